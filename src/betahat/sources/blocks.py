@@ -1,0 +1,140 @@
+"""What every source of data gives to the layers above: typed columns, in blocks of rows."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.errors import Note
+from betahat.messages import Text
+
+# How often each spelling of a gap (NA, -, ...) stood in each column, by (column, spelling).
+GapMarks = Counter[tuple[str, str]]
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    TEXT = "text"
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column is read. A model keeps these, so that new data is read the same way."""
+
+    name: str
+    kind: Kind
+    order: tuple[str, ...] = ()
+    """The levels of a text column, where the data declares their order."""
+    single_precision: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """Cells as positions in `labels`, with -1 for a gap. A label may have no cell."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    labels: Sequence[str]
+
+    def __getitem__(self, rows: Any) -> "Codes":
+        return Codes(self.codes[rows], self.labels)
+
+
+# Text is Codes. The other kinds are read-only vectors of any real or boolean type, with NaN for
+# a gap: true is 1, and a date is the days since 1970-01-01 by its own wall clock.
+Cells = NDArray[Any] | Codes
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Consecutive rows of some columns. `cells` may convert a column when it is first asked for."""
+
+    size: int
+    cells: Mapping[str, Cells]
+    start: int = 0
+    """The position of the first row: within its part, until a pass renumbers it in the whole."""
+    file: str | None = None
+    """The file that holds these rows, where the source has several."""
+    marks: GapMarks = field(default_factory=Counter)
+    progress: float | None = None
+    """The share of its part that is read with this block, where that is known."""
+
+
+class Part(Protocol):
+    """Rows that one worker can read on its own. It can be pickled and read any number of times."""
+
+    def blocks(self) -> Iterator[Block]: ...
+
+
+def rows_per_block(width: int) -> int:
+    """A block of about 64 MiB at most. It depends on the data alone, never on the machine."""
+    return max(4096, min(1 << 17, 1 << ((1 << 23) // max(width, 1)).bit_length() - 1))
+
+
+class Source(ABC):
+    """A table, wherever it lies. Its rows never change: data that did is refused by name."""
+
+    name: str | None = None
+    """What to call it in a report: the file's name, or `None` for a table in memory."""
+    paths: tuple[Path, ...] = ()
+    """The files behind it, which no output may replace."""
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The columns' names, in order, with Hangul composed."""
+
+    @property
+    def left_out(self) -> Mapping[str, Note]:
+        """The columns that `.` does not stand for, such as an unnamed index, and why."""
+        return {}
+
+    @abstractmethod
+    def column(self, name: str, *, as_levels: bool = False) -> Column:
+        """The kind of a column, or a `DataError` where it is ambiguous or holds stray text.
+
+        With `as_levels` its cells only name categories, so numbers mixed with text are text.
+        """
+
+    @abstractmethod
+    def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
+        """All rows in order, with these columns, each read as the kind that is asked for."""
+
+    def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
+        """What was decided in reading these columns; `marks` is the sum over their blocks."""
+        return []
+
+    def place(self, block: Block, row: int) -> Text:
+        """Where a row of a part's block is, for an error message."""
+        number = block.start + row + 1
+        if block.file:
+            return Text("common.row_of_file", row=number, file=block.file)
+        return Text("common.row", row=number)
+
+    def row_labels(self, positions: NDArray[np.intp]) -> list[Any]:
+        """What the user calls these rows: their pandas index, or else their number from 1."""
+        return [int(position) + 1 for position in positions]
+
+    def table(self, columns: Mapping[str, Any], rows: NDArray[np.intp] | None = None) -> Any:
+        """Results in the caller's dataframe library, with NaN as its missing value.
+
+        With `rows`, each row is about the data's row at that position, and keeps its pandas index.
+        """
+        return polars_table(columns)
+
+    def series(self, name: str, values: NDArray[Any], rows: NDArray[np.intp]) -> Any:
+        """One result per row at these positions, in the caller's dataframe library."""
+        return self.table({name: values}, rows)[name]
+
+
+def polars_table(columns: Mapping[str, Any]) -> Any:
+    import polars as pl
+
+    return pl.DataFrame(dict(columns), nan_to_null=True)
