@@ -1,0 +1,131 @@
+"""A document as plain values. It has no language and no format until it is shown."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
+
+from betahat.errors import Note
+from betahat.messages import Text
+from betahat.tables.numbers import Number, Style
+
+if TYPE_CHECKING:
+    from betahat.plots import Figure
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A statistical symbol such as t or SE, set in italics where the format has them."""
+
+    letters: str
+
+    def __str__(self) -> str:
+        return self.letters
+
+
+# A `str` is the user's own text. A `Text` may hold numbers and symbols among its values.
+Words = str | Text | Symbol
+Cell = Words | Number | None
+
+
+@dataclass(frozen=True)
+class Column:
+    """Neighbours with an equal `span` stand under one header. `help` becomes a tooltip."""
+
+    header: Words
+    _: KW_ONLY
+    span: Words | None = None
+    help: Text | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    """`term` is what the row is about, `rule` draws a line above it."""
+
+    cells: Sequence[Cell]
+    _: KW_ONLY
+    term: str | None = None
+    emphasis: bool = False
+    rule: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """A plain column needs only its header, and a plain row only its cells."""
+
+    columns: Sequence[Column | Words]
+    rows: Sequence[Row | Sequence[Cell]]
+    _: KW_ONLY
+    title: Words | None = None
+    footnotes: Sequence[Words] = ()
+
+
+@dataclass(frozen=True)
+class Fact:
+    label: Words
+    value: Cell
+    help: Text | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Labelled values, set in two columns where there is room."""
+
+    items: Sequence[Fact | tuple[Words, Cell]]
+    _: KW_ONLY
+    title: Words | None = None
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [item if isinstance(item, Fact) else Fact(*item) for item in self.items]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: Words
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Several sentences are joined by spaces. `aside` is small print."""
+
+    text: Words | Sequence[Words]
+    _: KW_ONLY
+    aside: bool = False
+
+
+@dataclass(frozen=True)
+class Notes:
+    """A list under its title, or nothing at all if it is empty."""
+
+    notes: Sequence[Note | Words]
+    _: KW_ONLY
+    title: Words | None = Text("report.notes")  # noqa: RUF009
+
+
+@dataclass(frozen=True)
+class Code:
+    """A command or formula that can be copied, so its lines are never broken."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`figure` is called only by the formats that show plots."""
+
+    figure: Callable[[], "Figure"]
+    caption: Words
+
+
+Block = Heading | Paragraph | Notes | Facts | Table | Code | Picture
+
+
+@dataclass(frozen=True)
+class Document:
+    """`style` sets how numbers and captions look; `digits` overrides its decimal places."""
+
+    title: Words | None
+    blocks: Sequence[Block]
+    _: KW_ONLY
+    style: Style = "summary"
+    digits: int | None = None

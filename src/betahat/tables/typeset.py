@@ -1,0 +1,181 @@
+"""A document's values as strings in one language: the step that every format shares."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from betahat.errors import Note, require_choice
+from betahat.messages import LANGUAGES, Language, Text
+from betahat.tables.model import Cell, Column, Document, Paragraph, Row, Symbol, Table, Words
+from betahat.tables.numbers import Number, format_number
+
+# Unicode keeps these two for a program's own use. They enclose italics in a typeset string.
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_ITALICS = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
+# What would steer a terminal, reorder a line or make XML invalid.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_AFTER_UNITS = re.compile(r"(?<=\d)(?![\d,]).*|\..*")
+
+
+def harmless(text: str) -> str:
+    """Text with its control characters spelled out, and its Hangul composed."""
+    if text.isascii() and text.isprintable():
+        return text
+    spelled = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return unicodedata.normalize("NFC", spelled)
+
+
+def runs(text: str) -> Iterator[tuple[str, bool]]:
+    """The stretches of a typeset string, each with whether it is in italics."""
+    for index, stretch in enumerate(_ITALICS.split(text)):
+        if stretch:
+            yield stretch, index % 2 == 1
+
+
+def plain(text: str) -> str:
+    return text if text.isascii() else _ITALICS.sub(r"\1", text)
+
+
+def display_width(text: str) -> int:
+    """The cells of a terminal that the text fills: two for a Hangul syllable."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        2 if unicodedata.east_asian_width(letter) in "WF" else 1
+        for letter in text
+        if unicodedata.category(letter) not in ("Mn", "Me", "Cf", "Cn")
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A typeset cell. Set flush right, `pad` digits from the edge, its units line up."""
+
+    text: str
+    number: Number | None = None
+    pad: int = 0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A typeset table. `spans` are (header, first column, number of columns)."""
+
+    columns: Sequence[Column]
+    headers: Sequence[str]
+    spans: Sequence[tuple[str, int, int]]
+    numeric: Sequence[bool]
+    rows: Sequence[tuple[Row, Sequence[Entry]]]
+    footnotes: Sequence[str]
+
+    def column_widths(self) -> list[int]:
+        """The longest entry of each column, in terminal cells."""
+        return [
+            max((display_width(row[i].text) + row[i].pad for _, row in self.rows), default=0)
+            for i in range(len(self.columns))
+        ]
+
+
+class Typesetter:
+    """Words and numbers for one pass over one document, whose tables it numbers."""
+
+    def __init__(self, document: Document, language: Language) -> None:
+        require_choice("lang", language, LANGUAGES)
+        self.language = language
+        self.style = document.style
+        self.digits = document.digits
+        self._tables = 0
+        self._figures = 0
+
+    def words(self, cell: Cell | Note) -> str:
+        match cell:
+            case None:
+                return ""
+            case Number():
+                return self._number(cell)
+            case Symbol():
+                return f"{_OPEN}{cell.letters}{_CLOSE}"
+            case Note():
+                return self.words(cell.text)
+            case Text():
+                return harmless(self._filled(cell).render(self.language))
+        return harmless(str(cell))
+
+    def paragraph(self, block: Paragraph) -> str:
+        text = block.text
+        sentences = [text] if isinstance(text, Words) else text
+        return " ".join(map(self.words, sentences))
+
+    def table_caption(self, title: Words | None) -> tuple[str, str]:
+        """The number and the title. Only the styles for papers number their tables."""
+        if title is None or self.style == "summary":
+            return "", self.words(title)
+        self._tables += 1
+        return self.words(Text("report.table_number", number=self._tables)), self.words(title)
+
+    def figure_caption(self, title: Words) -> tuple[str, str]:
+        if self.style == "summary":
+            return "", self.words(title)
+        self._figures += 1
+        return self.words(Text("report.figure_number", number=self._figures)), self.words(title)
+
+    def entry(self, cell: Cell) -> Entry:
+        return Entry(self.words(cell), cell if isinstance(cell, Number) else None)
+
+    def grid(self, table: Table) -> Grid:
+        columns = [c if isinstance(c, Column) else Column(c) for c in table.columns]
+        rows = [row if isinstance(row, Row) else Row(row) for row in table.rows]
+        by_column = [
+            self._aligned([row.cells[i] if i < len(row.cells) else None for row in rows])
+            for i in range(len(columns))
+        ]
+        spans, start = [], 0
+        for span, members in groupby(columns, key=lambda column: column.span):
+            size = len(list(members))
+            if span is not None:
+                spans.append((self.words(span), start, size))
+            start += size
+        return Grid(
+            columns=columns,
+            headers=[self.words(column.header) for column in columns],
+            spans=spans,
+            numeric=[any(entry.number for entry in entries) for entries in by_column],
+            rows=list(zip(rows, zip(*by_column, strict=True), strict=True)),
+            footnotes=[self.words(footnote) for footnote in table.footnotes],
+        )
+
+    def _aligned(self, cells: Sequence[Cell]) -> list[Entry]:
+        texts = [self.words(cell) for cell in cells]
+        numbers = [cell if isinstance(cell, Number) else None for cell in cells]
+        tails = [_tail(text, number) for text, number in zip(texts, numbers, strict=True)]
+        longest = max((tail for tail in tails if tail is not None), default=0)
+        return [
+            Entry(text, number, 0 if tail is None else longest - tail)
+            for text, number, tail in zip(texts, numbers, tails, strict=True)
+        ]
+
+    def _number(self, number: Number) -> str:
+        shown = format_number(number, self.style, self.digits)
+        if not number.exists:
+            return shown
+        if number.kind == "p_clause":
+            return self.words(Symbol("p")) + shown.removeprefix("p")
+        return (f"({shown})" if number.parenthesized else shown) + "*" * number.stars
+
+    def _filled(self, value: Any) -> Any:
+        if isinstance(value, Text):
+            return Text(value.key, **{k: self._filled(v) for k, v in value.values.items()})
+        if isinstance(value, list | tuple):
+            return [self._filled(item) for item in value]
+        return self.words(value) if isinstance(value, Number | Symbol) else value
+
+
+def _tail(text: str, number: Number | None) -> int | None:
+    """How many characters follow the units digit, where the entry aligns on it."""
+    # P-values and numbers with an exponent stand flush right, or they would widen the column.
+    if number is None or not number.exists or number.kind.startswith("p_") or "e" in text:
+        return None
+    found = _AFTER_UNITS.search(text)
+    return len(found[0]) if found else 0
