@@ -87,7 +87,7 @@ def _block(block: Block, setter: Typesetter, heading: str) -> Iterator[str]:
                 yield f'<p class="bh-label">{_inline(setter.words(block.title))}</p>'
             yield '<ul class="bh-notes">'
             for note in block.notes:
-                code = f' data-code="{_attribute(note.code)}"' if isinstance(note, Note) else ""
+                code = _data(code=note.code) if isinstance(note, Note) else ""
                 yield f"<li{code}>{_inline(setter.words(note))}</li>"
             yield "</ul>"
         case Facts():
@@ -111,6 +111,10 @@ def _inline(text: str) -> str:
     return "".join(f"<i>{escape(run)}</i>" if italic else escape(run) for run, italic in runs(text))
 
 
+def _data(**values: str | None) -> str:
+    return "".join(f' data-{k}="{_attribute(harmless(v))}"' for k, v in values.items() if v)
+
+
 def _tooltip(help_text: Text | None, setter: Typesetter) -> str:
     return f' title="{_attribute(setter.words(help_text))}"' if help_text else ""
 
@@ -125,17 +129,17 @@ def _facts(block: Facts, setter: Typesetter) -> Iterator[str]:
         yield f'<p class="bh-label">{_inline(setter.words(block.title))}</p>'
     values = [setter.words(fact.value) for fact in block.facts]
     short = all(display_width(value) <= _SHORT_FACT for value in values)
-    yield f'<dl class="bh-facts {"bh-short" if short else "bh-long"}">'
+    yield f'<dl class="bh-facts {"bh-short" if short else "bh-long"}"{_data(key=block.key)}>'
     for fact, value in zip(block.facts, values, strict=True):
         label = f"<dt{_tooltip(fact.help, setter)}>{_inline(setter.words(fact.label))}</dt>"
-        yield f"<div>{label} <dd>{_inline(value)}</dd></div>"
+        yield f"<div{_data(key=fact.key)}>{label} <dd>{_inline(value)}</dd></div>"
     yield "</dl>"
 
 
 def _table(block: Table, setter: Typesetter) -> Iterator[str]:
     grid = setter.grid(block)
     number, title = setter.table_caption(block.title)
-    yield '<figure class="bh-table">'
+    yield f'<figure class="bh-table"{_data(key=block.key)}>'
     if title:
         yield _caption(number, title)
     yield '<div class="bh-scroll" tabindex="0"><table>'
@@ -144,8 +148,7 @@ def _table(block: Table, setter: Typesetter) -> Iterator[str]:
     for row, entries in grid.rows:
         classes = [n for n, on in (("bh-emphasis", row.emphasis), ("bh-rule", row.rule)) if on]
         attributes = f' class="{" ".join(classes)}"' if classes else ""
-        if row.term is not None:
-            attributes += f' data-term="{_attribute(harmless(row.term))}"'
+        attributes += _data(term=row.term, coefficient=row.coefficient)
         cells = [_cell(entry, grid.numeric[i], i == 0) for i, entry in enumerate(entries)]
         yield f"<tr{attributes}>{' '.join(cells)}</tr>"
     yield "</tbody></table></div>"
@@ -156,16 +159,16 @@ def _table(block: Table, setter: Typesetter) -> Iterator[str]:
 def _head(grid: Grid, setter: Typesetter) -> Iterator[str]:
     yield "<thead>"
     if grid.spans:
-        cells, column = [], 0
-        for header, first, size in grid.spans:
-            cells += ["<td></td>"] * (first - column)
-            cells.append(f'<th class="bh-span" colspan="{size}"><div>{_inline(header)}</div></th>')
-            column = first + size
-        cells += ["<td></td>"] * (len(grid.columns) - column)
+        cells = [
+            f'<th class="bh-span" colspan="{size}"><div>{_inline(header)}</div></th>'
+            if header
+            else "<td></td>" * size
+            for header, _, size in grid.span_row()
+        ]
         yield f"<tr>{' '.join(cells)}</tr>"
     cells = [
         f'<th scope="col" class="{"bh-num" if numeric else "bh-text"}"'
-        f"{_tooltip(column.help, setter)}>{_inline(header)}</th>"
+        f"{_data(key=column.key)}{_tooltip(column.help, setter)}>{_inline(header)}</th>"
         for column, header, numeric in zip(grid.columns, grid.headers, grid.numeric, strict=True)
     ]
     yield f"<tr>{' '.join(cells)}</tr></thead>"

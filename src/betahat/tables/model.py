@@ -29,21 +29,26 @@ Cell = Words | Number | None
 
 @dataclass(frozen=True)
 class Column:
-    """Neighbours with an equal `span` stand under one header. `help` becomes a tooltip."""
+    """Neighbours with an equal `span` stand under one header. `help` becomes a tooltip.
+
+    A `key`, here and in the other parts, is a stable name by which a web page finds the part.
+    """
 
     header: Words
     _: KW_ONLY
     span: Words | None = None
     help: Text | None = None
+    key: str | None = None
 
 
 @dataclass(frozen=True)
 class Row:
-    """`term` is what the row is about, `rule` draws a line above it."""
+    """`term` and `coefficient` are what the row is about; `rule` draws a line above it."""
 
     cells: Sequence[Cell]
     _: KW_ONLY
     term: str | None = None
+    coefficient: str | None = None
     emphasis: bool = False
     rule: bool = False
 
@@ -57,6 +62,7 @@ class Table:
     _: KW_ONLY
     title: Words | None = None
     footnotes: Sequence[Words] = ()
+    key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,7 @@ class Fact:
     label: Words
     value: Cell
     help: Text | None = None
+    key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,10 +80,15 @@ class Facts:
     items: Sequence[Fact | tuple[Words, Cell]]
     _: KW_ONLY
     title: Words | None = None
+    key: str | None = None
 
     @property
     def facts(self) -> list[Fact]:
         return [item if isinstance(item, Fact) else Fact(*item) for item in self.items]
+
+    def as_table(self) -> Table:
+        columns = [Text("report.item"), Text("report.value")]
+        return Table(columns, [(fact.label, fact.value) for fact in self.facts], title=self.title)
 
 
 @dataclass(frozen=True)

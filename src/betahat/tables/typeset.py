@@ -4,13 +4,16 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from betahat.errors import Note, require_choice
 from betahat.messages import LANGUAGES, Language, Text
 from betahat.tables.model import Cell, Column, Document, Paragraph, Row, Symbol, Table, Words
 from betahat.tables.numbers import Number, format_number
+
+T = TypeVar("T")
 
 # Unicode keeps these two for a program's own use. They enclose italics in a typeset string.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
@@ -61,14 +64,36 @@ class Entry:
 
 @dataclass(frozen=True)
 class Grid:
-    """A typeset table. `spans` are (header, first column, number of columns)."""
+    """A typeset table. `over` is each column's spanning header, or empty."""
 
     columns: Sequence[Column]
     headers: Sequence[str]
-    spans: Sequence[tuple[str, int, int]]
+    over: Sequence[str]
     numeric: Sequence[bool]
     rows: Sequence[tuple[Row, Sequence[Entry]]]
     footnotes: Sequence[str]
+
+    @cached_property
+    def spans(self) -> list[tuple[str, int, int]]:
+        """Each spanning header, its first column and its number of columns."""
+        return [span for span in self.span_row() if span[0]]
+
+    def span_row(self) -> list[tuple[str, int, int]]:
+        """The spans with the gaps between them, or nothing if the table has none."""
+        row, first = [], 0
+        for header, members in groupby(self.over):
+            size = len(list(members))
+            row.append((header, first, size))
+            first += size
+        return row if any(self.over) else []
+
+    def only(self, columns: Sequence[int]) -> "Grid":
+        def pick(values: Sequence[T]) -> list[T]:
+            return [values[i] for i in columns]
+
+        rows = [(row, pick(entries)) for row, entries in self.rows]
+        headers, over, numeric = pick(self.headers), pick(self.over), pick(self.numeric)
+        return Grid(pick(self.columns), headers, over, numeric, rows, self.footnotes)
 
     def column_widths(self) -> list[int]:
         """The longest entry of each column, in terminal cells."""
@@ -86,6 +111,8 @@ class Typesetter:
         self.language = language
         self.style = document.style
         self.digits = document.digits
+        # Hangul has no italics.
+        self.italic_captions = document.style == "apa" and language == "en"
         self._tables = 0
         self._figures = 0
 
@@ -121,9 +148,6 @@ class Typesetter:
         self._figures += 1
         return self.words(Text("report.figure_number", number=self._figures)), self.words(title)
 
-    def entry(self, cell: Cell) -> Entry:
-        return Entry(self.words(cell), cell if isinstance(cell, Number) else None)
-
     def grid(self, table: Table) -> Grid:
         columns = [c if isinstance(c, Column) else Column(c) for c in table.columns]
         rows = [row if isinstance(row, Row) else Row(row) for row in table.rows]
@@ -131,16 +155,10 @@ class Typesetter:
             self._aligned([row.cells[i] if i < len(row.cells) else None for row in rows])
             for i in range(len(columns))
         ]
-        spans, start = [], 0
-        for span, members in groupby(columns, key=lambda column: column.span):
-            size = len(list(members))
-            if span is not None:
-                spans.append((self.words(span), start, size))
-            start += size
         return Grid(
             columns=columns,
             headers=[self.words(column.header) for column in columns],
-            spans=spans,
+            over=[self.words(column.span) for column in columns],
             numeric=[any(entry.number for entry in entries) for entries in by_column],
             rows=list(zip(rows, zip(*by_column, strict=True), strict=True)),
             footnotes=[self.words(footnote) for footnote in table.footnotes],

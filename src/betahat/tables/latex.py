@@ -1,0 +1,211 @@
+"""A document as LaTeX: booktabs tables in an article that XeLaTeX and pdfLaTeX compile."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from betahat.messages import Language, Text
+from betahat.tables.layout import Panel, panels, wrap
+from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
+from betahat.tables.typeset import Entry, Typesetter, display_width, harmless, runs
+
+# What fits between the margins in \small type, where a character is about half an em wide.
+_PAGE_WIDTH = 92
+_NAME_WIDTH = 20
+_ROWS_ON_A_PAGE = 36
+_LONG_WORD = re.compile(r"\S{20,}")
+_BREAK = "\0"
+_EAST_ASIAN = re.compile("[\u1100-\u11ff\u2e80-\ud7ff\uf900-\uffef]")
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma "
+    "sigma tau upsilon phi chi psi omega"
+)
+_MATHS = {
+    **{chr(ord("α") + i): name for i, name in enumerate(_GREEK.split()) if name != "-"},
+    "Δ": "Delta", "Σ": "Sigma", "Ω": "Omega", "×": "times", "±": "pm", "∞": "infty",
+    "≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "→": "rightarrow", "√": "surd",
+}
+_ESCAPES = str.maketrans(
+    {
+        **{letter: "\\" + letter for letter in "&%$#_{}"},
+        # After \\ or \item, a bracket or star would be read as their argument.
+        **{letter: "{" + letter + "}" for letter in "[]*"},
+        **{letter: f"$\\{name}$" for letter, name in _MATHS.items()},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\textquotedbl{}",
+        "`": r"\textasciigrave{}",
+        "'": r"\textquotesingle{}",
+        "²": r"\textsuperscript{2}",
+        "³": r"\textsuperscript{3}",
+        "−": "$-$",
+        _BREAK: r"\allowbreak{}",
+    }
+)
+_NUMBER = re.compile(r"(\(?[<>]?) ?(-?[\d,.]+)(?:e([-+]\d+))?(%?\)?)(\**)")
+_PREAMBLE = r"""% !TeX program = xelatex
+\documentclass[a4paper]{article}
+\usepackage{iftex}
+\ifPDFTeX
+  \usepackage[T1]{fontenc}
+  \usepackage{lmodern}
+\else
+  \usepackage{fontspec}
+\fi
+\usepackage[margin=25mm]{geometry}
+\usepackage{array,booktabs,caption,float,longtable}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{0.6em}
+\setlength{\emergencystretch}{3em}
+\setlength{\tabcolsep}{4.5pt}
+\setlength{\LTleft}{0pt}
+\setlength{\LTcapwidth}{\textwidth}
+\captionsetup{justification=raggedright,singlelinecheck=false,position=top,skip=4pt}"""
+
+
+def write(document: Document, path: Path, lang: Language) -> None:
+    setter = Typesetter(document, lang)
+    lines = []
+    if document.title:
+        lines += [rf"{{\Large\bfseries {_prose(setter.words(document.title))}\par}}", ""]
+    for block in document.blocks:
+        if part := list(_block(block, setter)):
+            lines += [*part, ""]
+    body = "\n".join([*_caption_setup(setter), r"\begin{document}", "", *lines, r"\end{document}"])
+    korean = [r"\usepackage{kotex}", r"\linespread{1.15}"] if _EAST_ASIAN.search(body) else []
+    path.write_text("\n".join([_PREAMBLE, *korean, body, ""]), encoding="utf-8")
+
+
+def _caption_setup(setter: Typesetter) -> Iterator[str]:
+    if setter.style == "summary":
+        yield r"\captionsetup{labelformat=empty,font=bf}"
+        return
+    label = _inline(setter.words(Text("report.table_number", number="0"))).replace("0", "#2")
+    yield rf"\DeclareCaptionLabelFormat{{numbered}}{{{label}}}"
+    separator = "newline" if setter.style == "apa" else "quad"
+    italics = ",textfont=it" if setter.italic_captions else ""
+    yield rf"\captionsetup{{labelformat=numbered,labelfont=bf,labelsep={separator}{italics}}}"
+
+
+def _block(block: Block, setter: Typesetter) -> Iterator[str]:
+    match block:
+        case Heading():
+            yield rf"\subsection*{{{_prose(setter.words(block.text))}}}"
+        case Paragraph():
+            text = _prose(setter.paragraph(block))
+            yield rf"{{\footnotesize {text}\par}}" if block.aside else text
+        case Notes() if block.notes:
+            if block.title:
+                yield rf"\textbf{{{_inline(setter.words(block.title))}}}\nopagebreak"
+            yield r"\begin{itemize}\setlength{\itemsep}{0pt}"
+            yield from (rf"\item {_prose(setter.words(note))}" for note in block.notes)
+            yield r"\end{itemize}"
+        case Facts():
+            title = _inline(setter.words(block.title))
+            yield from _table(block.as_table(), title and rf"\caption*{{{title}}}", setter)
+        case Table():
+            title = _inline(setter.words(block.title))
+            yield from _table(block, title and rf"\caption{{{title}}}", setter)
+        case Code():
+            for line in block.text.split("\n"):
+                yield rf"{{\small\ttfamily\raggedright {_prose(harmless(line))}\par}}"
+
+
+def _inline(text: str) -> str:
+    # Two hyphens would become a dash, and two commas a quotation mark.
+    escaped = (
+        (re.sub(r"([-,])(?=\1)", r"\1{}", run.translate(_ESCAPES)), italic)
+        for run, italic in runs(text)
+    )
+    return "".join(rf"\textit{{{run}}}" if italic else run for run, italic in escaped)
+
+
+def _prose(text: str) -> str:
+    """Escaped text in which a long name may break at the end of a line."""
+    return _inline(_LONG_WORD.sub(lambda word: _breakable(word[0]), text))
+
+
+def _breakable(word: str) -> str:
+    return re.sub(r"[:_)\]/]|[A-Za-z0-9]{16}", rf"\g<0>{_BREAK}", word)
+
+
+def _entry(entry: Entry, *, wrapped: bool) -> str:
+    parts = _NUMBER.fullmatch(entry.text) if entry.number else None
+    if parts is None:
+        return _prose(entry.text) if wrapped else _inline(entry.text)
+    before, digits, exponent, after, stars = parts.groups()
+    shown = before.replace("<", "{<}\\,").replace(">", "{>}\\,") + digits.replace(",", "{,}")
+    if exponent:
+        shown += rf"{{\times}}10^{{{int(exponent)}}}"
+    shown += after.replace("%", r"\%") + (f"^{{{stars}}}" if stars else "")
+    return f"${shown}$" + (rf"\hphantom{{{'0' * entry.pad}}}" if entry.pad else "")
+
+
+def _table(table: Table, caption: str, setter: Typesetter) -> Iterator[str]:
+    grid = setter.grid(table)
+    # An exponent takes more room as a power of ten than as e-07.
+    powers = sum(
+        any(row[i].number and "e" in row[i].text for _, row in grid.rows)
+        for i in range(len(grid.columns))
+    )
+    parts = panels(grid, max(_PAGE_WIDTH - 2 * powers, 70), _NAME_WIDTH)
+    for panel in parts:
+        footnotes = grid.footnotes if panel is parts[-1] else ()
+        notes = [rf"{{\footnotesize {_prose(footnote)}\par}}" for footnote in footnotes]
+        yield from _panel(panel, caption if panel is parts[0] else "", notes)
+
+
+def _panel(panel: Panel, caption: str, notes: list[str]) -> Iterator[str]:
+    grid = panel.grid
+    wrapped = [a > b for a, b in zip(grid.column_widths(), panel.widths, strict=True)]
+    columns = "".join(
+        rf">{{\raggedright\arraybackslash}}p{{{width / 2}em}}" if wraps else "r" if right else "l"
+        for width, wraps, right in zip(panel.widths, wrapped, grid.numeric, strict=True)
+    )
+    head = [r"\toprule", *_head(panel), r"\midrule"]
+    body = []
+    for row, entries in grid.rows:
+        cells = [_entry(e, wrapped=wraps) for e, wraps in zip(entries, wrapped, strict=True)]
+        if row.emphasis:
+            cells = [rf"\textbf{{\boldmath {cell}}}" for cell in cells]
+        body.append((r"\midrule " if row.rule else "") + " & ".join(cells) + r" \\")
+    lines = sum(
+        max(len(wrap(e.text, width)) for e, width in zip(entries, panel.widths, strict=True))
+        for _, entries in grid.rows
+    )
+    if lines <= _ROWS_ON_A_PAGE:
+        yield from (r"\begin{table}[H]\small", caption, rf"\begin{{tabular}}{{{columns}}}")
+        yield from (*head, *body, r"\bottomrule", r"\end{tabular}\par\smallskip")
+        yield from (*notes, r"\end{table}")
+    else:
+        yield rf"{{\small\setlength{{\LTpost}}{{0pt}}\begin{{longtable}}{{{columns}}}"
+        yield from [caption + r" \\"] if caption else []
+        yield from (*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot")
+        yield from (*body, r"\end{longtable}}", *notes)
+
+
+def _head(panel: Panel) -> Iterator[str]:
+    grid = panel.grid
+    if grid.spans:
+        cells = [
+            rf"\multicolumn{{{size}}}{{c}}{{{_stacked(header, panel.span(first, size), 'c')}}}"
+            for header, first, size in grid.span_row()
+        ]
+        yield " & ".join(cells) + r" \\"
+        yield " ".join(rf"\cmidrule(lr){{{at + 1}-{at + size}}}" for _, at, size in grid.spans)
+    cells = [
+        _stacked(header, width, "r" if right else "l")
+        for header, width, right in zip(grid.headers, panel.widths, grid.numeric, strict=True)
+    ]
+    yield " & ".join(cells) + r" \\"
+
+
+def _stacked(header: str, width: int, alignment: str) -> str:
+    if display_width(header) <= width:
+        return _inline(header)
+    lines = r"\\".join(map(_inline, wrap(header, width)))
+    return rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{lines}\end{{tabular}}"
