@@ -1,0 +1,83 @@
+"""Plots, each described once as data, and the renderers of that description.
+
+matplotlib is imported only when something is drawn.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from betahat import output
+from betahat.errors import require_choice
+from betahat.messages import LANGUAGES, Language
+from betahat.plots.figure import (
+    Annotations,
+    Axis,
+    Band,
+    Bars,
+    Figure,
+    Intervals,
+    Label,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+)
+from betahat.plots.interactive import to_plotly
+from betahat.plots.smoothing import Trend
+from betahat.plots.thinning import Cloud
+
+if TYPE_CHECKING:
+    from betahat.plots.drawing import Drawing
+
+__all__ = [
+    "SUFFIXES",
+    "Annotations",
+    "Axis",
+    "Band",
+    "Bars",
+    "Cloud",
+    "Figure",
+    "Intervals",
+    "Label",
+    "Line",
+    "Mark",
+    "Panel",
+    "Points",
+    "Rule",
+    "Trend",
+    "draw",
+    "save",
+    "to_bytes",
+    "to_plotly",
+]
+
+SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def draw(figure: Figure, language: Language = "en") -> "Drawing":
+    """A matplotlib figure, which carries its fonts and needs no pyplot."""
+    from betahat.plots import drawing
+
+    require_choice("lang", language, LANGUAGES)
+    return drawing.draw(figure, language)
+
+
+def to_bytes(figure: Figure, form: str, language: Language = "en", *, dpi: float = 150) -> bytes:
+    """The figure as the contents of a `png`, `svg` or `pdf` file."""
+    require_choice("format", form, [suffix[1:] for suffix in SUFFIXES])
+    return draw(figure, language).to_bytes(form, dpi)
+
+
+def save(
+    figure: Figure,
+    path: output.PathLike,
+    language: Language = "en",
+    *,
+    inputs: Iterable[output.PathLike] = (),
+) -> None:
+    """Write the figure in the format that the name ends in, but never over one of `inputs`."""
+    target = output.check_output(path, suffixes=SUFFIXES, inputs=inputs)
+    contents = to_bytes(figure, target.suffix.lower()[1:], language, dpi=200)
+    with output.replacing(target) as draft:
+        draft.write_bytes(contents)

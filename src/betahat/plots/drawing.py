@@ -1,0 +1,253 @@
+"""A figure drawn by matplotlib, without pyplot and its global state."""
+
+import io
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import PathCollection, PolyCollection
+from matplotlib.colors import to_rgba
+from matplotlib.lines import AxLine, Line2D
+from matplotlib.patches import Patch
+from matplotlib.path import Path
+from matplotlib.ticker import FixedFormatter, FixedLocator
+from matplotlib.transforms import IdentityTransform
+
+from betahat.messages import Language, render
+from betahat.plots import style
+from betahat.plots.figure import (
+    Annotations,
+    Band,
+    Bars,
+    Figure,
+    Intervals,
+    Line,
+    Mark,
+    Points,
+    Rule,
+)
+from betahat.plots.fonts import fit_text, font, lettering, text_width
+from betahat.plots.layout import (
+    EDGE,
+    HEADING,
+    LABEL,
+    LEADING,
+    TICK,
+    TICK_GAP,
+    TITLE,
+    Frame,
+    lay_out,
+)
+from betahat.plots.ticks import Ticks
+
+_POINTS_AN_INCH = 72
+_DASHES = (0, (4, 2.5))
+_UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+class Drawing(matplotlib.figure.Figure):
+    """A matplotlib figure that a notebook shows although pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        return self.to_bytes("png", dpi=110)
+
+    def to_bytes(self, suffix: str, dpi: float) -> bytes:
+        buffer = io.BytesIO()
+        # Harder compression costs more time than all of the drawing.
+        options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if suffix == "png" else {}
+        self.savefig(buffer, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix), **options)
+        return buffer.getvalue()
+
+
+def draw(figure: Figure, language: Language) -> Drawing:
+    page = lay_out(figure, language)
+    inches = (page.width / _POINTS_AN_INCH, page.height / _POINTS_AN_INCH)
+    drawing = Drawing(figsize=inches, dpi=150, facecolor="white")
+    drawing.set_layout_engine("none")
+    paragraph: dict[str, Any] = {"x": EDGE / page.width, "ha": "left", "linespacing": LEADING}
+    if page.heading:
+        heading = "\n".join(page.heading)
+        top = 1 - EDGE / page.height
+        drawing.suptitle(heading, y=top, color=style.INK, **paragraph, **lettering(HEADING))
+    if page.captions:
+        captions = "\n".join(page.captions)
+        paragraph |= {"y": (EDGE - 4) / page.height, "va": "bottom", "color": style.FAINT_INK}
+        drawing.text(s=captions, **paragraph, **lettering(TICK))
+    for frame, left, top in page.frames:
+        box = (
+            left / page.width,
+            1 - (top + frame.height) / page.height,
+            frame.width / page.width,
+            frame.height / page.height,
+        )
+        _draw_panel(drawing.add_axes(box, facecolor="white"), frame, language)
+    return drawing
+
+
+def _draw_panel(axes: Axes, frame: Frame, language: Language) -> None:
+    panel = frame.panel
+    axes.set_xlim(frame.limits[0])
+    axes.set_ylim(frame.limits[1])
+    _draw_frame(axes, frame)
+    colours = style.colours(panel)
+    for order, mark in enumerate(panel.marks):
+        if isinstance(mark, Annotations):
+            _annotate(axes, mark, frame, language)
+            continue
+        for artist in _artists(axes, mark, colours[mark], panel.sideways):
+            artist.set_zorder(2 + order / len(panel.marks))
+    if frame.legend:
+        _draw_legend(axes, frame, colours)
+
+
+def _draw_frame(axes: Axes, frame: Frame) -> None:
+    for side, spine in axes.spines.items():
+        spine.set_visible(side in ("left", "bottom"))
+        spine.set_edgecolor(style.FRAME)
+        spine.set_linewidth(0.6)
+    axes.set_axisbelow(True)
+    _draw_ticks(axes.xaxis, frame.x_ticks, grid=frame.panel.sideways)
+    _draw_ticks(axes.yaxis, frame.y_ticks, grid=True)
+    # Given their places, matplotlib does not measure every tick to find them.
+    axes.set_xlabel(frame.x_label, color=style.INK, **lettering(LABEL))
+    axes.xaxis.set_label_coords(0.5, -frame.below_ticks / frame.height)
+    axes.set_ylabel(frame.y_label, color=style.INK, **lettering(LABEL))
+    axes.yaxis.set_label_coords((LABEL * 1.2 - frame.left) / frame.width, 0.5)
+    top = 1 + frame.legend_height / frame.height
+    title = axes.set_title(
+        frame.title, loc="center", pad=6, y=top, color=style.INK, **lettering(TITLE)
+    )
+    title.set_x(0)
+    title.set_horizontalalignment("left")
+
+
+def _draw_ticks(axis: Axis, ticks: Ticks, *, grid: bool) -> None:
+    axis.set_tick_params(
+        length=0 if grid else 2,
+        width=0.6,
+        pad=TICK_GAP if grid else TICK_GAP - 1,
+        color=style.FRAME,
+        labelcolor=style.FAINT_INK,
+        labelrotation=90 if ticks.turned else 0,
+        gridOn=grid,
+        grid_color=style.GRID,
+        grid_linewidth=0.6,
+    )
+    axis.set_major_locator(FixedLocator(ticks.at))
+    axis.set_major_formatter(FixedFormatter(ticks.labels))
+    for tick in axis.get_major_ticks(len(ticks.at)):
+        tick.label1.set_fontproperties(font(TICK))
+        tick.label1.set_parse_math(False)
+        tick.label1.set_usetex(False)
+
+
+def _artists(axes: Axes, mark: Mark, colour: str, sideways: bool) -> list[Artist]:
+    def turned(at: Any, across: Any) -> tuple[Any, Any]:
+        return (across, at) if sideways else (at, across)
+
+    match mark:
+        case Points():
+            dots = style.Dots.of(mark)
+            cloud = PathCollection(
+                [Path.circle(radius=0.5)],
+                sizes=dots.diameters**2,
+                offsets=np.column_stack([mark.x, mark.y]),
+                offset_transform=axes.transData,
+                transform=IdentityTransform(),
+                facecolors=[to_rgba(colour, dots.opacity)],
+                edgecolors="none",
+                linewidths=0,
+            )
+            return [axes.add_collection(cloud, autolim=False)]
+        case Line():
+            return [axes.add_line(Line2D(mark.x, mark.y, **_stroke(mark, colour)))]
+        case Rule(x=None) if mark.slope:
+            through = AxLine((0, mark.y), None, mark.slope, **_stroke(mark, colour))
+            return [axes.add_line(through)]
+        case Rule(x=None):
+            return [axes.axhline(mark.y, **_stroke(mark, colour))]
+        case Rule(x=float() | int() as x):
+            return [axes.axvline(x, **_stroke(mark, colour))]
+        case Band():
+            fill = to_rgba(colour, style.BAND_OPACITY)
+            return [axes.fill_between(mark.x, mark.low, mark.high, facecolor=fill, linewidth=0)]
+        case Intervals():
+            # One line with gaps draws much faster than a line for each interval.
+            ends = np.column_stack([mark.low, mark.high, np.full(len(mark.at), np.nan)]).ravel()
+            bars = Line2D(*turned(np.repeat(mark.at, 3), ends), color=colour, linewidth=1.2)
+            centres = Line2D(*turned(mark.at, mark.estimate), **_dot(colour))
+            return [axes.add_line(bars), axes.add_line(centres)]
+        case Bars():
+            at = np.add.outer(mark.at, np.array([-0.5, -0.5, 0.5, 0.5]) * mark.width)
+            across = np.outer(mark.length, [0, 1, 1, 0])
+            corners = list(np.stack(turned(at, across), axis=-1))
+            boxes = PolyCollection(corners, facecolors=[to_rgba(colour, 0.85)], linewidths=0)
+            return [axes.add_collection(boxes, autolim=False)]
+    return []
+
+
+def _stroke(mark: Line | Rule, colour: str) -> dict[str, Any]:
+    return {
+        "color": colour,
+        "linewidth": style.line_width(mark),
+        "linestyle": _DASHES if isinstance(mark, Rule) or mark.dashed else "-",
+        "marker": "o" if isinstance(mark, Line) and mark.markers else "none",
+        "markersize": 3.4,
+    }
+
+
+def _dot(colour: str) -> dict[str, Any]:
+    return {"color": colour, "linestyle": "none", "marker": "o", "markersize": 3.6}
+
+
+def _annotate(axes: Axes, mark: Annotations, frame: Frame, language: Language) -> None:
+    """Put each text on the side of its point that has room, unless it would cover another."""
+    (x0, x1), (y0, y1) = frame.limits
+    taken: list[tuple[float, float, float]] = []
+    for x, y, label in zip(mark.x, mark.y, mark.texts, strict=True):
+        text = fit_text(render(label, language), TICK, frame.width / 2.5)
+        width = text_width(text, TICK)
+        across, up = (x - x0) / (x1 - x0) * frame.width, (y - y0) / (y1 - y0) * frame.height
+        for shift in (4.5, -4.5 - width):
+            start = across + shift
+            covers = any(
+                a < start + width and start < b and abs(up - c) < TICK for a, b, c in taken
+            )
+            if 0 <= start <= frame.width - width and not covers:
+                taken.append((start, start + width, up))
+                place = (x + shift / frame.width * (x1 - x0), y)
+                axes.text(*place, text, color=style.INK, va="center", **lettering(TICK))
+                break
+
+
+def _draw_legend(axes: Axes, frame: Frame, colours: dict[Mark, str]) -> None:
+    keys: list[Artist] = []
+    for marks in frame.panel.series.values():
+        mark = next((m for m in marks if isinstance(m, Line | Rule)), marks[0])
+        if isinstance(mark, Line | Rule):
+            keys.append(Line2D([], [], **_stroke(mark, colours[mark])))
+        elif isinstance(mark, Band | Bars):
+            opacity = 0.85 if isinstance(mark, Bars) else 2 * style.BAND_OPACITY
+            keys.append(Patch(facecolor=colours[mark], alpha=opacity, linewidth=0))
+        else:
+            keys.append(Line2D([], [], **_dot(colours[mark])))
+    legend = axes.legend(
+        keys,
+        frame.legend,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=frame.legend_columns,
+        prop=font(TICK),
+        frameon=False,
+        borderpad=0,
+        borderaxespad=0.2,
+        handlelength=1.6,
+        handletextpad=0.5,
+        columnspacing=1.2,
+        labelspacing=0.25,
+    )
+    for text in legend.get_texts():
+        text.set(color=style.FAINT_INK, parse_math=False, usetex=False)

@@ -1,0 +1,225 @@
+"""A figure as the plain JSON that plotly.js draws."""
+
+import html
+from typing import Any
+
+import numpy as np
+
+from betahat.messages import Language, Text, render
+from betahat.plots import style
+from betahat.plots.figure import (
+    Annotations,
+    Axis,
+    Band,
+    Bars,
+    Figure,
+    Intervals,
+    Label,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+    Values,
+)
+
+Json = dict[str, Any]
+
+_PIXELS_A_POINT = 1.5
+_MILLISECONDS_A_DAY = 86_400_000
+_FAMILY = "system-ui, 'Noto Sans KR', 'Apple SD Gothic Neo', 'Malgun Gothic', sans-serif"
+
+
+def to_plotly(figure: Figure, language: Language = "en") -> Json:
+    """`{title, caption, panels: [{title, data, layout}]}`, for a page to arrange as it has room.
+
+    The titles and the caption are plain text. `data` and `layout` go to `Plotly.react`.
+    """
+    return {
+        "title": render(figure.title, language),
+        "caption": " ".join(render(caption, language) for caption in figure.captions),
+        "panels": [_panel(panel, language) for panel in figure.panels],
+    }
+
+
+def _panel(panel: Panel, language: Language) -> Json:
+    colours = style.colours(panel)
+    groups = {name: str(index) for index, name in enumerate(panel.series)}
+    keys = {
+        next((mark for mark in marks if isinstance(mark, Line | Rule)), marks[0])
+        for marks in panel.series.values()
+    }
+    data, annotations = [], []
+    for mark in panel.marks:
+        if isinstance(mark, Annotations):
+            annotations += _annotations(mark, panel, language)
+            continue
+        trace = _trace(mark, panel, colours[mark], language) | {"showlegend": mark in keys}
+        if mark.series is not None:
+            trace |= {"name": _escape(mark.series, language), "legendgroup": groups[mark.series]}
+        data.append(trace)
+    x_limits, y_limits = panel.limits()
+    height = min(100 + 22 * len(panel.y.categories), 6000) if panel.sideways else 320
+    layout = {
+        "xaxis": _axis(panel.x, x_limits, language, 30) | {"showgrid": panel.sideways},
+        "yaxis": _axis(panel.y, y_limits, language, 270),
+        "annotations": annotations,
+        "height": height + 20 * min(-(-len(groups) // 2), 6),
+        "margin": {"l": 48, "r": 12, "t": 12, "b": 44},
+        "font": {"family": _FAMILY, "size": 12, "color": style.INK},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
+        "showlegend": bool(groups),
+        "hovermode": "closest",
+        "barmode": "overlay",
+        # A drag must scroll the page on a phone.
+        "dragmode": False,
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+    }
+    return {"title": render(panel.title, language), "data": data, "layout": layout}
+
+
+def _axis(axis: Axis, limits: tuple[float, float], language: Language, most_names: int) -> Json:
+    spec: Json = {
+        "title": {"text": _escape(axis.label, language, 48), "standoff": 8},
+        "type": "date" if axis.kind == "date" else "linear",
+        "range": _coordinates(axis, limits),
+        "automargin": True,
+        "zeroline": False,
+        "showline": True,
+        "linecolor": style.FRAME,
+        "gridcolor": style.GRID,
+        "tickfont": {"size": 11, "color": style.FAINT_INK},
+        "exponentformat": "e",
+    }
+    if axis.kind == "category":
+        shown = range(0, len(axis.categories), -(-len(axis.categories) // most_names) or 1)
+        spec["tickvals"] = list(shown)
+        spec["ticktext"] = [_escape(axis.categories[i], language, 26) for i in shown]
+    elif axis.kind == "count" and abs(limits[1] - limits[0]) < 8:
+        spec["dtick"] = 1
+    return spec
+
+
+def _trace(mark: Mark, panel: Panel, colour: str, language: Language) -> Json:
+    def at(x: Values, y: Values) -> Json:
+        return {"type": "scatter", "x": _coordinates(panel.x, x), "y": _coordinates(panel.y, y)}
+
+    def across(position: Values, value: Values) -> Json:
+        return at(value, position) if panel.sideways else at(position, value)
+
+    hover = _hover(mark, panel, language)
+    match mark:
+        case Points():
+            dots = style.Dots.of(mark)
+            sizes = np.round(dots.diameters * _PIXELS_A_POINT, 1).tolist()
+            size = sizes[0] if mark.sizes is None else sizes
+            marker = {"color": colour, "size": size, "opacity": dots.opacity, "line": {"width": 0}}
+            return at(mark.x, mark.y) | hover | {"mode": "markers", "marker": marker}
+        case Line():
+            mode = "lines+markers" if mark.markers else "lines"
+            return at(mark.x, mark.y) | hover | {"mode": mode, "line": _stroke(mark, colour)}
+        case Rule():
+            ends, heights = panel.limits()
+            if mark.x is None:
+                heights = (mark.y + mark.slope * ends[0], mark.y + mark.slope * ends[1])
+            else:
+                ends = (mark.x, mark.x)
+            return at(ends, heights) | hover | {"mode": "lines", "line": _stroke(mark, colour)}
+        case Band():
+            known = np.isfinite(np.add(mark.low, mark.high))
+            x, low, high = (np.asarray(v)[known] for v in (mark.x, mark.low, mark.high))
+            fill = {"fill": "toself", "fillcolor": colour, "opacity": style.BAND_OPACITY}
+            return at(np.r_[x, x[::-1]], np.r_[low, high[::-1]]) | hover | fill | {"mode": "none"}
+        case Intervals():
+            bars = {
+                "array": _numbers(np.subtract(mark.high, mark.estimate)),
+                "arrayminus": _numbers(np.subtract(mark.estimate, mark.low)),
+                "symmetric": False,
+                "color": colour,
+                "width": 0,
+            }
+            look = {"mode": "markers", "marker": {"color": colour, "size": 7}}
+            side = "error_x" if panel.sideways else "error_y"
+            return across(mark.at, mark.estimate) | hover | look | {side: bars}
+        case Bars():
+            look = {"type": "bar", "orientation": "h" if panel.sideways else "v"}
+            box = {"marker": {"color": colour}, "width": mark.width, "textposition": "none"}
+            return across(mark.at, mark.length) | hover | look | box
+    raise TypeError(mark)
+
+
+def _stroke(mark: Line | Rule, colour: str) -> Json:
+    dashed = isinstance(mark, Rule) or mark.dashed
+    width = style.line_width(mark) * _PIXELS_A_POINT
+    return {"color": colour, "width": width, "dash": "dash" if dashed else "solid"}
+
+
+def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
+    """What the pointer shows. Users' text goes in `text`, where no template is expanded."""
+    x, y = ("%{x}" if panel.x.kind == "date" else "%{x:.5~g}"), "%{y:.5~g}"
+    if isinstance(mark, Points) and len(mark.rows):
+        before, after = Text("common.row", row="\0").render(language).split("\0")
+        where = {"category": (y,)}.get(panel.x.kind, (x, y))
+        template = f"{before}%{{text}}{after}<br>{', '.join(where)}<extra></extra>"
+        return {
+            "text": [_escape(str(row), language) for row in mark.rows],
+            "hovertemplate": template,
+        }
+    axis = panel.y if panel.sideways else panel.x
+    match mark:
+        case Intervals():
+            values = zip(mark.estimate, mark.low, mark.high, strict=True)
+            at, texts = mark.at, [f"{e:.4g} [{low:.4g}, {high:.4g}]" for e, low, high in values]
+        case Bars():
+            at, texts = mark.at, [f"{length:.5g}" for length in mark.length]
+        case Points() | Line() if not any(
+            isinstance(m, Points) and len(m.rows) for m in panel.marks
+        ):
+            at, value = (mark.y, mark.x) if panel.sideways else (mark.x, mark.y)
+            texts = [f"{v:.6g}" for v in value]
+        case _:
+            return {"hoverinfo": "skip"}
+    series = "" if mark.series is None else _escape(mark.series, language) + "<br>"
+    if axis.kind == "category":
+        names = [_escape(axis.categories[round(position)], language) for position in at]
+        texts, x = [f"{name}: {text}" for name, text in zip(names, texts, strict=True)], ""
+    else:
+        x += ": "
+    return {"text": texts, "meta": series, "hovertemplate": f"%{{meta}}{x}%{{text}}<extra></extra>"}
+
+
+def _annotations(mark: Annotations, panel: Panel, language: Language) -> list[Json]:
+    middle = sum(panel.limits()[0]) / 2
+    places = zip(mark.x, _coordinates(panel.x, mark.x), _coordinates(panel.y, mark.y), strict=True)
+    return [
+        {
+            "x": x,
+            "y": y,
+            "text": _escape(text, language, 26),
+            "showarrow": False,
+            "xanchor": "right" if plain > middle else "left",
+            "xshift": -4 if plain > middle else 4,
+            "font": {"size": 11},
+        }
+        for (plain, x, y), text in zip(places, mark.texts, strict=True)
+    ]
+
+
+def _coordinates(axis: Axis, values: Values) -> list[float | None]:
+    scale = _MILLISECONDS_A_DAY if axis.kind == "date" else 1
+    return _numbers(np.multiply(values, scale, dtype=float))
+
+
+def _numbers(values: np.ndarray) -> list[float | None]:
+    """Strict JSON numbers, to a millionth of their range: more digits would only add bytes."""
+    known = np.isfinite(values)
+    if known.any() and (spread := np.ptp(values[known])) > 1e-290:
+        values = np.round(values, 6 - int(np.floor(np.log10(spread))))
+    return [value if ok else None for value, ok in zip(values.tolist(), known, strict=True)]
+
+
+def _escape(label: Label, language: Language, most: int = 200) -> str:
+    """Plotly reads tags, entities, `$` for TeX and `%{` for templates; all become entities."""
+    text = html.escape(style.shorten(render(label, language), most), quote=False)
+    return text.replace("$", "&#36;").replace("%{", "&#37;{")

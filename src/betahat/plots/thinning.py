@@ -1,0 +1,85 @@
+"""A bounded number of points that stand for any number of rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+MOST_POINTS = 4000
+# Multiples of the golden ratio spread evenly, and never fall into step with a period of the data.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Points with the positions of their rows: all of them, or an even sample and the extremes.
+
+    The extremes are the lowest and highest in `x` and in `y`, and the highest in `score`. Which
+    rows are kept does not depend on how they were split into blocks.
+    """
+
+    positions: NDArray[np.intp]
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    score: NDArray[np.float64]
+    count: int
+    """The number of rows that it stands for."""
+    most: int
+
+    @classmethod
+    def of(
+        cls,
+        positions: NDArray[np.intp],
+        x: NDArray[Any],
+        y: NDArray[Any],
+        score: NDArray[Any] | None = None,
+        *,
+        most: int = MOST_POINTS,
+    ) -> Self:
+        """`positions` ascend and number the rows in the whole data. NaN is never extreme."""
+        score = np.zeros(len(x)) if score is None else score
+        return cls(positions, x, y, score, len(x), most)._thinned()
+
+    def merge(self, other: Self) -> Self:
+        order = np.argsort(np.r_[self.positions, other.positions], kind="stable")
+        both = zip(self._columns, other._columns, strict=True)
+        positions, x, y, score = (np.concatenate(pair)[order] for pair in both)
+        return type(self)(positions, x, y, score, self.count + other.count, self.most)._thinned()
+
+    @property
+    def is_thinned(self) -> bool:
+        return self.count > len(self.x)
+
+    @property
+    def _columns(self) -> tuple[NDArray[Any], ...]:
+        return self.positions, self.x, self.y, self.score
+
+    def _thinned(self) -> Self:
+        kept: NDArray[np.intp] = np.arange(len(self.x))
+        if self.count > self.most:
+            tail = max(1, self.most // 100)
+            extremes = [highest(v, tail) for v in (self.x, -self.x, self.y, -self.y, self.score)]
+            lots = (self.positions.astype(np.uint64) + np.uint64(1)) * _GOLDEN
+            kept = np.unique(np.concatenate([highest(lots, self.most - 5 * tail), *extremes]))
+        positions, x, y, score = (column[kept] for column in self._columns)
+        return type(self)(positions, x, y, score, self.count, self.most)
+
+
+def highest(values: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The positions of the highest values, highest first. The earlier wins a tie."""
+    # The cut of a sparse sample is no higher than the true cut, and rules out most of the rows.
+    sample = values[:: max(1, int(np.sqrt(len(values) / count)))]
+    sample = sample[sample == sample]
+    if len(sample) <= count:
+        candidates = np.flatnonzero(values == values)
+    else:
+        cut = np.partition(sample, -count)[-count]
+        candidates = np.flatnonzero(values > cut)
+        if len(candidates) < count:
+            candidates = np.r_[candidates, np.flatnonzero(values == cut)[:count]]
+        elif len(candidates) > 2 * count:
+            above = values[candidates]
+            candidates = candidates[above >= np.partition(above, -count)[-count]]
+    backwards = candidates[::-1]
+    return backwards[np.argsort(values[backwards], kind="stable")[::-1][:count]]
