@@ -24,8 +24,6 @@ from betahat.plots.figure import (
     Rule,
 )
 from betahat.plots.interactive import to_plotly
-from betahat.plots.smoothing import Trend
-from betahat.plots.thinning import Cloud
 
 if TYPE_CHECKING:
     from betahat.plots.drawing import Drawing
@@ -36,7 +34,6 @@ __all__ = [
     "Axis",
     "Band",
     "Bars",
-    "Cloud",
     "Figure",
     "Intervals",
     "Label",
@@ -45,7 +42,6 @@ __all__ = [
     "Panel",
     "Points",
     "Rule",
-    "Trend",
     "draw",
     "save",
     "to_bytes",
