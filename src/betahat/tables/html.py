@@ -19,10 +19,9 @@ from betahat.tables.model import (
     Picture,
     Table,
 )
-from betahat.tables.typeset import Entry, Grid, Typesetter, display_width, harmless, plain, runs
+from betahat.tables.typeset import Entry, Grid, Typesetter, harmless, is_short, plain, runs
 
 _WIDEST_PAD = 9
-_SHORT_FACT = 24
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -128,7 +127,7 @@ def _facts(block: Facts, setter: Typesetter) -> Iterator[str]:
     if block.title:
         yield f'<p class="bh-label">{_inline(setter.words(block.title))}</p>'
     values = [setter.words(fact.value) for fact in block.facts]
-    short = all(display_width(value) <= _SHORT_FACT for value in values)
+    short = all(map(is_short, values))
     yield f'<dl class="bh-facts {"bh-short" if short else "bh-long"}"{_data(key=block.key)}>'
     for fact, value in zip(block.facts, values, strict=True):
         label = f"<dt{_tooltip(fact.help, setter)}>{_inline(setter.words(fact.label))}</dt>"

@@ -7,7 +7,7 @@ from pathlib import Path
 from betahat.messages import Language, Text
 from betahat.tables.layout import Panel, panels, wrap
 from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Entry, Typesetter, display_width, harmless, runs
+from betahat.tables.typeset import Entry, Grid, Typesetter, display_width, harmless, runs
 
 # What fits between the margins in \small type, where a character is about half an em wide.
 _PAGE_WIDTH = 92
@@ -22,8 +22,18 @@ _GREEK = (
 )
 _MATHS = {
     **{chr(ord("α") + i): name for i, name in enumerate(_GREEK.split()) if name != "-"},
-    "Δ": "Delta", "Σ": "Sigma", "Ω": "Omega", "×": "times", "±": "pm", "∞": "infty",
-    "≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "→": "rightarrow", "√": "surd",
+    "Δ": "Delta",
+    "Σ": "Sigma",
+    "Ω": "Omega",
+    "×": "times",
+    "±": "pm",
+    "∞": "infty",
+    "≤": "leq",
+    "≥": "geq",
+    "≠": "neq",
+    "≈": "approx",
+    "→": "rightarrow",
+    "√": "surd",
 }
 _ESCAPES = str.maketrans(
     {
@@ -106,10 +116,10 @@ def _block(block: Block, setter: Typesetter) -> Iterator[str]:
             yield r"\end{itemize}"
         case Facts():
             title = _inline(setter.words(block.title))
-            yield from _table(block.as_table(), title and rf"\caption*{{{title}}}", setter)
+            yield from _table(setter.paired(block), title and rf"\caption*{{{title}}}")
         case Table():
             title = _inline(setter.words(block.title))
-            yield from _table(block, title and rf"\caption{{{title}}}", setter)
+            yield from _table(setter.grid(block), title and rf"\caption{{{title}}}")
         case Code():
             for line in block.text.split("\n"):
                 yield rf"{{\small\ttfamily\raggedright {_prose(harmless(line))}\par}}"
@@ -145,8 +155,7 @@ def _entry(entry: Entry, *, wrapped: bool) -> str:
     return f"${shown}$" + (rf"\hphantom{{{'0' * entry.pad}}}" if entry.pad else "")
 
 
-def _table(table: Table, caption: str, setter: Typesetter) -> Iterator[str]:
-    grid = setter.grid(table)
+def _table(grid: Grid, caption: str) -> Iterator[str]:
     # An exponent takes more room as a power of ten than as e-07.
     powers = sum(
         any(row[i].number and "e" in row[i].text for _, row in grid.rows)
@@ -166,7 +175,7 @@ def _panel(panel: Panel, caption: str, notes: list[str]) -> Iterator[str]:
         rf">{{\raggedright\arraybackslash}}p{{{width / 2}em}}" if wraps else "r" if right else "l"
         for width, wraps, right in zip(panel.widths, wrapped, grid.numeric, strict=True)
     )
-    head = [r"\toprule", *_head(panel), r"\midrule"]
+    head = [r"\toprule", *_head(panel), r"\midrule"] if any(grid.headers) else [r"\toprule"]
     body = []
     for row, entries in grid.rows:
         cells = [_entry(e, wrapped=wraps) for e, wraps in zip(entries, wrapped, strict=True)]
@@ -178,7 +187,8 @@ def _panel(panel: Panel, caption: str, notes: list[str]) -> Iterator[str]:
         for _, entries in grid.rows
     )
     if lines <= _ROWS_ON_A_PAGE:
-        yield from (r"\begin{table}[H]\small", caption, rf"\begin{{tabular}}{{{columns}}}")
+        yield r"\begin{table}[H]\small" + caption
+        yield rf"\begin{{tabular}}{{{columns}}}"
         yield from (*head, *body, r"\bottomrule", r"\end{tabular}\par\smallskip")
         yield from (*notes, r"\end{table}")
     else:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from betahat.messages import Language
 from betahat.tables.layout import GAP, Panel, fit, panels, wrap
 from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Typesetter, display_width, harmless, plain
+from betahat.tables.typeset import Typesetter, display_width, harmless, is_short, plain
 
 _PROSE_WIDTH = 100
 _LEAST_NAME_WIDTH = 14
@@ -73,7 +73,7 @@ def _facts(pairs: Sequence[tuple[str, str]], width: int) -> Iterator[str]:
     if not pairs:
         return
     half = (len(pairs) + 1) // 2
-    if half < len(pairs) and all(display_width(value) <= 16 for _, value in pairs):
+    if half < len(pairs) and all(is_short(value) for _, value in pairs):
         left, right = _fact_column(pairs[:half]), _fact_column(pairs[half:])
         if display_width(left[0] + right[0]) + 3 * GAP <= width:
             gutter = " " * (3 * GAP)

@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Any, TypeVar
 
 from betahat.errors import Note, require_choice
 from betahat.messages import LANGUAGES, Language, Text
-from betahat.tables.model import Cell, Column, Document, Paragraph, Row, Symbol, Table, Words
+from betahat.tables.model import Cell, Column, Document, Facts, Paragraph, Row, Symbol, Table, Words
 from betahat.tables.numbers import Number, format_number
 
 T = TypeVar("T")
@@ -159,10 +159,23 @@ class Typesetter:
             columns=columns,
             headers=[self.words(column.header) for column in columns],
             over=[self.words(column.span) for column in columns],
-            numeric=[any(entry.number for entry in entries) for entries in by_column],
+            numeric=[_is_numeric(entries) for entries in by_column],
             rows=list(zip(rows, zip(*by_column, strict=True), strict=True)),
             footnotes=[self.words(footnote) for footnote in table.footnotes],
         )
+
+    def paired(self, block: Facts) -> Grid:
+        """Facts as a table without headers, two to a row if their values are short."""
+        pairs = [[Entry(self.words(f.label)), Entry(self.words(f.value))] for f in block.facts]
+        numeric = [False, False]
+        if pairs and all(is_short(value.text) for _, value in pairs):
+            half = (len(pairs) + 1) // 2
+            halves = zip_longest(pairs[:half], pairs[half:], fillvalue=[Entry("")] * 2)
+            pairs = [[*left, Entry(""), *right] for left, right in halves]
+            numeric = [False, True, False, False, True]
+        blank = [""] * len(numeric)
+        rows = [(Row(()), entries) for entries in pairs]
+        return Grid([Column("")] * len(numeric), blank, blank, numeric, rows, ())
 
     def _aligned(self, cells: Sequence[Cell]) -> list[Entry]:
         texts = [self.words(cell) for cell in cells]
@@ -188,6 +201,15 @@ class Typesetter:
         if isinstance(value, list | tuple):
             return [self._filled(item) for item in value]
         return self.words(value) if isinstance(value, Number | Symbol) else value
+
+
+def is_short(text: str) -> bool:
+    """Whether the text can stand flush right among numbers."""
+    return display_width(text) <= 20
+
+
+def _is_numeric(entries: Sequence[Entry]) -> bool:
+    return any(e.number for e in entries) and all(e.number or is_short(e.text) for e in entries)
 
 
 def _tail(text: str, number: Number | None) -> int | None:

@@ -52,7 +52,7 @@ _STYLES = {
 
 def write(document: Document, path: Path, lang: Language) -> None:
     setter = Typesetter(document, lang)
-    file = _blank(lang)
+    file = _blank()
     if document.title:
         title = setter.words(document.title)
         file.core_properties.title = plain(title)[:255]
@@ -62,7 +62,7 @@ def write(document: Document, path: Path, lang: Language) -> None:
     file.save(str(path))
 
 
-def _blank(lang: Language) -> Any:
+def _blank() -> Any:
     file = docx.Document()
     about = file.core_properties
     about.author = about.comments = ""
@@ -70,7 +70,6 @@ def _blank(lang: Language) -> Any:
     page = file.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(25)
-    language = "ko-KR" if lang == "ko" else "en-US"
     for name, (points, bold, before, after) in _STYLES.items():
         if name not in file.styles:
             file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = file.styles["Normal"]
@@ -82,7 +81,7 @@ def _blank(lang: Language) -> Any:
         style.font.size, style.font.bold, style.font.color.rgb = Pt(points), bold, RGBColor(0, 0, 0)
         style.element.rPr.rFonts.set(qn("w:eastAsia"), "Batang")
         style.element.rPr.append(
-            parse_xml(f'<w:lang {nsdecls("w")} w:val="{language}" w:eastAsia="ko-KR"/>')
+            parse_xml(f'<w:lang {nsdecls("w")} w:val="en-US" w:eastAsia="ko-KR"/>')
         )
         spacing = style.paragraph_format
         spacing.space_before, spacing.space_after = Pt(before), Pt(after)
@@ -106,7 +105,7 @@ def _block(file: Any, block: Block, setter: Typesetter) -> None:
                 _paragraph(file, setter.words(note), "List Bullet")
         case Facts():
             _caption(file, "", setter.words(block.title), setter)
-            _table(file, setter.grid(block.as_table()))
+            _table(file, setter.paired(block))
         case Table():
             _caption(file, *setter.table_caption(block.title), setter)
             _table(file, setter.grid(block))
@@ -170,7 +169,8 @@ def _table_xml(panel: Panel) -> Iterator[str]:
         ]
         yield _row(spans, header=True)
     headers = zip(grid.headers, widths, sides, strict=True)
-    yield _row([_cell(text, [w], side, border="bottom") for text, w, side in headers], header=True)
+    if any(grid.headers):
+        yield _row([_cell(t, [w], side, border="bottom") for t, w, side in headers], header=True)
     for row, entries in grid.rows:
         border, keep = "top" if row.rule else "", len(grid.rows) <= _ROWS_KEPT_TOGETHER
         cells = [

@@ -1,0 +1,126 @@
+"""The message catalogues agree with each other and with the source."""
+
+import ast
+import re
+from functools import cache
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+import betahat
+from betahat import tables
+from betahat.messages import LANGUAGES, catalogue
+
+PACKAGE = Path(betahat.__file__).parent
+SUBJECTS = sorted({path.stem for path in (PACKAGE / "messages").glob("*/*.toml")})
+
+
+def templates(entry):
+    return list(entry.values()) if isinstance(entry, dict) else [entry]
+
+
+def placeholders(entry):
+    names = {name for t in templates(entry) for _, name, _, _ in Formatter().parse(t) if name}
+    return {re.split(r"[.\[]", name)[0] for name in names}
+
+
+@cache
+def nodes():
+    return [
+        (path.relative_to(PACKAGE), node)
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+    ]
+
+
+@cache
+def named_keys():
+    """The source's strings, and a pattern for each f-string that starts with a subject."""
+    literals, patterns = set(), []
+    for _, node in nodes():
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            literals.add(node.value)
+        elif isinstance(node, ast.JoinedStr):
+            parts = [p.value if isinstance(p, ast.Constant) else None for p in node.values]
+            if parts and parts[0] and "." in parts[0] and parts[0].split(".")[0] in SUBJECTS:
+                patterns.append("".join(r"\w*" if p is None else re.escape(p) for p in parts))
+    return literals, re.compile("|".join(patterns))
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+@pytest.mark.parametrize("language", [language for language in LANGUAGES if language != "en"])
+def test_every_language_has_the_same_keys_and_placeholders(subject, language):
+    english, other = catalogue("en", subject), catalogue(language, subject)
+    assert set(english) == set(other)
+    # A language without plurals need not show the count that chooses the English form.
+    differing = [
+        key
+        for key, entry in english.items()
+        if (placeholders(entry) ^ placeholders(other[key]))
+        - ({"count"} if isinstance(entry, dict) else set())
+    ]
+    assert differing == []
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_plural_entries_have_both_forms(subject):
+    for language in LANGUAGES:
+        for key, entry in catalogue(language, subject).items():
+            assert isinstance(entry, str) or set(entry) == {"one", "other"}, key
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_no_korean_sentence_is_left_in_english(subject):
+    left = [
+        key
+        for key, entry in catalogue("ko", subject).items()
+        for template in templates(entry)
+        if len(re.findall("[a-z]{2,} ", re.sub(r"\{.*?\}", "", template))) > 3
+        and not re.search("[가-힣]", template)
+    ]
+    assert left == []
+
+
+@pytest.mark.parametrize("subject", [subject for subject in SUBJECTS if subject != "web"])
+def test_a_korean_windows_console_can_print_every_message(subject):
+    for language in LANGUAGES:
+        words = [t for entry in catalogue(language, subject).values() for t in templates(entry)]
+        text = tables.to_text(tables.Document(None, [tables.Paragraph(words)]))
+        assert set(text) - set(text.encode("cp949", "ignore").decode("cp949")) == set()
+
+
+def test_every_message_in_the_source_exists_and_gets_its_values():
+    faults = []
+    for path, node in nodes():
+        if not (isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Text"):
+            continue
+        if not (node.args and isinstance(node.args[0], ast.Constant)):
+            continue
+        key = node.args[0].value
+        subject, _, name = key.partition(".")
+        entry = catalogue("en", subject).get(name) if subject in SUBJECTS else None
+        given = {keyword.arg for keyword in node.keywords}
+        if entry is None:
+            faults.append(f"{path}: no message {key}")
+        elif None not in given:
+            needed = placeholders(entry) | ({"count"} if isinstance(entry, dict) else set())
+            faults += [f"{path}: {key} lacks {value}" for value in needed - given]
+    assert faults == []
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_no_message_is_unused(subject):
+    literals, built = named_keys()
+    # The web page's scripts and templates name the keys of their own subjects, or their stems.
+    files = [path for kind in ("js", "html") for path in (PACKAGE / "web").rglob(f"*.{kind}")]
+    page = " ".join(path.read_text(encoding="utf-8") for path in files)
+    words, stems = set(re.findall(r"\w+", page)), tuple(re.findall(r"(\w+_)\$\{", page))
+    unused = [
+        name
+        for name in catalogue("en", subject)
+        if f"{subject}.{name}" not in literals
+        and not built.fullmatch(f"{subject}.{name}")
+        and not (subject in ("web", "page") and (name in words or name.startswith(stems)))
+    ]
+    assert unused == []
