@@ -1,0 +1,48 @@
+"""Numbers as people write them: decimal commas, grouped thousands, signs of money and per cent."""
+
+import polars as pl
+
+_POINT_GROUPS = r"[1-9][0-9]{0,2}(?:[, '][0-9]{3})+"
+_COMMA_GROUPS = r"[1-9][0-9]{0,2}(?:[. '][0-9]{3})+"
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+# What is a number if the point, or the comma, is the decimal mark. `1,234` matches both.
+WITH_POINT = (
+    rf"^[+-]?(?:(?:[0-9]+|{_POINT_GROUPS}|{_LAKHS})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}$"
+    r"|^[+-]?(?i:inf|infinity)$"
+)
+WITH_COMMA = (
+    rf"^[+-]?(?:(?:[0-9]+|{_COMMA_GROUPS})(?:,[0-9]+)?|,[0-9]+){_EXPONENT}$"
+    r"|^[+-]?(?i:inf|infinity)$"
+)
+# Leading zeros, or more digits than a float holds: such a cell loses its identity as a number.
+CODE = r"^[+-]?(?:0[0-9]+|[0-9]{16,})$"
+# Korean fonts draw the backslash as the won sign, and CP949 files store it so.
+_SIGN = r"US\$|R\$|[%\p{Sc}\\원]"
+_SIGNED = rf"^([+(-]?) ?(?:{_SIGN}) ?(.*[0-9].*)$|^(.*[0-9]\)?) ?(?:{_SIGN})(\)?)$"
+_DRESSED = r"[^0-9.,eE+-]|-$"
+
+
+def unit_signs(cells: pl.Series) -> pl.Series:
+    """The sign of money or per cent in each cell, or an empty string."""
+    return cells.str.normalize("NFKC").str.extract(_SIGN, 0).fill_null("")
+
+
+def bare(cells: pl.Series) -> pl.Series:
+    """The cells without such a sign, in ASCII digits, and with any minus in front."""
+    if not cells.str.contains(_DRESSED).any():
+        return cells
+    # Only width and spaces are folded: full NFKC would make 10² the number 102.
+    wide = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
+    plain = wide | {"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "}
+    return (
+        cells.str.replace_many(list(plain), list(plain.values()))
+        .str.replace(_SIGNED, "${1}${2}${3}${4}")
+        .str.replace(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$", "-${1}${2}")
+    )
+
+
+def values(cells: pl.Series, decimal: str) -> pl.Series:
+    """The numbers in cells that are known to match the pattern of this decimal mark."""
+    cells = bare(cells).str.replace_all("[. ']" if decimal == "," else "[, ']", "")
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
