@@ -17,6 +17,8 @@ Label = Text | str
 Values = Sequence[float] | NDArray[Any]
 Tone = Literal["data", "accent", "guide"]
 
+SECONDS_A_DAY = 86_400
+
 
 @dataclass(frozen=True)
 class Axis:

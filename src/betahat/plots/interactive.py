@@ -8,6 +8,7 @@ import numpy as np
 from betahat.messages import Language, Text, render
 from betahat.plots import style
 from betahat.plots.figure import (
+    SECONDS_A_DAY,
     Annotations,
     Axis,
     Band,
@@ -26,7 +27,6 @@ from betahat.plots.figure import (
 Json = dict[str, Any]
 
 _PIXELS_A_POINT = 1.5
-_MILLISECONDS_A_DAY = 86_400_000
 _FAMILY = "system-ui, 'Noto Sans KR', 'Apple SD Gothic Neo', 'Malgun Gothic', sans-serif"
 
 
@@ -96,6 +96,15 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, most_name
         shown = range(0, len(axis.categories), -(-len(axis.categories) // most_names) or 1)
         spec["tickvals"] = list(shown)
         spec["ticktext"] = [_escape(axis.categories[i], language, 26) for i in shown]
+        if all(len(text) <= 2 for text in spec["ticktext"]):
+            spec |= {"tickangle": 0, "tickfont": spec["tickfont"] | {"size": 9}}
+    elif axis.kind == "date":
+        # Digits read the same in every language; Plotly's names of months are English.
+        days = limits[1] - limits[0]
+        spec["tickformat"] = (
+            "%Y-%m" if days > 300 else "%Y-%m-%d" if days > 8 else "%H:%M\n%Y-%m-%d"
+        )
+        spec["hoverformat"] = "%Y-%m-%d %H:%M"
     elif axis.kind == "count" and abs(limits[1] - limits[0]) < 8:
         spec["dtick"] = 1
     return spec
@@ -156,12 +165,12 @@ def _stroke(mark: Line | Rule, colour: str) -> Json:
 
 
 def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
-    """What the pointer shows. Users' text goes in `text`, where no template is expanded."""
+    """What the pointer shows: a point's row, or else the mark's numbers."""
     x, y = ("%{x}" if panel.x.kind == "date" else "%{x:.5~g}"), "%{y:.5~g}"
     if isinstance(mark, Points) and len(mark.rows):
         before, after = Text("common.row", row="\0").render(language).split("\0")
-        where = {"category": (y,)}.get(panel.x.kind, (x, y))
-        template = f"{before}%{{text}}{after}<br>{', '.join(where)}<extra></extra>"
+        where = y if panel.x.kind == "category" else f"{x}, {y}"
+        template = f"{before}%{{text}}{after}<br>{where}<extra></extra>"
         return {
             "text": [_escape(str(row), language) for row in mark.rows],
             "hovertemplate": template,
@@ -186,7 +195,7 @@ def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
         texts, x = [f"{name}: {text}" for name, text in zip(names, texts, strict=True)], ""
     else:
         x += ": "
-    return {"text": texts, "meta": series, "hovertemplate": f"%{{meta}}{x}%{{text}}<extra></extra>"}
+    return {"text": texts, "hovertemplate": f"{series}{x}%{{text}}<extra></extra>"}
 
 
 def _annotations(mark: Annotations, panel: Panel, language: Language) -> list[Json]:
@@ -206,9 +215,13 @@ def _annotations(mark: Annotations, panel: Panel, language: Language) -> list[Js
     ]
 
 
-def _coordinates(axis: Axis, values: Values) -> list[float | None]:
-    scale = _MILLISECONDS_A_DAY if axis.kind == "date" else 1
-    return _numbers(np.multiply(values, scale, dtype=float))
+def _coordinates(axis: Axis, values: Values) -> list[Any]:
+    numbers = np.asarray(values, dtype=float)
+    if axis.kind != "date":
+        return _numbers(numbers)
+    # Plotly would move a number on a date axis into the browser's time zone.
+    moments = np.round(numbers * SECONDS_A_DAY).astype("datetime64[s]")
+    return [None if text == "NaT" else text for text in np.datetime_as_string(moments).tolist()]
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.messages import Language, render
-from betahat.plots.figure import Axis
+from betahat.plots.figure import SECONDS_A_DAY, Axis
 from betahat.plots.fonts import fit_text, text_width
 
-_SECONDS_A_DAY = 86_400
 _CALENDAR = {
     "s": (1, 2, 5, 10, 15, 30),
     "m": (1, 2, 5, 10, 15, 30),
@@ -96,7 +95,7 @@ def _multiples(step: float, low: float, high: float) -> list[float]:
 
 
 def _dates(low: float, high: float, most: int) -> Ticks:
-    ends = (np.array([low, high]) * _SECONDS_A_DAY).astype("datetime64[s]")
+    ends = (np.array([low, high]) * SECONDS_A_DAY).astype("datetime64[s]")
     for unit, steps in _CALENDAR.items():
         first, last = ends.astype(f"datetime64[{unit}]").astype(int)
         # Years count from 1970, which is no multiple of 20 or 100.
@@ -106,6 +105,6 @@ def _dates(low: float, high: float, most: int) -> Ticks:
                 counts = np.array(_multiples(step, first + origin + 1, last + origin), int) - origin
                 moments = counts.astype(f"datetime64[{unit}]")
                 texts = np.datetime_as_string(moments, "m" if unit == "h" else None)
-                days = moments.astype("datetime64[s]").astype(int) / _SECONDS_A_DAY
+                days = moments.astype("datetime64[s]").astype(int) / SECONDS_A_DAY
                 return Ticks(days.tolist(), ["\n".join(t.split("T")[::-1]) for t in texts])
     return Ticks([], [])
