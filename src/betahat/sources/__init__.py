@@ -1,0 +1,54 @@
+"""Tables and files as sources of typed columns, in blocks of rows."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from betahat.errors import DataError
+from betahat.messages import Text
+from betahat.sources.arrays import array_source, collect, from_columns, from_rows
+from betahat.sources.blocks import Source
+from betahat.sources.frames import ArrowSource, FrameSource, PandasSource
+from betahat.sources.options import Reading
+from betahat.sources.stored import is_instance
+
+__all__ = ["Reading", "Source", "array_source", "open_source"]
+
+
+def open_source(data: Any, reading: Reading | None = None) -> Source:
+    """Any table or file that betahat reads, as a source."""
+    reading = reading or Reading()
+    if isinstance(data, pl.DataFrame):
+        return FrameSource(data, reading)
+    if isinstance(data, Source):
+        return data
+    if is_instance(data, "pandas", "DataFrame"):
+        return PandasSource(data, reading)
+    if _is_path(data) or (isinstance(data, list | tuple) and data and all(map(_is_path, data))):
+        from betahat.sources.files import open_file
+
+        return open_file(data, reading)
+    if isinstance(data, Mapping):
+        return from_columns(data, reading)
+    if isinstance(data, pl.LazyFrame):
+        return FrameSource(collect(data), reading)
+    if is_instance(data, "pyarrow", "Table", "RecordBatch"):
+        return ArrowSource(data, reading)
+    if is_instance(data, "pyarrow", "RecordBatchReader"):
+        return ArrowSource(data.read_all(), reading)
+    if is_instance(data, "pandas", "Series"):
+        # Under the names of columns it is a row taken from a table, as by `table.iloc[0]`.
+        is_row = data.index.inferred_type == "string"
+        return PandasSource(data.to_frame().T, reading) if is_row else from_rows(data, reading)
+    if isinstance(data, list | tuple | np.ndarray | pl.Series) or hasattr(data, "tocsc"):
+        return from_rows(data, reading)
+    if hasattr(data, "__arrow_c_stream__"):
+        return FrameSource(pl.DataFrame(data), reading)
+    raise DataError(Text("frames.not_a_table", type=type(data).__name__))
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
