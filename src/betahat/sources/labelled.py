@@ -18,7 +18,6 @@ from betahat.sources.stored import Stored
 from betahat.sources.survey import TRUTH, Place, gap_spellings
 
 MOST_WORDS = 4096
-WEIGHTED_LABELS = 8192
 # Words with at most one number after them, which no rule reads as a number or a date.
 WORDS = re.compile(r"(?!원)[A-Za-z가-힣]+(?:[ _-][A-Za-z가-힣]+)*(?:[ _-]?[0-9]+)?")
 
@@ -106,13 +105,13 @@ class Labelled(Stored):
     @cached_property
     def _examined(self) -> TextColumn:
         counts = np.bincount(self._codes.astype(np.intp) + 1, minlength=len(self._labels) + 1)[1:]
-        # Rows decide the kind by majority, so each label is shown about as often as it occurs.
-        share = min(1.0, WEIGHTED_LABELS / max(int(counts.sum()), 1))
-        shown = np.repeat(np.arange(len(counts)), np.ceil(counts * share).astype(np.intp))
+        used = np.flatnonzero(counts)
+        codes, place = self._codes, self.place
         examined = TextColumn(self.name, self._reading)
         examined.add(
-            self._labels.gather(shown),
-            lambda position: self.place(int(np.argmax(self._codes == shown[position]))),
+            self._labels.gather(used),
+            lambda position: place(int(np.argmax(codes == used[position]))),
+            pl.Series(counts[used]),
         )
         return examined
 

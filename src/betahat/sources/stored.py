@@ -117,7 +117,7 @@ class WithGapCodes(Stored):
         return self._numbers.notes(column)
 
     def _read(self, rows: slice, marks: GapMarks) -> Any:
-        numbers = self._numbers.cells(rows, Column(self.name, Kind.NUMBER))
+        numbers: Any = self._numbers.cells(rows, Column(self.name, Kind.NUMBER))
         return self._spelling.cells(pl.Series(numbers, nan_to_null=True), marks)
 
 

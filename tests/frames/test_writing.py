@@ -1,0 +1,164 @@
+"""Written tables keep the input's columns, and open safely in a spreadsheet."""
+
+import codecs
+import csv
+import datetime as dt
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from frames.reading import read
+from polars.testing import assert_frame_equal
+
+from betahat.errors import BetahatError
+from betahat.sources import open_source
+from betahat.sources.writing import SUFFIXES, write_beside, write_table
+
+FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1", "-1e"]
+PLAIN = ["-5", "-1,234.5", "+3", "-2.5e-3", "-4%", "-", "007", "서울", "a=b", "<r>x</r>"]
+FILE = "지역,code,n,x,day,share\n서울,007,1,-1.50,2026-01-02,5%\n부산,010,NA,2,2026-01-03,7%\n"
+
+
+def fields(path, delimiter=","):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file, delimiter=delimiter))
+
+
+def cells(path):
+    return [[cell.value for cell in row] for row in openpyxl.load_workbook(path).active]
+
+
+@pytest.fixture
+def file(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_bytes(FILE.encode("cp949"))
+    return path
+
+
+@pytest.mark.parametrize(("suffix", "delimiter"), [(".csv", ","), (".TSV", "\t")])
+def test_text_never_becomes_a_formula_and_numbers_stay_numbers(tmp_path, suffix, delimiter):
+    path = write_table(
+        {"=name": FORMULAS + PLAIN, "v": -np.arange(1, 19) / 3}, tmp_path / f"t{suffix}"
+    )
+    header, *rows = fields(path, delimiter)
+    assert path.read_bytes().startswith(codecs.BOM_UTF8)
+    assert header == ["'=name", "v"]
+    assert [row[0] for row in rows] == [f"'{text}" for text in FORMULAS] + PLAIN
+    assert [float(row[1]) for row in rows] == [-n / 3 for n in range(1, 19)]
+
+
+def test_a_workbook_holds_text_as_text(tmp_path):
+    path = write_table({"=name": FORMULAS + PLAIN}, tmp_path / "t.xlsx")
+    column = openpyxl.load_workbook(path).active["A"]
+    assert [cell.value for cell in column] == ["=name", *FORMULAS, *PLAIN]
+    assert {cell.data_type for cell in column} == {"s"}
+
+
+def test_a_workbook_loses_no_value_that_a_sheet_cannot_hold(tmp_path):
+    columns = {
+        "id": [2**60 + 1, 5],
+        "x": [np.inf, np.nan],
+        "single": np.array([0.1, 2], "f4"),
+        "day": [dt.date(1850, 1, 1), dt.date(2026, 1, 2)],
+        "yes": [True, None],
+    }
+    assert cells(write_table(columns, tmp_path / "t.xlsx"))[1:] == [
+        [str(2**60 + 1), "inf", 0.1, "1850-01-01", True],
+        [5, None, 2, dt.datetime(2026, 1, 2), None],
+    ]
+
+
+@pytest.mark.parametrize("sizes", [[10], [0, 1, 9, 0], [3, 3, 3, 1]])
+def test_results_in_any_pieces_stand_beside_their_rows(tmp_path, sizes):
+    frame = pl.DataFrame({"n": range(10), "g": pl.Series(["b"] * 10, dtype=pl.Enum(["b", "a"]))})
+    pieces = np.split(np.arange(10), np.cumsum(sizes)[:-1])
+    extra = ({"half": n / 2, "flag": ["odd" if i == 9 else None for i in n]} for n in pieces)
+    assert write_beside(open_source(frame), extra, tmp_path / "t.parquet") == []
+    expected = frame.with_columns(half=pl.col("n") / 2, flag=pl.Series([None] * 9 + ["odd"]))
+    assert_frame_equal(pl.read_parquet(tmp_path / "t.parquet"), expected)
+    assert [path.name for path in tmp_path.iterdir()] == ["t.parquet"]
+
+
+def test_a_name_that_the_data_has_is_kept_and_the_result_renamed(tmp_path):
+    source = open_source(pd.DataFrame({"lower": [1], "lower_2": [2]}))
+    (note,) = write_beside(source, [{"lower": [3], "upper": [4]}], tmp_path / "t.csv")
+    assert fields(tmp_path / "t.csv") == [["lower", "lower_2", "lower_3", "upper"], [*"1234"]]
+    assert (note.code, note.about) == ("result_renamed", ("lower",))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_columns_of_any_type_can_be_written(tmp_path, suffix):
+    moment = dt.datetime(2026, 1, 2, 3)
+    frame = pl.DataFrame(
+        {
+            "": [[1, 2]],
+            "*": [{"a": 1}],
+            "wait": [dt.timedelta(hours=1)],
+            "at": [dt.time(3)],
+            "when": pl.Series([moment]).dt.replace_time_zone("Asia/Seoul"),
+            "thing": pl.Series([range(2)], dtype=pl.Object),
+            "raw": [b"x"],
+            "nothing": [None],
+        }
+    )
+    write_beside(open_source(frame), [{"r": np.ones(1)}], tmp_path / f"t{suffix}")
+    written = open_source(tmp_path / f"t{suffix}")
+    assert read(written, "when") == [(moment - dt.datetime(1970, 1, 1)) / dt.timedelta(1)]
+    assert read(written, "r") == [1]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_failure_harms_no_existing_file(tmp_path, suffix, rows):
+    path = tmp_path / f"t{suffix}"
+    path.write_text("kept")
+    with pytest.raises(BetahatError, match="changed"):
+        write_beside(open_source({"a": [1, 2]}), [{"r": np.ones(rows)}], path)
+    assert ([*tmp_path.iterdir()], path.read_text()) == ([path], "kept")
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"), [({"n": np.zeros(1 << 20)}, "at most"), ({"t": ["x" * 40_000]}, "'t'")]
+)
+def test_what_a_sheet_cannot_hold_is_refused(tmp_path, columns, message):
+    with pytest.raises(BetahatError, match=message):
+        write_table(columns, tmp_path / "t.xlsx")
+    assert not [*tmp_path.iterdir()]
+
+
+def test_a_table_without_rows_keeps_its_header(tmp_path):
+    write_beside(open_source({"a": []}), [{"r": np.ones(0)}], tmp_path / "t.csv")
+    assert fields(tmp_path / "t.csv") == [["a", "r"]]
+
+
+def test_the_input_is_never_replaced(file):
+    with pytest.raises(BetahatError, match="input"):
+        write_beside(open_source(file), [{"r": [1, 2]}], file)
+
+
+def test_a_file_keeps_the_spelling_of_its_cells(file, tmp_path):
+    write_beside(open_source(file), [{"r": [0.5, None]}], tmp_path / "t.csv")
+    expected = [line.split(",") for line in FILE.splitlines()]
+    assert [row[:-1] for row in fields(tmp_path / "t.csv")] == expected
+    again = open_source(tmp_path / "t.csv")
+    assert read(again, again.column("code", as_levels=True)) == ["007", "010"]
+
+
+def test_a_files_numbers_are_numbers_in_a_workbook_and_its_codes_are_not(file, tmp_path):
+    write_beside(open_source(file), [{"r": [0.5, None]}], tmp_path / "t.xlsx")
+    assert cells(tmp_path / "t.xlsx")[1:] == [
+        ["서울", "007", 1, -1.5, dt.datetime(2026, 1, 2), "5%", 0.5],
+        ["부산", "010", None, 2, dt.datetime(2026, 1, 3), "7%", None],
+    ]
+    write_beside(open_source(file), [{"r": [0.5, None]}], tmp_path / "t.parquet")
+    types = [pl.String, pl.String, pl.Int64, pl.Float64, pl.Date, pl.String, pl.Float64]
+    assert pl.read_parquet(tmp_path / "t.parquet").dtypes == types
+
+
+def test_results_use_the_decimal_comma_of_their_file(tmp_path):
+    (tmp_path / "in.csv").write_text("x;y\n1,234;2,5\n2,345;3\n")
+    write_beside(open_source(tmp_path / "in.csv"), [{"r": [0.125, 1.5]}], tmp_path / "t.csv")
+    assert fields(tmp_path / "t.csv", ";")[1] == ["1,234", "2,5", "0,125"]
+    assert read(open_source(tmp_path / "t.csv"), "x") == [1.234, 2.345]
