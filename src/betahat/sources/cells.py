@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,7 +47,7 @@ class Spelling:
             numbers = text
             if text.dtype.is_float() and (count := int(text.is_nan().sum())):
                 marks[self.name, "NaN"] += count
-        return self._without_gap_codes(numbers.cast(pl.Float64).to_numpy(), marks)
+        return self.without_gap_codes(numbers.cast(pl.Float64).to_numpy(), marks)
 
     def _numbers(self, text: pl.Series) -> pl.Series:
         if self.kind is Kind.DATE:
@@ -62,7 +63,7 @@ class Spelling:
             numbers = numbers.zip_with(numbers.is_not_null(), truth)
         return numbers
 
-    def _without_gap_codes(self, numbers: NDArray[np.float64], marks: GapMarks) -> Cells:
+    def without_gap_codes(self, numbers: NDArray[Any], marks: GapMarks) -> Cells:
         """A code such as -999 is a gap also where it is written -999.0."""
         for mark in self.reading.na if self.kind is Kind.NUMBER else ():
             code = pl.Series([mark.replace(",", "." if self.decimal == "," else "")])
@@ -168,9 +169,9 @@ class TextColumn:
         spelling = self.spelling(column)
         notes = []
         if column.kind is Kind.NUMBER:
-            marked = (Trait.COMMA_OR_GROUP, Trait.COMMA)
+            marked = [Trait.COMMA, Trait.COMMA_OR_GROUP]
             if spelling.decimal == ",":
-                marked = (*marked[::-1], Trait.POINT_OR_GROUP)
+                marked.append(Trait.POINT_OR_GROUP)
             shown = next((first[trait] for trait in marked if trait in first), None)
             if shown and not self.reading.decimal:
                 text = Text("reading.number_format", column=name, **_read_as(shown, spelling))
@@ -180,11 +181,11 @@ class TextColumn:
                     read = _read_as(shown, spelling)
                     text = Text("reading.sign_dropped", column=name, sign=sign, **read)
                     notes.append(Note("sign_dropped", text, about))
-        if column.kind is Kind.DATE and not self.reading.dates:
-            if self.survey.against_order or self.survey.orders_differ:
-                order = Text(f"reading.order_{spelling.date_order}")
-                text = Text("reading.date_order", column=name, order=order)
-                notes.append(Note("date_order", text, about))
+        order_matters = self.survey.against_order or self.survey.orders_differ
+        if column.kind is Kind.DATE and order_matters and not self.reading.dates:
+            order = Text(f"reading.order_{spelling.date_order}")
+            text = Text("reading.date_order", column=name, order=order)
+            notes.append(Note("date_order", text, about))
         if spelling.merged and (twins := self._twins()):
             shown_twins = some([" = ".join(group) for group in twins], 5)
             text = Text("reading.case_merged", column=name, levels=shown_twins)

@@ -1,0 +1,118 @@
+"""The parts of a file: its pieces as blocks of cells, read afresh or kept from the survey."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.sources.blocks import Block, Cells, Codes, Column, GapMarks, Kind, rows_per_block
+from betahat.sources.cells import Spelling
+from betahat.sources.datafile import WHOLE, DataFile, Piece, Span
+from betahat.sources.series import typed_cells
+
+
+@dataclass(frozen=True, eq=False)
+class FileBlock(Block):
+    lines: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    origin: int = 0
+    """Which of the source's files holds it."""
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """How the pieces of a column become cells: by their type, or else by their spelling."""
+
+    column: Column
+    spelling: Spelling
+    by_type: bool
+
+    def cells(self, pieces: Sequence[pl.Series], marks: GapMarks) -> Cells:
+        if any(piece.dtype != pieces[0].dtype for piece in pieces):
+            numbers = np.concatenate([np.asarray(self.cells([p], marks)) for p in pieces])
+            numbers.flags.writeable = False
+            return numbers
+        series = pl.concat(pieces, rechunk=False).alias(self.column.name)
+        if not self.by_type:
+            return self.spelling.cells(series, marks)
+        cells = typed_cells(series, self.column)
+        return cells if isinstance(cells, Codes) else self.spelling.without_gap_codes(cells, marks)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Converted rows."""
+
+    cells: Mapping[str, Cells]
+    lines: NDArray[np.int64]
+    marks: GapMarks
+
+
+def read_pieces(
+    file: DataFile, names: Sequence[str], as_text: frozenset[str], span: Span = WHOLE
+) -> Iterator[Piece]:
+    """The file's pieces, with the columns of `as_text` as text whatever type they declare."""
+    for piece in file.pieces(names, as_text, span):
+        for name in as_text:
+            if piece.columns[name].dtype != pl.String:
+                piece.columns[name] = _as_text(name, piece.columns[name])
+        yield piece
+
+
+def _as_text(name: str, series: pl.Series) -> pl.Series:
+    cells = typed_cells(series, Column(name, Kind.TEXT))
+    assert isinstance(cells, Codes)
+    labels = pl.Series([*cells.labels, None], dtype=pl.String)
+    return labels.gather(cells.codes.astype(np.int64) % len(labels))
+
+
+@dataclass(frozen=True, eq=False)
+class FilePart:
+    """A span of one file. Pickled, it leaves its kept rows behind and reads them again."""
+
+    file: DataFile
+    span: Span
+    conversions: Mapping[str, Conversion]
+    as_text: frozenset[str]
+    origin: int
+    label: str | None
+    kept: Rows | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "kept": None}
+
+    def blocks(self) -> Iterator[Block]:
+        step, start, done = rows_per_block(len(self.conversions)), 0, 0.0
+        for rows, progress in [(self.kept, 1.0)] if self.kept else self._read(step // 2):
+            for first in range(0, len(rows.lines), step):
+                within = slice(first, first + step)
+                lines = rows.lines[within]
+                cells = {name: cells[within] for name, cells in rows.cells.items()}
+                marks = Counter() if first else rows.marks.copy()
+                share = done + (progress - done) * (first + len(lines)) / len(rows.lines)
+                yield FileBlock(
+                    len(lines), cells, start, self.label, marks, share, lines, self.origin
+                )
+                start += len(lines)
+            done = progress
+
+    def _read(self, least: int) -> Iterator[tuple[Rows, float]]:
+        pieces: list[Piece] = []
+        for piece in read_pieces(self.file, list(self.conversions), self.as_text, self.span):
+            pieces.append(piece)
+            if sum(len(piece.lines) for piece in pieces) >= least:
+                rows, pieces = self._converted(pieces), []
+                yield rows, piece.progress
+        if pieces:
+            yield self._converted(pieces), 1.0
+
+    def _converted(self, pieces: Sequence[Piece]) -> Rows:
+        marks: GapMarks = sum((piece.marks for piece in pieces), Counter())
+        cells = {
+            name: conversion.cells([piece.columns[name] for piece in pieces], marks)
+            for name, conversion in self.conversions.items()
+        }
+        return Rows(cells, np.concatenate([piece.lines for piece in pieces]), marks)

@@ -1,0 +1,313 @@
+"""One or more files as a source.
+
+A kind can hang on the last cell of the last file, so the wanted columns are surveyed in a pass of
+their own. What that pass parsed is kept while it fits a budget, and then no other pass parses.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat import progress
+from betahat.errors import DataError, Note
+from betahat.messages import Text, some
+from betahat.sources.blocks import Block, Cells, Column, GapMarks, Kind, Part, Source
+from betahat.sources.cells import Spelling, Surroundings, TextColumn, gap_notes
+from betahat.sources.datafile import DataFile, Piece
+from betahat.sources.fileparts import Conversion, FileBlock, FilePart, Rows, read_pieces
+from betahat.sources.options import Reading
+from betahat.sources.series import typed_column, unit_notes
+from betahat.sources.survey import trimmed
+
+KEPT_BYTES = 200 << 20
+_HOW_READ = ("format", "encoding", "separator", "decimal", "sheet", "sheets", "header_line")
+
+
+@dataclass
+class _Kept:
+    """A column of one file: its pieces as they were parsed, until they have become cells."""
+
+    pieces: list[pl.Series] = field(default_factory=list)
+    marks: GapMarks = field(default_factory=Counter)
+    cells: Cells | None = None
+    conversion: Conversion | None = None
+
+
+@dataclass
+class _Surveyed:
+    text: TextColumn
+    as_text: bool
+    kept: list[_Kept] | None
+    size: int = 0
+
+
+class FileSource(Source):
+    def __init__(self, files: Sequence[DataFile], reading: Reading, name: str) -> None:
+        self.name = name
+        self.paths = tuple(file.input.path for file in files)
+        self._files = files
+        self._reading = reading
+        self._surveyed: dict[str, _Surveyed] = {}
+        self._lines: list[NDArray[np.int64]] | None = None
+        self._checked = False
+        for file in files[1:]:
+            _require_same_columns(files[0], file)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [*self._files[0].positions, *self._files[0].repeated]
+
+    @cached_property
+    def left_out(self) -> Mapping[str, Note]:
+        left_out = dict(self._files[0].left_out)
+        doubtful = sorted(set.intersection(*(file.maybe_empty for file in self._files)))
+        self.expect(doubtful)
+        for name in doubtful:
+            if not self._surveyed[name].text.survey.filled:
+                text = Text("reading.empty_column", column=name)
+                left_out[name] = Note("empty_column", text, (name,))
+        return left_out
+
+    def how_read(self) -> dict[str, Any]:
+        """The first file's format, encoding, separator, decimal mark, sheet and header line."""
+        how = dict.fromkeys(_HOW_READ) | self._files[0].how_read()
+        if how["header_line"]:
+            found = self._surroundings().decimals
+            how["decimal"] = self._reading.decimal or (min(found) if len(found) == 1 else None)
+        return how
+
+    def expect(self, names: Sequence[str], as_levels: Collection[str] = ()) -> None:
+        """Survey all the columns that a job will use in one pass."""
+        known = [name for name in (*names, *as_levels) if name in self._files[0].positions]
+        self._survey({name: name in as_levels and not self._is_typed(name) for name in known})
+
+    def column(self, name: str, *, as_levels: bool = False) -> Column:
+        self._require(name)
+        if self._is_typed(name):
+            return self._typed_column(name, as_levels)
+        self._survey({name: as_levels})
+        declared = [file.declared(name) for file in self._files]
+        if not all(isinstance(dtype, pl.Enum | pl.Categorical) for dtype in declared):
+            if self._text(name).column(as_levels=as_levels).kind is Kind.TEXT:
+                # Pieces that were parsed as numbers have lost their spelling.
+                self._survey({name: True})
+            return self._text(name).column(as_levels=as_levels)
+        order = [level for d in declared if isinstance(d, pl.Enum) for level in d.categories]
+        levels = trimmed(pl.Series(order, dtype=pl.String)).str.normalize("NFC")
+        return Column(name, Kind.TEXT, tuple(levels.unique(maintain_order=True)))
+
+    def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
+        for column in columns:
+            self._require(column.name)
+        self._survey({c.name: c.kind is Kind.TEXT and not self._is_typed(c.name) for c in columns})
+        conversions = {column.name: self._conversion(column) for column in columns}
+        as_text = frozenset(name for name in conversions if self._surveyed[name].as_text)
+        parts = []
+        for origin, file in enumerate(self._files):
+            label = file.input.label if len(self._files) > 1 else None
+            kept = self._kept_rows(origin, conversions)
+            for span, rows in zip(file.spans, _divided(kept, file), strict=True):
+                parts.append(FilePart(file, span, conversions, as_text, origin, label, rows))
+        return parts
+
+    def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
+        names = {column.name for column in columns}
+        by_file: dict[tuple[str, str], tuple[Note, list[str]]] = {}
+        for file in self._files:
+            for note in file.notes(names):
+                by_file.setdefault((note.code, str(note)), (note, []))[1].append(file.input.label)
+        notes = [
+            replace(note, text=Text("reading.in_files", files=some(files, 3), note=note.text))
+            if len(self._files) > 1
+            else note
+            for note, files in by_file.values()
+        ]
+        for column in columns:
+            if self._is_typed(column.name):
+                notes += unit_notes(column.name, self._declared(column.name)[0])
+            elif column.name in self._surveyed:
+                notes += self._text(column.name).notes(column)
+        return notes + gap_notes(columns, marks)
+
+    def place(self, block: Block, row: int) -> Text:
+        if isinstance(block, FileBlock):
+            return self._place(block.origin, block.lines, row)
+        return super().place(block, row)
+
+    def originals(self) -> Iterator[pl.DataFrame]:
+        """All columns of the rows that `parts` gives, as the files spell or type them."""
+        names = list(self._files[0].positions)
+        for file in self._files:
+            for piece in file.originals():
+                yield pl.DataFrame({name: piece.columns[name] for name in names})
+
+    def _place(self, origin: int, lines: NDArray[np.int64], row: int) -> Text:
+        file = self._files[origin]
+        place = file.place(int(lines[row]))
+        if len(self._files) == 1:
+            return place
+        return Text("reading.place_in_file", place=place, file=file.input.label)
+
+    def _require(self, name: str) -> None:
+        first = self._files[0]
+        if name in first.repeated:
+            raise first.input.error(
+                "reading.repeated_name", column=name, names=first.repeated[name]
+            )
+        if name not in first.positions:
+            raise first.input.error("reading.no_column", column=name, columns=some(self.names))
+
+    def _declared(self, name: str) -> list[Any]:
+        """The column's type in each file, but for those where it has no cell to have a type."""
+        declared = [file.declared(name) for file in self._files]
+        return [dtype for dtype in declared if dtype != pl.Null] or declared
+
+    def _is_typed(self, name: str) -> bool:
+        """Whether the files agree on a type that is not text. If not, their text decides."""
+        declared = self._declared(name)
+        if any(d is None or isinstance(d, pl.Enum | pl.Categorical) for d in declared):
+            return False
+        return len({"number" if d.is_numeric() else d.base_type() for d in declared}) == 1
+
+    def _typed_column(self, name: str, as_levels: bool) -> Column:
+        declared = self._declared(name)
+        if as_levels and any(dtype in (pl.Int64, pl.UInt64, pl.Int128) for dtype in declared):
+            for file in self._files:
+                for piece in file.pieces([name], ()):
+                    if typed_column(name, piece.columns[name], as_levels=True).kind is Kind.TEXT:
+                        return Column(name, Kind.TEXT)
+        columns = [typed_column(name, pl.Series(dtype=dtype)) for dtype in set(declared)]
+        return max(columns, key=lambda column: column.single_precision)
+
+    def _surroundings(self) -> Surroundings:
+        first = self._files[0].surroundings
+        decimals = first.decimals.union(
+            *(file.surroundings.decimals for file in self._files),
+            *(surveyed.text.decimals for surveyed in self._surveyed.values()),
+        )
+        return replace(first, decimals=decimals)
+
+    def _text(self, name: str) -> TextColumn:
+        return self._surveyed[name].text
+
+    def _conversion(self, column: Column) -> Conversion:
+        if self._is_typed(column.name):
+            return Conversion(column, Spelling(column.name, column.kind, self._reading), True)
+        return Conversion(column, self._text(column.name).spelling(column), False)
+
+    def _survey(self, wanted: Mapping[str, bool]) -> None:
+        """Go through the columns that are new, or that are now wanted as text and were not."""
+        new = {
+            name: _Surveyed(
+                TextColumn(name, self._reading),
+                as_text or self._only_as_text(name),
+                [_Kept() for _ in self._files],
+            )
+            for name, as_text in wanted.items()
+            if name not in self._surveyed or as_text > self._surveyed[name].as_text
+        }
+        if not new and (self._checked or wanted):
+            return
+        textual = [name for name in new if not self._is_typed(name)]
+        room = KEPT_BYTES - sum(s.size for n, s in self._surveyed.items() if n not in new)
+        lines: list[list[NDArray[np.int64]]] | None = [[] for _ in self._files]
+        as_text, rows = frozenset(name for name in new if new[name].as_text), 0
+        always_text = set(textual) - as_text
+        for origin, piece, share in self._pieces(list(new), as_text):
+            for name in textual:
+                new[name].text.add(piece.columns[name], partial(self._place, origin, piece.lines))
+            always_text -= {n for n in always_text if piece.columns[n].dtype != pl.String}
+            if lines is None:
+                continue
+            lines[origin].append(piece.lines)
+            rows += len(piece.lines)
+            size = _keep(piece, origin, new) + 8 * rows
+            # A file that is far from fitting is given up early, before the memory is taken.
+            if size > room or (size > room / 8 and size > 2 * room * share):
+                lines = None
+                for surveyed in new.values():
+                    surveyed.kept, surveyed.size = None, 0
+                if new and not textual:
+                    break
+        for name in always_text:
+            new[name].as_text = True
+        self._surveyed |= new
+        self._checked = True
+        if lines is not None:
+            self._lines = [np.concatenate([np.zeros(0, np.int64), *each]) for each in lines]
+        around = self._surroundings()
+        for name in textual:
+            new[name].text.surroundings = around
+
+    def _only_as_text(self, name: str) -> bool:
+        return not self._is_typed(name) and any(f.declared(name) is not None for f in self._files)
+
+    def _pieces(
+        self, names: list[str], as_text: frozenset[str]
+    ) -> Iterator[tuple[int, Piece, float]]:
+        """The pieces of all files, each with its file's position and the share that is read."""
+        total, done = sum(file.input.size for file in self._files), 0
+        for origin, file in enumerate(self._files):
+            for piece in read_pieces(file, names, as_text):
+                share = (done + piece.progress * file.input.size) / total
+                progress.report(Text("reading.task", file=self.name), share)
+                yield origin, piece, share
+            done += file.input.size
+
+    def _kept_rows(self, origin: int, conversions: Mapping[str, Conversion]) -> Rows | None:
+        if self._lines is None or not len(self._lines[origin]):
+            return None
+        cells: dict[str, Cells] = {}
+        marks: GapMarks = Counter()
+        for name, conversion in conversions.items():
+            every = self._surveyed[name].kept
+            if every is None:
+                return None
+            kept = every[origin]
+            if kept.cells is None:
+                kept.cells = conversion.cells(kept.pieces, kept.marks)
+                kept.conversion, kept.pieces = conversion, []
+            if kept.conversion != conversion:
+                return None
+            cells[name] = kept.cells
+            marks.update(kept.marks)
+        return Rows(cells, self._lines[origin], marks)
+
+
+def _keep(piece: Piece, origin: int, columns: Mapping[str, _Surveyed]) -> int:
+    """Keep the piece, and give the size of all that is kept of these columns."""
+    for name, surveyed in columns.items():
+        assert surveyed.kept is not None
+        series = piece.columns[name]
+        surveyed.kept[origin].pieces.append(series)
+        # The estimate for text leaves out the 16 bytes that locate each cell.
+        surveyed.size += int(series.estimated_size()) + 16 * len(series) * (
+            series.dtype == pl.String
+        )
+    for (name, mark), count in piece.marks.items():
+        (columns[name].kept or [])[origin].marks[name, mark] += count
+    return sum(surveyed.size for surveyed in columns.values())
+
+
+def _divided(rows: Rows | None, file: DataFile) -> Iterator[Rows | None]:
+    """The kept rows of each of the file's spans."""
+    if rows is None:
+        yield from [None] * len(file.spans)
+        return
+    starts = np.searchsorted(rows.lines, [span.line for span in file.spans]).tolist()
+    for start, stop in zip(starts, [*starts[1:], None], strict=True):
+        cells = {name: cells[start:stop] for name, cells in rows.cells.items()}
+        yield Rows(cells, rows.lines[start:stop], Counter() if start else rows.marks)
+
+
+def _require_same_columns(first: DataFile, other: DataFile) -> None:
+    for has, lacks in ((first, other), (other, first)):
+        if missing := [name for name in has.positions if name not in lacks.positions]:
+            values = {"has": has.input.label, "lacks": lacks.input.label}
+            raise DataError(Text("reading.columns_disagree", columns=some(missing), **values))

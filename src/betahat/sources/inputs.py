@@ -1,0 +1,153 @@
+"""The bytes behind a path, a glob or standard input, and the proof that they stay the same."""
+
+import glob
+import gzip
+import io
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+from betahat.errors import DataError
+from betahat.messages import Text
+
+HELD_BYTES = 32 << 20
+"""Files of this size in all are held in memory, where no later change to them can reach a fit."""
+
+PathLike = str | os.PathLike[str]
+
+
+class Input:
+    """One file. Pickled, it is only its path and the size and time that it had."""
+
+    def __init__(self, path: Path, label: str) -> None:
+        self.path = path.absolute()
+        self.label = label
+        self.content: bytes | None = None
+        with self.refusing_faults():
+            self.size, self._changed = self._stamp()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "content": None}
+
+    def hold(self) -> None:
+        with self.unchanged():
+            self.content = self.path.read_bytes()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with (
+            self.unchanged(),
+            self.path.open("rb") if self.content is None else io.BytesIO(self.content) as stream,
+        ):
+            yield stream
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Whatever a file did while it was being changed, that change is the fault to report."""
+        self.check()
+        try:
+            with self.refusing_faults():
+                yield
+        except Exception:
+            self.check()
+            raise
+        self.check()
+
+    def check(self) -> None:
+        try:
+            same = self.content is not None or self._stamp() == (self.size, self._changed)
+        except OSError:
+            raise self.error("reading.gone", path=str(self.path)) from None
+        if not same:
+            raise self.error("reading.changed")
+
+    @contextmanager
+    def refusing_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise self.damaged("gzip", error) from None
+        except OSError as error:
+            raise self.error("reading.unreadable", reason=error.strerror or str(error)) from None
+
+    def error(self, key: str, **values: object) -> DataError:
+        return DataError(Text(key, file=self.label, **values))
+
+    def damaged(self, format: str, cause: BaseException) -> DataError:
+        reason = str(cause).strip().partition("\n")[0][:120]
+        return self.error("reading.damaged", format=format, reason=reason)
+
+    def _stamp(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+
+def find_inputs(data: PathLike | Sequence[PathLike], name: str | None) -> list[Input]:
+    """The files that are meant, in order. `name` is what to call a single one."""
+    given = [data] if isinstance(data, str | os.PathLike) else data
+    paths = [path for each in given for path in _expand(os.fspath(each))]
+    distinct = len({path.name for path in paths}) == len(paths)
+    inputs = []
+    for path in paths:
+        label = name if name and len(paths) == 1 else path.name if distinct else str(path)
+        if str(path) == "-":
+            inputs.append(_spooled(None, name or "<stdin>"))
+        else:
+            inputs.append(Input(path, label) if path.is_file() else _spooled(path, label))
+    if sum(each.size for each in inputs) <= HELD_BYTES:
+        for each in inputs:
+            each.hold()
+    return inputs
+
+
+def _expand(pattern: str) -> list[Path]:
+    if "://" in pattern:
+        raise DataError(Text("reading.address", file=pattern))
+    path = os.path.expanduser(pattern)
+    if os.path.isdir(path):
+        example = os.path.join(
+            pattern, "*.parquet" if any(Path(path).glob("*.parquet")) else "*.csv"
+        )
+        raise DataError(Text("reading.folder", file=pattern, example=example))
+    if pattern == "-" or os.path.exists(path):
+        return [Path(path)]
+    if not any(sign in path for sign in "*?[") or "\0" in path:
+        raise DataError(Text("reading.not_found", file=pattern[:300]))
+    # Excel keeps a lock file named ~$... beside every workbook that is open.
+    found = [Path(match) for match in glob.glob(path, recursive=True)]
+    files = [file for file in found if file.is_file() and not file.name.startswith("~$")]
+    if not files:
+        raise DataError(Text("reading.no_match", file=pattern))
+    return sorted(files, key=_counting_order)
+
+
+def _counting_order(path: Path) -> list[str]:
+    """So that part-2 comes before part-10: the order of rows matters to lags and splits."""
+    pieces = re.split("([0-9]+)", str(path))
+    return [*(p.zfill(20) if i % 2 else p for i, p in enumerate(pieces)), str(path)]
+
+
+def _spooled(pipe: Path | None, label: str) -> Input:
+    """A copy of what can be read only once, removed when it is no longer used."""
+    if pipe is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise DataError(Text("reading.nothing_piped"))
+    spool = tempfile.TemporaryDirectory(prefix="betahat-")
+    path = Path(spool.name, "input")
+    path.touch()
+    with (
+        Input(path, label).refusing_faults(),
+        path.open("wb") as copy,
+        pipe.open("rb") if pipe else nullcontext(sys.stdin.buffer) as stream,
+    ):
+        shutil.copyfileobj(stream, copy)
+    spooled = Input(path, label)
+    weakref.finalize(spooled, spool.cleanup)
+    return spooled
