@@ -6,7 +6,18 @@ from typing import Literal, get_args
 
 Style = Literal["summary", "apa", "spss"]
 STYLES: tuple[Style, ...] = get_args(Style)
-Kind = Literal["estimate", "statistic", "ratio", "p_value", "p_clause", "count", "whole", "percent"]
+Kind = Literal[
+    "estimate",
+    "margin",
+    "statistic",
+    "ratio",
+    "p_value",
+    "p_clause",
+    "threshold",
+    "count",
+    "whole",
+    "percent",
+]
 
 MISSING = "-"
 _SCIENTIFIC_BELOW = 1e-4
@@ -37,6 +48,11 @@ class Number:
 def estimate(value: float | None) -> Number:
     """A quantity in the data's units, which may be of any size."""
     return Number(value, "estimate")
+
+
+def margin(value: float | None) -> Number:
+    """A standard error or an interval's end, which the printed summary gives one place fewer."""
+    return Number(value, "margin")
 
 
 def statistic(value: float | None) -> Number:
@@ -79,8 +95,8 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
     if math.isinf(value):
         return str(float(value))
     match number.kind:
-        case "estimate":
-            shown = _estimate(value, style, digits)
+        case "estimate" | "margin":
+            shown = _estimate(value, number.kind, style, digits)
         case "statistic" | "ratio":
             shown = _fixed(value, _STATISTIC_PLACES[style] if digits is None else digits)
         case "p_value":
@@ -88,6 +104,8 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
         case "p_clause":
             shown = "<0.001" if style == "summary" and value < 0.001 else _p_value(value, style)
             return f"p {shown[0]} {shown[1:].lstrip()}" if shown[0] in "<>" else f"p = {shown}"
+        case "threshold":
+            return f"p < {value if style == 'summary' else _without_leading_zero(str(value))}"
         case "count":
             return f"{value:,.0f}"
         case "whole":
@@ -99,8 +117,9 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
     return shown
 
 
-def _estimate(value: float, style: Style, digits: int | None) -> str:
+def _estimate(value: float, kind: Kind, style: Style, digits: int | None) -> str:
     places, significant = _ESTIMATE_DIGITS[style]
+    places -= (kind, style) == ("margin", "summary")
     size = abs(value)
     if digits is not None:
         # The user's places hold for every number that they would not turn into zero.

@@ -7,9 +7,11 @@ from itertools import zip_longest
 from betahat.messages import Language
 from betahat.tables.layout import GAP, Panel, fit, panels, wrap
 from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Typesetter, display_width, harmless, is_short, plain
+from betahat.tables.typeset import Grid, Typesetter, display_width, harmless, is_short, plain
 
 _PROSE_WIDTH = 100
+# With no terminal to ask: the usual width, and what a table may take before its rows break.
+_UNKNOWN_WIDTHS = (80, 100)
 _LEAST_NAME_WIDTH = 14
 # A Korean Windows console has no code for these.
 _CONSOLE = str.maketrans({"−": "-", "–": "-", "—": "-", "•": "*", "≈": "~", "\xa0": " "})
@@ -17,15 +19,16 @@ _CONSOLE = str.maketrans({"−": "-", "–": "-", "—": "-", "•": "*", "≈":
 
 def to_text(document: Document, lang: Language = "en", width: int | None = None) -> str:
     """The document without its plots, no wider than `width`, by default the terminal's."""
-    width = max(width or shutil.get_terminal_size().columns, 20)
+    known = width or shutil.get_terminal_size((0, 0)).columns
+    width, widest = (max(known, 20),) * 2 if known else _UNKNOWN_WIDTHS
     setter = Typesetter(document, lang)
     parts = [_underlined(setter.words(document.title), "=", width)] if document.title else []
-    parts += [list(_block(block, setter, width)) for block in document.blocks]
+    parts += [list(_block(block, setter, width, widest)) for block in document.blocks]
     text = "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in parts if lines)
     return text if text.isascii() else plain(text).translate(_CONSOLE)
 
 
-def _block(block: Block, setter: Typesetter, width: int) -> Iterator[str]:
+def _block(block: Block, setter: Typesetter, width: int, widest: int) -> Iterator[str]:
     match block:
         case Heading():
             yield from _underlined(setter.words(block.text), "-", width)
@@ -45,7 +48,7 @@ def _block(block: Block, setter: Typesetter, width: int) -> Iterator[str]:
             if block.title:
                 yield from _prose(" ".join(setter.table_caption(block.title)).strip(), width)
             grid = setter.grid(block)
-            for index, panel in enumerate(panels(grid, width, _LEAST_NAME_WIDTH)):
+            for index, panel in enumerate(_fitted(grid, width, widest)):
                 yield from [""] if index else []
                 yield from _panel(panel)
             for footnote in grid.footnotes:
@@ -87,6 +90,13 @@ def _facts(pairs: Sequence[tuple[str, str]], width: int) -> Iterator[str]:
 def _fact_column(pairs: Sequence[tuple[str, str]]) -> list[str]:
     width = max(display_width(label + value) for label, value in pairs) + 2 * GAP
     return [fit(label, width - display_width(value)) + value for label, value in pairs]
+
+
+def _fitted(grid: Grid, width: int, widest: int) -> list[Panel]:
+    unbroken = panels(grid, width, name_width=widest)
+    if len(unbroken) == 1 and unbroken[0].width <= width:
+        return unbroken
+    return panels(grid, widest, _LEAST_NAME_WIDTH)
 
 
 def _panel(panel: Panel) -> Iterator[str]:

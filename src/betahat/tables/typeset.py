@@ -191,7 +191,7 @@ class Typesetter:
         shown = format_number(number, self.style, self.digits)
         if not number.exists:
             return shown
-        if number.kind == "p_clause":
+        if number.kind in ("p_clause", "threshold"):
             return self.words(Symbol("p")) + shown.removeprefix("p")
         return (f"({shown})" if number.parenthesized else shown) + "*" * number.stars
 

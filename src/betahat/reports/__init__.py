@@ -1,0 +1,1 @@
+"""Results as documents, which `betahat.tables` shows in any format and language."""
