@@ -14,6 +14,7 @@ from betahat.messages import Text, some
 from betahat.sources import dates, numerals
 from betahat.sources.blocks import Cells, Codes, Column, GapMarks, Kind
 from betahat.sources.options import DATE_ORDERS, Reading
+from betahat.sources.series import convert
 from betahat.sources.survey import TRUTH, Example, Place, Survey, Trait, gap_spellings, trimmed
 
 _LONGEST_QUOTE = 60
@@ -40,21 +41,22 @@ class Spelling:
         if text.dtype == pl.String:
             text = trimmed(text)
             gaps = text.is_in(gap_spellings(self.reading, text=False))
-            for mark, count in text.filter(gaps & (text != "")).value_counts().iter_rows():
-                marks[self.name, mark] += count
-            numbers = self._numbers(text.set(gaps, None))
-        else:
-            numbers = text
-            if text.dtype.is_float() and (count := int(text.is_nan().sum())):
-                marks[self.name, "NaN"] += count
-        return self.without_gap_codes(numbers.cast(pl.Float64).to_numpy(), marks)
+            if gaps.any():
+                count_marks(self.name, text.filter(gaps), marks)
+                text = text.set(gaps, None)
+            numbers = self._numbers(text)
+            return self.without_gap_codes(numbers.to_numpy(), marks)
+        values = text.to_numpy().astype(np.float64, copy=False)
+        if spelled := np.count_nonzero(np.isnan(values)) - text.null_count():
+            marks[self.name, "NaN"] += int(spelled)
+        return self.without_gap_codes(values, marks)
 
     def _numbers(self, text: pl.Series) -> pl.Series:
         if self.kind is Kind.DATE:
             distinct = text.drop_nulls().unique()
             days = dates.readings(distinct)[self.date_order]
             return text.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
-        plain = text if self.decimal == "." else text.str.replace_many([",", "."], [".", "_"])
+        plain = text if self.decimal == "." else _with_point(text)
         numbers = plain.cast(pl.Float64, strict=False)
         if numbers.null_count() > text.null_count():
             numbers = numerals.values(text, self.decimal)
@@ -72,6 +74,8 @@ class Spelling:
                 marks[self.name, mark] += int(found.sum())
                 numbers = np.where(found, np.nan, numbers)
         numbers.flags.writeable = False
+        if self.kind is Kind.BOOLEAN:
+            return convert(numbers, Kind.NUMBER, Column(self.name, self.kind))
         return numbers
 
     def _codes(self, text: pl.Series, marks: GapMarks) -> Codes:
@@ -282,7 +286,19 @@ class TextColumn:
             return
         fractions = measured.str.contains("[0-9][.,][0-9]").sum()
         if len(measured) > _MOST_LEVELS_WITH_A_UNIT or fractions > 5:
-            raise self._error("reading.unit_in_cells", Example(measured[0], Text("common.row")))
+            raise self._error(
+                "reading.unit_in_cells", Example(measured[0], Text("common.row", row=0))
+            )
+
+
+def count_marks(name: str, gaps: pl.Series, marks: GapMarks) -> None:
+    for mark, count in gaps.filter(gaps != "").alias("mark").value_counts().iter_rows():
+        marks[name, mark] += count
+
+
+def _with_point(text: pl.Series) -> pl.Series:
+    """Decimal commas as points, and points as something that no number holds."""
+    return text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
 
 
 def _read_as(example: Example, spelling: Spelling) -> dict[str, str]:

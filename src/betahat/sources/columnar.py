@@ -30,6 +30,7 @@ class ColumnarFile(DataFile):
             table = self._scan()
             self._schema = list(table.collect_schema().items())
             self._rows: int = table.select(pl.len()).collect().item()
+        self.has_rows = self._rows > 0
         self.name_columns([name for name, _ in self._schema])
         if format == "parquet":
             starts = range(0, max(self._rows, 1), SPAN_ROWS)
@@ -54,7 +55,10 @@ class ColumnarFile(DataFile):
                 self.input.check()
                 lines = np.arange(start, start + len(batch)) + 1
                 start += len(batch)
-                columns = dict(zip(names, batch.get_columns(), strict=True))
+                columns = {
+                    name: cells.alias(name)
+                    for name, cells in zip(names, batch.get_columns(), strict=True)
+                }
                 if len(batch):
                     yield Piece(columns, lines, (start - span.start) / (stop - span.start))
 

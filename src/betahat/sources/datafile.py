@@ -54,6 +54,7 @@ class DataFile(ABC):
         self.input = input
         self.reading = reading
         self.format = format
+        self.has_rows = True
         self.positions: dict[str, int] = {}
         self.repeated: dict[str, list[str]] = {}
         """Each name that several columns have, and the names that tell them apart."""

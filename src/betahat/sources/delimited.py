@@ -1,7 +1,7 @@
 """CSV and its kin: the table in a text file, parsed a few megabytes at a time."""
 
+import codecs
 import re
-from codecs import BOM_UTF8
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,9 +15,12 @@ import polars as pl
 from betahat.errors import Note
 from betahat.messages import Text
 from betahat.sources.blocks import GapMarks
+from betahat.sources.cells import count_marks
+from betahat.sources.clean import LARGEST_BYTES, clean_batches
 from betahat.sources.datafile import WHOLE, DataFile, Piece, Span
 from betahat.sources.decoding import Decoder
 from betahat.sources.inputs import Input
+from betahat.sources.kept import KEPT_BYTES
 from betahat.sources.layout import (
     SAMPLED_ROWS,
     Row,
@@ -31,9 +34,9 @@ from betahat.sources.records import Records, split_records
 from betahat.sources.survey import gap_spellings, trimmed
 
 HEAD_BYTES = 1 << 18
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 SPAN_BYTES = 64 << 20
-_BLOCKS_AHEAD = 3
+_BLOCKS_AHEAD = 2
 _SEPARATORS = ",;\t|"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([\t -~])"?[\r\n]')
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
@@ -48,7 +51,11 @@ class DelimitedFile(DataFile):
         super().__init__(input, reading, "csv")
         self._decoder = Decoder(input, reading.encoding)
         self._skipped_at_end: list[Skipped] = []
-        head = next(self._decoder.blocks(HEAD_BYTES), b"").decode("utf-8-sig", "replace")
+        start = next(self._decoder.blocks(HEAD_BYTES), b"")
+        try:
+            head = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
+        except UnicodeError:
+            raise input.error("reading.wrong_encoding", encoding="utf-8") from None
         if 50 * len(_CONTROL.findall(head[:4096])) > len(head[:4096]):
             raise input.error("reading.binary")
         if _MARKUP.match(head):
@@ -65,6 +72,7 @@ class DelimitedFile(DataFile):
         self._layout, data = find_layout(rows[bool(declared) :], input, reading)
         header = self._aligned(self._layout.header.cells, data, bool(rows) and quoted_start)
         self._width = len(header)
+        self.has_rows = bool(data)
         self.name_columns(header, empty_columns(self._width, data))
         self.surroundings = surroundings(self._layout.header, data, self.separator)
         body = data[: len(data) - len(self._layout.skipped_at_end(data))]
@@ -74,12 +82,30 @@ class DelimitedFile(DataFile):
             for name, position in self.positions.items()
             if not all(_PLAIN.fullmatch(row.cell(position) or "0") for row in body)
         }
+        self._likely_rows = input.size * head.count("\n") / max(len(head), 1)
+        self._looks_clean = (
+            input.content is None
+            and input.size <= LARGEST_BYTES
+            and not self._decoder.gzipped
+            and head.count("\r") == head.count("\r\n")
+            and len(self.positions) == self._width
+            and all(self._types[name] == pl.String for name in self._marked)
+        )
 
     def pieces(
         self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
     ) -> Iterator[Piece]:
         types = {name: pl.String() if name in as_text else self._types[name] for name in names}
-        return _ahead(lambda task: self._parse(*task, types), self._data(span))
+        batches = self._clean_batches(types) if span == WHOLE else None
+        if batches is None:
+            yield from _ahead(lambda task: self._parse(*task, types), self._data(span))
+            return
+        line, rows = self._layout.first_line, sum(map(len, batches))
+        while batches:
+            batch = batches.pop(0).get_columns()
+            lines = np.arange(line, line := line + len(batch[0]))
+            columns = {name: batch[self.positions[name]] for name in names}
+            yield Piece(columns, lines, (line - self._layout.first_line) / rows)
 
     def place(self, line: int) -> Text:
         return Text("reading.line", line=line)
@@ -100,9 +126,21 @@ class DelimitedFile(DataFile):
             "header_line": self._layout.header.line,
         }
 
+    def _clean_batches(self, types: dict[str, pl.DataType]) -> list[pl.DataFrame] | None:
+        """The short way parses every column and holds them all, which must be worth it."""
+        if not (self._looks_clean and self._decoder.is_utf8 and 3 * len(types) >= 2 * self._width):
+            return None
+        every = [types.get(name, dtype) for name, dtype in self._types.items()]
+        row_bytes = sum(16 if dtype == pl.String else 8 for dtype in every)
+        if self._likely_rows * row_bytes > KEPT_BYTES:
+            return None
+        batches = clean_batches(self.input, self.separator, self._layout, every)
+        self._looks_clean = batches is not None
+        return batches
+
     def _aligned(self, header: list[str], data: Sequence[Row], quoted_start: bool) -> list[str]:
         """The header with as many fields as the rows, where they differ in a way that is known."""
-        width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+        width = Counter([*(len(row.cells) for row in data), len(header)]).most_common(1)[0][0]
         self._beyond_header = range(0)
         if width <= len(header):
             return header if any(header[width:]) else header[:width]
@@ -130,7 +168,7 @@ class DelimitedFile(DataFile):
     def _records(self, size: int, span: Span) -> Iterator[Records]:
         blocks = self._decoder.blocks(size, span)
         first = next(blocks, b"")
-        mark = len(BOM_UTF8) * first.startswith(BOM_UTF8)
+        mark = len(codecs.BOM_UTF8) * first.startswith(codecs.BOM_UTF8)
         blocks = chain([first[mark:]], blocks)
         return split_records(blocks, self.separator, self.input, span.start + mark, span.line)
 
@@ -138,7 +176,7 @@ class DelimitedFile(DataFile):
         """The records that are rows of data, each checked for its number of fields."""
         spans = [WHOLE]
         held: list[Records] = []
-        size = max(BLOCK_BYTES, min(self._width << 13, 4 * BLOCK_BYTES))
+        size = BLOCK_BYTES * min(1 + self._width // 200, 4)
         for records in self._records(size, span):
             records = records.only(records.lines >= self._layout.first_line)
             # Totals and footnotes may be split between the last two blocks.
@@ -186,7 +224,7 @@ class DelimitedFile(DataFile):
             for position in self._beyond_header:
                 for row in (trimmed(frame[str(position)]) != "").arg_true()[:1]:
                     raise self._ragged(int(records.lines[row]), self._width)
-            found = frame.to_dict()
+            found = frame.rechunk().to_dict()
             return {name: found[str(self.positions[name])] for name in types}
 
         if not types:
@@ -220,8 +258,7 @@ class DelimitedFile(DataFile):
         others = trimmed(text.filter(numbers.is_null()).drop_nulls())
         if not others.is_in(gap_spellings(self.reading, text=False)).all():
             return text
-        for mark, count in others.filter(others != "").value_counts().iter_rows():
-            marks[name, mark] += count
+        count_marks(name, others, marks)
         return numbers
 
 

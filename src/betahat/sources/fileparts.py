@@ -30,12 +30,7 @@ class Conversion:
     spelling: Spelling
     by_type: bool
 
-    def cells(self, pieces: Sequence[pl.Series], marks: GapMarks) -> Cells:
-        if any(piece.dtype != pieces[0].dtype for piece in pieces):
-            numbers = np.concatenate([np.asarray(self.cells([p], marks)) for p in pieces])
-            numbers.flags.writeable = False
-            return numbers
-        series = pl.concat(pieces, rechunk=False).alias(self.column.name)
+    def cells(self, series: pl.Series, marks: GapMarks) -> Cells:
         if not self.by_type:
             return self.spelling.cells(series, marks)
         cells = typed_cells(series, self.column)
@@ -49,6 +44,7 @@ class Rows:
     cells: Mapping[str, Cells]
     lines: NDArray[np.int64]
     marks: GapMarks
+    progress: float
 
 
 def read_pieces(
@@ -79,40 +75,30 @@ class FilePart:
     as_text: frozenset[str]
     origin: int
     label: str | None
-    kept: Rows | None = None
+    kept: Sequence[Rows] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "kept": None}
 
     def blocks(self) -> Iterator[Block]:
         step, start, done = rows_per_block(len(self.conversions)), 0, 0.0
-        for rows, progress in [(self.kept, 1.0)] if self.kept else self._read(step // 2):
+        for rows in self._read() if self.kept is None else self.kept:
             for first in range(0, len(rows.lines), step):
                 within = slice(first, first + step)
                 lines = rows.lines[within]
                 cells = {name: cells[within] for name, cells in rows.cells.items()}
                 marks = Counter() if first else rows.marks.copy()
-                share = done + (progress - done) * (first + len(lines)) / len(rows.lines)
+                share = done + (rows.progress - done) * (first + len(lines)) / len(rows.lines)
                 yield FileBlock(
                     len(lines), cells, start, self.label, marks, share, lines, self.origin
                 )
                 start += len(lines)
-            done = progress
+            done = rows.progress
 
-    def _read(self, least: int) -> Iterator[tuple[Rows, float]]:
-        pieces: list[Piece] = []
+    def _read(self) -> Iterator[Rows]:
         for piece in read_pieces(self.file, list(self.conversions), self.as_text, self.span):
-            pieces.append(piece)
-            if sum(len(piece.lines) for piece in pieces) >= least:
-                rows, pieces = self._converted(pieces), []
-                yield rows, piece.progress
-        if pieces:
-            yield self._converted(pieces), 1.0
-
-    def _converted(self, pieces: Sequence[Piece]) -> Rows:
-        marks: GapMarks = sum((piece.marks for piece in pieces), Counter())
-        cells = {
-            name: conversion.cells([piece.columns[name] for piece in pieces], marks)
-            for name, conversion in self.conversions.items()
-        }
-        return Rows(cells, np.concatenate([piece.lines for piece in pieces]), marks)
+            cells = {
+                name: conversion.cells(piece.columns[name], piece.marks)
+                for name, conversion in self.conversions.items()
+            }
+            yield Rows(cells, piece.lines, piece.marks, piece.progress)

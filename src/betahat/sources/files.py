@@ -31,6 +31,8 @@ def open_file(
     """A path, a glob, a list of these or `-` for standard input. `name` is what to call it."""
     reading = reading or Reading()
     files = [_open(each, reading) for each in find_inputs(data, name)]
+    if not any(file.has_rows for file in files):
+        raise files[0].input.error("reading.no_rows")
     if len(files) == 1:
         name = files[0].input.label
     elif isinstance(data, str | os.PathLike):

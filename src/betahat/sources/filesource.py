@@ -4,9 +4,8 @@ A kind can hang on the last cell of the last file, so the wanted columns are sur
 their own. What that pass parsed is kept while it fits a budget, and then no other pass parses.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,34 +16,22 @@ from numpy.typing import NDArray
 from betahat import progress
 from betahat.errors import DataError, Note
 from betahat.messages import Text, some
-from betahat.sources.blocks import Block, Cells, Column, GapMarks, Kind, Part, Source
+from betahat.sources.blocks import Block, Column, GapMarks, Kind, Part, Source
 from betahat.sources.cells import Spelling, Surroundings, TextColumn, gap_notes
 from betahat.sources.datafile import DataFile, Piece
-from betahat.sources.fileparts import Conversion, FileBlock, FilePart, Rows, read_pieces
+from betahat.sources.fileparts import Conversion, FileBlock, FilePart, read_pieces
+from betahat.sources.kept import KEPT_BYTES, KeptColumn, kept_rows
 from betahat.sources.options import Reading
 from betahat.sources.series import typed_column, unit_notes
 from betahat.sources.survey import trimmed
 
-KEPT_BYTES = 200 << 20
 _HOW_READ = ("format", "encoding", "separator", "decimal", "sheet", "sheets", "header_line")
-
-
-@dataclass
-class _Kept:
-    """A column of one file: its pieces as they were parsed, until they have become cells."""
-
-    pieces: list[pl.Series] = field(default_factory=list)
-    marks: GapMarks = field(default_factory=Counter)
-    cells: Cells | None = None
-    conversion: Conversion | None = None
 
 
 @dataclass
 class _Surveyed:
     text: TextColumn
     as_text: bool
-    kept: list[_Kept] | None
-    size: int = 0
 
 
 class FileSource(Source):
@@ -54,8 +41,7 @@ class FileSource(Source):
         self._files = files
         self._reading = reading
         self._surveyed: dict[str, _Surveyed] = {}
-        self._lines: list[NDArray[np.int64]] | None = None
-        self._checked = False
+        self._kept: dict[str, list[KeptColumn]] = {}
         for file in files[1:]:
             _require_same_columns(files[0], file)
 
@@ -108,11 +94,14 @@ class FileSource(Source):
         self._survey({c.name: c.kind is Kind.TEXT and not self._is_typed(c.name) for c in columns})
         conversions = {column.name: self._conversion(column) for column in columns}
         as_text = frozenset(name for name in conversions if self._surveyed[name].as_text)
+        all_kept = conversions.keys() <= self._kept.keys()
         parts = []
         for origin, file in enumerate(self._files):
             label = file.input.label if len(self._files) > 1 else None
-            kept = self._kept_rows(origin, conversions)
-            for span, rows in zip(file.spans, _divided(kept, file), strict=True):
+            kept = {name: self._kept[name][origin] for name in conversions} if all_kept else {}
+            for span, rows in zip(
+                file.spans, kept_rows(kept, conversions, file.spans), strict=True
+            ):
                 parts.append(FilePart(file, span, conversions, as_text, origin, label, rows))
         return parts
 
@@ -204,46 +193,32 @@ class FileSource(Source):
     def _survey(self, wanted: Mapping[str, bool]) -> None:
         """Go through the columns that are new, or that are now wanted as text and were not."""
         new = {
-            name: _Surveyed(
-                TextColumn(name, self._reading),
-                as_text or self._only_as_text(name),
-                [_Kept() for _ in self._files],
-            )
+            name: _Surveyed(TextColumn(name, self._reading), as_text or self._only_as_text(name))
             for name, as_text in wanted.items()
             if name not in self._surveyed or as_text > self._surveyed[name].as_text
         }
-        if not new and (self._checked or wanted):
+        if not new:
             return
+        self._kept = {name: kept for name, kept in self._kept.items() if name not in new}
+        room = KEPT_BYTES - sum(each.size for kept in self._kept.values() for each in kept)
+        kept, size = {name: [KeptColumn() for _ in self._files] for name in new}, 0
         textual = [name for name in new if not self._is_typed(name)]
-        room = KEPT_BYTES - sum(s.size for n, s in self._surveyed.items() if n not in new)
-        lines: list[list[NDArray[np.int64]]] | None = [[] for _ in self._files]
-        as_text, rows = frozenset(name for name in new if new[name].as_text), 0
-        always_text = set(textual) - as_text
+        as_text = frozenset(name for name in new if new[name].as_text)
         for origin, piece, share in self._pieces(list(new), as_text):
             for name in textual:
                 new[name].text.add(piece.columns[name], partial(self._place, origin, piece.lines))
-            always_text -= {n for n in always_text if piece.columns[n].dtype != pl.String}
-            if lines is None:
-                continue
-            lines[origin].append(piece.lines)
-            rows += len(piece.lines)
-            size = _keep(piece, origin, new) + 8 * rows
-            # A file that is far from fitting is given up early, before the memory is taken.
+            size += piece.lines.nbytes + sum(kept[name][origin].add(name, piece) for name in kept)
+            # What is far from fitting is given up early, before the memory is taken.
             if size > room or (size > room / 8 and size > 2 * room * share):
-                lines = None
-                for surveyed in new.values():
-                    surveyed.kept, surveyed.size = None, 0
-                if new and not textual:
+                kept.clear()
+                if not textual:
                     break
-        for name in always_text:
-            new[name].as_text = True
         self._surveyed |= new
-        self._checked = True
-        if lines is not None:
-            self._lines = [np.concatenate([np.zeros(0, np.int64), *each]) for each in lines]
+        self._kept |= kept
         around = self._surroundings()
         for name in textual:
             new[name].text.surroundings = around
+            new[name].as_text |= not new[name].text.survey.has_parsed
 
     def _only_as_text(self, name: str) -> bool:
         return not self._is_typed(name) and any(f.declared(name) is not None for f in self._files)
@@ -259,51 +234,6 @@ class FileSource(Source):
                 progress.report(Text("reading.task", file=self.name), share)
                 yield origin, piece, share
             done += file.input.size
-
-    def _kept_rows(self, origin: int, conversions: Mapping[str, Conversion]) -> Rows | None:
-        if self._lines is None or not len(self._lines[origin]):
-            return None
-        cells: dict[str, Cells] = {}
-        marks: GapMarks = Counter()
-        for name, conversion in conversions.items():
-            every = self._surveyed[name].kept
-            if every is None:
-                return None
-            kept = every[origin]
-            if kept.cells is None:
-                kept.cells = conversion.cells(kept.pieces, kept.marks)
-                kept.conversion, kept.pieces = conversion, []
-            if kept.conversion != conversion:
-                return None
-            cells[name] = kept.cells
-            marks.update(kept.marks)
-        return Rows(cells, self._lines[origin], marks)
-
-
-def _keep(piece: Piece, origin: int, columns: Mapping[str, _Surveyed]) -> int:
-    """Keep the piece, and give the size of all that is kept of these columns."""
-    for name, surveyed in columns.items():
-        assert surveyed.kept is not None
-        series = piece.columns[name]
-        surveyed.kept[origin].pieces.append(series)
-        # The estimate for text leaves out the 16 bytes that locate each cell.
-        surveyed.size += int(series.estimated_size()) + 16 * len(series) * (
-            series.dtype == pl.String
-        )
-    for (name, mark), count in piece.marks.items():
-        (columns[name].kept or [])[origin].marks[name, mark] += count
-    return sum(surveyed.size for surveyed in columns.values())
-
-
-def _divided(rows: Rows | None, file: DataFile) -> Iterator[Rows | None]:
-    """The kept rows of each of the file's spans."""
-    if rows is None:
-        yield from [None] * len(file.spans)
-        return
-    starts = np.searchsorted(rows.lines, [span.line for span in file.spans]).tolist()
-    for start, stop in zip(starts, [*starts[1:], None], strict=True):
-        cells = {name: cells[start:stop] for name, cells in rows.cells.items()}
-        yield Rows(cells, rows.lines[start:stop], Counter() if start else rows.marks)
 
 
 def _require_same_columns(first: DataFile, other: DataFile) -> None:

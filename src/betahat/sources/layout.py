@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import median_high
+from itertools import islice, zip_longest
 
 from betahat.errors import Note
 from betahat.messages import Text
@@ -26,7 +26,7 @@ _PROVES = {
     )
     for mark, other in (".,", ",.")
 }
-_HANGUL = re.compile("[가-힣]")
+_HANGUL = re.compile("[가-힣\u1100-\u11ff]")
 _TOTAL = re.compile(
     r"\W*(?:(?:grand|overall)?(?:totals?|sum)|average|mean|summe|gesamt(?:summe)?"
     r"|총?합?계|총합|전체(?:합계)?|평균|合計|合计|總計)(?:\(.*\))?\W*"
@@ -102,77 +102,100 @@ def find_layout(rows: Sequence[Row], input: Input, reading: Reading) -> tuple[La
     """The layout that the first rows show, and those of them that are data."""
     if not rows:
         raise input.error("reading.empty")
-    gaps = set(gap_spellings(reading, text=False))
-    body = rows[len(rows) // 2 :]
-    width = max(len(row.cells) for row in body)
-    figures = [p for p in range(width) if _mostly_figures([row.cell(p) for row in body], gaps)]
-
-    def words(row: Row) -> int:
-        """How many cells that should be figures are not."""
-        return sum(row.cell(p) not in gaps and not _FIGURE.fullmatch(row.cell(p)) for p in figures)
-
-    def has_figure(row: Row) -> bool:
-        return any(_FIGURE.fullmatch(row.cell(p)) for p in figures)
-
-    usual = median_high(len(row.filled) for row in body)
-    wide = [2 * len(row.filled) > usual or _heads_index(row, usual) for row in rows]
-    start = wide.index(True)
-    # The header is the fullest row above the first that is plainly data.
-    end = next(
-        (i for i in range(start + 1, len(rows)) if has_figure(rows[i]) and not words(rows[i])),
-        start + 1,
-    )
-    chosen = start
-    for index in range(start + 1, end):
-        row, best = rows[index], rows[chosen]
-        gain = sum(map(bool, row.cells[1:width])) - sum(map(bool, best.cells[1:width]))
-        is_title = row.line > rows[index - 1].line + 1 or best.cells[0].endswith(":")
-        is_title = is_title or best.cells[0].startswith("#") or words(best) < words(row)
-        if (gain > 0 and 2 * words(row) >= len(figures)) or (
-            gain == 0 and is_title and words(row) and not has_figure(row)
-        ):
-            chosen = index
-    header, data = rows[chosen], list(rows[chosen + 1 :])
-    if not data:
-        raise input.error("reading.no_rows")
+    body = _Body(rows[len(rows) // 2 :], reading)
+    position = _header_position(rows, body)
+    header, data = rows[position], list(rows[position + 1 :])
     if all(map(_FIGURE.fullmatch, header.filled)) and any(map(_FRACTION.fullmatch, header.filled)):
         raise input.error("reading.no_header", line=header.line, cell=header.filled[0])
-
-    skipped = [Skipped.of("title", row) for row in rows[:chosen][:1]]
-    if len(data) > 2 and words(data[0]) > 1 and not has_figure(data[0]):
+    skipped = [Skipped.of("title", row) for row in rows[:position][:1]]
+    if len(data) > 2 and body.words(data[0]) > 1 and not body.has_figure(data[0]):
         skipped.append(Skipped.of("units", data.pop(0)))
     if len(data) > 2 and (total := _total_label(data[0], data[1:-1], frozenset())):
         skipped.append(Skipped.of("totals", data.pop(0), total))
-    textual = frozenset(range(width)) - frozenset(figures)
-    labels = frozenset(
-        (p, row.cell(p)) for p in textual for row in data[:-5] if _is_total(row.cell(p))
+    cells = {
+        (p, row.cell(p)) for p in range(body.width) if p not in body.figures for row in data[:-5]
+    }
+    levels = frozenset(cell for cell in cells if _is_total(cell[1]))
+    return Layout(header, data[0].line if data else header.line + 1, tuple(skipped), levels), data
+
+
+class _Body:
+    """What rows of data look like in this file."""
+
+    def __init__(self, rows: Sequence[Row], reading: Reading) -> None:
+        self._gaps = set(gap_spellings(reading, text=False))
+        self.width = max(len(row.cells) for row in rows)
+        self.usual = sorted(len(row.filled) for row in rows)[len(rows) // 2]
+        self.figures = {
+            position
+            for position in range(self.width)
+            if _mostly_figures((row.cell(position) for row in rows), self._gaps)
+        }
+
+    def words(self, row: Row) -> int:
+        """How many cells that should be figures are not."""
+        cells = map(row.cell, self.figures)
+        return sum(cell not in self._gaps and not _FIGURE.fullmatch(cell) for cell in cells)
+
+    def has_figure(self, row: Row) -> bool:
+        return any(_FIGURE.fullmatch(row.cell(position)) for position in self.figures)
+
+    def names(self, row: Row) -> int:
+        """How many columns the row would name, but for the first, which may be an index."""
+        return sum(map(bool, row.cells[1 : self.width]))
+
+
+def _header_position(rows: Sequence[Row], body: _Body) -> int:
+    """The first row that spans the table, unless a later one of words names more columns.
+
+    Where both name as many, the later is the header only if the earlier looks like a title.
+    """
+    chosen = next(
+        index
+        for index, row in enumerate(rows)
+        if 2 * len(row.filled) > body.usual
+        or (not row.cells[0] and body.names(row) == body.usual - 1)
     )
-    return Layout(header, data[0].line, tuple(skipped), labels), data
+    data_seen = False
+    for index in range(chosen + 1, len(rows) // 2 + 1):
+        row, best = rows[index], rows[chosen]
+        gain = body.names(row) - body.names(best)
+        if data_seen and gain <= 0:
+            continue
+        words, has_figure = body.words(row), body.has_figure(row)
+        if gain > 0:
+            is_header = words == len(body.figures) or (
+                2 * words >= len(body.figures) and not data_seen
+            )
+        else:
+            set_apart = row.line > rows[index - 1].line + 1
+            is_title = best.cells[0].endswith(":") or best.cells[0].startswith("#")
+            is_title = is_title or set_apart or body.words(best) < words
+            is_header = gain == 0 and is_title and not has_figure
+        if words and is_header:
+            chosen = index
+        data_seen = data_seen or (has_figure and not words)
+    return chosen
 
 
 def surroundings(header: Row, data: Sequence[Row], separator: str | None) -> Surroundings:
     """What the first rows show about the way this file writes numbers."""
-    columns = [[row.cell(p) for row in data] for p in range(len(data[0].cells))]
     decimals = {
         mark
-        for cells in columns
+        for cells in zip_longest(*(row.cells for row in data), fillvalue="")
         for mark, proof in _PROVES.items()
         if any(map(proof.fullmatch, cells)) and _mostly_figures(cells, {""})
     }
-    korean = _HANGUL.search(unicodedata.normalize("NFC", "".join(header.cells + data[0].cells)))
-    return Surroundings(frozenset(decimals), separator, bool(korean))
+    korean = any(_HANGUL.search("".join(row.cells)) for row in (header, *data[:1]))
+    return Surroundings(frozenset(decimals), separator, korean)
 
 
 def empty_columns(width: int, data: Sequence[Row]) -> set[int]:
     return {p for p in range(width) if not any(row.cell(p) for row in data)}
 
 
-def _heads_index(row: Row, usual: int) -> bool:
-    return not row.cells[0] and len(row.filled) == usual - 1
-
-
-def _mostly_figures(cells: Sequence[str], gaps: set[str]) -> bool:
-    filled = [cell for cell in cells if cell not in gaps][:20]
+def _mostly_figures(cells: Iterable[str], gaps: set[str]) -> bool:
+    filled = list(islice((cell for cell in cells if cell not in gaps), 20))
     return 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in filled) > len(filled)
 
 

@@ -19,6 +19,7 @@ from betahat.sources.inputs import Input
 from betahat.sources.layout import Row
 
 LONGEST_RECORD = 32 << 20
+_CACHED_BYTES = 1 << 19
 _LF, _CR, _QUOTE = b'\n\r"'
 _Bits = NDArray[np.uint64]
 
@@ -100,7 +101,7 @@ def _unix_lines(data: bytes) -> bytes:
     if b"\r" not in data:
         return data
     octets = np.frombuffer(data, np.uint8)
-    returns = np.flatnonzero(octets == _CR)
+    returns = _positions(_bits(octets, _CR))
     lone = returns[octets[np.minimum(returns + 1, len(data) - 1)] != _LF]
     if not len(lone):
         return data
@@ -114,12 +115,12 @@ def _cut(
 ) -> tuple[Records | None, int, int]:
     """The whole records at the start of the data, and the bytes and lines that they take."""
     octets = np.frombuffer(data, np.uint8)
-    breaks = ends = np.flatnonzero(octets == _LF)
-    separators = _bits(octets, ord(separator))
+    line_feeds, separators = _bits(octets, _LF), _bits(octets, ord(separator))
+    breaks = ends = _positions(line_feeds)
     if b'"' in data:
         quotes = _bits(octets, _QUOTE)
         inside = _running_parity(quotes)
-        edges = quotes | separators | _bits(octets, _LF) | _bits(octets, _CR)
+        edges = quotes | separators | line_feeds | _bits(octets, _CR)
         if not strict and _has_loose_quote(quotes, inside, edges, len(data)):
             requoted, used = _requoted(data, separator)
             records, _, lines = _cut(requoted, separator, line, strict=True)
@@ -136,13 +137,25 @@ def _cut(
 
 
 def _bits(octets: NDArray[np.uint8], value: int) -> _Bits:
-    packed = np.packbits(octets == value, bitorder="little")
-    return np.append(packed, np.zeros(8 - len(packed) % 8, np.uint8)).view("<u8")
+    packed = np.zeros((len(octets) // 64 + 1) * 8, np.uint8)
+    for start in range(0, len(octets), _CACHED_BYTES):
+        some = np.packbits(octets[start : start + _CACHED_BYTES] == value, bitorder="little")
+        packed[start // 8 : start // 8 + len(some)] = some
+    return packed.view("<u8")
+
+
+def _positions(bits: _Bits) -> NDArray[np.int64]:
+    words = np.flatnonzero(bits != 0)
+    within = (
+        np.unpackbits(bits[words].view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
+    )
+    positions: NDArray[np.int64] = words[within >> 6] << 6 | within & 63
+    return positions
 
 
 def _count_before(bits: _Bits, positions: NDArray[np.int64]) -> NDArray[np.int64]:
     words, shifts = positions >> 6, (positions & 63).astype(np.uint64)
-    through_word = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[words]
+    through_word: NDArray[np.int64] = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[words]
     through_word -= np.bitwise_count(bits[words] >> shifts)
     return through_word
 

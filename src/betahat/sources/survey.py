@@ -44,6 +44,14 @@ class Trait(Enum):
     DAY_FIRST = auto()
 
 
+# Once such a cell has been seen, more of its sort tell nothing new.
+_USUAL = {
+    Trait.WHOLE: "0|[1-9][0-9]{0,14}",
+    Trait.POINT: r"[0-9]+\.[0-9]+",
+    Trait.COMMA: "[0-9]+,[0-9]+",
+}
+
+
 @dataclass(frozen=True)
 class Example:
     cell: str
@@ -58,6 +66,8 @@ class Survey:
         self._levels: list[pl.DataFrame] = []
         self.filled = self.numbers = self.dates = 0
         self.has_all_levels = True
+        self.has_parsed = False
+        """Whether some pieces came as numbers, without their spelling."""
         self.first: dict[Trait, Example] = {}
         self.signs: dict[str, Example] = {}
         """The signs of money or per cent on its numbers; the empty string for none."""
@@ -114,7 +124,7 @@ class Survey:
         count = len(cells) - cells.null_count()
         self.filled += count
         self.numbers += count
-        self.has_all_levels = False
+        self.has_all_levels, self.has_parsed = False, True
         trait = Trait.POINT if cells.dtype.is_float() else Trait.WHOLE
         if count and trait not in self.first:
             row = int(cells.is_null().arg_min() or 0) if cells.has_nulls() else 0
@@ -125,6 +135,9 @@ class Survey:
         """Note how the numbers among the cells are written, and give back the other cells."""
         if not cells.str.contains(r"\d|(?i:inf)").any():
             return cells
+        known = [pattern for trait, pattern in _USUAL.items() if trait in self.first]
+        if known and "" in self.signs:
+            cells = cells.filter(~cells.str.contains(f"^-?(?:{'|'.join(known)})$"))
         bare = numerals.bare(cells)
         point, comma = map(bare.str.contains, (numerals.WITH_POINT, numerals.WITH_COMMA))
         numbers, either = cells.filter(point | comma), cells.filter(point & comma)

@@ -44,6 +44,7 @@ class Workbook(DataFile):
         self._skipped = (*self._layout.skipped, *at_end)
         self._stop_line = at_end[0].line if at_end else len(sheet.text) + 1
         rows = self._rows(sheet)
+        self.has_rows = bool(len(rows))
         empty = {p for p, cells in enumerate(sheet.text) if cells[rows].null_count() == len(rows)}
         self.name_columns(self._layout.header.cells, empty)
         self.surroundings = surroundings(self._layout.header, data, None)

@@ -1,0 +1,216 @@
+"""Is this column a number, and is this cell a gap?"""
+
+import unicodedata
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from betahat.errors import DataError, OptionError
+from betahat.sources.blocks import Column, Kind
+from betahat.sources.options import Reading
+
+
+@pytest.fixture
+def column(read, write):
+    def column(cells, separator=",", **options):
+        rows = [f'{row}{separator}"{cell}"' for row, cell in enumerate(cells)]
+        return read(write("\n".join([f"id{separator}x", *rows])), ["x"], **options)
+
+    return column
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1", " 2.5 ", "-3e2", "+.5"], [1, 2.5, -300, 0.5]),
+        (["1,5", "1.234,25", "1.234"], [1.5, 1234.25, 1234]),
+        (["1,234.5", "1,234", "12,34,567"], [1234.5, 1234, 1234567]),
+        (["1,234", "1,234,567"], [1234, 1234567]),
+        (["1.234", "1.234.567"], [1234, 1234567]),
+        (["1,234", "0,123"], [1.234, 0.123]),
+        (["1,234", "987"], [1234, 987]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        (["1 234,5", "1\xa0000", "2\u202f000"], [1234.5, 1000, 2000]),
+        (["1'234.5", "2’000"], [1234.5, 2000]),
+        (["−1", "(2.5)", "3-", "１２"], [-1, -2.5, -3, 12]),
+        (["$1,200", "-$3", "$-4", "($5.50)"], [1200, -3, -4, -5.5]),
+        (["1,200원", "3,000 원"], [1200, 3000]),
+        (["₩1,200", "₩3,000"], [1200, 3000]),
+        (["1,5 €", "-2 €"], [1.5, -2]),
+        (["12.5%", "7 %", ""], [12.5, 7, None]),
+        (["1", "NA", "N/A", "NaN", "null", "-", ".", " "], [1] + [None] * 7),
+        (["1", "inf", "-Inf"], [1, np.inf, -np.inf]),
+        (["", "NA"], [None, None]),
+    ],
+)
+def test_numbers_in_their_spellings(column, cells, numbers):
+    found = column(cells)
+    assert (found.columns["x"].kind, found.cells["x"]) == (Kind.NUMBER, numbers)
+
+
+@pytest.mark.parametrize("comma", [False, True])
+def test_floats_are_correctly_rounded(column, comma):
+    rng = np.random.default_rng(1)
+    cells = [
+        f"{value:.25e}" for value in rng.normal(size=300) * 10.0 ** rng.integers(-300, 300, 300)
+    ]
+    cells += [
+        "9007199254740993.0",
+        "2.2250738585072011e-308",
+        "0.500000000000000166533453693773481",
+    ]
+    typed = [cell.replace(".", ",") if comma else cell for cell in cells]
+    assert column(typed).cells["x"] == [float(cell) for cell in cells]
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "words"),
+    [
+        (["1", "2", "63kg"], ",", ["'x'", "'63kg'", "line 4", "C(x)"]),
+        (["1", "2", "10²"], ",", ["'10²'"]),
+        (["1", "2", "TRUE"], ",", ["'TRUE'"]),
+        (["1", "2", "2024-01-05"], ",", ["'2024-01-05'"]),
+        (["1,234", "2,345"], ",", ["'1,234'", "--decimal"]),
+        (["1,234", "987"], ";", ["'1,234'", "--decimal"]),
+        (["1.234", "987"], ";", ["'1.234'", "--decimal"]),
+        (["1.5", "2.5", "3,5"], ";", ["'3,5'", "'1.5'", "line 4"]),
+        (["5%", "6%", "0.07"], ",", ["'0.07'", "'5%'"]),
+        (["$5", "€6"], ",", ["'$5'", "'€6'"]),
+        ([f"{n}.5 kg" for n in range(9)], ",", ["kg", "C(x)"]),
+        (["03/04/2026", "04/04/2026"], ",", ["'03/04/2026'", "--dates"]),
+        (["13/04/2026", "04/14/2026"], ",", ["'13/04/2026'", "'04/14/2026'"]),
+        (["2026-02-27", "2026-02-28", "2026-02-30"], ",", ["'2026-02-30'", "line 4"]),
+        (["Seoul", "seoul", "Busan"], ",", ["'Seoul'", "'seoul'", "--case"]),
+    ],
+)
+def test_a_doubtful_column_is_refused_by_its_cell(column, cells, separator, words):
+    with pytest.raises(DataError) as refusal:
+        column(cells, separator)
+    assert [word for word in words if word not in str(refusal.value)] == []
+    assert words[0] in refusal.value.text.render("ko")
+
+
+def test_a_doubtful_column_does_not_matter_unless_it_is_used(read, write):
+    path = write("y;a;b;c;d;d\n1;1,234;03/04/2026;aa;1;2\n2;63kg;04/04/2026;AA;1;2\n3;1;;b;1;2\n")
+    assert read(path, ["y"]).cells == {"y": [1, 2, 3]}
+
+
+def test_the_decimal_mark_is_settled_by_the_option_or_by_other_columns(column, read, write):
+    assert column(["1,234"], decimal=",").cells["x"] == [1.234]
+    assert column(["1,234"], decimal=".").cells["x"] == [1234]
+    assert column(["1.234"], decimal=",").cells["x"] == [1234]
+    german = read(write("x;y\n1.234;2,5\n987;3\n"), ["x"])
+    assert german.cells["x"] == [1234, 987]
+    assert "'1.234' was read as 1234" in german.notes["number_format"]
+    assert read(write("x\ty\n1,234\t2.5\n"), ["x"]).cells["x"] == [1234]
+    with pytest.raises(DataError, match=r"'2\.5'.*--decimal"):
+        column(["2.5"], decimal=",")
+
+
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        *(
+            (cell, datetime(2026, 4, 13))
+            for cell in (
+                *("2026-04-13", "2026/4/13", "2026.04.13", "2026. 4. 13.", "2026년 4월 13일"),
+                *("13/04/2026", "4/13/2026", "13.04.2026", "4/13/26", "13-Apr-26", "13 April 2026"),
+                *("Apr 13, 2026", "Monday, April 13th, 2026", "2026-04-13(월)"),
+            )
+        ),
+        ("03.04.2026", datetime(2026, 4, 3)),
+        *(
+            (cell, datetime(2026, 4, 13, 15))
+            for cell in (
+                *("2026-04-13 15:00:00", "2026-04-13T15:00:00.000+09:00", "2026-04-13T15:00Z"),
+                *("2026-04-13 오후 3:00:00", "4/13/2026 3:00 PM"),
+            )
+        ),
+        ("2026-04-13 12:00 AM", datetime(2026, 4, 13)),
+        ("2026-04-12 24:00", datetime(2026, 4, 13)),
+    ],
+)
+def test_dates_in_their_spellings(column, cell, moment):
+    found = column([cell, "NA"])
+    days = (moment - datetime(1970, 1, 1)).total_seconds() / 86400
+    assert (found.columns["x"].kind, found.cells["x"]) == (Kind.DATE, [days, None])
+
+
+def test_the_order_of_a_date_is_settled_by_the_option(column):
+    days = [column(["03/04/05"], dates=order).cells["x"][0] for order in ("dmy", "mdy", "ymd")]
+    dates = np.array(["2005-04-03", "2005-03-04", "2003-04-05"], "datetime64[D]")
+    assert days == dates.astype(int).tolist()
+
+
+@pytest.mark.parametrize(
+    "cells", [["1.2.3", "1.2.10"], ["10-19", "20-29"], ["20대", "30대"], ["None", "-", "Na", "."]]
+)
+def test_text_that_resembles_something_else_stays_text(column, cells):
+    assert column(cells).cells["x"] == cells
+
+
+def test_truth_values_in_any_case(column):
+    found = column(["TRUE", "True", "false", "NA"])
+    assert (found.columns["x"].kind, found.cells["x"]) == (Kind.BOOLEAN, [1, 1, 0, None])
+
+
+def test_padded_and_decomposed_levels_are_one(column):
+    assert (
+        column(["서울", unicodedata.normalize("NFD", "서울"), " 서울\xa0"]).cells["x"]
+        == ["서울"] * 3
+    )
+
+
+def test_gaps_are_counted_by_spelling(column):
+    assert "2 × 'NA'" in column(["1", "NA", "-", "NA"]).notes["missing_marks"]
+    assert "--na" in column(["EU", "NA"]).notes["missing_marks_in_text"]
+
+
+def test_na_adds_to_the_gaps_of_numbers_and_replaces_those_of_text(column):
+    assert column(["1", "NA", "?", "-999.0"], na=("?", "-999")).cells["x"] == [1, None, None, None]
+    assert column(["EU", "NA", "?", ""], na=("?",)).cells["x"] == ["EU", "NA", None, None]
+    assert column(["EU", "NA"], na=("",)).cells["x"] == ["EU", "NA"]
+
+
+def test_case_twins_are_merged_into_the_commonest_also_in_new_data(column):
+    merged = column(["seoul", "Seoul", "Seoul", "b"], case="merge")
+    assert merged.cells["x"] == ["Seoul", "Seoul", "Seoul", "b"]
+    assert "Seoul = seoul" in merged.notes["case_merged"]
+    new = column(["SEOUL", "B"], case="merge", columns=[merged.columns["x"]])
+    assert new.cells["x"] == ["Seoul", "b"]
+    assert column(["AA", "aa"], case="keep").cells["x"] == ["AA", "aa"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["1", "1.0", "10"], [1, 1, 10]),
+        (["007", "7"], ["007", "7"]),
+        (["9007199254740993", "9007199254740992"], ["9007199254740993", "9007199254740992"]),
+        (["1", "2", "4+"], ["1", "2", "4+"]),
+    ],
+)
+def test_levels_keep_their_identity(column, cells, levels):
+    assert column(cells, levels=["x"]).cells["x"] == levels
+
+
+def test_new_data_is_read_by_the_kinds_that_were_learned(column):
+    assert column(["007", "1"], columns=[Column("x", Kind.TEXT)]).cells["x"] == ["007", "1"]
+    assert column(["1", "0"], columns=[Column("x", Kind.BOOLEAN)]).cells["x"] == [1, 0]
+    for kind in Kind:
+        assert column(["", ""], columns=[Column("x", kind)]).cells["x"] == [None, None]
+    for kind in (Kind.NUMBER, Kind.DATE, Kind.BOOLEAN):
+        with pytest.raises(DataError, match="'warm'"):
+            column(["warm"], columns=[Column("x", kind)])
+    with pytest.raises(DataError, match="'2'"):
+        column(["1", "2"], columns=[Column("x", Kind.BOOLEAN)])
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"encoding": "hex"}, {"separator": "ab"}, {"decimal": ";"}, {"case": "no"}, {"dates": "dym"}],
+)
+def test_a_bad_option_is_named(option):
+    with pytest.raises(OptionError, match=repr(*option.values())):
+        Reading(**option)

@@ -1,0 +1,143 @@
+"""Files that are read in many blocks, and globs."""
+
+import gzip
+import pickle
+
+import polars as pl
+import pytest
+
+from betahat import progress
+from betahat.errors import DataError
+from betahat.sources import columnar
+from betahat.sources.blocks import Kind
+from betahat.sources.files import open_file
+
+ROWS = 2000
+
+
+def table(cell, last, header="y,x"):
+    return "".join([header + "\n", *(f"{row},{cell}\n" for row in range(ROWS)), last, "\n"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "last", "first", "final"),
+    [
+        ("2", "2.5", 2, 2.5),
+        ("2.5", "NA", 2.5, None),
+        ("2.5", "", 2.5, None),
+        ("2.5", " 3 ", 2.5, 3),
+        ("", "a", None, "a"),
+        ("2", "99999999999999999999", 2, 1e20),
+        ('"1,234"', '"2,5"', 1.234, 2.5),
+        ('"1,234"', "2.5", 1234, 2.5),
+        ("1/2/1970", "13/2/1970", 31, 43),
+        ("1/2/1970", "2/13/1970", 1, 43),
+        ("true", "maybe", "true", "maybe"),
+        ('"a\n,b"', '5" c', "a\n,b", '5" c'),
+    ],
+)
+def test_the_last_row_decides(large, read, write, cell, last, first, final):
+    found = read(write(table(cell, f"{ROWS},{last}")))
+    assert found.cells == {"y": list(range(ROWS + 1)), "x": [first] * ROWS + [final]}
+
+
+@pytest.mark.parametrize(
+    ("cell", "last", "words"),
+    [("1.5", "1,63kg", f"line {ROWS + 2} has '63kg'"), ("Seoul", "1,seoul", "--case")],
+)
+def test_the_last_row_is_refused(large, read, write, cell, last, words):
+    with pytest.raises(DataError, match=words):
+        read(write(table(cell, last)))
+
+
+@pytest.mark.parametrize("names", [["y"], ["y", "x"]])
+@pytest.mark.parametrize("row", ["1,2,3", "1,2,", "1", '1,"2'])
+def test_a_ragged_row_far_from_both_ends(large, read, write, names, row):
+    rows = "7,8\n" * 80_000 if large == "kept" else "7,8\n" * 10
+    with pytest.raises(DataError, match=f"line {ROWS + 2} "):
+        read(write(table("2", row) + rows), names)
+
+
+def test_empty_rows_and_totals_are_no_rows_and_lines_are_the_users(large, read, write):
+    found = read(write("Title\n" + table("2", "\n,\n5,NA\nTotal,4000")))
+    assert found.cells["y"] == [*range(ROWS), 5]
+    last = found.blocks[-1]
+    assert str(found.source.place(last, last.size - 1)) == f"line {ROWS + 5}"
+    assert "1 × 'NA'" in found.notes["missing_marks"]
+    assert f"line {ROWS + 6}" in found.notes["totals_row"]
+    assert sum(map(len, found.source.originals())) == ROWS + 1
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_hangul_that_first_appears_late(large, read, write, pack, end):
+    text = table("a", "1,서울특별시 강남구").replace("\n", end)
+    found = read(write(pack(text.encode("cp949"))))
+    assert found.cells["x"] == ["a"] * ROWS + ["서울특별시 강남구"]
+    assert "CP949" in found.notes["encoding"]
+
+
+def test_parts_pickle_small_and_give_the_same_rows(large, read, write):
+    found = read(write("\ufeff" + table('"a\r\nb"', "Total,").replace("\n", "\r\n")))
+    shipped = [pickle.dumps(part) for part in found.parts]
+    assert len(shipped) > 2
+    assert max(map(len, shipped)) < 3000
+    blocks = [block for part in shipped for block in pickle.loads(part).blocks()]
+    assert found.gather(blocks) == found.cells
+    assert found.cells["y"] == list(range(ROWS))
+    lines = [line for block in blocks for line in block.lines]
+    assert lines == [line for block in found.blocks for line in block.lines]
+
+
+def test_a_changed_file_is_refused_unless_its_columns_were_kept(large, read, write):
+    found = read(write(table("2", "1,2")))
+    write(table("3", "1,33"))
+    again = (block for part in found.parts for block in part.blocks())
+    if large == "kept":
+        assert found.gather(list(again)) == found.cells
+    else:
+        with pytest.raises(DataError, match=r"data\.csv has changed"):
+            list(again)
+
+
+def test_reading_reports_progress_and_can_be_stopped(large, write):
+    def stop(task, share):
+        assert "data.csv" in str(task)
+        assert 0 < share < 1
+        raise KeyboardInterrupt
+
+    source = open_file(write(table("2", "1,")))
+    with progress.listening(stop), pytest.raises(KeyboardInterrupt):
+        source.column("x")
+    assert source.column("x").kind is Kind.NUMBER
+
+
+def test_parquet_is_split_by_rows(large, read, tmp_path, monkeypatch):
+    monkeypatch.setattr(columnar, "SPAN_ROWS", 700)
+    frame = pl.DataFrame({"y": range(ROWS), "g": ["a", "b"] * (ROWS // 2)})
+    frame.write_parquet(tmp_path / "data.parquet", row_group_size=300)
+    found = read(tmp_path / "data.parquet")
+    assert found.cells == frame.to_dict(as_series=False)
+    shipped = [list(pickle.loads(pickle.dumps(part)).blocks()) for part in found.parts]
+    assert [sum(block.size for block in part) for part in shipped] == [700, 700, 600]
+    assert found.gather([block for part in shipped for block in part]) == found.cells
+
+
+def test_a_glob_is_one_table_in_counting_order(read, write, tmp_path):
+    write("y;x\n1,234;a\n", "part-2.csv")
+    write("x;y\n7;2,5\nb;3\n", "part-10.csv")
+    write("y;x\n", "part-3.csv")
+    found = read(tmp_path / "part-*.csv")
+    assert found.cells == {"y": [1.234, 2.5, 3], "x": ["a", "7", "b"]}
+    assert str(found.source.place(found.blocks[1], 1)) == "line 3 of part-10.csv"
+
+
+def test_files_that_disagree_are_refused_by_name(read, write, tmp_path):
+    first = write("y,x\n1,2\n2,3\n", "a.csv")
+    with pytest.raises(DataError, match=r"a\.csv has x, and b\.csv does not"):
+        read([first, write("y,z\n1,2\n", "b.csv")])
+    pl.DataFrame({"y": [1.5], "x": [4]}).write_parquet(tmp_path / "c.parquet")
+    pl.DataFrame({"y": [1], "x": ["many"]}).write_parquet(tmp_path / "d.parquet")
+    assert read([first, tmp_path / "c.parquet"]).cells == {"y": [1, 2, 1.5], "x": [2, 3, 4]}
+    with pytest.raises(DataError, match=r"row 1 of d\.parquet has 'many'"):
+        read([first, tmp_path / "c.parquet", tmp_path / "d.parquet"])
