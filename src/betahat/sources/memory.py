@@ -64,7 +64,7 @@ class MemorySource(Source):
     @property
     def left_out(self) -> Mapping[str, Note]:
         return {
-            name: Note("index_column", Text("frames.index_column", column=name), (name,))
+            name: Note("index_column", Text("reading.index_column", column=name), (name,))
             for name in {*self._names[:1], *self._names[-1:]}
             if UNNAMED_INDEX.fullmatch(name)
         }

@@ -1,6 +1,5 @@
 """A typed Polars Series as a column and its cells, and cells of one kind read as another."""
 
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from betahat.errors import DataError, Note
 from betahat.messages import Text
 from betahat.sources.blocks import Cells, Codes, Column, Kind
 
-EPOCH = datetime(1970, 1, 1)
 TICKS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 NANOSECONDS_PER_HOUR = 3_600 * 10**9
 LARGEST_EXACT_INTEGER = 2**53
@@ -79,8 +77,8 @@ def spelling(value: Any, kind: Kind) -> str:
         return str(bool(value))
     if kind is Kind.DATE:
         # Days in a double resolve less than a microsecond.
-        moment = EPOCH + timedelta(milliseconds=round(float(value) * TICKS_PER_DAY["ms"]))
-        return str(moment).removesuffix(" 00:00:00")
+        moment = np.datetime64(round(float(value) * TICKS_PER_DAY["ms"]), "ms")
+        return str(moment).replace("T", " ").removesuffix(".000").removesuffix(" 00:00:00")
     return str(int(value)) if value % 1 == 0 and abs(value) < 1e21 else str(value)
 
 

@@ -12,6 +12,7 @@ from betahat.errors import DataError, Note, import_extra
 from betahat.messages import Text
 from betahat.output import PathLike, check_output, replacing
 from betahat.sources.blocks import Codes, Column, GapMarks, Kind, Source
+from betahat.sources.filesource import FileSource
 from betahat.sources.memory import distinct_names
 from betahat.sources.options import Reading
 from betahat.sources.series import TICKS_PER_DAY
@@ -67,7 +68,9 @@ def write_beside(source: Source, extra: Iterable[Mapping[str, Any]], path: PathL
 
 
 def _decimal_mark(source: Source) -> str:
-    return "."
+    """A file's cells keep their spelling, so the results must be written as they are."""
+    found = source.how_read()["decimal"] if isinstance(source, FileSource) else None
+    return found or "."
 
 
 def _write(chunks: Iterable[pl.DataFrame], target: Path, decimal: str) -> None:

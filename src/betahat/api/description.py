@@ -1,0 +1,110 @@
+"""`describe`, and the description that it returns."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from betahat.api.base import Result
+from betahat.api.inputs import DataOptions, data_options, prepare
+from betahat.description import ColumnDescription, TableDescription, describe_table
+from betahat.errors import Note
+from betahat.messages import Language
+from betahat.result.origin import Origin
+from betahat.sources.blocks import Kind, Source
+from betahat.sources.memory import distinct_names
+from betahat.sources.series import spelling
+
+if TYPE_CHECKING:
+    from betahat.tables import Document
+
+COUNTS = ("count", "gaps", "rows_lost", "distinct")
+STATISTICS = ("mean", "std", "min", "q1", "median", "q3", "max")
+
+
+def describe(data: Any, **options: Unpack[DataOptions]) -> "Description":
+    """What each column of a file or table holds, how they correlate, and where the gaps are."""
+    job = prepare("describe", (), data, data_options(options))
+    return Description(describe_table(job.data), job.data.source, job.origin)
+
+
+class Description(Result):
+    """A table described. Its own tables come in the dataframe library that the data came in."""
+
+    def __init__(self, table: TableDescription, source: Source, origin: Origin) -> None:
+        self.table = table
+        self.origin = origin
+        self._source = source
+
+    @property
+    def rows(self) -> int:
+        return self.table.rows
+
+    @property
+    def complete_rows(self) -> int:
+        return self.table.complete_rows
+
+    @property
+    def columns(self) -> Any:
+        """A row for each column, with the statistics of those that hold numbers or truth values."""
+        described = self.table.columns
+        numeric = [None if c.kind is Kind.DATE else c.distribution for c in described]
+        return self._source.table(
+            {
+                "name": [column.name for column in described],
+                "kind": [column.kind and column.kind.value for column in described],
+                **{key: [getattr(column, key) for column in described] for key in COUNTS},
+                **{
+                    key: np.array([getattr(found, key) if found else np.nan for found in numeric])
+                    for key in STATISTICS
+                },
+                "looks_like": [column.looks_like for column in described],
+            }
+        )
+
+    @property
+    def correlations(self) -> Any:
+        """Pearson's r of the numeric columns, after a first column `column` with their names."""
+        found = self.table.correlations
+        (first,) = distinct_names(["column"], found.columns)
+        columns = zip(found.columns, found.matrix.copy(), strict=True)
+        return self._source.table({first: list(found.columns), **dict(columns)})
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return list(self.table.notes)
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        return {
+            "rows": self.rows,
+            "complete_rows": self.complete_rows,
+            "columns": [_column(column) for column in self.table.columns],
+            "costly_columns": [
+                {"column": column.name, "gaps": column.gaps, "rows_lost": column.rows_lost}
+                for column in self.table.costly_columns
+            ],
+            "correlations": self.table.correlations,
+        }
+
+    def document(self) -> "Document":
+        from betahat.reports.description import description_document
+
+        return description_document(self.table)
+
+
+def _column(column: ColumnDescription) -> dict[str, Any]:
+    found = column.distribution
+    statistics = {key: getattr(found, key) if found else math.nan for key in STATISTICS}
+    if found and column.kind is Kind.DATE:
+        statistics |= {k: spelling(v, Kind.DATE) for k, v in statistics.items() if k != "std"}
+    return {
+        "name": column.name,
+        "kind": column.kind and column.kind.value,
+        "problem": column.problem,
+        **{key: getattr(column, key) for key in COUNTS},
+        **statistics,
+        "levels": [{"level": level, "count": count} for level, count in column.levels],
+        "histogram": found and {"edges": found.edges, "counts": found.counts},
+        "looks_like": column.looks_like,
+    }
