@@ -108,7 +108,6 @@ def test_results_come_in_the_callers_library():
         np.matrix,
         np.ma.array,
         np.ndarray.tolist,
-        pd.DataFrame,
         scipy.sparse.csr_array,
         lambda matrix: matrix.astype(object),
     ],

@@ -93,6 +93,8 @@ def from_columns(columns: Mapping[Any, Any], reading: Reading) -> Source:
 
 def from_rows(rows: Any, reading: Reading) -> Source:
     """A matrix, or a list of rows, each a dict or a sequence."""
+    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
+        return _side_by_side(_record_columns(rows), {}, reading, VectorSource)
     return array_source(None, rows, reading)[0]
 
 
@@ -102,9 +104,7 @@ def matrix_columns(X: Any, reading: Reading) -> Named:
         return [*zip(X.columns, X.get_columns(), strict=True)]
     if is_instance(X, "pandas", "DataFrame"):
         table = PandasSource(X, reading)
-        numbered = X.columns.tolist() == [*range(X.shape[1])]
-        names = _numbered(X.shape[1]) if numbered else table.names
-        return [(name, table.vector(position)) for position, name in enumerate(names)]
+        return [(name, table.vector(position)) for position, name in enumerate(table.names)]
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
         return [*zip(X.schema.names, X.columns, strict=True)]
     if isinstance(X, Mapping):
