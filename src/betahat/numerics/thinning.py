@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_POINTS = 4000
 # Multiples of the golden ratio spread evenly, and never fall into step with a period of the data.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -35,10 +34,15 @@ class Cloud:
         y: NDArray[Any],
         score: NDArray[Any] | None = None,
         *,
-        most: int = MOST_POINTS,
+        most: int = 4000,
     ) -> Self:
-        """`positions` ascend and number the rows in the whole data. NaN is never extreme."""
+        """`positions` ascend and number the rows in the whole data.
+
+        A row whose `x` or `y` is not finite is left out, and not counted.
+        """
         score = np.zeros(len(x)) if score is None else score
+        if not (known := np.isfinite(x) & np.isfinite(y)).all():
+            positions, x, y, score = positions[known], x[known], y[known], score[known]
         return cls(positions, x, y, score, len(x), most)._thinned()
 
     def merge(self, other: Self) -> Self:

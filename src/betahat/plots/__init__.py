@@ -74,6 +74,4 @@ def save(
 ) -> None:
     """Write the figure in the format that the name ends in, but never over one of `inputs`."""
     target = output.check_output(path, suffixes=SUFFIXES, inputs=inputs)
-    contents = to_bytes(figure, target.suffix.lower()[1:], language, dpi=200)
-    with output.replacing(target) as draft:
-        draft.write_bytes(contents)
+    draw(figure, language).write(target)

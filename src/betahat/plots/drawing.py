@@ -1,6 +1,7 @@
 """A figure drawn by matplotlib, without pyplot and its global state."""
 
 import io
+import pathlib
 from typing import Any
 
 import matplotlib.figure
@@ -17,6 +18,7 @@ from matplotlib.ticker import FixedFormatter, FixedLocator
 from matplotlib.transforms import IdentityTransform
 
 from betahat.messages import Language, render
+from betahat.output import replacing
 from betahat.plots import style
 from betahat.plots.figure import (
     Annotations,
@@ -60,6 +62,12 @@ class Drawing(matplotlib.figure.Figure):
         options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if suffix == "png" else {}
         self.savefig(buffer, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix), **options)
         return buffer.getvalue()
+
+    def write(self, target: pathlib.Path) -> None:
+        """Replace a file, whose suffix names the format, once the picture is whole."""
+        contents = self.to_bytes(target.suffix.lower()[1:], dpi=200)
+        with replacing(target) as draft:
+            draft.write_bytes(contents)
 
 
 def draw(figure: Figure, language: Language) -> Drawing:

@@ -15,7 +15,7 @@ from betahat.messages import Text
 
 Label = Text | str
 Values = Sequence[float] | NDArray[Any]
-Tone = Literal["data", "accent", "guide"]
+Tone = Literal["data", "accent", "ink", "guide"]
 
 SECONDS_A_DAY = 86_400
 
@@ -31,16 +31,16 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class _Mark:
+class Mark:
     _: KW_ONLY
     series: Label | None = None
     """Marks of one series share a colour and an entry in the panel's legend."""
     tone: Tone | None = None
-    """The colour by role, in place of the series': the data, what to look at, or a grey aid."""
+    """The colour by role, in place of the series': data, highlight, black, or a grey aid."""
 
 
 @dataclass(frozen=True, eq=False)
-class Points(_Mark):
+class Points(Mark):
     x: Values
     y: Values
     rows: Sequence[Any] = ()
@@ -50,7 +50,7 @@ class Points(_Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Line(_Mark):
+class Line(Mark):
     x: Values
     y: Values
     dashed: bool = False
@@ -58,14 +58,14 @@ class Line(_Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Band(_Mark):
+class Band(Mark):
     x: Values
     low: Values
     high: Values
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals(_Mark):
+class Intervals(Mark):
     """Dots with error bars. They lie down where the y axis holds categories."""
 
     at: Values
@@ -75,7 +75,7 @@ class Intervals(_Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Bars(_Mark):
+class Bars(Mark):
     """Bars from zero. They lie down where the y axis holds categories."""
 
     at: Values
@@ -84,7 +84,7 @@ class Bars(_Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Rule(_Mark):
+class Rule(Mark):
     """An endless reference line: upright at `x`, or else `y + slope * x`."""
 
     x: float | None = None
@@ -93,15 +93,12 @@ class Rule(_Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Annotations(_Mark):
+class Annotations(Mark):
     """Short texts beside points, the most important first."""
 
     x: Values
     y: Values
     texts: Sequence[Label]
-
-
-Mark = Points | Line | Band | Intervals | Bars | Rule | Annotations
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ FRAME = "#aab2bb"
 GRID = "#eceff2"
 BAND_OPACITY = 0.16
 
-_TONES = {"data": "#0072b2", "accent": "#d55e00", "guide": "#6e7781"}
+_TONES = {"data": "#0072b2", "accent": "#d55e00", "ink": INK, "guide": "#6e7781"}
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 _FEW = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#22272e")
 # More series than that are told apart by lightness, in their order.
@@ -51,7 +51,7 @@ def colours(panel: Panel) -> dict[Mark, str]:
 
 
 def line_width(line: Line | Rule) -> float:
-    return 0.8 if isinstance(line, Rule) or line.tone == "guide" else 1.5
+    return 0.8 if isinstance(line, Rule) or line.tone == "guide" else 1.1 if line.dashed else 1.5
 
 
 def shorten(text: str, most: int) -> str:

@@ -1,0 +1,160 @@
+"""The mean response when some predictors are set and the others are averaged over the rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.design.kinds import as_number
+from betahat.design.levels import count_codes
+from betahat.formula import Call, Name, Term, Variable
+from betahat.formula.functions import CALENDAR
+from betahat.inference.estimates import Estimates, combinations
+from betahat.numerics.arrays import Matrix, Values, Vector
+from betahat.numerics.summaries import Range, Spread
+from betahat.passes.residuals import FittedRows
+from betahat.result.model import Model
+from betahat.sources.blocks import Cells, Codes, Kind
+
+# What can be set: a numeric column, by its name, to numbers; or a factor, to level numbers.
+Input = str | Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Scenarios:
+    model: Model
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    def inputs(self, term: Term) -> list[Input]:
+        """What a term depends on: `x` for `I(x**2)`, and both `a` and `b` for `I(a * b)`."""
+        found: list[Input] = []
+        for variable in term.variables:
+            sources = [self._providers.get(name) for name in variable.expression.columns]
+            is_own = self.design.levels(variable) and (_is_calendar(variable) or None in sources)
+            found += [variable] if is_own else [s for s in sources if s is not None]
+        return list(dict.fromkeys(found))
+
+    def summary(self, column: str) -> tuple[Range, Spread]:
+        found: tuple[Range, Spread] = self._averages[2][column]
+        return found
+
+    def means(self, settings: Mapping[Input, Values]) -> Estimates:
+        """The estimate for each row of `settings`, whose vectors are equally long."""
+        size = len(next(iter(settings.values())))
+        cells = {
+            column: self._cells(column, source, settings[source])
+            for column, source in self._providers.items()
+            if source in settings
+        }
+        rows = np.tile(self._averages[0] / self.model.solution.nobs, (size, 1))
+        for columns in self.design.layout:
+            if any(source in settings for source in self.inputs(columns.term)):
+                parts = [
+                    self._columns(share.variable, settings, cells, size)[:, share.contrast :]
+                    for share in columns.shares
+                ]
+                rows[:, columns.span] = reduce(_crossed, parts)
+        return combinations(self.model, rows)
+
+    @cached_property
+    def _providers(self) -> dict[str, Input]:
+        """For each column that can be set, the input that sets it."""
+        recipe = self.design.recipe
+        providers: dict[str, Input] = {
+            name: name
+            for variable in recipe.numerics
+            for name in variable.expression.columns
+            if recipe.columns[name].kind is not Kind.TEXT
+        }
+        for variable in recipe.factors:
+            inner = variable.expression
+            if isinstance(inner, Call) and inner.function == "C":
+                inner = inner.operands[0]
+            if isinstance(inner, Name):
+                providers[inner.name] = variable
+        return providers
+
+    @cached_property
+    def _averages(self) -> tuple[Vector, dict[str, Vector], dict[str, Any]]:
+        """The sums of the design's columns and of each variable, and each column's summary."""
+        variables = self.design.formula.variables
+        mixed = [v for v in variables if len(v.expression.columns) > 1]
+        names = [name for name, source in self._providers.items() if source == name]
+        names += [name for variable in mixed for name in variable.expression.columns]
+        return self.model.reduce(partial(_sums, list(dict.fromkeys(names))))
+
+    def _cells(self, column: str, source: Input, values: Values) -> Cells:
+        if isinstance(source, str):
+            return values
+        levels, kind = self.design.levels(source) or (), self.design.recipe.columns[column].kind
+        if kind is Kind.TEXT:
+            return Codes(values, levels)
+        numbers: Values = np.array([as_number(level, kind) for level in levels])[values]
+        return numbers
+
+    def _columns(
+        self,
+        variable: Variable,
+        settings: Mapping[Input, Values],
+        cells: dict[str, Cells],
+        size: int,
+    ) -> Matrix:
+        """A variable's basis columns, or its share of each level, with a row for each scenario."""
+        levels, names = self.design.levels(variable), variable.expression.columns
+        if variable in settings:
+            values = settings[variable]
+        elif any(name in cells for name in names) and not _is_calendar(variable):
+            given = {n: cells[n] if n in cells else self._typical(n, size) for n in names}
+            evaluator = self.design.evaluator(Frame.of(given, size), strict=False)
+            values = self.design.value(variable, evaluator)
+        else:
+            return np.tile(self._averages[1][variable.code] / self.model.solution.nobs, (size, 1))
+        if levels is None:
+            return np.atleast_2d(values).T.astype(float)
+        return np.where(values[:, None] < 0, np.nan, values[:, None] == np.arange(len(levels)))
+
+    def _typical(self, column: str, size: int) -> Cells:
+        """The mean or the commonest level, for a column that shares a variable with a set one."""
+        summary = self._averages[2][column]
+        if isinstance(summary, Counter):
+            return Codes(
+                np.zeros(size, dtype=np.intp), [max(sorted(summary), key=summary.__getitem__)]
+            )
+        return np.full(size, summary[1].mean)
+
+
+def _is_calendar(variable: Variable) -> bool:
+    """A weekday or month is set apart from its date, so that a trend is not drawn as a saw."""
+    return any(isinstance(p, Call) and p.function in CALENDAR for p in variable.expression.walk())
+
+
+def _crossed(first: Matrix, second: Matrix) -> Matrix:
+    """The products of their columns, those of `first` varying fastest."""
+    return (second[:, :, None] * first[:, None, :]).reshape(len(first), -1)
+
+
+def _sums(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
+    shift = rows.solution.shift
+    tiles = rows.matrix.tiles(shift)
+    columns = sum(tile.crossed(np.ones((1, tile.dense.shape[1])))[0] for tile in tiles)
+    variables: dict[str, Values] = {}
+    for code, values in rows.values.items():
+        if levels := rows.design.learned.levels.get(code):
+            variables[code] = np.bincount(values, minlength=len(levels))
+        else:
+            variables[code] = np.atleast_2d(values).sum(axis=1, dtype=float)
+    summaries: dict[str, Any] = {}
+    for name in names:
+        if isinstance(cells := rows.frame[name], Codes):
+            summaries[name] = Counter(dict(zip(cells.labels, count_codes(cells), strict=True)))
+        else:
+            summaries[name] = Range.of(cells), Spread.of(cells.astype(float, copy=False))
+    return columns + rows.frame.size * shift, variables, summaries
