@@ -202,3 +202,13 @@ def test_a_broken_file_is_refused_and_not_described(tmp_path):
     (tmp_path / "data.csv").write_text("a,b\n1,2\n3,4,5\n6,7\n")
     with pytest.raises(bh.BetahatError, match="3"):
         bh.describe(tmp_path / "data.csv")
+
+
+def test_an_ambiguous_column_still_shows_its_cells(tmp_path):
+    (tmp_path / "data.csv").write_text("a,a,city\n1,2,Seoul\n3,4,seoul\n5,6,Seoul\n")
+    result = bh.describe(tmp_path / "data.csv")
+    *numbered, city = result.to_dict()["columns"]
+    assert [(column["name"], column["mean"]) for column in numbered] == [("a_1", 3), ("a_2", 4)]
+    assert "--case" in city["problem"]
+    assert city["levels"] == [{"level": "Seoul", "count": 2}, {"level": "seoul", "count": 1}]
+    assert [note.about for note in result.notes] == [("city",), ("a",)]

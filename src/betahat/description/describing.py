@@ -52,10 +52,10 @@ def describe_table(data: Dataset) -> TableDescription:
     distributions, correlations = _measure(
         data, measured, census.tallies, numeric[:MOST_CORRELATED]
     )
-    described = tuple(
-        _described(name, readable[name], census, distributions.get(name)) for name in source.names
-    )
-    notes = [*source.notes(columns, marks), *source.left_out.values(), *_findings(described)]
+    found = [_described(n, readable[n], census, distributions.get(n)) for n in source.names]
+    notes = [*source.notes(columns, marks), *source.left_out.values(), *_findings(found)]
+    # A name that a file repeats is no further column: its columns are there, each with a number.
+    described = tuple(c for c in found if not c.problem or c.problem.key != "reading.repeated_name")
     if len(numeric) > MOST_CORRELATED:
         text = Text("describe.correlations_limited", most=MOST_CORRELATED, count=len(numeric))
         notes.append(Note("correlations_limited", text))
@@ -69,6 +69,8 @@ def _readable(source: Source, name: str) -> _Readable:
         return _Readable(source.column(name))
     except DataError as error:
         problem = error.text
+    if problem.key == "reading.case_twins":
+        return _Readable(Column(name, Kind.TEXT), problem)
     try:
         return _Readable(source.column(name, as_levels=True), problem)
     except DataError:
