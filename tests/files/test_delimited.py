@@ -37,6 +37,7 @@ CLEAN = "g,y,x\n" + BODY
         ("Report\nAuthor,Kim\nExported,2026-01-05\n" + CLEAN, ["rows_skipped"]),
         ("# made by hand\n" + CLEAN, ["rows_skipped"]),
         (",Measures,\n" + CLEAN, ["rows_skipped"]),
+        ("g,y,x\n,$,\n" + BODY, ["rows_skipped"]),
         ("g,y,x\n,kg,cm\n" + BODY, ["rows_skipped"]),
         (CLEAN + "\nSource: the city\n", ["rows_skipped"]),
         (CLEAN + "※ 잠정치,,\n", ["rows_skipped"]),
@@ -85,7 +86,7 @@ def test_only_a_wholly_empty_column_is_left_out_of_the_dot(write):
 
 def test_columns_of_one_name_are_told_apart(read, write):
     path = write("y,x,x\n1,2,3\n")
-    with pytest.raises(DataError, match="'x'.*x_1, x_2"):
+    with pytest.raises(DataError, match=r"'x'.*x_1, x_2"):
         read(path)
     assert read(path, ["x_2"]).cells == {"x_2": [3]}
 
@@ -121,8 +122,13 @@ def test_how_a_file_was_read(write):
     source = open_file(write("제목\n가격;면적\n1,5;2\n2,5;3\n", encoding="cp949"), name="집.csv")
     assert source.name == "집.csv"
     assert source.how_read() == {
-        "format": "csv", "encoding": "cp949", "separator": ";", "decimal": ",",
-        "sheet": None, "sheets": None, "header_line": 2,
+        "format": "csv",
+        "encoding": "cp949",
+        "separator": ";",
+        "decimal": ",",
+        "sheet": None,
+        "sheets": None,
+        "header_line": 2,
     }
 
 

@@ -118,14 +118,6 @@ class TextColumn:
         """Take in the next rows, or their distinct cells with `counts`; see `Survey.add`."""
         self.survey.add(text, place, counts)
 
-    @property
-    def decimals(self) -> frozenset[str]:
-        """The decimal marks that this column proves, if it is one of numbers."""
-        if 2 * self.survey.numbers <= self.survey.filled:
-            return frozenset()
-        marks = {Trait.POINT: ".", Trait.COMMA: ","}
-        return frozenset(mark for trait, mark in marks.items() if trait in self.survey.first)
-
     def column(self, *, as_levels: bool = False) -> Column:
         """The column's kind, or a `DataError` where it is ambiguous or holds stray text."""
         survey = self.survey

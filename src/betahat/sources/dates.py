@@ -1,8 +1,10 @@
 """Dates and times in their usual spellings, as days since 1970 by their own wall clock."""
 
+import numpy as np
 import polars as pl
 
 from betahat.sources.options import DATE_ORDERS
+from betahat.sources.series import encode
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -10,16 +12,17 @@ _MONTH = (
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_TIME = (
-    r"(?:(?:t|,? +)(?:(?<half>오전|오후) ?)?(?<hour>[0-9]{1,2})"
-    r"(?::(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?|시)"
-    r" ?(?<meridiem>am|pm)? ?(?:z|utc|gmt|kst)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
-)
-_PATTERN = (
+_DATE = (
     rf"^{_WEEKDAY}(?<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?<mark>[-/ ]|[.년] ?)"
     rf"(?<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:[-/ ]|[.,월] ?)"
-    rf"(?<c>[0-9]{{4}}|[0-9]{{1,2}})[.일]?(?: ?\([월화수목금토일]\)| [월화수목금토일]요일)?{_TIME}$"
+    r"(?<c>[0-9]{4}|[0-9]{1,2})[.일]?(?: ?\([월화수목금토일]\)| [월화수목금토일]요일)?$"
 )
+_TIME = (
+    r"^(?:(?:t|,? +)(?:(?<half>오전|오후) ?)?(?<hour>[0-9]{1,2})"
+    r"(?::(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?|시)"
+    r" ?(?<meridiem>am|pm)? ?(?:z|utc|gmt|kst)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?)?(?<end>)$"
+)
+_FROM_TIME_ON = r"(?:[Tt]|,? +)(?:오[전후] ?)?[0-9]{1,2}[:시].*$"
 _ISO = {
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%d %H:%M:%S",
@@ -38,15 +41,29 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
     for pattern, layout in _ISO.items():
         if cells.str.contains(pattern).all():
             moments = cells.str.to_datetime(layout, time_unit="us", strict=False)
-            return dict.fromkeys(DATE_ORDERS, _days(moments))
+            return dict.fromkeys(DATE_ORDERS, _days(moments.to_physical()))
     if not cells.str.contains("[0-9][^0-9]+[0-9]").any():
         return dict.fromkeys(DATE_ORDERS, cells.clear(len(cells)).cast(pl.Float64))
-    fields = cells.str.to_lowercase().str.extract_groups(_PATTERN).struct.unnest()
-    return fields.select(_in_order(order).alias(order) for order in DATE_ORDERS).to_dict()
+    # However many moments there are, their days and their times of day are few.
+    times = cells.str.extract(_FROM_TIME_ON, 0).fill_null("")
+    days = _parsed(cells.str.strip_suffix(times), _DATE, {o: _in_order(o) for o in DATE_ORDERS})
+    seconds = _parsed(times, _TIME, {"seconds": _seconds()}).to_series()
+    return {
+        order: _days(days[order] * _MICROSECONDS_A_DAY + (seconds * 1e6).round())
+        for order in DATE_ORDERS
+    }
 
 
-def _days(moments: pl.Series) -> pl.Series:
-    return pl.Series(moments.to_physical().to_numpy() / _MICROSECONDS_A_DAY, nan_to_null=True)
+def _parsed(cells: pl.Series, pattern: str, values: dict[str, pl.Expr]) -> pl.DataFrame:
+    positions, distinct = encode(cells)
+    fields = distinct.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
+    return fields.select(**values)[positions]
+
+
+def _days(microseconds: pl.Series) -> pl.Series:
+    """Divided as a typed column's moments are, so that both give the same double."""
+    whole, rest = np.divmod(microseconds.to_numpy(), _MICROSECONDS_A_DAY)
+    return pl.Series(whole + rest / _MICROSECONDS_A_DAY).fill_nan(None)
 
 
 def _in_order(order: str) -> pl.Expr:
@@ -72,7 +89,7 @@ def _in_order(order: str) -> pl.Expr:
     year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
     month = month.str.head(3).replace(list(_MONTHS), [str(n) for n in range(1, 13)])
     date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-    return pl.when(plausible).then(date.to_physical() + _seconds() / 86_400)
+    return pl.when(plausible).then(date.to_physical().cast(pl.Float64))
 
 
 def _seconds() -> pl.Expr:
@@ -83,6 +100,6 @@ def _seconds() -> pl.Expr:
     half = pl.coalesce("half", "meridiem")
     afternoon = half.is_in(["pm", "오후"])
     clock = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * afternoon)
-    return pl.when((hour <= 24) & (minute < 60) & (second < 61)).then(
+    return pl.when(pl.col("end").is_not_null() & (hour <= 24) & (minute < 60) & (second < 61)).then(
         clock * 3600 + minute * 60 + second
     )

@@ -37,6 +37,7 @@ HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 8 << 20
 SPAN_BYTES = 64 << 20
 _BLOCKS_AHEAD = 2
+_SAMPLED_CHARACTERS = 8000
 _SEPARATORS = ",;\t|"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([\t -~])"?[\r\n]')
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
@@ -85,7 +86,7 @@ class DelimitedFile(DataFile):
         self._likely_rows = input.size * head.count("\n") / max(len(head), 1)
         self._looks_clean = (
             input.content is None
-            and input.size <= LARGEST_BYTES
+            and BLOCK_BYTES < input.size <= LARGEST_BYTES
             and not self._decoder.gzipped
             and head.count("\r") == head.count("\r\n")
             and len(self.positions) == self._width
@@ -131,7 +132,7 @@ class DelimitedFile(DataFile):
         if not (self._looks_clean and self._decoder.is_utf8 and 3 * len(types) >= 2 * self._width):
             return None
         every = [types.get(name, dtype) for name, dtype in self._types.items()]
-        row_bytes = sum(16 if dtype == pl.String else 8 for dtype in every)
+        row_bytes = sum(32 if dtype == pl.String else 8 for dtype in every)
         if self._likely_rows * row_bytes > KEPT_BYTES:
             return None
         batches = clean_batches(self.input, self.separator, self._layout, every)
@@ -263,7 +264,11 @@ class DelimitedFile(DataFile):
 
 
 def _find_separator(head: str) -> str:
-    sample = "\n".join(head.splitlines()[:SAMPLED_ROWS])
+    # The sample ends with a line, and is shorter in lines where they are long.
+    lines = head.replace("\0", "").splitlines()[:SAMPLED_ROWS]
+    sample = "\n".join(
+        lines[: max(8, _SAMPLED_CHARACTERS * len(lines) // max(sum(map(len, lines)), 1))]
+    )
     candidates = [separator for separator in _SEPARATORS if separator in sample]
     if len(candidates) < 2:
         return (candidates or [","])[0]

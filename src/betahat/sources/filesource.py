@@ -176,10 +176,7 @@ class FileSource(Source):
 
     def _surroundings(self) -> Surroundings:
         first = self._files[0].surroundings
-        decimals = first.decimals.union(
-            *(file.surroundings.decimals for file in self._files),
-            *(surveyed.text.decimals for surveyed in self._surveyed.values()),
-        )
+        decimals = first.decimals.union(*(file.surroundings.decimals for file in self._files))
         return replace(first, decimals=decimals)
 
     def _text(self, name: str) -> TextColumn:

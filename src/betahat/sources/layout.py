@@ -26,6 +26,7 @@ _PROVES = {
     )
     for mark, other in (".,", ",.")
 }
+_UNIT = re.compile(r"[(\[].*[)\]]|[%$€£¥₩℃원]")
 _HANGUL = re.compile("[가-힣\u1100-\u11ff]")
 _TOTAL = re.compile(
     r"\W*(?:(?:grand|overall)?(?:totals?|sum)|average|mean|summe|gesamt(?:summe)?"
@@ -108,7 +109,7 @@ def find_layout(rows: Sequence[Row], input: Input, reading: Reading) -> tuple[La
     if all(map(_FIGURE.fullmatch, header.filled)) and any(map(_FRACTION.fullmatch, header.filled)):
         raise input.error("reading.no_header", line=header.line, cell=header.filled[0])
     skipped = [Skipped.of("title", row) for row in rows[:position][:1]]
-    if len(data) > 2 and body.words(data[0]) > 1 and not body.has_figure(data[0]):
+    if len(data) > 2 and body.is_units(data[0]):
         skipped.append(Skipped.of("units", data.pop(0)))
     if len(data) > 2 and (total := _total_label(data[0], data[1:-1], frozenset())):
         skipped.append(Skipped.of("totals", data.pop(0), total))
@@ -139,6 +140,11 @@ class _Body:
 
     def has_figure(self, row: Row) -> bool:
         return any(_FIGURE.fullmatch(row.cell(position)) for position in self.figures)
+
+    def is_units(self, row: Row) -> bool:
+        """Words over several columns of figures, or nothing but signs and brackets."""
+        words = 0 if self.has_figure(row) else self.words(row)
+        return words > 1 or (words == 1 and all(map(_UNIT.fullmatch, row.filled)))
 
     def names(self, row: Row) -> int:
         """How many columns the row would name, but for the first, which may be an index."""

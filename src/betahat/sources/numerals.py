@@ -20,7 +20,7 @@ CODE = r"^[+-]?(?:0[0-9]+|[0-9]{16,})$"
 # Korean fonts draw the backslash as the won sign, and CP949 files store it so.
 _SIGN = r"US\$|R\$|[%\p{Sc}\\원]"
 _SIGNED = rf"^([+(-]?) ?(?:{_SIGN}) ?(.*[0-9].*)$|^(.*[0-9]\)?) ?(?:{_SIGN})(\)?)$"
-_DRESSED = r"[^0-9.,eE+-]|-$"
+_DRESSED = r"[%$\\(]|-$|[^\x00-\x7f가-힣]|원"
 
 
 def unit_signs(cells: pl.Series) -> pl.Series:

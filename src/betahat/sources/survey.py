@@ -14,7 +14,7 @@ Place = Callable[[int], Text]
 
 _TEXT_GAPS = ("NA", "N/A", "NaN", "null", "n/a", "nan", "NULL", "#N/A")
 _NUMERIC_GAPS = (*_TEXT_GAPS, "na", "Na", "N/a", "NAN", "Nan", "-nan", "Null", "<NA>", "-", ".")
-_PADDING = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
+_PADDING = " \0\t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
 TRUTH = {"true": 1.0, "false": 0.0}
 
 

@@ -1,0 +1,187 @@
+"""One table, saved in generated combinations of the ways people save it, gives one fit."""
+
+import csv
+import gzip
+import io
+import unicodedata
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import betahat as bh
+from betahat.sources.files import open_file
+from betahat.sources.inputs import Input
+from betahat.sources.records import split_records
+
+ROWS = 24
+WORDS = {
+    "en": (
+        ["price", "area", "city", "lift", "sold"],
+        ["Busan", "New York", "Seoul, east"],
+        "Total",
+    ),
+    "ko": (["가격", "면적", "지역", "승강기", "거래일"], ["대구", "부산 해운대", "서울"], "합계"),
+}
+TITLES = [[], [["Sales"]], [["Sales, by store"], []], [["Report"], ["Author:", "Kim"], []]]
+DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y. %m. %d.", "%d %b %Y"]
+SWAP_MARKS = str.maketrans(",.", ".,")
+
+
+@dataclass(frozen=True)
+class Way:
+    seed: int
+    language: str
+    container: str
+    encoding: str
+    separator: str
+    line_end: str
+    quote_all: bool
+    decimal_comma: bool
+    thousands: bool
+    sign: str
+    padding: str
+    title: list
+    empty_rows: bool
+    empty_column: bool
+    index: bool
+    dates: str
+    truth: type
+    decomposed: bool
+    totals: str
+    gap: str
+
+
+def one_of(*choices):
+    return st.sampled_from(choices)
+
+
+ways = st.builds(
+    Way,
+    seed=st.integers(0, 99),
+    language=one_of(*WORDS),
+    container=one_of("csv", "csv", "csv", "gzip", "xlsx"),
+    encoding=one_of("utf-8", "utf-8-sig", "utf-16", "cp949"),
+    separator=one_of(*",;\t|"),
+    line_end=one_of("\n", "\r\n", "\r"),
+    sign=one_of("{}", "${}", "{} %"),
+    padding=one_of("{}", " {} "),
+    title=one_of(*TITLES),
+    dates=one_of(*DATES),
+    truth=one_of(str, str.upper, str.lower),
+    totals=one_of("", "first", "last"),
+    gap=one_of("", "NA", "-"),
+)
+
+
+def simulate(seed):
+    rng = np.random.default_rng(seed)
+    price = rng.integers(50_000, 900_000, ROWS) / 100
+    area = [*rng.integers(20, 3000, ROWS - 1).tolist(), 75.5]
+    days = [12, *rng.integers(0, 700, ROWS - 1).tolist()]
+    return price, area, np.arange(ROWS) % 3, rng.permutation(ROWS) % 2, days
+
+
+def spelled(way):
+    def number(value):
+        text = f"{value:,}" if way.thousands else str(value)
+        return text.translate(SWAP_MARKS) if way.decimal_comma else text
+
+    names, levels, total = WORDS[way.language]
+    rows = [
+        [
+            way.sign.format(number(float(price))),
+            number(area),
+            levels[level],
+            way.truth(str(bool(lift))),
+            (date(2024, 1, 1) + timedelta(day)).strftime(way.dates),
+        ]
+        for price, area, level, lift, day in zip(*simulate(way.seed), strict=True)
+    ]
+    rows.insert(5, [way.gap, *rows[4][1:]])
+    if way.totals:
+        row = [way.sign.format(number(123456.78)), number(23456.5), total, "", ""]
+        rows.insert(0 if way.totals == "first" else len(rows), row)
+    rows = [[way.padding.format(cell) for cell in row] for row in [names, *rows]]
+    if way.index:
+        rows = [[str(position or ""), *row] for position, row in enumerate(rows)]
+    if way.empty_column:
+        rows = [[*row[:2], "", *row[2:]] for row in rows]
+    if way.empty_rows:
+        rows = [*rows[:9], [], [""] * len(rows[0]), *rows[9:], []]
+    form = "NFD" if way.decomposed and way.encoding != "cp949" else "NFC"
+    return [[unicodedata.normalize(form, cell) for cell in row] for row in [*way.title, *rows]]
+
+
+def saved(way):
+    if way.container == "xlsx":
+        workbook, content = openpyxl.Workbook(), io.BytesIO()
+        for row in spelled(way):
+            workbook.active.append(row)
+        workbook.save(content)
+        return content.getvalue()
+    text = io.StringIO()
+    quoting = csv.QUOTE_ALL if way.quote_all else csv.QUOTE_MINIMAL
+    writer = csv.writer(text, delimiter=way.separator, lineterminator=way.line_end, quoting=quoting)
+    writer.writerows(spelled(way))
+    content = text.getvalue().encode(way.encoding)
+    return gzip.compress(content) if way.container == "gzip" else content
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("ways") / "table"
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(way=ways)
+def test_the_same_table_gives_the_same_fit(path, way):
+    path.write_bytes(saved(way))
+    fit = bh.ols(f"{WORDS[way.language][0][0]} ~ .", path)
+    price, area, level, lift, days = simulate(way.seed)
+    design = [np.ones(ROWS), area, level == 1, level == 2, lift, np.add(days, 19723)]
+    expected = np.linalg.lstsq(np.column_stack(design), price)[0]
+    assert fit.statistics.nobs == ROWS
+    # NumPy's answer is itself good to about nine digits with dates so far from zero.
+    np.testing.assert_allclose(fit.coefficients["estimate"], expected, rtol=1e-8)
+
+
+cells = st.text(alphabet='ab ,"\n', max_size=70)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(rows=st.lists(st.lists(cells, max_size=4), max_size=8), size=st.integers(1, 200))
+def test_records_are_those_of_the_csv_module_wherever_blocks_end(path, rows, size):
+    text = io.StringIO()
+    rows = [["x", *row] for row in rows]
+    csv.writer(text).writerows(rows)
+    data = text.getvalue().encode()
+    path.write_bytes(data)
+    blocks = [data[start : start + size] for start in range(0, len(data), size)]
+    found = list(split_records(blocks, ",", Input(path, "table")))
+    assert [int(n) for records in found for n in records.fields] == [len(row) for row in rows]
+    assert [row.cells for records in found for row in records.rows(0, len(records))] == [
+        [cell.strip() for cell in row] for row in rows
+    ]
+
+
+PIECES = [*',,,;\t\n\n\n\r"" -.\0', "1", "2.5", "1,234", "a", "NA", "Total", "서울", "3/4/26", "%"]
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(pieces=st.lists(st.sampled_from(PIECES), max_size=40), encoding=one_of("utf-8", "cp949"))
+def test_any_text_gives_rows_or_a_refusal(path, pieces, encoding):
+    path.write_bytes("".join(pieces).encode(encoding))
+    try:
+        source = open_file(path)
+        columns = [source.column(name) for name in source.names if name not in source.left_out]
+        rows = sum(block.size for part in source.parts(columns) for block in part.blocks())
+    except bh.BetahatError as refusal:
+        message = str(refusal)
+        assert "table" in message or "olumn" in message
+    else:
+        assert not columns or rows == sum(map(len, source.originals()))
