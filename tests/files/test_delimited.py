@@ -60,6 +60,17 @@ def test_a_total_in_a_column_of_numbers_is_left_out(read, write):
 def test_total_is_a_level_where_it_recurs(read, write):
     found = read(write("brand,y\nTotal,1\nShell,2\nTotal,3\nShell,4\nTotal,5\n"))
     assert found.cells["y"] == [1, 2, 3, 4, 5]
+    assert read(write("quality,y\nPoor,1\nGood,2\nAverage,3\n")).cells["y"] == [1, 2, 3]
+
+
+def test_subtotals_among_the_rows_are_pointed_out(read, write):
+    assert "--where" in read(write("g,y\n" + "남,1\n여,2\n소계,3\n" * 4)).notes["totals_among_rows"]
+
+
+def test_an_empty_line_is_a_gap_in_a_file_of_one_column(read, write):
+    assert read(write('x\n\n1\n\n3\n""\n\n')).cells == {"x": [None, 1, None, 3, None]}
+    assert read(write("x\r\n\r\na\r\n\r\nb\r\n")).cells == {"x": [None, "a", None, "b"]}
+    assert read(write("x\n1,5\n"), decimal=",").cells == {"x": [1.5]}
 
 
 def test_a_first_row_of_gaps_or_stray_text_is_not_taken_for_the_header(read, write):

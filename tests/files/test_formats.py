@@ -61,6 +61,10 @@ def test_decimal_commas_typed_among_true_numbers(read, book):
     assert found.cells["x"] == [1.234, 2.5, 1234]
 
 
+def test_an_empty_row_is_a_gap_in_a_sheet_of_one_column(read, book):
+    assert read(book(data=[["x"], [1], [], [3]])).cells == {"x": [1, None, 3]}
+
+
 def test_late_text_in_a_sheet_is_refused(read, book):
     with pytest.raises(DataError, match="row 1202 of sheet 'data' has '63kg'"):
         read(book(data=[["y", "x"], *[[1, 2]] * 1200, [1, "63kg"]]))

@@ -3,6 +3,7 @@
 import gzip
 import pickle
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -56,6 +57,17 @@ def test_a_ragged_row_far_from_both_ends(large, read, write, names, row):
     rows = "7,8\n" * 80_000 if large == "kept" else "7,8\n" * 10
     with pytest.raises(DataError, match=f"line {ROWS + 2} "):
         read(write(table("2", row) + rows), names)
+
+
+@pytest.mark.parametrize(
+    ("row", "cell", "line"),
+    [("7,b", "b", 4), ("\n7,b", "b", 5), (" , \n7,b", "b", 5), ('7,"b\nc"', "b\nc", 5)],
+)
+@pytest.mark.parametrize("large", ["kept"], indirect=True)
+def test_an_oddity_in_the_middle_of_a_clean_file(large, read, write, row, cell, line):
+    found = read(write("Title\n" + table("a", row) + "8,c\n" * 70_000))
+    assert found.cells["x"] == ["a"] * ROWS + [cell] + ["c"] * 70_000
+    assert np.concatenate([block.lines for block in found.blocks])[ROWS + 1] == ROWS + line
 
 
 def test_empty_rows_and_totals_are_no_rows_and_lines_are_the_users(large, read, write):

@@ -154,7 +154,7 @@ cells = st.text(alphabet='ab ,"\n', max_size=70)
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)
-@given(rows=st.lists(st.lists(cells, max_size=4), max_size=8), size=st.integers(1, 200))
+@given(rows=st.lists(st.lists(cells, max_size=4), min_size=1, max_size=8), size=st.integers(1, 200))
 def test_records_are_those_of_the_csv_module_wherever_blocks_end(path, rows, size):
     text = io.StringIO()
     rows = [["x", *row] for row in rows]

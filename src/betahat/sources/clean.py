@@ -59,9 +59,10 @@ def _ends_plainly(input: Input, separator: str, layout: Layout, width: int) -> b
         file.seek(max(input.size - _TAIL_BYTES, 0))
         tail = file.read().partition(b"\n")[2]
     try:
-        [records] = split_records([tail], separator, input)
+        [found] = split_records([tail], separator, input)
     except ValueError:
         return False
+    records = found.without_empty()
     rows = records.rows(max(len(records) - SAMPLED_ROWS, 0), len(records))
-    complete = len(records) == records.next_line - 1 and (records.fields == width).all()
+    complete = len(records) == found.next_line - 1 and (records.fields == width).all()
     return bool(complete) and not layout.skipped_at_end(rows)

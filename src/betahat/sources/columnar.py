@@ -32,7 +32,7 @@ class ColumnarFile(DataFile):
             self._rows: int = table.select(pl.len()).collect().item()
         self.has_rows = self._rows > 0
         self.name_columns([name for name, _ in self._schema])
-        if format == "parquet":
+        if format in ("parquet", "arrow"):
             starts = range(0, max(self._rows, 1), SPAN_ROWS)
             self.spans = [Span(start, start + SPAN_ROWS, start + 1) for start in starts]
 
@@ -48,19 +48,18 @@ class ColumnarFile(DataFile):
             yield Piece({}, np.arange(span.start, stop) + 1, 1.0)
             return
         wanted = [pl.nth(self.positions[name]).alias(str(i)) for i, name in enumerate(names)]
-        start = span.start
+        step = 2 * rows_per_block(len(names))
         with self._reading():
-            table = self._scan().slice(start, stop - start).select(wanted)
-            for batch in table.collect_batches(chunk_size=rows_per_block(len(names))):
-                self.input.check()
-                lines = np.arange(start, start + len(batch)) + 1
-                start += len(batch)
-                columns = {
-                    name: cells.alias(name)
-                    for name, cells in zip(names, batch.get_columns(), strict=True)
-                }
-                if len(batch):
-                    yield Piece(columns, lines, (start - span.start) / (stop - span.start))
+            table = self._scan().select(wanted)
+        # Polars' own streaming reads many row groups ahead, and so takes several times the memory.
+        for start in range(span.start, stop, step):
+            end = min(start + step, stop)
+            with self._reading():
+                batch = table.slice(start, end - start).collect().rechunk()
+            columns = {name: cells.alias(name) for name, cells in zip(names, batch, strict=True)}
+            yield Piece(
+                columns, np.arange(start, end) + 1, (end - span.start) / (stop - span.start)
+            )
 
     def _scan(self) -> pl.LazyFrame:
         content = self.input.content

@@ -62,7 +62,9 @@ class DelimitedFile(DataFile):
         if _MARKUP.match(head):
             raise input.error("reading.not_a_table")
         declared = _DECLARED_SEPARATOR.match(head)
-        self.separator = reading.separator or (declared[1] if declared else _find_separator(head))
+        self.separator = reading.separator or (
+            declared[1] if declared else _find_separator(head, reading.decimal)
+        )
         rows: list[Row] = []
         for records in self._records(HEAD_BYTES, WHOLE):
             if not rows:
@@ -88,8 +90,9 @@ class DelimitedFile(DataFile):
             input.content is None
             and BLOCK_BYTES < input.size <= LARGEST_BYTES
             and not self._decoder.gzipped
+            and [row.line for row in data[:1]] == [self._layout.first_line]
             and head.count("\r") == head.count("\r\n")
-            and len(self.positions) == self._width
+            and len(self.positions) == self._width > 1
             and all(self._types[name] == pl.String for name in self._marked)
         )
 
@@ -112,8 +115,7 @@ class DelimitedFile(DataFile):
         return Text("reading.line", line=line)
 
     def notes(self, names: Collection[str]) -> list[Note]:
-        skipped = (*self._layout.skipped, *self._skipped_at_end)
-        notes = [row.note(self.place(row.line)) for row in skipped]
+        notes = self._layout.notes(self._skipped_at_end, self.place)
         if not self._decoder.is_utf8 and not self.reading.encoding:
             encoding = str(self._decoder.encoding).upper()
             notes.insert(0, Note("encoding", Text("reading.encoding", encoding=encoding)))
@@ -166,19 +168,21 @@ class DelimitedFile(DataFile):
             point = point or any("." in cell and not _GROUPED.fullmatch(cell) for cell in cells)
         return pl.Float64() if point else pl.String()
 
-    def _records(self, size: int, span: Span) -> Iterator[Records]:
+    def _records(self, size: int, span: Span, *, keep_empty: bool = False) -> Iterator[Records]:
         blocks = self._decoder.blocks(size, span)
         first = next(blocks, b"")
         mark = len(codecs.BOM_UTF8) * first.startswith(codecs.BOM_UTF8)
         blocks = chain([first[mark:]], blocks)
-        return split_records(blocks, self.separator, self.input, span.start + mark, span.line)
+        found = split_records(blocks, self.separator, self.input, span.start + mark, span.line)
+        return found if keep_empty else filter(len, map(Records.without_empty, found))
 
     def _data(self, span: Span) -> Iterator[tuple[Records, float]]:
         """The records that are rows of data, each checked for its number of fields."""
         spans = [WHOLE]
         held: list[Records] = []
         size = BLOCK_BYTES * min(1 + self._width // 200, 4)
-        for records in self._records(size, span):
+        # In a file of one column, an empty line is how a gap is written.
+        for records in self._records(size, span, keep_empty=self._width == 1):
             records = records.only(records.lines >= self._layout.first_line)
             # Totals and footnotes may be split between the last two blocks.
             while held and len(records) and (len(held) > 1 or len(records) >= SAMPLED_ROWS):
@@ -194,7 +198,9 @@ class DelimitedFile(DataFile):
             held += [records] if len(records) else []
         if span.stop is None:
             ends = (part.rows(max(len(part) - SAMPLED_ROWS, 0), len(part)) for part in held)
-            self._skipped_at_end = self._layout.skipped_at_end([*chain.from_iterable(ends)])
+            rows = [row for row in chain.from_iterable(ends) if row.filled]
+            self._skipped_at_end = self._layout.skipped_at_end(rows)
+            held[-1:] = map(Records.without_blank_end, held[-1:])
             for skipped in self._skipped_at_end[:1]:
                 held = [records.only(records.lines < skipped.line) for records in held]
         yield from ((self._checked(records), 1.0) for records in held if len(records))
@@ -263,13 +269,15 @@ class DelimitedFile(DataFile):
         return numbers
 
 
-def _find_separator(head: str) -> str:
+def _find_separator(head: str, decimal: str | None) -> str:
     # The sample ends with a line, and is shorter in lines where they are long.
     lines = head.replace("\0", "").splitlines()[:SAMPLED_ROWS]
     sample = "\n".join(
         lines[: max(8, _SAMPLED_CHARACTERS * len(lines) // max(sum(map(len, lines)), 1))]
     )
     candidates = [separator for separator in _SEPARATORS if separator in sample]
+    if decimal in candidates and decimal not in lines[0]:
+        candidates = [c for c in candidates if c != decimal] or [";"]
     if len(candidates) < 2:
         return (candidates or [","])[0]
     from clevercsv import Detector

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
@@ -29,10 +29,13 @@ _PROVES = {
 _UNIT = re.compile(r"[(\[].*[)\]]|[%$€£¥₩℃원]")
 _HANGUL = re.compile("[가-힣\u1100-\u11ff]")
 _TOTAL = re.compile(
-    r"\W*(?:(?:grand|overall)?(?:totals?|sum)|average|mean|summe|gesamt(?:summe)?"
-    r"|총?합?계|총합|전체(?:합계)?|평균|合計|合计|總計)(?:\(.*\))?\W*"
+    r"\W*(?:(?:grand|overall)?(?:totals?|sum)|summe|gesamt(?:summe)?"
+    r"|총?합?계|총합|전체(?:합계)?|合計|合计|總計)(?:\(.*\))?\W*"
 )
-_FOOTNOTE = re.compile(r"[※#]|\*+ |\W?(?:sources?|notes?|자료|출처|주\d?)\s*[:：)]", re.IGNORECASE)
+_SUBTOTAL = re.compile(r"sub-?total|소계")
+# These are common levels too, so they mark a summary only beside a totals row.
+_AVERAGE = re.compile(r"(?:average|mean|평균):?")
+_FOOTNOTE = re.compile(r"※|[*#]+ |\W?(?:sources?|notes?|자료|출처|주\d?)\s*[:：)]", re.IGNORECASE)
 _SHOWN_CHARACTERS = 40
 
 
@@ -79,17 +82,31 @@ class Layout:
 
     def skipped_at_end(self, rows: Sequence[Row]) -> list[Skipped]:
         """The totals and footnotes among the last rows of the file."""
-        skipped = []
+        skipped: list[Skipped] = []
+        has_total = False
         for index in reversed(range(len(rows))):
             row = rows[index]
             set_apart = index > 0 and row.line > rows[index - 1].line + 1
-            if total := _total_label(row, rows[:index], self.labels):
+            if total := _label(_TOTAL, row, rows[:index], self.labels):
                 skipped.append(Skipped.of("totals", row, total))
+                has_total = True
+            elif (average := _label(_AVERAGE, row, rows[:index])) and (
+                has_total
+                or (index and _label(_TOTAL, rows[index - 1], rows[: index - 1], self.labels))
+            ):
+                skipped.append(Skipped.of("totals", row, average))
             elif self._is_footnote(row, set_apart and rows[1].line == rows[0].line + 1):
                 skipped.append(Skipped.of("footnote", row))
             else:
                 break
         return skipped[::-1]
+
+    def notes(self, at_end: Sequence[Skipped], place: Callable[[int], Text]) -> list[Note]:
+        notes = [row.note(place(row.line)) for row in (*self.skipped, *at_end)]
+        if self.labels:
+            text = Text("reading.totals_among_rows", cell=min(self.labels)[1])
+            notes.append(Note("totals_among_rows", text))
+        return notes
 
     def _is_footnote(self, row: Row, set_apart: bool) -> bool:
         first = row.cells[0]
@@ -111,13 +128,18 @@ def find_layout(rows: Sequence[Row], input: Input, reading: Reading) -> tuple[La
     skipped = [Skipped.of("title", row) for row in rows[:position][:1]]
     if len(data) > 2 and body.is_units(data[0]):
         skipped.append(Skipped.of("units", data.pop(0)))
-    if len(data) > 2 and (total := _total_label(data[0], data[1:-1], frozenset())):
+    if len(data) > 2 and (total := _label(_TOTAL, data[0], data[1:-1])):
         skipped.append(Skipped.of("totals", data.pop(0), total))
     cells = {
         (p, row.cell(p)) for p in range(body.width) if p not in body.figures for row in data[:-5]
     }
-    levels = frozenset(cell for cell in cells if _is_total(cell[1]))
-    return Layout(header, data[0].line if data else header.line + 1, tuple(skipped), levels), data
+    levels = frozenset(
+        (position, cell)
+        for position, cell in cells
+        if _TOTAL.fullmatch(word := _squeezed(cell)) or _SUBTOTAL.fullmatch(word)
+    )
+    first_line = max([header.line, *(row.line for row in skipped)]) + 1
+    return Layout(header, first_line, tuple(skipped), levels), data
 
 
 class _Body:
@@ -205,17 +227,19 @@ def _mostly_figures(cells: Iterable[str], gaps: set[str]) -> bool:
     return 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in filled) > len(filled)
 
 
-def _is_total(cell: str) -> bool:
-    return bool(_TOTAL.fullmatch("".join(unicodedata.normalize("NFC", cell).lower().split())))
+def _squeezed(cell: str) -> str:
+    return "".join(unicodedata.normalize("NFC", cell).lower().split())
 
 
-def _total_label(row: Row, others: Sequence[Row], levels: frozenset[tuple[int, str]]) -> str | None:
-    """A word for a total labels the row, unless other rows show that it is a level."""
+def _label(
+    words: re.Pattern[str],
+    row: Row,
+    others: Sequence[Row],
+    levels: Collection[tuple[int, str]] = (),
+) -> str | None:
+    """The cell that labels the row with one of these words, unless it is a level of its column."""
     for position, cell in enumerate(row.cells):
-        if _is_total(cell):
-            if (position, cell) in levels or any(cell == o.cell(position) for o in others):
-                return None
-            return cell
-        if any(map(str.isalpha, cell)) and not _FIGURE.fullmatch(cell):
-            return None
+        if words.fullmatch(_squeezed(cell)):
+            recurs = (position, cell) in levels or any(cell == o.cell(position) for o in others)
+            return None if recurs else cell
     return None

@@ -26,7 +26,7 @@ _Bits = NDArray[np.uint64]
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """Whole records in UTF-8, none of them empty, and quoted in the strict way."""
+    """Whole records in UTF-8, quoted in the strict way."""
 
     data: bytes
     separator: str
@@ -62,6 +62,25 @@ class Records:
         ends = np.cumsum(np.diff(bounds)[kept])
         return replace(self, data=data, ends=ends, fields=self.fields[kept], lines=self.lines[kept])
 
+    def without_empty(self) -> "Records":
+        filler = b' \t\r\n"' + self.separator.encode()
+        octets, is_filler = np.frombuffer(self.data, np.uint8), np.zeros(256, np.bool_)
+        is_filler[list(filler)] = True
+        starts = np.append(0, self.ends[:-1])
+        doubtful = np.arange(len(self))
+        # A few bytes clear nearly every record, and only the others are looked at in full.
+        for step in range(4):
+            at = np.minimum(starts[doubtful] + step, self.ends[doubtful] - 1)
+            doubtful = doubtful[is_filler[octets[at]]]
+        content = re.compile(b"[^" + re.escape(filler) + b"]").search
+        kept = np.ones(len(self), np.bool_)
+        bounds = zip(starts[doubtful].tolist(), self.ends[doubtful].tolist(), strict=True)
+        kept[doubtful] = [content(self.data, a, b) is not None for a, b in bounds]
+        return self.only(kept)
+
+    def without_blank_end(self) -> "Records":
+        return self.only(np.append(0, self.ends[:-1]) < len(self.data.rstrip()))
+
 
 def split_records(
     blocks: Iterable[bytes], separator: str, input: Input, offset: int = 0, line: int = 1
@@ -72,7 +91,7 @@ def split_records(
         data = _unix_lines(rest + block)
         records, used, lines = _cut(data, separator, line)
         rest, offset, line = data[used:], offset + used, line + lines
-        if records and len(records := _without_empty(records)):
+        if records:
             yield replace(records, next_offset=offset, next_line=line)
         if len(rest) > LONGEST_RECORD:
             raise input.error(
@@ -194,20 +213,3 @@ def _requoted(data: bytes, separator: str) -> tuple[bytes, int]:
                 writer.writerow(row)
                 taken = reader.line_num
     return out.getvalue().encode("latin-1"), sum(map(len, lines[:taken]))
-
-
-def _without_empty(records: Records) -> Records:
-    filler = b' \t\r\n"' + records.separator.encode()
-    octets, is_filler = np.frombuffer(records.data, np.uint8), np.zeros(256, np.bool_)
-    is_filler[list(filler)] = True
-    starts = np.append(0, records.ends[:-1])
-    doubtful = np.arange(len(records))
-    # A few bytes clear nearly every record, and only the others are looked at in full.
-    for step in range(4):
-        at = np.minimum(starts[doubtful] + step, records.ends[doubtful] - 1)
-        doubtful = doubtful[is_filler[octets[at]]]
-    content = re.compile(b"[^" + re.escape(filler) + b"]").search
-    kept = np.ones(len(records), np.bool_)
-    bounds = zip(starts[doubtful].tolist(), records.ends[doubtful].tolist(), strict=True)
-    kept[doubtful] = [content(records.data, a, b) is not None for a, b in bounds]
-    return records.only(kept)

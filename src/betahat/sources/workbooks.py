@@ -40,8 +40,7 @@ class Workbook(DataFile):
         self._sheet_name, self._sheet_names = sheet.name, sheet.names
         self._layout, data = find_layout(sheet.rows(sheet.filled[:SAMPLED_ROWS]), input, reading)
         below = sheet.filled[sheet.filled + 1 >= self._layout.first_line]
-        at_end = self._layout.skipped_at_end(sheet.rows(below[-SAMPLED_ROWS:]))
-        self._skipped = (*self._layout.skipped, *at_end)
+        self._at_end = at_end = self._layout.skipped_at_end(sheet.rows(below[-SAMPLED_ROWS:]))
         self._stop_line = at_end[0].line if at_end else len(sheet.text) + 1
         rows = self._rows(sheet)
         self.has_rows = bool(len(rows))
@@ -69,7 +68,7 @@ class Workbook(DataFile):
         return Text("reading.sheet_row", line=line, sheet=self._sheet_name)
 
     def notes(self, names: Collection[str]) -> list[Note]:
-        notes = [row.note(self.place(row.line)) for row in self._skipped]
+        notes = self._layout.notes(self._at_end, self.place)
         others = [name for name in self._sheet_names if name != self._sheet_name]
         if others and self.reading.sheet is None:
             text = Text("reading.other_sheets", sheet=self._sheet_name, others=some(others))
@@ -89,8 +88,9 @@ class Workbook(DataFile):
         return self._sheet
 
     def _rows(self, sheet: "_Sheet") -> np.ndarray:
-        lines = sheet.filled + 1
-        return sheet.filled[(lines >= self._layout.first_line) & (lines < self._stop_line)]
+        # In a sheet of one column, an empty row is a gap.
+        rows = sheet.filled if sheet.text.width > 1 else np.arange(sheet.filled[-1] + 1)
+        return rows[(rows + 1 >= self._layout.first_line) & (rows + 1 < self._stop_line)]
 
 
 class _Sheet:
