@@ -10,10 +10,9 @@ from betahat.inference.estimates import coefficients
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Vector
 from betahat.numerics.triangle import column_lengths
-from betahat.plots.figure import Axis, Figure, Intervals, Label, Panel, Rule, Values
-from betahat.plots.subject import Subject
+from betahat.plots.figure import Axis, Figure, Intervals, Label, Panel, Points, Rule, Values
+from betahat.plots.subject import MOST_TERMS, Subject
 
-_MOST_TERMS = 240
 _ROWS_A_PANEL = 40
 # A term with more coefficients than this would crowd out the others, and gets its own panel.
 _WIDE = 6
@@ -22,7 +21,7 @@ _ESTIMATE = Axis(Text("plots.estimate"))
 
 def coefficient_panels(subject: Subject) -> Figure:
     model = subject.model
-    terms, captions = subject.terms(_MOST_TERMS)
+    terms, captions = subject.terms(MOST_TERMS)
     wide = [term for term in terms if len(subject.kept_columns(term)) > _WIDE]
     narrow = [term for term in terms if term not in wide]
     # The intercept is on another scale altogether, and is shown only if nothing else is.
@@ -97,5 +96,8 @@ def _wide_panel(subject: Subject, term: Term) -> Panel:
         return _forest(subject, columns, name)
     has_reference = len(levels) > span.stop - span.start
     marks = [Rule(), _intervals(subject, columns, columns - span.start + has_reference, 1.0)]
-    title = Text("plots.against_level", name=name, level=levels[0]) if has_reference else name
+    title: Label = name
+    if has_reference:
+        marks.append(Points([0.0], [0.0], tone="guide"))
+        title = Text("plots.against_level", name=name, level=levels[0])
     return Panel(Axis(name, "category", levels), _ESTIMATE, marks, title)

@@ -15,7 +15,7 @@ from matplotlib.lines import AxLine, Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
 from matplotlib.ticker import FixedFormatter, FixedLocator
-from matplotlib.transforms import IdentityTransform
+from matplotlib.transforms import Bbox, IdentityTransform
 
 from betahat.messages import Language, render
 from betahat.output import replacing
@@ -39,7 +39,6 @@ from betahat.plots.layout import (
     LEADING,
     TICK,
     TICK_GAP,
-    TITLE,
     Frame,
     lay_out,
 )
@@ -126,7 +125,7 @@ def _draw_frame(axes: Axes, frame: Frame) -> None:
     axes.yaxis.set_label_coords((LABEL * 1.2 - frame.left) / frame.width, 0.5)
     top = 1 + frame.legend_height / frame.height
     title = axes.set_title(
-        frame.title, loc="center", pad=6, y=top, color=style.INK, **lettering(TITLE)
+        frame.title, loc="center", pad=6, y=top, color=style.INK, **lettering(frame.title_size)
     )
     title.set_x(0)
     title.set_horizontalalignment("left")
@@ -212,21 +211,19 @@ def _dot(colour: str) -> dict[str, Any]:
 
 
 def _annotate(axes: Axes, mark: Annotations, frame: Frame, language: Language) -> None:
-    """Put each text on the side of its point that has room, unless it would cover another."""
+    """Put each text on a side of its point where it covers no other text or named point."""
     (x0, x1), (y0, y1) = frame.limits
-    taken: list[tuple[float, float, float]] = []
-    for x, y, label in zip(mark.x, mark.y, mark.texts, strict=True):
+    x_scale, y_scale = frame.width / (x1 - x0), frame.height / (y1 - y0)
+    spots = [((x - x0) * x_scale, (y - y0) * y_scale) for x, y in zip(mark.x, mark.y, strict=True)]
+    taken = [Bbox.from_bounds(x - 2, y - 2, 4, 4) for x, y in spots]
+    for (x, y), label in zip(spots, mark.texts, strict=True):
         text = fit_text(render(label, language), TICK, frame.width / 2.5)
         width = text_width(text, TICK)
-        across, up = (x - x0) / (x1 - x0) * frame.width, (y - y0) / (y1 - y0) * frame.height
-        for shift in (4.5, -4.5 - width):
-            start = across + shift
-            covers = any(
-                a < start + width and start < b and abs(up - c) < TICK for a, b, c in taken
-            )
-            if 0 <= start <= frame.width - width and not covers:
-                taken.append((start, start + width, up))
-                place = (x + shift / frame.width * (x1 - x0), y)
+        for dx, dy in ((5, 0), (-5 - width, 0), (-width / 2, -TICK), (-width / 2, TICK)):
+            box = Bbox.from_bounds(x + dx, y + dy - TICK / 2, width, TICK)
+            if 0 <= box.x0 <= frame.width - width and not box.count_overlaps(taken):
+                taken.append(box)
+                place = (x0 + (x + dx) / x_scale, y0 + (y + dy) / y_scale)
                 axes.text(*place, text, color=style.INK, va="center", **lettering(TICK))
                 break
 

@@ -13,7 +13,7 @@ from betahat.messages import Text, some
 from betahat.numerics.arrays import Values
 from betahat.plots.figure import Axis, Band, Figure, Intervals, Label, Line, Mark, Panel
 from betahat.plots.scenarios import Input, Scenarios
-from betahat.plots.subject import Subject
+from betahat.plots.subject import MOST_TERMS, Subject
 from betahat.sources.blocks import Kind
 
 _CURVE_POINTS = 80
@@ -21,7 +21,6 @@ _CURVE_POINTS = 80
 _FEW_LINES = 7
 _MOST_LINES = 24
 _MOST_FACETS = 12
-_MOST_PANELS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +43,13 @@ def effect_panels(subject: Subject) -> Figure:
     terms, captions = subject.terms()
     scenarios = Scenarios(subject.model)
     panels: list[Panel] = []
-    unknown, cut = [], []
+    unknown, cut, has_moderating_number = [], [], False
     for inputs in _widest(scenarios, terms):
         dials = _arranged([_dial(subject, scenarios, source) for source in inputs])
         name = " × ".join(dial.name for dial in dials)
+        has_moderating_number |= not all(dial.is_discrete for dial in dials[1:])
         facets = list(islice(_facets(dials[2:]), _MOST_FACETS))
-        if len(panels) >= _MOST_PANELS:
+        if len(panels) >= MOST_TERMS:
             facets = []
         has_all_lines = all(len(dial.stops) <= _MOST_LINES for dial in dials[1:2])
         if len(facets) < math.prod(len(dial.stops) for dial in dials[2:]) or not has_all_lines:
@@ -60,6 +60,8 @@ def effect_panels(subject: Subject) -> Figure:
                 unknown.append(name)
             if estimable.sum() > 1 or estimable.all():
                 panels.append(replace(panel, title=title or name))
+    if has_moderating_number:
+        captions.append(Text("plots.moderating_number"))
     if unknown:
         captions.append(Text("plots.inestimable", names=some(list(dict.fromkeys(unknown)))))
     if cut:

@@ -32,6 +32,7 @@ class Frame:
     x_ticks: Ticks
     y_ticks: Ticks
     title: str
+    title_size: float
     x_label: str
     y_label: str
     legend: list[str]
@@ -71,6 +72,8 @@ def lay_out(figure: Figure, language: Language) -> Page:
     spans = [2 if len(panel.x.categories) > 14 else 1 for panel in figure.panels]
     cells = sum(spans)
     columns = 1 if len(spans) <= 1 else 2 if cells <= 4 else 3 if cells <= 15 else 4
+    if any(panel.sideways for panel in figure.panels):
+        columns = min(columns, 2)
     cell_width, height = {1: (460.0, 250.0), 2: (270.0, 170.0)}.get(columns, (215.0, 130.0))
     width = columns * cell_width + (columns - 1) * _GUTTER + 2 * EDGE
     heading = _wrap(render(figure.title, language), HEADING, width - 2 * EDGE)
@@ -105,19 +108,22 @@ def _frame(panel: Panel, language: Language, width: float, height: float) -> Fra
     if panel.sideways:
         wanted = len(panel.y.categories) * _CATEGORY_HEIGHT
         height = min(max(wanted, min(height, 2 * wanted + 20)), _TALLEST)
-    y_ticks = ticks(panel.y, y_limits, language, height, TICK, upright=True, room=0.45 * width)
+    y_ticks = ticks(panel.y, y_limits, language, height, TICK, upright=True, room=0.55 * width)
     y_label = fit_text(render(panel.y.label, language), LABEL, height + 24)
     # Narrow ticks get a common allowance, so that the axes of a grid line up.
     left = max(y_ticks.width(TICK), 22) + TICK_GAP + (LABEL * LEADING + 3 if y_label else 0)
     width -= left
     legend = [fit_text(render(name, language), TICK, width - LEGEND_KEY) for name in panel.series]
     entry = LEGEND_KEY + max((text_width(name, TICK) for name in legend), default=0)
+    title = render(panel.title, language)
+    title_size = max(TICK, TITLE * min(1, 0.99 * width / (text_width(title, TITLE) or 1)))
     return Frame(
         panel=panel,
         limits=(x_limits, y_limits),
         x_ticks=ticks(panel.x, x_limits, language, width, TICK, upright=False, room=90),
         y_ticks=y_ticks,
-        title=fit_text(render(panel.title, language), TITLE, width),
+        title=fit_text(title, title_size, width),
+        title_size=title_size,
         x_label=fit_text(render(panel.x.label, language), LABEL, width),
         y_label=y_label,
         legend=legend,

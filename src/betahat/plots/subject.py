@@ -16,6 +16,8 @@ from betahat.numerics.thinning import Cloud, highest
 from betahat.plots.figure import Annotations, Label, Points
 from betahat.result.model import Model
 
+MOST_TERMS = 240
+
 
 class Naming(Protocol):
     """The names that readers see."""
@@ -45,7 +47,8 @@ class Subject:
         if aliased := [self.naming.term(t) for t in terms if not len(self.kept_columns(t))]:
             captions.append(Text("plots.aliased", names=some(aliased)))
         terms = [term for term in terms if len(self.kept_columns(term))]
-        if len(terms) > most and not wanted:
+        most = MOST_TERMS if wanted else most
+        if len(terms) > most:
             captions.append(Text("plots.strongest", shown=most, total=len(terms)))
             mean_squares = [np.sum(self.effects(t) ** 2) / len(self.kept_columns(t)) for t in terms]
             terms = [terms[i] for i in np.sort(highest(np.array(mean_squares), most))]
