@@ -87,6 +87,7 @@ def test_the_first_sheet_with_data_is_read_unless_another_is_named(read, book):
     assert read(path, sheet="more").cells == read(path, sheet="4").cells == {"z": [9]}
     with pytest.raises(DataError, match=r"no sheet 'less'.*data, more"):
         read(path, sheet="less")
+    assert read(book(new=[["x"], [8]], old=ROWS)).cells == {"x": [8]}
 
 
 def test_a_sheet_is_shown_again_in_its_own_types(read, book):

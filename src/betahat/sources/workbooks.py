@@ -28,6 +28,7 @@ _PROTECTED = re.compile("password|encrypt", re.IGNORECASE)
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*><(?!/)')
+_FIGURE = "^[^a-zA-Z가-힣]*[0-9]$"
 # How the reader spells a number as text, which keeps only nine decimals.
 _ROUNDED = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{0,8}[1-9])?$"
 
@@ -146,19 +147,13 @@ class _Sheet:
             self.name = name
             cells, visible = self._load("string")
             text = pl.DataFrame([trimmed(column).replace("", None) for column in cells])
-            counts = (
-                text.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-                if text.width
-                else np.zeros(0)
-            )
-            has_figures = any(
-                column.str.contains("^[^a-zA-Z가-힣]*[0-9]$").sum() > 2 for column in text
-            )
-            is_table = (counts > 1).sum() > 2
-            merit = (is_table and has_figures, visible, is_table, counts.sum() > 0)
+            counts = np.zeros(len(text), np.int64)
+            for column in text:
+                counts += column.is_not_null().to_numpy()
+            merit = (_is_table(text, counts), visible, (counts > 1).sum() > 2, counts.any())
             if best is None or merit > best[0]:
                 best = merit, name, text, np.flatnonzero(counts)
-            if all(merit):
+            if merit[0] and visible:
                 break
         if best is None or not len(best[3]):
             raise self._input.error("reading.empty")
@@ -196,6 +191,14 @@ class _Sheet:
             if _PROTECTED.search(str(error)):
                 raise self._input.error("reading.protected") from None
             raise self._input.damaged(self._format, error) from None
+
+
+def _is_table(text: pl.DataFrame, counts: np.ndarray) -> bool:
+    """Unlike a cover sheet, it has a column of several figures or of nothing else below its top."""
+    rows = np.flatnonzero(counts)
+    figures = max((column[rows[1:]].str.contains(_FIGURE).sum() for column in text), default=0)
+    is_small_table = len(rows) > 1 and figures == len(rows) - 1 and counts[rows[0]] == counts.max()
+    return bool(is_small_table or (figures > 2 and (counts > 1).sum() > 2))
 
 
 def _own_type(cells: pl.Series) -> pl.Series:
