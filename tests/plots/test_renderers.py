@@ -77,6 +77,12 @@ def test_a_drawing_keeps_its_font_and_changes_no_setting():
     assert dict(matplotlib.rcParams) == before
 
 
+def test_every_tick_has_the_font():
+    contents = plots.to_bytes(every_mark(list("가나다라마바")), "svg")
+    assert b"NotoSansKR" in contents
+    assert b"DejaVu" not in contents
+
+
 def test_threads_draw_the_same_picture():
     with ThreadPoolExecutor(3) as pool:
         pictures = set(pool.map(lambda _: plots.to_bytes(every_mark(), "png", dpi=60), range(3)))

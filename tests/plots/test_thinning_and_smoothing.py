@@ -42,7 +42,7 @@ def test_a_cloud_does_not_depend_on_the_blocks(name, size):
     assert_array_equal(merged.positions, whole.positions)
     assert_array_equal(merged.y, Y[whole.positions])
     assert merged.count == N
-    assert 900 < len(merged.x) <= 1000
+    assert 800 < len(merged.x) <= 1000
 
 
 def test_a_cloud_keeps_the_extremes_and_samples_a_cycle_evenly():
@@ -51,6 +51,12 @@ def test_a_cloud_keeps_the_extremes_and_samples_a_cycle_evenly():
     cloud = Cloud.of(np.arange(N), x, Y, score)
     assert {Y.argmin(), Y.argmax(), 12_345} <= set(cloud.positions)
     assert np.bincount(cloud.x.astype(int)).min() > 0.8 * len(cloud.x) / 24
+
+
+def test_a_cloud_leaves_no_gap_between_its_extremes_and_its_sample():
+    ranks = np.random.default_rng(1).permutation(1_000_000) + 1.0
+    kept = np.sort(Cloud.of(np.arange(len(ranks)), np.zeros(len(ranks)), ranks).y)
+    assert (kept[1:] / kept[:-1]).max() <= 2
 
 
 def test_a_small_cloud_is_whole():

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 
 # Multiples of the golden ratio spread evenly, and never fall into step with a period of the data.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_TIERS, _TIER_RATIO = 4, 5
 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
     """Points with the positions of their rows: all of them, or an even sample and the extremes.
 
-    The extremes are the lowest and highest in `x` and in `y`, and the highest in `score`. Which
-    rows are kept does not depend on how they were split into blocks.
+    The extremes are the lowest and highest in `x` and in `y`, and the highest in `score`. Alone,
+    they would look like clusters apart from the sample, so the extremes of ever sparser samples
+    bridge the gap. Which rows are kept does not depend on how they were split into blocks.
     """
 
     positions: NDArray[np.intp]
@@ -62,10 +64,17 @@ class Cloud:
     def _thinned(self) -> Self:
         kept: NDArray[np.intp] = np.arange(len(self.x))
         if self.count > self.most:
-            tail = max(1, self.most // 100)
-            extremes = [highest(v, tail) for v in (self.x, -self.x, self.y, -self.y, self.score)]
             lots = (self.positions.astype(np.uint64) + np.uint64(1)) * _GOLDEN
-            kept = np.unique(np.concatenate([highest(lots, self.most - 5 * tail), *extremes]))
+            tails = [max(1, self.most // 100), *[max(1, self.most // 200)] * _TIERS]
+            chosen = [highest(lots, self.most - 5 * sum(tails))]
+            x, y, score, cut = self.x, self.y, self.score, 2**64
+            for tail in tails:
+                chosen += [kept[highest(values, tail)] for values in (x, -x, y, -y, score)]
+                cut //= _TIER_RATIO
+                drawn = np.flatnonzero(lots < cut)
+                kept, lots = kept[drawn], lots[drawn]
+                x, y, score = x[drawn], y[drawn], score[drawn]
+            kept = np.unique(np.concatenate(chosen))
         positions, x, y, score = (column[kept] for column in self._columns)
         return type(self)(positions, x, y, score, self.count, self.most)
 

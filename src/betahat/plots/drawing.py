@@ -145,7 +145,8 @@ def _draw_ticks(axis: Axis, ticks: Ticks, *, grid: bool) -> None:
     )
     axis.set_major_locator(FixedLocator(ticks.at))
     axis.set_major_formatter(FixedFormatter(ticks.labels))
-    for tick in axis.get_major_ticks(len(ticks.at)):
+    # Ticks are made when they are drawn, with the first one's font but not its way with a `$`.
+    for tick in axis.get_major_ticks(len(ticks.at) if "$" in "".join(ticks.labels) else 1):
         tick.label1.set_fontproperties(font(TICK))
         tick.label1.set_parse_math(False)
         tick.label1.set_usetex(False)
@@ -165,7 +166,8 @@ def _artists(axes: Axes, mark: Mark, colour: str, sideways: bool) -> list[Artist
                 offset_transform=axes.transData,
                 transform=IdentityTransform(),
                 facecolors=[to_rgba(colour, dots.opacity)],
-                edgecolors="none",
+                # With "none", matplotlib draws each circle afresh, where it could stamp one.
+                edgecolors=[(0.0, 0.0, 0.0, 0.0)],
                 linewidths=0,
             )
             return [axes.add_collection(cloud, autolim=False)]

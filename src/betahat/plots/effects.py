@@ -100,9 +100,11 @@ def _dial(subject: Subject, scenarios: Scenarios, source: Input) -> _Dial:
     if kind is Kind.DATE:
         digits = 0 if spread.std > 2 else 6
     stops = np.unique(np.round(stops, digits).clip(ends.low, ends.high))
+    # A stop at the end of the range has all the digits of the data.
+    shown = [round(v, max(digits, 2 - math.floor(math.log10(abs(v) or 1)))) for v in stops.tolist()]
     axis = Axis(name, "date" if kind is Kind.DATE else "number")
     along = np.linspace(ends.low, ends.high, _CURVE_POINTS)
-    return _Dial(source, name, axis, along, stops, [label(value, kind) for value in stops])
+    return _Dial(source, name, axis, along, stops, [label(value, kind) for value in shown])
 
 
 def _arranged(dials: list[_Dial]) -> list[_Dial]:

@@ -61,8 +61,8 @@ def _panel(panel: Panel, language: Language) -> Json:
     x_limits, y_limits = panel.limits()
     height = min(100 + 22 * len(panel.y.categories), 6000) if panel.sideways else 320
     layout = {
-        "xaxis": _axis(panel.x, x_limits, language, 30) | {"showgrid": panel.sideways},
-        "yaxis": _axis(panel.y, y_limits, language, 270),
+        "xaxis": _axis(panel.x, x_limits, language, upright=False) | {"showgrid": panel.sideways},
+        "yaxis": _axis(panel.y, y_limits, language, upright=True),
         "annotations": annotations,
         "height": height + 20 * min(-(-len(groups) // 2), 6),
         "margin": {"l": 48, "r": 12, "t": 12, "b": 44},
@@ -79,7 +79,7 @@ def _panel(panel: Panel, language: Language) -> Json:
     return {"title": render(panel.title, language), "data": data, "layout": layout}
 
 
-def _axis(axis: Axis, limits: tuple[float, float], language: Language, most_names: int) -> Json:
+def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: bool) -> Json:
     spec: Json = {
         "title": {"text": _escape(axis.label, language, 48), "standoff": 8},
         "type": "date" if axis.kind == "date" else "linear",
@@ -93,18 +93,19 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, most_name
         "exponentformat": "e",
     }
     if axis.kind == "category":
-        shown = range(0, len(axis.categories), -(-len(axis.categories) // most_names) or 1)
+        # Hours and months stand level, and every other one is enough; names are turned to fit.
+        is_short = all(len(render(name, language)) <= 2 for name in axis.categories)
+        most = 270 if upright else 14 if is_short else 30
+        shown = range(0, len(axis.categories), -(-len(axis.categories) // most) or 1)
         spec["tickvals"] = list(shown)
         spec["ticktext"] = [_escape(axis.categories[i], language, 26) for i in shown]
-        if all(len(text) <= 2 for text in spec["ticktext"]):
-            spec |= {"tickangle": 0, "tickfont": spec["tickfont"] | {"size": 9}}
     elif axis.kind == "date":
         # Digits read the same in every language; Plotly's names of months are English.
         days = limits[1] - limits[0]
         spec["tickformat"] = (
-            "%Y-%m" if days > 300 else "%Y-%m-%d" if days > 8 else "%H:%M\n%Y-%m-%d"
+            "%Y-%m" if days > 200 else "%Y-%m-%d" if days > 8 else "%H:%M\n%Y-%m-%d"
         )
-        spec["hoverformat"] = "%Y-%m-%d %H:%M"
+        spec |= {"hoverformat": "%Y-%m-%d %H:%M", "nticks": 4}
     elif axis.kind == "count" and abs(limits[1] - limits[0]) < 8:
         spec["dtick"] = 1
     return spec

@@ -14,7 +14,7 @@ from betahat.messages import Text
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.thinning import Cloud
 from betahat.passes.residuals import FittedRows
-from betahat.plots.figure import Axis, Figure, Line, Panel, Rule
+from betahat.plots.figure import Axis, Figure, Line, Panel
 from betahat.plots.subject import Subject, points_per_panel
 
 
@@ -66,6 +66,6 @@ def _panel(subject: Subject, term: Term, slope: float, cloud: Cloud) -> Panel:
         title = Text("plots.with_columns", name=name, count=len(subject.kept_columns(term)))
     points, names = subject.scatter(cloud, named=2)
     ends = np.array([cloud.x.min(), cloud.x.max()])
-    marks = [Rule(), points, Line(ends, slope * ends, tone="accent"), names]
+    marks = [points, Line(ends, slope * ends, tone="accent"), names]
     y_label = Text("plots.given_others", name=subject.response)
     return Panel(Axis(x_label), Axis(y_label), marks, title)

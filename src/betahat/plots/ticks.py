@@ -79,7 +79,7 @@ def _numbers(low: float, high: float, most: int, *, whole: bool) -> Ticks:
         chosen -= 1
         at = _multiples(steps[chosen], low, high)
     power = math.floor(math.log10(steps[chosen]) + 1e-9)
-    if -6 <= power <= 5:
+    if -4 <= power <= 5:
         labels = [f"{value:,.{max(0, -power)}f}" for value in at]
     else:
         digits = max(0, math.floor(math.log10(max(-low, high))) - power)
