@@ -1,0 +1,103 @@
+"""The language of a request, and errors as the API states them."""
+
+import errno
+import json
+import logging
+import os
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from betahat.errors import BetahatError, ConditionError, FormulaError
+from betahat.messages import LANGUAGES, Language, Text
+from betahat.web.refusals import Refusal
+
+_STATUS_TEXTS = {400: "web.unreadable_request", 404: "web.no_route", 405: "web.wrong_method"}
+
+
+def language_of(request: Request) -> Language:
+    """The `lang` of the query, or else the first known language that the client accepts."""
+    wanted = [request.query_params.get("lang", "")]
+    wanted += request.headers.get("accept-language", "").split(",")
+    return next((code for w in wanted for code in LANGUAGES if w.strip()[:2] == code), "en")
+
+
+def encode(value: Any) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return text.encode(errors="replace")
+
+
+def json_response(value: Any, status: int = 200) -> Response:
+    return Response(encode(value), status, media_type="application/json")
+
+
+def error_body(request: Request, error: Exception) -> tuple[int, dict[str, Any]]:
+    status, text = _explain(error)
+    message = text.render(language_of(request)) if isinstance(text, Text) else text
+    # The library names a file that it cannot write by its whole path.
+    message = message.replace(f"{request.app.state.workspace.store.folder}{os.sep}", "")
+    option = _option_behind(error)
+    return status, {"error": message, **({"option": option} if option else {})}
+
+
+def error_response(request: Request, error: Exception) -> Response:
+    status, body = error_body(request, error)
+    response = json_response(body, status)
+    if isinstance(error, HTTPException):
+        response.headers.update(error.headers or {})
+    if status == 401:
+        response.headers["www-authenticate"] = "Bearer"
+    return response
+
+
+def _explain(error: Exception) -> tuple[int, Text | str]:
+    match error:
+        case Refusal():
+            return error.status, error.text
+        case BetahatError():
+            return 400, error.text
+        case RequestValidationError():
+            return 422, _invalid(error.errors()[0])
+        case HTTPException():
+            key = _STATUS_TEXTS.get(error.status_code)
+            return error.status_code, Text(key, reason=error.detail) if key else error.detail
+        case OSError(errno=errno.ENOSPC):
+            return 507, Text("web.disk_full")
+    logging.getLogger("uvicorn.error").error("A request failed", exc_info=error)
+    return 500, Text("web.failed")
+
+
+def _invalid(fault: Any) -> Text:
+    within = fault["loc"][1:]
+    if fault["type"] == "json_invalid" or not within:
+        return Text("web.needs_json")
+    field = ".".join(map(str, within))[:100]
+    if fault["type"] == "missing":
+        return Text("web.missing_field", field=field)
+    if fault["type"] == "extra_forbidden":
+        return Text("web.unknown_field", field=field)
+    return Text("web.bad_field", field=field, reason=fault["msg"])
+
+
+def _option_behind(error: Exception) -> str | None:
+    """The field of the request that an error is about, where that is known."""
+    if isinstance(error, RequestValidationError):
+        return next((str(part) for part in error.errors()[0]["loc"][1:2]), None)
+    if isinstance(error, FormulaError):
+        return "where" if isinstance(error, ConditionError) else "formula"
+    if isinstance(error, BetahatError):
+        return next((o for word, o in _OPTION_WORDS.items() if word in error.text.key), None)
+    return None
+
+
+# By the key of an error's message.
+_OPTION_WORDS = {
+    "weight": "weights",
+    "cluster": "cluster",
+    "lags": "lags",
+    "standardiz": "standardize",
+    "bad_level": "level",
+}

@@ -1,0 +1,94 @@
+"""The page and the files that it loads."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import pylopdf_fonts_ko
+from fastapi import APIRouter
+from jinja2 import Environment, FileSystemLoader
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, Response
+
+from betahat import tables
+from betahat.messages import LANGUAGES, Language, Text, catalogue
+from betahat.web.answers import language_of
+
+_HERE = Path(__file__).parent
+_TEMPLATES = Environment(loader=FileSystemLoader(_HERE / "templates"), autoescape=True)
+# Stated here, since Windows takes them from a registry that may call a script plain text.
+_MEDIA_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".otf": "font/otf",
+}
+_COOKIE_SECONDS = 400 * 86_400
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+def page(request: Request) -> Response:
+    """Only a request that showed the token is given it, for the page to keep."""
+    keys, admitted = request.app.state.keys, hasattr(request.state, "admitted")
+    settings = {
+        "token": keys.token if admitted else None,
+        "uploadMegabytes": request.app.state.upload_megabytes,
+        "words": {language: catalogue(language, "page") for language in LANGUAGES},
+    }
+    language = language_of(request)
+    html = _TEMPLATES.get_template("page.html").render(
+        language=language,
+        settings=settings,
+        scripts=[name for name in _files() if name.startswith("js/")],
+        plotly_sheets=_plotly_sheets(),
+        needs_script=Text("web.needs_script").render(language),
+    )
+    response = HTMLResponse(html)
+    name, value = keys.cookie
+    response.set_cookie(name, value, max_age=_COOKIE_SECONDS, httponly=True)
+    return response
+
+
+def locked_page(language: Language) -> Response:
+    text = Text("web.locked").render(language)
+    html = _TEMPLATES.get_template("locked.html").render(language=language, text=text)
+    return HTMLResponse(html, 401, {"www-authenticate": "Bearer"})
+
+
+@router.get("/static/document.css")
+def document_rules() -> Response:
+    return Response(tables.stylesheet(), media_type="text/css")
+
+
+@router.get("/static/{name:path}")
+def static(name: str, request: Request) -> Response:
+    """A name is only ever looked up among the known files, never joined to a path."""
+    if (path := _files().get(name)) is None:
+        raise HTTPException(404)
+    headers = {"cache-control": "private, no-cache"}
+    response = FileResponse(path, 200, headers, _MEDIA_TYPES[path.suffix], stat_result=path.stat())
+    if request.headers.get("if-none-match") == response.headers["etag"]:
+        return Response(status_code=304, headers=headers)
+    return response
+
+
+@cache
+def _files() -> Mapping[str, Path]:
+    own = [path for path in (_HERE / "static").rglob("*") if path.suffix in _MEDIA_TYPES]
+    files = {path.relative_to(_HERE / "static").as_posix(): path for path in sorted(own)}
+    plotly = find_spec("plotly")
+    assert plotly is not None
+    script = Path(str(plotly.origin)).parent / "package_data" / "plotly.min.js"
+    return {**files, "plotly.js": script, "hangul.otf": Path(pylopdf_fonts_ko.sans_path())}
+
+
+@cache
+def _plotly_sheets() -> list[str]:
+    """The ids of the inline sheets, for maps, that Plotly adds unless the id is already taken."""
+    script = _files()["plotly.js"].read_text(encoding="utf-8")
+    return re.findall(r'getElementById\("([0-9a-f]{64})"\)', script)

@@ -1,0 +1,14 @@
+"""The errors of a request that have an HTTP status of their own."""
+
+from betahat.errors import BetahatError
+from betahat.messages import Text
+
+
+class Refusal(BetahatError):
+    def __init__(self, status: int, text: Text) -> None:
+        super().__init__(text)
+        self.status = status
+
+
+def no_dataset() -> Refusal:
+    return Refusal(404, Text("web.no_dataset"))

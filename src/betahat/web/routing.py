@@ -1,0 +1,95 @@
+"""What every route of the API has to hand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Security
+from fastapi.security import HTTPBearer
+from starlette.requests import Request
+from starlette.responses import Response
+
+from betahat.messages import Language
+from betahat.web.answers import language_of
+from betahat.web.jobs import Jobs
+from betahat.web.schemas import Name, Problem, ReadingOptions
+from betahat.web.workspace import Opened, Workspace
+
+Setting = Annotated[str | None, Query(max_length=100)]
+
+_PROBLEMS = {
+    400: "The data, the formula or an option is at fault.",
+    401: "The token is missing or wrong.",
+    404: "There is no such data set.",
+    413: "The request is too large.",
+    422: "A field is missing, unknown or of the wrong type.",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    request: Request
+    language: Language
+    workspace: Workspace
+    jobs: Jobs
+
+    async def answer(self, work: Callable[[], Any]) -> Response:
+        return await self.jobs.answer(self.request, work)
+
+    async def about(
+        self,
+        dataset_id: str,
+        reading: ReadingOptions | None,
+        work: Callable[[Opened], Any],
+        *,
+        long: bool = False,
+    ) -> Response:
+        """The answer of work on a data set, which is opened on the work's own thread."""
+        return await self.jobs.answer(
+            self.request, lambda: work(self.workspace.open(dataset_id, reading)), long=long
+        )
+
+
+async def _call(
+    request: Request,
+    lang: Annotated[Language | None, Query(description="By default, Accept-Language.")] = None,
+) -> Call:
+    state = request.app.state
+    return Call(request, lang or language_of(request), state.workspace, state.jobs)
+
+
+async def _reading(
+    encoding: Setting = None,
+    separator: Setting = None,
+    decimal: Setting = None,
+    sheet: Setting = None,
+    case: Setting = None,
+    na: Annotated[list[Name] | None, Query(max_length=100)] = None,
+    dates: Setting = None,
+) -> ReadingOptions:
+    return ReadingOptions(
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        sheet=sheet,
+        case=case,
+        na=na,
+        dates=dates,
+    )
+
+
+Reading = Annotated[ReadingOptions, Depends(_reading)]
+"""How to read an upload. It is in the query, as the body is the file."""
+Current = Annotated[Call, Depends(_call)]
+DatasetId = Annotated[str, Path(alias="id")]
+Viewed = Annotated[bool, Query(description="Add `view`: the tables as HTML, the plots for Plotly.")]
+
+
+def api_router(tag: str) -> APIRouter:
+    """The guard checks the token before any route; here it is only described."""
+    return APIRouter(
+        prefix="/api",
+        tags=[tag],
+        dependencies=[Security(HTTPBearer(auto_error=False))],
+        responses={code: {"model": Problem, "description": why} for code, why in _PROBLEMS.items()},
+    )

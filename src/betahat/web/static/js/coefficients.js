@@ -1,0 +1,36 @@
+// The table of coefficients, with each note beside the rows that it concerns.
+
+import { added, fragment } from "./documents.js";
+import { h } from "./dom.js";
+import { noteList } from "./layout.js";
+import { analysis } from "./state.js";
+import { t } from "./words.js";
+
+/** A note's `rows` are the positions of the coefficients that it is about. */
+export function coefficients(html, { coefficients: estimates, placed_notes: notes }) {
+  const beside = notes.filter(({ single_term }) => single_term);
+  const above = notes.filter(({ single_term, of_rows }) => !single_term && !of_rows);
+  const decorate = (element) => {
+    const rows = [...element.querySelectorAll("tbody tr")];
+    const alpha = 1 - (analysis.options.level ?? 0.95);
+    rows.forEach((row, place) => row.classList.toggle("clear", (estimates[place].p_value ?? 1) < alpha));
+    for (const { message, rows: places } of above) {
+      for (const place of places.slice(0, 50)) mark(rows[place], message);
+    }
+    for (const { message, rows: places } of beside.toReversed()) {
+      const row = rows[places.at(-1)];
+      row.after(added("tr", h("td", { colspan: row.cells.length }, h("p.note", message))));
+    }
+  };
+  return [
+    noteList(above),
+    fragment(html, decorate, JSON.stringify(notes)),
+    h("p.hint", t("table_hint")),
+    noteList(notes.filter(({ of_rows }) => of_rows)),
+  ];
+}
+
+function mark(row, message) {
+  const flag = h("span.flag", { "data-tip": message, tabindex: 0, role: "img", "aria-label": t("note") });
+  row.cells[0].append(added("span", flag));
+}

@@ -1,0 +1,139 @@
+// Labelled controls. Each takes its value and a function that is given the new one.
+
+import { h, redraw } from "./dom.js";
+import { icon } from "./icons.js";
+import { t } from "./words.js";
+
+const TYPING_PAUSE = 450;
+
+/** A control under its label. `control` is given the attributes that tie it to hint and error. */
+export function field(id, label, control, { hint, error } = {}) {
+  const described = [error && `${id}-error`, hint && `${id}-hint`].filter(Boolean).join(" ");
+  return h(
+    ".field",
+    h("label", { for: id }, label),
+    control({ id, "aria-describedby": described || null, "aria-invalid": error ? true : null }),
+    error && h("p.error", { id: `${id}-error`, role: "alert" }, error.message),
+    hint && h("p.hint", { id: `${id}-hint` }, hint),
+  );
+}
+
+/** `options` are pairs of value and label. A value that is none of them is offered as itself. */
+export function select(options, value, set) {
+  const chosen = String(value ?? "");
+  const known = options.some(([option]) => String(option) === chosen);
+  const all = known ? options : [...options, [chosen, chosen]];
+  const onchange = ({ target }) => set(all[target.selectedIndex][0]);
+  return (attributes) =>
+    h(
+      "select",
+      { ...attributes, value: chosen, onchange },
+      all.map(([option, label]) => h("option", { value: option }, label)),
+    );
+}
+
+/** Options whose labels are the words `${prefix}_${value}`. */
+export const worded = (prefix, values) => values.map((value) => [value, t(`${prefix}_${value}`)]);
+export const named = (list) => list.map(({ name }) => [name, name]);
+
+/** What is typed counts after a pause, on Enter, or on leaving the box. */
+export function textBox(value, set, { tag = "input", pause = TYPING_PAUSE, ...more } = {}) {
+  const commit = ({ target }) => {
+    clearTimeout(target.timer);
+    if (target.edited) set(target.value);
+    target.edited = false;
+  };
+  const oninput = ({ target, isComposing }) => {
+    clearTimeout(target.timer);
+    target.edited = true;
+    // A Hangul syllable that is still being composed is not yet what the user means.
+    target.timer = setTimeout(commit, isComposing ? 2 * pause : pause, { target });
+  };
+  const onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    commit(event);
+  };
+  const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+  return (attributes) =>
+    h(tag, { ...attributes, ...plain, ...more, value: value ?? "", oninput, onkeydown, onblur: commit });
+}
+
+export function numberBox(value, set, more = {}) {
+  return textBox(value, (text) => set(text === "" ? null : Number(text)), { type: "number", ...more });
+}
+
+export function checkbox(label, checked, set, { hint, ...more } = {}) {
+  const onchange = ({ target }) => set(target.checked);
+  return tick({ type: "checkbox", checked: Boolean(checked), onchange, ...more }, label, hint);
+}
+
+/** `options` are triples of value, label and hint. */
+export function radios(name, legend, options, value, set) {
+  return h(
+    "fieldset",
+    h("legend", legend),
+    options.map(([option, label, hint]) =>
+      tick({ type: "radio", name, checked: option === value, onchange: () => set(option) }, label, hint),
+    ),
+  );
+}
+
+function tick(attributes, label, hint) {
+  return h("label.tick", h("input", attributes), h("span", label, hint && h("small", hint)));
+}
+
+export function button(label, onclick, { kind, symbol, ...more } = {}) {
+  return h("button", { type: "button", class: kind, onclick, ...more }, symbol && icon(symbol), label);
+}
+
+export function iconButton(symbol, label, onclick, more = {}) {
+  return button(null, onclick, { kind: "bare", symbol, "aria-label": label, title: label, ...more });
+}
+
+/** A place to drop a file on, which also opens the file picker. */
+export function dropZone(id, title, hint, take) {
+  const hover = (over) => (event) => {
+    event.preventDefault();
+    event.currentTarget.classList.toggle("over", over);
+  };
+  const ondrop = (event) => {
+    hover(false)(event);
+    event.stopPropagation();
+    if (event.dataTransfer.files.length) take(event.dataTransfer.files[0]);
+  };
+  const onchange = ({ target }) => {
+    if (target.files.length) take(target.files[0]);
+    target.value = "";
+  };
+  return h(
+    "label.drop",
+    { ondragover: hover(true), ondragleave: hover(false), ondrop },
+    h("input.unseen", { id, type: "file", onchange }),
+    icon("upload"),
+    h("strong", title),
+    h("span", hint),
+  );
+}
+
+const searches = new Map();
+const MOST_LISTED = 150;
+
+/** A long list of columns, narrowed by a search box: `{box, found, shown, rest}`. */
+export function searchable(id, list) {
+  const wanted = list.length > 12 ? (searches.get(id) ?? "") : "";
+  const found = list.filter(({ name }) => name.toLowerCase().includes(wanted.toLowerCase()));
+  const set = (text) => {
+    searches.set(id, text);
+    redraw();
+  };
+  const label = t("find_column");
+  const box = textBox(wanted, set, { type: "search", placeholder: label, pause: 0 });
+  const count = found.length - MOST_LISTED;
+  return {
+    found,
+    shown: found.slice(0, MOST_LISTED),
+    box: list.length > 12 && box({ id, "aria-label": label }),
+    rest: count > 0 && h("p.hint", t("more_columns", { count })),
+  };
+}

@@ -1,0 +1,46 @@
+// The library's documents. Their HTML comes from the server with every user's text escaped.
+
+import { copyTable } from "./clipboard.js";
+import { button } from "./controls.js";
+import { h, island, patch } from "./dom.js";
+import { figure } from "./plots.js";
+import { language, t } from "./words.js";
+
+/** A piece of a view. `decorate` may add to it, and is called again when `version` changes. */
+export function fragment(html, decorate, version = "") {
+  return island("div.fragment", html + language + version, (element) => {
+    element.innerHTML = html;
+    explain(element);
+    for (const table of element.querySelectorAll(".bh-table")) offerCopy(table);
+    decorate?.(element);
+  });
+}
+
+export function blocks(view) {
+  return view.map((block) => (block.figure ? figure(block.figure) : fragment(block.html)));
+}
+
+/** A browser shows a `title` to a mouse only. */
+function explain(element) {
+  for (const titled of element.querySelectorAll("[title]")) {
+    const term = document.createElement("span");
+    term.append(...titled.childNodes);
+    term.dataset.tip = titled.title;
+    term.tabIndex = 0;
+    titled.removeAttribute("title");
+    titled.append(term);
+  }
+}
+
+/** An element of the page's own inside a document, which a copy leaves out. */
+export function added(tag, ...children) {
+  const element = document.createElement(tag);
+  element.className = "added";
+  patch(element, children);
+  return element;
+}
+
+function offerCopy(table) {
+  const copy = button(t("copy_table"), () => copyTable(table), { kind: "quiet", symbol: "copy" });
+  table.prepend(added("div", h(".tools", copy)));
+}

@@ -1,0 +1,92 @@
+// The parts that the steps are built from.
+
+import { button } from "./controls.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { cancel, retry } from "./queries.js";
+import { link, state } from "./state.js";
+import { t } from "./words.js";
+
+export function card(title, ...content) {
+  return h("section.card", title && h("h2", title), content);
+}
+
+/** Controls beside their results. A narrow screen stacks them, if `interleaved` around the results. */
+export function split(controls, results, { interleaved = false } = {}) {
+  return h(".split", { class: interleaved && "interleaved" }, h(".controls", controls), h(".results", results));
+}
+
+export function heading(step, next) {
+  return h(
+    ".heading",
+    h("div", h("h1", { tabindex: -1 }, t(`step_${step}`)), h("p", t(`about_${step}`))),
+    next && h("a.button.onward", { href: link(next) }, t(`to_${next}`), icon("next")),
+  );
+}
+
+/** Links to the parts of a step, and the open one. `parts` maps each name to its view. */
+export function tabs(parts) {
+  const names = Object.keys(parts);
+  const open = names.includes(state.tab) ? state.tab : names[0];
+  const tab = (name) =>
+    h("a", { href: link(state.step, name), "aria-current": name === open ? "page" : null }, t(`tab_${name}`));
+  return [
+    h("nav.tabs", { "aria-label": t(`step_${state.step}`) }, names.map(tab)),
+    h(".part", { key: open }, parts[open]()),
+  ];
+}
+
+export function empty(symbol, text, action) {
+  return h(".empty", icon(symbol), h("p", text), action);
+}
+
+export function problem(error) {
+  return error && h("p.error", { role: "alert" }, error.message);
+}
+
+/** How far a slot's work is, once it has lasted long enough to say so. */
+export function progress(slot) {
+  if (!slot.pending || !slot.progress) return null;
+  const { task, fraction } = slot.progress;
+  return h(
+    ".progress",
+    h("span", { role: "status" }, task),
+    // A bar that was given a value cannot go back to having none, so it is another element.
+    fraction === null
+      ? h("progress", { key: "unknown", "aria-label": task })
+      : h("progress", { key: "known", "aria-label": task, max: 1, value: fraction }),
+    button(t("cancel"), () => cancel(slot.name)),
+  );
+}
+
+/**
+ * A slot's answer, drawn by `view`. An answer that no longer belongs to the choices is dimmed.
+ * With `errorShown` the error already stands beside its cause.
+ */
+export function answer(slot, view, { errorShown = false } = {}) {
+  const stale = Boolean(slot.error || slot.cancelled);
+  return h(
+    ".answer",
+    { "aria-busy": Boolean(slot.pending), "data-slot": slot.name },
+    progress(slot),
+    slot.cancelled && h("p.notice", t("cancelled"), button(t("run_again"), () => retry(slot.name))),
+    !errorShown && problem(slot.error),
+    slot.data
+      ? h(".content", { class: stale && "stale", inert: stale }, view(slot.data))
+      : slot.pending && !slot.progress && h(".skeleton"),
+  );
+}
+
+export function noteList(notes) {
+  return notes.length > 0 && h("ul.notes", notes.map(({ message }) => h("li", message)));
+}
+
+let toastTimer;
+
+/** Says briefly that something was done. */
+export function toast(message) {
+  const element = document.getElementById("toast");
+  element.textContent = message;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (element.textContent = ""), 3500);
+}

@@ -1,0 +1,95 @@
+"""The stored data sets as the library sees them, with what was last worked out from each."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO, TypeVar
+
+import betahat as bh
+from betahat.api.fit import Fit
+from betahat.api.inputs import reading_of
+from betahat.errors import DataError
+from betahat.messages import Text
+from betahat.sources.files import open_file
+from betahat.web.recent import Recent
+from betahat.web.schemas import Model, ReadingOptions
+from betahat.web.shared_source import SharedSource
+from betahat.web.store import Dataset, Store
+
+T = TypeVar("T")
+
+_SOURCES, _CELLS = 12, 60_000_000
+_RESULTS, _NUMBERS = 48, 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """A data set read in one way, which `dataset.reading` states."""
+
+    dataset: Dataset
+    source: SharedSource
+    results: Recent[Any] = field(repr=False)
+
+    def remember(self, key: Any, make: Callable[[], T]) -> T:
+        result: T = self.results.get(json.dumps(key, sort_keys=True), make)
+        return result
+
+    def call(self, function: Callable[..., T], *first: Any, **options: Any) -> T:
+        """A library function of this data. It is told the reading, for its report to repeat."""
+        given = {**options, **self.dataset.reading}
+        key = [function.__name__, first, given]
+        return self.remember(key, lambda: function(*first, self.source, **given))
+
+    def fit(self, model: Model) -> Fit:
+        return self.call(bh.ols, model.formula, **model.options())
+
+
+class Workspace:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._opened: Recent[Opened] = Recent(
+            _SOURCES, _CELLS, lambda opened: opened.dataset.rows * opened.dataset.columns
+        )
+
+    def add(self, name: str, content: BinaryIO, reading: ReadingOptions) -> Dataset:
+        """Keep an upload, once it has been read to its end."""
+        with self.store.receiving(name, content) as received:
+            dataset = self._open(replace(received, reading=reading.reading())).dataset
+            self.store.keep(dataset)
+        return dataset
+
+    def open(self, dataset_id: str, reading: ReadingOptions | None = None) -> Opened:
+        """The options of `reading` go over the stored ones, for this request only."""
+        dataset = self.store.dataset(dataset_id)
+        given = reading.reading() if reading else {}
+        return self._open(replace(dataset, reading=dataset.reading | given))
+
+    def read_again(self, dataset_id: str, reading: ReadingOptions) -> Dataset:
+        changed = replace(self.store.dataset(dataset_id), reading=reading.reading())
+        dataset = self._open(changed).dataset
+        self.store.set_reading(dataset)
+        return dataset
+
+    def delete(self, dataset_id: str) -> None:
+        self.store.delete(dataset_id)
+        self._opened.forget(dataset_id)
+
+    def _open(self, dataset: Dataset) -> Opened:
+        key = dataset.id + json.dumps(dataset.reading, sort_keys=True)
+        return self._opened.get(key, lambda: self._read(dataset))
+
+    def _read(self, dataset: Dataset) -> Opened:
+        file = open_file(self.store.original(dataset), reading_of(dataset.reading), dataset.name)
+        file.expect(file.names)
+        rows = sum(block.size for part in file.parts([]) for block in part.blocks())
+        if not rows:
+            raise DataError(Text("fitting.no_rows"))
+
+        def numbers(result: Any) -> int:
+            return rows + (4 * result.model.design.width**2 if isinstance(result, Fit) else 0)
+
+        return Opened(
+            replace(dataset, rows=rows, columns=len(file.names)),
+            SharedSource(file, self.store.home(dataset.id)),
+            Recent(_RESULTS, _NUMBERS, numbers),
+        )

@@ -1,0 +1,62 @@
+"""The page as a user handles it."""
+
+from playwright.sync_api import expect
+
+from betahat import tables
+
+
+class Workbench:
+    def __init__(self, browser, server, **context):
+        self.context = browser.new_context(
+            **{"viewport": {"width": 1366, "height": 900}, "locale": "en-US", **context},
+            permissions=["clipboard-read", "clipboard-write"],
+        )
+        self.page = page = self.context.new_page()
+        self.errors = []
+        page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.goto(server.address)
+
+    def upload(self, name, content):
+        self.page.set_input_files("#file", {"name": name, "mimeType": "", "buffer": content})
+
+    def open_demo(self, formula=None):
+        self.page.locator(".demo button").click()
+        expect(self.page.locator(".sheet")).to_be_visible()
+        if formula:
+            self.step("model")
+            self.type_formula(formula)
+
+    def step(self, name, tab=None):
+        self.page.locator(f".steps a[href$='/{name}']").click()
+        if tab:
+            self.page.locator(f".tabs a[href$='/{tab}']").click()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def control(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def type_formula(self, formula):
+        self.page.locator("#formula").fill(formula)
+        self.page.locator("#formula").press("Enter")
+
+    def settle(self):
+        expect(self.page.locator("main .card, main .empty").first).to_be_visible()
+        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
+
+    def column(self, place):
+        return self.page.locator(f"tr[data-coefficient] > :nth-child({place})")
+
+    def expect_table(self, fit):
+        """The coefficient table shows this fit."""
+        found = fit.coefficients
+        expect(self.column(1)).to_have_text(found["term"].to_list())
+        expect(self.column(2)).to_have_text([str(tables.estimate(x)) for x in found["estimate"]])
+        expect(self.column(4)).to_have_text([str(tables.statistic(x)) for x in found["t_value"]])
+
+    def download(self, action):
+        with self.page.expect_download() as started:
+            action()
+        return started.value

@@ -1,0 +1,186 @@
+"""The API is a door to the library: it must give what the library gives for the original file."""
+
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+import pytest
+from web.serving import as_json
+
+import betahat as bh
+
+FORMULA = "count ~ C(hour) + temperature * district + ozone"
+OPTIONS = [
+    {},
+    {"vcov": "HC3", "level": 0.9},
+    {"vcov": "HAC", "lags": 3},
+    {"cluster": "date", "missing": "impute"},
+    {"weights": "humidity", "standardize": True},
+    {"where": 'hour >= 6 and district != "east"'},
+]
+KOREAN = (
+    "대여 현황\n\n지역;기온;대여 수\n서울;1,5;10\n부산;NA;12\n서울;3,25;15\n부산;4,5;11\n"
+    "서울;6;19\n부산;7,75;17\n서울;9;25\n합계;32;109\n"
+)
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_a_fit_is_the_library_s(server, bikes, bikes_file, options):
+    expected = as_json(bh.ols(FORMULA, bikes_file, **options))
+    assert server.ask(f"{bikes}/fit", formula=FORMULA, **options) == expected
+
+
+def test_what_was_decided_in_reading_is_in_the_notes(server, tmp_path):
+    path = tmp_path / "대여.csv"
+    path.write_bytes(KOREAN.encode("cp949"))
+    dataset, formula = server.upload(path.read_bytes(), path.name), "`대여 수` ~ 지역 + 기온"
+    overview = server.api.get(f"{dataset}/overview").json()
+    assert (overview["how_read"]["separator"], overview["how_read"]["decimal"]) == (";", ",")
+    found = server.ask(f"{dataset}/fit?lang=ko", formula=formula)
+    assert found == as_json(bh.ols(formula, path), "ko")
+    assert {"encoding", "totals_row"} <= {note["code"] for note in found["notes"]}
+
+
+def test_an_ambiguous_column_is_refused_until_the_reading_settles_it(server, tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("y,g\n1,Seoul\n2,seoul\n4,Busan\n3,Busan\n7,Seoul\n")
+    dataset = server.upload(path.read_bytes())
+    with pytest.raises(bh.BetahatError) as refusal:
+        bh.ols("y ~ g", path)
+    response = server.api.post(f"{dataset}/fit", json={"formula": "y ~ g"})
+    assert (response.status_code, response.json()["error"]) == (400, str(refusal.value))
+    kept = server.ask(f"{dataset}/fit", formula="y ~ g", case="keep")
+    assert kept == as_json(bh.ols("y ~ g", path, case="keep"))
+
+    server.api.put(f"{dataset}/reading", json={"case": "merge"}).raise_for_status()
+    assert server.api.put(f"{dataset}/reading", json={"encoding": "none"}).status_code == 400
+    merged = server.ask(f"{dataset}/fit", formula="y ~ g")
+    assert merged == as_json(bh.ols("y ~ g", path, case="merge"))
+    assert "--case merge" in server.ask(f"{dataset}/code", formula="y ~ g")["command"]
+    assert server.api.get(f"{dataset}/file").content == path.read_bytes()
+
+
+@pytest.mark.parametrize("writer", ["write_parquet", "write_ipc", "write_excel"])
+def test_other_formats_are_read(server, writer, tmp_path):
+    getattr(bh.demo_data().head(200), writer)(path := tmp_path / "table.xlsx")
+    dataset = server.upload(path.read_bytes(), path.name)
+    assert len(server.api.get(f"{dataset}/overview").json()["columns"]) == 10
+    formula = "count ~ date + holiday + district"
+    assert server.ask(f"{dataset}/fit", formula=formula) == as_json(bh.ols(formula, path))
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "option", "named"),
+    [
+        ({"formula": "count ~ temprature"}, 400, "formula", "temperature"),
+        ({"formula": "count ~ wind", "where": "hour >"}, 400, "where", "hour >"),
+        ({"formula": "count ~ wind", "weights": "district"}, 400, "weights", "district"),
+        ({"formula": "count ~ wind", "level": 95}, 400, "level", "95"),
+        ({"formula": "count ~ wind", "lags": "many"}, 422, "lags", "lags"),
+        ({}, 422, "formula", "formula"),
+    ],
+)
+def test_an_error_names_its_cause(server, bikes, body, status, option, named):
+    response = server.api.post(f"{bikes}/fit", json=body)
+    assert (response.status_code, response.json()["option"]) == (status, option)
+    assert named in response.json()["error"]
+
+
+def test_the_language_follows_the_client(server):
+    response = server.api.get("/api/datasets/0", headers={"accept-language": "ko-KR,en;q=0.8"})
+    assert "자료" in response.json()["error"]
+
+
+def test_rows_are_counted_also_without_a_model_that_fits(server, bikes):
+    data = bh.demo_data()
+    late = data.filter(pl.col("hour") >= 6)
+    found = server.ask(f"{bikes}/rows", formula="count ~ ozone", where="hour >= 6")
+    assert (found["total"], found["kept"]) == (1500, late.drop_nulls(["count", "ozone"]).height)
+    assert found["costs"][:2] == [
+        {"cause": "Condition", "rows": 1500 - late.height},
+        {"cause": "Gaps in ozone", "rows": late["ozone"].null_count()},
+    ]
+    for formula in (None, "count ~ +"):
+        assert (
+            server.ask(f"{bikes}/rows", formula=formula, where="hour >= 6")["kept"] == late.height
+        )
+    assert server.ask(f"{bikes}/rows", formula="count ~ wind", where="hour > 30")["kept"] == 0
+
+
+def test_typed_values_are_predicted_as_the_library_does(server, bikes, bikes_file):
+    rows = [
+        {"hour": 8, "temperature": 12.125, "district": "east", "ozone": 0.03},
+        {"hour": "9", "temperature": "60", "district": "north", "ozone": 0.03},
+        {"hour": 8, "temperature": None, "district": "east", "ozone": 0.03},
+        {"hour": 8, "temperature": 1, "district": "moon", "ozone": 0.03},
+    ]
+    typed = [{**rows[1], "hour": 9, "temperature": 60.0} if row is rows[1] else row for row in rows]
+    expected = as_json(bh.ols(FORMULA, bikes_file).forecast(pl.DataFrame(typed)))
+    found = server.ask(f"{bikes}/predict", formula=FORMULA, rows=rows)
+    assert found == expected
+    flags = [row["flag"] for row in found["predictions"]]
+    assert flags == [None, "extrapolation", "missing", "unseen_level"]
+
+
+def test_a_file_comes_back_with_its_predictions_and_is_not_kept(server, bikes, bikes_file):
+    new, files = bh.demo_data().drop("count").head(60), server.files()
+    response = server.api.post(
+        f"{bikes}/predictions",
+        files={"file": ("new.csv", new.write_csv())},
+        data={"model": json.dumps({"formula": FORMULA})},
+    )
+    found, expected = pl.read_csv(response.content), bh.ols(FORMULA, bikes_file).predict(new)
+    assert found.columns == new.columns + expected.columns
+    np.testing.assert_allclose(found["upper"], expected["upper"], rtol=1e-14)
+    assert "missing" in [n["code"] for n in json.loads(unquote(response.headers["betahat-notes"]))]
+    assert server.files() == files
+
+
+def test_the_model_file_loads(server, bikes, bikes_file, tmp_path):
+    response = server.api.post(f"{bikes}/model-file", json={"formula": FORMULA, "vcov": "HC1"})
+    assert str(server.folder) not in response.text
+    (tmp_path / "model.json").write_bytes(response.content)
+    expected = bh.ols(FORMULA, bikes_file, vcov="HC1").coefficients
+    assert bh.load(tmp_path / "model.json").coefficients.equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "mark"),
+    [
+        ("html", b"<table"),
+        ("docx", b"word/document.xml"),
+        ("xlsx", b"xl/workbook.xml"),
+        ("tex", b"\\toprule"),
+        ("md", b"| wind"),
+        ("png", b"\x89PNG"),
+        ("svg", b"<svg"),
+        ("pdf", b"%PDF"),
+    ],
+)
+def test_every_report_format_is_written(server, bikes, suffix, mark):
+    response = server.api.post(
+        f"{bikes}/report", json={"formula": "count ~ wind", "format": suffix}
+    )
+    assert mark in response.content
+    assert f"bikes-report.{suffix}" in response.headers["content-disposition"]
+    assert bytes(server.folder) not in response.content
+
+
+def test_eight_clients_at_once_all_get_right_answers(server):
+    def client(seed):
+        random = np.random.default_rng(seed)
+        table = pl.DataFrame(random.normal(size=(3000, 5)), schema=["y", *"abcd"])
+        table.write_csv(content := io.BytesIO())
+        own = server.upload(content.getvalue())
+        for terms in ["a", "ab", "abc", "abcd", "d"]:
+            x = np.column_stack([np.ones(3000), table.select(*terms).to_numpy()])
+            exact = np.linalg.lstsq(x, table["y"].to_numpy())[0]
+            found = server.ask(f"{own}/fit", formula=f"y ~ {' + '.join(terms)}")["coefficients"]
+            np.testing.assert_allclose([row["estimate"] for row in found], exact, atol=1e-13)
+        return own
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(client, range(8)))) == 8
