@@ -7,10 +7,8 @@ from betahat import tables
 
 class Workbench:
     def __init__(self, browser, server, **context):
-        self.context = browser.new_context(
-            **{"viewport": {"width": 1366, "height": 900}, "locale": "en-US", **context},
-            permissions=["clipboard-read", "clipboard-write"],
-        )
+        laptop = {"viewport": {"width": 1366, "height": 900}, "locale": "en-US"}
+        self.context = browser.new_context(**laptop | context)
         self.page = page = self.context.new_page()
         self.errors = []
         page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))

@@ -141,9 +141,11 @@ def test_predictions_and_exports(bench, bikes_file):
     assert bh.load(model.path()).coefficients.equals(fit.coefficients)
     page.locator(".bh-table button").first.click()
     expect(page.locator("#toast")).to_contain_text("Word")
-    copied = page.evaluate(
-        "async () => (await (await navigator.clipboard.read())[0].getType('text/html')).text()"
+    page.evaluate(
+        "() => (document.onpaste = (e) => (pasted = e.clipboardData.getData('text/html'))) && 0"
     )
+    page.keyboard.press("ControlOrMeta+V")
+    copied = page.evaluate("() => pasted")
     assert re.search(r"<table.*border-top.*>wind</td>", copied)
 
 

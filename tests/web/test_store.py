@@ -19,7 +19,8 @@ def start_upload(server):
     """A connection that has sent a part of a large file."""
     connection = socket.create_connection(("127.0.0.1", server.port))
     connection.sendall(
-        f"POST /api/datasets HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.token}\r\n"
+        f"POST /api/datasets HTTP/1.1\r\nHost: localhost\r\n"
+        f"Authorization: Bearer {server.token}\r\n"
         "Content-Type: multipart/form-data; boundary=x\r\nContent-Length: 19000000\r\n\r\n"
         '--x\r\nContent-Disposition: form-data; name="file"; filename="cut.csv"\r\n\r\n'.encode()
         + b"1,2\n" * 3_000_000

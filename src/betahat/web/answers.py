@@ -15,6 +15,8 @@ from betahat.errors import BetahatError, ConditionError, FormulaError
 from betahat.messages import LANGUAGES, Language, Text
 from betahat.web.refusals import Refusal
 
+LINES = "application/x-ndjson"
+
 _STATUS_TEXTS = {400: "web.unreadable_request", 404: "web.no_route", 405: "web.wrong_method"}
 
 
@@ -23,6 +25,11 @@ def language_of(request: Request) -> Language:
     wanted = [request.query_params.get("lang", "")]
     wanted += request.headers.get("accept-language", "").split(",")
     return next((code for w in wanted for code in LANGUAGES if w.strip()[:2] == code), "en")
+
+
+def wants_lines(request: Request) -> bool:
+    """Whether the client follows progress. The outcome, even an error, is then the last line."""
+    return LINES in request.headers.get("accept", "")
 
 
 def encode(value: Any) -> bytes:
@@ -45,6 +52,8 @@ def error_body(request: Request, error: Exception) -> tuple[int, dict[str, Any]]
 
 def error_response(request: Request, error: Exception) -> Response:
     status, body = error_body(request, error)
+    if status == 422 and wants_lines(request):
+        return Response(encode({**body, "status": status}) + b"\n", media_type=LINES)
     response = json_response(body, status)
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})

@@ -11,12 +11,11 @@ from starlette.responses import Response, StreamingResponse
 
 from betahat import progress
 from betahat.messages import Text
-from betahat.web.answers import encode, error_body, json_response, language_of
+from betahat.web.answers import LINES, encode, error_body, json_response, language_of, wants_lines
 from betahat.web.refusals import Refusal
 
 T = TypeVar("T")
 
-LINES = "application/x-ndjson"
 _TICK = 0.2
 
 
@@ -60,7 +59,7 @@ class Jobs:
         self, request: Request, work: Callable[[], Any], *, long: bool = False
     ) -> Response:
         """The result of `work` as JSON, after lines of progress if the client accepts those."""
-        if LINES in request.headers.get("accept", ""):
+        if wants_lines(request):
             return StreamingResponse(self._lines(request, work, long), media_type=LINES)
         return json_response(await self.result(request, work, long=long))
 

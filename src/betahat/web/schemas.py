@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from betahat.design.options import COVARIANCES, MISSING
+from betahat.plots.kinds import KINDS
 from betahat.tables import Style
 
 MOST_MODELS = 20
@@ -75,6 +76,11 @@ class Model(FitOptions):
 
 class RowsRequest(FitOptions):
     formula: FormulaText | None = None
+
+
+class PlotRequest(Model):
+    kind: Name = Field(examples=list(KINDS), description=", ".join(KINDS))
+    terms: list[Name] | None = None
 
 
 class PredictionOptions(Model):

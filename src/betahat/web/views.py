@@ -9,6 +9,7 @@ from betahat.api.fit import Fit
 from betahat.errors import Note
 from betahat.fitting.notes import level_name
 from betahat.messages import Language, Text, some
+from betahat.plots.kinds import kinds_for
 from betahat.reports import summary
 from betahat.reports.labels import Labels
 from betahat.reports.narrative import results_paragraphs
@@ -67,7 +68,9 @@ def fit_view(fit: Fit, language: Language) -> Json:
         "view": view(Document(None, blocks), language),
         "headline": tiles([by_key[key] for key in _HEADLINE], language),
         "placed_notes": [_placed(note, model, language) for note in fit.notes],
+        "terms": [term.label for term in model.formula.terms],
         "variables": _variables(model),
+        "plots": {kind: Text(f"plots.{kind}").render(language) for kind in kinds_for(model)},
     }
 
 

@@ -43,6 +43,11 @@ class Opened:
     def fit(self, model: Model) -> Fit:
         return self.call(bh.ols, model.formula, **model.options())
 
+    def of_fit(self, method: Callable[..., T], request: Model) -> T:
+        """A method of the fit, given the fields that the request adds to a model."""
+        key = [method.__name__, request.model_dump()]
+        return self.remember(key, lambda: method(self.fit(request), **request.own()))
+
 
 class Workspace:
     def __init__(self, store: Store) -> None:

@@ -6,10 +6,12 @@ from typing import Any
 from starlette.responses import Response
 
 import betahat as bh
+from betahat import plots
 from betahat.api.base import Result
+from betahat.api.fit import Fit
 from betahat.web import outline, views
 from betahat.web.routing import Call, Current, DatasetId, Viewed, api_router
-from betahat.web.schemas import Model, ReadingOptions, RowsRequest
+from betahat.web.schemas import Model, PlotRequest, ReadingOptions, RowsRequest
 from betahat.web.workspace import Opened
 
 router = api_router("analyses")
@@ -63,3 +65,13 @@ async def _result(
 async def describe(call: Current, dataset_id: DatasetId, view: Viewed = False) -> Response:
     """Each column's kind, gaps and distribution, and the correlations."""
     return await _result(call, dataset_id, None, view, lambda opened: opened.call(bh.describe))
+
+
+@router.post("/datasets/{id}/plot")
+async def plot(call: Current, dataset_id: DatasetId, body: PlotRequest) -> Response:
+    """`{title, caption, panels}`, where a panel's `data` and `layout` are for plotly.js."""
+
+    def work(opened: Opened) -> dict[str, Any]:
+        return plots.to_plotly(opened.of_fit(Fit.figure, body), call.language)
+
+    return await call.about(dataset_id, body, work)

@@ -5,14 +5,15 @@ import { t } from "./words.js";
 
 const RULE = "1pt solid black";
 
-async function copy(parts, done) {
-  const blobs = Object.entries(parts).map(([type, text]) => [type, new Blob([text], { type })]);
-  try {
-    await navigator.clipboard.write([new ClipboardItem(Object.fromEntries(blobs))]);
-    toast(done);
-  } catch {
-    toast(t("copy_refused"));
-  }
+/** `navigator.clipboard` would parse the HTML under this page's policy, which forbids its styles. */
+function copy(parts, done) {
+  const fill = (event) => {
+    for (const [type, text] of Object.entries(parts)) event.clipboardData.setData(type, text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill);
+  toast(document.execCommand("copy") ? done : t("copy_refused"));
+  document.removeEventListener("copy", fill);
 }
 
 export const copyText = (text) => copy({ "text/plain": text }, t("copied"));
@@ -32,7 +33,6 @@ export function copyTable(original) {
   const lines = rows.map((row) =>
     [...row.cells].map((cell) => textOf(cell) + "\t".repeat(cell.colSpan - 1)).join("\t"),
   );
-  // The page's policy forbids style attributes, so they are written only into the copied text.
   const ruled = (cell, row) =>
     [
       `padding:2pt 6pt;font-weight:normal;text-align:${alignment(cell)}`,
@@ -52,7 +52,7 @@ export function copyTable(original) {
   const html =
     `<meta charset="utf-8">${paragraphs("figcaption")}` +
     `<table style="border-collapse:collapse">${body.join("")}</table>${paragraphs(".bh-aside")}`;
-  return copy({ "text/html": html, "text/plain": lines.join("\n") }, t("table_copied"));
+  copy({ "text/html": html, "text/plain": lines.join("\n") }, t("table_copied"));
 }
 
 function alignment(cell) {

@@ -79,6 +79,13 @@ export function radios(name, legend, options, value, set) {
   );
 }
 
+/** The same choice as a row of buttons. */
+export function segments(name, legend, options, value, set) {
+  const segment = ([option, label]) =>
+    h("label", h("input.unseen", { type: "radio", name, checked: option === value, onchange: () => set(option) }), label);
+  return h("fieldset", h("legend", legend), h(".segments", options.map(segment)));
+}
+
 function tick(attributes, label, hint) {
   return h("label.tick", h("input", attributes), h("span", label, hint && h("small", hint)));
 }

@@ -34,9 +34,8 @@ export function formOf(name, of = analysis) {
   return of.forms.find((entry) => entry.column === name) ?? { column: name, form: "plain" };
 }
 
-export function isFactor(column) {
-  return ["text", "boolean"].includes(column.kind) || formOf(column.name).form === "category";
-}
+export const hasLevels = ({ kind }) => kind === "text" || kind === "boolean";
+export const isFactor = (column) => hasLevels(column) || formOf(column.name).form === "category";
 
 const columnNamed = (name) => columns().find((column) => column.name === name);
 
@@ -149,9 +148,10 @@ export function followFormula() {
 function adoptOutline(next, outline) {
   next.outline = outline;
   const variables = [outline.response ?? {}, ...outline.terms.flat()].filter(({ form }) => form);
-  for (const { column, form, reference } of variables.reverse()) {
-    const levelled = reference && columnNamed(column)?.kind !== "number";
-    setForm(next, { column, form: levelled ? "plain" : form, reference });
+  for (const each of variables.reverse()) {
+    const { column, reference } = each;
+    if (hasLevels(columnNamed(column) ?? {})) each.form = "plain";
+    setForm(next, { column, form: each.form, reference });
   }
 }
 

@@ -11,9 +11,16 @@ export function card(title, ...content) {
   return h("section.card", title && h("h2", title), content);
 }
 
-/** Controls beside their results. A narrow screen stacks them, if `interleaved` around the results. */
-export function split(controls, results, { interleaved = false } = {}) {
-  return h(".split", { class: interleaved && "interleaved" }, h(".controls", controls), h(".results", results));
+const IS_WIDE = matchMedia("(min-width: 921px)").matches;
+
+/** A card that starts closed on a narrow screen, where it would push the results out of sight. */
+export function folding(title, ...content) {
+  return h("details.card", { open: IS_WIDE }, h("summary", h("h2", title)), h(".stack", content));
+}
+
+/** Controls beside their results, or above them on a narrow screen. */
+export function split(controls, results) {
+  return h(".split", h(".controls", controls), h(".results", results));
 }
 
 export function heading(step, next) {

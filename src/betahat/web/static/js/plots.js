@@ -25,7 +25,14 @@ function plotly() {
   return loading;
 }
 
-async function draw(element) {
+let turn = Promise.resolve();
+
+/** One panel at a time, with room between them for the page to answer a click. */
+function draw(element) {
+  turn = turn.then(() => drawNow(element)).catch(reportError);
+}
+
+async function drawNow(element) {
   const Plotly = await plotly();
   const width = element.clientWidth;
   const { data, layout } = element.panel;
@@ -33,9 +40,10 @@ async function draw(element) {
   if (element.shown === element.panel && element.shownWidth === width) return;
   Object.assign(element, { shown: element.panel, shownWidth: width });
   await Plotly.react(element, structuredClone(data), { ...structuredClone(layout), width }, CONFIG);
+  await new Promise((resolve) => setTimeout(resolve));
 }
 
-// A grid of forty panels would freeze the page if those out of sight were drawn too.
+// A grid of forty panels would freeze the page if those far out of sight were drawn too.
 const sight = new IntersectionObserver(
   (entries) => {
     for (const { target, isIntersecting } of entries) {
@@ -43,7 +51,7 @@ const sight = new IntersectionObserver(
       draw(target);
     }
   },
-  { rootMargin: "300px" },
+  { rootMargin: "1500px" },
 );
 const sizes = new ResizeObserver((entries) => entries.forEach(({ target }) => draw(target)));
 

@@ -6,7 +6,7 @@ import * as controls from "../controls.js";
 import { blocks } from "../documents.js";
 import { h } from "../dom.js";
 import * as formula from "../formula.js";
-import { answer, card, empty, heading, split } from "../layout.js";
+import { answer, card, empty, folding, heading, split } from "../layout.js";
 import { saveButton } from "../saved.js";
 import { analysis, choices, columns, overview, setOptions } from "../state.js";
 import { t } from "../words.js";
@@ -22,7 +22,6 @@ export function model() {
     split(
       [answer(overview(), variables), interactions(), options(errorOf)],
       [editor(fit), formula.hasModel() ? answer(fit, results, { errorShown: true }) : invitation()],
-      { interleaved: true },
     ),
   ];
 }
@@ -81,8 +80,8 @@ function interactions() {
   };
   const chip = (text) =>
     h("li", { key: text }, h("code", text), iconButton("close", t("remove_named", { name: text }), () => formula.removeTerm(text)));
-  const special = terms.filter((term) => term.length > 1 || !term[0].form);
-  return card(
+  const special = terms.filter((term) => term.length > 1 || term[0].form !== formula.formOf(term[0].column).form);
+  return folding(
     t("interactions"),
     h(
       ".crossing",
@@ -108,7 +107,7 @@ function options(errorOf) {
   const kinds = worded("vcov", ["classical", "HC3", "HC2", "HC1", "HC0", "HAC", "cluster"]);
   const numbers = named(columns().filter((column) => column.kind === "number"));
   const levels = [[0.9, "90%"], [0.95, "95%"], [0.99, "99%"]];
-  return card(
+  return folding(
     t("options"),
     option("vcov", select(kinds, kind, setKind), t(`vcov_${kind.startsWith("HC") ? "HC" : kind}_hint`)),
     kind === "cluster" && option("cluster", select([["", t("choose")], ...named(columns())], cluster, setter("cluster"))),
@@ -133,7 +132,7 @@ function editor({ error }) {
   return card(
     null,
     h(".editor", field("formula", t("formula"), box, { error: !elsewhere && error }), saveButton()),
-    elsewhere && h("p.notice", h("label", { for: error.option }, t("see_option", { name: t(error.option) }))),
+    elsewhere && h("p.error", t("see_option", { name: t(error.option) })),
   );
 }
 

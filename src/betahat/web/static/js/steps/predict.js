@@ -40,10 +40,18 @@ function form({ inputs }) {
         h(".entries", inputs.map(control)),
         values.length > 0 && button(t("typical_values"), () => set("values")([]), { kind: "quiet", symbol: "undo" }),
       ),
-      card(null, radios("interval", t("interval"), kinds, interval, set("interval"))),
     ],
-    [card(null, answer(about("predict", { rows: [row], interval }), prediction)), forFile(inputs)],
-    { interleaved: true },
+    [
+      card(
+        null,
+        h(
+          ".beside",
+          answer(about("predict", { rows: [row], interval }), prediction),
+          radios("interval", t("interval"), kinds, interval, set("interval")),
+        ),
+      ),
+      forFile(inputs),
+    ],
   );
 }
 

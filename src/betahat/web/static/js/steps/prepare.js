@@ -3,7 +3,7 @@
 import { formPicker, gapBadge, kindMark } from "../columns.js";
 import { button, checkbox, field, named, radios, searchable, select, textBox } from "../controls.js";
 import { h } from "../dom.js";
-import { fitted, formOf, hasModel, inModel, isFactor, treat } from "../formula.js";
+import { fitted, formOf, hasLevels, hasModel, inModel, isFactor, treat } from "../formula.js";
 import { answer, card, heading, noteList, problem, split } from "../layout.js";
 import { meter, rowCounts } from "../rows.js";
 import { analysis, choices, columns, overview, setOptions } from "../state.js";
@@ -52,8 +52,8 @@ function conditionBuilder() {
   const usable = columns().filter(({ kind }) => kind);
   const [choice, set] = choices("condition");
   const column = usable.find(({ name }) => name === choice.column) ?? usable[0];
-  const listed = ["text", "boolean"].includes(column.kind) && column.all_levels;
-  const signs = Object.keys(COMPARISONS).slice(0, ["text", "boolean"].includes(column.kind) ? 2 : 6);
+  const listed = hasLevels(column) && column.all_levels;
+  const signs = Object.keys(COMPARISONS).slice(0, hasLevels(column) ? 2 : 6);
   const sign = signs.includes(choice.sign) ? choice.sign : signs[signs.length > 2 ? 2 : 0];
   const value = choice.value || (listed ? column.levels[0]?.level : "") || "";
   const add = () => {
