@@ -34,11 +34,13 @@ def kinds_for(model: Model) -> list[str]:
     return [kind for kind in KINDS if has_predictor or kind in (*_OF_ROWS, "coefficients")]
 
 
-def figure_of(model: Model, kind: str, naming: Naming, terms: Sequence[str] = ()) -> Figure:
+def figure_of(
+    model: Model, kind: str, naming: Naming, terms: Sequence[str] = (), most: int = Subject.most
+) -> Figure:
     require_choice("kind", kind, KINDS)
     if kind not in kinds_for(model):
         key = "fitting.needs_data" if model.rows is None else "plots.no_predictor"
         raise OptionError(Text(key, kind=kind))
     if terms and kind in _OF_ROWS:
         raise OptionError(Text("plots.terms_unused", kind=kind))
-    return _DESCRIBERS[kind](Subject(model, naming, terms))
+    return _DESCRIBERS[kind](Subject(model, naming, terms, most))

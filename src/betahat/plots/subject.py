@@ -34,12 +34,14 @@ class Subject:
     naming: Naming
     asked: Sequence[str] = ()
     """The terms or columns that the user chose, if any."""
+    most: int = 40
+    """How many terms get a panel where the user chose none."""
 
     @property
     def response(self) -> str:
         return self.naming.variable(self.model.formula.response)
 
-    def terms(self, most: int = 40) -> tuple[list[Term], list[Text]]:
+    def terms(self, most: int | None = None) -> tuple[list[Term], list[Text]]:
         """The terms to draw, in the formula's order, and captions on those that are left out."""
         wanted = {term for name in self.asked for term in self._find(name)}
         terms = [term for term in self.model.formula.terms if term in wanted or not wanted]
@@ -47,7 +49,7 @@ class Subject:
         if aliased := [self.naming.term(t) for t in terms if not len(self.kept_columns(t))]:
             captions.append(Text("plots.aliased", names=some(aliased)))
         terms = [term for term in terms if len(self.kept_columns(term))]
-        most = MOST_TERMS if wanted else most
+        most = MOST_TERMS if wanted else most or self.most
         if len(terms) > most:
             captions.append(Text("plots.strongest", shown=most, total=len(terms)))
             mean_squares = [np.sum(self.effects(t) ** 2) / len(self.kept_columns(t)) for t in terms]
