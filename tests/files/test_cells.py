@@ -61,7 +61,8 @@ def test_floats_are_correctly_rounded(column, comma):
         "0.500000000000000166533453693773481",
     ]
     typed = [cell.replace(".", ",") if comma else cell for cell in cells]
-    assert column(typed).cells["x"] == [float(cell) for cell in cells]
+    for separator in ",;":
+        assert column(typed, separator).cells["x"] == [float(cell) for cell in cells]
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,16 @@ def test_an_oddity_in_the_middle_of_a_clean_file(large, read, write, row, cell, 
     assert np.concatenate([block.lines for block in found.blocks])[ROWS + 1] == ROWS + line
 
 
+@pytest.mark.parametrize(("last", "final"), [("1.234", 1234), ("1.234,5", 1234.5), ("NA", None)])
+def test_a_late_point_among_decimal_commas_groups_thousands(large, read, write, last, final):
+    found = read(write("y;x\n" + "1;2,5\n" * ROWS + f"1;{last}\n"))
+    assert found.cells["x"] == [2.5] * ROWS + [final]
+    assert "'2,5' was read as 2.5" in found.notes["number_format"]
+    for stray in ("2.5", "1,2,3"):
+        with pytest.raises(DataError, match=stray):
+            read(write("y;x\n" + "1;2,5\n" * ROWS + f"1;{stray}\n"))
+
+
 def test_empty_rows_and_totals_are_no_rows_and_lines_are_the_users(large, read, write):
     found = read(write("Title\n" + table("2", "\n,\n5,NA\nTotal,4000")))
     assert found.cells["y"] == [*range(ROWS), 5]

@@ -56,8 +56,7 @@ class Spelling:
             distinct = text.drop_nulls().unique()
             days = dates.readings(distinct)[self.date_order]
             return text.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
-        plain = text if self.decimal == "." else _with_point(text)
-        numbers = plain.cast(pl.Float64, strict=False)
+        numbers = numerals.plain_values(text, self.decimal)
         if numbers.null_count() > text.null_count():
             numbers = numerals.values(text, self.decimal)
         if numbers.null_count() > text.null_count():
@@ -286,11 +285,6 @@ class TextColumn:
 def count_marks(name: str, gaps: pl.Series, marks: GapMarks) -> None:
     for mark, count in gaps.filter(gaps != "").alias("mark").value_counts().iter_rows():
         marks[name, mark] += count
-
-
-def _with_point(text: pl.Series) -> pl.Series:
-    """Decimal commas as points, and points as something that no number holds."""
-    return text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
 
 
 def _read_as(example: Example, spelling: Spelling) -> dict[str, str]:

@@ -55,6 +55,8 @@ class DataFile(ABC):
         self.reading = reading
         self.format = format
         self.has_rows = True
+        self.decimal = "."
+        """The decimal mark of the text that its pieces give as numbers."""
         self.positions: dict[str, int] = {}
         self.repeated: dict[str, list[str]] = {}
         """Each name that several columns have, and the names that tell them apart."""

@@ -29,6 +29,7 @@ from betahat.sources.layout import (
     find_layout,
     surroundings,
 )
+from betahat.sources.numerals import plain_values
 from betahat.sources.options import Reading
 from betahat.sources.records import Records, split_records
 from betahat.sources.survey import gap_spellings, trimmed
@@ -44,6 +45,7 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r'\s*(?:<[?!a-zA-Z][^,;\t]*>\s*[<\n]|\{\s*"|\[\s*\{|%PDF-)')
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_SWAP_MARKS = str.maketrans(",.", ".,")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -78,17 +80,23 @@ class DelimitedFile(DataFile):
         self.has_rows = bool(data)
         self.name_columns(header, empty_columns(self._width, data))
         self.surroundings = surroundings(self._layout.header, data, self.separator)
+        marks = {reading.decimal} if reading.decimal else self.surroundings.decimals
+        self.decimal = "," if marks == {","} and self.separator != "," else "."
         body = data[: len(data) - len(self._layout.skipped_at_end(data))]
         self._types = {name: self._likely_type(body, p) for name, p in self.positions.items()}
         self._marked = {
             name
             for name, position in self.positions.items()
-            if not all(_PLAIN.fullmatch(row.cell(position) or "0") for row in body)
+            if not all(
+                _PLAIN.fullmatch(row.cell(position).replace(self.decimal, ".") or "0")
+                for row in body
+            )
         }
         self._likely_rows = input.size * head.count("\n") / max(len(head), 1)
         self._looks_clean = (
             input.content is None
             and BLOCK_BYTES < input.size <= LARGEST_BYTES
+            and self.decimal == "."
             and not self._decoder.gzipped
             and [row.line for row in data[:1]] == [self._layout.first_line]
             and head.count("\r") == head.count("\r\n")
@@ -157,16 +165,18 @@ class DelimitedFile(DataFile):
     def _likely_type(self, data: Sequence[Row], position: int) -> pl.DataType:
         """The type to try first. Only cells that are read the same as text ever get it."""
         cells = {row.cell(position) for row in data} - {*gap_spellings(self.reading, text=False)}
+        if self.decimal == ",":
+            cells = {cell.translate(_SWAP_MARKS) for cell in cells}
         if not cells or not all(map(_PLAIN.fullmatch, cells)):
             return pl.String()
         if all(map(_INTEGER.fullmatch, cells)):
             return pl.Int64()
         if self.reading.decimal:
-            point = self.reading.decimal == "."
+            certain = self.reading.decimal == self.decimal
         else:
-            point = self.separator == "," and "," not in self.surroundings.decimals
-            point = point or any("." in cell and not _GROUPED.fullmatch(cell) for cell in cells)
-        return pl.Float64() if point else pl.String()
+            certain = self.separator == "," and "," not in self.surroundings.decimals
+            certain |= any("." in cell and not _GROUPED.fullmatch(cell) for cell in cells)
+        return pl.Float64() if certain else pl.String()
 
     def _records(self, size: int, span: Span, *, keep_empty: bool = False) -> Iterator[Records]:
         blocks = self._decoder.blocks(size, span)
@@ -225,6 +235,7 @@ class DelimitedFile(DataFile):
                 records.data,
                 has_header=False,
                 separator=self.separator,
+                decimal_comma=self.decimal == ",",
                 schema={str(p): numbers.get(p, pl.String()) for p in range(self._width)},
                 columns=wanted if len(wanted) < self._width else None,
             )
@@ -239,7 +250,7 @@ class DelimitedFile(DataFile):
         failed = False
         try:
             try:
-                columns = read(frozenset(self._marked))
+                columns = read(self._marked | self._with_points(records, types))
             except pl.exceptions.ComputeError:
                 columns, failed = read(types), True
         except pl.exceptions.PolarsError as error:
@@ -253,11 +264,18 @@ class DelimitedFile(DataFile):
                 columns[name] = self._as_numbers(name, cells, types[name], marks, failed)
         return Piece(columns, records.lines, progress, marks)
 
+    def _with_points(self, records: Records, types: dict[str, pl.DataType]) -> set[str]:
+        """Told of decimal commas, Polars still takes the point of 1.234 for a decimal one."""
+        doubtful = self.decimal == "," and b"." in records.data
+        return {name for name, dtype in types.items() if doubtful and dtype.is_float()}
+
     def _as_numbers(
         self, name: str, text: pl.Series, dtype: pl.DataType, marks: GapMarks, failed: bool
     ) -> pl.Series:
         """The cells as numbers if all others are gaps, since numbers are cheaper to keep."""
-        numbers = text.cast(dtype, strict=False)
+        numbers = (
+            plain_values(text, self.decimal) if dtype.is_float() else text.cast(dtype, strict=False)
+        )
         if numbers.null_count() == text.null_count():
             return numbers
         if failed:

@@ -203,7 +203,11 @@ class FileSource(Source):
         as_text = frozenset(name for name in new if new[name].as_text)
         for origin, piece, share in self._pieces(list(new), as_text):
             for name in textual:
-                new[name].text.add(piece.columns[name], partial(self._place, origin, piece.lines))
+                cells, place = piece.columns[name], partial(self._place, origin, piece.lines)
+                if cells.dtype == pl.String:
+                    new[name].text.add(cells, place)
+                else:
+                    new[name].text.survey.add_parsed(cells, place, self._files[origin].decimal)
             size += piece.lines.nbytes + sum(kept[name][origin].add(name, piece) for name in kept)
             # What is far from fitting is given up early, before the memory is taken.
             if size > room or (size > room / 8 and size > 2 * room * share):

@@ -42,6 +42,13 @@ def bare(cells: pl.Series) -> pl.Series:
     )
 
 
+def plain_values(cells: pl.Series, decimal: str) -> pl.Series:
+    """The numbers that are written with no other mark than this one; null for other cells."""
+    if decimal == ",":
+        cells = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    return cells.cast(pl.Float64, strict=False)
+
+
 def values(cells: pl.Series, decimal: str) -> pl.Series:
     """The numbers in cells that are known to match the pattern of this decimal mark."""
     cells = bare(cells).str.replace_all("[. ']" if decimal == "," else "[, ']", "")

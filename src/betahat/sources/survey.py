@@ -75,13 +75,10 @@ class Survey:
         self.orders_differ: dict[tuple[str, str], Example] = {}
 
     def add(self, cells: pl.Series, place: Place, counts: pl.Series | None = None) -> None:
-        """Take in text, or numbers that were parsed from plain text.
+        """Take in text.
 
         `place` locates a position in `cells`, and `counts` says how many rows each stands for.
         """
-        if cells.dtype != pl.String:
-            self._add_parsed(cells, place)
-            return
         typed = cells
         if counts is None and cells.head(512).n_unique() < 256:
             cells, counts = cells.unique(maintain_order=True), cells.unique_counts()
@@ -120,15 +117,17 @@ class Survey:
         if len(cells) and trait not in self.first:
             self.first[trait] = example(cells)
 
-    def _add_parsed(self, cells: pl.Series, place: Place) -> None:
+    def add_parsed(self, cells: pl.Series, place: Place, decimal: str) -> None:
+        """Take in numbers that were parsed from plain text with this decimal mark."""
         count = len(cells) - cells.null_count()
         self.filled += count
         self.numbers += count
         self.has_all_levels, self.has_parsed = False, True
-        trait = Trait.POINT if cells.dtype.is_float() else Trait.WHOLE
+        fraction = Trait.POINT if decimal == "." else Trait.COMMA
+        trait = fraction if cells.dtype.is_float() else Trait.WHOLE
         if count and trait not in self.first:
             row = int(cells.is_null().arg_min() or 0) if cells.has_nulls() else 0
-            self.first[trait] = Example(str(cells[row]), place(row))
+            self.first[trait] = Example(str(cells[row]).replace(".", decimal), place(row))
             self.signs.setdefault("", self.first[trait])
 
     def _add_numbers(self, cells: pl.Series, example: Callable[[pl.Series], Example]) -> pl.Series:
