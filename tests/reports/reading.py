@@ -86,7 +86,7 @@ _TEX_NAMES = {
 
 
 def _from_tex(source):
-    source = re.sub(r"\\hphantom\{0*\}|\\,", "", source).replace(r"{\times}10^", "e")
+    source = re.sub(r"\\hphantom\{[^$]*|\\,", "", source).replace(r"{\times}10^", "e")
     pieces = re.finditer(r"\\([a-zA-Z]+)|\\(.)|[{}$^]|(.)", source, re.DOTALL)
     return "".join(_TEX_NAMES.get(p[1], "") if p[1] else p[2] or p[3] or "" for p in pieces).strip()
 

@@ -48,6 +48,19 @@ def named_keys():
     return literals, re.compile("|".join(patterns))
 
 
+@cache
+def page_source():
+    files = [path for kind in ("js", "html") for path in (PACKAGE / "web").rglob(f"*.{kind}")]
+    return " ".join(path.read_text(encoding="utf-8") for path in files)
+
+
+def is_named_by_the_page(name):
+    """The page's scripts give a key whole, or join it from a stem and an ending."""
+    stem, _, ending = name.partition("_")
+    ways = [rf"\b{name}\b", rf"`{stem}_\$\{{", rf"\}}_{ending}`", rf'"{stem}"']
+    return re.search("|".join(ways), page_source())
+
+
 @pytest.mark.parametrize("subject", SUBJECTS)
 @pytest.mark.parametrize("language", [language for language in LANGUAGES if language != "en"])
 def test_every_language_has_the_same_keys_and_placeholders(subject, language):
@@ -112,15 +125,11 @@ def test_every_message_in_the_source_exists_and_gets_its_values():
 @pytest.mark.parametrize("subject", SUBJECTS)
 def test_no_message_is_unused(subject):
     literals, built = named_keys()
-    # The web page's scripts and templates name the keys of their own subjects, or their stems.
-    files = [path for kind in ("js", "html") for path in (PACKAGE / "web").rglob(f"*.{kind}")]
-    page = " ".join(path.read_text(encoding="utf-8") for path in files)
-    words, stems = set(re.findall(r"\w+", page)), tuple(re.findall(r"(\w+_)\$\{", page))
     unused = [
         name
         for name in catalogue("en", subject)
         if f"{subject}.{name}" not in literals
         and not built.fullmatch(f"{subject}.{name}")
-        and not (subject in ("web", "page") and (name in words or name.startswith(stems)))
+        and not (subject in ("web", "page") and is_named_by_the_page(name))
     ]
     assert unused == []

@@ -11,6 +11,7 @@ from betahat.inference.statistics import statistics
 from betahat.messages import Text
 from betahat.result.model import Model
 from betahat.tables import (
+    Block,
     Cell,
     Column,
     Document,
@@ -31,8 +32,8 @@ from betahat.tables import (
 
 Format = Callable[[float], Number]
 
-STAR_LEVELS = (0.05, 0.01, 0.001)
-_FIT: dict[str, Format] = {
+_STAR_LEVELS = (0.05, 0.01, 0.001)
+FIT_FORMATS: dict[str, Format] = {
     "r_squared": ratio,
     "adj_r_squared": ratio,
     "sigma": estimate,
@@ -46,7 +47,7 @@ _FIT: dict[str, Format] = {
     "aic": statistic,
     "bic": statistic,
 }
-_RESIDUALS: dict[str, Format] = {
+_RESIDUAL_FORMATS: dict[str, Format] = {
     "omnibus": statistic,
     "omnibus_p_value": p_value,
     "skew": statistic,
@@ -61,18 +62,14 @@ def summary_document(
     model: Model, notes: Sequence[Note] | None = None, *, stars: bool = False
 ) -> Document:
     """`notes` take the place of the model's own."""
-    blocks = [
+    blocks: list[Block] = [
         specification(model),
         coefficient_table(model, stars=stars),
         fit_facts(model),
         residual_facts(model),
         Notes(model.notes if notes is None else notes),
     ]
-    return Document(title(model), blocks)
-
-
-def title(model: Model) -> Text:
-    return Text("summary.title", response=model.formula.response.label)
+    return Document(Text("summary.title", response=model.formula.response.label), blocks)
 
 
 def specification(model: Model) -> Facts:
@@ -83,7 +80,9 @@ def specification(model: Model) -> Facts:
 
 def _specified(model: Model) -> Iterator[tuple[str, Cell]]:
     options, used, read = model.options, model.solution.nobs, model.tally.read
-    yield "formula", model.formula.text
+    # Lines break at spaces only, so a long formula that was typed without any gets them.
+    formula = model.formula
+    yield "formula", formula.text if max(map(len, formula.text.split())) <= 50 else formula.expanded
     if model.data_name:
         yield "data", model.data_name
     if options.where is not None:
@@ -143,9 +142,8 @@ def coefficient_cells(
     for coefficient, b, error, t, p, low, high in zip(
         model.design.coefficients, *found, strict=True
     ):
-        earned = sum(p < level for level in STAR_LEVELS) if stars else 0
         cells = {
-            "estimate": Number(b, "estimate", stars=earned),
+            "estimate": Number(b, "estimate", stars=stars_for(p) if stars else 0),
             "std_error": margin(error),
             "t_value": statistic(t),
             "p_value": p_value(p),
@@ -160,8 +158,12 @@ def coefficient_row(coefficient: Coefficient, cells: Sequence[Cell]) -> Row:
     return Row(cells, term=term, coefficient=coefficient.name)
 
 
+def stars_for(p: float) -> int:
+    return sum(p < level for level in _STAR_LEVELS)
+
+
 def star_legend() -> Text:
-    one, two, three = (Number(level, "threshold") for level in STAR_LEVELS)
+    one, two, three = (Number(level, "threshold") for level in _STAR_LEVELS)
     return Text("summary.stars", one=one, two=two, three=three)
 
 
@@ -171,11 +173,11 @@ def level_percent(model: Model) -> str:
 
 def fit_facts(model: Model) -> Facts:
     title = Text("summary.fit" if model.formula.intercept else "summary.fit_against_zero")
-    return Facts(_facts(statistics(model), _FIT), title=title, key="statistics")
+    return Facts(_facts(statistics(model), FIT_FORMATS), title=title, key="statistics")
 
 
 def residual_facts(model: Model) -> Facts:
-    facts = _facts(residual_statistics(model), _RESIDUALS)
+    facts = _facts(residual_statistics(model), _RESIDUAL_FORMATS)
     return Facts(facts, title=Text("summary.residuals"), key="residuals")
 
 

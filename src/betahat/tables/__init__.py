@@ -33,7 +33,7 @@ from betahat.tables.numbers import (
     whole,
 )
 from betahat.tables.text import to_text
-from betahat.tables.writing import SUFFIXES, check_target, is_image, write
+from betahat.tables.writing import SUFFIXES, Extent, check_target, extent_of, write
 
 __all__ = [
     "STYLES",
@@ -43,6 +43,7 @@ __all__ = [
     "Code",
     "Column",
     "Document",
+    "Extent",
     "Fact",
     "Facts",
     "Heading",
@@ -58,7 +59,7 @@ __all__ = [
     "check_target",
     "count",
     "estimate",
-    "is_image",
+    "extent_of",
     "margin",
     "p_clause",
     "p_value",

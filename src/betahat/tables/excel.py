@@ -27,6 +27,7 @@ _SHOWN = re.compile(r"\(?-?([\d,]*)(\.\d+)?(e[-+]\d+)?(%?)\)?\**")
 def write(document: Document, path: Path, lang: Language) -> None:
     setter = Typesetter(document, lang)
     content = BytesIO()
+    first_titled = next((b for b in document.blocks if isinstance(b, Table) and b.title), None)
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
         book = _Book(workbook)
         heading = document.title
@@ -35,7 +36,9 @@ def write(document: Document, path: Path, lang: Language) -> None:
                 heading = block.text
             elif isinstance(block, Table | Facts):
                 table = block.as_table() if isinstance(block, Facts) else block
-                _table(book, setter.words(table.title or heading), setter.grid(table))
+                sheet = _table(book, setter.words(table.title or heading), setter.grid(table))
+                if block is first_titled:
+                    sheet.activate()
         _prose(book, document, setter)
     path.write_bytes(content.getvalue())
 
@@ -74,7 +77,7 @@ class _Book:
             sheet.write_blank(row, column, None, style)
 
 
-def _table(book: _Book, title: str, grid: Grid) -> None:
+def _table(book: _Book, title: str, grid: Grid) -> Any:
     sheet = book.sheet(title)
     book.text(sheet, 0, 0, title, bold=True, font_size=12)
     for text, first, size in grid.span_row():
@@ -104,6 +107,7 @@ def _table(book: _Book, title: str, grid: Grid) -> None:
     for line, text in enumerate(notes, last + 1):
         book.text(sheet, line, 0, text, font_size=9)
     sheet.freeze_panes(top + 1, 1)
+    return sheet
 
 
 def _number_format(entry: Entry) -> str:
@@ -120,7 +124,7 @@ def _number_format(entry: Entry) -> str:
     pattern += ("E+00" if exponent else "") + percent
     if entry.text.startswith("("):
         pattern = f"\\({pattern}\\)"
-    return pattern + "\\*" * entry.text.count("*") + "_0" * entry.pad
+    return pattern + "\\*" * entry.text.count("*") + "".join(f"_{letter}" for letter in entry.pad)
 
 
 def _prose(book: _Book, document: Document, setter: Typesetter) -> None:
@@ -149,7 +153,7 @@ def _prose(book: _Book, document: Document, setter: Typesetter) -> None:
 def _texts(block: Block, setter: Typesetter) -> Iterator[str]:
     match block:
         case Paragraph():
-            yield setter.paragraph(block)
+            yield setter.sentences(block.text)
         case Notes():
             yield from map(setter.words, block.notes)
         case Code():

@@ -78,9 +78,11 @@ def _block(block: Block, setter: Typesetter, heading: str) -> Iterator[str]:
     match block:
         case Heading():
             yield f'<{heading} class="bh-heading">{_inline(setter.words(block.text))}</{heading}>'
+        case Paragraph(listed=True, text=[*sentences]):
+            yield from _block(Notes(sentences, title=None), setter, heading)
         case Paragraph():
             aside = ' class="bh-aside"' if block.aside else ""
-            yield f"<p{aside}>{_inline(setter.paragraph(block))}</p>"
+            yield f"<p{aside}>{_inline(setter.sentences(block.text))}</p>"
         case Notes() if block.notes:
             if block.title:
                 yield f'<p class="bh-label">{_inline(setter.words(block.title))}</p>'
@@ -176,7 +178,7 @@ def _head(grid: Grid, setter: Typesetter) -> Iterator[str]:
 def _cell(entry: Entry, numeric: bool, first: bool) -> str:
     classes = "bh-num" if numeric else "bh-text"
     if entry.pad:
-        classes += f" bh-pad{min(entry.pad, _WIDEST_PAD)}"
+        classes += f" bh-pad{min(len(entry.pad), _WIDEST_PAD)}"
     text = _inline(entry.text)
     if entry.number and entry.number.stars:
         text = text.replace("*", '<span class="bh-star">*</span>')
@@ -191,6 +193,6 @@ def _picture(block: Picture, setter: Typesetter) -> str:
     number, title = setter.figure_caption(block.caption)
     image = b64encode(plots.to_bytes(block.figure(), "png", setter.language)).decode()
     return (
-        f'<figure class="bh-picture">{_caption(number, title)}'
-        f'<img alt="{_attribute(title)}" src="data:image/png;base64,{image}"></figure>'
+        f'<figure class="bh-picture">{_caption(number, title)}<div class="bh-scroll">'
+        f'<img alt="{_attribute(title)}" src="data:image/png;base64,{image}"></div></figure>'
     )

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from io import BytesIO
 from itertools import accumulate
 from math import sqrt
 from pathlib import Path
 
 from matplotlib.collections import LineCollection
+from matplotlib.font_manager import FontProperties
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Affine2D
+from PIL import Image
 
 from betahat.errors import OptionError
 from betahat.messages import Language, Text
@@ -17,7 +21,7 @@ from betahat.plots.fonts import lettering, text_width
 from betahat.plots.style import FAINT_INK, FRAME, INK
 from betahat.tables.layout import Panel, panels, wrap
 from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Grid, Typesetter, harmless, is_short, plain
+from betahat.tables.typeset import Grid, Typesetter, harmless, is_short, plain, runs
 
 _TITLE, _HEADING, _BODY, _SMALL = 13.0, 10.5, 9.0, 7.5
 _LEADING = 1.55
@@ -41,6 +45,7 @@ class _Label:
     size: float
     colour: str
     bold: bool
+    italic: bool
 
 
 @dataclass
@@ -56,7 +61,9 @@ class _Page:
         self, text: str, x: float, size: float = _BODY, colour: str = INK, *, bold: bool = False
     ) -> None:
         if text:
-            self.labels.append(_Label(plain(text), x, self.y + 1.15 * size, size, colour, bold))
+            italic = all(is_italic for _, is_italic in runs(text))
+            baseline = self.y + 1.15 * size
+            self.labels.append(_Label(plain(text), x, baseline, size, colour, bold, italic))
 
     def prose(
         self, text: str, x: float = 0, size: float = _BODY, colour: str = INK, *, bold: bool = False
@@ -121,7 +128,7 @@ def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[Panel]
         case Paragraph():
             open_with("")
             look = (_SMALL, FAINT_INK) if block.aside else (_BODY, INK)
-            page.prose(setter.paragraph(block), 0, *look)
+            page.prose(setter.sentences(block.text), 0, *look)
         case Notes() if block.notes:
             open_with(setter.words(block.title))
             for note in block.notes:
@@ -131,7 +138,12 @@ def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[Panel]
             open_with(setter.words(block.title))
             _facts(page, [(setter.words(f.label), setter.words(f.value)) for f in block.facts])
         case Table():
-            open_with(" ".join(setter.table_caption(block.title)).strip())
+            number, title = setter.table_caption(block.title)
+            if number and setter.style == "apa":
+                open_with(number)
+                page.prose(title)
+            else:
+                open_with(f"{number} {title}".strip())
             for panel in parts:
                 _table(page, panel)
             for footnote in parts[0].grid.footnotes:
@@ -170,9 +182,7 @@ def _column_widths(panel: Panel) -> list[float]:
         lines = wrap(grid.headers[i], characters)
         for _, row in grid.rows:
             entry = row[i]
-            lines += (
-                [entry.text + "0" * entry.pad] if entry.number else wrap(entry.text, characters)
-            )
+            lines += [entry.text + entry.pad] if entry.number else wrap(entry.text, characters)
         widths.append(min(max(map(_measure, lines)), characters * _BODY) + _GAP)
     for header, first, size in grid.spans:
         lacking = _measure(header) + _GAP - sum(widths[first : first + size])
@@ -193,7 +203,7 @@ def _table(page: _Page, panel: Panel) -> None:
             page.put(header, (left + right - _measure(header)) / 2)
             page.rules.append((left, right, page.y + _LEADING * _BODY + 1, 0.4, INK))
         page.y += _LEADING * _BODY + 2
-    _row(page, grid, edges, [(header, 0) for header in grid.headers], bold=False)
+    _row(page, grid, edges, [(header, "") for header in grid.headers], bold=False)
     page.rule(0.5)
     for row, entries in grid.rows:
         if row.rule:
@@ -206,15 +216,16 @@ def _row(
     page: _Page,
     grid: Grid,
     edges: Sequence[tuple[float, float]],
-    cells: Sequence[tuple[str, int]],
+    cells: Sequence[tuple[str, str]],
     *,
     bold: bool,
 ) -> None:
     top = bottom = page.y
     for (text, pad), (left, right), numeric in zip(cells, edges, grid.numeric, strict=True):
         page.y = top
-        for line in _broken(plain(text), right - left + 1, _BODY):
-            page.put(line, right - _measure(line + "0" * pad) if numeric else left, bold=bold)
+        lines = _broken(plain(text), right - left + 1, _BODY)
+        for line in lines if len(lines) > 1 else [text]:
+            page.put(line, right - _measure(line + pad) if numeric else left, bold=bold)
             page.y += _LEADING * _BODY
         bottom = max(bottom, page.y)
     page.y = bottom
@@ -227,17 +238,19 @@ def _drawn(page: _Page, form: str) -> bytes:
     downwards = Affine2D().translate(_MARGIN, _MARGIN - height).scale(1 / width, -1 / height)
     place = downwards + drawing.transFigure
     for label in page.labels:
-        text = drawing.text(
-            label.x,
-            label.y,
-            label.text,
-            color=label.colour,
-            transform=place,
-            **lettering(label.size),
-        )
+        look = lettering(label.size)
+        if label.italic:
+            look["fontproperties"] = FontProperties(
+                family="DejaVu Sans", style="oblique", size=0.95 * label.size
+            )
+        put = partial(drawing.text, label.x, label.y, label.text, transform=place, **look)
+        # The font has no bold face. An outline is not text, so an unseen copy serves searches.
         if label.bold:
-            # The font has no bold face.
-            text.set_path_effects([withStroke(linewidth=label.size / 26, foreground=label.colour)])
+            put(
+                color=label.colour,
+                path_effects=[withStroke(linewidth=label.size / 26, foreground=label.colour)],
+            )
+        put(color=label.colour, alpha=0 if label.bold else 1)
     rules = LineCollection(
         [[(left, y), (right, y)] for left, right, y, _, _ in page.rules],
         linewidths=[weight for *_, weight, _ in page.rules],
@@ -245,4 +258,14 @@ def _drawn(page: _Page, form: str) -> bytes:
         transform=place,
     )
     drawing.add_artist(rules)
-    return drawing.to_bytes(form, min(_DPI, 72 * sqrt(_MOST_PIXELS / (width * height))))
+    dpi = min(_DPI, 72 * sqrt(_MOST_PIXELS / (width * height)))
+    contents = drawing.to_bytes(form, dpi)
+    return _in_greys(contents, dpi) if form == "png" else contents
+
+
+def _in_greys(png: bytes, dpi: float) -> bytes:
+    """Sixteen greys keep lettering smooth, in a fraction of the size."""
+    smaller = BytesIO()
+    greys = Image.open(BytesIO(png)).convert("L").point(lambda grey: round(grey / 17) * 17)
+    greys.save(smaller, "png", dpi=(dpi, dpi))
+    return smaller.getvalue()

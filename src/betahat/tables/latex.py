@@ -106,8 +106,8 @@ def _block(block: Block, setter: Typesetter) -> Iterator[str]:
         case Heading():
             yield rf"\subsection*{{{_prose(setter.words(block.text))}}}"
         case Paragraph():
-            text = _prose(setter.paragraph(block))
-            yield rf"{{\footnotesize {text}\par}}" if block.aside else text
+            text = _prose(setter.sentences(block.text))
+            yield rf"{{\footnotesize {text}\par}}\nopagebreak" if block.aside else text
         case Notes() if block.notes:
             if block.title:
                 yield rf"\textbf{{{_inline(setter.words(block.title))}}}\nopagebreak"
@@ -152,7 +152,8 @@ def _entry(entry: Entry, *, wrapped: bool) -> str:
     if exponent:
         shown += rf"{{\times}}10^{{{int(exponent)}}}"
     shown += after.replace("%", r"\%") + (f"^{{{stars}}}" if stars else "")
-    return f"${shown}$" + (rf"\hphantom{{{'0' * entry.pad}}}" if entry.pad else "")
+    room = re.sub(r"\*+", r"^{\g<0>}", re.sub(r"\d", "0", entry.pad)).replace("%", r"\%")
+    return f"${shown}\\hphantom{{{room}}}$" if room else f"${shown}$"
 
 
 def _table(grid: Grid, caption: str) -> Iterator[str]:

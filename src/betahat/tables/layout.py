@@ -77,7 +77,7 @@ def _column_widths(grid: Grid, width: int, name_width: int) -> tuple[list[int], 
     for i, longest in enumerate(grid.column_widths()):
         entries = [row[i] for _, row in grid.rows]
         if grid.numeric[i]:
-            needs = max(len(e.text) + e.pad if e.number else _longest_word(e.text) for e in entries)
+            needs = max(len(e.text + e.pad) if e.number else _longest_word(e.text) for e in entries)
         elif i == 0:
             needs = min(longest, name_width)
         else:

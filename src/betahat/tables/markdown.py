@@ -35,7 +35,7 @@ def _block(block: Block, setter: Typesetter) -> Iterator[str]:
         case Heading():
             yield f"## {_inline(setter.words(block.text))}"
         case Paragraph():
-            yield _line(setter.paragraph(block))
+            yield _line(setter.sentences(block.text))
         case Notes() if block.notes:
             if block.title:
                 yield f"**{_inline(setter.words(block.title))}**"

@@ -16,15 +16,17 @@ if TYPE_CHECKING:
 class Symbol:
     """A statistical symbol such as t or SE, set in italics where the format has them."""
 
-    letters: str
+    letters: str | Text
 
     def __str__(self) -> str:
-        return self.letters
+        return str(self.letters)
 
 
 # A `str` is the user's own text. A `Text` may hold numbers and symbols among its values.
 Words = str | Text | Symbol
 Cell = Words | Number | None
+# Several are joined by spaces.
+Sentences = Words | Sequence[Words]
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Table:
     rows: Sequence[Row | Sequence[Cell]]
     _: KW_ONLY
     title: Words | None = None
-    footnotes: Sequence[Words] = ()
+    footnotes: Sequence[Sentences] = ()
     key: str | None = None
 
 
@@ -98,11 +100,12 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Several sentences are joined by spaces. `aside` is small print."""
+    """`aside` is small print. A web page, which is skimmed, shows `listed` sentences as a list."""
 
-    text: Words | Sequence[Words]
+    text: Sentences
     _: KW_ONLY
     aside: bool = False
+    listed: bool = False
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def _block(block: Block, setter: Typesetter, width: int, widest: int) -> Iterato
         case Heading():
             yield from _underlined(setter.words(block.text), "-", width)
         case Paragraph():
-            yield from _prose(setter.paragraph(block), width)
+            yield from _prose(setter.sentences(block.text), width)
         case Notes() if block.notes:
             if block.title:
                 yield setter.words(block.title)
@@ -111,7 +111,7 @@ def _panel(panel: Panel) -> Iterator[str]:
         if row.rule:
             yield rule
         cells = [
-            [entry.text + " " * entry.pad] if entry.number else wrap(entry.text, size)
+            [entry.text + " " * len(entry.pad)] if entry.number else wrap(entry.text, size)
             for entry, size in zip(entries, widths, strict=True)
         ]
         if display_width(entries[0].text) > widths[0]:

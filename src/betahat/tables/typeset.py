@@ -10,7 +10,17 @@ from typing import Any, TypeVar
 
 from betahat.errors import Note, require_choice
 from betahat.messages import LANGUAGES, Language, Text
-from betahat.tables.model import Cell, Column, Document, Facts, Paragraph, Row, Symbol, Table, Words
+from betahat.tables.model import (
+    Cell,
+    Column,
+    Document,
+    Facts,
+    Row,
+    Sentences,
+    Symbol,
+    Table,
+    Words,
+)
 from betahat.tables.numbers import Number, format_number
 
 T = TypeVar("T")
@@ -55,11 +65,11 @@ def display_width(text: str) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A typeset cell. Set flush right, `pad` digits from the edge, its units line up."""
+    """A typeset cell. Set flush right with room for `pad` after it, its units line up."""
 
     text: str
     number: Number | None = None
-    pad: int = 0
+    pad: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,7 @@ class Grid:
     def column_widths(self) -> list[int]:
         """The longest entry of each column, in terminal cells."""
         return [
-            max((display_width(row[i].text) + row[i].pad for _, row in self.rows), default=0)
+            max((display_width(row[i].text + row[i].pad) for _, row in self.rows), default=0)
             for i in range(len(self.columns))
         ]
 
@@ -123,17 +133,16 @@ class Typesetter:
             case Number():
                 return self._number(cell)
             case Symbol():
-                return f"{_OPEN}{cell.letters}{_CLOSE}"
+                letters = self.words(cell.letters)
+                return f"{_OPEN}{letters}{_CLOSE}" if letters.isascii() else letters
             case Note():
                 return self.words(cell.text)
             case Text():
                 return harmless(self._filled(cell).render(self.language))
         return harmless(str(cell))
 
-    def paragraph(self, block: Paragraph) -> str:
-        text = block.text
-        sentences = [text] if isinstance(text, Words) else text
-        return " ".join(map(self.words, sentences))
+    def sentences(self, text: Sentences) -> str:
+        return " ".join(map(self.words, [text] if isinstance(text, Words) else text))
 
     def table_caption(self, title: Words | None) -> tuple[str, str]:
         """The number and the title. Only the styles for papers number their tables."""
@@ -161,12 +170,12 @@ class Typesetter:
             over=[self.words(column.span) for column in columns],
             numeric=[_is_numeric(entries) for entries in by_column],
             rows=list(zip(rows, zip(*by_column, strict=True), strict=True)),
-            footnotes=[self.words(footnote) for footnote in table.footnotes],
+            footnotes=[self.sentences(footnote) for footnote in table.footnotes],
         )
 
     def paired(self, block: Facts) -> Grid:
         """Facts as a table without headers, two to a row if their values are short."""
-        pairs = [[Entry(self.words(f.label)), Entry(self.words(f.value))] for f in block.facts]
+        pairs = [[Entry(self.words(f.label)), *self._aligned([f.value])] for f in block.facts]
         numeric = [False, False]
         if pairs and all(is_short(value.text) for _, value in pairs):
             half = (len(pairs) + 1) // 2
@@ -181,9 +190,15 @@ class Typesetter:
         texts = [self.words(cell) for cell in cells]
         numbers = [cell if isinstance(cell, Number) else None for cell in cells]
         tails = [_tail(text, number) for text, number in zip(texts, numbers, strict=True)]
-        longest = max((tail for tail in tails if tail is not None), default=0)
+        # Among exponents, p-values are read by their ends.
+        if any(n and n.kind == "p_value" and "e" in t for t, n in zip(texts, numbers, strict=True)):
+            tails = [
+                None if n and n.kind == "p_value" else t
+                for t, n in zip(tails, numbers, strict=True)
+            ]
+        longest = max((tail for tail in tails if tail is not None), key=len, default="")
         return [
-            Entry(text, number, 0 if tail is None else longest - tail)
+            Entry(text, number, "" if tail is None else longest[len(tail) :])
             for text, number, tail in zip(texts, numbers, tails, strict=True)
         ]
 
@@ -196,7 +211,8 @@ class Typesetter:
         return (f"({shown})" if number.parenthesized else shown) + "*" * number.stars
 
     def _filled(self, value: Any) -> Any:
-        if isinstance(value, Text):
+        # A subclass, such as a message from a model file, comes ready made.
+        if type(value) is Text:
             return Text(value.key, **{k: self._filled(v) for k, v in value.values.items()})
         if isinstance(value, list | tuple):
             return [self._filled(item) for item in value]
@@ -212,10 +228,10 @@ def _is_numeric(entries: Sequence[Entry]) -> bool:
     return any(e.number for e in entries) and all(e.number or is_short(e.text) for e in entries)
 
 
-def _tail(text: str, number: Number | None) -> int | None:
-    """How many characters follow the units digit, where the entry aligns on it."""
-    # P-values and numbers with an exponent stand flush right, or they would widen the column.
-    if number is None or not number.exists or number.kind.startswith("p_") or "e" in text:
+def _tail(text: str, number: Number | None) -> str | None:
+    """What follows the units digit, where the entry lines up on it."""
+    # A number with an exponent stands flush right, or it would widen the column.
+    if number is None or not number.exists or "e" in text:
         return None
     found = _AFTER_UNITS.search(text)
-    return len(found[0]) if found else 0
+    return found[0] if found else ""

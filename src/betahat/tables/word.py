@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from html import escape
 from io import BytesIO
 from pathlib import Path
@@ -32,9 +33,11 @@ from betahat.tables.typeset import Grid, Typesetter, harmless, plain, runs
 _TEXT_WIDTH = Mm(160)
 _PICTURE_HEIGHT = Mm(215)
 _TABLE_POINTS = 9
-# Word measures in twentieths of a point; a digit is half as wide as its type is high.
-_DIGIT = _TABLE_POINTS * 10
+# Widths in Times, in ems, where they are not a digit's half.
+_EMS = {".": 0.25, ")": 0.333, "%": 0.833}
 _PAGE_WIDTH = 96
+# Smaller type past this width keeps numbers whole even where a wider font stands in for Times.
+_ROOMY_WIDTH = 80
 _NAME_WIDTH = 18
 _ROWS_KEPT_TOGETHER = 30
 # Size in points, bold, and the points of space before and after.
@@ -45,6 +48,7 @@ _STYLES = {
     "Caption": (10.5, True, 10, 4),
     "List Bullet": (10.5, False, 0, 3),
     "Table Text": (_TABLE_POINTS, False, 2, 2),
+    "Table Text Small": (_TABLE_POINTS - 1, False, 2, 2),
     "Table Note": (9, False, 3, 3),
     "Command": (9, False, 0, 3),
 }
@@ -85,7 +89,7 @@ def _blank() -> Any:
         )
         spacing = style.paragraph_format
         spacing.space_before, spacing.space_after = Pt(before), Pt(after)
-        spacing.line_spacing = 1.0 if name == "Table Text" else 1.15
+        spacing.line_spacing = 1.0 if name.startswith("Table Text") else 1.15
         # Word would put a gap between a digit and the Hangul that follows it.
         distance = style.element.pPr.find(qn("w:spacing"))
         for setting in ("autoSpaceDE", "autoSpaceDN"):
@@ -98,7 +102,9 @@ def _block(file: Any, block: Block, setter: Typesetter) -> None:
         case Heading():
             _paragraph(file, setter.words(block.text), "Heading 1")
         case Paragraph():
-            _paragraph(file, setter.paragraph(block), "Table Note" if block.aside else "Normal")
+            _paragraph(
+                file, setter.sentences(block.text), "Table Note" if block.aside else "Normal"
+            )
         case Notes() if block.notes:
             _caption(file, "", setter.words(block.title), setter)
             for note in block.notes:
@@ -159,26 +165,33 @@ def _table_xml(panel: Panel) -> Iterator[str]:
     yield f'<w:tbl {nsdecls("w")}><w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/>'
     yield f"<w:tblBorders>{_border('top', 10)}{_border('bottom', 10)}</w:tblBorders>"
     yield '<w:tblLayout w:type="fixed"/><w:tblCellMar>'
-    yield '<w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>'
+    yield '<w:left w:w="40" w:type="dxa"/><w:right w:w="40" w:type="dxa"/></w:tblCellMar></w:tblPr>'
     yield "<w:tblGrid>" + "".join(f'<w:gridCol w:w="{w}"/>' for w in widths) + "</w:tblGrid>"
+    style = "TableText" if panel.width <= _ROOMY_WIDTH else "TableTextSmall"
+    cell = partial(_cell, style=style)
     sides = ["right" if numeric else "left" for numeric in grid.numeric]
     if grid.spans:
         spans = [
-            _cell(text, widths[first : first + size], "center", border="bottom" if text else "")
+            cell(text, widths[first : first + size], "center", border="bottom" if text else "")
             for text, first, size in grid.span_row()
         ]
         yield _row(spans, header=True)
     headers = zip(grid.headers, widths, sides, strict=True)
     if any(grid.headers):
-        yield _row([_cell(t, [w], side, border="bottom") for t, w, side in headers], header=True)
+        yield _row([cell(t, [w], side, border="bottom") for t, w, side in headers], header=True)
     for row, entries in grid.rows:
         border, keep = "top" if row.rule else "", len(grid.rows) <= _ROWS_KEPT_TOGETHER
         cells = [
-            _cell(entry.text, [w], side, pad=entry.pad, border=border, bold=row.emphasis, keep=keep)
+            cell(entry.text, [w], side, pad=entry.pad, border=border, bold=row.emphasis, keep=keep)
             for entry, w, side in zip(entries, widths, sides, strict=True)
         ]
         yield _row(cells, header=False)
     yield "</w:tbl>"
+
+
+def _room(pad: str) -> int:
+    """In twentieths of a point."""
+    return round(20 * _TABLE_POINTS * sum(_EMS.get(letter, 0.5) for letter in pad))
 
 
 def _border(side: str, eighths: int) -> str:
@@ -195,8 +208,9 @@ def _cell(
     widths: Sequence[int],
     side: str,
     *,
+    style: str,
     border: str,
-    pad: int = 0,
+    pad: str = "",
     bold: bool = False,
     keep: bool = True,
 ) -> str:
@@ -204,8 +218,8 @@ def _cell(
     cell += f'<w:gridSpan w:val="{len(widths)}"/>' if len(widths) > 1 else ""
     cell += f"<w:tcBorders>{_border(border, 4)}</w:tcBorders>" if border else ""
     cell += '<w:vAlign w:val="bottom"/>' if border == "bottom" else ""
-    paragraph = '<w:pStyle w:val="TableText"/>' + ("<w:keepNext/>" if keep else "")
-    paragraph += f'<w:ind w:right="{pad * _DIGIT}"/>' if pad else ""
+    paragraph = f'<w:pStyle w:val="{style}"/>' + ("<w:keepNext/>" if keep else "")
+    paragraph += f'<w:ind w:right="{_room(pad)}"/>' if pad else ""
     paragraph += f'<w:jc w:val="{side}"/>'
     content = "".join(
         f"<w:r><w:rPr>{'<w:b/>' if bold else ''}{'<w:i/>' if italic else ''}</w:rPr>"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
+from typing import Literal
 
 from betahat.errors import import_extra
 from betahat.messages import Language, Text
@@ -21,12 +22,15 @@ _RENDERERS = {
     ".svg": "image",
     ".pdf": "image",
 }
+# What a format has room for: tables alone, words as well, or plots too.
+Extent = Literal["tables", "words", "plots"]
+_EXTENTS: dict[str, Extent] = {"image": "tables", "html": "plots", "word": "plots"}
 _OFFICE_MODULES = {".docx": "docx", ".xlsx": "xlsxwriter"}
 SUFFIXES = tuple(_RENDERERS)
 
 
-def is_image(path: Path) -> bool:
-    return _RENDERERS[path.suffix.lower()] == "image"
+def extent_of(path: Path) -> Extent:
+    return _EXTENTS.get(_RENDERERS[path.suffix.lower()], "words")
 
 
 def check_target(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
