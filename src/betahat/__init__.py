@@ -1,1 +1,64 @@
 """Linear regression with its full statistics."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from betahat.errors import BetahatError, Note
+from betahat.version import __version__
+
+if TYPE_CHECKING:
+    from betahat.api.comparison import compare
+    from betahat.api.description import describe
+    from betahat.api.fit import Fit, load, ols
+    from betahat.api.from_sklearn import from_sklearn
+    from betahat.api.groups import ols_by
+    from betahat.api.reporting import report
+    from betahat.api.selection import select
+    from betahat.api.suggestion import suggest
+    from betahat.api.validation import validate
+    from betahat.demo import demo_data
+
+__all__ = [
+    "BetahatError",
+    "Fit",
+    "Note",
+    "__version__",
+    "compare",
+    "demo_data",
+    "describe",
+    "from_sklearn",
+    "load",
+    "ols",
+    "ols_by",
+    "report",
+    "select",
+    "suggest",
+    "validate",
+]
+
+# Each name is imported when it is first used, so that a fit pays for no other feature.
+_HOMES = {
+    "Fit": "api.fit",
+    "compare": "api.comparison",
+    "demo_data": "demo",
+    "describe": "api.description",
+    "from_sklearn": "api.from_sklearn",
+    "load": "api.fit",
+    "ols": "api.fit",
+    "ols_by": "api.groups",
+    "report": "api.reporting",
+    "select": "api.selection",
+    "suggest": "api.suggestion",
+    "validate": "api.validation",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'betahat' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"betahat.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

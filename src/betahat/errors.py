@@ -18,7 +18,11 @@ class BetahatError(ValueError):
 
 
 class FormulaError(BetahatError):
-    """The formula or row condition cannot be read, or does not suit the columns."""
+    """The formula cannot be read, or does not suit the columns."""
+
+
+class ConditionError(FormulaError):
+    """The same for the row filter."""
 
 
 class DataError(BetahatError):

@@ -53,6 +53,16 @@ class Text:
         return hash(self.key)
 
 
+class Spoken(Text):
+    """A message that was stored in each language, so that it outlives its catalogue entry."""
+
+    def __init__(self, **languages: str) -> None:
+        super().__init__("", **languages)
+
+    def render(self, language: Language = "en") -> str:
+        return str(self.values.get(language, self.values["en"]))
+
+
 def render(text: Text | str, language: Language = "en") -> str:
     """A message in the language, or a user's own string as it is."""
     return text.render(language) if isinstance(text, Text) else text

@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from betahat.errors import Note
 from betahat.messages import Text
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # How often each spelling of a gap (NA, -, ...) stood in each column, by (column, spelling).
 GapMarks = Counter[tuple[str, str]]
@@ -59,7 +62,7 @@ class Block:
     size: int
     cells: Mapping[str, Cells]
     start: int = 0
-    """The position of the first row: within its part, until a pass renumbers it in the whole."""
+    """The position of the first row, as `Source.place` counts."""
     file: str | None = None
     """The file that holds these rows, where the source has several."""
     marks: GapMarks = field(default_factory=Counter)
@@ -96,6 +99,10 @@ class Source(ABC):
         """The columns that `.` does not stand for, such as an unnamed index, and why."""
         return {}
 
+    def expect(self, names: Sequence[str], as_levels: Collection[str] = ()) -> None:
+        """Learn of all the columns that a job will ask about, to examine them in one reading."""
+        return
+
     @abstractmethod
     def column(self, name: str, *, as_levels: bool = False) -> Column:
         """The kind of a column, or a `DataError` where it is ambiguous or holds stray text.
@@ -106,6 +113,10 @@ class Source(ABC):
     @abstractmethod
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         """All rows in order, with these columns, each read as the kind that is asked for."""
+
+    @abstractmethod
+    def originals(self) -> Iterator["pl.DataFrame"]:
+        """All columns of the same rows, as the user had them, in pieces of any length."""
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
         """What was decided in reading these columns; `marks` is the sum over their blocks."""

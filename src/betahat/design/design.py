@@ -1,0 +1,189 @@
+"""A recipe with all that it learned from the training rows. New rows go through the same value."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from itertools import product
+
+import numpy as np
+
+from betahat.design.evaluation import Evaluator, Transforms
+from betahat.design.frame import Fills, Frame
+from betahat.design.layout import INTERCEPT, Coefficient, TermColumns, lay_out
+from betahat.design.levels import level_numbers
+from betahat.design.recipe import Recipe
+from betahat.formula import Call, Formula, Name, Term, Variable
+from betahat.numerics.aliasing import DOUBLE_CUT, SINGLE_CUT
+from betahat.numerics.arrays import Indices, Values, Vector
+from betahat.numerics.matrix import BlockMatrix, Strand
+
+# For each variable's code: a factor's level numbers, or the values, with a row per basis column.
+VariableValues = Mapping[str, Values]
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """Keys are the codes of expressions; those of `fills` are columns."""
+
+    fills: Fills = field(default_factory=dict)
+    transforms: Transforms = field(default_factory=dict)
+    levels: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """Each factor's levels, the reference first, with their rows."""
+    scales: Mapping[str, list[list[float]]] = field(default_factory=dict)
+    """For `standardize`: the mean and standard deviation of each column of each variable."""
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    recipe: Recipe
+    learned: Learned
+
+    @property
+    def formula(self) -> Formula:
+        return self.recipe.formula
+
+    @cached_property
+    def layout(self) -> tuple[TermColumns, ...]:
+        levels = {code: list(counts) for code, counts in self.learned.levels.items()}
+        widths = {v.code: self._width_of(v) for v in self.recipe.numerics if v.expression.operands}
+        return lay_out(self.formula, levels, widths)
+
+    @cached_property
+    def spans(self) -> dict[Term, slice]:
+        """Each term's columns. A factor with a single level has none."""
+        return {columns.term: columns.span for columns in self.layout}
+
+    @cached_property
+    def width(self) -> int:
+        return self.formula.intercept + sum(columns.width for columns in self.layout)
+
+    @cached_property
+    def coefficients(self) -> tuple[Coefficient, ...]:
+        first = [Coefficient(INTERCEPT, None)] if self.formula.intercept else []
+        return (*first, *(c for columns in self.layout for c in columns.coefficients()))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(coefficient.name for coefficient in self.coefficients)
+
+    @cached_property
+    def cuts(self) -> Vector:
+        """The precision in which the user gave each column."""
+        cuts = np.full(self.width, DOUBLE_CUT)
+        for columns in self.layout:
+            for share in columns.shares:
+                plain = share.variable.expression
+                if isinstance(plain, Name) and self.recipe.columns[plain.name].single_precision:
+                    cuts[columns.span] = SINGLE_CUT
+        return cuts
+
+    def levels(self, variable: Variable) -> tuple[str, ...] | None:
+        """A factor's levels, the reference first; `None` for a numeric variable."""
+        counts = self.learned.levels.get(variable.code)
+        return None if counts is None else tuple(counts)
+
+    def evaluator(self, frame: Frame, *, strict: bool = True) -> Evaluator:
+        return Evaluator(frame, self.recipe.columns, self.learned.transforms, strict=strict)
+
+    def value(self, variable: Variable, evaluator: Evaluator) -> Values:
+        """One entry of `VariableValues`, standardized if the model is."""
+        if (levels := self.levels(variable)) is not None:
+            return level_numbers(evaluator.codes(variable.expression), levels)
+        if (scales := self.learned.scales.get(variable.code)) is None:
+            value: Values = evaluator.value(variable.expression)
+            return value
+        numbers = evaluator.numbers(variable.expression)
+        mean, std = np.array(scales).T
+        return ((numbers.T - mean) / std).T  # type: ignore[no-any-return]
+
+    def values(self, frame: Frame, *, strict: bool = True) -> dict[str, Values]:
+        evaluator = self.evaluator(frame, strict=strict)
+        return {v.code: self.value(v, evaluator) for v in self.formula.variables}
+
+    def assemble(
+        self, values: VariableValues, size: int, weights: Vector | None = None
+    ) -> BlockMatrix:
+        """X for `size` rows with these values, all of which are finite or known levels."""
+        intercept = self.formula.intercept
+        dense: dict[int, Values] = {0: np.ones(size, dtype=bool)} if intercept else {}
+        strands: list[Strand] = []
+        # A few dummies cost less inside the BLAS call than as grouped sums of every other column.
+        narrow = min(16, 3 + len(self.layout) // 2)
+        for columns in self.layout:
+            if columns.width == 1 and len(columns.shares) == 1 and not columns.shares[0].levels:
+                dense[columns.start] = values[columns.shares[0].variable.code].reshape(size)
+                continue
+            slots, cells = _cells(columns, values)
+            for start, numbers in _products(columns, values):
+                if slots is None:
+                    dense[start] = numbers
+                elif len(cells) > narrow:
+                    strands.append(Strand(start + cells, slots, numbers))
+                else:
+                    for slot, cell in enumerate(cells.tolist(), start=1):
+                        dummy = slots == slot
+                        dense[start + cell] = dummy if numbers is None else dummy * numbers
+        at = sorted(dense)
+        vectors = [dense[place] for place in at]
+        places = np.array(at, dtype=np.intp)
+        return BlockMatrix(size, self.width, vectors, places, strands, intercept, weights)
+
+    def weights(self, frame: Frame) -> Vector | None:
+        name = self.recipe.options.weights
+        return None if name is None else np.asarray(frame.numbers(name), dtype=float)
+
+    def response(self, frame: Frame) -> Values:
+        value: Values = self.evaluator(frame).value(self.formula.response.expression)
+        return value
+
+    def matrix(self, frame: Frame) -> BlockMatrix:
+        """X for rows that were screened, with their weights."""
+        return self.assemble(self.values(frame), frame.size, self.weights(frame))
+
+    def augmented(self, frame: Frame) -> BlockMatrix:
+        """[X y] for rows that were screened."""
+        return self.matrix(frame).beside(self.response(frame))
+
+    def _width_of(self, variable: Variable) -> int:
+        call = variable.expression
+        if not isinstance(call, Call) or call.function not in ("poly", "bs"):
+            return 1
+        degree = int(call.settings["degree"])  # type: ignore[arg-type]
+        knots = self.learned.transforms[call.code].get("knots")
+        return degree if knots is None else degree + len(knots) - 2
+
+
+def _strides(columns: TermColumns) -> list[int]:
+    strides = [1]
+    for share in columns.shares[:-1]:
+        strides.append(strides[-1] * share.width)
+    return strides
+
+
+def _cells(columns: TermColumns, values: VariableValues) -> tuple[Indices | None, Indices]:
+    """Each row's slot among the term's combinations of levels, and each slot's column."""
+    slots, cells = None, np.zeros(1, dtype=np.intp)
+    for share, stride in zip(columns.shares, _strides(columns), strict=True):
+        if share.levels is None:
+            continue
+        own = values[share.variable.code]
+        own = own if share.contrast else own + 1
+        if slots is not None:
+            own = (slots + (own - 1) * len(cells)) * ((slots > 0) & (own > 0))
+        slots, cells = own, np.add.outer(np.arange(share.width) * stride, cells).ravel()
+    return slots, cells
+
+
+def _products(columns: TermColumns, values: VariableValues) -> list[tuple[int, Values]]:
+    """Each product of the term's numeric columns, with the design's column where it starts."""
+    choices = [
+        [(i * stride, row) for i, row in enumerate(np.atleast_2d(values[share.variable.code]))]
+        for share, stride in zip(columns.shares, _strides(columns), strict=True)
+        if share.levels is None
+    ]
+    products = []
+    for chosen in product(*choices):
+        numbers = [np.asarray(row, dtype=float) for _, row in chosen]
+        start = columns.start + sum(offset for offset, _ in chosen)
+        products.append((start, reduce(np.multiply, numbers) if numbers else None))
+    return products  # type: ignore[return-value]

@@ -1,0 +1,92 @@
+"""Which columns each term has: R's rules for coding factors, and the coefficients' names."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from betahat.errors import DataError
+from betahat.formula import Call, Formula, Term, Variable
+from betahat.formula.functions import BASES
+from betahat.messages import Text
+
+MAX_COLUMNS = 10_000
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Share:
+    """A variable's part in one term. A factor coded by `contrast` lacks its first level."""
+
+    variable: Variable
+    levels: tuple[str, ...] | None
+    contrast: bool
+    width: int
+
+    def name(self, index: int) -> str:
+        label, expression = self.variable.label, self.variable.expression
+        if self.levels is not None:
+            return f"{label}[{'T.' * self.contrast}{self.level(index)}]"
+        is_basis = isinstance(expression, Call) and expression.function in BASES
+        return f"{label}[{index + 1}]" if is_basis else label
+
+    def level(self, index: int) -> str | None:
+        return None if self.levels is None else self.levels[index + self.contrast]
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """`parts` has, for each variable of the term, its share and which of its columns this is."""
+
+    name: str
+    term: Term | None
+    parts: tuple[tuple[Share, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class TermColumns:
+    """A term's columns in the design. The first variable varies fastest, as in R."""
+
+    term: Term
+    shares: tuple[Share, ...]
+    start: int
+    width: int
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.width)
+
+    def coefficients(self) -> list[Coefficient]:
+        found = []
+        for indices in product(*(range(share.width) for share in reversed(self.shares))):
+            parts = tuple(zip(self.shares, reversed(indices), strict=True))
+            found.append(Coefficient(":".join(s.name(i) for s, i in parts), self.term, parts))
+        return found
+
+
+def lay_out(
+    formula: Formula, levels: Mapping[str, Sequence[str]], widths: Mapping[str, int]
+) -> tuple[TermColumns, ...]:
+    """`levels` has each factor's, and `widths` the columns of each basis, by the variable's code."""
+    laid: list[TermColumns] = []
+    start, has_constant = int(formula.intercept), formula.intercept
+    for place, term in enumerate(formula.terms):
+        shares = []
+        for variable in term.variables:
+            if variable.code not in levels:
+                shares.append(Share(variable, None, False, widths.get(variable.code, 1)))
+                continue
+            # A level can go only if the model already has the term without this factor.
+            margin = term.codes - {variable.code}
+            contrast = not margin or any(margin <= t.codes for t in formula.terms[:place])
+            if contrast and not has_constant:
+                contrast, has_constant = False, True
+            found = tuple(levels[variable.code])
+            shares.append(Share(variable, found, contrast, len(found) - contrast))
+        laid.append(TermColumns(term, tuple(shares), start, math.prod(s.width for s in shares)))
+        start += laid[-1].width
+    if start > MAX_COLUMNS:
+        widest = max(laid, key=lambda columns: columns.width)
+        values = {"count": start, "term": widest.term.label, "width": widest.width}
+        raise DataError(Text("fitting.too_many_columns", limit=MAX_COLUMNS, **values))
+    return tuple(laid)

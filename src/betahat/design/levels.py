@@ -1,0 +1,89 @@
+"""Cells as the levels of a factor: their labels and their order."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from betahat.numerics.arrays import Indices, Values
+from betahat.sources.blocks import Cells, Codes, Kind
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+GAP, UNSEEN = -1, -2
+
+
+def distinct(values: Values) -> tuple[Values, Indices]:
+    """Sorted values that include all those present, and each cell's place among them, or -1."""
+    if values.dtype.kind == "f" and np.isnan(values.sum()):
+        present = np.flatnonzero(np.isfinite(values))
+        found, places = distinct(values[present])
+        codes = np.full(len(values), GAP, dtype=np.intp)
+        codes[present] = places
+        return found, codes
+    if len(values):
+        low, high = values.min().item(), values.max().item()
+        # Small whole numbers need no sorting.
+        if high - low < min(len(values), 1 << 16) and max(-low, high) < 2**53:
+            codes = values.astype(np.intp)
+            if values.dtype.kind != "f" or (codes == values).all():
+                codes -= int(low)
+                return np.arange(int(low), int(high) + 1), codes
+    return np.unique(values, return_inverse=True)
+
+
+def label(value: Any, kind: Kind) -> str:
+    """A value as a level: a whole number has no decimal point."""
+    if isinstance(value, str):
+        return value
+    if kind is Kind.BOOLEAN:
+        return str(bool(value))
+    if kind is Kind.DATE:
+        moment = datetime(1970, 1, 1) + timedelta(milliseconds=round(float(value) * 86_400_000))
+        return moment.isoformat(sep=" ").removesuffix(" 00:00:00")
+    return str(int(value)) if abs(value) < 2**64 and value == int(value) else str(value)
+
+
+class _Labels(Sequence[str]):
+    """Labels that are spelled when asked for, as a column may hold very many values."""
+
+    def __init__(self, values: Values, kind: Kind) -> None:
+        self.values = values
+        self.kind = kind
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> Any:
+        return label(self.values[index], self.kind)
+
+
+def as_codes(cells: Cells, kind: Kind) -> Codes:
+    if isinstance(cells, Codes):
+        return cells
+    values, codes = distinct(cells)
+    return Codes(codes, _Labels(values, kind))
+
+
+def count_codes(cells: Codes) -> Indices:
+    """The rows of each label."""
+    return np.bincount(np.add(cells.codes, 1, dtype=np.intp), minlength=len(cells.labels) + 1)[1:]
+
+
+def level_numbers(cells: Codes, levels: Sequence[str]) -> Indices:
+    """Each cell's place among `levels`, or `GAP`, or `UNSEEN`."""
+    places = {level: place for place, level in enumerate(levels)}
+    lookup = np.full(len(cells.labels) + 1, UNSEEN, dtype=np.intp)
+    few = len(cells.labels) <= 2 * len(levels) + 64
+    for code in range(len(cells.labels)) if few else np.flatnonzero(count_codes(cells)):
+        lookup[code] = places.get(cells.labels[code], UNSEEN)
+    lookup[GAP] = GAP
+    return lookup.take(cells.codes)
+
+
+def in_order(labels: Collection[str], kind: Kind, declared: Sequence[str] = ()) -> list[str]:
+    """Numbers by value, a declared order as it is, anything else by code point."""
+    if kind is Kind.NUMBER:
+        return sorted(labels, key=lambda text: int(text) if text.isdigit() else float(text))
+    places = {level: place for place, level in enumerate(declared)}
+    return sorted(labels, key=lambda text: (places.get(text, len(places)), text))

@@ -1,0 +1,142 @@
+"""Which rows of a block a model uses, and the count of what cost the others."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from betahat.design.evaluation import Evaluator
+from betahat.design.frame import Fills, Frame, gaps
+from betahat.design.recipe import Recipe
+from betahat.numerics.arrays import Mask
+from betahat.sources.blocks import Block, Codes, GapMarks
+
+_ROWS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each row that was read is filtered, dropped, weightless, set aside or used, in that order."""
+
+    read: int = 0
+    filtered: int = 0
+    dropped: int = 0
+    weightless: int = 0
+    used: int = 0
+    gaps: Counter[str] = field(default_factory=Counter)
+    """Gaps by column, in the rows that pass the filter."""
+    imputed: Counter[str] = field(default_factory=Counter)
+    first_dropped: tuple[int, ...] = ()
+    weight: float = 0.0
+    log_weight: float = 0.0
+    marks: GapMarks = field(default_factory=Counter)
+
+    def merge(self, other: Self) -> Self:
+        later = (self.read + position for position in other.first_dropped)
+        merged = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        merged["first_dropped"] = (*self.first_dropped, *later)[:_ROWS_NAMED]
+        return type(self)(**merged)
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    used: Frame
+    eligible: Frame
+    """The rows that would be used but for gaps and zero weights."""
+    tally: Tally
+
+
+def screen(
+    block: Block,
+    offset: int,
+    recipe: Recipe,
+    fills: Fills,
+    subset: Mask | None = None,
+    whole: Collection[str] = (),
+) -> Screened:
+    """`subset` says which of the block's rows may be used; `whole` columns are not searched."""
+    frame = Frame(block, offset)
+    passing = None
+    if recipe.condition is not None:
+        passing = Evaluator(frame, recipe.columns, strict=False).value(recipe.condition) == 1
+    found = {
+        name: _find_gaps(frame, name, passing) for name in recipe.required if name not in whole
+    }
+    missing = {name: mask for name, mask in found.items() if mask is not None}
+    if missing and recipe.options.missing == "error":
+        row, name = min((int(mask.argmax()), name) for name, mask in missing.items())
+        raise frame.fault(row, "fitting.gap_refused", column=name)
+
+    dropped = None
+    for name, mask in missing.items():
+        if name not in recipe.fillable:
+            dropped = mask if dropped is None else dropped | mask
+    complete = _both(passing, None if dropped is None else ~dropped)
+    weighted = _both(complete, _positive_weights(frame, recipe.options.weights, complete))
+    used = _both(weighted, subset)
+
+    def rows(mask: Mask | None) -> Frame:
+        kept = None if mask is None or mask.all() else np.flatnonzero(mask)
+        return Frame(block, offset, kept, {name: fills[name] for name in missing if name in fills})
+
+    def count(mask: Mask | None) -> int:
+        return block.size if mask is None else int(np.count_nonzero(mask))
+
+    chosen = rows(used)
+    weight, log_weight = float(chosen.size), 0.0
+    if recipe.options.weights is not None:
+        weights = np.asarray(chosen.numbers(recipe.options.weights), dtype=float)
+        weight, log_weight = float(weights.sum()), float(np.log(weights).sum())
+    tally = Tally(
+        read=block.size,
+        filtered=block.size - count(passing),
+        dropped=count(passing) - count(complete),
+        weightless=count(complete) - count(weighted),
+        used=chosen.size,
+        gaps=Counter({name: count(mask) for name, mask in missing.items()}),
+        imputed=Counter({n: count(_both(used, m)) for n, m in missing.items() if n in fills}),
+        first_dropped=() if dropped is None else tuple(dropped.nonzero()[0][:_ROWS_NAMED].tolist()),
+        weight=weight,
+        log_weight=log_weight,
+        marks=block.marks,
+    )
+    return Screened(chosen, chosen if weighted is passing else rows(_both(passing, subset)), tally)
+
+
+def _both(a: Mask | None, b: Mask | None) -> Mask | None:
+    return a if b is None else b if a is None else a & b
+
+
+def _find_gaps(frame: Frame, name: str, among: Mask | None) -> Mask | None:
+    """The gaps of a column, if it has any. An infinite value is refused."""
+    cells = frame[name]
+    if isinstance(cells, Codes):
+        mask = gaps(cells)
+    elif cells.dtype.kind == "f":
+        mask = ~np.isfinite(cells)
+    else:
+        return None
+    if among is not None:
+        mask &= among
+    if not mask.any():
+        return None
+    if not isinstance(cells, Codes) and (infinite := np.isinf(cells) & mask).any():
+        row = int(infinite.argmax())
+        raise frame.fault(row, "fitting.infinite", column=name, cell=frame.quote(name, row))
+    return mask
+
+
+def _positive_weights(frame: Frame, name: str | None, among: Mask | None) -> Mask | None:
+    if name is None:
+        return None
+    weights = frame.numbers(name)
+    positive: Mask = weights > 0
+    if positive.all():
+        return None
+    negative = _both(among, weights < 0)
+    if negative is not None and negative.any():
+        row = int(negative.argmax())
+        raise frame.fault(row, "fitting.negative_weight", column=name, cell=frame.quote(name, row))
+    return positive

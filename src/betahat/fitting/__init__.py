@@ -1,0 +1,1 @@
+"""From a design and passes to a fitted model, and from that to predictions."""

@@ -1,0 +1,295 @@
+"""Predictions for new rows: exactly one for each, or the reason why there is none."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame, gaps
+from betahat.design.levels import UNSEEN, count_codes
+from betahat.design.options import check_level
+from betahat.errors import DataError, Note, require_choice
+from betahat.fitting.notes import filled_cells, level_name
+from betahat.formula.names import match
+from betahat.inference.estimates import critical_value
+from betahat.inference.residuals import smearing
+from betahat.inference.scale import response_scale
+from betahat.messages import Text, some
+from betahat.numerics.arrays import Mask, Values, Vector
+from betahat.numerics.projection import row_variances
+from betahat.numerics.solution import Solution
+from betahat.numerics.summaries import Range
+from betahat.numerics.triangle import column_lengths
+from betahat.passes.engine import Dataset
+from betahat.passes.residuals import FittedRows
+from betahat.result.covariance import Covariance
+from betahat.result.model import Model, once
+from betahat.sources.blocks import Block, Column, GapMarks, Kind
+
+INTERVALS = ("prediction", "confidence")
+FLAGS = (None, "extrapolation", "inestimable", "unseen_level", "missing")
+_EXTRAPOLATION, _INESTIMABLE, _UNSEEN, _MISSING = 1, 2, 3, 4
+
+
+@once
+def ranges(model: Model) -> dict[str, Range]:
+    """The training range of each column behind a numeric predictor."""
+    recipe = model.design.recipe
+    names = {name: None for v in recipe.numerics for name in v.expression.columns}
+    numeric = [name for name in names if recipe.columns[name].kind is not Kind.TEXT]
+    return model.reduce(partial(_ranges, numeric)) if numeric else {}
+
+
+def _ranges(names: Sequence[str], rows: FittedRows) -> dict[str, Range]:
+    return {name: Range.of(rows.frame.numbers(name)) for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """A block's predictions. `causes` counts rows by (what happened, the column or level)."""
+
+    prediction: Vector
+    lower: Vector
+    upper: Vector
+    flags: Values
+    """Positions in `FLAGS`."""
+    causes: Counter[tuple[str, str]]
+    marks: GapMarks
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """All that predicting needs of a model, without its rows."""
+
+    design: Design
+    solution: Solution
+    covariance: Covariance
+    interval: str
+    level: float
+    mean_weight: float
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Model, interval: str, level: float, ranges: Mapping[str, Range]) -> Self:
+        require_choice("interval", interval, INTERVALS)
+        parts = model.design, model.solution, model.covariance
+        return cls(
+            *parts, interval, check_level(level), model.tally.weight / model.tally.used, ranges
+        )
+
+    def __call__(self, frame: Frame) -> Predicted:
+        """`frame` has its gaps still, and may lack the column of weights."""
+        design, solution = self.design, self.solution
+        flags = np.zeros(frame.size, dtype=np.int8)
+        causes: Counter[tuple[str, str]] = Counter()
+
+        def flag(rows: Mask, reason: int, cause: str, subject: str) -> None:
+            causes[cause, subject] += int(np.count_nonzero(rows))
+            flags[rows] = np.maximum(flags[rows], reason)
+
+        for name in design.recipe.predictors:
+            imputed = name in design.learned.fills
+            flag(
+                gaps(frame[name]),
+                0 if imputed else _MISSING,
+                "imputed" if imputed else "missing",
+                name,
+            )
+        frame = Frame(frame.block, frame.offset, frame.rows, design.learned.fills)
+        with np.errstate(all="ignore"):
+            values = design.values(frame, strict=False)
+        for variable in design.formula.variables:
+            value = values[variable.code]
+            if design.levels(variable) is None:
+                broken = ~np.isfinite(np.atleast_2d(value)).all(axis=0)
+            else:
+                broken = value < 0
+                if (unseen := value == UNSEEN).any():
+                    flags[unseen] = np.maximum(flags[unseen], _UNSEEN)
+                    cells = design.evaluator(frame, strict=False).codes(variable.expression)[unseen]
+                    counts = count_codes(cells)
+                    for code in np.flatnonzero(counts)[:1000].tolist():
+                        level = level_name(variable.expression, cells.labels[code])
+                        causes["unseen_level", level] += int(counts[code])
+            if broken.any():
+                flag(broken & (flags < _UNSEEN), _INESTIMABLE, "outside_domain", variable.label)
+                values[variable.code] = np.where(broken, 0, value)
+        matrix = design.assemble(values, frame.size)
+        if solution.rank < design.width:
+            vectors, bounds = solution.null_space()
+            aliased = [design.names[j] for j in np.flatnonzero(~solution.kept)]
+            off = np.zeros((len(vectors), frame.size), dtype=bool)
+            for tile in matrix.tiles(outputs=len(vectors)):
+                off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]
+            for name, rows in zip(aliased, off & (flags == 0), strict=True):
+                flag(rows, _INESTIMABLE, "inestimable", name)
+        usable = flags == 0
+        for name, known in self.ranges.items():
+            cells = frame.numbers(name)  # type: ignore[assignment]
+            outside = (cells < known.low) | (cells > known.high)  # type: ignore[operator]
+            flag(outside & usable, _EXTRAPOLATION, "extrapolation", name)
+
+        prediction = matrix.times(solution.centered, solution.shift) + solution.offset
+        prediction[~usable] = np.nan
+        meat, blind = self.covariance.meat, self.covariance.blind
+        variances = row_variances(matrix, solution, meat) * (
+            solution.variance if meat is None else 1
+        )
+        if blind is not None:
+            shares = column_lengths(matrix.times(blind @ solution.root.T, solution.shift)) ** 2
+            rests = shares > 1e-14 * row_variances(matrix, solution)
+            flag(rests & usable, 0, "no_interval", "")
+            variances[rests] = np.nan
+        if self.interval == "prediction":
+            variances += solution.variance / self._weights(frame, usable, causes)
+        margin = critical_value(self.covariance.df, self.level) * np.sqrt(np.maximum(variances, 0))
+        lower, upper = prediction - margin, prediction + margin
+        return Predicted(prediction, lower, upper, flags, +causes, frame.block.marks)
+
+    def _weights(self, frame: Frame, usable: Mask, causes: Counter[tuple[str, str]]) -> Any:
+        name = self.design.recipe.options.weights
+        if name is None:
+            return 1.0
+        weights = np.full(frame.size, np.nan)
+        if name in frame.block.cells:
+            weights[:] = frame.numbers(name)
+        if (negative := weights < 0).any():
+            row = int(negative.argmax())
+            raise frame.fault(
+                row, "fitting.negative_weight", column=name, cell=frame.quote(name, row)
+            )
+        causes["mean_weight", name] += int(np.count_nonzero(np.isnan(weights) & usable))
+        causes["zero_weight", name] += int(np.count_nonzero((weights == 0) & usable))
+        return np.where(np.isnan(weights), self.mean_weight, np.where(weights > 0, weights, np.nan))
+
+
+class Predictions:
+    """The predictions for a data set, made block by block as they are read."""
+
+    def __init__(self, model: Model, data: Dataset, interval: str, level: float) -> None:
+        self.model, self.data = model, data
+        self.predictor = Predictor.of(model, interval, level, ranges(model))
+        self.causes: Counter[tuple[str, str]] = Counter()
+        self.marks: GapMarks = Counter()
+        self.name_notes: list[Note] = []
+        self.columns = self._find_columns()
+
+    def blocks(self) -> Iterator[dict[str, Any]]:
+        """Columns of results. A logged or rooted response also has them in its own units."""
+        scale = response_scale(self.model.formula)
+        renamed = {name: column.name for name, column in self.columns.items()}
+        work = partial(_predict_block, self.predictor, renamed)
+        self.causes, self.marks = Counter(), Counter()
+        for found in self.data.map(list(self.columns.values()), work):
+            self.causes += found.causes
+            self.marks += found.marks
+            columns: dict[str, Any] = {
+                "prediction": found.prediction,
+                "lower": found.lower,
+                "upper": found.upper,
+                "flag": pl.Series("flag", FLAGS).gather(found.flags),
+            }
+            if scale:
+                factors = smearing(self.model)
+                ends: Any = scale.invert
+                if self.predictor.interval == "confidence":
+                    ends = partial(scale.mean, smearing=factors)
+                columns["original_prediction"] = scale.mean(found.prediction, factors)
+                columns["original_lower"], columns["original_upper"] = map(
+                    ends, (found.lower, found.upper)
+                )
+            yield columns
+
+    def collect(self) -> dict[str, Any]:
+        """All of `blocks` as one set of columns."""
+        blocks = list(self.blocks())
+        if not blocks:
+            empty = np.zeros(0)
+            return {
+                "prediction": empty,
+                "lower": empty,
+                "upper": empty,
+                "flag": pl.Series(dtype=str),
+            }
+        columns = {name: [block[name] for block in blocks] for name in blocks[0]}
+        return {k: pl.concat(v) if k == "flag" else np.concatenate(v) for k, v in columns.items()}
+
+    def notes(self) -> list[Note]:
+        """Complete once `blocks` has run to its end."""
+        read = self.data.source.notes(list(self.columns.values()), self.marks)
+        carried = [note for note in self.model.notes if note.code == "selected"]
+        return [*read, *self.name_notes, *cause_notes(self.causes, self.model.design), *carried]
+
+    def _find_columns(self) -> dict[str, Column]:
+        """For each of the model's columns, the new data's, to be read by the kind that was learned."""
+        recipe, source = self.model.design.recipe, self.data.source
+        names, found = dict.fromkeys(source.names), {}
+        weights = recipe.options.weights if self.predictor.interval == "prediction" else None
+        for name in (*recipe.predictors, *([] if weights is None else [weights])):
+            theirs, notes = match(name, names)
+            if theirs is not None and (theirs == name or theirs not in recipe.columns):
+                learned = recipe.columns[name]
+                found[name] = Column(theirs, learned.kind, learned.order)
+                self.name_notes += notes
+        if absent := [name for name in recipe.predictors if name not in found]:
+            values = {
+                "count": len(absent),
+                "absent": some(absent),
+                "columns": some(source.names, 20),
+            }
+            raise DataError(Text("predict.absent_columns", **values))
+        texts = [column.name for column in found.values() if column.kind is Kind.TEXT]
+        source.expect([column.name for column in found.values()], texts)
+        return found
+
+
+def _predict_block(
+    predictor: Predictor, renamed: Mapping[str, str], block: Block, offset: int
+) -> Predicted:
+    cells = {ours: block.cells[theirs] for ours, theirs in renamed.items()}
+    return predictor(Frame(replace(block, cells=cells), offset))
+
+
+def cause_notes(causes: Counter[tuple[str, str]], design: Design) -> list[Note]:
+    def counted(cause: str) -> Counter[str]:
+        return Counter({subject: n for (kind, subject), n in causes.items() if kind == cause})
+
+    def listed(cause: str) -> Any:
+        counts = counted(cause).most_common()
+        return some([Text("predict.rows_of", subject=s, count=n) for s, n in counts], 30)
+
+    notes = {
+        "missing": Note("missing", Text("predict.missing", causes=listed("missing"))),
+        "unseen_level": Note("unseen_level", Text("predict.unseen", causes=listed("unseen_level"))),
+        "inestimable": Note(
+            "inestimable", Text("predict.inestimable", causes=listed("inestimable"))
+        ),
+        "outside_domain": Note(
+            "outside_domain", Text("predict.domain", causes=listed("outside_domain"))
+        ),
+        "extrapolation": Note(
+            "extrapolation", Text("predict.beyond", causes=listed("extrapolation"))
+        ),
+        "imputed": Note(
+            "imputed", Text("predict.imputed", causes=filled_cells(counted("imputed"), design))
+        ),
+        "mean_weight": Note(
+            "mean_weight", Text("predict.mean_weight", causes=listed("mean_weight"))
+        ),
+        "zero_weight": Note(
+            "zero_weights", Text("predict.zero_weight", causes=listed("zero_weight"))
+        ),
+        "no_interval": Note(
+            "leverage_one", Text("predict.no_interval", count=counted("no_interval").total())
+        ),
+    }
+    return [
+        Note(note.code, note.text, tuple(filter(None, counted(cause))))
+        for cause, note in notes.items()
+        if counted(cause)
+    ]

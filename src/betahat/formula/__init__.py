@@ -1,0 +1,20 @@
+"""From a formula's text to its terms. Nothing here is ever evaluated as Python."""
+
+from betahat.formula.expressions import Call, Chain, Constant, Expression, Name, quote
+from betahat.formula.names import find_column
+from betahat.formula.terms import Formula, Term, Variable, read_condition, read_formula
+
+__all__ = [
+    "Call",
+    "Chain",
+    "Constant",
+    "Expression",
+    "Formula",
+    "Name",
+    "Term",
+    "Variable",
+    "find_column",
+    "quote",
+    "read_condition",
+    "read_formula",
+]

@@ -1,0 +1,116 @@
+"""Expressions as small immutable trees. Two are equal when their `code` is."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+Setting = float | str | tuple[float, ...]
+
+NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+
+
+def quote(name: str) -> str:
+    """A column's name as a formula must spell it."""
+    if re.fullmatch(r"[^\W\d][\w.]*", name):
+        return name
+    return f"`{name}`" if name and "`" not in name else f"Q({literal(name)})"
+
+
+def literal(value: Setting) -> str:
+    """A value as a formula must spell it."""
+    if isinstance(value, str):
+        return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    if isinstance(value, tuple):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    return repr(value).removesuffix(".0")
+
+
+class Expression:
+    """A piece of a formula. `span` is where it was typed, and `code` is its one true spelling."""
+
+    def __init__(self, span: tuple[int, int], operands: tuple["Expression", ...] = ()) -> None:
+        self.span = span
+        self.operands = operands
+        self.depth: int = 1 + max((operand.depth for operand in operands), default=0)
+
+    @cached_property
+    def code(self) -> str:
+        return self._spell()
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(part.name for part in self.walk() if isinstance(part, Name)))
+
+    def walk(self) -> Iterator["Expression"]:
+        """Every part, inner ones first."""
+        for operand in self.operands:
+            yield from operand.walk()
+        yield self
+
+    def _spell(self) -> str:
+        return "."
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self.code == other.code
+
+    def __hash__(self) -> int:
+        return hash(self.code)
+
+    def __repr__(self) -> str:
+        return self.code
+
+
+class Dot(Expression):
+    """Every column that is not otherwise used."""
+
+
+class Name(Expression):
+    def __init__(self, name: str, span: tuple[int, int] = (0, 0)) -> None:
+        super().__init__(span)
+        self.name = name
+
+    def _spell(self) -> str:
+        return quote(self.name)
+
+
+class Constant(Expression):
+    def __init__(self, value: float | str, span: tuple[int, int]) -> None:
+        super().__init__(span)
+        self.value = value
+
+    def _spell(self) -> str:
+        return literal(self.value)
+
+
+class Chain(Expression):
+    """Operands joined from left to right by operators of one precedence."""
+
+    def __init__(
+        self, operands: tuple[Expression, ...], operators: tuple[str, ...], span: tuple[int, int]
+    ) -> None:
+        super().__init__(span, operands)
+        self.operators = operators
+
+    def _spell(self) -> str:
+        pairs = zip(self.operators, self.operands[1:], strict=True)
+        return f"({self.operands[0].code}{''.join(f' {op} {x.code}' for op, x in pairs)})"
+
+
+class Call(Expression):
+    """A function of its operands. `-`, `not`, brackets (`""`) and `list` are functions too."""
+
+    def __init__(
+        self,
+        function: str,
+        operands: tuple[Expression, ...],
+        span: tuple[int, int],
+        settings: dict[str, Setting] | None = None,
+    ) -> None:
+        super().__init__(span, operands)
+        self.function = function
+        self.settings = settings or {}
+
+    def _spell(self) -> str:
+        parts = [operand.code for operand in self.operands]
+        parts += [f"{key}={literal(value)}" for key, value in sorted(self.settings.items())]
+        return f"{self.function}({', '.join(parts)})"

@@ -1,0 +1,256 @@
+"""The algebra of terms: sums, crossings and removals, down to an ordered list."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from betahat.errors import FormulaError, Note
+from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
+from betahat.formula.functions import Resolver
+from betahat.formula.parser import Misplaced, parse
+from betahat.messages import Text
+
+MAX_TERMS = 10_000
+# Crossings that are tried in expanding one formula, including those that prove to be repeats.
+_MAX_WORK = 50 * MAX_TERMS
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column or a function of columns. `text` is as typed; `label` is what tables show."""
+
+    expression: Expression
+    text: str = field(compare=False)
+    label: str = field(compare=False)
+
+    @property
+    def code(self) -> str:
+        return self.expression.code
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A product of variables. Their order matters to its label and not to its identity."""
+
+    variables: tuple[Variable, ...]
+
+    @cached_property
+    def codes(self) -> frozenset[str]:
+        return frozenset(variable.code for variable in self.variables)
+
+    @cached_property
+    def label(self) -> str:
+        return ":".join(variable.label for variable in self.variables)
+
+    @property
+    def text(self) -> str:
+        return ":".join(variable.text for variable in self.variables)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(c for v in self.variables for c in v.expression.columns))
+
+    def is_margin_of(self, other: "Term") -> bool:
+        return self.codes < other.codes
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self.codes == other.codes
+
+    def __hash__(self) -> int:
+        return hash(self.codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """`text` is what the user wrote; `terms` excludes the intercept."""
+
+    text: str
+    response: Variable
+    terms: tuple[Term, ...]
+    intercept: bool
+    notes: tuple[Note, ...] = ()
+    has_dot: bool = False
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        """The predictors, each once."""
+        return tuple({v.code: v for term in self.terms for v in term.variables}.values())
+
+    @property
+    def expanded(self) -> str:
+        """The formula with each term written out."""
+        terms = [term.text for term in self.terms]
+        right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
+        return f"{self.response.text} ~ {right}"
+
+    def keeping(self, terms: Iterable[Term]) -> "Formula":
+        """The formula of some of these terms, in their present order."""
+        wanted = set(terms)
+        smaller = replace(self, terms=tuple(term for term in self.terms if term in wanted))
+        return replace(smaller, text=smaller.expanded)
+
+
+@lru_cache(maxsize=64)
+def read_formula(text: str, names: tuple[str, ...], reserved: tuple[str, ...] = ()) -> Formula:
+    """The formula over columns with these `names`; `.` leaves out the `reserved` ones."""
+    with _reading(text, names) as resolver:
+        tree = parse(resolver.text)
+        if not (isinstance(tree, Chain) and tree.operators == ("~",)):
+            raise FormulaError(Text("formula.no_tilde"))
+        return _Expander(resolver, tree.operands[0], reserved).formula(tree.operands[1])
+
+
+def read_condition(text: str, names: tuple[str, ...]) -> tuple[Expression, list[Note]]:
+    """A row filter such as `hour >= 6 and district != "east"`."""
+    with _reading(text, names) as resolver:
+        return resolver.resolve(parse(resolver.text)), resolver.notes
+
+
+@contextmanager
+def _reading(text: str, names: tuple[str, ...]) -> Iterator[Resolver]:
+    resolver = Resolver(unicodedata.normalize("NFC", text).strip(), names)
+    try:
+        yield resolver
+    except Misplaced as fault:
+        try:
+            if fault.problem.key == "formula.unexpected":
+                resolver.refuse_unquoted(fault.position)
+        except Misplaced as cause:
+            raise cause.within(resolver.text) from None
+        raise fault.within(resolver.text) from None
+
+
+# An ordered set.
+_Terms = dict[Term, None]
+
+
+class _Expander:
+    def __init__(self, resolver: Resolver, left: Expression, reserved: tuple[str, ...]) -> None:
+        self.resolver = resolver
+        self.response = self._variable(left)
+        self.not_in_dot = {*reserved, *self.response.expression.columns}
+        self.intercept = True
+        self.has_dot = False
+        self.work = 0
+
+    def formula(self, right: Expression) -> Formula:
+        terms = sorted(self._sum(right), key=lambda term: len(term.variables))
+        if any(self.response.code in term.codes for term in terms):
+            problem = Text("formula.response_as_predictor", name=self.response.text)
+            raise FormulaError(problem)
+        notes = tuple(self.resolver.notes)
+        text = self.resolver.text
+        return Formula(text, self.response, tuple(terms), self.intercept, notes, self.has_dot)
+
+    def _sum(self, node: Expression) -> _Terms:
+        terms: _Terms = {}
+        for adding, part in _signed_parts(node):
+            if isinstance(part, Constant) and part.value in (0, 1):
+                self.intercept = adding == bool(part.value)
+            elif adding:
+                terms |= self._terms(part)
+                self._limit(len(terms), part)
+            else:
+                removed = [terms.pop(term, False) is None for term in self._terms(part)]
+                if not any(removed):
+                    text = Text("formula.nothing_removed", term=self.resolver.typed(part))
+                    self.resolver.notes.append(Note("nothing_removed", text))
+        return terms
+
+    def _terms(self, node: Expression) -> _Terms:
+        match node:
+            case Dot():
+                self.has_dot = True
+                free = [name for name in self.resolver.names if name not in self.not_in_dot]
+                self._limit(len(free), node)
+                return {Term((Variable(Name(n), quote(n), _label(n)),)): None for n in free}
+            case Call(function=""):
+                return self._sum(node.operands[0])
+            case Chain(operators=("**",)):
+                return self._power(node)
+            case Chain() if set(node.operators) <= {"*", ":"}:
+                return self._product(node)
+        return {Term((self._variable(node),)): None}
+
+    def _product(self, node: Chain) -> _Terms:
+        terms = self._crossable(node.operands[0], node)
+        for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+            right = self._crossable(operand, node)
+            if len(terms) == 1 and terms == right:
+                raise self._arithmetic(node)
+            crossed = self._cross(terms, right, node)
+            terms = terms | right | crossed if operator == "*" else crossed
+        return terms
+
+    def _power(self, node: Chain) -> _Terms:
+        base, exponent = self._crossable(node.operands[0], node), node.operands[1]
+        order = exponent.value if isinstance(exponent, Constant) else None
+        if len(base) == 1 or not (isinstance(order, float) and order >= 1 and order.is_integer()):
+            raise self._arithmetic(node)
+        terms = dict(base)
+        newest = base
+        for _ in range(min(int(order), len(base)) - 1):
+            newest = {term: None for term in self._cross(newest, base, node) if term not in terms}
+            terms |= newest
+            self._limit(len(terms), node)
+        return terms
+
+    def _crossable(self, operand: Expression, whole: Chain) -> _Terms:
+        """The terms of one side of a crossing, where a number can only be meant as arithmetic."""
+        inner = (
+            operand.operands[0] if isinstance(operand, Call) and not operand.function else operand
+        )
+        if any(isinstance(part, Constant) for _, part in _signed_parts(inner)):
+            raise self._arithmetic(whole)
+        return self._terms(operand)
+
+    def _cross(self, left: _Terms, right: _Terms, node: Expression) -> _Terms:
+        crossed: _Terms = {}
+        for a in left:
+            for b in right:
+                extra = tuple(v for v in b.variables if v.code not in a.codes)
+                crossed.setdefault(Term(a.variables + extra))
+            self.work += len(right) * len(a.variables)
+            self._limit(len(crossed), node)
+        return crossed
+
+    def _limit(self, count: int, node: Expression) -> None:
+        self.work += isinstance(node, Dot) and count
+        if count > MAX_TERMS or self.work > _MAX_WORK:
+            raise Misplaced(node.span[0], Text("formula.too_many_terms", limit=MAX_TERMS))
+
+    def _variable(self, node: Expression) -> Variable:
+        text = self.resolver.typed(node)
+        if isinstance(node, Chain) or (
+            isinstance(node, Call) and node.function in ("-", "not", "")
+        ):
+            raise self._arithmetic(node)
+        expression = self.resolver.resolve(node)
+        if not expression.columns:
+            self.resolver.refuse_unquoted(node.span[0])
+            raise Misplaced(node.span[0], Text("formula.constant_term", found=text))
+        return Variable(expression, text, _label(text))
+
+    def _arithmetic(self, node: Expression) -> Misplaced:
+        self.resolver.refuse_unquoted(node.span[0])
+        found = self.resolver.typed(node)
+        meant = found.replace("^", "**")
+        if isinstance(node, Chain) and node.operators == ("**",):
+            meant = "**".join(map(self.resolver.typed, node.operands))
+        return Misplaced(node.span[0], Text("formula.needs_identity", found=found, meant=meant))
+
+
+def _label(name: str) -> str:
+    return "`Intercept`" if name == "Intercept" else name
+
+
+def _signed_parts(node: Expression, adding: bool = True) -> Iterator[tuple[bool, Expression]]:
+    if isinstance(node, Chain) and node.operators[0] in ("+", "-"):
+        for operator, operand in zip(("+", *node.operators), node.operands, strict=True):
+            yield from _signed_parts(operand, adding == (operator == "+"))
+    elif isinstance(node, Call) and node.function == "-":
+        yield from _signed_parts(node.operands[0], not adding)
+    else:
+        yield adding, node

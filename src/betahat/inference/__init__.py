@@ -1,0 +1,1 @@
+"""Covariances, tests and intervals: functions of a fitted model. What does not exist is NaN."""

@@ -1,0 +1,117 @@
+"""Estimates of coefficients and of their linear combinations, with errors, tests and intervals."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import fdtrc, stdtr, stdtrit
+
+from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.triangle import column_lengths
+from betahat.result.covariance import Covariance
+from betahat.result.model import Model, once
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    estimate: Vector
+    std_error: Vector
+    t_value: Vector
+    p_value: Vector
+    conf_low: Vector
+    conf_high: Vector
+
+    @classmethod
+    def of(cls, estimate: Vector, std_error: Vector, df: Any, level: float) -> Self:
+        """`df` is one number, or one for each estimate."""
+        t_value = estimate / np.where(std_error > 0, std_error, np.nan)
+        p_value = 2 * stdtr(df, -np.abs(t_value))
+        margin = critical_value(df, level) * std_error
+        return cls(estimate, std_error, t_value, p_value, estimate - margin, estimate + margin)
+
+    def columns(self) -> dict[str, Vector]:
+        return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class FTest:
+    f_value: float
+    df: int
+    df_resid: int
+
+    @property
+    def p_value(self) -> float:
+        return float(fdtrc(self.df, self.df_resid, self.f_value))
+
+
+def critical_value(df: Any, level: float) -> Any:
+    return -stdtrit(df, (1 - level) / 2)
+
+
+@once
+def coefficients(model: Model) -> Estimates:
+    """An entry for each of `model.design.names`."""
+    solution = model.solution
+    errors = np.where(solution.kept, standard_errors(model, solution.unshifted_root), np.nan)
+    return Estimates.of(solution.estimates, errors, model.covariance.df, model.options.level)
+
+
+def combinations(model: Model, contrasts: Matrix) -> Estimates:
+    """l'b for each row l, which has an entry for each coefficient; NaN where it is not estimable."""
+    solution = model.solution
+    unknown = np.where(solution.estimable(contrasts), 0.0, np.nan)
+    errors = standard_errors(model, solution.shifted(contrasts) @ solution.root) + unknown
+    estimate = solution.combine(contrasts) + unknown
+    return Estimates.of(estimate, errors, model.covariance.df, model.options.level)
+
+
+def standard_errors(model: Model, directions: Matrix) -> Vector:
+    """`directions` has a row l'root for each combination l."""
+    meat = model.covariance.meat
+    if meat is None:
+        return column_lengths(directions.T) * math.sqrt(model.solution.variance)
+    variances = np.einsum("ij,ij->i", directions @ meat, directions)
+    blind = rests_on_one_row(model.covariance, directions)
+    return np.where(blind, np.nan, np.sqrt(np.maximum(variances, 0.0)))
+
+
+def covariance_matrix(model: Model) -> Matrix:
+    root, meat = model.solution.unshifted_root, model.covariance.meat
+    matrix = root @ root.T * model.solution.variance if meat is None else root @ meat @ root.T
+    unknown = np.isnan(coefficients(model).std_error)
+    matrix[unknown] = matrix[:, unknown] = np.nan
+    return matrix
+
+
+def rests_on_one_row(covariance: Covariance, directions: Matrix) -> Mask:
+    if covariance.blind is None:
+        return np.zeros(len(directions), dtype=bool)
+    return column_lengths(covariance.blind @ directions.T) > 1e-7 * column_lengths(directions.T)
+
+
+def wald(model: Model, contrasts: Matrix, values: Vector | float = 0.0) -> FTest:
+    """The test that each l'b has its value, for independent and estimable rows l."""
+    solution = model.solution
+    basis, r = np.linalg.qr((solution.shifted(contrasts) @ solution.root).T)
+    distances = solution.combine(contrasts) - values
+    return wald_along(model, basis.T, solve_triangular(r, distances, trans="T"))
+
+
+def wald_along(model: Model, basis: Matrix, effects: Vector) -> FTest:
+    """The test that these `effects`, along the orthonormal rows of `basis`, are noise.
+
+    The squares of the effects add up to the hypothesis's sum of squares.
+    """
+    covariance, df = model.covariance, len(effects)
+    statistic = math.nan
+    if df and model.solution.rss:
+        if covariance.meat is None:
+            statistic = float(effects @ effects) / model.solution.variance
+        elif df <= covariance.df or covariance.clusters is None:
+            variances, axes = np.linalg.eigh(basis @ covariance.meat @ basis.T)
+            singular = variances[0] <= 1e-12 * variances[-1]
+            if not (singular or rests_on_one_row(covariance, basis).any()):
+                statistic = float(((effects @ axes) ** 2 / variances).sum())
+    return FTest(statistic / max(df, 1), df, covariance.df)

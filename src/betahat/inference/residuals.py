@@ -1,0 +1,105 @@
+"""The shape of the residuals: skew, kurtosis, tests of normality and Durbin-Watson."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from betahat.inference.scale import response_scale
+from betahat.numerics.arrays import Vector
+from betahat.passes.residuals import FittedRows
+from betahat.result.model import Model, once
+
+
+@dataclass(frozen=True)
+class ResidualStatistics:
+    durbin_watson: float = math.nan
+    omnibus: float = math.nan
+    omnibus_p_value: float = math.nan
+    jarque_bera: float = math.nan
+    jarque_bera_p_value: float = math.nan
+    skew: float = math.nan
+    kurtosis: float = math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualSums:
+    """Sums over the weighted residuals, in units of sigma so that no power overflows."""
+
+    powers: Vector
+    """Of the powers 0 to 4."""
+    steps: float
+    """Of the squared differences between neighbours."""
+    first: float
+    last: float
+    smears: Vector
+
+    @classmethod
+    def of(cls, rows: FittedRows) -> Self:
+        e = rows.weighted_residuals / (math.sqrt(rows.solution.variance) or 1.0)
+        squares, steps = e * e, np.diff(e)
+        powers = [len(e), e.sum(), squares.sum(), np.dot(squares, e), np.dot(squares, squares)]
+        scale = response_scale(rows.design.formula)
+        smears = scale.smear(rows.residuals) if scale else np.zeros(0)
+        return cls(np.array(powers), float(np.dot(steps, steps)), e[0], e[-1], smears)
+
+    def merge(self, other: Self) -> Self:
+        steps = self.steps + other.steps + (other.first - self.last) ** 2
+        powers, smears = self.powers + other.powers, self.smears + other.smears
+        return type(self)(powers, steps, self.first, other.last, smears)
+
+
+@once
+def residual_sums(model: Model) -> ResidualSums:
+    return model.reduce(ResidualSums.of)
+
+
+@once
+def smearing(model: Model) -> tuple[float, ...]:
+    """What `ResponseScale.mean` needs."""
+    return tuple((residual_sums(model).smears / model.solution.nobs).tolist())
+
+
+@once
+def residual_statistics(model: Model) -> ResidualStatistics:
+    if not model.solution.rss:
+        return ResidualStatistics()
+    sums, n = residual_sums(model), model.solution.nobs
+    _, mean, m2, m3, m4 = (sums.powers / n).tolist()
+    durbin_watson, variance = sums.steps / (m2 * n), m2 - mean**2
+    if variance <= 1e-12 * m2:
+        return ResidualStatistics(durbin_watson)
+    skew = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
+    kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
+    jarque_bera = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
+    omnibus = _skew_score(skew, n) ** 2 + _kurtosis_score(kurtosis, n) ** 2 if n >= 8 else math.nan
+    return ResidualStatistics(
+        durbin_watson=durbin_watson,
+        omnibus=omnibus,
+        # Both are chi-squared with two degrees of freedom.
+        omnibus_p_value=math.exp(-omnibus / 2),
+        jarque_bera=jarque_bera,
+        jarque_bera_p_value=math.exp(-jarque_bera / 2),
+        skew=skew,
+        kurtosis=kurtosis,
+    )
+
+
+def _skew_score(skew: float, n: int) -> float:
+    """The skew as a standard normal score (D'Agostino, 1970)."""
+    y = skew * math.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    beta = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    w_squared = math.sqrt(2 * (beta - 1)) - 1
+    return math.asinh(y * math.sqrt((w_squared - 1) / 2)) / math.sqrt(math.log(w_squared) / 2)
+
+
+def _kurtosis_score(kurtosis: float, n: int) -> float:
+    """The kurtosis as a standard normal score (Anscombe and Glynn, 1983)."""
+    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    x = (kurtosis - 3 * (n - 1) / (n + 1)) / math.sqrt(variance)
+    skew = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9))
+    skew *= math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    a = 6 + 8 / skew * (2 / skew + math.sqrt(1 + 4 / skew**2))
+    root = math.cbrt((1 - 2 / a) / (1 + x * math.sqrt(2 / (a - 4)) or math.nan))
+    return (1 - 2 / (9 * a) - root) / math.sqrt(2 / (9 * a))

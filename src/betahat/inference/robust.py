@@ -1,0 +1,189 @@
+"""Sandwich covariances, each as one pass. A row's score is q e: its orthonormal row times its residual."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.design.levels import distinct
+from betahat.errors import DataError, OptionError
+from betahat.messages import Text
+from betahat.numerics.arrays import Matrix, Values, Vector
+from betahat.numerics.matrix import BlockMatrix, Tile
+from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
+from betahat.numerics.solution import Solution
+from betahat.passes.rows import Rows
+from betahat.passes.states import merge
+from betahat.result.covariance import Covariance
+from betahat.sources.blocks import Codes
+
+
+def estimate_covariance(
+    rows: Rows, design: Design, solution: Solution, kind: str, lags: int | None = None
+) -> Covariance:
+    """`kind` is one of the `vcov` choices, or `cluster` for the recipe's cluster column."""
+    n, df = solution.nobs, solution.df_resid
+    if kind == "classical":
+        return Covariance(kind, df)
+    clusters = None
+    if kind == "cluster":
+        sums, blind = rows.reduce(partial(_clustered, design, solution))
+        clusters = len(sums.keys)
+        if clusters < 2:
+            raise DataError(Text("fitting.one_cluster", column=design.recipe.options.cluster))
+        scores = sums.scores[:, :-1] @ solution.root
+        meat = scores.T @ scores * (clusters / (clusters - 1) * (n - 1) / df)
+        df = clusters - 1
+    elif kind == "HAC":
+        lags = math.floor(4 * (n / 100) ** (2 / 9)) if lags is None else int(lags)
+        if lags >= n:
+            raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
+        lagged, blind = rows.visit(design)(partial(_newey_west, solution, lags))
+        meat = lagged.meat * (n / df)
+    else:
+        power = {"HC2": 1, "HC3": 2}.get(kind, 0)
+        meat, blind = rows.visit(design)(partial(_heteroskedastic, solution, power))
+        if isinstance(meat, _Raw):
+            meat = solution.root.T @ meat.gram[:-1, :-1] @ solution.root
+        meat = meat * (n / df if kind == "HC1" else 1.0)
+    meat = meat if solution.rss else np.zeros_like(meat)
+    return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters)
+
+
+@dataclass(frozen=True, eq=False)
+class _Raw:
+    """A meat in the columns of [Z y], not yet in orthonormal coordinates."""
+
+    gram: Matrix
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.gram + other.gram)
+
+
+def _maps(solution: Solution) -> Matrix:
+    """Rows that take a row of [Z y] to its q, and last to its residual."""
+    maps = np.zeros((solution.rank + 1, len(solution.centered) + 1))
+    maps[:-1, :-1], maps[-1, :-1], maps[-1, -1] = solution.root.T, -solution.centered, 1.0
+    return maps
+
+
+def _orthonormal(block: BlockMatrix, solution: Solution) -> Iterator[tuple[Matrix, Vector]]:
+    """Each weighted tile's q, a column per row, and its residuals."""
+    maps = _maps(solution)
+    for tile in block.weighted_tiles(solution.triangle.shift, outputs=len(maps)):
+        both = tile.times(maps)
+        yield both[:-1], both[-1]
+
+
+def _blind_rows(q: Matrix, leverage: Vector | None = None) -> list[Matrix]:
+    leverage = np.einsum("ij,ij->j", q, q) if leverage is None else leverage
+    alone = leverage > 1 - LEVERAGE_SLACK
+    return [q[:, alone].T] if alone.any() else []
+
+
+def _blind_rows_of(tile: Tile, residuals: Vector, solution: Solution) -> list[Matrix]:
+    """The same without every row's leverage: a row of leverage 1 has no residual."""
+    bound = 1e-5 * math.sqrt(solution.rss) / math.sqrt(solution.nobs) + 100 * solution.rounding
+    exact = np.flatnonzero(np.abs(residuals) <= bound)
+    return _blind_rows(tile.take(exact).times(_maps(solution)[:-1])) if len(exact) else []
+
+
+def _inflated(residuals: Vector, leverage: Vector, power: int) -> Vector:
+    room = np.where(leverage > 1 - LEVERAGE_SLACK, np.inf, 1 - leverage)
+    return residuals / room ** (power / 2) if power else residuals
+
+
+def _heteroskedastic(
+    solution: Solution, power: int, block: BlockMatrix
+) -> tuple[Any, list[Matrix]]:
+    blind: list[Matrix] = []
+    if stays_sparse(block, solution):
+        gram, inverse = np.zeros((block.width, block.width)), np.pad(solution.inverse, (0, 1))
+        for tile in block.weighted_tiles(solution.triangle.shift):
+            residuals = tile.times(np.append(-solution.centered, 1.0))
+            blind += _blind_rows_of(tile, residuals, solution)
+            if power:
+                residuals = _inflated(residuals, tile.quadratic(inverse), power)
+            tile.scale(residuals).add_gram(gram)
+        return _Raw(gram), blind
+    meat = np.zeros((solution.rank, solution.rank))
+    for q, residuals in _orthonormal(block, solution):
+        leverage = np.einsum("ij,ij->j", q, q)
+        blind += _blind_rows(q, leverage)
+        q *= _inflated(residuals, leverage, power)
+        meat += np.dot(q, q.T)
+    return meat, blind
+
+
+@dataclass(frozen=True, eq=False)
+class _Lagged:
+    """Newey and West's sum over a run of rows, with the scores at its ends that reach beyond it."""
+
+    meat: Matrix
+    head: Matrix
+    tail: Matrix
+    lags: int
+
+    @classmethod
+    def of(cls, scores: Matrix, lags: int) -> Self:
+        # Bartlett's weights are the overlaps of windows of lags + 1 rows, so moving sums give them.
+        running = np.cumsum(np.pad(scores, ((0, 0), (lags + 1, lags))), axis=1)
+        windows = running[:, lags + 1 :] - running[:, : -lags - 1]
+        head, tail = scores[:, :lags].copy(), scores[:, ::-1][:, :lags].copy()
+        return cls(np.dot(windows, windows.T) / (lags + 1), head, tail, lags)
+
+    def merge(self, other: Self) -> Self:
+        """`tail` runs backwards from the last row."""
+        lags = self.lags
+        distance = np.add.outer(np.arange(self.tail.shape[1]), np.arange(other.head.shape[1])) + 1
+        across = self.tail @ np.maximum(1 - distance / (lags + 1), 0) @ other.head.T
+        head = np.hstack([self.head, other.head])[:, :lags]
+        tail = np.hstack([other.tail, self.tail])[:, :lags]
+        return type(self)(self.meat + other.meat + across + across.T, head, tail, lags)
+
+
+def _newey_west(solution: Solution, lags: int, block: BlockMatrix) -> tuple[Any, list[Matrix]]:
+    state: tuple[Any, list[Matrix]] = None, []
+    for q, residuals in _orthonormal(block, solution):
+        state = merge(state, (_Lagged.of(q * residuals, lags), _blind_rows(q)))
+    return state
+
+
+@dataclass(frozen=True, eq=False)
+class _ClusterSums:
+    """The sum of e [z y] in each cluster."""
+
+    keys: Values
+    scores: Matrix
+
+    def merge(self, other: Self) -> Self:
+        keys, places = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
+        scores = np.zeros((len(keys), self.scores.shape[1]))
+        scores[places[: len(self.keys)]] = self.scores
+        scores[places[len(self.keys) :]] += other.scores
+        return type(self)(keys, scores)
+
+
+def _clustered(design: Design, solution: Solution, frame: Frame) -> tuple[Any, list[Matrix]]:
+    if not frame.size:
+        return None, []
+    cells = frame[str(design.recipe.options.cluster)]
+    keys, codes = distinct(cells.codes if isinstance(cells, Codes) else cells)
+    present = np.bincount(codes) > 0
+    keys, codes = keys[present], (np.cumsum(present) - 1)[codes]
+    if isinstance(cells, Codes):
+        keys = np.array(
+            [cells.labels[code] for code in keys.tolist()], dtype=np.dtypes.StringDType()
+        )
+    block, blind = design.augmented(frame), []
+    scores = np.zeros((block.width, len(keys)))
+    for tile in block.weighted_tiles(solution.triangle.shift):
+        residuals = tile.times(np.append(-solution.centered, 1.0))
+        blind += _blind_rows_of(tile, residuals, solution)
+        tile.scale(residuals).add_grouped(codes[tile.rows], scores)
+    return _ClusterSums(keys, scores.T), blind

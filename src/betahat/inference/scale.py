@@ -1,0 +1,62 @@
+"""A logged or rooted response, brought back to its own units."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from betahat.formula import Call, Chain, Constant, Expression, Formula, Name
+from betahat.numerics.arrays import Vector
+
+_LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+
+
+@dataclass(frozen=True)
+class ResponseScale:
+    """The response is `function`(`column` + `added`)."""
+
+    column: str
+    function: str
+    added: float = 0.0
+
+    def invert(self, values: Vector) -> Vector:
+        """Quantiles, such as an interval's ends, in the original units."""
+        if self.function == "sqrt":
+            return np.maximum(values, 0.0) ** 2 - self.added
+        with np.errstate(over="ignore"):
+            return np.exp(values * _LOG_BASES[self.function]) - self.added
+
+    def smear(self, residuals: Vector) -> Vector:
+        """Sums over the residuals, whose means `mean` needs."""
+        if self.function == "sqrt":
+            return np.array([residuals.sum(), np.dot(residuals, residuals)])
+        with np.errstate(over="ignore"):
+            return np.array([np.exp(residuals * _LOG_BASES[self.function]).sum()])
+
+    def mean(self, fitted: Vector, smearing: Vector | tuple[float, ...]) -> Vector:
+        """Duan's estimate: the average, over the training residuals e, of invert(fitted + e)."""
+        if self.function == "sqrt":
+            return fitted * (fitted + 2 * smearing[0]) + smearing[1] - self.added
+        return (self.invert(fitted) + self.added) * smearing[0] - self.added
+
+
+def response_scale(formula: Formula) -> ResponseScale | None:
+    """The scale of `log(y)`, `log10(y + 1)`, `sqrt(y)` and the like; `None` for any other response."""
+    call = _bare(formula.response.expression)
+    if not (isinstance(call, Call) and call.function in (*_LOG_BASES, "sqrt")):
+        return None
+    added = float(call.function == "log1p")
+    match _bare(call.operands[0]):
+        case Name(name=column):
+            return ResponseScale(column, call.function, added)
+        case (
+            Chain(operators=("+",), operands=(Name(name=column), Constant(value=float(value))))
+            | Chain(operators=("+",), operands=(Constant(value=float(value)), Name(name=column)))
+        ):
+            return ResponseScale(column, call.function, added + value)
+    return None
+
+
+def _bare(expression: Expression) -> Expression:
+    is_identity = isinstance(expression, Call) and expression.function == "I"
+    return _bare(expression.operands[0]) if is_identity else expression

@@ -1,0 +1,1 @@
+"""Arrays to arrays: the linear algebra of least squares, over blocks of rows."""

@@ -1,0 +1,47 @@
+"""Which columns repeat earlier ones, to within the rounding of the user's own numbers."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.triangle import Triangle, column_lengths
+
+# How far, as a share of its length, a column may be moved and still be the user's column.
+DOUBLE_CUT = 1e-13
+SINGLE_CUT = 1e-7
+
+
+def independent_columns(triangle: Triangle, cuts: Vector) -> Mask:
+    """Keep each column of X unless moving it and the kept ones by their cuts makes it their sum.
+
+    That is the smallest singular value of the unshifted unit columns against the cut. R's
+    diagonal alone cannot tell: profit = revenue - cost leaves as much there as a real tenth power.
+    """
+    r = triangle.unshifted()[:-1, :-1]
+    lengths = column_lengths(r)
+    kept = np.ones(len(r), dtype=bool)
+    if (np.abs(r.diagonal()) > 1e-2 * lengths).all():
+        return kept
+    slack = cuts * lengths
+    done = np.zeros(r.shape, order="F")
+    rank = 0
+    for j in range(len(r)):
+        remainder = float(np.linalg.norm(r[rank : j + 1, j]))
+        if remainder <= 1e-2 * lengths[j]:
+            sum_of = solve_triangular(done[:rank, :rank], r[:rank, j], check_finite=False)
+            if remainder <= np.hypot(slack[j], np.linalg.norm(sum_of * slack[:j][kept[:j]])):
+                kept[j] = False
+                continue
+        if j > rank:
+            _reflect(r[rank : j + 1, j:])
+        done[: rank + 1, rank] = r[: rank + 1, j]
+        rank += 1
+    return kept
+
+
+def _reflect(block: Matrix) -> None:
+    """Householder's reflection, in place, that gathers the first column into its first row."""
+    v = block[:, 0].copy()
+    v[0] += np.copysign(np.linalg.norm(v), v[0])
+    v /= np.linalg.norm(v)
+    block -= np.outer(2 * v, v @ block)

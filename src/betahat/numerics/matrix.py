@@ -1,0 +1,189 @@
+"""A block of the design matrix, without ever building the dummy columns of a wide factor."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from betahat.numerics.arrays import Indices, Matrix, Values, Vector
+
+# Cells of one tile: large enough that BLAS and not Python sets the pace, small enough for the cache.
+TILE_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Strand:
+    """Columns of which each row touches at most one, as a factor's do.
+
+    A row with slot s > 0 has its value (1 if `values` is None) in the column `at[s - 1]`.
+    """
+
+    at: Indices
+    slots: Indices
+    values: Vector | None = None
+
+    def rows(self, rows: slice | Indices) -> Self:
+        return type(self)(
+            self.at, self.slots[rows], None if self.values is None else self.values[rows]
+        )
+
+    def scaled(self, vector: Vector) -> Vector:
+        return vector if self.values is None else vector * self.values
+
+    def sums(self, weights: Vector | None) -> Vector:
+        """The sum of `weights` over the rows of each column."""
+        return np.bincount(self.slots, weights, len(self.at) + 1)[1:].astype(float, copy=False)
+
+    def spread(self, b: Matrix) -> Matrix:
+        """For each row, the entry of `b` (along its last axis) that belongs to its column."""
+        padded = np.zeros((*b.shape[:-1], len(self.at) + 1))
+        padded[..., 1:] = b[..., self.at]
+        return self.scaled(padded.take(self.slots, axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A few thousand rows Z, ready for BLAS. Rows run along the last axis of every array."""
+
+    rows: slice
+    width: int
+    dense: Matrix
+    at: Indices
+    strands: Sequence[Strand]
+
+    def times(self, b: Matrix) -> Matrix:
+        """Z b for a vector b, or one such product for each row of a matrix."""
+        product: Matrix = np.dot(b[..., self.at], self.dense)
+        for strand in self.strands:
+            product += strand.spread(b)
+        return product
+
+    def crossed(self, v: Matrix) -> Matrix:
+        """Z'v for each row v of a matrix, as the rows of the result."""
+        product = np.zeros((len(v), self.width))
+        product[:, self.at] = np.dot(v, self.dense.T)
+        for strand in self.strands:
+            product[:, strand.at] = [strand.sums(strand.scaled(row)) for row in v]
+        return product
+
+    def quadratic(self, c: Matrix) -> Vector:
+        """z'Cz for each row z, with C symmetric."""
+        inner = np.dot(c[np.ix_(self.at, self.at)], self.dense)
+        for strand in self.strands:
+            inner += strand.spread(2 * c[self.at])
+        total: Vector = np.einsum("ij,ij->j", inner, self.dense)
+        for i, a in enumerate(self.strands):
+            for b in self.strands[: i + 1]:
+                entries = c[a.at[a.slots - 1], b.at[b.slots - 1]] * ((a.slots > 0) & (b.slots > 0))
+                total += a.scaled(b.scaled(entries if a is b else 2 * entries))
+        return total
+
+    def scale(self, factors: Vector) -> Self:
+        """Each row times its factor. The dense part is scaled in place."""
+        np.multiply(self.dense, factors, out=self.dense)
+        return replace(self, strands=[replace(s, values=s.scaled(factors)) for s in self.strands])
+
+    def take(self, rows: Indices) -> Self:
+        strands = [strand.rows(rows) for strand in self.strands]
+        return replace(self, dense=self.dense[:, rows], strands=strands)
+
+    def add_grouped(self, groups: Indices, sums: Matrix) -> None:
+        """Add each row to the column of `sums` that its group names."""
+        for at, column in zip(self.at, self.dense, strict=True):
+            sums[at] += np.bincount(groups, column, sums.shape[1])
+        for strand in self.strands:
+            places = strand.at[strand.slots - 1] * sums.shape[1] + groups
+            np.add.at(sums.reshape(-1), places, strand.scaled((strand.slots > 0).astype(float)))
+
+    def add_gram(self, gram: Matrix) -> None:
+        """Add Z'Z. A factor's share of it is counts and grouped sums."""
+        # np.dot, unlike @, lets other threads run when the product is this small.
+        square = np.dot(self.dense, self.dense.T)
+        if not self.strands:
+            gram += square
+            return
+        gram[np.ix_(self.at, self.at)] += square
+        for i, a in enumerate(self.strands):
+            sums = np.array([a.sums(a.scaled(column)) for column in self.dense])
+            _add_both_sides(gram, self.at, a.at, sums)
+            for b in self.strands[: i + 1]:
+                weights = b.values if a.values is None else b.scaled(a.values)
+                if a.slots is b.slots or a is b:
+                    diagonal = a.sums(weights)
+                    gram[a.at, b.at] += diagonal
+                    if a is not b:
+                        gram[b.at, a.at] += diagonal
+                else:
+                    shape = len(a.at) + 1, len(b.at) + 1
+                    table = np.bincount(a.slots * shape[1] + b.slots, weights, shape[0] * shape[1])
+                    _add_both_sides(gram, a.at, b.at, table.reshape(shape)[1:, 1:])
+
+
+def _add_both_sides(gram: Matrix, rows: Indices, columns: Indices, table: Values) -> None:
+    gram[np.ix_(rows, columns)] += table
+    gram[np.ix_(columns, rows)] += table.T
+
+
+@dataclass(frozen=True, eq=False)
+class BlockMatrix:
+    """Rows of X, or of [X y]: the vectors `dense` are its columns `at`; `strands` hold the rest.
+
+    With `intercept`, column 0 is the constant 1.
+    """
+
+    size: int
+    width: int
+    dense: Sequence[Values]
+    at: Indices
+    strands: Sequence[Strand]
+    intercept: bool
+    weights: Vector | None = None
+
+    def beside(self, column: Values) -> Self:
+        """With one more column at the end."""
+        at = np.concatenate((self.at, [self.width]))
+        dense = [*self.dense, column]
+        return type(self)(
+            self.size, self.width + 1, dense, at, self.strands, self.intercept, self.weights
+        )
+
+    def tiles(self, shift: Vector | None = None, *, outputs: int = 0) -> Iterator[Tile]:
+        """The rows less `shift`, which is 0 in a strand. Each tile overwrites the one before.
+
+        `outputs` is how many numbers the caller will make of each row, which shortens the tiles.
+        """
+        fitting = TILE_CELLS // max(len(self.dense), outputs, 1)
+        length = max(2048 if outputs < 2048 else 512, min(1 << 15, 1 << fitting.bit_length() - 1))
+        buffer = np.empty(len(self.dense) * min(length, self.size))
+        # NumPy scalars, so that narrow columns are widened before and not after the subtraction.
+        offsets = list(np.zeros(len(self.at)) if shift is None else shift[self.at])
+        for start in range(0, self.size, length):
+            rows = slice(start, min(start + length, self.size))
+            shape = len(self.dense), rows.stop - start
+            dense = buffer[: shape[0] * shape[1]].reshape(shape)
+            for column, offset, out in zip(self.dense, offsets, dense, strict=True):
+                np.subtract(column[rows], offset, out=out)
+            yield Tile(rows, self.width, dense, self.at, [s.rows(rows) for s in self.strands])
+
+    def weighted_tiles(self, shift: Vector | None = None, *, outputs: int = 0) -> Iterator[Tile]:
+        """As `tiles`, with each row multiplied by the root of its weight."""
+        for tile in self.tiles(shift, outputs=outputs):
+            yield tile if self.weights is None else tile.scale(np.sqrt(self.weights[tile.rows]))
+
+    def times(self, b: Matrix, shift: Vector | None = None) -> Matrix:
+        """(X - shift) b for a vector b, or one such product for each row of a matrix."""
+        product = np.empty((*b.shape[:-1], self.size))
+        for tile in self.tiles(shift, outputs=b[..., 0].size if b.size else 0):
+            product[..., tile.rows] = tile.times(b)
+        return product
+
+    def to_array(self) -> Matrix:
+        """The matrix written out, a row per row. Meant for a few rows."""
+        array = np.zeros((self.size, self.width))
+        for at, column in zip(self.at, self.dense, strict=True):
+            array[:, at] = column
+        for strand in self.strands:
+            rows = np.flatnonzero(strand.slots)
+            array[rows, strand.at[strand.slots[rows] - 1]] = strand.scaled(np.ones(self.size))[rows]
+        return array

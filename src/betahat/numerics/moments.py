@@ -1,0 +1,64 @@
+"""Cross-products of [X y]: all that a well-conditioned least-squares problem needs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.matrix import BlockMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """`gram` is Z'WZ for Z = [X y] - `shift`.
+
+    The shift is a rough mean, which keeps a large mean from swamping a small spread. Only an
+    intercept can absorb it, so it is 0 without one, as it is for the intercept and for strands.
+    """
+
+    gram: Matrix
+    shift: Vector
+    nobs: int
+
+    @classmethod
+    def of(cls, block: BlockMatrix) -> Self:
+        shift, gram = np.zeros(block.width), np.zeros((block.width, block.width))
+        if block.intercept and block.size:
+            step = block.size // 64 + 1
+            sample = np.array([column[::step] for column in block.dense], dtype=float)
+            shift[block.at] = sample.sum(axis=1) / sample.shape[1]
+            shift[0] = 0.0
+        moments = cls(gram, shift, block.size)
+        # A gap or an infinity shows in the sums; once it has, the other rows need not be read.
+        if np.isfinite(shift).all():
+            for tile in block.weighted_tiles(shift):
+                tile.add_gram(gram)
+                if not moments.is_finite:
+                    break
+        return moments
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.gram.trace() + self.shift.sum()))
+
+    def gram_about(self, shift: Vector) -> Matrix:
+        """A new Z'WZ for another shift."""
+        gram = self.gram.copy()
+        step = self.shift - shift
+        moved = np.flatnonzero(step)
+        if len(moved):
+            update = np.outer(step[moved], gram[0] + step * (gram[0, 0] / 2))
+            gram[moved] += update
+            gram[:, moved] += update.T
+        return gram
+
+    def merge(self, other: Self) -> Self:
+        if not (self.nobs and other.nobs):
+            return self if self.nobs else other
+        shift, step = self.shift, other.shift - self.shift
+        if step.any():
+            shift = shift + step * (other.gram[0, 0] / (self.gram[0, 0] + other.gram[0, 0]))
+        gram = self.gram_about(shift)
+        gram += other.gram_about(shift)
+        return type(self)(gram, shift, self.nobs + other.nobs)

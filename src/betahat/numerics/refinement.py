@@ -1,0 +1,115 @@
+"""The gradient X'W(y - Xb) to about 27 digits, from ordinary BLAS calls.
+
+Each operand is cut into slices of few bits on a common grid, so that the products of the leading
+slices, and their sums, are exact in double precision (Ozaki's scheme). `np.longdouble` would not
+do: it is plain double on Windows and Apple silicon.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.matrix import BlockMatrix, Strand, Tile
+
+# Two slices' product has 36 bits, which leaves room to add up the 2**15 rows of a tile.
+_BITS = 18
+
+Pair = tuple[Vector, Vector]
+
+
+@dataclass(frozen=True, eq=False)
+class Gradient:
+    """[X y]'W r as the unevaluated sum `high` + `low`, and r'Wr, for r = y - Xb."""
+
+    high: Vector
+    low: Vector
+    rss: float
+
+    @classmethod
+    def of(cls, b: Vector, block: BlockMatrix) -> Self:
+        total = cls(np.zeros(block.width), np.zeros(block.width), 0.0)
+        combination = np.append(-b, 1.0)
+        # Short tiles keep all three slices in the cache.
+        for tile in block.tiles(outputs=8 * len(block.dense)):
+            tops, slices = _slice_tile(tile)
+            parts = _slice(combination * tops, _top(combination * tops)) / tops
+            high, low = _sum_products([piece.times(parts) for piece in slices])
+            residuals = high
+            if block.weights is not None:
+                weights = block.weights[tile.rows]
+                high, error = two_product(high, weights)
+                low = low * weights + error
+            parts = _slice(high, _top(high))
+            parts[2] += low
+            gradient = _sum_products([piece.crossed(parts) for piece in slices])
+            total = total.merge(cls(*gradient, float((residuals * high).sum())))
+        return total
+
+    def merge(self, other: Self) -> Self:
+        high, error = two_sum(self.high, other.high)
+        return type(self)(high, self.low + other.low + error, self.rss + other.rss)
+
+
+def two_sum(a: Vector, b: Vector) -> Pair:
+    """a + b and its rounding error (Knuth)."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def two_product(a: Vector, b: Vector) -> Pair:
+    """a b and its rounding error (Dekker)."""
+    product = a * b
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _halves(a: Vector) -> Pair:
+    spread = a * (2.0**27 + 1)
+    high = spread - (spread - a)
+    return high, a - high
+
+
+def _top(values: Matrix) -> Matrix:
+    """A power of two above all magnitudes along the last axis."""
+    largest = np.maximum(values.max(axis=-1, keepdims=True), -values.min(axis=-1, keepdims=True))
+    top: Matrix = np.ldexp(1.0, np.frexp(largest)[1])
+    return top
+
+
+def _slice(values: Matrix, top: Matrix) -> Matrix:
+    """Three arrays that sum to `values`: the leading bits, the next ones, and the rest."""
+    slices = np.empty((3, *values.shape))
+    rest = values
+    for level in range(2):
+        grid = top * (1.5 * 2.0 ** (52 - _BITS * (level + 1)))
+        np.add(rest, grid, out=slices[level])
+        slices[level] -= grid
+        rest = np.subtract(rest, slices[level], out=slices[2])
+    return slices
+
+
+def _slice_tile(tile: Tile) -> tuple[Vector, list[Tile]]:
+    tops = np.ones(tile.width)
+    top = _top(tile.dense)
+    tops[tile.at] = top[:, 0]
+    strands: list[list[Strand]] = [[], [], []]
+    for strand in tile.strands:
+        if strand.values is None:
+            strands[0].append(strand)
+            continue
+        tops[strand.at] = strand_top = _top(strand.values)
+        for level, values in zip(strands, _slice(strand.values, strand_top), strict=True):
+            level.append(replace(strand, values=values))
+    pieces = zip(_slice(tile.dense, top), strands, strict=True)
+    return tops, [Tile(tile.rows, tile.width, dense, tile.at, level) for dense, level in pieces]
+
+
+def _sum_products(p: list[Matrix]) -> Pair:
+    """The sum of p[i][j], the product of the slices i and j, of which those with i + j < 2 lead."""
+    small = (p[2].sum(axis=0) + p[1][2]) + (p[1][1] + p[0][2])
+    high, first_error = two_sum(p[0][0], p[0][1])
+    high, second_error = two_sum(high, p[1][0])
+    return two_sum(high, small + (first_error + second_error))

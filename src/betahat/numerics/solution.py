@@ -1,0 +1,205 @@
+"""Least-squares coefficients, refined against the rows whenever rounding could reach them."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+from scipy.linalg import qr_delete
+
+from betahat.numerics.aliasing import independent_columns
+from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
+from betahat.numerics.refinement import Gradient, two_product
+from betahat.numerics.triangle import Triangle, Visit, column_lengths, invert, triangulate
+
+# Rounding errors that the triangle's coefficients may hold before they are refined.
+MAX_LOSS = 1024.0
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The fit of y on the `kept` columns of X. Each vector has an entry for every column.
+
+    All later algebra uses Z = X - `shift`, in which a column such as Unix time is harmless:
+    the fitted value is `offset` + Z `centered`, and (Z'WZ)^-1 = `root` `root`'.
+    An aliased column has zeros in `centered` and `root`, and NaN in `estimates`.
+    """
+
+    triangle: Triangle
+    kept: Mask
+    cuts: Vector
+    estimates: Vector
+    centered: Vector
+    root: Matrix
+    effects: Vector
+    """Q'y for the kept columns in their order: the squares are the sequential sums of squares."""
+    rss: float
+
+    @classmethod
+    def of(cls, triangle: Triangle, kept: Mask, cuts: Vector) -> Self:
+        if kept.all():
+            r = triangle.r
+            # The inverse of the whole has this one in its corner, unless the fit is perfect.
+            root = triangle.inverse[:-1, :-1] if r[-1, -1] else invert(r[:-1, :-1])
+        else:
+            r = _without(triangle.r, kept)
+            root = np.zeros((len(kept), len(r) - 1))
+            root[kept] = invert(r[:-1, :-1])
+        effects = r[:-1, -1]
+        centered = root @ effects
+        estimates = np.where(kept, centered, np.nan)
+        estimates[0] += triangle.shift[-1] - triangle.shift[:-1] @ centered
+        return cls(triangle, kept, cuts, estimates, centered, root, effects, float(r[-1, -1] ** 2))
+
+    @property
+    def nobs(self) -> int:
+        return self.triangle.nobs
+
+    @property
+    def rank(self) -> int:
+        return self.root.shape[1]
+
+    @property
+    def df_resid(self) -> int:
+        return self.nobs - self.rank
+
+    @property
+    def variance(self) -> float:
+        return self.rss / self.df_resid
+
+    @property
+    def shift(self) -> Vector:
+        return self.triangle.shift[:-1]
+
+    @property
+    def offset(self) -> float:
+        return float(self.triangle.shift[-1])
+
+    @cached_property
+    def unshifted_root(self) -> Matrix:
+        """The same as `root` for X itself: a row for each of `estimates`."""
+        root = self.root.copy()
+        root[0] -= self.shift @ self.root
+        return root
+
+    @cached_property
+    def inverse(self) -> Matrix:
+        """(Z'WZ)^-1."""
+        return self.root @ self.root.T
+
+    @cached_property
+    def rounding(self) -> float:
+        """The length of residuals that the rounding of y, and of the terms of its fit, explains."""
+        triangle = self.triangle
+        sizes = triangle.lengths + np.abs(triangle.shift * triangle.r[0, 0])
+        return float(2 * EPSILON * (sizes[-1] + np.abs(self.centered) @ sizes[:-1]))
+
+    @cached_property
+    def inflation(self) -> float:
+        """The largest variance inflation among the shifted columns."""
+        return float((column_lengths(self.root.T) * self.triangle.lengths[:-1]).max() ** 2)
+
+    @cached_property
+    def repeats(self) -> Matrix:
+        """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
+        r = self.triangle.r[:, :-1]
+        q = r @ self.root
+        weights: Matrix = (r[:, ~self.kept].T @ q) @ self.root.T
+        weights[:, 0] += self.shift[~self.kept] - weights @ self.shift
+        shares = np.abs(weights) * self.sizes
+        weights[shares <= self._tolerance * shares.max(axis=1, keepdims=True)] = 0.0
+        return weights
+
+    @cached_property
+    def sizes(self) -> Vector:
+        """The typical magnitude in each column of X."""
+        return column_lengths(self.triangle.unshifted())[:-1] / math.sqrt(self.nobs)
+
+    @property
+    def _tolerance(self) -> float:
+        return max(1e-9, 10 * float(self.cuts.max()), 100 * EPSILON * math.sqrt(self.inflation))
+
+    def shifted(self, contrasts: Matrix) -> Matrix:
+        """Rows l that apply to `estimates`, as they apply to `centered` and `root`."""
+        return contrasts - contrasts[:, :1] * self.shift
+
+    def combine(self, contrasts: Matrix) -> Vector:
+        """l'b for each row l."""
+        return self.shifted(contrasts) @ self.centered + contrasts[:, 0] * self.offset
+
+    def null_space(self) -> tuple[Matrix, Vector]:
+        """Rows v, and a bound on each |x'v|, which a row x must keep to have a prediction."""
+        vectors = -self.repeats
+        vectors[np.arange(len(vectors)), np.flatnonzero(~self.kept)] = 1.0
+        return vectors, 10 * self._tolerance * (np.abs(vectors) @ self.sizes)
+
+    def estimable(self, contrasts: Matrix) -> Mask:
+        """Whether each l'b is the same whichever of the aliased columns is left out."""
+        vectors, _ = self.null_space()
+        bound = 10 * self._tolerance * (np.abs(contrasts) @ np.abs(vectors).T)
+        estimable: Mask = (np.abs(contrasts @ vectors.T) <= bound).all(axis=1)
+        return estimable
+
+
+def solve(triangle: Triangle, cuts: Vector, visit: Visit) -> Solution:
+    """`cuts` holds, for each column of X, the precision in which the user gave it."""
+    solution = Solution.of(triangle, independent_columns(triangle, cuts), cuts)
+    if solution.rank and _loss(solution) > MAX_LOSS:
+        solution = _refine(solution, visit)
+    return replace(solution, rss=0.0) if solution.rss <= solution.rounding**2 else solution
+
+
+def _without(r: Matrix, kept: Mask) -> Matrix:
+    """The R of the kept columns and y."""
+    dropped = np.flatnonzero(~kept)
+    if len(dropped) > 8:
+        return triangulate(r[:, np.append(kept, True)])
+    q = np.eye(len(r))
+    for column in dropped[::-1]:
+        q, r = qr_delete(q, r, column, which="col", check_finite=False)
+    return r[: r.shape[1]]
+
+
+def _loss(solution: Solution) -> float:
+    """By how many roundings the worst coefficient may be off.
+
+    A coefficient that is zero but for noise has no digits to lose. It is held against the standard
+    error that it would have with a hundred rows.
+    """
+    lengths, centered = solution.triangle.lengths, solution.centered
+    reach = column_lengths(solution.unshifted_root.T)
+    terms = centered * lengths[:-1]
+    errors = reach * math.sqrt(solution.inflation * (terms @ terms + lengths[-1] ** 2))
+    errors[0] += abs(solution.offset) + np.abs(solution.shift) @ np.abs(centered)
+    scales = np.fmax(np.abs(solution.estimates), reach * (math.sqrt(solution.rss) / 10))
+    return float((errors / np.maximum(scales, 1e-30 * errors + 1e-300)).max())
+
+
+def _refine(solution: Solution, visit: Visit) -> Solution:
+    """Newton steps on the exact gradient, each of which gains all that the triangle is good for."""
+    shift, root = solution.shift, solution.root
+    reach = column_lengths(solution.unshifted_root.T)
+    condition = float((reach * solution.sizes).max()) * math.sqrt(solution.nobs)
+    contraction = EPSILON * max(condition * 64, min(solution.inflation, 1e4))
+    estimates, previous = np.nan_to_num(solution.estimates), math.inf
+    for _ in range(6):
+        gradient = visit(partial(Gradient.of, estimates))
+        slope = (gradient.high + gradient.low)[:-1]
+        step = (slope - shift * slope[0]) @ root
+        change = root @ step
+        centered = estimates + change
+        # The fitted value at the shift, without the cancellation that the intercept holds.
+        products = np.concatenate(two_product(shift, estimates))
+        centered[0] = math.fsum([estimates[0], change[0], -solution.offset, *products])
+        estimates = estimates + solution.unshifted_root @ step
+        size = float(np.linalg.norm(step))
+        if (contraction * size * reach <= EPSILON * np.abs(estimates)).all() or size > previous / 8:
+            break
+        previous = size
+    return replace(
+        solution,
+        estimates=np.where(solution.kept, estimates, np.nan),
+        centered=centered,
+        rss=max(gradient.rss - size**2, 0.0),
+    )

@@ -1,0 +1,141 @@
+"""The R of [X y] = QR: from the moments where that loses nothing, else from the rows again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from betahat.numerics.arrays import Indices, Matrix, Vector
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.moments import Moments
+
+# Cross-products lose this factor in accuracy; past it, the rows are read again.
+MAX_INFLATION = 4096.0
+
+State = TypeVar("State")
+
+
+class Visit(Protocol):
+    """A pass: the merged states of all blocks of [X y]."""
+
+    def __call__(self, reduce: Callable[[BlockMatrix], State], /) -> State: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Triangle:
+    """Upper triangular `r`, with r'r = Z'WZ for Z = [X y] - `shift`."""
+
+    r: Matrix
+    shift: Vector
+    nobs: int
+
+    @cached_property
+    def lengths(self) -> Vector:
+        return column_lengths(self.r)
+
+    @cached_property
+    def inverse(self) -> Matrix:
+        return invert(self.r)
+
+    def unshifted(self) -> Matrix:
+        """The R of [X y] as the user gave it."""
+        r = self.r.copy()
+        r[0] += r[0, 0] * self.shift
+        return r
+
+
+def column_lengths(matrix: Matrix) -> Vector:
+    lengths: Vector = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    return lengths
+
+
+def invert(r: Matrix) -> Matrix:
+    inverse: Matrix = lapack.dtrtri(r)[0] if len(r) else r
+    return inverse
+
+
+def triangulate(matrix: Matrix) -> Matrix:
+    """The square R of a matrix's QR decomposition, however few its rows."""
+    r = np.zeros((matrix.shape[1], matrix.shape[1]))
+    r[: min(matrix.shape)] = np.linalg.qr(matrix, mode="r")
+    return r
+
+
+def decompose(moments: Moments, visit: Visit) -> Triangle:
+    """The triangle by Cholesky if each column, y too, is far from the span of the others."""
+    r, failure = lapack.dpotrf(moments.gram)
+    if not failure:
+        triangle = Triangle(r, moments.shift, moments.nobs)
+        if (column_lengths(triangle.inverse.T) * triangle.lengths).max() ** 2 <= MAX_INFLATION:
+            return triangle
+    return Triangle(_from_rows(moments, visit), moments.shift, moments.nobs)
+
+
+@dataclass(frozen=True, eq=False)
+class _Remainder:
+    """The R of E = Z B, and Z'E."""
+
+    r: Matrix
+    crossed: Matrix
+
+    @classmethod
+    def of(cls, b: Matrix, shift: Vector, block: BlockMatrix) -> Self:
+        state = cls(np.zeros((len(b), len(b))), np.zeros(b.shape))
+        for tile in block.weighted_tiles(shift, outputs=len(b)):
+            remainder = tile.times(b)
+            state = state.merge(cls(_short_triangle(remainder), tile.crossed(remainder)))
+        return state
+
+    def merge(self, other: Self) -> Self:
+        # Stacking keeps the condition number, where summing cross-products squares it.
+        return type(self)(triangulate(np.vstack([self.r, other.r])), self.crossed + other.crossed)
+
+
+def _short_triangle(columns: Matrix) -> Matrix:
+    """The R of a tall matrix that is given transposed; the recursive QR is the quick one."""
+    count = min(columns.shape)
+    return np.triu(lapack.dgeqrt(min(count, 32), columns.T)[0][:count])
+
+
+def _from_rows(moments: Moments, visit: Visit) -> Matrix:
+    """Householder QR for the weak columns alone, so that a wide factor stays cheap.
+
+    The strong columns S are those that cross-products serve well. From each weak one its
+    regression on S is subtracted row by row, and the remainders E are decomposed.
+    """
+    width = len(moments.gram)
+    strong, weak, r_strong = _split(moments.gram)
+    solve = partial(solve_triangular, r_strong, check_finite=False)
+    b = np.zeros((len(weak), width))
+    b[np.arange(len(weak)), weak] = 1.0
+    left = solve(moments.gram[np.ix_(strong, weak)], trans="T")
+    lengths = np.sqrt(moments.gram.diagonal()[weak])
+    for _ in range(3):
+        b[:, strong] -= solve(left).T
+        remainder = visit(partial(_Remainder.of, b, moments.shift))
+        # What E still holds of S goes into R whole, but also errs in E's own R, to second order.
+        left = solve(remainder.crossed[:, strong].T, trans="T")
+        harmless = np.maximum(1e-8 * np.abs(remainder.r.diagonal()), 1e-14 * lengths)
+        if (column_lengths(left) <= harmless).all():
+            break
+    r = np.zeros((width, width))
+    r[: len(strong), strong] = r_strong
+    r[: len(strong), weak] = left - r_strong @ b[:, strong].T
+    r[len(strong) : len(strong) + len(weak), weak] = remainder.r
+    return r if not np.tril(r, -1).any() else triangulate(r)
+
+
+def _split(gram: Matrix) -> tuple[Indices, Indices, Matrix]:
+    """The strong columns, the weak ones, y among them, and the strong ones' R. Zeros are neither."""
+    lengths = np.sqrt(gram.diagonal()[:-1])
+    live = np.flatnonzero(lengths)
+    unit = gram[np.ix_(live, live)] / np.outer(lengths[live], lengths[live])
+    strong = live
+    if len(live):
+        _, order, rank, _ = lapack.dpstrf(unit, tol=4 / MAX_INFLATION)
+        strong = np.sort(live[order[:rank] - 1])
+    weak = np.append(np.setdiff1d(live, strong), len(lengths))
+    return strong, weak, np.linalg.cholesky(gram[np.ix_(strong, strong)], upper=True)

@@ -1,0 +1,80 @@
+"""A block's rows under a fitted model. Each quantity is computed when it is first asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.numerics.arrays import Values, Vector
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.projection import LEVERAGE_SLACK, row_variances
+from betahat.numerics.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRows:
+    design: Design
+    solution: Solution
+    frame: Frame
+
+    @cached_property
+    def values(self) -> dict[str, Values]:
+        """Each variable's values or level numbers, by its code."""
+        return self.design.values(self.frame)
+
+    @cached_property
+    def matrix(self) -> BlockMatrix:
+        return self.design.assemble(self.values, self.frame.size, self.design.weights(self.frame))
+
+    @cached_property
+    def response(self) -> Vector:
+        return np.asarray(self.design.response(self.frame), dtype=float)
+
+    @cached_property
+    def deviations(self) -> Vector:
+        """The fitted values less the solution's offset."""
+        return self.matrix.times(self.solution.centered, self.solution.shift)
+
+    @property
+    def fitted(self) -> Vector:
+        return self.deviations + self.solution.offset
+
+    @cached_property
+    def residuals(self) -> Vector:
+        return (self.response - self.solution.offset) - self.deviations
+
+    @cached_property
+    def weighted_residuals(self) -> Vector:
+        """The residuals times the root of the weight, which is what checks examine."""
+        weights = self.matrix.weights
+        return self.residuals if weights is None else self.residuals * np.sqrt(weights)
+
+    @cached_property
+    def leverage(self) -> Vector:
+        leverage = row_variances(self.matrix, self.solution)
+        if self.matrix.weights is not None:
+            leverage *= self.matrix.weights
+        leverage[leverage > 1 - LEVERAGE_SLACK] = 1.0
+        return leverage
+
+    @cached_property
+    def standardized(self) -> Vector:
+        """Each residual over its own standard deviation; NaN where that is 0."""
+        spread = np.sqrt(self.solution.variance * (1 - self.leverage))
+        return self.weighted_residuals / np.where(spread > 0, spread, np.nan)
+
+    @cached_property
+    def studentized(self) -> Vector:
+        """The same with the variance estimated without that row."""
+        df = self.solution.df_resid
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rest = np.maximum(df - self.standardized**2, 0.0) / (df - 1 if df > 1 else np.nan)
+            return self.standardized / np.sqrt(rest)
+
+    @cached_property
+    def cooks_distance(self) -> Vector:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            odds = self.leverage / (1 - self.leverage)
+            return self.standardized**2 * odds / self.solution.rank

@@ -1,0 +1,111 @@
+"""The rows that a recipe uses, as something to pass over."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.frame import Fills, Frame
+from betahat.design.recipe import Recipe
+from betahat.design.screening import Screened, Tally, screen
+from betahat.numerics.arrays import Indices, Mask
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.triangle import Visit
+from betahat.passes.engine import Dataset, Work
+from betahat.passes.states import State
+from betahat.sources.blocks import Block, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """All that a worker needs to find the used rows of a block."""
+
+    recipe: Recipe
+    fills: Fills = field(default_factory=dict)
+    subset: Mask | None = None
+    """For each row of the source, whether it may be used."""
+    whole: frozenset[str] = frozenset()
+    """The columns that an earlier pass found free of gaps."""
+
+    def __call__(self, block: Block, offset: int) -> Screened:
+        subset = None if self.subset is None else self.subset[offset : offset + block.size]
+        return screen(block, offset, self.recipe, self.fills, subset, self.whole)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Functions given to a pass may run on another thread or machine, and on a frame of no rows."""
+
+    data: Dataset
+    screen: Screen
+
+    @classmethod
+    def of(cls, data: Dataset, recipe: Recipe) -> Self:
+        return cls(data, Screen(recipe))
+
+    @property
+    def source(self) -> Source:
+        return self.data.source
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.screen.recipe
+
+    def with_recipe(self, recipe: Recipe) -> Self:
+        """The same data and subset under another recipe, with nothing learned."""
+        return type(self)(self.data, Screen(recipe, subset=self.screen.subset))
+
+    def within(self, subset: Mask) -> Self:
+        """Only the rows for which `subset`, with an entry for each row of the source, is true."""
+        earlier = self.screen.subset
+        both = subset if earlier is None else subset & earlier
+        return replace(self, screen=replace(self.screen, subset=both))
+
+    def filled(self, fills: Fills) -> Self:
+        return replace(self, screen=replace(self.screen, fills=fills))
+
+    def knowing(self, tally: Tally) -> Self:
+        """The same rows, without the search for gaps in columns where `tally` has none."""
+        whole = frozenset(name for name in self.recipe.required if not tally.gaps[name])
+        return replace(self, screen=replace(self.screen, whole=whole))
+
+    def reduce_blocks(self, work: Work[State]) -> State:
+        """A pass for `work` that applies `screen` itself."""
+        return self.data.reduce(list(self.recipe.columns.values()), work)
+
+    def reduce(self, work: Callable[[Frame], State]) -> State:
+        return self.reduce_blocks(partial(_on_frame, self.screen, work))
+
+    def map(self, work: Callable[[Frame], State]) -> Iterator[State]:
+        columns = list(self.recipe.columns.values())
+        return self.data.map(columns, partial(_on_frame, self.screen, work))
+
+    def visit(self, design: Design) -> Visit:
+        """Passes over [X y]."""
+        return lambda work: self.reduce(partial(_on_matrix, design, work))
+
+    def tally(self) -> Tally:
+        return self.reduce_blocks(partial(_tally, self.screen))
+
+    def positions(self) -> Indices:
+        """Where the used rows stand among all rows of the source."""
+        return np.concatenate(self.reduce(_positions))
+
+
+def _on_frame(screen: Screen, work: Callable[[Frame], Any], block: Block, offset: int) -> Any:
+    return work(screen(block, offset).used)
+
+
+def _on_matrix(design: Design, work: Callable[[BlockMatrix], Any], frame: Frame) -> Any:
+    return work(design.augmented(frame))
+
+
+def _tally(screen: Screen, block: Block, offset: int) -> Tally:
+    return screen(block, offset).tally
+
+
+def _positions(frame: Frame) -> list[Indices]:
+    return [frame.positions]

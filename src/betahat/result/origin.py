@@ -1,0 +1,18 @@
+"""How a result was asked for: all that it takes to ask again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    command: str
+    formulas: tuple[str, ...] = ()
+    data_name: str | None = None
+    """`None` for a table in memory."""
+    paths: tuple[Path, ...] = ()
+    """The input files, which no output may replace."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those that differ from their defaults, by their names in the library."""

@@ -1,0 +1,1 @@
+"""The model file, as docs/model-file.md describes it."""
