@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.triangle import column_lengths
 from betahat.result.covariance import Covariance
 from betahat.result.model import Model, once
+
+# A robust variance below this share of the classical one is rounding error.
+_NO_VARIANCE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,19 +102,31 @@ def wald(model: Model, contrasts: Matrix, values: Vector | float = 0.0) -> FTest
     return wald_along(model, basis.T, solve_triangular(r, distances, trans="T"))
 
 
-def wald_along(model: Model, basis: Matrix, effects: Vector) -> FTest:
+def wald_along(model: Model, basis: Matrix, effects: Vector, given: int = 0) -> FTest:
     """The test that these `effects`, along the orthonormal rows of `basis`, are noise.
 
-    The squares of the effects add up to the hypothesis's sum of squares.
+    The squares of the effects add up to the hypothesis's sum of squares. The first `given` of them
+    are not tested: the others are freed of their correlation with these.
     """
-    covariance, df = model.covariance, len(effects)
-    statistic = math.nan
-    if df and model.solution.rss:
-        if covariance.meat is None:
-            statistic = float(effects @ effects) / model.solution.variance
-        elif df <= covariance.df or covariance.clusters is None:
-            variances, axes = np.linalg.eigh(basis @ covariance.meat @ basis.T)
-            singular = variances[0] <= 1e-12 * variances[-1]
-            if not (singular or rests_on_one_row(covariance, basis).any()):
-                statistic = float(((effects @ axes) ** 2 / variances).sum())
-    return FTest(statistic / max(df, 1), df, covariance.df)
+    df = len(effects) - given
+    if not (df and model.solution.rss):
+        return FTest(math.nan, df, model.covariance.df)
+    scores = _uncorrelated(model, basis, effects)[given:]
+    return FTest(float(scores @ scores) / df, df, model.covariance.df)
+
+
+def _uncorrelated(model: Model, basis: Matrix, effects: Vector) -> Vector:
+    """The effects with unit variances and no correlation; NaN if their covariance is singular."""
+    covariance, unknown = model.covariance, np.full(len(effects), np.nan)
+    if covariance.meat is None:
+        return effects / math.sqrt(model.solution.variance)
+    too_many = covariance.clusters is not None and len(effects) > covariance.df
+    if too_many or rests_on_one_row(covariance, basis).any():
+        return unknown
+    variances = basis @ covariance.meat @ basis.T
+    r, failure = lapack.dpotrf(variances)
+    size = max(float(np.abs(variances).sum(axis=0).max()), model.solution.variance)
+    if failure or lapack.dpocon(r, size)[0] <= _NO_VARIANCE:
+        return unknown
+    scores: Vector = solve_triangular(r, effects, trans="T")
+    return scores

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from betahat.inference.effect_sizes import effect_sizes
 from betahat.inference.estimates import FTest
 from betahat.inference.residuals import residual_statistics
 from betahat.inference.statistics import explained_sum_of_squares, statistics
@@ -137,9 +138,9 @@ def is_selected(model: Model) -> bool:
 
 def _rows(model: Model, labels: Labels, columns: list[Column], stars: bool) -> list[Row]:
     rows = []
-    more = _betas_and_vifs(model)
-    for (coefficient, numbers), (beta, vif) in zip(
-        coefficient_cells(model, stars=stars), more, strict=True
+    sizes = effect_sizes(model)
+    for (coefficient, numbers), beta, vif in zip(
+        coefficient_cells(model, stars=stars), sizes.beta.tolist(), sizes.vif.tolist(), strict=True
     ):
         cells = dict(numbers)
         if coefficient.term is not None:
@@ -198,8 +199,3 @@ def _analysis_of_variance(model: Model, response: Text) -> Table:
     headers = [Text("paper.sum_of_squares"), Text("paper.df"), Text("paper.mean_square")]
     columns: list[Words] = [Text("paper.source"), *headers, "F", Text("paper.significance")]
     return Table(columns, rows, title=Text("paper.anova"), footnotes=[notes], key="overall_anova")
-
-
-def _betas_and_vifs(model: Model) -> list[tuple[float, float]]:
-    """A pair for each coefficient. No layer below gives them, so they show as missing."""
-    return [(math.nan, math.nan)] * model.design.width

@@ -1,0 +1,215 @@
+"""Analysis of variance from the triangle alone. Each term's test is a subspace of the effects."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from betahat import progress
+from betahat.design.layout import TermColumns
+from betahat.errors import Note, require_choice
+from betahat.inference.estimates import wald_along
+from betahat.inference.hypotheses import completed, estimable_part, orthonormal
+from betahat.messages import Text, some
+from betahat.numerics.arrays import Indices, Matrix
+from betahat.result.model import Model
+
+TYPES = (1, 2, 3)
+_NUMERALS = {"I": 1, "II": 2, "III": 3, "1": 1, "2": 2, "3": 3}
+
+
+@dataclass(frozen=True)
+class AnovaRow:
+    """With robust errors F is a Wald test; the sum of squares and eta squared do not change."""
+
+    term: str
+    sum_sq: float
+    df: int
+    f_value: float
+    p_value: float
+    partial_eta_squared: float
+
+
+def anova_type(type: int | str) -> int:
+    """1, 2 or 3, which may be given as a Roman numeral."""
+    number = _NUMERALS.get(str(type).upper(), str(type))
+    require_choice("type", number, TYPES)
+    return int(number)
+
+
+def anova(model: Model, type: int | str = 2) -> list[AnovaRow]:
+    """A row per term. One whose columns are all aliased has no test, and the rest go without it."""
+    spaces, layout = _Spaces(model), model.design.layout
+    space_of = (spaces.sequential, spaces.hierarchical, spaces.marginal)[anova_type(type) - 1]
+    rows = []
+    for done, columns in enumerate(layout):
+        progress.report(Text("inference.testing_terms"), done / len(layout))
+        rows.append(_row(model, columns, space_of))
+    return rows
+
+
+def anova_notes(model: Model, rows: list[AnovaRow]) -> list[Note]:
+    """Why a term has fewer degrees of freedom than columns, or no F."""
+    pairs = list(zip(rows, model.design.layout, strict=True))
+    notes = []
+    if short := tuple(row.term for row, columns in pairs if row.df < columns.width):
+        notes.append(Note("partly_tested", Text("inference.partly", terms=some(short)), short))
+    if untested := tuple(row.term for row in rows if row.df and math.isnan(row.f_value)):
+        notes += untested_note(model, untested)
+    return notes
+
+
+def untested_note(model: Model, names: tuple[str, ...]) -> list[Note]:
+    """For tests that the covariance cannot support. A perfect fit has a note of its own."""
+    if not model.solution.rss:
+        return []
+    text = Text("inference.untested", names=some(names))
+    if (clusters := model.covariance.clusters) is not None:
+        text = Text("inference.untested_clusters", names=some(names), count=clusters)
+    return [Note("no_robust_test", text, names)]
+
+
+# Orthonormal rows, and how many of the first are not the term's but those of terms that contain it.
+_Space = tuple[Matrix, int]
+
+
+def _row(model: Model, columns: TermColumns, space_of: Callable[[TermColumns], _Space]) -> AnovaRow:
+    solution, label = model.solution, columns.term.label
+    basis, given = space_of(columns) if solution.kept[columns.span].any() else (np.zeros(0), 0)
+    if len(basis) == given:
+        return AnovaRow(label, math.nan, 0, math.nan, math.nan, math.nan)
+    effects = basis @ solution.effects
+    own = effects[given:]
+    test = wald_along(model, basis, effects, given)
+    if given and math.isnan(test.f_value):
+        # The interactions have no robust test, so least squares says how to allow for them.
+        test = wald_along(model, basis[given:], own)
+    sum_sq = float(own @ own)
+    sum_sq = sum_sq if sum_sq > solution.rounding**2 else 0.0
+    share = sum_sq / (sum_sq + solution.rss or math.nan)
+    return AnovaRow(label, sum_sq, test.df, test.f_value, test.p_value, share)
+
+
+@dataclass(frozen=True, eq=False)
+class _Spaces:
+    model: Model
+
+    def sequential(self, columns: TermColumns) -> _Space:
+        """Type I: what the term adds to those before it."""
+        solution = self.model.solution
+        before, own = solution.kept[: columns.start].sum(), solution.kept[columns.span].sum()
+        return np.eye(own, solution.rank, before), 0
+
+    def hierarchical(self, columns: TermColumns) -> _Space:
+        """Type II: what the term adds to all those that do not contain it."""
+        root, own = self.model.solution.root, _places([columns])
+        higher = _places([c for c in self._holding(columns) if c is not columns])
+        if self.model.solution.kept.all():
+            return self._of_full_rank(own, higher)
+        null, both = self._null_space, np.concatenate([higher, own])
+        outer = orthonormal(estimable_part(root[both], null[both]))
+        inner = estimable_part(root[higher], null[higher])
+        return (completed(inner @ outer.T) @ outer if len(inner) else outer), len(inner)
+
+    def marginal(self, columns: TermColumns) -> _Space:
+        """Type III: the term's effect averaged with equal weights over the other factors."""
+        sources = self._averaged_into(columns)
+        if sources == [columns] and self.model.solution.kept.all():
+            return self._of_full_rank(_places([columns]), _places([]))
+        null = self._null_space
+        overlaps = sum(_averaged(columns, source, null) for source in sources)
+        noise = sum(_averaged(columns, source, np.abs(null), 1.0) for source in sources)
+        overlaps = np.where(np.abs(overlaps) > 1e-8 * noise, overlaps, 0.0)
+        root = self.model.solution.root
+        directions = np.asarray(sum(_averaged(columns, source, root) for source in sources))
+        return orthonormal(estimable_part(directions, overlaps)), 0
+
+    def _of_full_rank(self, own: Indices, higher: Indices) -> _Space:
+        """Decomposes the term or its complement, whichever is narrower, so a wide factor is cheap."""
+        solution, rank = self.model.solution, self.model.solution.rank
+        # The triangle has already set the last columns apart from all before them.
+        end = rank - int((higher == np.arange(rank - len(higher), rank)).sum())
+        higher = higher[higher < end]
+        if 2 * len(own) <= end:
+            basis = orthonormal(solution.root[np.concatenate([higher, own]), :end])
+        else:
+            others = np.setdiff1d(np.arange(end), np.concatenate([higher, own]))
+            rest = np.vstack([solution.triangle.r[:end, others].T, solution.root[higher, :end]])
+            basis = completed(rest)[len(others) :]
+        basis = np.pad(basis, ((0, 0), (0, rank - end))) if end < rank else basis
+        if self.model.covariance.meat is None:
+            return basis[len(higher) :], 0
+        return np.vstack([np.eye(rank - end, rank, end), basis]), rank - end + len(higher)
+
+    @cached_property
+    def _terms(self) -> dict[str, list[TermColumns]]:
+        """For each variable, the terms that hold it and are not aliased as a whole."""
+        found: dict[str, list[TermColumns]] = {}
+        for columns in self.model.design.layout:
+            if self.model.solution.kept[columns.span].any():
+                for code in columns.term.codes:
+                    found.setdefault(code, []).append(columns)
+        return found
+
+    @cached_property
+    def _null_space(self) -> Matrix:
+        """A column for each aliased coefficient of those terms."""
+        kept = self.model.solution.kept
+        if kept.all():
+            return np.zeros((len(kept), 0))
+        in_use = np.zeros(len(kept), dtype=bool)
+        for columns in self.model.design.layout:
+            in_use[columns.span] = kept[columns.span].any()
+        return self.model.solution.null_space()[0][in_use[~kept]].T
+
+    def _holding(self, columns: TermColumns) -> list[TermColumns]:
+        codes = columns.term.codes
+        fewest = min((self._terms[code] for code in codes), key=len)
+        return [other for other in fewest if codes <= other.term.codes]
+
+    def _averaged_into(self, columns: TermColumns) -> list[TermColumns]:
+        """The terms that pass a part to this one when factors are coded to sum to zero."""
+        numeric, codes = _numeric(columns), columns.term.codes
+        needed = numeric | {share.variable.code for share in columns.shares if share.contrast}
+        near = self._terms[min(needed)] if needed else self.model.design.layout
+        return [
+            other
+            for other in near
+            if needed <= other.term.codes and _numeric(other) == numeric
+            if other.width and not other.term.codes < codes
+        ]
+
+
+def _places(terms: list[TermColumns]) -> Indices:
+    return np.array([j for c in terms for j in range(c.start, c.start + c.width)], dtype=np.intp)
+
+
+def _numeric(columns: TermColumns) -> set[str]:
+    return {share.variable.code for share in columns.shares if share.levels is None}
+
+
+def _averaged(target: TermColumns, source: TermColumns, rows: Matrix, sign: float = -1.0) -> Matrix:
+    """What the `rows` of the source's coefficients give to each of the target's hypotheses.
+
+    With `sign` 1 and rows of absolute values, it is the size of all that was added up.
+    """
+    wanted = {share.variable.code: share for share in target.shares}
+    part = rows[source.span].reshape([*(s.width for s in source.shares), rows.shape[1]], order="F")
+    for axis, share in enumerate(source.shares):
+        part = np.moveaxis(part, axis, 0)
+        goal = wanted.get(share.variable.code)
+        if goal is None:
+            part = part.sum(axis=0, keepdims=True) / (share.width + share.contrast)
+        elif goal.contrast and not share.contrast:
+            part = part[1:] + sign * part[:1]
+        elif share.contrast and not goal.contrast:
+            part = np.concatenate([np.zeros_like(part[:1]), part])
+        part = np.moveaxis(part, 0, axis)
+    codes = [share.variable.code for share in source.shares]
+    absent = [code for code in wanted if code not in codes]
+    part, codes = np.expand_dims(part, tuple(range(len(absent)))), absent + codes
+    part = np.moveaxis(part, [codes.index(code) for code in wanted], list(range(len(wanted))))
+    shape = [*(share.width for share in target.shares), *part.shape[len(wanted) :]]
+    return np.broadcast_to(part, shape).reshape((target.width, rows.shape[1]), order="F")
