@@ -34,7 +34,7 @@ class Timed:
 class Workload:
     """`prepare` makes the data, in a scratch folder if it needs one, and is not timed.
 
-    `target` is the ratio of the peer's time to ours; `limit`, in seconds, is for a job with no peer.
+    `target` is the peer's time over ours; `limit`, in seconds, is for a job with no peer.
     """
 
     name: str

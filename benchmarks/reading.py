@@ -1,18 +1,13 @@
-"""Reading files, beside Polars reading the same table.
+"""Reading files, beside Polars reading the same table."""
 
-A workload writes its file into a folder, and gives the two calls to time: betahat's and the peer's.
-"""
-
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from harness import Race, Workload
 
 from betahat.sources import open_source
-
-Calls = tuple[Callable[[], object], Callable[[], object]]
 
 
 def read(path: Path) -> int:
@@ -32,35 +27,35 @@ def korean(rows: int) -> pl.DataFrame:
     return numbers(rows, 6).with_columns(pl.Series("지역", regions))
 
 
-def clean_csv(folder: Path) -> Calls:
+def clean_csv(folder: Path) -> Race:
     path = folder / "clean.csv"
     numbers(1_000_000, 21).write_csv(path)
-    return partial(read, path), partial(pl.read_csv, path)
+    return Race(partial(read, path), partial(pl.read_csv, path))
 
 
-def decimal_commas(folder: Path) -> Calls:
+def decimal_commas(folder: Path) -> Race:
     path = folder / "commas.csv"
     numbers(1_000_000, 6).write_csv(path, separator=";", decimal_comma=True)
-    return partial(read, path), partial(pl.read_csv, path, separator=";", decimal_comma=True)
+    return Race(partial(read, path), partial(pl.read_csv, path, separator=";", decimal_comma=True))
 
 
-def cp949(rows: int, folder: Path) -> Calls:
+def cp949(rows: int, folder: Path) -> Race:
     path = folder / f"cp949-{rows}.csv"
     path.write_bytes(korean(rows).write_csv().encode("cp949"))
-    return partial(read, path), partial(pl.read_csv, path, encoding="cp949")
+    return Race(partial(read, path), partial(pl.read_csv, path, encoding="cp949"))
 
 
-def workbook(rows: int, folder: Path) -> Calls:
+def workbook(rows: int, folder: Path) -> Race:
     path = folder / f"workbook-{rows}.xlsx"
     korean(rows).write_excel(path)
-    return partial(read, path), partial(pl.read_excel, path)
+    return Race(partial(read, path), partial(pl.read_excel, path))
 
 
-WORKLOADS: dict[str, Callable[[Path], Calls]] = {
-    "read a clean CSV, 1M x 21": clean_csv,
-    "read decimal commas, 1M x 6": decimal_commas,
-    "read CP949, 100,000 x 7": partial(cp949, 100_000),
-    "read CP949, 1M x 7": partial(cp949, 1_000_000),
-    "read a workbook, 10,000 x 7": partial(workbook, 10_000),
-    "read a workbook, 100,000 x 7": partial(workbook, 100_000),
-}
+WORKLOADS = [
+    Workload("read a clean CSV, 1M x 21", clean_csv, "Polars", 1 / 1.2),
+    Workload("read decimal commas, 1M x 6", decimal_commas, "Polars"),
+    Workload("read CP949, 100,000 x 7", partial(cp949, 100_000), "Polars"),
+    Workload("read CP949, 1M x 7", partial(cp949, 1_000_000), "Polars"),
+    Workload("read a workbook, 10,000 x 7", partial(workbook, 10_000), "Polars"),
+    Workload("read a workbook, 100,000 x 7", partial(workbook, 100_000), "Polars"),
+]

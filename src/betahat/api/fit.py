@@ -92,7 +92,7 @@ class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result
 
     @property
     def rows_used(self) -> Indices:
-        """The positions in the data, from 0, of the rows that `fitted` and `residuals` are about."""
+        """Where the rows of `fitted` and `residuals` stand in the data, counted from 0."""
         return self._per_row[0].copy()
 
     def save(self, path: PathLike) -> Path:

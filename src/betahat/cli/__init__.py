@@ -1,4 +1,4 @@
-"""The `betahat` command. A subcommand parses its arguments, calls the library and shows the answer."""
+"""The `betahat` command. A subcommand parses, calls the library and shows the answer."""
 
 from betahat.cli.app import main
 

@@ -66,7 +66,7 @@ class Frame:
     def quote(self, name: str, row: int) -> str:
         cells = self[name]
         if isinstance(cells, Codes):
-            return cells.labels[cells.codes[row]]
+            return cells.labels[int(cells.codes[row])]
         return label(cells[row], Kind.NUMBER)
 
     def fault(self, row: int, key: str, **values: Any) -> RowFault:

@@ -58,7 +58,8 @@ def compared(expression: Expression) -> tuple[Expression, ...]:
 
 def level_columns(expressions: Iterable[Expression]) -> set[str]:
     """The columns whose cells only name categories: all their uses are as `C(x)`."""
-    inside, outside = set(), set()
+    inside: set[str] = set()
+    outside: set[str] = set()
     for expression in expressions:
         if _function(expression) == "C" and isinstance(expression.operands[0], Name):
             inside.update(expression.columns)

@@ -67,7 +67,7 @@ class TermColumns:
 def lay_out(
     formula: Formula, levels: Mapping[str, Sequence[str]], widths: Mapping[str, int]
 ) -> tuple[TermColumns, ...]:
-    """`levels` has each factor's, and `widths` the columns of each basis, by the variable's code."""
+    """`levels` has each factor's, and `widths` each basis's, by the variable's code."""
     laid: list[TermColumns] = []
     start, has_constant = int(formula.intercept), formula.intercept
     for place, term in enumerate(formula.terms):

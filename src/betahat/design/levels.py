@@ -75,7 +75,7 @@ def level_numbers(cells: Codes, levels: Sequence[str]) -> Indices:
     places = {level: place for place, level in enumerate(levels)}
     lookup = np.full(len(cells.labels) + 1, UNSEEN, dtype=np.intp)
     few = len(cells.labels) <= 2 * len(levels) + 64
-    for code in range(len(cells.labels)) if few else np.flatnonzero(count_codes(cells)):
+    for code in range(len(cells.labels)) if few else np.flatnonzero(count_codes(cells)).tolist():
         lookup[code] = places.get(cells.labels[code], UNSEEN)
     lookup[GAP] = GAP
     return lookup.take(cells.codes)

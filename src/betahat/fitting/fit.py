@@ -1,4 +1,4 @@
-"""The fit: learn, sum the cross-products, solve, and go back to the rows only where digits need it."""
+"""The fit: learn, sum cross-products, solve, and go back to the rows where digits need it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -68,7 +68,7 @@ def fit_moments(
 def _moments(screen: Screen, design: Design, block: Block, offset: int) -> tuple[Moments, Tally]:
     with np.errstate(all="ignore"):
         if not screen.whole:
-            # A gap or an infinity in a plain column shows in the sums, so clean rows need no search.
+            # A gap or an infinity in a plain column shows in the sums: clean rows need no search.
             try:
                 screened = replace(screen, whole=design.recipe.plain)(block, offset)
                 if screened.used.size == block.size:

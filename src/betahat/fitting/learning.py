@@ -29,7 +29,7 @@ from betahat.sources.blocks import Block, Codes, Kind
 
 
 def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
-    """The design, and the rows with their gaps filled. A recipe with nothing to learn costs no pass."""
+    """The design, and the rows with their gaps filled. Nothing to learn costs no pass."""
     recipe = rows.recipe
     if recipe.options.standardize:
         _require_centring_harmless(recipe)

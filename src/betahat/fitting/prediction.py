@@ -214,7 +214,7 @@ class Predictions:
                 "prediction": empty,
                 "lower": empty,
                 "upper": empty,
-                "flag": pl.Series(dtype=str),
+                "flag": pl.Series(dtype=pl.String),
             }
         columns = {name: [block[name] for block in blocks] for name in blocks[0]}
         return {k: pl.concat(v) if k == "flag" else np.concatenate(v) for k, v in columns.items()}
@@ -226,7 +226,7 @@ class Predictions:
         return [*read, *self.name_notes, *cause_notes(self.causes, self.model.design), *carried]
 
     def _find_columns(self) -> dict[str, Column]:
-        """For each of the model's columns, the new data's, to be read by the kind that was learned."""
+        """The new data's column for each of the model's, read by the kind that was learned."""
         recipe, source = self.model.design.recipe, self.data.source
         names, found = dict.fromkeys(source.names), {}
         weights = recipe.options.weights if self.predictor.interval == "prediction" else None

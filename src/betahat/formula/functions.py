@@ -78,8 +78,9 @@ class Resolver:
             return self.resolve(first)
         if function in ("-", "not"):
             return Call(function, (self.resolve(first),), call.span)
-        if function.partition(".")[0] in ("np", "numpy") and function.endswith(ELEMENTWISE):
-            function = function.partition(".")[2]
+        module, _, bare = function.partition(".")
+        if module in ("np", "numpy") and bare in ELEMENTWISE:
+            function = bare
         if function not in FUNCTIONS:
             self.refuse_unquoted(call.span[0])
             if self.typed(call)[0] in "([":

@@ -22,7 +22,7 @@ class ResponseScale:
     def invert(self, values: Vector) -> Vector:
         """Quantiles, such as an interval's ends, in the original units."""
         if self.function == "sqrt":
-            return np.maximum(values, 0.0) ** 2 - self.added
+            return np.square(values.clip(min=0.0)) - self.added
         with np.errstate(over="ignore"):
             return np.exp(values * _LOG_BASES[self.function]) - self.added
 
@@ -41,7 +41,7 @@ class ResponseScale:
 
 
 def response_scale(formula: Formula) -> ResponseScale | None:
-    """The scale of `log(y)`, `log10(y + 1)`, `sqrt(y)` and the like; `None` for any other response."""
+    """The scale of `log(y)`, `log10(y + 1)`, `sqrt(y)` and the like, or else `None`."""
     call = _bare(formula.response.expression)
     if not (isinstance(call, Call) and call.function in (*_LOG_BASES, "sqrt")):
         return None

@@ -66,7 +66,7 @@ def log_likelihood(rss: float | Matrix, nobs: int | Matrix, log_weight: float | 
 
 
 def condition_number(solution: Solution) -> float:
-    """Of the kept columns, unscaled. The inverse's norm keeps digits that a small singular value loses."""
+    """Of the kept columns, unscaled. The inverse keeps digits that a small singular value loses."""
     design = solution.triangle.unshifted()[:, :-1][:, solution.kept]
     return _norm(design) * _norm(solution.unshifted_root)
 

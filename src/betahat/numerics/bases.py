@@ -35,7 +35,7 @@ class Quadrature:
         return type(self)(points, weights, self.origin, self.size)._compressed()
 
     def recurrence(self) -> tuple[Vector, Vector]:
-        """The a and b of b[j+1] p[j+1] = (x - origin - a[j]) p[j] - b[j] p[j-1], with p[0] = 1/b[0].
+        """a and b in b[j+1] p[j+1] = (x - origin - a[j]) p[j] - b[j] p[j-1], p[0] = 1 / b[0].
 
         They are shorter than `size` where there are fewer distinct values (Lanczos).
         """

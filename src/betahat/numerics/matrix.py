@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 
-# Cells of one tile: large enough that BLAS and not Python sets the pace, small enough for the cache.
+# Cells of one tile: enough that BLAS and not Python sets the pace, few enough for the cache.
 TILE_CELLS = 1 << 20
 
 

@@ -58,7 +58,7 @@ class Solution:
 
     @property
     def rank(self) -> int:
-        return self.root.shape[1]
+        return len(self.effects)
 
     @property
     def df_resid(self) -> int:
@@ -162,7 +162,7 @@ def _without(r: Matrix, kept: Mask) -> Matrix:
 
 
 def _loss(solution: Solution) -> float:
-    """By how many roundings the worst coefficient may be off.
+    """By how many roundings the worst coefficient, or the residuals, may be off.
 
     A coefficient that is zero but for noise has no digits to lose. It is held against the standard
     error that it would have with a hundred rows.
@@ -170,10 +170,12 @@ def _loss(solution: Solution) -> float:
     lengths, centered = solution.triangle.lengths, solution.centered
     reach = column_lengths(solution.unshifted_root.T)
     terms = centered * lengths[:-1]
-    errors = reach * math.sqrt(solution.inflation * (terms @ terms + lengths[-1] ** 2))
+    magnitude = math.sqrt(terms @ terms + lengths[-1] ** 2)
+    errors = reach * (magnitude * math.sqrt(solution.inflation))
     errors[0] += abs(solution.offset) + np.abs(solution.shift) @ np.abs(centered)
     scales = np.fmax(np.abs(solution.estimates), reach * (math.sqrt(solution.rss) / 10))
-    return float((errors / np.maximum(scales, 1e-30 * errors + 1e-300)).max())
+    worst = float((errors / np.maximum(scales, 1e-30 * errors + 1e-300)).max())
+    return max(worst, magnitude / max(math.sqrt(solution.rss), 1e-30 * magnitude + 1e-300))
 
 
 def _refine(solution: Solution, visit: Visit) -> Solution:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import cholesky, lapack, solve_triangular
 
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -97,7 +97,8 @@ class _Remainder:
 def _short_triangle(columns: Matrix) -> Matrix:
     """The R of a tall matrix that is given transposed; the recursive QR is the quick one."""
     count = min(columns.shape)
-    return np.triu(lapack.dgeqrt(min(count, 32), columns.T)[0][:count])
+    factored: Matrix = lapack.dgeqrt(min(count, 32), columns.T)[0]
+    return np.triu(factored[:count])
 
 
 def _from_rows(moments: Moments, visit: Visit) -> Matrix:
@@ -129,7 +130,7 @@ def _from_rows(moments: Moments, visit: Visit) -> Matrix:
 
 
 def _split(gram: Matrix) -> tuple[Indices, Indices, Matrix]:
-    """The strong columns, the weak ones, y among them, and the strong ones' R. Zeros are neither."""
+    """The strong columns, the weak ones with y, and the strong ones' R. Zeros are neither."""
     lengths = np.sqrt(gram.diagonal()[:-1])
     live = np.flatnonzero(lengths)
     unit = gram[np.ix_(live, live)] / np.outer(lengths[live], lengths[live])
@@ -138,4 +139,4 @@ def _split(gram: Matrix) -> tuple[Indices, Indices, Matrix]:
         _, order, rank, _ = lapack.dpstrf(unit, tol=4 / MAX_INFLATION)
         strong = np.sort(live[order[:rank] - 1])
     weak = np.append(np.setdiff1d(live, strong), len(lengths))
-    return strong, weak, np.linalg.cholesky(gram[np.ix_(strong, strong)], upper=True)
+    return strong, weak, cholesky(gram[np.ix_(strong, strong)], check_finite=False)

@@ -1,4 +1,4 @@
-"""Exact quantiles in bounded memory: one pass where the values are few, three where they are many."""
+"""Exact quantiles in bounded memory: one pass over few values, three over many."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,9 @@ def quantiles(visit: VisitValues, probabilities: Sequence[Sequence[float]]) -> l
     """For each vector its own quantiles, by R's default rule; NaN where it has no values."""
     room = max(_BUDGET // max(len(probabilities), 1), _EDGES)
     samples: Sequence[_Sample] = visit(partial(_samples, room))
-    places = [np.array(p) * (s.count - 1) for s, p in zip(samples, probabilities, strict=True)]
+    places = [
+        np.array(p) * max(s.count - 1, 0) for s, p in zip(samples, probabilities, strict=True)
+    ]
     ranks = [np.array([np.floor(p), np.ceil(p)], dtype=np.intp) for p in places]
     if all(sample.stride == 1 for sample in samples):
         found = [
@@ -64,7 +66,7 @@ def _order_statistics(
     ]
     counts = visit(partial(_count_up_to, edges))
     # The first edge that is not below the wanted value.
-    uppers = [np.searchsorted(c[1], r, side="right") for c, r in zip(counts, ranks, strict=True)]
+    uppers = [c[1, :-1].searchsorted(r, side="right") for c, r in zip(counts, ranks, strict=True)]
     bounds = [
         {int(u): (e[u - 1], e[u]) for u in us.flat} for e, us in zip(edges, uppers, strict=True)
     ]
@@ -73,7 +75,7 @@ def _order_statistics(
     for edge, count, upper, rank, inside in zip(edges, counts, uppers, ranks, between, strict=True):
         values = edge[upper] if count[1, -1] else np.full(rank.shape, np.nan)
         for index in np.ndindex(rank.shape):
-            if 0 <= rank[index] < count[0, upper[index]]:
+            if rank[index] < count[0, upper[index]]:
                 ordered = np.sort(np.concatenate(inside[upper[index]]))
                 values[index] = ordered[rank[index] - count[1, upper[index] - 1]]
         found.append(values)

@@ -85,7 +85,11 @@ class Rows:
 
     def visit(self, design: Design) -> Visit:
         """Passes over [X y]."""
-        return lambda work: self.reduce(partial(_on_matrix, design, work))
+
+        def visit(work: Callable[[BlockMatrix], State]) -> State:
+            return self.reduce(partial(_on_matrix, design, work))
+
+        return visit
 
     def tally(self) -> Tally:
         return self.reduce_blocks(partial(_tally, self.screen))
@@ -99,7 +103,7 @@ def _on_frame(screen: Screen, work: Callable[[Frame], Any], block: Block, offset
     return work(screen(block, offset).used)
 
 
-def _on_matrix(design: Design, work: Callable[[BlockMatrix], Any], frame: Frame) -> Any:
+def _on_matrix(design: Design, work: Callable[[BlockMatrix], State], frame: Frame) -> State:
     return work(design.augmented(frame))
 
 

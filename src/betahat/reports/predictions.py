@@ -37,7 +37,7 @@ def predictions_document(
             Column(header, span=units, key=f"original_{k}") for k, header in headers.items()
         ]
     labels = predictions.data.source.row_labels(np.arange(len(columns["prediction"])))
-    cells: list[list[Cell]] = [
+    cells: list[Sequence[Cell]] = [
         [tables.whole(label) if isinstance(label, int) else str(label) for label in labels],
         *([tables.estimate(x) for x in columns[str(column.key)].tolist()] for column in numeric),
         list(columns["flag"]),

@@ -1,0 +1,170 @@
+"""Digits against exact rational arithmetic on the same doubles."""
+
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import betahat as bh
+from betahat.passes import threads
+
+
+def exact(x, y, w=None):
+    """Coefficients and standard errors, by Gauss-Jordan on the normal equations."""
+    rows = np.array([[Fraction(v) for v in row] for row in np.column_stack([x, y]).tolist()])
+    weights = np.array([Fraction(v) for v in (np.ones(len(y)) if w is None else w).tolist()])
+    gram, k = (rows.T * weights) @ rows, x.shape[1]
+    table = np.hstack([gram[:k], np.eye(k, dtype=int).astype(object)])
+    for j in range(k):
+        table[j] = table[j] / table[j, j]
+        for i in set(range(k)) - {j}:
+            table[i] = table[i] - table[i, j] * table[j]
+    variance = (gram[k, k] - gram[k, :k] @ table[:, k]) / (len(y) - k)
+    return table[:, k].astype(float), np.sqrt(
+        (table[:, k + 1 :].diagonal() * variance).astype(float)
+    )
+
+
+def problems():
+    rng = np.random.default_rng(3)
+    n = 60
+    noise, t = rng.normal(size=n), np.arange(n, dtype=float)
+    base = rng.normal(size=(n, 3))
+    near = base[:, :1] + 1e-6 * base
+    powers = np.vander(t / 3 + 1, 8, increasing=True)[:, 1:]
+    return {
+        "plain": (base, base @ [1, 2, 3] + 5 + noise),
+        "near twins": (near, near @ [1, 2, 3] + noise),
+        "powers, large residuals": (powers, powers.sum(axis=1) + 1e7 * noise),
+        "powers, small residuals": (powers, powers.sum(axis=1) + 1e-2 * noise),
+        "unix seconds": (1767225600 + 3 * t[:, None], 20 + t / 10 + noise),
+        "nearly perfect": (base, base @ [1, 2, 3] + 5 + 1e-9 * noise),
+        "small intercept, large means": (base + 1e4, (base + 1e4) @ [1, 2, 3] + 0.3 + noise / 1e4),
+        "mixed units": (base * [1e-12, 1, 1e12], base @ [1, 2, 3] + 5 + noise),
+    }
+
+
+@pytest.mark.parametrize("name", problems())
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("length", [1000, 7])
+def test_thirteen_digits_in_every_coefficient(name, weighted, intercept, length, small_blocks):
+    x, y = problems()[name]
+    w = np.random.default_rng(0).uniform(0.1, 5, len(y))
+    table = pl.DataFrame(x).with_columns(y=y, w=w)
+    formula = f"y ~ . {'' if weighted else '- w'} {'' if intercept else '- 1'}"
+    fit = bh.ols(formula, small_blocks(table, length), weights="w" if weighted else None)
+    design = np.column_stack([np.ones(len(y)), x]) if intercept else x
+    estimates, errors = exact(design, y, w if weighted else None)
+    assert_allclose(fit.coefficients["estimate"], estimates, rtol=1e-13)
+    # A standard error comes from R, whose error grows with the condition number.
+    condition = np.linalg.cond(design / np.linalg.norm(design, axis=0))
+    assert_allclose(fit.coefficients["std_error"], errors, rtol=max(1e-12, 2e-15 * condition))
+
+
+def test_a_wide_factor_is_exact_beside_columns_that_are_nearly_twins():
+    rng = np.random.default_rng(1)
+    g, a = np.arange(120) % 12, rng.normal(size=120) + 1000
+    b, y = a + 1e-5 * rng.normal(size=120), rng.normal(size=120) + g
+    table = pl.DataFrame({"y": y, "g": g, "a": a, "b": b})
+    dummies = np.eye(12)[g][:, 1:]
+    design = np.column_stack([np.ones(120), dummies, a, b, dummies * a[:, None]])
+    fit = bh.ols("y ~ C(g) * a + b", table)
+    assert_allclose(fit.coefficients["estimate"], exact(design, y)[0], rtol=1e-13)
+
+
+def test_whole_powers_of_whole_numbers_give_their_coefficients_back():
+    x = np.arange(21)
+    # Sixth differences are orthogonal to every polynomial of degree five.
+    residuals = np.convolve(np.arange(15) % 4 * 1e6, [1, -6, 15, -20, 15, -6, 1])
+    table = pl.DataFrame({"x": x, "y": sum(x**p for p in range(6)) + residuals})
+    fit = bh.ols("y ~ x + I(x^2) + I(x^3) + I(x^4) + I(x^5)", table)
+    assert_allclose(fit.coefficients["estimate"], 1, rtol=1e-14)
+
+
+def sample(n=200):
+    rng = np.random.default_rng(2)
+    x, z, g = rng.normal(50, 4, n), rng.uniform(1, 9, n), rng.integers(0, 9, n)
+    z[::13] = np.nan
+    return pl.DataFrame({"y": x + g + rng.normal(size=n), "x": x, "z": z, "g": g})
+
+
+@given(seed=st.integers(0, 1000), length=st.integers(3, 200))
+def test_row_order_and_block_size_do_not_matter(small_blocks, seed, length):
+    formula, table = "y ~ poly(x, 2) + bs(z, df=4) + C(g)", sample()
+    shuffled = small_blocks(table.sample(fraction=1, shuffle=True, seed=seed), length)
+    ours, whole = bh.ols(formula, shuffled).coefficients, bh.ols(formula, table).coefficients
+    assert_allclose(ours[:, 1:3], whole[:, 1:3], rtol=1e-10)
+
+
+@given(powers=st.tuples(*[st.integers(-100, 100)] * 3))
+def test_units_do_not_matter(powers):
+    table = sample()
+    scaled = table.with_columns(
+        pl.col(n) * 10.0 ** (p / 2) for n, p in zip("yxz", powers, strict=True)
+    )
+    ours, plain = (bh.ols("y ~ x * z + C(g)", data) for data in (scaled, table))
+    assert_allclose(ours.coefficients["t_value"], plain.coefficients["t_value"], rtol=1e-10)
+    assert [note.code for note in ours.notes] == [note.code for note in plain.notes]
+
+
+def test_the_thread_count_changes_no_digit(small_blocks, monkeypatch):
+    results = []
+    for count in (1, 2, 5):
+        monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
+        results.append(bh.ols("y ~ x * z + C(g)", small_blocks(sample(), 9)).coefficients[:, 1:])
+    assert_array_equal(results[0], results[1])
+    assert_array_equal(results[0], results[2])
+
+
+def aliased(formula, **columns):
+    fit = bh.ols(formula, pl.DataFrame(columns))
+    return list(fit.coefficients.filter(pl.col("estimate").is_null())["term"]), fit
+
+
+@pytest.mark.parametrize("n", [30, 300_000])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_rounded_sum_or_difference_is_aliased(n, dtype):
+    rng = np.random.default_rng(n)
+    revenue = rng.uniform(1e3, 2e3, n).round(2) * (1000 if dtype is np.float64 else 1)
+    profit = rng.uniform(1, 50, n).round(2)
+    columns = {"revenue": revenue, "cost": (revenue - profit).round(2), "profit": profit}
+    columns = {name: values.astype(dtype) for name, values in columns.items()}
+    names, fit = aliased("y ~ .", y=rng.normal(size=n), **columns, x=rng.normal(size=n))
+    assert names == ["profit"]
+    assert "profit repeats revenue, cost," in next(
+        n.message for n in fit.notes if n.code == "aliased"
+    )
+
+
+def test_many_aliased_columns_leave_the_fit_of_the_others():
+    rng = np.random.default_rng(4)
+    fine = rng.integers(0, 60, 900)
+    columns = {"y": rng.normal(size=900), "fine": fine, "coarse": fine // 3, "size": np.sqrt(fine)}
+    names, fit = aliased("y ~ C(fine) + C(coarse) + size", **columns)
+    assert len(names) == 20
+    means = np.bincount(fine, columns["y"]) / np.bincount(fine)
+    assert_allclose(fit.fitted, means[fine], atol=1e-13)
+    assert fit.predict(pl.DataFrame(columns))["flag"].null_count() == 900
+    off = {"fine": [3, 3, 3], "coarse": [1, 2, 1], "size": [3**0.5, 3**0.5, 2.0]}
+    assert list(fit.predict(off)["flag"]) == [None, "inestimable", "inestimable"]
+
+
+def test_a_column_that_varies_only_by_rounding_is_constant():
+    x = np.where(np.arange(20) % 2, 0.3, 0.1 + 0.2)
+    names, fit = aliased("y ~ x", y=np.arange(20.0), x=x)
+    assert names == ["x"]
+    assert "same in all rows" in fit.notes[0].message
+
+
+@pytest.mark.parametrize("y", [lambda x: 0.1 + 0.3 * x, lambda x: 0 * x + 2.7, lambda x: 0 * x])
+def test_a_perfect_fit_has_a_note_and_no_tests(y):
+    x = np.arange(25) / 7
+    result = bh.ols("y ~ x", pl.DataFrame({"x": x, "y": y(x)})).to_dict()
+    assert [note["code"] for note in result["notes"]] == ["perfect_fit"]
+    assert [c["p_value"] for c in result["coefficients"]] == [None, None]
+    assert_allclose(result["coefficients"][0]["estimate"], y(0.0), atol=1e-15)
