@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -28,6 +27,7 @@ from betahat.fitting.fit import fit_rows
 from betahat.inference.estimates import coefficients, covariance_matrix
 from betahat.inference.residuals import ResidualStatistics, residual_statistics, residual_sums
 from betahat.inference.statistics import Statistics, statistics
+from betahat.lazy import cached_property
 from betahat.messages import Language, Text
 from betahat.numerics.arrays import Indices, Vector
 from betahat.output import PathLike, check_output

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from betahat.api.base import HasModel, Result
 from betahat.api.inputs import DataOptions, data_options, open_data
 from betahat.errors import Note
+from betahat.lazy import cached_property
 from betahat.messages import Language, Text
 from betahat.output import PathLike
 from betahat.result.origin import Origin

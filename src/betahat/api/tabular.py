@@ -1,11 +1,11 @@
 """A result that is one table: it prints as a result and is indexed as a dataframe."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from betahat.api.base import HasModel, Result
 from betahat.errors import Note
+from betahat.lazy import cached_property
 from betahat.messages import Language
 from betahat.result.origin import Origin
 from betahat.result.records import records

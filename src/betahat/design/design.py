@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -13,6 +13,7 @@ from betahat.design.layout import INTERCEPT, Coefficient, TermColumns, lay_out
 from betahat.design.levels import level_numbers
 from betahat.design.recipe import Recipe
 from betahat.formula import Call, Formula, Name, Term, Variable
+from betahat.lazy import cached_property
 from betahat.numerics.aliasing import DOUBLE_CUT, SINGLE_CUT
 from betahat.numerics.arrays import Indices, Values, Vector
 from betahat.numerics.matrix import BlockMatrix, Strand

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from betahat.design.levels import label
+from betahat.lazy import cached_property
 from betahat.numerics.arrays import Indices, Mask, Values
 from betahat.sources.blocks import Block, Cells, Codes, Kind
 

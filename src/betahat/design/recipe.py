@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 from betahat.design.kinds import compared, is_factor, kind_of, level_columns
@@ -22,6 +21,7 @@ from betahat.formula import (
     read_formula,
 )
 from betahat.formula.functions import BASES
+from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.sources.blocks import Column, Kind, Source
 

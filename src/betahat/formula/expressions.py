@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+
+from betahat.lazy import cached_property
 
 Setting = float | str | tuple[float, ...]
 

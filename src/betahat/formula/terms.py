@@ -4,12 +4,13 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from betahat.errors import FormulaError, Note
 from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
 from betahat.formula.functions import Resolver
 from betahat.formula.parser import Misplaced, parse
+from betahat.lazy import cached_property
 from betahat.messages import Text
 
 MAX_TERMS = 10_000

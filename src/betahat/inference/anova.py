@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from betahat.design.layout import TermColumns
 from betahat.errors import Note, require_choice
 from betahat.inference.estimates import wald_along
 from betahat.inference.hypotheses import completed, estimable_part, orthonormal
+from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Indices, Matrix
 from betahat.result.model import Model

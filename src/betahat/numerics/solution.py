@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.linalg import qr_delete
 
+from betahat.lazy import cached_property
 from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.refinement import Gradient, two_product

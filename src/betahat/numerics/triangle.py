@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
 
+from betahat.lazy import cached_property
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments

@@ -1,12 +1,12 @@
 """A block's rows under a fitted model. Each quantity is computed when it is first asked for."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
+from betahat.lazy import cached_property
 from betahat.numerics.arrays import Values, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import LEVERAGE_SLACK, row_variances

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from betahat.design.levels import count_codes
 from betahat.formula import Call, Name, Term, Variable
 from betahat.formula.functions import CALENDAR
 from betahat.inference.estimates import Estimates, combinations
+from betahat.lazy import cached_property
 from betahat.numerics.arrays import Matrix, Values, Vector
 from betahat.numerics.summaries import Range, Spread
 from betahat.passes.residuals import FittedRows

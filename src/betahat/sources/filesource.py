@@ -6,7 +6,7 @@ their own. What that pass parsed is kept while it fits a budget, and then no oth
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from betahat import progress
 from betahat.errors import DataError, Note
+from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.sources.blocks import Block, Column, GapMarks, Kind, Part, Source
 from betahat.sources.cells import Spelling, Surroundings, TextColumn, gap_notes

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.errors import Note
+from betahat.lazy import cached_property
 from betahat.sources.blocks import Cells, Codes, Column, GapMarks, Kind
 from betahat.sources.cells import Spelling, TextColumn
 from betahat.sources.options import Reading

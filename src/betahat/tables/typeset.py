@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby, zip_longest
 from typing import Any, TypeVar
 
 from betahat.errors import Note, require_choice
+from betahat.lazy import cached_property
 from betahat.messages import LANGUAGES, Language, Text
 from betahat.tables.model import (
     Cell,
