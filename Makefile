@@ -22,6 +22,7 @@ lint: .venv/with-test
 
 # ONLY="fitting groups" runs some subjects.
 bench: .venv/with-bench
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 $(BIN)/python:
@@ -30,4 +31,5 @@ $(BIN)/python:
 
 .venv/with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	@$(BIN)/python -m compileall -q src
 	@touch $@

@@ -21,7 +21,7 @@ def numbers(rows, columns, seed=0):
 
 
 def report(table, **options):
-    predictors = [name for name in table.columns if name not in ("y", "w")]
+    predictors = [name for name in table.columns if name != "y"]
     fit = pds.lin_reg_report(*predictors, target="y", add_bias=True, **options)
     return table.select(fit.alias("report")).unnest("report")
 
@@ -63,7 +63,7 @@ def row_major(folder):
 
 def narrow_types(folder):
     table = numbers(1_000_000, 20)
-    types = (pl.Float32, pl.Int64, pl.Int16)
+    types = (pl.Float32, pl.Int64, pl.Int32)
     return race(table.with_columns((pl.nth(j) * 50).cast(types[j % 3]) for j in range(1, 21)))
 
 
@@ -75,8 +75,16 @@ def gaps(folder):
 
 
 def weights(folder):
+    """The weighted report of polars-ds 0.13 does not run on Polars 2."""
+    import pyfixest
+
     table = numbers(1_000_000, 20).with_columns(w=pl.col("x0").abs() + 0.5)
-    return race(table, peer={"weights": "w"}, weights="w")
+    theirs, formula = table.to_pandas(), "y ~ " + " + ".join(table.columns[1:-1])
+    return Race(
+        lambda: bh.ols(formula, table, weights="w").coefficients,
+        lambda: pyfixest.feols(formula, theirs, weights="w", vcov="iid").tidy(),
+        same_slope,
+    )
 
 
 def nearly_twins(folder):
@@ -219,7 +227,7 @@ WORKLOADS = [
     Workload("row-major array, 1M x 20", row_major, "polars-ds"),
     Workload("float32 and integers, 1M x 20", narrow_types, "polars-ds"),
     Workload("gaps in 10% of the rows, 1M x 20", gaps, "polars-ds"),
-    Workload("weights, 1M x 20", weights, "polars-ds"),
+    Workload("weights, 1M x 20", weights, "pyfixest"),
     Workload("exact path, 1M x 20", nearly_twins, "polars-ds"),
     Workload("HC3, 1000 x 20", partial(hc3, 1000), "polars-ds"),
     Workload("2,000 clusters, 1M x 5", clustered, "pyfixest"),

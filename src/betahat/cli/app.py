@@ -1,5 +1,7 @@
 """The list of subcommands, and the one place where errors become messages."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -51,6 +53,9 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # Starting up makes many objects and no garbage: searching them takes a tenth of a small fit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A console in CP949 or CP1252 cannot print every name that data may hold.

@@ -1,13 +1,13 @@
 """Cells as the levels of a factor: their labels and their order."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from betahat.numerics.arrays import Indices, Values
 from betahat.sources.blocks import Cells, Codes, Kind
+from betahat.sources.series import spelling
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 GAP, UNSEEN = -1, -2
@@ -33,15 +33,8 @@ def distinct(values: Values) -> tuple[Values, Indices]:
 
 
 def label(value: Any, kind: Kind) -> str:
-    """A value as a level: a whole number has no decimal point."""
-    if isinstance(value, str):
-        return value
-    if kind is Kind.BOOLEAN:
-        return str(bool(value))
-    if kind is Kind.DATE:
-        moment = datetime(1970, 1, 1) + timedelta(milliseconds=round(float(value) * 86_400_000))
-        return moment.isoformat(sep=" ").removesuffix(" 00:00:00")
-    return str(int(value)) if abs(value) < 2**64 and value == int(value) else str(value)
+    """Any value as a level."""
+    return value if isinstance(value, str) else spelling(value, kind)
 
 
 class _Labels(Sequence[str]):

@@ -21,6 +21,7 @@ from betahat.numerics.solution import solve
 from betahat.numerics.triangle import decompose
 from betahat.passes.engine import Dataset
 from betahat.passes.rows import Rows, Screen
+from betahat.passes.threads import steady_blas
 from betahat.result.model import Model
 from betahat.sources.blocks import Block
 
@@ -48,7 +49,8 @@ def fit_moments(
     recipe, source, visit = design.recipe, rows.source, rows.visit(design)
     require_rows(tally, recipe, design.width)
     _require_squares_in_range(moments, design)
-    solution = solve(decompose(moments, visit), design.cuts, visit)
+    with steady_blas(design.width):
+        solution = solve(decompose(moments, visit), design.cuts, visit)
     if not solution.rank:
         raise DataError(Text("fitting.all_zero"))
     options = recipe.options

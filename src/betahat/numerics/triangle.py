@@ -67,7 +67,7 @@ def triangulate(matrix: Matrix) -> Matrix:
 
 def decompose(moments: Moments, visit: Visit) -> Triangle:
     """The triangle by Cholesky if each column, y too, is far from the span of the others."""
-    r, failure = lapack.dpotrf(moments.gram)
+    r, failure = lapack.dpotrf(moments.gram.T)
     if not failure:
         triangle = Triangle(r, moments.shift, moments.nobs)
         if (column_lengths(triangle.inverse.T) * triangle.lengths).max() ** 2 <= MAX_INFLATION:

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -35,7 +35,7 @@ def map_in_order(work: Callable[[Item], Output], items: Iterable[Item]) -> Itera
     pending: deque[Future[Output]] = deque()
     # Given away one by one, so that this frame does not keep the first blocks alive.
     head = (first.pop(0) for _ in range(2))
-    with _blas.single_threaded(), ThreadPoolExecutor(threads) as pool:
+    with blas.single_threaded(), ThreadPoolExecutor(threads) as pool:
         try:
             for item in chain(head, rest):
                 pending.append(pool.submit(work, item))
@@ -45,6 +45,15 @@ def map_in_order(work: Callable[[Item], Output], items: Iterable[Item]) -> Itera
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def steady_blas(width: int) -> AbstractContextManager[None]:
+    """One BLAS thread for algebra on matrices of this width, unless they are tiny or huge.
+
+    NumPy and SciPy each bring a pool of threads that spin while idle, and taking turns between
+    the two can stall a millisecond's decomposition for a hundred.
+    """
+    return blas.single_threaded() if 32 < width <= 3000 else nullcontext()
 
 
 class _Blas:
@@ -75,4 +84,4 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
-_blas = _Blas()
+blas = _Blas()
