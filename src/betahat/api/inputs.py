@@ -11,7 +11,7 @@ from betahat.messages import Text
 from betahat.passes.engine import Dataset, LocalEngine
 from betahat.passes.rows import Rows
 from betahat.result.origin import Origin
-from betahat.sources import Reading, open_source
+from betahat.sources import Reading, is_partitioned, open_source, open_spread
 
 ENGINES = ("local", "dask")
 
@@ -75,6 +75,8 @@ def prepare(
 
 def chosen(options: Mapping[str, Any], allowed: Mapping[str, Any] = _DEFAULTS) -> dict[str, Any]:
     """The options that differ from their defaults. An unknown one is refused."""
+    if options.get("engine") == "local" and options.get("scheduler") is not None:
+        raise OptionError(Text("cluster.local_with_scheduler"))
     given = {}
     for name, value in options.items():
         if name not in allowed:
@@ -97,5 +99,13 @@ def reading_of(options: Mapping[str, Any]) -> Reading:
 
 
 def open_data(data: Any, options: Mapping[str, Any]) -> Dataset:
-    require_choice("engine", options.get("engine", "local"), ENGINES)
-    return Dataset(open_source(data, reading_of(options)), LocalEngine())
+    """A scheduler or a Dask table asks for Dask as plainly as the engine's name does."""
+    engine, scheduler = options.get("engine", "local"), options.get("scheduler")
+    require_choice("engine", engine, ENGINES)
+    reading = reading_of(options)
+    if engine == "local" and scheduler is None and not is_partitioned(data):
+        return Dataset(open_source(data, reading), LocalEngine())
+    from betahat.passes.cluster import ClusterEngine
+
+    cluster = ClusterEngine(scheduler)
+    return Dataset(open_spread(data, reading, cluster), cluster)

@@ -14,8 +14,9 @@ from betahat.sources.blocks import Source
 from betahat.sources.frames import ArrowSource, FrameSource, PandasSource
 from betahat.sources.options import Reading
 from betahat.sources.stored import is_instance
+from betahat.sources.workers import Workers
 
-__all__ = ["Reading", "Source", "array_source", "open_source"]
+__all__ = ["Reading", "Source", "array_source", "is_partitioned", "open_source", "open_spread"]
 
 
 def open_source(data: Any, reading: Reading | None = None) -> Source:
@@ -48,6 +49,25 @@ def open_source(data: Any, reading: Reading | None = None) -> Source:
     if hasattr(data, "__arrow_c_stream__"):
         return FrameSource(pl.DataFrame(data), reading)
     raise DataError(Text("frames.not_a_table", type=type(data).__name__))
+
+
+def is_partitioned(data: Any) -> bool:
+    """Whether this is a table that only `open_spread` can open."""
+    return is_instance(data, "dask.dataframe", "DataFrame")
+
+
+def open_spread(data: Any, reading: Reading, workers: Workers) -> Source:
+    """The same as `open_source`, leaving to `workers` the reading that they can do."""
+    from betahat.sources.filesource import FileSource
+
+    if is_partitioned(data):
+        from betahat.sources.partitioned import PartitionedSource
+
+        return PartitionedSource(data, reading, workers)
+    source = open_source(data, reading)
+    if isinstance(source, FileSource):
+        source.workers = workers
+    return source
 
 
 def _is_path(value: object) -> bool:

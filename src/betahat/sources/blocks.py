@@ -71,7 +71,10 @@ class Block:
 
 
 class Part(Protocol):
-    """Rows that one worker can read on its own. It can be pickled and read any number of times."""
+    """Rows that one worker can read on its own. It can be pickled and read any number of times.
+
+    One that knows how many rows it has says so in `size`, which spares a cluster counting them.
+    """
 
     def blocks(self) -> Iterator[Block]: ...
 

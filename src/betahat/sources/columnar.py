@@ -35,6 +35,7 @@ class ColumnarFile(DataFile):
         if format in ("parquet", "arrow"):
             starts = range(0, max(self._rows, 1), SPAN_ROWS)
             self.spans = [Span(start, start + SPAN_ROWS, start + 1) for start in starts]
+            self.sizes = {span: min(self._rows - span.start, SPAN_ROWS) for span in self.spans}
 
     def declared(self, name: str) -> pl.DataType | None:
         dtype = self._schema[self.positions[name]][1]

@@ -65,6 +65,8 @@ class DataFile(ABC):
         self.surroundings = Surroundings()
         self.spans = [WHOLE]
         """Complete only when the file has been read through, unless it declares its types."""
+        self.sizes: dict[Span, int] = {}
+        """The number of rows in each span, once it is known."""
 
     @abstractmethod
     def pieces(

@@ -113,6 +113,7 @@ class DelimitedFile(DataFile):
             yield from _ahead(lambda task: self._parse(*task, types), self._data(span))
             return
         line, rows = self._layout.first_line, sum(map(len, batches))
+        self.sizes[WHOLE] = rows
         while batches:
             batch = batches.pop(0).get_columns()
             lines = np.arange(line, line := line + len(batch[0]))
@@ -188,7 +189,7 @@ class DelimitedFile(DataFile):
 
     def _data(self, span: Span) -> Iterator[tuple[Records, float]]:
         """The records that are rows of data, each checked for its number of fields."""
-        spans = [WHOLE]
+        spans, sizes = [WHOLE], [0]
         held: list[Records] = []
         size = BLOCK_BYTES * min(1 + self._width // 200, 4)
         # In a file of one column, an empty line is how a gap is written.
@@ -197,6 +198,7 @@ class DelimitedFile(DataFile):
             # Totals and footnotes may be split between the last two blocks.
             while held and len(records) and (len(held) > 1 or len(records) >= SAMPLED_ROWS):
                 done = held.pop(0)
+                sizes[-1] += len(done)
                 if (
                     not held
                     and done.next_offset - spans[-1].start >= SPAN_BYTES
@@ -204,6 +206,7 @@ class DelimitedFile(DataFile):
                 ):
                     spans[-1] = replace(spans[-1], stop=done.next_offset)
                     spans.append(Span(done.next_offset, None, done.next_line))
+                    sizes.append(0)
                 yield self._checked(done), self._decoder.progress
             held += [records] if len(records) else []
         if span.stop is None:
@@ -214,8 +217,11 @@ class DelimitedFile(DataFile):
             for skipped in self._skipped_at_end[:1]:
                 held = [records.only(records.lines < skipped.line) for records in held]
         yield from ((self._checked(records), 1.0) for records in held if len(records))
+        sizes[-1] += sum(map(len, held))
+        self.sizes[span] = sum(sizes)
         if span == WHOLE and self._decoder.is_utf8 and not self._decoder.gzipped:
             self.spans = spans
+            self.sizes.update(zip(spans, sizes, strict=True))
 
     def _checked(self, records: Records) -> Records:
         for row in np.flatnonzero(records.fields != self._width)[:1]:

@@ -48,17 +48,18 @@ class Rows:
 
 
 def read_pieces(
-    file: DataFile, names: Sequence[str], as_text: frozenset[str], span: Span = WHOLE
+    file: DataFile, names: Sequence[str], textual: frozenset[str], span: Span = WHOLE
 ) -> Iterator[Piece]:
-    """The file's pieces, with the columns of `as_text` as text whatever type they declare."""
-    for piece in file.pieces(names, as_text, span):
-        for name in as_text:
-            if piece.columns[name].dtype != pl.String:
-                piece.columns[name] = _as_text(name, piece.columns[name])
+    """The file's pieces, with the columns of `textual` as text whatever type they declare."""
+    for piece in file.pieces(names, textual, span):
+        for name in textual:
+            piece.columns[name] = as_text(name, piece.columns[name])
         yield piece
 
 
-def _as_text(name: str, series: pl.Series) -> pl.Series:
+def as_text(name: str, series: pl.Series) -> pl.Series:
+    if series.dtype == pl.String:
+        return series
     cells = typed_cells(series, Column(name, Kind.TEXT))
     assert isinstance(cells, Codes)
     labels = pl.Series([*cells.labels, None], dtype=pl.String)
@@ -79,6 +80,10 @@ class FilePart:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "kept": None}
+
+    @property
+    def size(self) -> int | None:
+        return self.file.sizes.get(self.span)
 
     def blocks(self) -> Iterator[Block]:
         step, start, done = rows_per_block(len(self.conversions)), 0, 0.0

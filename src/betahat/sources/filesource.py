@@ -19,12 +19,13 @@ from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.sources.blocks import Block, Column, GapMarks, Kind, Part, Source
 from betahat.sources.cells import Spelling, Surroundings, TextColumn, gap_notes
-from betahat.sources.datafile import DataFile, Piece
+from betahat.sources.datafile import WHOLE, DataFile, Piece, Span
 from betahat.sources.fileparts import Conversion, FileBlock, FilePart, read_pieces
 from betahat.sources.kept import KEPT_BYTES, KeptColumn, kept_rows
 from betahat.sources.options import Reading
 from betahat.sources.series import typed_column, unit_notes
-from betahat.sources.survey import trimmed
+from betahat.sources.survey import Survey, trimmed
+from betahat.sources.workers import Workers
 
 _HOW_READ = ("format", "encoding", "separator", "decimal", "sheet", "sheets", "header_line")
 
@@ -36,10 +37,13 @@ class _Surveyed:
 
 
 class FileSource(Source):
+    workers: Workers | None = None
+    """Those who survey the files, if not this process."""
+
     def __init__(self, files: Sequence[DataFile], reading: Reading, name: str) -> None:
         self.name = name
         self.paths = tuple(file.input.path for file in files)
-        self._files = files
+        self._files = list(files)
         self._reading = reading
         self._surveyed: dict[str, _Surveyed] = {}
         self._kept: dict[str, list[KeptColumn]] = {}
@@ -138,11 +142,7 @@ class FileSource(Source):
                 yield pl.DataFrame({name: piece.columns[name] for name in names})
 
     def _place(self, origin: int, lines: NDArray[np.int64], row: int) -> Text:
-        file = self._files[origin]
-        place = file.place(int(lines[row]))
-        if len(self._files) == 1:
-            return place
-        return Text("reading.place_in_file", place=place, file=file.input.label)
+        return _place(self._files[origin], len(self._files) > 1, lines, row)
 
     def _require(self, name: str) -> None:
         first = self._files[0]
@@ -198,29 +198,53 @@ class FileSource(Source):
         if not new:
             return
         self._kept = {name: kept for name, kept in self._kept.items() if name not in new}
-        room = KEPT_BYTES - sum(each.size for kept in self._kept.values() for each in kept)
-        kept, size = {name: [KeptColumn() for _ in self._files] for name in new}, 0
         textual = [name for name in new if not self._is_typed(name)]
         as_text = frozenset(name for name in new if new[name].as_text)
-        for origin, piece, share in self._pieces(list(new), as_text):
-            for name in textual:
-                cells, place = piece.columns[name], partial(self._place, origin, piece.lines)
-                if cells.dtype == pl.String:
-                    new[name].text.add(cells, place)
-                else:
-                    new[name].text.survey.add_parsed(cells, place, self._files[origin].decimal)
-            size += piece.lines.nbytes + sum(kept[name][origin].add(name, piece) for name in kept)
-            # What is far from fitting is given up early, before the memory is taken.
-            if size > room or (size > room / 8 and size > 2 * room * share):
-                kept.clear()
-                if not textual:
-                    break
+        surveys = {name: new[name].text.survey for name in textual}
+        spans = [(origin, span) for origin, file in enumerate(self._files) for span in file.spans]
+        if self.workers and len(spans) > 1 and self._files[0].input.content is None:
+            self._survey_apart(self.workers, spans, surveys, as_text)
+        else:
+            self._survey_here(list(new), surveys, as_text)
         self._surveyed |= new
-        self._kept |= kept
         around = self._surroundings()
         for name in textual:
             new[name].text.surroundings = around
             new[name].as_text |= not new[name].text.survey.has_parsed
+
+    def _survey_apart(
+        self,
+        workers: Workers,
+        spans: Sequence[tuple[int, Span]],
+        surveys: Mapping[str, Survey],
+        as_text: frozenset[str],
+    ) -> None:
+        if not surveys:
+            return
+        work = partial(_survey_span, list(surveys), as_text, len(self._files) > 1)
+        jobs = [(self._files[origin], span) for origin, span in spans]
+        found = workers.each(Text("reading.task", file=self.name), work, jobs)
+        for (origin, span), (file, later) in zip(spans, found, strict=True):
+            if span == WHOLE and file.format == "csv":
+                # Read through, it knows its encoding, its spans and its last rows.
+                self._files[origin] = file
+            for name, survey in surveys.items():
+                survey.extend(later[name])
+
+    def _survey_here(
+        self, new: list[str], surveys: Mapping[str, Survey], as_text: frozenset[str]
+    ) -> None:
+        room = KEPT_BYTES - sum(each.size for kept in self._kept.values() for each in kept)
+        kept, size = {name: [KeptColumn() for _ in self._files] for name in new}, 0
+        for origin, piece, share in self._pieces(new, as_text):
+            _survey_piece(surveys, self._files[origin], len(self._files) > 1, piece)
+            size += piece.lines.nbytes + sum(kept[name][origin].add(name, piece) for name in kept)
+            # What is far from fitting is given up early, before the memory is taken.
+            if size > room or (size > room / 8 and size > 2 * room * share):
+                kept.clear()
+                if not surveys:
+                    break
+        self._kept |= kept
 
     def _only_as_text(self, name: str) -> bool:
         return not self._is_typed(name) and any(f.declared(name) is not None for f in self._files)
@@ -236,6 +260,34 @@ class FileSource(Source):
                 progress.report(Text("reading.task", file=self.name), share)
                 yield origin, piece, share
             done += file.input.size
+
+
+def _place(file: DataFile, one_of_many: bool, lines: NDArray[np.int64], row: int) -> Text:
+    place = file.place(int(lines[row]))
+    if one_of_many:
+        return Text("reading.place_in_file", place=place, file=file.input.label)
+    return place
+
+
+def _survey_piece(
+    surveys: Mapping[str, Survey], file: DataFile, one_of_many: bool, piece: Piece
+) -> None:
+    place = partial(_place, file, one_of_many, piece.lines)
+    for name, survey in surveys.items():
+        if piece.columns[name].dtype == pl.String:
+            survey.add(piece.columns[name], place)
+        else:
+            survey.add_parsed(piece.columns[name], place, file.decimal)
+
+
+def _survey_span(
+    names: list[str], as_text: frozenset[str], one_of_many: bool, job: tuple[DataFile, Span]
+) -> tuple[DataFile, dict[str, Survey]]:
+    file, span = job
+    surveys = {name: Survey(file.reading) for name in names}
+    for piece in read_pieces(file, names, as_text, span):
+        _survey_piece(surveys, file, one_of_many, piece)
+    return file, surveys
 
 
 def _require_same_columns(first: DataFile, other: DataFile) -> None:

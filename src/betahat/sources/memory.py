@@ -83,8 +83,7 @@ class MemorySource(Source):
         return decided + gap_notes(columns, marks) if marks else decided
 
     def place(self, block: Block, row: int) -> Text:
-        start = block.cells.rows.start if isinstance(block.cells, _LazyCells) else block.start
-        return self._placer()(start + row)
+        return self._placer()(block.start + row)
 
     def _placer(self) -> Callable[[int], Text]:
         """It must not refer to the source: a cycle would keep the caller's table alive."""
@@ -228,14 +227,18 @@ class _Rows:
     rows: slice
     readers: Mapping[str, _Reader]
 
+    @property
+    def size(self) -> int:
+        return int(self.rows.stop - self.rows.start)
+
     def blocks(self) -> Iterator[Block]:
         marks: GapMarks = Counter()
         for reader in self.readers.values():
             if found := reader.stored.marks(self.rows, reader.column):
                 marks.update(found)
-        size = self.rows.stop - self.rows.start
-        if size:
-            yield Block(size, _LazyCells(self.rows, self.readers), 0, None, marks, 1.0)
+        if self.size:
+            cells = _LazyCells(self.rows, self.readers)
+            yield Block(self.size, cells, self.rows.start, None, marks, 1.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Shipped, ([*self.blocks()],)

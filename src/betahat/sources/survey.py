@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
 import polars as pl
 
@@ -108,6 +109,19 @@ class Survey:
         else:
             self.has_all_levels = False
 
+    def extend(self, later: "Survey") -> None:
+        """Take in the survey of the rows that come next."""
+        self.filled += later.filled
+        self.numbers += later.numbers
+        self.dates += later.dates
+        self.has_all_levels &= later.has_all_levels
+        self.has_parsed |= later.has_parsed
+        _keep_earlier(self.first, later.first)
+        _keep_earlier(self.signs, later.signs)
+        _keep_earlier(self.against_order, later.against_order)
+        _keep_earlier(self.orders_differ, later.orders_differ)
+        self._keep_levels(later.levels())
+
     def levels(self) -> pl.DataFrame:
         """Each `level` with its `count`, but for pieces that held only numbers or dates."""
         empty = pl.DataFrame(schema={"level": pl.String, "count": pl.Int64})
@@ -171,7 +185,15 @@ class Survey:
     def _add_levels(self, cells: pl.Series, counts: pl.Series | None) -> None:
         levels = pl.DataFrame({"level": cells.str.normalize("NFC")})
         count = pl.lit(1 if counts is None else counts).cast(pl.Int64)
-        self._levels.append(levels.with_columns(count=count).drop_nulls())
+        self._keep_levels(levels.with_columns(count=count).drop_nulls())
+
+    def _keep_levels(self, counted: pl.DataFrame) -> None:
+        self._levels.append(counted)
         # Merging only when the new pieces outweigh the old keeps the whole linear in the rows.
         if sum(map(len, self._levels)) > 2 * len(self._levels[0]) + 4096:
             self._levels = [self.levels()]
+
+
+def _keep_earlier(examples: dict[Any, Example], later: dict[Any, Example]) -> None:
+    for key, example in later.items():
+        examples.setdefault(key, example)
