@@ -74,7 +74,7 @@ def screen(
         if name not in recipe.fillable:
             dropped = mask if dropped is None else dropped | mask
     complete = _both(passing, None if dropped is None else ~dropped)
-    weighted = _both(complete, _positive_weights(frame, recipe.options.weights, complete))
+    weighted = _both(complete, positive_weights(frame, recipe.options.weights, complete))
     used = _both(weighted, subset)
 
     def rows(mask: Mask | None) -> Frame:
@@ -128,7 +128,8 @@ def _find_gaps(frame: Frame, name: str, among: Mask | None) -> Mask | None:
     return mask
 
 
-def _positive_weights(frame: Frame, name: str | None, among: Mask | None) -> Mask | None:
+def positive_weights(frame: Frame, name: str | None, among: Mask | None = None) -> Mask | None:
+    """The rows of positive weight, unless all have one. A negative weight is refused."""
     if name is None:
         return None
     weights = frame.numbers(name)

@@ -49,8 +49,10 @@ def fit_moments(
     recipe, source, visit = design.recipe, rows.source, rows.visit(design)
     require_rows(tally, recipe, design.width)
     _require_squares_in_range(moments, design)
+    # The less another pass costs, the smaller the loss of digits that is worth it.
+    allowance = min(tally.used * (design.width + 1) / 2**16, 1.0)
     with steady_blas(design.width):
-        solution = solve(decompose(moments, visit), design.cuts, visit)
+        solution = solve(decompose(moments, visit, allowance), design.cuts, visit, allowance)
     if not solution.rank:
         raise DataError(Text("fitting.all_zero"))
     options = recipe.options

@@ -13,14 +13,17 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame, gaps
 from betahat.design.levels import UNSEEN, count_codes
 from betahat.design.options import check_level
+from betahat.design.screening import positive_weights
 from betahat.errors import DataError, Note, require_choice
 from betahat.fitting.notes import filled_cells, level_name
+from betahat.formula import Variable
 from betahat.formula.names import match
 from betahat.inference.estimates import critical_value
 from betahat.inference.residuals import smearing
 from betahat.inference.scale import response_scale
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Mask, Values, Vector
+from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import row_variances
 from betahat.numerics.solution import Solution
 from betahat.numerics.summaries import Range
@@ -34,6 +37,8 @@ from betahat.sources.blocks import Block, Column, GapMarks, Kind
 INTERVALS = ("prediction", "confidence")
 FLAGS = (None, "extrapolation", "inestimable", "unseen_level", "missing")
 _EXTRAPOLATION, _INESTIMABLE, _UNSEEN, _MISSING = 1, 2, 3, 4
+# Of a block's unseen levels, so that an identifier in the new data makes no endless note.
+_LEVELS_COUNTED = 1000
 
 
 @once
@@ -62,6 +67,19 @@ class Predicted:
     marks: GapMarks
 
 
+class _Flags:
+    """Each row's worst flag so far, and the count of rows by cause."""
+
+    def __init__(self, size: int) -> None:
+        self.worst = np.zeros(size, dtype=np.int8)
+        self.causes: Counter[tuple[str, str]] = Counter()
+
+    def mark(self, rows: Mask, cause: str, subject: str, flag: int = 0) -> None:
+        if count := int(np.count_nonzero(rows)):
+            self.causes[cause, subject] += count
+            self.worst[rows] = np.maximum(self.worst[rows], flag)
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """All that predicting needs of a model, without its rows."""
@@ -84,23 +102,35 @@ class Predictor:
 
     def __call__(self, frame: Frame) -> Predicted:
         """`frame` has its gaps still, and may lack the column of weights."""
-        design, solution = self.design, self.solution
-        flags = np.zeros(frame.size, dtype=np.int8)
-        causes: Counter[tuple[str, str]] = Counter()
-
-        def flag(rows: Mask, reason: int, cause: str, subject: str) -> None:
-            causes[cause, subject] += int(np.count_nonzero(rows))
-            flags[rows] = np.maximum(flags[rows], reason)
-
+        design, solution, flags = self.design, self.solution, _Flags(frame.size)
         for name in design.recipe.predictors:
-            imputed = name in design.learned.fills
-            flag(
-                gaps(frame[name]),
-                0 if imputed else _MISSING,
-                "imputed" if imputed else "missing",
-                name,
-            )
+            if name in design.learned.fills:
+                flags.mark(gaps(frame[name]), "imputed", name)
+            else:
+                flags.mark(gaps(frame[name]), "missing", name, _MISSING)
         frame = Frame(frame.block, frame.offset, frame.rows, design.learned.fills)
+        matrix = design.assemble(self._values(frame, flags), frame.size)
+        if solution.rank < design.width:
+            self._flag_inestimable(matrix, flags)
+        usable = flags.worst == 0
+        for name, known in self.ranges.items():
+            cells = np.asarray(frame.numbers(name), dtype=float)
+            outside = (cells < known.low) | (cells > known.high)
+            flags.mark(outside & usable, "extrapolation", name, _EXTRAPOLATION)
+
+        prediction = matrix.times(solution.centered, solution.shift) + solution.offset
+        prediction[~usable] = np.nan
+        variances = self._variances(matrix)
+        flags.mark(np.isnan(variances) & usable, "no_interval", "")
+        if self.interval == "prediction":
+            variances += solution.variance / self._weights(frame, usable, flags)
+        margin = critical_value(self.covariance.df, self.level) * np.sqrt(np.maximum(variances, 0))
+        lower, upper = prediction - margin, prediction + margin
+        return Predicted(prediction, lower, upper, flags.worst, flags.causes, frame.block.marks)
+
+    def _values(self, frame: Frame, flags: _Flags) -> dict[str, Values]:
+        """The variables' values, with 0 in the flagged rows that have none."""
+        design = self.design
         with np.errstate(all="ignore"):
             values = design.values(frame, strict=False)
         for variable in design.formula.variables:
@@ -109,62 +139,53 @@ class Predictor:
                 broken = ~np.isfinite(np.atleast_2d(value)).all(axis=0)
             else:
                 broken = value < 0
-                if (unseen := value == UNSEEN).any():
-                    flags[unseen] = np.maximum(flags[unseen], _UNSEEN)
-                    cells = design.evaluator(frame, strict=False).codes(variable.expression)[unseen]
-                    counts = count_codes(cells)
-                    for code in np.flatnonzero(counts)[:1000].tolist():
-                        level = level_name(variable.expression, cells.labels[code])
-                        causes["unseen_level", level] += int(counts[code])
+                self._flag_unseen(variable, frame, value == UNSEEN, flags)
             if broken.any():
-                flag(broken & (flags < _UNSEEN), _INESTIMABLE, "outside_domain", variable.label)
+                unexplained = broken & (flags.worst < _UNSEEN)
+                flags.mark(unexplained, "outside_domain", variable.label, _INESTIMABLE)
                 values[variable.code] = np.where(broken, 0, value)
-        matrix = design.assemble(values, frame.size)
-        if solution.rank < design.width:
-            vectors, bounds = solution.null_space()
-            aliased = [design.names[j] for j in np.flatnonzero(~solution.kept)]
-            off = np.zeros((len(vectors), frame.size), dtype=bool)
-            for tile in matrix.tiles(outputs=len(vectors)):
-                off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]
-            for name, rows in zip(aliased, off & (flags == 0), strict=True):
-                flag(rows, _INESTIMABLE, "inestimable", name)
-        usable = flags == 0
-        for name, known in self.ranges.items():
-            cells = frame.numbers(name)  # type: ignore[assignment]
-            outside = (cells < known.low) | (cells > known.high)  # type: ignore[operator]
-            flag(outside & usable, _EXTRAPOLATION, "extrapolation", name)
+        return values
 
-        prediction = matrix.times(solution.centered, solution.shift) + solution.offset
-        prediction[~usable] = np.nan
-        meat, blind = self.covariance.meat, self.covariance.blind
-        variances = row_variances(matrix, solution, meat) * (
-            solution.variance if meat is None else 1
-        )
+    def _flag_unseen(self, variable: Variable, frame: Frame, unseen: Mask, flags: _Flags) -> None:
+        if not unseen.any():
+            return
+        flags.worst[unseen] = np.maximum(flags.worst[unseen], _UNSEEN)
+        cells = self.design.evaluator(frame, strict=False).codes(variable.expression)[unseen]
+        counts = count_codes(cells)
+        for code in np.flatnonzero(counts)[:_LEVELS_COUNTED].tolist():
+            level = level_name(variable.expression, cells.labels[code])
+            flags.causes["unseen_level", level] += int(counts[code])
+
+    def _flag_inestimable(self, matrix: BlockMatrix, flags: _Flags) -> None:
+        vectors, bounds = self.solution.null_space()
+        off = np.zeros((len(vectors), matrix.size), dtype=bool)
+        for tile in matrix.tiles(outputs=len(vectors)):
+            off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]
+        aliased = np.flatnonzero(~self.solution.kept)
+        for column, rows in zip(aliased, off & (flags.worst == 0), strict=True):
+            flags.mark(rows, "inestimable", self.design.names[column], _INESTIMABLE)
+
+    def _variances(self, matrix: BlockMatrix) -> Vector:
+        """Of the fitted mean; NaN where a robust one would rest on a row of leverage 1."""
+        solution, meat, blind = self.solution, self.covariance.meat, self.covariance.blind
+        if meat is None:
+            return row_variances(matrix, solution) * solution.variance
+        variances = row_variances(matrix, solution, meat)
         if blind is not None:
             shares = column_lengths(matrix.times(blind @ solution.root.T, solution.shift)) ** 2
-            rests = shares > 1e-14 * row_variances(matrix, solution)
-            flag(rests & usable, 0, "no_interval", "")
-            variances[rests] = np.nan
-        if self.interval == "prediction":
-            variances += solution.variance / self._weights(frame, usable, causes)
-        margin = critical_value(self.covariance.df, self.level) * np.sqrt(np.maximum(variances, 0))
-        lower, upper = prediction - margin, prediction + margin
-        return Predicted(prediction, lower, upper, flags, +causes, frame.block.marks)
+            variances[shares > 1e-14 * row_variances(matrix, solution)] = np.nan
+        return variances
 
-    def _weights(self, frame: Frame, usable: Mask, causes: Counter[tuple[str, str]]) -> Any:
+    def _weights(self, frame: Frame, usable: Mask, flags: _Flags) -> Vector | float:
         name = self.design.recipe.options.weights
         if name is None:
             return 1.0
         weights = np.full(frame.size, np.nan)
         if name in frame.block.cells:
             weights[:] = frame.numbers(name)
-        if (negative := weights < 0).any():
-            row = int(negative.argmax())
-            raise frame.fault(
-                row, "fitting.negative_weight", column=name, cell=frame.quote(name, row)
-            )
-        causes["mean_weight", name] += int(np.count_nonzero(np.isnan(weights) & usable))
-        causes["zero_weight", name] += int(np.count_nonzero((weights == 0) & usable))
+            positive_weights(frame, name)
+        flags.mark(np.isnan(weights) & usable, "mean_weight", name)
+        flags.mark((weights == 0) & usable, "zero_weight", name)
         return np.where(np.isnan(weights), self.mean_weight, np.where(weights > 0, weights, np.nan))
 
 

@@ -143,10 +143,13 @@ class Solution:
         return estimable
 
 
-def solve(triangle: Triangle, cuts: Vector, visit: Visit) -> Solution:
-    """`cuts` holds, for each column of X, the precision in which the user gave it."""
+def solve(triangle: Triangle, cuts: Vector, visit: Visit, allowance: float = 1.0) -> Solution:
+    """`cuts` holds, for each column of X, the precision in which the user gave it.
+
+    `allowance` is the share of `MAX_LOSS` that may be used up.
+    """
     solution = Solution.of(triangle, independent_columns(triangle, cuts), cuts)
-    if solution.rank and _loss(solution) > MAX_LOSS:
+    if solution.rank and _loss(solution) > MAX_LOSS * allowance:
         solution = _refine(solution, visit)
     return replace(solution, rss=0.0) if solution.rss <= solution.rounding**2 else solution
 

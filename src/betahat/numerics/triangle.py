@@ -65,14 +65,18 @@ def triangulate(matrix: Matrix) -> Matrix:
     return r
 
 
-def decompose(moments: Moments, visit: Visit) -> Triangle:
-    """The triangle by Cholesky if each column, y too, is far from the span of the others."""
+def decompose(moments: Moments, visit: Visit, allowance: float = 1.0) -> Triangle:
+    """The triangle by Cholesky if each column, y too, is far from the span of the others.
+
+    `allowance` is the share of `MAX_INFLATION` that may be used up.
+    """
+    limit = max(MAX_INFLATION * allowance, 16)
     r, failure = lapack.dpotrf(moments.gram.T)
     if not failure:
         triangle = Triangle(r, moments.shift, moments.nobs)
-        if (column_lengths(triangle.inverse.T) * triangle.lengths).max() ** 2 <= MAX_INFLATION:
+        if (column_lengths(triangle.inverse.T) * triangle.lengths).max() ** 2 <= limit:
             return triangle
-    return Triangle(_from_rows(moments, visit), moments.shift, moments.nobs)
+    return Triangle(_from_rows(moments, visit, limit), moments.shift, moments.nobs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +106,14 @@ def _short_triangle(columns: Matrix) -> Matrix:
     return np.triu(factored[:count])
 
 
-def _from_rows(moments: Moments, visit: Visit) -> Matrix:
+def _from_rows(moments: Moments, visit: Visit, limit: float) -> Matrix:
     """Householder QR for the weak columns alone, so that a wide factor stays cheap.
 
     The strong columns S are those that cross-products serve well. From each weak one its
     regression on S is subtracted row by row, and the remainders E are decomposed.
     """
     width = len(moments.gram)
-    strong, weak, r_strong = _split(moments.gram)
+    strong, weak, r_strong = _split(moments.gram, limit)
     solve = partial(solve_triangular, r_strong, check_finite=False)
     b = np.zeros((len(weak), width))
     b[np.arange(len(weak)), weak] = 1.0
@@ -130,14 +134,14 @@ def _from_rows(moments: Moments, visit: Visit) -> Matrix:
     return r if not np.tril(r, -1).any() else triangulate(r)
 
 
-def _split(gram: Matrix) -> tuple[Indices, Indices, Matrix]:
+def _split(gram: Matrix, limit: float) -> tuple[Indices, Indices, Matrix]:
     """The strong columns, the weak ones with y, and the strong ones' R. Zeros are neither."""
     lengths = np.sqrt(gram.diagonal()[:-1])
     live = np.flatnonzero(lengths)
     unit = gram[np.ix_(live, live)] / np.outer(lengths[live], lengths[live])
     strong = live
     if len(live):
-        _, order, rank, _ = lapack.dpstrf(unit, tol=4 / MAX_INFLATION)
+        _, order, rank, _ = lapack.dpstrf(unit, tol=4 / limit)
         strong = np.sort(live[order[:rank] - 1])
     weak = np.append(np.setdiff1d(live, strong), len(lengths))
     return strong, weak, cholesky(gram[np.ix_(strong, strong)], check_finite=False)
