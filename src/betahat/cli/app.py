@@ -25,6 +25,7 @@ COMMANDS = {
     "check": "check",
     "test": "inference",
     "anova": "inference",
+    "effect-sizes": "inference",
     "means": "inference",
     "slopes": "inference",
     "plot": "plot",
@@ -47,7 +48,8 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        app.command(name)(getattr(import_module(f"betahat.cli.{COMMANDS[name]}"), name))
+        module = import_module(f"betahat.cli.{COMMANDS[name]}")
+        app.command(name)(getattr(module, name.replace("-", "_")))
     return app
 
 

@@ -14,6 +14,7 @@ from betahat.inference.hypotheses import completed, estimable_part, orthonormal
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Indices, Matrix
+from betahat.passes.threads import steady_blas
 from betahat.result.model import Model
 
 TYPES = (1, 2, 3)
@@ -44,9 +45,10 @@ def anova(model: Model, type: int | str = 2) -> list[AnovaRow]:
     spaces, layout = _Spaces(model), model.design.layout
     space_of = (spaces.sequential, spaces.hierarchical, spaces.marginal)[anova_type(type) - 1]
     rows = []
-    for done, columns in enumerate(layout):
-        progress.report(Text("inference.testing_terms"), done / len(layout))
-        rows.append(_row(model, columns, space_of))
+    with steady_blas(model.design.width):
+        for done, columns in enumerate(layout):
+            progress.report(Text("inference.testing_terms"), done / len(layout))
+            rows.append(_row(model, columns, space_of))
     return rows
 
 
@@ -127,7 +129,7 @@ class _Spaces:
         return orthonormal(estimable_part(directions, overlaps)), 0
 
     def _of_full_rank(self, own: Indices, higher: Indices) -> _Space:
-        """Decomposes the term or its complement, whichever is narrower, so a wide factor is cheap."""
+        """Decomposes the narrower of the term and its complement, so a wide factor is cheap."""
         solution, rank = self.model.solution, self.model.solution.rank
         # The triangle has already set the last columns apart from all before them.
         end = rank - int((higher == np.arange(rank - len(higher), rank)).sum())

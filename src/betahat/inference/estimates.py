@@ -62,22 +62,35 @@ def coefficients(model: Model) -> Estimates:
 
 
 def combinations(model: Model, contrasts: Matrix) -> Estimates:
-    """l'b for each row l, which has an entry for each coefficient; NaN where it is not estimable."""
+    """l'b for each row l, which has an entry for each coefficient; NaN if it is inestimable."""
+    unknown = np.where(model.solution.estimable(contrasts), 0.0, np.nan)
+    estimate, errors = combined(model, contrasts)
+    return Estimates.of(
+        estimate + unknown, errors + unknown, model.covariance.df, model.options.level
+    )
+
+
+def combined(model: Model, contrasts: Matrix) -> tuple[Vector, Vector]:
+    """Each l'b and its standard error, with the aliased coefficients taken as 0."""
     solution = model.solution
-    unknown = np.where(solution.estimable(contrasts), 0.0, np.nan)
-    errors = standard_errors(model, solution.shifted(contrasts) @ solution.root) + unknown
-    estimate = solution.combine(contrasts) + unknown
-    return Estimates.of(estimate, errors, model.covariance.df, model.options.level)
+    errors = standard_errors(model, solution.shifted(contrasts) @ solution.root)
+    return solution.combine(contrasts), errors
 
 
 def standard_errors(model: Model, directions: Matrix) -> Vector:
     """`directions` has a row l'root for each combination l."""
-    meat = model.covariance.meat
-    if meat is None:
-        return column_lengths(directions.T) * math.sqrt(model.solution.variance)
+    covariance, variance = model.covariance, model.solution.variance
+    if covariance.meat is None:
+        return column_lengths(directions.T) * math.sqrt(variance)
+    errors = robust_errors(covariance.meat, variance, directions)
+    return np.where(rests_on_one_row(covariance, directions), np.nan, errors)
+
+
+def robust_errors(meat: Matrix, variance: float, directions: Matrix) -> Vector:
+    """NaN where no residual shows any variance, as for the mean of a level that is one cluster."""
     variances = np.einsum("ij,ij->i", directions @ meat, directions)
-    blind = rests_on_one_row(model.covariance, directions)
-    return np.where(blind, np.nan, np.sqrt(np.maximum(variances, 0.0)))
+    noise = _NO_VARIANCE * max(variance, meat.diagonal().max()) * column_lengths(directions.T) ** 2
+    return np.sqrt(np.where(variances < noise, np.nan, variances))
 
 
 def covariance_matrix(model: Model) -> Matrix:

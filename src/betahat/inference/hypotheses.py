@@ -5,12 +5,12 @@ from scipy.linalg import qr, solve_triangular
 
 from betahat.numerics.arrays import Indices, Matrix
 
-# A row that others give to within this share of its length repeats them.
-_REPEAT = 1e-9
 
+def dependencies(rows: Matrix, tolerance: float) -> tuple[Indices, Indices, Matrix]:
+    """Independent rows, the other rows, and the weights that make each of those from these.
 
-def dependencies(rows: Matrix) -> tuple[Indices, Indices, Matrix]:
-    """Independent rows, the other rows, and the weights that make each of those from these."""
+    A row repeats others that give it to within `tolerance` of its length.
+    """
     used = rows[:, rows.any(axis=0)]
     live = np.flatnonzero(used.any(axis=1))
     if not len(live):
@@ -21,7 +21,7 @@ def dependencies(rows: Matrix) -> tuple[Indices, Indices, Matrix]:
     even /= np.abs(even).max(axis=0)
     sizes *= (again := np.abs(even).max(axis=1))
     r, order = qr((even / again[:, None]).T, mode="r", pivoting=True)
-    rank = int((np.abs(r.diagonal()) > _REPEAT * abs(r[0, 0])).sum())
+    rank = int((np.abs(r.diagonal()) > tolerance * abs(r[0, 0])).sum())
     first, rest = order[:rank], order[rank:]
     shares = solve_triangular(r[:rank, :rank], r[:rank, rank:]).T
     shares[np.abs(shares) < 1e-14] = 0.0
@@ -32,8 +32,8 @@ def dependencies(rows: Matrix) -> tuple[Indices, Indices, Matrix]:
 
 
 def estimable_part(directions: Matrix, overlaps: Matrix) -> Matrix:
-    """The combinations of `directions` that cancel their `overlaps` with the design's null space."""
-    first, others, weights = dependencies(overlaps)
+    """The combinations of `directions` that cancel their `overlaps` with the null space."""
+    first, others, weights = dependencies(overlaps, 1e-9)
     part: Matrix = directions[others] - weights @ directions[first]
     return part
 

@@ -1,4 +1,4 @@
-"""Sandwich covariances, each as one pass. A row's score is q e: its orthonormal row times its residual."""
+"""Sandwich covariances, each as one pass. A row's score is its orthonormal row q times its e."""
 
 import math
 from collections.abc import Iterator

@@ -9,10 +9,10 @@ import numpy as np
 
 from betahat.design.levels import label
 from betahat.formula import Term
+from betahat.inference.scenarios import Input, Scenarios
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Values
 from betahat.plots.figure import Axis, Band, Figure, Intervals, Label, Line, Mark, Panel
-from betahat.plots.scenarios import Input, Scenarios
 from betahat.plots.subject import MOST_TERMS, Subject
 from betahat.sources.blocks import Kind
 
@@ -89,9 +89,7 @@ def _dial(subject: Subject, scenarios: Scenarios, source: Input) -> _Dial:
         return _Dial(source, name, Axis(name, "category", levels), numbers, numbers, levels)
     name, kind = subject.naming.of(source), design.recipe.columns[source].kind
     ends, spread = scenarios.summary(source)
-    # Only a column with no values between its ends has the largest variance that they allow.
-    largest = spread.count * (spread.mean - ends.low) * (ends.high - spread.mean)
-    if spread.squares >= (1 - 1e-9) * largest:
+    if scenarios.is_two_valued(source):
         values = np.unique([ends.low, ends.high])
         names = [label(value, kind) for value in values]
         return _Dial(source, name, Axis(name, "category", names), values, values, names)

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from betahat.messages import Text
@@ -12,6 +13,16 @@ from betahat.tables import Block, Code, Paragraph
 from betahat.version import __version__
 
 _FUNCTIONS = {"fit": "ols", "report": "ols"}
+# Commands that are methods of a fit, with the options that are the method's and not the fit's.
+_METHODS = {
+    "anova": ("type",),
+    "check": ("anova_type",),
+    "effect-sizes": (),
+    "means": ("term", "by", "at"),
+    "slopes": ("term", "by", "at"),
+    "test": ("hypothesis",),
+}
+_ARGUMENTS = ("term", "hypothesis")
 _SHELL_NAMES = {"labels": "label"}
 _BARE = re.compile(r"[\w./:=+-]+")
 # Within double quotes, these still mean something to a POSIX shell or to Windows.
@@ -23,9 +34,12 @@ def command_line(origin: Origin) -> str:
     words = ["betahat", origin.command]
     if origin.data_name:
         words.append("./" * origin.data_name.startswith("-") + origin.data_name)
-    # A leading space keeps a formula from being taken for an option.
-    words += [" " * formula.startswith("-") + _one_line(formula) for formula in origin.formulas]
-    for name, value in origin.options.items():
+    options = dict(origin.options)
+    own = [name for name in _METHODS.get(origin.command, ()) if name in _ARGUMENTS]
+    arguments = [*map(_one_line, origin.formulas), *map(options.pop, own)]
+    # A leading space keeps an argument from being taken for an option.
+    words += [" " * argument.startswith("-") + argument for argument in arguments]
+    for name, value in options.items():
         words += _flags(_SHELL_NAMES.get(name, name).replace("_", "-"), value)
     return " ".join(map(_quoted, words))
 
@@ -66,7 +80,8 @@ def _again(origins: Sequence[Origin], file_name: str, options: Mapping[str, Any]
 
 def _flags(name: str, value: Any) -> Iterator[str]:
     if isinstance(value, Mapping):
-        value = [f"{key}={item}" for key, item in value.items()]
+        lists = {key: item if isinstance(item, list) else [item] for key, item in value.items()}
+        value = [f"{key}={item}" for key, items in lists.items() for item in items]
     for item in value if isinstance(value, list | tuple | set | frozenset) else [value]:
         if isinstance(item, bool):
             yield from [f"--{name}"] if item else []
@@ -91,6 +106,11 @@ def _quoted(word: str) -> str:
 
 
 def _call(origin: Origin) -> str:
+    if origin.command in _METHODS:
+        own = {k: v for k, v in origin.options.items() if k in _METHODS[origin.command]}
+        rest = {k: v for k, v in origin.options.items() if k not in own}
+        fit = _call(replace(origin, command="fit", options=rest))
+        return f"{fit}.{origin.command.replace('-', '_')}({', '.join(_keywords(own))})"
     function = (
         "ols_by" if "by" in origin.options else _FUNCTIONS.get(origin.command, origin.command)
     )

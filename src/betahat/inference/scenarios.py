@@ -11,6 +11,7 @@ import numpy as np
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.kinds import as_number
+from betahat.design.layout import TermColumns
 from betahat.design.levels import count_codes
 from betahat.formula import Call, Name, Term, Variable
 from betahat.formula.functions import CALENDAR
@@ -24,6 +25,8 @@ from betahat.sources.blocks import Cells, Codes, Kind
 
 # What can be set: a numeric column, by its name, to numbers; or a factor, to level numbers.
 Input = str | Variable
+# Equally long vectors, with an entry for each scenario.
+Settings = Mapping[Input, Values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Scenarios:
         """What a term depends on: `x` for `I(x**2)`, and both `a` and `b` for `I(a * b)`."""
         found: list[Input] = []
         for variable in term.variables:
-            sources = [self._providers.get(name) for name in variable.expression.columns]
+            sources = [self.providers.get(name) for name in variable.expression.columns]
             is_own = self.design.levels(variable) and (_is_calendar(variable) or None in sources)
             found += [variable] if is_own else [s for s in sources if s is not None]
         return list(dict.fromkeys(found))
@@ -47,26 +50,24 @@ class Scenarios:
         found: tuple[Range, Spread] = self._averages[2][column]
         return found
 
-    def means(self, settings: Mapping[Input, Values]) -> Estimates:
-        """The estimate for each row of `settings`, whose vectors are equally long."""
+    def is_two_valued(self, column: str) -> bool:
+        """Only a column with no values between its ends has the largest variance they allow."""
+        ends, spread = self.summary(column)
+        largest = spread.count * (spread.mean - ends.low) * (ends.high - spread.mean)
+        return spread.squares >= (1 - 1e-9) * largest
+
+    def means(self, settings: Settings) -> Estimates:
+        """The estimate for each row of `settings`."""
         size = len(next(iter(settings.values())))
-        cells = {
-            column: self._cells(column, source, settings[source])
-            for column, source in self._providers.items()
-            if source in settings
-        }
         rows = np.tile(self._averages[0] / self.model.solution.nobs, (size, 1))
         for columns in self.design.layout:
             if any(source in settings for source in self.inputs(columns.term)):
-                parts = [
-                    self._columns(share.variable, settings, cells, size)[:, share.contrast :]
-                    for share in columns.shares
-                ]
-                rows[:, columns.span] = reduce(_crossed, parts)
+                parts = [self._columns(share.variable, settings, size) for share in columns.shares]
+                rows[:, columns.span] = crossed(columns, parts)
         return combinations(self.model, rows)
 
     @cached_property
-    def _providers(self) -> dict[str, Input]:
+    def providers(self) -> dict[str, Input]:
         """For each column that can be set, the input that sets it."""
         recipe = self.design.recipe
         providers: dict[str, Input] = {
@@ -88,7 +89,7 @@ class Scenarios:
         """The sums of the design's columns and of each variable, and each column's summary."""
         variables = self.design.formula.variables
         mixed = [v for v in variables if len(v.expression.columns) > 1]
-        names = [name for name, source in self._providers.items() if source == name]
+        names = [name for name, source in self.providers.items() if source == name]
         names += [name for variable in mixed for name in variable.expression.columns]
         return self.model.reduce(partial(_sums, list(dict.fromkeys(names))))
 
@@ -101,23 +102,32 @@ class Scenarios:
         numbers: Values = np.array([as_number(level, kind) for level in levels])[values]
         return numbers
 
-    def _columns(
-        self,
-        variable: Variable,
-        settings: Mapping[Input, Values],
-        cells: dict[str, Cells],
-        size: int,
-    ) -> Matrix:
+    def _columns(self, variable: Variable, settings: Settings, size: int) -> Matrix:
         """A variable's basis columns, or its share of each level, with a row for each scenario."""
-        levels, names = self.design.levels(variable), variable.expression.columns
         if variable in settings:
-            values = settings[variable]
-        elif any(name in cells for name in names) and not _is_calendar(variable):
-            given = {n: cells[n] if n in cells else self._typical(n, size) for n in names}
-            evaluator = self.design.evaluator(Frame.of(given, size), strict=False)
-            values = self.design.value(variable, evaluator)
-        else:
+            return self._coded(variable, settings[variable])
+        names, cells = variable.expression.columns, self._set_cells(variable, settings)
+        if not cells or _is_calendar(variable):
             return np.tile(self._averages[1][variable.code] / self.model.solution.nobs, (size, 1))
+        given = {
+            name: cells[name] if name in cells else self._typical(name, size) for name in names
+        }
+        return self._evaluated(variable, given, size)
+
+    def _set_cells(self, variable: Variable, settings: Settings) -> dict[str, Cells]:
+        sources = {name: self.providers.get(name) for name in variable.expression.columns}
+        return {
+            name: self._cells(name, source, settings[source])
+            for name, source in sources.items()
+            if source is not None and source in settings
+        }
+
+    def _evaluated(self, variable: Variable, cells: Mapping[str, Cells], size: int) -> Matrix:
+        evaluator = self.design.evaluator(Frame.of(cells, size), strict=False)
+        return self._coded(variable, self.design.value(variable, evaluator))
+
+    def _coded(self, variable: Variable, values: Values) -> Matrix:
+        levels = self.design.levels(variable)
         if levels is None:
             return np.atleast_2d(values).T.astype(float)
         return np.where(values[:, None] < 0, np.nan, values[:, None] == np.arange(len(levels)))
@@ -132,12 +142,18 @@ class Scenarios:
         return np.full(size, summary[1].mean)
 
 
+def crossed(columns: TermColumns, parts: Sequence[Matrix]) -> Matrix:
+    """A term's columns, from those of each of its variables with all their levels."""
+    coded = [part[:, s.contrast :] for part, s in zip(parts, columns.shares, strict=True)]
+    return reduce(_products, coded)
+
+
 def _is_calendar(variable: Variable) -> bool:
     """A weekday or month is set apart from its date, so that a trend is not drawn as a saw."""
     return any(isinstance(p, Call) and p.function in CALENDAR for p in variable.expression.walk())
 
 
-def _crossed(first: Matrix, second: Matrix) -> Matrix:
+def _products(first: Matrix, second: Matrix) -> Matrix:
     """The products of their columns, those of `first` varying fastest."""
     return (second[:, :, None] * first[:, None, :]).reshape(len(first), -1)
 
