@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from betahat.diagnostics.checkup import warnings
 from betahat.errors import Note
 from betahat.messages import Text
 from betahat.plots import Figure
 from betahat.plots.kinds import figure_of, kinds_for
 from betahat.reports import summary
+from betahat.reports.checks import check_blocks, warnings_list
 from betahat.reports.look import Look
 from betahat.reports.narrative import results_paragraphs
 from betahat.reports.papers import apa_tables, is_selected, spss_tables
@@ -39,15 +41,19 @@ def fit_report(model: Model, notes: Sequence[Note], look: Look) -> Document:
         return Document(title, summary.summary_document(model, notes, stars=look.stars).blocks)
     if look.extent == "tables":
         return Document(None, [*_tables(model, look), Notes(notes)])
+    repeated = {note.code for note in warnings(model)}
     blocks: list[Block] = [
         Heading(Text("report.findings")),
         *results_paragraphs(model, look.labels, selected=is_selected(model)),
+        warnings_list(model),
         Heading(Text("report.data")),
         summary.specification(model),
         *_rows_table(model),
-        Notes(notes),
+        Notes([note for note in notes if note.code not in repeated]),
         Heading(Text("report.model")),
         *_tables(model, look),
+        Heading(Text("checks.heading")),
+        *check_blocks(model),
     ]
     if look.extent == "plots":
         blocks += [Heading(Text("report.plots")), *_pictures(model, look)]
