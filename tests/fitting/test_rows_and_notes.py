@@ -161,6 +161,7 @@ def test_levels_are_ordered_and_labelled_plainly(values, levels):
         ("y ~ month(x)", TABLE, {}, ["date"]),
         ("y ~ x", TABLE, {"where": "x + 1"}, ["row filter", "true or false"]),
         ("y ~ x", TABLE, {"where": "x == 'a'"}, ["cannot be compared"]),
+        ("y ~ x", TABLE, {"where": "scale(x) < 2"}, ["row filter", "scale(x)"]),
         ("y ~ x", TABLE, {"weights": "ww"}, ["Did you mean w"]),
         ("y ~ x", TABLE, {"level": 95}, ["0.95"]),
         ("y ~ x", TABLE, {"vcov": "HC9"}, ["HC3"]),

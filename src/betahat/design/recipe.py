@@ -20,7 +20,7 @@ from betahat.formula import (
     read_condition,
     read_formula,
 )
-from betahat.formula.functions import BASES
+from betahat.formula.functions import BASES, LEARNED
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.sources.blocks import Column, Kind, Source
@@ -147,6 +147,9 @@ def check_kinds(recipe: Recipe) -> None:
         raise FormulaError(Text("formula.nothing_to_fit"))
     if recipe.condition is not None:
         with _about_condition():
+            for part in recipe.condition.walk():
+                if isinstance(part, Call) and part.function in LEARNED:
+                    raise FormulaError(Text("formula.condition_learns", found=part.code))
             if not recipe.condition.columns or kind_of(recipe.condition, columns) != Kind.BOOLEAN:
                 raise FormulaError(Text("formula.needs_truth", part=recipe.options.where))
 

@@ -49,7 +49,7 @@ class Triangle:
 
 
 def column_lengths(matrix: Matrix) -> Vector:
-    lengths: Vector = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    lengths: Vector = np.sqrt(np.einsum("...ij,...ij->...j", matrix, matrix))
     return lengths
 
 
@@ -76,7 +76,9 @@ def decompose(moments: Moments, visit: Visit, allowance: float = 1.0) -> Triangl
         triangle = Triangle(r, moments.shift, moments.nobs)
         if (column_lengths(triangle.inverse.T) * triangle.lengths).max() ** 2 <= limit:
             return triangle
-    return Triangle(_from_rows(moments, visit, limit), moments.shift, moments.nobs)
+    # In LAPACK's order on either path, as sums round by the order of the memory.
+    r = np.asfortranarray(_from_rows(moments, visit, limit))
+    return Triangle(r, moments.shift, moments.nobs)
 
 
 @dataclass(frozen=True, eq=False)
