@@ -6,6 +6,9 @@ import typer
 
 import betahat as bh
 from betahat.cli.options import FITTING, READING, Data, Formula, command
+from betahat.cli.report import announce, reportable
+from betahat.errors import OptionError
+from betahat.messages import Text
 from betahat.output import check_output
 
 if TYPE_CHECKING:
@@ -13,21 +16,49 @@ if TYPE_CHECKING:
 
 
 @command(*FITTING, *READING)
+@reportable
 def fit(
     data: Data,
     formula: Formula,
     save: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Save the model as JSON.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Fit each group of rows apart. May be repeated."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="With --by, write the coefficients."),
+    ] = None,
     **options: Any,
 ) -> "Result":
     """Fit a linear model and print its summary."""
+    if by:
+        if save is not None:
+            raise OptionError(Text("groups.cannot_save"))
+        return _fit_groups(data, formula, by, output, options)
+    if output is not None:
+        raise OptionError(Text("groups.output_needs_by"))
     if save is not None:
         check_output(save, inputs=[data])
     fitted = bh.ols(formula, data, **options)
     if save is not None:
         fitted.save(save)
     return fitted
+
+
+def _fit_groups(
+    data: str, formula: str, by: list[str], output: str | None, options: dict[str, Any]
+) -> "Result":
+    from betahat.sources.writing import check_table_output
+
+    if output is not None:
+        check_table_output(output, inputs=[data])
+    fits = bh.ols_by(formula, data, by, **options)
+    if output is not None:
+        announce(fits.write(output), aside=True)
+    return fits
 
 
 @command(*READING)

@@ -32,7 +32,7 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
     """The design, and the rows with their gaps filled. Nothing to learn costs no pass."""
     recipe = rows.recipe
     if recipe.options.standardize:
-        _require_centring_harmless(recipe)
+        require_centring_harmless(recipe)
     fills = _learn_fills(rows) if recipe.fillable else {}
     rows = rows.filled(fills)
     learned = Learned(fills, _learn_transforms(rows))
@@ -107,7 +107,7 @@ def _on_values(
     return work([values[~np.isnan(values)] for values in map(evaluator.numbers, expressions)])
 
 
-def _learning_calls(expression: Expression) -> list[Call]:
+def learning_calls(expression: Expression) -> list[Call]:
     return [x for x in expression.walk() if isinstance(x, Call) and x.function in LEARNED]
 
 
@@ -115,10 +115,10 @@ def _learn_transforms(rows: Rows) -> Transforms:
     """A round of passes for each depth at which learning calls stand inside one another."""
     formula = rows.recipe.formula
     variables = [v for v in (formula.response, *formula.variables) if v.expression.operands]
-    waiting = list(dict.fromkeys(c for v in variables for c in _learning_calls(v.expression)))
+    waiting = list(dict.fromkeys(c for v in variables for c in learning_calls(v.expression)))
     learned: dict[str, Any] = {}
     while waiting:
-        ready = [c for c in waiting if all(x.code in learned for x in _learning_calls(c)[:-1])]
+        ready = [c for c in waiting if all(x.code in learned for x in learning_calls(c)[:-1])]
         waiting = [call for call in waiting if call not in ready]
         visit = partial(_visit_values, rows, [c.operands[0] for c in ready], dict(learned))
         states = visit(partial(_summarize, ready))
@@ -217,7 +217,7 @@ def _order_levels(variable: Variable, counts: Counter[str], recipe: Recipe) -> d
     return {level: counts[level] for level in levels}
 
 
-def _require_centring_harmless(recipe: Recipe) -> None:
+def require_centring_harmless(recipe: Recipe) -> None:
     """Centring x adds a multiple of each of its terms without x, so the model must hold those."""
     formula, numerics = recipe.formula, {v.code for v in recipe.numerics}
     present = {term.codes for term in formula.terms}

@@ -22,6 +22,9 @@ from betahat.passes.states import merge
 from betahat.result.covariance import Covariance
 from betahat.sources.blocks import Codes
 
+# The power of 1 - leverage by which a kind divides each squared residual.
+LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+
 
 def estimate_covariance(
     rows: Rows, design: Design, solution: Solution, kind: str, lags: int | None = None
@@ -37,22 +40,29 @@ def estimate_covariance(
         if clusters < 2:
             raise DataError(Text("fitting.one_cluster", column=design.recipe.options.cluster))
         scores = sums.scores[:, :-1] @ solution.root
-        meat = scores.T @ scores * (clusters / (clusters - 1) * (n - 1) / df)
+        meat = scores.T @ scores
         df = clusters - 1
     elif kind == "HAC":
         lags = math.floor(4 * (n / 100) ** (2 / 9)) if lags is None else int(lags)
         if lags >= n:
             raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
         lagged, blind = rows.visit(design)(partial(_newey_west, solution, lags))
-        meat = lagged.meat * (n / df)
+        meat = lagged.meat
     else:
-        power = {"HC2": 1, "HC3": 2}.get(kind, 0)
+        power = LEVERAGE_POWERS.get(kind, 0)
         meat, blind = rows.visit(design)(partial(_heteroskedastic, solution, power))
         if isinstance(meat, _Raw):
             meat = solution.root.T @ meat.gram[:-1, :-1] @ solution.root
-        meat = meat * (n / df if kind == "HC1" else 1.0)
-    meat = meat if solution.rss else np.zeros_like(meat)
+    factor = small_sample_factor(kind, n, solution.df_resid, clusters)
+    meat = meat * factor if solution.rss else np.zeros_like(meat)
     return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters)
+
+
+def small_sample_factor(kind: str, nobs: Any, df_resid: Any, clusters: Any = None) -> Any:
+    """What the sum of the scores' squares is multiplied by."""
+    if kind == "cluster":
+        return clusters / (clusters - 1) * (nobs - 1) / df_resid
+    return nobs / df_resid if kind in ("HC1", "HAC") else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +103,7 @@ def _blind_rows_of(tile: Tile, residuals: Vector, solution: Solution) -> list[Ma
     return _blind_rows(tile.take(exact).times(_maps(solution)[:-1])) if len(exact) else []
 
 
-def _inflated(residuals: Vector, leverage: Vector, power: int) -> Vector:
+def inflated(residuals: Vector, leverage: Vector, power: int) -> Vector:
     room = np.where(leverage > 1 - LEVERAGE_SLACK, np.inf, 1 - leverage)
     return residuals / room ** (power / 2) if power else residuals
 
@@ -108,14 +118,14 @@ def _heteroskedastic(
             residuals = tile.times(np.append(-solution.centered, 1.0))
             blind += _blind_rows_of(tile, residuals, solution)
             if power:
-                residuals = _inflated(residuals, tile.quadratic(inverse), power)
+                residuals = inflated(residuals, tile.quadratic(inverse), power)
             tile.scale(residuals).add_gram(gram)
         return _Raw(gram), blind
     meat = np.zeros((solution.rank, solution.rank))
     for q, residuals in _orthonormal(block, solution):
         leverage = np.einsum("ij,ij->j", q, q)
         blind += _blind_rows(q, leverage)
-        q *= _inflated(residuals, leverage, power)
+        q *= inflated(residuals, leverage, power)
         meat += np.dot(q, q.T)
     return meat, blind
 

@@ -1,7 +1,7 @@
 """How well the model fits as a whole, by statsmodels' definitions."""
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,24 +31,34 @@ class Statistics:
 def statistics(model: Model) -> Statistics:
     solution, constant = model.solution, int(model.formula.intercept)
     n, k = solution.nobs, solution.rank
-    explained = explained_sum_of_squares(model)
-    total = explained + solution.rss or math.nan
+    explained, log_weight = explained_sum_of_squares(model), model.tally.log_weight
+    measures = fit_measures(explained, solution.rss, n, k, constant, log_weight)
     overall = wald_along(model, np.eye(k - constant, k, constant), solution.effects[constant:])
-    likelihood = float(log_likelihood(solution.rss, n, model.tally.log_weight))
     return Statistics(
         nobs=n,
         df_model=k - constant,
         df_resid=solution.df_resid,
-        r_squared=explained / total,
-        adj_r_squared=1 - solution.variance / (total / (n - constant)),
-        sigma=math.sqrt(solution.variance),
         f_statistic=overall.f_value,
         f_p_value=overall.p_value,
-        log_likelihood=likelihood,
-        aic=2 * k - 2 * likelihood,
-        bic=math.log(n) * k - 2 * likelihood,
         condition_number=condition_number(solution),
+        **{name: float(value) for name, value in measures.items()},
     )
+
+
+def fit_measures(
+    explained: Any, rss: Any, nobs: Any, rank: Any, constant: int, log_weight: Any
+) -> dict[str, Any]:
+    """The statistics that follow from the sums of squares, for one fit or for arrays of them."""
+    total = np.where(explained + rss > 0, explained + rss, np.nan)
+    variance, likelihood = rss / (nobs - rank), log_likelihood(rss, nobs, log_weight)
+    return {
+        "r_squared": explained / total,
+        "adj_r_squared": 1 - variance / (total / (nobs - constant)),
+        "sigma": np.sqrt(variance),
+        "log_likelihood": likelihood,
+        "aic": 2 * rank - 2 * likelihood,
+        "bic": np.log(nobs) * rank - 2 * likelihood,
+    }
 
 
 def explained_sum_of_squares(model: Model) -> float:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import qr_delete
@@ -166,20 +166,33 @@ def _without(r: Matrix, kept: Mask) -> Matrix:
 
 
 def _loss(solution: Solution) -> float:
+    s, triangle = solution, solution.triangle
+    given = s.estimates, s.centered, s.unshifted_root, triangle.lengths, triangle.shift
+    return float(rounding_loss(*given, s.inflation, s.rss))
+
+
+def rounding_loss(
+    estimates: Matrix,
+    centered: Matrix,
+    unshifted_root: Matrix,
+    lengths: Matrix,
+    shift: Matrix,
+    inflation: Any,
+    rss: Any,
+) -> Any:
     """By how many roundings the worst coefficient, or the residuals, may be off.
 
     A coefficient that is zero but for noise has no digits to lose. It is held against the standard
-    error that it would have with a hundred rows.
+    error that it would have with a hundred rows. `lengths` and `shift` are of [X y]; each argument
+    may have a first axis for several fits.
     """
-    lengths, centered = solution.triangle.lengths, solution.centered
-    reach = column_lengths(solution.unshifted_root.T)
-    terms = centered * lengths[:-1]
-    magnitude = math.sqrt(terms @ terms + lengths[-1] ** 2)
-    errors = reach * (magnitude * math.sqrt(solution.inflation))
-    errors[0] += abs(solution.offset) + np.abs(solution.shift) @ np.abs(centered)
-    scales = np.fmax(np.abs(solution.estimates), reach * (math.sqrt(solution.rss) / 10))
-    worst = float((errors / np.maximum(scales, 1e-30 * errors + 1e-300)).max())
-    return max(worst, magnitude / max(math.sqrt(solution.rss), 1e-30 * magnitude + 1e-300))
+    reach, terms, noise = column_lengths(unshifted_root.mT), centered * lengths[..., :-1], rss**0.5
+    magnitude = np.sqrt(np.vecdot(terms, terms) + lengths[..., -1] ** 2)
+    errors = reach.T * (magnitude * inflation**0.5)
+    errors[0] += np.abs(shift[..., -1]) + np.vecdot(np.abs(shift[..., :-1]), np.abs(centered))
+    scales = np.fmax(np.abs(estimates.T), reach.T * (noise / 10))
+    worst = (errors / np.maximum(scales, 1e-30 * errors + 1e-300)).max(axis=0)
+    return np.maximum(worst, magnitude / np.maximum(noise, 1e-30 * magnitude + 1e-300))
 
 
 def _refine(solution: Solution, visit: Visit) -> Solution:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from betahat.design.layout import Coefficient
+from betahat.design.recipe import Recipe
 from betahat.errors import Note
-from betahat.inference.estimates import coefficients
+from betahat.inference.estimates import Estimates, coefficients
 from betahat.inference.residuals import residual_statistics
 from betahat.inference.statistics import statistics
 from betahat.messages import Text
@@ -74,17 +75,26 @@ def summary_document(
 
 def specification(model: Model) -> Facts:
     """What was fitted to what, and how."""
-    items = [Fact(Text(f"summary.{key}"), value, key=key) for key, value in _specified(model)]
+    rows = model.solution.nobs, model.tally.read
+    return specification_of(model.design.recipe, model.data_name, *rows, kind_of_errors(model))
+
+
+def specification_of(
+    recipe: Recipe, data_name: str | None, used: int, read: int, errors: Text
+) -> Facts:
+    specified = _specified(recipe, data_name, used, read, errors)
+    items = [Fact(Text(f"summary.{key}"), value, key=key) for key, value in specified]
     return Facts(items, key="specification")
 
 
-def _specified(model: Model) -> Iterator[tuple[str, Cell]]:
-    options, used, read = model.options, model.solution.nobs, model.tally.read
+def _specified(
+    recipe: Recipe, data_name: str | None, used: int, read: int, errors: Text
+) -> Iterator[tuple[str, Cell]]:
+    formula, options = recipe.formula, recipe.options
     # Lines break at spaces only, so a long formula that was typed without any gets them.
-    formula = model.formula
     yield "formula", formula.text if max(map(len, formula.text.split())) <= 50 else formula.expanded
-    if model.data_name:
-        yield "data", model.data_name
+    if data_name:
+        yield "data", data_name
     if options.where is not None:
         yield "where", options.where
     some_rows = Text("summary.some_rows", used=used, read=read)
@@ -92,7 +102,7 @@ def _specified(model: Model) -> Iterator[tuple[str, Cell]]:
     yield "method", Text("summary.ordinary" if options.weights is None else "summary.weighted")
     if options.weights is not None:
         yield "weights", Text("summary.precision_weights", column=options.weights)
-    yield "errors", kind_of_errors(model)
+    yield "errors", errors
     if options.standardize:
         yield "predictors", Text("summary.standardized")
 
@@ -111,23 +121,26 @@ def kind_of_errors(model: Model) -> Text:
 
 
 def coefficient_table(model: Model, *, stars: bool = False) -> Table:
-    interval = Text("summary.interval", level=level_percent(model))
-    columns = [
-        Column(Text("summary.term"), key="term"),
-        *(explained_column(key) for key in ("estimate", "std_error", "t_value", "p_value")),
-        *(replace(explained_column(key), span=interval) for key in ("conf_low", "conf_high")),
-    ]
     rows = [
         coefficient_row(coefficient, [coefficient.name, *cells.values()])
         for coefficient, cells in coefficient_cells(model, stars=stars)
     ]
     return Table(
-        columns,
+        coefficient_columns(model.options.level),
         rows,
         title=Text("summary.coefficients"),
         footnotes=[star_legend()] if stars else [],
         key="coefficients",
     )
+
+
+def coefficient_columns(level: float) -> list[Column]:
+    interval = Text("summary.interval", level=_percent(level))
+    return [
+        Column(Text("summary.term"), key="term"),
+        *(explained_column(key) for key in ("estimate", "std_error", "t_value", "p_value")),
+        *(replace(explained_column(key), span=interval) for key in ("conf_low", "conf_high")),
+    ]
 
 
 def explained_column(key: str) -> Column:
@@ -138,11 +151,14 @@ def coefficient_cells(
     model: Model, *, stars: bool = False
 ) -> Iterator[tuple[Coefficient, dict[str, Number]]]:
     """Each coefficient with its numbers, by their names in JSON."""
-    found = (column.tolist() for column in coefficients(model).columns().values())
-    for coefficient, b, error, t, p, low, high in zip(
-        model.design.coefficients, *found, strict=True
-    ):
-        cells = {
+    cells = estimate_cells(coefficients(model), stars=stars)
+    return zip(model.design.coefficients, cells, strict=True)
+
+
+def estimate_cells(estimates: Estimates, *, stars: bool = False) -> Iterator[dict[str, Number]]:
+    for numbers in zip(*estimates.columns().values(), strict=True):
+        b, error, t, p, low, high = map(float, numbers)
+        yield {
             "estimate": Number(b, "estimate", stars=stars_for(p) if stars else 0),
             "std_error": margin(error),
             "t_value": statistic(t),
@@ -150,7 +166,6 @@ def coefficient_cells(
             "conf_low": margin(low),
             "conf_high": margin(high),
         }
-        yield coefficient, cells
 
 
 def coefficient_row(coefficient: Coefficient, cells: Sequence[Cell]) -> Row:
@@ -168,7 +183,11 @@ def star_legend() -> Text:
 
 
 def level_percent(model: Model) -> str:
-    return f"{100 * model.options.level:.10g}"
+    return _percent(model.options.level)
+
+
+def _percent(level: float) -> str:
+    return f"{100 * level:.10g}"
 
 
 def fit_facts(model: Model) -> Facts:
