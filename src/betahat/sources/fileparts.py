@@ -1,7 +1,7 @@
 """The parts of a file: its pieces as blocks of cells, read afresh or kept from the survey."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,7 +68,7 @@ def as_text(name: str, series: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True, eq=False)
 class FilePart:
-    """A span of one file. Pickled, it leaves its kept rows behind and reads them again."""
+    """A span of one file. Pickled, it leaves what was kept behind and reads it again."""
 
     file: DataFile
     span: Span
@@ -77,9 +77,10 @@ class FilePart:
     origin: int
     label: str | None
     kept: Sequence[Rows] | None = None
+    spooled: Iterable[Piece] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "kept": None}
+        return {**self.__dict__, "kept": None, "spooled": None}
 
     @property
     def size(self) -> int | None:
@@ -101,7 +102,9 @@ class FilePart:
             done = rows.progress
 
     def _read(self) -> Iterator[Rows]:
-        for piece in read_pieces(self.file, list(self.conversions), self.as_text, self.span):
+        self.file.input.check()
+        names = list(self.conversions)
+        for piece in self.spooled or read_pieces(self.file, names, self.as_text, self.span):
             cells = {
                 name: conversion.cells(piece.columns[name], piece.marks)
                 for name, conversion in self.conversions.items()

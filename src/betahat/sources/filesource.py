@@ -1,7 +1,7 @@
 """One or more files as a source.
 
 A kind can hang on the last cell of the last file, so the wanted columns are surveyed in a pass of
-their own. What that pass parsed is kept while it fits a budget, and then no other pass parses.
+their own. What that pass parsed is kept, in memory or else on disk, so that no other pass parses.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -24,6 +24,7 @@ from betahat.sources.fileparts import Conversion, FileBlock, FilePart, read_piec
 from betahat.sources.kept import KEPT_BYTES, KeptColumn, kept_rows
 from betahat.sources.options import Reading
 from betahat.sources.series import typed_column, unit_notes
+from betahat.sources.spool import Spool, Spooling, spooled_spans
 from betahat.sources.survey import Survey, trimmed
 from betahat.sources.workers import Workers
 
@@ -47,6 +48,7 @@ class FileSource(Source):
         self._reading = reading
         self._surveyed: dict[str, _Surveyed] = {}
         self._kept: dict[str, list[KeptColumn]] = {}
+        self._spools: dict[str, Spool | None] = {}
         for file in files[1:]:
             _require_same_columns(files[0], file)
 
@@ -100,14 +102,17 @@ class FileSource(Source):
         conversions = {column.name: self._conversion(column) for column in columns}
         as_text = frozenset(name for name in conversions if self._surveyed[name].as_text)
         all_kept = conversions.keys() <= self._kept.keys()
+        spools = {name: self._spools.get(name) for name in conversions}
         parts = []
         for origin, file in enumerate(self._files):
             label = file.input.label if len(self._files) > 1 else None
             kept = {name: self._kept[name][origin] for name in conversions} if all_kept else {}
-            for span, rows in zip(
-                file.spans, kept_rows(kept, conversions, file.spans), strict=True
-            ):
-                parts.append(FilePart(file, span, conversions, as_text, origin, label, rows))
+            in_memory = kept_rows(kept, conversions, file.spans)
+            on_disk = spooled_spans(spools, origin, file.spans)
+            parts += [
+                FilePart(file, span, conversions, as_text, origin, label, rows, pieces)
+                for span, rows, pieces in zip(file.spans, in_memory, on_disk, strict=True)
+            ]
         return parts
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
@@ -198,6 +203,7 @@ class FileSource(Source):
         if not new:
             return
         self._kept = {name: kept for name, kept in self._kept.items() if name not in new}
+        self._spools = {name: spool for name, spool in self._spools.items() if name not in new}
         textual = [name for name in new if not self._is_typed(name)]
         as_text = frozenset(name for name in new if new[name].as_text)
         surveys = {name: new[name].text.survey for name in textual}
@@ -235,6 +241,9 @@ class FileSource(Source):
         self, new: list[str], surveys: Mapping[str, Survey], as_text: frozenset[str]
     ) -> None:
         room = KEPT_BYTES - sum(each.size for kept in self._kept.values() for each in kept)
+        # Columns are read together, so later ones follow those that are on disk already.
+        room = 0 if any(self._spools.values()) else room
+        spooling = Spooling(new, not self.workers and all(f.format == "csv" for f in self._files))
         kept, size = {name: [KeptColumn() for _ in self._files] for name in new}, 0
         for origin, piece, share in self._pieces(new, as_text):
             _survey_piece(surveys, self._files[origin], len(self._files) > 1, piece)
@@ -244,7 +253,9 @@ class FileSource(Source):
                 kept.clear()
                 if not surveys:
                     break
+            spooling.add(origin, piece, share, in_memory=bool(kept))
         self._kept |= kept
+        self._spools |= dict.fromkeys(new, spooling.spool)
 
     def _only_as_text(self, name: str) -> bool:
         return not self._is_typed(name) and any(f.declared(name) is not None for f in self._files)
