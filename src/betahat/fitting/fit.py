@@ -48,7 +48,7 @@ def fit_moments(
     """The model whose `moments` are those of `rows`."""
     recipe, source, visit = design.recipe, rows.source, rows.visit(design)
     require_rows(tally, recipe, design.width)
-    _require_squares_in_range(moments, design)
+    require_squares_in_range(moments, design)
     # The less another pass costs, the smaller the loss of digits that is worth it.
     allowance = min(tally.used * (design.width + 1) / 2**16, 1.0)
     with steady_blas(design.width):
@@ -85,7 +85,7 @@ def _moments(screen: Screen, design: Design, block: Block, offset: int) -> tuple
         return Moments.of(design.augmented(screened.used)), screened.tally
 
 
-def _require_squares_in_range(moments: Moments, design: Design) -> None:
+def require_squares_in_range(moments: Moments, design: Design) -> None:
     squares, shift = moments.gram.diagonal(), np.abs(moments.shift)
     sizes = np.maximum(np.sqrt(squares), shift)
     if not (fine := (sizes < 1e150) & ((sizes > 1e-140) | (sizes == 0))).all():

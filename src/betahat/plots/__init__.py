@@ -71,7 +71,9 @@ def save(
     language: Language = "en",
     *,
     inputs: Iterable[output.PathLike] = (),
-) -> None:
+) -> "Drawing":
     """Write the figure in the format that the name ends in, but never over one of `inputs`."""
     target = output.check_output(path, suffixes=SUFFIXES, inputs=inputs)
-    draw(figure, language).write(target)
+    drawing = draw(figure, language)
+    drawing.write(target)
+    return drawing
