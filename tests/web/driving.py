@@ -26,9 +26,10 @@ class Workbench:
             self.type_formula(formula)
 
     def step(self, name, tab=None):
-        self.page.locator(f".steps a[href$='/{name}']").click()
-        if tab:
-            self.page.locator(f".tabs a[href$='/{tab}']").click()
+        for place in filter(None, (name, tab)):
+            link = self.page.locator(f"nav a[href$='/{place}']")
+            link.click()
+            expect(link).to_have_attribute("aria-current")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)

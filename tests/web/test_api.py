@@ -33,6 +33,67 @@ def test_a_fit_is_the_library_s(server, bikes, bikes_file, options):
     assert server.ask(f"{bikes}/fit", formula=FORMULA, **options) == expected
 
 
+@pytest.mark.parametrize(
+    ("route", "own"),
+    [
+        ("check", {}),
+        ("anova", {"type": 3}),
+        ("means", {"term": "district"}),
+        ("slopes", {"term": "temperature", "by": "district"}),
+    ],
+)
+def test_a_fit_s_tables_are_the_library_s(server, bikes, bikes_file, route, own):
+    expected = as_json(getattr(bh.ols(FORMULA, bikes_file, vcov="HC3"), route)(**own))
+    found = server.ask(f"{bikes}/{route}?view=true", formula=FORMULA, vcov="HC3", **own)
+    assert any("<table" in block.get("html", "") for block in found.pop("view"))
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("route", "own"),
+    [
+        ("select", {"method": "backward", "criterion": "bic", "holdout": 0.3, "seed": 37}),
+        ("validate", {"folds": 5, "seed": 37}),
+        ("suggest", {}),
+    ],
+)
+def test_searches_and_validation_are_the_library_s(server, bikes, bikes_file, route, own):
+    formula = "count ~ hour + wind + ozone"
+    expected = as_json(getattr(bh, route)(formula, bikes_file, **own))
+    assert server.ask(f"{bikes}/{route}", formula=formula, **own) == expected
+
+
+def test_a_comparison_is_the_library_s(server, bikes, bikes_file):
+    formulas = ["count ~ wind", "count ~ wind + ozone"]
+    expected = as_json(bh.compare(formulas, bikes_file))
+    assert server.ask(f"{bikes}/compare", formulas=formulas) == expected
+
+
+def test_a_long_search_shows_progress_holds_up_no_fit_and_can_be_stopped(server, bikes_file):
+    dataset = server.upload(bikes_file.read_bytes())
+    lines = {"accept": "application/x-ndjson"}
+
+    def search(seed):
+        body = {"formula": "count ~ (. - date)**2", "stability": 10_000, "seed": seed}
+        return server.api.stream("POST", f"{dataset}/select", json=body, headers=lines)
+
+    def at_work(answer):
+        """The lines after the first that shows a share of the work as done."""
+        said = map(json.loads, answer.iter_lines())
+        assert any(line["progress"]["fraction"] for line in said)
+        return said
+
+    # More than may run at once, so a search that outlived its client would starve the last.
+    for seed in range(4):
+        with search(seed) as answer:
+            at_work(answer)
+    with search(4) as answer:
+        said = at_work(answer)
+        assert server.ask(f"{dataset}/fit", formula="count ~ wind")["statistics"]["nobs"] == 1500
+        server.api.delete(dataset).raise_for_status()
+        assert list(said)[-1]["status"] == 409
+
+
 def test_what_was_decided_in_reading_is_in_the_notes(server, tmp_path):
     path = tmp_path / "대여.csv"
     path.write_bytes(KOREAN.encode("cp949"))

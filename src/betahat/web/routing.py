@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Security
 from fastapi.security import HTTPBearer
 from starlette.requests import Request
 from starlette.responses import Response
 
+from betahat.api.base import Result
 from betahat.messages import Language
 from betahat.web.answers import language_of
 from betahat.web.jobs import Jobs
 from betahat.web.schemas import Name, Problem, ReadingOptions
+from betahat.web.views import Json, result_view
 from betahat.web.workspace import Opened, Workspace
 
+R = TypeVar("R", bound=Result)
 Setting = Annotated[str | None, Query(max_length=100)]
 
 _PROBLEMS = {
@@ -82,7 +85,32 @@ Reading = Annotated[ReadingOptions, Depends(_reading)]
 """How to read an upload. It is in the query, as the body is the file."""
 Current = Annotated[Call, Depends(_call)]
 DatasetId = Annotated[str, Path(alias="id")]
-Viewed = Annotated[bool, Query(description="Add `view`: the tables as HTML, the plots for Plotly.")]
+
+
+@dataclass(frozen=True)
+class Showing:
+    """A request for one of the library's results."""
+
+    call: Current
+    dataset_id: DatasetId
+    view: Annotated[bool, Query(description="Add its tables as HTML and its plots.")] = False
+
+    async def result(
+        self,
+        reading: ReadingOptions | None,
+        make: Callable[[Opened], R],
+        lay_out: Callable[[R, Language], Json] = result_view,
+        *,
+        long: bool = False,
+    ) -> Response:
+        def work(opened: Opened) -> Json:
+            result, language = make(opened), self.call.language
+            return result.to_dict(language) | (lay_out(result, language) if self.view else {})
+
+        return await self.call.about(self.dataset_id, reading, work, long=long)
+
+
+Shown = Annotated[Showing, Depends()]
 
 
 def api_router(tag: str) -> APIRouter:

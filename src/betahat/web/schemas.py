@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from betahat.design.options import COVARIANCES, MISSING
 from betahat.plots.kinds import KINDS
+from betahat.selection import CRITERIA, METHODS
 from betahat.tables import Style
 
 MOST_MODELS = 20
@@ -76,6 +77,57 @@ class Model(FitOptions):
 
 class RowsRequest(FitOptions):
     formula: FormulaText | None = None
+
+
+class CheckRequest(Model):
+    anova_type: Whole | None = None
+
+
+class AnovaRequest(Model):
+    type: Whole | None = None
+
+
+class MeansRequest(Model):
+    term: Name
+
+
+class SlopesRequest(MeansRequest):
+    by: Name
+
+
+class SelectRequest(Model):
+    method: str | None = one_of(*METHODS)
+    criterion: str | None = one_of(*CRITERIA)
+    keep: list[Name] | None = None
+    enter: float | None = None
+    remove: float | None = None
+    folds: Whole | None = None
+    holdout: float | None = None
+    seed: Whole | None = None
+    stability: Whole | None = None
+
+
+class Split(Strict):
+    folds: Whole | Literal["loo"] | None = None
+    seed: Whole | None = None
+    group: Name | None = None
+    time: Name | None = None
+
+    def split(self) -> dict[str, Any]:
+        return self._given(Split, Strict)
+
+
+class ValidateRequest(Model, Split):
+    holdout: float | None = None
+    repeats: Whole | None = None
+
+
+class SuggestRequest(Model, Split):
+    pass
+
+
+class CompareRequest(FitOptions, Split):
+    formulas: list[FormulaText] = Field(max_length=MOST_MODELS + 1)
 
 
 class PlotRequest(Model):

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from betahat import plots, tables
+from betahat.api.base import Result
+from betahat.api.checking import Checks
 from betahat.api.fit import Fit
 from betahat.errors import Note
 from betahat.fitting.notes import level_name
@@ -21,6 +23,29 @@ from betahat.tables.typeset import Typesetter, plain
 Json = dict[str, Any]
 
 _HEADLINE = ("r_squared", "adj_r_squared", "sigma", "aic", "nobs")
+# The messages of the checks that name options of the command. The page has controls instead.
+_REWORDED = {
+    f"checks.{name}": f"web.{name}"
+    for name in (
+        "use_hc3",
+        "errors_overturn",
+        "errors_change",
+        "normality_advice",
+        "autocorrelation_advice",
+        "influence_advice",
+    )
+}
+
+
+def _reworded(value: Any) -> Any:
+    if isinstance(value, Note):
+        return replace(value, text=_reworded(value.text))
+    if isinstance(value, list | tuple):
+        return [*map(_reworded, value)]
+    if isinstance(value, Text):
+        values = {name: _reworded(inner) for name, inner in value.values.items()}
+        return Text(_REWORDED.get(value.key, value.key), **values)
+    return value
 
 
 def view(document: Document, language: Language) -> list[Json]:
@@ -28,11 +53,42 @@ def view(document: Document, language: Language) -> list[Json]:
     shown: list[Json] = []
     for block in document.blocks:
         if isinstance(block, Picture):
-            shown.append({"figure": plots.to_plotly(block.figure(), language)})
-        elif not (isinstance(block, tables.Notes) and not block.notes):
-            html = tables.to_html(replace(document, title=None, blocks=[block]), language)
-            shown.append({"key": getattr(block, "key", None), "html": html})
+            figure = block.figure()
+            titled = replace(figure, title=figure.title or words(block.caption, language))
+            shown.append({"figure": plots.to_plotly(titled, language)})
+            continue
+        if isinstance(block, tables.Notes):
+            if not block.notes:
+                continue
+            block = replace(block, notes=_reworded(block.notes))
+        html = tables.to_html(replace(document, title=None, blocks=[block]), language)
+        shown.append({"key": getattr(block, "key", type(block).__name__.lower()), "html": html})
     return shown
+
+
+def result_view(result: Result, language: Language) -> Json:
+    return {"view": view(result.document(), language)}
+
+
+def checks_view(result: Checks, language: Language) -> Json:
+    titles = {
+        name: {
+            "name": Text(f"checks.name_{name}").render(language),
+            "verdict": Text(f"checks.verdict_{check.verdict}").render(language),
+            "advice": words(_reworded(check.advice), language),
+        }
+        for name, check in result.checks.items()
+    }
+    return result_view(result, language) | {"titles": titles}
+
+
+def suggestions_view(result: Result, language: Language) -> Json:
+    def gain(found: Json) -> str:
+        before, after = (tables.estimate(found[key]) for key in ("rmse_before", "rmse_after"))
+        return words(Text("web.gain", before=before, after=after), language)
+
+    gains = [gain(found) for found in result.to_dict(language)["suggestions"]]
+    return result_view(result, language) | {"gains": gains}
 
 
 def words(cell: tables.Cell, language: Language) -> str:
@@ -94,11 +150,16 @@ def _placed(note: Note, model: Model, language: Language) -> Json:
     terms |= {t for t in model.formula.terms if len(t.variables) == 1 and columns & {*t.columns}}
     rows = [i for i, c in enumerate(coefficients) if c.name in about or c.term in terms]
     single = len({coefficients[i].term for i in rows}) == 1
-    return {**note.to_dict(language), "rows": rows, "single_term": single, "of_rows": of_rows}
+    return {
+        **_reworded(note).to_dict(language),
+        "rows": rows,
+        "single_term": single,
+        "of_rows": of_rows,
+    }
 
 
 def _variables(model: Model) -> list[Json]:
-    """The predictors, for the pickers of adjusted means, slopes and predictions."""
+    """The predictors, for the pickers of adjusted means, slopes and labels."""
     found = []
     for variable in model.formula.variables:
         levels = model.design.levels(variable)
@@ -106,7 +167,6 @@ def _variables(model: Model) -> list[Json]:
         found.append(
             {
                 "label": variable.label,
-                "text": variable.text,
                 "columns": variable.expression.columns,
                 "is_factor": levels is not None,
                 "crossed_with": [*{v.label: 0 for vs in partners for v in vs if v != variable}],

@@ -10,6 +10,7 @@ from betahat.api.fit import Fit
 from betahat.api.inputs import reading_of
 from betahat.errors import DataError
 from betahat.messages import Text
+from betahat.selection import selected_note
 from betahat.sources.files import open_file
 from betahat.web.recent import Recent
 from betahat.web.schemas import Model, ReadingOptions
@@ -41,7 +42,10 @@ class Opened:
         return self.remember(key, lambda: function(*first, self.source, **given))
 
     def fit(self, model: Model) -> Fit:
-        return self.call(bh.ols, model.formula, **model.options())
+        fit = self.call(bh.ols, model.formula, **model.options())
+        if not model.selected:
+            return fit
+        return Fit(replace(fit.model, notes=(*fit.model.notes, selected_note())), fit.origin)
 
     def of_fit(self, method: Callable[..., T], request: Model) -> T:
         """A method of the fit, given the fields that the request adds to a model."""

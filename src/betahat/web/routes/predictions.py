@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import polars as pl
 from fastapi import Form, UploadFile
@@ -13,12 +13,13 @@ from pydantic import ValidationError
 from starlette.responses import Response
 
 from betahat.api.inputs import reading_of
+from betahat.api.prediction import Forecast
 from betahat.errors import Note
 from betahat.sources.files import open_file
 from betahat.web.downloads import download
 from betahat.web.filenames import shown_name
 from betahat.web.forecast_view import forecast_view, inputs
-from betahat.web.routing import Current, DatasetId, Reading, Viewed, api_router
+from betahat.web.routing import Current, DatasetId, Reading, Shown, api_router
 from betahat.web.schemas import Model, PredictionOptions, PredictRequest
 from betahat.web.workspace import Opened
 
@@ -32,21 +33,17 @@ async def prediction_inputs(call: Current, dataset_id: DatasetId, body: Model) -
 
 
 @router.post("/datasets/{id}/predict")
-async def predict(
-    call: Current, dataset_id: DatasetId, body: PredictRequest, view: Viewed = False
-) -> Response:
+async def predict(shown: Shown, body: PredictRequest) -> Response:
     """The JSON of `betahat predict`, with a prediction for each of `rows`."""
 
-    def work(opened: Opened) -> dict[str, Any]:
+    def forecast(opened: Opened) -> Forecast:
         # As text, each cell is read by the kind that the model learned, like a cell of a file.
         names = {name: None for row in body.rows for name in row} or {"row": None}
         cells = {n: [None if (v := r.get(n)) is None else str(v) for r in body.rows] for n in names}
         typed = pl.DataFrame(cells, dict.fromkeys(names, pl.String))
-        forecast = opened.fit(body).forecast(typed, body.interval or "prediction", decimal=".")
-        shown = forecast_view(forecast, call.language) if view else {}
-        return forecast.to_dict(call.language) | shown
+        return opened.fit(body).forecast(typed, body.interval or "prediction", decimal=".")
 
-    return await call.about(dataset_id, body, work)
+    return await shown.result(body, forecast, forecast_view)
 
 
 @router.post("/datasets/{id}/predictions", response_class=Response)

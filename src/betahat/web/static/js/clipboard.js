@@ -39,7 +39,9 @@ export function copyTable(original) {
       (row === rows[0] || row.matches(".bh-rule")) && `border-top:${RULE}`,
       (!row.nextElementSibling || cell.colSpan > 1) && `border-bottom:${RULE}`,
       cell.matches(".bh-text") && "mso-number-format:'\\@'",
-    ].filter(Boolean).join(";");
+    ]
+      .filter(Boolean)
+      .join(";");
   const inner = (element) => (element.querySelector("[data-tip], div") ?? element).innerHTML;
   const body = rows.map((row) => {
     const cells = [...row.cells].map(

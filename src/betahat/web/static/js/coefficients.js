@@ -13,7 +13,9 @@ export function coefficients(html, { coefficients: estimates, placed_notes: note
   const decorate = (element) => {
     const rows = [...element.querySelectorAll("tbody tr")];
     const alpha = 1 - (analysis.options.level ?? 0.95);
-    rows.forEach((row, place) => row.classList.toggle("clear", (estimates[place].p_value ?? 1) < alpha));
+    rows.forEach((row, place) =>
+      row.classList.toggle("clear", (estimates[place].p_value ?? 1) < alpha),
+    );
     for (const { message, rows: places } of above) {
       for (const place of places.slice(0, 50)) mark(rows[place], message);
     }
@@ -31,6 +33,11 @@ export function coefficients(html, { coefficients: estimates, placed_notes: note
 }
 
 function mark(row, message) {
-  const flag = h("span.flag", { "data-tip": message, tabindex: 0, role: "img", "aria-label": t("note") });
+  const flag = h("span.flag", {
+    "data-tip": message,
+    tabindex: 0,
+    role: "img",
+    "aria-label": t("note"),
+  });
   row.cells[0].append(added("span", flag));
 }

@@ -56,11 +56,22 @@ export function textBox(value, set, { tag = "input", pause = TYPING_PAUSE, ...mo
   };
   const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
   return (attributes) =>
-    h(tag, { ...attributes, ...plain, ...more, value: value ?? "", oninput, onkeydown, onblur: commit });
+    h(tag, {
+      ...attributes,
+      ...plain,
+      ...more,
+      value: value ?? "",
+      oninput,
+      onkeydown,
+      onblur: commit,
+    });
 }
 
 export function numberBox(value, set, more = {}) {
-  return textBox(value, (text) => set(text === "" ? null : Number(text)), { type: "number", ...more });
+  return textBox(value, (text) => set(text === "" ? null : Number(text)), {
+    type: "number",
+    ...more,
+  });
 }
 
 export function checkbox(label, checked, set, { hint, ...more } = {}) {
@@ -74,7 +85,11 @@ export function radios(name, legend, options, value, set) {
     "fieldset",
     h("legend", legend),
     options.map(([option, label, hint]) =>
-      tick({ type: "radio", name, checked: option === value, onchange: () => set(option) }, label, hint),
+      tick(
+        { type: "radio", name, checked: option === value, onchange: () => set(option) },
+        label,
+        hint,
+      ),
     ),
   );
 }
@@ -82,7 +97,16 @@ export function radios(name, legend, options, value, set) {
 /** The same choice as a row of buttons. */
 export function segments(name, legend, options, value, set) {
   const segment = ([option, label]) =>
-    h("label", h("input.unseen", { type: "radio", name, checked: option === value, onchange: () => set(option) }), label);
+    h(
+      "label",
+      h("input.unseen", {
+        type: "radio",
+        name,
+        checked: option === value,
+        onchange: () => set(option),
+      }),
+      label,
+    );
   return h("fieldset", h("legend", legend), h(".segments", options.map(segment)));
 }
 
@@ -91,11 +115,22 @@ function tick(attributes, label, hint) {
 }
 
 export function button(label, onclick, { kind, symbol, ...more } = {}) {
-  return h("button", { type: "button", class: kind, onclick, ...more }, symbol && icon(symbol), label);
+  return h(
+    "button",
+    { type: "button", class: kind, onclick, ...more },
+    symbol && icon(symbol),
+    label,
+  );
 }
 
 export function iconButton(symbol, label, onclick, more = {}) {
-  return button(null, onclick, { kind: "bare", symbol, "aria-label": label, title: label, ...more });
+  return button(null, onclick, {
+    kind: "bare",
+    symbol,
+    "aria-label": label,
+    title: label,
+    ...more,
+  });
 }
 
 /** A place to drop a file on, which also opens the file picker. */

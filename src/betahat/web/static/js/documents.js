@@ -20,6 +20,12 @@ export function blocks(view) {
   return view.map((block) => (block.figure ? figure(block.figure) : fragment(block.html)));
 }
 
+/** An answer as the library lays it out, but with the description of the model last. */
+export function laidOut({ view }) {
+  const isKnown = ({ key }) => key === "specification";
+  return blocks([...view.filter((block) => !isKnown(block)), ...view.filter(isKnown)]);
+}
+
 /** A browser shows a `title` to a mouse only. */
 function explain(element) {
   for (const titled of element.querySelectorAll("[title]")) {

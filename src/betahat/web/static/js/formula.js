@@ -27,7 +27,9 @@ const FORMS = {
 export function formsOf(column) {
   if (column.problem) return ["plain", "category"];
   const isResponse = analysis.outline.response?.column === column.name;
-  return isResponse && column.kind === "number" ? RESPONSE_FORMS : (FORMS[column.kind] ?? ["plain"]);
+  return isResponse && column.kind === "number"
+    ? RESPONSE_FORMS
+    : (FORMS[column.kind] ?? ["plain"]);
 }
 
 export function formOf(name, of = analysis) {
@@ -136,7 +138,8 @@ export function followFormula() {
   slot("outline").formula = formula;
   const body = model();
   const empty = { response: null, terms: [], intercept: true };
-  const ask = (options) => (hasModel() ? call("POST", path("outline"), { ...options, body }) : empty);
+  const ask = (options) =>
+    hasModel() ? call("POST", path("outline"), { ...options, body }) : empty;
   reading = run("outline", ask).then((read) => {
     if (read) slot("outline").formula = null;
     if (read && analysis.formula === formula) {
@@ -153,6 +156,19 @@ function adoptOutline(next, outline) {
     if (hasLevels(columnNamed(column) ?? {})) each.form = "plain";
     setForm(next, { column, form: each.form, reference });
   }
+}
+
+/** The formula with the other columns added, each as Prepare treats it. */
+export function widened() {
+  const { outline, options } = analysis;
+  const taken = [outline.response?.column, options.weights, options.cluster];
+  const others = columns().filter(
+    ({ name, sensible }) => sensible && !taken.includes(name) && !inModel(name),
+  );
+  return written({
+    ...outline,
+    terms: [...outline.terms, ...others.map(({ name }) => [variable(name, analysis)])],
+  });
 }
 
 export const hasModel = () => analysis.formula.trim() !== "";

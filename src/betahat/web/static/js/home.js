@@ -35,7 +35,10 @@ export function home() {
     problem(sending.error),
     sending.error?.status === 400 && sending.file && anotherReading(sending),
     h("p.demo", t("no_file"), button(t("try_demo"), demo, { disabled: sending.pending })),
-    answer(query("datasets", "datasets"), ({ datasets }) => datasets.length > 0 && earlier(datasets)),
+    answer(
+      query("datasets", "datasets"),
+      ({ datasets }) => datasets.length > 0 && earlier(datasets),
+    ),
     problem(slot("delete").error),
     h("p.hint.private", t("privacy")),
   );
@@ -56,7 +59,10 @@ function entry({ id, name, rows, columns, created }) {
     redraw();
     queueMicrotask(() => document.getElementById(`ask-${id}`)?.focus());
   };
-  const when = new Date(created).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
+  const when = new Date(created).toLocaleString(language, {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
   return h(
     "li",
     { key: id },

@@ -36,7 +36,11 @@ export function tabs(parts) {
   const names = Object.keys(parts);
   const open = names.includes(state.tab) ? state.tab : names[0];
   const tab = (name) =>
-    h("a", { href: link(state.step, name), "aria-current": name === open ? "page" : null }, t(`tab_${name}`));
+    h(
+      "a",
+      { href: link(state.step, name), "aria-current": name === open ? "page" : null },
+      t(`tab_${name}`),
+    );
   return [
     h("nav.tabs", { "aria-label": t(`step_${state.step}`) }, names.map(tab)),
     h(".part", { key: open }, parts[open]()),
@@ -76,7 +80,12 @@ export function answer(slot, view, { errorShown = false } = {}) {
     ".answer",
     { "aria-busy": Boolean(slot.pending), "data-slot": slot.name },
     progress(slot),
-    slot.cancelled && h("p.notice", t("cancelled"), button(t("run_again"), () => retry(slot.name))),
+    slot.cancelled &&
+      h(
+        "p.notice",
+        t("cancelled"),
+        button(t("run_again"), () => retry(slot.name)),
+      ),
     !errorShown && problem(slot.error),
     slot.data
       ? h(".content", { class: stale && "stale", inert: stale }, view(slot.data))
@@ -85,7 +94,13 @@ export function answer(slot, view, { errorShown = false } = {}) {
 }
 
 export function noteList(notes) {
-  return notes.length > 0 && h("ul.notes", notes.map(({ message }) => h("li", message)));
+  return (
+    notes.length > 0 &&
+    h(
+      "ul.notes",
+      notes.map(({ message }) => h("li", message)),
+    )
+  );
 }
 
 let toastTimer;

@@ -40,7 +40,10 @@ function content() {
 }
 
 function bar() {
-  const languages = Object.entries(settings.words).map(([code, words]) => [code, words.language_name]);
+  const languages = Object.entries(settings.words).map(([code, words]) => [
+    code,
+    words.language_name,
+  ]);
   return h(
     ".bar",
     h(
@@ -53,8 +56,10 @@ function bar() {
     state.dataset && h("nav.steps", { "aria-label": t("steps") }, STEPS.map(stepLink)),
     h(
       ".extras",
-      state.dataset && iconButton("undo", t("undo"), session.undo, { disabled: !session.canUndo() }),
-      state.dataset && iconButton("redo", t("redo"), session.redo, { disabled: !session.canRedo() }),
+      state.dataset &&
+        iconButton("undo", t("undo"), session.undo, { disabled: !session.canUndo() }),
+      state.dataset &&
+        iconButton("redo", t("redo"), session.redo, { disabled: !session.canRedo() }),
       select(languages, language, setLanguage)({ id: "language", "aria-label": t("language") }),
     ),
   );
@@ -62,7 +67,12 @@ function bar() {
 
 function stepLink(step) {
   const current = step === state.step ? "step" : null;
-  return h("a", { href: link(step), "aria-current": current }, icon(step), h("span", t(`step_${step}`)));
+  return h(
+    "a",
+    { href: link(step), "aria-current": current },
+    icon(step),
+    h("span", t(`step_${step}`)),
+  );
 }
 
 /** The model and its rows, in view on every step. */
@@ -82,7 +92,10 @@ addEventListener("hashchange", async () => {
   scrollTo(0, 0);
   document.querySelector("h1")?.focus({ preventScroll: true });
 });
-document.addEventListener("visibilitychange", () => !document.hidden && state.dataset && session.load());
+document.addEventListener(
+  "visibilitychange",
+  () => !document.hidden && state.dataset && session.load(),
+);
 
 // A file dropped beside a drop zone would otherwise replace the page with itself.
 const hasFile = (event) => event.dataTransfer.types.includes("Files");

@@ -8,7 +8,8 @@ import { t } from "./words.js";
 
 /** `view` of the present model's fit, or the way to the step that can supply one. */
 export function withFit(view) {
-  const toModel = (text, label) => empty("model", text, h("a.button", { href: link("model") }, label));
+  const toModel = (text, label) =>
+    empty("model", text, h("a.button", { href: link("model") }, label));
   if (!hasModel()) return toModel(t("needs_model"), t("to_model"));
   const fit = fitted();
   if (fit.error?.status === 400 && !fit.pending) return toModel(fit.error.message, t("mend_model"));

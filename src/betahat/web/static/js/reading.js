@@ -21,7 +21,9 @@ export function readingInBrief({ format, encoding, separator, decimal, sheet }) 
     separator && `${t("separator")}: ${separatorName(separator)}`,
     decimal && `${t("decimal")}: ${decimalName(decimal)}`,
     sheet && `${t("sheet")}: ${sheet}`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /** `found` is what the library made of the file; it is empty for one that could not be read. */
@@ -29,19 +31,32 @@ export function readingControls(reading, found, set) {
   const choice = (name, options, naming) => {
     const detected = !reading[name] && found[name];
     const automatic = detected ? t("automatic_as", { found: naming(detected) }) : t("automatic");
-    const control = select([["", automatic], ...options], reading[name], (v) => set(name)(v || null));
+    const control = select([["", automatic], ...options], reading[name], (v) =>
+      set(name)(v || null),
+    );
     return field(`reading-${name}`, t(name), control);
   };
   const each = (values, naming) => [values.map((value) => [value, naming(value)]), naming];
   const isText = !found.format || found.format === "csv";
-  const setMarks = (text) => set("na")(text.split(",").map((mark) => mark.trim()).filter(Boolean));
+  const setMarks = (text) =>
+    set("na")(
+      text
+        .split(",")
+        .map((mark) => mark.trim())
+        .filter(Boolean),
+    );
   const marks = textBox(reading.na?.join(", "), setMarks, { placeholder: "-999, ?", pause: 1500 });
   return h(
     ".fields",
     isText && choice("encoding", ...each(ENCODINGS, encodingName)),
     isText && choice("separator", ...each(Object.keys(SEPARATORS), separatorName)),
     found.sheets && choice("sheet", ...each(found.sheets, String)),
-    !found.format && field("reading-sheet", t("sheet"), textBox(reading.sheet, (v) => set("sheet")(v || null))),
+    !found.format &&
+      field(
+        "reading-sheet",
+        t("sheet"),
+        textBox(reading.sheet, (v) => set("sheet")(v || null)),
+      ),
     choice("decimal", ...each(Object.keys(DECIMALS), decimalName)),
     choice("dates", worded("dates", ["ymd", "dmy", "mdy"])),
     choice("case", worded("case", ["merge", "keep"])),

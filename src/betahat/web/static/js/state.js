@@ -122,7 +122,7 @@ const sending = new Set();
 async function send(id) {
   if (sending.has(id)) return;
   sending.add(id);
-  for (let text; (text = sessionStorage.getItem(id)); ) {
+  for (let text; (text = sessionStorage.getItem(id));) {
     try {
       await call("PUT", `datasets/${id}/analysis`, { body: JSON.parse(text) });
       if (sessionStorage.getItem(id) === text) sessionStorage.removeItem(id);

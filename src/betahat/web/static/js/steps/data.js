@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { gapBadge, kindMark, kindName } from "../columns.js";
 import { searchable } from "../controls.js";
-import { blocks } from "../documents.js";
+import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { answer, card, heading, noteList, problem, progress, tabs } from "../layout.js";
 import { askAgain, query, run, slot } from "../queries.js";
@@ -22,7 +22,9 @@ function howRead() {
   const reading = correcting.tried ?? dataset.reading;
   const set = (name) => async (value) => {
     const body = (correcting.tried = { ...reading, [name]: value });
-    const read = await run("reading", (options) => call("PUT", path("reading"), { ...options, body }));
+    const read = await run("reading", (options) =>
+      call("PUT", path("reading"), { ...options, body }),
+    );
     if (!read) return;
     Object.assign(dataset, read);
     askAgain();
@@ -57,7 +59,11 @@ function preview() {
       return h("td", { class: text ? column.kind : "gap" }, text);
     };
     const rows = Array.from({ length: count }, (_, row) =>
-      h("tr", h("th", { scope: "row" }, row + 1), shown.map((column) => cell(column, row))),
+      h(
+        "tr",
+        h("th", { scope: "row" }, row + 1),
+        shown.map((column) => cell(column, row)),
+      ),
     );
     const head = h("tr", h("td"), shown.map(columnHead));
     return card(
@@ -79,7 +85,12 @@ function columnHead(column) {
     "th",
     { scope: "col" },
     h("strong", column.name),
-    h(".traits", kindMark(column), h("span", { "aria-hidden": true }, kindName(column)), gapBadge(column)),
+    h(
+      ".traits",
+      kindMark(column),
+      h("span", { "aria-hidden": true }, kindName(column)),
+      gapBadge(column),
+    ),
     histogram(column),
     h("small", column.range),
     column.looks_like && h("small.likeness", t(`looks_${column.looks_like}`)),
@@ -106,5 +117,5 @@ function histogram({ name, bars }) {
 
 function summary() {
   const described = query("describe", path("describe"), null, { view: true });
-  return answer(described, ({ view }) => card(null, blocks(view)));
+  return answer(described, (found) => card(null, laidOut(found)));
 }

@@ -13,13 +13,25 @@ import { otherModels } from "../saved.js";
 import { analysis, choices, path } from "../state.js";
 import { t } from "../words.js";
 
-const FORMATS = { docx: "Word", html: "HTML", xlsx: "Excel", pdf: "PDF", tex: "LaTeX", md: "Markdown", png: "PNG", svg: "SVG" };
+const FORMATS = {
+  docx: "Word",
+  html: "HTML",
+  xlsx: "Excel",
+  pdf: "PDF",
+  tex: "LaTeX",
+  md: "Markdown",
+  png: "PNG",
+  svg: "SVG",
+};
 const MOST_LABELS = 40;
-const settings = () => choices("report", { style: "apa", stars: false, digits: null, beside: false, labels: [] });
+const settings = () =>
+  choices("report", { style: "apa", stars: false, digits: null, beside: false, labels: [] });
 
 export function exporting() {
   const view = (fit) => {
-    const names = [...new Set([analysis.outline.response?.column, ...fit.variables.flatMap((v) => v.columns)])];
+    const names = [
+      ...new Set([analysis.outline.response?.column, ...fit.variables.flatMap((v) => v.columns)]),
+    ];
     const labelled = names.filter(Boolean).slice(0, MOST_LABELS);
     return split([report(labelled), files()], tabs({ tables: () => preview(labelled), code }));
   };
@@ -37,7 +49,9 @@ function request(names) {
 function fetchFile(name, subject, options) {
   run(name, async ({ signal, onProgress }) => {
     const slow = setTimeout(onProgress, 200, { task: t("writing"), fraction: null });
-    const saved = await download(path(subject), { ...options, signal }).finally(() => clearTimeout(slow));
+    const saved = await download(path(subject), { ...options, signal }).finally(() =>
+      clearTimeout(slow),
+    );
     toast(t("downloaded", saved));
   });
 }
@@ -45,7 +59,8 @@ function fetchFile(name, subject, options) {
 function report(names) {
   const [{ style, stars, digits, beside, labels }, set] = settings();
   const format = ([suffix, name]) => {
-    const get = () => fetchFile("report", "report", { body: { ...request(names), format: suffix } });
+    const get = () =>
+      fetchFile("report", "report", { body: { ...request(names), format: suffix } });
     return button(name, get, { symbol: "export", "aria-label": t("download_named", { name }) });
   };
   const label = (name, place) => {
@@ -57,8 +72,16 @@ function report(names) {
     t("report"),
     h(
       ".fields",
-      field("style", t("style"), select(worded("style", ["apa", "spss", "summary"]), style, set("style"))),
-      field("digits", t("digits"), numberBox(digits, set("digits"), { min: 0, max: 15, placeholder: t("automatic") })),
+      field(
+        "style",
+        t("style"),
+        select(worded("style", ["apa", "spss", "summary"]), style, set("style")),
+      ),
+      field(
+        "digits",
+        t("digits"),
+        numberBox(digits, set("digits"), { min: 0, max: 15, placeholder: t("automatic") }),
+      ),
     ),
     h(
       "div",
@@ -73,7 +96,8 @@ function report(names) {
 }
 
 function files() {
-  const get = (label, subject, body) => button(label, () => fetchFile("file", subject, { body }), { symbol: "export" });
+  const get = (label, subject, body) =>
+    button(label, () => fetchFile("file", subject, { body }), { symbol: "export" });
   return card(
     t("files"),
     h(".actions", get(t("model_file"), "model-file", model()), get(t("data_file"), "file")),
@@ -85,7 +109,11 @@ function files() {
 
 function preview(names) {
   const shown = query("tables", path("tables"), request(names));
-  return card(null, h("p.hint", t("tables_hint")), answer(shown, ({ html }) => fragment(html)));
+  return card(
+    null,
+    h("p.hint", t("tables_hint")),
+    answer(shown, ({ html }) => fragment(html)),
+  );
 }
 
 function code() {
@@ -93,9 +121,17 @@ function code() {
     h(
       ".listing",
       h("h3", t(key)),
-      button(t("copy"), () => copyText(text), { kind: "quiet", symbol: "copy", "aria-label": t(`copy_${key}`) }),
+      button(t("copy"), () => copyText(text), {
+        kind: "quiet",
+        symbol: "copy",
+        "aria-label": t(`copy_${key}`),
+      }),
       h("pre", { id: key }, text),
     );
   const view = ({ python, command }) => [listing("python", python), listing("command", command)];
-  return card(null, h("p.hint", t("code_hint")), answer(query("code", path("code"), model()), view));
+  return card(
+    null,
+    h("p.hint", t("code_hint")),
+    answer(query("code", path("code"), model()), view),
+  );
 }

@@ -30,12 +30,22 @@ function variables() {
   const { response } = analysis.outline;
   const responses = columns().filter(({ kind }) => ["number", "boolean"].includes(kind));
   const chosen = responses.find(({ name }) => name === response?.column);
-  const choose = select([["", t("choose")], ...named(responses)], response?.column ?? response?.text, formula.setResponse);
+  const choose = select(
+    [["", t("choose")], ...named(responses)],
+    response?.column ?? response?.text,
+    formula.setResponse,
+  );
   const candidates = columns().filter(({ name }) => name !== response?.column);
   const { box, found, shown, rest } = controls.searchable("find-model", candidates);
   const { weights, cluster } = analysis.options;
-  const sensible = found.filter((column) => column.sensible && ![weights, cluster].includes(column.name));
-  const all = (list, included) => () => formula.setPredictors(list.map(({ name }) => name), included);
+  const sensible = found.filter(
+    (column) => column.sensible && ![weights, cluster].includes(column.name),
+  );
+  const all = (list, included) => () =>
+    formula.setPredictors(
+      list.map(({ name }) => name),
+      included,
+    );
   return card(
     null,
     h(".paired", field("response", t("response"), choose), chosen && formPicker(chosen)),
@@ -70,17 +80,32 @@ function interactions() {
   const { terms, response } = analysis.outline;
   const [choice, set] = choices("interaction");
   const candidates = columns().filter(({ name }) => name !== response?.column);
-  const ordered = [true, false].flatMap((used) => candidates.filter(({ name }) => formula.inModel(name) === used));
-  const pair = [choice.first, choice.second].map((name) => candidates.some((c) => c.name === name) && name);
+  const ordered = [true, false].flatMap((used) =>
+    candidates.filter(({ name }) => formula.inModel(name) === used),
+  );
+  const pair = [choice.first, choice.second].map(
+    (name) => candidates.some((c) => c.name === name) && name,
+  );
   const picker = (which, value) =>
-    select([["", t("choose")], ...named(ordered)], value || "", set(which))({ "aria-label": t(`${which}_column`) });
+    select(
+      [["", t("choose")], ...named(ordered)],
+      value || "",
+      set(which),
+    )({ "aria-label": t(`${which}_column`) });
   const add = () => {
     formula.addInteraction(pair);
     for (const which of ["first", "second"]) set(which)("");
   };
   const chip = (text) =>
-    h("li", { key: text }, h("code", text), iconButton("close", t("remove_named", { name: text }), () => formula.removeTerm(text)));
-  const special = terms.filter((term) => term.length > 1 || term[0].form !== formula.formOf(term[0].column).form);
+    h(
+      "li",
+      { key: text },
+      h("code", text),
+      iconButton("close", t("remove_named", { name: text }), () => formula.removeTerm(text)),
+    );
+  const special = terms.filter(
+    (term) => term.length > 1 || term[0].form !== formula.formOf(term[0].column).form,
+  );
   return folding(
     t("interactions"),
     h(
@@ -88,9 +113,14 @@ function interactions() {
       picker("first", pair[0]),
       h("span", { "aria-hidden": true }, "×"),
       picker("second", pair[1]),
-      button(t("add"), add, { disabled: !pair.every(Boolean) || pair[0] === pair[1], "aria-label": t("add_interaction") }),
+      button(t("add"), add, {
+        disabled: !pair.every(Boolean) || pair[0] === pair[1],
+        "aria-label": t("add_interaction"),
+      }),
     ),
-    special.length > 0 ? h("ul.chips", special.map(formula.termText).map(chip)) : h("p.hint", t("interactions_hint")),
+    special.length > 0
+      ? h("ul.chips", special.map(formula.termText).map(chip))
+      : h("p.hint", t("interactions_hint")),
   );
 }
 
@@ -100,22 +130,43 @@ function options(errorOf) {
   const kind = cluster || (clustered && vcov === "classical") ? "cluster" : vcov;
   const setKind = (to) => {
     set("clustered")(to === "cluster");
-    setOptions({ vcov: ["cluster", "classical"].includes(to) ? null : to, cluster: null, lags: null });
+    setOptions({
+      vcov: ["cluster", "classical"].includes(to) ? null : to,
+      cluster: null,
+      lags: null,
+    });
   };
-  const option = (name, control, hint) => field(name, t(name), control, { hint, error: errorOf(name) });
+  const option = (name, control, hint) =>
+    field(name, t(name), control, { hint, error: errorOf(name) });
   const setter = (name) => (value) => setOptions({ [name]: value });
   const kinds = worded("vcov", ["classical", "HC3", "HC2", "HC1", "HC0", "HAC", "cluster"]);
   const numbers = named(columns().filter((column) => column.kind === "number"));
-  const levels = [[0.9, "90%"], [0.95, "95%"], [0.99, "99%"]];
+  const levels = [
+    [0.9, "90%"],
+    [0.95, "95%"],
+    [0.99, "99%"],
+  ];
   return folding(
     t("options"),
-    option("vcov", select(kinds, kind, setKind), t(`vcov_${kind.startsWith("HC") ? "HC" : kind}_hint`)),
-    kind === "cluster" && option("cluster", select([["", t("choose")], ...named(columns())], cluster, setter("cluster"))),
-    kind === "HAC" && option("lags", numberBox(lags, setter("lags"), { min: 0, placeholder: t("automatic") })),
+    option(
+      "vcov",
+      select(kinds, kind, setKind),
+      t(`vcov_${kind.startsWith("HC") ? "HC" : kind}_hint`),
+    ),
+    kind === "cluster" &&
+      option(
+        "cluster",
+        select([["", t("choose")], ...named(columns())], cluster, setter("cluster")),
+      ),
+    kind === "HAC" &&
+      option("lags", numberBox(lags, setter("lags"), { min: 0, placeholder: t("automatic") })),
     h(
       ".fields",
       option("weights", select([["", t("no_weights")], ...numbers], weights, setter("weights"))),
-      option("level", select(levels, level, (to) => setter("level")(to === 0.95 ? null : to))),
+      option(
+        "level",
+        select(levels, level, (to) => setter("level")(to === 0.95 ? null : to)),
+      ),
     ),
     checkbox(t("intercept"), analysis.outline.intercept, formula.setIntercept),
   );
@@ -138,7 +189,9 @@ function editor({ error }) {
 
 function invitation() {
   const { suggested_formula: suggested } = overview().data ?? {};
-  const start = suggested && button(t("start_example"), () => formula.setFormula(suggested), { kind: "primary" });
+  const start =
+    suggested &&
+    button(t("start_example"), () => formula.setFormula(suggested), { kind: "primary" });
   return empty("model", t("choose_response"), start);
 }
 
@@ -153,5 +206,10 @@ function results(fit) {
 }
 
 function tile({ key, label, value, help }) {
-  return h("div", { "data-key": key }, h("dt", h("span", { "data-tip": help, tabindex: 0 }, label)), h("dd", value));
+  return h(
+    "div",
+    { "data-key": key },
+    h("dt", h("span", { "data-tip": help, tabindex: 0 }, label)),
+    h("dd", value),
+  );
 }

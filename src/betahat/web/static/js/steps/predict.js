@@ -11,7 +11,12 @@ import { readingControls } from "../reading.js";
 import { choices, path } from "../state.js";
 import { t } from "../words.js";
 
-const FORMATS = [["xlsx", "Excel (.xlsx)"], ["csv", "CSV"], ["tsv", "TSV"], ["parquet", "Parquet"]];
+const FORMATS = [
+  ["xlsx", "Excel (.xlsx)"],
+  ["csv", "CSV"],
+  ["tsv", "TSV"],
+  ["parquet", "Parquet"],
+];
 const settings = () => choices("predict", { interval: "prediction", format: "csv", values: [] });
 
 export function predict() {
@@ -27,18 +32,27 @@ function form({ inputs }) {
     const { name, kind, levels, range } = input;
     const take = (value) => set("values")([...new Map(settings()[0].values).set(name, value)]);
     const box = levels
-      ? select(levels.map((level) => [level, level]), valueOf(input), take)
+      ? select(
+          levels.map((level) => [level, level]),
+          valueOf(input),
+          take,
+        )
       : textBox(valueOf(input), take, { type: kind, step: "any", pause: 250 });
     return field(`input-${place}`, name, box, { hint: range });
   };
-  const kinds = ["prediction", "confidence"].map((k) => [k, t(`interval_${k}`), t(`interval_${k}_hint`)]);
+  const kinds = ["prediction", "confidence"].map((k) => [
+    k,
+    t(`interval_${k}`),
+    t(`interval_${k}_hint`),
+  ]);
   const row = Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)]));
   return split(
     [
       card(
         t("values"),
         h(".entries", inputs.map(control)),
-        values.length > 0 && button(t("typical_values"), () => set("values")([]), { kind: "quiet", symbol: "undo" }),
+        values.length > 0 &&
+          button(t("typical_values"), () => set("values")([]), { kind: "quiet", symbol: "undo" }),
       ),
     ],
     [
@@ -56,7 +70,8 @@ function form({ inputs }) {
 }
 
 function prediction({ headline, notes }) {
-  const figure = ({ label, value, interval }) => h("div", h("dt", label), h("dd.large", value), h("dd", interval));
+  const figure = ({ label, value, interval }) =>
+    h("div", h("dt", label), h("dd.large", value), h("dd", interval));
   return [h("dl.forecast", { "aria-live": "polite" }, headline.map(figure)), noteList(notes)];
 }
 
@@ -75,7 +90,11 @@ function forFile(inputs) {
   const [{ format }, set] = settings();
   const sending = slot("predictions");
   const { data, error, file, reading } = sending;
-  const names = inputs.slice(0, 20).map(({ name }) => name).join(", ") + (inputs.length > 20 ? ", …" : "");
+  const names =
+    inputs
+      .slice(0, 20)
+      .map(({ name }) => name)
+      .join(", ") + (inputs.length > 20 ? ", …" : "");
   const reread = (name) => (value) => send(file, { ...reading, [name]: value });
   return card(
     t("predict_file"),
@@ -83,7 +102,8 @@ function forFile(inputs) {
     dropZone("new-data", t("drop_new"), t("drop_new_hint", { names }), send),
     progress(sending),
     problem(error),
-    error?.status === 400 && h("details", h("summary", t("read_another_way")), readingControls(reading, {}, reread)),
+    error?.status === 400 &&
+      h("details", h("summary", t("read_another_way")), readingControls(reading, {}, reread)),
     data && h("p.notice", { role: "status" }, t("downloaded", { name: data.name })),
     data && noteList(JSON.parse(decodeURIComponent(data.headers.get("betahat-notes")))),
   );

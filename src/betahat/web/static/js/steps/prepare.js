@@ -1,7 +1,16 @@
 // Step 2: which rows are used, and how each column enters a model.
 
 import { formPicker, gapBadge, kindMark } from "../columns.js";
-import { button, checkbox, field, named, radios, searchable, select, textBox } from "../controls.js";
+import {
+  button,
+  checkbox,
+  field,
+  named,
+  radios,
+  searchable,
+  select,
+  textBox,
+} from "../controls.js";
 import { h } from "../dom.js";
 import { fitted, formOf, hasLevels, hasModel, inModel, isFactor, treat } from "../formula.js";
 import { answer, card, heading, noteList, problem, split } from "../layout.js";
@@ -9,7 +18,14 @@ import { meter, rowCounts } from "../rows.js";
 import { analysis, choices, columns, overview, setOptions } from "../state.js";
 import { t } from "../words.js";
 
-const COMPARISONS = { "==": "is", "!=": "is_not", ">=": "at_least", "<=": "at_most", ">": "above", "<": "below" };
+const COMPARISONS = {
+  "==": "is",
+  "!=": "is_not",
+  ">=": "at_least",
+  "<=": "at_most",
+  ">": "above",
+  "<": "below",
+};
 
 export function prepare() {
   return [
@@ -20,7 +36,11 @@ export function prepare() {
 
 function gapsAndScale() {
   const { missing = "drop", standardize } = analysis.options;
-  const ways = ["drop", "impute"].map((way) => [way, t(`missing_${way}`), t(`missing_${way}_hint`)]);
+  const ways = ["drop", "impute"].map((way) => [
+    way,
+    t(`missing_${way}`),
+    t(`missing_${way}_hint`),
+  ]);
   const error = hasModel() && fitted().error;
   return card(
     t("gaps_and_scale"),
@@ -70,7 +90,11 @@ function conditionBuilder() {
     set("value")("");
   };
   const valueControl = listed
-    ? select(column.levels.map(({ level }) => [level, level]), value, set("value"))
+    ? select(
+        column.levels.map(({ level }) => [level, level]),
+        value,
+        set("value"),
+      )
     : textBox(value, set("value"), { type: column.kind, step: "any", pause: 0 });
   const comparisons = signs.map((each) => [each, t(`compare_${COMPARISONS[each]}`)]);
   return h(
@@ -90,7 +114,9 @@ function rowsKept() {
     costs.length > 0 &&
       h(
         "ul.costs",
-        costs.map(({ cause, rows }) => h("li", h("span", cause), meter(rows, total), h("b", t("lost", { rows })))),
+        costs.map(({ cause, rows }) =>
+          h("li", h("span", cause), meter(rows, total), h("b", t("lost", { rows }))),
+        ),
       ),
     remarks.map((remark) => h("p.hint", remark)),
   ];
@@ -108,14 +134,21 @@ function columnTable() {
   const headers = ["column", "use_as", "reference"].map((key) => h("th", { scope: "col" }, t(key)));
   const row = (column) => {
     const { name } = column;
-    const role = analysis.outline.response?.column === name ? "response" : inModel(name) && "in_model";
+    const role =
+      analysis.outline.response?.column === name ? "response" : inModel(name) && "in_model";
     return h(
       "tr",
       { key: name },
       h(
         "th",
         { scope: "row" },
-        h(".traits", kindMark(column), h("span.name", name), role && h("span.badge.used", t(role)), gapBadge(column)),
+        h(
+          ".traits",
+          kindMark(column),
+          h("span.name", name),
+          role && h("span.badge.used", t(role)),
+          gapBadge(column),
+        ),
       ),
       h("td", formPicker(column) ?? h("span.fixed", t("form_category"))),
       h("td", role !== "response" && isFactor(column) && referencePicker(column)),
