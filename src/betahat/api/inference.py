@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from betahat.api.base import HasModel
 from betahat.api.tabular import TableResult
 from betahat.errors import Note, OptionError
@@ -42,10 +44,11 @@ class InferenceMethods(HasModel):
         model, number = self.model, anova_type(type)
         rows = anova(model, number)
         notes = self._with_notes(anova_notes(model, rows))
+        columns = {f.name: np.array([getattr(r, f.name) for r in rows]) for f in fields(AnovaRow)}
         return TableResult(
             self,
             "anova",
-            {f.name: [getattr(row, f.name) for row in rows] for f in fields(AnovaRow)},
+            {**columns, "term": [row.term for row in rows]},
             lambda: document(model, [anova_table(model, rows, number)], notes),
             notes=notes,
             origin=self._asked("anova", type=None if number == 2 else number),
@@ -60,7 +63,7 @@ class InferenceMethods(HasModel):
         parts = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
         if not all(isinstance(part, str) for part in parts):
             raise OptionError(Text("inference.no_hypothesis"))
-        model, text = self.model, ", ".join(map(str, parts))
+        model, text = self.model, ", ".join(str(part).strip() for part in parts)
         found = restrictions(model, text)
         notes = self._with_notes(found.notes)
         joint = {**vars(found.joint), "p_value": found.joint.p_value}

@@ -55,7 +55,7 @@ class TableResult(Result):
         return len(self.table)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.table)
+        yield from self.table
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns

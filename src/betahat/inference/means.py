@@ -106,9 +106,8 @@ def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> 
 
 
 def holm(p_values: Vector) -> Vector:
-    """Holm's (1979) adjustment, for the family of those that exist."""
-    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
-    adjusted = np.full(len(p_values), np.nan)
+    """Holm's (1979) adjustment. As in emmeans, a test that is missing counts in the family."""
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
     stepped = p_values[order] * np.arange(len(order), 0, -1)
     adjusted[order] = np.minimum(np.maximum.accumulate(stepped), 1.0)
     return adjusted
@@ -199,8 +198,7 @@ def _pairs(model: Model, rows: Matrix, family: int) -> Pairs:
     df, level = model.covariance.df, model.options.level
     single = Estimates.of(estimate, errors, df, level)
     families = single.p_value.reshape(len(starts), len(first) // len(starts))
-    sizes = np.repeat(np.isfinite(families).sum(axis=1), families.shape[1])
-    margin = critical_value(df, 1 - (1 - level) / np.maximum(sizes, 1)) * errors
+    margin = critical_value(df, 1 - (1 - level) / max(families.shape[1], 1)) * errors
     p_values = np.concatenate([holm(p) for p in families])
     joint = replace(
         single, p_value=p_values, conf_low=estimate - margin, conf_high=estimate + margin
