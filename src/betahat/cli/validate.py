@@ -34,9 +34,7 @@ def validate(
     ] = None,
     folds: Annotated[
         str | None,
-        typer.Option(
-            metavar="K", help="The number of folds (default 10), or loo: one for each row."
-        ),
+        typer.Option(metavar="K", help="Their number (default 10), or loo: one for each row."),
     ] = None,
     seed: Seed = None,
     group: Group = None,

@@ -72,8 +72,12 @@ def with_fit(own: Document, model: Model, notes: Sequence[Note], look: Look) -> 
 
 
 def with_models(own: Document, models: Sequence[Model], look: Look) -> Document:
-    """A result about several fits, as a comparison is, with their coefficients side by side."""
-    return Document(own.title, [*own.blocks, _side_by_side(models, look)])
+    """A result about several fits, as a comparison is: its coefficients take the report's look."""
+    blocks = [
+        _side_by_side(models, look) if isinstance(block, Table) and block.key == "models" else block
+        for block in own.blocks
+    ]
+    return Document(own.title, blocks)
 
 
 def _side_by_side(models: Sequence[Model], look: Look) -> Table:

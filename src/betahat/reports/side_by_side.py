@@ -122,7 +122,10 @@ def _coefficient_rows(
 
 def _statistic_rows(models: Sequence[Model], stars: bool) -> Iterator[Row]:
     found = [statistics(model) for model in models]
+    is_mixed = len({model.formula.response for model in models}) > 1
     for key in _STATISTICS:
+        if is_mixed and key in ("aic", "bic"):
+            continue
         cells = [FIT_FORMATS[key](getattr(record, key)) for record in found]
         if stars and key == "f_statistic":
             cells = [

@@ -1,7 +1,7 @@
 """Several models, each fitted once per split, against their held-out rows in one pass."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import combinations
@@ -51,7 +51,6 @@ class Scoreboard:
         return replace(self, trials=self.trials + other.trials)
 
     def difference(self, before: int, after: int) -> Difference:
-        """In the original units if the two models have different responses."""
         if before > after:
             found = self.difference(after, before)
             return replace(found, rmse_before=found.rmse_after, rmse_after=found.rmse_before)
@@ -84,14 +83,20 @@ def score(
     models: Sequence[Iterable[Fitted]],
     pairs: Sequence[Pair] | None = None,
     *,
+    original: bool = False,
     plotted: bool = False,
 ) -> Scoreboard:
-    """Each model has a fit for each split. `pairs`, by default all, are compared row by row."""
+    """Each model has a fit for each split. `pairs`, by default all, are compared row by row.
+
+    A pair is compared in the original units if its responses differ, or if `original` says so.
+    """
     pairs = list(combinations(range(len(models)), 2)) if pairs is None else pairs
     trials: list[Trial] = []
     cloud = None
     for batch in _batches(zip(*models, strict=True)):
-        found, points = rows.reduce(partial(_try, splits, len(trials), batch, pairs, plotted))
+        responses = [fitted.design.formula.response for fitted in batch[0]]
+        units = {(a, b): original or responses[a] != responses[b] for a, b in pairs}
+        found, points = rows.reduce(partial(_try, splits, len(trials), batch, units, plotted))
         cloud = cloud.merge(points) if cloud and points else cloud or points
         for fits, state in zip(batch, found, strict=True):
             nothing = (Scores(),) * len(fits), dict.fromkeys(pairs, Paired())
@@ -117,7 +122,7 @@ def _try(
     splits: Splits,
     first: int,
     batch: Sequence[Sequence[Fitted]],
-    pairs: Sequence[Pair],
+    pairs: Mapping[Pair, bool],
     plotted: bool,
     frame: Frame,
 ) -> tuple[tuple[Any, ...], Cloud | None]:
@@ -139,10 +144,9 @@ def _try(
                 )
                 for f in fits
             ]
-            responses = [fitted.design.formula.response for fitted in fits]
             paired = {
-                (a, b): Paired.of(forecasts[a], forecasts[b], original=responses[a] != responses[b])
-                for a, b in pairs
+                (a, b): Paired.of(forecasts[a], forecasts[b], original=original)
+                for (a, b), original in pairs.items()
             }
             states.append((tuple(map(Scores.of, forecasts)), paired))
             shown.append(forecasts[0])
