@@ -11,6 +11,8 @@ from betahat.messages import Text
 from betahat.passes.threads import thread_count
 
 CONNECTING_SECONDS = 4
+# After Ctrl-C, a worker would first finish its part.
+_CLOSING_SECONDS = 1
 _LOCAL_SETTINGS = {
     # The caller's own tables count toward this worker's memory, and must not stop it.
     "distributed.worker.memory.pause": False,
@@ -89,4 +91,4 @@ def _close(resource: Any) -> None:
 
     # A client whose scheduler has gone would log a traceback, when all work is long done.
     with silence_logging_cmgr(logging.CRITICAL), suppress(OSError):
-        resource.close(timeout=CONNECTING_SECONDS)
+        resource.close(timeout=_CLOSING_SECONDS)

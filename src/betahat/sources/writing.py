@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from betahat import progress
 from betahat.errors import DataError, Note, import_extra
 from betahat.messages import Text
 from betahat.output import PathLike, check_output, replacing
@@ -57,7 +56,6 @@ def write_beside(source: Source, extra: Iterable[Mapping[str, Any]], path: PathL
             names = distinct_names(results.columns, data.columns)
             renamed.update(zip(results.columns, names, strict=True))
             yield data.hstack(results.rename(renamed))
-            progress.report(Text("frames.writing", file=target.name), None)
 
     _write(chunks(), target, _decimal_mark(source))
     return [
