@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import betahat as bh
@@ -33,6 +35,7 @@ def stores(rows=600, groups=8, seed=1):
             "shelf": random.integers(9, size=rows),
             "w": random.integers(0, 6, size=rows) * 10.0 ** (store % 4),
             "gappy": np.where((random.random(rows) < 0.2) & (store % 2 == 0), np.nan, z**2),
+            "store_size": store,
             "store": store,
         }
     )
@@ -60,6 +63,7 @@ def assert_like_single_fits(formula, data, source=None, **options):
         for name, value in vars(alone.statistics).items():
             assert_allclose(np.array(found[name], float), value, 1e-9, 1e-14, err_msg=name)
         own = {"aliased", "single_level", "perfect_fit", "leverage_one", "too_few_clusters"}
+        own |= {"levels_lost", "imputed"}
         assert codes & own == {note.code for note in alone.model.notes} & own
     return result
 
@@ -89,6 +93,7 @@ TOGETHER = [
     "y ~ x * kind",
     "y ~ 0 + kind + x:flag",
     "y ~ C(shelf) + x",
+    "y ~ I(store_size * 0.1) + x + I(z * (store_size > 2))",
     "scale(y) ~ center(x) * scale(z)",
 ]
 
@@ -126,6 +131,13 @@ def test_what_is_learned_is_learned_within_each_group(formula, options, small_bl
 )
 def test_common_groups_need_no_fit_of_their_own(options, single_fits):
     bh.ols_by("y ~ center(x) + log(z) + gappy + kind", stores(), by="store", weights="w", **options)
+    assert not single_fits
+
+
+def test_a_column_that_is_constant_in_each_group_needs_no_fit_of_its_own(single_fits):
+    result = bh.ols_by("y ~ store_size + x", stores(), by="store")
+    assert result.coefficients.filter(term="store_size")["estimate"].null_count() == 8
+    assert "store_size has no coefficient" in result.notes[0].message
     assert not single_fits
 
 
@@ -202,7 +214,7 @@ def test_troubled_groups_share_one_pass(small_blocks, single_fits):
     parts = source.parts
     source.parts = lambda columns: passes.append(columns) or parts(columns)
     bh.ols_by("y ~ x + log(z)", source, by="store")
-    assert len(single_fits) >= 9
+    assert len(single_fits) >= 8
     assert len(passes) == 2
 
 
@@ -234,3 +246,19 @@ def test_float32_columns_are_aliased_at_their_own_precision():
     data = stores().with_columns(x=(pl.col("x") * 1e-4 + 4000).cast(pl.Float32))
     result = assert_like_single_fits("y ~ x + z", data)
     assert "aliased" in [note.code for note in result.notes]
+
+
+@given(
+    seed=st.integers(0, 1000),
+    length=st.integers(5, 80),
+    formula=st.sampled_from([*TOGETHER, "y ~ kind * flag", "y ~ C(kind, ref='b') + gappy"]),
+    options=st.sampled_from([*OPTIONS, {"missing": "impute"}]),
+)
+def test_tiny_groups_equal_their_own_fits(seed, length, formula, options, small_blocks):
+    data = stores(80, 7, seed)
+    try:
+        assert_like_single_fits(formula, data, small_blocks(data, length), **options)
+    except bh.BetahatError:
+        for rows in data.partition_by("store"):
+            with pytest.raises(bh.BetahatError):
+                bh.ols(formula, rows, **options)

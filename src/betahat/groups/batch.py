@@ -10,6 +10,7 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.formula import Call
+from betahat.groups.stacks import GroupMoments
 from betahat.groups.survey import Products
 from betahat.numerics.aliasing import DOUBLE_CUT
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
@@ -19,10 +20,13 @@ from betahat.numerics.triangle import MAX_INFLATION, column_lengths
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """What `Solution` holds, for each group. A column that is not its `own` has zeros."""
+    """What `Solution` holds, for each group. A column that is not `kept` has zeros."""
 
     groups: Indices
     own: Mask
+    """The columns that the group's levels give."""
+    kept: Mask
+    """Of these, the ones that are neither zero nor a repeat of the intercept."""
     nobs: Indices
     shift: Matrix
     """Of [X y]."""
@@ -38,7 +42,7 @@ class Batch:
 
     @property
     def rank(self) -> Indices:
-        rank: Indices = self.own.sum(axis=1)
+        rank: Indices = self.kept.sum(axis=1)
         return rank
 
     @property
@@ -56,16 +60,18 @@ def solve_batch(products: Products, nobs: Indices) -> Batch:
     design = products.design.design
     own, sound = _own_columns(design, products, nobs)
     gram, shift = products.moments.gram, products.moments.shift
-    live = np.pad(own, ((0, 0), (0, 1)), constant_values=True)
     with np.errstate(all="ignore"):
-        if not own.all():
+        kept = own & ~_constant_columns(products.moments)
+        sound &= kept.any(axis=1)
+        live = np.pad(kept, ((0, 0), (0, 1)), constant_values=True)
+        if not kept.all():
             gram = np.where(live[:, :, None] & live[:, None], gram, np.eye(live.shape[1]))
             shift = shift * live
         r, inverse = factor_all(gram)
         lengths = np.sqrt(gram.diagonal(axis1=1, axis2=2))
         inflation = (column_lengths(inverse.mT) * lengths) ** 2
         sound &= inflation.max(axis=1) <= MAX_INFLATION
-        if not own.all():
+        if not kept.all():
             r, inverse, lengths = r * live[:, None], inverse * live[:, None], lengths * live
 
         effects, rss = r[:, :-1, -1].copy(), r[:, -1, -1] ** 2
@@ -90,13 +96,14 @@ def solve_batch(products: Products, nobs: Indices) -> Batch:
     return Batch(
         groups=np.arange(len(nobs)),
         own=own,
+        kept=kept,
         nobs=nobs,
         shift=shift,
         r=r[:, :-1, :-1],
         root=root,
         unshifted_root=unshifted,
         centered=centered,
-        estimates=estimates,
+        estimates=np.where(kept, estimates, np.nan),
         effects=effects,
         rss=rss,
         log_weight=products.log_weight,
@@ -121,7 +128,15 @@ def _own_columns(design: Design, products: Products, nobs: Indices) -> tuple[Mas
             if share.levels is not None:
                 table = (contrasted if share.contrast else present)[share.variable.code]
                 own[:, column] &= table[:, index + share.contrast]
-    return own, possible & own.any(axis=1) & (nobs > own.sum(axis=1))
+    return own, possible & (nobs > own.sum(axis=1))
+
+
+def _constant_columns(moments: GroupMoments) -> Mask:
+    """Those of X that vary far less than the cut for aliasing. With no shift, those of zeros."""
+    squares, shift = moments.gram.diagonal(axis1=1, axis2=2)[:, :-1], moments.shift[:, :-1]
+    is_ordinary = (shift == 0) | (np.abs(np.log10(np.abs(shift))) < 100)
+    constant: Mask = is_ordinary & (squares <= (DOUBLE_CUT / 10 * shift) ** 2 * squares[:, :1])
+    return constant
 
 
 def factor_all(gram: Matrix) -> tuple[Matrix, Matrix]:

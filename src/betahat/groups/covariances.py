@@ -57,16 +57,16 @@ def estimate_covariances(
         factor = small_sample_factor(kind, batch.nobs, batch.df_resid, clusters)
         meat = meat * np.reshape(factor, (-1, 1, 1))
         relative = meat[:, constant:, constant:] / variance[:, None, None]
-        wald, is_regular = _wald(effects, relative, batch.own[:, constant:])
+        wald, is_regular = _wald(effects, relative, batch.kept[:, constant:])
     untestable = (batch.rank - constant > df) & (kind == "cluster")
     wald = np.where(untestable, np.nan, wald / variance)
     kept &= is_regular | untestable
     return batch.keeping(kept), Covariances(df[kept], wald[kept], meat[kept])
 
 
-def _wald(effects: Matrix, meat: Matrix, own: Mask) -> tuple[Vector, Mask]:
+def _wald(effects: Matrix, meat: Matrix, kept: Mask) -> tuple[Vector, Mask]:
     """Also whether the meat, in units of the residual variance, is far from singular."""
-    _, inverse = factor_all(meat + ~own[:, None] * np.eye(own.shape[1]))
+    _, inverse = factor_all(meat + ~kept[:, None] * np.eye(kept.shape[1]))
     scores = np.einsum("gi,gij->gj", effects, inverse)
     condition = (inverse**2).sum(axis=(1, 2)) * np.maximum(np.linalg.trace(meat), 1)
     return np.vecdot(scores, scores), condition < 1e6

@@ -149,6 +149,8 @@ def _typed(column: Column, values: Sequence[Any]) -> pl.Series:
 def _cell(column: Column, value: Any) -> Any:
     if column.kind is Kind.TEXT:
         return unicodedata.normalize("NFC", label(value, Kind.NUMBER))
+    if column.kind is Kind.NUMBER and str(value).removeprefix("-").isdigit():
+        return int(value)
     if isinstance(value, str | date | np.datetime64):
         return as_number(str(value), column.kind)
     return float(value)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -61,11 +61,20 @@ class Findings:
             first, several = has[batch.groups].argmax(axis=1), has[batch.groups].sum(axis=1) > 1
             if not several.all():
                 level = level_name(variable.expression, levels[first[several.argmin()]])
-                note = Note("single_level", Text("fitting.single_level", level=level))
-                self.add(batch.groups[~several].tolist(), replace(note, about=(variable.label,)))
+                note = Note(
+                    "single_level", Text("fitting.single_level", level=level), (variable.label,)
+                )
+                self.add(batch.groups[~several].tolist(), note)
             for place in np.unique(first[several]) if variable in _contrasted(design) else ():
                 groups = batch.groups[several & (first == place)].tolist()
                 self._references[variable].setdefault(levels[place], []).extend(groups)
+        if (aliased := batch.own & ~batch.kept).any():
+            first, column = np.argwhere(aliased)[0]
+            is_zero = not products.moments.shift[batch.groups[first], column]
+            key = "fitting.aliased_empty" if is_zero else "fitting.aliased_constant"
+            about = tuple(design.names[j] for j in np.flatnonzero(aliased.any(axis=0)))
+            note = Note("aliased", Text(key, name=design.names[column]), about)
+            self.add(batch.groups[aliased.any(axis=1)].tolist(), note)
         restrictions, df = batch.rank - design.formula.intercept, together.covariances.df
         if design.recipe.options.cluster is not None and (few := restrictions > df).any():
             counts = {"clusters": int(df[few][0]) + 1, "count": int(restrictions[few][0])}

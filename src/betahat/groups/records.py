@@ -110,6 +110,7 @@ def _estimates(together: Together, level: float) -> Estimates:
         errors = column_lengths(root.mT) * np.sqrt(batch.rss / batch.df_resid)[:, None]
     else:
         errors = np.sqrt(np.maximum(np.vecdot(root @ meat, root), 0.0))
+    errors[~batch.kept] = np.nan
     return Estimates.of(batch.estimates, errors, together.covariances.df[:, None], level)
 
 

@@ -35,6 +35,8 @@ class GroupedRows:
     counts: Mapping[str, Indices]
     """Each group's rows: `read`, `eligible` by the filter, and `suspect` for a bad cell."""
     tally: Tally
+    dropped: tuple[Frame, Indices] | None = None
+    """The rows lost to gaps and zero weights, with their codes, where the model has factors."""
 
     def sums(self, values: Values | None = None) -> Values:
         return np.bincount(self.codes, values, len(self.keys))
@@ -83,8 +85,14 @@ def _on_groups(
     read = np.bincount(all_codes + 1, minlength=len(keys) + 1)[1:]
     passing = read if eligible.rows is None else count(eligible.rows)
     counts = {"read": read, "eligible": passing, "suspect": count(bad)}
+    dropped = None
+    if screen.recipe.factors and used.size < eligible.size:
+        lost = np.zeros(block.size, dtype=bool)
+        lost[eligible.positions - offset] = True
+        lost[used.positions - offset] = lost[all_codes == GAP] = False
+        dropped = Frame(block, offset).keeping(lost), all_codes[lost]
     with np.errstate(all="ignore"):
-        return work(GroupedRows(used, keys, codes, counts, screened.tally))
+        return work(GroupedRows(used, keys, codes, counts, screened.tally, dropped))
 
 
 def _mended(block: Block, recipe: Recipe, grouping: Grouping) -> tuple[Block, Indices]:

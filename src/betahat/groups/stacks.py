@@ -51,7 +51,11 @@ def stacks(
             rows = order.take(np.minimum(places, end - 1))
             values = np.empty((len(columns), *rows.shape))
             for column, out in zip(columns, values, strict=True):
-                out[...] = column.take(rows)
+                if column.dtype == out.dtype:
+                    # With the default mode, NumPy would fill a buffer first.
+                    column.take(rows, out=out, mode="clip")
+                else:
+                    out[...] = column.take(rows)
             roots = (places < end) * (1.0 if weights is None else np.sqrt(weights.take(rows)))
             yield Stack(groups, rows, values.swapaxes(0, 1), roots)
 

@@ -14,7 +14,7 @@ from betahat.messages import Text
 from betahat.numerics.arrays import Indices
 
 # Pieces smaller than this in all are not worth pooling before the end.
-_LOOSE_CELLS = 1 << 22
+_LOOSE_CELLS = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from betahat.design.design import Design, Learned
+from betahat.design.levels import GAP, UNSEEN
 from betahat.design.screening import Tally
 from betahat.errors import DataError
 from betahat.fitting.learning import learn, learning_calls, require_centring_harmless
 from betahat.fitting.notes import require_rows
-from betahat.formula import Expression, Term
+from betahat.formula import Expression, Term, Variable
 from betahat.formula.functions import BASES
 from betahat.groups.keys import Grouping, Key
 from betahat.groups.rows import GroupDesign, GroupedRows, Spreads, reduce_groups
@@ -41,7 +42,7 @@ class Survey:
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """Each group's cross-products under one design. They are NaN where a cell is suspect."""
+    """Each group's cross-products under one design. NaN where it needs a fit of its own."""
 
     design: GroupDesign
     moments: GroupMoments
@@ -71,8 +72,13 @@ def survey_groups(rows: Rows, grouping: Grouping) -> tuple[Survey, Products | No
     survey = Survey(found.keys, values["read"], values["eligible"], values["used"], tally)
     if design is None:
         return survey, None
-    values["moments"].gram[values["suspect"] > 0] = np.nan
-    levels = {v.code: values[f"levels {v.code}"] for v in rows.recipe.factors}
+    apart, levels = values["suspect"] > 0, {}
+    for variable in rows.recipe.factors:
+        used, dropped = values[f"levels {variable.code}"].swapaxes(0, 1)
+        # The group's own fit names a level that lost all its rows.
+        apart |= ((used == 0) & (dropped > 0)).any(axis=1)
+        levels[variable.code] = used[:, :-1]
+    values["moments"].gram[apart] = np.nan
     return survey, Products(design, values["moments"], values["log_weight"], levels)
 
 
@@ -92,11 +98,22 @@ def _sum_up(
         values["log_weight"] = np.zeros(count)
         if weights is not None:
             values["log_weight"] += rows.sums(np.log(weights))
-        for code, numbers in levels.items():
-            size = len(design.design.learned.levels[code])
-            table = np.bincount(rows.codes * size + numbers, minlength=count * size)
-            values[f"levels {code}"] = table.reshape(count, size)
+        for variable in design.design.recipe.factors:
+            counts = _count_levels(design.design, variable, levels[variable.code], rows)
+            values[f"levels {variable.code}"] = counts
     return rows.tally, GroupSums((Sums(rows.keys, values),), guard)
+
+
+def _count_levels(design: Design, factor: Variable, numbers: Indices, rows: GroupedRows) -> Indices:
+    """By group and level, the used rows and the dropped ones. The last level is any unknown one."""
+    size = len(design.learned.levels[factor.code]) + 1
+    cells = rows.codes * (2 * size) + numbers
+    if rows.dropped is not None:
+        frame, codes = rows.dropped
+        found = design.value(factor, design.evaluator(frame, strict=False))
+        lost = codes * (2 * size) + size + np.where(found == UNSEEN, size - 1, found)
+        cells = np.append(cells, lost[found != GAP])
+    return np.bincount(cells, minlength=len(rows.keys) * 2 * size).reshape(-1, 2, size)
 
 
 def _require_room(grouping: Grouping, width: int, count: int) -> None:
