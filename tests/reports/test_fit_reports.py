@@ -268,7 +268,8 @@ def test_a_selected_fit_is_called_optimistic_in_every_style(fit, style, suffix, 
     path = Search(fit).report(tmp_path / f"r{suffix}", style=style, labels={"wind": "Wind"})
     contents = read(path)
     assert contents.row("add") == ["Wind"]
-    assert sum(row[0] == "Wind" for row in contents.rows) == 1
+    # Once among the coefficients, and in a full report also under VIF and ANOVA.
+    assert sum(row[0] == "Wind" for row in contents.rows) == (3 if suffix == ".md" else 1)
     assert "p-values are too small" in contents.text
     assert "--keep wind --keep ozone" in contents.text
 

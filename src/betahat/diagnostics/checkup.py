@@ -75,7 +75,7 @@ def _of_rows(model: Model) -> list[Check]:
         check_normality(model, sums["shape"], logged),
         check_autocorrelation(model, sums["neighbours"]),
         check_outliers(model, sums["outliers"]),
-        check_influence(model, sums["influence"], removal),
+        check_influence(model, sums["influence"][0], removal),
         check_fragility(model, under_hc3, removal),
     ]
 

@@ -13,6 +13,8 @@ from betahat.inference.estimates import coefficients
 from betahat.messages import Text, some
 from betahat.result.model import Model
 
+_ROBUST_SHIFT = 1.5
+
 
 def check_fragility(model: Model, under_hc3: Sequence[Change], removal: Removal | None) -> Check:
     if model.solution.rank == model.formula.intercept:
@@ -57,10 +59,10 @@ def _without_rows(model: Model, removal: Removal) -> list[Change]:
         # What is left supports no such fit, as with a single cluster: there is nothing to compare.
         return []
     old, new = coefficients(model), coefficients(refit)
-    errors = np.minimum(old.std_error, new.std_error)
-    moved = np.abs(new.estimate - old.estimate) >= np.maximum(
-        MATERIAL * errors, 1e-6 * old.std_error
-    )
+    errors = np.clip(new.std_error, 1e-6 * old.std_error, old.std_error)
+    # Robust errors already count what the noisiest rows do, and shrink when those are left out.
+    bound = _ROBUST_SHIFT * old.std_error if has_robust_errors(model) else MATERIAL * errors
+    moved = np.abs(new.estimate - old.estimate) >= bound
     # Where the other rows fit perfectly, a slope of zero has no p-value, and no more has any other.
     moved &= np.isfinite(new.p_value)
     moved[: model.formula.intercept] = False

@@ -7,7 +7,7 @@ the set was picked (a weighted Bonferroni bound).
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -37,14 +37,21 @@ class Removal:
     log_p: float
 
 
-def influence_sums(rows: FittedRows) -> Extremes:
-    return Extremes.of(rows, rows.cooks_distance)
+def influence_sums(rows: FittedRows) -> tuple[Extremes, Extremes]:
+    """By Cook's distance, and by leverage: far rows that agree leave each other no residual."""
+    leverage = np.where(rows.leverage < 1, rows.leverage, np.nan)
+    return Extremes.of(rows, rows.cooks_distance), Extremes.of(rows, leverage)
 
 
-def influential_rows(model: Model, extremes: Extremes) -> Removal | None:
+def influential_rows(model: Model, candidates: Sequence[Extremes]) -> Removal | None:
     """The set least like chance. Rows are tried together, since two alike can hide each other."""
-    most = min(_MOST_REMOVED, len(extremes.scores), max(model.solution.df_resid // 4, 1))
-    found = [r for size in range(1, most + 1) for r in _removals(model.solution, extremes, size)]
+    most = min(_MOST_REMOVED, max(model.solution.df_resid // 4, 1))
+    found = [
+        removal
+        for extremes in candidates
+        for size in range(1, min(most, len(extremes.scores)) + 1)
+        for removal in _removals(model.solution, extremes, size)
+    ]
     return min(found, key=lambda removal: removal.log_p, default=None)
 
 

@@ -13,6 +13,7 @@ from betahat.result.model import Model
 from betahat.tables import (
     Block,
     Cell,
+    Code,
     Column,
     Document,
     Notes,
@@ -34,7 +35,8 @@ _MOST_FRAGILE, _MOST_ROWS = 40, 5
 def checks_document(
     model: Model, terms: Sequence[AnovaRow], type: int, notes: Sequence[Note], output: str | None
 ) -> Document:
-    blocks = [_verdicts(model), warnings_list(model), *_details(model, terms, type), Notes(notes)]
+    blocks = [_verdicts(model), warnings_list(model), *_formulas(model)]
+    blocks += [*_details(model, terms, type), Notes(notes)]
     if output is not None:
         blocks.append(Paragraph(Text("checks.written", path=output)))
     return Document(Text("checks.title", formula=model.formula.text), blocks)
@@ -97,6 +99,13 @@ def _verdicts(model: Model) -> Table:
         Column(Text("summary.p_value"), key="p_value"),
     ]
     return Table(columns, rows, title=Text("checks.table"), key="checks")
+
+
+def _formulas(model: Model) -> list[Block]:
+    """The suggested formulas once more, on lines that are never broken and so can be pasted."""
+    remedies = [check.remedy for check in checkup(model).values() if check.remedy]
+    formulas = dict.fromkeys(remedy.formula for remedy in remedies if remedy.formula)
+    return [Paragraph(Text("checks.formulas")), Code("\n".join(formulas))] if formulas else []
 
 
 def _details(model: Model, terms: Sequence[AnovaRow], type: int) -> Iterator[Block]:
