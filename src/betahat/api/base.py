@@ -52,7 +52,9 @@ class Result(ABC):
     def to_dict(self, lang: Language = "en") -> dict[str, Any]:
         """Strict JSON at full precision; a value that does not exist is `None`."""
         require_choice("lang", lang, LANGUAGES)
-        return dict(plain({**self.content(lang), "notes": list(self.notes)}, lang))
+        # The notes come first, as their pass over the rows also serves the content.
+        notes = list(self.notes)
+        return dict(plain({**self.content(lang), "notes": notes}, lang))
 
     def summary(self, lang: Language = "en", *, width: int | None = None) -> Summary:
         from betahat.tables import to_text
