@@ -143,8 +143,9 @@ def test_a_model_without_terms_has_an_empty_table():
 def test_it_is_a_table_in_the_callers_library():
     table = bh.ols("y ~ a*b", DATA.to_pandas()).anova()
     assert table.set_index("term").loc["a:b", "df"] == 2
-    assert (len(table), "p_value" in table, list(table)[0]) == (3, True, "term")
+    assert (len(table), "p_value" in table, next(iter(table))) == (3, True, "term")
     assert type(table.table).__module__.startswith("pandas")
+    assert pl.DataFrame(table).shape == np.asarray(table).shape == (3, 6)
     assert json.dumps(table.to_dict(), allow_nan=False)
 
 

@@ -1,4 +1,4 @@
-"""How hypotheses are read, and what becomes of those that repeat, contradict or cannot be tested."""
+"""How hypotheses are read, and those that repeat, contradict or cannot be tested."""
 
 import numpy as np
 import polars as pl

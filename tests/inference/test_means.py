@@ -83,6 +83,13 @@ def test_a_date_moderates_and_has_a_slope_per_day():
     close(dated.means("weekday(day)")["estimate"], counted.means("weekday(day)")["estimate"])
 
 
+def test_a_column_with_one_wild_value_is_still_held_at_its_mean():
+    data = DATA.with_columns(
+        pl.when(pl.int_range(pl.len()) == 0).then(1e14).otherwise("x").alias("x")
+    )
+    close(bh.ols("y ~ a + x", data).means("a").to_dict()["held"]["x"], data["x"].mean())
+
+
 def test_a_hidden_interaction_is_pointed_out():
     assert "averaged_interaction" in codes(FIT.means("a"))
     assert "averaged_interaction" not in codes(FIT.means("a", "x")) + codes(FIT.means("d"))

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from betahat.api.base import HasModel, Result
 from betahat.errors import Note
 from betahat.lazy import cached_property
 from betahat.messages import Language
 from betahat.result.origin import Origin
 from betahat.result.records import records
+from betahat.sources.blocks import polars_table
 
 if TYPE_CHECKING:
     from betahat.tables import Document
@@ -59,6 +62,12 @@ class TableResult(Result):
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.table, dtype=dtype)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return polars_table(self._columns).__arrow_c_stream__(requested_schema)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "table":

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from betahat.design.frame import Frame
 from betahat.design.levels import distinct
 from betahat.errors import DataError, OptionError
 from betahat.messages import Text
-from betahat.numerics.arrays import Matrix, Values, Vector
+from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 from betahat.numerics.matrix import BlockMatrix, Tile
 from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
 from betahat.numerics.solution import Solution
@@ -36,10 +37,11 @@ def estimate_covariance(
     clusters = None
     if kind == "cluster":
         sums, blind = rows.reduce(partial(_clustered, design, solution))
-        clusters = len(sums.keys)
+        (by_cluster,) = sums.pooled().scores
+        clusters = by_cluster.shape[1]
         if clusters < 2:
             raise DataError(Text("fitting.one_cluster", column=design.recipe.options.cluster))
-        scores = sums.scores[:, :-1] @ solution.root
+        scores = by_cluster[:-1].T @ solution.root
         meat = scores.T @ scores
         df = clusters - 1
     elif kind == "HAC":
@@ -47,12 +49,12 @@ def estimate_covariance(
         if lags >= n:
             raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
         lagged, blind = rows.visit(design)(partial(_newey_west, solution, lags))
-        meat = lagged.meat
+        meat = _rotated(lagged.meat, solution) if lagged.is_raw else lagged.meat
     else:
         power = LEVERAGE_POWERS.get(kind, 0)
         meat, blind = rows.visit(design)(partial(_heteroskedastic, solution, power))
         if isinstance(meat, _Raw):
-            meat = solution.root.T @ meat.gram[:-1, :-1] @ solution.root
+            meat = _rotated(meat.gram, solution)
     factor = small_sample_factor(kind, n, solution.df_resid, clusters)
     meat = meat * factor if solution.rss else np.zeros_like(meat)
     return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters)
@@ -75,6 +77,10 @@ class _Raw:
         return type(self)(self.gram + other.gram)
 
 
+def _rotated(gram: Matrix, solution: Solution) -> Matrix:
+    return solution.root.T @ gram[:-1, :-1] @ solution.root
+
+
 def _maps(solution: Solution) -> Matrix:
     """Rows that take a row of [Z y] to its q, and last to its residual."""
     maps = np.zeros((solution.rank + 1, len(solution.centered) + 1))
@@ -88,6 +94,14 @@ def _orthonormal(block: BlockMatrix, solution: Solution) -> Iterator[tuple[Matri
     for tile in block.weighted_tiles(solution.triangle.shift, outputs=len(maps)):
         both = tile.times(maps)
         yield both[:-1], both[-1]
+
+
+def _scores(block: BlockMatrix, solution: Solution) -> Iterator[tuple[Tile, list[Matrix]]]:
+    """Each weighted tile times its residuals, and its rows of leverage 1."""
+    for tile in block.weighted_tiles(solution.triangle.shift):
+        residuals = tile.times(np.append(-solution.centered, 1.0))
+        blind = _blind_rows_of(tile, residuals, solution)
+        yield tile.scale(residuals), blind
 
 
 def _blind_rows(q: Matrix, leverage: Vector | None = None) -> list[Matrix]:
@@ -138,14 +152,30 @@ class _Lagged:
     head: Matrix
     tail: Matrix
     lags: int
+    is_raw: bool = False
 
     @classmethod
     def of(cls, scores: Matrix, lags: int) -> Self:
-        # Bartlett's weights are the overlaps of windows of lags + 1 rows, so moving sums give them.
-        running = np.cumsum(np.pad(scores, ((0, 0), (lags + 1, lags))), axis=1)
-        windows = running[:, lags + 1 :] - running[:, : -lags - 1]
+        windows = _moving_sums(scores, lags)
         head, tail = scores[:, :lags].copy(), scores[:, ::-1][:, :lags].copy()
         return cls(np.dot(windows, windows.T) / (lags + 1), head, tail, lags)
+
+    @classmethod
+    def of_sparse(cls, scores: Tile, lags: int) -> Self:
+        """The same in the columns of [Z y]. A wide factor's share is summed lag by lag."""
+        size, meat = scores.dense.shape[1], np.zeros((scores.width, scores.width))
+        cells = [(s.at[s.slots - 1], s.scaled((s.slots > 0).astype(float))) for s in scores.strands]
+        for (rows, a), (columns, b), lag in product(cells, cells, range(min(lags + 1, size))):
+            weight = 1 - lag / (lags + 1) if lag else 0.5
+            places = rows[lag:] * scores.width + columns[: size - lag]
+            np.add.at(meat.reshape(-1), places, weight * a[lag:] * b[: size - lag])
+        meat = meat + meat.T
+        smoothed = _moving_sums(_moving_sums(scores.dense, lags), lags)[:, lags : lags + size]
+        crossed = scores.crossed(smoothed) / (lags + 1)
+        meat[scores.at], meat[:, scores.at] = crossed, crossed.T
+        ends = np.arange(min(lags + 1, size))
+        head, tail = (scores.take(r).crossed(np.eye(len(r))).T for r in (ends, size - 1 - ends))
+        return cls(meat, head[:, :lags], tail[:, :lags], lags, is_raw=True)
 
     def merge(self, other: Self) -> Self:
         """`tail` runs backwards from the last row."""
@@ -154,11 +184,22 @@ class _Lagged:
         across = self.tail @ np.maximum(1 - distance / (lags + 1), 0) @ other.head.T
         head = np.hstack([self.head, other.head])[:, :lags]
         tail = np.hstack([other.tail, self.tail])[:, :lags]
-        return type(self)(self.meat + other.meat + across + across.T, head, tail, lags)
+        meat = self.meat + other.meat + across + across.T
+        return replace(self, meat=meat, head=head, tail=tail)
+
+
+def _moving_sums(scores: Matrix, lags: int) -> Matrix:
+    """Over each window of lags + 1 rows that holds any. Their overlaps are Bartlett's weights."""
+    running = np.cumsum(np.pad(scores, ((0, 0), (lags + 1, lags))), axis=1)
+    return running[:, lags + 1 :] - running[:, : -lags - 1]
 
 
 def _newey_west(solution: Solution, lags: int, block: BlockMatrix) -> tuple[Any, list[Matrix]]:
     state: tuple[Any, list[Matrix]] = None, []
+    if stays_sparse(block, solution) and lags * len(block.strands) ** 2 < block.width:
+        for scores, blind in _scores(block, solution):
+            state = merge(state, (_Lagged.of_sparse(scores, lags), blind))
+        return state
     for q, residuals in _orthonormal(block, solution):
         state = merge(state, (_Lagged.of(q * residuals, lags), _blind_rows(q)))
     return state
@@ -166,34 +207,45 @@ def _newey_west(solution: Solution, lags: int, block: BlockMatrix) -> tuple[Any,
 
 @dataclass(frozen=True, eq=False)
 class _ClusterSums:
-    """The sum of e [z y] in each cluster."""
+    """For each run of rows, its clusters, and a column for each with its sum of e [z y]."""
 
-    keys: Values
-    scores: Matrix
+    keys: list[Values]
+    scores: list[Matrix]
 
     def merge(self, other: Self) -> Self:
-        keys, places = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
-        scores = np.zeros((len(keys), self.scores.shape[1]))
-        scores[places[: len(self.keys)]] = self.scores
-        scores[places[len(self.keys) :]] += other.scores
-        return type(self)(keys, scores)
+        both = type(self)(self.keys + other.keys, self.scores + other.scores)
+        # Pooling at every block would take as many steps as clusters times blocks.
+        return both.pooled() if sum(map(len, both.keys)) > 3 * len(both.keys[0]) else both
+
+    def pooled(self) -> Self:
+        """As one run."""
+        keys, places = _numbered(np.concatenate(self.keys))
+        rows = zip(*self.scores, strict=True)
+        scores = [np.bincount(places, np.concatenate(row)) for row in rows]
+        return type(self)([keys], [np.array(scores)])
+
+
+def _numbered(values: Values) -> tuple[Values, Indices]:
+    """The distinct values, and each value's place among them."""
+    if values.dtype.kind == "T":
+        return np.unique(values, return_inverse=True)
+    keys, codes = distinct(values)
+    present = np.bincount(codes) > 0
+    return keys[present], (np.cumsum(present) - 1)[codes]
 
 
 def _clustered(design: Design, solution: Solution, frame: Frame) -> tuple[Any, list[Matrix]]:
     if not frame.size:
         return None, []
     cells = frame[str(design.recipe.options.cluster)]
-    keys, codes = distinct(cells.codes if isinstance(cells, Codes) else cells)
-    present = np.bincount(codes) > 0
-    keys, codes = keys[present], (np.cumsum(present) - 1)[codes]
+    keys, codes = _numbered(cells.codes if isinstance(cells, Codes) else cells)
     if isinstance(cells, Codes):
         keys = np.array(
             [cells.labels[code] for code in keys.tolist()], dtype=np.dtypes.StringDType()
         )
     block, blind = design.augmented(frame), []
     scores = np.zeros((block.width, len(keys)))
-    for tile in block.weighted_tiles(solution.triangle.shift):
-        residuals = tile.times(np.append(-solution.centered, 1.0))
-        blind += _blind_rows_of(tile, residuals, solution)
-        tile.scale(residuals).add_grouped(codes[tile.rows], scores)
-    return _ClusterSums(keys, scores.T), blind
+    for tile, alone in _scores(block, solution):
+        blind += alone
+        tile.add_grouped(codes[tile.rows], scores)
+    return _ClusterSums([keys], [scores]), blind

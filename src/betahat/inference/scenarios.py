@@ -47,14 +47,11 @@ class Scenarios:
         return list(dict.fromkeys(found))
 
     def summary(self, column: str) -> tuple[Range, Spread]:
-        found: tuple[Range, Spread] = self._averages[2][column]
-        return found
+        ends, spread, _ = self._averages[2][column]
+        return ends, spread
 
     def is_two_valued(self, column: str) -> bool:
-        """Only a column with no values between its ends has the largest variance they allow."""
-        ends, spread = self.summary(column)
-        largest = spread.count * (spread.mean - ends.low) * (ends.high - spread.mean)
-        return spread.squares >= (1 - 1e-9) * largest
+        return len(set(self._averages[2][column][2])) <= 2
 
     def means(self, settings: Settings) -> Estimates:
         """The estimate for each row of `settings`."""
@@ -173,5 +170,8 @@ def _sums(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
         if isinstance(cells := rows.frame[name], Codes):
             summaries[name] = Counter(dict(zip(cells.labels, count_codes(cells), strict=True)))
         else:
-            summaries[name] = Range.of(cells), Spread.of(cells.astype(float, copy=False))
+            numbers = cells.astype(float, copy=False)
+            ends = Range.of(numbers)
+            between = numbers[((numbers > ends.low) & (numbers < ends.high)).argmax()]
+            summaries[name] = ends, Spread.of(numbers), [ends.low, float(between), ends.high]
     return columns + rows.frame.size * shift, variables, summaries
