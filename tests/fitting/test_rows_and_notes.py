@@ -168,6 +168,8 @@ def test_levels_are_ordered_and_labelled_plainly(values, levels):
         ("y ~ x", TABLE, {"vcov": "HC3", "cluster": "g"}, ["either"]),
         ("y ~ x", TABLE, {"weight": "w"}, ["weights"]),
         ("y ~ I(x * 1e200)", TABLE, {}, ["units"]),
+        ("y ~ scale(x * 1e200)", TABLE, {}, ["units"]),
+        ("y ~ I(x * 1e200)", TABLE, {"standardize": True}, ["units"]),
         ("y ~ I(x * 1e-200)", TABLE, {}, ["units"]),
     ],
 )

@@ -63,7 +63,8 @@ class Recipe:
         """The columns whose gaps are imputed."""
         if self.options.missing != "impute":
             return ()
-        return tuple(name for name in self.predictors if name not in self._never_filled)
+        unfilled = {*self._never_filled, *self.complete}
+        return tuple(name for name in self.predictors if name not in unfilled)
 
     @cached_property
     def plain(self) -> frozenset[str]:

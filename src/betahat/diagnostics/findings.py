@@ -8,7 +8,7 @@ from betahat.diagnostics.collinearity import check_collinearity
 from betahat.diagnostics.measures import narrow_columns
 from betahat.diagnostics.record import has_robust_errors
 from betahat.diagnostics.sandwich import Change, Sandwich, SandwichSums
-from betahat.errors import BetahatError, Note
+from betahat.errors import DataError, Note
 from betahat.inference.residuals import ResidualSums, residual_sums
 from betahat.messages import Text, some
 from betahat.passes.residuals import FittedRows
@@ -27,7 +27,7 @@ def findings(model: Model) -> list[Note]:
         if (collinearity := check_collinearity(model)).verdict == "warning":
             notes.append(Note("collinearity", collinearity.message, collinearity.terms))
         # A fit keeps its notes when its file has since been moved or changed.
-        with suppress(BetahatError):
+        with suppress(DataError):
             notes += _about_errors(model)
     return notes
 

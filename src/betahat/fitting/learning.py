@@ -47,7 +47,7 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
         v: _sorted(v.expression, eligible[v.code].keys() - counts[v.code].keys(), recipe)
         for v in recipe.factors
     }
-    scales = {code: [[s.mean, s.std or 1.0] for s in found] for code, found in spreads.items()}
+    scales = {code: [[s.mean, _divisor(s, code)] for s in found] for code, found in spreads.items()}
     design = Design(recipe, replace(learned, levels=levels, scales=scales))
     return design, rows.knowing(tally), lost_levels_note(lost)
 
@@ -163,7 +163,14 @@ def _transform(call: Call, state: Spread | Range | Quadrature) -> dict[str, Any]
             ends = {"low": label(state.low, Kind.NUMBER), "high": label(state.high, Kind.NUMBER)}
             raise DataError(Text("fitting.knots_outside", found=call.code, **ends))
         return {"knots": [state.low, *given, state.high]}
-    return {"mean": state.mean, "std": state.std if state.std > 0 else 1.0}
+    return {"mean": state.mean, "std": _divisor(state, call.code)}
+
+
+def _divisor(spread: Spread, name: str) -> float:
+    """The standard deviation; 1 for a constant, which then shows as aliased."""
+    if not spread.squares < 1e300:
+        raise DataError(Text("fitting.out_of_range", name=name))
+    return spread.std if spread.std > 0 else 1.0
 
 
 def _survey(screen: Screen, transforms: Transforms, block: Block, offset: int) -> tuple[Any, ...]:

@@ -24,7 +24,8 @@ class Spread:
         rough = values.mean(dtype=float)
         deviations = values - rough
         error = float(deviations.mean())
-        squares = float(np.dot(deviations, deviations)) - len(values) * error**2
+        with np.errstate(over="ignore"):
+            squares = float(np.dot(deviations, deviations)) - len(values) * error * error
         return cls(len(values), float(rough) + error, max(squares, 0.0))
 
     def merge(self, other: Self) -> Self:
