@@ -18,6 +18,7 @@ from scale.agreeing import assert_same
 import betahat as bh
 from betahat import progress
 from betahat.errors import DataError, OptionError
+from betahat.passes.connection import connect
 
 FORMULA = "y ~ x + z + g"
 
@@ -40,8 +41,9 @@ def test_the_workers_parse_and_the_caller_does_not(client, parts, monkeypatch):
     assert len(workers) == 2
 
 
-def test_a_scheduler_alone_is_used(client, parts, cli):
+def test_a_scheduler_alone_is_used(client, parts, cli, request):
     address = client.scheduler.address
+    request.addfinalizer(connect(address).close)
     with counting_tasks(client) as workers:
         status, out, _ = cli("fit", parts, FORMULA, "--scheduler", address, "--json")
     assert status == 0

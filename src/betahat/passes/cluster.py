@@ -1,11 +1,12 @@
 """Blocks on a Dask cluster: each worker reads whole parts, and sends back their states."""
 
+import io
 import operator
 import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from itertools import accumulate, islice
@@ -20,7 +21,7 @@ from betahat.passes.engine import Work
 from betahat.passes.states import State, merge
 from betahat.passes.threads import blas
 from betahat.sources.blocks import Part
-from betahat.sources.workers import Held, Output
+from betahat.sources.workers import Output
 from betahat.version import __version__
 
 WORKERLESS_SECONDS = 60
@@ -87,7 +88,7 @@ class ClusterEngine:
             try:
                 for done in range(len(jobs)):
                     room = max(2 * watch.threads() + 2 - len(pending), 0)
-                    pending += [_submit_job(client, shared, *job) for job in islice(waiting, room)]
+                    pending += [_submit_job(client, shared, job) for job in islice(waiting, room)]
                     watch.wait(pending[0], task, done / len(jobs) if len(jobs) > 1 else None)
                     result, fault = pending.popleft().result()
                     if fault is not None:
@@ -153,20 +154,48 @@ def _submit(client: Any, function: Callable[..., Any], *arguments: Any) -> Any:
         return client.submit(function, *arguments, pure=False)
 
 
-def _submit_job(client: Any, shared: Any, item: Any, *rest: Any) -> Any:
-    if isinstance(item, Held):
-        return _submit(client, operator.call, shared, _packed((item.build, *rest)), item.future)
-    return _submit(client, operator.call, shared, _packed((item, *rest)))
+def _submit_job(client: Any, shared: Any, job: tuple[Any, ...]) -> Any:
+    packer = _Packer(packed := io.BytesIO())
+    packer.dump(job)
+    return _submit(client, operator.call, shared, packed.getvalue(), *packer.futures)
+
+
+class _Packer(pickle.Pickler):
+    """Takes the futures out of a job, so that Dask sends the job to where their results lie."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        from distributed import Future
+
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.futures: list[Any] = []
+        self._kind = Future
+
+    def persistent_id(self, value: Any) -> int | None:
+        if not isinstance(value, self._kind):
+            return None
+        self.futures.append(value)
+        return len(self.futures) - 1
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, job: bytes, results: Sequence[Any]) -> None:
+        super().__init__(io.BytesIO(job))
+        self._results = results
+
+    def persistent_load(self, position: int) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(self._results[position])
+        return future
 
 
 def _call(version: str, function: bytes, job: bytes, *held: Any) -> tuple[Any, Exception | None]:
     """On a worker. A refusal is returned, since Dask would log a raised one as a crash."""
     if version != __version__:
         return None, BetahatError(Text("cluster.other_version", ours=version, theirs=__version__))
-    item, *rest = pickle.loads(job)
+    arguments = _Unpacker(job, held).load()
     try:
         with blas.single_threaded():
-            return pickle.loads(function)(item(*held) if held else item, *rest), None
+            return pickle.loads(function)(*arguments), None
     except RowFault as fault:
         return None, fault
     except BetahatError as error:

@@ -4,7 +4,6 @@ The wanted columns are computed once and held by the workers, because a shuffle 
 not give the same rows in the same order twice, and the passes of a fit must agree.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -30,7 +29,7 @@ from betahat.sources.series import typed_column, unit_notes
 from betahat.sources.stored import ALL
 from betahat.sources.survey import Survey
 from betahat.sources.vectors import store
-from betahat.sources.workers import Held, Workers
+from betahat.sources.workers import Workers
 
 _TASK = Text("cluster.reading_partitions")
 
@@ -41,7 +40,7 @@ class PartitionedSource(Source):
         self._reading = reading
         self._workers = workers
         self._empty = PandasSource(frame._meta, reading)
-        self._meta = _Partition(0, reading, frame._meta)
+        self._meta = _columns(frame._meta)
         self._dtypes = dict(zip(self.names, frame.dtypes, strict=True))
         self._held: list[str] = []
         self._futures: list[Any] = []
@@ -94,8 +93,8 @@ class PartitionedSource(Source):
         self.expect([column.name for column in columns])
         conversions = {column.name: self._conversion(column) for column in columns}
         return [
-            PartitionPart(held.future, partial(_converted, held.build, conversions), size)
-            for held, size in zip(self._partitions(), self._sizes, strict=True)
+            _Converted(partition, conversions, size)
+            for partition, size in zip(self._partitions(), self._sizes, strict=True)
         ]
 
     def originals(self) -> Iterator[pl.DataFrame]:
@@ -131,15 +130,15 @@ class PartitionedSource(Source):
         held = {*self._held, *names}
         labels = [label for label in self._frame.columns if column_name(label) in held]
         futures = self._workers.hold(self._frame[list(dict.fromkeys(labels))].to_delayed())
-        sizes = list(self._workers.each(_TASK, int, [Held(future, len) for future in futures]))
+        sizes = list(self._workers.each(_TASK, _length, futures))
         if self._sizes and sizes != self._sizes:
             raise DataError(Text("cluster.rows_changed"))
         self._held, self._futures, self._sizes = list(held), futures, sizes
 
-    def _partitions(self) -> list[Held]:
+    def _partitions(self) -> list["_Partition"]:
         starts = accumulate(self._sizes, initial=0)
         return [
-            Held(future, partial(_Partition, start, self._reading))
+            _Partition(future, start, self._reading)
             for future, start in zip(self._futures, starts, strict=False)
         ]
 
@@ -150,7 +149,7 @@ class PartitionedSource(Source):
             raise DataError(Text("frames.duplicate_name", column=name))
 
     def _no_cells(self, name: str) -> pl.Series:
-        return self._meta.series(name)
+        return _series(name, self._meta[name], self._reading)
 
     def _is_text(self, name: str) -> bool:
         """Whether its cells decide what it is. Objects may be of any type in each partition."""
@@ -168,32 +167,16 @@ class PartitionedSource(Source):
 
 
 @dataclass(frozen=True, eq=False)
-class PartitionPart(Held):
-    size: int
-
-    def blocks(self) -> Iterator[Block]:
-        part: Part = self.build(self.future.result())
-        return part.blocks()
-
-
-@dataclass(frozen=True, eq=False)
 class _Partition:
-    """A pandas table whose first row is at `start` in the whole."""
+    """A pandas table that the workers hold, whose first row is at `start` in the whole."""
 
+    future: Any
     start: int
     reading: Reading
-    frame: Any
 
-    @cached_property
-    def names(self) -> list[str]:
-        return [column_name(label) for label in self.frame.columns]
-
-    def values(self, name: str) -> Any:
-        return self.frame.iloc[:, self.names.index(name)]
-
-    def series(self, name: str, text: bool = False) -> pl.Series:
-        series = store(name, self.values(name), self.reading).original(ALL)
-        return as_text(name, series) if text else series
+    @property
+    def frame(self) -> Any:
+        return self.future.result()
 
     def place(self, row: int) -> Text:
         return Text("common.row", row=self.start + row + 1)
@@ -203,32 +186,44 @@ class _Partition:
 class _Converted:
     partition: _Partition
     conversions: Mapping[str, Conversion]
+    size: int
 
     def blocks(self) -> Iterator[Block]:
-        whole, step = self.partition, rows_per_block(len(self.conversions))
-        for first in range(0, len(whole.frame), step):
-            rows = _Partition(
-                whole.start + first, whole.reading, whole.frame.iloc[first : first + step]
-            )
-            marks: GapMarks = Counter()
+        frame, reading = self.partition.frame, self.partition.reading
+        step = rows_per_block(len(self.conversions))
+        for first in range(0, len(frame), step):
+            rows, marks = frame.iloc[first : first + step], GapMarks()
             cells = {
-                name: conversion.cells(rows.series(name, not conversion.by_type), marks)
-                for name, conversion in self.conversions.items()
+                name: self.conversions[name].cells(
+                    _series(name, values, reading, not self.conversions[name].by_type), marks
+                )
+                for name, values in _columns(rows).items()
+                if name in self.conversions
             }
-            yield Block(len(rows.frame), cells, rows.start, marks=marks)
+            yield Block(len(rows), cells, self.partition.start + first, marks=marks)
 
 
-def _converted(build: Any, conversions: Mapping[str, Conversion], frame: Any) -> _Converted:
-    return _Converted(build(frame), conversions)
+def _columns(frame: Any) -> dict[str, Any]:
+    names = distinct_names([column_name(label) for label in frame.columns])
+    return {name: values for name, (_, values) in zip(names, frame.items(), strict=True)}
+
+
+def _series(name: str, values: Any, reading: Reading, text: bool = False) -> pl.Series:
+    series = store(name, values, reading).original(ALL)
+    return as_text(name, series) if text else series
+
+
+def _length(future: Any) -> int:
+    return len(future.result())
 
 
 def _survey(names: Sequence[str], partition: _Partition) -> dict[str, tuple[Survey, Any]]:
     """What each column's cells look like, and the categories that it declares."""
-    found = {}
+    found, columns = {}, _columns(partition.frame)
     for name in names:
         survey = Survey(partition.reading)
-        survey.add(partition.series(name, text=True), partition.place)
-        found[name] = survey, getattr(partition.values(name).dtype, "categories", None)
+        survey.add(_series(name, columns[name], partition.reading, text=True), partition.place)
+        found[name] = survey, getattr(columns[name].dtype, "categories", None)
     return found
 
 
@@ -237,10 +232,10 @@ def _union(first: Any, second: Any) -> Any:
 
 
 def _as_levels(name: str, partition: _Partition) -> Column:
-    return typed_column(name, partition.series(name), as_levels=True)
+    series = _series(name, _columns(partition.frame)[name], partition.reading)
+    return typed_column(name, series, as_levels=True)
 
 
 def _original(texts: Collection[str], partition: _Partition) -> pl.DataFrame:
-    frame = partition.frame.set_axis(distinct_names(partition.names), axis="columns")
-    renamed = _Partition(partition.start, partition.reading, frame)
-    return pl.DataFrame({name: renamed.series(name, name in texts) for name in renamed.names})
+    columns = _columns(partition.frame).items()
+    return pl.DataFrame({n: _series(n, v, partition.reading, n in texts) for n, v in columns})
