@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Change:
-    """`kind` is `factor`, `curve`, `spline`, `log`, `interaction`, `response` or `drop`."""
+    """`kind` is factor, curve, spline, segments, log, interaction, response or drop."""
 
     kind: str
     formula: str

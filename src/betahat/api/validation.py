@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from betahat.api.base import Result
 from betahat.api.inputs import FitOptions, prepare
-from betahat.errors import Note, require_choice
-from betahat.messages import LANGUAGES, Language
-from betahat.output import PathLike, check_output
+from betahat.errors import Note
+from betahat.messages import Language
+from betahat.output import PathLike
 from betahat.passes.rows import Rows
 from betahat.result.origin import Origin
 from betahat.validation.evaluation import Evaluation, evaluate, holdout_content
@@ -58,13 +58,9 @@ class Validation(Result):
         """Draw predicted against actual, and write it to `path` as PNG, SVG or PDF if given."""
         from betahat import plots
 
-        require_choice("lang", lang, LANGUAGES)
-        if path is not None:
-            path = check_output(path, suffixes=plots.SUFFIXES, inputs=self.origin.paths)
-        drawing = plots.draw(self.figure(), lang)
-        if path is not None:
-            drawing.write(path)
-        return drawing
+        if path is None:
+            return plots.draw(self.figure(), lang)
+        return plots.save(self.figure(), path, lang, inputs=self.origin.paths)
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         evaluation = self.evaluation

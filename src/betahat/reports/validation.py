@@ -77,7 +77,7 @@ def score_column(key: str) -> Column:
 
 def scores_table(lines: Sequence[tuple[Words, Scores | Errors]], title: Words) -> Table:
     """A row for each label, the first of them stressed."""
-    rows = []
+    rows: list[Row] = []
     for label, found in lines:
         errors = found.errors if isinstance(found, Scores) else found
         numbers = estimate(errors.rmse), estimate(errors.mae), ratio(errors.r_squared)

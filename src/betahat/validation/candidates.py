@@ -13,23 +13,29 @@ from betahat.formula import Formula, Name, Variable, quote
 from betahat.formula.expressions import literal
 from betahat.inference.scale import response_scale
 from betahat.messages import Text
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Matrix, Values
 from betahat.numerics.bases import b_splines
 from betahat.result.model import Model
 from betahat.sources.blocks import Kind
+from betahat.validation.comparison import measured
 from betahat.validation.probing import Evidence, Sample
 
-# The chance that a model which is right lets any curve through; as much again for any interaction.
-_FALSE_ALARM = 0.015
+# The chance that a right model lets any curve through; as much again for any interaction,
+# and for any other scale of the response.
+_FALSE_ALARM = 0.005
 _MOST_LEVELS = 60
 _ROWS_PER_COLUMN = 8
-_SPLINE_DF = 6
+# Degrees of freedom and degree.
+_SPLINES = ((6, 3), (10, 3), (4, 1), (9, 1))
 # Past this many rows a spline is given its knots, so that its folds need not be fitted one by one.
 _MOST_ROWS_FOR_LEARNED_KNOTS = 50_000
 _MOST_PAIRS_TESTED = 60
 _MOST_CROSSED_COLUMNS = 1_000
 COSTLY_SHARE = 0.1
 _MOST_COSTLY = 3
+
+# Its kind, its term, and the evidence for it.
+_Shape = tuple[str, str, Evidence]
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Candidate:
 
 
 def predictor_changes(model: Model, sample: Sample) -> list[Candidate]:
-    """The curves and interactions that the residuals show beyond chance, given how many are tried."""
+    """The curves and interactions that the residuals show beyond the chance of so many tries."""
     found = [*_curves(model, sample), *_interactions(model.design, sample)]
     return sorted(found, key=lambda candidate: 2 * candidate.evidence.df - candidate.evidence.gain)
 
@@ -74,13 +80,8 @@ def _curves(model: Model, sample: Sample) -> Iterator[Candidate]:
     for name, shapes_tested in tested.items():
         if not any(evidence.p_value <= bar for _, _, evidence in shapes_tested):
             continue
-        # The shape that AIC likes best, and the plainer one that BIC may prefer.
-        best = {
-            max(shapes_tested, key=lambda shape: shape[2].gain - penalty * shape[2].df): None
-            for penalty in (2.0, math.log(sample.size))
-        }
         replaced = {v for v in numerics if v.expression.columns == (name,)}
-        for kind, text, evidence in best:
+        for kind, text, evidence in _finalists(shapes_tested, sample.size):
             terms = (
                 ":".join(dict.fromkeys(text if v in replaced else v.text for v in term.variables))
                 for term in recipe.formula.terms
@@ -89,6 +90,22 @@ def _curves(model: Model, sample: Sample) -> Iterator[Candidate]:
             fault = Text("suggest.no_line" if is_line else "suggest.other_shape", column=name)
             reason = Text(f"suggest.{kind}", fault=fault, term=text)
             yield Candidate(kind, _written(recipe.formula, terms), reason, (name,), evidence)
+
+
+def _finalists(shapes: Sequence[_Shape], size: int) -> list[_Shape]:
+    """The shape that AIC likes best, and the plainer one that BIC may prefer.
+
+    Cubic pieces can swing wide beyond their training rows, so straight ones are tried beside them.
+    """
+
+    def best(among: Sequence[_Shape], penalty: float) -> _Shape:
+        return max(among, key=lambda shape: shape[2].gain - penalty * shape[2].df)
+
+    chosen = [best(shapes, 2.0), best(shapes, math.log(size))]
+    straight = [shape for shape in shapes if shape[0] == "segments"]
+    if straight and chosen[1][0] in ("spline", "curve") and chosen[1][2].df > 1:
+        chosen.append(best(straight, 2.0))
+    return list(dict.fromkeys(chosen))
 
 
 def _shapes(model: Model, sample: Sample, name: str) -> Iterator[tuple[str, str, Matrix]]:
@@ -109,18 +126,24 @@ def _shapes(model: Model, sample: Sample, name: str) -> Iterator[tuple[str, str,
     powers = np.array([z, z * z, z * z * z])
     for degree in range(2, min(4, len(values) - 1)):
         yield "curve", f"poly({spelled}, {degree})", powers[:degree]
-    knots = np.quantile(x, np.linspace(0, 1, _SPLINE_DF - 1))
-    if model.solution.nobs > _MOST_ROWS_FOR_LEARNED_KNOTS:
-        places = 2 - math.floor(math.log10(knots[-2] - knots[1] or 1.0))
-        knots[1:-1] = [round(knot, places) for knot in knots[1:-1].tolist()]
-        term = f"bs({spelled}, knots={literal(tuple(knots[1:-1].tolist()))})"
-    else:
-        term = f"bs({spelled}, df={_SPLINE_DF})"
-    if min(len(values) // 2, room) >= _SPLINE_DF and (np.diff(knots) > 0).all():
-        yield "spline", term, b_splines(x, knots.tolist(), 3)
+    ordered = np.sort(x)
+    for df, degree in _SPLINES:
+        knots = ordered[np.linspace(0, len(x) - 1, df - degree + 2).astype(int)]
+        size = f"df={df}"
+        if model.solution.nobs > _MOST_ROWS_FOR_LEARNED_KNOTS:
+            places = 2 - math.floor(math.log10(knots[-2] - knots[1] or 1.0))
+            knots[1:-1] = [round(knot, places) for knot in knots[1:-1].tolist()]
+            size = f"knots={literal(tuple(knots[1:-1].tolist()))}"
+        if min(len(values) // 2, room) >= df and (np.diff(knots) > 0).all():
+            term = f"bs({spelled}, {size}{', degree=1' * (degree == 1)})"
+            yield (
+                "segments" if degree == 1 else "spline",
+                term,
+                b_splines(x, knots.tolist(), degree),
+            )
 
 
-def _dummies(codes: Vector, levels: int) -> Matrix:
+def _dummies(codes: Values, levels: int) -> Matrix:
     dummies: Matrix = np.equal.outer(np.arange(1, levels), codes).astype(float)
     return dummies
 
@@ -189,10 +212,9 @@ def _likeliest(
 
 
 def response_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
-    """The response's column as it is, logged and rooted. A bend in the residuals speaks for them."""
+    """The response's column as it is, logged and rooted. Bent residuals speak for them."""
     formula, scale = model.formula, response_scale(model.formula)
-    response = formula.response.expression
-    name = scale.column if scale else response.name if isinstance(response, Name) else None
+    name = measured(formula)
     if name not in sample.numbers or not formula.terms or len(np.unique(sample.numbers[name])) < 3:
         return
     low = sample.ranges[name].low
@@ -204,7 +226,7 @@ def response_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
             text = f"{function}({quote(name)})" if function else quote(name)
             written = _written(formula, [term.text for term in formula.terms], text)
             reason = Text("suggest.response", response=text, column=name)
-            is_indicated = evidence.p_value <= _FALSE_ALARM / 2
+            is_indicated = evidence.p_value <= _FALSE_ALARM
             yield Candidate("response", written, reason, (name,), is_indicated=is_indicated)
 
 

@@ -55,7 +55,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     models = [fit_rows(Rows.of(data, recipe)) for recipe in _on_shared_rows(recipes)]
     responses = [model.formula.response for model in models]
     is_mixed = len(set(responses)) > 1
-    has_one_unit = len({_measured(model.formula) for model in models}) == 1
+    has_one_unit = len({measured(model.formula) for model in models}) == 1
     pairs = [
         (i - 1, i)
         for i in range(1, len(models))
@@ -78,7 +78,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         entries.append(Entry(model, *criteria, change, test, errors, difference))
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
-        text = Text(f"validation.{key}", name=_measured(models[0].formula))
+        text = Text(f"validation.{key}", name=measured(models[0].formula))
         remarks.insert(0, Note("different_responses", text))
     notes = (*_by_model([model.notes for model in models]), *remarks)
     return Contest(tuple(entries), scheme, len(board.trials) if board else 0, notes)
@@ -94,7 +94,7 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
     return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]
 
 
-def _measured(formula: Formula) -> str:
+def measured(formula: Formula) -> str:
     """What the response measures: the column behind a log or a root, or else itself."""
     scale, response = response_scale(formula), formula.response.expression
     return scale.column if scale else response.name if isinstance(response, Name) else response.code

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +22,10 @@ from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import Indices, Mask, Vector
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution
-from betahat.numerics.triangle import decompose
+from betahat.numerics.triangle import Visit, decompose
 from betahat.passes.rows import Rows
 from betahat.passes.states import merge
+from betahat.passes.threads import steady_blas
 from betahat.result.covariance import Covariance
 from betahat.validation.fitted import DesignRows, Fitted
 from betahat.validation.splits import Splits
@@ -99,11 +101,11 @@ def _refit_split(rows: Rows, splits: Splits, split: int) -> Fitted:
 
 def _training_summaries(rows: Rows, splits: Splits, design: Design) -> list[_Summary]:
     """Sums of the parts before and after each. Taking a part from the whole would lose digits."""
-    parts = rows.reduce(partial(_summarize_parts, design, splits))
+    parts: Any = rows.reduce(partial(_summarize_parts, design, splits))
     before = list(accumulate(parts[:-1], merge))
     if splits.is_forward:
         return before
-    after = [*reversed(list(accumulate(parts[:1:-1], merge))), None]
+    after: list[Any] = [*reversed(list(accumulate(parts[:1:-1], merge))), None]
     return list(map(merge, before, after))
 
 
@@ -136,13 +138,20 @@ def _summarize(design: Design, rows: DesignRows) -> _Summary:
 def _solve(
     rows: Rows, design: Design, summary: _Summary, subset: partial[Mask] | None = None
 ) -> Fitted:
-    """Coefficients are not refined: a stable triangle predicts as well as they can be applied."""
     moments, counts, (weight, total) = summary
-    triangle = decompose(
-        moments, lambda work: (rows.within(subset()) if subset else rows).visit(design)(work)
+    solution = solve_plainly(
+        moments,
+        design.cuts,
+        lambda work: (rows.within(subset()) if subset else rows).visit(design)(work),
     )
-    solution = Solution.of(triangle, independent_columns(triangle, design.cuts), design.cuts)
     return Fitted(design, solution, float(total / weight), counts)
+
+
+def solve_plainly(moments: Moments, cuts: Vector, visit: Visit) -> Solution:
+    """Coefficients are not refined: a stable triangle predicts as well as they can be applied."""
+    with steady_blas(len(cuts)):
+        triangle = decompose(moments, visit)
+        return Solution.of(triangle, independent_columns(triangle, cuts), cuts)
 
 
 def with_covariance(rows: Rows, splits: Splits, split: int, fitted: Fitted) -> Fitted:

@@ -11,9 +11,9 @@ import numpy as np
 from betahat import progress
 from betahat.design.frame import Frame
 from betahat.inference.estimates import critical_value
-from betahat.inference.scale import response_scale
+from betahat.inference.scale import ResponseScale, response_scale
 from betahat.messages import Text
-from betahat.numerics.arrays import Mask, Vector
+from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.projection import row_variances
 from betahat.passes.rows import Rows
 from betahat.validation.fitted import Causes, DesignRows, Fitted, Forecast
@@ -31,6 +31,8 @@ class LeftOut(Fitted):
     weight: float = 0.0
     refitted: Mapping[int, float] = field(default_factory=dict)
     """The predictions of the rows of extreme leverage, by position."""
+    pull: Matrix | None = None
+    """What takes a row to its pull on the sums behind `smearing`."""
 
     @classmethod
     def of(cls, whole: Fitted, rows: Rows, used: Mask, weight: float) -> Self:
@@ -43,8 +45,12 @@ class LeftOut(Fitted):
             alone[position] = True
             others = refit(rows.within(~alone))
             refitted[position] = rows.within(alone).reduce(partial(_predict, others))[0]
+        pull = None
+        if scale := response_scale(whole.design.formula):
+            root = whole.solution.root
+            pull = rows.reduce(partial(_slope_sums, whole, scale)) @ root @ root.T
         parts = whole.design, whole.solution, whole.mean, whole.counts
-        return cls(*parts, smearing=whole.smearing, weight=weight, refitted=refitted)
+        return cls(*parts, smearing=whole.smearing, weight=weight, refitted=refitted, pull=pull)
 
     def forecast(self, rows: DesignRows) -> Forecast:
         actual, weights = rows.response, rows.matrix.weights
@@ -61,9 +67,9 @@ class LeftOut(Fitted):
             predicted[row] = self.refitted.get(int(rows.frame.positions[row]), np.nan)
             causes["leverage", ""] += int(np.isnan(predicted[row]))
         mean = self.mean - (actual - self.mean) * w / (self.weight - w)
-        room[extreme] = np.nan
-        margin = self._classical_margin(residuals, room, w)
-        original = self.in_original_units(rows, predicted, self._smearing_without(residuals))
+        smearing = self._smearing_without(rows, residuals, room)
+        original = self.in_original_units(rows, predicted, smearing)
+        margin = self._classical_margin(residuals, np.where(extreme, np.nan, room), w)
         return Forecast(actual, predicted, weights, mean, +causes, margin, original)
 
     def _classical_margin(
@@ -77,16 +83,36 @@ class LeftOut(Fitted):
         margin: Vector = critical_value(df, options.level) * np.sqrt(variance / (w * room))
         return margin
 
-    def _smearing_without(self, residuals: Vector) -> Vector | None:
-        """Duan's means over the other rows' residuals in the whole fit: a column for each row."""
+    def _smearing_without(self, rows: DesignRows, residuals: Vector, room: Vector) -> Matrix | None:
+        """Duan's means without each row, a column per row.
+
+        Leaving a row out moves every other residual a little, which is followed to first order.
+        """
         scale, n = response_scale(self.design.formula), self.solution.nobs
-        if scale is None or self.smearing is None:
+        if scale is None or self.smearing is None or self.pull is None:
             return None
-        if scale.function == "sqrt":
-            own = np.array([residuals, residuals**2])
-        else:
-            own = scale.invert(residuals)[None] + scale.added
-        return (n * self.smearing[:, None] - own) / (n - 1)
+        own, slopes = _smear_terms(scale, residuals)
+        w = 1.0 if rows.matrix.weights is None else rows.matrix.weights
+        moved = rows.matrix.times(self.pull, self.solution.shift) * w - slopes * (1 - room)
+        means: Matrix = (n * self.smearing[:, None] - own + moved * (residuals / room)) / (n - 1)
+        return means
+
+
+def _smear_terms(scale: ResponseScale, residuals: Vector) -> tuple[Matrix, Matrix]:
+    """Each row's share of `scale.smear`, and its derivative."""
+    if scale.function == "sqrt":
+        return np.array([residuals, residuals**2]), np.array([residuals**0, 2 * residuals])
+    terms = scale.invert(residuals)[None] + scale.added
+    return terms, terms * np.log(scale.invert(np.ones(1)) + scale.added)
+
+
+def _slope_sums(whole: Fitted, scale: ResponseScale, frame: Frame) -> Matrix:
+    rows = DesignRows.of(whole.design, frame)
+    _, slopes = _smear_terms(scale, rows.response - whole.values(rows.matrix))
+    sums = np.zeros((len(slopes), whole.design.width))
+    for tile in rows.matrix.tiles(whole.solution.shift):
+        sums += tile.crossed(slopes[:, tile.rows])
+    return sums
 
 
 def _room(fitted: Fitted, rows: DesignRows) -> Vector:

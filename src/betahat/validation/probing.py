@@ -11,14 +11,13 @@ from scipy.special import fdtrc
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import Matrix, Values, Vector
 from betahat.numerics.moments import Moments
-from betahat.numerics.solution import Solution
 from betahat.numerics.summaries import Range
-from betahat.numerics.triangle import column_lengths, decompose
+from betahat.numerics.triangle import column_lengths
 from betahat.result.model import Model
 from betahat.sources.blocks import Kind
+from betahat.validation.folds import solve_plainly
 
 # So many rows show any change that takes a few parts in a thousand off the error.
 _MOST_ROWS = 20_000
@@ -63,8 +62,7 @@ class Sample:
         y, w = np.concatenate(response), np.concatenate(weights)
         matrix, roots = design.assemble(values, len(y), w), np.sqrt(w)
         both = matrix.beside(y)
-        triangle = decompose(Moments.of(both), lambda work: work(both))
-        solution = Solution.of(triangle, independent_columns(triangle, design.cuts), design.cuts)
+        solution = solve_plainly(Moments.of(both), design.cuts, lambda work: work(both))
         basis = matrix.times(solution.root.T, solution.shift)
         basis *= roots
         fitted = matrix.times(solution.centered, solution.shift)
@@ -94,7 +92,8 @@ class Sample:
         room = np.maximum(1 - self.leverage - column_lengths(added) ** 2, 1e-8)
         scores = added * (left / room)
         meat = scores @ scores.T + np.eye(df) * (1e-10 * rss / self.size)
-        statistic = min(explained * df_resid / rss, effects @ np.linalg.solve(meat, effects)) / df
+        robust = float(effects @ np.linalg.solve(meat, effects))
+        statistic = min(explained * df_resid / rss, robust) / df
         gain = self.size * math.log1p(explained / rss)
         return Evidence(df, gain, float(fdtrc(df, df_resid, statistic)))
 

@@ -59,7 +59,8 @@ class Splits:
     def trains(self, split: int, parts: Values) -> Mask:
         """Whether the rows of each of these parts train this split."""
         others = parts <= split if self.is_forward else parts != split + 1
-        return others & (parts != _UNUSED)
+        mask: Mask = others & (parts != _UNUSED)
+        return mask
 
     def training(self, split: int) -> Mask:
         return self.trains(split, self.parts)
@@ -156,7 +157,7 @@ def _deal(
         folds = _fold_count(scheme, total, units)
         sizes = [total // folds + (i < total % folds) for i in range(folds)]
     # Machine words shuffle fastest; half words halve the memory where it matters.
-    order = np.arange(total, dtype=np.uint32 if 2**24 < total < 2**32 else np.intp)
+    order: Values = np.arange(total, dtype=np.uint32 if 2**24 < total < 2**32 else np.intp)
     chance.shuffle(order)
     parts, start = np.full(total, _ALWAYS, dtype=_part_type(len(sizes))), 0
     for part, size in enumerate(sizes, 1):

@@ -10,6 +10,7 @@ from betahat.fitting.fit import fit_rows
 from betahat.formula import read_formula
 from betahat.messages import Text
 from betahat.passes.rows import Rows
+from betahat.passes.threads import steady_blas
 from betahat.result.model import Model
 from betahat.validation.candidates import (
     COSTLY_SHARE,
@@ -80,10 +81,11 @@ def advise(rows: Rows, scheme: Scheme) -> Advice:
 def _candidates(model: Model) -> list[Candidate]:
     if not model.solution.rss:
         return []
-    sample = Sample.of(model)
     is_large = model.solution.nobs * model.design.width > _MANY_CELLS
-    finalists = predictor_changes(model, sample)[: _FEWER_FINALISTS if is_large else _FINALISTS]
-    responses = list(response_changes(model, sample))
+    with steady_blas(model.design.width):
+        sample = Sample.of(model)
+        finalists = predictor_changes(model, sample)[: _FEWER_FINALISTS if is_large else _FINALISTS]
+        responses = list(response_changes(model, sample))
     if sample.size < model.solution.nobs:
         # Among so many rows, a scale that predicts better shows in the residuals too.
         responses = [candidate for candidate in responses if candidate.is_indicated]
@@ -129,7 +131,7 @@ def _fit(model: Model, splits: Splits, candidate: Candidate) -> list[Fitted]:
 
 
 def _is_beyond_noise(suggestion: Suggestion, *, dependent: bool) -> bool:
-    """The tests of the residuals take rows as independent. Where they are not, folds alone decide."""
+    """The residuals' tests take rows as independent. Where they are not, folds must show more."""
     found = suggestion.difference
     errors = _CONFIRMED if suggestion.candidate.is_indicated else _UNAIDED
     bars = errors * found.std_error, _LEAST_GAIN * found.rmse_before, found.margin * dependent
