@@ -53,3 +53,9 @@ def test_every_note_code_is_documented():
     }
     assert len(codes) > 20
     assert sorted(code for code in codes if f"`{code}`" not in MANUAL) == []
+
+
+def test_the_readme_shows_the_summary_that_its_code_prints():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    formula = re.search(r'bh\.ols\("(.*?)"', readme)[1]
+    assert bh.ols(formula, bh.demo_data()).summary(width=80) in readme
