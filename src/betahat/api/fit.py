@@ -185,7 +185,12 @@ def load(path: PathLike, data: Any = None, **options: Unpack[DataOptions]) -> Fi
     if not recipe.columns.keys() <= set(dataset.source.names):
         raise other_data
     dataset.source.expect(list(recipe.columns))
-    model = replace(model, rows=Rows.of(dataset, recipe).filled(model.design.learned.fills))
+    rows = Rows.of(dataset, recipe)
+    if origin.command == "select" and "holdout" in origin.options:
+        from betahat.validation.search import searched_rows
+
+        rows = searched_rows(rows, origin.options)
+    model = replace(model, rows=rows.filled(model.design.learned.fills))
     try:
         residual_sums(model)
     except DataError as error:

@@ -113,7 +113,7 @@ def _proof_blocks(proof: Proof) -> Iterator[Block]:
     if (difference := proof.difference) and math.isfinite(difference.change):
         before, after = estimate(difference.rmse_before), estimate(difference.rmse_after)
         said.append(Text(f"selection.{difference.verdict}", before=before, after=after))
-    if scores[0].rmse > scores[0].baseline.rmse * (1 + 1e-9):
+    if scores[0].r_squared < scores[0].baseline.r_squared - 1e-9:
         said.append(Text("selection.worse_than_mean"))
     if said:
         yield Paragraph(said)

@@ -19,8 +19,8 @@ class Candidates:
 
     design: CandidateDesign
     triangle: Triangle
-    weight: float = 0.0
-    log_weight: float = 0.0
+    weight: float = np.nan
+    log_weight: float = np.nan
     """The sums of the weights and of their logs, which only the scores that are shown need."""
     held: Triangle | None = None
 

@@ -17,6 +17,7 @@ from betahat.messages import Text
 from betahat.numerics.moments import Moments
 from betahat.numerics.triangle import decompose
 from betahat.passes.rows import Rows
+from betahat.passes.threads import steady_blas
 from betahat.result.model import Model
 from betahat.selection.candidates import Candidates
 from betahat.selection.coding import CandidateDesign, Terms
@@ -47,7 +48,8 @@ class Pool:
         require_rows(tally, design.recipe, 1)
         require_squares_in_range(moments, design)
         rows = rows.knowing(tally)
-        triangle = decompose(moments, rows.visit(design))
+        with steady_blas(design.width):
+            triangle = decompose(moments, rows.visit(design))
         candidates = Candidates(design, triangle, tally.weight, tally.log_weight)
         return cls(rows, candidates, moments, tally, notes)
 

@@ -35,7 +35,7 @@ class Criterion:
     def allowed_errors(self, cost: float) -> Vector:
         """For each number of coefficients, the error at which a model has this cost."""
         scale, offset = self._weights
-        return (cost - offset) / scale
+        return np.where(offset < np.inf, cost - np.nan_to_num(offset), -np.inf) / scale
 
     def score(self, error: float, rank: int) -> float:
         """NaN where there is none, as for the AIC of a perfect fit."""

@@ -9,6 +9,7 @@ from betahat.errors import DataError
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Vector
+from betahat.passes.threads import blas
 from betahat.selection.candidates import Candidates
 from betahat.selection.coding import Terms
 from betahat.selection.criteria import TIE, Criterion
@@ -48,7 +49,10 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """`folds` are those of the criterion `cv`."""
+    """`folds` are those of the criterion `cv`.
+
+    It makes many small calls of BLAS, in which more threads would only wait for one another.
+    """
 
     plan: Plan
     candidates: Candidates
@@ -62,6 +66,7 @@ class Search:
     def kept(self) -> Terms:
         return self.candidates.closure(self.plan.keep)
 
+    @blas.single_threaded()
     def path(self) -> Path:
         """The path to the best subset is its terms, in the order of their use."""
         method, stepper = self.plan.method, Stepper(self.plan, self.criterion)
@@ -80,6 +85,7 @@ class Search:
     def score(self, standing: Standing) -> float:
         return self.criterion.score(standing.error, standing.whole.rank)
 
+    @blas.single_threaded()
     def best_of_each_size(self) -> list[Standing]:
         """For each number of coefficients, the subset of least RSS, if it beats smaller ones."""
         leaders = Leaders(self.candidates, np.minimum.accumulate)

@@ -1,6 +1,6 @@
 """The whole search put to the test: repeated inside each fold, or judged on held-out rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import tee
@@ -17,6 +17,7 @@ from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 from betahat.numerics.triangle import decompose
 from betahat.passes.rows import Rows
+from betahat.passes.threads import blas
 from betahat.selection.candidates import Candidates
 from betahat.selection.chosen import Pool
 from betahat.selection.coding import CandidateDesign, Terms
@@ -73,6 +74,7 @@ class Proof:
         }
 
 
+@blas.single_threaded()
 def cross_validate(procedure: Procedure, pool: Pool) -> Proof:
     """Each fold is predicted by the model that the search finds in the other folds alone."""
     rows = pool.rows
@@ -98,6 +100,12 @@ def hold_out(rows: Rows, splits: Splits, terms: Terms) -> Proof:
     full = _recoded(refit(training), training)
     models = [_restricted(full, terms), *([full] if full.solution.df_resid > 0 else [])]
     return _prove(rows, splits, [[fitted] for fitted in models])
+
+
+def searched_rows(rows: Rows, options: Mapping[str, Any]) -> Rows:
+    """The training rows of a search that was given these options, `holdout` among them."""
+    scheme = Scheme(**{name: options.get(name) for name in ("holdout", "seed", "group", "time")})
+    return rows.within(splitting.plan(rows, scheme.spelled_as_in(rows.source)).training(0))
 
 
 def _prove(rows: Rows, splits: Splits, models: list[Iterable[Fitted]]) -> Proof:

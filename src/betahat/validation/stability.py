@@ -19,6 +19,7 @@ from betahat.messages import Text
 from betahat.numerics.arrays import Mask
 from betahat.numerics.moments import Moments
 from betahat.numerics.triangle import decompose
+from betahat.passes.threads import blas
 from betahat.selection.candidates import Candidates
 from betahat.selection.chosen import Pool
 from betahat.validation.folds import splits_at_once
@@ -45,6 +46,7 @@ def check_resamples(count: object) -> None:
         raise OptionError(Text("selection.bad_stability", value=str(count), limit=MAX_RESAMPLES))
 
 
+@blas.single_threaded()
 def stability(procedure: Procedure, pool: Pool, count: int) -> Stability:
     design, seed = pool.candidates.design, int(procedure.folding.seed or 0)
     chosen: Counter[int] = Counter()

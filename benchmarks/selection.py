@@ -1,0 +1,75 @@
+"""Searches among 40 candidates on 50,000 rows, beside a loop of statsmodels fits and R's leaps."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import polars as pl
+import statsmodels.api as sm
+from harness import Race, Timed, Workload, close
+
+import betahat as bh
+
+LEAPS = """
+d <- read.csv(commandArgs(TRUE)[1])
+x <- as.matrix(d[names(d) != "y"])
+search <- function() {
+  found <- summary(leaps::regsubsets(x, d$y, nvmax = ncol(x), really.big = TRUE))
+  colnames(x)[found$which[which.min(found$bic), -1]]
+}
+cat(min(replicate(3, system.time(search())[["elapsed"]])), search())
+"""
+
+
+def candidates():
+    """Ten of the 40 columns matter."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 50_000))
+    y = rng.uniform(0.1, 1, 10) @ x[::4] + rng.normal(size=50_000)
+    return pl.DataFrame({**{f"x{j}": column for j, column in enumerate(x)}, "y": y})
+
+
+def forward(folder):
+    table = candidates()
+    x, y = sm.add_constant(table.drop("y").to_numpy()), table["y"].to_numpy()
+
+    def loop():
+        chosen, best = [0], sm.OLS(y, x[:, :1]).fit().aic
+        while scores := {
+            j: sm.OLS(y, x[:, [*chosen, j]]).fit().aic for j in range(41) if j not in chosen
+        }:
+            column = min(scores, key=scores.get)
+            if scores[column] >= best:
+                break
+            chosen, best = [*chosen, column], scores[column]
+        return sm.OLS(y, x[:, sorted(chosen)]).fit().params
+
+    return Race(lambda: bh.select("y ~ .", table).fit.coefficients["estimate"], loop, close)
+
+
+def best_subset(folder):
+    table = candidates()
+
+    def ours():
+        return bh.select("y ~ .", table, "best", "bic").fit.coefficients["term"][1:].to_list()
+
+    def leaps():
+        command = ["Rscript", "-e", LEAPS, str(folder / "candidates.csv")]
+        seconds, *terms = subprocess.check_output(command, text=True).split()
+        return Timed(float(seconds), terms)
+
+    if not has_leaps():
+        return Race(ours)
+    table.write_csv(folder / "candidates.csv")
+    return Race(ours, leaps, np.testing.assert_equal)
+
+
+def has_leaps():
+    command = ["Rscript", "-e", "library(leaps)"]
+    return shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode
+
+
+WORKLOADS = [
+    Workload("forward AIC, 50k x 40", forward, "a loop of statsmodels fits", target=500),
+    Workload("best subset, 50k x 40", best_subset, "R's leaps", target=2),
+]
