@@ -214,7 +214,7 @@ def test_troubled_groups_share_one_pass(small_blocks, single_fits):
     parts = source.parts
     source.parts = lambda columns: passes.append(columns) or parts(columns)
     bh.ols_by("y ~ x + log(z)", source, by="store")
-    assert len(single_fits) >= 8
+    assert len(single_fits) >= 6
     assert len(passes) == 2
 
 
@@ -240,6 +240,11 @@ def test_too_many_moments_give_way_to_single_fits(monkeypatch, single_fits):
 def test_a_factor_nested_in_the_groups_may_have_many_levels_in_all():
     data = stores(3000, 50).with_columns(unit=pl.format("{}-{}", "store", "kind"))
     assert_like_single_fits("y ~ x + unit", data)
+
+
+def test_a_variance_that_cancels_within_clusters_is_not_reported():
+    result = assert_like_single_fits("y ~ flag + x:flag", stores(), cluster="flag")
+    assert result.coefficients["std_error"].is_null().all()
 
 
 def test_float32_columns_are_aliased_at_their_own_precision():

@@ -132,13 +132,13 @@ class GroupedFit(Result):
 
     @cached_property
     def _joined_labels(self) -> pl.Series:
-        labels = map(self._fits.grouping.labels, self._fits.survey.keys)
+        labels = self._fits.grouping.all_labels(self._fits.survey.keys)
         return pl.Series(list(map(", ".join, labels)))
 
     @cached_property
     def _places(self) -> dict[tuple[str, ...], int]:
-        grouping, keys = self._fits.grouping, self._fits.survey.keys
-        return {grouping.labels(keys[place]): place for place in self._fits.listed.tolist()}
+        labels = self._fits.grouping.all_labels(self._fits.survey.keys)
+        return {labels[place]: place for place in self._fits.listed.tolist()}
 
     def _fit_of(self, place: int, model: Model) -> Fit:
         """Its origin is the plain fit, with a row filter, that gives the same numbers."""

@@ -6,7 +6,7 @@ import typer
 
 import betahat as bh
 from betahat.cli.options import FITTING, READING, Data, Formula, command
-from betahat.cli.report import announce, reportable
+from betahat.cli.report import reportable
 from betahat.errors import OptionError
 from betahat.messages import Text
 from betahat.output import check_output
@@ -57,7 +57,7 @@ def _fit_groups(
         check_table_output(output, inputs=[data])
     fits = bh.ols_by(formula, data, by, **options)
     if output is not None:
-        announce(fits.write(output), aside=True)
+        fits.write(output)
     return fits
 
 

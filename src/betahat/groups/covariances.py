@@ -17,6 +17,9 @@ from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.projection import LEVERAGE_SLACK
 from betahat.passes.rows import Rows
 
+# A meat that is further than this from the classical one is left to the group's own fit.
+_REGULAR = 1e6
+
 
 @dataclass(frozen=True, eq=False)
 class Covariances:
@@ -58,6 +61,10 @@ def estimate_covariances(
         meat = meat * np.reshape(factor, (-1, 1, 1))
         relative = meat[:, constant:, constant:] / variance[:, None, None]
         wald, is_regular = _wald(effects, relative, batch.kept[:, constant:])
+        # Sums within few clusters can cancel, and leave a coefficient no variance at all.
+        root = batch.unshifted_root
+        classical = np.vecdot(root, root) * variance[:, None]
+        kept &= (np.vecdot(root @ meat, root) >= classical / _REGULAR).all(axis=1)
     untestable = (batch.rank - constant > df) & (kind == "cluster")
     wald = np.where(untestable, np.nan, wald / variance)
     kept &= is_regular | untestable
@@ -69,7 +76,7 @@ def _wald(effects: Matrix, meat: Matrix, kept: Mask) -> tuple[Vector, Mask]:
     _, inverse = factor_all(meat + ~kept[:, None] * np.eye(kept.shape[1]))
     scores = np.einsum("gi,gij->gj", effects, inverse)
     condition = (inverse**2).sum(axis=(1, 2)) * np.maximum(np.linalg.trace(meat), 1)
-    return np.vecdot(scores, scores), condition < 1e6
+    return np.vecdot(scores, scores), condition < _REGULAR
 
 
 def _maps(batch: Batch) -> Matrix:

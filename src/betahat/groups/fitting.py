@@ -76,9 +76,13 @@ def _members(
 def _fit_singly(
     rows: Rows, grouping: Grouping, survey: Survey, waiting: Mask, findings: Findings
 ) -> dict[int, Single]:
-    # No model can be fitted to one row, so the first such group speaks for all of them.
-    lone = np.flatnonzero(waiting & (survey.used == 1)).tolist()
-    groups = sorted(np.flatnonzero(waiting & (survey.used > 1)).tolist() + lone[:1])
+    formula, factors = rows.recipe.formula, {factor.code for factor in rows.recipe.factors}
+    # Whatever its levels, a group has this many coefficients.
+    least = max(formula.intercept + sum(not term.codes & factors for term in formula.terms), 1)
+    if small := np.flatnonzero(waiting & (survey.used <= least)).tolist():
+        text = Text("groups.too_small", count=int(survey.used[small[0]]), needed=least + 1)
+        findings.add(small, Note("group_not_fitted", text, grouping.names))
+    groups = np.flatnonzero(waiting & (survey.used > least)).tolist()
     singles, task = {}, Text("groups.fitting")
     for done, (group, own) in enumerate(
         zip(groups, _members(rows, grouping, survey, groups), strict=True)
@@ -91,8 +95,7 @@ def _fit_singly(
             # A file that changed or a cluster that is gone is no fault of this group.
             if not error.text.key.startswith("fitting."):
                 raise
-            failed = lone if survey.used[group] == 1 else [group]
-            findings.add(failed, Note("group_not_fitted", error.text, grouping.names))
+            findings.add([group], Note("group_not_fitted", error.text, grouping.names))
             continue
         singles[group] = Single(model.design.names, coefficients(model), statistics(model))
         findings.add_single(group, model.design, model.notes)

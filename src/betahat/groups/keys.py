@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -56,10 +57,15 @@ class Grouping:
         return sorted(range(len(keys)), key=rank.__getitem__)
 
     def labels(self, key: Key) -> tuple[str, ...]:
-        return tuple(
-            label(np.float32(value) if column.single_precision else value, column.kind)
-            for column, value in zip(self.columns, self._parts(key), strict=True)
-        )
+        return tuple(map(_label, self.columns, self._parts(key)))
+
+    def all_labels(self, keys: Sequence[Key]) -> list[tuple[str, ...]]:
+        """The same for many keys, with each value spelled once."""
+        spelled = []
+        for column, values in zip(self.columns, self._by_column(keys), strict=True):
+            labels = {value: _label(column, value) for value in set(values)}
+            spelled.append(map(labels.__getitem__, values))
+        return list(zip(*spelled, strict=True))
 
     def name(self, key: Key) -> str:
         """`store = a`, or `store = a & year = 2020`."""
@@ -89,7 +95,9 @@ class Grouping:
         return key if len(self.columns) > 1 else (key,)
 
     def _by_column(self, keys: Sequence[Key]) -> Iterable[Sequence[Any]]:
-        return zip(*keys, strict=True) if len(self.columns) > 1 else [keys]
+        if len(self.columns) == 1:
+            return [keys]
+        return [list(map(itemgetter(part), keys)) for part in range(len(self.columns))]
 
 
 def number_cells(cells: Cells) -> tuple[list[Any], Indices]:
@@ -128,6 +136,10 @@ def _compact(codes: Any, count: int) -> tuple[Indices, Indices]:
     lookup = np.cumsum(occurs) - 1
     lookup[GAP] = GAP
     return present, lookup.take(codes)
+
+
+def _label(column: Column, value: Any) -> str:
+    return label(np.float32(value) if column.single_precision else value, column.kind)
 
 
 def _typed(column: Column, values: Sequence[Any]) -> pl.Series:

@@ -175,7 +175,7 @@ def _is_narrow(design: Design) -> bool:
 def _spreads(
     rows: Rows, grouping: Grouping, design: GroupDesign, expressions: Mapping[str, Expression]
 ) -> tuple[dict[Key, int], Spreads]:
-    """A deviation of little more than rounding is NaN, which leaves its group to the exact path."""
+    """A deviation near rounding or overflow is NaN, which leaves its group to the exact path."""
     work = partial(_sum_spreads, grouping, design, expressions)
     found = reduce_groups(rows, grouping, work).pooled(grouping.order)
     spreads = {}
@@ -185,7 +185,8 @@ def _spreads(
             count, total, squares = (moments.gram[:, i, j] for i, j in ((0, 0), (0, 1), (1, 1)))
             mean = moments.shift[:, 1] + total / count
             std = np.sqrt((squares - total**2 / count) / (count - 1))
-            spreads[code] = mean, np.where(std > 1e-12 * np.abs(mean), std, np.nan)
+            is_ordinary = (std > 1e-12 * np.abs(mean)) & (np.abs(np.log10(std)) < 100)
+            spreads[code] = mean, np.where(is_ordinary, std, np.nan)
     return index_of(found.keys), spreads
 
 
