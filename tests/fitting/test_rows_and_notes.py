@@ -198,3 +198,9 @@ def test_a_fit_makes_no_second_copy_of_the_table():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < table.estimated_size() / 3
+
+
+def test_a_robust_error_that_is_only_rounding_is_withheld_with_a_note():
+    fit = bh.ols("y ~ g", TABLE, cluster="g")
+    assert fit.coefficients["std_error"].null_count() == 4
+    assert "g[T.b]" in notes(fit)["no_robust_error"]

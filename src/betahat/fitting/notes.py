@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from betahat.design.recipe import Recipe
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note
 from betahat.formula import Call, Expression, Name, Variable
-from betahat.inference.estimates import rests_on_one_row
+from betahat.inference.estimates import rests_on_one_row, robust_errors
 from betahat.messages import Text, some
 from betahat.numerics.solution import Solution
 from betahat.result.covariance import Covariance
@@ -105,11 +106,16 @@ def solution_notes(design: Design, solution: Solution) -> list[Note]:
 
 
 def covariance_notes(design: Design, solution: Solution, covariance: Covariance) -> list[Note]:
-    notes = []
-    if covariance.blind is not None:
-        blind = np.flatnonzero(rests_on_one_row(covariance, solution.unshifted_root))
-        names = tuple(design.names[j] for j in blind)
+    if covariance.meat is None:
+        return []
+    notes, root = [], solution.unshifted_root
+    blind = rests_on_one_row(covariance, root)
+    if names := tuple(compress(design.names, blind)):
         notes.append(Note("leverage_one", Text("fitting.leverage_one", terms=some(names)), names))
+    vanished = np.isnan(robust_errors(covariance.meat, solution.variance, root)) & ~blind
+    if names := tuple(compress(design.names, vanished)):
+        text = Text("inference.no_robust_error", terms=some(names))
+        notes.append(Note("no_robust_error", text, names))
     restrictions = solution.rank - design.formula.intercept
     if covariance.clusters is not None and restrictions > covariance.df:
         text = Text("fitting.few_clusters", clusters=covariance.clusters, count=restrictions)
