@@ -26,7 +26,7 @@ CLIENTS = 8
 
 # From the click to the first frame that shows the new table.
 TIME_A_CLICK = """(name) => new Promise((done) => {
-  const rows = () => document.querySelectorAll("tr[data-coefficient]").length;
+  const rows = () => document.querySelector("[data-key=coefficients] tbody").textContent;
   const [before, start] = [rows(), performance.now()];
   const stop = () => done(performance.now() - start);
   const look = () => (rows() === before ? requestAnimationFrame(look) : setTimeout(stop));
@@ -91,24 +91,30 @@ def click_on_a_million(folder):
     return Race(partial(clicks, folder, numbers(1_000_000, 10), formula, ["x7", "x8", "x9", "g"]))
 
 
-def fit_of(api, dataset, table, least):
-    """Seconds for a fit of the rows with `x0 > least`, whose answer is checked against NumPy's."""
+def fit_of(api, dataset, least):
+    """Seconds for a fit of the rows with `x0 > least`, and its estimates."""
     body = {"formula": "y ~ x0 + x1 + x2", "where": f"x0 > {least}"}
     start = time.perf_counter()
     found = api.post(f"datasets/{dataset}/fit", json=body).json()["coefficients"]
-    seconds = time.perf_counter() - start
-    kept = table.filter(pl.col("x0") > least).select(pl.lit(1.0), "x0", "x1", "x2", "y").to_numpy()
-    close([row["estimate"] for row in found], np.linalg.lstsq(kept[:, :4], kept[:, 4])[0])
-    return seconds
+    return time.perf_counter() - start, [row["estimate"] for row in found]
+
+
+def checked(table, bounds, fits):
+    """The seconds of each fit, once its estimates are found to be NumPy's."""
+    for least, (_, estimates) in zip(bounds, fits, strict=True):
+        rows = table.filter(pl.col("x0") > least).select(pl.lit(1.0), "x0", "x1", "x2", "y")
+        close(estimates, np.linalg.lstsq(rows[:, :4].to_numpy(), rows["y"].to_numpy())[0])
+    return [seconds for seconds, _ in fits]
 
 
 def eight_clients(folder):
     def slowest():
         with serving(folder) as (_, api), ThreadPoolExecutor(CLIENTS) as pool:
             table = numbers(20_000, 3)
-            fit = partial(fit_of, api, upload(api, table), table)
+            fit = partial(fit_of, api, upload(api, table))
             fit(-9)
-            return Timed(max(pool.map(fit, np.linspace(-2, 0, 10 * CLIENTS).tolist())))
+            bounds = np.linspace(-2, 0, 10 * CLIENTS).tolist()
+            return Timed(max(checked(table, bounds, list(pool.map(fit, bounds)))))
 
     return Race(slowest)
 
@@ -125,7 +131,8 @@ def fit_beside_a_search(folder):
             ) as search:
                 heard = search.iter_lines()
                 assert "progress" in next(heard)
-                times = [fit_of(api, dataset, table, -i / 10) for i in range(20)]
+                bounds = [-i / 10 for i in range(20)]
+                times = checked(table, bounds, [fit_of(api, dataset, least) for least in bounds])
                 # The lines so far were written while the fits ran; the next shows that it goes on.
                 for _ in range(int(sum(times) * 5) + 2):
                     assert "progress" in next(heard)

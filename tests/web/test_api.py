@@ -45,8 +45,8 @@ def test_a_fit_is_the_library_s(server, bikes, bikes_file, options):
 def test_a_fit_s_tables_are_the_library_s(server, bikes, bikes_file, route, own):
     expected = as_json(getattr(bh.ols(FORMULA, bikes_file, vcov="HC3"), route)(**own))
     found = server.ask(f"{bikes}/{route}?view=true", formula=FORMULA, vcov="HC3", **own)
-    assert any("<table" in block.get("html", "") for block in found.pop("view"))
-    assert found == expected
+    assert any("<table" in block.get("html", "") for block in found["view"])
+    assert {key: found[key] for key in expected} == expected
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Security
 from fastapi.security import HTTPBearer
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -13,7 +14,7 @@ from betahat.api.base import Result
 from betahat.messages import Language
 from betahat.web.answers import language_of
 from betahat.web.jobs import Jobs
-from betahat.web.schemas import Name, Problem, ReadingOptions
+from betahat.web.schemas import Problem, ReadingOptions
 from betahat.web.views import Json, result_view
 from betahat.web.workspace import Opened, Workspace
 
@@ -67,7 +68,7 @@ async def _reading(
     decimal: Setting = None,
     sheet: Setting = None,
     case: Setting = None,
-    na: Annotated[list[Name] | None, Query(max_length=100)] = None,
+    na: Annotated[list[Annotated[str, Field(max_length=100)]] | None, Query(max_length=20)] = None,
     dates: Setting = None,
 ) -> ReadingOptions:
     return ReadingOptions(

@@ -87,12 +87,9 @@ class AnovaRequest(Model):
     type: Whole | None = None
 
 
-class MeansRequest(Model):
+class TermRequest(Model):
     term: Name
-
-
-class SlopesRequest(MeansRequest):
-    by: Name
+    by: Name | None = None
 
 
 class SelectRequest(Model):

@@ -1,5 +1,6 @@
 """The stored data sets as the library sees them, with what was last worked out from each."""
 
+import gc
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -82,6 +83,8 @@ class Workspace:
     def delete(self, dataset_id: str) -> None:
         self.store.delete(dataset_id)
         self._opened.forget(dataset_id)
+        # A source may hold a temporary file without a name, which lasts as long as it does.
+        gc.collect()
 
     def _open(self, dataset: Dataset) -> Opened:
         key = dataset.id + json.dumps(dataset.reading, sort_keys=True)

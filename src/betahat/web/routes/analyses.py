@@ -47,13 +47,13 @@ async def anova(shown: Shown, body: schemas.AnovaRequest) -> Response:
 
 
 @router.post("/datasets/{id}/means")
-async def means(shown: Shown, body: schemas.MeansRequest) -> Response:
+async def means(shown: Shown, body: schemas.TermRequest) -> Response:
     """Adjusted means of a factor's levels, with their differences."""
     return await shown.result(body, lambda data: data.of_fit(Fit.means, body))
 
 
 @router.post("/datasets/{id}/slopes")
-async def slopes(shown: Shown, body: schemas.SlopesRequest) -> Response:
+async def slopes(shown: Shown, body: schemas.TermRequest) -> Response:
     """The slope of one predictor at values of another."""
     return await shown.result(body, lambda data: data.of_fit(Fit.slopes, body))
 

@@ -20,10 +20,10 @@ export function blocks(view) {
   return view.map((block) => (block.figure ? figure(block.figure) : fragment(block.html)));
 }
 
-/** An answer as the library lays it out, but with the description of the model last. */
+/** An answer as the library lays it out, with what is long or already known moved to the end. */
 export function laidOut({ view }) {
-  const isKnown = ({ key }) => key === "specification";
-  return blocks([...view.filter((block) => !isKnown(block)), ...view.filter(isKnown)]);
+  const lateness = ({ key }) => ["splits", "models", "specification"].indexOf(key);
+  return blocks(view.toSorted((a, b) => lateness(a) - lateness(b)));
 }
 
 /** A browser shows a `title` to a mouse only. */

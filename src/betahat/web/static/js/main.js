@@ -5,7 +5,7 @@ import { h, mount } from "./dom.js";
 import { followFormula, hasModel } from "./formula.js";
 import { home, receive } from "./home.js";
 import { icon } from "./icons.js";
-import { empty } from "./layout.js";
+import { empty, toast } from "./layout.js";
 import { rowsInBrief } from "./rows.js";
 import * as session from "./state.js";
 import { check } from "./steps/check.js";
@@ -90,6 +90,7 @@ addEventListener("hashchange", async () => {
   await session.followAddress();
   if (before === `${state.id}/${state.step}`) return;
   scrollTo(0, 0);
+  toast("");
   document.querySelector("h1")?.focus({ preventScroll: true });
 });
 document.addEventListener(

@@ -40,7 +40,7 @@ export function query(name, path, body, parameters = {}) {
   const current = slot(name);
   const key = JSON.stringify([path, body, parameters, language, revision]);
   if (current.key === key) return current;
-  current.key = key;
+  Object.assign(current, { key, body });
   const method = body ? "POST" : "GET";
   run(name, (options) => call(method, path, { ...options, body, query: parameters })).then(() => {
     const lost = () => current.key === key && current.error?.status === 0 && !current.pending;
@@ -60,13 +60,18 @@ export function retry(name) {
   redraw();
 }
 
-export function forget(name) {
-  slots.get(name)?.controller?.abort();
-  slots.delete(name);
+/** Gives up the work on a model that has changed. What is in view is asked for again. */
+export function abandon() {
+  for (const current of slots.values()) {
+    if (!current.pending || !current.body) continue;
+    current.controller.abort();
+    Object.assign(current, { key: null, pending: false, progress: null });
+  }
 }
 
 export function forgetAll() {
-  for (const name of [...slots.keys()]) forget(name);
+  for (const { controller } of slots.values()) controller?.abort();
+  slots.clear();
 }
 
 let revision = 0;

@@ -3,7 +3,7 @@
 
 import { ApiError, call } from "./api.js";
 import { redraw } from "./dom.js";
-import { forgetAll, query } from "./queries.js";
+import { abandon, forgetAll, query } from "./queries.js";
 
 export const STEPS = ["data", "prepare", "model", "check", "improve", "predict", "export"];
 const RETRY_AFTER = 1500;
@@ -109,6 +109,8 @@ export function choices(part, defaults = {}) {
 }
 
 function adopt(next) {
+  const modelOf = ({ formula, options }) => JSON.stringify([formula, options]);
+  if (modelOf(next) !== modelOf(analysis)) abandon();
   analysis = next;
   // Kept in the tab until the server has it, so that not even a reload in between loses it.
   sessionStorage.setItem(state.id, JSON.stringify(next));

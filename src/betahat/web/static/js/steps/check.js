@@ -117,10 +117,17 @@ function means({ variables }) {
   if (!factors.length) return lacking(t("means_need_factor"), "model");
   const [choice, set] = choices("means");
   const term = among(factors, choice.term);
+  const partners = variables.find(({ label }) => label === term).crossed_with;
+  const by = partners.includes(choice.by) ? choice.by : null;
+  const splits = [["", t("averaged")], ...partners.map((label) => [label, label])];
   return card(
     null,
-    h(".toolbar", picker("means_of", factors, term, set("term"))),
-    answer(about("means", { term }), laidOut),
+    h(
+      ".toolbar",
+      picker("means_of", factors, term, set("term")),
+      partners.length > 0 && field("means_by", t("slope_by"), select(splits, by, set("by"))),
+    ),
+    answer(about("means", { term, by }), laidOut),
   );
 }
 
