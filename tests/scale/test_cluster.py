@@ -201,3 +201,18 @@ def test_a_worker_killed_in_mid_run_changes_no_digit(client, many_parts, as_fram
     assert killed
     assert address not in client.nthreads()
     assert found == expected
+
+
+def test_the_local_cluster_admits_no_client_without_its_key():
+    script = (
+        "import distributed\n"
+        "from betahat.passes.connection import connect\n"
+        "address = connect().scheduler.address\n"
+        "stranger = distributed.Security.temporary()\n"
+        "try:\n"
+        "    distributed.Client(address, security=stranger, timeout=1)\n"
+        "except Exception:\n"
+        "    print('refused at', address)\n"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.startswith("refused at tls://127.0.0.1:")

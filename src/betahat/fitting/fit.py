@@ -39,7 +39,9 @@ def fit_rows(rows: Rows) -> Model:
 def gather(rows: Rows, design: Design) -> tuple[Moments, Tally]:
     """The one pass that a well-conditioned fit needs."""
     design.layout  # noqa: B018  (refuses a design that is too wide before any memory is taken)
-    return rows.reduce_blocks(partial(_moments, rows.screen, design))
+    # Sums that overflow are refused afterwards, by the column's name.
+    with np.errstate(all="ignore"):
+        return rows.reduce_blocks(partial(_moments, rows.screen, design))
 
 
 def fit_moments(

@@ -71,12 +71,15 @@ def _start(distributed: Any) -> Any:
     """Workers on threads: processes would each run again a script that has no main guard."""
     import dask
 
+    import_extra("cryptography", "dask", Text("cluster.purpose"))
     with dask.config.set(_LOCAL_SETTINGS):
         cluster = distributed.LocalCluster(
             n_workers=1,
             threads_per_worker=thread_count(),
             processes=False,
-            protocol="tcp://",
+            # Whoever reaches a scheduler can run code, so it admits only this process's own key.
+            protocol="tls://",
+            security=distributed.Security.temporary(),
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
