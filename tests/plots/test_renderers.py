@@ -15,7 +15,6 @@ from betahat.plots import (
     Annotations,
     Axis,
     Band,
-    Bars,
     Figure,
     Intervals,
     Line,
@@ -42,7 +41,6 @@ def every_mark(names=AWKWARD):
         *(Line([0, 5], [i, i], series=name) for i, name in enumerate(names)),
     ]
     bars = [
-        Bars(POSITIONS, POSITIONS),
         Intervals(POSITIONS, POSITIONS, POSITIONS - 1, POSITIONS + 2),
     ]
     categories = Axis(names[0], "category", names)
@@ -108,7 +106,7 @@ def test_plotly_specs_are_strict_json_with_users_text_escaped():
     assert points["text"][4] == "&#37;{x}"
     assert points["hovertemplate"].startswith("%{text}행")
     assert_allclose(points["y"], POSITIONS**2)
-    assert spec["panels"][2]["data"][1]["error_x"]["array"] == [2] * 6
+    assert spec["panels"][2]["data"][0]["error_x"]["array"] == [2] * 6
     assert spec["panels"][3]["data"][0]["x"] == ["2022-01-08T00:00:00", "2022-01-08T12:00:00"]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import PathCollection, PolyCollection
+from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import AxLine, Line2D
 from matplotlib.patches import Patch
@@ -23,7 +23,6 @@ from betahat.plots import style
 from betahat.plots.figure import (
     Annotations,
     Band,
-    Bars,
     Figure,
     Intervals,
     Line,
@@ -189,12 +188,6 @@ def _artists(axes: Axes, mark: Mark, colour: str, sideways: bool) -> list[Artist
             bars = Line2D(*turned(np.repeat(mark.at, 3), ends), color=colour, linewidth=1.2)
             centres = Line2D(*turned(mark.at, mark.estimate), **_dot(colour))
             return [axes.add_line(bars), axes.add_line(centres)]
-        case Bars():
-            at = np.add.outer(mark.at, np.array([-0.5, -0.5, 0.5, 0.5]) * mark.width)
-            across = np.outer(mark.length, [0, 1, 1, 0])
-            corners = list(np.stack(turned(at, across), axis=-1))
-            boxes = PolyCollection(corners, facecolors=[to_rgba(colour, 0.85)], linewidths=0)
-            return [axes.add_collection(boxes, autolim=False)]
     return []
 
 
@@ -236,8 +229,8 @@ def _draw_legend(axes: Axes, frame: Frame, colours: dict[Mark, str]) -> None:
         mark = next((m for m in marks if isinstance(m, Line | Rule)), marks[0])
         if isinstance(mark, Line | Rule):
             keys.append(Line2D([], [], **_stroke(mark, colours[mark])))
-        elif isinstance(mark, Band | Bars):
-            opacity = 0.85 if isinstance(mark, Bars) else 2 * style.BAND_OPACITY
+        elif isinstance(mark, Band):
+            opacity = 2 * style.BAND_OPACITY
             keys.append(Patch(facecolor=colours[mark], alpha=opacity, linewidth=0))
         else:
             keys.append(Line2D([], [], **_dot(colours[mark])))

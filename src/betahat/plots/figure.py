@@ -75,15 +75,6 @@ class Intervals(Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Bars(Mark):
-    """Bars from zero. They lie down where the y axis holds categories."""
-
-    at: Values
-    length: Values
-    width: float = 0.7
-
-
-@dataclass(frozen=True, eq=False)
 class Rule(Mark):
     """An endless reference line: upright at `x`, or else `y + slope * x`."""
 
@@ -142,9 +133,6 @@ class Panel:
                 return [], ([] if mark.slope else [[mark.y]])
             case Intervals():
                 at, across = [mark.at], [mark.estimate, mark.low, mark.high]
-            case Bars():
-                at = [np.add(mark.at, side * mark.width) for side in (-0.5, 0.5)]
-                across = [mark.length, [0.0]]
         return (across, at) if self.sideways else (at, across)
 
 

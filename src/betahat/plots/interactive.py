@@ -12,7 +12,6 @@ from betahat.plots.figure import (
     Annotations,
     Axis,
     Band,
-    Bars,
     Figure,
     Intervals,
     Label,
@@ -152,10 +151,6 @@ def _trace(mark: Mark, panel: Panel, colour: str, language: Language) -> Json:
             look = {"mode": "markers", "marker": {"color": colour, "size": 7}}
             side = "error_x" if panel.sideways else "error_y"
             return across(mark.at, mark.estimate) | hover | look | {side: bars}
-        case Bars():
-            look = {"type": "bar", "orientation": "h" if panel.sideways else "v"}
-            box = {"marker": {"color": colour}, "width": mark.width, "textposition": "none"}
-            return across(mark.at, mark.length) | hover | look | box
     raise TypeError(mark)
 
 
@@ -181,8 +176,6 @@ def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
         case Intervals():
             values = zip(mark.estimate, mark.low, mark.high, strict=True)
             at, texts = mark.at, [f"{e:.4g} [{low:.4g}, {high:.4g}]" for e, low, high in values]
-        case Bars():
-            at, texts = mark.at, [f"{length:.5g}" for length in mark.length]
         case Points() | Line() if not any(
             isinstance(m, Points) and len(m.rows) for m in panel.marks
         ):
