@@ -143,3 +143,19 @@ def test_too_few_rows_for_folds_leave_the_rest(data):
 def test_compare_needs_a_list_of_models(data, models):
     with pytest.raises(bh.BetahatError, match="list of 2"):
         bh.compare(models, data)
+
+
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"group": "g"}])
+def test_the_unit_of_the_response_changes_no_verdict(unit, options):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 200))
+
+    def last_two(unit):
+        data = {"x": x, "z": z, "y": (x + noise) * unit, "w": 1 + z**2, "g": np.arange(200) % 8}
+        return bh.compare(["y ~ 1", "y ~ x", "y ~ x + z"], data, **options).to_dict()["models"][1:]
+
+    assert last_two(unit)[0]["verdict"] == "better"
+    for plain, scaled in zip(last_two(1), last_two(unit), strict=True):
+        assert scaled["verdict"] == plain["verdict"]
+        error = scaled["rmse_change_std_error"] / unit
+        assert error == pytest.approx(plain["rmse_change_std_error"], rel=1e-9)

@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self
 
 import numpy as np
+from scipy.linalg import norm
 
 from betahat.inference.estimates import critical_value
 from betahat.numerics.arrays import Vector
@@ -24,20 +25,22 @@ class Average:
     total: float = 0.0
     squared_weights: float = 0.0
     crossed: float = 0.0
-    squares: float = 0.0
+    length: float = 0.0
+    """Of the weighted values. Their squares, fourth powers of errors, would leave the range."""
 
     @classmethod
     def of(cls, values: Vector, weights: Vector | None) -> Self:
         n = len(values)
         if weights is None:
             total = float(values.sum())
-            return cls(n, n, total, n, total, float(np.dot(values, values)))
+            return cls(n, n, total, n, total, float(norm(values, check_finite=False)))
         terms = weights * values
-        sums = weights.sum(), terms.sum(), weights @ weights, weights @ terms, terms @ terms
-        return cls(n, *map(float, sums))
+        sums = weights.sum(), terms.sum(), weights @ weights, weights @ terms
+        return cls(n, *map(float, [*sums, norm(terms, check_finite=False)]))
 
     def merge(self, other: Self) -> Self:
-        return type(self)(*(a + getattr(other, name) for name, a in vars(self).items()))
+        summed = type(self)(*(a + getattr(other, name) for name, a in vars(self).items()))
+        return replace(summed, length=math.hypot(self.length, other.length))
 
     @property
     def mean(self) -> float:
@@ -47,9 +50,11 @@ class Average:
     def std_error(self) -> float:
         if self.count < 2:
             return math.nan
-        mean = self.mean
-        squares = self.squares - mean * (2 * self.crossed - mean * self.squared_weights)
-        return math.sqrt(max(squares, 0.0) * self.count / (self.count - 1)) / self.weight
+        if not self.length:
+            return 0.0
+        mean, crossed = self.mean / self.length, self.crossed / self.length
+        share = max(1 - mean * (2 * crossed - mean * self.squared_weights), 0.0)
+        return self.length / self.weight * math.sqrt(share * self.count / (self.count - 1))
 
 
 @dataclass(frozen=True)
