@@ -134,9 +134,10 @@ def _suggests_weights(excess: float, growth: float | None, rank: int) -> bool:
         variance = 2 / rank + doubt
         return math.exp(-(math.log(excess / expected) ** 2) / (2 * variance)) / math.sqrt(variance)
 
-    if not 0 < excess < 100:
-        return False
     share = 1 / (growth or 3.0)
+    # Rows that were not split off at random, as those of a sorted table, leave any wider gap.
+    if not 0 < excess < 1 + share:
+        return False
     of_rows = likelihood(1 + share, 0.2)
     if 1.1 < share < 2.1:
         of_rows = max(of_rows, likelihood(share - 1, 0.2))
