@@ -1,6 +1,5 @@
 """A scikit-learn estimator. Only importing this module imports scikit-learn."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +9,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from betahat.api.fit import Fit
 from betahat.api.from_sklearn import fit_features, spread_weights
-from betahat.diagnostics.findings import findings
 from betahat.errors import DataError
-from betahat.fitting.prediction import ranges
 from betahat.fitting.sklearn_features import features
-from betahat.inference.residuals import residual_statistics, smearing
 from betahat.numerics.arrays import Matrix, Vector
+from betahat.storage.model_file import without_rows
 
 __all__ = ["OLSRegressor"]
 
@@ -95,7 +92,7 @@ class OLSRegressor(LinearRegression):  # type: ignore[misc]
         """A pickle holds no training rows, just as a model file holds none."""
         state = dict(super().__getstate__())
         if isinstance(state.get("_fits"), list):
-            state["_fits"] = [_without_rows(fit) for fit in state["_fits"]]
+            state["_fits"] = [Fit(without_rows(fit.model), fit.origin) for fit in state["_fits"]]
         return state
 
 
@@ -111,9 +108,3 @@ def _shortest(fit: Fit) -> Vector:
         null: Matrix = solution.null_space()[0].T
         estimates -= null @ np.linalg.lstsq(null[first:], estimates[first:])[0]
     return np.concatenate([np.zeros(1 - first), estimates])
-
-
-def _without_rows(fit: Fit) -> Fit:
-    kept: tuple[Any, ...] = (ranges, residual_statistics, smearing, findings)
-    known = {statistic.__name__: statistic(fit.model) for statistic in kept}
-    return Fit(replace(fit.model, rows=None, known=known), fit.origin)

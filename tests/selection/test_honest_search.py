@@ -142,8 +142,10 @@ def test_a_fit_to_a_hold_outs_training_rows_loads_with_its_data(data, tmp_path, 
 def test_the_origin_gives_the_fit_again(data):
     found = bh.select(FORMULA, data, "both", "p", keep=["c"], enter=0.3, remove=0.4, holdout=0.2)
     names = {"data": data}
+    exec(python_code(found.origin), names)
     exec(python_code(found.fit.origin), names)
     assert names["result"].to_dict() == found.to_dict()
+    assert names["fit"].to_dict() == found.fit.to_dict()
 
 
 def test_a_kept_interaction_keeps_its_main_effects(data):

@@ -30,10 +30,9 @@ class Comparison(Result):
 
     def __init__(self, contest: Contest, origin: Origin) -> None:
         self.contest, self.origin = contest, origin
-        options = {k: v for k, v in origin.options.items() if k in FitOptions.__annotations__}
         self.fits = [
-            Fit(entry.model, replace(origin, command="fit", formulas=(formula,), options=options))
-            for entry, formula in zip(contest.entries, origin.formulas, strict=True)
+            Fit(entry.model, replace(origin, command="fit", holder="compare", position=i))
+            for i, entry in enumerate(contest.entries)
         ]
 
     @property

@@ -100,7 +100,7 @@ class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result
         from betahat.storage import model_file
 
         target = check_output(path, inputs=self.origin.paths)
-        model_file.save(self.model, self.origin, findings(self.model), target)
+        model_file.save(self.model, self.origin, target)
         return target
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
@@ -153,7 +153,7 @@ def ols(formula: Any, data: Any, **options: Unpack[FitOptions]) -> Fit:
     level: of the intervals, 0.95 by default.
     where: a condition that rows must meet, such as `hour >= 6`.
     engine, scheduler: `dask` and a cluster's address, to fit on many machines.
-    encoding, separator, decimal, sheet, case, na, dates: how a file is read.
+    encoding, separator, decimal, sheet, case, na, dates, codes: how a file is read.
     """
     given: dict[str, Any] = dict(options)
     if not isinstance(formula, str):
@@ -186,7 +186,7 @@ def load(path: PathLike, data: Any = None, **options: Unpack[DataOptions]) -> Fi
         raise other_data
     dataset.source.expect(list(recipe.columns))
     rows = Rows.of(dataset, recipe)
-    if origin.command == "select" and "holdout" in origin.options:
+    if origin.holder == "select" and "holdout" in origin.options:
         from betahat.validation.search import searched_rows
 
         rows = searched_rows(rows, origin.options)

@@ -107,7 +107,7 @@ def fit_features(
         for term, label in zip(recipe.formula.terms, labels, strict=True)
     )
     labelled = replace(recipe, formula=replace(recipe.formula, terms=terms))
-    return Fit(fit_rows(Rows.of(job.data, labelled)), job.origin)
+    return Fit(fit_rows(Rows.of(job.data, labelled)), replace(job.origin, holder="from_sklearn"))
 
 
 def spread_weights(sample_weight: Any, count: int) -> Vector | None:

@@ -146,7 +146,7 @@ class InferenceMethods(HasModel):
         return [*notes, *self.model.notes]
 
     def _asked(self, command: str, **own: Any) -> Origin:
-        """A fit that a search or an estimator made has no command that takes these options."""
+        """The fit of the demonstration has no command that takes these options."""
         if self.origin.command != "fit" or "by" in self.origin.options:
             return self.origin
         given = {name: value for name, value in own.items() if value is not None}

@@ -15,6 +15,7 @@ from betahat.reports.full import fit_report, models_report, with_fit, with_model
 from betahat.reports.labels import Labels, names_in
 from betahat.reports.look import Look
 from betahat.reports.reproduce import closing
+from betahat.result.model import Model
 
 _DEFAULTS: dict[str, Any] = {
     "style": "summary",
@@ -49,7 +50,10 @@ def report(
     origins = [result.origin for result in given]
     target = tables.check_target(path, [file for origin in origins for file in origin.paths])
     look = Look(style, Labels(labels), digits, stars, tables.extent_of(target))
-    document = look.applied(_document(given, look))
+    models = [model for result in given for model in _models_in(result)]
+    if models:
+        look.labels.require_among({name for model in models for name in names_in(model)})
+    document = look.applied(_document(given, look), models)
     options = {
         "style": style,
         "lang": lang,
@@ -78,22 +82,26 @@ def _listed(results: object) -> Sequence[Result]:
     raise OptionError(Text("report.not_results"))
 
 
+def _models_in(result: Result) -> list[Model]:
+    fits = getattr(result, "fits", None)
+    fits = fits if isinstance(fits, list | tuple) else [getattr(result, "fit", result)]
+    return [fit.model for fit in fits if isinstance(fit, Fit)]
+
+
 def _document(results: Sequence[Result], look: Look) -> tables.Document:
     fits = [result for result in results if isinstance(result, Fit)]
     if not fits:
         return _other_document(results[0], look)
     models = [fit.model for fit in fits]
-    look.labels.require_among({name for model in models for name in names_in(model)})
     if len(fits) == 1:
         return fit_report(models[0], fits[0].notes, look)
     return models_report(models, [fit.notes for fit in fits], look)
 
 
 def _other_document(result: Result, look: Look) -> tables.Document:
-    fit, fits = getattr(result, "fit", None), getattr(result, "fits", None)
-    if isinstance(fit, Fit):
+    if isinstance(fit := getattr(result, "fit", None), Fit):
         notes = list(dict.fromkeys([*result.notes, *fit.notes]))
         return with_fit(result.document(), fit.model, notes, look)
-    if isinstance(fits, list | tuple):
-        return with_models(result.document(), [each.model for each in fits], look)
+    if models := _models_in(result):
+        return with_models(result.document(), models, look)
     return result.document()

@@ -46,7 +46,7 @@ class Selection(Result):
         self._on_held_rows, self._resamples = on_held_rows, resamples
         self._search = procedure.search(pool.rows, pool.candidates)
         self._path = self._search.path()
-        self.fit = Fit(pool.fit(self._path.terms), origin)
+        self.fit = Fit(pool.fit(self._path.terms), replace(origin, command="fit", holder="select"))
 
     @property
     def selected(self) -> list[str]:

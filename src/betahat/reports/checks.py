@@ -98,7 +98,8 @@ def _verdicts(model: Model) -> Table:
         Column(Text("checks.value"), key="statistic"),
         Column(Text("summary.p_value"), key="p_value"),
     ]
-    return Table(columns, rows, title=Text("checks.table"), key="checks")
+    footnotes = [Text("checks.how_judged")]
+    return Table(columns, rows, title=Text("checks.table"), footnotes=footnotes, key="checks")
 
 
 def _formulas(model: Model) -> list[Block]:

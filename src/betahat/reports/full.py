@@ -35,12 +35,17 @@ _MOST_PANELS = 12
 _SUMMARY_PARTS = ("specification", "coefficients", "statistics", "residuals")
 
 
-def fit_report(model: Model, notes: Sequence[Note], look: Look) -> Document:
+def fit_report(
+    model: Model, notes: Sequence[Note], look: Look, search: Sequence[Block] = ()
+) -> Document:
+    """`search` tells how the terms were chosen."""
     title = Text("summary.title", response=look.labels.variable(model.formula.response))
     if look.extent == "tables" and look.style == "summary":
-        return Document(title, summary.summary_document(model, notes, stars=look.stars).blocks)
+        return Document(
+            title, [*search, *summary.summary_document(model, notes, stars=look.stars).blocks]
+        )
     if look.extent == "tables":
-        return Document(None, [*_tables(model, look), Notes(notes)])
+        return Document(None, [*search, *_tables(model, look), Notes(notes)])
     repeated = {note.code for note in warnings(model)}
     blocks: list[Block] = [
         Heading(Text("report.findings")),
@@ -50,6 +55,7 @@ def fit_report(model: Model, notes: Sequence[Note], look: Look) -> Document:
         summary.specification(model),
         *_rows_table(model),
         Notes([note for note in notes if note.code not in repeated]),
+        *([Heading(Text("report.search")), *search] if search else []),
         Heading(Text("report.model")),
         *_tables(model, look),
         Heading(Text("checks.heading")),
@@ -61,14 +67,15 @@ def fit_report(model: Model, notes: Sequence[Note], look: Look) -> Document:
 
 
 def with_fit(own: Document, model: Model, notes: Sequence[Note], look: Look) -> Document:
-    """A result that ends in a fit, as a search does: the fit's report replaces its summary."""
+    """A search, set within the report of the fit that it ends in."""
     kept = [
         block
         for block in own.blocks
         if not (isinstance(block, Table | Facts) and block.key in _SUMMARY_PARTS)
         and not (isinstance(block, Notes) and all(note in notes for note in block.notes))
     ]
-    return Document(own.title, [*kept, *fit_report(model, notes, look).blocks])
+    title = Text("selection.title", response=look.labels.variable(model.formula.response))
+    return Document(title, fit_report(model, notes, look, kept).blocks)
 
 
 def with_models(own: Document, models: Sequence[Model], look: Look) -> Document:
@@ -77,7 +84,9 @@ def with_models(own: Document, models: Sequence[Model], look: Look) -> Document:
         _side_by_side(models, look) if isinstance(block, Table) and block.key == "models" else block
         for block in own.blocks
     ]
-    return Document(own.title, blocks)
+    return Document(
+        own.title, blocks if look.extent == "tables" else [*blocks, *_told(models, look)]
+    )
 
 
 def _side_by_side(models: Sequence[Model], look: Look) -> Table:
@@ -95,11 +104,13 @@ def models_report(models: Sequence[Model], notes: Sequence[Sequence[Note]], look
         [(f"({i})", model.formula.text) for i, model in enumerate(models, 1)],
         title=Text("summary.formula"),
     )
-    blocks: list[Block] = [table, formulas, said]
+    return Document(Text("report.models_title"), [table, formulas, said, *_told(models, look)])
+
+
+def _told(models: Sequence[Model], look: Look) -> Iterator[Block]:
     for number, model in enumerate(models, 1):
-        blocks.append(Heading(Text("report.model_number", number=number)))
-        blocks += results_paragraphs(model, look.labels, selected=is_selected(model))
-    return Document(Text("report.models_title"), blocks)
+        yield Heading(Text("report.model_number", number=number))
+        yield from results_paragraphs(model, look.labels, selected=is_selected(model))
 
 
 def _tables(model: Model, look: Look) -> Sequence[Block]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -11,7 +11,7 @@ from betahat.errors import OptionError
 from betahat.formula import Call, Expression, Name, Term, Variable
 from betahat.messages import Text
 from betahat.result.model import Model
-from betahat.tables import Block, Document, Row, Table
+from betahat.tables import Document, Row, Table
 
 
 class Labels:
@@ -48,7 +48,7 @@ class Labels:
             return self.names.get(expression.name, expression.name)
         if isinstance(expression, Call) and expression.function in ("C", "I"):
             return self.expression(expression.operands[0])
-        return self.of(expression.code)
+        return self._unquoted(expression.code)
 
     def variable(self, variable: Variable) -> str:
         """A variable as a reader would call it: `hour` for `C(hour, ref=6)`."""
@@ -56,7 +56,11 @@ class Labels:
         is_factor = isinstance(expression, Call) and expression.function == "C"
         if variable.label not in self.names and (is_factor or isinstance(expression, Name)):
             return self.expression(expression)
-        return self.of(variable.label)
+        return self._unquoted(variable.label)
+
+    def _unquoted(self, text: str) -> str:
+        """`of`, less the backticks that only a formula needs."""
+        return self.names.get(text) or re.sub("`([^`]+)`", r"\1", self.of(text))
 
     def term(self, term: Term) -> str:
         return self.names.get(term.label) or " × ".join(map(self.variable, term.variables))
@@ -83,21 +87,33 @@ class Labels:
             parts = [f"({part})" if " = " in part else part for part in parts]
         return " × ".join(parts)
 
-    def applied(self, document: Document) -> Document:
-        """The document with labels in the cells that name their row's term or coefficient."""
-        if not self.names:
+    def applied(self, document: Document, readable: Sequence[Model] = ()) -> Document:
+        """The document with labels in the cells that name terms or coefficients.
+
+        Those of the `readable` models are written for readers who know no formula language.
+        """
+        if not (self.names or readable):
             return document
-        return replace(document, blocks=[self._block(block) for block in document.blocks])
+        known: dict[str, Text | str] = {}
+        for model in readable:
+            known |= {each.name: self.coefficient(each) for each in model.design.coefficients}
+            known |= {term.label: self.term(term) for term in model.formula.terms}
 
-    def _block(self, block: Block) -> Block:
-        if not isinstance(block, Table):
-            return block
-        return replace(block, rows=[self._row(r) if isinstance(r, Row) else r for r in block.rows])
+        def shown(name: str) -> Text | str:
+            return known.get(name) or (self._unquoted if readable else self.of)(name)
 
-    def _row(self, row: Row) -> Row:
-        names = (row.term, row.coefficient)
-        cells = [self.of(c) if isinstance(c, str) and c in names else c for c in row.cells]
-        return replace(row, cells=cells)
+        def relabelled(row: Row) -> Row:
+            names = (row.term, row.coefficient)
+            cells = [shown(c) if isinstance(c, str) and c in names else c for c in row.cells]
+            return replace(row, cells=cells)
+
+        blocks = [
+            replace(block, rows=[relabelled(r) if isinstance(r, Row) else r for r in block.rows])
+            if isinstance(block, Table)
+            else block
+            for block in document.blocks
+        ]
+        return replace(document, blocks=blocks)
 
 
 def names_in(model: Model) -> set[str]:

@@ -1,10 +1,12 @@
 """How the user wants a report to look."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from betahat.errors import OptionError, require_choice
 from betahat.messages import Text
 from betahat.reports.labels import Labels
+from betahat.result.model import Model
 from betahat.tables import STYLES, Document, Extent, Style
 
 _MOST_DIGITS = 15
@@ -28,6 +30,6 @@ class Look:
         ):
             raise OptionError(Text("report.bad_digits", value=str(self.digits), most=_MOST_DIGITS))
 
-    def applied(self, document: Document) -> Document:
-        blocks = self.labels.applied(document).blocks
+    def applied(self, document: Document, models: Sequence[Model] = ()) -> Document:
+        blocks = self.labels.applied(document, () if self.style == "summary" else models).blocks
         return Document(document.title, blocks, style=self.style, digits=self.digits)

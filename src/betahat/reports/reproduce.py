@@ -23,6 +23,7 @@ _METHODS = {
     "test": ("hypothesis",),
 }
 _ARGUMENTS = ("term", "hypothesis")
+_ARRAYS = {"weights": "sample_weight", "cluster": "cluster"}
 _SHELL_NAMES = {"labels": "label"}
 _BARE = re.compile(r"[\w./:=+-]+")
 # Within double quotes, these still mean something to a POSIX shell or to Windows.
@@ -63,7 +64,9 @@ def closing(origins: Sequence[Origin], file_name: str, options: Mapping[str, Any
 def _again(origins: Sequence[Origin], file_name: str, options: Mapping[str, Any]) -> str:
     first = origins[0]
     is_alike = all((o.data_name, o.options) == (first.data_name, first.options) for o in origins)
-    if first.command == "demo" or (first.data_name and is_alike):
+    # No command takes a list of files, or reports one fit of a search or a comparison alone.
+    needs_python = any(origin.holder or _listed_files(origin) for origin in origins)
+    if first.command == "demo" or (first.data_name and is_alike and not needs_python):
         command = (
             "report" if first.command == "fit" and "by" not in first.options else first.command
         )
@@ -111,6 +114,14 @@ def _call(origin: Origin) -> str:
         rest = {k: v for k, v in origin.options.items() if k not in own}
         fit = _call(replace(origin, command="fit", options=rest))
         return f"{fit}.{origin.command.replace('-', '_')}({', '.join(_keywords(own))})"
+    if origin.holder == "from_sklearn":
+        given = [array for name, array in _ARRAYS.items() if name in origin.options]
+        plain = {k: v for k, v in origin.options.items() if k not in _ARRAYS}
+        arguments = ["model", "X", "y", *(f"{array}={array}" for array in given), *_keywords(plain)]
+        return f"bh.from_sklearn({', '.join(arguments)})"
+    if origin.holder:
+        whole = _call(replace(origin, command=origin.holder, holder=None))
+        return whole + (".fit" if origin.holder == "select" else f".fits[{origin.position}]")
     function = (
         "ols_by" if "by" in origin.options else _FUNCTIONS.get(origin.command, origin.command)
     )
@@ -119,8 +130,14 @@ def _call(origin: Origin) -> str:
         if origin.command == "compare"
         else [*map(_literal, origin.formulas)]
     )
-    data = _literal(origin.data_name) if origin.data_name else "data"
+    data = _literal(_listed_files(origin) or origin.data_name) if origin.data_name else "data"
     return f"bh.{function}({', '.join([*formulas, data, *_keywords(origin.options)])})"
+
+
+def _listed_files(origin: Origin) -> list[str]:
+    """The files' names, if the data's own name is no file or pattern but `first … last`."""
+    is_list = len(origin.paths) > 1 and " … " in (origin.data_name or "")
+    return [path.name for path in origin.paths] if is_list else []
 
 
 def _keywords(options: Mapping[str, Any]) -> list[str]:

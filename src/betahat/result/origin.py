@@ -16,3 +16,7 @@ class Origin:
     """The input files, which no output may replace."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those that differ from their defaults, by their names in the library."""
+    holder: str | None = None
+    """What made the fit, with these options, if `select`, `compare` or `from_sklearn` did."""
+    position: int = 0
+    """Of the fit among those of a comparison."""

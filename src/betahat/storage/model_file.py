@@ -1,8 +1,8 @@
 """A model to and from plain values. None of its training rows is among them."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from betahat.design.design import Design, Learned
 from betahat.design.options import Options
 from betahat.design.recipe import Recipe, check_kinds
 from betahat.design.screening import Tally
+from betahat.diagnostics.findings import findings
 from betahat.errors import ModelFileError, Note
 from betahat.fitting.prediction import ranges
 from betahat.formula import Formula, Term, read_condition, read_formula
@@ -31,7 +32,40 @@ from betahat.storage import envelope
 _COUNTS = ("read", "filtered", "dropped", "weightless", "used", "weight", "log_weight")
 
 
-def save(model: Model, origin: Origin, findings: Sequence[Note], path: PathLike) -> None:
+@dataclass(frozen=True)
+class _Remembered:
+    """A statistic that takes the rows to compute, and that a model still has without them."""
+
+    key: str
+    statistic: Callable[[Model], Any]
+    restored: Callable[[Any], Any]
+    stored: Callable[[Any], Any] = plain
+
+
+_REMEMBERED = (
+    _Remembered("ranges", ranges, lambda own: {name: Range(**ends) for name, ends in own.items()}),
+    _Remembered(
+        "findings",
+        findings,
+        lambda notes: list(map(_note, notes)),
+        lambda notes: list(map(_stored, notes)),
+    ),
+    _Remembered(
+        "residuals",
+        residual_statistics,
+        lambda own: ResidualStatistics(**{k: np.nan if v is None else v for k, v in own.items()}),
+    ),
+    _Remembered("smearing", smearing, lambda own: tuple(np.array(own, dtype=float).tolist())),
+)
+
+
+def without_rows(model: Model) -> Model:
+    """The model as it would be loaded from its file."""
+    known = {kept.statistic.__name__: kept.statistic(model) for kept in _REMEMBERED}
+    return replace(model, rows=None, known=known)
+
+
+def save(model: Model, origin: Origin, path: PathLike) -> None:
     recipe, learned, solution = model.design.recipe, model.design.learned, model.solution
     covariance, tally = model.covariance, model.tally
     content = {
@@ -45,17 +79,14 @@ def save(model: Model, origin: Origin, findings: Sequence[Note], path: PathLike)
         "transforms": learned.transforms,
         "levels": {code: list(counts.items()) for code, counts in learned.levels.items()},
         "scales": learned.scales,
-        "ranges": ranges(model),
         "terms": model.design.names,
         "estimates": solution.estimates,
         "centered": solution.centered,
         "shift": solution.triangle.shift,
         "rss": solution.rss,
         "rows": {name: getattr(tally, name) for name in (*_COUNTS, "gaps", "imputed")},
-        "residuals": residual_statistics(model),
-        "smearing": smearing(model),
         "notes": [_stored(note) for note in model.notes],
-        "findings": [_stored(note) for note in findings],
+        **{kept.key: kept.stored(kept.statistic(model)) for kept in _REMEMBERED},
         "origin": {name: value for name, value in vars(origin).items() if name != "paths"},
         "covariance": covariance,
     }
@@ -80,13 +111,7 @@ def _model(content: dict[str, Any]) -> Model:
         imputed=Counter(counts["imputed"]),
     )
     matrices = {k: np.array(covariance[k], dtype=float) for k in ("meat", "blind") if covariance[k]}
-    residuals = {name: np.nan if v is None else v for name, v in content["residuals"].items()}
-    known = {
-        "ranges": {name: Range(**ends) for name, ends in content["ranges"].items()},
-        "residual_statistics": ResidualStatistics(**residuals),
-        "smearing": tuple(np.array(content["smearing"], dtype=float).tolist()),
-        "findings": [_note(stored) for stored in content["findings"]],
-    }
+    known = {kept.statistic.__name__: kept.restored(content[kept.key]) for kept in _REMEMBERED}
     return Model(
         design,
         _solution(content, design, tally.used),

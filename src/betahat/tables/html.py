@@ -21,6 +21,8 @@ from betahat.tables.model import (
 )
 from betahat.tables.typeset import Entry, Grid, Typesetter, harmless, is_short, plain, runs
 
+# Longer text keeps a readable width on a phone, and wraps.
+_SHORT = 12
 _WIDEST_PAD = 9
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -177,6 +179,8 @@ def _head(grid: Grid, setter: Typesetter) -> Iterator[str]:
 
 def _cell(entry: Entry, numeric: bool, first: bool) -> str:
     classes = "bh-num" if numeric else "bh-text"
+    if not numeric and len(entry.text) > _SHORT:
+        classes += " bh-wraps"
     if entry.pad:
         classes += f" bh-pad{min(len(entry.pad), _WIDEST_PAD)}"
     text = _inline(entry.text)

@@ -79,6 +79,8 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
         text = Text(f"validation.{key}", name=measured(models[0].formula))
+        if has_one_unit and any(map(math.isnan, shifts)):
+            text = Text("validation.root_of_zero", converted=text)
         remarks.insert(0, Note("different_responses", text))
     notes = (*_by_model([model.notes for model in models]), *remarks)
     return Contest(tuple(entries), scheme, len(board.trials) if board else 0, notes)
