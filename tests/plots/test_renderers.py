@@ -146,3 +146,12 @@ plots.to_bytes(figure, "png")
 assert "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_name_stands_clear_of_a_wide_dot():
+    x = np.array([0.0, 5, 10])
+    marks = [Points(x, x, sizes=np.array([0.0, 1, 0])), Annotations([5.0], [5.0], ["wide"])]
+    drawing = plots.draw(Figure([Panel(Axis(), Axis(), marks)]), "en")
+    axes = drawing.axes[0]
+    radius = np.sqrt(axes.collections[0].get_sizes().max()) / 2 * drawing.dpi / 72
+    assert axes.texts[0].get_window_extent().x0 > axes.transData.transform((5, 5))[0] + radius

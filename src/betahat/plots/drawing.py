@@ -211,16 +211,28 @@ def _annotate(axes: Axes, mark: Annotations, frame: Frame, language: Language) -
     x_scale, y_scale = frame.width / (x1 - x0), frame.height / (y1 - y0)
     spots = [((x - x0) * x_scale, (y - y0) * y_scale) for x, y in zip(mark.x, mark.y, strict=True)]
     taken = [Bbox.from_bounds(x - 2, y - 2, 4, 4) for x, y in spots]
-    for (x, y), label in zip(spots, mark.texts, strict=True):
+    for (x, y), label, radius in zip(spots, mark.texts, _radii(mark, frame), strict=True):
         text = fit_text(render(label, language), TICK, frame.width / 2.5)
         width = text_width(text, TICK)
-        for dx, dy in ((5, 0), (-5 - width, 0), (-width / 2, -TICK), (-width / 2, TICK)):
+        beside, above = radius + 3, radius + TICK - 2
+        sides = (beside, 0), (-beside - width, 0), (-width / 2, -above), (-width / 2, above)
+        for dx, dy in sides:
             box = Bbox.from_bounds(x + dx, y + dy - TICK / 2, width, TICK)
             if 0 <= box.x0 <= frame.width - width and not box.count_overlaps(taken):
                 taken.append(box)
                 place = (x0 + (x + dx) / x_scale, y0 + (y + dy) / y_scale)
                 axes.text(*place, text, color=style.INK, va="center", **lettering(TICK))
                 break
+
+
+def _radii(mark: Annotations, frame: Frame) -> list[float]:
+    """Of the dots that the texts name, which are wide where their area shows a number."""
+    radii: dict[tuple[float, float], float] = {}
+    for points in frame.panel.marks:
+        if isinstance(points, Points) and points.sizes is not None:
+            spots = zip(points.x, points.y, strict=True)
+            radii |= dict(zip(spots, style.Dots.of(points).diameters / 2, strict=True))
+    return [radii.get(spot, 2.0) for spot in zip(mark.x, mark.y, strict=True)]
 
 
 def _draw_legend(axes: Axes, frame: Frame, colours: dict[Mark, str]) -> None:
