@@ -100,6 +100,7 @@ def test_what_was_decided_in_reading_is_in_the_notes(server, tmp_path):
     dataset, formula = server.upload(path.read_bytes(), path.name), "`대여 수` ~ 지역 + 기온"
     overview = server.api.get(f"{dataset}/overview").json()
     assert (overview["how_read"]["separator"], overview["how_read"]["decimal"]) == (";", ",")
+    assert {"encoding", "missing_marks"} <= {note["code"] for note in overview["notes"]}
     found = server.ask(f"{dataset}/fit?lang=ko", formula=formula)
     assert found == as_json(bh.ols(formula, path), "ko")
     assert {"encoding", "totals_row"} <= {note["code"] for note in found["notes"]}

@@ -40,7 +40,8 @@ def overview(opened: Opened, language: Language) -> Json:
         for column in table.columns
     ]
     readable = [source.column(column.name) for column in table.columns if column.kind]
-    of_reading = {note.code for note in source.notes(readable, GapMarks())} | {"gap_marks"}
+    of_reading = {note.code for note in source.notes(readable, GapMarks())}
+    of_reading |= {"missing_marks", "missing_marks_in_text"}
     return {
         "columns": columns,
         "shown_rows": first.height,

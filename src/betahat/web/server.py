@@ -15,6 +15,7 @@ import uvicorn
 
 from betahat.errors import OptionError
 from betahat.messages import Text
+from betahat.passes.threads import blas
 from betahat.web.app import create_app
 from betahat.web.guard import Keys
 from betahat.web.store import Store
@@ -53,7 +54,9 @@ def serve(
             proxy_headers=False,
             timeout_graceful_shutdown=1,
         )
-        uvicorn.Server(config).run([listener])
+        # Requests that share BLAS's own threads stall each other a hundredfold.
+        with blas.single_threaded():
+            uvicorn.Server(config).run([listener])
 
 
 def _listen(port: int) -> socket.socket:

@@ -101,7 +101,7 @@ class Workspace:
             return rows + (4 * result.model.design.width**2 if isinstance(result, Fit) else 0)
 
         return Opened(
-            replace(dataset, rows=rows, columns=len(file.names)),
+            replace(dataset, rows=rows, columns=next(file.originals()).width),
             SharedSource(file, self.store.home(dataset.id)),
             Recent(_RESULTS, _NUMBERS, numbers),
         )

@@ -13,6 +13,9 @@ const encodingName = (code) => code.replace("-sig", "").toUpperCase();
 const separatorName = (sign) => (SEPARATORS[sign] ? t(`separator_${SEPARATORS[sign]}`) : sign);
 const decimalName = (sign) => t(`decimal_${DECIMALS[sign]}`);
 
+/** The library's messages call each of these controls by the command's name for it. */
+const label = (name) => [t(name), h("small.flag-name", `--${name}`)];
+
 /** How the file was read, in a line. */
 export function readingInBrief({ format, encoding, separator, decimal, sheet }) {
   return [
@@ -34,7 +37,7 @@ export function readingControls(reading, found, set) {
     const control = select([["", automatic], ...options], reading[name], (v) =>
       set(name)(v || null),
     );
-    return field(`reading-${name}`, t(name), control);
+    return field(`reading-${name}`, label(name), control);
   };
   const each = (values, naming) => [values.map((value) => [value, naming(value)]), naming];
   const isText = !found.format || found.format === "csv";
@@ -54,12 +57,12 @@ export function readingControls(reading, found, set) {
     !found.format &&
       field(
         "reading-sheet",
-        t("sheet"),
+        label("sheet"),
         textBox(reading.sheet, (v) => set("sheet")(v || null)),
       ),
     choice("decimal", ...each(Object.keys(DECIMALS), decimalName)),
     choice("dates", worded("dates", ["ymd", "dmy", "mdy"])),
     choice("case", worded("case", ["merge", "keep"])),
-    field("reading-na", t("na"), marks, { hint: t("na_hint") }),
+    field("reading-na", label("na"), marks, { hint: t("na_hint") }),
   );
 }
