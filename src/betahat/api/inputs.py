@@ -26,6 +26,7 @@ class DataOptions(TypedDict, total=False):
     case: str | None
     na: str | Sequence[str] | None
     dates: str | None
+    codes: str | Sequence[str] | None
     engine: str
     scheduler: Any
 
@@ -84,7 +85,7 @@ def chosen(options: Mapping[str, Any], allowed: Mapping[str, Any] = _DEFAULTS) -
         if name == "vcov":
             value = next((c for c in COVARIANCES if c.lower() == str(value).lower()), value)
         is_default = isinstance(value, str | float | bool) and value == _DEFAULTS[name]
-        if not (value is None or is_default or (name == "na" and value in ([], ()))):
+        if not (value is None or is_default or (name in ("na", "codes") and value in ([], ()))):
             given[name] = value
     return given
 

@@ -14,6 +14,7 @@ from betahat.messages import Language, Text
 from betahat.output import PathLike
 from betahat.result.origin import Origin
 from betahat.result.records import records
+from betahat.sources.blocks import Kind
 
 if TYPE_CHECKING:
     from betahat.fitting.prediction import Predictions
@@ -113,6 +114,8 @@ class PredictionMethods(HasModel):
 
         # What counts as a gap or as one level must mean in the new data what it meant in the old.
         learned = {k: v for k, v in self.origin.options.items() if k in ("na", "case")}
+        recipe = self.model.design.recipe
+        learned["codes"] = [n for n in recipe.predictors if recipe.columns[n].kind is Kind.NUMBER]
         dataset = open_data(data, learned | data_options(options))
         level = self.model.options.level if level is None else level
         origin = replace(self.origin, paths=(*self.origin.paths, *dataset.source.paths))

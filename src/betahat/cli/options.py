@@ -53,6 +53,13 @@ READING = (
     _text("case", "RULE", "Levels that differ only in letter case: merge or keep."),
     _option("na", list[str] | None, None, "TEXT", "A spelling of a gap. May be repeated."),
     _text("dates", "ORDER", "The order in dates such as 03/04/2026: dmy, mdy or ymd."),
+    _option(
+        "codes",
+        list[str] | None,
+        None,
+        "COLUMN",
+        "A labelled SPSS or Stata column to read as numbers, such as q1 or 'q*'. May be repeated.",
+    ),
     _text("engine", "NAME", "local (default) or dask."),
     _text("scheduler", "ADDRESS", "The address of a Dask scheduler."),
 )

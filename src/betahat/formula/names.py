@@ -1,5 +1,6 @@
 """Matching what was typed to the data's columns."""
 
+import re
 import unicodedata
 from collections.abc import Collection
 
@@ -22,6 +23,8 @@ def match(name: str, names: Collection[str]) -> tuple[str | None, list[Note]]:
 def unknown_column(name: str, names: Collection[str]) -> Text:
     from difflib import get_close_matches
 
+    if len(names) == 1 and name in re.split(r"[\s\"':]+", only := min(names)):
+        return Text("formula.one_column", name=name, column=only[:100])
     folded = {other.casefold(): other for other in names}
     typed = name.casefold()[:100]
     close = get_close_matches(typed, folded, n=1) or [n for n in folded if n.startswith(typed)]

@@ -148,6 +148,8 @@ class _Expander:
     def _sum(self, node: Expression) -> _Terms:
         terms: _Terms = {}
         for adding, part in _signed_parts(node):
+            if not adding:
+                self._refuse_hyphenated(part.span[0] - 1)
             if isinstance(part, Constant) and part.value in (0, 1):
                 self.intercept = adding == bool(part.value)
             elif adding:
@@ -159,6 +161,11 @@ class _Expander:
                     text = Text("formula.nothing_removed", term=self.resolver.typed(part))
                     self.resolver.notes.append(Note("nothing_removed", text))
         return terms
+
+    def _refuse_hyphenated(self, position: int) -> None:
+        """Beside a column `Q1`, a bare Q1-1 would silently be Q1 without the intercept."""
+        if self.resolver.text[position] == "-":
+            self.resolver.refuse_unquoted(position)
 
     def _terms(self, node: Expression) -> _Terms:
         match node:

@@ -19,6 +19,7 @@ from betahat.sources.survey import TRUTH, Example, Place, Survey, Trait, gap_spe
 
 _LONGEST_QUOTE = 60
 _MOST_LEVELS_WITH_A_UNIT = 31
+_MOST_NUMBERS_AMONG_WORDS = 7
 _WITH_UNIT = r"^[+-]?[0-9]+(?:[.,][0-9]+)* ?([^0-9\s.,+~<>-][^0-9]{0,7}[23]?)$"
 
 
@@ -137,6 +138,7 @@ class TextColumn:
                     raise
         if not as_levels:
             self._refuse_units()
+            self._refuse_measurements()
         return Column(self.name, Kind.TEXT, self._merged_levels())
 
     def spelling(self, column: Column) -> Spelling:
@@ -169,7 +171,8 @@ class TextColumn:
                 marked.append(Trait.POINT_OR_GROUP)
             shown = next((first[trait] for trait in marked if trait in first), None)
             if shown and not self.reading.decimal:
-                text = Text("reading.number_format", column=name, **_read_as(shown, spelling))
+                read = _read_as(shown, spelling)
+                text = Text("reading.number_format", column=name, decimal=spelling.decimal, **read)
                 notes.append(Note("number_format", text, about))
             for sign, shown in self.survey.signs.items():
                 if sign:
@@ -281,6 +284,16 @@ class TextColumn:
                 "reading.unit_in_cells", Example(measured[0], Text("common.row", row=0))
             )
 
+    def _refuse_measurements(self) -> None:
+        """Many different numbers are no factor, however often a word like `<0.1` stands by them."""
+        stray = self.survey.first.get(Trait.NOT_NUMBER)
+        if not (self.survey.numbers and stray):
+            return
+        levels = numerals.bare(self._levels()["level"])
+        numbers = int(levels.str.contains(f"{numerals.WITH_POINT}|{numerals.WITH_COMMA}").sum())
+        if numbers > max(_MOST_NUMBERS_AMONG_WORDS, 2 * (len(levels) - numbers)):
+            raise self._error("reading.stray_text", stray)
+
 
 def count_marks(name: str, gaps: pl.Series, marks: GapMarks) -> None:
     for mark, count in gaps.filter(gaps != "").alias("mark").value_counts().iter_rows():
@@ -290,6 +303,20 @@ def count_marks(name: str, gaps: pl.Series, marks: GapMarks) -> None:
 def _read_as(example: Example, spelling: Spelling) -> dict[str, str]:
     value = numerals.values(pl.Series([example.cell]), spelling.decimal)[0]
     return {"cell": example.cell, "value": f"{value:.15g}"}
+
+
+def formats_told_once(notes: Sequence[Note]) -> list[Note]:
+    """One note for all the columns in which the marks within numbers mean the same."""
+    told: dict[object, list[Note]] = {}
+    for position, note in enumerate(notes):
+        is_format = note.code == "number_format"
+        told.setdefault(note.text.values["decimal"] if is_format else position, []).append(note)
+    merged = []
+    for first, *later in told.values():
+        others = [name for note in later for name in note.about]
+        text = Text("reading.same_format", note=first.text, columns=some(others))
+        merged.append(Note(first.code, text, (*first.about, *others)) if later else first)
+    return merged
 
 
 def gap_notes(columns: Sequence[Column], marks: GapMarks) -> list[Note]:

@@ -4,13 +4,14 @@ import io
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from betahat.errors import Note, import_extra
-from betahat.messages import Text
+from betahat.messages import Text, some
 from betahat.sources.blocks import Kind, rows_per_block
 from betahat.sources.datafile import WHOLE, DataFile, Piece, Span
 from betahat.sources.inputs import Input
@@ -110,6 +111,8 @@ class LabelledFile(ColumnarFile):
             except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
                 raise self.input.damaged(TITLES[self.format], error) from None
             labels, widths = about.variable_value_labels, about.readstat_variable_types
+            as_codes = self._as_codes(table.columns)
+            labels = {name: labels[name] for name in labels if name not in as_codes}
             self._table = pl.DataFrame(
                 self._labelled(cells, labels[cells.name])
                 if cells.name in labels
@@ -121,6 +124,16 @@ class LabelledFile(ColumnarFile):
                 for cells in table.get_columns()
             )
         return self._table.lazy()
+
+    def _as_codes(self, names: Sequence[str]) -> set[str]:
+        """The columns that the option names. Neither package tells names apart by their case."""
+        found: set[str] = set()
+        for pattern in self.reading.codes:
+            matching = {name for name in names if fnmatchcase(name.lower(), pattern.lower())}
+            if not matching:
+                raise self.input.error("reading.no_column", column=pattern, columns=some(names))
+            found |= matching
+        return found
 
     def _labelled(self, cells: pl.Series, labels: dict[Any, str]) -> pl.Series:
         """Levels in the order of their codes, unless only some codes have a label.

@@ -20,9 +20,13 @@ _DATE = (
 _TIME = (
     r"^(?:(?:t|,? +)(?:(?<half>오전|오후) ?)?(?<hour>[0-9]{1,2})"
     r"(?::(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?|시)"
-    r" ?(?<meridiem>am|pm)? ?(?:z|utc|gmt|kst)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?)?(?<end>)$"
+    r" ?(?<meridiem>am|pm|오전|오후)? ?(?:z|utc|gmt|kst)?"
+    r"(?:[+-][0-9]{1,2}(?::?[0-9]{2})?)?)?(?<end>)$"
 )
 _FROM_TIME_ON = r"(?:[Tt]|,? +)(?:오[전후] ?)?[0-9]{1,2}[:시].*$"
+_STATA = rf"^([0-9]{{2}})((?i:{_MONTH}))([0-9]{{4}})\b"
+# Hourly records of weather and air end in the hour alone, from 1 to 24.
+_BARE_HOUR = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ :]([0-9]{1,2})$"
 _ISO = {
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%d %H:%M:%S",
@@ -42,6 +46,7 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
         if cells.str.contains(pattern).all():
             moments = cells.str.to_datetime(layout, time_unit="us", strict=False)
             return dict.fromkeys(DATE_ORDERS, _days(moments.to_physical()))
+    cells = cells.str.replace(_STATA, "$1 $2 $3").str.replace(_BARE_HOUR, "$1 $2:00")
     if not cells.str.contains("[0-9][^0-9]+[0-9]").any():
         return dict.fromkeys(DATE_ORDERS, cells.clear(len(cells)).cast(pl.Float64))
     # However many moments there are, their days and their times of day are few.

@@ -17,6 +17,7 @@ ENCODINGS = (
     *("cp949", "cp1252", "cp932", "cp1250", "cp1251"),
 )
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
+_WORDS = re.compile(rb"[^,;\t|\n0-9]+.?", re.DOTALL)
 _LONGEST_LINE = 1 << 20
 
 
@@ -74,7 +75,8 @@ class Decoder:
     def _detect(self, block: bytes) -> str:
         import chardet
 
-        sample = b"".join(filter(_NOT_ASCII.search, block.splitlines(keepends=True)))
+        # Each word once: chardet takes a column that repeats 남 and 여 for a one-byte encoding.
+        sample = b"".join(filter(_NOT_ASCII.search, dict.fromkeys(_WORDS.findall(block))))
         encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
         if encoding is None:
             raise self.input.error("reading.binary")

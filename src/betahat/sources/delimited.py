@@ -300,6 +300,8 @@ def _find_separator(head: str, decimal: str | None) -> str:
         lines[: max(8, _SAMPLED_CHARACTERS * len(lines) // max(sum(map(len, lines)), 1))]
     )
     candidates = [separator for separator in _SEPARATORS if separator in sample]
+    # R's write.table puts spaces between quoted names.
+    candidates += [" "] * ('" "' in "".join(lines[:1]))
     if decimal in candidates and decimal not in lines[0]:
         candidates = [c for c in candidates if c != decimal] or [";"]
     if len(candidates) < 2:

@@ -18,7 +18,7 @@ from betahat.errors import DataError, Note
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.sources.blocks import Block, Column, GapMarks, Kind, Part, Source
-from betahat.sources.cells import Spelling, Surroundings, TextColumn, gap_notes
+from betahat.sources.cells import Spelling, Surroundings, TextColumn, formats_told_once, gap_notes
 from betahat.sources.datafile import WHOLE, DataFile, Piece, Span
 from betahat.sources.fileparts import Conversion, FileBlock, FilePart, read_pieces
 from betahat.sources.kept import KEPT_BYTES, KeptColumn, kept_rows
@@ -132,7 +132,7 @@ class FileSource(Source):
                 notes += unit_notes(column.name, self._declared(column.name)[0])
             elif column.name in self._surveyed:
                 notes += self._text(column.name).notes(column)
-        return notes + gap_notes(columns, marks)
+        return formats_told_once(notes) + gap_notes(columns, marks)
 
     def place(self, block: Block, row: int) -> Text:
         if isinstance(block, FileBlock):

@@ -1,17 +1,18 @@
 """Where the table is among the rows of a sheet or text file: its header, and what is not data."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from betahat.errors import Note
 from betahat.messages import Text
+from betahat.sources import totals
 from betahat.sources.cells import Surroundings
 from betahat.sources.inputs import Input
 from betahat.sources.options import Reading
 from betahat.sources.survey import gap_spellings
+from betahat.sources.totals import Cells
 
 SAMPLED_ROWS = 100
 """So many rows at each end of a file show its layout."""
@@ -28,15 +29,10 @@ _PROVES = {
 }
 _UNIT = re.compile(r"[(\[].*[)\]]|[%$€£¥₩℃원]")
 _HANGUL = re.compile("[가-힣\u1100-\u11ff]")
-_TOTAL = re.compile(
-    r"\W*(?:(?:grand|overall)?(?:totals?|sum)|summe|gesamt(?:summe)?"
-    r"|총?합?계|총합|전체(?:합계)?|合計|合计|總計)(?:\(.*\))?\W*"
-)
-_SUBTOTAL = re.compile(r"sub-?total|소계")
-# These are common levels too, so they mark a summary only beside a totals row.
-_AVERAGE = re.compile(r"(?:average|mean|평균):?")
 _FOOTNOTE = re.compile(r"※|[*#]+ |\W?(?:sources?|notes?|자료|출처|주\d?)\s*[:：)]", re.IGNORECASE)
 _SHOWN_CHARACTERS = 40
+_MANY_ROWS = 10
+"""Among so many, a level called Mean would hardly stand in the last row alone."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,8 @@ class Skipped:
 
     def note(self, place: Text) -> Note:
         text = Text(f"reading.skipped_{self.role}", place=place, cell=self.label)
-        return Note("totals_row", text) if self.role == "totals" else Note("rows_skipped", text)
+        is_total = self.role in ("totals", "sums")
+        return Note("totals_row", text) if is_total else Note("rows_skipped", text)
 
 
 @dataclass(frozen=True)
@@ -83,23 +80,30 @@ class Layout:
     def skipped_at_end(self, rows: Sequence[Row]) -> list[Skipped]:
         """The totals and footnotes among the last rows of the file."""
         skipped: list[Skipped] = []
-        has_total = False
+        # Rows that might be data are skipped only beside one that is not.
+        certain = 0
+        cells = [row.cells for row in rows]
         for index in reversed(range(len(rows))):
-            row = rows[index]
+            row, others = rows[index], cells[:index]
             set_apart = index > 0 and row.line > rows[index - 1].line + 1
-            if total := _label(_TOTAL, row, rows[:index], self.labels):
-                skipped.append(Skipped.of("totals", row, total))
-                has_total = True
-            elif (average := _label(_AVERAGE, row, rows[:index])) and (
-                has_total
-                or (index and _label(_TOTAL, rows[index - 1], rows[: index - 1], self.labels))
-            ):
-                skipped.append(Skipped.of("totals", row, average))
+            if total := _totals(row, others, self.labels):
+                skipped.append(total)
+                certain = len(skipped)
+            elif word := totals.label(totals.STATISTIC, row.cells, others):
+                skipped.append(Skipped.of("totals", row, word))
+                certain = len(skipped) if index >= _MANY_ROWS or certain else 0
+            elif word := totals.label(totals.LIKE_A_STATISTIC, row.cells, others):
+                follows = certain and certain == len(skipped) and skipped[-1].role != "footnote"
+                skipped.append(Skipped.of("totals", row, word))
+                certain += bool(follows)
             elif self._is_footnote(row, set_apart and rows[1].line == rows[0].line + 1):
+                skipped.append(Skipped.of("footnote", row))
+                certain = len(skipped)
+            elif self._is_footnote(row, set_apart=True):
                 skipped.append(Skipped.of("footnote", row))
             else:
                 break
-        return skipped[::-1]
+        return skipped[:certain][::-1]
 
     def notes(self, at_end: Sequence[Skipped], place: Callable[[int], Text]) -> list[Note]:
         notes = [row.note(place(row.line)) for row in (*self.skipped, *at_end)]
@@ -128,18 +132,21 @@ def find_layout(rows: Sequence[Row], input: Input, reading: Reading) -> tuple[La
     skipped = [Skipped.of("title", row) for row in rows[:position][:1]]
     if len(data) > 2 and body.is_units(data[0]):
         skipped.append(Skipped.of("units", data.pop(0)))
-    if len(data) > 2 and (total := _label(_TOTAL, data[0], data[1:-1])):
-        skipped.append(Skipped.of("totals", data.pop(0), total))
+    if len(data) > 2 and (total := _first_totals(data)):
+        skipped.append(total)
+        del data[0]
     cells = {
         (p, row.cell(p)) for p in range(body.width) if p not in body.figures for row in data[:-5]
     }
-    levels = frozenset(
-        (position, cell)
-        for position, cell in cells
-        if _TOTAL.fullmatch(word := _squeezed(cell)) or _SUBTOTAL.fullmatch(word)
-    )
+    levels = frozenset(pair for pair in cells if totals.TOTAL.fullmatch(totals.squeezed(pair[1])))
     first_line = max([header.line, *(row.line for row in skipped)]) + 1
     return Layout(header, first_line, tuple(skipped), levels), data
+
+
+def _first_totals(data: Sequence[Row]) -> Skipped | None:
+    """A table may have its totals at both ends, which does not make their label a level."""
+    last = totals.label(totals.TOTAL, data[-1].cells, ())
+    return _totals(data[0], [row.cells for row in data[1 : -1 if last else None]])
 
 
 class _Body:
@@ -227,19 +234,9 @@ def _mostly_figures(cells: Iterable[str], gaps: set[str]) -> bool:
     return 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in filled) > len(filled)
 
 
-def _squeezed(cell: str) -> str:
-    return "".join(unicodedata.normalize("NFC", cell).lower().split())
-
-
-def _label(
-    words: re.Pattern[str],
-    row: Row,
-    others: Sequence[Row],
-    levels: Collection[tuple[int, str]] = (),
-) -> str | None:
-    """The cell that labels the row with one of these words, unless it is a level of its column."""
-    for position, cell in enumerate(row.cells):
-        if words.fullmatch(_squeezed(cell)):
-            recurs = (position, cell) in levels or any(cell == o.cell(position) for o in others)
-            return None if recurs else cell
-    return None
+def _totals(
+    row: Row, others: Sequence[Cells], levels: Collection[tuple[int, str]] = ()
+) -> Skipped | None:
+    if word := totals.label(totals.TOTAL, row.cells, others, levels):
+        return Skipped.of("totals", row, word)
+    return Skipped.of("sums", row) if totals.adds_up(row.cells, others) else None

@@ -20,6 +20,8 @@ CODE = r"^[+-]?(?:0[0-9]+|[0-9]{16,})$"
 # Korean fonts draw the backslash as the won sign, and CP949 files store it so.
 _SIGN = r"US\$|R\$|[%\p{Sc}\\원]"
 _SIGNED = rf"^([+(-]?) ?(?:{_SIGN}) ?(.*[0-9].*)$|^(.*[0-9]\)?) ?(?:{_SIGN})(\)?)$"
+# Excel's accounting format writes no money as a sign and a dash.
+_ACCOUNTING_ZERO = r"^[\p{Sc}\\] *-$|^- *\p{Sc}$"
 _DRESSED = r"[%$\\(]|-$|[^\x00-\x7f가-힣]|원"
 
 
@@ -37,7 +39,9 @@ def bare(cells: pl.Series) -> pl.Series:
     plain = wide | {"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "}
     return (
         cells.str.replace_many(list(plain), list(plain.values()))
+        .str.replace(_ACCOUNTING_ZERO, "0")
         .str.replace(_SIGNED, "${1}${2}${3}${4}")
+        .str.strip_chars(" ")
         .str.replace(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$", "-${1}${2}")
     )
 

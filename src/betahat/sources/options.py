@@ -30,6 +30,8 @@ class Reading:
     na: tuple[str, ...] = ()
     """Spellings of a gap: more of them in a numeric column, the only ones in a text column."""
     dates: str | None = None
+    codes: tuple[str, ...] = ()
+    """The columns of an SPSS or Stata file that are read as their codes, not their value labels."""
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
@@ -42,9 +44,15 @@ class Reading:
             require_choice("case", self.case, ("merge", "keep"))
         if self.dates is not None:
             require_choice("dates", self.dates, DATE_ORDERS)
-        given: object = () if self.na is None else self.na
-        marks = given if isinstance(given, list | tuple | set | frozenset) else (given,)
-        object.__setattr__(self, "na", tuple(str(mark).strip() for mark in marks))
+        object.__setattr__(self, "na", _texts(self.na))
+        object.__setattr__(self, "codes", _texts(self.codes))
+
+
+def _texts(given: object) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    each = given if isinstance(given, list | tuple | set | frozenset) else (given,)
+    return tuple(str(text).strip() for text in each)
 
 
 def _codec(name: str) -> str:

@@ -13,7 +13,7 @@ from betahat.sources.options import DATE_ORDERS, Reading
 
 Place = Callable[[int], Text]
 
-_TEXT_GAPS = ("NA", "N/A", "NaN", "null", "n/a", "nan", "NULL", "#N/A")
+_TEXT_GAPS = ("NA", "N/A", "NaN", "null", "n/a", "nan", "NULL", "#N/A", "#NULL!")
 _NUMERIC_GAPS = (*_TEXT_GAPS, "na", "Na", "N/a", "NAN", "Nan", "-nan", "Null", "<NA>", "-", ".")
 _PADDING = " \0\t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
 TRUTH = {"true": 1.0, "false": 0.0}
@@ -146,7 +146,7 @@ class Survey:
 
     def _add_numbers(self, cells: pl.Series, example: Callable[[pl.Series], Example]) -> pl.Series:
         """Note how the numbers among the cells are written, and give back the other cells."""
-        if not cells.str.contains(r"\d|(?i:inf)").any():
+        if not cells.str.contains(r"[\d\p{Sc}\\]|(?i:inf)").any():
             return cells
         known = [pattern for trait, pattern in _USUAL.items() if trait in self.first]
         if known and "" in self.signs:
