@@ -22,7 +22,8 @@ class ResponseScale:
     def invert(self, values: Vector) -> Vector:
         """Quantiles, such as an interval's ends, in the original units."""
         if self.function == "sqrt":
-            return np.square(values.clip(min=0.0)) - self.added
+            roots: Vector = np.maximum(values, 0.0)
+            return roots * roots - self.added
         with np.errstate(over="ignore"):
             return np.exp(values * _LOG_BASES[self.function]) - self.added
 

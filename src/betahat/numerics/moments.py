@@ -25,7 +25,7 @@ class Moments:
     def of(cls, block: BlockMatrix) -> Self:
         shift, gram = np.zeros(block.width), np.zeros((block.width, block.width))
         if block.intercept and block.size:
-            step = block.size // 64 + 1
+            step = block.size // 32 + 1
             sample = np.array([column[::step] for column in block.dense], dtype=float)
             shift[block.at] = sample.sum(axis=1) / sample.shape[1]
             shift[0] = 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -99,7 +99,7 @@ class Rows:
         return np.concatenate(self.reduce(_positions))
 
 
-def _on_frame(screen: Screen, work: Callable[[Frame], Any], block: Block, offset: int) -> Any:
+def _on_frame(screen: Screen, work: Callable[[Frame], State], block: Block, offset: int) -> State:
     return work(screen(block, offset).used)
 
 

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
@@ -17,6 +17,8 @@ Output = TypeVar("Output")
 
 # More threads than this gain nothing against the memory's speed, and each holds a block.
 _MOST_THREADS = 8
+
+_caller = threading.local()
 
 
 def thread_count() -> int:
@@ -35,7 +37,8 @@ def map_in_order(work: Callable[[Item], Output], items: Iterable[Item]) -> Itera
     pending: deque[Future[Output]] = deque()
     # Given away one by one, so that this frame does not keep the first blocks alive.
     head = (first.pop(0) for _ in range(2))
-    with blas.single_threaded(), ThreadPoolExecutor(threads) as pool:
+    pool = _pool(threads)
+    with blas.single_threaded():
         try:
             for item in chain(head, rest):
                 pending.append(pool.submit(work, item))
@@ -44,7 +47,18 @@ def map_in_order(work: Callable[[Item], Output], items: Iterable[Item]) -> Itera
             while pending:
                 yield pending.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            wait([future for future in pending if not future.cancel()])
+
+
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """The calling thread's own, kept because new threads take milliseconds to find their cores.
+
+    A forked process has none of its parent's threads, so it starts anew.
+    """
+    if getattr(_caller, "owner", None) != (os.getpid(), threads):
+        _caller.owner, _caller.pool = (os.getpid(), threads), ThreadPoolExecutor(threads)
+    pool: ThreadPoolExecutor = _caller.pool
+    return pool
 
 
 def steady_blas(width: int) -> AbstractContextManager[None]:

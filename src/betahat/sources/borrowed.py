@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from betahat.errors import DataError
 from betahat.messages import Text
 
-SAMPLE_STEP = 1024
+SAMPLE_STEP = 4096
 TILE_SHAPE = (16, 256)
 TILE_ROWS = TILE_SHAPE[0] * TILE_SHAPE[1]
 """Every block starts at a multiple of this, whatever its width."""

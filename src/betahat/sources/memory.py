@@ -24,7 +24,7 @@ from betahat.sources.blocks import (
     Source,
     rows_per_block,
 )
-from betahat.sources.borrowed import Fingerprint, contiguous
+from betahat.sources.borrowed import TILE_ROWS, Fingerprint, contiguous
 from betahat.sources.cells import gap_notes
 from betahat.sources.labelled import Labelled
 from betahat.sources.options import Reading
@@ -74,9 +74,20 @@ class MemorySource(Source):
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         readers = {column.name: self._reader(column) for column in columns}
-        step = rows_per_block(len(columns))
+        step = self._step(list(readers.values()))
         starts = range(0, max(self._rows, 1), step)
         return [_Rows(slice(start, min(start + step, self._rows)), readers) for start in starts]
+
+    def _step(self, readers: Sequence["_Reader"]) -> int:
+        """Rows for an even number of equal blocks, so that no thread is left to finish alone."""
+        longest = rows_per_block(len(readers))
+        if self._rows * len(readers) <= COPIED_CELLS:
+            return longest
+        if all(reader.stored.array is not None and not reader.strided for reader in readers):
+            # Views take no memory, and fewer blocks keep the threads waiting less for Python.
+            longest *= 2
+        blocks = 2 * -(-self._rows // (2 * longest))
+        return -(-self._rows // (blocks * TILE_ROWS)) * TILE_ROWS
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
         decided = [note for column in columns for note in self._find(column.name).notes(column)]
