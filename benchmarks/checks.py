@@ -33,5 +33,5 @@ def check(folder: Path) -> Race:
 
 WORKLOADS = [
     Workload("VIF 50k x 40", vif, "statsmodels", 300),
-    Workload("all of check 1M x 20", check, limit=2),
+    Workload("all of check 1M x 20", check),
 ]

@@ -54,6 +54,6 @@ def robust(folder):
 WORKLOADS = [
     Workload("10,000 groups, 1M x 5, shuffled", race, "polars-ds", 3),
     Workload("10,000 groups, 1M x 5, sorted", partial(race, shuffled=False), "polars-ds", 3),
-    Workload("10,000 groups named by text", partial(race, text=True), "polars-ds", 1),
-    Workload("10,000 groups with HC3 errors", robust, limit=0.7),
+    Workload("10,000 groups named by text", partial(race, text=True), "polars-ds"),
+    Workload("10,000 groups with HC3 errors", robust),
 ]

@@ -48,6 +48,10 @@ def close(ours, theirs, rtol=1e-6):
     np.testing.assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), rtol=rtol)
 
 
+def duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
 def run_betahat(*arguments):
     """The command's standard output, from a process of its own."""
     command = [sys.executable, "-m", "betahat", *map(str, arguments)]

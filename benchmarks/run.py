@@ -8,12 +8,8 @@ import tempfile
 from pathlib import Path
 
 import scipy.linalg  # noqa: F401  (loads the second BLAS, so that it is listed)
-from harness import best_time
+from harness import best_time, duration
 from threadpoolctl import threadpool_info
-
-
-def duration(seconds):
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
 def measure(workload):
@@ -43,6 +39,8 @@ def main(words):
         for workload in getattr(importlib.import_module(file.stem), "WORKLOADS", ()):
             if not words or any(word == file.stem or word in workload.name for word in words):
                 print("|", " | ".join([workload.name, *measure(workload)]), "|", flush=True)
+    if not words or "interfaces" in words:
+        importlib.import_module("interfaces").main()
 
 
 if __name__ == "__main__":

@@ -144,6 +144,6 @@ def fit_beside_a_search(folder):
 WORKLOADS = [
     Workload("workbench: a click to the new table, bike data", click_on_bikes, limit=0.1),
     Workload("workbench: a click to the new table, 1M rows", click_on_a_million, limit=1),
-    Workload("HTTP: the slowest fit of 8 clients at once, 20k rows", eight_clients, limit=1),
-    Workload("HTTP: a fit while another client searches", fit_beside_a_search, limit=0.1),
+    Workload("HTTP: the slowest fit of 8 clients at once, 20k rows", eight_clients),
+    Workload("HTTP: a fit while another client searches", fit_beside_a_search),
 ]

@@ -246,3 +246,17 @@ def test_eight_clients_at_once_all_get_right_answers(server):
 
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(client, range(8)))) == 8
+
+
+def test_a_labelled_scale_can_be_read_as_its_codes(server, tmp_path):
+    import pandas as pd
+    import pyreadstat
+
+    table = pd.DataFrame({"q1": [1.0, 2, 3, 3, 1, 2], "x": [1.0, 2, 4, 3, 0, 3]})
+    labels = {"q1": {1: "low", 2: "mid", 3: "high"}}
+    pyreadstat.write_sav(table, tmp_path / "survey.sav", variable_value_labels=labels)
+    dataset = server.upload((tmp_path / "survey.sav").read_bytes())
+    assert server.api.post(f"{dataset}/fit", json={"formula": "q1 ~ x"}).status_code == 400
+    server.api.put(f"{dataset}/reading", json={"codes": ["q*"]}).raise_for_status()
+    slope = server.ask(f"{dataset}/fit", formula="q1 ~ x")["coefficients"][1]["estimate"]
+    assert slope == pytest.approx(np.polyfit(table["x"], table["q1"], 1)[0])

@@ -32,6 +32,13 @@ def distinct(values: Values) -> tuple[Values, Indices]:
     return np.unique(values, return_inverse=True)
 
 
+def occurring(values: Values) -> tuple[Values, Indices]:
+    """The same for cells without gaps, with only the values that are present."""
+    keys, codes = distinct(values)
+    present = np.bincount(codes, minlength=len(keys)) > 0
+    return keys[present], (np.cumsum(present) - 1)[codes]
+
+
 def label(value: Any, kind: Kind) -> str:
     """Any value as a level."""
     return value if isinstance(value, str) else spelling(value, kind)

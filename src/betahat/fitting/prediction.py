@@ -18,16 +18,14 @@ from betahat.errors import DataError, Note, require_choice
 from betahat.fitting.notes import filled_cells, level_name
 from betahat.formula import Variable
 from betahat.formula.names import match
-from betahat.inference.estimates import critical_value
+from betahat.inference.estimates import critical_value, fitted_variances
 from betahat.inference.residuals import smearing
 from betahat.inference.scale import response_scale
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.projection import row_variances
 from betahat.numerics.solution import Solution
 from betahat.numerics.summaries import Range
-from betahat.numerics.triangle import column_lengths
 from betahat.passes.engine import Dataset
 from betahat.passes.residuals import FittedRows
 from betahat.result.covariance import Covariance
@@ -120,7 +118,7 @@ class Predictor:
 
         prediction = matrix.times(solution.centered, solution.shift) + solution.offset
         prediction[~usable] = np.nan
-        variances = self._variances(matrix)
+        variances = fitted_variances(matrix, solution, self.covariance)
         flags.mark(np.isnan(variances) & usable, "no_interval", "")
         if self.interval == "prediction":
             variances += solution.variance / self._weights(frame, usable, flags)
@@ -164,17 +162,6 @@ class Predictor:
         aliased = np.flatnonzero(~self.solution.kept)
         for column, rows in zip(aliased, off & (flags.worst == 0), strict=True):
             flags.mark(rows, "inestimable", self.design.names[column], _INESTIMABLE)
-
-    def _variances(self, matrix: BlockMatrix) -> Vector:
-        """Of the fitted mean; NaN where a robust one would rest on a row of leverage 1."""
-        solution, meat, blind = self.solution, self.covariance.meat, self.covariance.blind
-        if meat is None:
-            return row_variances(matrix, solution) * solution.variance
-        variances = row_variances(matrix, solution, meat)
-        if blind is not None:
-            shares = column_lengths(matrix.times(blind @ solution.root.T, solution.shift)) ** 2
-            variances[shares > 1e-14 * row_variances(matrix, solution)] = np.nan
-        return variances
 
     def _weights(self, frame: Frame, usable: Mask, flags: _Flags) -> Vector | float:
         name = self.design.recipe.options.weights

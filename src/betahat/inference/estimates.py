@@ -9,6 +9,9 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.projection import row_variances
+from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import column_lengths
 from betahat.result.covariance import Covariance
 from betahat.result.model import Model, once
@@ -91,6 +94,17 @@ def robust_errors(meat: Matrix, variance: float, directions: Matrix) -> Vector:
     variances = np.einsum("ij,ij->i", directions @ meat, directions)
     noise = _NO_VARIANCE * max(variance, meat.diagonal().max()) * column_lengths(directions.T) ** 2
     return np.sqrt(np.where(variances < noise, np.nan, variances))
+
+
+def fitted_variances(block: BlockMatrix, solution: Solution, covariance: Covariance) -> Vector:
+    """Of each row's fitted mean; NaN where a robust one would rest on a row of leverage 1."""
+    if covariance.meat is None:
+        return row_variances(block, solution) * solution.variance
+    variances = row_variances(block, solution, covariance.meat)
+    if covariance.blind is not None:
+        along = column_lengths(block.times(covariance.blind @ solution.root.T, solution.shift))
+        variances[along**2 > 1e-14 * row_variances(block, solution)] = np.nan
+    return variances
 
 
 def covariance_matrix(model: Model) -> Matrix:

@@ -11,7 +11,7 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.design.levels import distinct
+from betahat.design.levels import occurring
 from betahat.errors import DataError, OptionError
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
@@ -229,9 +229,7 @@ def _numbered(values: Values) -> tuple[Values, Indices]:
     """The distinct values, and each value's place among them."""
     if values.dtype.kind == "T":
         return np.unique(values, return_inverse=True)
-    keys, codes = distinct(values)
-    present = np.bincount(codes) > 0
-    return keys[present], (np.cumsum(present) - 1)[codes]
+    return occurring(values)
 
 
 def _clustered(design: Design, solution: Solution, frame: Frame) -> tuple[Any, list[Matrix]]:

@@ -12,13 +12,12 @@ from betahat.design.frame import Frame
 from betahat.design.levels import count_codes
 from betahat.fitting.notes import level_name
 from betahat.formula import Variable
-from betahat.inference.estimates import critical_value
+from betahat.inference.estimates import critical_value, fitted_variances
 from betahat.inference.scale import response_scale
 from betahat.lazy import cached_property
 from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import Indices, Mask, Matrix, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.projection import row_variances
 from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import Triangle, triangulate
 from betahat.result.covariance import Covariance
@@ -168,14 +167,8 @@ class Fitted:
         return [self.design.names[j] for j in absent[aliased]], vectors[aliased], bounds[aliased]
 
     def _margin(self, matrix: BlockMatrix, covariance: Covariance) -> Vector:
-        solution, meat = self.solution, covariance.meat
-        variances = row_variances(matrix, solution, meat)
-        if meat is None:
-            variances *= solution.variance
-        variances += solution.variance / (1.0 if matrix.weights is None else matrix.weights)
-        if covariance.blind is not None:
-            along = matrix.times(covariance.blind @ solution.root.T, solution.shift)
-            variances[(along**2).sum(axis=0) > 1e-14 * row_variances(matrix, solution)] = np.nan
+        variances = fitted_variances(matrix, self.solution, covariance)
+        variances += self.solution.variance / (1.0 if matrix.weights is None else matrix.weights)
         level = self.design.recipe.options.level
         margin: Vector = critical_value(covariance.df, level) * np.sqrt(variances)
         return margin

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.design.frame import Frame
-from betahat.design.levels import distinct
+from betahat.design.levels import occurring
 from betahat.design.screening import Tally
 from betahat.errors import OptionError
 from betahat.fitting.notes import require_rows
@@ -195,12 +195,11 @@ def _balance(sizes: Sequence[int], count: int) -> Values:
 
 def _groups(column: str, frame: Frame) -> tuple[list[Any], Indices]:
     cells = frame[column]
-    keys, codes = distinct(cells.codes if isinstance(cells, Codes) else cells)
-    present = np.bincount(codes, minlength=len(keys)) > 0
-    found = keys[present].tolist()
+    keys, codes = occurring(cells.codes if isinstance(cells, Codes) else cells)
+    found = keys.tolist()
     if isinstance(cells, Codes):
         found = [cells.labels[code] for code in found]
-    return found, (np.cumsum(present) - 1)[codes]
+    return found, codes
 
 
 def _group_sizes(column: str, frame: Frame) -> Counter[Any]:

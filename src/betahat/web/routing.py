@@ -62,14 +62,18 @@ async def _call(
     return Call(request, lang or language_of(request), state.workspace, state.jobs)
 
 
+Settings = Annotated[list[Annotated[str, Field(max_length=100)]] | None, Query(max_length=20)]
+
+
 async def _reading(
     encoding: Setting = None,
     separator: Setting = None,
     decimal: Setting = None,
     sheet: Setting = None,
     case: Setting = None,
-    na: Annotated[list[Annotated[str, Field(max_length=100)]] | None, Query(max_length=20)] = None,
+    na: Settings = None,
     dates: Setting = None,
+    codes: Settings = None,
 ) -> ReadingOptions:
     return ReadingOptions(
         encoding=encoding,
@@ -79,6 +83,7 @@ async def _reading(
         case=case,
         na=na,
         dates=dates,
+        codes=codes,
     )
 
 

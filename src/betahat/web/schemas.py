@@ -45,6 +45,7 @@ class ReadingOptions(Strict):
     case: str | None = one_of("merge", "keep")
     na: list[Name] | None = Field(default=None, max_length=100)
     dates: str | None = one_of("ymd", "dmy", "mdy")
+    codes: list[Name] | None = Field(default=None, max_length=100)
 
     def reading(self) -> dict[str, Any]:
         return {k: v for k, v in self._given(ReadingOptions, Strict).items() if v != []}

@@ -41,14 +41,12 @@ export function readingControls(reading, found, set) {
   };
   const each = (values, naming) => [values.map((value) => [value, naming(value)]), naming];
   const isText = !found.format || found.format === "csv";
-  const setMarks = (text) =>
-    set("na")(
-      text
-        .split(",")
-        .map((mark) => mark.trim())
-        .filter(Boolean),
-    );
-  const marks = textBox(reading.na?.join(", "), setMarks, { placeholder: "-999, ?", pause: 1500 });
+  const list = (name, placeholder) => {
+    const items = (text) => text.split(",").map((item) => item.trim());
+    const change = (text) => set(name)(items(text).filter(Boolean));
+    const box = textBox(reading[name]?.join(", "), change, { placeholder, pause: 1500 });
+    return field(`reading-${name}`, label(name), box, { hint: t("na_hint") });
+  };
   return h(
     ".fields",
     isText && choice("encoding", ...each(ENCODINGS, encodingName)),
@@ -63,6 +61,7 @@ export function readingControls(reading, found, set) {
     choice("decimal", ...each(Object.keys(DECIMALS), decimalName)),
     choice("dates", worded("dates", ["ymd", "dmy", "mdy"])),
     choice("case", worded("case", ["merge", "keep"])),
-    field("reading-na", label("na"), marks, { hint: t("na_hint") }),
+    list("na", "-999, ?"),
+    ["sav", "dta"].includes(found.format) && list("codes", "q1, q*"),
   );
 }
