@@ -99,6 +99,7 @@ class FileSource(Source):
         for column in columns:
             self._require(column.name)
         self._survey({c.name: c.kind is Kind.TEXT and not self._is_typed(c.name) for c in columns})
+        self._align([column.name for column in columns])
         conversions = {column.name: self._conversion(column) for column in columns}
         as_text = frozenset(name for name in conversions if self._surveyed[name].as_text)
         all_kept = conversions.keys() <= self._kept.keys()
@@ -217,6 +218,13 @@ class FileSource(Source):
         for name in textual:
             new[name].text.surroundings = around
             new[name].as_text |= not new[name].text.survey.has_parsed
+
+    def _align(self, names: Sequence[str]) -> None:
+        """Columns kept by different surveys may be cut differently: one more spares every pass."""
+        if not all(name in self._kept for name in names):
+            return
+        if len({tuple(kept.division for kept in self._kept[name]) for name in names}) > 1:
+            self._survey({name: self._surveyed.pop(name).as_text for name in names})
 
     def _survey_apart(
         self,

@@ -26,6 +26,10 @@ class KeptColumn:
     conversion: Conversion | None = None
     size: int = 0
 
+    @property
+    def division(self) -> tuple[int, ...]:
+        return tuple(map(len, self.lines))
+
     def add(self, name: str, piece: Piece) -> int:
         """Keep the next piece, and give the bytes that it takes."""
         series = piece.columns[name]
@@ -51,7 +55,7 @@ def kept_rows(
     columns: Mapping[str, KeptColumn], conversions: Mapping[str, Conversion], spans: Sequence[Span]
 ) -> Sequence[Sequence[Rows] | None]:
     """The rows of each span of one file, or `None` where they must be read again."""
-    divisions = {tuple(map(len, column.lines)) for column in columns.values()}
+    divisions = {column.division for column in columns.values()}
     if len(divisions) != 1 or not all(columns[n].convert(c) for n, c in conversions.items()):
         return [None] * len(spans)
     marks: GapMarks = Counter()
