@@ -223,7 +223,7 @@ def test_any_change_to_a_large_array_is_refused_by_name(matrix, order, change):
 
 
 def test_a_change_shows_whatever_the_size_of_the_blocks():
-    matrix = np.zeros((140_000, 70), np.int8, order="F")
+    matrix = np.zeros((300_000, 70), np.int8, order="F")
     source = open_source(matrix)
     assert len(blocks(source)) != len(blocks(source, ["x1"]))
     whole(source)
@@ -246,9 +246,10 @@ def test_a_part_pickles_as_its_own_cells(matrix):
     part = source.parts([source.column("1"), source.column("g")])[1]
     pickled = pickle.dumps(part)
     (block,) = pickle.loads(pickled).blocks()
+    start = next(source.parts([source.column("1"), source.column("g")])[0].blocks()).size
     assert len(pickled) < 9.1 * block.size
-    assert np.array_equal(block.cells["1"], matrix[block.size : 2 * block.size, 1])
-    assert str(source.place(next(part.blocks()), 2)) == f"the row with index {block.size + 2}"
+    assert np.array_equal(block.cells["1"], matrix[start : start + block.size, 1])
+    assert str(source.place(next(part.blocks()), 2)) == f"the row with index {start + 2}"
 
 
 def test_a_table_without_rows_has_no_blocks():

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from inference.answers import DATA, close, codes, options
 
 import betahat as bh
@@ -70,3 +71,13 @@ def test_clusters_may_be_text_or_fractions(small_blocks):
     for firm in (pl.format("firm {}", "firm"), pl.col("firm") / 2, pl.col("firm") + 2**60):
         data = small_blocks(DATA.with_columns(firm=firm), 2)
         close(errors(bh.ols("y ~ x + wide", data, cluster="firm")), expected, 1e-11)
+
+
+def test_thousands_of_text_clusters_that_recur_in_every_block(small_blocks):
+    rng = np.random.default_rng(0)
+    codes, x = np.tile(np.arange(2000), 12), rng.normal(size=24_000)
+    y = x + rng.normal(size=2000)[codes] + rng.normal(size=24_000)
+    table = {"y": y, "x": x, "g": [f"a{code:04}" for code in codes]}
+    fit = bh.ols("y ~ x", small_blocks(table, 2000), cluster="g")
+    peer = sm.OLS(y, sm.add_constant(x)).fit(cov_type="cluster", cov_kwds={"groups": codes})
+    np.testing.assert_allclose(fit.coefficients["std_error"], peer.bse, rtol=1e-10)

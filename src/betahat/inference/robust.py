@@ -227,9 +227,12 @@ class _ClusterSums:
 
 def _numbered(values: Values) -> tuple[Values, Indices]:
     """The distinct values, and each value's place among them."""
-    if values.dtype.kind == "T":
-        return np.unique(values, return_inverse=True)
-    return occurring(values)
+    if values.dtype != object:
+        return occurring(values)
+    # Not NumPy's own strings: sorting those can crash the process when they come in sorted runs.
+    places: dict[str, int] = {}
+    codes = [places.setdefault(text, len(places)) for text in values.tolist()]
+    return np.array(list(places), dtype=object), np.array(codes, dtype=np.intp)
 
 
 def _clustered(design: Design, solution: Solution, frame: Frame) -> tuple[Any, list[Matrix]]:
@@ -238,9 +241,7 @@ def _clustered(design: Design, solution: Solution, frame: Frame) -> tuple[Any, l
     cells = frame[str(design.recipe.options.cluster)]
     keys, codes = _numbered(cells.codes if isinstance(cells, Codes) else cells)
     if isinstance(cells, Codes):
-        keys = np.array(
-            [cells.labels[code] for code in keys.tolist()], dtype=np.dtypes.StringDType()
-        )
+        keys = np.array([cells.labels[code] for code in keys.tolist()], dtype=object)
     block, blind = design.augmented(frame), []
     scores = np.zeros((block.width, len(keys)))
     for tile, alone in _scores(block, solution):

@@ -51,6 +51,11 @@ class Tile:
     dense: Matrix
     at: Indices
     strands: Sequence[Strand]
+    padded: Matrix | None = None
+    """`dense` with zeros after it to a multiple of four, which BLAS squares up to twice as fast.
+
+    It is ignored once `dense` has been replaced by another array.
+    """
 
     def times(self, b: Matrix) -> Matrix:
         """Z b for a vector b, or one such product for each row of a matrix."""
@@ -99,7 +104,10 @@ class Tile:
     def add_gram(self, gram: Matrix) -> None:
         """Add Z'Z. A factor's share of it is counts and grouped sums."""
         # np.dot, unlike @, lets other threads run when the product is this small.
-        square = np.dot(self.dense, self.dense.T)
+        padded = self.padded
+        if padded is None or padded.base is not self.dense.base:
+            padded = self.dense
+        square = np.dot(padded, padded.T)[: len(self.at), : len(self.at)]
         if not self.strands:
             gram += square
             return
@@ -155,16 +163,18 @@ class BlockMatrix:
         """
         fitting = TILE_CELLS // max(len(self.dense), outputs, 1)
         length = max(2048 if outputs < 2048 else 512, min(1 << 15, 1 << fitting.bit_length() - 1))
-        buffer = np.empty(len(self.dense) * min(length, self.size))
+        count, padded_count = len(self.dense), len(self.dense) + -len(self.dense) % 4
+        buffer = np.empty(padded_count * min(length, self.size))
         # NumPy scalars, so that narrow columns are widened before and not after the subtraction.
         offsets = list(np.zeros(len(self.at)) if shift is None else shift[self.at])
         for start in range(0, self.size, length):
             rows = slice(start, min(start + length, self.size))
-            shape = len(self.dense), rows.stop - start
-            dense = buffer[: shape[0] * shape[1]].reshape(shape)
+            padded = buffer[: padded_count * (rows.stop - start)].reshape(-1, rows.stop - start)
+            dense, padded[count:] = padded[:count], 0.0
             for column, offset, out in zip(self.dense, offsets, dense, strict=True):
                 np.subtract(column[rows], offset, out=out)
-            yield Tile(rows, self.width, dense, self.at, [s.rows(rows) for s in self.strands])
+            strands = [strand.rows(rows) for strand in self.strands]
+            yield Tile(rows, self.width, dense, self.at, strands, padded)
 
     def weighted_tiles(self, shift: Vector | None = None, *, outputs: int = 0) -> Iterator[Tile]:
         """As `tiles`, with each row multiplied by the root of its weight."""

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -74,20 +75,20 @@ class MemorySource(Source):
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         readers = {column.name: self._reader(column) for column in columns}
-        step = self._step(list(readers.values()))
-        starts = range(0, max(self._rows, 1), step)
-        return [_Rows(slice(start, min(start + step, self._rows)), readers) for start in starts]
+        edges = self._edges(list(readers.values()))
+        return [_Rows(slice(start, stop), readers) for start, stop in pairwise(edges)]
 
-    def _step(self, readers: Sequence["_Reader"]) -> int:
-        """Rows for an even number of equal blocks, so that no thread is left to finish alone."""
+    def _edges(self, readers: Sequence["_Reader"]) -> list[int]:
+        """Of an even number of equal blocks, so that no thread is left to finish alone."""
         longest = rows_per_block(len(readers))
-        if self._rows * len(readers) <= COPIED_CELLS:
-            return longest
+        if self._rows <= longest and self._rows * len(readers) <= COPIED_CELLS:
+            return [0, self._rows]
         if all(reader.stored.array is not None and not reader.strided for reader in readers):
             # Views take no memory, and fewer blocks keep the threads waiting less for Python.
             longest *= 2
         blocks = 2 * -(-self._rows // (2 * longest))
-        return -(-self._rows // (blocks * TILE_ROWS)) * TILE_ROWS
+        starts = (round(self._rows * i / blocks / TILE_ROWS) * TILE_ROWS for i in range(blocks))
+        return [*sorted({start for start in starts if start < self._rows}), self._rows]
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
         decided = [note for column in columns for note in self._find(column.name).notes(column)]
