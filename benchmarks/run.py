@@ -1,6 +1,7 @@
 """Run the benchmarks: all of them, or those whose subject or name holds one of the given words."""
 
 import importlib
+import logging
 import os
 import platform
 import sys
@@ -31,6 +32,8 @@ def measure(workload):
 
 
 def main(words):
+    # Importing pyfixest turns on the logs of every library.
+    logging.disable(logging.INFO)
     blas = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
     kernels = sorted({f"{pool['internal_api']} {pool.get('architecture', '')}" for pool in blas})
     print(f"{os.cpu_count()} cores, {platform.machine()}, BLAS kernel: {', '.join(kernels)}\n")
