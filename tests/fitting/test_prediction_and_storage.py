@@ -175,3 +175,12 @@ def test_a_narrow_console_gets_no_traceback(tmp_path, encoding):
         done = subprocess.run([*command, *extra], capture_output=True, env=environment)
         assert (done.returncode, done.stderr) == (0, b"")
     assert json.loads(done.stdout)["coefficients"][1]["term"] == "é😀"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows passes arguments as text")
+def test_a_hangul_formula_survives_an_ascii_locale(tmp_path):
+    TABLE.write_csv(tmp_path / "data.csv")
+    command = [sys.executable, "-m", "betahat", "fit", "data.csv", "y ~ `기온 차`", "--json"]
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run(command, capture_output=True, env=environment, cwd=tmp_path)
+    assert json.loads(done.stdout)["coefficients"][1]["term"] == "`기온 차`"

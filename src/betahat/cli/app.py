@@ -54,7 +54,13 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # In an ASCII locale, a formula's Hangul arrives as escaped bytes. Paths must stay so.
+    arguments = [
+        os.fsencode(word).decode(errors="replace")
+        if "~" in word and not word.isprintable()
+        else word
+        for word in (sys.argv[1:] if arguments is None else arguments)
+    ]
     # Starting up makes many objects and no garbage: searching them takes a tenth of a small fit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
