@@ -15,6 +15,9 @@ from betahat.result.records import plain
 from betahat.sources.blocks import polars_table
 
 if TYPE_CHECKING:
+    import matplotlib.figure
+
+    from betahat.plots import Figure
     from betahat.tables import Document
 
 
@@ -76,6 +79,25 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+class PlottedResult(Result):
+    """A result that has one plot."""
+
+    @abstractmethod
+    def figure(self) -> "Figure":
+        """The plot as data, in no language yet."""
+
+    def plot(
+        self, path: PathLike | None = None, *, lang: Language = "en"
+    ) -> "matplotlib.figure.Figure":
+        """Draw `figure`, and write it to `path` as PNG, SVG or PDF if that is given."""
+        from betahat import plots
+
+        require_choice("lang", lang, LANGUAGES)
+        if path is None:
+            return plots.draw(self.figure(), lang)
+        return plots.save(self.figure(), path, lang, inputs=self.origin.paths)
 
 
 class HasModel:

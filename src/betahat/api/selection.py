@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
-from betahat.api.base import Result
+from betahat.api.base import PlottedResult
 from betahat.api.fit import Fit
 from betahat.api.inputs import FitOptions, prepare
 from betahat.errors import BetahatError, FormulaError, Note, OptionError
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text
-from betahat.output import PathLike
 from betahat.passes.rows import Rows
 from betahat.result.origin import Origin
 from betahat.selection.chosen import Pool
@@ -24,13 +23,11 @@ from betahat.validation.scheme import Scheme
 from betahat.validation.search import Procedure, Proof, cross_validate, hold_out
 
 if TYPE_CHECKING:
-    import matplotlib.figure
-
     from betahat.plots import Figure
     from betahat.tables import Document
 
 
-class Selection(Result):
+class Selection(PlottedResult):
     """The search is done at once. Whatever repeats it waits until it is asked for."""
 
     def __init__(
@@ -104,16 +101,6 @@ class Selection(Result):
         from betahat.plots.selection import path_figure
 
         return path_figure(self._path, self._search.plan)
-
-    def plot(
-        self, path: PathLike | None = None, *, lang: Language = "en"
-    ) -> "matplotlib.figure.Figure":
-        """Draw the score after each step, and write it to `path` as PNG, SVG or PDF if given."""
-        from betahat import plots
-
-        if path is None:
-            return plots.draw(self.figure(), lang)
-        return plots.save(self.figure(), path, lang, inputs=self.origin.paths)
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         search, path, stability = self._search, self._path, None

@@ -3,24 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from betahat.api.base import Result
+from betahat.api.base import PlottedResult
 from betahat.api.inputs import FitOptions, prepare
 from betahat.errors import Note
 from betahat.messages import Language
-from betahat.output import PathLike
 from betahat.passes.rows import Rows
 from betahat.result.origin import Origin
 from betahat.validation.evaluation import Evaluation, evaluate, holdout_content
 from betahat.validation.scheme import LEAVE_ONE_OUT, Scheme
 
 if TYPE_CHECKING:
-    import matplotlib.figure
-
     from betahat.plots import Figure
     from betahat.tables import Document
 
 
-class Validation(Result):
+class Validation(PlottedResult):
     """Scores on held-out rows, pooled over all splits."""
 
     def __init__(self, evaluation: Evaluation, origin: Origin) -> None:
@@ -51,16 +48,6 @@ class Validation(Result):
         from betahat.plots.validation import predicted_against_actual
 
         return predicted_against_actual(self.evaluation)
-
-    def plot(
-        self, path: PathLike | None = None, *, lang: Language = "en"
-    ) -> "matplotlib.figure.Figure":
-        """Draw predicted against actual, and write it to `path` as PNG, SVG or PDF if given."""
-        from betahat import plots
-
-        if path is None:
-            return plots.draw(self.figure(), lang)
-        return plots.save(self.figure(), path, lang, inputs=self.origin.paths)
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         evaluation = self.evaluation

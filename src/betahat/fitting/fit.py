@@ -8,8 +8,6 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.frame import RowFault
-from betahat.design.options import Options
-from betahat.design.recipe import bind
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note
 from betahat.fitting.learning import learn
@@ -19,15 +17,10 @@ from betahat.messages import Text
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import solve
 from betahat.numerics.triangle import decompose
-from betahat.passes.engine import Dataset
 from betahat.passes.rows import Rows, Screen
 from betahat.passes.threads import steady_blas
 from betahat.result.model import Model
 from betahat.sources.blocks import Block
-
-
-def fit_formula(formula: str, data: Dataset, options: Options) -> Model:
-    return fit_rows(Rows.of(data, bind(formula, data.source, options)))
 
 
 def fit_rows(rows: Rows) -> Model:
