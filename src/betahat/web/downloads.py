@@ -13,6 +13,7 @@ from betahat.web.filenames import attachment, download_name
 from betahat.web.routing import Call
 
 _MOST_HEADER_BYTES = 12_000
+_CHUNK_BYTES = 1 << 20
 
 
 async def download(
@@ -41,6 +42,10 @@ async def download(
 
 
 def _sent(folder: TemporaryDirectory[str], path: Path) -> Iterator[bytes]:
+    """The last chunk waits until the file is gone, so a client that has it all can rely on that."""
     with folder, path.open("rb") as file:
-        while chunk := file.read(1 << 20):
+        chunk = file.read(_CHUNK_BYTES)
+        while following := file.read(_CHUNK_BYTES):
             yield chunk
+            chunk = following
+    yield chunk
