@@ -163,7 +163,7 @@ def test_how_a_file_was_read(write):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(50), "binary"),
         ("<html>\n<table><tr><td>1</td></tr></table>", "HTML"),
         ('[{"y": 1, "x": 2}]', "JSON"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
     ],
 )
 def test_a_broken_file_is_refused_as_what_it_is(read, write, content, words):
