@@ -9,14 +9,15 @@ from betahat.version import __version__
 if TYPE_CHECKING:
     from betahat.api.comparison import compare
     from betahat.api.description import describe
-    from betahat.api.fit import Fit, load, ols
+    from betahat.api.fit import load, ols
     from betahat.api.from_sklearn import from_sklearn
     from betahat.api.groups import ols_by
-    from betahat.api.reporting import report
     from betahat.api.selection import select
     from betahat.api.suggestion import suggest
     from betahat.api.validation import validate
     from betahat.demo import demo_data
+    from betahat.results.fit import Fit
+    from betahat.results.reporting import report
 
 __all__ = [
     "BetahatError",
@@ -38,7 +39,7 @@ __all__ = [
 
 # Each name is imported when it is first used, so that a fit pays for no other feature.
 _HOMES = {
-    "Fit": "api.fit",
+    "Fit": "results.fit",
     "compare": "api.comparison",
     "demo_data": "demo",
     "describe": "api.description",
@@ -46,7 +47,7 @@ _HOMES = {
     "load": "api.fit",
     "ols": "api.fit",
     "ols_by": "api.groups",
-    "report": "api.reporting",
+    "report": "results.reporting",
     "select": "api.selection",
     "suggest": "api.suggestion",
     "validate": "api.validation",

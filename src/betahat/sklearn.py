@@ -7,12 +7,12 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from betahat.api.fit import Fit
 from betahat.api.from_sklearn import fit_features, spread_weights
 from betahat.errors import DataError
-from betahat.fitting.sklearn_features import features
+from betahat.estimators.ols.scikit.features import features
 from betahat.numerics.arrays import Matrix, Vector
-from betahat.storage.model_file import without_rows
+from betahat.results.fit import Fit
+from betahat.results.model_file import without_rows
 
 __all__ = ["OLSRegressor"]
 

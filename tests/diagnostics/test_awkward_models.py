@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.diagnostics.checkup import NAMES
+from betahat.results.checks.checkup import NAMES
 
 random = np.random.default_rng(3)
 A, B, E = random.normal(size=(3, 80))

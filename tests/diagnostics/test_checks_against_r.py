@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.diagnostics.sandwich import Sandwich
+from betahat.results.checks.sandwich import Sandwich
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "checks.json").read_text())
 DATA = pl.DataFrame(REFERENCE["data"], strict=False)

@@ -3,10 +3,12 @@ from collections import Counter
 
 import pytest
 
-from betahat.sources import delimited, filesource, inputs
-from betahat.sources.blocks import Codes
-from betahat.sources.files import open_file
-from betahat.sources.options import Reading
+from betahat.data.blocks import Codes
+from betahat.data.files import inputs
+from betahat.data.files import source as filesource
+from betahat.data.files.opening import open_file
+from betahat.data.formats import delimited
+from betahat.data.options import Reading
 
 
 class Read:

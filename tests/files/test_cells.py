@@ -6,9 +6,9 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from betahat.data.blocks import Column, Kind
+from betahat.data.options import Reading
 from betahat.errors import DataError, OptionError
-from betahat.sources.blocks import Column, Kind
-from betahat.sources.options import Reading
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from betahat.data.files.opening import open_file
 from betahat.errors import DataError
-from betahat.sources.files import open_file
 
 TABLE = {"g": ["a", "b", "a", "b"], "y": [1, 2.5, 4, 3], "x": [10, 20, 30, 40]}
 BODY = "a,1,10\nb,2.5,20\na,4,30\nb,3,40\n"

@@ -12,9 +12,9 @@ import polars as pl
 import pyreadstat
 import pytest
 
+from betahat.data.blocks import Column, Kind
+from betahat.data.formats import workbooks
 from betahat.errors import BetahatError, DataError
-from betahat.sources import workbooks
-from betahat.sources.blocks import Column, Kind
 
 DATA = Path(__file__).parent / "data"
 ROWS = [["y", "x"], [1, 2], [3, 4], [5, 7]]

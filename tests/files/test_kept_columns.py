@@ -3,12 +3,12 @@ import polars as pl
 from numpy.testing import assert_allclose
 
 import betahat as bh
-from betahat.sources import open_source
-from betahat.sources.delimited import DelimitedFile
+from betahat.data import open_source
+from betahat.data.formats.delimited import DelimitedFile
 
 
 def test_columns_from_two_readings_are_not_parsed_again_in_every_pass(tmp_path, monkeypatch):
-    monkeypatch.setattr("betahat.sources.delimited.BLOCK_BYTES", 1_000_000)
+    monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 1_000_000)
     values = np.random.default_rng(0).normal(size=(700_000, 6)).round(6)
     pl.DataFrame(values, list("yabcde")).write_csv(tmp_path / "data.csv")
     source = open_source(tmp_path / "data.csv")

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from betahat import progress
+from betahat.data.blocks import Kind
+from betahat.data.files.opening import open_file
+from betahat.data.formats import columnar
 from betahat.errors import DataError
-from betahat.sources import columnar
-from betahat.sources.blocks import Kind
-from betahat.sources.files import open_file
 
 ROWS = 2000
 

@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import betahat as bh
-from betahat.sources.files import open_file
-from betahat.sources.inputs import Input
-from betahat.sources.records import split_records
+from betahat.data.files.inputs import Input
+from betahat.data.files.opening import open_file
+from betahat.data.formats.lines import split_records
 
 ROWS = 24
 WORDS = {

@@ -1,4 +1,4 @@
-from betahat.sources.blocks import Codes
+from betahat.data.blocks import Codes
 
 
 def read(source, column):

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pytest
 from frames.reading import read
 
+from betahat.data import Reading, open_source
+from betahat.data.blocks import Column, Kind
 from betahat.errors import DataError
-from betahat.sources import Reading, open_source
-from betahat.sources.blocks import Column, Kind
 
 SEOUL = dt.timezone(dt.timedelta(hours=9))
 NOON = dt.datetime(1970, 1, 3, 12)

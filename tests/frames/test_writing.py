@@ -12,9 +12,9 @@ import pytest
 from frames.reading import read
 from polars.testing import assert_frame_equal
 
+from betahat.data import open_source
+from betahat.data.write.writing import SUFFIXES, write_beside, write_table
 from betahat.errors import BetahatError
-from betahat.sources import open_source
-from betahat.sources.writing import SUFFIXES, write_beside, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1", "-1e"]
 PLAIN = ["-5", "-1,234.5", "+3", "-2.5e-3", "-4%", "-", "007", "서울", "a=b", "<r>x</r>"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import betahat as bh
-from betahat.groups import fitting, members, sums, survey
+from betahat.analyses.groups import fitting, members, sums, survey
 
 NUMBERS = ["estimate", "std_error", "t_value", "p_value", "conf_low", "conf_high"]
 

@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose
 
 import betahat as bh
 from betahat import progress
+from betahat.analyses.groups import members, survey
+from betahat.analyses.groups.fitting import fit_groups
 from betahat.api.inputs import prepare
-from betahat.groups import members, survey
-from betahat.groups.fitting import fit_groups
 from betahat.passes.engine import Dataset
 from betahat.passes.rows import Rows
 from betahat.passes.states import merge

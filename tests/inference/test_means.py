@@ -10,7 +10,7 @@ import pytest
 from inference.answers import DATA, close, codes
 
 import betahat as bh
-from betahat.reports.reproduce import command_line, python_code
+from betahat.results.reproduce import command_line, python_code
 
 FIT = bh.ols("y ~ x*a + C(d) + log(p)*z", DATA)
 

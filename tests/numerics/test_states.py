@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from betahat.numerics.matrix import BlockMatrix, Strand
+from betahat.numerics.matrix import BlockMatrix, SparseColumns
 from betahat.passes import quantiles as module
 from betahat.passes.states import merge
 
@@ -30,15 +30,15 @@ def test_quantiles_are_exact_however_little_is_kept(monkeypatch, budget, seed, b
     assert np.isnan(found[3]).all()
 
 
-def test_strands_act_as_the_dummies_that_they_stand_for():
+def test_sparse_columns_act_as_the_dummies_that_they_stand_for():
     rng = np.random.default_rng(0)
     n, slots = 50, rng.integers(0, 4, 50)
-    strands = [
-        Strand(np.array([1, 2, 3]), slots),
-        Strand(np.array([4, 6, 8]), slots, rng.normal(size=n)),
-        Strand(np.array([5, 7]), rng.integers(0, 3, n), rng.normal(size=n)),
+    sparse = [
+        SparseColumns(np.array([1, 2, 3]), slots),
+        SparseColumns(np.array([4, 6, 8]), slots, rng.normal(size=n)),
+        SparseColumns(np.array([5, 7]), rng.integers(0, 3, n), rng.normal(size=n)),
     ]
-    block = BlockMatrix(n, 10, [np.ones(n), rng.normal(size=n)], np.array([0, 9]), strands, True)
+    block = BlockMatrix(n, 10, [np.ones(n), rng.normal(size=n)], np.array([0, 9]), sparse, True)
     x, (tile,) = block.to_array(), block.tiles()
     assert_allclose(x[:, 1:4], np.eye(4)[slots][:, 1:])
     b, v, gram = rng.normal(size=(3, 10)), rng.normal(size=(2, n)), np.zeros((10, 10))

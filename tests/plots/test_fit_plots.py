@@ -13,7 +13,7 @@ import betahat as bh
 from betahat import plots
 from betahat.cli import main
 from betahat.plots import Annotations, Band, Intervals, Line, Points
-from betahat.plots.kinds import KINDS, kinds_for
+from betahat.results.figures.kinds import KINDS, kinds_for
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error:Glyph")
 

@@ -18,11 +18,11 @@ from statsmodels.stats.stattools import durbin_watson
 
 import betahat as bh
 from betahat import tables
-from betahat.api.base import Result
 from betahat.cli import main
 from betahat.messages import Text
-from betahat.reports.reproduce import command_line, python_code
-from betahat.result.origin import Origin
+from betahat.results.base import Result
+from betahat.results.origin import Origin
+from betahat.results.reproduce import command_line, python_code
 
 FORMULA = "count ~ wind + ozone + district"
 AWKWARD = ["<script>", "=1+1", "50% & more_", "a|b", "$x$"]

@@ -9,8 +9,8 @@ import statsmodels.formula.api as smf
 
 import betahat as bh
 from betahat import tables
-from betahat.reports.labels import Labels
-from betahat.reports.narrative import results_paragraphs
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.narrative import results_paragraphs
 
 
 def told(formula, data, lang="en", labels=None, **options):

@@ -80,7 +80,7 @@ def test_a_faulty_cell_is_named_by_its_row_in_the_whole(client, frame, column, c
 
 
 def test_a_group_too_large_to_gather_is_fitted_where_its_rows_are(client, frame, monkeypatch):
-    monkeypatch.setattr("betahat.groups.members._GATHERED_CELLS", 10)
+    monkeypatch.setattr("betahat.analyses.groups.members._GATHERED_CELLS", 10)
     groups = bh.ols_by("y ~ x", dd.from_pandas(frame, npartitions=3), by="size", scheduler=client)
     expected = bh.ols("y ~ x", frame[frame["size"] == "large"])
     pd.testing.assert_series_equal(groups.fit("large").residuals, expected.residuals, atol=1e-9)

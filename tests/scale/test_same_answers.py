@@ -8,7 +8,7 @@ from scale.agreeing import assert_same
 from statsmodels.stats.stattools import durbin_watson
 
 import betahat as bh
-from betahat.plots.kinds import KINDS
+from betahat.results.figures.kinds import KINDS
 
 FORMULA = "y ~ x + z + g"
 
@@ -52,8 +52,8 @@ def test_what_reaches_across_parts_is_that_of_statsmodels(client, parts, table, 
 
 
 def test_spans_of_a_file_know_their_lengths(client, table, tmp_path, large, monkeypatch):
-    monkeypatch.setattr("betahat.sources.delimited.BLOCK_BYTES", 12_000)
-    monkeypatch.setattr("betahat.sources.delimited.SPAN_BYTES", 20_000)
+    monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 12_000)
+    monkeypatch.setattr("betahat.data.formats.delimited.SPAN_BYTES", 20_000)
     lines = table.write_csv().splitlines()
     lines[300:300] = ["", ""]
     path = tmp_path / "spans.csv"

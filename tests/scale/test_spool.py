@@ -8,9 +8,9 @@ import pytest
 from scale.agreeing import assert_same
 
 import betahat as bh
+from betahat.data import open_source
+from betahat.data.formats.delimited import DelimitedFile
 from betahat.errors import DataError
-from betahat.sources import open_source
-from betahat.sources.delimited import DelimitedFile
 
 FORMULA = "y ~ scale(x) + z + g"
 
@@ -30,10 +30,10 @@ def expected(path):
 @pytest.fixture
 def parsed(expected, large, monkeypatch):
     """The rows of each piece that is parsed, where few fit in memory."""
-    monkeypatch.setattr("betahat.sources.delimited.BLOCK_BYTES", 10_000)
-    monkeypatch.setattr("betahat.sources.delimited.SPAN_BYTES", 20_000)
-    monkeypatch.setattr("betahat.sources.filesource.KEPT_BYTES", 50_000)
-    monkeypatch.setattr("betahat.sources.delimited.LARGEST_BYTES", 0)
+    monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 10_000)
+    monkeypatch.setattr("betahat.data.formats.delimited.SPAN_BYTES", 20_000)
+    monkeypatch.setattr("betahat.data.files.source.KEPT_BYTES", 50_000)
+    monkeypatch.setattr("betahat.data.formats.delimited.LARGEST_BYTES", 0)
     counts, parse = [], DelimitedFile._parse
 
     def counting(self, records, *rest):
@@ -72,7 +72,7 @@ def test_without_a_disk_each_pass_parses(path, expected, parsed, table, monkeypa
         raise OSError(errno.EROFS, "read-only")
 
     if lack == "room":
-        monkeypatch.setattr("betahat.sources.spool.SHARE_OF_FREE_SPACE", 0)
+        monkeypatch.setattr("betahat.data.files.spool.SHARE_OF_FREE_SPACE", 0)
     else:
         monkeypatch.setattr("tempfile.TemporaryFile", refuse)
     assert_same(bh.ols(FORMULA, path, cluster="store").to_dict(), expected)

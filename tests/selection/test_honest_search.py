@@ -10,8 +10,8 @@ from sklearn.model_selection import KFold, train_test_split
 
 import betahat as bh
 from betahat import progress
-from betahat.reports.reproduce import python_code
-from betahat.selection import subsets
+from betahat.analyses.select import subsets
+from betahat.results.reproduce import python_code
 
 FORMULA = "y ~ a + b + c + d + g + h"
 

@@ -270,7 +270,7 @@ def test_a_group_is_left_out_of_the_dot_and_never_imputed(data):
 
 def test_splits_that_do_not_fit_in_memory_together_give_the_same(data, monkeypatch):
     whole = bh.validate("log(y) ~ x + g", data).to_dict()
-    monkeypatch.setattr("betahat.validation.folds._MOST_CELLS", 300)
+    monkeypatch.setattr("betahat.analyses.validate.folds._MOST_CELLS", 300)
     batched = bh.validate("log(y) ~ x + g", data).to_dict()
     assert_allclose(three(batched["original"]), three(whole["original"]), rtol=1e-11)
 

@@ -7,7 +7,7 @@ from web.driving import Workbench
 
 import betahat as bh
 from betahat import tables
-from betahat.plots.kinds import KINDS
+from betahat.results.figures.kinds import KINDS
 
 FORMULA = "count ~ hour + temperature * district + wind + ozone"
 TABS = {

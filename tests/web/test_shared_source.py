@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.sources import filesource
-from betahat.sources.files import open_file
+from betahat.data.files import source as filesource
+from betahat.data.files.opening import open_file
 from betahat.web import shared_source
 from betahat.web.recent import Recent
 from betahat.web.shared_source import SharedSource

@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-from betahat.api.base import Result
-from betahat.api.fit import Fit
+from betahat.analyses.compare.comparison import Entry, ModelComparison, compare_recipes
+from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import DataOptions, FitOptions, chosen, prepare
+from betahat.data.blocks import Source
 from betahat.errors import DataError, Note, OptionError
 from betahat.inference.estimates import coefficients
 from betahat.inference.statistics import statistics
 from betahat.messages import Language, Text
-from betahat.passes.residuals import FittedRows
-from betahat.result.model import Model
-from betahat.result.origin import Origin
-from betahat.result.records import records
-from betahat.sources.blocks import Source
-from betahat.validation.comparison import Contest, Entry, compare_recipes
-from betahat.validation.scheme import Scheme
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
+from betahat.model.strict_json import records
+from betahat.results.base import Result
+from betahat.results.fit import Fit
+from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
     from betahat.tables import Document
@@ -28,36 +28,36 @@ MAX_MODELS = 100
 class Comparison(Result):
     """`fits` are the models, fitted to the rows that are complete for all of them."""
 
-    def __init__(self, contest: Contest, origin: Origin) -> None:
-        self.contest, self.origin = contest, origin
+    def __init__(self, comparison: ModelComparison, origin: Origin) -> None:
+        self.comparison, self.origin = comparison, origin
         self.fits = [
             Fit(entry.model, replace(origin, command="fit", holder="compare", position=i))
-            for i, entry in enumerate(contest.entries)
+            for i, entry in enumerate(comparison.entries)
         ]
 
     @property
     def notes(self) -> Sequence[Note]:
-        return list(self.contest.notes)
+        return list(self.comparison.notes)
 
     @property
     def models(self) -> Any:
         """A row for each model, against the one before it."""
-        rows = list(map(_record, self.contest.entries))
+        rows = list(map(_record, self.comparison.entries))
         source = self.fits[0].model.training_rows.source
         return source.table({name: [row[name] for row in rows] for name in rows[0]})
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
-        contest = self.contest
+        comparison = self.comparison
         models = [
             _record(entry) | {"coefficients": _coefficients(entry.model)}
-            for entry in contest.entries
+            for entry in comparison.entries
         ]
-        return {"models": models, "folds": contest.splits, "seed": contest.scheme.used_seed}
+        return {"models": models, "folds": comparison.splits, "seed": comparison.scheme.used_seed}
 
     def document(self) -> "Document":
-        from betahat.reports.comparison import comparison_document
+        from betahat.analyses.compare.document import comparison_document
 
-        return comparison_document(self.contest)
+        return comparison_document(self.comparison)
 
 
 def _coefficients(model: Model) -> list[dict[str, Any]]:

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from betahat.api.base import Result
+from betahat.analyses.describe import ColumnDescription, TableDescription, describe_table
 from betahat.api.inputs import DataOptions, data_options, prepare
-from betahat.description import ColumnDescription, TableDescription, describe_table
+from betahat.data.blocks import Kind, Source
+from betahat.data.cells.series import spelling
+from betahat.data.memory.source import distinct_names
 from betahat.errors import Note
 from betahat.messages import Language
-from betahat.result.origin import Origin
-from betahat.sources.blocks import Kind, Source
-from betahat.sources.memory import distinct_names
-from betahat.sources.series import spelling
+from betahat.results.base import Result
+from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
     from betahat.tables import Document
@@ -88,7 +88,7 @@ class Description(Result):
         }
 
     def document(self) -> "Document":
-        from betahat.reports.description import description_document
+        from betahat.analyses.describe.document import description_document
 
         return description_document(self.table)
 

@@ -8,21 +8,21 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from betahat.api.fit import Fit
 from betahat.api.inputs import DataOptions, prepare
-from betahat.api.prediction import Forecast
+from betahat.data import array_source
+from betahat.data.memory.stored import is_instance
 from betahat.errors import DataError, Note
-from betahat.fitting.fit import fit_rows
-from betahat.fitting.sklearn_audit import audit
-from betahat.fitting.sklearn_features import Features, features, refusing, take_apart
+from betahat.estimators.ols.scikit.audit import audit
+from betahat.estimators.ols.scikit.features import Features, features, refusing, take_apart
 from betahat.formula import Term, quote
 from betahat.messages import Text
+from betahat.model.fitting import fit_rows
+from betahat.model.model import Model
 from betahat.numerics.arrays import Vector
 from betahat.passes.rows import Rows
-from betahat.result.model import Model
-from betahat.result.origin import Origin
-from betahat.sources import array_source
-from betahat.sources.stored import is_instance
+from betahat.results.fit import Fit
+from betahat.results.origin import Origin
+from betahat.results.prediction import Forecast
 
 # A scaled column keeps its name in scikit-learn. Under that name, a saved model would take raw
 # values for scaled ones and predict nonsense, so only the coefficient's label keeps it here.

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from betahat.api.base import Result
-from betahat.api.fit import Fit
+from betahat.analyses.groups.findings import GroupFits
+from betahat.analyses.groups.fitting import fit_groups, group_models
 from betahat.api.inputs import FitOptions, prepare
+from betahat.data.memory.source import distinct_names
 from betahat.errors import Note, OptionError
 from betahat.formula import find_column
-from betahat.groups.fitting import fit_groups, group_models
-from betahat.groups.records import GroupFits
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text, some
+from betahat.model.model import Model
+from betahat.model.strict_json import records
 from betahat.numerics.arrays import Indices
 from betahat.output import PathLike
-from betahat.result.model import Model
-from betahat.result.origin import Origin
-from betahat.result.records import records
-from betahat.sources.memory import distinct_names
+from betahat.results.base import Result
+from betahat.results.fit import Fit
+from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
     from betahat.tables import Document
@@ -73,7 +73,7 @@ class GroupedFit(Result):
 
     def write(self, path: PathLike) -> Path:
         """Write `coefficients` as `.csv`, `.tsv`, `.xlsx` or `.parquet`."""
-        from betahat.sources.writing import write_table
+        from betahat.data.write.writing import write_table
 
         columns = pl.DataFrame(self._coefficient_columns(), nan_to_null=True).to_dict()
         return write_table(columns, path, self.origin.paths)
@@ -95,7 +95,7 @@ class GroupedFit(Result):
         }
 
     def document(self) -> "Document":
-        from betahat.reports.groups import groups_document
+        from betahat.analyses.groups.document import groups_document
 
         return groups_document(self._fits, self._most_rows)
 

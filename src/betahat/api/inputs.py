@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
+from betahat.data import Reading, is_partitioned, open_source, open_spread
 from betahat.design.options import COVARIANCES, Options
 from betahat.design.recipe import bind
 from betahat.errors import OptionError, require_choice
 from betahat.messages import Text
 from betahat.passes.engine import Dataset, LocalEngine
 from betahat.passes.rows import Rows
-from betahat.result.origin import Origin
-from betahat.sources import Reading, is_partitioned, open_source, open_spread
+from betahat.results.origin import Origin
 
 ENGINES = ("local", "dask")
 

@@ -5,22 +5,22 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
-from betahat.api.base import PlottedResult
-from betahat.api.fit import Fit
+from betahat.analyses.select import stability as resampling
+from betahat.analyses.select.chosen import Pool
+from betahat.analyses.select.coding import Terms
+from betahat.analyses.select.plan import ENTER, REMOVE, Plan, find_terms
+from betahat.analyses.select.subsets import require_few
+from betahat.analyses.select.validation import Procedure, SearchValidation, cross_validate, hold_out
+from betahat.analyses.validate import splits as splitting
+from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import FitOptions, prepare
 from betahat.errors import BetahatError, FormulaError, Note, OptionError
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text
 from betahat.passes.rows import Rows
-from betahat.result.origin import Origin
-from betahat.selection.chosen import Pool
-from betahat.selection.coding import Terms
-from betahat.selection.plan import ENTER, REMOVE, Plan, find_terms
-from betahat.selection.subsets import require_few
-from betahat.validation import splits as splitting
-from betahat.validation import stability as resampling
-from betahat.validation.scheme import Scheme
-from betahat.validation.search import Procedure, Proof, cross_validate, hold_out
+from betahat.results.base import PlottedResult
+from betahat.results.fit import Fit
+from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
     from betahat.plots import Figure
@@ -35,7 +35,7 @@ class Selection(PlottedResult):
         procedure: Procedure,
         pool: Pool,
         origin: Origin,
-        on_held_rows: Callable[[Terms], Proof] | None,
+        on_held_rows: Callable[[Terms], SearchValidation] | None,
         resamples: int | None,
     ) -> None:
         self.origin = origin
@@ -75,12 +75,12 @@ class Selection(PlottedResult):
     @property
     def cross_validation(self) -> dict[str, Any] | None:
         """The error of the whole search, repeated inside each fold, beside the full model's."""
-        return self._proof.content() if self._proof and not self._on_held_rows else None
+        return self._validation.content() if self._validation and not self._on_held_rows else None
 
     @property
     def holdout(self) -> dict[str, Any] | None:
         """The same on the held-out rows, for a search with `holdout`."""
-        return self._proof.content() if self._proof and self._on_held_rows else None
+        return self._validation.content() if self._validation and self._on_held_rows else None
 
     @property
     def stability(self) -> Any:
@@ -93,12 +93,12 @@ class Selection(PlottedResult):
     def notes(self) -> Sequence[Note]:
         notes = [*self.fit.notes, *self._pool.doubts(self.fit.model)]
         trial = self._trial
-        notes += trial.notes if isinstance(trial, Proof) else [trial]
+        notes += trial.notes if isinstance(trial, SearchValidation) else [trial]
         return [*notes, *(self._stability.notes if self._stability else ())]
 
     def figure(self) -> "Figure":
         """The path as data, which `betahat.plots` renders."""
-        from betahat.plots.selection import path_figure
+        from betahat.analyses.select.figure import path_figure
 
         return path_figure(self._path, self._search.plan)
 
@@ -125,9 +125,9 @@ class Selection(PlottedResult):
         }
 
     def document(self) -> "Document":
-        from betahat.reports.selection import selection_document
+        from betahat.analyses.select.document import selection_document
 
-        parts = self._search, self._path, self._proof, self._stability
+        parts = self._search, self._path, self._validation, self._stability
         return selection_document(*parts, self.fit.model, self.notes)
 
     def _table(self, columns: Mapping[str, Any]) -> Any:
@@ -138,11 +138,11 @@ class Selection(PlottedResult):
         return self._pool.candidates.labels(self._pool.candidates.everything)
 
     @property
-    def _proof(self) -> Proof | None:
-        return self._trial if isinstance(self._trial, Proof) else None
+    def _validation(self) -> SearchValidation | None:
+        return self._trial if isinstance(self._trial, SearchValidation) else None
 
     @cached_property
-    def _trial(self) -> Proof | Note:
+    def _trial(self) -> SearchValidation | Note:
         # Rows that changed since the search are refused here, and not taken for a failed fold.
         self.fit.model.reduce(bool)
         if self._on_held_rows:

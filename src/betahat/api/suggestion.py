@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-from betahat.api.base import Result
+from betahat.analyses.suggest.suggestion import Advice, advise
+from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import FitOptions, prepare
 from betahat.errors import Note
 from betahat.messages import Language
 from betahat.passes.rows import Rows
-from betahat.result.origin import Origin
-from betahat.validation.scheme import Scheme
-from betahat.validation.suggestion import Advice, advise
+from betahat.results.base import Result
+from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
     from betahat.tables import Document
@@ -54,7 +54,7 @@ class Suggestions(Result):
         }
 
     def document(self) -> "Document":
-        from betahat.reports.suggestion import suggestion_document
+        from betahat.analyses.suggest.document import suggestion_document
 
         return suggestion_document(self.advice)
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from betahat.api.base import PlottedResult
+from betahat.analyses.validate.evaluation import Evaluation, evaluate, holdout_content
+from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, Scheme
 from betahat.api.inputs import FitOptions, prepare
 from betahat.errors import Note
 from betahat.messages import Language
 from betahat.passes.rows import Rows
-from betahat.result.origin import Origin
-from betahat.validation.evaluation import Evaluation, evaluate, holdout_content
-from betahat.validation.scheme import LEAVE_ONE_OUT, Scheme
+from betahat.results.base import PlottedResult
+from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
     from betahat.plots import Figure
@@ -45,7 +45,7 @@ class Validation(PlottedResult):
 
     def figure(self) -> "Figure":
         """Predicted against actual as data, which `betahat.plots` renders."""
-        from betahat.plots.validation import predicted_against_actual
+        from betahat.analyses.validate.figure import predicted_against_actual
 
         return predicted_against_actual(self.evaluation)
 
@@ -65,7 +65,7 @@ class Validation(PlottedResult):
         }
 
     def document(self) -> "Document":
-        from betahat.reports.validation import validation_document
+        from betahat.analyses.validate.document import validation_document
 
         return validation_document(self.evaluation)
 

@@ -9,7 +9,7 @@ from betahat.cli.options import FITTING, READING, Data, Formula, command
 from betahat.cli.report import reportable
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 
 @command(*FITTING, *READING)
@@ -33,7 +33,7 @@ def check(
 
     number = anova.anova_type(anova_type)
     if output is not None:
-        from betahat.sources.writing import check_table_output
+        from betahat.data.write.writing import check_table_output
 
         check_table_output(output, [data])
     checks: Any = bh.ols(formula, data, **options).check(number)

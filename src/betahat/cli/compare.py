@@ -10,7 +10,7 @@ from betahat.cli.report import reportable
 from betahat.cli.validate import Folds, Group, Seed, Time
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 
 @command(*FITTING, *READING)

@@ -12,7 +12,7 @@ from betahat import progress
 from betahat.messages import Language, Text
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 # Work that ends sooner than this shows no progress bar.
 _PATIENCE = 0.7

@@ -13,7 +13,7 @@ from betahat.cli.report import announce
 from betahat.demo import FORMULA
 from betahat.errors import Note
 from betahat.messages import Text
-from betahat.result.origin import Origin
+from betahat.results.origin import Origin
 
 
 @command()

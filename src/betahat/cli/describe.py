@@ -6,7 +6,7 @@ import betahat as bh
 from betahat.cli.options import READING, Data, command
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 
 @command(*READING)

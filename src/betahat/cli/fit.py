@@ -12,7 +12,7 @@ from betahat.messages import Text
 from betahat.output import check_output
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 
 @command(*FITTING, *READING)
@@ -51,7 +51,7 @@ def fit(
 def _fit_groups(
     data: str, formula: str, by: list[str], output: str | None, options: dict[str, Any]
 ) -> "Result":
-    from betahat.sources.writing import check_table_output
+    from betahat.data.write.writing import check_table_output
 
     if output is not None:
         check_table_output(output, inputs=[data])

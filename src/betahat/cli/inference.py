@@ -12,7 +12,7 @@ from betahat.errors import OptionError
 from betahat.messages import Text
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 By = Annotated[
     list[str] | None,

@@ -11,7 +11,7 @@ from betahat.errors import require_choice
 from betahat.output import check_output
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 
 @command(*FITTING, *READING)
@@ -36,9 +36,9 @@ def plot(
     **options: Any,
 ) -> "Result":
     """Draw a plot of a fit to a file."""
-    from betahat.api.plotting import WrittenPlot
     from betahat.plots import SUFFIXES
-    from betahat.plots.kinds import KINDS
+    from betahat.results.figures.kinds import KINDS
+    from betahat.results.plotting import WrittenPlot
 
     require_choice("--kind", kind, KINDS)
     check_output(output, suffixes=SUFFIXES, inputs=[data])

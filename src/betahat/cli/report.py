@@ -18,7 +18,7 @@ from betahat.errors import OptionError
 from betahat.messages import Text
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 _FORMATS = ", ".join(tables.SUFFIXES)
 
@@ -60,7 +60,7 @@ def report(
 ) -> None:
     """Write a report to hand in: web page, Word, Excel, LaTeX, Markdown or picture."""
     from betahat.api.inputs import chosen, reading_of
-    from betahat.sources import open_source
+    from betahat.data import open_source
 
     look = _checked(output, data, options)
     # Opened once, as standard input cannot be read again for the next formula.
@@ -102,7 +102,7 @@ def _checked(path: str | None, data: str, options: dict[str, Any]) -> dict[str, 
     look = {name: options.pop(name) for name in ("style", "digits", "stars")}
     labels = dict(map(_label, options.pop("label") or ()))
     if path is not None:
-        from betahat.reports.look import Look
+        from betahat.results.reports.look import Look
 
         Look(**look)
         tables.check_target(path, [data])

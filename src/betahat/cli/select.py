@@ -12,7 +12,7 @@ from betahat.cli.validate import Folds, Group, Seed, Time
 from betahat.output import check_output
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 
 def _option(metavar: str, text: str) -> Any:

@@ -11,7 +11,7 @@ from betahat.cli.report import reportable
 from betahat.output import check_output
 
 if TYPE_CHECKING:
-    from betahat.api.base import Result
+    from betahat.results.base import Result
 
 Folds = Annotated[int | None, typer.Option(metavar="K", help="The number of folds (default 10).")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of the shuffle (default 0).")]

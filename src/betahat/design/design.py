@@ -7,16 +7,16 @@ from itertools import product
 
 import numpy as np
 
+from betahat.design.columns import INTERCEPT, Coefficient, TermColumns, lay_out
 from betahat.design.evaluation import Evaluator, Transforms
 from betahat.design.frame import Fills, Frame
-from betahat.design.layout import INTERCEPT, Coefficient, TermColumns, lay_out
 from betahat.design.levels import level_numbers
 from betahat.design.recipe import Recipe
 from betahat.formula import Call, Formula, Name, Term, Variable
 from betahat.lazy import cached_property
-from betahat.numerics.aliasing import DOUBLE_CUT, SINGLE_CUT
+from betahat.numerics.aliasing import DOUBLE_TOLERANCE, SINGLE_TOLERANCE
 from betahat.numerics.arrays import Indices, Values, Vector
-from betahat.numerics.matrix import BlockMatrix, Strand
+from betahat.numerics.matrix import BlockMatrix, SparseColumns
 
 # For each variable's code: a factor's level numbers, or the values, with a row per basis column.
 VariableValues = Mapping[str, Values]
@@ -68,15 +68,15 @@ class Design:
         return tuple(coefficient.name for coefficient in self.coefficients)
 
     @cached_property
-    def cuts(self) -> Vector:
+    def alias_tolerance(self) -> Vector:
         """The precision in which the user gave each column."""
-        cuts = np.full(self.width, DOUBLE_CUT)
+        alias_tolerance = np.full(self.width, DOUBLE_TOLERANCE)
         for columns in self.layout:
             for share in columns.shares:
                 plain = share.variable.expression
                 if isinstance(plain, Name) and self.recipe.columns[plain.name].single_precision:
-                    cuts[columns.span] = SINGLE_CUT
-        return cuts
+                    alias_tolerance[columns.span] = SINGLE_TOLERANCE
+        return alias_tolerance
 
     def levels(self, variable: Variable) -> tuple[str, ...] | None:
         """A factor's levels, the reference first; `None` for a numeric variable."""
@@ -107,7 +107,7 @@ class Design:
         """X for `size` rows with these values, all of which are finite or known levels."""
         intercept = self.formula.intercept
         dense: dict[int, Values] = {0: np.ones(size, dtype=bool)} if intercept else {}
-        strands: list[Strand] = []
+        sparse: list[SparseColumns] = []
         # A few dummies cost less inside the BLAS call than as grouped sums of every other column.
         narrow = min(16, 3 + len(self.layout) // 2)
         for columns in self.layout:
@@ -119,7 +119,7 @@ class Design:
                 if slots is None:
                     dense[start] = numbers
                 elif len(cells) > narrow:
-                    strands.append(Strand(start + cells, slots, numbers))
+                    sparse.append(SparseColumns(start + cells, slots, numbers))
                 else:
                     for slot, cell in enumerate(cells.tolist(), start=1):
                         dummy = slots == slot
@@ -127,7 +127,7 @@ class Design:
         at = sorted(dense)
         vectors = [dense[place] for place in at]
         places = np.array(at, dtype=np.intp)
-        return BlockMatrix(size, self.width, vectors, places, strands, intercept, weights)
+        return BlockMatrix(size, self.width, vectors, places, sparse, intercept, weights)
 
     def weights(self, frame: Frame) -> Vector | None:
         name = self.recipe.options.weights

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.frame import Frame, gaps
 from betahat.design.kinds import as_number, compared, kind_of
 from betahat.design.levels import WEEKDAYS, as_codes, label, level_numbers
@@ -13,7 +14,6 @@ from betahat.formula import Call, Chain, Constant, Expression, Name, quote
 from betahat.formula.functions import CALENDAR, LEARNED
 from betahat.numerics.arrays import Vector
 from betahat.numerics.bases import b_splines, orthogonal_polynomials
-from betahat.sources.blocks import Codes, Column, Kind
 
 # What each learning call has learned, by its code. docs/model-file.md has the entries.
 Transforms = Mapping[str, Mapping[str, Any]]

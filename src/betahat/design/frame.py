@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from betahat.data.blocks import Block, Cells, Codes, Kind
 from betahat.design.levels import label
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import Indices, Mask, Values
-from betahat.sources.blocks import Block, Cells, Codes, Kind
 
 Fills = Mapping[str, float | str]
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+from betahat.data.blocks import Column, Kind
 from betahat.errors import FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, Name
 from betahat.formula.functions import BASES, CALENDAR
 from betahat.messages import Text
-from betahat.sources.blocks import Column, Kind
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 LOGIC = ("and", "or")

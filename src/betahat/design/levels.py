@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from betahat.data.blocks import Cells, Codes, Kind
+from betahat.data.cells.series import spelling
 from betahat.numerics.arrays import Indices, Values
-from betahat.sources.blocks import Cells, Codes, Kind
-from betahat.sources.series import spelling
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 GAP, UNSEEN = -1, -2

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
+from betahat.data.blocks import Column, Kind, Source
 from betahat.design.kinds import compared, is_factor, kind_of, level_columns
 from betahat.design.options import Options
 from betahat.errors import ConditionError, DataError, FormulaError, Note
@@ -23,7 +24,6 @@ from betahat.formula import (
 from betahat.formula.functions import BASES, LEARNED
 from betahat.lazy import cached_property
 from betahat.messages import Text
-from betahat.sources.blocks import Column, Kind, Source
 
 
 @dataclass(frozen=True, eq=False)

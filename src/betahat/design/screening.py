@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from betahat.data.blocks import Block, Codes, GapMarks
 from betahat.design.evaluation import Evaluator
 from betahat.design.frame import Fills, Frame, gaps
 from betahat.design.recipe import Recipe
 from betahat.numerics.arrays import Mask
-from betahat.sources.blocks import Block, Codes, GapMarks
 
 _ROWS_NAMED = 10
 

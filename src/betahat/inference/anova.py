@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat import progress
-from betahat.design.layout import TermColumns
+from betahat.design.columns import TermColumns
 from betahat.errors import Note, require_choice
 from betahat.inference.estimates import wald_along
 from betahat.inference.hypotheses import completed, estimable_part, orthonormal
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
+from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix
 from betahat.passes.threads import steady_blas
-from betahat.result.model import Model
 
 TYPES = (1, 2, 3)
 _NUMERALS = {"I": 1, "II": 2, "III": 3, "1": 1, "2": 2, "3": 3}

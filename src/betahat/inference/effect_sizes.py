@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betahat.model.model import Model
 from betahat.numerics.arrays import Vector
 from betahat.numerics.triangle import column_lengths
-from betahat.result.model import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.special import fdtrc, stdtr, stdtrit
 
+from betahat.model.covariance import Covariance
+from betahat.model.model import Model, once
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import row_variances
 from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import column_lengths
-from betahat.result.covariance import Covariance
-from betahat.result.model import Model, once
 
 # A robust variance below this share of the classical one is rounding error.
 _NO_VARIANCE = 1e-14

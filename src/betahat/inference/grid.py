@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betahat.data.blocks import Cells, Codes
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
 from betahat.inference.scenarios import Scenarios, Settings, crossed
 from betahat.messages import Text
 from betahat.numerics.arrays import EPSILON, Matrix
-from betahat.sources.blocks import Cells, Codes
 
 MAX_CELLS = 30_000_000
 

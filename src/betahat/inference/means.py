@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from betahat import progress
+from betahat.data.blocks import Kind
 from betahat.design.levels import label
 from betahat.errors import Note, OptionError
 from betahat.formula import Term, Variable
@@ -26,9 +27,8 @@ from betahat.inference.settings import (
     unknown_predictor,
 )
 from betahat.messages import Text, some
+from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
-from betahat.result.model import Model
-from betahat.sources.blocks import Kind
 
 MAX_PAIRS = 20_000
 MAX_SETTINGS = 20_000

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from betahat.inference.scale import response_scale
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model, once
+from betahat.model.scale import response_scale
 from betahat.numerics.arrays import Vector
-from betahat.passes.residuals import FittedRows
-from betahat.result.model import Model, once
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from betahat.inference.equations import Equation, read_equations
 from betahat.inference.estimates import Estimates, FTest, combined, wald
 from betahat.inference.hypotheses import dependencies
 from betahat.messages import Text, some
+from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.passes.threads import steady_blas
-from betahat.result.model import Model
 
 MAX_RESTRICTIONS = 10_000
 

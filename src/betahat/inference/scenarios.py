@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from betahat.data.blocks import Cells, Codes, Kind
+from betahat.design.columns import TermColumns
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.kinds import as_number
-from betahat.design.layout import TermColumns
 from betahat.design.levels import count_codes
 from betahat.formula import Call, Name, Term, Variable
 from betahat.formula.functions import CALENDAR
 from betahat.inference.estimates import Estimates, combinations
 from betahat.lazy import cached_property
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values, Vector
 from betahat.numerics.summaries import Range, Spread
-from betahat.passes.residuals import FittedRows
-from betahat.result.model import Model
-from betahat.sources.blocks import Cells, Codes, Kind
 
 # What can be set: a numeric column, by its name, to numbers; or a factor, to level numbers.
 Input = str | Variable

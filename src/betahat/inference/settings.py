@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.data.blocks import Kind
 from betahat.design.kinds import as_number
 from betahat.design.levels import label
 from betahat.errors import OptionError
@@ -16,7 +17,6 @@ from betahat.formula import Term, Variable
 from betahat.inference.scenarios import Input, Scenarios
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Values
-from betahat.sources.blocks import Kind
 
 Names = str | Sequence[str] | None
 

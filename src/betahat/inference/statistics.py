@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from betahat.inference.estimates import wald_along
+from betahat.model.model import Model, once
 from betahat.numerics.arrays import Matrix
 from betahat.numerics.solution import Solution
-from betahat.result.model import Model, once
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,15 @@ from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.triangle import Triangle, column_lengths
 
 # How far, as a share of its length, a column may be moved and still be the user's column.
-DOUBLE_CUT = 1e-13
-SINGLE_CUT = 1e-7
+DOUBLE_TOLERANCE = 1e-13
+SINGLE_TOLERANCE = 1e-7
 
 
-def independent_columns(triangle: Triangle, cuts: Vector) -> Mask:
-    """Keep each column of X unless moving it and the kept ones by their cuts makes it their sum.
+def independent_columns(triangle: Triangle, alias_tolerance: Vector) -> Mask:
+    """Keep each column of X unless the kept ones give it to within the tolerance.
 
-    That is the smallest singular value of the unshifted unit columns against the cut. R's
+    That is the smallest singular value of the unshifted unit columns against the tolerance.
+    R's
     diagonal alone cannot tell: profit = revenue - cost leaves as much there as a real tenth power.
     """
     r = triangle.unshifted()[:-1, :-1]
@@ -22,7 +23,7 @@ def independent_columns(triangle: Triangle, cuts: Vector) -> Mask:
     kept = np.ones(len(r), dtype=bool)
     if (np.abs(r.diagonal()) > 1e-2 * lengths).all():
         return kept
-    slack = cuts * lengths
+    slack = alias_tolerance * lengths
     done = np.zeros(r.shape, order="F")
     rank = 0
     for j in range(len(r)):

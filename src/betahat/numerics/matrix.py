@@ -13,7 +13,7 @@ TILE_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Strand:
+class SparseColumns:
     """Columns of which each row touches at most one, as a factor's do.
 
     A row with slot s > 0 has its value (1 if `values` is None) in the column `at[s - 1]`.
@@ -50,7 +50,7 @@ class Tile:
     width: int
     dense: Matrix
     at: Indices
-    strands: Sequence[Strand]
+    sparse: Sequence[SparseColumns]
     padded: Matrix | None = None
     """`dense` with zeros after it to a multiple of four, which BLAS squares up to twice as fast.
 
@@ -60,26 +60,26 @@ class Tile:
     def times(self, b: Matrix) -> Matrix:
         """Z b for a vector b, or one such product for each row of a matrix."""
         product: Matrix = np.dot(b[..., self.at], self.dense)
-        for strand in self.strands:
-            product += strand.spread(b)
+        for columns in self.sparse:
+            product += columns.spread(b)
         return product
 
     def crossed(self, v: Matrix) -> Matrix:
         """Z'v for each row v of a matrix, as the rows of the result."""
         product = np.zeros((len(v), self.width))
         product[:, self.at] = np.dot(v, self.dense.T)
-        for strand in self.strands:
-            product[:, strand.at] = [strand.sums(strand.scaled(row)) for row in v]
+        for columns in self.sparse:
+            product[:, columns.at] = [columns.sums(columns.scaled(row)) for row in v]
         return product
 
     def quadratic(self, c: Matrix) -> Vector:
         """z'Cz for each row z, with C symmetric."""
         inner = np.dot(c[np.ix_(self.at, self.at)], self.dense)
-        for strand in self.strands:
-            inner += strand.spread(2 * c[self.at])
+        for columns in self.sparse:
+            inner += columns.spread(2 * c[self.at])
         total: Vector = np.einsum("ij,ij->j", inner, self.dense)
-        for i, a in enumerate(self.strands):
-            for b in self.strands[: i + 1]:
+        for i, a in enumerate(self.sparse):
+            for b in self.sparse[: i + 1]:
                 entries = c[a.at[a.slots - 1], b.at[b.slots - 1]] * ((a.slots > 0) & (b.slots > 0))
                 total += a.scaled(b.scaled(entries if a is b else 2 * entries))
         return total
@@ -87,19 +87,19 @@ class Tile:
     def scale(self, factors: Vector) -> Self:
         """Each row times its factor. The dense part is scaled in place."""
         np.multiply(self.dense, factors, out=self.dense)
-        return replace(self, strands=[replace(s, values=s.scaled(factors)) for s in self.strands])
+        return replace(self, sparse=[replace(s, values=s.scaled(factors)) for s in self.sparse])
 
     def take(self, rows: Indices) -> Self:
-        strands = [strand.rows(rows) for strand in self.strands]
-        return replace(self, dense=self.dense[:, rows], strands=strands)
+        sparse = [columns.rows(rows) for columns in self.sparse]
+        return replace(self, dense=self.dense[:, rows], sparse=sparse)
 
     def add_grouped(self, groups: Indices, sums: Matrix) -> None:
         """Add each row to the column of `sums` that its group names."""
         for at, column in zip(self.at, self.dense, strict=True):
             sums[at] += np.bincount(groups, column, sums.shape[1])
-        for strand in self.strands:
-            places = strand.at[strand.slots - 1] * sums.shape[1] + groups
-            np.add.at(sums.reshape(-1), places, strand.scaled((strand.slots > 0).astype(float)))
+        for columns in self.sparse:
+            places = columns.at[columns.slots - 1] * sums.shape[1] + groups
+            np.add.at(sums.reshape(-1), places, columns.scaled((columns.slots > 0).astype(float)))
 
     def add_gram(self, gram: Matrix) -> None:
         """Add Z'Z. A factor's share of it is counts and grouped sums."""
@@ -108,14 +108,14 @@ class Tile:
         if padded is None or padded.base is not self.dense.base:
             padded = self.dense
         square = np.dot(padded, padded.T)[: len(self.at), : len(self.at)]
-        if not self.strands:
+        if not self.sparse:
             gram += square
             return
         gram[np.ix_(self.at, self.at)] += square
-        for i, a in enumerate(self.strands):
+        for i, a in enumerate(self.sparse):
             sums = np.array([a.sums(a.scaled(column)) for column in self.dense])
             _add_both_sides(gram, self.at, a.at, sums)
-            for b in self.strands[: i + 1]:
+            for b in self.sparse[: i + 1]:
                 weights = b.values if a.values is None else b.scaled(a.values)
                 if a.slots is b.slots or a is b:
                     diagonal = a.sums(weights)
@@ -135,7 +135,7 @@ def _add_both_sides(gram: Matrix, rows: Indices, columns: Indices, table: Values
 
 @dataclass(frozen=True, eq=False)
 class BlockMatrix:
-    """Rows of X, or of [X y]: the vectors `dense` are its columns `at`; `strands` hold the rest.
+    """Rows of X, or of [X y]: the vectors `dense` are its columns `at`; `sparse` holds the rest.
 
     With `intercept`, column 0 is the constant 1.
     """
@@ -144,7 +144,7 @@ class BlockMatrix:
     width: int
     dense: Sequence[Values]
     at: Indices
-    strands: Sequence[Strand]
+    sparse: Sequence[SparseColumns]
     intercept: bool
     weights: Vector | None = None
 
@@ -153,11 +153,11 @@ class BlockMatrix:
         at = np.concatenate((self.at, [self.width]))
         dense = [*self.dense, column]
         return type(self)(
-            self.size, self.width + 1, dense, at, self.strands, self.intercept, self.weights
+            self.size, self.width + 1, dense, at, self.sparse, self.intercept, self.weights
         )
 
     def tiles(self, shift: Vector | None = None, *, outputs: int = 0) -> Iterator[Tile]:
-        """The rows less `shift`, which is 0 in a strand. Each tile overwrites the one before.
+        """The rows less `shift`, which is 0 in sparse columns. Each tile overwrites the last.
 
         `outputs` is how many numbers the caller will make of each row, which shortens the tiles.
         """
@@ -173,8 +173,8 @@ class BlockMatrix:
             dense, padded[count:] = padded[:count], 0.0
             for column, offset, out in zip(self.dense, offsets, dense, strict=True):
                 np.subtract(column[rows], offset, out=out)
-            strands = [strand.rows(rows) for strand in self.strands]
-            yield Tile(rows, self.width, dense, self.at, strands, padded)
+            sparse = [columns.rows(rows) for columns in self.sparse]
+            yield Tile(rows, self.width, dense, self.at, sparse, padded)
 
     def weighted_tiles(self, shift: Vector | None = None, *, outputs: int = 0) -> Iterator[Tile]:
         """As `tiles`, with each row multiplied by the root of its weight."""
@@ -193,7 +193,9 @@ class BlockMatrix:
         array = np.zeros((self.size, self.width))
         for at, column in zip(self.at, self.dense, strict=True):
             array[:, at] = column
-        for strand in self.strands:
-            rows = np.flatnonzero(strand.slots)
-            array[rows, strand.at[strand.slots[rows] - 1]] = strand.scaled(np.ones(self.size))[rows]
+        for columns in self.sparse:
+            rows = np.flatnonzero(columns.slots)
+            array[rows, columns.at[columns.slots[rows] - 1]] = columns.scaled(np.ones(self.size))[
+                rows
+            ]
         return array

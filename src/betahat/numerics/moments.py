@@ -14,7 +14,7 @@ class Moments:
     """`gram` is Z'WZ for Z = [X y] - `shift`.
 
     The shift is a rough mean, which keeps a large mean from swamping a small spread. Only an
-    intercept can absorb it, so it is 0 without one, as it is for the intercept and for strands.
+    intercept can absorb it, so it is 0 without one, as for the intercept and sparse columns.
     """
 
     gram: Matrix

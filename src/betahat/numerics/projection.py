@@ -12,7 +12,7 @@ LEVERAGE_SLACK = 1e-10
 
 def stays_sparse(block: BlockMatrix, solution: Solution) -> bool:
     """Whether to work with (Z'WZ)^-1, which spares a wide factor but squares the conditioning."""
-    return bool(block.strands) and solution.inflation < 1e5
+    return bool(block.sparse) and solution.inflation < 1e5
 
 
 def row_variances(block: BlockMatrix, solution: Solution, meat: Matrix | None = None) -> Vector:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from betahat.numerics.arrays import Matrix, Vector
-from betahat.numerics.matrix import BlockMatrix, Strand, Tile
+from betahat.numerics.matrix import BlockMatrix, SparseColumns, Tile
 
 # Two slices' product has 36 bits, which leaves room to add up the 2**15 rows of a tile.
 _BITS = 18
@@ -95,15 +95,15 @@ def _slice_tile(tile: Tile) -> tuple[Vector, list[Tile]]:
     tops = np.ones(tile.width)
     top = _top(tile.dense)
     tops[tile.at] = top[:, 0]
-    strands: list[list[Strand]] = [[], [], []]
-    for strand in tile.strands:
-        if strand.values is None:
-            strands[0].append(strand)
+    sparse: list[list[SparseColumns]] = [[], [], []]
+    for columns in tile.sparse:
+        if columns.values is None:
+            sparse[0].append(columns)
             continue
-        tops[strand.at] = strand_top = _top(strand.values)
-        for level, values in zip(strands, _slice(strand.values, strand_top), strict=True):
-            level.append(replace(strand, values=values))
-    pieces = zip(_slice(tile.dense, top), strands, strict=True)
+        tops[columns.at] = sparse_top = _top(columns.values)
+        for level, values in zip(sparse, _slice(columns.values, sparse_top), strict=True):
+            level.append(replace(columns, values=values))
+    pieces = zip(_slice(tile.dense, top), sparse, strict=True)
     return tops, [Tile(tile.rows, tile.width, dense, tile.at, level) for dense, level in pieces]
 
 

@@ -29,7 +29,7 @@ class Solution:
 
     triangle: Triangle
     kept: Mask
-    cuts: Vector
+    alias_tolerance: Vector
     estimates: Vector
     centered: Vector
     root: Matrix
@@ -38,7 +38,7 @@ class Solution:
     rss: float
 
     @classmethod
-    def of(cls, triangle: Triangle, kept: Mask, cuts: Vector) -> Self:
+    def of(cls, triangle: Triangle, kept: Mask, alias_tolerance: Vector) -> Self:
         if kept.all():
             r = triangle.r
             # The inverse of the whole has this one in its corner, unless the fit is perfect.
@@ -51,7 +51,16 @@ class Solution:
         centered = root @ effects
         estimates = np.where(kept, centered, np.nan)
         estimates[0] += triangle.shift[-1] - triangle.shift[:-1] @ centered
-        return cls(triangle, kept, cuts, estimates, centered, root, effects, float(r[-1, -1] ** 2))
+        return cls(
+            triangle,
+            kept,
+            alias_tolerance,
+            estimates,
+            centered,
+            root,
+            effects,
+            float(r[-1, -1] ** 2),
+        )
 
     @property
     def nobs(self) -> int:
@@ -119,7 +128,9 @@ class Solution:
 
     @property
     def _tolerance(self) -> float:
-        return max(1e-9, 10 * float(self.cuts.max()), 100 * EPSILON * math.sqrt(self.inflation))
+        return max(
+            1e-9, 10 * float(self.alias_tolerance.max()), 100 * EPSILON * math.sqrt(self.inflation)
+        )
 
     def shifted(self, contrasts: Matrix) -> Matrix:
         """Rows l that apply to `estimates`, as they apply to `centered` and `root`."""
@@ -143,12 +154,16 @@ class Solution:
         return estimable
 
 
-def solve(triangle: Triangle, cuts: Vector, visit: Visit, allowance: float = 1.0) -> Solution:
-    """`cuts` holds, for each column of X, the precision in which the user gave it.
+def solve(
+    triangle: Triangle, alias_tolerance: Vector, visit: Visit, allowance: float = 1.0
+) -> Solution:
+    """`alias_tolerance` holds, for each column of X, the precision in which the user gave it.
 
     `allowance` is the share of `MAX_LOSS` that may be used up.
     """
-    solution = Solution.of(triangle, independent_columns(triangle, cuts), cuts)
+    solution = Solution.of(
+        triangle, independent_columns(triangle, alias_tolerance), alias_tolerance
+    )
     if solution.rank and _loss(solution) > MAX_LOSS * allowance:
         solution = _refine(solution, visit)
     return replace(solution, rss=0.0) if solution.rss <= solution.rounding**2 else solution

@@ -13,6 +13,8 @@ from itertools import accumulate, islice
 from typing import Any
 
 from betahat import progress
+from betahat.data.blocks import Part
+from betahat.data.workers import Output
 from betahat.design.frame import RowFault
 from betahat.errors import BetahatError, DataError
 from betahat.messages import Text
@@ -20,8 +22,6 @@ from betahat.passes.connection import connect, is_open
 from betahat.passes.engine import Work
 from betahat.passes.states import State, merge
 from betahat.passes.threads import blas
-from betahat.sources.blocks import Part
-from betahat.sources.workers import Output
 from betahat.version import __version__
 
 WORKERLESS_SECONDS = 60

@@ -7,12 +7,12 @@ from functools import reduce
 from typing import Protocol
 
 from betahat import progress
+from betahat.data.blocks import Block, Column, Part, Source
 from betahat.design.frame import RowFault
 from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.passes.states import State, merge
 from betahat.passes.threads import map_in_order
-from betahat.sources.blocks import Block, Column, Part, Source
 
 # Reduces a block, given the position of its first row in the whole source. It can be pickled.
 Work = Callable[[Block, int], State]

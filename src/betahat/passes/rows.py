@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from betahat.data.blocks import Block, Source
 from betahat.design.design import Design
 from betahat.design.frame import Fills, Frame
 from betahat.design.recipe import Recipe
@@ -16,7 +17,6 @@ from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.triangle import Visit
 from betahat.passes.engine import Dataset, Work
 from betahat.passes.states import State
-from betahat.sources.blocks import Block, Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,16 +31,7 @@ from betahat.plots.figure import (
     Rule,
 )
 from betahat.plots.fonts import fit_text, font, lettering, text_width
-from betahat.plots.layout import (
-    EDGE,
-    HEADING,
-    LABEL,
-    LEADING,
-    TICK,
-    TICK_GAP,
-    Frame,
-    lay_out,
-)
+from betahat.plots.placing import EDGE, HEADING, LABEL, LEADING, TICK, TICK_GAP, Frame, lay_out
 from betahat.plots.ticks import Ticks
 
 _POINTS_AN_INCH = 72

@@ -1,7 +1,6 @@
 """One model of a document, and a renderer for each format."""
 
-from betahat.tables.html import stylesheet, to_html, to_notebook
-from betahat.tables.model import (
+from betahat.tables.document import (
     Block,
     Cell,
     Code,
@@ -18,6 +17,7 @@ from betahat.tables.model import (
     Table,
     Words,
 )
+from betahat.tables.html import stylesheet, to_html, to_notebook
 from betahat.tables.numbers import (
     STYLES,
     Number,

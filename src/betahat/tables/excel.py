@@ -11,9 +11,9 @@ from typing import Any
 import xlsxwriter
 
 from betahat.messages import Language, Text
-from betahat.tables.layout import natural_widths, wrap
-from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
+from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import Entry, Grid, Typesetter, harmless, plain
+from betahat.tables.wrapping import natural_widths, wrap
 
 _PROSE_WIDTH = 110
 _WIDEST_COLUMN = 60

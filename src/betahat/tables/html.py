@@ -8,7 +8,7 @@ from pathlib import Path
 
 from betahat.errors import Note
 from betahat.messages import Language, Text
-from betahat.tables.model import (
+from betahat.tables.document import (
     Block,
     Code,
     Document,

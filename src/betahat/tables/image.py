@@ -19,9 +19,9 @@ from betahat.messages import Language, Text
 from betahat.plots.drawing import Drawing
 from betahat.plots.fonts import lettering, text_width
 from betahat.plots.style import FAINT_INK, FRAME, INK
-from betahat.tables.layout import Panel, panels, wrap
-from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
+from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import Grid, Typesetter, harmless, is_short, plain, runs
+from betahat.tables.wrapping import Panel, panels, wrap
 
 _TITLE, _HEADING, _BODY, _SMALL = 13.0, 10.5, 9.0, 7.5
 _LEADING = 1.55

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from betahat.messages import Language, Text
-from betahat.tables.layout import Panel, panels, wrap
-from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
+from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import Entry, Grid, Typesetter, display_width, harmless, runs
+from betahat.tables.wrapping import Panel, panels, wrap
 
 # What fits between the margins in \small type, where a character is about half an em wide.
 _PAGE_WIDTH = 92

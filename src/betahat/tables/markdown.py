@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from betahat.messages import Language
-from betahat.tables.layout import fit
-from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
+from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import Typesetter, display_width, harmless, runs
+from betahat.tables.wrapping import fit
 
 # Only what Markdown would act on is escaped, so that g[T.b] and wind_speed stay readable.
 _MARKUP = re.compile(

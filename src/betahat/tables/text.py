@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from betahat.messages import Language
-from betahat.tables.layout import GAP, Panel, fit, panels, wrap
-from betahat.tables.model import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
+from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import Grid, Typesetter, display_width, harmless, is_short, plain
+from betahat.tables.wrapping import GAP, Panel, fit, panels, wrap
 
 _PROSE_WIDTH = 100
 # With no terminal to ask: the usual width, and what a table may take before its rows break.

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from betahat.errors import Note, require_choice
 from betahat.lazy import cached_property
 from betahat.messages import LANGUAGES, Language, Text
-from betahat.tables.model import (
+from betahat.tables.document import (
     Cell,
     Column,
     Document,

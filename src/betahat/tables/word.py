@@ -16,8 +16,7 @@ from docx.shared import Mm, Pt, RGBColor
 
 from betahat import plots
 from betahat.messages import Language
-from betahat.tables.layout import GAP, Panel, panels
-from betahat.tables.model import (
+from betahat.tables.document import (
     Block,
     Code,
     Document,
@@ -29,6 +28,7 @@ from betahat.tables.model import (
     Table,
 )
 from betahat.tables.typeset import Grid, Typesetter, harmless, plain, runs
+from betahat.tables.wrapping import GAP, Panel, panels
 
 _TEXT_WIDTH = Mm(160)
 _PICTURE_HEIGHT = Mm(215)

@@ -8,7 +8,7 @@ from typing import Literal
 from betahat.errors import import_extra
 from betahat.messages import Language, Text
 from betahat.output import PathLike, check_output, replacing
-from betahat.tables.model import Document
+from betahat.tables.document import Document
 
 # Each renderer is imported when it is asked for, as some bring heavy libraries with them.
 _RENDERERS = {

@@ -2,11 +2,11 @@
 
 import betahat as bh
 from betahat import tables
-from betahat.api.prediction import Forecast
-from betahat.fitting.prediction import ranges
 from betahat.formula import Call, Name
 from betahat.messages import Language, Text
-from betahat.result.model import Model as Fitted
+from betahat.model.model import Model as Fitted
+from betahat.model.prediction import ranges
+from betahat.results.prediction import Forecast
 from betahat.web.overview import between, brief
 from betahat.web.schemas import Model
 from betahat.web.views import Json, view, words

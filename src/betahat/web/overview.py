@@ -8,12 +8,12 @@ import polars as pl
 
 import betahat as bh
 from betahat import demo, tables
-from betahat.description import ColumnDescription
+from betahat.analyses.describe import ColumnDescription
+from betahat.data.blocks import GapMarks, Kind
+from betahat.data.cells.series import spelling
 from betahat.formula import quote
 from betahat.formula.expressions import literal
 from betahat.messages import Language, Text
-from betahat.sources.blocks import GapMarks, Kind
-from betahat.sources.series import spelling
 from betahat.web.views import Json, words
 from betahat.web.workspace import Opened
 

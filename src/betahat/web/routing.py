@@ -10,8 +10,8 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from betahat.api.base import Result
 from betahat.messages import Language
+from betahat.results.base import Result
 from betahat.web.answers import language_of
 from betahat.web.jobs import Jobs
 from betahat.web.schemas import Problem, ReadingOptions

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from betahat.analyses.select import CRITERIA, METHODS
 from betahat.design.options import COVARIANCES, MISSING
-from betahat.plots.kinds import KINDS
-from betahat.selection import CRITERIA, METHODS
+from betahat.results.figures.kinds import KINDS
 from betahat.tables import Style
 
 MOST_MODELS = 20

@@ -14,21 +14,12 @@ import numpy as np
 import polars as pl
 
 from betahat import progress
+from betahat.data.blocks import Block, Cells, Codes, Column, GapMarks, Part, Source, rows_per_block
+from betahat.data.cells.series import encode
+from betahat.data.files.parts import FileBlock, FilePart
+from betahat.data.files.source import FileSource
 from betahat.errors import Note
 from betahat.messages import Text
-from betahat.sources.blocks import (
-    Block,
-    Cells,
-    Codes,
-    Column,
-    GapMarks,
-    Part,
-    Source,
-    rows_per_block,
-)
-from betahat.sources.fileparts import FileBlock, FilePart
-from betahat.sources.filesource import FileSource
-from betahat.sources.series import encode
 from betahat.web.recent import holding
 
 _LINES = "lines"

@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from betahat import plots, tables
-from betahat.api.base import Result
-from betahat.api.checking import Checks
-from betahat.api.fit import Fit
 from betahat.errors import Note
-from betahat.fitting.notes import level_name
 from betahat.messages import Language, Text, some
-from betahat.plots.kinds import kinds_for
-from betahat.reports import summary
-from betahat.reports.labels import Labels
-from betahat.reports.narrative import results_paragraphs
-from betahat.reports.papers import is_selected
-from betahat.result.model import Model
+from betahat.model.model import Model
+from betahat.model.notes import level_name
+from betahat.results.base import Result
+from betahat.results.checking import Checks
+from betahat.results.figures.kinds import kinds_for
+from betahat.results.fit import Fit
+from betahat.results.reports import summary
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.narrative import results_paragraphs
+from betahat.results.reports.papers import is_selected
 from betahat.tables import Document, Fact, Heading, Picture
 from betahat.tables.typeset import Typesetter, plain
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, TypeVar
 
 import betahat as bh
-from betahat.api.fit import Fit
+from betahat.analyses.select import selected_note
 from betahat.api.inputs import reading_of
+from betahat.data.files.opening import open_file
 from betahat.errors import DataError
 from betahat.messages import Text
-from betahat.selection import selected_note
-from betahat.sources.files import open_file
+from betahat.results.fit import Fit
 from betahat.web.recent import Recent
 from betahat.web.schemas import Model, ReadingOptions
 from betahat.web.shared_source import SharedSource

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 import betahat as bh
 from betahat import plots
-from betahat.api.fit import Fit
+from betahat.results.fit import Fit
 from betahat.web import outline, schemas, views
 from betahat.web.routing import Current, DatasetId, Shown, api_router
 from betahat.web.schemas import Model

@@ -9,12 +9,12 @@ from starlette.responses import Response
 
 import betahat as bh
 from betahat import tables
-from betahat.api.fit import Fit
 from betahat.errors import Note
-from betahat.reports.full import fit_report, models_report
-from betahat.reports.labels import Labels
-from betahat.reports.look import Look
-from betahat.reports.reproduce import command_line, python_code
+from betahat.results.fit import Fit
+from betahat.results.reports.full import fit_report, models_report
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.look import Look
+from betahat.results.reproduce import command_line, python_code
 from betahat.web.downloads import download
 from betahat.web.filenames import disk_name
 from betahat.web.recent import holding

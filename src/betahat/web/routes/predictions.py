@@ -13,9 +13,9 @@ from pydantic import ValidationError
 from starlette.responses import Response
 
 from betahat.api.inputs import reading_of
-from betahat.api.prediction import Forecast
+from betahat.data.files.opening import open_file
 from betahat.errors import Note
-from betahat.sources.files import open_file
+from betahat.results.prediction import Forecast
 from betahat.web.downloads import download
 from betahat.web.filenames import shown_name
 from betahat.web.forecast_view import forecast_view, inputs

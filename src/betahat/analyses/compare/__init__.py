@@ -1,0 +1,1 @@
+"""Models of the same rows, each against the one before it."""

@@ -1,0 +1,160 @@
+"""Models of the same rows, each against the one before it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from betahat.analyses.compare.nesting import change_test
+from betahat.analyses.validate.evaluation import fit_each, scheme_notes
+from betahat.analyses.validate.scheme import Scheme
+from betahat.analyses.validate.scores import Difference, Errors
+from betahat.analyses.validate.scoring import Scoreboard, score
+from betahat.analyses.validate.splits import plan
+from betahat.data.blocks import Kind
+from betahat.design.frame import Frame
+from betahat.design.recipe import Recipe
+from betahat.errors import DataError, Note
+from betahat.formula import Formula, Name
+from betahat.inference.estimates import FTest
+from betahat.inference.statistics import statistics
+from betahat.messages import Text
+from betahat.model.fitting import fit_rows
+from betahat.model.model import Model
+from betahat.model.scale import ResponseScale, response_scale
+from betahat.passes.engine import Dataset
+from betahat.passes.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A model's line in a comparison. What cannot be set against the others is NaN or `None`."""
+
+    model: Model
+    aic: float
+    bic: float
+    r_squared_change: float
+    test: FTest | None
+    errors: Errors
+    """Cross-validated."""
+    difference: Difference | None
+
+
+@dataclass(frozen=True, eq=False)
+class ModelComparison:
+    entries: tuple[Entry, ...]
+    scheme: Scheme
+    splits: int
+    """0 if the rows were too few for folds."""
+    notes: tuple[Note, ...]
+
+
+def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) -> ModelComparison:
+    models = [fit_rows(Rows.of(data, recipe)) for recipe in _on_shared_rows(recipes)]
+    responses = [model.formula.response for model in models]
+    is_mixed = len(set(responses)) > 1
+    has_one_unit = len({measured(model.formula) for model in models}) == 1
+    pairs = [
+        (i - 1, i)
+        for i in range(1, len(models))
+        if has_one_unit or responses[i - 1] == responses[i]
+    ]
+    board, remarks = _cross_validate(models, scheme, pairs, original=is_mixed and has_one_unit)
+    shifts = [0.0 if not is_mixed or has_one_unit else math.nan] * len(models)
+    if is_mixed and has_one_unit:
+        shifts = [-2 * _log_jacobian(model) for model in models]
+    entries = []
+    for i, (model, shift) in enumerate(zip(models, shifts, strict=True)):
+        own, errors, difference = statistics(model), Errors(), None
+        if board is not None:
+            scores = board.scores[i]
+            errors = (scores.original if is_mixed and has_one_unit else None) or scores.errors
+            difference = board.difference(i - 1, i) if (i - 1, i) in pairs else None
+        change = _r_squared_change(models[i - 1], model) if i else math.nan
+        test = change_test(models[i - 1], model) if i else None
+        criteria = own.aic + shift, own.bic + shift
+        entries.append(Entry(model, *criteria, change, test, errors, difference))
+    if is_mixed:
+        key = "responses_converted" if has_one_unit else "responses_unrelated"
+        text = Text(f"validation.{key}", name=measured(models[0].formula))
+        if has_one_unit and any(map(math.isnan, shifts)):
+            text = Text("validation.root_of_zero", converted=text)
+        remarks.insert(0, Note("different_responses", text))
+    notes = (*_by_model([model.notes for model in models]), *remarks)
+    return ModelComparison(tuple(entries), scheme, len(board.trials) if board else 0, notes)
+
+
+def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
+    """Each recipe reads the columns of all, and loses the rows that any of them loses."""
+    read = [column for recipe in recipes for column in recipe.columns.values()]
+    # A column that one model takes as levels and another as numbers is read as numbers.
+    columns = {c.name: c for c in read} | {c.name: c for c in read if c.kind is not Kind.TEXT}
+    needed = (n for recipe in recipes for n in recipe.required if n not in recipe.fillable)
+    complete = tuple(dict.fromkeys(needed))
+    return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]
+
+
+def measured(formula: Formula) -> str:
+    """What the response measures: the column behind a log or a root, or else itself."""
+    scale, response = response_scale(formula), formula.response.expression
+    return scale.column if scale else response.name if isinstance(response, Name) else response.code
+
+
+def _cross_validate(
+    models: Sequence[Model], scheme: Scheme, pairs: Sequence[tuple[int, int]], *, original: bool
+) -> tuple[Scoreboard | None, list[Note]]:
+    """Rows that suffice for a fit may be too few for folds, and the rest still stands."""
+    rows = models[0].training_rows
+    splits = plan(rows, scheme, models[0].tally)
+    try:
+        fits = [fit_each(model, splits) for model in models]
+        board = score(rows, splits, fits, pairs, original=original)
+    except DataError as error:
+        text = Text("validation.not_cross_validated", problem=error.text)
+        return None, [Note("not_cross_validated", text)]
+    own = _by_model([board.notes(i) for i in range(len(models))])
+    return board, [*own, *scheme_notes(rows, scheme)]
+
+
+def _r_squared_change(before: Model, after: Model) -> float:
+    """Without an intercept R² is measured from zero, which is another quantity."""
+    first, second = before.formula, after.formula
+    if (first.response, first.intercept) != (second.response, second.intercept):
+        return math.nan
+    return statistics(after).r_squared - statistics(before).r_squared
+
+
+def _log_jacobian(model: Model) -> float:
+    """What turns the log-likelihood of a logged or rooted response into that of its column."""
+    scale = response_scale(model.formula)
+    total = model.training_rows.reduce(partial(_log_slopes, scale)) if scale else 0.0
+    return total if math.isfinite(total) else math.nan
+
+
+def _log_slopes(scale: ResponseScale, frame: Frame) -> float:
+    with np.errstate(divide="ignore"):
+        logs = float(np.log(np.asarray(frame.numbers(scale.column), float) + scale.added).sum())
+    if scale.function == "sqrt":
+        return -logs / 2 - frame.size * math.log(2)
+    base = float(scale.invert(np.ones(1))[0]) + scale.added
+    return -logs - frame.size * math.log(math.log(base))
+
+
+def _by_model(notes: Sequence[Sequence[Note]]) -> list[Note]:
+    """Each note once, with the models' numbers on those that not all of them have."""
+    owners: dict[tuple[str, str], tuple[Note, list[str]]] = {}
+    for number, own in enumerate(notes, 1):
+        for note in own:
+            # All lose the same rows, though each lists the columns in its own order.
+            key = note.code, "" if note.code == "rows_dropped" else note.message
+            owners.setdefault(key, (note, []))[1].append(f"({number})")
+    return [
+        note
+        if len(numbers) == len(notes)
+        else replace(
+            note, text=Text("report.of_models", numbers=numbers, count=len(numbers), text=note.text)
+        )
+        for note, numbers in owners.values()
+    ]

@@ -1,0 +1,94 @@
+"""Models side by side, as they are printed."""
+
+from collections.abc import Iterator
+
+from betahat.analyses.compare.comparison import ModelComparison
+from betahat.analyses.validate.document import scheme_fact, score_column
+from betahat.inference.statistics import statistics
+from betahat.messages import Text
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.side_by_side import side_by_side
+from betahat.results.reports.summary import explained_column, specification
+from betahat.tables import (
+    Block,
+    Cell,
+    Column,
+    Document,
+    Fact,
+    Facts,
+    Notes,
+    Paragraph,
+    Table,
+    estimate,
+    margin,
+    p_value,
+    ratio,
+    statistic,
+    whole,
+)
+
+
+def comparison_document(comparison: ModelComparison) -> Document:
+    models = [entry.model for entry in comparison.entries]
+    facts = [Fact(f"({i})", model.formula.text) for i, model in enumerate(models, 1)]
+    facts += [fact for fact in specification(models[0]).facts if fact.key != "formula"]
+    validated: list[Block] = []
+    if comparison.splits:
+        facts.append(scheme_fact(comparison.scheme, comparison.splits))
+        validated = [_errors_table(comparison), Paragraph(list(_verdicts(comparison)), listed=True)]
+    blocks = [
+        Facts(facts, key="specification"),
+        side_by_side(models, Labels(), readable=False, stars=False),
+        _changes_table(comparison),
+        *validated,
+        Notes(comparison.notes),
+    ]
+    return Document(Text("validation.comparison"), blocks)
+
+
+def _model_column() -> Column:
+    return Column(Text("validation.model"), key="model")
+
+
+def _changes_table(comparison: ModelComparison) -> Table:
+    rows = []
+    for number, entry in enumerate(comparison.entries, 1):
+        cells: list[Cell] = [f"({number})", ratio(statistics(entry.model).r_squared)]
+        cells += [statistic(entry.aic), statistic(entry.bic)]
+        cells.append(ratio(entry.r_squared_change) if number > 1 else None)
+        if (test := entry.test) is None:
+            cells += [None] * 4
+        else:
+            df = whole(test.df), whole(test.df_resid)
+            cells += [statistic(test.f_value), *df, p_value(test.p_value)]
+        rows.append(cells)
+    changes = ("r_squared_change", "f_change", "f_change_df", "f_change_df_resid")
+    columns = [
+        _model_column(),
+        *map(explained_column, ("r_squared", "aic", "bic")),
+        *map(score_column, (*changes, "f_change_p_value")),
+    ]
+    footnotes = [Text("validation.f_where_nested")]
+    return Table(
+        columns, rows, title=Text("validation.changes"), footnotes=footnotes, key="changes"
+    )
+
+
+def _errors_table(comparison: ModelComparison) -> Table:
+    rows = []
+    for number, entry in enumerate(comparison.entries, 1):
+        cells: list[Cell] = [f"({number})", estimate(entry.errors.rmse), estimate(entry.errors.mae)]
+        found = entry.difference
+        rows.append(
+            cells + ([estimate(found.change), margin(found.std_error)] if found else [None] * 2)
+        )
+    keys = ("rmse", "mae", "rmse_change", "rmse_change_std_error")
+    columns = [_model_column(), *map(score_column, keys)]
+    return Table(columns, rows, title=Text("validation.cross_validated"), key="cross_validation")
+
+
+def _verdicts(comparison: ModelComparison) -> Iterator[Text]:
+    for number, entry in enumerate(comparison.entries, 1):
+        if entry.difference is not None:
+            key = f"validation.predicts_{entry.difference.verdict}"
+            yield Text(key, model=number, before=number - 1)

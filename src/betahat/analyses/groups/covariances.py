@@ -1,0 +1,122 @@
+"""The covariances of a batch: classical, or sandwiches from one more pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from betahat.analyses.groups.batch import Batch, factor_all
+from betahat.analyses.groups.keys import Grouping, Key, combine, number_cells
+from betahat.analyses.groups.rows import GroupDesign, GroupedRows, reduce_groups
+from betahat.analyses.groups.stacks import GroupMoments, stacks
+from betahat.analyses.groups.sums import GroupSums, Sums, index_of, look_up
+from betahat.model.sandwich import LEVERAGE_POWERS, inflated, small_sample_factor
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
+from betahat.numerics.projection import LEVERAGE_SLACK
+from betahat.passes.rows import Rows
+
+# A meat that is further than this from the classical one is left to the group's own fit.
+_REGULAR = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Covariances:
+    """What `Covariance` holds, for each group of a batch."""
+
+    df: Indices
+    wald: Vector
+    """The statistic of the test that all coefficients but the intercept are zero."""
+    meat: Matrix | None = None
+
+
+def estimate_covariances(
+    rows: Rows, grouping: Grouping, keys: list[Key], design: GroupDesign, batch: Batch
+) -> tuple[Batch, Covariances]:
+    """The batch loses the groups that have a row of leverage 1, one cluster or a singular meat."""
+    options, count = rows.recipe.options, len(batch.groups)
+    constant = int(rows.recipe.formula.intercept)
+    effects, variance = batch.effects[:, constant:], batch.rss / batch.df_resid
+    if (options.vcov == "classical" and options.cluster is None) or not count:
+        return batch, Covariances(batch.df_resid, np.vecdot(effects, effects) / variance)
+    index = dict.fromkeys(keys, -1) | index_of([keys[group] for group in batch.groups.tolist()])
+    work = partial(_sum_scores, design, index, batch.shift, _maps(batch))
+    sums, by_cluster = reduce_groups(rows, grouping, work)
+    found = sums.pooled()
+    order = np.argsort(found.keys)
+    kept = ~found.values["blind"][order]
+    if by_cluster is None:
+        kind, clusters, df, meat = options.vcov, None, batch.df_resid, found.values["meat"][order]
+    else:
+        pairs = by_cluster.pooled()
+        groups = np.fromiter((group for group, _ in pairs.keys), np.intp, len(pairs.keys))
+        scores = list(np.ascontiguousarray(pairs.values["scores"].T))
+        meat = GroupMoments.of(scores, None, groups, count, intercept=False).gram
+        kind, clusters = "cluster", np.bincount(groups, minlength=count)
+        df = clusters - 1
+        kept &= df > 0
+    with np.errstate(all="ignore"):
+        factor = small_sample_factor(kind, batch.nobs, batch.df_resid, clusters)
+        meat = meat * np.reshape(factor, (-1, 1, 1))
+        relative = meat[:, constant:, constant:] / variance[:, None, None]
+        wald, is_regular = _wald(effects, relative, batch.kept[:, constant:])
+        # Sums within few clusters can cancel, and leave a coefficient no variance at all.
+        root = batch.unshifted_root
+        classical = np.vecdot(root, root) * variance[:, None]
+        kept &= (np.vecdot(root @ meat, root) >= classical / _REGULAR).all(axis=1)
+    untestable = (batch.rank - constant > df) & (kind == "cluster")
+    wald = np.where(untestable, np.nan, wald / variance)
+    kept &= is_regular | untestable
+    return batch.keeping(kept), Covariances(df[kept], wald[kept], meat[kept])
+
+
+def _wald(effects: Matrix, meat: Matrix, kept: Mask) -> tuple[Vector, Mask]:
+    """Also whether the meat, in units of the residual variance, is far from singular."""
+    _, inverse = factor_all(meat + ~kept[:, None] * np.eye(kept.shape[1]))
+    scores = np.einsum("gi,gij->gj", effects, inverse)
+    condition = (inverse**2).sum(axis=(1, 2)) * np.maximum(np.linalg.trace(meat), 1)
+    return np.vecdot(scores, scores), condition < _REGULAR
+
+
+def _maps(batch: Batch) -> Matrix:
+    """For each group, rows that take a row of [Z y] to its q, and last to its residual."""
+    count, width = batch.centered.shape
+    maps = np.zeros((count, width + 1, width + 1))
+    maps[:, :-1, :-1], maps[:, -1, :-1], maps[:, -1, -1] = batch.root.mT, -batch.centered, 1.0
+    return maps
+
+
+def _sum_scores(
+    design: GroupDesign, index: Mapping[Key, int], shift: Matrix, maps: Matrix, rows: GroupedRows
+) -> tuple[GroupSums, GroupSums | None]:
+    """Keys are places in the batch, or pairs of such a place and a cluster."""
+    options, width = design.design.recipe.options, design.design.width
+    places = look_up(index, rows.keys)
+    inside = places >= 0
+    rows, places = rows.within(inside), places[inside]
+    columns, _ = design.columns(rows)
+    values: dict[str, Any] = {"blind": np.zeros(len(places), dtype=bool)}
+    if options.cluster is None:
+        values["meat"] = np.zeros((len(places), width, width))
+    else:
+        groups = places.tolist(), rows.codes
+        pairs, codes = combine([groups, number_cells(rows.frame[options.cluster])])
+        scores = np.zeros((width, rows.frame.size))
+    for stack in stacks(columns, design.design.weights(rows.frame), rows.codes, len(places)):
+        at = places[stack.groups]
+        both = maps[at] @ stack.about(shift[at])
+        q, residuals = both[:, :-1], both[:, -1]
+        leverage = np.einsum("gir,gir->gr", q, q)
+        values["blind"][stack.groups] = leverage.max(axis=1) > 1 - LEVERAGE_SLACK
+        q *= inflated(residuals, leverage, LEVERAGE_POWERS.get(options.vcov, 0))[:, None]
+        if options.cluster is None:
+            values["meat"][stack.groups] = q @ q.mT
+        else:
+            real = stack.roots > 0
+            scores[:, stack.rows[real]] = q.swapaxes(0, 1)[:, real]
+    sums = GroupSums((Sums(places.tolist(), values),))
+    if options.cluster is None:
+        return sums, None
+    by_pair = np.column_stack([np.bincount(codes, score, len(pairs)) for score in scores])
+    return sums, GroupSums((Sums(pairs, {"scores": by_pair.astype(float)}),))

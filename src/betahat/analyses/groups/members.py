@@ -1,0 +1,208 @@
+"""One group's rows as a source of their own, which calls each row by its place in the data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from betahat.analyses.groups.keys import Grouping, Key, number_cells
+from betahat.analyses.groups.sums import index_of
+from betahat.data.blocks import Block, Cells, Codes, Column, Part, Source, rows_per_block
+from betahat.design.frame import Frame
+from betahat.design.levels import GAP
+from betahat.lazy import cached_property
+from betahat.messages import Text
+from betahat.numerics.arrays import Indices
+from betahat.passes.engine import Dataset, LocalEngine
+from betahat.passes.rows import Rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Cells that one pass may gather. A group with more is read anew for each of its passes.
+_GATHERED_CELLS = 1 << 25
+
+
+@dataclass(frozen=True, eq=False)
+class _Places:
+    """Where rows stand in the data, and its blocks, without their cells, by their offsets."""
+
+    positions: Indices
+    blocks: Mapping[int, Block]
+
+
+def members(
+    rows: Rows, grouping: Grouping, keys: Sequence[Key], sizes: Sequence[int]
+) -> Iterator[Rows]:
+    """The rows of each of these groups in turn. As many as memory allows share one pass."""
+    room = _GATHERED_CELLS // (len(rows.recipe.columns) + 2)
+    waiting: list[Key] = []
+    held = 0
+    for key, size in zip(keys, sizes, strict=True):
+        if held + size > room:
+            yield from _gathered(rows, grouping, waiting)
+            waiting, held = [], 0
+        if size > room:
+            source = GroupSource(rows.data, grouping, key)
+            yield Rows.of(Dataset(source, rows.data.engine), rows.recipe)
+        else:
+            waiting.append(key)
+            held += size
+    yield from _gathered(rows, grouping, waiting)
+
+
+class GroupSource(Source):
+    """Its parts filter those of the data."""
+
+    def __init__(self, data: Dataset, grouping: Grouping, key: Key) -> None:
+        self._data, self._grouping, self._key = data, grouping, key
+        self.name = ", ".join(filter(None, [data.source.name, grouping.name(key)]))
+        self.paths = data.source.paths
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._data.source.names
+
+    def column(self, name: str, *, as_levels: bool = False) -> Column:
+        return self._data.source.column(name, as_levels=as_levels)
+
+    def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
+        needed = {column.name: column for column in (*self._grouping.columns, *columns)}
+        parts = self._data.source.parts(list(needed.values()))
+        return [_Filtered(part, self._grouping, self._key) for part in parts]
+
+    def originals(self) -> Iterator["pl.DataFrame"]:
+        positions, start = self._places.positions, 0
+        for table in self._data.source.originals():
+            first, last = np.searchsorted(positions, [start, start + table.height])
+            yield table[positions[first:last] - start]
+            start += table.height
+
+    def place(self, block: Block, row: int) -> Text:
+        if isinstance(block, _Excerpt):
+            return self._data.source.place(block.whole, int(block.rows[row]))
+        position, blocks = int(self._places.positions[block.start + row]), self._places.blocks
+        offset = max(offset for offset in blocks if offset <= position)
+        return self._data.source.place(blocks[offset], position - offset)
+
+    def row_labels(self, positions: Indices) -> list[Any]:
+        return self._data.source.row_labels(self._places.positions[positions])
+
+    def table(self, columns: Mapping[str, Any], rows: Indices | None = None) -> Any:
+        positions = None if rows is None else self._places.positions[rows]
+        return self._data.source.table(columns, positions)
+
+    def series(self, name: str, values: Any, rows: Indices) -> Any:
+        return self._data.source.series(name, values, self._places.positions[rows])
+
+    @cached_property
+    def _places(self) -> _Places:
+        work = partial(_positions, self._grouping, self._key)
+        return _Places(np.concatenate(self._data.reduce(self._grouping.columns, work)), {})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Excerpt(Block):
+    """The `rows` of a `whole` block."""
+
+    whole: Block
+    rows: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class _Filtered:
+    part: Part
+    grouping: Grouping
+    key: Key
+
+    def blocks(self) -> Iterator[Block]:
+        for block in self.part.blocks():
+            rows = np.flatnonzero(self.grouping.holds(self.key, Frame(block)))
+            if len(rows):
+                cells = {name: block.cells[name][rows] for name in block.cells}
+                whole = replace(block, cells={})
+                yield _Excerpt(len(rows), cells, progress=block.progress, whole=whole, rows=rows)
+
+
+def _positions(grouping: Grouping, key: Key, block: Block, offset: int) -> list[Indices]:
+    return [offset + np.flatnonzero(grouping.holds(key, Frame(block)))]
+
+
+class _HeldSource(GroupSource):
+    """The same with the model's columns in memory."""
+
+    def __init__(
+        self, rows: Rows, grouping: Grouping, key: Key, cells: Mapping[str, Cells], places: _Places
+    ) -> None:
+        super().__init__(rows.data, grouping, key)
+        self._columns, self._cells, self._places = rows.recipe.columns, cells, places
+
+    def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
+        if any(self._columns.get(column.name) != column for column in columns):
+            return super().parts(columns)
+        return [_Held(self._cells, len(self._places.positions))]
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    cells: Mapping[str, Cells]
+    size: int
+
+    def blocks(self) -> Iterator[Block]:
+        step = rows_per_block(len(self.cells))
+        for start in range(0, self.size, step):
+            rows = slice(start, min(start + step, self.size))
+            yield Block(rows.stop - start, {n: c[rows] for n, c in self.cells.items()}, start)
+
+
+def _gathered(rows: Rows, grouping: Grouping, keys: Sequence[Key]) -> Iterator[Rows]:
+    if not keys:
+        return
+    work = partial(_gather, grouping, index_of(keys))
+    groups, positions, pieces, blocks = rows.reduce_blocks(work)
+    groups = np.concatenate(groups)
+    order, ends = (
+        np.argsort(groups, kind="stable"),
+        np.bincount(groups, minlength=len(keys)).cumsum(),
+    )
+    positions = np.concatenate(positions)[order]
+    cells = {name: _joined(pieces.pop(name))[order] for name in rows.recipe.columns}
+    for key, start, end in zip(keys, [0, *ends.tolist()], ends.tolist(), strict=False):
+        own = {name: _own(values[start:end]) for name, values in cells.items()}
+        places = _Places(positions[start:end].copy(), blocks)
+        source = _HeldSource(rows, grouping, key, own, places)
+        yield Rows.of(Dataset(source, LocalEngine()), rows.recipe)
+
+
+def _gather(
+    grouping: Grouping, index: Mapping[Key, int], block: Block, offset: int
+) -> tuple[Any, ...]:
+    keys, codes = grouping.number(Frame(block))
+    groups = np.array([*(index.get(key, GAP) for key in keys), GAP])[codes]
+    rows = np.flatnonzero(groups != GAP)
+    cells = {name: [_own(block.cells[name][rows])] for name in block.cells}
+    return [groups[rows]], [offset + rows], cells, {offset: replace(block, cells={})}
+
+
+def _own(cells: Cells) -> Cells:
+    """A copy that keeps neither the other rows alive nor their labels."""
+    if not isinstance(cells, Codes):
+        return cells.copy()
+    if len(cells.labels) <= len(cells.codes):
+        labels, codes = number_cells(cells)
+        return Codes(codes, labels)
+    present, codes = np.unique(cells.codes, return_inverse=True)
+    gap = int(GAP in present[:1])
+    return Codes(codes - gap, [cells.labels[code] for code in present[gap:].tolist()])
+
+
+def _joined(pieces: Sequence[Any]) -> Cells:
+    if not isinstance(pieces[0], Codes):
+        return np.concatenate(pieces)
+    labels = list(dict.fromkeys(chain.from_iterable(piece.labels for piece in pieces)))
+    index = index_of(labels)
+    codes = [np.array([*map(index.get, piece.labels), GAP])[piece.codes] for piece in pieces]
+    return Codes(np.concatenate(codes), labels)

@@ -1,0 +1,156 @@
+"""A block's used rows with their groups. A bad cell marks its group and stops no other."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
+from typing import Self
+
+import numpy as np
+
+from betahat.analyses.groups.keys import Grouping, Key
+from betahat.analyses.groups.sums import look_up
+from betahat.data.blocks import Block, Codes
+from betahat.design.design import Design
+from betahat.design.evaluation import Evaluator
+from betahat.design.frame import Frame, RowFault
+from betahat.design.levels import GAP
+from betahat.design.recipe import Recipe
+from betahat.design.screening import Tally
+from betahat.numerics.arrays import Indices, Mask, Values, Vector
+from betahat.passes.rows import Rows, Screen
+from betahat.passes.states import State
+
+# Each group's mean and standard deviation, by the code of an expression.
+Spreads = Mapping[str, tuple[Vector, Vector]]
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedRows:
+    """`keys` are the groups that the block has; `codes` places each used row there."""
+
+    frame: Frame
+    keys: list[Key]
+    codes: Indices
+    counts: Mapping[str, Indices]
+    """Each group's rows: `read`, `eligible` by the filter, and `suspect` for a bad cell."""
+    tally: Tally
+    dropped: tuple[Frame, Indices] | None = None
+    """The rows lost to gaps and zero weights, with their codes, where the model has factors."""
+
+    def sums(self, values: Values | None = None) -> Values:
+        return np.bincount(self.codes, values, len(self.keys))
+
+    def within(self, groups: Mask) -> Self:
+        """The rows of some of the groups, which are numbered anew."""
+        if groups.all():
+            return self
+        rows = groups[self.codes]
+        return type(self)(
+            self.frame.keeping(rows),
+            list(compress(self.keys, groups)),
+            (np.cumsum(groups) - 1)[self.codes[rows]],
+            {name: counts[groups] for name, counts in self.counts.items()},
+            self.tally,
+        )
+
+
+def reduce_groups(rows: Rows, grouping: Grouping, work: Callable[[GroupedRows], State]) -> State:
+    return rows.reduce_blocks(partial(_on_groups, rows.screen, grouping, work))
+
+
+def _on_groups(
+    screen: Screen,
+    grouping: Grouping,
+    work: Callable[[GroupedRows], State],
+    block: Block,
+    offset: int,
+) -> State:
+    bad: Indices = np.zeros(0, dtype=np.intp)
+    try:
+        screened = screen(block, offset)
+    except RowFault:
+        block, bad = _mended(block, screen.recipe, grouping)
+        screened = screen(block, offset)
+    used, eligible = screened.used, screened.eligible
+    keys, all_codes = grouping.number(Frame(block))
+    codes = all_codes if used.rows is None else all_codes[used.rows]
+    if codes.min(initial=0) == GAP:
+        # A column that is also an imputed predictor keeps its gaps.
+        used, codes = used.keeping(codes != GAP), codes[codes != GAP]
+
+    def count(rows: Indices) -> Indices:
+        return np.bincount(all_codes[rows] + 1, minlength=len(keys) + 1)[1:]
+
+    read = np.bincount(all_codes + 1, minlength=len(keys) + 1)[1:]
+    passing = read if eligible.rows is None else count(eligible.rows)
+    counts = {"read": read, "eligible": passing, "suspect": count(bad)}
+    dropped = None
+    if screen.recipe.factors and used.size < eligible.size:
+        lost = np.zeros(block.size, dtype=bool)
+        lost[eligible.positions - offset] = True
+        lost[used.positions - offset] = lost[all_codes == GAP] = False
+        dropped = Frame(block, offset).keeping(lost), all_codes[lost]
+    with np.errstate(all="ignore"):
+        return work(GroupedRows(used, keys, codes, counts, screened.tally, dropped))
+
+
+def _mended(block: Block, recipe: Recipe, grouping: Grouping) -> tuple[Block, Indices]:
+    """The block with 1 for each infinite value and negative weight, and the rows that had one."""
+    cells, bad = dict(block.cells), np.zeros(block.size, dtype=bool)
+    passing = np.ones(block.size, dtype=bool)
+    if recipe.condition is not None:
+        evaluator = Evaluator(Frame(block), recipe.columns, strict=False)
+        passing = evaluator.value(recipe.condition) == 1
+    for name in set(recipe.required) - set(grouping.names):
+        if not isinstance(values := cells[name], Codes):
+            refused = np.isinf(values) | ((values < 0) & (name == recipe.options.weights))
+            cells[name] = np.where(refused & passing, 1, values)
+            bad |= refused & passing
+    return replace(block, cells=cells), np.flatnonzero(bad)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupDesign:
+    """A design with the levels of all groups, and what each group learned on its own.
+
+    `index` gives each key its place in the arrays of `transforms` and `scales`.
+    """
+
+    design: Design
+    index: Mapping[Key, int] = field(default_factory=dict)
+    transforms: Spreads = field(default_factory=dict)
+    scales: Spreads = field(default_factory=dict)
+
+    def evaluator(self, rows: GroupedRows) -> Evaluator:
+        """A value outside a function's domain is NaN, which shows in its group's sums alone."""
+        learned = {
+            code: {"mean": mean, "std": std}
+            for code, (mean, std) in self._by_row(self.transforms, rows).items()
+        }
+        return Evaluator(rows.frame, self.design.recipe.columns, learned, strict=False)
+
+    def columns(self, rows: GroupedRows) -> tuple[list[Values], dict[str, Indices]]:
+        """The columns of [X y], and each factor's level numbers."""
+        design, evaluator = self.design, self.evaluator(rows)
+        values = {v.code: design.value(v, evaluator) for v in design.formula.variables}
+        for code, (mean, std) in self._by_row(self.scales, rows).items():
+            values[code] = (values[code] - mean) / std
+        response = evaluator.value(design.formula.response.expression)
+        levels = {}
+        for variable in design.recipe.factors:
+            if (unknown := values[variable.code] < 0).any():
+                response = np.where(unknown, np.nan, response)
+            levels[variable.code] = values[variable.code] = np.maximum(values[variable.code], 0)
+        matrix = design.assemble(values, rows.frame.size).beside(response)
+        columns = dict(zip(matrix.at.tolist(), matrix.dense, strict=True))
+        for factor in matrix.sparse:
+            for slot, at in enumerate(factor.at.tolist(), start=1):
+                columns[at] = factor.scaled(factor.slots == slot)
+        return [columns[at] for at in range(matrix.width)], levels
+
+    def _by_row(self, spreads: Spreads, rows: GroupedRows) -> Spreads:
+        if not spreads:
+            return {}
+        groups = look_up(self.index, rows.keys)[rows.codes]
+        return {code: (mean[groups], std[groups]) for code, (mean, std) in spreads.items()}

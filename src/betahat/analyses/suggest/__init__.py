@@ -1,0 +1,1 @@
+"""Changes to a formula that predict better."""

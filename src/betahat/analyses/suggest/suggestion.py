@@ -1,0 +1,151 @@
+"""Changes to a formula that lower its cross-validated error by more than noise would."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from betahat import progress
+from betahat.analyses.suggest.candidates import (
+    COSTLY_SHARE,
+    Candidate,
+    costly_columns,
+    predictor_changes,
+    response_changes,
+)
+from betahat.analyses.suggest.probing import Sample
+from betahat.analyses.validate.evaluation import fit_each, scheme_notes
+from betahat.analyses.validate.fitted import Fitted
+from betahat.analyses.validate.folds import fit_splits, splits_at_once, with_smearing
+from betahat.analyses.validate.scheme import Scheme
+from betahat.analyses.validate.scores import Difference, Scores
+from betahat.analyses.validate.scoring import score
+from betahat.analyses.validate.splits import Splits, plan
+from betahat.errors import BetahatError, Note
+from betahat.formula import read_formula
+from betahat.messages import Text
+from betahat.model.fitting import fit_rows
+from betahat.model.model import Model
+from betahat.passes.rows import Rows
+from betahat.passes.threads import steady_blas
+
+# Curves and interactions that are cross-validated: fewer where the design has many cells.
+_FINALISTS, _FEWER_FINALISTS, _MANY_CELLS = 16, 6, 2_000_000
+_LEAST_GAIN = 0.001
+# The standard errors that a gain must exceed, with and without the residuals' support.
+_CONFIRMED, _UNAIDED = 1.0, 3.0
+# The share of the held-out rows that a change may make unpredictable.
+_MOST_LOST = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion:
+    candidate: Candidate
+    difference: Difference
+
+    @property
+    def ratio(self) -> float:
+        return self.difference.rmse_after / self.difference.rmse_before
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    model: Model
+    scheme: Scheme
+    splits: int
+    scores: Scores
+    """Of the model as it is."""
+    suggestions: tuple[Suggestion, ...]
+    notes: tuple[Note, ...]
+
+
+def advise(rows: Rows, scheme: Scheme) -> Advice:
+    model = fit_rows(rows)
+    rows = model.training_rows
+    splits = plan(rows, scheme, model.tally)
+    present = list(fit_each(model, splits))
+    board = score(rows, splits, [present])
+    tried = list(_try(model, splits, present, _candidates(model)))
+    notes = [*model.notes, *board.notes(), *scheme_notes(rows, scheme)]
+    gains = []
+    for suggestion in tried:
+        if _is_beyond_noise(suggestion, dependent=board.dependent):
+            gains.append(suggestion)
+        elif suggestion.candidate.kind == "drop" and suggestion.difference.verdict != "worse":
+            (name,) = about = suggestion.candidate.columns
+            text = Text("suggest.costly", column=name, gaps=model.tally.gaps[name])
+            notes.append(Note("costly_column", text, about))
+    best = _best_of_rivals(gains, model.solution.nobs)
+    return Advice(model, scheme, len(splits), board.scores[0], best, tuple(notes))
+
+
+def _candidates(model: Model) -> list[Candidate]:
+    if not model.solution.rss:
+        return []
+    is_large = model.solution.nobs * model.design.width > _MANY_CELLS
+    with steady_blas(model.design.width):
+        sample = Sample.of(model)
+        finalists = predictor_changes(model, sample)[: _FEWER_FINALISTS if is_large else _FINALISTS]
+        responses = list(response_changes(model, sample))
+    if sample.size < model.solution.nobs:
+        # Among so many rows, a scale that predicts better shows in the residuals too.
+        responses = [candidate for candidate in responses if candidate.is_indicated]
+    return [*finalists, *responses, *costly_columns(model)]
+
+
+def _try(
+    model: Model, splits: Splits, present: Sequence[Fitted], candidates: Sequence[Candidate]
+) -> Iterator[Suggestion]:
+    """Each candidate against the model as it is, on the model's own held-out rows."""
+    step = max(1, splits_at_once(model.design) // len(splits) - 1)
+    for start in range(0, len(candidates), step):
+        fitted = []
+        for done, candidate in enumerate(candidates[start : start + step], start):
+            progress.report(Text("suggest.trying"), done / len(candidates))
+            if fits := _fit(model, splits, candidate):
+                fitted.append((candidate, fits))
+        pairs = [(0, i) for i in range(1, len(fitted) + 1)]
+        board = score(model.training_rows, splits, [present, *(f for _, f in fitted)], pairs)
+        before = board.scores[0]
+        for i, (candidate, _) in enumerate(fitted, 1):
+            if board.scores[i].n_unpredicted - before.n_unpredicted <= _MOST_LOST * before.n_test:
+                yield Suggestion(candidate, board.difference(0, i))
+
+
+def _fit(model: Model, splits: Splits, candidate: Candidate) -> list[Fitted]:
+    """A fit for each split, or none where the rows cannot support the change."""
+    rows = model.training_rows
+    try:
+        formula = read_formula(candidate.formula, tuple(rows.source.names))
+        recipe = replace(rows.recipe, formula=formula)
+        if candidate.kind == "drop":
+            rows = rows.with_recipe(recipe)
+            if rows.tally().used < (1 + COSTLY_SHARE) * model.tally.used:
+                return []
+            splits = splits.widened(rows)
+        else:
+            rows = rows.with_recipe(recipe).knowing(model.tally)
+        fits = list(with_smearing(rows, splits, fit_splits(rows, splits)))
+    except BetahatError:
+        return []
+    return fits if all(fitted.solution.df_resid > 0 for fitted in fits) else []
+
+
+def _is_beyond_noise(suggestion: Suggestion, *, dependent: bool) -> bool:
+    """The residuals' tests take rows as independent. Where they are not, folds must show more."""
+    found = suggestion.difference
+    errors = _CONFIRMED if suggestion.candidate.is_indicated else _UNAIDED
+    bars = errors * found.std_error, _LEAST_GAIN * found.rmse_before, found.margin * dependent
+    return all(-found.change > bar for bar in bars)
+
+
+def _best_of_rivals(gains: Sequence[Suggestion], nobs: int) -> tuple[Suggestion, ...]:
+    """One change for each subject. Of two that predict about equally well, the plainer wins."""
+
+    def cost(suggestion: Suggestion) -> float:
+        return suggestion.ratio * math.exp(suggestion.candidate.evidence.df / nobs)
+
+    best: dict[tuple[bool, tuple[str, ...]], Suggestion] = {}
+    for suggestion in sorted(gains, key=cost):
+        candidate = suggestion.candidate
+        best.setdefault((candidate.kind == "drop", candidate.columns), suggestion)
+    return tuple(sorted(best.values(), key=lambda suggestion: suggestion.ratio))

@@ -1,0 +1,94 @@
+"""The choice of how rows are held out."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+from betahat.data.blocks import Kind, Source
+from betahat.design.options import Options
+from betahat.design.recipe import Recipe, bind
+from betahat.errors import OptionError
+from betahat.formula import find_column
+from betahat.messages import Text
+
+LEAVE_ONE_OUT = "loo"
+MAX_SPLITS = 2000
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A hold-out or folds, of single rows, of whole groups, or forward in time."""
+
+    holdout: float | None = None
+    folds: int | str | None = None
+    seed: int | None = None
+    repeats: int | None = None
+    group: str | None = None
+    time: str | None = None
+
+    def __post_init__(self) -> None:
+        for pair in _EXCLUSIVE:
+            if all(getattr(self, name) is not None for name in pair):
+                raise OptionError(Text("validation.exclusive", first=pair[0], second=pair[1]))
+        holdout, folds, seed, repeats = self.holdout, self.folds, self.seed, self.repeats
+        if holdout is not None and not (isinstance(holdout, Real) and 0 < holdout < 1):
+            raise OptionError(Text("validation.bad_holdout", value=str(holdout)))
+        if folds not in (None, LEAVE_ONE_OUT) and not _is_whole(folds, 2, 2**63):
+            raise OptionError(Text("validation.bad_folds", value=str(folds)))
+        if folds == LEAVE_ONE_OUT and self.time is not None:
+            raise OptionError(Text("validation.exclusive", first="folds=loo", second="time"))
+        if seed is not None and not _is_whole(seed, 0, 2**32 - 1):
+            raise OptionError(Text("validation.bad_seed", value=str(seed), limit=2**32 - 1))
+        if repeats is not None and not _is_whole(repeats, 1, MAX_SPLITS):
+            raise OptionError(Text("validation.bad_repeats", value=str(repeats), limit=MAX_SPLITS))
+        if repeats is not None and holdout is None:
+            raise OptionError(Text("validation.repeats_need_holdout"))
+        for role in ("group", "time"):
+            if not isinstance(getattr(self, role), str | None):
+                raise OptionError(Text("fitting.option_needs_column", option=role))
+
+    @property
+    def name(self) -> str:
+        if self.column is not None:
+            return "time" if self.group is None else "group"
+        if self.holdout is not None:
+            return "repeated" if (self.repeats or 1) > 1 else "holdout"
+        return LEAVE_ONE_OUT if self.folds == LEAVE_ONE_OUT else "folds"
+
+    @property
+    def column(self) -> str | None:
+        """The column that decides where a row goes, if chance does not."""
+        return self.time if self.group is None else self.group
+
+    @property
+    def used_seed(self) -> int | None:
+        """`None` where nothing is left to chance."""
+        if self.name in ("time", LEAVE_ONE_OUT):
+            return None
+        return self.seed if self.group is not None and self.holdout is None else self.seed or 0
+
+    def spelled_as_in(self, source: Source) -> Self:
+        if self.column is None:
+            return self
+        role: dict[str, Any] = {self.name: find_column(self.column, source.names)[0]}
+        return replace(self, **role)
+
+    def bind(self, formula: str, source: Source, options: Options) -> Recipe:
+        """The formula's recipe, which also reads the group or time and needs it in every row."""
+        if self.column is None:
+            return bind(formula, source, options)
+        recipe = bind(formula, source, options, [self.column])
+        if self.time is None:
+            return recipe
+        column = source.column(self.time)
+        if column.kind is Kind.TEXT:
+            raise OptionError(Text("validation.time_is_text", column=self.time))
+        return replace(recipe, columns={**recipe.columns, self.time: column})
+
+
+_EXCLUSIVE = (("holdout", "folds"), ("group", "time"), ("repeats", "time"))
+
+
+def _is_whole(value: Any, least: int, most: int) -> bool:
+    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
+    return is_integer and bool(least <= value <= most)

@@ -1,0 +1,263 @@
+"""Which rows train and which test: the same rows that scikit-learn's splitters choose."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, MAX_SPLITS, Scheme
+from betahat.data.blocks import Codes
+from betahat.design.frame import Frame
+from betahat.design.levels import occurring
+from betahat.design.screening import Tally
+from betahat.errors import OptionError
+from betahat.messages import Text
+from betahat.model.notes import require_rows
+from betahat.numerics.arrays import Indices, Mask, Values, Vector
+from betahat.passes.quantiles import quantiles
+from betahat.passes.rows import Rows
+
+_FOLDS, _TIME_FOLDS = 10, 5
+_UNUSED = -1
+# The part that is never tested, and trains every split.
+_ALWAYS = 0
+
+# The part of each row of a frame.
+Placer = Callable[[Frame], Values]
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """Each row of the source lies in one part, and split i tests part i + 1.
+
+    It trains on all other parts, or, forward in time, on the earlier ones.
+    """
+
+    scheme: Scheme
+    parts: Values
+    count: int
+    placer: Placer | None = None
+    """How a row's group or time gives its part."""
+
+    @classmethod
+    def testing_all(cls, rows: Mask, scheme: Scheme) -> Self:
+        """One split that tests these rows, for a model that was fitted by other means."""
+        return cls(scheme, np.where(rows, np.int8(1), np.int8(_UNUSED)), 1)
+
+    def __len__(self) -> int:
+        return self.count
+
+    @property
+    def is_forward(self) -> bool:
+        return self.scheme.time is not None
+
+    def trains(self, split: int, parts: Values) -> Mask:
+        """Whether the rows of each of these parts train this split."""
+        others = parts <= split if self.is_forward else parts != split + 1
+        mask: Mask = others & (parts != _UNUSED)
+        return mask
+
+    def training(self, split: int) -> Mask:
+        return self.trains(split, self.parts)
+
+    def testing(self, split: int) -> Mask:
+        mask: Mask = self.parts == split + 1
+        return mask
+
+    def parts_of(self, frame: Frame) -> Values:
+        parts = self.parts[frame.offset : frame.offset + frame.block.size]
+        return parts if frame.rows is None else parts[frame.rows]
+
+    def sort(self, frame: Frame, wanted: range) -> tuple[Frame, list[slice]]:
+        """The frame's rows in the `wanted` parts, part after part, and where each part lies."""
+        parts = self.parts_of(frame)
+        if len(wanted) == 1 and (parts == wanted.start).all():
+            return frame, [slice(0, frame.size)]
+        order = np.argsort(parts, kind="stable")
+        ends = np.cumsum(np.bincount(parts + 1, minlength=wanted.stop + 1))
+        ends = ends[wanted.start : wanted.stop + 1]
+        order, ends = order[ends[0] : ends[-1]], (ends - ends[0]).tolist()
+        rows = order if frame.rows is None else frame.rows[order]
+        return Frame(frame.block, frame.offset, rows, frame.fills), [*map(slice, ends, ends[1:])]
+
+    def widened(self, rows: Rows) -> Self:
+        """For rows that include these. The new ones train wherever their group or time allows."""
+        parts = _place(rows, self.placer or _anywhere)
+        return replace(self, parts=np.where(self.parts == _UNUSED, parts, self.parts))
+
+
+def plan(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> Splits:
+    """A `tally` of the rows, where there is one, saves a pass."""
+    return next(repeated_plans(rows, scheme, tally))
+
+
+def repeated_plans(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> Iterator[Splits]:
+    """As many as the scheme has repeats."""
+    tally = tally or rows.tally()
+    require_rows(tally, rows.recipe, 1)
+    if scheme.time is not None:
+        yield _by_time(rows, scheme, tally.used)
+        return
+    # The legacy generator is scikit-learn's, and NumPy promises never to change its stream.
+    chance = np.random.RandomState(scheme.used_seed or 0)
+    if scheme.group is not None:
+        sizes: Counter[Any] = rows.reduce(partial(_group_sizes, scheme.group))
+        for _ in range(scheme.repeats or 1):
+            yield _by_group(rows, scheme, sizes, chance)
+        return
+    used = used_rows(rows, tally)
+    for _ in range(scheme.repeats or 1):
+        dealt, count = _deal(tally.used, scheme, Text("validation.rows"), chance)
+        parts = np.full(len(used), _UNUSED, dtype=dealt.dtype)
+        parts[used] = dealt
+        yield Splits(scheme, parts, count)
+
+
+def used_rows(rows: Rows, tally: Tally) -> Mask:
+    """For each row of the source, whether it is one of `rows`."""
+    if tally.used == tally.read:
+        return np.ones(tally.read, dtype=bool)
+    mask: Mask = _place(rows, _anywhere) == _ALWAYS
+    return mask
+
+
+def _held_out(share: float, total: int, units: Text) -> int:
+    size = math.ceil(share * total)
+    if size >= total:
+        values = {"value": share, "total": total, "units": units}
+        raise OptionError(Text("validation.nothing_to_train", **values))
+    return size
+
+
+def _fold_count(scheme: Scheme, total: int, units: Text) -> int:
+    folds = total if scheme.folds == LEAVE_ONE_OUT else int(scheme.folds or min(_FOLDS, total))
+    if folds > total:
+        raise OptionError(Text("validation.too_many_folds", folds=folds, total=total, units=units))
+    if folds > MAX_SPLITS:
+        raise OptionError(Text("validation.folds_limit", folds=folds, limit=MAX_SPLITS))
+    return folds
+
+
+def _part_type(count: int) -> Any:
+    return np.int8 if count < 126 else np.int16
+
+
+def _deal(
+    total: int, scheme: Scheme, units: Text, chance: np.random.RandomState
+) -> tuple[Values, int]:
+    """The part of each of `total` rows or groups, and the number of splits."""
+    if scheme.holdout is not None:
+        sizes = [_held_out(scheme.holdout, total, units)]
+    else:
+        folds = _fold_count(scheme, total, units)
+        sizes = [total // folds + (i < total % folds) for i in range(folds)]
+    # Machine words shuffle fastest; half words halve the memory where it matters.
+    order: Values = np.arange(total, dtype=np.uint32 if 2**24 < total < 2**32 else np.intp)
+    chance.shuffle(order)
+    parts, start = np.full(total, _ALWAYS, dtype=_part_type(len(sizes))), 0
+    for part, size in enumerate(sizes, 1):
+        parts[order[start : start + size]] = part
+        start += size
+    return parts, len(sizes)
+
+
+def _by_group(
+    rows: Rows, scheme: Scheme, sizes: Counter[Any], chance: np.random.RandomState
+) -> Splits:
+    groups, units = sorted(sizes), Text("validation.groups_of", column=scheme.group)
+    if len(groups) < 2:
+        raise OptionError(Text("validation.one_group", column=scheme.group))
+    if scheme.used_seed is None:
+        count = _fold_count(scheme, len(groups), units)
+        parts = _balance([sizes[group] for group in groups], count)
+    else:
+        parts, count = _deal(len(groups), scheme, units, chance)
+    homes = dict(zip(groups, parts.tolist(), strict=True))
+    placer = partial(_group_parts, str(scheme.group), homes, parts.dtype)
+    return Splits(scheme, _place(rows, placer), count, placer)
+
+
+def _balance(sizes: Sequence[int], count: int) -> Values:
+    """Each group, the largest first, goes to the fold that has the fewest rows so far."""
+    parts = np.empty(len(sizes), dtype=_part_type(count))
+    loads = [(0, part) for part in range(1, count + 1)]
+    for group in np.argsort(sizes, kind="stable")[::-1].tolist():
+        load, part = loads[0]
+        parts[group] = part
+        heapq.heapreplace(loads, (load + sizes[group], part))
+    return parts
+
+
+def _groups(column: str, frame: Frame) -> tuple[list[Any], Indices]:
+    cells = frame[column]
+    keys, codes = occurring(cells.codes if isinstance(cells, Codes) else cells)
+    found = keys.tolist()
+    if isinstance(cells, Codes):
+        found = [cells.labels[code] for code in found]
+    return found, codes
+
+
+def _group_sizes(column: str, frame: Frame) -> Counter[Any]:
+    groups, codes = _groups(column, frame)
+    return Counter(dict(zip(groups, np.bincount(codes).tolist(), strict=True)))
+
+
+def _group_parts(column: str, homes: Mapping[Any, int], kind: Any, frame: Frame) -> Values:
+    groups, codes = _groups(column, frame)
+    return np.array([homes.get(group, _ALWAYS) for group in groups], dtype=kind)[codes]
+
+
+def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
+    """Rows of one moment stay together, so a split never trains on its own present."""
+    column, units = str(scheme.time), Text("validation.rows")
+    if scheme.holdout is not None:
+        starts = [total - _held_out(scheme.holdout, total, units)]
+    else:
+        wanted = replace(scheme, folds=scheme.folds or min(_TIME_FOLDS, total - 1) or None)
+        folds = _fold_count(wanted, total - 1, Text("validation.later_rows"))
+        starts = [total - later * (total // (folds + 1)) for later in range(folds, 0, -1)]
+
+    def visit(work: Callable[[Sequence[Values]], Any]) -> Any:
+        return rows.reduce(partial(_on_times, column, work))
+
+    shares = [(start - 0.5) / (total - 1) for start in starts]
+    edges = np.unique(quantiles(visit, [shares])[0])
+    sizes = rows.reduce(partial(_time_sizes, column, edges))
+    # Ties can leave a part without rows.
+    edges = edges[(sizes[1:] > 0) & (np.cumsum(sizes)[:-1] > 0)]
+    if not len(edges):
+        raise OptionError(Text("validation.no_earlier_rows", column=column))
+    placer = partial(_time_parts, column, edges)
+    return Splits(scheme, _place(rows, placer), len(edges), placer)
+
+
+def _on_times(column: str, work: Callable[[Sequence[Values]], Any], frame: Frame) -> Any:
+    return work([frame.numbers(column)])
+
+
+def _time_parts(column: str, edges: Vector, frame: Frame) -> Values:
+    return edges.searchsorted(frame.numbers(column), "right").astype(_part_type(len(edges)))
+
+
+def _time_sizes(column: str, edges: Vector, frame: Frame) -> Indices:
+    return np.bincount(_time_parts(column, edges, frame), minlength=len(edges) + 1)
+
+
+def _anywhere(frame: Frame) -> Values:
+    return np.full(frame.size, _ALWAYS, dtype=np.int8)
+
+
+def _place(rows: Rows, placer: Placer) -> Values:
+    return np.concatenate(rows.reduce(partial(_block_parts, placer)))
+
+
+def _block_parts(placer: Placer, frame: Frame) -> list[Values]:
+    own = placer(frame)
+    parts = np.full(frame.block.size, _UNUSED, dtype=own.dtype)
+    parts[slice(None) if frame.rows is None else frame.rows] = own
+    return [parts]

@@ -1,0 +1,179 @@
+"""A typed Polars Series as a column and its cells, and cells of one kind read as another."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.data.blocks import Cells, Codes, Column, Kind
+from betahat.errors import DataError, Note
+from betahat.messages import Text
+
+TICKS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+NANOSECONDS_PER_HOUR = 3_600 * 10**9
+LARGEST_EXACT_INTEGER = 2**53
+SAMPLED_ROWS = 1 << 14
+
+
+def typed_column(name: str, series: pl.Series, *, as_levels: bool = False) -> Column:
+    """The kind that a series declares by its type."""
+    dtype = series.dtype
+    if as_levels and _outgrows_floats(series):
+        return Column(name, Kind.TEXT)
+    if dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time | pl.Null):
+        return Column(name, Kind.NUMBER, (), isinstance(dtype, pl.Float32 | pl.Float16))
+    if isinstance(dtype, pl.Boolean):
+        return Column(name, Kind.BOOLEAN)
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return Column(name, Kind.DATE)
+    if isinstance(dtype, pl.Enum):
+        return Column(name, Kind.TEXT, tuple(dtype.categories))
+    if isinstance(dtype, pl.Categorical | pl.String):
+        return Column(name, Kind.TEXT)
+    raise unusable_type(name, str(dtype))
+
+
+def typed_cells(series: pl.Series, column: Column) -> Cells:
+    """The cells of a series, as the kind that is asked for. Text is taken as it is spelled."""
+    own = typed_column(column.name, series)
+    if column.kind is Kind.TEXT and (own.kind is Kind.TEXT or series.dtype.is_integer()):
+        codes, labels = encode(series.cast(pl.String))
+        return Codes(codes, labels.to_list())
+    if own.kind is Kind.TEXT:
+        raise _wrong_kind(column, own.kind, series.drop_nulls()[0])
+    return convert(_numbers(series), own.kind, column)
+
+
+def unit_notes(name: str, dtype: pl.DataType) -> list[Note]:
+    """The unit in which a length or a time of day became a number."""
+    if isinstance(dtype, pl.Duration):
+        return [Note("duration_in_days", Text("frames.duration_in_days", column=name), (name,))]
+    if isinstance(dtype, pl.Time):
+        return [Note("time_in_hours", Text("frames.time_in_hours", column=name), (name,))]
+    return []
+
+
+def convert(values: NDArray[Any], kind: Kind, column: Column) -> Cells:
+    """Numbers, truth values or dates as another kind, where they can mean one."""
+    if column.kind is kind or (kind, column.kind) == (Kind.BOOLEAN, Kind.NUMBER):
+        return values
+    present = ~np.isnan(values)
+    if column.kind is Kind.TEXT:
+        distinct, positions = np.unique(values[present], return_inverse=True)
+        codes = np.full(len(values), -1, np.int32)
+        codes[present] = positions
+        return Codes(codes, [spelling(value, kind) for value in distinct])
+    if (kind, column.kind) == (Kind.NUMBER, Kind.BOOLEAN):
+        present &= (values != 0) & (values != 1)
+    if present.any():
+        raise _wrong_kind(column, kind, spelling(values[present.argmax()], kind))
+    return values
+
+
+def spelling(value: Any, kind: Kind) -> str:
+    """A cell as a level: a whole number has no decimals, and a date is in ISO order."""
+    if kind is Kind.BOOLEAN:
+        return str(bool(value))
+    if kind is Kind.DATE:
+        # Days in a double resolve less than a microsecond.
+        moment = np.datetime64(round(float(value) * TICKS_PER_DAY["ms"]), "ms")
+        return str(moment).replace("T", " ").removesuffix(".000").removesuffix(" 00:00:00")
+    return str(int(value)) if abs(value) < 1e21 and value % 1 == 0 else str(value)
+
+
+def encode(text: pl.Series) -> tuple[NDArray[np.signedinteger[Any]], pl.Series]:
+    """Each string's position among the distinct strings (-1 for a null), and those strings.
+
+    Looking strings up costs one pass and finding them another, so they are found in a sample, and
+    only the rows that it does not cover are gone through again.
+    """
+    sample = text.gather_every(len(text) // SAMPLED_ROWS + 1)
+    labels = _distinct(sample)
+    if len(labels) * 2 > len(sample) and len(sample) < len(text):
+        labels = _distinct(text)
+    codes = _positions(text, labels)
+    if codes.null_count() > text.null_count():
+        rows = (codes.is_null() & text.is_not_null()).arg_true()
+        missed = text.gather(rows)
+        labels = pl.concat([labels, _distinct(missed)])
+        codes = codes.cast(pl.UInt32).scatter(rows, _positions(missed, labels))
+    return signed_codes(codes, len(labels)), labels
+
+
+def signed_codes(positions: pl.Series, levels: int) -> NDArray[np.signedinteger[Any]]:
+    """Positions in the narrowest type that also holds -1, which stands for a null."""
+    dtype = np.min_scalar_type(-levels - 1)
+    if positions.null_count():
+        positions = positions.cast(pl.Int32).fill_null(-1)
+    return positions.to_numpy().astype(dtype)
+
+
+def unusable_type(name: str, dtype: str) -> DataError:
+    return DataError(Text("frames.unusable_type", column=name, type=dtype))
+
+
+def _distinct(text: pl.Series) -> pl.Series:
+    return text.unique().drop_nulls().sort()
+
+
+def _positions(text: pl.Series, labels: pl.Series) -> pl.Series:
+    levels = pl.Enum(labels)
+    if len(text) < 8 * SAMPLED_ROWS:
+        return text.cast(levels, strict=False).to_physical()
+    # The streaming engine spreads one column over all cores, where a plain cast uses one.
+    lookup = pl.first().cast(levels, strict=False).to_physical()
+    return text.to_frame().lazy().select(lookup).collect(engine="streaming").to_series()
+
+
+def _numbers(series: pl.Series) -> NDArray[Any]:
+    dtype = series.dtype
+    if isinstance(dtype, pl.Datetime):
+        wall_clock = series.dt.replace_time_zone(None) if dtype.time_zone else series
+        return _in_units(wall_clock, TICKS_PER_DAY[dtype.time_unit])
+    if isinstance(dtype, pl.Duration):
+        return _in_units(series, TICKS_PER_DAY[dtype.time_unit])
+    if isinstance(dtype, pl.Time):
+        return _in_units(series, NANOSECONDS_PER_HOUR)
+    if isinstance(dtype, pl.Decimal):
+        # By way of its digits, a decimal becomes the same double as it does from a file.
+        return series.cast(pl.String).cast(pl.Float64).to_numpy()
+    if isinstance(dtype, pl.Date):
+        series = series.to_physical()
+    if isinstance(dtype, pl.Float16):
+        series = series.cast(pl.Float32)
+    elif isinstance(dtype, pl.Int128 | pl.UInt128 | pl.Null) or (
+        series.null_count() and not dtype.is_float()
+    ):
+        series = series.cast(pl.Float64)
+    # Filling is four times as quick as letting the conversion meet the nulls, and frees the GIL.
+    return (series.fill_null(np.nan) if series.null_count() else series).to_numpy()
+
+
+def _in_units(series: pl.Series, ticks: int) -> NDArray[np.float64]:
+    """Whole units and the rest are divided apart, as nanoseconds overflow a double's digits."""
+    whole, rest = np.divmod(series.to_physical().fill_null(0).to_numpy(), ticks)
+    units: NDArray[np.float64] = whole + rest / ticks
+    if series.null_count():
+        units[series.is_null().to_numpy()] = np.nan
+    return units
+
+
+def _outgrows_floats(series: pl.Series) -> bool:
+    """Whether these are identifiers so long that two of them could round to the same double."""
+    if not series.dtype.is_integer():
+        return False
+    ends: tuple[Any, Any] = (series.min(), series.max())
+    return any(abs(end or 0) > LARGEST_EXACT_INTEGER for end in ends)
+
+
+def _wrong_kind(column: Column, found: Kind, cell: str) -> DataError:
+    return DataError(
+        Text(
+            "frames.wrong_kind",
+            column=column.name,
+            wanted=Text(f"frames.kind_{column.kind}"),
+            found=Text(f"frames.kind_{found}"),
+            cell=cell,
+        )
+    )

@@ -1,0 +1,1 @@
+"""Files on a disk as a source, whatever their format."""

@@ -1,0 +1,215 @@
+"""Delimited text cut into whole records, with the line and the number of fields of each.
+
+Polars pads a short row and, when it reads only some columns, lets a long one pass. So the fields
+are counted here, on one bit per byte, which costs a small share of parsing them.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.data.files.inputs import Input
+from betahat.data.table.finding import Row
+
+LONGEST_RECORD = 32 << 20
+_CACHED_BYTES = 1 << 19
+_LF, _CR, _QUOTE = b'\n\r"'
+_Bits = NDArray[np.uint64]
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Whole records in UTF-8, quoted in the strict way."""
+
+    data: bytes
+    separator: str
+    ends: NDArray[np.int64]
+    fields: NDArray[np.int64]
+    lines: NDArray[np.int64]
+    next_offset: int = 0
+    next_line: int = 1
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def rows(self, start: int, stop: int) -> list[Row]:
+        bounds = [int(self.ends[start - 1]) if start else 0, *self.ends[start:stop].tolist()]
+        texts = (self.data[a:b].decode(errors="replace") for a, b in pairwise(bounds))
+        return [
+            Row(int(line), [cell.strip() for cell in self._split(text)])
+            for line, text in zip(self.lines[start:stop], texts, strict=True)
+        ]
+
+    def _split(self, text: str) -> list[str]:
+        if '"' not in text or len(text) > csv.field_size_limit():
+            return text.split(self.separator)
+        return next(csv.reader([text], delimiter=self.separator))
+
+    def only(self, kept: NDArray[np.bool_]) -> "Records":
+        if kept.all():
+            return self
+        bounds = np.append(0, self.ends)
+        runs = bounds[np.flatnonzero(np.diff(kept, prepend=False, append=False))].reshape(-1, 2)
+        view = memoryview(self.data)
+        data = b"".join(view[a:b] for a, b in runs.tolist())
+        ends = np.cumsum(np.diff(bounds)[kept])
+        return replace(self, data=data, ends=ends, fields=self.fields[kept], lines=self.lines[kept])
+
+    def without_empty(self) -> "Records":
+        filler = b' \t\r\n"' + self.separator.encode()
+        octets, is_filler = np.frombuffer(self.data, np.uint8), np.zeros(256, np.bool_)
+        is_filler[list(filler)] = True
+        starts = np.append(0, self.ends[:-1])
+        doubtful = np.arange(len(self))
+        # A few bytes clear nearly every record, and only the others are looked at in full.
+        for step in range(4):
+            at = np.minimum(starts[doubtful] + step, self.ends[doubtful] - 1)
+            doubtful = doubtful[is_filler[octets[at]]]
+        content = re.compile(b"[^" + re.escape(filler) + b"]").search
+        kept = np.ones(len(self), np.bool_)
+        bounds = zip(starts[doubtful].tolist(), self.ends[doubtful].tolist(), strict=True)
+        kept[doubtful] = [content(self.data, a, b) is not None for a, b in bounds]
+        return self.only(kept)
+
+    def without_blank_end(self) -> "Records":
+        return self.only(np.append(0, self.ends[:-1]) < len(self.data.rstrip()))
+
+
+def split_records(
+    blocks: Iterable[bytes], separator: str, input: Input, offset: int = 0, line: int = 1
+) -> Iterator[Records]:
+    """The records in blocks of UTF-8, which begin at this offset and line."""
+    rest = b""
+    for block in _terminated(blocks):
+        data = _unix_lines(rest + block)
+        records, used, lines = _cut(data, separator, line)
+        rest, offset, line = data[used:], offset + used, line + lines
+        if records:
+            yield replace(records, next_offset=offset, next_line=line)
+        if len(rest) > LONGEST_RECORD:
+            raise input.error(
+                "reading.open_quote" if b'"' in rest else "reading.long_line", line=line
+            )
+    if rest:
+        raise input.error("reading.open_quote", line=line)
+
+
+def _terminated(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The blocks, with a line end after the last and none of them ending within one."""
+    previous = b""
+    for block in filter(None, blocks):
+        if previous.endswith(b"\r") and block.startswith(b"\n"):
+            previous, block = previous + b"\n", block[1:]
+        if previous and block:
+            yield previous
+        previous = block or previous
+    # DOS programs close a file with Ctrl-Z.
+    previous = previous.removesuffix(b"\x1a")
+    yield previous if previous.endswith(b"\n") else previous + b"\n"
+
+
+def _unix_lines(data: bytes) -> bytes:
+    """A carriage return without its line feed becomes one, so that offsets stay the same."""
+    if b"\r" not in data:
+        return data
+    octets = np.frombuffer(data, np.uint8)
+    returns = _positions(_bits(octets, _CR))
+    lone = returns[octets[np.minimum(returns + 1, len(data) - 1)] != _LF]
+    if not len(lone):
+        return data
+    octets = octets.copy()
+    octets[lone] = _LF
+    return octets.tobytes()
+
+
+def _cut(
+    data: bytes, separator: str, line: int, strict: bool = False
+) -> tuple[Records | None, int, int]:
+    """The whole records at the start of the data, and the bytes and lines that they take."""
+    octets = np.frombuffer(data, np.uint8)
+    line_feeds, separators = _bits(octets, _LF), _bits(octets, ord(separator))
+    breaks = ends = _positions(line_feeds)
+    if b'"' in data:
+        quotes = _bits(octets, _QUOTE)
+        inside = _running_parity(quotes)
+        edges = quotes | separators | line_feeds | _bits(octets, _CR)
+        if not strict and _has_loose_quote(quotes, inside, edges, len(data)):
+            requoted, used = _requoted(data, separator)
+            records, _, lines = _cut(requoted, separator, line, strict=True)
+            return records, used, lines
+        separators &= ~inside
+        ends = breaks[(inside[breaks >> 6] >> (breaks & 63).astype(np.uint64)) & 1 == 0]
+    if not len(ends):
+        return None, 0, 0
+    fields = np.diff(_count_before(separators, ends), prepend=0) + 1
+    passed = np.arange(len(ends)) if len(ends) == len(breaks) else np.searchsorted(breaks, ends)
+    lines = line + np.append(0, passed[:-1] + 1)
+    used = int(ends[-1]) + 1
+    return Records(data[:used], separator, ends + 1, fields, lines), used, int(passed[-1]) + 1
+
+
+def _bits(octets: NDArray[np.uint8], value: int) -> _Bits:
+    packed = np.zeros((len(octets) // 64 + 1) * 8, np.uint8)
+    for start in range(0, len(octets), _CACHED_BYTES):
+        some = np.packbits(octets[start : start + _CACHED_BYTES] == value, bitorder="little")
+        packed[start // 8 : start // 8 + len(some)] = some
+    return packed.view("<u8")
+
+
+def _positions(bits: _Bits) -> NDArray[np.int64]:
+    words = np.flatnonzero(bits != 0)
+    within = (
+        np.unpackbits(bits[words].view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
+    )
+    positions: NDArray[np.int64] = words[within >> 6] << 6 | within & 63
+    return positions
+
+
+def _count_before(bits: _Bits, positions: NDArray[np.int64]) -> NDArray[np.int64]:
+    words, shifts = positions >> 6, (positions & 63).astype(np.uint64)
+    through_word: NDArray[np.int64] = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[words]
+    through_word -= np.bitwise_count(bits[words] >> shifts)
+    return through_word
+
+
+def _running_parity(bits: _Bits) -> _Bits:
+    """Set from each opening quote up to, but not at, its closing one."""
+    parity = bits.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        parity ^= parity << np.uint64(shift)
+    odd_before = np.bitwise_xor.accumulate(parity >> np.uint64(63))[:-1]
+    parity[1:] ^= -odd_before
+    return parity
+
+
+def _has_loose_quote(quotes: _Bits, inside: _Bits, edges: _Bits, size: int) -> bool:
+    """Whether a quote opens or closes in the middle of a field, as in `5" pipe` or `a, "b"`."""
+    one, last = np.uint64(1), np.uint64(63)
+    edges[size >> 6] |= one << np.uint64(size & 63)
+    after_edge = edges << one | np.append(one, edges[:-1] >> last)
+    before_edge = edges >> one | np.append(edges[1:] << last, np.uint64(0))
+    return bool((quotes & ((inside & ~after_edge) | (~inside & ~before_edge))).any())
+
+
+def _requoted(data: bytes, separator: str) -> tuple[bytes, int]:
+    """The whole records as a lenient reader takes them, quoted strictly, and the bytes taken."""
+    lines = data[: data.rfind(b"\n") + 1].splitlines(keepends=True)
+    # A record that is still open swallows the extra line, and is left for the next block.
+    texts = [*(line.decode("latin-1") for line in lines), "\n"]
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=separator != " ")
+    out = io.StringIO()
+    writer = csv.writer(out, delimiter=separator)
+    taken = 0
+    with suppress(csv.Error):
+        for row in reader:
+            if reader.line_num <= len(lines):
+                writer.writerow(row)
+                taken = reader.line_num
+    return out.getvalue().encode("latin-1"), sum(map(len, lines[:taken]))

@@ -1,0 +1,1 @@
+"""Tables and arrays in memory as sources."""

@@ -1,0 +1,99 @@
+"""The tables of Polars, pandas and Arrow, and results in the library that the data came in."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.data.blocks import polars_table
+from betahat.data.memory.source import MemorySource
+from betahat.data.options import Reading
+from betahat.messages import Text
+
+
+class FrameSource(MemorySource):
+    """A Polars table. Holding its columns makes a later write in the caller's table copy first."""
+
+    def __init__(self, frame: pl.DataFrame, reading: Reading) -> None:
+        super().__init__(frame.columns, frame.height, reading)
+        self._frame = frame.clone()
+
+    def vector(self, position: int) -> pl.Series:
+        return self._frame.to_series(position)
+
+    def originals(self) -> Iterator[pl.DataFrame]:
+        yield self._frame
+
+
+class ArrowSource(MemorySource):
+    """An Arrow table or record batch."""
+
+    def __init__(self, table: Any, reading: Reading) -> None:
+        super().__init__(table.schema.names, table.num_rows, reading)
+        self._table = table
+
+    def vector(self, position: int) -> Any:
+        return self._table.column(position)
+
+    def table(self, columns: Mapping[str, Any], rows: NDArray[np.intp] | None = None) -> Any:
+        return polars_table(columns).to_arrow()
+
+
+class IndexedSource(MemorySource):
+    """Columns whose rows have a pandas index, which the results keep."""
+
+    def __init__(self, names: Sequence[Any], index: Any, reading: Reading) -> None:
+        super().__init__(names, len(index), reading)
+        self._index = index
+
+    def _placer(self) -> Callable[[int], Text]:
+        index = self._index
+        return lambda row: Text("frames.row_with_index", label=str(*index[[row]].tolist()))
+
+    def row_labels(self, positions: NDArray[np.intp]) -> list[Any]:
+        return list(self._index.take(positions).tolist())
+
+    def table(self, columns: Mapping[str, Any], rows: NDArray[np.intp] | None = None) -> Any:
+        import pandas as pd
+
+        vectors = {name: _for_pandas(values) for name, values in columns.items()}
+        return pd.DataFrame(vectors, index=None if rows is None else self._index_at(rows))
+
+    def series(self, name: str, values: NDArray[Any], rows: NDArray[np.intp]) -> Any:
+        import pandas as pd
+
+        return pd.Series(values, index=self._index_at(rows), name=name, copy=True)
+
+    def _index_at(self, rows: NDArray[np.intp]) -> Any:
+        everything = len(rows) == len(self._index) and (rows[1:] > rows[:-1]).all()
+        return self._index.view() if everything else self._index.take(rows)
+
+
+class PandasSource(IndexedSource):
+    """A pandas table."""
+
+    def __init__(self, frame: Any, reading: Reading) -> None:
+        super().__init__(frame.columns.tolist(), frame.index, reading)
+        self._frame = snapshot(frame)
+
+    def vector(self, position: int) -> Any:
+        # The public ways build a Series for each column, which costs more than a small fit.
+        return self._frame._get_column_array(position)
+
+
+def snapshot(pandas_object: Any) -> Any:
+    """A shallow copy, which copy-on-write keeps apart from later changes to the original."""
+    import pandas as pd
+
+    copies_on_write = not pd.__version__.startswith(("1.", "2."))
+    return pandas_object.copy(deep=not copies_on_write)
+
+
+def _for_pandas(values: Any) -> Any:
+    if isinstance(values, pl.Series):
+        return values.to_numpy()
+    if isinstance(values, list) and None in values:
+        return pl.Series(values, strict=False).to_numpy()
+    return values

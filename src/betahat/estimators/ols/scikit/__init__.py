@@ -1,0 +1,1 @@
+"""The least-squares fit behind a scikit-learn model."""

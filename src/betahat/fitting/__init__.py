@@ -1,1 +1,0 @@
-"""From a design and passes to a fitted model, and from that to predictions."""

@@ -1,0 +1,1 @@
+"""The seam: what an estimator gives, and the model, errors and predictions made from that."""

@@ -1,0 +1,240 @@
+"""What a recipe must learn from the training rows before its first column can be built."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from betahat.data.blocks import Block, Codes, Kind
+from betahat.design.columns import MAX_COLUMNS
+from betahat.design.design import Design, Learned
+from betahat.design.evaluation import Evaluator, Transforms
+from betahat.design.frame import Fills, Frame
+from betahat.design.kinds import kind_of, level_columns
+from betahat.design.levels import WEEKDAYS, count_codes, in_order, label
+from betahat.design.recipe import Recipe
+from betahat.errors import DataError, FormulaError, Note, OptionError
+from betahat.formula import Call, Expression, Name, Variable
+from betahat.formula.functions import LEARNED
+from betahat.messages import Text, some
+from betahat.model.notes import lost_levels_note, require_rows
+from betahat.numerics.arrays import Values
+from betahat.numerics.bases import Quadrature
+from betahat.numerics.summaries import Range, Spread
+from betahat.passes.quantiles import quantiles
+from betahat.passes.rows import Rows, Screen
+
+
+def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
+    """The design, and the rows with their gaps filled. Nothing to learn costs no pass."""
+    recipe = rows.recipe
+    if recipe.options.standardize:
+        require_centring_harmless(recipe)
+    fills = _learn_fills(rows) if recipe.fillable else {}
+    rows = rows.filled(fills)
+    learned = Learned(fills, _learn_transforms(rows))
+    if not (recipe.factors or recipe.options.standardize):
+        return Design(recipe, learned), rows, []
+    tally, counts, eligible, spreads = rows.reduce_blocks(
+        partial(_survey, rows.screen, learned.transforms)
+    )
+    require_rows(tally, recipe, 1)
+    levels = {v.code: _order_levels(v, counts[v.code], recipe) for v in recipe.factors}
+    lost = {
+        v: _sorted(v.expression, eligible[v.code].keys() - counts[v.code].keys(), recipe)
+        for v in recipe.factors
+    }
+    scales = {code: [[s.mean, _divisor(s, code)] for s in found] for code, found in spreads.items()}
+    design = Design(recipe, replace(learned, levels=levels, scales=scales))
+    return design, rows.knowing(tally), lost_levels_note(lost)
+
+
+def _learn_fills(rows: Rows) -> Fills:
+    """Each factor's mode and each number's median, over the rows that have a response."""
+    recipe = rows.recipe
+    as_levels = level_columns(v.expression for v in recipe.formula.variables)
+    kinds = {name: recipe.columns[name].kind for name in recipe.fillable}
+    factors = [
+        n for n, kind in kinds.items() if n in as_levels or kind in (Kind.TEXT, Kind.BOOLEAN)
+    ]
+    numbers = [name for name in kinds if name not in factors]
+    fills: dict[str, Any] = {}
+    if numbers:
+        visit = partial(_visit_values, rows, [Name(name) for name in numbers], {})
+        medians = quantiles(visit, [[0.5]] * len(numbers))
+        fills |= {n: float(m[0]) for n, m in zip(numbers, medians, strict=True) if m[0] == m[0]}
+    for name, counts in rows.reduce(partial(_count_cells, factors)).items() if factors else ():
+        if counts:
+            fills[name] = min(counts, key=lambda value: (-counts[value], value))
+    if empty := [name for name in kinds if name not in fills]:
+        require_rows(rows.tally(), recipe, 1)
+        raise DataError(Text("fitting.nothing_to_impute", column=empty[0]))
+    return fills
+
+
+def _count_cells(names: Sequence[str], frame: Frame) -> dict[str, Counter[Any]]:
+    found: dict[str, Counter[Any]] = {}
+    for name in names:
+        cells = frame[name]
+        if isinstance(cells, Codes):
+            found[name] = _count_levels(cells, name)
+        else:
+            values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+            found[name] = Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+    return found
+
+
+def _visit_values(
+    rows: Rows,
+    expressions: Sequence[Expression],
+    transforms: Transforms,
+    work: Callable[[Sequence[Values]], Any],
+) -> Any:
+    return rows.reduce(partial(_on_values, rows.recipe, expressions, transforms, work))
+
+
+def _on_values(
+    recipe: Recipe,
+    expressions: Sequence[Expression],
+    transforms: Transforms,
+    work: Callable[[Sequence[Values]], Any],
+    frame: Frame,
+) -> Any:
+    evaluator = Evaluator(frame, recipe.columns, transforms)
+    return work([values[~np.isnan(values)] for values in map(evaluator.numbers, expressions)])
+
+
+def learning_calls(expression: Expression) -> list[Call]:
+    return [x for x in expression.walk() if isinstance(x, Call) and x.function in LEARNED]
+
+
+def _learn_transforms(rows: Rows) -> Transforms:
+    """A round of passes for each depth at which learning calls stand inside one another."""
+    formula = rows.recipe.formula
+    variables = [v for v in (formula.response, *formula.variables) if v.expression.operands]
+    waiting = list(dict.fromkeys(c for v in variables for c in learning_calls(v.expression)))
+    learned: dict[str, Any] = {}
+    while waiting:
+        ready = [c for c in waiting if all(x.code in learned for x in learning_calls(c)[:-1])]
+        waiting = [call for call in waiting if call not in ready]
+        visit = partial(_visit_values, rows, [c.operands[0] for c in ready], dict(learned))
+        states = visit(partial(_summarize, ready))
+        if not states[0]:
+            require_rows(rows.tally(), rows.recipe, 1)
+        for call, state in zip(ready, states[1:], strict=True):
+            learned[call.code] = _transform(call, state)
+        if splines := [call for call in ready if _interior_knots(call)]:
+            visit = partial(_visit_values, rows, [c.operands[0] for c in splines], dict(learned))
+            shares = [np.linspace(0, 1, _interior_knots(c) + 2)[1:-1].tolist() for c in splines]
+            for call, knots in zip(splines, quantiles(visit, shares), strict=True):
+                learned[call.code]["knots"][1:1] = knots.tolist()
+    return learned
+
+
+def _interior_knots(call: Call) -> int:
+    settings: Any = call.settings
+    return int(settings["df"] - settings["degree"]) if "df" in settings else 0
+
+
+def _summarize(calls: Sequence[Call], vectors: Sequence[Values]) -> tuple[Any, ...]:
+    states: list[Any] = [len(vectors[0])]
+    for call, values in zip(calls, vectors, strict=True):
+        if call.function == "poly":
+            states.append(Quadrature.of(values, int(call.settings["degree"]) + 1))  # type: ignore[arg-type]
+        else:
+            states.append(Range.of(values) if call.function == "bs" else Spread.of(values))
+    return tuple(states)
+
+
+def _transform(call: Call, state: Spread | Range | Quadrature) -> dict[str, Any]:
+    if isinstance(state, Quadrature):
+        a, b = state.recurrence()
+        if len(b) < state.size:
+            raise DataError(Text("fitting.too_few_values", found=call.code, count=len(b)))
+        return {"origin": state.origin, "a": a.tolist(), "b": b.tolist()}
+    if isinstance(state, Range):
+        given: Any = call.settings.get("knots", ())
+        if state.low == state.high:
+            raise DataError(Text("fitting.too_few_values", found=call.code, count=1))
+        if any(not state.low < knot < state.high for knot in given):
+            ends = {"low": label(state.low, Kind.NUMBER), "high": label(state.high, Kind.NUMBER)}
+            raise DataError(Text("fitting.knots_outside", found=call.code, **ends))
+        return {"knots": [state.low, *given, state.high]}
+    return {"mean": state.mean, "std": _divisor(state, call.code)}
+
+
+def _divisor(spread: Spread, name: str) -> float:
+    """The standard deviation; 1 for a constant, which then shows as aliased."""
+    if not spread.squares < 1e300:
+        raise DataError(Text("fitting.out_of_range", name=name))
+    return spread.std if spread.std > 0 else 1.0
+
+
+def _survey(screen: Screen, transforms: Transforms, block: Block, offset: int) -> tuple[Any, ...]:
+    """The tally, the levels of the used rows and of the eligible ones, and the spreads."""
+    recipe, screened = screen.recipe, screen(block, offset)
+    used = Evaluator(screened.used, recipe.columns, transforms)
+    counts = eligible = {
+        v.code: _count_levels(used.codes(v.expression), v.text) for v in recipe.factors
+    }
+    if screened.eligible is not screened.used:
+        wider = Evaluator(screened.eligible, recipe.columns, transforms, strict=False)
+        eligible = {
+            v.code: _count_levels(wider.codes(v.expression), v.text) for v in recipe.factors
+        }
+    spreads = {
+        v.code: tuple(map(Spread.of, np.atleast_2d(used.numbers(v.expression))))
+        for v in (recipe.numerics if recipe.options.standardize else ())
+    }
+    return screened.tally, counts, eligible, spreads
+
+
+def _count_levels(cells: Codes, name: str) -> Counter[str]:
+    counts = count_codes(cells)
+    present = np.flatnonzero(counts)
+    if len(present) > MAX_COLUMNS:
+        raise DataError(Text("fitting.too_many_levels", name=name, limit=MAX_COLUMNS))
+    return Counter({cells.labels[code]: int(counts[code]) for code in present.tolist()})
+
+
+def _sorted(expression: Expression, labels: Any, recipe: Recipe) -> list[str]:
+    declared: Sequence[str] = recipe.columns[expression.columns[0]].order
+    if any(isinstance(part, Call) and part.function == "weekday" for part in expression.walk()):
+        declared = WEEKDAYS
+    return in_order(labels, kind_of(expression, recipe.columns), declared)
+
+
+def _order_levels(variable: Variable, counts: Counter[str], recipe: Recipe) -> dict[str, int]:
+    expression, rows = variable.expression, counts.total()
+    if len(counts) > max(0.9 * rows, 20):
+        values = {"name": variable.text, "levels": len(counts), "rows": rows}
+        raise DataError(Text("fitting.identifier", **values))
+    levels = _sorted(expression, counts, recipe)
+    if isinstance(expression, Call) and "ref" in expression.settings:
+        typed = label(expression.settings["ref"], Kind.NUMBER)
+        alike = [level for level in levels if level.casefold() == typed.casefold()]
+        reference = alike[0] if len(alike) == 1 else typed
+        if reference not in counts:
+            values = {"name": variable.text, "level": typed, "levels": some(levels, 20)}
+            raise FormulaError(Text("fitting.unknown_reference", **values))
+        levels.sort(key=lambda level: level != reference)
+    return {level: counts[level] for level in levels}
+
+
+def require_centring_harmless(recipe: Recipe) -> None:
+    """Centring x adds a multiple of each of its terms without x, so the model must hold those."""
+    formula, numerics = recipe.formula, {v.code for v in recipe.numerics}
+    present = {term.codes for term in formula.terms}
+    if formula.intercept:
+        present.add(frozenset())
+    for term in formula.terms:
+        for variable in term.variables:
+            if variable.code in numerics and term.codes - {variable.code} not in present:
+                rest = ":".join(v.text for v in term.variables if v != variable)
+                lacking = rest or Text("fitting.an_intercept")
+                raise OptionError(
+                    Text("fitting.cannot_centre", name=variable.text, lacking=lacking)
+                )

@@ -1,0 +1,250 @@
+"""Sandwich covariances, each as one pass. A row's score is its orthonormal row q times its e."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.data.blocks import Codes
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.design.levels import occurring
+from betahat.errors import DataError, OptionError
+from betahat.messages import Text
+from betahat.model.covariance import Covariance
+from betahat.numerics.arrays import Indices, Matrix, Values, Vector
+from betahat.numerics.matrix import BlockMatrix, Tile
+from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
+from betahat.numerics.solution import Solution
+from betahat.passes.rows import Rows
+from betahat.passes.states import merge
+
+# The power of 1 - leverage by which a kind divides each squared residual.
+LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+
+
+def estimate_covariance(
+    rows: Rows, design: Design, solution: Solution, kind: str, lags: int | None = None
+) -> Covariance:
+    """`kind` is one of the `vcov` choices, or `cluster` for the recipe's cluster column."""
+    n, df = solution.nobs, solution.df_resid
+    if kind == "classical":
+        return Covariance(kind, df)
+    clusters = None
+    if kind == "cluster":
+        sums, blind = rows.reduce(partial(_clustered, design, solution))
+        (by_cluster,) = sums.pooled().scores
+        clusters = by_cluster.shape[1]
+        if clusters < 2:
+            raise DataError(Text("fitting.one_cluster", column=design.recipe.options.cluster))
+        scores = by_cluster[:-1].T @ solution.root
+        meat = scores.T @ scores
+        df = clusters - 1
+    elif kind == "HAC":
+        lags = math.floor(4 * (n / 100) ** (2 / 9)) if lags is None else int(lags)
+        if lags >= n:
+            raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
+        lagged, blind = rows.visit(design)(partial(_newey_west, solution, lags))
+        meat = _rotated(lagged.meat, solution) if lagged.is_raw else lagged.meat
+    else:
+        power = LEVERAGE_POWERS.get(kind, 0)
+        meat, blind = rows.visit(design)(partial(_heteroskedastic, solution, power))
+        if isinstance(meat, _Raw):
+            meat = _rotated(meat.gram, solution)
+    factor = small_sample_factor(kind, n, solution.df_resid, clusters)
+    meat = meat * factor if solution.rss else np.zeros_like(meat)
+    return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters)
+
+
+def small_sample_factor(kind: str, nobs: Any, df_resid: Any, clusters: Any = None) -> Any:
+    """What the sum of the scores' squares is multiplied by."""
+    if kind == "cluster":
+        return clusters / (clusters - 1) * (nobs - 1) / df_resid
+    return nobs / df_resid if kind in ("HC1", "HAC") else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Raw:
+    """A meat in the columns of [Z y], not yet in orthonormal coordinates."""
+
+    gram: Matrix
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.gram + other.gram)
+
+
+def _rotated(gram: Matrix, solution: Solution) -> Matrix:
+    return solution.root.T @ gram[:-1, :-1] @ solution.root
+
+
+def _maps(solution: Solution) -> Matrix:
+    """Rows that take a row of [Z y] to its q, and last to its residual."""
+    maps = np.zeros((solution.rank + 1, len(solution.centered) + 1))
+    maps[:-1, :-1], maps[-1, :-1], maps[-1, -1] = solution.root.T, -solution.centered, 1.0
+    return maps
+
+
+def _orthonormal(block: BlockMatrix, solution: Solution) -> Iterator[tuple[Matrix, Vector]]:
+    """Each weighted tile's q, a column per row, and its residuals."""
+    maps = _maps(solution)
+    for tile in block.weighted_tiles(solution.triangle.shift, outputs=len(maps)):
+        both = tile.times(maps)
+        yield both[:-1], both[-1]
+
+
+def _scores(block: BlockMatrix, solution: Solution) -> Iterator[tuple[Tile, list[Matrix]]]:
+    """Each weighted tile times its residuals, and its rows of leverage 1."""
+    for tile in block.weighted_tiles(solution.triangle.shift):
+        residuals = tile.times(np.append(-solution.centered, 1.0))
+        blind = _blind_rows_of(tile, residuals, solution)
+        yield tile.scale(residuals), blind
+
+
+def _blind_rows(q: Matrix, leverage: Vector | None = None) -> list[Matrix]:
+    leverage = np.einsum("ij,ij->j", q, q) if leverage is None else leverage
+    alone = leverage > 1 - LEVERAGE_SLACK
+    return [q[:, alone].T] if alone.any() else []
+
+
+def _blind_rows_of(tile: Tile, residuals: Vector, solution: Solution) -> list[Matrix]:
+    """The same without every row's leverage: a row of leverage 1 has no residual."""
+    bound = 1e-5 * math.sqrt(solution.rss) / math.sqrt(solution.nobs) + 100 * solution.rounding
+    exact = np.flatnonzero(np.abs(residuals) <= bound)
+    return _blind_rows(tile.take(exact).times(_maps(solution)[:-1])) if len(exact) else []
+
+
+def inflated(residuals: Vector, leverage: Vector, power: int) -> Vector:
+    room = np.where(leverage > 1 - LEVERAGE_SLACK, np.inf, 1 - leverage)
+    return residuals / room ** (power / 2) if power else residuals
+
+
+def _heteroskedastic(
+    solution: Solution, power: int, block: BlockMatrix
+) -> tuple[Any, list[Matrix]]:
+    blind: list[Matrix] = []
+    if stays_sparse(block, solution):
+        gram, inverse = np.zeros((block.width, block.width)), np.pad(solution.inverse, (0, 1))
+        for tile in block.weighted_tiles(solution.triangle.shift):
+            residuals = tile.times(np.append(-solution.centered, 1.0))
+            blind += _blind_rows_of(tile, residuals, solution)
+            if power:
+                residuals = inflated(residuals, tile.quadratic(inverse), power)
+            tile.scale(residuals).add_gram(gram)
+        return _Raw(gram), blind
+    meat = np.zeros((solution.rank, solution.rank))
+    for q, residuals in _orthonormal(block, solution):
+        leverage = np.einsum("ij,ij->j", q, q)
+        blind += _blind_rows(q, leverage)
+        q *= inflated(residuals, leverage, power)
+        meat += np.dot(q, q.T)
+    return meat, blind
+
+
+@dataclass(frozen=True, eq=False)
+class _Lagged:
+    """Newey and West's sum over a run of rows, with the scores at its ends that reach beyond it."""
+
+    meat: Matrix
+    head: Matrix
+    tail: Matrix
+    lags: int
+    is_raw: bool = False
+
+    @classmethod
+    def of(cls, scores: Matrix, lags: int) -> Self:
+        windows = _moving_sums(scores, lags)
+        head, tail = scores[:, :lags].copy(), scores[:, ::-1][:, :lags].copy()
+        return cls(np.dot(windows, windows.T) / (lags + 1), head, tail, lags)
+
+    @classmethod
+    def of_sparse(cls, scores: Tile, lags: int) -> Self:
+        """The same in the columns of [Z y]. A wide factor's share is summed lag by lag."""
+        size, meat = scores.dense.shape[1], np.zeros((scores.width, scores.width))
+        cells = [(s.at[s.slots - 1], s.scaled((s.slots > 0).astype(float))) for s in scores.sparse]
+        for (rows, a), (columns, b), lag in product(cells, cells, range(min(lags + 1, size))):
+            weight = 1 - lag / (lags + 1) if lag else 0.5
+            places = rows[lag:] * scores.width + columns[: size - lag]
+            np.add.at(meat.reshape(-1), places, weight * a[lag:] * b[: size - lag])
+        meat = meat + meat.T
+        smoothed = _moving_sums(_moving_sums(scores.dense, lags), lags)[:, lags : lags + size]
+        crossed = scores.crossed(smoothed) / (lags + 1)
+        meat[scores.at], meat[:, scores.at] = crossed, crossed.T
+        ends = np.arange(min(lags + 1, size))
+        head, tail = (scores.take(r).crossed(np.eye(len(r))).T for r in (ends, size - 1 - ends))
+        return cls(meat, head[:, :lags], tail[:, :lags], lags, is_raw=True)
+
+    def merge(self, other: Self) -> Self:
+        """`tail` runs backwards from the last row."""
+        lags = self.lags
+        distance = np.add.outer(np.arange(self.tail.shape[1]), np.arange(other.head.shape[1])) + 1
+        across = self.tail @ np.maximum(1 - distance / (lags + 1), 0) @ other.head.T
+        head = np.hstack([self.head, other.head])[:, :lags]
+        tail = np.hstack([other.tail, self.tail])[:, :lags]
+        meat = self.meat + other.meat + across + across.T
+        return replace(self, meat=meat, head=head, tail=tail)
+
+
+def _moving_sums(scores: Matrix, lags: int) -> Matrix:
+    """Over each window of lags + 1 rows that holds any. Their overlaps are Bartlett's weights."""
+    running = np.cumsum(np.pad(scores, ((0, 0), (lags + 1, lags))), axis=1)
+    return running[:, lags + 1 :] - running[:, : -lags - 1]
+
+
+def _newey_west(solution: Solution, lags: int, block: BlockMatrix) -> tuple[Any, list[Matrix]]:
+    state: tuple[Any, list[Matrix]] = None, []
+    if stays_sparse(block, solution) and lags * len(block.sparse) ** 2 < block.width:
+        for scores, blind in _scores(block, solution):
+            state = merge(state, (_Lagged.of_sparse(scores, lags), blind))
+        return state
+    for q, residuals in _orthonormal(block, solution):
+        state = merge(state, (_Lagged.of(q * residuals, lags), _blind_rows(q)))
+    return state
+
+
+@dataclass(frozen=True, eq=False)
+class _ClusterSums:
+    """For each run of rows, its clusters, and a column for each with its sum of e [z y]."""
+
+    keys: list[Values]
+    scores: list[Matrix]
+
+    def merge(self, other: Self) -> Self:
+        both = type(self)(self.keys + other.keys, self.scores + other.scores)
+        # Pooling at every block would take as many steps as clusters times blocks.
+        return both.pooled() if sum(map(len, both.keys)) > 3 * len(both.keys[0]) else both
+
+    def pooled(self) -> Self:
+        """As one run."""
+        keys, places = _numbered(np.concatenate(self.keys))
+        rows = zip(*self.scores, strict=True)
+        scores = [np.bincount(places, np.concatenate(row)) for row in rows]
+        return type(self)([keys], [np.array(scores)])
+
+
+def _numbered(values: Values) -> tuple[Values, Indices]:
+    """The distinct values, and each value's place among them."""
+    if values.dtype != object:
+        return occurring(values)
+    # Not NumPy's own strings: sorting those can crash the process when they come in sorted runs.
+    places: dict[str, int] = {}
+    codes = [places.setdefault(text, len(places)) for text in values.tolist()]
+    return np.array(list(places), dtype=object), np.array(codes, dtype=np.intp)
+
+
+def _clustered(design: Design, solution: Solution, frame: Frame) -> tuple[Any, list[Matrix]]:
+    if not frame.size:
+        return None, []
+    cells = frame[str(design.recipe.options.cluster)]
+    keys, codes = _numbered(cells.codes if isinstance(cells, Codes) else cells)
+    if isinstance(cells, Codes):
+        keys = np.array([cells.labels[code] for code in keys.tolist()], dtype=object)
+    block, blind = design.augmented(frame), []
+    scores = np.zeros((block.width, len(keys)))
+    for tile, alone in _scores(block, solution):
+        blind += alone
+        tile.add_grouped(codes[tile.rows], scores)
+    return _ClusterSums([keys], [scores]), blind

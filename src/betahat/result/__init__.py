@@ -1,1 +1,0 @@
-"""Frozen records of what a fit found."""

@@ -1,0 +1,1 @@
+"""What a fit shows: its tables, checks, plots, predictions and reports."""

@@ -1,0 +1,110 @@
+"""A fit's diagnostics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from betahat.errors import Note
+from betahat.messages import Language
+from betahat.model.model import Model
+from betahat.output import PathLike
+from betahat.results.base import HasModel, Result
+from betahat.results.checks.collinearity import inflations
+from betahat.results.checks.measures import Measures, narrow_columns
+from betahat.results.origin import Origin
+from betahat.results.tabular import TableResult
+
+if TYPE_CHECKING:
+    from betahat.tables import Document
+
+
+class Checks(Result):
+    """`checks` holds each check by its name; `vif` and `anova` have a record for each term."""
+
+    def __init__(self, model: Model, origin: Origin, type: int | str) -> None:
+        from betahat.inference.anova import anova, anova_notes, anova_type
+        from betahat.results.checks.checkup import checkup
+
+        self._model, self._anova_type = model, anova_type(type)
+        own = {} if self._anova_type == 2 else {"anova_type": self._anova_type}
+        self.origin = replace(origin, command="check", options={**origin.options, **own})
+        self._output: str | None = None
+        self.anova = anova(model, type)
+        self._notes = [*model.notes, *anova_notes(model, self.anova)]
+        self.vif = inflations(model)
+        self.checks = checkup(model)
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        from betahat.results.checks.checkup import warnings
+
+        return [*self._notes, *warnings(self._model)]
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        checks = {
+            name: {key: value for key, value in vars(check).items() if key != "details"}
+            | dict(check.details)
+            for name, check in self.checks.items()
+        }
+        content = {"formula": self._model.formula.text, "vif": self.vif, "anova": self.anova}
+        return content | {"checks": checks} | ({"output": self._output} if self._output else {})
+
+    def document(self) -> "Document":
+        from betahat.results.reports.checks import checks_document
+
+        return checks_document(self._model, self.anova, self._anova_type, self._notes, self._output)
+
+    def write(self, path: PathLike) -> "Checks":
+        """Write the data's columns with each row's influence beside them, block by block."""
+        from betahat.data.write.writing import check_table_output, write_beside
+
+        check_table_output(path, self.origin.paths)
+        source, measures = self._model.training_rows.source, _measures(self._model, None)
+        self._notes += write_beside(source, measures.of_all_rows(), path)
+        self._output = str(path)
+        return self
+
+
+def _measures(model: Model, dfbetas: bool | None) -> Measures:
+    if dfbetas is None:
+        return Measures(model, narrow_columns(model))
+    return Measures(model, np.flatnonzero(model.solution.kept & bool(dfbetas)))
+
+
+def _vif_document(model: Model) -> "Document":
+    from betahat.results.reports.checks import vif_table
+    from betahat.tables import Document
+
+    return Document(None, [vif_table(model)])
+
+
+class CheckMethods(HasModel):
+    def vif(self) -> TableResult:
+        """A row per term: its VIF (GVIF for several columns), and what a high one is tied to."""
+        rows = inflations(self.model)
+        columns = {
+            "term": [row.term for row in rows],
+            "vif": np.array([row.vif for row in rows]),
+            "df": np.array([row.df for row in rows], dtype=np.int64),
+            "adjusted": np.array([row.adjusted for row in rows]),
+            "tied_to": [", ".join(row.tied_to) for row in rows],
+        }
+        origin = replace(self.origin, command="check")
+        return TableResult(self, "vif", columns, partial(_vif_document, self.model), origin=origin)
+
+    def check(self, anova_type: int | str = 2) -> Checks:
+        """Test the model's assumptions, and find the rows and coefficients not to rely on."""
+        return Checks(self.model, self.origin, anova_type)
+
+    def influence(self, dfbetas: bool | None = None) -> Any:
+        """Fitted value, residual, leverage, studentized residual, Cook's D, DFFITS and DFBETAS.
+
+        Each row that was used stands under its pandas index, or else its number from 1 in `row`.
+        DFBETAS leave out terms of more than 50 columns, unless `dfbetas` asks for all or none.
+        """
+        positions, columns = _measures(self.model, dfbetas).of_used_rows()
+        keeps_index = hasattr(self._table({"row": positions[:1]}, positions[:1]), "index")
+        return self._table(columns if keeps_index else {"row": positions + 1, **columns}, positions)

@@ -1,0 +1,29 @@
+"""The columns about their means, also where a factor's levels stand in for the intercept."""
+
+import numpy as np
+
+from betahat.model.model import Model
+from betahat.numerics.arrays import Indices, Vector
+
+
+def constant_columns(model: Model) -> Indices:
+    """The columns that add up to the constant 1; none for a fit through the origin."""
+    if model.formula.intercept:
+        return np.zeros(1, dtype=np.intp)
+    for columns in model.design.layout:
+        if all(share.levels is not None and not share.contrast for share in columns.shares):
+            return np.arange(columns.start, columns.start + columns.width)
+    return np.zeros(0, dtype=np.intp)
+
+
+def constant_vector(model: Model) -> Vector:
+    """The constant 1 in the coordinates of the triangle; zero for a fit through the origin."""
+    vector: Vector = model.solution.triangle.r[:, constant_columns(model)].sum(axis=1)
+    return vector
+
+
+def column_means(model: Model) -> Vector:
+    """The weighted means of the shifted [X y]; zero for a fit through the origin."""
+    constant = constant_vector(model)
+    means: Vector = constant @ model.solution.triangle.r / (constant @ constant or 1.0)
+    return means

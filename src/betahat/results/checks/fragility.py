@@ -1,0 +1,69 @@
+"""Conclusions that would not survive HC3 errors, or the loss of a few influential rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from betahat.errors import BetahatError
+from betahat.inference.estimates import coefficients
+from betahat.messages import Text, some
+from betahat.model.fitting import fit_moments, gather
+from betahat.model.model import Model
+from betahat.results.checks.check import Check, Remedy, has_robust_errors, row_names
+from betahat.results.checks.influence import MATERIAL, Removal
+from betahat.results.checks.sandwich import Change
+
+_ROBUST_SHIFT = 1.5
+
+
+def check_fragility(model: Model, under_hc3: Sequence[Change], removal: Removal | None) -> Check:
+    if model.solution.rank == model.formula.intercept:
+        return Check("skipped", Text("checks.no_predictors"))
+    level = model.options.level
+    by_errors = [change for change in under_hc3 if change.overturns(level)]
+    moved = [] if removal is None else _without_rows(model, removal)
+    by_rows = [change for change in moved if change.overturns(level)]
+    changes = [*by_errors, *by_rows]
+    rows = row_names(model, removal.positions) if removal and by_rows else []
+    count, details = len({c.coefficient for c in changes}), {"coefficients": changes, "rows": rows}
+    if not changes:
+        key = "checks.fragility_ok_robust" if has_robust_errors(model) else "checks.fragility_ok"
+        return Check("ok", Text(key), statistic=0, details=details)
+    parts = [Text("checks.fragility_hc3", names=_names(by_errors))] if by_errors else []
+    if by_rows:
+        shown = [str(row) for row in rows]
+        parts += [Text("checks.fragility_rows", count=len(rows), rows=shown, names=_names(by_rows))]
+    return Check(
+        "warning",
+        parts[0] if len(parts) == 1 else Text("checks.both", first=parts[0], second=parts[1]),
+        statistic=count,
+        advice=Text("checks.use_hc3" if by_errors else "checks.fragility_advice"),
+        remedy=Remedy({"vcov": "HC3"}) if by_errors else None,
+        terms=tuple(dict.fromkeys(change.term for change in changes)),
+        details=details,
+    )
+
+
+def _names(changes: Sequence[Change]) -> Text | list[str]:
+    return some([change.coefficient for change in changes], 6)
+
+
+def _without_rows(model: Model, removal: Removal) -> list[Change]:
+    """The slopes that move by a standard error in a refit, which has the model's kind of errors."""
+    subset = np.ones(model.tally.read, dtype=bool)
+    subset[removal.positions] = False
+    rows = model.training_rows.within(subset)
+    try:
+        refit = fit_moments(rows, model.design, *gather(rows, model.design))
+    except BetahatError:
+        # What is left supports no such fit, as with a single cluster: there is nothing to compare.
+        return []
+    old, new = coefficients(model), coefficients(refit)
+    errors = np.clip(new.std_error, 1e-6 * old.std_error, old.std_error)
+    # Robust errors already count what the noisiest rows do, and shrink when those are left out.
+    bound = _ROBUST_SHIFT * old.std_error if has_robust_errors(model) else MATERIAL * errors
+    moved = np.abs(new.estimate - old.estimate) >= bound
+    # Where the other rows fit perfectly, a slope of zero has no p-value, and no more has any other.
+    moved &= np.isfinite(new.p_value)
+    moved[: model.formula.intercept] = False
+    return [Change.of(model, j, "without_rows", new, j) for j in np.flatnonzero(moved).tolist()]

@@ -1,0 +1,56 @@
+"""The shape of the residuals: the summary's omnibus test, weighed by skew and kurtosis."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from betahat.inference.residuals import residual_statistics
+from betahat.messages import Text
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
+from betahat.numerics.arrays import Vector
+from betahat.results.checks.check import ALARM_LEVEL, Check, Remedy
+
+MATERIAL_SKEW, MATERIAL_KURTOSIS = 0.5, 1.0
+# From about this many degrees of freedom, the estimates are normal whatever the errors are.
+_AMPLE = 100
+
+
+def shape_sums(rows: FittedRows) -> Vector:
+    """Powers 0 to 4 of the standardized residuals: unequal leverage gives raw ones heavy tails."""
+    e = rows.standardized[rows.leverage < 1]
+    squares = e * e
+    return np.array([len(e), e.sum(), squares.sum(), np.dot(squares, e), np.dot(squares, squares)])
+
+
+def check_normality(model: Model, sums: Vector, logged: str | None) -> Check:
+    """`logged` is the formula with a logged response, where that is worth trying."""
+    raw, df = residual_statistics(model), model.solution.df_resid
+    _, mean, m2, m3, m4 = (sums / sums[0]).tolist()
+    variance = m2 - mean**2
+    if math.isnan(raw.omnibus) or variance <= 1e-12:
+        return Check("skipped", Text("checks.too_few_rows"))
+    skew = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
+    excess = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2 - 3
+    result = partial(
+        Check,
+        statistic=raw.omnibus,
+        df=2,
+        p_value=raw.omnibus_p_value,
+        effect=max(abs(skew), abs(excess) / 2),
+        details={"skew": skew, "kurtosis": excess + 3},
+    )
+    shape = Text("checks.shape", skew=skew, kurtosis=excess + 3)
+    # Jarque and Bera's test, in which only the degrees of freedom count as independent rows.
+    confirmed = math.exp(-df / 12 * (skew**2 + excess**2 / 4)) < 5 * ALARM_LEVEL
+    if raw.omnibus_p_value >= ALARM_LEVEL or not confirmed:
+        return result("ok", Text("checks.normality_ok", shape=shape))
+    if abs(skew) < MATERIAL_SKEW and abs(excess) < MATERIAL_KURTOSIS:
+        return result("ok", Text("checks.normality_slight", shape=shape))
+    key = "checks.normality_many_rows" if df >= _AMPLE else "checks.normality_few_rows"
+    message = Text(key, shape=shape)
+    if logged:
+        advice = Text("checks.try_formula", formula=logged)
+        return result("warning", message, advice=advice, remedy=Remedy(formula=logged))
+    return result("warning", message, advice=Text("checks.normality_advice"))

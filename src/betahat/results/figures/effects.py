@@ -1,0 +1,156 @@
+"""What the model expects of the response along each predictor, with a line for each moderator."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product
+
+import numpy as np
+
+from betahat.data.blocks import Kind
+from betahat.design.levels import label
+from betahat.formula import Term
+from betahat.inference.scenarios import Input, Scenarios
+from betahat.messages import Text, some
+from betahat.numerics.arrays import Values
+from betahat.plots.figure import Axis, Band, Figure, Intervals, Label, Line, Mark, Panel
+from betahat.results.figures.subject import MOST_TERMS, Subject
+
+_CURVE_POINTS = 80
+# More lines than there are distinct colours lose their intervals, which would hide one another.
+_FEW_LINES = 7
+_MOST_LINES = 24
+_MOST_FACETS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class _Dial:
+    """An input with the values that it takes: along an axis, and as one line or panel each."""
+
+    source: Input
+    name: str
+    axis: Axis
+    along: Values
+    stops: Values
+    stop_names: Sequence[str]
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.axis.kind == "category"
+
+
+def effect_panels(subject: Subject) -> Figure:
+    terms, captions = subject.terms()
+    scenarios = Scenarios(subject.model)
+    panels: list[Panel] = []
+    unknown, cut, has_moderating_number = [], [], False
+    for inputs in _widest(scenarios, terms):
+        dials = _arranged([_dial(subject, scenarios, source) for source in inputs])
+        name = " × ".join(dial.name for dial in dials)
+        has_moderating_number |= not all(dial.is_discrete for dial in dials[1:])
+        facets = list(islice(_facets(dials[2:]), _MOST_FACETS))
+        if len(panels) >= MOST_TERMS:
+            facets = []
+        has_all_lines = all(len(dial.stops) <= _MOST_LINES for dial in dials[1:2])
+        if len(facets) < math.prod(len(dial.stops) for dial in dials[2:]) or not has_all_lines:
+            cut.append(name)
+        for facet, title in facets:
+            panel, estimable = _panel(subject, scenarios, dials, facet)
+            if not estimable.all():
+                unknown.append(name)
+            if estimable.sum() > 1 or estimable.all():
+                panels.append(replace(panel, title=title or name))
+    if has_moderating_number:
+        captions.append(Text("plots.moderating_number"))
+    if unknown:
+        captions.append(Text("plots.inestimable", names=some(list(dict.fromkeys(unknown)))))
+    if cut:
+        captions.append(Text("plots.some_combinations", names=some(cut)))
+    reading = [
+        Text("plots.effects_caption", response=subject.response),
+        *subject.interval_captions(),
+    ]
+    return Figure(_on_one_scale(panels), Text("plots.effects"), [*reading, *captions])
+
+
+def _widest(scenarios: Scenarios, terms: Sequence[Term]) -> list[list[Input]]:
+    """The sets of inputs that act together; one that is part of a larger set is shown in that."""
+    found: dict[frozenset[Input], list[Input]] = {}
+    for inputs in filter(None, map(scenarios.inputs, terms)):
+        found.setdefault(frozenset(inputs), inputs)
+    return [inputs for key, inputs in found.items() if not any(key < other for other in found)]
+
+
+def _dial(subject: Subject, scenarios: Scenarios, source: Input) -> _Dial:
+    design = subject.model.design
+    if not isinstance(source, str):
+        name, levels = subject.naming.variable(source), design.levels(source) or ()
+        numbers = np.arange(len(levels))
+        return _Dial(source, name, Axis(name, "category", levels), numbers, numbers, levels)
+    name, kind = subject.naming.of(source), design.recipe.columns[source].kind
+    ends, spread = scenarios.summary(source)
+    if scenarios.is_two_valued(source):
+        values = np.unique([ends.low, ends.high])
+        names = [label(value, kind) for value in values]
+        return _Dial(source, name, Axis(name, "category", names), values, values, names)
+    stops = spread.mean + spread.std * np.array([-1.0, 0.0, 1.0])
+    digits = 1 - math.floor(math.log10(spread.std))
+    if kind is Kind.DATE:
+        digits = 0 if spread.std > 2 else 6
+    stops = np.unique(np.round(stops, digits).clip(ends.low, ends.high))
+    # A stop at the end of the range has all the digits of the data.
+    shown = [round(v, max(digits, 2 - math.floor(math.log10(abs(v) or 1)))) for v in stops.tolist()]
+    axis = Axis(name, "date" if kind is Kind.DATE else "number")
+    along = np.linspace(ends.low, ends.high, _CURVE_POINTS)
+    return _Dial(source, name, axis, along, stops, [label(value, kind) for value in shown])
+
+
+def _arranged(dials: list[_Dial]) -> list[_Dial]:
+    """The axis first, then the lines, then the panels.
+
+    The axis goes to a factor with too many levels for lines, or else to a number.
+    """
+    axis = max(dials, key=lambda d: len(d.stops) if d.is_discrete else _FEW_LINES + 0.5)
+    others = [dial for dial in dials if dial is not axis]
+    return [axis, *sorted(others, key=lambda dial: -len(dial.stops))]
+
+
+def _facets(dials: Sequence[_Dial]) -> Iterator[tuple[dict[Input, float], str]]:
+    for choice in product(*(range(len(dial.stops)) for dial in dials)):
+        pairs = list(zip(dials, choice, strict=True))
+        title = ", ".join(f"{dial.name} = {dial.stop_names[i]}" for dial, i in pairs)
+        yield {dial.source: dial.stops[i] for dial, i in pairs}, title
+
+
+def _panel(
+    subject: Subject, scenarios: Scenarios, dials: Sequence[_Dial], facet: dict[Input, float]
+) -> tuple[Panel, Values]:
+    """A panel, and for each of its points whether the data can estimate it."""
+    first = dials[0]
+    lines: list[tuple[dict[Input, float], Label | None]] = [({}, None)]
+    if len(dials) > 1:
+        lines = list(islice(_facets(dials[1:2]), _MOST_LINES))
+    size = len(first.along)
+    settings = {first.source: np.tile(first.along, len(lines))}
+    for source in (*lines[0][0], *facet):
+        settings[source] = np.repeat([(fixed | facet)[source] for fixed, _ in lines], size)
+    found = scenarios.means(settings)
+    curves = np.reshape([found.estimate, found.conf_low, found.conf_high], (3, len(lines), size))
+    is_few = len(lines) <= _FEW_LINES
+    marks: list[Mark] = []
+    for i, (_, series) in enumerate(lines):
+        mean, low, high = curves[:, i]
+        if not first.is_discrete:
+            marks += [Band(first.along, low, high, series=series)] * is_few
+            marks.append(Line(first.along, mean, series=series))
+            continue
+        at = np.arange(size) + is_few * (i - (len(lines) - 1) / 2) * min(0.1, 0.5 / len(lines))
+        marks += [Line(at, mean, markers=not is_few, series=series)] * (len(lines) > 1)
+        marks += [Intervals(at, mean, low, high, series=series)] * is_few
+    return Panel(first.axis, Axis(subject.response), marks), np.isfinite(found.estimate)
+
+
+def _on_one_scale(panels: Sequence[Panel]) -> list[Panel]:
+    """The same y axis throughout, so that a large effect looks larger than a small one."""
+    ends = [end for panel in panels for end in panel.limits()[1]]
+    return [replace(p, y=replace(p.y, limits=(min(ends), max(ends)))) for p in panels]

@@ -1,0 +1,158 @@
+"""A fit's tests and tables. Each imports what it needs, as a plain fit uses none of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from betahat.errors import Note, OptionError
+from betahat.messages import Text
+from betahat.model.strict_json import records
+from betahat.results.base import HasModel
+from betahat.results.origin import Origin
+from betahat.results.tabular import TableResult
+
+if TYPE_CHECKING:
+    from betahat.inference.means import Adjusted
+
+Names = str | Sequence[str] | None
+
+
+class HypothesisTest(TableResult):
+    """The joint F test, and a row for each restriction."""
+
+    f_value: float
+    df: int
+    df_resid: int
+    p_value: float
+
+
+class AdjustedTable(TableResult):
+    """Adjusted means or simple slopes."""
+
+    pairs: Any
+    """Their differences, with Holm's p-values, in the caller's dataframe library."""
+
+
+class InferenceMethods(HasModel):
+    def anova(self, type: int | str = 2) -> TableResult:
+        """A test of each term, with sums of squares of type 1, 2 or 3."""
+        from betahat.inference.anova import AnovaRow, anova, anova_notes, anova_type
+        from betahat.results.reports.inference import anova_table, document
+
+        model, number = self.model, anova_type(type)
+        rows = anova(model, number)
+        notes = self._with_notes(anova_notes(model, rows))
+        columns = {f.name: np.array([getattr(r, f.name) for r in rows]) for f in fields(AnovaRow)}
+        return TableResult(
+            self,
+            "anova",
+            {**columns, "term": [row.term for row in rows]},
+            lambda: document(model, [anova_table(model, rows, number)], notes),
+            notes=notes,
+            origin=self._asked("anova", type=None if number == 2 else number),
+            more={"type": number},
+        )
+
+    def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
+        """Test linear equations in the coefficients together, such as `"a = b, 2*c = 1"`."""
+        from betahat.inference.restrictions import restrictions
+        from betahat.results.reports.inference import document, restriction_blocks
+
+        parts = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
+        if not all(isinstance(part, str) for part in parts):
+            raise OptionError(Text("inference.no_hypothesis"))
+        model, text = self.model, ", ".join(str(part).strip() for part in parts)
+        found = restrictions(model, text)
+        notes = self._with_notes(found.notes)
+        joint = {**vars(found.joint), "p_value": found.joint.p_value}
+        result = HypothesisTest(
+            self,
+            "restrictions",
+            {"combination": found.combinations, "value": found.values, **found.estimates.columns()},
+            lambda: document(model, restriction_blocks(model, found), notes),
+            notes=notes,
+            origin=self._asked("test", hypothesis=text),
+            more={"hypothesis": text, **joint},
+        )
+        vars(result).update(joint)
+        return result
+
+    def effect_sizes(self) -> TableResult:
+        """Each coefficient's standardized beta, correlations with the response, and tolerance."""
+        from betahat.inference.effect_sizes import effect_sizes
+        from betahat.results.reports.inference import document, effect_size_table
+
+        model, notes = self.model, self._with_notes([])
+        sizes, first = effect_sizes(model), int(model.formula.intercept)
+        columns = {"term": list(model.design.names), **vars(sizes)}
+        return TableResult(
+            self,
+            "effect_sizes",
+            {name: values[first:] for name, values in columns.items()},
+            lambda: document(model, [effect_size_table(model, sizes)], notes),
+            notes=notes,
+            origin=self._asked("effect-sizes"),
+        )
+
+    def means(self, term: Names, by: Names = None, at: Any = None) -> AdjustedTable:
+        """The mean response at each level of `term`, adjusted for the other predictors.
+
+        by: predictors within whose levels the means are taken and compared.
+        at: values for predictors, such as `{"age": [30, 60]}`, in place of their means.
+        """
+        from betahat.inference.means import adjusted_means
+
+        return self._adjusted("means", adjusted_means(self.model, term, by, at), term, by)
+
+    def slopes(self, term: str, by: Names = None, at: Any = None) -> AdjustedTable:
+        """The slope of a numeric `term` at each level of `by`, or at its mean and one SD around it.
+
+        by: by default, all that the term interacts with.
+        at: other values of `by`, or values by the predictor's name.
+        """
+        from betahat.inference.means import simple_slopes
+
+        return self._adjusted("slopes", simple_slopes(self.model, term, by, at), term, by)
+
+    def _adjusted(self, kind: str, found: "Adjusted", term: Names, by: Names) -> AdjustedTable:
+        from betahat.results.reports.inference import document
+        from betahat.results.reports.inference_means import adjusted_blocks
+
+        model, notes, pairs = self.model, self._with_notes(found.notes), found.pairs
+        groups = {n: [v[row] for row in pairs.first.tolist()] for n, v in found.groups.items()}
+        sides = {"first": found.names(pairs.first), "second": found.names(pairs.second)}
+        differences = _beside(groups, {**sides, **pairs.estimates.columns()})
+        term = term if isinstance(term, str) else found.subject
+        result = AdjustedTable(
+            self,
+            kind,
+            _beside({**found.compared, **found.groups}, found.estimates.columns()),
+            lambda: document(model, adjusted_blocks(model, kind, found), notes),
+            notes=notes,
+            origin=self._asked(kind, term=term, by=by or None, at=found.asked or None),
+            more={
+                "term": found.subject,
+                "pairs": records(differences),
+                "held": found.held,
+                "averaged": found.averaged,
+            },
+        )
+        result.pairs = self._table(differences)
+        return result
+
+    def _with_notes(self, notes: Sequence[Note]) -> list[Note]:
+        return [*notes, *self.model.notes]
+
+    def _asked(self, command: str, **own: Any) -> Origin:
+        """The fit of the demonstration has no command that takes these options."""
+        if self.origin.command != "fit" or "by" in self.origin.options:
+            return self.origin
+        given = {name: value for name, value in own.items() if value is not None}
+        return replace(self.origin, command=command, options={**given, **self.origin.options})
+
+
+def _beside(predictors: Mapping[str, Any], numbers: Mapping[str, Any]) -> dict[str, Any]:
+    """A predictor that is called `estimate`, say, stands as `(estimate)`."""
+    return {**{f"({n})" if n in numbers else n: v for n, v in predictors.items()}, **numbers}

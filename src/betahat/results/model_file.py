@@ -1,0 +1,175 @@
+"""A model to and from plain values. None of its training rows is among them."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from betahat.data.blocks import Column, Kind
+from betahat.design.design import Design, Learned
+from betahat.design.options import Options
+from betahat.design.recipe import Recipe, check_kinds
+from betahat.design.screening import Tally
+from betahat.errors import ModelFileError, Note
+from betahat.formula import Formula, Term, read_condition, read_formula
+from betahat.inference.residuals import ResidualStatistics, residual_statistics, smearing
+from betahat.messages import LANGUAGES, Spoken, Text
+from betahat.model.covariance import Covariance
+from betahat.model.model import Model
+from betahat.model.prediction import ranges
+from betahat.model.strict_json import plain
+from betahat.numerics.arrays import Matrix
+from betahat.numerics.solution import Solution
+from betahat.numerics.summaries import Range
+from betahat.numerics.triangle import Triangle
+from betahat.output import PathLike
+from betahat.results import envelope
+from betahat.results.checks.findings import findings
+from betahat.results.origin import Origin
+
+_COUNTS = ("read", "filtered", "dropped", "weightless", "used", "weight", "log_weight")
+
+
+@dataclass(frozen=True)
+class _Remembered:
+    """A statistic that takes the rows to compute, and that a model still has without them."""
+
+    key: str
+    statistic: Callable[[Model], Any]
+    restored: Callable[[Any], Any]
+    stored: Callable[[Any], Any] = plain
+
+
+_REMEMBERED = (
+    _Remembered("ranges", ranges, lambda own: {name: Range(**ends) for name, ends in own.items()}),
+    _Remembered(
+        "findings",
+        findings,
+        lambda notes: list(map(_note, notes)),
+        lambda notes: list(map(_stored, notes)),
+    ),
+    _Remembered(
+        "residuals",
+        residual_statistics,
+        lambda own: ResidualStatistics(**{k: np.nan if v is None else v for k, v in own.items()}),
+    ),
+    _Remembered("smearing", smearing, lambda own: tuple(np.array(own, dtype=float).tolist())),
+)
+
+
+def without_rows(model: Model) -> Model:
+    """The model as it would be loaded from its file."""
+    known = {kept.statistic.__name__: kept.statistic(model) for kept in _REMEMBERED}
+    return replace(model, rows=None, known=known)
+
+
+def save(model: Model, origin: Origin, path: PathLike) -> None:
+    recipe, learned, solution = model.design.recipe, model.design.learned, model.solution
+    covariance, tally = model.covariance, model.tally
+    content = {
+        "formula": model.formula.text,
+        "expanded_formula": model.formula.expanded,
+        "labels": {v.code: v.label for v in model.formula.variables},
+        "options": recipe.options,
+        "columns": list(recipe.columns.values()),
+        "complete": recipe.complete,
+        "fills": learned.fills,
+        "transforms": learned.transforms,
+        "levels": {code: list(counts.items()) for code, counts in learned.levels.items()},
+        "scales": learned.scales,
+        "terms": model.design.names,
+        "estimates": solution.estimates,
+        "centered": solution.centered,
+        "shift": solution.triangle.shift,
+        "rss": solution.rss,
+        "rows": {name: getattr(tally, name) for name in (*_COUNTS, "gaps", "imputed")},
+        "notes": [_stored(note) for note in model.notes],
+        **{kept.key: kept.stored(kept.statistic(model)) for kept in _REMEMBERED},
+        "origin": {name: value for name, value in vars(origin).items() if name != "paths"},
+        "covariance": covariance,
+    }
+    triangle = [row[i:].tolist() for i, row in enumerate(solution.triangle.r)]
+    envelope.write({**plain(content), "triangle": triangle}, path)
+
+
+def load(path: PathLike) -> tuple[Model, Origin]:
+    content = envelope.read(path)
+    try:
+        origin = content["origin"]
+        return _model(content), Origin(**{**origin, "formulas": tuple(origin["formulas"])})
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise ModelFileError(Text("storage.damaged", path=str(path))) from error
+
+
+def _model(content: dict[str, Any]) -> Model:
+    design, counts, covariance = _design(content), content["rows"], content["covariance"]
+    tally = Tally(
+        **{name: counts[name] for name in _COUNTS},
+        gaps=Counter(counts["gaps"]),
+        imputed=Counter(counts["imputed"]),
+    )
+    matrices = {k: np.array(covariance[k], dtype=float) for k in ("meat", "blind") if covariance[k]}
+    known = {kept.statistic.__name__: kept.restored(content[kept.key]) for kept in _REMEMBERED}
+    return Model(
+        design,
+        _solution(content, design, tally.used),
+        Covariance(**{**covariance, **matrices}),
+        tally,
+        tuple(map(_note, content["notes"])),
+        content["origin"]["data_name"],
+        None,
+        known,
+    )
+
+
+def _design(content: dict[str, Any]) -> Design:
+    columns = {
+        c["name"]: Column(c["name"], Kind(c["kind"]), tuple(c["order"]), c["single_precision"])
+        for c in content["columns"]
+    }
+    options = Options(**content["options"])
+    condition = None if options.where is None else read_condition(options.where, tuple(columns))[0]
+    formula = _formula(content, tuple(columns))
+    recipe = Recipe(formula, options, columns, condition, tuple(content["complete"]))
+    check_kinds(recipe)
+    levels = {code: dict(counts) for code, counts in content["levels"].items()}
+    design = Design(
+        recipe, Learned(content["fills"], content["transforms"], levels, content["scales"])
+    )
+    if list(design.names) != content["terms"]:
+        raise ValueError("the design has other coefficients than the file")
+    return design
+
+
+def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:
+    formula, labels = read_formula(content["expanded_formula"], names), content["labels"]
+    terms = tuple(
+        Term(tuple(replace(v, label=labels[v.code]) for v in term.variables))
+        for term in formula.terms
+    )
+    return replace(formula, text=content["formula"], terms=terms)
+
+
+def _solution(content: dict[str, Any], design: Design, nobs: int) -> Solution:
+    def vector(key: str) -> Matrix:
+        return np.array(content[key], dtype=float)
+
+    r = np.zeros((design.width + 1, design.width + 1), order="F")
+    for i, row in zip(range(len(r)), content["triangle"], strict=True):
+        r[i, i:] = row
+    estimates = vector("estimates")
+    solution = Solution.of(
+        Triangle(r, vector("shift"), nobs), ~np.isnan(estimates), design.alias_tolerance
+    )
+    return replace(solution, estimates=estimates, centered=vector("centered"), rss=content["rss"])
+
+
+def _stored(note: Note) -> dict[str, Any]:
+    message = {language: note.text.render(language) for language in LANGUAGES}
+    return {"code": note.code, "message": message, "about": note.about}
+
+
+def _note(stored: dict[str, Any]) -> Note:
+    return Note(stored["code"], Spoken(**stored["message"]), tuple(stored["about"]))

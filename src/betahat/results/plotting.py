@@ -1,0 +1,76 @@
+"""A fit's plots."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from betahat.errors import Note, require_choice
+from betahat.messages import LANGUAGES, Language, Text
+from betahat.output import PathLike, check_output
+from betahat.results.base import HasModel, Result
+from betahat.results.origin import Origin
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+    from betahat.plots import Figure
+    from betahat.tables import Document
+
+
+class WrittenPlot(Result):
+    """The record of a plot that went to a file, with the notes of its fit."""
+
+    def __init__(self, kind: str, path: str, notes: Sequence[Note], origin: Origin) -> None:
+        self.kind, self.path, self._notes, self.origin = kind, path, notes, origin
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return self._notes
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        return {"kind": self.kind, "output": self.path}
+
+    def document(self) -> "Document":
+        from betahat.tables import Document, Notes, Paragraph
+
+        return Document(None, [Paragraph(Text("plots.written", path=self.path)), Notes(self.notes)])
+
+
+class PlotMethods(HasModel):
+    def plot(
+        self,
+        kind: str = "residuals",
+        path: PathLike | None = None,
+        *,
+        terms: str | Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        lang: Language = "en",
+    ) -> "matplotlib.figure.Figure":
+        """Draw `partial`, `ccpr`, `residuals`, `influence`, `coefficients` or `effects`.
+
+        path: a PNG, SVG or PDF file to write it to as well.
+        terms: the terms or columns to show, in place of all.
+        labels: names to show in place of the columns' own.
+        """
+        from betahat import plots
+
+        require_choice("lang", lang, LANGUAGES)
+        if path is not None:
+            path = check_output(path, suffixes=plots.SUFFIXES, inputs=self.origin.paths)
+        drawing = plots.draw(self.figure(kind, terms=terms, labels=labels), lang)
+        if path is not None:
+            drawing.write(path)
+        return drawing
+
+    def figure(
+        self,
+        kind: str,
+        *,
+        terms: str | Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> "Figure":
+        """The same plot as data, in no language or format yet; `betahat.plots` renders it."""
+        from betahat.results.figures.kinds import figure_of
+        from betahat.results.reports.labels import Labels
+
+        chosen = [terms] if isinstance(terms, str) else list(() if terms is None else terms)
+        return figure_of(self.model, kind, Labels(labels), chosen)

@@ -1,0 +1,122 @@
+"""A fit's predictions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from betahat.api.inputs import DataOptions, data_options, open_data
+from betahat.data.blocks import Kind
+from betahat.errors import Note
+from betahat.lazy import cached_property
+from betahat.messages import Language, Text
+from betahat.model.strict_json import records
+from betahat.output import PathLike
+from betahat.results.base import HasModel, Result
+from betahat.results.origin import Origin
+
+if TYPE_CHECKING:
+    from betahat.model.prediction import Predictions
+    from betahat.tables import Document
+
+
+class Forecast(Result):
+    """Predictions with their notes. Nothing is computed until they are looked at or written."""
+
+    def __init__(self, predictions: "Predictions", origin: Origin) -> None:
+        self.predictions = predictions
+        self.origin = origin
+
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        return self.predictions.collect()
+
+    @property
+    def table(self) -> Any:
+        """A row for each row of the new data, in its dataframe library."""
+        rows = np.arange(len(self.columns["prediction"]))
+        return self.predictions.data.source.table(self.columns, rows)
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        self.columns  # noqa: B018
+        return self.predictions.notes()
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        return {"predictions": records(self.columns)}
+
+    def document(self) -> "Document":
+        from betahat.results.reports.predictions import predictions_document
+
+        return predictions_document(self.predictions, self.columns, self.notes)
+
+    def write(self, path: PathLike) -> "Written":
+        """Write the new data's columns with the predictions beside them, block by block."""
+        from betahat.data.write.writing import check_table_output, write_beside
+
+        check_table_output(path, self.origin.paths)
+        sizes = []
+
+        def blocks() -> Iterator[dict[str, Any]]:
+            for block in self.predictions.blocks():
+                sizes.append(len(block["prediction"]))
+                yield block
+
+        notes = write_beside(self.predictions.data.source, blocks(), path)
+        return Written(str(path), sum(sizes), [*self.predictions.notes(), *notes], self.origin)
+
+
+class Written(Result):
+    """The record of a table that went to a file."""
+
+    def __init__(self, path: str, rows: int, notes: Sequence[Note], origin: Origin) -> None:
+        self.path, self.rows, self._notes, self.origin = path, rows, notes, origin
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return self._notes
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        return {"output": self.path, "rows": self.rows}
+
+    def document(self) -> "Document":
+        from betahat.tables import Document, Notes, Paragraph
+
+        sentence = Text("predict.written", count=self.rows, path=self.path)
+        return Document(None, [Paragraph(sentence), Notes(self.notes)])
+
+
+class PredictionMethods(HasModel):
+    def predict(
+        self,
+        data: Any,
+        interval: str = "prediction",
+        level: float | None = None,
+        **options: Unpack[DataOptions],
+    ) -> Any:
+        """`prediction`, `lower`, `upper` and `flag` for each row of `data`, in its order.
+
+        `interval` is `prediction` for a new row or `confidence` for the mean. `forecast` gives the
+        same with the notes that explain the flags.
+        """
+        return self.forecast(data, interval, level, **options).table
+
+    def forecast(
+        self,
+        data: Any,
+        interval: str = "prediction",
+        level: float | None = None,
+        **options: Unpack[DataOptions],
+    ) -> Forecast:
+        """Predictions as a result that can be printed, exported, or written beside the data."""
+        from betahat.model.prediction import Predictions
+
+        # What counts as a gap or as one level must mean in the new data what it meant in the old.
+        learned = {k: v for k, v in self.origin.options.items() if k in ("na", "case")}
+        recipe = self.model.design.recipe
+        learned["codes"] = [n for n in recipe.predictors if recipe.columns[n].kind is Kind.NUMBER]
+        dataset = open_data(data, learned | data_options(options))
+        level = self.model.options.level if level is None else level
+        origin = replace(self.origin, paths=(*self.origin.paths, *dataset.source.paths))
+        return Forecast(Predictions(self.model, dataset, interval, level), origin)

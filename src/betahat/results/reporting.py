@@ -1,0 +1,107 @@
+"""`report`: a result, or several fits side by side, as a finished file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from betahat import tables
+from betahat.errors import OptionError, require_choice
+from betahat.messages import LANGUAGES, Language, Text
+from betahat.model.model import Model
+from betahat.output import PathLike
+from betahat.results.base import Result
+from betahat.results.fit import Fit
+from betahat.results.reports.full import fit_report, models_report, with_fit, with_models
+from betahat.results.reports.labels import Labels, names_in
+from betahat.results.reports.look import Look
+from betahat.results.reproduce import closing
+
+_DEFAULTS: dict[str, Any] = {
+    "style": "summary",
+    "lang": "en",
+    "labels": {},
+    "digits": None,
+    "stars": False,
+}
+
+
+def report(
+    results: Result | Sequence[Fit],
+    path: PathLike,
+    *,
+    style: tables.Style = "summary",
+    lang: Language = "en",
+    labels: Mapping[str, str] | None = None,
+    digits: int | None = None,
+    stars: bool = False,
+) -> Path:
+    """Write a result, or several fits side by side, in the format that the suffix names.
+
+    path: ends in `.html`, `.docx`, `.xlsx`, `.tex`, `.md`, `.png`, `.svg` or `.pdf`.
+    style: `summary`, `apa` or `spss`.
+    lang: `en` or `ko`.
+    labels: what to show in place of a column's, term's or coefficient's name.
+    digits: the decimal places of estimates and statistics.
+    stars: mark estimates whose p-value is below 0.05, 0.01 and 0.001.
+    """
+    given = _listed(results)
+    require_choice("lang", lang, LANGUAGES)
+    origins = [result.origin for result in given]
+    target = tables.check_target(path, [file for origin in origins for file in origin.paths])
+    look = Look(style, Labels(labels), digits, stars, tables.extent_of(target))
+    models = [model for result in given for model in _models_in(result)]
+    if models:
+        look.labels.require_among({name for model in models for name in names_in(model)})
+    document = look.applied(_document(given, look), models)
+    options = {
+        "style": style,
+        "lang": lang,
+        "labels": look.labels.names,
+        "digits": digits,
+        "stars": stars,
+    }
+    chosen = {name: value for name, value in options.items() if value != _DEFAULTS[name]}
+    heading = [] if look.extent == "tables" else [tables.Heading(Text("report.reproducing"))]
+    blocks = [*document.blocks, *heading, *closing(origins, target.name, chosen)]
+    return tables.write(replace(document, blocks=blocks), target, lang)
+
+
+def write_report(result: Result, path: PathLike, **options: Any) -> Path:
+    """`report`, for options that nothing has checked yet."""
+    for name in options.keys() - _DEFAULTS.keys():
+        raise OptionError(Text("fitting.unknown_option", name=name, options=list(_DEFAULTS)))
+    return report(result, path, **options)
+
+
+def _listed(results: object) -> Sequence[Result]:
+    if isinstance(results, Result):
+        return [results]
+    if isinstance(results, list | tuple) and results and all(isinstance(r, Fit) for r in results):
+        return results
+    raise OptionError(Text("report.not_results"))
+
+
+def _models_in(result: Result) -> list[Model]:
+    fits = getattr(result, "fits", None)
+    fits = fits if isinstance(fits, list | tuple) else [getattr(result, "fit", result)]
+    return [fit.model for fit in fits if isinstance(fit, Fit)]
+
+
+def _document(results: Sequence[Result], look: Look) -> tables.Document:
+    fits = [result for result in results if isinstance(result, Fit)]
+    if not fits:
+        return _other_document(results[0], look)
+    models = [fit.model for fit in fits]
+    if len(fits) == 1:
+        return fit_report(models[0], fits[0].notes, look)
+    return models_report(models, [fit.notes for fit in fits], look)
+
+
+def _other_document(result: Result, look: Look) -> tables.Document:
+    if isinstance(fit := getattr(result, "fit", None), Fit):
+        notes = list(dict.fromkeys([*result.notes, *fit.notes]))
+        return with_fit(result.document(), fit.model, notes, look)
+    if models := _models_in(result):
+        return with_models(result.document(), models, look)
+    return result.document()

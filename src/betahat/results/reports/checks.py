@@ -1,0 +1,184 @@
+"""The checks of a fit, with its VIF, ANOVA, fragile coefficients and influential rows."""
+
+from collections.abc import Iterator, Sequence
+
+from betahat.errors import Note
+from betahat.inference.anova import AnovaRow, anova, anova_notes
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.results.checks.check import Check
+from betahat.results.checks.checkup import checkup
+from betahat.results.checks.collinearity import HIGH, inflations
+from betahat.results.reports.inference import anova_table
+from betahat.tables import (
+    Block,
+    Cell,
+    Code,
+    Column,
+    Document,
+    Notes,
+    Paragraph,
+    Row,
+    Table,
+    count,
+    estimate,
+    margin,
+    p_value,
+    ratio,
+    statistic,
+    whole,
+)
+
+_MOST_FRAGILE, _MOST_ROWS = 40, 5
+
+
+def checks_document(
+    model: Model, terms: Sequence[AnovaRow], type: int, notes: Sequence[Note], output: str | None
+) -> Document:
+    blocks = [_verdicts(model), warnings_list(model), *_formulas(model)]
+    blocks += [*_details(model, terms, type), Notes(notes)]
+    if output is not None:
+        blocks.append(Paragraph(Text("checks.written", path=output)))
+    return Document(Text("checks.title", formula=model.formula.text), blocks)
+
+
+def check_blocks(model: Model) -> list[Block]:
+    """For a report that has the warnings among its findings."""
+    terms = anova(model)
+    return [_verdicts(model), *_details(model, terms, 2), Notes(anova_notes(model, terms))]
+
+
+def warnings_list(model: Model) -> Notes:
+    failed = [(name, c) for name, c in checkup(model).items() if c.verdict == "warning"]
+    notes = [Note(name, _named(name, check), check.terms) for name, check in failed]
+    return Notes(notes, title=Text("checks.warnings"))
+
+
+def vif_table(model: Model) -> Table:
+    rows = inflations(model)
+    wide, tied = any(row.df > 1 for row in rows), any(row.tied_to for row in rows)
+    shown = [True, True, wide, wide, tied]
+    columns = [
+        Column(Text("summary.term"), key="term"),
+        _explained("vif"),
+        Column(Text("checks.df"), key="df"),
+        _explained("adjusted"),
+        _explained("tied_to"),
+    ]
+    body = []
+    for row in rows:
+        numbers = statistic(row.vif), whole(row.df), statistic(row.adjusted)
+        cells: list[Cell] = [row.term, *numbers, ", ".join(row.tied_to) or None]
+        cells = [cell for cell, show in zip(cells, shown, strict=True) if show]
+        body.append(Row(cells, term=row.term, emphasis=row.adjusted >= HIGH))
+    footnotes = [Text("checks.gvif")] if wide else []
+    footnotes += [] if model.formula.intercept else [Text("checks.uncentered")]
+    columns = [column for column, show in zip(columns, shown, strict=True) if show]
+    return Table(columns, body, title=Text("checks.vif_table"), footnotes=footnotes, key="vif")
+
+
+def _verdicts(model: Model) -> Table:
+    rows = [
+        Row(
+            [
+                Text(f"checks.name_{name}"),
+                Text(f"checks.verdict_{check.verdict}"),
+                Text(f"checks.test_{name}"),
+                (count if name == "fragility" else statistic)(check.statistic),
+                p_value(check.p_value),
+            ],
+            emphasis=check.verdict == "warning",
+        )
+        for name, check in checkup(model).items()
+    ]
+    columns = [
+        Column(Text("checks.check"), key="check"),
+        _explained("verdict"),
+        Column(Text("checks.test"), key="test"),
+        Column(Text("checks.value"), key="statistic"),
+        Column(Text("summary.p_value"), key="p_value"),
+    ]
+    footnotes = [Text("checks.how_judged")]
+    return Table(columns, rows, title=Text("checks.table"), footnotes=footnotes, key="checks")
+
+
+def _formulas(model: Model) -> list[Block]:
+    """The suggested formulas once more, on lines that are never broken and so can be pasted."""
+    remedies = [check.remedy for check in checkup(model).values() if check.remedy]
+    formulas = dict.fromkeys(remedy.formula for remedy in remedies if remedy.formula)
+    return [Paragraph(Text("checks.formulas")), Code("\n".join(formulas))] if formulas else []
+
+
+def _details(model: Model, terms: Sequence[AnovaRow], type: int) -> Iterator[Block]:
+    checks = checkup(model)
+    # Checks that one obstacle stops say so once.
+    others: dict[Text, list[str]] = {}
+    for name, check in checks.items():
+        if check.verdict != "warning":
+            others.setdefault(check.sentences, []).append(name)
+    said = [
+        Text("checks.named", name=[Text(f"checks.name_{name}") for name in names], text=text)
+        for text, names in others.items()
+    ]
+    yield Notes(said, title=Text("checks.passed"))
+    if checks["fragility"].verdict == "warning":
+        yield _fragile_table(checks["fragility"])
+    if model.formula.terms:
+        yield vif_table(model)
+        yield anova_table(model, terms, type)
+    if checks["influence"].verdict != "skipped":
+        yield _rows_table(checks["influence"])
+
+
+def _fragile_table(check: Check) -> Table:
+    rows = [
+        Row(
+            [
+                change.coefficient,
+                Text(f"checks.cause_{change.cause.lower()}"),
+                estimate(change.estimate),
+                margin(change.std_error),
+                p_value(change.p_value),
+                estimate(change.new_estimate),
+                margin(change.new_std_error),
+                p_value(change.new_p_value),
+            ],
+            term=change.term,
+            coefficient=change.coefficient,
+        )
+        for change in check.details["coefficients"][:_MOST_FRAGILE]
+    ]
+    columns = [Column(Text("summary.term"), key="term"), Column(Text("checks.cause"), key="cause")]
+    for prefix, span in (("", Text("checks.as_fitted")), ("new_", Text("checks.then"))):
+        keys = ("estimate", "std_error", "p_value")
+        columns += [Column(Text(f"summary.{key}"), span=span, key=prefix + key) for key in keys]
+    return Table(columns, rows, title=Text("checks.fragile_table"), key="fragile")
+
+
+def _rows_table(check: Check) -> Table:
+    rows = [
+        Row(
+            [
+                str(row.row),
+                estimate(row.observed),
+                estimate(row.fitted),
+                ratio(row.leverage),
+                statistic(row.studentized),
+                statistic(row.cooks_distance),
+            ],
+            emphasis=named,
+        )
+        for rank, row in enumerate(check.details["rows"])
+        if (named := row.row in check.details["influential"]) or rank < _MOST_ROWS
+    ]
+    columns = [Column(Text(f"checks.{key}"), key=key) for key in ("row", "observed", "fitted")]
+    columns += map(_explained, ("leverage", "studentized", "cooks_distance"))
+    return Table(columns, rows, title=Text("checks.rows_table"), key="influential")
+
+
+def _explained(key: str) -> Column:
+    return Column(Text(f"checks.{key}"), help=Text(f"checks.help_{key}"), key=key)
+
+
+def _named(name: str, check: Check) -> Text:
+    return Text("checks.named", name=Text(f"checks.name_{name}"), text=check.sentences)

@@ -1,0 +1,313 @@
+"""What each term's coefficients mean, in the user's units.
+
+A coefficient is read out only where it stands for a plain comparison. The others, such as the
+columns of a spline, get one joint test.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from betahat.data.blocks import Kind
+from betahat.design.columns import Share, TermColumns
+from betahat.formula import Call, Expression, Name, Variable
+from betahat.formula.functions import BASES, CALENDAR, ELEMENTWISE
+from betahat.inference.estimates import FTest, coefficients, wald
+from betahat.messages import Text, some
+from betahat.model.model import Model
+from betahat.model.scale import ResponseScale, response_scale
+from betahat.numerics.arrays import Matrix
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.summary import Format, level_percent
+from betahat.tables import Number, Symbol, Words, estimate, margin, p_clause, percent, statistic
+
+_LOGS = [function for function in ELEMENTWISE if function.startswith("log")]
+_MOST_TERMS = 30
+_MOST_LEVELS = 6
+_MOST_LISTED = 15
+# A joint test costs the cube of its number of coefficients.
+_MOST_TESTED = 500
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A difference in a predictor, and the multiple of the coefficient that goes with it."""
+
+    words: Text
+    size: float = 1.0
+
+
+def effect_sentences(model: Model, labels: Labels) -> Iterator[Text]:
+    reader = _Reader(model, labels)
+    layout = [columns for columns in model.design.layout if columns.width]
+    if not model.formula.terms:
+        mean = estimate(float(coefficients(model).estimate[0]))
+        yield Text(
+            "narrative.mean", response=reader.response, mean=mean, evidence=reader.evidence(0)
+        )
+    for columns in layout[:_MOST_TERMS]:
+        yield from reader.term(columns)
+    if len(layout) > _MOST_TERMS:
+        yield Text("narrative.more_terms", count=len(layout) - _MOST_TERMS)
+    if reader.inseparable:
+        yield Text("narrative.inseparable", names=listed(reader.inseparable))
+
+
+def f_clause(test: FTest) -> Text | None:
+    if math.isnan(test.f_value):
+        return None
+    values = {"df": test.df, "df_resid": test.df_resid, "p": p_clause(test.p_value)}
+    return Text("narrative.f_test", F=Symbol("F"), value=statistic(test.f_value), **values)
+
+
+def listed(items: Sequence[Words]) -> object:
+    """The items as a sentence lists them, as a value for a `Text`."""
+    if 1 < len(items) <= _MOST_LISTED:
+        return Text("narrative.pair", items=list(items[:-1]), last=items[-1])
+    return some(items, _MOST_LISTED)
+
+
+class _Reader:
+    def __init__(self, model: Model, labels: Labels) -> None:
+        self.model, self.labels = model, labels
+        self.design, self.found = model.design, coefficients(model)
+        self.response = labels.variable(model.formula.response)
+        self.inseparable: list[Words] = []
+        variables = [v for v in model.formula.variables if _function(v.expression) not in CALENDAR]
+        uses = Counter(name for variable in variables for name in variable.expression.columns)
+        # One of these cannot vary while the others stay equal: x beside I(x**2), or a spline.
+        self.entangled = {
+            variable
+            for variable in variables
+            if _function(variable.expression) in BASES
+            or any(uses[name] > 1 for name in variable.expression.columns)
+        }
+        self.tested: set[int] = set()
+
+    def term(self, columns: TermColumns) -> Iterator[Text]:
+        if columns.start in self.tested:
+            return
+        variables = columns.term.variables
+        if len(variables) == 1 and variables[0] in self.entangled:
+            yield from self._curve(variables[0])
+            return
+        places = self._estimable(range(columns.start, columns.start + columns.width))
+        if not places:
+            return
+        where = self._where(columns)
+        sentences = [] if where is None else list(self._read(columns, places, where))
+        yield from sentences
+        if not sentences:
+            name = self.labels.term(columns.term)
+            if len(places) == 1:
+                yield Text("narrative.coefficient", term=name, evidence=self.evidence(places[0]))
+            else:
+                yield Text("narrative.joint", term=name, count=len(places), test=self._test(places))
+
+    def _read(
+        self, columns: TermColumns, places: Sequence[int], where: list[Words]
+    ) -> Iterator[Text]:
+        shares = columns.shares
+        numerics = [share.variable for share in shares if share.levels is None]
+        by_contrast = all(share.contrast for share in shares if share.levels is not None)
+        if len(shares) > 2 or self.entangled.intersection(columns.term.variables):
+            return
+        if len(shares) == 1 and numerics:
+            yield self._slope(places[0], numerics[0], where)
+        elif len(shares) == 1 and not by_contrast:
+            yield Text("narrative.baselines", factor=self.labels.variable(shares[0].variable))
+        elif len(shares) == 1:
+            yield from self._factor(shares[0], places, where)
+        elif len(places) > _MOST_LEVELS:
+            return
+        elif by_contrast:
+            yield from (self._interaction(place, where) for place in places)
+        elif numerics:
+            for place in places:
+                parts = self.design.coefficients[place].parts
+                level = next(self.labels.level(s, i) for s, i in parts if s.levels is not None)
+                yield self._slope(place, numerics[0], [level, *where])
+
+    def _slope(self, place: int, variable: Variable, where: list[Words]) -> Text:
+        return self._comparison(self._step(variable), place, where)
+
+    def _factor(self, share: Share, places: Sequence[int], where: list[Words]) -> Iterator[Text]:
+        if len(places) > _MOST_LEVELS:
+            factor = self.labels.variable(share.variable)
+            levels = Text("narrative.levels", factor=factor, count=share.width + 1)
+            yield Text("narrative.many_levels", levels=_at(levels, where), test=self._test(places))
+            ranked = sorted(places, key=lambda place: self.found.estimate[place])
+            places = [ranked[-1], ranked[0]]
+        for place in places:
+            ((_, index),) = self.design.coefficients[place].parts
+            yield self._comparison(self._contrast(share, index), place, where)
+
+    def _interaction(self, place: int, where: list[Words]) -> Text:
+        """A difference of slopes or of differences, on the scale on which the model is linear."""
+        parts = self.design.coefficients[place].parts
+        (first, index), (second, other) = sorted(parts, key=lambda part: part[0].levels is not None)
+        if first.levels is None:
+            predictor: Words = self.labels.variable(first.variable)
+            if first.variable.code in self.design.learned.scales:
+                predictor = Text("narrative.standardized", name=predictor)
+            subject = Text("narrative.slope", response=self.response, predictor=predictor)
+        else:
+            pair = {
+                "level": self.labels.level(first, index),
+                "reference": self.labels.reference(first),
+            }
+            subject = Text("narrative.gap", response=self.response, **pair)
+        step = self._contrast(second, other) if second.levels else self._step(second.variable)
+        return self._comparison(step, place, where, subject)
+
+    def _curve(self, variable: Variable) -> Iterator[Text]:
+        names = set(variable.expression.columns)
+        together = [
+            columns
+            for columns in self.design.layout
+            if len(columns.shares) == 1
+            and columns.term.variables[0] in self.entangled
+            and names.intersection(columns.term.columns)
+        ]
+        self.tested.update(columns.start for columns in together)
+        places = self._estimable([c.start + i for c in together for i in range(c.width)])
+        if not places:
+            return
+        values = {
+            "predictor": [self.labels.of(name) for name in variable.expression.columns],
+            "terms": listed([self.labels.term(columns.term) for columns in together]),
+        }
+        # With an interaction, these coefficients describe the curve at one point of it only.
+        if any(self._containing(columns) for columns in together):
+            yield Text("narrative.varying_curve", **values)
+        else:
+            yield Text("narrative.curve", test=self._test(places), **values)
+
+    def _containing(self, columns: TermColumns) -> list[TermColumns]:
+        return [other for other in self.design.layout if columns.term.is_margin_of(other.term)]
+
+    def _where(self, columns: TermColumns) -> list[Words] | None:
+        """The values at which higher interactions vanish, or `None` if there are no plain ones."""
+        conditions: dict[str, Words] = {}
+        for other in self._containing(columns):
+            for share in other.shares:
+                variable = share.variable
+                if variable.code in columns.term.codes:
+                    continue
+                if _function(variable.expression) in BASES or (share.levels and not share.contrast):
+                    return None
+                conditions[variable.code] = (
+                    self.labels.reference(share) if share.levels else self._zero(variable)
+                )
+        return list(conditions.values())
+
+    def _zero(self, variable: Variable) -> Words:
+        if variable.code in self.design.learned.scales:
+            return Text("narrative.at_mean", name=self.labels.variable(variable))
+        if _function(variable.expression) in ("center", "scale"):
+            inner = self.labels.expression(variable.expression.operands[0])
+            return Text("narrative.at_mean", name=inner)
+        zero = "1970-01-01" if self._kind(variable.expression) is Kind.DATE else "0"
+        return f"{self.labels.variable(variable)} = {zero}"
+
+    def _contrast(self, share: Share, index: int) -> _Step:
+        level = self.labels.level(share, index)
+        return _Step(Text("narrative.against", level=level, reference=self.labels.reference(share)))
+
+    def _step(self, variable: Variable) -> _Step:
+        expression, name = variable.expression, self.labels.variable(variable)
+        function = _function(expression)
+        if (scales := self.design.learned.scales.get(variable.code)) is not None:
+            return _Step(Text("narrative.per_known_sd", name=name, sd=estimate(scales[0][1])))
+        if function in ("center", "scale", *_LOGS):
+            expression = expression.operands[0]
+            name = self.labels.expression(expression)
+        if function in _LOGS:
+            name = f"({name} + 1)" if function == "log1p" else name
+            return _Step(
+                Text("narrative.per_tenth", name=name), math.log(1.1) / _log_of_base(function)
+            )
+        if function == "scale":
+            return _Step(Text("narrative.per_sd", name=name))
+        is_date = self._kind(expression) is Kind.DATE
+        return _Step(Text("narrative.per_day" if is_date else "narrative.per_unit", name=name))
+
+    def _kind(self, expression: Expression) -> Kind | None:
+        is_column = isinstance(expression, Name)
+        return self.design.recipe.columns[expression.columns[0]].kind if is_column else None
+
+    def _comparison(
+        self, step: _Step, place: int, where: list[Words], subject: Text | None = None
+    ) -> Text:
+        found, scale = self.found, response_scale(self.model.formula)
+        values = step.size * np.array(
+            [found.estimate[place], found.conf_low[place], found.conf_high[place]]
+        )
+        shown: Format = estimate
+        if subject is None and scale and scale.function in _LOGS:
+            name = self.labels.of(scale.column)
+            name = f"({name} + {scale.added:g})" if scale.added else name
+            subject, shown = Text("narrative.geometric_mean", name=name), percent
+            with np.errstate(over="ignore"):
+                values = np.expm1(values * _log_of_base(scale.function))
+        elif subject is None:
+            is_event = self._kind(self.model.formula.response.expression) is Kind.BOOLEAN
+            key = "narrative.probability" if is_event else "narrative.average"
+            subject = Text(key, name=self.response)
+        difference, low, high = values.tolist()
+        converted = [] if shown is estimate and step.size == 1 else [*map(shown, values.tolist())]
+        evidence = self.evidence(place, converted)
+        parts = {"step": _at(step.words, where), "subject": subject, "evidence": evidence}
+        if low <= 0 <= high:
+            return Text("narrative.unclear", **parts)
+        key = "narrative.higher" if difference > 0 else "narrative.lower"
+        return Text(key, amount=shown(abs(difference)), **parts)
+
+    def evidence(self, place: int, converted: Sequence[Number] = ()) -> Text:
+        """A coefficient with its interval and test, or the same three numbers in other units."""
+        found = self.found
+        b = estimate(found.estimate[place])
+        if math.isnan(found.p_value[place]):
+            return Text("narrative.no_interval", B=Symbol("B"), estimate=b)
+        b, low, high = converted or (
+            b,
+            margin(found.conf_low[place]),
+            margin(found.conf_high[place]),
+        )
+        values = {"estimate": b, "low": low, "high": high, "p": p_clause(found.p_value[place])}
+        key = "narrative.difference_evidence" if converted else "narrative.evidence"
+        return Text(key, B=Symbol("B"), level=level_percent(self.model), **values)
+
+    def _unit_rows(self, places: Sequence[int]) -> Matrix:
+        rows = np.zeros((len(places), self.design.width))
+        rows[range(len(places)), places] = 1
+        return rows
+
+    def _estimable(self, places: Sequence[int]) -> list[int]:
+        """Leave out, and remember, the coefficients whose value depends on which alias was kept."""
+        if self.model.solution.kept.all():
+            return list(places)
+        estimable = self.model.solution.estimable(self._unit_rows(places))
+        lost = (self.design.coefficients[place] for place in np.compress(~estimable, places))
+        self.inseparable += map(self.labels.coefficient, lost)
+        return [place for place, known in zip(places, estimable, strict=True) if known]
+
+    def _test(self, places: Sequence[int]) -> Text:
+        if len(places) > _MOST_TESTED:
+            return Text("narrative.untested")
+        return f_clause(wald(self.model, self._unit_rows(places))) or Text("narrative.untested")
+
+
+def _at(words: Text, where: list[Words]) -> Text:
+    return Text("narrative.where", words=words, where=listed(where)) if where else words
+
+
+def _log_of_base(function: str) -> float:
+    return math.log(ResponseScale("", function).invert(np.ones(1))[0])
+
+
+def _function(expression: Expression) -> str | None:
+    return expression.function if isinstance(expression, Call) else None

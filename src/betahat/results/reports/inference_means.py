@@ -1,0 +1,65 @@
+"""Adjusted means or simple slopes, and their differences, as tables."""
+
+from collections.abc import Iterator
+
+from betahat.inference.means import Adjusted
+from betahat.messages import Text, some
+from betahat.model.model import Model
+from betahat.results.reports.inference import estimate_cells, estimate_columns, explained
+from betahat.tables import Block, Cell, Column, Row, Table, estimate, whole
+
+_TEST = ("t_value", "p_value")
+
+
+def adjusted_blocks(model: Model, kind: str, found: Adjusted) -> list[Block]:
+    """`kind` is `means` or `slopes`."""
+    predictors = {**found.compared, **found.groups}
+    columns = estimate_columns(model, kind.removesuffix("s"))
+    # Whether a mean is zero is seldom a question.
+    shown = [i for i, c in enumerate(columns) if kind == "slopes" or c.key not in _TEST]
+    rows = [
+        [*(_cell(values[row]) for values in predictors.values()), *(cells[i] for i in shown)]
+        for row, cells in enumerate(estimate_cells(found.estimates))
+    ]
+    response, reading = model.formula.response.label, list(_conditions(found))
+    table = Table(
+        [*map(Column, predictors), *(columns[i] for i in shown)],
+        rows,
+        title=Text(f"inference.{kind}_title", response=response, term=found.subject),
+        footnotes=[reading] if reading else [],
+        key=kind,
+    )
+    return [table, _pair_table(model, found)] if len(found.pairs.first) else [table]
+
+
+def _pair_table(model: Model, found: Adjusted) -> Table:
+    pairs, rows, last = found.pairs, [], None
+    sides = zip(found.names(pairs.first), found.names(pairs.second), strict=True)
+    numbers = estimate_cells(pairs.estimates)
+    for row, (first, second), cells in zip(pairs.first.tolist(), sides, numbers, strict=True):
+        group = [_cell(values[row]) for values in found.groups.values()]
+        rows.append(Row([*group, f"{first} - {second}", *cells], rule=last not in (None, group)))
+        last = group
+    return Table(
+        [*map(Column, found.groups), explained("pair"), *estimate_columns(model, "difference")],
+        rows,
+        title=Text("inference.pairs"),
+        footnotes=[Text("inference.holm_within" if found.groups else "inference.holm")],
+        key="pairs",
+    )
+
+
+def _conditions(found: Adjusted) -> Iterator[Text]:
+    if found.is_standardized:
+        yield Text("inference.per_deviation", term=found.subject)
+    if found.held:
+        held = [Text("inference.equals", name=n, value=_cell(v)) for n, v in found.held.items()]
+        yield Text("inference.held", values=some(held, 20))
+    if found.averaged:
+        yield Text("inference.averaged", names=some(found.averaged, 20))
+
+
+def _cell(value: float | str) -> Cell:
+    if isinstance(value, str):
+        return value
+    return whole(value) if value.is_integer() and abs(value) < 1e15 else estimate(value)

@@ -1,0 +1,134 @@
+"""Several models in one table, as a journal prints them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from betahat.design.columns import Coefficient
+from betahat.errors import Note
+from betahat.inference.statistics import statistics
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.papers import references, remarks
+from betahat.results.reports.summary import (
+    FIT_FORMATS,
+    coefficient_cells,
+    coefficient_row,
+    star_legend,
+    stars_for,
+)
+from betahat.tables import Column, Number, Row, Table, Words
+
+_STATISTICS = (
+    "nobs",
+    "r_squared",
+    "adj_r_squared",
+    "sigma",
+    "f_statistic",
+    "f_p_value",
+    "aic",
+    "bic",
+)
+
+
+def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, stars: bool) -> Table:
+    """`readable` spells coefficients for those who know no formula language."""
+    columns = [
+        Column(f"({number})", span=labels.variable(model.formula.response))
+        for number, model in enumerate(models, 1)
+    ]
+    rows = [*_coefficient_rows(models, labels, readable, stars), *_statistic_rows(models, stars)]
+    said = [*_references(models, labels), *by_model([list(remarks(m, labels)) for m in models])]
+    return Table(
+        [Text("paper.variable"), *columns],
+        rows,
+        title=Text("report.models"),
+        footnotes=[[Text("report.errors_beneath"), *said], *([star_legend()] if stars else [])],
+        key="models",
+    )
+
+
+def by_model(texts: Sequence[Sequence[Text]]) -> list[Text]:
+    """Each model's messages once, with the models' numbers on those that not all of them share."""
+    owners: dict[Text, list[str]] = {}
+    for number, own in enumerate(texts, 1):
+        for text in own:
+            owners.setdefault(text, []).append(f"({number})")
+    return [
+        text
+        if len(numbers) == len(texts)
+        else Text("report.of_models", numbers=numbers, count=len(numbers), text=text)
+        for text, numbers in owners.items()
+    ]
+
+
+def comparability(models: Sequence[Model]) -> list[Note]:
+    """Why the fit statistics beneath the table cannot be compared, if they cannot."""
+    notes = []
+    if (
+        len(
+            {(m.data_name, m.solution.nobs, m.tally.first_dropped, m.options.where) for m in models}
+        )
+        > 1
+    ):
+        notes.append(Note("different_rows", Text("report.different_rows")))
+    if len({model.formula.response.code for model in models}) > 1:
+        notes.append(Note("different_responses", Text("report.different_responses")))
+    return notes
+
+
+def _references(models: Sequence[Model], labels: Labels) -> list[Text]:
+    """One list for all models, unless they disagree about a factor."""
+    chosen = {
+        (labels.variable(share.variable), share.level(-1))
+        for model in models
+        for columns in model.design.layout
+        for share in columns.shares
+        if share.contrast
+    }
+    if len(dict(chosen)) == len(chosen):
+        return references(models, labels)
+    return by_model([references([model], labels) for model in models])
+
+
+def _coefficient_rows(
+    models: Sequence[Model], labels: Labels, readable: bool, stars: bool
+) -> Iterator[Row]:
+    known: dict[frozenset[object], Coefficient] = {}
+    found: list[dict[frozenset[object], dict[str, Number]]] = []
+    for model in models:
+        found.append({})
+        for coefficient, cells in coefficient_cells(model, stars=stars):
+            # a:b is b:a, but a level against another reference is another coefficient.
+            key: frozenset[object] = frozenset(
+                (
+                    share.variable.code,
+                    share.level(index) or index,
+                    share.contrast and share.level(-1),
+                )
+                for share, index in coefficient.parts
+            )
+            known.setdefault(key, coefficient)
+            found[-1][key] = cells
+    for key, coefficient in sorted(known.items(), key=lambda item: len(item[0])):
+        name: Words = labels.coefficient(coefficient) if readable else coefficient.name
+        own = [cells.get(key) for cells in found]
+        yield coefficient_row(coefficient, [name, *(c["estimate"] if c else None for c in own)])
+        errors = (
+            Number(c["std_error"].value, "estimate", parenthesized=True) if c else None for c in own
+        )
+        yield coefficient_row(coefficient, [None, *errors])
+
+
+def _statistic_rows(models: Sequence[Model], stars: bool) -> Iterator[Row]:
+    found = [statistics(model) for model in models]
+    is_mixed = len({model.formula.response for model in models}) > 1
+    for key in _STATISTICS:
+        if is_mixed and key in ("aic", "bic"):
+            continue
+        cells = [FIT_FORMATS[key](getattr(record, key)) for record in found]
+        if stars and key == "f_statistic":
+            cells = [
+                replace(c, stars=stars_for(r.f_p_value)) for c, r in zip(cells, found, strict=True)
+            ]
+        yield Row([Text(f"summary.{key}"), *cells], rule=key == _STATISTICS[0])

@@ -1,0 +1,75 @@
+"""A result that is one table: it prints as a result and is indexed as a dataframe."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from betahat.data.blocks import polars_table
+from betahat.errors import Note
+from betahat.lazy import cached_property
+from betahat.messages import Language
+from betahat.model.strict_json import records
+from betahat.results.base import HasModel, Result
+from betahat.results.origin import Origin
+
+if TYPE_CHECKING:
+    from betahat.tables import Document
+
+
+class TableResult(Result):
+    """`table` is in the caller's dataframe library, whose indexing and methods work here too."""
+
+    def __init__(
+        self,
+        fit: HasModel,
+        key: str,
+        columns: Mapping[str, Any],
+        document: Callable[[], "Document"],
+        *,
+        notes: Sequence[Note] = (),
+        origin: Origin | None = None,
+        more: Mapping[str, Any] | None = None,
+    ) -> None:
+        """In JSON the rows stand under `key`, beside the formula and `more`."""
+        self._fit, self._key, self._columns, self._document = fit, key, columns, document
+        self._notes, self._more = notes, more or {}
+        self.origin = origin or fit.origin
+
+    @cached_property
+    def table(self) -> Any:
+        return self._fit._table(self._columns)
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return self._notes
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        rows = records(self._columns, lang)
+        return {"formula": self._fit.model.formula.text, self._key: rows, **self._more}
+
+    def document(self) -> "Document":
+        return self._document()
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.table[key]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.table
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.table, dtype=dtype)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return polars_table(self._columns).__arrow_c_stream__(requested_schema)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "table":
+            raise AttributeError(name)
+        return getattr(self.table, name)

@@ -1,1 +1,0 @@
-"""The model file, as docs/model-file.md describes it."""
