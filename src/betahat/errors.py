@@ -6,15 +6,22 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from betahat.messages import Language, Text
+from betahat.messages import Language, Mention, Text
 
 
 class BetahatError(ValueError):
-    """A fault that the user can mend. Its message names the cause and the way out."""
+    """A fault that the user can mend. Its message names the cause and the way out.
 
-    def __init__(self, text: Text) -> None:
+    `option` is the one at fault: by default the first that the message mentions.
+    """
+
+    def __init__(self, text: Text, option: str | None = None) -> None:
         super().__init__(text)
-        self.text = text
+        self.text, self._option = text, option
+
+    @property
+    def option(self) -> str | None:
+        return self._option or next((each.option for each in self.text.mentions()), None)
 
 
 class FormulaError(BetahatError):
@@ -58,9 +65,8 @@ class Note:
 
 def require_choice(option: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
-        raise OptionError(
-            Text("common.bad_choice", option=option, value=str(value), choices=list(choices))
-        )
+        said = {"option": Mention(option), "value": str(value), "choices": list(choices)}
+        raise OptionError(Text("common.bad_choice", **said))
 
 
 def import_extra(module: str, extra: str, purpose: Text | str) -> ModuleType:

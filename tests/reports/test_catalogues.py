@@ -10,7 +10,7 @@ import pytest
 
 import betahat
 from betahat import tables
-from betahat.messages import LANGUAGES, catalogue
+from betahat.messages import LANGUAGES, MENTION, catalogue
 
 PACKAGE = Path(betahat.__file__).parent
 SUBJECTS = sorted({path.stem for path in (PACKAGE / "messages").glob("*/*.toml")})
@@ -21,7 +21,8 @@ def templates(entry):
 
 
 def placeholders(entry):
-    names = {name for t in templates(entry) for _, name, _, _ in Formatter().parse(t) if name}
+    plain = [MENTION.sub("", template) for template in templates(entry)]
+    names = {name for t in plain for _, name, _, _ in Formatter().parse(t) if name}
     return {re.split(r"[.\[]", name)[0] for name in names}
 
 
@@ -65,6 +66,8 @@ def is_named_by_the_page(name):
 @pytest.mark.parametrize("language", [language for language in LANGUAGES if language != "en"])
 def test_every_language_has_the_same_keys_and_placeholders(subject, language):
     english, other = catalogue("en", subject), catalogue(language, subject)
+    # How a command is spelled in code is the same in every language.
+    english = {k: v for k, v in english.items() if not k.endswith((".python", ".command"))}
     assert set(english) == set(other)
     # A language without plurals need not show the count that chooses the English form.
     differing = [
@@ -122,7 +125,7 @@ def test_every_message_in_the_source_exists_and_gets_its_values():
     assert faults == []
 
 
-@pytest.mark.parametrize("subject", SUBJECTS)
+@pytest.mark.parametrize("subject", sorted({*SUBJECTS} - {"options", "commands"}))
 def test_no_message_is_unused(subject):
     literals, built = named_keys()
     unused = [

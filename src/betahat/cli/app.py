@@ -13,7 +13,7 @@ import typer
 
 from betahat.cli import console
 from betahat.errors import BetahatError
-from betahat.messages import Text
+from betahat.messages import Text, worded_for
 from betahat.version import __version__
 
 # Each command is the function of its name in this module of the package.
@@ -72,7 +72,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Only the command that was asked for is imported.
         app = build(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
         # Left on, Windows would expand a formula's * and ~ as if they were paths.
-        app(arguments, prog_name="betahat", windows_expand_args=False)
+        with worded_for("command"):
+            app(arguments, prog_name="betahat", windows_expand_args=False)
     except BetahatError as error:
         console.complain(error.text)
         sys.exit(2)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from betahat import progress
-from betahat.messages import Language, Text
+from betahat.messages import Language, Text, worded_for
 
 if TYPE_CHECKING:
     from betahat.results.base import Result
@@ -36,7 +36,8 @@ def rendered(result: "Result") -> str:
 
 
 def complain(message: Text) -> None:
-    text = Text("command.error", message=message).render(preferences.language)
+    with worded_for("command"):
+        text = Text("command.error", message=message).render(preferences.language)
     print(
         "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text), file=sys.stderr
     )

@@ -79,7 +79,7 @@ def command(*shared: inspect.Parameter) -> Callable[[Callable[..., Any]], Callab
     def decorate(function: Callable[..., Any]) -> Callable[..., None]:
         @wraps(function)
         def run(*, lang: Any, json: bool, **arguments: Any) -> None:
-            require_choice("--lang", lang, LANGUAGES)
+            require_choice("lang", lang, LANGUAGES)
             console.preferences.language, console.preferences.as_json = lang, json
             with console.progress_bar():
                 result = function(**arguments)

@@ -40,7 +40,7 @@ def plot(
     from betahat.results.figures.kinds import KINDS
     from betahat.results.plotting import WrittenPlot
 
-    require_choice("--kind", kind, KINDS)
+    require_choice("kind", kind, KINDS)
     check_output(output, suffixes=SUFFIXES, inputs=[data])
     fitted = bh.ols(formula, data, **options)
     fitted.plot(kind, output, terms=terms, lang=console.preferences.language)

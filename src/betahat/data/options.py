@@ -3,8 +3,9 @@
 import codecs
 from dataclasses import dataclass
 
-from betahat.errors import OptionError, require_choice
+from betahat.errors import OptionError
 from betahat.messages import Text
+from betahat.options import OptionGroup, option
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {
@@ -18,41 +19,29 @@ _SEPARATOR_NAMES = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(OptionGroup):
     """What is left as `None` is found from the data, or refused where that is ambiguous."""
 
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    sheet: str | int | None = None
-    """A sheet's name, or else its number from 1."""
-    case: str | None = None
-    na: tuple[str, ...] = ()
+    encoding: str | None = option(placeholder="NAME")
+    separator: str | None = option(placeholder="CHAR")
+    decimal: str | None = option(choices=(".", ","), placeholder="CHAR")
+    sheet: str | int | None = option()
+    case: str | None = option(choices=("merge", "keep"), placeholder="RULE")
+    na: tuple[str, ...] = option((), placeholder="TEXT")
     """Spellings of a gap: more of them in a numeric column, the only ones in a text column."""
-    dates: str | None = None
-    codes: tuple[str, ...] = ()
-    """The columns of an SPSS or Stata file that are read as their codes, not their value labels."""
+    dates: str | None = option(choices=DATE_ORDERS, placeholder="ORDER")
+    codes: tuple[str, ...] = option((), placeholder="COLUMN")
 
     def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise OptionError(Text("reading.bad_decimal", value=str(self.decimal)), "decimal")
+        super().__post_init__()
         if self.encoding is not None:
             object.__setattr__(self, "encoding", _codec(self.encoding))
         if self.separator is not None:
             object.__setattr__(self, "separator", _separator(str(self.separator)))
-        if self.decimal not in (None, ".", ","):
-            raise OptionError(Text("reading.bad_decimal", value=str(self.decimal)))
-        if self.case is not None:
-            require_choice("case", self.case, ("merge", "keep"))
-        if self.dates is not None:
-            require_choice("dates", self.dates, DATE_ORDERS)
-        object.__setattr__(self, "na", _texts(self.na))
-        object.__setattr__(self, "codes", _texts(self.codes))
-
-
-def _texts(given: object) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    each = given if isinstance(given, list | tuple | set | frozenset) else (given,)
-    return tuple(str(text).strip() for text in each)
+        for name in ("na", "codes"):
+            object.__setattr__(self, name, tuple(str(text).strip() for text in getattr(self, name)))
 
 
 def _codec(name: str) -> str:

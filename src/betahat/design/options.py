@@ -1,10 +1,11 @@
 """The choices that, with a formula and data, determine a fit."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
-from betahat.errors import OptionError, require_choice
+from betahat.errors import OptionError
 from betahat.messages import Text
+from betahat.options import OptionGroup, option
 
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 MISSING = ("drop", "impute", "error")
@@ -12,32 +13,26 @@ MAX_LAGS = 2000
 
 
 @dataclass(frozen=True)
-class Options:
-    weights: str | None = None
-    vcov: str = "classical"
-    lags: int | None = None
-    cluster: str | None = None
-    missing: str = "drop"
-    standardize: bool = False
-    level: float = 0.95
-    where: str | None = None
+class Options(OptionGroup):
+    weights: str | None = option(column=True)
+    vcov: str = option("classical", choices=COVARIANCES, placeholder="KIND")
+    lags: int | None = option(limits=(0, MAX_LAGS))
+    cluster: str | None = option(column=True)
+    missing: str = option("drop", choices=MISSING, placeholder="RULE")
+    standardize: bool = option(False)
+    level: float = option(0.95, placeholder="SHARE")
+    where: str | None = option(placeholder="CONDITION")
 
     def __post_init__(self) -> None:
-        require_choice("vcov", self.vcov, COVARIANCES)
-        require_choice("missing", self.missing, MISSING)
-        require_choice("standardize", self.standardize, (True, False))
+        super().__post_init__()
         check_level(self.level)
         if self.cluster is not None and self.vcov != "classical":
-            raise OptionError(Text("fitting.cluster_and_vcov", vcov=self.vcov))
+            raise OptionError(Text("fitting.cluster_and_vcov", vcov=self.vcov), "cluster")
         if self.lags is not None and self.vcov != "HAC":
-            raise OptionError(Text("fitting.lags_need_hac"))
-        if self.lags is not None and not (
-            isinstance(self.lags, Integral) and 0 <= self.lags <= MAX_LAGS
-        ):
-            raise OptionError(Text("fitting.bad_lags", lags=str(self.lags), limit=MAX_LAGS))
+            raise OptionError(Text("fitting.lags_need_hac"), "lags")
 
 
 def check_level(level: float) -> float:
     if not (isinstance(level, Real) and 0 < level < 1):
-        raise OptionError(Text("fitting.bad_level", level=str(level)))
+        raise OptionError(Text("fitting.bad_level", level=str(level)), "level")
     return float(level)
