@@ -209,6 +209,6 @@ def test_an_ambiguous_column_still_shows_its_cells(tmp_path):
     result = bh.describe(tmp_path / "data.csv")
     *numbered, city = result.to_dict()["columns"]
     assert [(column["name"], column["mean"]) for column in numbered] == [("a_1", 3), ("a_2", 4)]
-    assert "--case" in city["problem"]
+    assert "case=" in city["problem"]
     assert city["levels"] == [{"level": "Seoul", "count": 2}, {"level": "seoul", "count": 1}]
     assert [note.about for note in result.notes] == [("city",), ("a",)]

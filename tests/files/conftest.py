@@ -9,6 +9,7 @@ from betahat.data.files import source as filesource
 from betahat.data.files.opening import open_file
 from betahat.data.formats import delimited
 from betahat.data.options import Reading
+from betahat.messages import worded_for
 
 
 class Read:
@@ -66,3 +67,9 @@ def large(request, monkeypatch):
         monkeypatch.setattr(filesource, "KEPT_BYTES", 0)
         monkeypatch.setattr(delimited, "KEPT_BYTES", 0)
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _flags_in_messages():
+    with worded_for("command"):
+        yield

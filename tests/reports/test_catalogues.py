@@ -10,7 +10,7 @@ import pytest
 
 import betahat
 from betahat import tables
-from betahat.messages import LANGUAGES, MENTION, catalogue
+from betahat.messages import LANGUAGES, MENTION, Spoken, Text, catalogue, worded_for
 
 PACKAGE = Path(betahat.__file__).parent
 SUBJECTS = sorted({path.stem for path in (PACKAGE / "messages").glob("*/*.toml")})
@@ -136,3 +136,54 @@ def test_no_message_is_unused(subject):
         and not (subject in ("web", "page") and is_named_by_the_page(name))
     ]
     assert unused == []
+
+
+@pytest.mark.parametrize("subject", sorted({*SUBJECTS} - {"commands"}))
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_no_message_spells_a_flag_a_keyword_or_a_command(subject, language):
+    options = {key.partition(".")[0] for key in catalogue("en", "options")}
+    commands = {key.partition(".")[0] for key in catalogue("en", "commands")} - {"serve"}
+    spelled = re.compile(
+        rf"--[a-z]|(?<![\w-])-o\b|\b({'|'.join(options)})=|betahat ({'|'.join(commands)})\b"
+    )
+    faults = [
+        key
+        for key, entry in catalogue(language, subject).items()
+        for template in templates(entry)
+        if spelled.search(MENTION.sub("", template))
+    ]
+    assert faults == []
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_every_language_mentions_the_same_known_options_and_commands(subject):
+    def mentioned(entry):
+        return {found for template in templates(entry) for found in MENTION.findall(template)}
+
+    for key, entry in catalogue("ko", subject).items():
+        assert mentioned(entry) == mentioned(catalogue("en", subject)[key]), key
+        for sign, name, _ in mentioned(entry):
+            words = catalogue("en", "options" if sign == "@" else "commands")
+            assert f"{name}.help" in words or f"{name}.label" in words, key
+
+
+@pytest.mark.parametrize(
+    ("interface", "words"),
+    [
+        ("python", 'vcov="HC3"'),
+        ("command", "--vcov HC3"),
+        ("page", "“Standard errors: HC3”"),
+        ("report", "HC3 standard errors"),
+    ],
+)
+def test_each_interface_words_an_option_its_own_way_also_once_stored(interface, words):
+    text = Text("command.error", message=Text("checks.use_hc3"))
+    stored = Spoken(**text.stored())
+    assert [(each.option, each.value) for each in text.mentions()] == [("vcov", "HC3")]
+    with worded_for(interface):
+        assert words in text.render()
+        assert [stored.render(code) for code in LANGUAGES] == [*map(text.render, LANGUAGES)]
+
+
+def test_a_name_from_the_data_is_never_taken_for_a_mention():
+    assert "{@vcov}" in Text("command.error", message="{@vcov}").render()

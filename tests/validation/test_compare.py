@@ -126,7 +126,7 @@ def test_fits_bring_their_data_and_options(data):
     expected = bh.compare(formulas, data, weights="w").to_dict()
     assert bh.compare(fits).to_dict() == expected
     assert bh.compare([fits[0], formulas[1]]).to_dict() == expected
-    with pytest.raises(bh.BetahatError, match="differ in weights"):
+    with pytest.raises(bh.BetahatError, match="differ in `weights=`"):
         bh.compare([fits[0], bh.ols("y ~ b", data)])
     with pytest.raises(bh.BetahatError, match="different data"):
         bh.compare([fits[0], bh.ols("y ~ b", data.assign(y=data.y + data.a), weights="w")])

@@ -11,7 +11,7 @@ from betahat.data.blocks import Source
 from betahat.errors import DataError, Note, OptionError
 from betahat.inference.estimates import coefficients
 from betahat.inference.statistics import statistics
-from betahat.messages import Language, Text
+from betahat.messages import Language, Mention, Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.strict_json import records
@@ -142,7 +142,9 @@ def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, 
     for name in vars(fits[0].model.options) if fits else ():
         values = list(dict.fromkeys(getattr(fit.model.options, name) for fit in fits))
         if name not in given and len(values) > 1:
-            raise OptionError(Text("validation.options_differ", option=name, values=values))
+            raise OptionError(
+                Text("validation.options_differ", option=Mention(name), values=values)
+            )
         agreed.setdefault(name, values[0])
     return agreed
 

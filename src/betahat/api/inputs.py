@@ -64,9 +64,6 @@ def prepare(
 ) -> Job:
     """`own` holds the options of this command alone, for the record of its origin."""
     given = chosen(options)
-    for role in ("weights", "cluster"):
-        if not isinstance(given.get(role, ""), str):
-            raise OptionError(Text("fitting.option_needs_column", option=role))
     fitting = Options(**{name: value for name, value in given.items() if name in _FIT_DEFAULTS})
     dataset = open_data(data, given)
     given = {k: v for k, v in {**given, **own}.items() if v is not None and k != "scheduler"}

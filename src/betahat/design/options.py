@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from betahat.errors import OptionError
-from betahat.messages import Text
+from betahat.messages import Mention, Text
 from betahat.options import OptionGroup, option
 
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
@@ -27,7 +27,9 @@ class Options(OptionGroup):
         super().__post_init__()
         check_level(self.level)
         if self.cluster is not None and self.vcov != "classical":
-            raise OptionError(Text("fitting.cluster_and_vcov", vcov=self.vcov), "cluster")
+            raise OptionError(
+                Text("fitting.cluster_and_vcov", vcov=Mention("vcov", self.vcov)), "cluster"
+            )
         if self.lags is not None and self.vcov != "HAC":
             raise OptionError(Text("fitting.lags_need_hac"), "lags")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from betahat import tables
 from betahat.errors import OptionError, require_choice
-from betahat.messages import LANGUAGES, Language, Text
+from betahat.messages import LANGUAGES, Language, Text, worded_for
 from betahat.model.model import Model
 from betahat.output import PathLike
 from betahat.results.base import Result
@@ -64,7 +64,8 @@ def report(
     chosen = {name: value for name, value in options.items() if value != _DEFAULTS[name]}
     heading = [] if look.extent == "tables" else [tables.Heading(Text("report.reproducing"))]
     blocks = [*document.blocks, *heading, *closing(origins, target.name, chosen)]
-    return tables.write(replace(document, blocks=blocks), target, lang)
+    with worded_for("report"):
+        return tables.write(replace(document, blocks=blocks), target, lang)
 
 
 def write_report(result: Result, path: PathLike, **options: Any) -> Path:

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from betahat.errors import BetahatError, ConditionError, FormulaError
-from betahat.messages import LANGUAGES, Language, Text
+from betahat.messages import LANGUAGES, Language, Text, render, worded_for
 from betahat.web.refusals import Refusal
 
 LINES = "application/x-ndjson"
@@ -43,11 +43,15 @@ def json_response(value: Any, status: int = 200) -> Response:
 
 def error_body(request: Request, error: Exception) -> tuple[int, dict[str, Any]]:
     status, text = _explain(error)
-    message = text.render(language_of(request)) if isinstance(text, Text) else text
+    with worded_for("page"):
+        message = render(text, language_of(request))
     # The library names a file that it cannot write by its whole path.
     message = message.replace(f"{request.app.state.workspace.store.folder}{os.sep}", "")
     option = _option_behind(error)
-    return status, {"error": message, **({"option": option} if option else {})}
+    mentions = text.mentions() if isinstance(text, Text) else []
+    offers = [{"option": m.option, "value": m.value} for m in mentions if m.value is not None]
+    about = {"option": option, "offers": offers}
+    return status, {"error": message, **{key: value for key, value in about.items() if value}}
 
 
 def error_response(request: Request, error: Exception) -> Response:
@@ -97,16 +101,4 @@ def _option_behind(error: Exception) -> str | None:
         return next((str(part) for part in error.errors()[0]["loc"][1:2]), None)
     if isinstance(error, FormulaError):
         return "where" if isinstance(error, ConditionError) else "formula"
-    if isinstance(error, BetahatError):
-        return next((o for word, o in _OPTION_WORDS.items() if word in error.text.key), None)
-    return None
-
-
-# By the key of an error's message.
-_OPTION_WORDS = {
-    "weight": "weights",
-    "cluster": "cluster",
-    "lags": "lags",
-    "standardiz": "standardize",
-    "bad_level": "level",
-}
+    return error.option if isinstance(error, BetahatError) else None

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from betahat import progress
-from betahat.messages import Text
+from betahat.messages import Text, worded_for
 from betahat.web.answers import LINES, encode, error_body, json_response, language_of, wants_lines
 from betahat.web.refusals import Refusal
 
@@ -99,7 +99,7 @@ class Jobs:
             if not long:
                 self._quick_since[job] = time.monotonic()
             try:
-                with progress.listening(hear):
+                with progress.listening(hear), worded_for("page"):
                     job.hear(Text("web.working"), None)
                     return work()
             except Cancelled:

@@ -23,29 +23,6 @@ from betahat.tables.typeset import Typesetter, plain
 Json = dict[str, Any]
 
 _HEADLINE = ("r_squared", "adj_r_squared", "sigma", "aic", "nobs")
-# The messages of the checks that name options of the command. The page has controls instead.
-_REWORDED = {
-    f"checks.{name}": f"web.{name}"
-    for name in (
-        "use_hc3",
-        "errors_overturn",
-        "errors_change",
-        "normality_advice",
-        "autocorrelation_advice",
-        "influence_advice",
-    )
-}
-
-
-def _reworded(value: Any) -> Any:
-    if isinstance(value, Note):
-        return replace(value, text=_reworded(value.text))
-    if isinstance(value, list | tuple):
-        return [*map(_reworded, value)]
-    if isinstance(value, Text):
-        values = {name: _reworded(inner) for name, inner in value.values.items()}
-        return Text(_REWORDED.get(value.key, value.key), **values)
-    return value
 
 
 def view(document: Document, language: Language) -> list[Json]:
@@ -57,10 +34,8 @@ def view(document: Document, language: Language) -> list[Json]:
             titled = replace(figure, title=figure.title or words(block.caption, language))
             shown.append({"figure": plots.to_plotly(titled, language)})
             continue
-        if isinstance(block, tables.Notes):
-            if not block.notes:
-                continue
-            block = replace(block, notes=_reworded(block.notes))
+        if isinstance(block, tables.Notes) and not block.notes:
+            continue
         html = tables.to_html(replace(document, title=None, blocks=[block]), language)
         shown.append({"key": getattr(block, "key", type(block).__name__.lower()), "html": html})
     return shown
@@ -75,7 +50,7 @@ def checks_view(result: Checks, language: Language) -> Json:
         name: {
             "name": Text(f"checks.name_{name}").render(language),
             "verdict": Text(f"checks.verdict_{check.verdict}").render(language),
-            "advice": words(_reworded(check.advice), language),
+            "advice": words(check.advice, language),
         }
         for name, check in result.checks.items()
     }
@@ -151,7 +126,7 @@ def _placed(note: Note, model: Model, language: Language) -> Json:
     rows = [i for i, c in enumerate(coefficients) if c.name in about or c.term in terms]
     single = len({coefficients[i].term for i in rows}) == 1
     return {
-        **_reworded(note).to_dict(language),
+        **note.to_dict(language),
         "rows": rows,
         "single_term": single,
         "of_rows": of_rows,

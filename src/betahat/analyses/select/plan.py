@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 
-from betahat.errors import FormulaError, OptionError, require_choice
+from betahat.errors import FormulaError, OptionError
 from betahat.formula import Formula, Term, read_formula
 from betahat.messages import Text, some
+from betahat.options import OptionGroup, option
 
 METHODS = ("forward", "backward", "both", "best")
 CRITERIA = ("aic", "aicc", "bic", "mse", "adj_r2", "cp", "cv", "p")
@@ -14,21 +14,17 @@ ENTER, REMOVE = 0.05, 0.10
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(OptionGroup):
     """`keep` holds places among the formula's terms. `enter` and `remove` are p-values."""
 
-    method: str = "forward"
-    criterion: str = "aic"
+    method: str = option("forward", choices=METHODS, placeholder="NAME")
+    criterion: str = option("aic", choices=CRITERIA, placeholder="NAME")
     keep: frozenset[int] = frozenset()
-    enter: float = ENTER
-    remove: float = REMOVE
+    enter: float = option(ENTER, limits=(0, 1), placeholder="P")
+    remove: float = option(REMOVE, limits=(0, 1), placeholder="P")
 
     def __post_init__(self) -> None:
-        require_choice("method", self.method, METHODS)
-        require_choice("criterion", self.criterion, CRITERIA)
-        for option, value in (("enter", self.enter), ("remove", self.remove)):
-            if not (isinstance(value, Real) and 0 < value < 1):
-                raise OptionError(Text("selection.bad_threshold", option=option, value=str(value)))
+        super().__post_init__()
         if self.criterion != "p" and (self.enter, self.remove) != (ENTER, REMOVE):
             raise OptionError(Text("selection.thresholds_need_p"))
         if self.method == "both" and self.enter > self.remove:

@@ -9,43 +9,38 @@ from betahat.design.options import Options
 from betahat.design.recipe import Recipe, bind
 from betahat.errors import OptionError
 from betahat.formula import find_column
-from betahat.messages import Text
+from betahat.messages import Mention, Text
+from betahat.options import OptionGroup, option
 
 LEAVE_ONE_OUT = "loo"
 MAX_SPLITS = 2000
 
 
 @dataclass(frozen=True)
-class Scheme:
+class Scheme(OptionGroup):
     """A hold-out or folds, of single rows, of whole groups, or forward in time."""
 
-    holdout: float | None = None
-    folds: int | str | None = None
-    seed: int | None = None
-    repeats: int | None = None
-    group: str | None = None
-    time: str | None = None
+    holdout: float | None = option(placeholder="SHARE")
+    folds: int | str | None = option(placeholder="K")
+    seed: int | None = option(limits=(0, 2**32 - 1))
+    repeats: int | None = option(limits=(1, MAX_SPLITS))
+    group: str | None = option(column=True)
+    time: str | None = option(column=True)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for pair in _EXCLUSIVE:
             if all(getattr(self, name) is not None for name in pair):
-                raise OptionError(Text("validation.exclusive", first=pair[0], second=pair[1]))
-        holdout, folds, seed, repeats = self.holdout, self.folds, self.seed, self.repeats
+                raise _exclusive(*map(Mention, pair))
+        holdout, folds, repeats = self.holdout, self.folds, self.repeats
         if holdout is not None and not (isinstance(holdout, Real) and 0 < holdout < 1):
             raise OptionError(Text("validation.bad_holdout", value=str(holdout)))
         if folds not in (None, LEAVE_ONE_OUT) and not _is_whole(folds, 2, 2**63):
             raise OptionError(Text("validation.bad_folds", value=str(folds)))
         if folds == LEAVE_ONE_OUT and self.time is not None:
-            raise OptionError(Text("validation.exclusive", first="folds=loo", second="time"))
-        if seed is not None and not _is_whole(seed, 0, 2**32 - 1):
-            raise OptionError(Text("validation.bad_seed", value=str(seed), limit=2**32 - 1))
-        if repeats is not None and not _is_whole(repeats, 1, MAX_SPLITS):
-            raise OptionError(Text("validation.bad_repeats", value=str(repeats), limit=MAX_SPLITS))
+            raise _exclusive(Mention("folds", folds), Mention("time"))
         if repeats is not None and holdout is None:
             raise OptionError(Text("validation.repeats_need_holdout"))
-        for role in ("group", "time"):
-            if not isinstance(getattr(self, role), str | None):
-                raise OptionError(Text("fitting.option_needs_column", option=role))
 
     @property
     def name(self) -> str:
@@ -87,6 +82,10 @@ class Scheme:
 
 
 _EXCLUSIVE = (("holdout", "folds"), ("group", "time"), ("repeats", "time"))
+
+
+def _exclusive(first: Mention, second: Mention) -> OptionError:
+    return OptionError(Text("validation.exclusive", first=first, second=second))
 
 
 def _is_whole(value: Any, least: int, most: int) -> bool:

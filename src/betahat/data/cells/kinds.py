@@ -15,7 +15,7 @@ from betahat.data.cells.series import convert
 from betahat.data.cells.survey import TRUTH, Example, Place, Survey, Trait, gap_spellings, trimmed
 from betahat.data.options import DATE_ORDERS, Reading
 from betahat.errors import DataError, Note
-from betahat.messages import Text, some
+from betahat.messages import Mention, Text, some
 
 _LONGEST_QUOTE = 60
 _MOST_LEVELS_WITH_A_UNIT = 31
@@ -238,7 +238,7 @@ class TextColumn:
             return "dmy"
         for other in orders[1:]:
             if example := differ.get((orders[0], other)):
-                options = " | ".join(orders)
+                options = [Mention("dates", order) for order in orders]
                 raise self._error("reading.ambiguous_date", example, orders=options)
         return orders[0]
 
