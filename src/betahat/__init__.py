@@ -9,7 +9,7 @@ from betahat.version import __version__
 if TYPE_CHECKING:
     from betahat.api.comparison import compare
     from betahat.api.description import describe
-    from betahat.api.fit import load, ols
+    from betahat.api.fit import fit, load, ols
     from betahat.api.from_sklearn import from_sklearn
     from betahat.api.groups import ols_by
     from betahat.api.selection import select
@@ -27,6 +27,7 @@ __all__ = [
     "compare",
     "demo_data",
     "describe",
+    "fit",
     "from_sklearn",
     "load",
     "ols",
@@ -43,6 +44,7 @@ _HOMES = {
     "compare": "api.comparison",
     "demo_data": "demo",
     "describe": "api.description",
+    "fit": "api.fit",
     "from_sklearn": "api.from_sklearn",
     "load": "api.fit",
     "ols": "api.fit",

@@ -117,7 +117,7 @@ def test_a_file_of_format_version_1_opens():
         (lambda text: "", "cut short"),
         (lambda text: "y,x\n1,2\n", "not a betahat model"),
         (lambda text: '{"coefficients": []}', "not a betahat model"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "newer"),
         (lambda text: text.replace('"rss": ', '"rss": 1'), "changed or damaged"),
     ],
 )

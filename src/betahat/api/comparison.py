@@ -9,8 +9,7 @@ from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import DataOptions, FitOptions, chosen, prepare
 from betahat.data.blocks import Source
 from betahat.errors import DataError, Note, OptionError
-from betahat.inference.estimates import coefficients
-from betahat.inference.statistics import statistics
+from betahat.inference.estimates import coefficients, statistics
 from betahat.messages import Language, Mention, Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
@@ -68,9 +67,9 @@ def _record(entry: Entry) -> dict[str, Any]:
     own, test, difference = statistics(entry.model), entry.test, entry.difference
     return {
         "formula": entry.model.formula.text,
-        "nobs": own.nobs,
-        "r_squared": own.r_squared,
-        "adj_r_squared": own.adj_r_squared,
+        "nobs": own["nobs"],
+        "r_squared": own["r_squared"],
+        "adj_r_squared": own["adj_r_squared"],
         "aic": entry.aic,
         "bic": entry.bic,
         "r_squared_change": entry.r_squared_change,
@@ -118,7 +117,7 @@ def compare(
     job = prepare("compare", formulas, data, given, **vars(scheme))
     source = job.data.source
     scheme = scheme.spelled_as_in(source)
-    recipes = [scheme.bind(formula, source, job.options) for formula in formulas]
+    recipes = [scheme.bind(formula, source, job.bind) for formula in formulas]
     # A formula that a search chose stays one, whichever rows it is fitted to.
     for i, model in enumerate(models):
         notes = () if isinstance(model, str) else model.model.notes

@@ -1,4 +1,4 @@
-"""`ols` and `load`."""
+"""`fit`, `ols` and `load`."""
 
 from dataclasses import replace
 from typing import Any, Unpack
@@ -13,17 +13,23 @@ from betahat.api.inputs import (
     reading_of,
 )
 from betahat.data import array_source
-from betahat.errors import DataError
-from betahat.inference.residuals import residual_sums
+from betahat.errors import DataError, OptionError
+from betahat.estimators import ESTIMATORS
+from betahat.estimators.ols import LeastSquares
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
+from betahat.model.model import ChangedRowsError
+from betahat.model.residuals import residual_sums
 from betahat.output import PathLike
 from betahat.passes.rows import Rows
 from betahat.results.fit import Fit
+from betahat.results.origin import Origin
 
 
-def ols(formula: Any, data: Any, **options: Unpack[FitOptions]) -> Fit:
-    """Fit a linear model: `ols("y ~ x + C(g)", data)`, or `ols(y, X)`, which adds the intercept.
+def fit(formula: Any, data: Any, **options: Unpack[FitOptions]) -> Fit:
+    """Fit a model: `fit("y ~ x + C(g)", data)`, or `fit(y, X)`, which adds the intercept.
+
+    The formula and the options say which estimator fits it; by default, least squares.
 
     `data` is a path, a glob, or a pandas, Polars, Arrow or Dask table.
 
@@ -37,11 +43,23 @@ def ols(formula: Any, data: Any, **options: Unpack[FitOptions]) -> Fit:
     engine, scheduler: `dask` and a cluster's address, to fit on many machines.
     encoding, separator, decimal, sheet, case, na, dates, codes: how a file is read.
     """
-    given: dict[str, Any] = dict(options)
+    rows, origin = _asked(formula, data, dict(options))
+    return Fit(fit_rows(rows), origin)
+
+
+def ols(formula: Any, data: Any, **options: Unpack[FitOptions]) -> Fit:
+    """`fit`, by least squares and nothing else."""
+    rows, origin = _asked(formula, data, dict(options))
+    if not isinstance(rows.estimator, LeastSquares):
+        raise OptionError(Text("fitting.not_least_squares", kind=rows.estimator.kind(rows.recipe)))
+    return Fit(fit_rows(rows), origin)
+
+
+def _asked(formula: Any, data: Any, given: dict[str, Any]) -> tuple[Rows, Origin]:
     if not isinstance(formula, str):
-        formula, data, given = _from_arrays(formula, data, chosen(options))
+        formula, data, given = _from_arrays(formula, data, chosen(given))
     job = prepare("fit", [formula], data, given)
-    return Fit(fit_rows(job.rows(formula)), job.origin)
+    return job.rows(formula), job.origin
 
 
 def _from_arrays(y: Any, x: Any, options: dict[str, Any]) -> tuple[str, Any, dict[str, Any]]:
@@ -57,7 +75,7 @@ def load(path: PathLike, data: Any = None, **options: Unpack[DataOptions]) -> Fi
     """Read a saved model. With its training `data`, checks and plots work again."""
     from betahat.results import model_file
 
-    model, origin = model_file.load(path)
+    model, origin = model_file.load(path, ESTIMATORS)
     if data is None:
         return Fit(model, origin)
     saved = {k: v for k, v in origin.options.items() if k in DataOptions.__annotations__}
@@ -75,6 +93,6 @@ def load(path: PathLike, data: Any = None, **options: Unpack[DataOptions]) -> Fi
     model = replace(model, rows=rows.filled(model.design.learned.fills))
     try:
         residual_sums(model)
-    except DataError as error:
-        raise other_data if error.text.key == "fitting.rows_changed" else error from None
+    except ChangedRowsError:
+        raise other_data from None
     return Fit(model, replace(origin, paths=dataset.source.paths))

@@ -6,8 +6,9 @@ from typing import Any, TypedDict
 
 from betahat.data import Reading, is_partitioned, open_source, open_spread
 from betahat.design.options import COVARIANCES, Options
-from betahat.design.recipe import bind
+from betahat.design.recipe import Recipe, bind
 from betahat.errors import OptionError, require_choice
+from betahat.estimators import choose
 from betahat.messages import Text
 from betahat.passes.engine import Dataset, LocalEngine
 from betahat.passes.rows import Rows
@@ -55,8 +56,12 @@ class Job:
     options: Options
     origin: Origin
 
+    def bind(self, formula: str, complete: Sequence[str] = ()) -> Recipe:
+        estimator = choose(str(formula), self.origin.options)
+        return bind(formula, self.data.source, self.options, estimator, complete)
+
     def rows(self, formula: str, complete: Sequence[str] = ()) -> Rows:
-        return Rows.of(self.data, bind(formula, self.data.source, self.options, complete))
+        return Rows.of(self.data, self.bind(formula, complete))
 
 
 def prepare(

@@ -202,7 +202,7 @@ def select(
     job = prepare("select", [formula], data, options, **own)
     source = job.data.source
     folding = folding.spelled_as_in(source)
-    rows = Rows.of(job.data, folding.bind(formula, source, job.options))
+    rows = Rows.of(job.data, folding.bind(formula, source, job.bind))
     terms = rows.recipe.formula.terms
     if not terms:
         raise FormulaError(Text("selection.no_candidates"))

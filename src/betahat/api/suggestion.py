@@ -93,5 +93,5 @@ def suggest(
     if scheme.column is None:
         scheme = replace(scheme, group=job.options.cluster)
     scheme = scheme.spelled_as_in(source)
-    rows = Rows.of(job.data, scheme.bind(formula, source, job.options))
+    rows = Rows.of(job.data, scheme.bind(formula, source, job.bind))
     return Suggestions(advise(rows, scheme), job.origin)

@@ -103,5 +103,5 @@ def validate(
     job = prepare("validate", [formula], data, options, **vars(scheme))
     source = job.data.source
     scheme = scheme.spelled_as_in(source)
-    rows = Rows.of(job.data, scheme.bind(formula, source, job.options))
+    rows = Rows.of(job.data, scheme.bind(formula, source, job.bind))
     return Validation(evaluate(rows, scheme), job.origin)

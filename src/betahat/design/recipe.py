@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from betahat.data.blocks import Column, Kind, Source
 from betahat.design.kinds import compared, is_factor, kind_of, level_columns
@@ -25,6 +25,20 @@ from betahat.formula.functions import BASES, LEARNED
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
+if TYPE_CHECKING:
+    from betahat.model.estimator import Estimator
+
+
+@dataclass(frozen=True)
+class Role:
+    """A column that a fit reads beside its response and terms. A gap in it costs the row."""
+
+    name: str
+    """Of the option that names the column, such as `weights`."""
+    column: str
+    as_levels: bool = False
+    """Whether it only names groups of rows. If not, it must hold numbers."""
+
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
@@ -32,6 +46,7 @@ class Recipe:
 
     formula: Formula
     options: Options
+    estimator: "Estimator"
     columns: Mapping[str, Column]
     condition: Expression | None = None
     complete: tuple[str, ...] = ()
@@ -72,12 +87,16 @@ class Recipe:
         alone = {term.variables[0] for term in self.formula.terms if len(term.variables) == 1}
         variables = [self.formula.response, *(v for v in self.numerics if v in alone)]
         names = {v.expression.name for v in variables if isinstance(v.expression, Name)}
-        return frozenset(names - {*self.fillable, *_columns_of(self.factors), self.options.weights})
+        roles = (role.column for role in self.roles if not role.as_levels)
+        return frozenset(names - {*self.fillable, *_columns_of(self.factors), *roles})
+
+    @cached_property
+    def roles(self) -> tuple[Role, ...]:
+        return _roles(self.options, self.estimator)
 
     @property
     def _never_filled(self) -> tuple[str, ...]:
-        roles = (self.options.weights, self.options.cluster)
-        return (*self.formula.response.expression.columns, *(n for n in roles if n is not None))
+        return (*self.formula.response.expression.columns, *(role.column for role in self.roles))
 
     def keeping(self, terms: Iterable[Term]) -> Self:
         """The recipe of some of the terms, on the same rows."""
@@ -85,46 +104,59 @@ class Recipe:
         return replace(self, formula=self.formula.keeping(terms), complete=dropped)
 
 
-def bind(text: str, source: Source, options: Options, complete: Sequence[str] = ()) -> Recipe:
+def bind(
+    text: str,
+    source: Source,
+    options: Options,
+    estimator: "Estimator",
+    complete: Sequence[str] = (),
+) -> Recipe:
     """Read a formula against the source's columns. `.` leaves out the `complete` ones as well."""
     if not isinstance(text, str):
         raise FormulaError(Text("formula.no_tilde"))
     names, notes = tuple(source.names), []
-    roles = {}
-    for role in ("weights", "cluster"):
-        if (typed := getattr(options, role)) is not None:
-            roles[role], found = find_column(typed, names)
-            notes += found
-    if roles:
-        options = replace(options, weights=roles.get("weights"), cluster=roles.get("cluster"))
-    formula = read_formula(text, names, (*roles.values(), *complete, *source.left_out))
+    for role in _roles(options, estimator):
+        column, found = find_column(role.column, names)
+        notes += found
+        spelled: dict[str, Any] = {role.name: column}
+        if column != role.column and hasattr(options, role.name):
+            options = replace(options, **spelled)
+        elif column != role.column:
+            estimator = replace(estimator, **spelled)
+    roles = _roles(options, estimator)
+    formula = read_formula(text, names, (*(r.column for r in roles), *complete, *source.left_out))
     notes += formula.notes
     condition = None
     if options.where is not None:
         with _about_condition():
             condition, found = read_condition(str(options.where), names)
         notes += found
-    columns = _read_kinds(source, formula, options, condition, complete)
+    columns = _read_kinds(source, formula, roles, condition, complete)
     if formula.has_dot:
         notes += [note for name, note in source.left_out.items() if name not in columns]
-    recipe = Recipe(formula, options, columns, condition, tuple(complete), tuple(notes))
+    recipe = Recipe(formula, options, estimator, columns, condition, tuple(complete), tuple(notes))
     check_kinds(recipe)
     return recipe
+
+
+def _roles(options: Options, estimator: "Estimator") -> tuple[Role, ...]:
+    weights = [] if options.weights is None else [Role("weights", options.weights)]
+    cluster = [] if options.cluster is None else [Role("cluster", options.cluster, as_levels=True)]
+    return (*weights, *cluster, *estimator.roles())
 
 
 def _read_kinds(
     source: Source,
     formula: Formula,
-    options: Options,
+    roles: Sequence[Role],
     condition: Expression | None,
     complete: Sequence[str],
 ) -> dict[str, Column]:
     expressions = [v.expression for v in (formula.response, *formula.variables)]
-    if options.weights is not None:
-        expressions.append(Name(options.weights))
+    expressions += [Name(role.column) for role in roles if not role.as_levels]
     used = dict.fromkeys(name for expression in expressions for name in expression.columns)
     as_levels = level_columns(expressions)
-    labels = [name for name in (options.cluster, *complete) if name is not None]
+    labels = [*(role.column for role in roles if role.as_levels), *complete]
     filtered = condition.columns if condition else ()
     for part in condition.walk() if condition else ():
         if any(isinstance(x, Constant) and isinstance(x.value, str) for x in compared(part)):
@@ -137,13 +169,14 @@ def _read_kinds(
 
 def check_kinds(recipe: Recipe) -> None:
     """Refuse a recipe whose columns cannot play their parts."""
-    formula, columns, weights = recipe.formula, recipe.columns, recipe.options.weights
+    formula, columns = recipe.formula, recipe.columns
     response = formula.response.expression
     outermost = response.function if isinstance(response, Call) else None
     if kind_of(response, columns) is Kind.TEXT or outermost in ("C", *BASES):
         raise FormulaError(Text("formula.response_not_numeric", name=formula.response.text))
-    if weights is not None and columns[weights].kind in (Kind.TEXT, Kind.DATE):
-        raise DataError(Text("fitting.weights_not_numeric", column=weights))
+    for role in recipe.roles:
+        if not role.as_levels and columns[role.column].kind in (Kind.TEXT, Kind.DATE):
+            raise DataError(Text(f"fitting.{role.name}_not_numeric", column=role.column))
     if not (recipe.numerics or recipe.factors or formula.intercept):
         raise FormulaError(Text("formula.nothing_to_fit"))
     if recipe.condition is not None:

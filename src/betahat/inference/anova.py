@@ -1,20 +1,23 @@
-"""Analysis of variance from the triangle alone. Each term's test is a subspace of the effects."""
+"""A test of each term, without a refit: its hypothesis is a subspace of the effects."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat import progress
 from betahat.design.columns import TermColumns
 from betahat.errors import Note, require_choice
-from betahat.inference.estimates import wald_along
+from betahat.inference.estimates import FTest, wald_along
 from betahat.inference.hypotheses import completed, estimable_part, orthonormal
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
+from betahat.model.estimator import overridable
 from betahat.model.model import Model
-from betahat.numerics.arrays import Indices, Matrix
+from betahat.model.statistics import Statistics, shown
+from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.passes.threads import steady_blas
 
 TYPES = (1, 2, 3)
@@ -22,15 +25,32 @@ _NUMERALS = {"I": 1, "II": 2, "III": 3, "1": 1, "2": 2, "3": 3}
 
 
 @dataclass(frozen=True)
-class AnovaRow:
-    """With robust errors F is a Wald test; the sum of squares and eta squared do not change."""
+class TermRow(Statistics):
+    """A subclass has the statistics of a term's test, among them `df` and `p_value`."""
 
     term: str
-    sum_sq: float
-    df: int
-    f_value: float
-    p_value: float
-    partial_eta_squared: float
+
+    if TYPE_CHECKING:
+
+        @property
+        def df(self) -> int: ...
+        @property
+        def p_value(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class FRow(TermRow):
+    f_value: float = shown("statistic", "inference")
+    df: int = shown("whole", "inference")
+    df_resid: float = shown("statistic", "inference")
+    p_value: float = shown("p_value", "inference")
+
+
+@dataclass(frozen=True)
+class ChiSquareRow(TermRow):
+    chi_square: float = shown("statistic", "inference")
+    df: int = shown("whole", "inference")
+    p_value: float = shown("p_value", "inference")
 
 
 def anova_type(type: int | str) -> int:
@@ -40,32 +60,49 @@ def anova_type(type: int | str) -> int:
     return int(number)
 
 
-def anova(model: Model, type: int | str = 2) -> list[AnovaRow]:
+@overridable("anova")
+def anova(model: Model, type: int | str = 2) -> list[TermRow]:
     """A row per term. One whose columns are all aliased has no test, and the rest go without it."""
+    return [term_row(term, test) for term, test, _ in term_tests(model, type)]
+
+
+@overridable("anova")
+def anova_reading(model: Model, type: int) -> tuple[Text, list[Text]]:
+    """The title of the table of `anova`, and the sentences beneath it."""
+    return Text("inference.wald_tests", type="I" * type), [Text(f"inference.type_{type}")]
+
+
+def term_row(term: str, test: FTest) -> TermRow:
+    content: dict[str, Any] = test.content()
+    return (ChiSquareRow if test.is_chi_square else FRow)(term, **content)
+
+
+def term_tests(model: Model, type: int | str) -> list[tuple[str, FTest, Vector]]:
+    """Each term's label, its Wald test, and the effects that were tested."""
     spaces, layout = _Spaces(model), model.design.layout
     space_of = (spaces.sequential, spaces.hierarchical, spaces.marginal)[anova_type(type) - 1]
-    rows = []
+    tests = []
     with steady_blas(model.design.width):
         for done, columns in enumerate(layout):
             progress.report(Text("inference.testing_terms"), done / len(layout))
-            rows.append(_row(model, columns, space_of))
-    return rows
+            tests.append((columns.term.label, *_test(model, columns, space_of)))
+    return tests
 
 
-def anova_notes(model: Model, rows: list[AnovaRow]) -> list[Note]:
+def anova_notes(model: Model, rows: Sequence[TermRow]) -> list[Note]:
     """Why a term has fewer degrees of freedom than columns, or no F."""
     pairs = list(zip(rows, model.design.layout, strict=True))
     notes = []
     if short := tuple(row.term for row, columns in pairs if row.df < columns.width):
         notes.append(Note("partly_tested", Text("inference.partly", terms=some(short)), short))
-    if untested := tuple(row.term for row in rows if row.df and math.isnan(row.f_value)):
+    if untested := tuple(row.term for row in rows if row.df and math.isnan(row.p_value)):
         notes += untested_note(model, untested)
     return notes
 
 
 def untested_note(model: Model, names: tuple[str, ...]) -> list[Note]:
     """For tests that the covariance cannot support. A perfect fit has a note of its own."""
-    if not model.solution.rss:
+    if model.estimate.is_perfect:
         return []
     text = Text("inference.untested", names=some(names))
     if (clusters := model.covariance.clusters) is not None:
@@ -77,21 +114,19 @@ def untested_note(model: Model, names: tuple[str, ...]) -> list[Note]:
 _Space = tuple[Matrix, int]
 
 
-def _row(model: Model, columns: TermColumns, space_of: Callable[[TermColumns], _Space]) -> AnovaRow:
-    solution, label = model.solution, columns.term.label
-    basis, given = space_of(columns) if solution.kept[columns.span].any() else (np.zeros(0), 0)
+def _test(
+    model: Model, columns: TermColumns, space_of: Callable[[TermColumns], _Space]
+) -> tuple[FTest, Vector]:
+    linear = model.linear
+    basis, given = space_of(columns) if linear.kept[columns.span].any() else (np.zeros(0), 0)
     if len(basis) == given:
-        return AnovaRow(label, math.nan, 0, math.nan, math.nan, math.nan)
-    effects = basis @ solution.effects
-    own = effects[given:]
+        return FTest(math.nan, 0, model.covariance.df), np.zeros(0)
+    effects = basis @ linear.effects
     test = wald_along(model, basis, effects, given)
     if given and math.isnan(test.f_value):
-        # The interactions have no robust test, so least squares says how to allow for them.
-        test = wald_along(model, basis[given:], own)
-    sum_sq = float(own @ own)
-    sum_sq = sum_sq if sum_sq > solution.rounding**2 else 0.0
-    share = sum_sq / (sum_sq + solution.rss or math.nan)
-    return AnovaRow(label, sum_sq, test.df, test.f_value, test.p_value, share)
+        # The interactions have no robust test, so the model's own covariance allows for them.
+        test = wald_along(model, basis[given:], effects[given:])
+    return test, effects[given:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,15 +135,15 @@ class _Spaces:
 
     def sequential(self, columns: TermColumns) -> _Space:
         """Type I: what the term adds to those before it."""
-        solution = self.model.solution
-        before, own = solution.kept[: columns.start].sum(), solution.kept[columns.span].sum()
-        return np.eye(own, solution.rank, before), 0
+        linear = self.model.linear
+        before, own = linear.kept[: columns.start].sum(), linear.kept[columns.span].sum()
+        return np.eye(own, linear.rank, before), 0
 
     def hierarchical(self, columns: TermColumns) -> _Space:
         """Type II: what the term adds to all those that do not contain it."""
-        root, own = self.model.solution.root, _places([columns])
+        root, own = self.model.linear.root, _places([columns])
         higher = _places([c for c in self._holding(columns) if c is not columns])
-        if self.model.solution.kept.all():
+        if self.model.linear.kept.all():
             return self._of_full_rank(own, higher)
         null, both = self._null_space, np.concatenate([higher, own])
         outer = orthonormal(estimable_part(root[both], null[both]))
@@ -118,27 +153,27 @@ class _Spaces:
     def marginal(self, columns: TermColumns) -> _Space:
         """Type III: the term's effect averaged with equal weights over the other factors."""
         sources = self._averaged_into(columns)
-        if sources == [columns] and self.model.solution.kept.all():
+        if sources == [columns] and self.model.linear.kept.all():
             return self._of_full_rank(_places([columns]), _places([]))
         null = self._null_space
         overlaps = sum(_averaged(columns, source, null) for source in sources)
         noise = sum(_averaged(columns, source, np.abs(null), 1.0) for source in sources)
         overlaps = np.where(np.abs(overlaps) > 1e-8 * noise, overlaps, 0.0)
-        root = self.model.solution.root
+        root = self.model.linear.root
         directions = np.asarray(sum(_averaged(columns, source, root) for source in sources))
         return orthonormal(estimable_part(directions, overlaps)), 0
 
     def _of_full_rank(self, own: Indices, higher: Indices) -> _Space:
         """Decomposes the narrower of the term and its complement, so a wide factor is cheap."""
-        solution, rank = self.model.solution, self.model.solution.rank
-        # The triangle has already set the last columns apart from all before them.
+        linear, rank = self.model.linear, self.model.linear.rank
+        # The decomposition has already set the last columns apart from all before them.
         end = rank - int((higher == np.arange(rank - len(higher), rank)).sum())
         higher = higher[higher < end]
         if 2 * len(own) <= end:
-            basis = orthonormal(solution.root[np.concatenate([higher, own]), :end])
+            basis = orthonormal(linear.root[np.concatenate([higher, own]), :end])
         else:
             others = np.setdiff1d(np.arange(end), np.concatenate([higher, own]))
-            rest = np.vstack([solution.triangle.r[:end, others].T, solution.root[higher, :end]])
+            rest = np.vstack([linear.information_root[:end, others].T, linear.root[higher, :end]])
             basis = completed(rest)[len(others) :]
         basis = np.pad(basis, ((0, 0), (0, rank - end))) if end < rank else basis
         if self.model.covariance.meat is None:
@@ -150,7 +185,7 @@ class _Spaces:
         """For each variable, the terms that hold it and are not aliased as a whole."""
         found: dict[str, list[TermColumns]] = {}
         for columns in self.model.design.layout:
-            if self.model.solution.kept[columns.span].any():
+            if self.model.linear.kept[columns.span].any():
                 for code in columns.term.codes:
                     found.setdefault(code, []).append(columns)
         return found
@@ -158,13 +193,13 @@ class _Spaces:
     @cached_property
     def _null_space(self) -> Matrix:
         """A column for each aliased coefficient of those terms."""
-        kept = self.model.solution.kept
+        kept = self.model.linear.kept
         if kept.all():
             return np.zeros((len(kept), 0))
         in_use = np.zeros(len(kept), dtype=bool)
         for columns in self.model.design.layout:
             in_use[columns.span] = kept[columns.span].any()
-        return self.model.solution.null_space()[0][in_use[~kept]].T
+        return self.model.linear.null_space()[0][in_use[~kept]].T
 
     def _holding(self, columns: TermColumns) -> list[TermColumns]:
         codes = columns.term.codes

@@ -1,23 +1,18 @@
 """Estimates of coefficients and of their linear combinations, with errors, tests and intervals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc, stdtr
 
-from betahat.model.covariance import Covariance
+from betahat.model.covariance import NO_VARIANCE, critical_value
+from betahat.model.estimator import overridable
 from betahat.model.model import Model, once
-from betahat.numerics.arrays import Mask, Matrix, Vector
-from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.projection import row_variances
-from betahat.numerics.solution import Solution
-from betahat.numerics.triangle import column_lengths
-
-# A robust variance below this share of the classical one is rounding error.
-_NO_VARIANCE = 1e-14
+from betahat.model.statistics import Statistics
+from betahat.numerics.arrays import Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,132 +23,180 @@ class Estimates:
     p_value: Vector
     conf_low: Vector
     conf_high: Vector
+    df: Any = math.nan
+    """One number, infinite for z tests, or one for each estimate."""
 
     @classmethod
     def of(cls, estimate: Vector, std_error: Vector, df: Any, level: float) -> Self:
-        """`df` is one number, or one for each estimate."""
         t_value = estimate / np.where(std_error > 0, std_error, np.nan)
         p_value = 2 * stdtr(df, -np.abs(t_value))
         margin = critical_value(df, level) * std_error
-        return cls(estimate, std_error, t_value, p_value, estimate - margin, estimate + margin)
+        return cls(estimate, std_error, t_value, p_value, estimate - margin, estimate + margin, df)
 
     def columns(self) -> dict[str, Vector]:
-        return dict(vars(self))
+        """By their names in JSON. Degrees of freedom are among them where each has its own."""
+        has_own_df = np.ndim(self.df) == 1
+        return {
+            "estimate": self.estimate,
+            "std_error": self.std_error,
+            **({"df": self.df} if has_own_df else {}),
+            "z_value" if np.ndim(self.df) == 0 and math.isinf(self.df) else "t_value": self.t_value,
+            "p_value": self.p_value,
+            "conf_low": self.conf_low,
+            "conf_high": self.conf_high,
+        }
 
 
 @dataclass(frozen=True)
 class FTest:
+    """With infinite `df_resid` it is a chi-square test."""
+
     f_value: float
     df: int
-    df_resid: int
+    df_resid: float
+
+    @property
+    def is_chi_square(self) -> bool:
+        return math.isinf(self.df_resid)
+
+    @property
+    def chi_square(self) -> float:
+        return self.f_value * self.df
 
     @property
     def p_value(self) -> float:
+        if self.is_chi_square:
+            return float(chdtrc(self.df, self.chi_square))
         return float(fdtrc(self.df, self.df_resid, self.f_value))
 
+    def content(self) -> dict[str, float]:
+        """By their names in JSON."""
+        keys = ("chi_square", "df") if self.is_chi_square else ("f_value", "df", "df_resid")
+        return {key: getattr(self, key) for key in (*keys, "p_value")}
 
-def critical_value(df: Any, level: float) -> Any:
-    return -stdtrit(df, (1 - level) / 2)
+
+@overridable("inference")
+def coefficient_estimates(model: Model) -> Estimates:
+    """Wald's tests and intervals."""
+    linear = model.linear
+    errors, df = uncertainty(model, linear.unshifted_root)
+    errors = np.where(linear.kept, errors, np.nan)
+    return Estimates.of(linear.estimates, errors, df, model.options.level)
 
 
 @once
 def coefficients(model: Model) -> Estimates:
     """An entry for each of `model.design.names`."""
-    solution = model.solution
-    errors = np.where(solution.kept, standard_errors(model, solution.unshifted_root), np.nan)
-    return Estimates.of(solution.estimates, errors, model.covariance.df, model.options.level)
+    return coefficient_estimates(model)
+
+
+def coefficient_columns(model: Model) -> dict[str, Vector]:
+    """The numbers of the table of coefficients, by their names in JSON."""
+    found = coefficients(model)
+    columns = found.columns()
+    if math.isnan(model.estimate.dispersion):
+        columns = {"estimate": found.estimate}
+    if model.estimate.link.has_ratios:
+        names = {"estimate": "ratio", "conf_low": "ratio_low", "conf_high": "ratio_high"}
+        with np.errstate(over="ignore"):
+            columns |= {new: np.exp(columns[old]) for old, new in names.items() if old in columns}
+    return columns
+
+
+@once
+def statistics(model: Model) -> Statistics:
+    return model.estimate.statistics(model)
 
 
 def combinations(model: Model, contrasts: Matrix) -> Estimates:
     """l'b for each row l, which has an entry for each coefficient; NaN if it is inestimable."""
-    unknown = np.where(model.solution.estimable(contrasts), 0.0, np.nan)
-    estimate, errors = combined(model, contrasts)
-    return Estimates.of(
-        estimate + unknown, errors + unknown, model.covariance.df, model.options.level
+    unknown = np.where(model.linear.estimable(contrasts), 0.0, np.nan)
+    estimate, errors, df = combined(model, contrasts)
+    return Estimates.of(estimate + unknown, errors + unknown, df, model.options.level)
+
+
+def combined(model: Model, contrasts: Matrix) -> tuple[Vector, Vector, Any]:
+    """Each l'b with its `uncertainty`, taking the aliased coefficients as 0."""
+    linear = model.linear
+    return linear.combine(contrasts), *uncertainty(model, linear.shifted(contrasts) @ linear.root)
+
+
+def uncertainty(model: Model, directions: Matrix) -> tuple[Vector, Any]:
+    """The standard error and the degrees of freedom of each l'b, given as its row l'root."""
+    covariance, estimate = model.covariance, model.estimate
+    errors = covariance.standard_errors(estimate, directions)
+    return errors, covariance.df_along(estimate, directions)
+
+
+def mean_responses(model: Model, rows: Matrix) -> Estimates:
+    """The mean at each row of the design. Tests and intervals are made on the link's scale."""
+    found, link = combinations(model, rows), model.estimate.link
+    ends = link.mean(found.conf_low), link.mean(found.conf_high)
+    return replace(
+        found,
+        estimate=link.mean(found.estimate),
+        std_error=found.std_error * np.abs(link.slope(found.estimate)),
+        conf_low=np.minimum(*ends),
+        conf_high=np.maximum(*ends),
     )
 
 
-def combined(model: Model, contrasts: Matrix) -> tuple[Vector, Vector]:
-    """Each l'b and its standard error, with the aliased coefficients taken as 0."""
-    solution = model.solution
-    errors = standard_errors(model, solution.shifted(contrasts) @ solution.root)
-    return solution.combine(contrasts), errors
-
-
-def standard_errors(model: Model, directions: Matrix) -> Vector:
-    """`directions` has a row l'root for each combination l."""
-    covariance, variance = model.covariance, model.solution.variance
-    if covariance.meat is None:
-        return column_lengths(directions.T) * math.sqrt(variance)
-    errors = robust_errors(covariance.meat, variance, directions)
-    return np.where(rests_on_one_row(covariance, directions), np.nan, errors)
-
-
-def robust_errors(meat: Matrix, variance: float, directions: Matrix) -> Vector:
-    """NaN where no residual shows any variance, as for the mean of a level that is one cluster."""
-    variances = np.einsum("ij,ij->i", directions @ meat, directions)
-    noise = _NO_VARIANCE * max(variance, meat.diagonal().max()) * column_lengths(directions.T) ** 2
-    return np.sqrt(np.where(variances < noise, np.nan, variances))
-
-
-def fitted_variances(block: BlockMatrix, solution: Solution, covariance: Covariance) -> Vector:
-    """Of each row's fitted mean; NaN where a robust one would rest on a row of leverage 1."""
-    if covariance.meat is None:
-        return row_variances(block, solution) * solution.variance
-    variances = row_variances(block, solution, covariance.meat)
-    if covariance.blind is not None:
-        along = column_lengths(block.times(covariance.blind @ solution.root.T, solution.shift))
-        variances[along**2 > 1e-14 * row_variances(block, solution)] = np.nan
-    return variances
+def smooth_functions(model: Model, values: Vector, gradients: Matrix) -> Estimates:
+    """Functions of the coefficients, from their values and gradients, by the delta method."""
+    found = combinations(model, gradients)
+    values = np.where(np.isnan(found.estimate), np.nan, values)
+    return Estimates.of(values, found.std_error, found.df, model.options.level)
 
 
 def covariance_matrix(model: Model) -> Matrix:
-    root, meat = model.solution.unshifted_root, model.covariance.meat
-    matrix = root @ root.T * model.solution.variance if meat is None else root @ meat @ root.T
+    root, meat = model.linear.unshifted_root, model.covariance.meat
+    matrix = root @ root.T * model.estimate.dispersion if meat is None else root @ meat @ root.T
     unknown = np.isnan(coefficients(model).std_error)
     matrix[unknown] = matrix[:, unknown] = np.nan
     return matrix
 
 
-def rests_on_one_row(covariance: Covariance, directions: Matrix) -> Mask:
-    if covariance.blind is None:
-        return np.zeros(len(directions), dtype=bool)
-    return column_lengths(covariance.blind @ directions.T) > 1e-7 * column_lengths(directions.T)
-
-
 def wald(model: Model, contrasts: Matrix, values: Vector | float = 0.0) -> FTest:
     """The test that each l'b has its value, for independent and estimable rows l."""
-    solution = model.solution
-    basis, r = np.linalg.qr((solution.shifted(contrasts) @ solution.root).T)
-    distances = solution.combine(contrasts) - values
+    linear = model.linear
+    basis, r = np.linalg.qr((linear.shifted(contrasts) @ linear.root).T)
+    distances = linear.combine(contrasts) - values
     return wald_along(model, basis.T, solve_triangular(r, distances, trans="T"))
+
+
+def overall_test(model: Model) -> FTest:
+    """The test of all coefficients but the intercept."""
+    rank, constant = model.linear.rank, int(model.formula.intercept)
+    basis = np.eye(rank - constant, rank, constant)
+    return wald_along(model, basis, model.linear.effects[constant:])
 
 
 def wald_along(model: Model, basis: Matrix, effects: Vector, given: int = 0) -> FTest:
     """The test that these `effects`, along the orthonormal rows of `basis`, are noise.
 
-    The squares of the effects add up to the hypothesis's sum of squares. The first `given` of them
-    are not tested: the others are freed of their correlation with these.
+    The first `given` of them are not tested: the others are freed of their correlation with these.
     """
-    df = len(effects) - given
-    if not (df and model.solution.rss):
-        return FTest(math.nan, df, model.covariance.df)
+    df, covariance = len(effects) - given, model.covariance
+    if not df or model.estimate.is_perfect:
+        return FTest(math.nan, df, covariance.df)
     scores = _uncorrelated(model, basis, effects)[given:]
-    return FTest(float(scores @ scores) / df, df, model.covariance.df)
+    is_own = covariance.meat is None
+    df_resid = model.estimate.joint_df(basis[given:]) if is_own else covariance.df
+    return FTest(float(scores @ scores) / df, df, df_resid)
 
 
 def _uncorrelated(model: Model, basis: Matrix, effects: Vector) -> Vector:
     """The effects with unit variances and no correlation; NaN if their covariance is singular."""
     covariance, unknown = model.covariance, np.full(len(effects), np.nan)
     if covariance.meat is None:
-        return effects / math.sqrt(model.solution.variance)
-    too_many = covariance.clusters is not None and len(effects) > covariance.df
-    if too_many or rests_on_one_row(covariance, basis).any():
+        return effects / math.sqrt(model.estimate.dispersion)
+    too_many = covariance.clusters is not None and len(effects) >= covariance.clusters
+    if too_many or covariance.rests_on_one_row(basis).any():
         return unknown
     variances = basis @ covariance.meat @ basis.T
     r, failure = lapack.dpotrf(variances)
-    size = max(float(np.abs(variances).sum(axis=0).max()), model.solution.variance)
-    if failure or lapack.dpocon(r, size)[0] <= _NO_VARIANCE:
+    size = max(float(np.abs(variances).sum(axis=0).max()), model.estimate.dispersion)
+    if failure or lapack.dpocon(r, size)[0] <= NO_VARIANCE:
         return unknown
     scores: Vector = solve_triangular(r, effects, trans="T")
     return scores

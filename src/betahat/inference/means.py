@@ -13,7 +13,7 @@ from betahat.design.levels import label
 from betahat.errors import Note, OptionError
 from betahat.formula import Term, Variable
 from betahat.inference.anova import untested_note
-from betahat.inference.estimates import Estimates, combinations, critical_value
+from betahat.inference.estimates import Estimates, coefficients, mean_responses, smooth_functions
 from betahat.inference.grid import MAX_CELLS, Grid
 from betahat.inference.scenarios import Input
 from betahat.inference.settings import (
@@ -27,6 +27,7 @@ from betahat.inference.settings import (
     unknown_predictor,
 )
 from betahat.messages import Text, some
+from betahat.model.covariance import critical_value
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 
@@ -79,7 +80,10 @@ def adjusted_means(model: Model, term: Names, by: Names = None, at: Any = None) 
     layout = _Layout.of(grid, compared, groups, asked)
     subject = ":".join(name_of(grid, source) for source in compared)
     rows = grid.rows(layout.settings, layout.size)
-    return _adjusted(grid, subject, layout, rows, compared, list(model.formula.terms))
+    link, predictor = model.estimate.link, model.linear.combine(rows)
+    means = _Quantities(link.mean(predictor), link.slope(predictor)[:, None] * rows)
+    found = _adjusted(grid, subject, layout, means, compared, list(model.formula.terms))
+    return replace(found, estimates=mean_responses(model, rows))
 
 
 def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> Adjusted:
@@ -97,12 +101,31 @@ def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> 
         rate = grid.rate(variable, settings, layout.size, column)
         rows /= np.where(rate == 0, np.nan, rate)
     subject = column if variable is None else variable.label
-    found = _adjusted(grid, subject, layout, rows, [column], terms)
+    slopes = _Quantities(model.linear.combine(rows), rows)
+    if not model.estimate.link.is_identity:
+        slopes = _through_link(model, slopes, grid.rows(settings, layout.size))
+    found = _adjusted(grid, subject, layout, slopes, [column], terms)
     held = dict(found.held)
     if column not in layout.settings and _is_curved(grid, column):
         held[column] = _shown(grid, column, grid.summary(column)[1].mean)
     is_scaled = variable is not None and variable.code in model.design.learned.scales
     return replace(found, held=held, is_standardized=is_scaled)
+
+
+@dataclass(frozen=True, eq=False)
+class _Quantities:
+    """Functions of the coefficients: their values, and a row for each with its gradient."""
+
+    values: Vector
+    gradients: Matrix
+
+
+def _through_link(model: Model, slopes: _Quantities, rows: Matrix) -> _Quantities:
+    """Slopes of the linear predictor at these rows of the design, as slopes of the mean."""
+    link, predictor = model.estimate.link, model.linear.combine(rows)
+    rate, bend = link.slope(predictor), link.curvature(predictor) * slopes.values
+    gradients = rate[:, None] * slopes.gradients + bend[:, None] * rows
+    return _Quantities(rate * slopes.values, gradients)
 
 
 def holm(p_values: Vector) -> Vector:
@@ -159,7 +182,12 @@ class _Layout:
 
 
 def _adjusted(
-    grid: Grid, subject: str, layout: _Layout, rows: Matrix, focus: list[Input], terms: list[Term]
+    grid: Grid,
+    subject: str,
+    layout: _Layout,
+    found: _Quantities,
+    focus: list[Input],
+    terms: list[Term],
 ) -> Adjusted:
     model, given = grid.model, [each.source for each in layout.all]
     inputs = dict.fromkeys(source for term in terms for source in grid.inputs(term))
@@ -167,10 +195,10 @@ def _adjusted(
     numbers = [s for s in free if isinstance(s, str) and not grid.is_two_valued(s)]
     held: dict[str, float | str] = {each.name: each.shown[0] for each in layout.fixed}
     held |= {column: _shown(grid, column, grid.summary(column)[1].mean) for column in numbers}
-    estimates = combinations(model, rows)
+    estimates = smooth_functions(model, found.values, found.gradients)
     family = math.prod(len(each.values) for each in layout.compared)
     count = layout.size * (family - 1) // 2
-    pairs = _pairs(model, rows, family if count <= MAX_PAIRS else 1)
+    pairs = _pairs(model, found, family if count <= MAX_PAIRS else 1)
     notes = _estimate_notes(model, subject, layout, estimates) + _range_notes(grid, layout)
     if count > MAX_PAIRS:
         notes.append(
@@ -185,20 +213,25 @@ def _adjusted(
     return Adjusted(subject, compared, groups, estimates, pairs, held, averaged, asked, notes)
 
 
-def _pairs(model: Model, rows: Matrix, family: int) -> Pairs:
+def _pairs(model: Model, found: _Quantities, family: int) -> Pairs:
     """Within each run of `family` rows. A difference may be estimable where its ends are not."""
+    rows, is_linear = found.gradients, model.estimate.link.is_identity
     starts = np.arange(0, len(rows), family)[:, None]
     first, second = ((starts + side).ravel() for side in np.triu_indices(family, 1))
-    estimate, errors = np.empty((2, len(first)))
+    estimate, errors, df = np.empty((3, len(first)))
     for start in range(0, len(first), 512):
         progress.report(Text("inference.comparing"), start / len(first))
         part = slice(start, start + 512)
-        found = combinations(model, rows[first[part]] - rows[second[part]])
-        estimate[part], errors[part] = found.estimate, found.std_error
-    df, level = model.covariance.df, model.options.level
-    single = Estimates.of(estimate, errors, df, level)
+        gradients = rows[first[part]] - rows[second[part]]
+        values = found.values[first[part]] - found.values[second[part]]
+        # A linear difference is taken before the coefficients are applied, which keeps its digits.
+        values = model.linear.combine(gradients) if is_linear else values
+        own = smooth_functions(model, values, gradients)
+        estimate[part], errors[part], df[part] = own.estimate, own.std_error, own.df
+    shared_df, level = coefficients(model).df, model.options.level
+    single = Estimates.of(estimate, errors, df if np.ndim(shared_df) else shared_df, level)
     families = single.p_value.reshape(len(starts), len(first) // len(starts))
-    margin = critical_value(df, 1 - (1 - level) / max(families.shape[1], 1)) * errors
+    margin = critical_value(single.df, 1 - (1 - level) / max(families.shape[1], 1)) * errors
     p_values = np.concatenate([holm(p) for p in families])
     joint = replace(
         single, p_value=p_values, conf_low=estimate - margin, conf_high=estimate + margin

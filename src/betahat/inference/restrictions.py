@@ -31,7 +31,7 @@ class Restrictions:
 
 
 def restrictions(model: Model, hypothesis: str) -> Restrictions:
-    design, aliased = model.design, np.flatnonzero(~model.solution.kept).tolist()
+    design, aliased = model.design, np.flatnonzero(~model.linear.kept).tolist()
     equations = read_equations(hypothesis, design, frozenset(aliased))
     if len(equations) > MAX_RESTRICTIONS:
         raise OptionError(Text("inference.too_many_restrictions", limit=MAX_RESTRICTIONS))
@@ -50,8 +50,7 @@ def restrictions(model: Model, hypothesis: str) -> Restrictions:
         joint = wald(model, contrasts[independent], values[independent])
     if math.isnan(joint.f_value):
         notes += untested_note(model, tuple(names))
-    estimate, errors = combined(model, contrasts)
-    df, level = model.covariance.df, model.options.level
+    (estimate, errors, df), level = combined(model, contrasts), model.options.level
     against = Estimates.of(estimate - values, errors, df, level)
     each = Estimates.of(estimate, errors, df, level)
     each = replace(each, t_value=against.t_value, p_value=against.p_value)
@@ -60,11 +59,11 @@ def restrictions(model: Model, hypothesis: str) -> Restrictions:
 
 def _aliasing_notes(model: Model, contrasts: Matrix, names: list[str]) -> list[Note]:
     """Where no aliased coefficient is named, the test is the summary's: of the fit without them."""
-    solution = model.solution
-    unknown = tuple(names[i] for i in np.flatnonzero(~solution.estimable(contrasts)))
+    linear = model.linear
+    unknown = tuple(names[i] for i in np.flatnonzero(~linear.estimable(contrasts)))
     if not unknown:
         return []
-    named = np.flatnonzero(contrasts.any(axis=0) & ~solution.kept)
+    named = np.flatnonzero(contrasts.any(axis=0) & ~linear.kept)
     if len(named):
         aliased = some([model.design.names[j] for j in named])
         raise OptionError(Text("inference.untestable", names=some(unknown), aliased=aliased))

@@ -16,7 +16,7 @@ from betahat.design.kinds import as_number
 from betahat.design.levels import count_codes
 from betahat.formula import Call, Name, Term, Variable
 from betahat.formula.functions import CALENDAR
-from betahat.inference.estimates import Estimates, combinations
+from betahat.inference.estimates import Estimates, mean_responses
 from betahat.lazy import cached_property
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
@@ -56,12 +56,12 @@ class Scenarios:
     def means(self, settings: Settings) -> Estimates:
         """The estimate for each row of `settings`."""
         size = len(next(iter(settings.values())))
-        rows = np.tile(self._averages[0] / self.model.solution.nobs, (size, 1))
+        rows = np.tile(self._averages[0] / self.model.nobs, (size, 1))
         for columns in self.design.layout:
             if any(source in settings for source in self.inputs(columns.term)):
                 parts = [self._columns(share.variable, settings, size) for share in columns.shares]
                 rows[:, columns.span] = crossed(columns, parts)
-        return combinations(self.model, rows)
+        return mean_responses(self.model, rows)
 
     @cached_property
     def providers(self) -> dict[str, Input]:
@@ -105,7 +105,7 @@ class Scenarios:
             return self._coded(variable, settings[variable])
         names, cells = variable.expression.columns, self._set_cells(variable, settings)
         if not cells or _is_calendar(variable):
-            return np.tile(self._averages[1][variable.code] / self.model.solution.nobs, (size, 1))
+            return np.tile(self._averages[1][variable.code] / self.model.nobs, (size, 1))
         given = {
             name: cells[name] if name in cells else self._typical(name, size) for name in names
         }
@@ -156,7 +156,7 @@ def _products(first: Matrix, second: Matrix) -> Matrix:
 
 
 def _sums(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
-    shift = rows.solution.shift
+    shift = rows.estimate.linear.shift
     tiles = rows.matrix.tiles(shift)
     columns = sum(tile.crossed(np.ones((1, tile.dense.shape[1])))[0] for tile in tiles)
     variables: dict[str, Values] = {}

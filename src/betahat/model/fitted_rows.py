@@ -1,6 +1,7 @@
 """A block's rows under a fitted model. Each quantity is computed when it is first asked for."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +13,22 @@ from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import LEVERAGE_SLACK, row_variances
 from betahat.numerics.solution import Solution
 
+if TYPE_CHECKING:
+    from betahat.model.estimate import Estimate
+
 
 @dataclass(frozen=True, eq=False)
 class FittedRows:
+    """As a linear model has them. An estimator with a link or further effects has a subclass."""
+
     design: Design
-    solution: Solution
+    estimate: "Estimate"
     frame: Frame
+
+    @property
+    def solution(self) -> Solution:
+        assert isinstance(self.estimate.linear, Solution)
+        return self.estimate.linear
 
     @cached_property
     def values(self) -> dict[str, Values]:
@@ -34,16 +45,16 @@ class FittedRows:
 
     @cached_property
     def deviations(self) -> Vector:
-        """The fitted values less the solution's offset."""
-        return self.matrix.times(self.solution.centered, self.solution.shift)
+        """The linear predictor less its offset."""
+        return self.matrix.times(self.estimate.linear.centered, self.estimate.linear.shift)
 
     @property
     def fitted(self) -> Vector:
-        return self.deviations + self.solution.offset
+        return self.deviations + self.estimate.linear.offset
 
     @cached_property
     def residuals(self) -> Vector:
-        return (self.response - self.solution.offset) - self.deviations
+        return (self.response - self.estimate.linear.offset) - self.deviations
 
     @cached_property
     def weighted_residuals(self) -> Vector:
@@ -51,24 +62,39 @@ class FittedRows:
         weights = self.matrix.weights
         return self.residuals if weights is None else self.residuals * np.sqrt(weights)
 
+    @property
+    def regressors(self) -> BlockMatrix:
+        """The X and the weights W of the linear predictor's Z'WZ."""
+        return self.matrix
+
+    @property
+    def working(self) -> BlockMatrix:
+        """`regressors` with the working response beside them, which is all that a sandwich needs.
+
+        The estimate is the weighted least-squares solution of these rows, and a row's score is its
+        regressors times its weight times its residual from that solution.
+        """
+        return self.design.augmented(self.frame)
+
     @cached_property
     def leverage(self) -> Vector:
-        leverage = row_variances(self.matrix, self.solution)
-        if self.matrix.weights is not None:
-            leverage *= self.matrix.weights
+        regressors = self.regressors
+        leverage = row_variances(regressors, self.estimate.linear)
+        if regressors.weights is not None:
+            leverage *= regressors.weights
         leverage[leverage > 1 - LEVERAGE_SLACK] = 1.0
         return leverage
 
     @cached_property
     def standardized(self) -> Vector:
         """Each residual over its own standard deviation; NaN where that is 0."""
-        spread = np.sqrt(self.solution.variance * (1 - self.leverage))
+        spread = np.sqrt(self.estimate.dispersion * (1 - self.leverage))
         return self.weighted_residuals / np.where(spread > 0, spread, np.nan)
 
     @cached_property
     def studentized(self) -> Vector:
         """The same with the variance estimated without that row."""
-        df = self.solution.df_resid
+        df = self.estimate.df_resid
         with np.errstate(divide="ignore", invalid="ignore"):
             rest = np.maximum(df - self.standardized**2, 0.0) / (df - 1 if df > 1 else np.nan)
             return self.standardized / np.sqrt(rest)
@@ -77,4 +103,4 @@ class FittedRows:
     def cooks_distance(self) -> Vector:
         with np.errstate(divide="ignore", invalid="ignore"):
             odds = self.leverage / (1 - self.leverage)
-            return self.standardized**2 * odds / self.solution.rank
+            return self.standardized**2 * odds / self.estimate.linear.rank

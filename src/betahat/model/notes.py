@@ -13,10 +13,10 @@ from betahat.design.recipe import Recipe
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note
 from betahat.formula import Call, Expression, Name, Variable
-from betahat.inference.estimates import rests_on_one_row, robust_errors
 from betahat.messages import Text, some
-from betahat.model.covariance import Covariance
-from betahat.numerics.solution import Solution
+from betahat.model.covariance import Covariance, robust_errors
+from betahat.model.estimate import Estimate
+from betahat.numerics.linear import LinearPredictor
 
 _ALIASES_NAMED = 10
 
@@ -92,42 +92,42 @@ def lost_levels_note(lost: Mapping[Variable, Sequence[str]]) -> list[Note]:
     return [Note("levels_lost", text, tuple(v.label for v, levels in lost.items() if levels))]
 
 
-def solution_notes(design: Design, solution: Solution) -> list[Note]:
+def estimate_notes(design: Design, estimate: Estimate) -> list[Note]:
     notes = []
     for variable in design.recipe.factors:
         if len(levels := design.levels(variable) or ()) == 1:
             text = Text("fitting.single_level", level=level_name(variable.expression, levels[0]))
             notes.append(Note("single_level", text, (variable.label,)))
-    if solution.rank < design.width:
-        notes += _alias_notes(design, solution)
-    if not solution.rss:
+    if estimate.linear.rank < design.width:
+        notes += _alias_notes(design, estimate.linear)
+    if estimate.is_perfect:
         notes.append(Note("perfect_fit", Text("fitting.perfect_fit")))
-    return notes
+    return [*notes, *estimate.notes(design)]
 
 
-def covariance_notes(design: Design, solution: Solution, covariance: Covariance) -> list[Note]:
+def covariance_notes(design: Design, estimate: Estimate, covariance: Covariance) -> list[Note]:
     if covariance.meat is None:
         return []
-    notes, root = [], solution.unshifted_root
-    blind = rests_on_one_row(covariance, root)
+    notes, root = [], estimate.linear.unshifted_root
+    blind = covariance.rests_on_one_row(root)
     if names := tuple(compress(design.names, blind)):
         notes.append(Note("leverage_one", Text("fitting.leverage_one", terms=some(names)), names))
-    vanished = np.isnan(robust_errors(covariance.meat, solution.variance, root)) & ~blind
+    vanished = np.isnan(robust_errors(covariance.meat, estimate.dispersion, root)) & ~blind
     if names := tuple(compress(design.names, vanished)):
         text = Text("inference.no_robust_error", terms=some(names))
         notes.append(Note("no_robust_error", text, names))
-    restrictions = solution.rank - design.formula.intercept
-    if covariance.clusters is not None and restrictions > covariance.df:
+    restrictions = estimate.linear.rank - design.formula.intercept
+    if covariance.clusters is not None and restrictions >= covariance.clusters:
         text = Text("fitting.few_clusters", clusters=covariance.clusters, count=restrictions)
         notes.append(Note("too_few_clusters", text))
     return notes
 
 
-def _alias_notes(design: Design, solution: Solution) -> list[Note]:
+def _alias_notes(design: Design, linear: LinearPredictor) -> list[Note]:
     names = design.names
-    aliased = [names[j] for j in np.flatnonzero(~solution.kept)]
+    aliased = [names[j] for j in np.flatnonzero(~linear.kept)]
     notes = []
-    for name, weights in zip(aliased[:_ALIASES_NAMED], solution.repeats, strict=False):
+    for name, weights in zip(aliased[:_ALIASES_NAMED], linear.repeats, strict=False):
         repeated = [names[j] for j in np.flatnonzero(weights)]
         if not repeated:
             text = Text("fitting.aliased_empty", name=name)

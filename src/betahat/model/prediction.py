@@ -18,17 +18,16 @@ from betahat.design.screening import positive_weights
 from betahat.errors import DataError, Note, require_choice
 from betahat.formula import Variable
 from betahat.formula.names import match
-from betahat.inference.estimates import critical_value, fitted_variances
-from betahat.inference.residuals import smearing
 from betahat.messages import Text, some
-from betahat.model.covariance import Covariance
+from betahat.model.covariance import Covariance, critical_value
+from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
 from betahat.model.notes import filled_cells, level_name
+from betahat.model.residuals import smearing
 from betahat.model.scale import response_scale
 from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.solution import Solution
 from betahat.numerics.summaries import Range
 from betahat.passes.engine import Dataset
 
@@ -83,7 +82,7 @@ class Predictor:
     """All that predicting needs of a model, without its rows."""
 
     design: Design
-    solution: Solution
+    estimate: Estimate
     covariance: Covariance
     interval: str
     level: float
@@ -93,14 +92,14 @@ class Predictor:
     @classmethod
     def of(cls, model: Model, interval: str, level: float, ranges: Mapping[str, Range]) -> Self:
         require_choice("interval", interval, INTERVALS)
-        parts = model.design, model.solution, model.covariance
+        parts = model.design, model.estimate, model.covariance
         return cls(
             *parts, interval, check_level(level), model.tally.weight / model.tally.used, ranges
         )
 
     def __call__(self, frame: Frame) -> Predicted:
         """`frame` has its gaps still, and may lack the column of weights."""
-        design, solution, flags = self.design, self.solution, _Flags(frame.size)
+        design, solution, flags = self.design, self.estimate.linear, _Flags(frame.size)
         for name in design.recipe.predictors:
             if name in design.learned.fills:
                 flags.mark(gaps(frame[name]), "imputed", name)
@@ -118,10 +117,10 @@ class Predictor:
 
         prediction = matrix.times(solution.centered, solution.shift) + solution.offset
         prediction[~usable] = np.nan
-        variances = fitted_variances(matrix, solution, self.covariance)
+        variances = self.covariance.row_variances(self.estimate, matrix)
         flags.mark(np.isnan(variances) & usable, "no_interval", "")
         if self.interval == "prediction":
-            variances += solution.variance / self._weights(frame, usable, flags)
+            variances += self.estimate.dispersion / self._weights(frame, usable, flags)
         margin = critical_value(self.covariance.df, self.level) * np.sqrt(np.maximum(variances, 0))
         lower, upper = prediction - margin, prediction + margin
         return Predicted(prediction, lower, upper, flags.worst, flags.causes, frame.block.marks)
@@ -155,11 +154,11 @@ class Predictor:
             flags.causes["unseen_level", level] += int(counts[code])
 
     def _flag_inestimable(self, matrix: BlockMatrix, flags: _Flags) -> None:
-        vectors, bounds = self.solution.null_space()
+        vectors, bounds = self.estimate.linear.null_space()
         off = np.zeros((len(vectors), matrix.size), dtype=bool)
         for tile in matrix.tiles(outputs=len(vectors)):
             off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]
-        aliased = np.flatnonzero(~self.solution.kept)
+        aliased = np.flatnonzero(~self.estimate.linear.kept)
         for column, rows in zip(aliased, off & (flags.worst == 0), strict=True):
             flags.mark(rows, "inestimable", self.design.names[column], _INESTIMABLE)
 

@@ -16,10 +16,11 @@ from betahat.design.levels import occurring
 from betahat.errors import DataError, OptionError
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
+from betahat.model.estimate import Estimate
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
+from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix, Tile
 from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
-from betahat.numerics.solution import Solution
 from betahat.passes.rows import Rows
 from betahat.passes.states import merge
 
@@ -28,43 +29,33 @@ LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 
 
 def estimate_covariance(
-    rows: Rows, design: Design, solution: Solution, kind: str, lags: int | None = None
+    rows: Rows, design: Design, estimate: Estimate, kind: str, lags: int | None = None
 ) -> Covariance:
     """`kind` is one of the `vcov` choices, or `cluster` for the recipe's cluster column."""
-    n, df = solution.nobs, solution.df_resid
+    n, df, linear, clusters = estimate.nobs, estimate.df, estimate.linear, None
     if kind == "classical":
         return Covariance(kind, df)
-    clusters = None
     if kind == "cluster":
-        sums, blind = rows.reduce(partial(_clustered, design, solution))
+        sums, blind = rows.reduce(partial(_clustered, design, estimate))
         (by_cluster,) = sums.pooled().scores
         clusters = by_cluster.shape[1]
         if clusters < 2:
             raise DataError(Text("fitting.one_cluster", column=design.recipe.options.cluster))
-        scores = by_cluster[:-1].T @ solution.root
-        meat = scores.T @ scores
-        df = clusters - 1
+        scores = by_cluster[:-1].T @ linear.root
+        meat, df = scores.T @ scores, estimate.cluster_df(clusters)
     elif kind == "HAC":
         lags = math.floor(4 * (n / 100) ** (2 / 9)) if lags is None else int(lags)
         if lags >= n:
             raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
-        lagged, blind = rows.visit(design)(partial(_newey_west, solution, lags))
-        meat = _rotated(lagged.meat, solution) if lagged.is_raw else lagged.meat
+        lagged, blind = rows.reduce(partial(_newey_west, design, estimate, lags))
+        meat = _rotated(lagged.meat, linear) if lagged.is_raw else lagged.meat
     else:
         power = LEVERAGE_POWERS.get(kind, 0)
-        meat, blind = rows.visit(design)(partial(_heteroskedastic, solution, power))
+        meat, blind = rows.reduce(partial(_heteroskedastic, design, estimate, power))
         if isinstance(meat, _Raw):
-            meat = _rotated(meat.gram, solution)
-    factor = small_sample_factor(kind, n, solution.df_resid, clusters)
-    meat = meat * factor if solution.rss else np.zeros_like(meat)
+            meat = _rotated(meat.gram, linear)
+    meat = meat * (0.0 if estimate.is_perfect else estimate.small_sample_factor(kind, clusters))
     return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters)
-
-
-def small_sample_factor(kind: str, nobs: Any, df_resid: Any, clusters: Any = None) -> Any:
-    """What the sum of the scores' squares is multiplied by."""
-    if kind == "cluster":
-        return clusters / (clusters - 1) * (nobs - 1) / df_resid
-    return nobs / df_resid if kind in ("HC1", "HAC") else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,31 +68,37 @@ class _Raw:
         return type(self)(self.gram + other.gram)
 
 
-def _rotated(gram: Matrix, solution: Solution) -> Matrix:
-    return solution.root.T @ gram[:-1, :-1] @ solution.root
+def _rotated(gram: Matrix, linear: LinearPredictor) -> Matrix:
+    return linear.root.T @ gram[:-1, :-1] @ linear.root
 
 
-def _maps(solution: Solution) -> Matrix:
+def _maps(linear: LinearPredictor) -> Matrix:
     """Rows that take a row of [Z y] to its q, and last to its residual."""
-    maps = np.zeros((solution.rank + 1, len(solution.centered) + 1))
-    maps[:-1, :-1], maps[-1, :-1], maps[-1, -1] = solution.root.T, -solution.centered, 1.0
+    maps = np.zeros((linear.rank + 1, len(linear.centered) + 1))
+    maps[:-1, :-1], maps[-1, :-1], maps[-1, -1] = linear.root.T, -linear.centered, 1.0
     return maps
 
 
-def _orthonormal(block: BlockMatrix, solution: Solution) -> Iterator[tuple[Matrix, Vector]]:
+def _orthonormal(block: BlockMatrix, linear: LinearPredictor) -> Iterator[tuple[Matrix, Vector]]:
     """Each weighted tile's q, a column per row, and its residuals."""
-    maps = _maps(solution)
-    for tile in block.weighted_tiles(solution.triangle.shift, outputs=len(maps)):
+    maps = _maps(linear)
+    for tile in block.weighted_tiles(np.append(linear.shift, linear.offset), outputs=len(maps)):
         both = tile.times(maps)
         yield both[:-1], both[-1]
 
 
-def _scores(block: BlockMatrix, solution: Solution) -> Iterator[tuple[Tile, list[Matrix]]]:
-    """Each weighted tile times its residuals, and its rows of leverage 1."""
-    for tile in block.weighted_tiles(solution.triangle.shift):
-        residuals = tile.times(np.append(-solution.centered, 1.0))
-        blind = _blind_rows_of(tile, residuals, solution)
-        yield tile.scale(residuals), blind
+def _residuals(
+    block: BlockMatrix, estimate: Estimate
+) -> Iterator[tuple[Tile, Vector, list[Matrix]]]:
+    """Each weighted tile, its residuals, and its rows of leverage 1."""
+    linear = estimate.linear
+    # Only a row without a residual can have leverage 1, which spares the others' leverages.
+    bound = 1e-5 * math.sqrt(estimate.dispersion) + 100 * estimate.rounding
+    for tile in block.weighted_tiles(np.append(linear.shift, linear.offset)):
+        residuals = tile.times(np.append(-linear.centered, 1.0))
+        exact = np.flatnonzero(np.abs(residuals) <= bound)
+        blind = _blind_rows(tile.take(exact).times(_maps(linear)[:-1])) if len(exact) else []
+        yield tile, residuals, blind
 
 
 def _blind_rows(q: Matrix, leverage: Vector | None = None) -> list[Matrix]:
@@ -110,33 +107,28 @@ def _blind_rows(q: Matrix, leverage: Vector | None = None) -> list[Matrix]:
     return [q[:, alone].T] if alone.any() else []
 
 
-def _blind_rows_of(tile: Tile, residuals: Vector, solution: Solution) -> list[Matrix]:
-    """The same without every row's leverage: a row of leverage 1 has no residual."""
-    bound = 1e-5 * math.sqrt(solution.rss) / math.sqrt(solution.nobs) + 100 * solution.rounding
-    exact = np.flatnonzero(np.abs(residuals) <= bound)
-    return _blind_rows(tile.take(exact).times(_maps(solution)[:-1])) if len(exact) else []
-
-
 def inflated(residuals: Vector, leverage: Vector, power: int) -> Vector:
     room = np.where(leverage > 1 - LEVERAGE_SLACK, np.inf, 1 - leverage)
     return residuals / room ** (power / 2) if power else residuals
 
 
 def _heteroskedastic(
-    solution: Solution, power: int, block: BlockMatrix
+    design: Design, estimate: Estimate, power: int, frame: Frame
 ) -> tuple[Any, list[Matrix]]:
+    if not frame.size:
+        return None, []
+    block, linear = estimate.rows(design, frame).working, estimate.linear
     blind: list[Matrix] = []
-    if stays_sparse(block, solution):
-        gram, inverse = np.zeros((block.width, block.width)), np.pad(solution.inverse, (0, 1))
-        for tile in block.weighted_tiles(solution.triangle.shift):
-            residuals = tile.times(np.append(-solution.centered, 1.0))
-            blind += _blind_rows_of(tile, residuals, solution)
+    if stays_sparse(block, linear):
+        gram, inverse = np.zeros((block.width, block.width)), np.pad(linear.inverse, (0, 1))
+        for tile, residuals, alone in _residuals(block, estimate):
+            blind += alone
             if power:
                 residuals = inflated(residuals, tile.quadratic(inverse), power)
             tile.scale(residuals).add_gram(gram)
         return _Raw(gram), blind
-    meat = np.zeros((solution.rank, solution.rank))
-    for q, residuals in _orthonormal(block, solution):
+    meat = np.zeros((linear.rank, linear.rank))
+    for q, residuals in _orthonormal(block, linear):
         leverage = np.einsum("ij,ij->j", q, q)
         blind += _blind_rows(q, leverage)
         q *= inflated(residuals, leverage, power)
@@ -194,13 +186,18 @@ def _moving_sums(scores: Matrix, lags: int) -> Matrix:
     return running[:, lags + 1 :] - running[:, : -lags - 1]
 
 
-def _newey_west(solution: Solution, lags: int, block: BlockMatrix) -> tuple[Any, list[Matrix]]:
+def _newey_west(
+    design: Design, estimate: Estimate, lags: int, frame: Frame
+) -> tuple[Any, list[Matrix]]:
     state: tuple[Any, list[Matrix]] = None, []
-    if stays_sparse(block, solution) and lags * len(block.sparse) ** 2 < block.width:
-        for scores, blind in _scores(block, solution):
-            state = merge(state, (_Lagged.of_sparse(scores, lags), blind))
+    if not frame.size:
         return state
-    for q, residuals in _orthonormal(block, solution):
+    block, linear = estimate.rows(design, frame).working, estimate.linear
+    if stays_sparse(block, linear) and lags * len(block.sparse) ** 2 < block.width:
+        for tile, residuals, blind in _residuals(block, estimate):
+            state = merge(state, (_Lagged.of_sparse(tile.scale(residuals), lags), blind))
+        return state
+    for q, residuals in _orthonormal(block, linear):
         state = merge(state, (_Lagged.of(q * residuals, lags), _blind_rows(q)))
     return state
 
@@ -235,16 +232,16 @@ def _numbered(values: Values) -> tuple[Values, Indices]:
     return np.array(list(places), dtype=object), np.array(codes, dtype=np.intp)
 
 
-def _clustered(design: Design, solution: Solution, frame: Frame) -> tuple[Any, list[Matrix]]:
+def _clustered(design: Design, estimate: Estimate, frame: Frame) -> tuple[Any, list[Matrix]]:
     if not frame.size:
         return None, []
     cells = frame[str(design.recipe.options.cluster)]
     keys, codes = _numbered(cells.codes if isinstance(cells, Codes) else cells)
     if isinstance(cells, Codes):
         keys = np.array([cells.labels[code] for code in keys.tolist()], dtype=object)
-    block, blind = design.augmented(frame), []
+    block, blind = estimate.rows(design, frame).working, []
     scores = np.zeros((block.width, len(keys)))
-    for tile, alone in _scores(block, solution):
+    for tile, residuals, alone in _residuals(block, estimate):
         blind += alone
-        tile.add_grouped(codes[tile.rows], scores)
+        tile.scale(residuals).add_grouped(codes[tile.rows], scores)
     return _ClusterSums([keys], [scores]), blind

@@ -3,28 +3,30 @@
 import numpy as np
 
 from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.solution import Solution
 
 # A row whose leverage is within this of 1 is fitted exactly, whatever its response.
 LEVERAGE_SLACK = 1e-10
 
 
-def stays_sparse(block: BlockMatrix, solution: Solution) -> bool:
+def stays_sparse(block: BlockMatrix, linear: LinearPredictor) -> bool:
     """Whether to work with (Z'WZ)^-1, which spares a wide factor but squares the conditioning."""
-    return bool(block.sparse) and solution.inflation < 1e5
+    return bool(block.sparse) and linear.inflation < 1e5
 
 
-def row_variances(block: BlockMatrix, solution: Solution, meat: Matrix | None = None) -> Vector:
+def row_variances(
+    block: BlockMatrix, linear: LinearPredictor, meat: Matrix | None = None
+) -> Vector:
     """q'Mq for each row x of X, where q = root'(x - shift) and M is `meat` or the identity."""
     variances = np.empty(block.size)
-    root = solution.root
-    if stays_sparse(block, solution):
-        inner = solution.inverse if meat is None else root @ meat @ root.T
-        for tile in block.tiles(solution.shift):
+    root = linear.root
+    if stays_sparse(block, linear):
+        inner = linear.inverse if meat is None else root @ meat @ root.T
+        for tile in block.tiles(linear.shift):
             variances[tile.rows] = tile.quadratic(inner)
         return variances
-    for tile in block.tiles(solution.shift, outputs=solution.rank):
+    for tile in block.tiles(linear.shift, outputs=linear.rank):
         q = tile.times(root.T)
         variances[tile.rows] = np.einsum("ij,ij->j", q, q if meat is None else np.dot(meat, q))
     return variances

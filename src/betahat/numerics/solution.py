@@ -1,6 +1,7 @@
 """Least-squares coefficients, refined against the rows whenever rounding could reach them."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -11,6 +12,7 @@ from scipy.linalg import qr_delete
 from betahat.lazy import cached_property
 from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
+from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.refinement import Gradient, two_product
 from betahat.numerics.triangle import Triangle, Visit, column_lengths, invert, triangulate
 
@@ -19,26 +21,16 @@ MAX_LOSS = 1024.0
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """The fit of y on the `kept` columns of X. Each vector has an entry for every column.
-
-    All later algebra uses Z = X - `shift`, in which a column such as Unix time is harmless:
-    the fitted value is `offset` + Z `centered`, and (Z'WZ)^-1 = `root` `root`'.
-    An aliased column has zeros in `centered` and `root`, and NaN in `estimates`.
-    """
+class Solution(LinearPredictor):
+    """The least-squares fit of y on X. The squares of `effects` are sequential sums of squares."""
 
     triangle: Triangle
-    kept: Mask
-    alias_tolerance: Vector
-    estimates: Vector
-    centered: Vector
-    root: Matrix
-    effects: Vector
-    """Q'y for the kept columns in their order: the squares are the sequential sums of squares."""
     rss: float
 
     @classmethod
-    def of(cls, triangle: Triangle, kept: Mask, alias_tolerance: Vector) -> Self:
+    def of(cls, triangle: Triangle, alias_tolerance: Vector, kept: Mask | None = None) -> Self:
+        """Unless `kept` says otherwise, every column is kept that does not repeat earlier ones."""
+        kept = independent_columns(triangle, alias_tolerance) if kept is None else kept
         if kept.all():
             r = triangle.r
             # The inverse of the whole has this one in its corner, unless the fit is perfect.
@@ -47,28 +39,35 @@ class Solution:
             r = _without(triangle.r, kept)
             root = np.zeros((len(kept), len(r) - 1))
             root[kept] = invert(r[:-1, :-1])
-        effects = r[:-1, -1]
+        effects, shift, offset = r[:-1, -1], triangle.shift[:-1], float(triangle.shift[-1])
         centered = root @ effects
         estimates = np.where(kept, centered, np.nan)
-        estimates[0] += triangle.shift[-1] - triangle.shift[:-1] @ centered
-        return cls(
-            triangle,
-            kept,
-            alias_tolerance,
-            estimates,
-            centered,
-            root,
-            effects,
-            float(r[-1, -1] ** 2),
+        estimates[0] += offset - shift @ centered
+        coefficients = estimates, centered, shift, offset, kept, alias_tolerance
+        geometry = triangle.r[:, :-1], root, effects, triangle.nobs
+        return cls(*coefficients, *geometry, triangle, float(r[-1, -1] ** 2))
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any], alias_tolerance: Vector, nobs: int) -> Self:
+        """The solution whose `state` this is."""
+        estimates, centered, shift = (
+            np.array(state[key], dtype=float) for key in ("estimates", "centered", "shift")
         )
+        r = np.zeros((len(alias_tolerance) + 1,) * 2, order="F")
+        for i, row in zip(range(len(r)), state["triangle"], strict=True):
+            r[i, i:] = row
+        solution = cls.of(Triangle(r, shift, nobs), alias_tolerance, ~np.isnan(estimates))
+        return replace(solution, estimates=estimates, centered=centered, rss=state["rss"])
 
-    @property
-    def nobs(self) -> int:
-        return self.triangle.nobs
-
-    @property
-    def rank(self) -> int:
-        return len(self.effects)
+    def state(self) -> dict[str, Any]:
+        """What the model file keeps of it."""
+        return {
+            "estimates": self.estimates,
+            "centered": self.centered,
+            "shift": self.triangle.shift,
+            "rss": self.rss,
+            "triangle": [row[i:] for i, row in enumerate(self.triangle.r)],
+        }
 
     @property
     def df_resid(self) -> int:
@@ -78,25 +77,9 @@ class Solution:
     def variance(self) -> float:
         return self.rss / self.df_resid
 
-    @property
-    def shift(self) -> Vector:
-        return self.triangle.shift[:-1]
-
-    @property
-    def offset(self) -> float:
-        return float(self.triangle.shift[-1])
-
     @cached_property
-    def unshifted_root(self) -> Matrix:
-        """The same as `root` for X itself: a row for each of `estimates`."""
-        root = self.root.copy()
-        root[0] -= self.shift @ self.root
-        return root
-
-    @cached_property
-    def inverse(self) -> Matrix:
-        """(Z'WZ)^-1."""
-        return self.root @ self.root.T
+    def lengths(self) -> Vector:
+        return self.triangle.lengths[:-1]
 
     @cached_property
     def rounding(self) -> float:
@@ -104,54 +87,6 @@ class Solution:
         triangle = self.triangle
         sizes = triangle.lengths + np.abs(triangle.shift * triangle.r[0, 0])
         return float(2 * EPSILON * (sizes[-1] + np.abs(self.centered) @ sizes[:-1]))
-
-    @cached_property
-    def inflation(self) -> float:
-        """The largest variance inflation among the shifted columns."""
-        return float((column_lengths(self.root.T) * self.triangle.lengths[:-1]).max() ** 2)
-
-    @cached_property
-    def repeats(self) -> Matrix:
-        """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
-        r = self.triangle.r[:, :-1]
-        q = r @ self.root
-        weights: Matrix = (r[:, ~self.kept].T @ q) @ self.root.T
-        weights[:, 0] += self.shift[~self.kept] - weights @ self.shift
-        shares = np.abs(weights) * self.sizes
-        weights[shares <= self._tolerance * shares.max(axis=1, keepdims=True)] = 0.0
-        return weights
-
-    @cached_property
-    def sizes(self) -> Vector:
-        """The typical magnitude in each column of X."""
-        return column_lengths(self.triangle.unshifted())[:-1] / math.sqrt(self.nobs)
-
-    @property
-    def _tolerance(self) -> float:
-        return max(
-            1e-9, 10 * float(self.alias_tolerance.max()), 100 * EPSILON * math.sqrt(self.inflation)
-        )
-
-    def shifted(self, contrasts: Matrix) -> Matrix:
-        """Rows l that apply to `estimates`, as they apply to `centered` and `root`."""
-        return contrasts - contrasts[:, :1] * self.shift
-
-    def combine(self, contrasts: Matrix) -> Vector:
-        """l'b for each row l."""
-        return self.shifted(contrasts) @ self.centered + contrasts[:, 0] * self.offset
-
-    def null_space(self) -> tuple[Matrix, Vector]:
-        """Rows v, and a bound on each |x'v|, which a row x must keep to have a prediction."""
-        vectors = -self.repeats
-        vectors[np.arange(len(vectors)), np.flatnonzero(~self.kept)] = 1.0
-        return vectors, 10 * self._tolerance * (np.abs(vectors) @ self.sizes)
-
-    def estimable(self, contrasts: Matrix) -> Mask:
-        """Whether each l'b is the same whichever of the aliased columns is left out."""
-        vectors, _ = self.null_space()
-        bound = 10 * self._tolerance * (np.abs(contrasts) @ np.abs(vectors).T)
-        estimable: Mask = (np.abs(contrasts @ vectors.T) <= bound).all(axis=1)
-        return estimable
 
 
 def solve(
@@ -161,9 +96,7 @@ def solve(
 
     `allowance` is the share of `MAX_LOSS` that may be used up.
     """
-    solution = Solution.of(
-        triangle, independent_columns(triangle, alias_tolerance), alias_tolerance
-    )
+    solution = Solution.of(triangle, alias_tolerance)
     if solution.rank and _loss(solution) > MAX_LOSS * allowance:
         solution = _refine(solution, visit)
     return replace(solution, rss=0.0) if solution.rss <= solution.rounding**2 else solution

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.triangle import Visit
 from betahat.passes.engine import Dataset, Work
 from betahat.passes.states import State
+
+if TYPE_CHECKING:
+    from betahat.model.estimator import Estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,10 @@ class Rows:
     @property
     def recipe(self) -> Recipe:
         return self.screen.recipe
+
+    @property
+    def estimator(self) -> "Estimator":
+        return self.recipe.estimator
 
     def with_recipe(self, recipe: Recipe) -> Self:
         """The same data and subset under another recipe, with nothing learned."""

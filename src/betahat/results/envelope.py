@@ -11,7 +11,7 @@ from betahat.output import PathLike, replacing
 from betahat.version import __version__
 
 FORMAT = "betahat-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write(content: dict[str, Any], path: PathLike) -> None:
@@ -25,8 +25,8 @@ def write(content: dict[str, Any], path: PathLike) -> None:
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def read(path: PathLike) -> dict[str, Any]:
-    """The content that was written, or a `ModelFileError`."""
+def read(path: PathLike) -> tuple[int, dict[str, Any]]:
+    """The format's version and the content that was written, or a `ModelFileError`."""
     name = str(path)
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -50,9 +50,9 @@ def read(path: PathLike) -> dict[str, Any]:
         raise ModelFileError(
             Text("storage.newer", path=name, version=version, known=FORMAT_VERSION)
         )
-    if version != FORMAT_VERSION or checksum != _checksum(entries):
+    if version not in range(1, FORMAT_VERSION + 1) or checksum != _checksum(entries):
         raise ModelFileError(Text("storage.damaged", path=name))
-    return entries
+    return version, entries
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from betahat.errors import Note
-from betahat.inference.estimates import coefficients, covariance_matrix
-from betahat.inference.residuals import ResidualStatistics, residual_statistics
-from betahat.inference.statistics import Statistics, statistics
+from betahat.inference.estimates import coefficient_columns, covariance_matrix, statistics
 from betahat.lazy import cached_property
-from betahat.messages import Language
+from betahat.messages import Language, Text
+from betahat.model.estimator import overridable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
-from betahat.model.strict_json import records
+from betahat.model.residuals import ResidualStatistics, residual_statistics
+from betahat.model.strict_json import plain, records
 from betahat.numerics.arrays import Indices, Vector
 from betahat.output import PathLike, check_output
 from betahat.results.base import Result
@@ -28,9 +28,30 @@ from betahat.results.prediction import PredictionMethods
 if TYPE_CHECKING:
     from betahat.tables import Document
 
+# What statsmodels and scikit-learn call the things that a fit has.
+_OTHER_NAMES = {
+    **dict.fromkeys(("params", "coef_", "intercept_"), 'coefficients["estimate"]'),
+    "bse": 'coefficients["std_error"]',
+    "tvalues": 'coefficients["t_value"]',
+    "pvalues": 'coefficients["p_value"]',
+    "conf_int": 'coefficients[["conf_low", "conf_high"]]',
+    "cov_params": "covariance",
+    "fittedvalues": "fitted",
+    "resid": "residuals",
+    "rsquared": "statistics.r_squared",
+    "rsquared_adj": "statistics.adj_r_squared",
+    "fvalue": "statistics.f_statistic",
+    "f_pvalue": "statistics.f_p_value",
+    "llf": "statistics.log_likelihood",
+    **{name: f"statistics.{name}" for name in ("aic", "bic", "nobs", "df_model", "df_resid")},
+    "get_influence": "influence()",
+    "f_test": "test(...)",
+    "t_test": "test(...)",
+}
+
 
 class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result):
-    """A fitted linear model. Its tables come in the dataframe library that its data came in."""
+    """A fitted model. Its tables come in the dataframe library that its data came in."""
 
     def __init__(self, model: Model, origin: Origin) -> None:
         self.model = model
@@ -46,7 +67,8 @@ class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result
         return self._table(self._coefficient_columns())
 
     @property
-    def statistics(self) -> Statistics:
+    def statistics(self) -> Any:
+        """Those of the whole model, each as an attribute, such as `aic`."""
         return statistics(self.model)
 
     @property
@@ -95,10 +117,12 @@ class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result
         covariance = model.covariance
         return {
             "formula": self.formula,
-            "options": model.options,
+            "estimator": model.estimator.name,
+            "options": {**plain(model.options), **plain(model.estimator)},
             "coefficients": records(self._coefficient_columns()),
             "statistics": self.statistics,
-            "residuals": self.residual_statistics,
+            **({"residuals": self.residual_statistics} if model.estimate.has_normal_errors else {}),
+            **further_content(model),
             "covariance": {k: getattr(covariance, k) for k in ("kind", "df", "lags", "clusters")},
             "rows": {
                 k: getattr(tally, k)
@@ -111,16 +135,28 @@ class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result
 
         return summary_document(self.model, self.notes)
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            ours = _OTHER_NAMES.get(name)
+            if ours is None:
+                raise AttributeError(f"'Fit' object has no attribute {name!r}", name=name, obj=self)
+            raise AttributeError(str(Text("fitting.called_here", name=name, ours=ours)))
+
     def _coefficient_columns(self) -> dict[str, Any]:
-        numbers = {
-            name: values.copy() for name, values in coefficients(self.model).columns().items()
-        }
+        numbers = {name: values.copy() for name, values in coefficient_columns(self.model).items()}
         return {"term": list(self.model.design.names), **numbers}
 
     @cached_property
     def _per_row(self) -> tuple[Indices, Vector, Vector]:
         positions, fitted, residuals = map(np.concatenate, self.model.reduce(_row_values))
         return positions, fitted, residuals
+
+
+@overridable("reports")
+def further_content(model: Model) -> Mapping[str, Any]:
+    """What a fit's JSON holds for its kind of model alone."""
+    return {}
 
 
 def _row_values(rows: FittedRows) -> tuple[list[Any], ...]:

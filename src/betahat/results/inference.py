@@ -1,7 +1,7 @@
 """A fit's tests and tables. Each imports what it needs, as a plain fit uses none of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +20,7 @@ Names = str | Sequence[str] | None
 
 
 class HypothesisTest(TableResult):
-    """The joint F test, and a row for each restriction."""
+    """The joint test, and a row for each restriction. With z tests it has `chi_square` for F."""
 
     f_value: float
     df: int
@@ -37,18 +37,19 @@ class AdjustedTable(TableResult):
 
 class InferenceMethods(HasModel):
     def anova(self, type: int | str = 2) -> TableResult:
-        """A test of each term, with sums of squares of type 1, 2 or 3."""
-        from betahat.inference.anova import AnovaRow, anova, anova_notes, anova_type
+        """A test of each term, of type 1, 2 or 3."""
+        from betahat.inference.anova import anova, anova_notes, anova_type
         from betahat.results.reports.inference import anova_table, document
 
         model, number = self.model, anova_type(type)
         rows = anova(model, number)
         notes = self._with_notes(anova_notes(model, rows))
-        columns = {f.name: np.array([getattr(r, f.name) for r in rows]) for f in fields(AnovaRow)}
+        keys = rows[0].listed() if rows else ()
+        columns = {key: np.array([row[key] for row in rows]) for key in keys}
         return TableResult(
             self,
             "anova",
-            {**columns, "term": [row.term for row in rows]},
+            {"term": [row.term for row in rows], **columns},
             lambda: document(model, [anova_table(model, rows, number)], notes),
             notes=notes,
             origin=self._asked("anova", type=None if number == 2 else number),
@@ -66,7 +67,7 @@ class InferenceMethods(HasModel):
         model, text = self.model, ", ".join(str(part).strip() for part in parts)
         found = restrictions(model, text)
         notes = self._with_notes(found.notes)
-        joint = {**vars(found.joint), "p_value": found.joint.p_value}
+        joint = found.joint.content()
         result = HypothesisTest(
             self,
             "restrictions",
@@ -81,17 +82,15 @@ class InferenceMethods(HasModel):
 
     def effect_sizes(self) -> TableResult:
         """Each coefficient's standardized beta, correlations with the response, and tolerance."""
-        from betahat.inference.effect_sizes import effect_sizes
         from betahat.results.reports.inference import document, effect_size_table
 
         model, notes = self.model, self._with_notes([])
-        sizes, first = effect_sizes(model), int(model.formula.intercept)
-        columns = {"term": list(model.design.names), **vars(sizes)}
+        columns, table = effect_size_table(model)
         return TableResult(
             self,
             "effect_sizes",
-            {name: values[first:] for name, values in columns.items()},
-            lambda: document(model, [effect_size_table(model, sizes)], notes),
+            columns,
+            lambda: document(model, [table], notes),
             notes=notes,
             origin=self._asked("effect-sizes"),
         )

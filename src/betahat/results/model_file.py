@@ -1,7 +1,8 @@
 """A model to and from plain values. None of its training rows is among them."""
 
+import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,19 +15,18 @@ from betahat.design.recipe import Recipe, check_kinds
 from betahat.design.screening import Tally
 from betahat.errors import ModelFileError, Note
 from betahat.formula import Formula, Term, read_condition, read_formula
-from betahat.inference.residuals import ResidualStatistics, residual_statistics, smearing
-from betahat.messages import LANGUAGES, Spoken, Text
+from betahat.messages import Spoken, Text
 from betahat.model.covariance import Covariance
+from betahat.model.estimator import Estimator
 from betahat.model.model import Model
 from betahat.model.prediction import ranges
+from betahat.model.residuals import ResidualStatistics, residual_statistics, smearing
 from betahat.model.strict_json import plain
-from betahat.numerics.arrays import Matrix
-from betahat.numerics.solution import Solution
 from betahat.numerics.summaries import Range
-from betahat.numerics.triangle import Triangle
 from betahat.output import PathLike
 from betahat.results import envelope
 from betahat.results.checks.findings import findings
+from betahat.results.model_migration import from_version_1
 from betahat.results.origin import Origin
 
 _COUNTS = ("read", "filtered", "dropped", "weightless", "used", "weight", "log_weight")
@@ -61,18 +61,18 @@ _REMEMBERED = (
 
 def without_rows(model: Model) -> Model:
     """The model as it would be loaded from its file."""
-    known = {kept.statistic.__name__: kept.statistic(model) for kept in _REMEMBERED}
-    return replace(model, rows=None, known=known)
+    statistics = [*(kept.statistic for kept in _REMEMBERED), *model.estimate.remembered()]
+    return replace(model, rows=None, stored={each.__name__: each(model) for each in statistics})
 
 
 def save(model: Model, origin: Origin, path: PathLike) -> None:
-    recipe, learned, solution = model.design.recipe, model.design.learned, model.solution
-    covariance, tally = model.covariance, model.tally
+    recipe, learned, estimate = model.design.recipe, model.design.learned, model.estimate
     content = {
         "formula": model.formula.text,
         "expanded_formula": model.formula.expanded,
         "labels": {v.code: v.label for v in model.formula.variables},
         "options": recipe.options,
+        "estimator": {"name": model.estimator.name, "options": model.estimator},
         "columns": list(recipe.columns.values()),
         "complete": recipe.complete,
         "fills": learned.fills,
@@ -80,51 +80,55 @@ def save(model: Model, origin: Origin, path: PathLike) -> None:
         "levels": {code: list(counts.items()) for code, counts in learned.levels.items()},
         "scales": learned.scales,
         "terms": model.design.names,
-        "estimates": solution.estimates,
-        "centered": solution.centered,
-        "shift": solution.triangle.shift,
-        "rss": solution.rss,
-        "rows": {name: getattr(tally, name) for name in (*_COUNTS, "gaps", "imputed")},
+        "rows": {name: getattr(model.tally, name) for name in (*_COUNTS, "gaps", "imputed")},
         "notes": [_stored(note) for note in model.notes],
         **{kept.key: kept.stored(kept.statistic(model)) for kept in _REMEMBERED},
+        "remembered": {each.__name__: each(model) for each in estimate.remembered()},
         "origin": {name: value for name, value in vars(origin).items() if name != "paths"},
-        "covariance": covariance,
+        "covariance": model.covariance,
+        "estimate": estimate.state(),
     }
-    triangle = [row[i:].tolist() for i, row in enumerate(solution.triangle.r)]
-    envelope.write({**plain(content), "triangle": triangle}, path)
+    envelope.write(plain(content), path)
 
 
-def load(path: PathLike) -> tuple[Model, Origin]:
-    content = envelope.read(path)
+def load(path: PathLike, estimators: Sequence[type[Estimator]]) -> tuple[Model, Origin]:
+    version, content = envelope.read(path)
     try:
-        origin = content["origin"]
-        return _model(content), Origin(**{**origin, "formulas": tuple(origin["formulas"])})
+        if version == 1:
+            content = from_version_1(content)
+        origin, name = content["origin"], content["estimator"]["name"]
+        known = {each.name: each for each in estimators}
+        if name in known:
+            model = _model(content, known[name](**content["estimator"]["options"]))
+            return model, Origin(**{**origin, "formulas": tuple(origin["formulas"])})
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise ModelFileError(Text("storage.damaged", path=str(path))) from error
+    raise ModelFileError(Text("storage.unknown_estimator", path=str(path), name=name))
 
 
-def _model(content: dict[str, Any]) -> Model:
-    design, counts, covariance = _design(content), content["rows"], content["covariance"]
+def _model(content: dict[str, Any], estimator: Estimator) -> Model:
+    design, counts, covariance = _design(content, estimator), content["rows"], content["covariance"]
     tally = Tally(
         **{name: counts[name] for name in _COUNTS},
         gaps=Counter(counts["gaps"]),
         imputed=Counter(counts["imputed"]),
     )
     matrices = {k: np.array(covariance[k], dtype=float) for k in ("meat", "blind") if covariance[k]}
-    known = {kept.statistic.__name__: kept.restored(content[kept.key]) for kept in _REMEMBERED}
+    df = math.inf if covariance["df"] is None else covariance["df"]
+    stored = {kept.statistic.__name__: kept.restored(content[kept.key]) for kept in _REMEMBERED}
     return Model(
         design,
-        _solution(content, design, tally.used),
-        Covariance(**{**covariance, **matrices}),
+        estimator.restore(content["estimate"], design, tally.used),
+        Covariance(**{**covariance, **matrices, "df": df}),
         tally,
         tuple(map(_note, content["notes"])),
         content["origin"]["data_name"],
         None,
-        known,
+        stored | content["remembered"],
     )
 
 
-def _design(content: dict[str, Any]) -> Design:
+def _design(content: dict[str, Any], estimator: Estimator) -> Design:
     columns = {
         c["name"]: Column(c["name"], Kind(c["kind"]), tuple(c["order"]), c["single_precision"])
         for c in content["columns"]
@@ -132,7 +136,7 @@ def _design(content: dict[str, Any]) -> Design:
     options = Options(**content["options"])
     condition = None if options.where is None else read_condition(options.where, tuple(columns))[0]
     formula = _formula(content, tuple(columns))
-    recipe = Recipe(formula, options, columns, condition, tuple(content["complete"]))
+    recipe = Recipe(formula, options, estimator, columns, condition, tuple(content["complete"]))
     check_kinds(recipe)
     levels = {code: dict(counts) for code, counts in content["levels"].items()}
     design = Design(
@@ -152,23 +156,8 @@ def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:
     return replace(formula, text=content["formula"], terms=terms)
 
 
-def _solution(content: dict[str, Any], design: Design, nobs: int) -> Solution:
-    def vector(key: str) -> Matrix:
-        return np.array(content[key], dtype=float)
-
-    r = np.zeros((design.width + 1, design.width + 1), order="F")
-    for i, row in zip(range(len(r)), content["triangle"], strict=True):
-        r[i, i:] = row
-    estimates = vector("estimates")
-    solution = Solution.of(
-        Triangle(r, vector("shift"), nobs), ~np.isnan(estimates), design.alias_tolerance
-    )
-    return replace(solution, estimates=estimates, centered=vector("centered"), rss=content["rss"])
-
-
 def _stored(note: Note) -> dict[str, Any]:
-    message = {language: note.text.render(language) for language in LANGUAGES}
-    return {"code": note.code, "message": message, "about": note.about}
+    return {"code": note.code, "message": note.text.stored(), "about": note.about}
 
 
 def _note(stored: dict[str, Any]) -> Note:

@@ -22,8 +22,6 @@ from betahat.tables.typeset import Typesetter, plain
 
 Json = dict[str, Any]
 
-_HEADLINE = ("r_squared", "adj_r_squared", "sigma", "aic", "nobs")
-
 
 def view(document: Document, language: Language) -> list[Json]:
     """Each block as `{key, html}`, or as `{figure}`."""
@@ -85,19 +83,18 @@ def tiles(facts: Sequence[Fact], language: Language) -> list[Json]:
 
 def fit_view(fit: Fit, language: Language) -> Json:
     model = fit.model
-    statistics = summary.fit_facts(model)
-    by_key = {fact.key: fact for fact in statistics.facts}
+    headline = [key for key, each in fit.statistics.listed().items() if each.headline]
+    facts = summary.fit_facts(model).facts
     blocks: list[tables.Block] = [
         replace(summary.coefficient_table(model), footnotes=_references(model)),
-        statistics,
-        summary.residual_facts(model),
+        *summary.result_blocks(model, False)[1:],
         replace(summary.specification(model), title=Text("web.specification")),
         Heading(Text("web.in_words")),
         *results_paragraphs(model, Labels(), selected=is_selected(model)),
     ]
     return {
         "view": view(Document(None, blocks), language),
-        "headline": tiles([by_key[key] for key in _HEADLINE], language),
+        "headline": tiles([fact for fact in facts if fact.key in headline], language),
         "placed_notes": [_placed(note, model, language) for note in fit.notes],
         "terms": [term.label for term in model.formula.terms],
         "variables": _variables(model),

@@ -18,8 +18,7 @@ from betahat.design.frame import Frame
 from betahat.design.recipe import Recipe
 from betahat.errors import DataError, Note
 from betahat.formula import Formula, Name
-from betahat.inference.estimates import FTest
-from betahat.inference.statistics import statistics
+from betahat.inference.estimates import FTest, statistics
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
@@ -74,7 +73,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
             difference = board.difference(i - 1, i) if (i - 1, i) in pairs else None
         change = _r_squared_change(models[i - 1], model) if i else math.nan
         test = change_test(models[i - 1], model) if i else None
-        criteria = own.aic + shift, own.bic + shift
+        criteria = own["aic"] + shift, own["bic"] + shift
         entries.append(Entry(model, *criteria, change, test, errors, difference))
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
@@ -123,7 +122,7 @@ def _r_squared_change(before: Model, after: Model) -> float:
     first, second = before.formula, after.formula
     if (first.response, first.intercept) != (second.response, second.intercept):
         return math.nan
-    return statistics(after).r_squared - statistics(before).r_squared
+    return float(statistics(after)["r_squared"] - statistics(before)["r_squared"])
 
 
 def _log_jacobian(model: Model) -> float:

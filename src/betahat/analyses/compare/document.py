@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from betahat.analyses.compare.comparison import ModelComparison
 from betahat.analyses.validate.document import scheme_fact, score_column
-from betahat.inference.statistics import statistics
+from betahat.inference.estimates import statistics
 from betahat.messages import Text
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.side_by_side import side_by_side
@@ -53,7 +53,7 @@ def _model_column() -> Column:
 def _changes_table(comparison: ModelComparison) -> Table:
     rows = []
     for number, entry in enumerate(comparison.entries, 1):
-        cells: list[Cell] = [f"({number})", ratio(statistics(entry.model).r_squared)]
+        cells: list[Cell] = [f"({number})", ratio(statistics(entry.model)["r_squared"])]
         cells += [statistic(entry.aic), statistic(entry.bic)]
         cells.append(ratio(entry.r_squared_change) if number > 1 else None)
         if (test := entry.test) is None:

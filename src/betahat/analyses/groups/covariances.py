@@ -12,7 +12,8 @@ from betahat.analyses.groups.keys import Grouping, Key, combine, number_cells
 from betahat.analyses.groups.rows import GroupDesign, GroupedRows, reduce_groups
 from betahat.analyses.groups.stacks import GroupMoments, stacks
 from betahat.analyses.groups.sums import GroupSums, Sums, index_of, look_up
-from betahat.model.sandwich import LEVERAGE_POWERS, inflated, small_sample_factor
+from betahat.model.estimate import small_sample_factor
+from betahat.model.sandwich import LEVERAGE_POWERS, inflated
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.projection import LEVERAGE_SLACK
 from betahat.passes.rows import Rows

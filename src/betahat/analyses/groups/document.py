@@ -6,13 +6,13 @@ import numpy as np
 
 from betahat.analyses.groups.findings import GroupFits
 from betahat.design.options import Options
+from betahat.estimators.ols.statistics import LeastSquaresStatistics
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices
 from betahat.results.reports.summary import (
-    FIT_FORMATS,
-    coefficient_columns,
     estimate_cells,
     explained_column,
+    headings,
     specification_of,
 )
 from betahat.tables import (
@@ -23,6 +23,7 @@ from betahat.tables import (
     Fact,
     Facts,
     Notes,
+    Number,
     Paragraph,
     Row,
     Table,
@@ -89,11 +90,17 @@ def _coefficients(fits: GroupFits, shown: Indices) -> Table:
     table = fits.coefficients
     groups = table.groups[: np.searchsorted(table.groups, shown[-1], side="right")].tolist()
     rows = []
-    for at, (group, cells) in enumerate(zip(groups, estimate_cells(table.estimates), strict=False)):
+    for at, (group, cells) in enumerate(
+        zip(groups, estimate_cells(table.estimates.columns()), strict=False)
+    ):
         name, begins = table.names[table.terms[at]], at > 0 and group != groups[at - 1]
         row = [*_labels(fits, group), name, *cells.values()]
         rows.append(Row(row, coefficient=name, rule=begins))
-    columns = [*_group_columns(fits), *coefficient_columns(fits.rows.recipe.options.level)]
+    columns = [
+        *_group_columns(fits),
+        Column(Text("summary.term"), key="term"),
+        *headings(table.estimates.columns(), fits.rows.recipe.options.level),
+    ]
     return Table(columns, rows, title=Text("summary.coefficients"), key="coefficients")
 
 
@@ -101,7 +108,12 @@ def _statistics(fits: GroupFits, shown: Indices) -> Table:
     rows = [
         [
             *_labels(fits, group),
-            *(FIT_FORMATS[key](float(fits.statistics[key][group])) for key in _STATISTICS),
+            *(
+                Number(
+                    float(fits.statistics[key][group]), LeastSquaresStatistics().listed()[key].kind
+                )
+                for key in _STATISTICS
+            ),
         ]
         for group in shown.tolist()
     ]

@@ -11,9 +11,10 @@ from betahat.analyses.groups.covariances import Covariances
 from betahat.analyses.groups.keys import Grouping
 from betahat.analyses.groups.survey import Survey
 from betahat.errors import Note
+from betahat.estimators.ols.statistics import LeastSquaresStatistics, fit_measures
 from betahat.inference.estimates import Estimates
-from betahat.inference.statistics import Statistics, fit_measures
 from betahat.lazy import cached_property
+from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 from betahat.numerics.triangle import column_lengths
 from betahat.passes.rows import Rows
@@ -91,7 +92,10 @@ class GroupFits:
     @cached_property
     def statistics(self) -> dict[str, Vector]:
         """The fields of `Statistics`, for every group. One without a fit has `nobs` alone."""
-        table = {field.name: np.full(len(self.survey.keys), np.nan) for field in fields(Statistics)}
+        table = {
+            field.name: np.full(len(self.survey.keys), np.nan)
+            for field in fields(LeastSquaresStatistics)
+        }
         table["nobs"][:] = self.survey.used
         if self.together:
             constant = int(self.rows.recipe.formula.intercept)

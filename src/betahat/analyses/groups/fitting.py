@@ -15,8 +15,7 @@ from betahat.analyses.groups.notes import Findings
 from betahat.analyses.groups.survey import Survey, survey_groups
 from betahat.design.design import Design, Learned
 from betahat.errors import BetahatError, DataError, Note
-from betahat.inference.estimates import coefficients
-from betahat.inference.statistics import statistics
+from betahat.inference.estimates import coefficients, statistics
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model

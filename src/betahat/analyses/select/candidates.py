@@ -7,7 +7,6 @@ import numpy as np
 
 from betahat.analyses.select.coding import CandidateDesign, Terms
 from betahat.lazy import cached_property
-from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import Triangle, column_lengths, invert
@@ -87,9 +86,7 @@ class Candidates:
     @cached_property
     def full(self) -> Solution:
         alias_tolerance = self.design.alias_tolerance
-        return Solution.of(
-            self.triangle, independent_columns(self.triangle, alias_tolerance), alias_tolerance
-        )
+        return Solution.of(self.triangle, alias_tolerance)
 
     @cached_property
     def floor(self) -> float:

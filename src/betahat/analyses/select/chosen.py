@@ -12,11 +12,13 @@ from betahat.analyses.select.coding import CandidateDesign, Terms
 from betahat.design.design import Design, Learned
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note
+from betahat.estimators.ols.estimate import LeastSquaresEstimate
 from betahat.messages import Text
-from betahat.model.fitting import fit_moments, gather, require_squares_in_range
+from betahat.model.fitting import model_of
 from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.notes import require_rows
+from betahat.model.solving import gather, require_squares_in_range
 from betahat.numerics.moments import Moments
 from betahat.numerics.triangle import decompose
 from betahat.passes.rows import Rows
@@ -68,7 +70,9 @@ class Pool:
             moments = gather(rows, design)[0]
         else:
             moments = Moments(self.moments.gram[np.ix_(at, at)], self.moments.shift[at], tally.used)
-        model = fit_moments(rows, design, moments, tally, self.notes)
+        model = model_of(
+            rows, design, LeastSquaresEstimate.of(rows, design, moments, tally), tally, self.notes
+        )
         return replace(model, notes=(*model.notes, selected_note()))
 
     def doubts(self, model: Model) -> list[Note]:

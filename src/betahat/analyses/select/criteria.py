@@ -8,7 +8,7 @@ import numpy as np
 from betahat.analyses.select.candidates import Candidates
 from betahat.analyses.select.position import Position
 from betahat.errors import DataError
-from betahat.inference.statistics import log_likelihood
+from betahat.estimators.ols.statistics import log_likelihood
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Vector

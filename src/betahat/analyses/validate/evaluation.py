@@ -22,10 +22,10 @@ from betahat.analyses.validate.scoring import Scoreboard, score
 from betahat.analyses.validate.splits import Splits, repeated_plans, used_rows
 from betahat.design.frame import Frame
 from betahat.errors import DataError, Note
-from betahat.inference.residuals import smearing
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
+from betahat.model.residuals import smearing
 from betahat.model.scale import response_scale
 from betahat.passes.rows import Rows
 

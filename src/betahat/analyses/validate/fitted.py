@@ -10,10 +10,10 @@ import numpy as np
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.levels import count_codes
+from betahat.estimators.ols.estimate import LeastSquaresEstimate
 from betahat.formula import Variable
-from betahat.inference.estimates import critical_value, fitted_variances
 from betahat.lazy import cached_property
-from betahat.model.covariance import Covariance
+from betahat.model.covariance import Covariance, critical_value
 from betahat.model.notes import level_name
 from betahat.model.scale import response_scale
 from betahat.numerics.aliasing import independent_columns
@@ -103,7 +103,7 @@ class Fitted:
         own = Triangle(triangulate(triangle.r[:, wanted]), triangle.shift[wanted], triangle.nobs)
         kept = columns.copy()
         kept[columns] = independent_columns(own, alias_tolerance[columns])
-        solution = Solution.of(triangle, kept, alias_tolerance)
+        solution = Solution.of(triangle, alias_tolerance, kept)
         return type(self)(self.design, solution, self.mean, self.counts, columns)
 
     def values(self, matrix: BlockMatrix) -> Vector:
@@ -167,7 +167,7 @@ class Fitted:
         return [self.design.names[j] for j in absent[aliased]], vectors[aliased], bounds[aliased]
 
     def _margin(self, matrix: BlockMatrix, covariance: Covariance) -> Vector:
-        variances = fitted_variances(matrix, self.solution, covariance)
+        variances = covariance.row_variances(LeastSquaresEstimate(self.solution), matrix)
         variances += self.solution.variance / (1.0 if matrix.weights is None else matrix.weights)
         level = self.design.recipe.options.level
         margin: Vector = critical_value(covariance.df, level) * np.sqrt(variances)

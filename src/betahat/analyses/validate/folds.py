@@ -14,6 +14,7 @@ from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import BetahatError
+from betahat.estimators.ols.estimate import LeastSquaresEstimate
 from betahat.formula import Call, Expression
 from betahat.formula.functions import LEARNED
 from betahat.messages import Text
@@ -21,7 +22,6 @@ from betahat.model.covariance import Covariance
 from betahat.model.learning import learn
 from betahat.model.sandwich import estimate_covariance
 from betahat.model.scale import ResponseScale, response_scale
-from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import Indices, Mask, Vector
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution
@@ -151,9 +151,7 @@ def solve_plainly(moments: Moments, alias_tolerance: Vector, visit: Visit) -> So
     """Coefficients are not refined: a stable triangle predicts as well as they can be applied."""
     with steady_blas(len(alias_tolerance)):
         triangle = decompose(moments, visit)
-        return Solution.of(
-            triangle, independent_columns(triangle, alias_tolerance), alias_tolerance
-        )
+        return Solution.of(triangle, alias_tolerance)
 
 
 def with_covariance(rows: Rows, splits: Splits, split: int, fitted: Fitted) -> Fitted:
@@ -164,7 +162,9 @@ def with_covariance(rows: Rows, splits: Splits, split: int, fitted: Fitted) -> F
     if kind == "classical":
         return replace(fitted, covariance=Covariance(kind, solution.df_resid))
     training = rows.within(splits.training(split)).filled(design.learned.fills)
-    covariance = estimate_covariance(training, design, solution, kind, options.lags)
+    covariance = estimate_covariance(
+        training, design, LeastSquaresEstimate(solution), kind, options.lags
+    )
     return replace(fitted, covariance=covariance)
 
 

@@ -12,8 +12,8 @@ from betahat import progress
 from betahat.analyses.validate.fitted import Causes, DesignRows, Fitted, Forecast
 from betahat.analyses.validate.folds import refit
 from betahat.design.frame import Frame
-from betahat.inference.estimates import critical_value
 from betahat.messages import Text
+from betahat.model.covariance import critical_value
 from betahat.model.scale import ResponseScale, response_scale
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.projection import row_variances

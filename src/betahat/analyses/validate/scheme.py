@@ -1,12 +1,12 @@
 """The choice of how rows are held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 from betahat.data.blocks import Kind, Source
-from betahat.design.options import Options
-from betahat.design.recipe import Recipe, bind
+from betahat.design.recipe import Recipe
 from betahat.errors import OptionError
 from betahat.formula import find_column
 from betahat.messages import Mention, Text
@@ -68,11 +68,11 @@ class Scheme(OptionGroup):
         role: dict[str, Any] = {self.name: find_column(self.column, source.names)[0]}
         return replace(self, **role)
 
-    def bind(self, formula: str, source: Source, options: Options) -> Recipe:
+    def bind(self, formula: str, source: Source, bind: Callable[..., Recipe]) -> Recipe:
         """The formula's recipe, which also reads the group or time and needs it in every row."""
         if self.column is None:
-            return bind(formula, source, options)
-        recipe = bind(formula, source, options, [self.column])
+            return bind(formula)
+        recipe = bind(formula, [self.column])
         if self.time is None:
             return recipe
         column = source.column(self.time)

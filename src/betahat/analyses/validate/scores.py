@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import norm
 
 from betahat.analyses.validate.fitted import Causes, Forecast
-from betahat.inference.estimates import critical_value
+from betahat.model.covariance import critical_value
 from betahat.numerics.arrays import Vector
 from betahat.passes.states import merge
 

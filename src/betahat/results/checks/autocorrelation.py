@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from betahat.inference.residuals import residual_statistics
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
+from betahat.model.residuals import residual_statistics
 from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import Tile
 from betahat.numerics.projection import stays_sparse

@@ -8,10 +8,10 @@ import numpy as np
 from betahat.data.blocks import Kind
 from betahat.errors import Note
 from betahat.formula import Name
-from betahat.inference.residuals import ResidualSums, residual_statistics, residual_sums
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
+from betahat.model.residuals import ResidualSums, residual_statistics, residual_sums
 from betahat.numerics.summaries import Range
 from betahat.passes.threads import steady_blas
 from betahat.results.checks.autocorrelation import Neighbours, check_autocorrelation

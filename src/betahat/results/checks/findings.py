@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 from betahat.errors import DataError, Note
-from betahat.inference.residuals import ResidualSums, residual_sums
 from betahat.messages import Text, some
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
+from betahat.model.residuals import ResidualSums, residual_sums
 from betahat.passes.threads import steady_blas
 from betahat.results.checks.check import has_robust_errors
 from betahat.results.checks.collinearity import check_collinearity

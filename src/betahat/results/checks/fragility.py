@@ -7,7 +7,7 @@ import numpy as np
 from betahat.errors import BetahatError
 from betahat.inference.estimates import coefficients
 from betahat.messages import Text, some
-from betahat.model.fitting import fit_moments, gather
+from betahat.model.fitting import model_of
 from betahat.model.model import Model
 from betahat.results.checks.check import Check, Remedy, has_robust_errors, row_names
 from betahat.results.checks.influence import MATERIAL, Removal
@@ -54,7 +54,7 @@ def _without_rows(model: Model, removal: Removal) -> list[Change]:
     subset[removal.positions] = False
     rows = model.training_rows.within(subset)
     try:
-        refit = fit_moments(rows, model.design, *gather(rows, model.design))
+        refit = model_of(rows, model.design, *model.estimator.fit(rows, model.design))
     except BetahatError:
         # What is left supports no such fit, as with a single cluster: there is nothing to compare.
         return []

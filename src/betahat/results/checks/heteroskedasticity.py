@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
-from betahat.numerics.aliasing import DOUBLE_TOLERANCE, independent_columns
+from betahat.numerics.aliasing import DOUBLE_TOLERANCE
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
@@ -62,9 +62,7 @@ def _regression(model: Model, sums: Vector | Moments) -> tuple[Matrix, Vector]:
     triangle = decompose(sums, lambda work: model.reduce(partial(_on_auxiliary, work)))
     added = int(not model.formula.intercept)
     alias_tolerance = np.append([DOUBLE_TOLERANCE] * added, model.design.alias_tolerance)
-    solution = Solution.of(
-        triangle, independent_columns(triangle, alias_tolerance), alias_tolerance
-    )
+    solution = Solution.of(triangle, alias_tolerance)
     return solution.root[added:], solution.effects
 
 

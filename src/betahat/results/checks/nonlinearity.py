@@ -11,6 +11,7 @@ from scipy.special import fdtrc
 from betahat.data.blocks import Kind
 from betahat.design.design import Design
 from betahat.design.frame import Frame
+from betahat.estimators.ols.estimate import LeastSquaresEstimate
 from betahat.formula import Call, Variable
 from betahat.formula.functions import BASES
 from betahat.messages import Text, some
@@ -149,7 +150,7 @@ class _Scores(Design):
 
     def augmented(self, frame: Frame) -> BlockMatrix:
         rows, additions, chosen = (
-            FittedRows(self, self.solution, frame),
+            FittedRows(self, LeastSquaresEstimate(self.solution), frame),
             self.additions,
             self.chosen,
         )
@@ -170,9 +171,11 @@ def _robust_p_values(model: Model, additions: _Additions, tests: list[Indices]) 
     design = _Scores(model.design.recipe, model.design.learned, solution, additions, chosen)
     # With the identity for a triangle every coefficient is zero, as the hypothesis has it.
     unit = Triangle(np.eye(len(chosen) + 1), np.zeros(len(chosen) + 1), solution.nobs)
-    null = Solution.of(unit, np.ones(len(chosen), dtype=bool), np.zeros(len(chosen)))
+    null = Solution.of(unit, np.zeros(len(chosen)))
     kind = "HC0" if model.covariance.kind.startswith("HC") else model.covariance.kind
-    covariance = estimate_covariance(model.training_rows, design, null, kind, model.covariance.lags)
+    covariance = estimate_covariance(
+        model.training_rows, design, LeastSquaresEstimate(null), kind, model.covariance.lags
+    )
     assert covariance.meat is not None
     meat, p_values = covariance.meat * (solution.nobs / solution.df_resid), []
     for test in tests:

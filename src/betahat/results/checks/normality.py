@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from betahat.inference.residuals import residual_statistics
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
+from betahat.model.residuals import residual_statistics
 from betahat.numerics.arrays import Vector
 from betahat.results.checks.check import ALARM_LEVEL, Check, Remedy
 

@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtr, chdtrc
 
-from betahat.inference.estimates import Estimates, coefficients, critical_value
+from betahat.inference.estimates import Estimates, coefficients
+from betahat.model.covariance import critical_value
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Vector

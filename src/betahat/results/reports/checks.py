@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from betahat.errors import Note
-from betahat.inference.anova import AnovaRow, anova, anova_notes
+from betahat.inference.anova import TermRow, anova, anova_notes
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.checks.check import Check
@@ -33,7 +33,7 @@ _MOST_FRAGILE, _MOST_ROWS = 40, 5
 
 
 def checks_document(
-    model: Model, terms: Sequence[AnovaRow], type: int, notes: Sequence[Note], output: str | None
+    model: Model, terms: Sequence[TermRow], type: int, notes: Sequence[Note], output: str | None
 ) -> Document:
     blocks = [_verdicts(model), warnings_list(model), *_formulas(model)]
     blocks += [*_details(model, terms, type), Notes(notes)]
@@ -109,7 +109,7 @@ def _formulas(model: Model) -> list[Block]:
     return [Paragraph(Text("checks.formulas")), Code("\n".join(formulas))] if formulas else []
 
 
-def _details(model: Model, terms: Sequence[AnovaRow], type: int) -> Iterator[Block]:
+def _details(model: Model, terms: Sequence[TermRow], type: int) -> Iterator[Block]:
     checks = checkup(model)
     # Checks that one obstacle stops say so once.
     others: dict[Text, list[str]] = {}

@@ -41,7 +41,7 @@ class _Step:
 
 
 def effect_sentences(model: Model, labels: Labels) -> Iterator[Text]:
-    reader = _Reader(model, labels)
+    reader = _TermSentences(model, labels)
     layout = [columns for columns in model.design.layout if columns.width]
     if not model.formula.terms:
         mean = estimate(float(coefficients(model).estimate[0]))
@@ -59,8 +59,11 @@ def effect_sentences(model: Model, labels: Labels) -> Iterator[Text]:
 def f_clause(test: FTest) -> Text | None:
     if math.isnan(test.f_value):
         return None
-    values = {"df": test.df, "df_resid": test.df_resid, "p": p_clause(test.p_value)}
-    return Text("narrative.f_test", F=Symbol("F"), value=statistic(test.f_value), **values)
+    values = {"df": test.df, "p": p_clause(test.p_value)}
+    if test.is_chi_square:
+        return Text("narrative.chi_square_test", value=statistic(test.chi_square), **values)
+    values |= {"F": Symbol("F"), "df_resid": round(test.df_resid, 1)}
+    return Text("narrative.f_test", value=statistic(test.f_value), **values)
 
 
 def listed(items: Sequence[Words]) -> object:
@@ -70,7 +73,7 @@ def listed(items: Sequence[Words]) -> object:
     return some(items, _MOST_LISTED)
 
 
-class _Reader:
+class _TermSentences:
     def __init__(self, model: Model, labels: Labels) -> None:
         self.model, self.labels = model, labels
         self.design, self.found = model.design, coefficients(model)
@@ -98,7 +101,9 @@ class _Reader:
         if not places:
             return
         where = self._where(columns)
-        sentences = [] if where is None else list(self._read(columns, places, where))
+        sentences = []
+        if where is not None and self.model.estimate.link.is_identity:
+            sentences = list(self._read(columns, places, where))
         yield from sentences
         if not sentences:
             name = self.labels.term(columns.term)
@@ -288,9 +293,9 @@ class _Reader:
 
     def _estimable(self, places: Sequence[int]) -> list[int]:
         """Leave out, and remember, the coefficients whose value depends on which alias was kept."""
-        if self.model.solution.kept.all():
+        if self.model.linear.kept.all():
             return list(places)
-        estimable = self.model.solution.estimable(self._unit_rows(places))
+        estimable = self.model.linear.estimable(self._unit_rows(places))
         lost = (self.design.coefficients[place] for place in np.compress(~estimable, places))
         self.inseparable += map(self.labels.coefficient, lost)
         return [place for place, known in zip(places, estimable, strict=True) if known]

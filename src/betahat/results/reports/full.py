@@ -14,7 +14,7 @@ from betahat.results.reports import summary
 from betahat.results.reports.checks import check_blocks, warnings_list
 from betahat.results.reports.look import Look
 from betahat.results.reports.narrative import results_paragraphs
-from betahat.results.reports.papers import apa_tables, is_selected, spss_tables
+from betahat.results.reports.papers import is_selected, paper_tables
 from betahat.results.reports.side_by_side import by_model, comparability, side_by_side
 from betahat.tables import (
     Block,
@@ -39,7 +39,7 @@ def fit_report(
     model: Model, notes: Sequence[Note], look: Look, search: Sequence[Block] = ()
 ) -> Document:
     """`search` tells how the terms were chosen."""
-    title = Text("summary.title", response=look.labels.variable(model.formula.response))
+    title = summary.title_of(model.design.recipe, look.labels.variable(model.formula.response))
     if look.extent == "tables" and look.style == "summary":
         return Document(
             title, [*search, *summary.summary_document(model, notes, stars=look.stars).blocks]
@@ -114,11 +114,9 @@ def _told(models: Sequence[Model], look: Look) -> Iterator[Block]:
 
 
 def _tables(model: Model, look: Look) -> Sequence[Block]:
-    if look.style != "summary":
-        tables = apa_tables if look.style == "apa" else spss_tables
-        return tables(model, look.labels, stars=look.stars)
-    coefficients = summary.coefficient_table(model, stars=look.stars)
-    return [coefficients, summary.fit_facts(model), summary.residual_facts(model)]
+    if look.style == "summary":
+        return summary.result_blocks(model, look.stars)
+    return paper_tables(model, look.labels, look.style, look.stars)
 
 
 def _pictures(model: Model, look: Look) -> list[Picture]:
@@ -131,7 +129,7 @@ def _pictures(model: Model, look: Look) -> list[Picture]:
 
 def _rows_table(model: Model) -> Iterator[Table]:
     """Where the rows went, unless all were used."""
-    tally, used = model.tally, model.solution.nobs
+    tally, used = model.tally, model.nobs
     if used == tally.read:
         return
     lost = {"filtered": tally.filtered, "dropped": tally.dropped, "weightless": tally.weightless}

@@ -1,24 +1,27 @@
 """Tests of terms and of hypotheses, and effect sizes, as tables."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from betahat.errors import Note
-from betahat.inference.anova import AnovaRow, anova_type
-from betahat.inference.effect_sizes import EffectSizes
+from betahat.inference.anova import TermRow, anova_reading, anova_type
 from betahat.inference.estimates import Estimates
 from betahat.inference.restrictions import Restrictions
 from betahat.messages import Text
+from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model
 from betahat.results.reports.summary import (
-    coefficient_row,
+    estimate_cells,
+    headings,
     kind_of_errors,
-    level_percent,
     specification,
+    statistic_facts,
+    title_of,
 )
 from betahat.tables import (
     Block,
-    Cell,
     Column,
     Document,
     Fact,
@@ -27,112 +30,70 @@ from betahat.tables import (
     Row,
     Table,
     estimate,
-    margin,
     p_value,
-    ratio,
     statistic,
     whole,
 )
 
+_JOINT = {
+    "f_value": statistic,
+    "chi_square": statistic,
+    "p_value": p_value,
+    "df": whole,
+    "df_resid": whole,
+}
+
 
 def document(model: Model, blocks: Sequence[Block], notes: Sequence[Note]) -> Document:
-    title = Text("summary.title", response=model.formula.response.label)
+    title = title_of(model.design.recipe, model.formula.response.label)
     return Document(title, [specification(model), *blocks, Notes(notes)])
 
 
-def anova_table(model: Model, rows: Sequence[AnovaRow], type: int | str = 2) -> Table:
-    number, solution = anova_type(type), model.solution
-    keys = ("sum_sq", "df", "f_value", "p_value", "partial_eta_squared")
+def anova_table(model: Model, rows: Sequence[TermRow], type: int | str = 2) -> Table:
+    title, reading = anova_reading(model, anova_type(type))
+    if model.covariance.kind != "classical":
+        kind, df = kind_of_errors(model), model.covariance.df
+        key = "inference.wald" if math.isfinite(df) else "inference.wald_chi_square"
+        reading.append(Text(key, df=whole(df), kind=kind))
     body = [
-        Row(
-            [
-                row.term,
-                estimate(row.sum_sq),
-                whole(row.df),
-                statistic(row.f_value),
-                p_value(row.p_value),
-                ratio(row.partial_eta_squared),
-            ],
-            term=row.term,
-        )
+        Row([row.term, *(fact.value for fact in statistic_facts(row))], term=row.term)
         for row in rows
     ]
-    reading = [
-        Text(f"inference.type_{number}"),
-        Text("inference.residual", sum_sq=estimate(solution.rss), df=whole(solution.df_resid)),
-    ]
-    if model.covariance.kind != "classical":
-        df = whole(model.covariance.df)
-        reading.append(Text("inference.wald", df=df, kind=kind_of_errors(model)))
-    return Table(
-        [Column(Text("summary.term"), key="term"), *map(explained, keys)],
-        body,
-        title=Text("inference.anova", type="I" * number),
-        footnotes=[reading],
-        key="anova",
-    )
+    keys = rows[0].listed() if rows else ()
+    columns = [Column(Text("summary.term"), key="term"), *map(explained, keys)]
+    return Table(columns, body, title=title, footnotes=[reading], key="anova")
 
 
 def restriction_blocks(model: Model, found: Restrictions) -> list[Block]:
-    joint = found.joint
-    cells = {
-        "f_value": statistic(joint.f_value),
-        "p_value": p_value(joint.p_value),
-        "df": whole(joint.df),
-        "df_resid": whole(joint.df_resid),
-    }
+    joint = found.joint.content()
     facts = [
-        Fact(Text(f"inference.{key}"), cell, Text(f"inference.help_{key}"), key)
-        for key, cell in cells.items()
+        Fact(Text(f"inference.{key}"), shown(joint[key]), Text(f"inference.help_{key}"), key)
+        for key, shown in _JOINT.items()
+        if key in joint
     ]
-    parts = zip(
-        found.combinations, found.values.tolist(), estimate_cells(found.estimates), strict=True
-    )
+    cells = estimate_cells(found.estimates.columns())
+    parts = zip(found.combinations, found.values.tolist(), cells, strict=True)
+    columns = estimate_columns(model, found.estimates, "estimate")
     table = Table(
-        [explained("combination"), explained("value"), *estimate_columns(model, "estimate")],
-        [[name, estimate(value), *numbers] for name, value, numbers in parts],
+        [explained("combination"), explained("value"), *columns],
+        [[name, estimate(value), *numbers.values()] for name, value, numbers in parts],
         title=Text("inference.each_restriction"),
         key="restrictions",
     )
     return [Facts(facts, title=Text("inference.joint_test"), key="test"), table]
 
 
-def effect_size_table(model: Model, sizes: EffectSizes) -> Table:
-    keys = ("correlation", "partial_correlation", "semipartial_correlation")
-    span = Text("inference.correlations")
-    columns = [
-        Column(Text("summary.term"), key="term"),
-        explained("beta"),
-        *(replace(explained(key), span=span) for key in keys),
-        explained("tolerance"),
-        explained("vif"),
-    ]
-    numbers = zip(*(values.tolist() for values in vars(sizes).values()), strict=True)
-    rows = [
-        coefficient_row(c, [c.name, *map(ratio, ratios), estimate(tolerance), statistic(vif)])
-        for c, (*ratios, tolerance, vif) in zip(model.design.coefficients, numbers, strict=True)
-        if c.term is not None
-    ]
-    reading = [Text("inference.each_column")]
-    reading += [] if model.formula.intercept else [Text("inference.about_zero")]
-    title = Text("inference.effect_sizes")
-    return Table(columns, rows, title=title, footnotes=[reading], key="effect_sizes")
+@overridable("effect_sizes")
+def effect_size_table(model: Model) -> tuple[Mapping[str, Any], Table]:
+    """Each coefficient on scales without units: the columns by their names in JSON, and a table."""
+    what, instead = Text("inference.standardized"), Text("inference.standardize_instead")
+    raise unavailable(model.design.recipe, what, instead)
 
 
-def estimate_columns(model: Model, name: str) -> list[Column]:
+def estimate_columns(model: Model, found: Estimates, name: str) -> list[Column]:
     """`name` says what the estimates are of."""
-    interval = Text("summary.interval", level=level_percent(model))
-    return [
-        replace(explained(name), key="estimate"),
-        *(Column(Text(f"summary.{key}"), key=key) for key in ("std_error", "t_value", "p_value")),
-        *(Column(Text(f"summary.{k}"), span=interval, key=k) for k in ("conf_low", "conf_high")),
-    ]
-
-
-def estimate_cells(found: Estimates) -> Iterator[list[Cell]]:
-    columns = (values.tolist() for values in found.columns().values())
-    for b, error, t, p, low, high in zip(*columns, strict=True):
-        yield [estimate(b), margin(error), statistic(t), p_value(p), margin(low), margin(high)]
+    _, *rest = headings(found.columns(), model.options.level)
+    return [replace(explained(name), key="estimate"), *(replace(c, help=None) for c in rest)]
 
 
 def explained(key: str) -> Column:

@@ -5,25 +5,29 @@ from collections.abc import Iterator
 from betahat.inference.means import Adjusted
 from betahat.messages import Text, some
 from betahat.model.model import Model
-from betahat.results.reports.inference import estimate_cells, estimate_columns, explained
+from betahat.results.reports.inference import estimate_columns, explained
+from betahat.results.reports.summary import estimate_cells
 from betahat.tables import Block, Cell, Column, Row, Table, estimate, whole
 
-_TEST = ("t_value", "p_value")
+_TEST = ("t_value", "z_value", "p_value")
 
 
 def adjusted_blocks(model: Model, kind: str, found: Adjusted) -> list[Block]:
     """`kind` is `means` or `slopes`."""
     predictors = {**found.compared, **found.groups}
-    columns = estimate_columns(model, kind.removesuffix("s"))
+    columns = estimate_columns(model, found.estimates, kind.removesuffix("s"))
     # Whether a mean is zero is seldom a question.
-    shown = [i for i, c in enumerate(columns) if kind == "slopes" or c.key not in _TEST]
+    shown = [c for c in columns if kind == "slopes" or c.key not in _TEST]
     rows = [
-        [*(_cell(values[row]) for values in predictors.values()), *(cells[i] for i in shown)]
-        for row, cells in enumerate(estimate_cells(found.estimates))
+        [
+            *(_cell(values[row]) for values in predictors.values()),
+            *(cells[str(c.key)] for c in shown),
+        ]
+        for row, cells in enumerate(estimate_cells(found.estimates.columns()))
     ]
     response, reading = model.formula.response.label, list(_conditions(found))
     table = Table(
-        [*map(Column, predictors), *(columns[i] for i in shown)],
+        [*map(Column, predictors), *shown],
         rows,
         title=Text(f"inference.{kind}_title", response=response, term=found.subject),
         footnotes=[reading] if reading else [],
@@ -35,13 +39,15 @@ def adjusted_blocks(model: Model, kind: str, found: Adjusted) -> list[Block]:
 def _pair_table(model: Model, found: Adjusted) -> Table:
     pairs, rows, last = found.pairs, [], None
     sides = zip(found.names(pairs.first), found.names(pairs.second), strict=True)
-    numbers = estimate_cells(pairs.estimates)
+    numbers = estimate_cells(pairs.estimates.columns())
     for row, (first, second), cells in zip(pairs.first.tolist(), sides, numbers, strict=True):
         group = [_cell(values[row]) for values in found.groups.values()]
-        rows.append(Row([*group, f"{first} - {second}", *cells], rule=last not in (None, group)))
+        name = f"{first} - {second}"
+        rows.append(Row([*group, name, *cells.values()], rule=last not in (None, group)))
         last = group
+    columns = estimate_columns(model, pairs.estimates, "difference")
     return Table(
-        [*map(Column, found.groups), explained("pair"), *estimate_columns(model, "difference")],
+        [*map(Column, found.groups), explained("pair"), *columns],
         rows,
         title=Text("inference.pairs"),
         footnotes=[Text("inference.holm_within" if found.groups else "inference.holm")],

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from betahat.inference.estimates import FTest
-from betahat.inference.statistics import statistics
+from betahat.inference.estimates import FTest, overall_test
 from betahat.messages import Text
+from betahat.model.estimator import overridable
 from betahat.model.model import Model
 from betahat.results.reports.effect_sentences import effect_sentences, f_clause, listed
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import kind_of_errors
-from betahat.tables import Paragraph, Symbol, percent, ratio
+from betahat.tables import Paragraph
 
 
 def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) -> list[Paragraph]:
@@ -31,10 +31,11 @@ def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) 
 
 def _method(model: Model, labels: Labels) -> Iterator[Text]:
     formula, options, tally = model.formula, model.options, model.tally
-    values = {"response": labels.variable(formula.response), "used": model.solution.nobs}
+    values = {"response": labels.variable(formula.response), "used": model.nobs}
     if formula.terms:
         terms = listed([labels.term(term) for term in formula.terms])
-        yield Text("narrative.model", terms=terms, **values)
+        kind = model.estimator.kind(model.design.recipe)
+        yield Text("narrative.model", kind=kind, terms=terms, **values)
     else:
         yield Text("narrative.mean_only", **values)
     if tally.filtered:
@@ -50,24 +51,24 @@ def _method(model: Model, labels: Labels) -> Iterator[Text]:
 
 
 def _overall(model: Model, labels: Labels) -> Iterator[Text]:
-    found = statistics(model)
-    if not found.df_model:
+    if model.linear.rank == model.formula.intercept:
         return
-    if not model.solution.rss:
+    if model.estimate.is_perfect:
         yield Text("narrative.perfect")
-        return
-    yield Text(
-        "narrative.explained" if model.formula.intercept else "narrative.explained_from_zero",
-        response=labels.variable(model.formula.response),
-        share=percent(found.r_squared),
-        R=Symbol("R"),
-        r_squared=ratio(found.r_squared),
-        adjusted=ratio(found.adj_r_squared),
-    )
-    test = f_clause(FTest(found.f_statistic, found.df_model, model.covariance.df))
-    if test is None:
-        yield Text("narrative.no_overall_test")
-    elif found.f_p_value < 1 - model.options.level:
-        yield Text("narrative.significant", test=test)
     else:
-        yield Text("narrative.not_significant", test=test)
+        yield from overall_sentences(model, labels)
+
+
+@overridable("reports")
+def overall_sentences(model: Model, labels: Labels) -> Iterator[Text]:
+    """What the terms account for together."""
+    yield verdict_sentence(model, overall_test(model))
+
+
+def verdict_sentence(model: Model, test: FTest) -> Text:
+    if (clause := f_clause(test)) is None:
+        return Text("narrative.no_overall_test")
+    is_significant = test.p_value < 1 - model.options.level
+    return Text(
+        "narrative.significant" if is_significant else "narrative.not_significant", test=clause
+    )

@@ -1,113 +1,35 @@
 """A fit's tables as APA's 7th edition and as SPSS lay them out."""
 
-import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from betahat.inference.effect_sizes import effect_sizes
-from betahat.inference.estimates import FTest
-from betahat.inference.residuals import residual_statistics
-from betahat.inference.statistics import explained_sum_of_squares, statistics
-from betahat.messages import Text, some
+from betahat.inference.estimates import statistics
+from betahat.messages import Text
+from betahat.model.estimator import overridable
 from betahat.model.model import Model
-from betahat.results.reports.effect_sentences import f_clause
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import (
     coefficient_cells,
     coefficient_row,
+    coefficient_table,
     kind_of_errors,
-    level_percent,
-    star_legend,
+    result_blocks,
 )
 from betahat.tables import (
-    Cell,
-    Column,
-    Row,
-    Symbol,
-    Table,
-    Words,
-    count,
-    estimate,
-    p_value,
-    ratio,
-    statistic,
-    whole,
+    Block,
 )
 
 
-def apa_tables(model: Model, labels: Labels, *, stars: bool) -> list[Table]:
-    found, interval = statistics(model), Text("paper.apa_interval", level=level_percent(model))
-    columns = [
-        Column(Text("paper.variable"), key="term"),
-        Column(Symbol("B"), key="estimate"),
-        Column(Symbol("SE"), key="std_error"),
-        Column("β", key="beta"),
-        Column(Symbol("t"), key="t_value"),
-        Column(Symbol("p"), key="p_value"),
-        Column(Symbol("LL"), span=interval, key="conf_low"),
-        Column(Symbol("UL"), span=interval, key="conf_high"),
-    ]
-    fit = Text(
-        "paper.apa_fit",
-        N=Symbol("N"),
-        R=Symbol("R"),
-        nobs=count(found.nobs),
-        r_squared=ratio(found.r_squared),
-        adjusted=ratio(found.adj_r_squared),
-    )
-    test = f_clause(FTest(found.f_statistic, found.df_model, model.covariance.df))
-    symbols = {letters: Symbol(letters) for letters in ("B", "SE", "LL", "UL")}
-    note = [
-        fit,
-        *([Text("paper.sentence", words=test)] if test else []),
-        Text("paper.apa_symbols", **symbols),
-    ]
-    footnotes = [
-        [
-            Text("paper.sentence", words=Symbol(Text("paper.note"))),
-            *note,
-            *references([model], labels),
-            *remarks(model, labels),
-        ]
-    ]
-    return [
-        Table(
-            columns,
-            _rows(model, labels, columns, stars),
-            title=Text("paper.apa_title", response=labels.variable(model.formula.response)),
-            footnotes=[*footnotes, *([star_legend()] if stars else [])],
-            key="coefficients",
-        )
-    ]
-
-
-def spss_tables(model: Model, labels: Labels, *, stars: bool) -> list[Table]:
+@overridable("reports")
+def paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Sequence[Block]:
+    """The tables of the style `apa` or `spss`: the summary's, in the reader's words."""
+    table = coefficient_table(model, stars=stars)
+    cells = coefficient_cells(model, stars=stars)
+    rows = [coefficient_row(c, [labels.coefficient(c), *own.values()]) for c, own in cells]
     response = Text("paper.dependent", response=labels.variable(model.formula.response))
-    raw, collinearity = Text("paper.unstandardized"), Text("paper.collinearity")
-    columns = [
-        Column(Text("paper.variable"), key="term"),
-        Column("B", span=raw, key="estimate"),
-        Column(Text("paper.std_error"), span=raw, key="std_error"),
-        Column(Text("paper.beta"), span=Text("paper.standardized"), key="beta"),
-        Column("t", key="t_value"),
-        Column(Text("paper.significance"), key="p_value"),
-        Column(Text("paper.tolerance"), span=collinearity, key="tolerance"),
-        Column("VIF", span=collinearity, key="vif"),
-    ]
-    coefficients = Table(
-        columns,
-        _rows(model, labels, columns, stars),
-        title=Text("paper.coefficients"),
-        footnotes=[
-            [response, *references([model], labels), *remarks(model, labels)],
-            *([star_legend()] if stars else []),
-        ],
-        key="coefficients",
-    )
-    return [
-        _model_summary(model, labels, response),
-        _analysis_of_variance(model, response),
-        coefficients,
-    ]
+    said = [response, *references([model], labels), *remarks(model, labels)]
+    table = replace(table, rows=rows, footnotes=[said, *table.footnotes])
+    return [table, *result_blocks(model, stars)[1:]]
 
 
 def references(models: Sequence[Model], labels: Labels) -> list[Text]:
@@ -119,7 +41,7 @@ def references(models: Sequence[Model], labels: Labels) -> list[Text]:
 
 def remarks(model: Model, labels: Labels) -> Iterator[Text]:
     """What else a reader must know who sees the table of coefficients alone."""
-    if not model.formula.intercept:
+    if not model.formula.intercept and "f_statistic" in statistics(model).listed():
         yield Text("paper.no_intercept")
     if model.options.standardize:
         yield Text("paper.predictors_standardized")
@@ -134,68 +56,3 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
 
 def is_selected(model: Model) -> bool:
     return any(note.code == "selected" for note in model.notes)
-
-
-def _rows(model: Model, labels: Labels, columns: list[Column], stars: bool) -> list[Row]:
-    rows = []
-    sizes = effect_sizes(model)
-    for (coefficient, numbers), beta, vif in zip(
-        coefficient_cells(model, stars=stars), sizes.beta.tolist(), sizes.vif.tolist(), strict=True
-    ):
-        cells = dict(numbers)
-        if coefficient.term is not None:
-            cells |= {"beta": ratio(beta), "tolerance": estimate(1 / vif), "vif": statistic(vif)}
-        name = labels.coefficient(coefficient)
-        rows.append(
-            coefficient_row(coefficient, [name, *(cells.get(c.key or "") for c in columns[1:])])
-        )
-    return rows
-
-
-def _model_summary(model: Model, labels: Labels, response: Text) -> Table:
-    found = statistics(model)
-    cells = {
-        "r": ratio(math.sqrt(found.r_squared)),
-        "r_squared": ratio(found.r_squared),
-        "adj_r_squared": ratio(found.adj_r_squared),
-        "sigma": estimate(found.sigma),
-        "durbin_watson": statistic(residual_statistics(model).durbin_watson),
-        "nobs": count(found.nobs),
-    }
-    constant = [Text("report.constant")] if model.formula.intercept else []
-    terms = some([*constant, *map(labels.term, model.formula.terms)], 20)
-    return Table(
-        [Text("paper.model"), *(Column(Text(f"paper.spss_{key}"), key=key) for key in cells)],
-        [["1", *cells.values()]],
-        title=Text("paper.model_summary"),
-        footnotes=[[Text("paper.predictors", terms=terms), response]],
-        key="statistics",
-    )
-
-
-def _analysis_of_variance(model: Model, response: Text) -> Table:
-    found, solution = statistics(model), model.solution
-    explained, df = explained_sum_of_squares(model), found.df_model
-    test = [statistic(found.f_statistic), p_value(found.f_p_value)]
-    rows: list[list[Cell]] = [
-        [
-            Text("paper.regression"),
-            estimate(explained),
-            whole(df),
-            estimate(explained / df if df else None),
-            *test,
-        ],
-        [
-            Text("paper.residual"),
-            estimate(solution.rss),
-            whole(found.df_resid),
-            estimate(solution.variance),
-        ],
-        [Text("paper.total"), estimate(explained + solution.rss), whole(df + found.df_resid)],
-    ]
-    notes = [response]
-    if model.covariance.kind != "classical":
-        notes.append(Text("paper.wald", df=df, df_resid=model.covariance.df))
-    headers = [Text("paper.sum_of_squares"), Text("paper.df"), Text("paper.mean_square")]
-    columns: list[Words] = [Text("paper.source"), *headers, "F", Text("paper.significance")]
-    return Table(columns, rows, title=Text("paper.anova"), footnotes=[notes], key="overall_anova")

@@ -1,34 +1,21 @@
 """Several models in one table, as a journal prints them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from betahat.design.columns import Coefficient
 from betahat.errors import Note
-from betahat.inference.statistics import statistics
+from betahat.inference.estimates import statistics
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.papers import references, remarks
 from betahat.results.reports.summary import (
-    FIT_FORMATS,
     coefficient_cells,
     coefficient_row,
     star_legend,
     stars_for,
 )
-from betahat.tables import Column, Number, Row, Table, Words
-
-_STATISTICS = (
-    "nobs",
-    "r_squared",
-    "adj_r_squared",
-    "sigma",
-    "f_statistic",
-    "f_p_value",
-    "aic",
-    "bic",
-)
+from betahat.tables import Column, Number, Row, Table, Words, count
 
 
 def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, stars: bool) -> Table:
@@ -65,12 +52,7 @@ def by_model(texts: Sequence[Sequence[Text]]) -> list[Text]:
 def comparability(models: Sequence[Model]) -> list[Note]:
     """Why the fit statistics beneath the table cannot be compared, if they cannot."""
     notes = []
-    if (
-        len(
-            {(m.data_name, m.solution.nobs, m.tally.first_dropped, m.options.where) for m in models}
-        )
-        > 1
-    ):
+    if len({(m.data_name, m.nobs, m.tally.first_dropped, m.options.where) for m in models}) > 1:
         notes.append(Note("different_rows", Text("report.different_rows")))
     if len({model.formula.response.code for model in models}) > 1:
         notes.append(Note("different_responses", Text("report.different_responses")))
@@ -115,20 +97,30 @@ def _coefficient_rows(
         own = [cells.get(key) for cells in found]
         yield coefficient_row(coefficient, [name, *(c["estimate"] if c else None for c in own)])
         errors = (
-            Number(c["std_error"].value, "estimate", parenthesized=True) if c else None for c in own
+            Number(c["std_error"].value, "estimate", parenthesized=True)
+            if c and "std_error" in c
+            else None
+            for c in own
         )
         yield coefficient_row(coefficient, [None, *errors])
 
 
 def _statistic_rows(models: Sequence[Model], stars: bool) -> Iterator[Row]:
-    found = [statistics(model) for model in models]
+    yield Row([Text("summary.nobs"), *(count(model.nobs) for model in models)], rule=True)
+    found = [statistics(model).listed() for model in models]
+    compared = {key: each for own in found for key, each in own.items() if each.compared}
     is_mixed = len({model.formula.response for model in models}) > 1
-    for key in _STATISTICS:
+    for key, each in compared.items():
         if is_mixed and key in ("aic", "bic"):
             continue
-        cells = [FIT_FORMATS[key](getattr(record, key)) for record in found]
-        if stars and key == "f_statistic":
-            cells = [
-                replace(c, stars=stars_for(r.f_p_value)) for c, r in zip(cells, found, strict=True)
-            ]
-        yield Row([Text(f"summary.{key}"), *cells], rule=key == _STATISTICS[0])
+        cells: list[Number | None] = []
+        for own in found:
+            p = (
+                own[each.tested_by].value
+                if stars and each.tested_by in own and each.tested_by
+                else 1
+            )
+            cells.append(
+                Number(own[key].value, each.kind, stars=stars_for(p)) if key in own else None
+            )
+        yield Row([each.label, *cells])

@@ -1,16 +1,18 @@
 """The summary of a fit, as it is printed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from betahat.design.columns import Coefficient
 from betahat.design.recipe import Recipe
 from betahat.errors import Note
-from betahat.inference.estimates import Estimates, coefficients
-from betahat.inference.residuals import residual_statistics
-from betahat.inference.statistics import statistics
+from betahat.inference.estimates import coefficient_columns, statistics
 from betahat.messages import Text
+from betahat.model.estimator import overridable
 from betahat.model.model import Model
+from betahat.model.residuals import residual_statistics
+from betahat.model.statistics import Statistics
+from betahat.numerics.arrays import Vector
 from betahat.tables import (
     Block,
     Cell,
@@ -22,40 +24,26 @@ from betahat.tables import (
     Number,
     Row,
     Table,
-    count,
-    estimate,
-    margin,
-    p_value,
-    ratio,
-    statistic,
-    whole,
+    Words,
 )
+from betahat.tables.numbers import Kind
 
 Format = Callable[[float], Number]
 
 _STAR_LEVELS = (0.05, 0.01, 0.001)
-FIT_FORMATS: dict[str, Format] = {
-    "r_squared": ratio,
-    "adj_r_squared": ratio,
-    "sigma": estimate,
-    "f_statistic": statistic,
-    "f_p_value": p_value,
-    "condition_number": statistic,
-    "nobs": count,
-    "df_model": whole,
-    "df_resid": whole,
-    "log_likelihood": statistic,
-    "aic": statistic,
-    "bic": statistic,
-}
-_RESIDUAL_FORMATS: dict[str, Format] = {
-    "omnibus": statistic,
-    "omnibus_p_value": p_value,
-    "skew": statistic,
-    "kurtosis": statistic,
-    "jarque_bera": statistic,
-    "jarque_bera_p_value": p_value,
-    "durbin_watson": statistic,
+# How each of the numbers that `coefficient_columns` may give is shown.
+_KINDS: dict[str, Kind] = {
+    "estimate": "estimate",
+    "std_error": "margin",
+    "df": "statistic",
+    "t_value": "statistic",
+    "z_value": "statistic",
+    "p_value": "p_value",
+    "conf_low": "margin",
+    "conf_high": "margin",
+    "ratio": "estimate",
+    "ratio_low": "margin",
+    "ratio_high": "margin",
 }
 
 
@@ -65,17 +53,29 @@ def summary_document(
     """`notes` take the place of the model's own."""
     blocks: list[Block] = [
         specification(model),
-        coefficient_table(model, stars=stars),
-        fit_facts(model),
-        residual_facts(model),
+        *result_blocks(model, stars),
         Notes(model.notes if notes is None else notes),
     ]
-    return Document(Text("summary.title", response=model.formula.response.label), blocks)
+    return Document(title_of(model.design.recipe, model.formula.response.label), blocks)
+
+
+def title_of(recipe: Recipe, response: Words) -> Text:
+    return recipe.estimator.title(recipe, response)
+
+
+@overridable("reports")
+def result_blocks(model: Model, stars: bool) -> list[Block]:
+    """The tables of the summary, between the specification and the notes."""
+    blocks: list[Block] = [coefficient_table(model, stars=stars), fit_facts(model)]
+    if model.estimate.has_normal_errors:
+        residuals = statistic_facts(residual_statistics(model))
+        blocks.append(Facts(residuals, title=Text("summary.residuals"), key="residuals"))
+    return blocks
 
 
 def specification(model: Model) -> Facts:
     """What was fitted to what, and how."""
-    rows = model.solution.nobs, model.tally.read
+    rows = model.nobs, model.tally.read
     return specification_of(model.design.recipe, model.data_name, *rows, kind_of_errors(model))
 
 
@@ -99,7 +99,7 @@ def _specified(
         yield "where", options.where
     some_rows = Text("summary.some_rows", used=used, read=read)
     yield "rows", some_rows if used < read else Text("summary.all_rows", used=used)
-    yield "method", Text("summary.ordinary" if options.weights is None else "summary.weighted")
+    yield "method", recipe.estimator.method(recipe)
     if options.weights is not None:
         yield "weights", Text("summary.precision_weights", column=options.weights)
     yield "errors", errors
@@ -121,12 +121,13 @@ def kind_of_errors(model: Model) -> Text:
 
 
 def coefficient_table(model: Model, *, stars: bool = False) -> Table:
+    level = model.options.level
     rows = [
         coefficient_row(coefficient, [coefficient.name, *cells.values()])
         for coefficient, cells in coefficient_cells(model, stars=stars)
     ]
     return Table(
-        coefficient_columns(model.options.level),
+        [Column(Text("summary.term"), key="term"), *headings(coefficient_columns(model), level)],
         rows,
         title=Text("summary.coefficients"),
         footnotes=[star_legend()] if stars else [],
@@ -134,12 +135,12 @@ def coefficient_table(model: Model, *, stars: bool = False) -> Table:
     )
 
 
-def coefficient_columns(level: float) -> list[Column]:
+def headings(keys: Iterable[str], level: float) -> list[Column]:
+    """The columns of estimates with these names in JSON."""
     interval = Text("summary.interval", level=_percent(level))
     return [
-        Column(Text("summary.term"), key="term"),
-        *(explained_column(key) for key in ("estimate", "std_error", "t_value", "p_value")),
-        *(replace(explained_column(key), span=interval) for key in ("conf_low", "conf_high")),
+        replace(explained_column(key), span=interval if key.endswith(("_low", "_high")) else None)
+        for key in keys
     ]
 
 
@@ -151,21 +152,19 @@ def coefficient_cells(
     model: Model, *, stars: bool = False
 ) -> Iterator[tuple[Coefficient, dict[str, Number]]]:
     """Each coefficient with its numbers, by their names in JSON."""
-    cells = estimate_cells(coefficients(model), stars=stars)
+    cells = estimate_cells(coefficient_columns(model), stars=stars)
     return zip(model.design.coefficients, cells, strict=True)
 
 
-def estimate_cells(estimates: Estimates, *, stars: bool = False) -> Iterator[dict[str, Number]]:
-    for numbers in zip(*estimates.columns().values(), strict=True):
-        b, error, t, p, low, high = map(float, numbers)
-        yield {
-            "estimate": Number(b, "estimate", stars=stars_for(p) if stars else 0),
-            "std_error": margin(error),
-            "t_value": statistic(t),
-            "p_value": p_value(p),
-            "conf_low": margin(low),
-            "conf_high": margin(high),
-        }
+def estimate_cells(
+    columns: Mapping[str, Vector], *, stars: bool = False
+) -> Iterator[dict[str, Number]]:
+    for numbers in zip(*(values.tolist() for values in columns.values()), strict=True):
+        row = dict(zip(columns, numbers, strict=True))
+        cells = {key: Number(value, _KINDS[key]) for key, value in row.items()}
+        if stars and "p_value" in row:
+            cells["estimate"] = replace(cells["estimate"], stars=stars_for(row["p_value"]))
+        yield cells
 
 
 def coefficient_row(coefficient: Coefficient, cells: Sequence[Cell]) -> Row:
@@ -191,17 +190,13 @@ def _percent(level: float) -> str:
 
 
 def fit_facts(model: Model) -> Facts:
-    title = Text("summary.fit" if model.formula.intercept else "summary.fit_against_zero")
-    return Facts(_facts(statistics(model), FIT_FORMATS), title=title, key="statistics")
+    found = statistics(model)
+    is_against_zero = not model.formula.intercept and "f_statistic" in found.listed()
+    title = Text("summary.fit_against_zero" if is_against_zero else "summary.fit")
+    return Facts(statistic_facts(found), title=title, key="statistics")
 
 
-def residual_facts(model: Model) -> Facts:
-    facts = _facts(residual_statistics(model), _RESIDUAL_FORMATS)
-    return Facts(facts, title=Text("summary.residuals"), key="residuals")
-
-
-def _facts(record: object, formats: dict[str, Format]) -> list[Fact]:
+def statistic_facts(record: Statistics) -> list[Fact]:
     return [
-        Fact(Text(f"summary.{key}"), shown(getattr(record, key)), Text(f"summary.help_{key}"), key)
-        for key, shown in formats.items()
+        Fact(s.label, Number(s.value, s.kind), s.help, key) for key, s in record.listed().items()
     ]

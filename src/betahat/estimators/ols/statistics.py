@@ -5,36 +5,49 @@ from typing import Any
 
 import numpy as np
 
-from betahat.inference.estimates import wald_along
-from betahat.model.model import Model, once
+from betahat.inference.estimates import overall_test
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
+from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Matrix
 from betahat.numerics.solution import Solution
 
 
 @dataclass(frozen=True)
-class Statistics:
-    nobs: int
-    df_model: int
-    df_resid: int
-    r_squared: float
-    adj_r_squared: float
-    sigma: float
-    f_statistic: float
-    f_p_value: float
-    log_likelihood: float
-    aic: float
-    bic: float
-    condition_number: float
+class LeastSquaresStatistics(Statistics):
+    nobs: int = shown("count", headline=True)
+    df_model: int = shown("whole")
+    df_resid: int = shown("whole")
+    r_squared: float = shown("ratio", headline=True, compared=True)
+    adj_r_squared: float = shown("ratio", headline=True, compared=True)
+    sigma: float = shown("estimate", headline=True, compared=True)
+    f_statistic: float = shown("statistic", compared=True, tested_by="f_p_value")
+    f_p_value: float = shown("p_value", compared=True)
+    log_likelihood: float = shown("statistic")
+    aic: float = shown("statistic", headline=True, compared=True)
+    bic: float = shown("statistic", compared=True)
+    condition_number: float = shown("statistic")
+
+    shown_order = (
+        *("r_squared", "adj_r_squared", "sigma", "f_statistic", "f_p_value", "condition_number"),
+        *("nobs", "df_model", "df_resid", "log_likelihood", "aic", "bic"),
+    )
 
 
-@once
-def statistics(model: Model) -> Statistics:
-    solution, constant = model.solution, int(model.formula.intercept)
+def solution_of(fitted: Model | FittedRows) -> Solution:
+    """The way to the triangle and the sums of squares, for the shortcuts of this package."""
+    solution = fitted.estimate.linear
+    assert isinstance(solution, Solution)
+    return solution
+
+
+def fit_statistics(model: Model) -> LeastSquaresStatistics:
+    solution, constant = solution_of(model), int(model.formula.intercept)
     n, k = solution.nobs, solution.rank
     explained, log_weight = explained_sum_of_squares(model), model.tally.log_weight
     measures = fit_measures(explained, solution.rss, n, k, constant, log_weight)
-    overall = wald_along(model, np.eye(k - constant, k, constant), solution.effects[constant:])
-    return Statistics(
+    overall = overall_test(model)
+    return LeastSquaresStatistics(
         nobs=n,
         df_model=k - constant,
         df_resid=solution.df_resid,
@@ -63,9 +76,9 @@ def fit_measures(
 
 def explained_sum_of_squares(model: Model) -> float:
     """Beyond the mean, or beyond zero without an intercept."""
-    effects = model.solution.effects[int(model.formula.intercept) :]
+    effects = solution_of(model).effects[int(model.formula.intercept) :]
     explained = float(effects @ effects)
-    return explained if explained > model.solution.rounding**2 else 0.0
+    return explained if explained > solution_of(model).rounding ** 2 else 0.0
 
 
 def log_likelihood(rss: float | Matrix, nobs: int | Matrix, log_weight: float | Matrix) -> Matrix:

@@ -9,18 +9,24 @@ import numpy as np
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
 from betahat.model.scale import response_scale
+from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Vector
 
 
 @dataclass(frozen=True)
-class ResidualStatistics:
-    durbin_watson: float = math.nan
-    omnibus: float = math.nan
-    omnibus_p_value: float = math.nan
-    jarque_bera: float = math.nan
-    jarque_bera_p_value: float = math.nan
-    skew: float = math.nan
-    kurtosis: float = math.nan
+class ResidualStatistics(Statistics):
+    durbin_watson: float = shown("statistic")
+    omnibus: float = shown("statistic")
+    omnibus_p_value: float = shown("p_value")
+    jarque_bera: float = shown("statistic")
+    jarque_bera_p_value: float = shown("p_value")
+    skew: float = shown("statistic")
+    kurtosis: float = shown("statistic")
+
+    shown_order = (
+        *("omnibus", "omnibus_p_value", "skew", "kurtosis"),
+        *("jarque_bera", "jarque_bera_p_value", "durbin_watson"),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +43,7 @@ class ResidualSums:
 
     @classmethod
     def of(cls, rows: FittedRows) -> Self:
-        e = rows.weighted_residuals / (math.sqrt(rows.solution.variance) or 1.0)
+        e = rows.weighted_residuals / (math.sqrt(rows.estimate.dispersion) or 1.0)
         squares, steps = e * e, np.diff(e)
         powers = [len(e), e.sum(), squares.sum(), np.dot(squares, e), np.dot(squares, squares)]
         scale = response_scale(rows.design.formula)
@@ -58,18 +64,18 @@ def residual_sums(model: Model) -> ResidualSums:
 @once
 def smearing(model: Model) -> tuple[float, ...]:
     """What `ResponseScale.mean` needs."""
-    return tuple((residual_sums(model).smears / model.solution.nobs).tolist())
+    return tuple((residual_sums(model).smears / model.nobs).tolist())
 
 
 @once
 def residual_statistics(model: Model) -> ResidualStatistics:
-    if not model.solution.rss:
+    if model.estimate.is_perfect:
         return ResidualStatistics()
-    sums, n = residual_sums(model), model.solution.nobs
+    sums, n = residual_sums(model), model.nobs
     _, mean, m2, m3, m4 = (sums.powers / n).tolist()
     durbin_watson, variance = sums.steps / (m2 * n), m2 - mean**2
     if variance <= 1e-12 * m2:
-        return ResidualStatistics(durbin_watson)
+        return ResidualStatistics(durbin_watson=durbin_watson)
     skew = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
     kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
     jarque_bera = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)

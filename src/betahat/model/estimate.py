@@ -1,0 +1,105 @@
+"""What an estimator found. Tests, predictions, reports and the model file know no more of it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.errors import Note
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.link import IDENTITY, Link
+from betahat.model.statistics import Statistics
+from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.linear import LinearPredictor
+
+if TYPE_CHECKING:
+    from betahat.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(ABC):
+    """What is not abstract is right for a linear model whose rows are independent."""
+
+    linear: LinearPredictor
+
+    has_normal_errors: ClassVar[bool] = True
+    """Whether the residuals should be normal, so that their shape belongs in the summary."""
+
+    @property
+    @abstractmethod
+    def dispersion(self) -> float:
+        """The model's own covariance is this times (Z'WZ)^-1. NaN if it has none."""
+
+    @property
+    @abstractmethod
+    def residual_length(self) -> float:
+        """Of all rows' `weighted_residuals`, by which later passes know that they are the same."""
+
+    @property
+    def rounding(self) -> float:
+        """How far rounding alone can move `residual_length`."""
+        return 1e-10 * self.residual_length
+
+    @abstractmethod
+    def statistics(self, model: "Model") -> Statistics:
+        """How well the model fits as a whole."""
+
+    @abstractmethod
+    def state(self) -> Mapping[str, Any]:
+        """Numbers, arrays and strings, from which `Estimator.restore` makes this estimate again."""
+
+    def remembered(self) -> Sequence[Callable[["Model"], Any]]:
+        """The `once` functions that need the rows, and whose JSON values a model file keeps."""
+        return ()
+
+    def notes(self, design: Design) -> Sequence[Note]:
+        return ()
+
+    def rows(self, design: Design, frame: Frame) -> FittedRows:
+        return FittedRows(design, self, frame)
+
+    @property
+    def link(self) -> Link:
+        return IDENTITY
+
+    @property
+    def nobs(self) -> int:
+        return self.linear.nobs
+
+    @property
+    def df_resid(self) -> int:
+        return self.nobs - self.linear.rank
+
+    @property
+    def is_perfect(self) -> bool:
+        return self.dispersion == 0
+
+    @property
+    def df(self) -> float:
+        """Of its tests: infinite for z and chi-square, where the dispersion is known."""
+        return self.df_resid
+
+    def df_along(self, directions: Matrix) -> Vector | float:
+        """Of the t test of each l'b, given as its row l'root."""
+        return self.df
+
+    def joint_df(self, basis: Matrix) -> float:
+        """The denominator's, in the F test along these orthonormal rows."""
+        return self.df
+
+    def small_sample_factor(self, kind: str, clusters: int | None) -> float:
+        """What a sandwich's sum of squared scores is multiplied by."""
+        return float(small_sample_factor(kind, self.nobs, self.df_resid, clusters))
+
+    def cluster_df(self, clusters: int) -> float:
+        return self.df if math.isinf(self.df) else clusters - 1
+
+
+def small_sample_factor(kind: str, nobs: Any, df_resid: Any, clusters: Any = None) -> Any:
+    """Stata's factors, for one fit or for arrays of them."""
+    if kind == "cluster":
+        return clusters / (clusters - 1) * (nobs - 1) / df_resid
+    return nobs / df_resid if kind in ("HC1", "HAC") else 1.0

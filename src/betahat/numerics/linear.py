@@ -1,0 +1,109 @@
+"""Coefficients with the geometry of their design, whichever estimator found them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from betahat.lazy import cached_property
+from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.triangle import column_lengths
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPredictor:
+    """Coefficients for the `kept` columns of X. Each vector has an entry for every column.
+
+    All algebra uses Z = X - `shift`, in which a column such as Unix time is harmless: a row's value
+    is `offset` + Z `centered`. W holds the weights with which the estimator last weighed the rows.
+    An aliased column has zeros in `centered` and `root`, and NaN in `estimates`.
+    """
+
+    estimates: Vector
+    centered: Vector
+    shift: Vector
+    offset: float
+    kept: Mask
+    alias_tolerance: Vector
+    information_root: Matrix
+    """Upper triangular R, with R'R = Z'WZ."""
+    root: Matrix
+    """(Z'WZ)^-1 = `root` `root`'. It has a column for each kept column of X."""
+    effects: Vector
+    """The kept coefficients in the coordinates where Z is orthonormal."""
+    nobs: int
+
+    @property
+    def rank(self) -> int:
+        return len(self.effects)
+
+    def values(self, matrix: BlockMatrix) -> Vector:
+        return matrix.times(self.centered, self.shift) + self.offset
+
+    @cached_property
+    def unshifted_root(self) -> Matrix:
+        """The same as `root` for X itself: a row for each of `estimates`."""
+        root = self.root.copy()
+        root[0] -= self.shift @ self.root
+        return root
+
+    @cached_property
+    def inverse(self) -> Matrix:
+        """(Z'WZ)^-1."""
+        return self.root @ self.root.T
+
+    @cached_property
+    def lengths(self) -> Vector:
+        """Of the weighted columns of Z."""
+        return column_lengths(self.information_root)
+
+    @cached_property
+    def inflation(self) -> float:
+        """The largest variance inflation among the shifted columns."""
+        return float((column_lengths(self.root.T) * self.lengths).max() ** 2)
+
+    @cached_property
+    def repeats(self) -> Matrix:
+        """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
+        r = self.information_root
+        q = r @ self.root
+        weights: Matrix = (r[:, ~self.kept].T @ q) @ self.root.T
+        weights[:, 0] += self.shift[~self.kept] - weights @ self.shift
+        shares = np.abs(weights) * self.sizes
+        weights[shares <= self._tolerance * shares.max(axis=1, keepdims=True)] = 0.0
+        return weights
+
+    @cached_property
+    def sizes(self) -> Vector:
+        """The typical magnitude in each column of X."""
+        r = self.information_root.copy()
+        r[0] += r[0, 0] * self.shift
+        return column_lengths(r) / math.sqrt(self.nobs)
+
+    @property
+    def _tolerance(self) -> float:
+        return max(
+            1e-9, 10 * float(self.alias_tolerance.max()), 100 * EPSILON * math.sqrt(self.inflation)
+        )
+
+    def shifted(self, contrasts: Matrix) -> Matrix:
+        """Rows l that apply to `estimates`, as they apply to `centered` and `root`."""
+        return contrasts - contrasts[:, :1] * self.shift
+
+    def combine(self, contrasts: Matrix) -> Vector:
+        """l'b for each row l."""
+        return self.shifted(contrasts) @ self.centered + contrasts[:, 0] * self.offset
+
+    def null_space(self) -> tuple[Matrix, Vector]:
+        """Rows v, and a bound on each |x'v|, which a row x must keep to have a prediction."""
+        vectors = -self.repeats
+        vectors[np.arange(len(vectors)), np.flatnonzero(~self.kept)] = 1.0
+        return vectors, 10 * self._tolerance * (np.abs(vectors) @ self.sizes)
+
+    def estimable(self, contrasts: Matrix) -> Mask:
+        """Whether each l'b is the same whichever of the aliased columns is left out."""
+        vectors, _ = self.null_space()
+        bound = 10 * self._tolerance * (np.abs(contrasts) @ np.abs(vectors).T)
+        estimable: Mask = (np.abs(contrasts @ vectors.T) <= bound).all(axis=1)
+        return estimable
