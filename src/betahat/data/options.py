@@ -1,13 +1,18 @@
 """The options that say how data is read, where the data alone does not."""
 
 import codecs
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
 
-from betahat.errors import OptionError
+from betahat.errors import OptionError, require_choice
 from betahat.messages import Text
 from betahat.options import OptionGroup, option
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+KINDS = ("number", "text", "date", "raw")
 _SEPARATOR_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -28,9 +33,13 @@ class Reading(OptionGroup):
     sheet: str | int | None = option()
     case: str | None = option(choices=("merge", "keep"), placeholder="RULE")
     na: tuple[str, ...] = option((), placeholder="TEXT")
-    """Spellings of a gap: more of them in a numeric column, the only ones in a text column."""
+    """More spellings of a gap. As in `strip` and `read_as`, `COLUMN=` in front names a column."""
     dates: str | None = option(choices=DATE_ORDERS, placeholder="ORDER")
     codes: tuple[str, ...] = option((), placeholder="COLUMN")
+    read_as: tuple[str, ...] = option((), placeholder="COLUMN=KIND")
+    strip: tuple[str, ...] = option((), placeholder="TEXT")
+    dash: str | None = option(choices=("gap", "zero"), placeholder="RULE")
+    frequency: str | None = option(column=True)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -40,8 +49,37 @@ class Reading(OptionGroup):
             object.__setattr__(self, "encoding", _codec(self.encoding))
         if self.separator is not None:
             object.__setattr__(self, "separator", _separator(str(self.separator)))
-        for name in ("na", "codes"):
-            object.__setattr__(self, name, tuple(str(text).strip() for text in getattr(self, name)))
+        for name in ("na", "codes", "read_as", "strip"):
+            object.__setattr__(self, name, tuple(_entries(getattr(self, name))))
+        for entry in self.read_as:
+            require_choice("read_as", entry.rpartition("=")[2], KINDS)
+
+
+def for_column(entries: Sequence[str], name: str | None) -> tuple[str, ...]:
+    """The entries that name no column, and those that name this one, without their `COLUMN=`."""
+    found = []
+    for entry in entries:
+        pattern, _, value = entry.partition("=")
+        if pattern in (entry, ""):
+            found.append(entry)
+        elif name is not None and entry.startswith(f"{name}="):
+            found.append(entry.removeprefix(f"{name}=").strip())
+        elif name is not None and is_named(name, pattern.strip()):
+            found.append(value.strip())
+    return tuple(found)
+
+
+def is_named(name: str, pattern: str) -> bool:
+    """Whether a pattern such as `q*` covers a column, in any letter case."""
+    return name == pattern or fnmatchcase(name.lower(), pattern.lower())
+
+
+def _entries(given: Any) -> Iterator[str]:
+    """A mapping's keys are columns, each with one value or several."""
+    for key, values in given.items() if isinstance(given, Mapping) else [(None, given)]:
+        for value in values if isinstance(values, list | tuple | set) else [values]:
+            entry = str(value) if key is None else f"{key}={value}"
+            yield unicodedata.normalize("NFC", entry.strip())
 
 
 def _codec(name: str) -> str:
