@@ -66,6 +66,11 @@ class Estimate(ABC):
         return IDENTITY
 
     @property
+    def has_scores(self) -> bool:
+        """Whether its rows' `working` form holds, which robust and clustered errors need."""
+        return True
+
+    @property
     def nobs(self) -> int:
         return self.linear.nobs
 

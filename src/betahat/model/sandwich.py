@@ -17,6 +17,7 @@ from betahat.errors import DataError, OptionError
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
+from betahat.model.estimator import unavailable
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix, Tile
@@ -35,6 +36,8 @@ def estimate_covariance(
     n, df, linear, clusters = estimate.nobs, estimate.df, estimate.linear, None
     if kind == "classical":
         return Covariance(kind, df)
+    if not estimate.has_scores:
+        raise unavailable(design.recipe, Text("inference.sandwiches"), Text("inference.own_errors"))
     if kind == "cluster":
         sums, blind = rows.reduce(partial(_clustered, design, estimate))
         (by_cluster,) = sums.pooled().scores

@@ -1,0 +1,57 @@
+"""A table, and for each estimator the calls that the invariants are checked on."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+import betahat as bh
+
+
+def _table(n=240):
+    random = np.random.default_rng(11)
+    x, z = random.normal(size=n), random.uniform(1, 9, size=n)
+    g, store = random.choice(["east", "north", "west"], n), np.arange(n) % 20
+    signal = 0.8 * x - 0.2 * (z - 5) + 0.7 * (g == "west") + random.normal(size=20)[store] / 2
+    y = 3 + signal + random.normal(size=n)
+    columns = {
+        "y": y,
+        "plain": y,
+        "logit": (signal + random.logistic(size=n) > 0).astype(int),
+        "x": x,
+        "z": np.where(random.random(n) < 0.04, np.nan, z),
+        "g": g,
+        "w": random.uniform(0.5, 2, n),
+        "store": store,
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+TABLE = _table()
+
+
+@dataclass(frozen=True)
+class Example:
+    """`x` must be a term of the formula on its own."""
+
+    estimator: str
+    formula: str
+    options: dict = field(default_factory=dict)
+    tolerance: float = 1e-9
+    """Between two fits of the same rows whose sums were taken in another order."""
+
+    def fit(self, data=TABLE, **more):
+        return bh.fit(self.formula, data, **self.options, **more)
+
+    def __str__(self):
+        return "-".join([self.estimator, *map(str, self.options.values())])
+
+
+EXAMPLES = [
+    Example("ols", "y ~ x + z + g"),
+    Example("ols", "y ~ x * g + poly(z, 2)", {"weights": "w", "cluster": "store"}),
+]
+MINIMAL = [
+    Example("plain", "plain ~ x + z + g", {"vcov": "HC3"}),
+    Example("logit", "logit ~ x + z + g"),
+]
