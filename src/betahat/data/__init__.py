@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from betahat.data.blocks import Source
+from betahat.data.forking import refuse_if_forked
 from betahat.data.memory.arrays import array_source, collect, from_columns, from_rows
 from betahat.data.memory.frames import ArrowSource, FrameSource, PandasSource
 from betahat.data.memory.stored import is_instance
@@ -21,6 +22,7 @@ __all__ = ["Reading", "Source", "array_source", "is_partitioned", "open_source",
 
 def open_source(data: Any, reading: Reading | None = None) -> Source:
     """Any table or file that betahat reads, as a source."""
+    refuse_if_forked()
     reading = reading or Reading()
     if isinstance(data, pl.DataFrame):
         return FrameSource(data, reading)

@@ -5,12 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import numpy as np
+
 from betahat.errors import DataError
 from betahat.formula import Call, Formula, Term, Variable
 from betahat.formula.functions import BASES
 from betahat.messages import Text
 
 MAX_COLUMNS = 10_000
+# Measured at the peak of a fit with robust errors; a classical fit holds six.
+_MATRICES_HELD = 12
 INTERCEPT = "Intercept"
 
 
@@ -85,8 +89,25 @@ def lay_out(
             shares.append(Share(variable, found, contrast, len(found) - contrast))
         laid.append(TermColumns(term, tuple(shares), start, math.prod(s.width for s in shares)))
         start += laid[-1].width
-    if start > MAX_COLUMNS:
-        widest = max(laid, key=lambda columns: columns.width)
-        values = {"count": start, "term": widest.term.label, "width": widest.width}
-        raise DataError(Text("fitting.too_many_columns", limit=MAX_COLUMNS, **values))
+    _require_room(start, laid)
     return tuple(laid)
+
+
+def _require_room(count: int, laid: Sequence[TermColumns]) -> None:
+    """Refuse a design whose square matrices are past the limit, or past this machine's memory."""
+    needed = _MATRICES_HELD * 8 * count**2
+    if count > MAX_COLUMNS or (count > 1000 and not _can_allocate(needed)):
+        widest = max(laid, key=lambda columns: columns.width)
+        values = {"count": count, "term": widest.term.label, "width": widest.width}
+        if count > MAX_COLUMNS:
+            raise DataError(Text("fitting.too_many_columns", limit=MAX_COLUMNS, **values))
+        raise DataError(Text("formula.too_wide_for_memory", gigabytes=needed / 1e9, **values))
+
+
+def _can_allocate(size: int) -> bool:
+    """Ask the system, which knows its limits. Memory that is never written to costs nothing."""
+    try:
+        np.empty(size, dtype=np.uint8)
+    except MemoryError:
+        return False
+    return True

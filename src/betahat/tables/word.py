@@ -63,7 +63,9 @@ def write(document: Document, path: Path, lang: Language) -> None:
         _paragraph(file, title, "Title")
     for block in document.blocks:
         _block(file, block, setter)
-    file.save(str(path))
+    # In memory first: a zip file that fails on a full disk fails again when it is collected.
+    file.save(content := BytesIO())
+    path.write_bytes(content.getvalue())
 
 
 def _blank() -> Any:

@@ -238,14 +238,14 @@ def _branch(nodes: _Nodes, which: Indices, index: int) -> _Nodes:
         swept = across * across.mT
     else:
         root = np.linalg.inv(np.linalg.cholesky(nodes.v[:, own, own]))
-        effects, across = np.matvec(root, nodes.b[:, own]), across @ root.mT
+        effects, across = np.vecdot(root, nodes.b[:, None, own]), across @ root.mT
         swept = across @ across.mT
     may_stay = nodes.dropped & term.needs == 0
     stay = slice(None) if may_stay.all() else may_stay
     return replace(
         nodes,
         free=[other for other in nodes.free if other is not term],
-        b=np.concatenate([b[stay], b - np.matvec(across, effects)]),
+        b=np.concatenate([b[stay], b - np.vecdot(across, effects[:, None])]),
         v=np.concatenate([v[stay], v - swept]),
         rss=np.concatenate([nodes.rss[stay], nodes.rss + np.vecdot(effects, effects)]),
         rank=np.concatenate([nodes.rank[stay], nodes.rank - term.width]),
