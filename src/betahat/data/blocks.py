@@ -91,6 +91,8 @@ class Source(ABC):
     """What to call it in a report: the file's name, or `None` for a table in memory."""
     paths: tuple[Path, ...] = ()
     """The files behind it, which no output may replace."""
+    is_subset = False
+    """Whether it holds only some of the user's rows, such as one group's."""
 
     @property
     @abstractmethod
@@ -135,6 +137,10 @@ class Source(ABC):
     def row_labels(self, positions: NDArray[np.intp]) -> list[Any]:
         """What the user calls these rows: their pandas index, or else their number from 1."""
         return [int(position) + 1 for position in positions]
+
+    def row_index(self) -> tuple[Kind, Cells] | None:
+        """The labels of all rows as a column, unless they are the numbers from 1."""
+        return None
 
     def table(self, columns: Mapping[str, Any], rows: NDArray[np.intp] | None = None) -> Any:
         """Results in the caller's dataframe library, with NaN as its missing value.

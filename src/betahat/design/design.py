@@ -8,11 +8,12 @@ from itertools import product
 import numpy as np
 
 from betahat.design.columns import INTERCEPT, Coefficient, TermColumns, lay_out
-from betahat.design.evaluation import Evaluator, Transforms
+from betahat.design.evaluation import Evaluator, Transforms, keywords
 from betahat.design.frame import Fills, Frame
 from betahat.design.levels import level_numbers
 from betahat.design.recipe import Recipe
 from betahat.formula import Call, Formula, Name, Term, Variable
+from betahat.formula.functions import function_of
 from betahat.lazy import cached_property
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE, SINGLE_TOLERANCE
 from betahat.numerics.arrays import Indices, Values, Vector
@@ -147,11 +148,9 @@ class Design:
 
     def _width_of(self, variable: Variable) -> int:
         call = variable.expression
-        if not isinstance(call, Call) or call.function not in ("poly", "bs"):
+        if not (isinstance(call, Call) and (width := function_of(call).width)):
             return 1
-        degree = int(call.settings["degree"])  # type: ignore[arg-type]
-        knots = self.learned.transforms[call.code].get("knots")
-        return degree if knots is None else degree + len(knots) - 2
+        return width(**keywords(call, self.learned.transforms))
 
 
 def _strides(columns: TermColumns) -> list[int]:

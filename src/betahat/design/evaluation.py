@@ -8,14 +8,14 @@ import numpy as np
 
 from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.frame import Frame, gaps
-from betahat.design.kinds import as_number, compared, kind_of
-from betahat.design.levels import WEEKDAYS, as_codes, label, level_numbers
+from betahat.design.kinds import as_number, compared, is_whole_day, kind_of
+from betahat.design.levels import as_codes, label, level_numbers
 from betahat.formula import Call, Chain, Constant, Expression, Name, quote
-from betahat.formula.functions import CALENDAR, LEARNED
-from betahat.numerics.arrays import Vector
-from betahat.numerics.bases import b_splines, orthogonal_polynomials
+from betahat.formula.functions import function_of
+from betahat.numerics.arrays import Mask, Vector
 
-# What each learning call has learned, by its code. docs/model-file.md has the entries.
+# What calls such as scale(x) learned from the training rows, by each call's code.
+# docs/model-file.md has the entries.
 Transforms = Mapping[str, Mapping[str, Any]]
 
 
@@ -33,7 +33,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "/": np.divide,
     "%": np.mod,
     "**": _power,
-    # One side can settle these although the other is a gap.
+    # False and a gap is false; true or a gap is true.
     "and": lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
     "or": lambda a, b: np.where((a == 1) | (b == 1), 1.0, a + b),
 }
@@ -57,21 +57,22 @@ class Evaluator:
         self.strict = strict
 
     def value(self, expression: Expression) -> Any:
-        """A vector or `Codes`; a matrix with a row per column for a basis; a constant as it is."""
+        """A vector, or `Codes` for text. A basis gives a matrix, and a constant a scalar."""
         match expression:
             case Name():
                 return self.frame[expression.name]
             case Constant(value=value):
                 return value if isinstance(value, str) else np.float64(value)
-            case Call(function="C" | "I"):
-                return self.value(expression.operands[0])
+            case Call(operands=()):
+                return self.frame[expression.code]
             case Chain() if compared(expression):
                 return self._compare(expression)
-            case Call() if expression.function in CALENDAR:
-                return _calendar(expression.function, self.numbers(expression.operands[0]))
+            case Call() if function_of(expression).compute is None:
+                return self.value(expression.operands[0])
         operands = [self.numbers(operand) for operand in expression.operands]
         with np.errstate(all="ignore"):
-            return self._in_domain(expression, self._apply(expression, operands))
+            result = self._apply(expression, operands)
+        return result if function_of(expression).is_factor else self._in_domain(expression, result)
 
     def numbers(self, expression: Expression) -> Vector:
         return np.asarray(self.value(expression), dtype=float)
@@ -85,20 +86,10 @@ class Evaluator:
             for operator, operand in zip(expression.operators, operands[1:], strict=True):
                 x = _OPERATORS[operator](x, operand)
             return x
+        compute = function_of(expression).compute
         assert isinstance(expression, Call)
-        function = expression.function
-        if function in ("-", "not"):
-            return -x if function == "-" else 1 - x
-        if function not in LEARNED:
-            return getattr(np, function)(x)
-        learned = self.transforms[expression.code]
-        if function == "poly":
-            return orthogonal_polynomials(x - learned["origin"], learned["a"], learned["b"])
-        if function == "bs":
-            return b_splines(x, learned["knots"], int(expression.settings["degree"]))  # type: ignore[arg-type]
-        return (
-            (x - learned["mean"]) / learned["std"] if function == "scale" else x - learned["mean"]
-        )
+        assert compute
+        return compute(*operands, **keywords(expression, self.transforms))
 
     def _in_domain(self, expression: Expression, result: Any) -> Any:
         finite = np.isfinite(result)
@@ -117,49 +108,48 @@ class Evaluator:
 
     def _compare(self, expression: Chain) -> Vector:
         operator, parts = expression.operators[0], compared(expression)
-        kind = next(kind_of(part, self.columns) for part in parts if part.columns)
+        inner = (x for part in parts for x in part.walk() if isinstance(x, Call))
+        if any(not x.operands and x.code not in self.columns for x in inner):
+            # row() numbers the training rows, and says nothing about new ones.
+            return np.full(self.frame.size, np.nan)
+        kind = next(kind_of(part, self.columns) for part in parts if part.varies)
         values = [self.value(part) for part in parts]
         missing = reduce(
-            np.logical_or, [gaps(v) for p, v in zip(parts, values, strict=True) if p.columns]
+            np.logical_or, [gaps(v) for p, v in zip(parts, values, strict=True) if p.varies]
         )
-        if kind is Kind.TEXT:
-            left, *others = _on_one_scale(values)
-        else:
-            left, *others = [_plain(value, kind) for value in values]
         if operator in _ORDERINGS:
-            holds = _ORDERINGS[operator](left, others[0])
+            left, right = values
+            holds = _ORDERINGS[operator](_beside(left, right, kind), _beside(right, left, kind))
         else:
-            holds = reduce(np.logical_or, [left == other for other in others])
-            holds ^= operator in ("!=", "not in")
+            left, *others = values if parts[0].varies else reversed(values)
+            holds = is_among(left, others, kind) ^ (operator in ("!=", "not in"))
         return np.where(missing, np.nan, holds)
 
 
-def _plain(value: Any, kind: Kind) -> Any:
-    """A constant as a Python float, which is compared in the column's own precision."""
+def keywords(call: Call, transforms: Transforms) -> dict[str, Any]:
+    """The parameters of a call, and what it has learned."""
+    return {**call.settings, **(transforms[call.code] if function_of(call).learns else {})}
+
+
+def _beside(value: Any, other: Any, kind: Kind) -> Any:
+    """One side of a comparison, as numbers that can be compared with the other side."""
     if isinstance(value, str):
         return as_number(value, kind)
-    return float(value) if np.ndim(value) == 0 else value
+    if np.ndim(value) == 0:
+        # NumPy compares a Python float in the column's own precision.
+        return float(value)
+    return np.floor(value) if kind is Kind.DATE and is_whole_day(other) else value
 
 
-def _on_one_scale(values: Sequence[Any]) -> list[Any]:
-    """Text columns and constants as numbers that are equal where the texts are."""
-    texts = [v.labels if isinstance(v, Codes) else [label(v, Kind.NUMBER)] for v in values]
-    scale = list(dict.fromkeys(text for labels in texts for text in labels))
-    return [
-        level_numbers(value, scale) if isinstance(value, Codes) else scale.index(labels[0])
-        for value, labels in zip(values, texts, strict=True)
-    ]
-
-
-def _calendar(function: str, days: Vector) -> Vector | Codes:
-    missing = ~np.isfinite(days)
-    milliseconds = np.rint(np.where(missing, 0, days) * 86_400_000).astype(np.int64)
-    if function == "weekday":
-        # 1970 began on a Thursday.
-        return Codes(np.where(missing, -1, (milliseconds // 86_400_000 + 3) % 7), WEEKDAYS)
-    if function == "hour":
-        parts = milliseconds // 3_600_000 % 24
-    else:
-        months = milliseconds.view("datetime64[ms]").astype("datetime64[M]").view(np.int64)
-        parts = months % 12 + 1 if function == "month" else months // 12 + 1970
-    return np.where(missing, np.nan, parts)
+def is_among(cells: Any, others: Sequence[Any], kind: Kind) -> Mask:
+    if isinstance(others[0], Codes):
+        places = level_numbers(others[0], list(cells.labels))
+        return np.asarray(cells.codes == places)
+    if isinstance(cells, Codes):
+        return level_numbers(cells, [label(other, Kind.NUMBER) for other in others]) >= 0
+    if len(others) > 8 and kind is Kind.NUMBER:
+        numbers = [_beside(other, cells, kind) for other in others]
+        with np.errstate(over="ignore"):
+            return np.isin(cells, np.array(numbers, dtype=np.result_type(cells, 0.0)))
+    equal = (_beside(cells, other, kind) == _beside(other, cells, kind) for other in others)
+    return np.asarray(reduce(np.logical_or, equal))

@@ -6,11 +6,11 @@ from datetime import datetime
 from betahat.data.blocks import Column, Kind
 from betahat.errors import FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, Name
-from betahat.formula.functions import BASES, CALENDAR
+from betahat.formula.expressions import COMPARISONS, literal
+from betahat.formula.functions import function_of, unwrapped
 from betahat.messages import Text
 
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
-LOGIC = ("and", "or")
+ORDERINGS = ("<", "<=", ">", ">=")
 
 
 def kind_of(expression: Expression, columns: Mapping[str, Column]) -> Kind:
@@ -20,32 +20,33 @@ def kind_of(expression: Expression, columns: Mapping[str, Column]) -> Kind:
             return columns[expression.name].kind
         case Constant():
             return Kind.TEXT if isinstance(expression.value, str) else Kind.NUMBER
+        case Call(operands=()):
+            return columns[expression.code].kind
     parts = compared(expression) or expression.operands
     for part in parts:
-        if isinstance(part, Call) and part.function in ("C", *BASES):
+        if function_of(part).stands == "outermost":
             raise FormulaError(Text("formula.only_outermost", found=part.code))
     kinds = {part: kind_of(part, columns) for part in parts}
-    if compared(expression):
-        _check_comparison(expression, kinds)
-        return Kind.BOOLEAN
-    name = expression.operators[0] if isinstance(expression, Chain) else _function(expression)
-    if name in ("C", "I"):
-        return kinds[parts[0]]
+    takes, gives = function_of(expression).takes, function_of(expression).gives
+    if isinstance(expression, Chain):
+        if compared(expression):
+            _check_comparison(expression, kinds, columns)
+            return Kind.BOOLEAN
+        if expression.operators[0] in ("and", "or"):
+            takes = gives = Kind.BOOLEAN
     for part, kind in kinds.items():
-        if name in CALENDAR and kind is not Kind.DATE:
+        if takes is Kind.DATE and kind is not takes:
             raise FormulaError(Text("formula.needs_date", found=expression.code, part=part.code))
-        if name in (*LOGIC, "not") and kind is not Kind.BOOLEAN:
+        if takes is Kind.BOOLEAN and kind is not takes:
             raise FormulaError(Text("formula.needs_truth", part=part.code))
-        if kind is Kind.TEXT:
+        if takes is Kind.NUMBER and kind is Kind.TEXT:
             raise FormulaError(Text("formula.needs_number", found=expression.code, part=part.code))
-    if name == "weekday":
-        return Kind.TEXT
-    return Kind.BOOLEAN if name in (*LOGIC, "not") else Kind.NUMBER
+    return gives or kinds[parts[0]]
 
 
 def is_factor(expression: Expression, columns: Mapping[str, Column]) -> bool:
     categorical = kind_of(expression, columns) in (Kind.TEXT, Kind.BOOLEAN)
-    return categorical or _function(expression) in ("C", *CALENDAR)
+    return categorical or function_of(expression).is_factor
 
 
 def compared(expression: Expression) -> tuple[Expression, ...]:
@@ -53,15 +54,16 @@ def compared(expression: Expression) -> tuple[Expression, ...]:
     if not (isinstance(expression, Chain) and expression.operators[0] in COMPARISONS):
         return ()
     left, right = expression.operands
-    return (left, *right.operands) if _function(right) == "list" else (left, right)
+    return (left, *right.operands) if expression.operators[0].endswith("in") else (left, right)
 
 
 def level_columns(expressions: Iterable[Expression]) -> set[str]:
-    """The columns whose cells only name categories: all their uses are as `C(x)`."""
+    """The columns that are used only as `C(x)`."""
     inside: set[str] = set()
     outside: set[str] = set()
     for expression in expressions:
-        if _function(expression) == "C" and isinstance(expression.operands[0], Name):
+        is_category = isinstance(expression, Call) and expression.function == "C"
+        if is_category and isinstance(expression.operands[0], Name):
             inside.update(expression.columns)
         else:
             outside.update(expression.columns)
@@ -69,32 +71,66 @@ def level_columns(expressions: Iterable[Expression]) -> set[str]:
 
 
 def as_number(text: str, kind: Kind) -> float:
-    """The quoted value that a column of this kind is compared with. Raises `ValueError`."""
+    """Quoted text as a cell of a column of this kind. Raises `ValueError`."""
     if kind is Kind.DATE:
         moment = datetime.fromisoformat(text).replace(tzinfo=None)
         return (moment - datetime(1970, 1, 1)).total_seconds() / 86400
     return float(("false", "true").index(text.casefold()) if kind is Kind.BOOLEAN else text)
 
 
-def _function(expression: Expression) -> str | None:
-    return expression.function if isinstance(expression, Call) else None
+def is_whole_day(value: float | str) -> bool:
+    """Whether a value that is compared with dates gives no time of day."""
+    return isinstance(value, str) and len(value) <= len("2026-03-01")
 
 
-def _check_comparison(expression: Expression, kinds: dict[Expression, Kind]) -> None:
-    assert isinstance(expression, Chain)
-    varying = [kind for part, kind in kinds.items() if part.columns]
-    literals = [part.value for part in kinds if isinstance(part, Constant)]
-    if Kind.TEXT in varying:
-        if expression.operators[0] in ("<", "<=", ">", ">="):
-            raise FormulaError(Text("formula.text_has_no_order", found=expression.code))
-        fitting = varying.count(Kind.TEXT) + len(literals) == len(kinds)
-    elif varying == [Kind.DATE] and any(isinstance(value, float) for value in literals):
-        fitting = False
-    else:
+def _check_comparison(
+    expression: Chain, kinds: dict[Expression, Kind], columns: Mapping[str, Column]
+) -> None:
+    found, is_ordering = expression.code, expression.operators[0] in ORDERINGS
+    subject = next((part for part in kinds if part.varies), None)
+    if subject is None:
+        raise FormulaError(Text("formula.unlike_sides", found=found))
+    kind, others = kinds[subject], [part for part in kinds if part is not subject]
+    if kind is Kind.TEXT and is_ordering:
+        raise FormulaError(Text("formula.text_has_no_order", found=found))
+    if not all(_are_comparable(subject, other, kinds, columns) for other in others):
+        raise FormulaError(Text("formula.unlike_sides", found=found))
+    levels = range(2) if kind is Kind.BOOLEAN else function_of(unwrapped(subject)).levels
+    for value in [part.value for part in others if isinstance(part, Constant) and levels]:
+        if isinstance(levels, range):
+            number = as_number(value, kind) if isinstance(value, str) else value
+            # A bound may lie just outside, as in hour(d) < 24.
+            fits = levels.start - 1 <= number <= levels.stop if is_ordering else number in levels
+            shown: object = Text("formula.from_to", low=levels[0], high=levels[-1])
+        else:
+            fits, shown = value in levels, list(map(literal, levels))
+        if not fits:
+            values = {"part": subject.code, "value": literal(value), "levels": shown}
+            raise FormulaError(Text("formula.never_that_value", **values))
+
+
+def _are_comparable(
+    subject: Expression,
+    other: Expression,
+    kinds: dict[Expression, Kind],
+    columns: Mapping[str, Column],
+) -> bool:
+    kind, both = kinds[subject], {kinds[subject], kinds[other]}
+    if isinstance(other, Constant) and isinstance(other.value, str) and kind is not Kind.TEXT:
         try:
-            [as_number(value, varying[0]) for value in literals if isinstance(value, str)]
-            fitting = bool(varying)
-        except (ValueError, IndexError):
-            fitting = False
-    if not fitting:
-        raise FormulaError(Text("formula.unlike_sides", found=expression.code))
+            as_number(other.value, kind)
+        except ValueError:
+            return False
+        return True
+    if Kind.TEXT in both:
+        return kind is Kind.TEXT and (isinstance(other, Constant) or both == {Kind.TEXT})
+    return Kind.DATE not in both or (_is_date(subject, columns) and _is_date(other, columns))
+
+
+def _is_date(expression: Expression, columns: Mapping[str, Column]) -> bool:
+    """Whether it is a date, or a date moved by some days, as `start + 30` is."""
+    expression = unwrapped(expression)
+    if isinstance(expression, Chain) and expression.operators[0] in ("+", "-"):
+        signs = zip(("+", *expression.operators), expression.operands, strict=True)
+        return sum(1 if sign == "+" else -1 for sign, x in signs if _is_date(x, columns)) == 1
+    return kind_of(expression, columns) is Kind.DATE

@@ -9,12 +9,11 @@ from betahat.data.blocks import Cells, Codes, Kind
 from betahat.data.cells.series import spelling
 from betahat.numerics.arrays import Indices, Values
 
-WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 GAP, UNSEEN = -1, -2
 
 
 def distinct(values: Values) -> tuple[Values, Indices]:
-    """Sorted values that include all those present, and each cell's place among them, or -1."""
+    """Sorted values, and each cell's place among them or `GAP`. Some values may have no cell."""
     if values.dtype.kind == "f" and np.isnan(values.sum()):
         present = np.flatnonzero(np.isfinite(values))
         found, places = distinct(values[present])
@@ -33,7 +32,7 @@ def distinct(values: Values) -> tuple[Values, Indices]:
 
 
 def occurring(values: Values) -> tuple[Values, Indices]:
-    """The same for cells without gaps, with only the values that are present."""
+    """As `distinct`, for cells without gaps, and with no value that has no cell."""
     keys, codes = distinct(values)
     present = np.bincount(codes, minlength=len(keys)) > 0
     return keys[present], (np.cumsum(present) - 1)[codes]
@@ -66,7 +65,7 @@ def as_codes(cells: Cells, kind: Kind) -> Codes:
 
 
 def count_codes(cells: Codes) -> Indices:
-    """The rows of each label."""
+    """The number of rows with each label."""
     return np.bincount(np.add(cells.codes, 1, dtype=np.intp), minlength=len(cells.labels) + 1)[1:]
 
 
@@ -81,8 +80,8 @@ def level_numbers(cells: Codes, levels: Sequence[str]) -> Indices:
     return lookup.take(cells.codes)
 
 
-def in_order(labels: Collection[str], kind: Kind, declared: Sequence[str] = ()) -> list[str]:
-    """Numbers by value, a declared order as it is, anything else by code point."""
+def in_order(labels: Collection[str], kind: Kind, declared: Sequence[Any] = ()) -> list[str]:
+    """Sort levels: numbers by value, text in its `declared` order and then by code point."""
     if kind is Kind.NUMBER:
         return sorted(labels, key=lambda text: int(text) if text.isdigit() else float(text))
     places = {level: place for place, level in enumerate(declared)}

@@ -1,14 +1,14 @@
 """A formula tied to a table's columns, before anything is learned from the rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from betahat.data.blocks import Column, Kind, Source
+from betahat.design.conditions import about_condition
 from betahat.design.kinds import compared, is_factor, kind_of, level_columns
 from betahat.design.options import Options
-from betahat.errors import ConditionError, DataError, FormulaError, Note
+from betahat.errors import DataError, FormulaError, Note
 from betahat.formula import (
     Call,
     Constant,
@@ -21,7 +21,7 @@ from betahat.formula import (
     read_condition,
     read_formula,
 )
-from betahat.formula.functions import BASES, LEARNED
+from betahat.formula.functions import BASES
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
@@ -128,7 +128,7 @@ def bind(
     notes += formula.notes
     condition = None
     if options.where is not None:
-        with _about_condition():
+        with about_condition():
             condition, found = read_condition(str(options.where), names)
         notes += found
     columns = _read_kinds(source, formula, roles, condition, complete)
@@ -179,21 +179,6 @@ def check_kinds(recipe: Recipe) -> None:
             raise DataError(Text(f"fitting.{role.name}_not_numeric", column=role.column))
     if not (recipe.numerics or recipe.factors or formula.intercept):
         raise FormulaError(Text("formula.nothing_to_fit"))
-    if recipe.condition is not None:
-        with _about_condition():
-            for part in recipe.condition.walk():
-                if isinstance(part, Call) and part.function in LEARNED:
-                    raise FormulaError(Text("formula.condition_learns", found=part.code))
-            if not recipe.condition.columns or kind_of(recipe.condition, columns) != Kind.BOOLEAN:
-                raise FormulaError(Text("formula.needs_truth", part=recipe.options.where))
-
-
-@contextmanager
-def _about_condition() -> Iterator[None]:
-    try:
-        yield
-    except FormulaError as error:
-        raise ConditionError(Text("formula.in_condition", problem=error.text)) from None
 
 
 def _columns_of(variables: Iterable[Variable]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from betahat.data.blocks import Block, Codes, GapMarks
-from betahat.design.evaluation import Evaluator
+from betahat.design.conditions import Matches, RowFilter
 from betahat.design.frame import Fills, Frame, gaps
 from betahat.design.recipe import Recipe
 from betahat.numerics.arrays import Mask
@@ -32,6 +32,7 @@ class Tally:
     weight: float = 0.0
     log_weight: float = 0.0
     marks: GapMarks = field(default_factory=Counter)
+    matches: Matches = field(default_factory=Counter)
 
     def merge(self, other: Self) -> Self:
         later = (self.read + position for position in other.first_dropped)
@@ -52,15 +53,14 @@ def screen(
     block: Block,
     offset: int,
     recipe: Recipe,
+    row_filter: RowFilter | None,
     fills: Fills,
     subset: Mask | None = None,
     whole: Collection[str] = (),
 ) -> Screened:
     """`subset` says which of the block's rows may be used; `whole` columns are not searched."""
     frame = Frame(block, offset)
-    passing = None
-    if recipe.condition is not None:
-        passing = Evaluator(frame, recipe.columns, strict=False).value(recipe.condition) == 1
+    passing, matches = row_filter(block, offset) if row_filter else (None, Counter())
     found = {
         name: _find_gaps(frame, name, passing) for name in recipe.required if name not in whole
     }
@@ -101,6 +101,7 @@ def screen(
         weight=weight,
         log_weight=log_weight,
         marks=block.marks,
+        matches=matches,
     )
     return Screened(chosen, chosen if weighted is passing else rows(_both(passing, subset)), tally)
 

@@ -7,6 +7,7 @@ from betahat.lazy import cached_property
 
 Setting = float | str | tuple[float, ...]
 
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
@@ -27,7 +28,7 @@ def literal(value: Setting) -> str:
 
 
 class Expression:
-    """A piece of a formula. `span` is where it was typed, and `code` is its one true spelling."""
+    """A piece of a formula. `span` is where it was typed, and `code` is its canonical spelling."""
 
     def __init__(self, span: tuple[int, int], operands: tuple["Expression", ...] = ()) -> None:
         self.span = span
@@ -41,6 +42,11 @@ class Expression:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(part.name for part in self.walk() if isinstance(part, Name)))
+
+    @cached_property
+    def varies(self) -> bool:
+        """Whether its value depends on the row."""
+        return any(not (part.operands or isinstance(part, Constant)) for part in self.walk())
 
     def walk(self) -> Iterator["Expression"]:
         """Every part, inner ones first."""
@@ -98,7 +104,7 @@ class Chain(Expression):
 
 
 class Call(Expression):
-    """A function of its operands. `-`, `not`, brackets (`""`) and `list` are functions too."""
+    """A call. `-`, `not`, a list (`"list"`) and round brackets (`""`) are stored as calls too."""
 
     def __init__(
         self,

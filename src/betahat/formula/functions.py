@@ -1,155 +1,164 @@
-"""The functions of the formula language, and what each may be given."""
+"""The functions of the formula language. An entry of `FUNCTIONS` is all that one needs."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
 
-from betahat.errors import Note
-from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, Setting, quote
-from betahat.formula.names import match, unknown_column
-from betahat.formula.parser import Misplaced
+import numpy as np
+
+from betahat.data.blocks import Codes, Kind
+from betahat.formula.expressions import Call, Expression
 from betahat.messages import Text
+from betahat.numerics.arrays import Vector
+from betahat.numerics.bases import b_splines, orthogonal_polynomials
 
-ELEMENTWISE = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos")
-CALENDAR = ("year", "month", "weekday", "hour")
-BASES = ("poly", "bs")
-LEARNED = ("center", "scale", *BASES)
-FUNCTIONS = ("C", "I", "Q", *ELEMENTWISE, *LEARNED, *CALENDAR)
-
-# The settings that follow a function's first argument, in their positional order.
-_SETTINGS = {"C": ("ref",), "poly": ("degree",), "bs": ("df", "knots", "degree")}
-_LIMITS = {("poly", "degree"): 30, ("bs", "degree"): 10, ("bs", "df"): 200}
-_WORDS = {"true": 1.0, "false": 0.0, "pi": math.pi, "np.pi": math.pi}
+MAX_POLY_DEGREE = 30
+MAX_SPLINE_DF = 200
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_MILLISECONDS_A_DAY = 86_400_000
 
 
-class Resolver:
-    """Turns parsed expressions into ones whose names are columns and whose calls are checked."""
+@dataclass(frozen=True)
+class Parameter:
+    """A constant after a function's arguments: a level, a list of numbers, or one whole number."""
 
-    def __init__(self, text: str, names: Collection[str]) -> None:
-        self.text = text
-        self.names = dict.fromkeys(names)
-        self.notes: list[Note] = []
-
-    def typed(self, node: Expression) -> str:
-        return self.text[slice(*node.span)]
-
-    def resolve(self, node: Expression) -> Expression:
-        match node:
-            case Name():
-                return self._column(node.name, node)
-            case Dot():
-                raise Misplaced(node.span[0], Text("formula.dot_inside"))
-            case Chain(operators=("in" | "not in",)):
-                members = tuple(map(self._member, _items(node.operands[1])))
-                listed = Call("list", members, node.operands[1].span)
-                return Chain((self.resolve(node.operands[0]), listed), node.operators, node.span)
-            case Chain():
-                if node.operators[0] in ":~":
-                    found = node.operators[0]
-                    raise Misplaced(
-                        node.operands[0].span[1], Text("formula.unexpected", found=found)
-                    )
-                operators = tuple("==" if op == "=" else op for op in node.operators)
-                return Chain(tuple(map(self.resolve, node.operands)), operators, node.span)
-            case Call():
-                return self._call(node)
-        return node
-
-    def _column(self, name: str, node: Expression) -> Expression:
-        found, notes = match(name, self.names)
-        if found is not None:
-            self.notes += [note for note in notes if note not in self.notes]
-            return Name(found, node.span)
-        if name.casefold() in _WORDS:
-            return Constant(_WORDS[name.casefold()], node.span)
-        self.refuse_unquoted(node.span[0])
-        raise Misplaced(node.span[0], unknown_column(name, self.names))
-
-    def refuse_unquoted(self, position: int) -> None:
-        """Say so if the fault at `position` lies in a column's name that needed backticks."""
-        for name in sorted(self.names, key=len, reverse=True):
-            start = self.text.find(name, max(position - len(name), 0), position + len(name))
-            if name and start >= 0 and quote(name) != name and self.text[start - 1] not in "`'\"":
-                raise Misplaced(start, Text("formula.needs_quotes", name=name, quoted=quote(name)))
-
-    def _call(self, call: Call) -> Expression:
-        function = call.function
-        first, *rest = call.operands
-        if function == "":
-            return self.resolve(first)
-        if function in ("-", "not"):
-            return Call(function, (self.resolve(first),), call.span)
-        module, _, bare = function.partition(".")
-        if module in ("np", "numpy") and bare in ELEMENTWISE:
-            function = bare
-        if function not in FUNCTIONS:
-            self.refuse_unquoted(call.span[0])
-            if self.typed(call)[0] in "([":
-                raise Misplaced(call.span[0], Text("formula.unexpected", found=self.typed(call)))
-            problem = Text("formula.unknown_function", name=call.function, functions=FUNCTIONS)
-            raise Misplaced(call.span[0], problem)
-        settings = self._settings(function, rest, call)
-        if function == "Q":
-            if not (isinstance(first, Constant) and isinstance(first.value, str)):
-                raise self._misuse(function, call)
-            return self._column(first.value, call)
-        return Call(function, (self.resolve(first),), call.span, settings)
-
-    def _settings(self, function: str, given: list[Expression], call: Call) -> dict[str, Setting]:
-        keys = _SETTINGS.get(function, ())
-        settings: dict[str, Setting] = {}
-        for position, argument in enumerate(given):
-            key, value = _keyword(argument, keys[position] if position < len(keys) else "")
-            if key not in keys or key in settings:
-                raise self._misuse(function, argument)
-            settings[key] = self._setting(function, key, value)
-        if function == "poly":
-            settings.setdefault("degree", 1.0)
-        if function == "bs":
-            degree, df = settings.setdefault("degree", 3.0), settings.get("df")
-            too_few = isinstance(df, float) and isinstance(degree, float) and df < degree
-            if too_few or {"df", "knots"} <= settings.keys():
-                raise self._misuse(function, call)
-        return settings
-
-    def _setting(self, function: str, key: str, node: Expression) -> Setting:
-        if key == "ref":
-            if isinstance(node, Call) and node.function == "Treatment" and len(node.operands) == 1:
-                node = _keyword(node.operands[0], "reference")[1]
-            return node.name if isinstance(node, Name) else self._member(node).value
-        values = [self._member(item).value for item in _items(node)]
-        numbers = tuple(sorted(v for v in values if isinstance(v, float) and math.isfinite(v)))
-        if len(numbers) == len(values) <= _LIMITS["bs", "df"]:
-            if key == "knots":
-                return numbers
-            if len(numbers) == 1 and numbers[0] in range(1, _LIMITS[function, key] + 1):
-                return numbers[0]
-        raise self._misuse(function, node)
-
-    def _member(self, node: Expression) -> Constant:
-        match node:
-            case Constant():
-                return node
-            case Call(function="-", operands=(Constant(value=float(value)),)):
-                return Constant(-value, node.span)
-        raise Misplaced(node.span[0], Text("formula.needs_value", found=self.typed(node)))
-
-    def _misuse(self, function: str, node: Expression) -> Misplaced:
-        usage = {
-            "C": Text("formula.usage_factor"),
-            "Q": Text("formula.usage_quote"),
-            "poly": Text("formula.usage_poly", limit=_LIMITS["poly", "degree"]),
-            "bs": Text("formula.usage_spline", limit=_LIMITS["bs", "df"]),
-        }.get(function, Text("formula.usage_one_argument", function=function))
-        return Misplaced(node.span[0], usage)
+    accepts: Literal["level", "numbers"] | range
+    default: float | None = None
 
 
-def _items(node: Expression) -> tuple[Expression, ...]:
-    listed = isinstance(node, Call) and node.function in ("list", "c", "")
-    return node.operands if listed else (node,)
+@dataclass(frozen=True, kw_only=True)
+class Function:
+    compute: Callable[..., Any] | None = None
+    """Gets the arguments' values, then the parameters and what was learned, by keyword.
+    Without it, the value is the argument's."""
+    arguments: int = 1
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    allows: Callable[..., bool] = lambda **parameters: True
+    """Whether these parameters can be given together."""
+    usage: Text | None = None
+    takes: Kind | None = Kind.NUMBER
+    """`None` for any kind. Dates and true/false values also pass as numbers."""
+    gives: Kind | None = Kind.NUMBER
+    """`None` for the argument's kind."""
+    is_factor: bool = False
+    levels: tuple[str, ...] | range = ()
+    """All values that it can have, in order, if they are a closed set."""
+    learns: bool = False
+    """Whether it needs a summary of the training rows, such as their mean."""
+    width: Callable[..., int] | None = None
+    """For a basis, the number of columns, from the same keywords as `compute`."""
+    stands: Literal["anywhere", "outermost", "filter"] = "anywhere"
+    form: tuple[str, str] | None = None
+    """If the page offers it for a column: its name there, and the text after the column."""
+    other_names: tuple[str, ...] = ()
+    """Its names in other software. These are refused with a pointer to this function."""
 
 
-def _keyword(argument: Expression, default: str) -> tuple[str, Expression]:
-    match argument:
-        case Chain(operators=("=",), operands=(Name(name=key), value)):
-            return key, value
-    return default, argument
+def _calendar(read: Callable[[Any], Any], **traits: Any) -> Function:
+    return Function(compute=partial(_date_part, read), takes=Kind.DATE, is_factor=True, **traits)
+
+
+def _date_part(read: Callable[[Any], Any], days: Vector) -> Any:
+    missing = ~np.isfinite(days)
+    parts = read(np.rint(np.where(missing, 0, days) * _MILLISECONDS_A_DAY).astype(np.int64))
+    if isinstance(parts, Codes):
+        return Codes(np.where(missing, -1, parts.codes), parts.labels)
+    return np.where(missing, np.nan, parts)
+
+
+def _months_since_1970(milliseconds: Any) -> Any:
+    return milliseconds.view("datetime64[ms]").astype("datetime64[M]").view(np.int64)
+
+
+FUNCTIONS: dict[str, Function] = {
+    "C": Function(
+        parameters={"ref": Parameter("level")},
+        usage=Text("formula.usage_factor"),
+        takes=None,
+        gives=None,
+        is_factor=True,
+        stands="outermost",
+        form=("category", ""),
+        other_names=("factor", "as.factor", "as_factor", "relevel", "ordered", "categorical"),
+    ),
+    "I": Function(takes=None, gives=None),
+    "Q": Function(usage=Text("formula.usage_quote")),
+    "log": Function(compute=np.log, form=("log", ""), other_names=("ln",)),
+    "log1p": Function(compute=np.log1p, form=("log1p", "")),
+    "sqrt": Function(compute=np.sqrt, form=("sqrt", "")),
+    **{
+        name: Function(compute=getattr(np, name))
+        for name in ("log2", "log10", "exp", "abs", "sin", "cos")
+    },
+    "center": Function(compute=lambda x, mean, std: x - mean, learns=True, other_names=("centre",)),
+    "scale": Function(
+        compute=lambda x, mean, std: (x - mean) / std, learns=True, other_names=("standardize",)
+    ),
+    "poly": Function(
+        compute=lambda x, degree, origin, a, b: orthogonal_polynomials(x - origin, a, b),
+        parameters={"degree": Parameter(range(1, MAX_POLY_DEGREE + 1), default=1.0)},
+        usage=Text("formula.usage_poly", limit=MAX_POLY_DEGREE),
+        learns=True,
+        width=lambda degree, **_: int(degree),
+        stands="outermost",
+        form=("curve", ", 2"),
+    ),
+    "bs": Function(
+        compute=lambda x, degree, knots, **_: b_splines(x, knots, int(degree)),
+        parameters={
+            "df": Parameter(range(1, MAX_SPLINE_DF + 1)),
+            "knots": Parameter("numbers"),
+            "degree": Parameter(range(1, 11), default=3.0),
+        },
+        allows=lambda degree, df=None, knots=None: df is None or (df >= degree and knots is None),
+        usage=Text("formula.usage_spline", limit=MAX_SPLINE_DF),
+        learns=True,
+        width=lambda degree, knots, **_: int(degree) + len(knots) - 2,
+        stands="outermost",
+        form=("spline", ", df=5"),
+        other_names=("ns", "s", "cr", "rcs", "spline"),
+    ),
+    "month": _calendar(
+        lambda time: _months_since_1970(time) % 12 + 1, levels=range(1, 13), form=("month", "")
+    ),
+    "weekday": _calendar(
+        # 1970 began on a Thursday.
+        lambda time: Codes((time // _MILLISECONDS_A_DAY + 3) % 7, _WEEKDAYS),
+        gives=Kind.TEXT,
+        levels=_WEEKDAYS,
+        form=("weekday", ""),
+        other_names=("wday", "weekdays", "dayofweek"),
+    ),
+    "year": _calendar(lambda time: _months_since_1970(time) // 12 + 1970, form=("year", "")),
+    "hour": _calendar(lambda time: time // 3_600_000 % 24, levels=range(24)),
+    "row": Function(
+        arguments=0,
+        usage=Text("formula.usage_row"),
+        stands="filter",
+        other_names=("row_number", "rownum", "index"),
+    ),
+}
+_PREFIXES = {
+    "-": Function(compute=np.negative),
+    "not": Function(compute=lambda x: 1 - x, takes=Kind.BOOLEAN, gives=Kind.BOOLEAN),
+}
+_NO_FUNCTION = Function()
+
+ELEMENTWISE = tuple(name for name, f in FUNCTIONS.items() if isinstance(f.compute, np.ufunc))
+CALENDAR = tuple(name for name, f in FUNCTIONS.items() if f.takes is Kind.DATE)
+BASES = tuple(name for name, f in FUNCTIONS.items() if f.width)
+LEARNED = tuple(name for name, f in FUNCTIONS.items() if f.learns)
+
+
+def function_of(expression: Expression) -> Function:
+    """The entry of an expression's outermost function; the defaults if it is not a call."""
+    name = expression.function if isinstance(expression, Call) else ""
+    return FUNCTIONS.get(name) or _PREFIXES.get(name, _NO_FUNCTION)
+
+
+def unwrapped(expression: Expression) -> Expression:
+    """The expression without the calls, such as C() and I(), that leave its values as they are."""
+    while function_of(expression).gives is None:
+        expression = expression.operands[0]
+    return expression

@@ -17,22 +17,22 @@ _GRAMMAR = rf"""
     ?start: either (TILDE either)? -> chain
     ?either: both (OR both)* -> chain
     ?both: negation (AND negation)* -> chain
-    ?negation: NOT negation -> prefix | sum (COMPARE sum)? -> chain
+    ?negation: NOT negation -> prefix | sum (COMPARE sum)* -> chain
     ?sum: product (ADD product)* -> chain
     ?product: crossing (MULTIPLY crossing)* -> chain
     ?crossing: signed (COLON signed)* -> chain
     ?signed: ADD signed -> prefix | atom (POWER signed)? -> chain
     ?atom: NUMBER -> number | STRING -> string | NAME -> name | BACKTICKED -> backticked
-        | NAME OPEN _items CLOSE -> call
+        | NAME OPEN _items? CLOSE -> call
         | OPEN _items CLOSE -> brackets
         | OPEN_LIST _items CLOSE_LIST -> brackets
-    _items: either ("," either)*
+    _items: either ("," either)* ","?
 
     TILDE: "~"
-    OR: /\|\|?|or(?![\w.])/
-    AND: /&&?|and(?![\w.])/
-    NOT.2: /!(?!=)|not(?=\s+[\w`]|\s*\()/
-    COMPARE: /[<>=!]=|[<>=]|(not\s+)?in(?![\w.])/
+    OR: /\|\|?|(?i:or)(?![\w.])/
+    AND: /&&?|(?i:and)(?![\w.])/
+    NOT.2: /!(?!=)|(not|(?i:not(?!\s+(and|or|in|not)\b)))(?=\s+[\w`]|\s*\()/
+    COMPARE: /[<>=!]=|<>|[<>=≤≥≠≦≧]|(?i:(not\s+)?in)(?![\w.])/
     ADD: /[+-]/
     MULTIPLY: /\*(?!\*)|[\/%]/
     COLON: ":"
@@ -49,6 +49,7 @@ _GRAMMAR = rf"""
 """
 
 _SYNONYMS = {"^": "**", "|": "or", "||": "or", "&": "and", "&&": "and", "!": "not"}
+_SYNONYMS |= {"≤": "<=", "≦": "<=", "≥": ">=", "≧": ">=", "≠": "!=", "<>": "!="}
 
 
 class Misplaced(Exception):
@@ -70,6 +71,13 @@ class Misplaced(Exception):
         )
 
 
+class Unexpected(Misplaced):
+    """Text that the grammar does not allow. The cause may be a name that needed backticks."""
+
+    def __init__(self, position: int, found: str) -> None:
+        super().__init__(position, Text("formula.unexpected", found=found))
+
+
 def parse(text: str) -> Expression:
     if len(text) > MAX_LENGTH:
         raise FormulaError(Text("formula.too_long", length=len(text), limit=MAX_LENGTH))
@@ -80,8 +88,7 @@ def parse(text: str) -> Expression:
             raise Misplaced(len(text), Text("formula.unfinished")) from None
         position = error.pos_in_stream or 0
         found = re.match(r"[\w.]{1,30}|.?", text[position:], re.DOTALL)
-        problem = Text("formula.unexpected", found=found[0] if found else "")
-        raise Misplaced(position, problem) from None
+        raise Unexpected(position, found[0] if found else "") from None
     assert isinstance(tree, Expression)
     return tree
 
@@ -104,7 +111,7 @@ def _shallow(expression: Expression) -> Expression:
 
 
 def _operator(token: Token) -> str:
-    return _SYNONYMS.get(token, " ".join(token.split()))
+    return _SYNONYMS.get(token, " ".join(token.lower().split()))
 
 
 class _Builder(Transformer[Token, Expression]):

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from betahat.errors import FormulaError, Note
 from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
-from betahat.formula.functions import Resolver
-from betahat.formula.parser import Misplaced, parse
+from betahat.formula.parser import Misplaced, Unexpected, parse
+from betahat.formula.resolver import Resolver
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
@@ -105,18 +105,18 @@ def read_formula(text: str, names: tuple[str, ...], reserved: tuple[str, ...] = 
 
 def read_condition(text: str, names: tuple[str, ...]) -> tuple[Expression, list[Note]]:
     """A row filter such as `hour >= 6 and district != "east"`."""
-    with _reading(text, names) as resolver:
+    with _reading(text, names, is_filter=True) as resolver:
         return resolver.resolve(parse(resolver.text)), resolver.notes
 
 
 @contextmanager
-def _reading(text: str, names: tuple[str, ...]) -> Iterator[Resolver]:
-    resolver = Resolver(unicodedata.normalize("NFC", text).strip(), names)
+def _reading(text: str, names: tuple[str, ...], *, is_filter: bool = False) -> Iterator[Resolver]:
+    resolver = Resolver(unicodedata.normalize("NFC", text).strip(), names, is_filter=is_filter)
     try:
         yield resolver
     except Misplaced as fault:
         try:
-            if fault.problem.key == "formula.unexpected":
+            if isinstance(fault, Unexpected):
                 resolver.refuse_unquoted(fault.position)
         except Misplaced as cause:
             raise cause.within(resolver.text) from None

@@ -14,11 +14,11 @@ from betahat.design.design import Design, Learned
 from betahat.design.evaluation import Evaluator, Transforms
 from betahat.design.frame import Fills, Frame
 from betahat.design.kinds import kind_of, level_columns
-from betahat.design.levels import WEEKDAYS, count_codes, in_order, label
+from betahat.design.levels import count_codes, in_order, label
 from betahat.design.recipe import Recipe
 from betahat.errors import DataError, FormulaError, Note, OptionError
 from betahat.formula import Call, Expression, Name, Variable
-from betahat.formula.functions import LEARNED
+from betahat.formula.functions import LEARNED, function_of, unwrapped
 from betahat.messages import Text, some
 from betahat.model.notes import lost_levels_note, require_rows
 from betahat.numerics.arrays import Values
@@ -201,9 +201,9 @@ def _count_levels(cells: Codes, name: str) -> Counter[str]:
 
 
 def _sorted(expression: Expression, labels: Any, recipe: Recipe) -> list[str]:
-    declared: Sequence[str] = recipe.columns[expression.columns[0]].order
-    if any(isinstance(part, Call) and part.function == "weekday" for part in expression.walk()):
-        declared = WEEKDAYS
+    declared = (
+        function_of(unwrapped(expression)).levels or recipe.columns[expression.columns[0]].order
+    )
     return in_order(labels, kind_of(expression, recipe.columns), declared)
 
 

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from betahat.data.blocks import Source
+from betahat.design.conditions import absent_values
 from betahat.design.design import Design
 from betahat.design.levels import label
 from betahat.design.recipe import Recipe
@@ -23,6 +24,7 @@ _ALIASES_NAMED = 10
 
 def require_rows(tally: Tally, recipe: Recipe, coefficients: int) -> None:
     """Refuse a model with no more rows than coefficients, and say where the rows went."""
+    absent = absent_values(tally.matches)
     if tally.used > coefficients:
         return
     causes: list[Text] = []
@@ -33,6 +35,7 @@ def require_rows(tally: Tally, recipe: Recipe, coefficients: int) -> None:
     if tally.weightless:
         causes.append(Text("fitting.cause_weights", count=tally.weightless))
     lost = Text("fitting.rows_went", read=tally.read, causes=causes) if causes else ""
+    lost = Text("formula.and_absent", lost=lost, absent=absent[0].text) if absent else lost
     if tally.used <= 1:
         raise DataError(Text("fitting.no_usable_rows", count=tally.used, lost=lost))
     raise DataError(Text("fitting.too_few_rows", rows=tally.used, count=coefficients, lost=lost))
@@ -45,6 +48,7 @@ def row_notes(tally: Tally, design: Design, source: Source) -> list[Note]:
         notes.append(
             Note("rows_filtered", Text("fitting.filtered", **values), recipe.condition.columns)
         )
+    notes += absent_values(tally.matches)
     if tally.dropped:
         labels = source.row_labels(np.array(tally.first_dropped))
         text = Text(

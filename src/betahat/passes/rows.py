@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from betahat.data.blocks import Block, Source
+from betahat.design.conditions import RowFilter
 from betahat.design.design import Design
 from betahat.design.frame import Fills, Frame
 from betahat.design.recipe import Recipe
@@ -27,6 +28,7 @@ class Screen:
     """All that a worker needs to find the used rows of a block."""
 
     recipe: Recipe
+    row_filter: RowFilter | None
     fills: Fills = field(default_factory=dict)
     subset: Mask | None = None
     """For each row of the source, whether it may be used."""
@@ -35,7 +37,7 @@ class Screen:
 
     def __call__(self, block: Block, offset: int) -> Screened:
         subset = None if self.subset is None else self.subset[offset : offset + block.size]
-        return screen(block, offset, self.recipe, self.fills, subset, self.whole)
+        return screen(block, offset, self.recipe, self.row_filter, self.fills, subset, self.whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,9 @@ class Rows:
 
     @classmethod
     def of(cls, data: Dataset, recipe: Recipe) -> Self:
-        return cls(data, Screen(recipe))
+        condition = recipe.condition
+        row_filter = RowFilter.of(condition, recipe.columns, data.source) if condition else None
+        return cls(data, Screen(recipe, row_filter))
 
     @property
     def source(self) -> Source:
@@ -63,7 +67,8 @@ class Rows:
 
     def with_recipe(self, recipe: Recipe) -> Self:
         """The same data and subset under another recipe, with nothing learned."""
-        return type(self)(self.data, Screen(recipe, subset=self.screen.subset))
+        screen = self.of(self.data, recipe).screen
+        return type(self)(self.data, replace(screen, subset=self.screen.subset))
 
     def within(self, subset: Mask) -> Self:
         """Only the rows for which `subset`, with an entry for each row of the source, is true."""

@@ -2,14 +2,50 @@
 
 from typing import Any
 
+from betahat.data.blocks import Column, Kind
+from betahat.design import upgrade
+from betahat.formula import read_condition
+
 _SOLUTION = ("estimates", "centered", "shift", "rss", "triangle")
 
 
 def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew least squares alone."""
+    content = _with_todays_comparisons(content)
     return {
         **{key: value for key, value in content.items() if key not in _SOLUTION},
         "estimator": {"name": "ols", "options": {}},
         "estimate": {key: content[key] for key in _SOLUTION},
         "remembered": {},
+    }
+
+
+def _with_todays_comparisons(content: dict[str, Any]) -> dict[str, Any]:
+    """The filter and the formula, rewritten where a comparison would now mean something else."""
+    columns = {c["name"]: Column(c["name"], Kind(c["kind"])) for c in content["columns"]}
+
+    def text(old: str | None) -> str | None:
+        return old and upgrade.from_version_1(old, columns, lambda name, as_levels: columns[name])
+
+    def code(old: str) -> str:
+        new = text(old) or old
+        return old if new == old else read_condition(new, tuple(columns))[0].code
+
+    def filtering(options: dict[str, Any]) -> dict[str, Any]:
+        return {name: text(value) if name == "where" else value for name, value in options.items()}
+
+    origin = content["origin"]
+    return {
+        **content,
+        **{key: text(content[key]) for key in ("formula", "expanded_formula")},
+        **{
+            key: {code(old): value for old, value in content[key].items()}
+            for key in ("labels", "transforms", "levels", "scales")
+        },
+        "options": filtering(content["options"]),
+        "origin": {
+            **origin,
+            "formulas": list(map(text, origin["formulas"])),
+            "options": filtering(origin["options"]),
+        },
     }

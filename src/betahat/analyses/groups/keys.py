@@ -12,7 +12,7 @@ import polars as pl
 
 from betahat.data.blocks import Cells, Codes, Column, Kind
 from betahat.design.frame import Frame
-from betahat.design.kinds import as_number
+from betahat.design.kinds import as_number, is_whole_day
 from betahat.design.levels import GAP, distinct, label
 from betahat.formula.expressions import literal, quote
 from betahat.numerics.arrays import Indices, Mask
@@ -73,10 +73,13 @@ class Grouping:
 
     def condition(self, key: Key) -> str:
         """The row filter that leaves this group."""
-        return " and ".join(
-            f"{quote(column.name)} == {text if column.kind is Kind.NUMBER else literal(text)}"
-            for column, text in zip(self.columns, self.labels(key), strict=True)
-        )
+        conditions = []
+        for column, text in zip(self.columns, self.labels(key), strict=True):
+            # Without its time, a midnight would stand for the whole day.
+            text += " 00:00" if column.kind is Kind.DATE and is_whole_day(text) else ""
+            value = text if column.kind is Kind.NUMBER else literal(text)
+            conditions.append(f"{quote(column.name)} == {value}")
+        return " and ".join(conditions)
 
     def series(self, keys: Sequence[Key]) -> list[pl.Series]:
         """The keys as columns of their own types, which can be joined to the data."""

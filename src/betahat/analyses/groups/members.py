@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.analyses.groups.keys import Grouping, Key, number_cells
 from betahat.analyses.groups.sums import index_of
-from betahat.data.blocks import Block, Cells, Codes, Column, Part, Source, rows_per_block
+from betahat.data.blocks import Block, Cells, Codes, Column, Kind, Part, Source, rows_per_block
 from betahat.design.frame import Frame
 from betahat.design.levels import GAP
 from betahat.lazy import cached_property
@@ -57,6 +57,8 @@ def members(
 class GroupSource(Source):
     """Its parts filter those of the data."""
 
+    is_subset = True
+
     def __init__(self, data: Dataset, grouping: Grouping, key: Key) -> None:
         self._data, self._grouping, self._key = data, grouping, key
         self.name = ", ".join(filter(None, [data.source.name, grouping.name(key)]))
@@ -90,6 +92,10 @@ class GroupSource(Source):
 
     def row_labels(self, positions: Indices) -> list[Any]:
         return self._data.source.row_labels(self._places.positions[positions])
+
+    def row_index(self) -> tuple[Kind, Cells]:
+        positions, whole = self._places.positions, self._data.source.row_index()
+        return (whole[0], whole[1][positions]) if whole else (Kind.NUMBER, positions + 1)
 
     def table(self, columns: Mapping[str, Any], rows: Indices | None = None) -> Any:
         positions = None if rows is None else self._places.positions[rows]

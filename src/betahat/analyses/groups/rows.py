@@ -15,7 +15,6 @@ from betahat.design.design import Design
 from betahat.design.evaluation import Evaluator
 from betahat.design.frame import Frame, RowFault
 from betahat.design.levels import GAP
-from betahat.design.recipe import Recipe
 from betahat.design.screening import Tally
 from betahat.numerics.arrays import Indices, Mask, Values, Vector
 from betahat.passes.rows import Rows, Screen
@@ -70,7 +69,7 @@ def _on_groups(
     try:
         screened = screen(block, offset)
     except RowFault:
-        block, bad = _mended(block, screen.recipe, grouping)
+        block, bad = _mended(block, offset, screen, grouping)
         screened = screen(block, offset)
     used, eligible = screened.used, screened.eligible
     keys, all_codes = grouping.number(Frame(block))
@@ -95,13 +94,11 @@ def _on_groups(
         return work(GroupedRows(used, keys, codes, counts, screened.tally, dropped))
 
 
-def _mended(block: Block, recipe: Recipe, grouping: Grouping) -> tuple[Block, Indices]:
+def _mended(block: Block, offset: int, screen: Screen, grouping: Grouping) -> tuple[Block, Indices]:
     """The block with 1 for each infinite value and negative weight, and the rows that had one."""
     cells, bad = dict(block.cells), np.zeros(block.size, dtype=bool)
-    passing = np.ones(block.size, dtype=bool)
-    if recipe.condition is not None:
-        evaluator = Evaluator(Frame(block), recipe.columns, strict=False)
-        passing = evaluator.value(recipe.condition) == 1
+    recipe = screen.recipe
+    passing = screen.row_filter(block, offset)[0] if screen.row_filter else np.True_
     for name in set(recipe.required) - set(grouping.names):
         if not isinstance(values := cells[name], Codes):
             refused = np.isinf(values) | ((values < 0) & (name == recipe.options.weights))

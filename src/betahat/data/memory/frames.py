@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.data.blocks import polars_table
+from betahat.data.blocks import Cells, Codes, Kind, polars_table
 from betahat.data.memory.source import MemorySource
 from betahat.data.options import Reading
 from betahat.messages import Text
@@ -54,6 +54,16 @@ class IndexedSource(MemorySource):
 
     def row_labels(self, positions: NDArray[np.intp]) -> list[Any]:
         return list(self._index.take(positions).tolist())
+
+    def row_index(self) -> tuple[Kind, Cells]:
+        index = self._index
+        if index.dtype.kind in "iuf":
+            return Kind.NUMBER, index.to_numpy(dtype=float, na_value=np.nan)
+        if index.dtype.kind == "M":
+            moments = index.tz_localize(None).to_numpy()
+            return Kind.DATE, (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+        codes, labels = index.astype(object).map(str).factorize()
+        return Kind.TEXT, Codes(codes, labels.tolist())
 
     def table(self, columns: Mapping[str, Any], rows: NDArray[np.intp] | None = None) -> Any:
         import pandas as pd

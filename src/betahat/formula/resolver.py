@@ -1,0 +1,174 @@
+"""From a parsed expression to one whose names are columns and whose calls are checked."""
+
+import math
+import re
+from collections.abc import Collection
+from itertools import pairwise
+
+from betahat.errors import Note
+from betahat.formula.expressions import (
+    COMPARISONS,
+    Call,
+    Chain,
+    Constant,
+    Dot,
+    Expression,
+    Name,
+    Setting,
+    quote,
+)
+from betahat.formula.functions import ELEMENTWISE, FUNCTIONS, MAX_SPLINE_DF
+from betahat.formula.names import match, unknown_column
+from betahat.formula.parser import Misplaced, Unexpected
+from betahat.messages import Text
+
+_YEAR = r"(?:19|20)\d\d"
+UNQUOTED_DATE = re.compile(rf"{_YEAR}(?:[-/.]\d\d?){{2}}|(?:\d\d?[-/.]){{2}}{_YEAR}|{_YEAR}-[01]\d")
+_WORDS = {"true": 1.0, "false": 0.0, "pi": math.pi, "np.pi": math.pi}
+
+
+class Resolver:
+    def __init__(self, text: str, names: Collection[str], *, is_filter: bool = False) -> None:
+        self.is_filter = is_filter
+        self.text = text
+        self.names = dict.fromkeys(names)
+        self.notes: list[Note] = []
+
+    def typed(self, node: Expression) -> str:
+        return self.text[slice(*node.span)]
+
+    def resolve(self, node: Expression) -> Expression:
+        match node:
+            case Name():
+                return self._column(node.name, node)
+            case Dot():
+                raise Misplaced(node.span[0], Text("formula.dot_inside"))
+            case Chain() if node.operators[0] in (*COMPARISONS, "="):
+                return self._comparison(node)
+            case Chain():
+                if node.operators[0] in ":~":
+                    raise Unexpected(node.operands[0].span[1], node.operators[0])
+                return Chain(tuple(map(self.resolve, node.operands)), node.operators, node.span)
+            case Call():
+                return self._call(node)
+        return node
+
+    def _comparison(self, node: Chain) -> Expression:
+        """`6 <= x <= 9` becomes `6 <= x and x <= 9`."""
+        operators = ["==" if operator == "=" else operator for operator in node.operators]
+        if len(operators) > 1 and {operator[0] for operator in operators} not in ({"<"}, {">"}):
+            raise Misplaced(node.span[0], Text("formula.mixed_chain", found=self.typed(node)))
+        for part in (item for side in node.operands for item in items(side)):
+            if UNQUOTED_DATE.fullmatch(typed := self.typed(part)) and typed not in self.names:
+                raise Misplaced(part.span[0], Text("formula.unquoted_date", found=typed))
+        if operators[0].endswith("in"):
+            left, right = node.operands
+            members = tuple(map(self._constant, items(right)))
+            sides = [self.resolve(left), Call("list", members, right.span)]
+        else:
+            sides = list(map(self.resolve, node.operands))
+        pairs = zip(pairwise(sides), operators, strict=True)
+        links = tuple(Chain(pair, (operator,), node.span) for pair, operator in pairs)
+        return links[0] if len(links) == 1 else Chain(links, ("and",) * len(links[1:]), node.span)
+
+    def _column(self, name: str, node: Expression) -> Expression:
+        found, notes = match(name, self.names)
+        if found is not None:
+            self.notes += [note for note in notes if note not in self.notes]
+            return Name(found, node.span)
+        if name.casefold() in _WORDS:
+            return Constant(_WORDS[name.casefold()], node.span)
+        self.refuse_unquoted(node.span[0])
+        raise Misplaced(node.span[0], unknown_column(name, self.names))
+
+    def refuse_unquoted(self, position: int) -> None:
+        """Say so if the fault at `position` lies in a column's name that needed backticks."""
+        for name in sorted(self.names, key=len, reverse=True):
+            start = self.text.find(name, max(position - len(name), 0), position + len(name))
+            if name and start >= 0 and quote(name) != name and self.text[start - 1] not in "`'\"":
+                raise Misplaced(start, Text("formula.needs_quotes", name=name, quoted=quote(name)))
+
+    def _call(self, call: Call) -> Expression:
+        name = call.function
+        if name in ("", "-", "not"):
+            inner = self.resolve(call.operands[0])
+            return Call(name, (inner,), call.span) if name else inner
+        module, _, bare = name.partition(".")
+        if module in ("np", "numpy") and bare in ELEMENTWISE:
+            name = bare
+        if name not in FUNCTIONS:
+            self.refuse_unquoted(call.span[0])
+            raise Misplaced(call.span[0], self._unknown_function(call))
+        function = FUNCTIONS[name]
+        if function.stands == "filter" and not self.is_filter:
+            raise Misplaced(call.span[0], Text("formula.only_in_filter", function=name))
+        arguments = call.operands[: function.arguments]
+        settings = self._settings(name, call.operands[function.arguments :])
+        if len(arguments) < function.arguments or not function.allows(**settings):
+            raise _misuse(name, call)
+        if name != "Q":
+            return Call(name, tuple(map(self.resolve, arguments)), call.span, settings)
+        if not (isinstance(arguments[0], Constant) and isinstance(arguments[0].value, str)):
+            raise _misuse(name, call)
+        return self._column(arguments[0].value, call)
+
+    def _unknown_function(self, call: Call) -> Text:
+        if self.typed(call)[0] in "([":
+            return Text("formula.unexpected", found=self.typed(call))
+        for name, function in FUNCTIONS.items():
+            if call.function.casefold() in (name.casefold(), *function.other_names):
+                arguments = ", ".join(map(self.typed, call.operands[: function.arguments]))
+                meant = f"{name}({arguments}{function.form[1] if function.form else ''})"
+                return Text("formula.function_elsewhere", name=call.function, meant=meant)
+        return Text("formula.unknown_function", name=call.function, functions=list(FUNCTIONS))
+
+    def _settings(self, name: str, given: tuple[Expression, ...]) -> dict[str, Setting]:
+        parameters = FUNCTIONS[name].parameters
+        in_order, settings = iter(parameters), {}
+        for argument in given:
+            key, value = _keyword(argument, next(in_order, ""))
+            if key not in parameters or key in settings:
+                raise _misuse(name, argument)
+            settings[key] = self._setting(name, key, value)
+        return {k: p.default for k, p in parameters.items() if p.default is not None} | settings
+
+    def _setting(self, name: str, key: str, node: Expression) -> Setting:
+        accepts = FUNCTIONS[name].parameters[key].accepts
+        if accepts == "level":
+            if isinstance(node, Call) and node.function == "Treatment" and len(node.operands) == 1:
+                node = _keyword(node.operands[0], "reference")[1]
+            return node.name if isinstance(node, Name) else self._constant(node).value
+        values = [self._constant(item).value for item in items(node)]
+        numbers = tuple(sorted(v for v in values if isinstance(v, float) and math.isfinite(v)))
+        if len(numbers) == len(values) <= MAX_SPLINE_DF:
+            if not isinstance(accepts, range):
+                return numbers
+            if len(numbers) == 1 and numbers[0] in accepts:
+                return numbers[0]
+        raise _misuse(name, node)
+
+    def _constant(self, node: Expression) -> Constant:
+        match node:
+            case Constant():
+                return node
+            case Call(function="-", operands=(Constant(value=float(value)),)):
+                return Constant(-value, node.span)
+        raise Misplaced(node.span[0], Text("formula.needs_value", found=self.typed(node)))
+
+
+def items(node: Expression) -> tuple[Expression, ...]:
+    """The items of a list in any of its spellings, or else the node alone."""
+    listed = isinstance(node, Call) and node.function in ("list", "c", "") and node.operands
+    return listed or (node,)
+
+
+def _misuse(name: str, node: Expression) -> Misplaced:
+    usage = FUNCTIONS[name].usage or Text("formula.usage_one_argument", function=name)
+    return Misplaced(node.span[0], usage)
+
+
+def _keyword(argument: Expression, default: str) -> tuple[str, Expression]:
+    match argument:
+        case Chain(operators=("=",), operands=(Name(name=key), value)):
+            return key, value
+    return default, argument
