@@ -36,6 +36,10 @@ class DataError(BetahatError):
     """The data cannot be read, or cannot support the model."""
 
 
+class FileAccessError(DataError):
+    """A data file has gone, has changed, or cannot be opened."""
+
+
 class OptionError(BetahatError):
     """An option has a value that it cannot take."""
 

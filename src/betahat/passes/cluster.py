@@ -16,7 +16,7 @@ from betahat import progress
 from betahat.data.blocks import Part
 from betahat.data.workers import Output
 from betahat.design.frame import RowFault
-from betahat.errors import BetahatError, DataError
+from betahat.errors import BetahatError, DataError, FileAccessError
 from betahat.messages import Text
 from betahat.passes.connection import connect, is_open
 from betahat.passes.engine import Work
@@ -25,9 +25,8 @@ from betahat.passes.threads import blas
 from betahat.version import __version__
 
 WORKERLESS_SECONDS = 60
-_GLANCE_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _TASK = Text("fitting.reading_rows")
-_FILE_FAULTS = ("reading.gone", "reading.changed", "reading.unreadable")
 
 
 class ClusterEngine:
@@ -56,7 +55,7 @@ class ClusterEngine:
         return future.client is self._running()
 
     def _running(self) -> Any:
-        """A fit outlives the `with Client():` that it was made in."""
+        """The client, connected anew if it was closed, as it is after `with Client():`."""
         if not is_open(self._client):
             self._client = connect(self._address)
         return self._client
@@ -84,12 +83,12 @@ class ClusterEngine:
             # betahat. Unlike scattered data, a task's result outlives the worker that held it.
             call = pickle.dumps(partial(_call, __version__, _packed(function)))
             shared = _submit(client, pickle.loads, call)
-            waiting, watch = iter(jobs), _Watch(client)
+            waiting, waiter = iter(jobs), _Waiter(client)
             try:
                 for done in range(len(jobs)):
-                    room = max(2 * watch.threads() + 2 - len(pending), 0)
+                    room = max(2 * waiter.threads() + 2 - len(pending), 0)
                     pending += [_submit_job(client, shared, job) for job in islice(waiting, room)]
-                    watch.wait(pending[0], task, done / len(jobs) if len(jobs) > 1 else None)
+                    waiter.wait(pending[0], task, done / len(jobs) if len(jobs) > 1 else None)
                     result, fault = pending.popleft().result()
                     if fault is not None:
                         raise fault
@@ -99,14 +98,14 @@ class ClusterEngine:
                     future.release()
 
 
-class _Watch:
-    """Waiting, in steps short enough for progress and cancelling, and not for ever on no worker."""
+class _Waiter:
+    """Waits for a task, reports progress meanwhile, and gives up if the cluster has no workers."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self._threads = 0
         self._asked = -1.0
-        self._staffed = time.monotonic()
+        self._last_worker_seen = time.monotonic()
 
     def threads(self) -> int:
         if self._asked < 0 or time.monotonic() - self._asked > 1:
@@ -116,12 +115,12 @@ class _Watch:
     def wait(self, future: Any, task: Text, fraction: float | None) -> None:
         while True:
             if self.threads():
-                self._staffed = time.monotonic()
-            elif time.monotonic() - self._staffed > WORKERLESS_SECONDS:
+                self._last_worker_seen = time.monotonic()
+            elif time.monotonic() - self._last_worker_seen > WORKERLESS_SECONDS:
                 raise BetahatError(Text("cluster.no_workers", seconds=WORKERLESS_SECONDS))
             progress.report(task if self._threads else Text("cluster.waiting"), fraction)
             with suppress(TimeoutError):
-                future.exception(timeout=_GLANCE_SECONDS)
+                future.exception(timeout=_POLL_SECONDS)
                 return
 
 
@@ -196,11 +195,9 @@ def _call(version: str, function: bytes, job: bytes, *held: Any) -> tuple[Any, E
     try:
         with blas.single_threaded():
             return pickle.loads(function)(*arguments), None
-    except RowFault as fault:
-        return None, fault
-    except BetahatError as error:
-        if error.text.key in _FILE_FAULTS:
-            return None, DataError(Text("cluster.file_on_worker", message=error.text))
+    except FileAccessError as error:
+        return None, DataError(Text("cluster.file_on_worker", message=error.text))
+    except (RowFault, BetahatError) as error:
         return None, error
 
 

@@ -1,5 +1,6 @@
 """Running the workbench on a loopback port."""
 
+import errno
 import os
 import socket
 import sys
@@ -63,7 +64,9 @@ def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
-        reason = os.strerror(error.errno or 0)
+        if error.errno == errno.EADDRINUSE:
+            raise OptionError(Text("web.port_in_use", port=port)) from error
+        reason = error.strerror or str(error)
         raise OptionError(Text("web.port_unusable", port=port, reason=reason)) from error
     # Without this a small answer waits 40 ms for the acknowledgement of its header.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

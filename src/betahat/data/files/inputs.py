@@ -15,7 +15,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-from betahat.errors import DataError
+from betahat.errors import DataError, FileAccessError
 from betahat.messages import Text
 
 HELD_BYTES = 32 << 20
@@ -65,9 +65,11 @@ class Input:
         try:
             same = self.content is not None or self._stamp() == (self.size, self._changed)
         except OSError:
-            raise self.error("reading.gone", path=str(self.path)) from None
+            raise FileAccessError(
+                Text("reading.gone", file=self.label, path=str(self.path))
+            ) from None
         if not same:
-            raise self.error("reading.changed")
+            raise FileAccessError(Text("reading.changed", file=self.label))
 
     @contextmanager
     def refusing_faults(self) -> Iterator[None]:
@@ -76,7 +78,10 @@ class Input:
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self.damaged("gzip", error) from None
         except OSError as error:
-            raise self.error("reading.unreadable", reason=error.strerror or str(error)) from None
+            reason = error.strerror or str(error)
+            raise FileAccessError(
+                Text("reading.unreadable", file=self.label, reason=reason)
+            ) from None
 
     def error(self, key: str, **values: object) -> DataError:
         return DataError(Text(key, file=self.label, **values))
