@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import betahat as bh
-from betahat.passes import threads
 
 
 def exact(x, y, w=None):
@@ -115,7 +114,7 @@ def test_units_do_not_matter(powers):
 def test_the_thread_count_changes_no_digit(small_blocks, monkeypatch):
     results = []
     for count in (1, 2, 5):
-        monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
+        monkeypatch.setattr("betahat.parallel.thread_count", lambda count=count: count)
         results.append(bh.ols("y ~ x * z + C(g)", small_blocks(sample(), 9)).coefficients[:, 1:])
     assert_array_equal(results[0], results[1])
     assert_array_equal(results[0], results[2])

@@ -8,7 +8,7 @@ from typing import Any
 
 from betahat.errors import BetahatError, OptionError, import_extra
 from betahat.messages import Text
-from betahat.passes.threads import thread_count
+from betahat.parallel import thread_count
 
 CONNECTING_SECONDS = 4
 # After Ctrl-C, a worker would first finish its part.

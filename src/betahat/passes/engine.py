@@ -11,8 +11,9 @@ from betahat.data.blocks import Block, Column, Part, Source
 from betahat.design.frame import RowFault
 from betahat.errors import DataError
 from betahat.messages import Text
+from betahat.parallel import map_in_order
 from betahat.passes.states import State, merge
-from betahat.passes.threads import map_in_order
+from betahat.passes.threads import blas
 
 # Reduces a block, given the position of its first row in the whole source. It can be pickled.
 Work = Callable[[Block, int], State]
@@ -28,7 +29,9 @@ class Engine(Protocol):
 
 class LocalEngine:
     def map(self, parts: Sequence[Part], work: Work[State]) -> Iterator[State]:
-        return map_in_order(lambda numbered: work(*numbered), _numbered(parts))
+        return map_in_order(
+            lambda numbered: work(*numbered), _numbered(parts), within=blas.single_threaded
+        )
 
     def reduce(self, parts: Sequence[Part], work: Work[State]) -> State | None:
         return reduce(merge, self.map(parts, work), None)

@@ -2,11 +2,10 @@
 
 import codecs
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,7 @@ from betahat.data.table.finding import (
 )
 from betahat.errors import Note
 from betahat.messages import Text
+from betahat.parallel import map_in_order
 
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 8 << 20
@@ -110,7 +110,8 @@ class DelimitedFile(DataFile):
         types = {name: pl.String() if name in as_text else self._types[name] for name in names}
         batches = self._clean_batches(types) if span == WHOLE else None
         if batches is None:
-            yield from _ahead(lambda task: self._parse(*task, types), self._data(span))
+            tasks = self._data(span)
+            yield from map_in_order(lambda t: self._parse(*t, types), tasks, ahead=_BLOCKS_AHEAD)
             return
         line, rows = self._layout.first_line, sum(map(len, batches))
         self.sizes[WHOLE] = rows
@@ -310,23 +311,3 @@ def _find_separator(head: str, decimal: str | None) -> str:
 
     dialect = Detector().detect(sample, delimiters=candidates)
     return str((dialect and dialect.delimiter) or ",")
-
-
-_Task = tuple[Records, float]
-
-
-def _ahead(parse: Callable[[_Task], Piece], tasks: Iterator[_Task]) -> Iterator[Piece]:
-    """Parse the next blocks while this thread cuts further ones or uses the earlier."""
-    first = list(islice(tasks, 2))
-    if len(first) < 2:
-        yield from map(parse, first)
-        return
-    with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
-        running: deque[Future[Piece]] = deque(pool.submit(parse, task) for task in first)
-        first.clear()
-        for task in tasks:
-            running.append(pool.submit(parse, task))
-            if len(running) > _BLOCKS_AHEAD:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
