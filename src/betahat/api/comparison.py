@@ -120,9 +120,9 @@ def compare(
     recipes = [scheme.bind(formula, source, job.bind) for formula in formulas]
     # A formula that a search chose stays one, whichever rows it is fitted to.
     for i, model in enumerate(models):
-        notes = () if isinstance(model, str) else model.model.notes
-        carried = tuple(note for note in notes if note.code == "selected")
-        recipes[i] = replace(recipes[i], notes=recipes[i].notes + carried)
+        if isinstance(model, Fit):
+            own = replace(recipes[i].options, searched=model.model.options.searched)
+            recipes[i] = replace(recipes[i], options=own)
     return Comparison(compare_recipes(job.data, recipes, scheme), job.origin)
 
 
@@ -139,6 +139,8 @@ def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, 
     """The fits' own options. One that is `given` takes the place of theirs."""
     agreed = dict(given)
     for name in vars(fits[0].model.options) if fits else ():
+        if name == "searched":
+            continue
         values = list(dict.fromkeys(getattr(fit.model.options, name) for fit in fits))
         if name not in given and len(values) > 1:
             raise OptionError(

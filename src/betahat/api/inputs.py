@@ -43,6 +43,7 @@ class FitOptions(DataOptions, total=False):
     standardize: bool
     level: float
     where: str | None
+    searched: Mapping[str, str] | None
 
 
 _FIT_DEFAULTS = {field.name: field.default for field in fields(Options)}

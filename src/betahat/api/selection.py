@@ -43,7 +43,14 @@ class Selection(PlottedResult):
         self._on_held_rows, self._resamples = on_held_rows, resamples
         self._search = procedure.search(pool.rows, pool.candidates)
         self._path = self._search.path()
-        self.fit = Fit(pool.fit(self._path.terms), replace(origin, command="fit", holder="select"))
+        record = {
+            "method": procedure.plan.method,
+            "criterion": procedure.plan.criterion,
+            "candidates": pool.candidates.design.formula.text,
+            "path": ", ".join("+-"[s.action == "drop"] + s.term for s in self._path.steps),
+        }
+        model = pool.fit(self._path.terms, record)
+        self.fit = Fit(model, replace(origin, command="fit", holder="select"))
 
     @property
     def selected(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The choices that, with a formula and data, determine a fit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 
@@ -10,6 +11,7 @@ from betahat.options import OptionGroup, option
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 MISSING = ("drop", "impute", "error")
 MAX_LAGS = 2000
+SEARCH_PARTS = ("method", "criterion", "candidates", "path")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Options(OptionGroup):
     standardize: bool = option(False)
     level: float = option(0.95, placeholder="SHARE")
     where: str | None = option(placeholder="CONDITION")
+    searched: Mapping[str, str] | None = option(placeholder="PART=TEXT")
+    """The record of the search that chose the terms on these rows, by `SEARCH_PARTS`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,6 +36,11 @@ class Options(OptionGroup):
             )
         if self.lags is not None and self.vcov != "HAC":
             raise OptionError(Text("fitting.lags_need_hac"), "lags")
+        if (searched := self.searched) is not None:
+            if not (isinstance(searched, Mapping) and searched.keys() <= set(SEARCH_PARTS)):
+                raise OptionError(Text("selection.bad_searched", parts=SEARCH_PARTS))
+            record = {part: str(text) for part, text in searched.items()}
+            object.__setattr__(self, "searched", record or {"method": "unknown"})
 
 
 def check_level(level: float) -> float:

@@ -26,6 +26,7 @@ from betahat.model.model import Model, once
 from betahat.model.notes import filled_cells, level_name
 from betahat.model.residuals import smearing
 from betahat.model.scale import response_scale
+from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.summaries import Range
@@ -229,7 +230,7 @@ class Predictions:
     def notes(self) -> list[Note]:
         """Complete once `blocks` has run to its end."""
         read = self.data.source.notes(list(self.columns.values()), self.marks)
-        carried = [note for note in self.model.notes if note.code == "selected"]
+        carried = search_notes(self.model.options, in_full=False)
         return [*read, *self.name_notes, *cause_notes(self.causes, self.model.design), *carried]
 
     def _find_columns(self) -> dict[str, Column]:

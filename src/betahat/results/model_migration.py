@@ -17,6 +17,7 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "estimator": {"name": "ols", "options": {}},
         "estimate": {key: content[key] for key in _SOLUTION},
         "remembered": {},
+        "options": {**content["options"], "searched": _search_record(content)},
     }
 
 
@@ -49,3 +50,14 @@ def _with_todays_comparisons(content: dict[str, Any]) -> dict[str, Any]:
             "options": filtering(origin["options"]),
         },
     }
+
+
+def _search_record(content: dict[str, Any]) -> dict[str, str] | None:
+    """Version 1 marked a search by a note, and kept the call that made it but not its path."""
+    origin = content["origin"]
+    if all(note["code"] != "selected" for note in content["notes"]):
+        return None
+    if origin["holder"] != "select":
+        return {}
+    asked = {part: origin["options"][part] for part in ("method", "criterion")}
+    return {**asked, "candidates": origin["formulas"][0]}

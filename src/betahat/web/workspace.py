@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, TypeVar
 
 import betahat as bh
-from betahat.analyses.select import selected_note
 from betahat.api.inputs import reading_of
 from betahat.data.files.opening import open_file
 from betahat.errors import DataError
@@ -43,10 +42,8 @@ class Opened:
         return self.remember(key, lambda: function(*first, self.source, **given))
 
     def fit(self, model: Model) -> Fit:
-        fit = self.call(bh.ols, model.formula, **model.options())
-        if not model.selected:
-            return fit
-        return Fit(replace(fit.model, notes=(*fit.model.notes, selected_note())), fit.origin)
+        searched = {"method": "unknown"} if model.selected else None
+        return self.call(bh.ols, model.formula, **{"searched": searched, **model.options()})
 
     def of_fit(self, method: Callable[..., T], request: Model) -> T:
         """A method of the fit, given the fields that the request adds to a model."""

@@ -113,8 +113,8 @@ def _cross_validate(
     except DataError as error:
         text = Text("validation.not_cross_validated", problem=error.text)
         return None, [Note("not_cross_validated", text)]
-    own = _by_model([board.notes(i) for i in range(len(models))])
-    return board, [*own, *scheme_notes(rows, scheme)]
+    notes = [board.notes(i) + scheme_notes(m.training_rows, scheme) for i, m in enumerate(models)]
+    return board, _by_model(notes)
 
 
 def _r_squared_change(before: Model, after: Model) -> float:

@@ -1,6 +1,5 @@
 """The search for a model among a formula's terms, on the triangle of all of them."""
 
-from betahat.analyses.select.chosen import selected_note
 from betahat.analyses.select.plan import CRITERIA, METHODS
 
-__all__ = ["CRITERIA", "METHODS", "selected_note"]
+__all__ = ["CRITERIA", "METHODS"]

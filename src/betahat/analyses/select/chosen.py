@@ -27,11 +27,6 @@ from betahat.passes.threads import steady_blas
 Value = TypeVar("Value")
 
 
-def selected_note() -> Note:
-    """What a fit must say wherever it is shown, if a search on its own rows chose its terms."""
-    return Note("selected", Text("selection.selected"))
-
-
 @dataclass(frozen=True, eq=False)
 class Pool:
     """The rows of a search, with what was learned and summed of them."""
@@ -55,9 +50,11 @@ class Pool:
         candidates = Candidates(design, triangle, tally.weight, tally.log_weight)
         return cls(rows, candidates, moments, tally, notes)
 
-    def fit(self, terms: Terms) -> Model:
+    def fit(self, terms: Terms, record: Mapping[str, str]) -> Model:
         """The model of `terms`. It costs no pass unless they are coded anew or need refining."""
         design = design_of(self.candidates.design, terms)
+        options = replace(design.recipe.options, searched=record)
+        design = Design(replace(design.recipe, options=options), design.learned)
         if not design.width:
             raise DataError(Text("fitting.all_zero"))
         required = set(design.recipe.required)
@@ -70,10 +67,9 @@ class Pool:
             moments = gather(rows, design)[0]
         else:
             moments = Moments(self.moments.gram[np.ix_(at, at)], self.moments.shift[at], tally.used)
-        model = model_of(
+        return model_of(
             rows, design, LeastSquaresEstimate.of(rows, design, moments, tally), tally, self.notes
         )
-        return replace(model, notes=(*model.notes, selected_note()))
 
     def doubts(self, model: Model) -> list[Note]:
         """What the search that ended in `model` could not take into account."""

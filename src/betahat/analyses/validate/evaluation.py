@@ -155,6 +155,8 @@ def scheme_notes(rows: Rows, scheme: Scheme) -> list[Note]:
     if options.cluster is not None and scheme.column is None:
         text = Text("validation.clusters_split", column=options.cluster)
         notes.append(Note("clusters_split", text, (options.cluster,)))
+    if options.searched is not None:
+        notes.append(Note("searched_scores", Text("selection.searched_scores")))
     return notes
 
 

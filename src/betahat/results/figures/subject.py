@@ -12,6 +12,7 @@ from betahat.errors import OptionError
 from betahat.formula import Term, Variable
 from betahat.messages import Text, some
 from betahat.model.model import Model
+from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Indices, Vector
 from betahat.numerics.thinning import Cloud, highest
 from betahat.plots.figure import Annotations, Label, Points
@@ -99,7 +100,7 @@ class Subject:
         kind, level = self.model.covariance.kind, f"{100 * self.model.options.level:g}"
         key = {"classical": "plots.intervals", "cluster": "plots.clustered_intervals"}.get(kind)
         caption = Text(key or "plots.robust_intervals", level=level, kind=kind)
-        return [caption, *(note.text for note in self.model.notes if note.code == "selected")]
+        return [caption, *(note.text for note in search_notes(self.model.options, in_full=False))]
 
     def _find(self, name: str) -> list[Term]:
         terms, parts = self.model.formula.terms, {part.strip() for part in str(name).split(":")}
