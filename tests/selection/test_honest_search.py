@@ -181,7 +181,7 @@ def test_best_subset_reports_progress_and_stops_at_its_limit(monkeypatch):
     [
         ({"keep": "e"}, "'e' is not among the candidates: a, b"),
         ({"keep": "a:b"}, "'a:b' is not among"),
-        ({"keep": 3}, "keep must be a term"),
+        ({"keep": 3}, "must be a term"),
         ({"method": "sideways"}, "sideways"),
         ({"criterion": "gcv"}, "gcv"),
         ({"holdout": 30}, "between 0 and 1.*30"),

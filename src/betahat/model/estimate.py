@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+from scipy.special import stdtrit
+
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import Note
@@ -14,6 +17,7 @@ from betahat.model.link import IDENTITY, Link
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
+from betahat.numerics.matrix import BlockMatrix
 
 if TYPE_CHECKING:
     from betahat.model.model import Model
@@ -60,6 +64,27 @@ class Estimate(ABC):
 
     def rows(self, design: Design, frame: Frame) -> FittedRows:
         return FittedRows(design, self, frame)
+
+    def predictor(self, design: Design, frame: Frame, matrix: BlockMatrix) -> Vector:
+        """The linear predictor of new rows, whose X is `matrix`; NaN for a row that has none."""
+        return self.linear.values(matrix)
+
+    @property
+    def has_prediction_interval(self) -> bool:
+        """If not, a prediction gets the confidence interval of its mean."""
+        return self.has_normal_errors and self.link.is_identity
+
+    def prediction_limits(
+        self, predictor: Vector, variances: Vector, weights: Vector | float, df: float, level: float
+    ) -> tuple[Vector, Vector]:
+        """The interval of a new value, in the response's units. `variances` are the predictor's."""
+        spread = np.sqrt(np.maximum(variances + self.dispersion / weights, 0))
+        margin = -stdtrit(df, (1 - level) / 2) * spread
+        return predictor - margin, predictor + margin
+
+    def unit_deviance(self, actual: Vector, predicted: Vector | float) -> Vector | None:
+        """The loss of each held-out row at weight 1; `None` where that is the squared error."""
+        return None
 
     @property
     def link(self) -> Link:

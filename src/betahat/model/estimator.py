@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import update_wrapper
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, ParamSpec, Self, TypeVar
 
 from betahat.errors import OptionError
 from betahat.messages import Text
@@ -42,6 +42,14 @@ class Estimator(OptionGroup, ABC):
     def roles(self) -> Sequence["Role"]:
         """The columns that it reads beside the response and the terms."""
         return ()
+
+    def held_out_group(self, recipe: "Recipe") -> str | None:
+        """The column whose groups validation holds out whole, unless the user names another."""
+        return None
+
+    def comparable(self) -> Self:
+        """The estimator whose likelihoods compare across formulas, as ML's do and REML's do not."""
+        return self
 
     @abstractmethod
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:

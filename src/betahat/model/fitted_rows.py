@@ -36,8 +36,12 @@ class FittedRows:
         return self.design.values(self.frame)
 
     @cached_property
+    def weights(self) -> Vector | None:
+        return self.design.weights(self.frame)
+
+    @cached_property
     def matrix(self) -> BlockMatrix:
-        return self.design.assemble(self.values, self.frame.size, self.design.weights(self.frame))
+        return self.design.assemble(self.values, self.frame.size, self.weights)
 
     @cached_property
     def response(self) -> Vector:

@@ -1,7 +1,7 @@
 """What a recipe must learn from the training rows before its first column can be built."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,10 +17,11 @@ from betahat.design.kinds import kind_of, level_columns
 from betahat.design.levels import count_codes, in_order, label
 from betahat.design.recipe import Recipe
 from betahat.errors import DataError, FormulaError, Note, OptionError
-from betahat.formula import Call, Expression, Name, Variable
+from betahat.formula import Call, Expression, Formula, Name, Term, Variable
 from betahat.formula.functions import LEARNED, function_of, unwrapped
 from betahat.messages import Text, some
 from betahat.model.notes import lost_levels_note, require_rows
+from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Values
 from betahat.numerics.bases import Quadrature
 from betahat.numerics.summaries import Range, Spread
@@ -37,7 +38,7 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
     rows = rows.filled(fills)
     learned = Learned(fills, _learn_transforms(rows))
     if not (recipe.factors or recipe.options.standardize):
-        return Design(recipe, learned), rows, []
+        return Design(recipe, learned), rows, search_notes(recipe.options)
     tally, counts, eligible, spreads = rows.reduce_blocks(
         partial(_survey, rows.screen, learned.transforms)
     )
@@ -49,7 +50,7 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
     }
     scales = {code: [[s.mean, _divisor(s, code)] for s in found] for code, found in spreads.items()}
     design = Design(recipe, replace(learned, levels=levels, scales=scales))
-    return design, rows.knowing(tally), lost_levels_note(lost)
+    return design, rows.knowing(tally), lost_levels_note(lost) + search_notes(recipe.options)
 
 
 def _learn_fills(rows: Rows) -> Fills:
@@ -224,17 +225,24 @@ def _order_levels(variable: Variable, counts: Counter[str], recipe: Recipe) -> d
     return {level: counts[level] for level in levels}
 
 
-def require_centring_harmless(recipe: Recipe) -> None:
-    """Centring x adds a multiple of each of its terms without x, so the model must hold those."""
-    formula, numerics = recipe.formula, {v.code for v in recipe.numerics}
+def lacking_margin(formula: Formula, codes: Collection[str]) -> tuple[Variable, Term] | None:
+    """A variable among `codes` whose centring would change the fit, and the term that is to blame.
+
+    Centring x adds a multiple of each of its terms without x, so the model must hold those.
+    """
     present = {term.codes for term in formula.terms}
     if formula.intercept:
         present.add(frozenset())
     for term in formula.terms:
         for variable in term.variables:
-            if variable.code in numerics and term.codes - {variable.code} not in present:
-                rest = ":".join(v.text for v in term.variables if v != variable)
-                lacking = rest or Text("fitting.an_intercept")
-                raise OptionError(
-                    Text("fitting.cannot_centre", name=variable.text, lacking=lacking)
-                )
+            if variable.code in codes and term.codes - {variable.code} not in present:
+                return variable, term
+    return None
+
+
+def require_centring_harmless(recipe: Recipe) -> None:
+    if found := lacking_margin(recipe.formula, {v.code for v in recipe.numerics}):
+        variable, term = found
+        rest = ":".join(v.text for v in term.variables if v != variable)
+        lacking = rest or Text("fitting.an_intercept")
+        raise OptionError(Text("fitting.cannot_centre", name=variable.text, lacking=lacking))

@@ -18,6 +18,7 @@ from betahat.model.fitting import model_of
 from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.notes import require_rows
+from betahat.model.searched import search_notes
 from betahat.model.solving import gather, require_squares_in_range
 from betahat.numerics.moments import Moments
 from betahat.numerics.triangle import decompose
@@ -68,7 +69,11 @@ class Pool:
         else:
             moments = Moments(self.moments.gram[np.ix_(at, at)], self.moments.shift[at], tally.used)
         return model_of(
-            rows, design, LeastSquaresEstimate.of(rows, design, moments, tally), tally, self.notes
+            rows,
+            design,
+            LeastSquaresEstimate.of(rows, design, moments, tally),
+            tally,
+            [*self.notes, *search_notes(options)],
         )
 
     def doubts(self, model: Model) -> list[Note]:
