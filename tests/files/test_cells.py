@@ -168,9 +168,9 @@ def test_gaps_are_counted_by_spelling(column):
     assert "--na" in column(["EU", "NA"]).notes["missing_marks_in_text"]
 
 
-def test_na_adds_to_the_gaps_of_numbers_and_replaces_those_of_text(column):
+def test_na_adds_to_the_gaps_of_every_column(column):
     assert column(["1", "NA", "?", "-999.0"], na=("?", "-999")).cells["x"] == [1, None, None, None]
-    assert column(["EU", "NA", "?", ""], na=("?",)).cells["x"] == ["EU", "NA", None, None]
+    assert column(["EU", "NA", "?", ""], na=("?",)).cells["x"] == ["EU", None, None, None]
     assert column(["EU", "NA"], na=("",)).cells["x"] == ["EU", "NA"]
 
 

@@ -37,6 +37,15 @@ class Column:
     order: tuple[str, ...] = ()
     """The levels of a text column, where the data declares their order."""
     single_precision: bool = False
+    codes: tuple[float | None, ...] = ()
+    """The number behind each level of `order` that is a value label; `None` for a non-answer."""
+    unit: str | None = None
+    """`hours` or `days`; `percent` where 40% is 40, and `fraction` where it is 0.4."""
+    decimal: str | None = None
+    dates: str | None = None
+    """The order of day, month and year; `digits` for 202106 or 2021.06; `unpadded` for 2021.6."""
+    century: int | None = None
+    """The first of the hundred years in which two-digit years fall."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +82,7 @@ class Block:
 class Part(Protocol):
     """Rows that one worker can read on its own. It can be pickled and read any number of times.
 
-    One that knows how many rows it has says so in `size`, which spares a cluster counting them.
+    A part that knows its number of rows has it in `size`, so that a cluster need not count them.
     """
 
     def blocks(self) -> Iterator[Block]: ...
@@ -85,7 +94,11 @@ def rows_per_block(width: int) -> int:
 
 
 class Source(ABC):
-    """A table, wherever it lies. Its rows never change: data that did is refused by name."""
+    """A table, in memory or in files.
+
+    Every pass sees the same rows. If the data has changed since the first pass, the source raises
+    an error that names it.
+    """
 
     name: str | None = None
     """What to call it in a report: the file's name, or `None` for a table in memory."""
@@ -93,6 +106,8 @@ class Source(ABC):
     """The files behind it, which no output may replace."""
     is_subset = False
     """Whether it holds only some of the user's rows, such as one group's."""
+    frequency: str | None = None
+    """The column that the data itself declares as its weight."""
 
     @property
     @abstractmethod
@@ -102,6 +117,11 @@ class Source(ABC):
     @property
     def left_out(self) -> Mapping[str, Note]:
         """The columns that `.` does not stand for, such as an unnamed index, and why."""
+        return {}
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """What the data says each column is, such as the question behind `q1`."""
         return {}
 
     def expect(self, names: Sequence[str], as_levels: Collection[str] = ()) -> None:

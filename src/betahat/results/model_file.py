@@ -130,7 +130,14 @@ def _model(content: dict[str, Any], estimator: Estimator) -> Model:
 
 def _design(content: dict[str, Any], estimator: Estimator) -> Design:
     columns = {
-        c["name"]: Column(c["name"], Kind(c["kind"]), tuple(c["order"]), c["single_precision"])
+        c["name"]: Column(
+            **c
+            | {
+                "kind": Kind(c["kind"]),
+                "order": tuple(c["order"]),
+                "codes": tuple(c.get("codes", ())),
+            }
+        )
         for c in content["columns"]
     }
     options = Options(**content["options"])

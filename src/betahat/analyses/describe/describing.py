@@ -16,7 +16,7 @@ from betahat.analyses.describe.description import (
 )
 from betahat.analyses.describe.likeness import likeness
 from betahat.analyses.describe.shapes import PairSums, Scaling, bin_counts, bin_edges
-from betahat.analyses.describe.tallies import Census, Frequencies, Tally, finite
+from betahat.analyses.describe.tallies import Census, ColumnCounts, Frequencies, finite
 from betahat.data.blocks import Block, Column, GapMarks, Kind, Source
 from betahat.data.cells.series import spelling
 from betahat.errors import DataError, Note
@@ -69,12 +69,12 @@ def _readable(source: Source, name: str) -> _Readable:
         return _Readable(source.column(name))
     except DataError as error:
         problem = error.text
-    if problem.key == "reading.case_twins":
-        return _Readable(Column(name, Kind.TEXT), problem)
     try:
         return _Readable(source.column(name, as_levels=True), problem)
     except DataError:
-        return _Readable(None, problem)
+        # Levels that differ only in case can still be counted as they are spelled.
+        has_twins = any(mention.option == "case" for mention in problem.mentions())
+        return _Readable(Column(name, Kind.TEXT) if has_twins else None, problem)
 
 
 def _census(names: Sequence[str], block: Block, offset: int) -> tuple[Census, GapMarks]:
@@ -82,7 +82,10 @@ def _census(names: Sequence[str], block: Block, offset: int) -> tuple[Census, Ga
 
 
 def _measure(
-    data: Dataset, columns: Sequence[Column], tallies: Mapping[str, Tally], paired: Sequence[str]
+    data: Dataset,
+    columns: Sequence[Column],
+    tallies: Mapping[str, ColumnCounts],
+    paired: Sequence[str],
 ) -> tuple[dict[str, Distribution], Correlations]:
     edges = {column.name: bin_edges(tallies[column.name]) for column in columns}
     scalings = {name: Scaling.of(tallies[name]) for name in edges}
@@ -114,7 +117,7 @@ def _shapes(
 
 
 def _quartiles(
-    data: Dataset, columns: Sequence[Column], tallies: Mapping[str, Tally]
+    data: Dataset, columns: Sequence[Column], tallies: Mapping[str, ColumnCounts]
 ) -> dict[str, NDArray[np.float64]]:
     """From the counts of a column's values where those were kept, and else from its rows."""
     counted = {column.name: tallies[column.name].frequencies for column in columns}

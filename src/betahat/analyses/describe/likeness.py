@@ -3,7 +3,7 @@
 import re
 
 from betahat.analyses.describe.description import Likeness
-from betahat.analyses.describe.tallies import Tally
+from betahat.analyses.describe.tallies import ColumnCounts
 from betahat.data.blocks import Kind
 
 FEWEST_ROWS = 10
@@ -19,7 +19,7 @@ CODE_NAME = re.compile(
 CALENDAR_NAME = re.compile(r"(?:^|[\W_])(?i:hour|hr|day|시|시간|일)$|(?:시간대|시각)$")
 
 
-def likeness(name: str, kind: Kind, tally: Tally) -> Likeness | None:
+def likeness(name: str, kind: Kind, tally: ColumnCounts) -> Likeness | None:
     distinct = tally.distinct
     if not tally.count:
         return "empty"

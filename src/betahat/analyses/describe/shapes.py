@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from betahat.analyses.describe.tallies import Tally
+from betahat.analyses.describe.tallies import ColumnCounts
 from betahat.data.blocks import Block
 from betahat.numerics.summaries import Spread
 
@@ -28,7 +28,7 @@ class Scaling:
     centre: float
 
     @classmethod
-    def of(cls, tally: Tally) -> Self:
+    def of(cls, tally: ColumnCounts) -> Self:
         _, exponent = math.frexp(tally.range.high / 2 - tally.range.low / 2)
         factor = math.ldexp(1.0, -max(exponent, -1000))
         mean = tally.total / (tally.count - tally.infinite)
@@ -43,7 +43,7 @@ class Scaling:
         return (self.centre + scaled.mean) / self.factor, scaled.std / self.factor
 
 
-def bin_edges(tally: Tally) -> Matrix:
+def bin_edges(tally: ColumnCounts) -> Matrix:
     """Equal bins. Whole numbers get the same number of values in each, or they would ripple."""
     low, high = tally.range.low, tally.range.high
     if tally.whole and max(-low, high) < 2**52:

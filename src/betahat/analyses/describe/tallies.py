@@ -39,7 +39,7 @@ class Frequencies:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ColumnCounts:
     """One column's cells that are not gaps."""
 
     count: int
@@ -102,7 +102,7 @@ class Census:
 
     rows: int
     complete_rows: int
-    tallies: dict[str, Tally]
+    tallies: dict[str, ColumnCounts]
     rows_lost: Counter[str]
 
     @classmethod
@@ -111,10 +111,10 @@ class Census:
         for name in names:
             cells = block.cells[name]
             if isinstance(cells, Codes):
-                gaps, tallies[name] = cells.codes < 0, Tally.of_codes(cells)
+                gaps, tallies[name] = cells.codes < 0, ColumnCounts.of_codes(cells)
             else:
                 gaps = np.isnan(cells)
-                tallies[name] = Tally.of_numbers(cells[~gaps] if gaps.any() else cells)
+                tallies[name] = ColumnCounts.of_numbers(cells[~gaps] if gaps.any() else cells)
             if tallies[name].count < block.size:
                 gapped[name] = gaps
         per_row = sum(gapped.values(), np.zeros(block.size, np.int32))

@@ -1,340 +1,320 @@
-"""From the text of a column to its kind, and from its text to cells of that kind."""
+"""The one place where a column's kind is decided, for files and for tables in memory."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind
-from betahat.data.cells import dates, numerals
-from betahat.data.cells.series import convert
-from betahat.data.cells.survey import TRUTH, Example, Place, Survey, Trait, gap_spellings, trimmed
-from betahat.data.options import DATE_ORDERS, Reading
-from betahat.errors import DataError, Note
-from betahat.messages import Mention, Text, some
+from betahat.data.blocks import Column, GapMarks, Kind
+from betahat.data.cells import dates, levels, periods
+from betahat.data.cells.conversion import IN_DIGITS, Conversion, folded
+from betahat.data.cells.evidence import Evidence, Example, Place, Trait
+from betahat.data.cells.marks import DASHES, CellOptions, trimmed
+from betahat.data.cells.notation import (
+    Surroundings,
+    about_cell,
+    cell_error,
+    date_order,
+    decimal_mark,
+)
+from betahat.data.cells.series import spelling, typed_column
+from betahat.data.cells.value_labels import ValueLabels
+from betahat.data.options import Reading
+from betahat.errors import DataError
+from betahat.lazy import cached_property
+from betahat.messages import Mention, Text
 
-_LONGEST_QUOTE = 60
 _MOST_LEVELS_WITH_A_UNIT = 31
-_MOST_NUMBERS_AMONG_WORDS = 7
-_WITH_UNIT = r"^[+-]?[0-9]+(?:[.,][0-9]+)* ?([^0-9\s.,+~<>-][^0-9]{0,7}[23]?)$"
+_MOST_FRACTIONS_WITH_A_UNIT = 5
+_DIGITS_AND_MARKS = "0123456789-/:"
 
 
 @dataclass(frozen=True)
-class Spelling:
-    """All that is needed to turn any piece of one column into cells. It is small to pickle."""
+class Declared:
+    """What a file or a table says about a column, besides its cells."""
 
-    name: str
-    kind: Kind
-    reading: Reading
-    decimal: str = "."
-    date_order: str = "ymd"
-    merged: Mapping[str, str] = field(default_factory=dict)
-    """The level that stands for each case-folded spelling."""
+    dtype: pl.DataType | None = None
+    unit: str | None = None
+    labels: ValueLabels | None = None
 
-    def cells(self, text: pl.Series, marks: GapMarks) -> Cells:
-        """Convert the piece, and count its spellings of a gap in `marks`."""
-        if self.kind is Kind.TEXT:
-            return self._codes(text, marks)
-        if text.dtype == pl.String:
-            text = trimmed(text)
-            gaps = text.is_in(gap_spellings(self.reading, text=False))
-            if gaps.any():
-                count_marks(self.name, text.filter(gaps), marks)
-                text = text.set(gaps, None)
-            numbers = self._numbers(text)
-            return self.without_gap_codes(numbers.to_numpy(), marks)
-        values = text.to_numpy().astype(np.float64, copy=False)
-        if spelled := np.count_nonzero(np.isnan(values)) - text.null_count():
-            marks[self.name, "NaN"] += int(spelled)
-        return self.without_gap_codes(values, marks)
+    @property
+    def has_categories(self) -> bool:
+        return isinstance(self.dtype, pl.Enum | pl.Categorical)
 
-    def _numbers(self, text: pl.Series) -> pl.Series:
-        if self.kind is Kind.DATE:
-            distinct = text.drop_nulls().unique()
-            days = dates.readings(distinct)[self.date_order]
-            return text.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
-        numbers = numerals.plain_values(text, self.decimal)
-        if numbers.null_count() > text.null_count():
-            numbers = numerals.values(text, self.decimal)
-        if numbers.null_count() > text.null_count():
-            truth = text.str.to_lowercase().replace_strict(TRUTH, default=None)
-            numbers = numbers.zip_with(numbers.is_not_null(), truth)
-        return numbers
+    @property
+    def is_typed(self) -> bool:
+        return not (self.dtype is None or self.dtype == pl.String or self.has_categories)
 
-    def without_gap_codes(self, numbers: NDArray[Any], marks: GapMarks) -> Cells:
-        """A code such as -999 is a gap also where it is written -999.0."""
-        for mark in self.reading.na if self.kind is Kind.NUMBER else ():
-            code = pl.Series([mark.replace(",", "." if self.decimal == "," else "")])
-            found = numbers == code.cast(pl.Float64, strict=False).fill_null(np.nan)[0]
-            if found.any():
-                marks[self.name, mark] += int(found.sum())
-                numbers = np.where(found, np.nan, numbers)
-        numbers.flags.writeable = False
-        if self.kind is Kind.BOOLEAN:
-            return convert(numbers, Kind.NUMBER, Column(self.name, self.kind))
-        return numbers
 
-    def _codes(self, text: pl.Series, marks: GapMarks) -> Codes:
-        typed = text.drop_nulls().unique(maintain_order=True)
-        positions = text.cast(pl.Enum(typed)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        labels = trimmed(typed).str.normalize("NFC")
-        gaps = labels.is_in(gap_spellings(self.reading, text=True))
-        for position in gaps.arg_true():
-            if labels[position]:
-                marks[self.name, labels[position]] += int((positions == position).sum())
-        if self.merged:
-            labels = labels.str.to_lowercase().replace_strict(self.merged, default=labels)
-        levels = labels.filter(~gaps).unique(maintain_order=True)
-        codes = labels.set(gaps, None).cast(pl.Enum(levels)).to_physical().cast(pl.Int32)
-        return Codes(
-            np.append(codes.fill_null(-1).to_numpy(), np.int32(-1))[positions], levels.to_list()
+class ColumnReader:
+    """The decisions about one column. `add` its rows until it `has_enough` before asking for any.
+
+    With `as_levels`, it also gathers what it needs to tell whether numbers are really codes.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        reading: Reading,
+        declared: Declared = Declared(),
+        around: Surroundings = Surroundings(),  # noqa: B008
+        *,
+        as_levels: bool = False,
+    ) -> None:
+        self.name, self.declared, self.around = name, declared, around
+        self.options = options = CellOptions.of(reading, name, labelled=bool(declared.labels))
+        doubts_points = bool(around.separator) and not (around.decimals or options.decimal)
+        self.evidence = Evidence(options, as_levels or options.kind == "text", doubts_points)
+        self._columns: dict[bool, Column] = {}
+
+    def add(
+        self, cells: pl.Series, place: Place, decimal: str = ".", marks: GapMarks | None = None
+    ) -> None:
+        """Take in the next rows: typed, as text, or parsed with this decimal mark and gaps."""
+        if marks:
+            self.evidence.counts["dashes"] += sum(marks[self.name, dash] for dash in DASHES)
+        if cells.dtype == pl.String:
+            self.evidence.add_text(cells, place)
+        elif not self.has_enough:
+            self.evidence.add_numbers(cells, place, None if self.declared.is_typed else decimal)
+
+    @property
+    def wants_text(self) -> bool:
+        """Whether its rows must come as they are spelled, even where they are plain numbers."""
+        declared = self.declared
+        return not declared.is_typed and (self.evidence.as_levels or declared.dtype is not None)
+
+    @property
+    def has_enough(self) -> bool:
+        """Whether no further row could change anything, as for most typed columns."""
+        dtype: Any = self.declared.dtype
+        if not self.declared.is_typed or self.options.kind == "text":
+            return False
+        may_be_codes = self.evidence.as_levels and dtype in (pl.Int64, pl.UInt64, pl.Int128)
+        return not dtype.is_numeric() or (
+            Trait.NOT_MONTH in self.evidence.first and not may_be_codes
         )
 
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What the rest of a table says about a number such as 1,234."""
-
-    decimals: frozenset[str] = frozenset()
-    """The decimal marks that its other cells are certain to use."""
-    separator: str | None = None
-    korean: bool = False
-
-
-class TextColumn:
-    """The decisions about one column. `add` all of its rows before asking for any."""
-
-    def __init__(self, name: str, reading: Reading) -> None:
-        self.name = name
-        self.reading = reading
-        self.survey = Survey(reading)
-        self.surroundings = Surroundings()
-
-    def add(self, text: pl.Series, place: Place, counts: pl.Series | None = None) -> None:
-        """Take in the next rows, or their distinct cells with `counts`; see `Survey.add`."""
-        self.survey.add(text, place, counts)
+    def needs_more(self, *, as_levels: bool) -> bool:
+        """Whether another reader must see the rows, as text and `as_levels`, to decide."""
+        evidence, counts = self.evidence, self.evidence.counts
+        if evidence.as_levels:
+            return False
+        if self.declared.is_typed:
+            return as_levels and self.declared.dtype in (pl.Int64, pl.UInt64, pl.Int128)
+        # Parsing makes 2021.10 of 2021.1, and 12.5 of 12.500.
+        may_be_months = Trait.NOT_MONTH not in evidence.first and Trait.FRACTION in evidence.first
+        may_be_thousands = counts["round"] > counts["numbers"] / 200
+        is_text = as_levels or self._usual_kind() is Kind.TEXT
+        if counts["parsed"] and (is_text or may_be_months or may_be_thousands):
+            return True
+        return as_levels and bool(counts["without_levels"]) and Trait.FRACTION in evidence.first
 
     def column(self, *, as_levels: bool = False) -> Column:
         """The column's kind, or a `DataError` where it is ambiguous or holds stray text."""
-        survey = self.survey
-        if 2 * survey.numbers > survey.filled or not survey.filled:
-            kind = Kind.TEXT if as_levels and Trait.CODE in survey.first else Kind.NUMBER
-        elif 2 * survey.dates > survey.filled:
-            kind = Kind.DATE
-        elif survey.numbers or survey.dates or Trait.NOT_BOOLEAN in survey.first:
-            kind = Kind.TEXT
+        if as_levels not in self._columns:
+            self._columns[as_levels] = self._decided(as_levels)
+        return self._columns[as_levels]
+
+    def conversion(self, wanted: Column) -> Conversion:
+        """How to read the cells as that column, or a `DataError` for one that does not suit it.
+
+        Where the cells do not show how they are written, they are read as `wanted` was.
+        """
+        kind, typed = wanted.kind, self.declared.is_typed
+        labels, options = self.declared.labels or ValueLabels(), self.options
+        coded = {spelling(c, Kind.NUMBER): n for c, n in labels.levels.items() if c != str(c)}
+        gaps = [*options.na]
+        if kind is Kind.NUMBER and "" not in gaps and options.kind != "raw":
+            gaps += labels.gaps
+        options = replace(options, na=tuple(gaps + [coded[c] for c in gaps if c in coded]))
+        if kind is Kind.TEXT:
+            known = [*(group[0] for group in self.twins), *wanted.order] * (options.case == "merge")
+            merged = dict(zip(folded(pl.Series(known, dtype=pl.String)), known, strict=True))
+            return Conversion(wanted, options, typed, merged=merged)
+        found = Column(self.name, kind)
+        if coded:
+            found = replace(found, order=tuple(coded.values()), codes=tuple(map(float, coded)))
+        elif kind is Kind.DATE:
+            found = self._as_dates(wanted)
+        elif typed:
+            own = typed_column(self.name, self.declared.dtype)
+            found = replace(found, unit=self.declared.unit or own.unit)
         else:
-            kind = Kind.BOOLEAN
+            found = self._as_numbers(wanted)
+        return Conversion(found, options, typed, wanted.unit)
+
+    @cached_property
+    def levels(self) -> pl.Series:
+        return self._counted["level"]
+
+    @cached_property
+    def twins(self) -> list[list[str]]:
+        return levels.twins(self._counted)
+
+    @cached_property
+    def _counted(self) -> pl.DataFrame:
+        gaps = self.options.gaps(text=True)
+        return self.evidence.levels().filter(~pl.col("level").is_in(gaps))
+
+    def _decided(self, as_levels: bool) -> Column:
+        name, dtype, asked = self.name, self.declared.dtype, self.options.kind
+        is_code = as_levels and (Trait.CODE in self.evidence.first or self._are_codes())
+        if asked in ("number", "raw", "date"):
+            kind = Kind.DATE if asked == "date" else Kind.NUMBER
+        elif self.declared.has_categories:
+            return self._categories()
+        elif asked or is_code:
+            order = () if self.options.case == "merge" else levels.by_value(self.levels)
+            return Column(name, Kind.TEXT, self._merged_levels() or (order if asked else ()))
+        elif not as_levels and self._digit_months():
+            kind = Kind.DATE
+        elif self.declared.is_typed:
+            kind = typed_column(name, dtype).kind
+        else:
+            kind = self._usual_kind()
+            # Periods and times that only name categories keep their spelling.
+            is_moment = any(self.evidence.lengths) or self.evidence.counts["clocks"]
+            kind = Kind.TEXT if as_levels and is_moment else kind
         if kind is not Kind.TEXT:
             try:
-                self.spelling(Column(self.name, kind))
-                return Column(self.name, kind)
+                found = self.conversion(Column(name, kind)).column
+                self._refuse_dashes()
+                is_single = dtype in (pl.Float32, pl.Float16)
+                return replace(found, single_precision=is_single, order=(), codes=())
             except DataError:
-                if not as_levels:
+                if asked or not as_levels:
                     raise
         if not as_levels:
-            self._refuse_units()
             self._refuse_measurements()
-        return Column(self.name, Kind.TEXT, self._merged_levels())
+        return Column(name, Kind.TEXT, self._merged_levels())
 
-    def spelling(self, column: Column) -> Spelling:
-        """How to read the column as this kind, or a `DataError` for a cell that is not of it."""
-        first, kind = self.survey.first, column.kind
-        if kind is Kind.TEXT:
-            return Spelling(self.name, kind, self.reading, merged=self._merges(column))
-        if kind is Kind.DATE:
-            if stray := first.get(Trait.NOT_DATE) or next(iter(self.survey.signs.values()), None):
-                raise self._error("reading.stray_in_dates", stray)
-            return Spelling(self.name, kind, self.reading, date_order=self._date_order())
-        # True and false count as 1 and 0, but among numbers they are a slip like any other text.
-        if self.survey.dates or Trait.NOT_BOOLEAN in first or self.survey.numbers:
-            key = "reading.stray_text" if kind is Kind.NUMBER else "reading.stray_in_booleans"
-            if Trait.NOT_NUMBER in first:
-                raise self._error(key, first.get(Trait.NOT_BOOLEAN, first[Trait.NOT_NUMBER]))
-        if len(self.survey.signs) > 1:
-            one, other, *_ = self.survey.signs.values()
-            raise self._error("reading.mixed_signs", other, other=one.cell)
-        return Spelling(self.name, kind, self.reading, decimal=self._decimal())
+    def _usual_kind(self) -> Kind:
+        """What most of the text is."""
+        counts, first = self.evidence.counts, self.evidence.first
+        word, half = first.get(Trait.WORD), counts["filled"] / 2
+        # Beside 2019-13 or 1:100, cells like 2019-12 or 1:10 are codes too.
+        has_codes = bool(word and not word.cell.strip(_DIGITS_AND_MARKS))
+        if counts["numbers"] > half or not half:
+            # Beside $100K+, amounts like $50K are bands.
+            return Kind.TEXT if word and Trait.SCALED in first else Kind.NUMBER
+        if counts["clocks"] > half:
+            return Kind.TEXT if has_codes else Kind.NUMBER
+        if counts["dates"] > half:
+            only_periods = 0 not in self.evidence.lengths
+            is_text = only_periods and (has_codes or periods.resemble_months(self.levels))
+            return Kind.TEXT if is_text else Kind.DATE
+        has_figures = counts["numbers"] or counts["dates"] or counts["clocks"]
+        return Kind.TEXT if has_figures or Trait.NOT_BOOLEAN in first else Kind.BOOLEAN
 
-    def notes(self, column: Column) -> list[Note]:
-        """What was decided without asking. Gaps are told by `gap_notes`."""
-        name, first, about = self.name, self.survey.first, (self.name,)
-        spelling = self.spelling(column)
-        notes = []
-        if column.kind is Kind.NUMBER:
-            marked = [Trait.COMMA, Trait.COMMA_OR_GROUP]
-            if spelling.decimal == ",":
-                marked.append(Trait.POINT_OR_GROUP)
-            shown = next((first[trait] for trait in marked if trait in first), None)
-            if shown and not self.reading.decimal:
-                read = _read_as(shown, spelling)
-                text = Text("reading.number_format", column=name, decimal=spelling.decimal, **read)
-                notes.append(Note("number_format", text, about))
-            for sign, shown in self.survey.signs.items():
-                if sign:
-                    read = _read_as(shown, spelling)
-                    text = Text("reading.sign_dropped", column=name, sign=sign, **read)
-                    notes.append(Note("sign_dropped", text, about))
-        order_matters = self.survey.against_order or self.survey.orders_differ
-        if column.kind is Kind.DATE and order_matters and not self.reading.dates:
-            order = Text(f"reading.order_{spelling.date_order}")
-            text = Text("reading.date_order", column=name, order=order)
-            notes.append(Note("date_order", text, about))
-        if spelling.merged and (twins := self._twins()):
-            shown_twins = some([" = ".join(group) for group in twins], 5)
-            text = Text("reading.case_merged", column=name, levels=shown_twins)
-            notes.append(Note("case_merged", text, about))
-        return notes
-
-    def _error(self, key: str, example: Example, **values: object) -> DataError:
-        cell = example.cell[:_LONGEST_QUOTE] + "…" * (len(example.cell) > _LONGEST_QUOTE)
-        term = self.name if self.name.replace(".", "_").isidentifier() else f"`{self.name}`"
-        return DataError(
-            Text(key, column=self.name, term=term, cell=cell, place=example.place, **values)
+    def _categories(self) -> Column:
+        dtype, labels = self.declared.dtype, self.declared.labels or ValueLabels()
+        if not isinstance(dtype, pl.Enum):
+            merges = self.options.case == "merge"
+            return Column(self.name, Kind.TEXT, self._merged_levels() if merges else ())
+        cells: Any = self.conversion(Column(self.name, Kind.TEXT)).cells(
+            dtype.categories, Counter()
         )
+        known = trimmed(pl.Series(list(labels.levels.values()), dtype=pl.String)).str.normalize(
+            "NFC"
+        )
+        codes = {n: c for n, c in zip(known, labels.levels, strict=True) if c != str(c)}
+        off_scale = {} if "" in self.options.na else labels.gaps
+        numbers = [codes[level] for level in cells.labels if level in codes]
+        answers = tuple(None if spelling(c, Kind.NUMBER) in off_scale else c for c in numbers)
+        return Column(self.name, Kind.TEXT, tuple(cells.labels), codes=answers)
 
-    def _decimal(self) -> str:
-        first, around = self.survey.first, self.surroundings
-        point, comma = first.get(Trait.POINT), first.get(Trait.COMMA)
-        if given := self.reading.decimal:
-            if against := comma if given == "." else point:
-                raise self._error("reading.against_decimal", against, decimal=given)
-            return given
-        if point and comma:
-            raise self._error("reading.mixed_decimals", comma, other=point.cell)
-        if point or comma:
-            return "." if point else ","
-        grouped = first.get(Trait.COMMA_OR_GROUP)
-        doubtful = grouped or first.get(Trait.POINT_OR_GROUP)
-        if not doubtful:
-            return "."
-        if len(around.decimals) == 1:
-            return min(around.decimals)
-        if not around.decimals and around.separator != ";":
-            # Decimals written to three places would not stand beside 987 in a file of commas.
-            beside_whole = around.separator == "," and Trait.WHOLE in first
-            money = not {"$", "£", "₩", "\\", "원", "¥"}.isdisjoint(self.survey.signs)
-            if not grouped or beside_whole or money or around.korean:
-                return "."
-        if not grouped and around.separator == ",":
-            return "."
-        raise self._error("reading.ambiguous_number", doubtful)
+    def _are_codes(self) -> bool:
+        has_fractions = Trait.FRACTION in self.evidence.first and not self.declared.is_typed
+        return has_fractions and levels.are_codes(self.levels)
 
-    def _date_order(self) -> str:
-        against, differ = self.survey.against_order, self.survey.orders_differ
-        if given := self.reading.dates:
-            if given in against:
-                raise self._error("reading.against_order", against[given], order=given)
-            return given
-        orders = [order for order in DATE_ORDERS if order not in against]
-        if not orders:
-            other = against["mdy"].cell
-            raise self._error("reading.mixed_dates", against["dmy"], other=other)
-        if orders[0] == "dmy" and Trait.DAY_FIRST in self.survey.first:
-            return "dmy"
-        for other in orders[1:]:
-            if example := differ.get((orders[0], other)):
-                options = [Mention("dates", order) for order in orders]
-                raise self._error("reading.ambiguous_date", example, orders=options)
-        return orders[0]
+    def _digit_notation(self, learned: str | None = None) -> str:
+        if self.levels.str.contains(r"\.[2-9]$").any():
+            return "unpadded"
+        is_open = learned in IN_DIGITS and not self.levels.str.contains(r"\.0[1-9]$").any()
+        return str(learned) if is_open else "digits"
 
-    def _levels(self) -> pl.DataFrame:
-        gaps = gap_spellings(self.reading, text=True)
-        return self.survey.levels().filter(~pl.col("level").is_in(gaps))
+    def _digit_months(self) -> bool:
+        """Whether numbers such as 202106 are months."""
+        counts, first = self.evidence.counts, self.evidence.first
+        if not counts["numbers"] or Trait.NOT_MONTH in first or Trait.NOT_NUMBER in first:
+            return False
+        cells = self.options.stripped(self.levels)
+        return periods.is_unbroken_run(periods.from_digits(cells, self._digit_notation()))
 
-    def _twins(self) -> list[list[str]]:
-        """The sets of levels that differ only in case, each with its commonest spelling first."""
-        levels = self._levels().with_columns(folded=pl.col("level").str.to_lowercase())
-        twins = levels.filter(pl.col("folded").is_duplicated())
-        ranked = twins.sort("folded", "count", "level", descending=[False, True, False])
-        return ranked.group_by("folded", maintain_order=True).agg("level")["level"].to_list()
+    def _as_dates(self, wanted: Column) -> Column:
+        name, evidence, first = self.name, self.evidence, self.evidence.first
+        dtype = self.declared.dtype
+        if isinstance(dtype, pl.Time | pl.Duration):
+            raise DataError(Text("cells.times_were_dates", column=name))
+        number = next(iter(evidence.signs.values()), None)
+        if number and Trait.NOT_NUMBER not in first:
+            return Column(name, Kind.DATE, dates=self._digit_notation(wanted.dates))
+        if stray := first.get(Trait.WORD) or first.get(Trait.CLOCK) or number:
+            raise cell_error("reading.stray_in_dates", name, stray)
+        if len(evidence.lengths) > 1:
+            one, other, *_ = evidence.lengths.values()
+            raise cell_error("cells.mixed_periods", name, other, other=one.cell)
+        order = date_order(name, evidence, self.around, self.options.dates, wanted.dates)
+        years = evidence.short_years[order or "ymd"]
+        century = (wanted.century or dates.century_of(years)) if years else None
+        return Column(name, Kind.DATE, dates=order, century=century)
+
+    def _as_numbers(self, wanted: Column) -> Column:
+        name, evidence, first = self.name, self.evidence, self.evidence.first
+        counts, signs = evidence.counts, evidence.signs
+        if wanted.kind is Kind.NUMBER and 2 * counts["clocks"] > counts["filled"]:
+            others = [first.get(Trait.WORD), *signs.values(), *evidence.lengths.values()]
+            for stray in filter(None, others):
+                raise cell_error("cells.stray_in_times", name, stray)
+            return Column(name, Kind.NUMBER, unit="days" if Trait.DURATION in first else "hours")
+        # True and false count as 1 and 0, but among numbers they are a slip like any other text.
+        figures = counts["numbers"] or counts["dates"] or counts["clocks"]
+        if Trait.NOT_NUMBER in first and (figures or Trait.NOT_BOOLEAN in first):
+            raise self._stray(first.get(Trait.NOT_BOOLEAN, first[Trait.NOT_NUMBER]), wanted.kind)
+        if len(signs) > 1:
+            one, other, *_ = signs.values()
+            raise cell_error("reading.mixed_signs", name, other, other=one.cell)
+        decimal = decimal_mark(name, evidence, self.around, self.options.decimal, wanted.decimal)
+        unit = "percent" if "%" in signs else self.declared.unit
+        return Column(name, wanted.kind, unit=unit, decimal=decimal)
+
+    def _stray(self, stray: Example, kind: Kind = Kind.NUMBER) -> DataError:
+        if kind is not Kind.NUMBER:
+            return cell_error("reading.stray_in_booleans", self.name, stray)
+        if unit := pl.Series([stray.cell]).str.extract(levels.WITH_UNIT)[0]:
+            return cell_error("cells.stray_unit", self.name, stray, strip=Mention("strip", unit))
+        return cell_error("reading.stray_text", self.name, stray)
 
     def _merged_levels(self) -> tuple[str, ...]:
         """Merged levels are listed in the column, so that new data can be merged into them."""
-        if self.reading.case == "keep":
+        if self.options.case is None and self.twins:
+            one, other, *_ = self.twins[0]
+            raise DataError(Text("cells.twins", column=self.name, one=one, other=other))
+        if self.options.case != "merge" or self.evidence.counts["without_levels"]:
             return ()
-        twins = self._twins()
-        if twins and self.reading.case is None:
-            one, other, *_ = twins[0]
-            raise DataError(Text("reading.case_twins", column=self.name, one=one, other=other))
-        if self.reading.case is None or not self.survey.has_all_levels:
-            return ()
-        rarer = {level for group in twins for level in group[1:]}
-        return tuple(sorted(set(self._levels()["level"]) - rarer))
+        rarer = {level for group in self.twins for level in group[1:]}
+        return tuple(sorted(set(self.levels) - rarer))
 
-    def _merges(self, column: Column) -> dict[str, str]:
-        if self.reading.case != "merge":
-            return {}
-        levels = (*(group[0] for group in self._twins()), *column.order)
-        return {level.lower(): level for level in levels}
-
-    def _refuse_units(self) -> None:
-        """Measurements with their unit typed in must not become a factor with a level each."""
-        levels = self._levels()["level"]
-        measured = levels.filter(levels.str.contains(_WITH_UNIT)).sort()
-        if 2 * len(measured) <= len(levels) or measured.str.extract(_WITH_UNIT).n_unique() > 1:
-            return
-        fractions = measured.str.contains("[0-9][.,][0-9]").sum()
-        if len(measured) > _MOST_LEVELS_WITH_A_UNIT or fractions > 5:
-            raise self._error(
-                "reading.unit_in_cells", Example(measured[0], Text("common.row", row=0))
-            )
+    def _refuse_dashes(self) -> None:
+        """Small counts without any 0 may have their zeros written as dashes."""
+        evidence, counts = self.evidence, self.evidence.counts
+        dashes, is_told = counts["dashes"], self.options.dash or "-" in self.options.na
+        are_counts = evidence.least in (1, 2) and Trait.FRACTION not in evidence.first
+        if are_counts and counts["numbers"] > 2 and 10 * dashes >= counts["rows"] and not is_told:
+            raise DataError(Text("cells.ambiguous_dash", column=self.name, count=dashes))
 
     def _refuse_measurements(self) -> None:
-        """Many different numbers are no factor, however often a word like `<0.1` stands by them."""
-        stray = self.survey.first.get(Trait.NOT_NUMBER)
-        if not (self.survey.numbers and stray):
-            return
-        levels = numerals.bare(self._levels()["level"])
-        numbers = int(levels.str.contains(f"{numerals.WITH_POINT}|{numerals.WITH_COMMA}").sum())
-        if numbers > max(_MOST_NUMBERS_AMONG_WORDS, 2 * (len(levels) - numbers)):
-            raise self._error("reading.stray_text", stray)
+        """Measurements must not become a factor with a level each."""
+        measured = levels.with_one_unit(self.levels)
+        fractions = measured.str.contains("[0-9][.,][0-9]").sum()
+        if len(measured) > _MOST_LEVELS_WITH_A_UNIT or fractions > _MOST_FRACTIONS_WITH_A_UNIT:
+            raise DataError(self.about_unit("cells.unit_in_cells", measured))
+        stray = self.evidence.first.get(Trait.NOT_NUMBER)
+        if stray and self.evidence.counts["numbers"] and levels.are_measurements(self.levels):
+            raise self._stray(stray)
 
-
-def count_marks(name: str, gaps: pl.Series, marks: GapMarks) -> None:
-    for mark, count in gaps.filter(gaps != "").alias("mark").value_counts().iter_rows():
-        marks[name, mark] += count
-
-
-def _read_as(example: Example, spelling: Spelling) -> dict[str, str]:
-    value = numerals.values(pl.Series([example.cell]), spelling.decimal)[0]
-    return {"cell": example.cell, "value": f"{value:.15g}"}
-
-
-def formats_told_once(notes: Sequence[Note]) -> list[Note]:
-    """One note for all the columns in which the marks within numbers mean the same."""
-    told: dict[object, list[Note]] = {}
-    for position, note in enumerate(notes):
-        is_format = note.code == "number_format"
-        told.setdefault(note.text.values["decimal"] if is_format else position, []).append(note)
-    merged = []
-    for first, *later in told.values():
-        others = [name for note in later for name in note.about]
-        text = Text("reading.same_format", note=first.text, columns=some(others))
-        merged.append(Note(first.code, text, (*first.about, *others)) if later else first)
-    return merged
-
-
-def gap_notes(columns: Sequence[Column], marks: GapMarks) -> list[Note]:
-    """How often each spelling of a gap stood in these columns."""
-    found: dict[str, Counter[str]] = {}
-    for (name, mark), count in sorted(marks.items()):
-        found.setdefault(name, Counter())[mark] = count
-    notes, counted = [], {}
-    for column in columns:
-        if counts := found.get(column.name):
-            listed = [Text("reading.mark_count", mark=m, count=n) for m, n in counts.items()]
-            text = Text("reading.marks_in_column", column=column.name, marks=listed)
-            if column.kind is Kind.TEXT:
-                told = Text("reading.missing_marks_in_text", marks=text)
-                notes.append(Note("missing_marks_in_text", told, (column.name,)))
-            else:
-                counted[column.name] = text
-    if counted:
-        told = Text("reading.missing_marks", marks=some(list(counted.values())))
-        notes.insert(0, Note("missing_marks", told, tuple(counted)))
-    return notes
+    def about_unit(self, key: str, measured: pl.Series) -> Text:
+        strip = Mention("strip", measured.str.extract(levels.WITH_UNIT)[0])
+        return about_cell(key, self.name, Example(measured[0]), strip=strip)

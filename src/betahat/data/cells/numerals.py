@@ -22,6 +22,27 @@ _SIGN = r"US\$|R\$|[%\p{Sc}\\원]"
 _SIGNED = rf"^([+(-]?) ?(?:{_SIGN}) ?(.*[0-9].*)$|^(.*[0-9]\)?) ?(?:{_SIGN})(\)?)$"
 # Excel's accounting format writes no money as a sign and a dash.
 _ACCOUNTING_ZERO = r"^[\p{Sc}\\] *-$|^- *\p{Sc}$"
+_POWERS = {
+    "k": 3,
+    "m": 6,
+    "mn": 6,
+    "million": 6,
+    "b": 9,
+    "bn": 9,
+    "billion": 9,
+    "t": 12,
+    "천": 3,
+    "만": 4,
+    "십만": 5,
+    "백만": 6,
+    "천만": 7,
+    "억": 8,
+    "십억": 9,
+    "조": 12,
+}
+_POWER = f"(?i:{'|'.join(_POWERS)})"
+# Without a sign of money, 4.2M may be metres or moles.
+SCALED = rf"^(.*\p{{Sc}}.*[0-9]) ?({_POWER})$|^(.*[0-9]) ?({_POWER}) ?([\p{{Sc}}원])$"
 _DRESSED = r"[%$\\(]|-$|[^\x00-\x7f가-힣]|원"
 
 
@@ -37,9 +58,13 @@ def bare(cells: pl.Series) -> pl.Series:
     # Only width and spaces are folded: full NFKC would make 10² the number 102.
     wide = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
     plain = wide | {"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "}
+    cells = cells.str.replace_many(list(plain), list(plain.values()))
+    if cells.str.contains(SCALED).any():
+        word = cells.str.replace(SCALED, "${2}${4}").str.to_lowercase()
+        exponent = word.replace_strict({w: f"e{n}" for w, n in _POWERS.items()}, default="")
+        cells = cells.str.replace(SCALED, "${1}${3}") + exponent
     return (
-        cells.str.replace_many(list(plain), list(plain.values()))
-        .str.replace(_ACCOUNTING_ZERO, "0")
+        cells.str.replace(_ACCOUNTING_ZERO, "0")
         .str.replace(_SIGNED, "${1}${2}${3}${4}")
         .str.strip_chars(" ")
         .str.replace(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$", "-${1}${2}")

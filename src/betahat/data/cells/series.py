@@ -7,51 +7,40 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, Codes, Column, Kind
-from betahat.errors import DataError, Note
+from betahat.errors import DataError
 from betahat.messages import Text
 
 TICKS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 NANOSECONDS_PER_HOUR = 3_600 * 10**9
-LARGEST_EXACT_INTEGER = 2**53
 SAMPLED_ROWS = 1 << 14
 
 
-def typed_column(name: str, series: pl.Series, *, as_levels: bool = False) -> Column:
-    """The kind that a series declares by its type."""
-    dtype = series.dtype
-    if as_levels and _outgrows_floats(series):
-        return Column(name, Kind.TEXT)
-    if dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time | pl.Null):
+def typed_column(name: str, dtype: Any) -> Column:
+    """The kind that a type declares."""
+    if isinstance(dtype, pl.Duration | pl.Time):
+        return Column(name, Kind.NUMBER, unit="hours" if isinstance(dtype, pl.Time) else "days")
+    if dtype.is_numeric() or isinstance(dtype, pl.Null):
         return Column(name, Kind.NUMBER, (), isinstance(dtype, pl.Float32 | pl.Float16))
     if isinstance(dtype, pl.Boolean):
         return Column(name, Kind.BOOLEAN)
     if isinstance(dtype, pl.Date | pl.Datetime):
         return Column(name, Kind.DATE)
-    if isinstance(dtype, pl.Enum):
-        return Column(name, Kind.TEXT, tuple(dtype.categories))
-    if isinstance(dtype, pl.Categorical | pl.String):
-        return Column(name, Kind.TEXT)
     raise unusable_type(name, str(dtype))
 
 
 def typed_cells(series: pl.Series, column: Column) -> Cells:
-    """The cells of a series, as the kind that is asked for. Text is taken as it is spelled."""
-    own = typed_column(column.name, series)
-    if column.kind is Kind.TEXT and (own.kind is Kind.TEXT or series.dtype.is_integer()):
-        codes, labels = encode(series.cast(pl.String))
-        return Codes(codes, labels.to_list())
-    if own.kind is Kind.TEXT:
-        raise _wrong_kind(column, own.kind, series.drop_nulls()[0])
-    return convert(_numbers(series), own.kind, column)
+    """The cells of a series that is not text, as the kind that is asked for."""
+    return convert(_numbers(series), typed_column(column.name, series.dtype).kind, column)
 
 
-def unit_notes(name: str, dtype: pl.DataType) -> list[Note]:
-    """The unit in which a length or a time of day became a number."""
-    if isinstance(dtype, pl.Duration):
-        return [Note("duration_in_days", Text("frames.duration_in_days", column=name), (name,))]
-    if isinstance(dtype, pl.Time):
-        return [Note("time_in_hours", Text("frames.time_in_hours", column=name), (name,))]
-    return []
+def as_text(name: str, series: pl.Series) -> pl.Series:
+    """Cells of any type, spelled as levels."""
+    if series.dtype.is_integer() or isinstance(series.dtype, pl.String | pl.Enum | pl.Categorical):
+        return series.cast(pl.String)
+    cells = typed_cells(series, Column(name, Kind.TEXT))
+    assert isinstance(cells, Codes)
+    labels = pl.Series([*cells.labels, None], dtype=pl.String)
+    return labels.gather(cells.codes.astype(np.int64) % len(labels))
 
 
 def convert(values: NDArray[Any], kind: Kind, column: Column) -> Cells:
@@ -67,7 +56,7 @@ def convert(values: NDArray[Any], kind: Kind, column: Column) -> Cells:
     if (kind, column.kind) == (Kind.NUMBER, Kind.BOOLEAN):
         present &= (values != 0) & (values != 1)
     if present.any():
-        raise _wrong_kind(column, kind, spelling(values[present.argmax()], kind))
+        raise wrong_kind(column, kind, spelling(values[present.argmax()], kind))
     return values
 
 
@@ -85,8 +74,8 @@ def spelling(value: Any, kind: Kind) -> str:
 def encode(text: pl.Series) -> tuple[NDArray[np.signedinteger[Any]], pl.Series]:
     """Each string's position among the distinct strings (-1 for a null), and those strings.
 
-    Looking strings up costs one pass and finding them another, so they are found in a sample, and
-    only the rows that it does not cover are gone through again.
+    The distinct strings are taken from a sample, which saves a pass over the column. Rows whose
+    string the sample missed get a second look.
     """
     sample = text.gather_every(len(text) // SAMPLED_ROWS + 1)
     labels = _distinct(sample)
@@ -107,6 +96,15 @@ def signed_codes(positions: pl.Series, levels: int) -> NDArray[np.signedinteger[
     if positions.null_count():
         positions = positions.cast(pl.Int32).fill_null(-1)
     return positions.to_numpy().astype(dtype)
+
+
+def by_wall_clock(array: Any) -> Any:
+    """An Arrow array without its time zone, since Polars knows no zone such as +05:30."""
+    if not getattr(array.type, "tz", None):
+        return array
+    import pyarrow.compute
+
+    return pyarrow.compute.local_timestamp(array)
 
 
 def unusable_type(name: str, dtype: str) -> DataError:
@@ -159,15 +157,7 @@ def _in_units(series: pl.Series, ticks: int) -> NDArray[np.float64]:
     return units
 
 
-def _outgrows_floats(series: pl.Series) -> bool:
-    """Whether these are identifiers so long that two of them could round to the same double."""
-    if not series.dtype.is_integer():
-        return False
-    ends: tuple[Any, Any] = (series.min(), series.max())
-    return any(abs(end or 0) > LARGEST_EXACT_INTEGER for end in ends)
-
-
-def _wrong_kind(column: Column, found: Kind, cell: str) -> DataError:
+def wrong_kind(column: Column, found: Kind, cell: str) -> DataError:
     return DataError(
         Text(
             "frames.wrong_kind",

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.blocks import GapMarks
-from betahat.data.cells.kinds import Surroundings
+from betahat.data.cells.notation import Surroundings
 from betahat.data.files.inputs import Input
 from betahat.data.options import Reading
 from betahat.errors import Note

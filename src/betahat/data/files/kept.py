@@ -9,8 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, GapMarks
+from betahat.data.cells.conversion import Conversion
 from betahat.data.files.datafile import Piece, Span
-from betahat.data.files.parts import Conversion, Rows
+from betahat.data.files.parts import Rows
 
 KEPT_BYTES = 200 << 20
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from betahat.data.blocks import Block, Cells, Codes, Column, GapMarks, Kind, rows_per_block
-from betahat.data.cells.kinds import Spelling
-from betahat.data.cells.series import typed_cells
+from betahat.data.blocks import Block, Cells, GapMarks, rows_per_block
+from betahat.data.cells.conversion import Conversion
+from betahat.data.cells.series import as_text
 from betahat.data.files.datafile import WHOLE, DataFile, Piece, Span
 
 
@@ -20,21 +19,6 @@ class FileBlock(Block):
     lines: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     origin: int = 0
     """Which of the source's files holds it."""
-
-
-@dataclass(frozen=True)
-class Conversion:
-    """How the pieces of a column become cells: by their type, or else by their spelling."""
-
-    column: Column
-    spelling: Spelling
-    by_type: bool
-
-    def cells(self, series: pl.Series, marks: GapMarks) -> Cells:
-        if not self.by_type:
-            return self.spelling.cells(series, marks)
-        cells = typed_cells(series, self.column)
-        return cells if isinstance(cells, Codes) else self.spelling.without_gap_codes(cells, marks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +39,6 @@ def read_pieces(
         for name in textual:
             piece.columns[name] = as_text(name, piece.columns[name])
         yield piece
-
-
-def as_text(name: str, series: pl.Series) -> pl.Series:
-    if series.dtype == pl.String:
-        return series
-    cells = typed_cells(series, Column(name, Kind.TEXT))
-    assert isinstance(cells, Codes)
-    labels = pl.Series([*cells.labels, None], dtype=pl.String)
-    return labels.gather(cells.codes.astype(np.int64) % len(labels))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,9 +12,8 @@ import numpy as np
 import polars as pl
 
 from betahat.data.blocks import GapMarks
-from betahat.data.cells.kinds import count_marks
+from betahat.data.cells.marks import count_marks, gap_spellings, trimmed
 from betahat.data.cells.numerals import plain_values
-from betahat.data.cells.survey import gap_spellings, trimmed
 from betahat.data.files.datafile import WHOLE, DataFile, Piece, Span
 from betahat.data.files.inputs import Input
 from betahat.data.files.kept import KEPT_BYTES

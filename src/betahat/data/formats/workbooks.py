@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from betahat.data.cells import numerals
-from betahat.data.cells.survey import trimmed
+from betahat.data.cells.marks import trimmed
 from betahat.data.files.datafile import WHOLE, DataFile, Piece, Span
 from betahat.data.files.inputs import Input
 from betahat.data.options import Reading

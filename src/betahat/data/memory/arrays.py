@@ -79,7 +79,9 @@ def array_source(
         named.insert(0, (response, values))
     named += [(name, _vector(name, values, reading)[1]) for name, values in extras.items()]
     given = {"y": y, "X": X, **extras}
-    return _side_by_side(named, given, reading, ArraySource), response, names
+    source = _side_by_side(named, given, reading, ArraySource)
+    source.is_matrix = True
+    return source, response, names
 
 
 def from_columns(columns: Mapping[Any, Any], reading: Reading) -> Source:
@@ -162,7 +164,7 @@ def _vector(role: str, values: Any, reading: Reading) -> tuple[str, Any]:
 
 def _side_by_side(
     named: Named, given: Mapping[Any, Any], reading: Reading, plain: type[VectorSource]
-) -> Source:
+) -> MemorySource:
     if not named:
         raise DataError(Text("frames.no_columns"))
     first, rows = named[0][0], len(named[0][1])

@@ -1,6 +1,7 @@
 """The tables of Polars, pandas and Arrow, and results in the library that the data came in."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, Codes, Kind, polars_table
+from betahat.data.cells.evidence import Place
 from betahat.data.memory.source import MemorySource
 from betahat.data.options import Reading
 from betahat.messages import Text
@@ -48,9 +50,8 @@ class IndexedSource(MemorySource):
         super().__init__(names, len(index), reading)
         self._index = index
 
-    def _placer(self) -> Callable[[int], Text]:
-        index = self._index
-        return lambda row: Text("frames.row_with_index", label=str(*index[[row]].tolist()))
+    def _placer(self) -> Place:
+        return partial(_indexed_row, self._index)
 
     def row_labels(self, positions: NDArray[np.intp]) -> list[Any]:
         return list(self._index.take(positions).tolist())
@@ -85,12 +86,18 @@ class PandasSource(IndexedSource):
     """A pandas table."""
 
     def __init__(self, frame: Any, reading: Reading) -> None:
-        super().__init__(frame.columns.tolist(), frame.index, reading)
+        self._labels = frame.columns.tolist()
+        super().__init__(self._labels, frame.index, reading)
         self._frame = snapshot(frame)
 
     def vector(self, position: int) -> Any:
-        # The public ways build a Series for each column, which costs more than a small fit.
-        return self._frame._get_column_array(position)
+        # By its label, a column comes twice as fast as by its position.
+        column = self._frame[self._labels[position]]
+        return column if column.ndim == 1 else self._frame.iloc[:, position]
+
+
+def _indexed_row(index: Any, position: int) -> Text:
+    return Text("frames.row_with_index", label=str(*index[[position]].tolist()))
 
 
 def snapshot(pandas_object: Any) -> Any:

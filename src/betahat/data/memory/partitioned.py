@@ -5,6 +5,7 @@ not give the same rows in the same order twice, and the passes of a fit must agr
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
@@ -16,12 +17,14 @@ import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.data.blocks import Block, Column, GapMarks, Kind, Part, Source, rows_per_block
-from betahat.data.cells.kinds import Spelling, TextColumn, gap_notes
-from betahat.data.cells.series import typed_column, unit_notes
-from betahat.data.cells.survey import Survey
-from betahat.data.files.parts import Conversion, as_text
+from betahat.data.blocks import Block, Column, GapMarks, Part, Source, rows_per_block
+from betahat.data.cells.conversion import Conversion
+from betahat.data.cells.evidence import Evidence
+from betahat.data.cells.kinds import ColumnReader, Declared
+from betahat.data.cells.notes import cell_notes
+from betahat.data.cells.series import as_text
 from betahat.data.memory.frames import PandasSource
+from betahat.data.memory.objects import label
 from betahat.data.memory.source import column_name, distinct_names
 from betahat.data.memory.stored import ALL
 from betahat.data.memory.vectors import store
@@ -45,8 +48,7 @@ class PartitionedSource(Source):
         self._held: list[str] = []
         self._futures: list[Any] = []
         self._sizes: list[int] = []
-        self._texts: dict[str, TextColumn] = {}
-        self._categories: dict[str, Any] = {}
+        self._readers: dict[str, ColumnReader] = {}
 
     @property
     def names(self) -> Sequence[str]:
@@ -59,39 +61,36 @@ class PartitionedSource(Source):
     def expect(self, names: Sequence[str], as_levels: Collection[str] = ()) -> None:
         known = [name for name in dict.fromkeys([*names, *as_levels]) if name in self._dtypes]
         self._hold(known)
-        new = [name for name in known if self._is_text(name) and name not in self._texts]
-        if not new:
-            return
-        texts = {name: TextColumn(name, self._reading) for name in new}
-        categories: dict[str, list[Any]] = {name: [] for name in new}
-        for found in self._workers.each(_TASK, partial(_survey, new), self._partitions()):
-            for name, (survey, declared) in found.items():
-                texts[name].survey.extend(survey)
-                categories[name] += [] if declared is None else [declared]
-        self._texts |= texts
-        # Partitions that found their own categories have them sorted, and so has their union.
-        self._categories |= {n: reduce(_union, c) for n, c in categories.items() if c}
+        new = {
+            name: ColumnReader(
+                name, self._reading, self._declared(name), as_levels=name in as_levels
+            )
+            for name in known
+            if name not in self._readers
+            or self._readers[name].needs_more(as_levels=name in as_levels)
+        }
+        if readers := {name: reader for name, reader in new.items() if not reader.has_enough}:
+            work = partial(_examine, deepcopy(readers))
+            found = list(self._workers.each(_TASK, work, self._partitions()))
+            for name, reader in readers.items():
+                for later, _ in (each[name] for each in found):
+                    reader.evidence.extend(later)
+                if isinstance(self._dtypes[name], pd.CategoricalDtype):
+                    # Where partitions have different categories, their union is sorted.
+                    levels = reduce(_union, (each[name][1] for each in found))
+                    reader.declared = Declared(pl.Enum([*dict.fromkeys(map(label, levels))]))
+        self._readers |= new
 
     def column(self, name: str, *, as_levels: bool = False) -> Column:
         self._require(name)
-        self.expect([name])
-        if name in self._categories:
-            declared = pd.Categorical([], categories=self._categories[name])
-            if self._reading.case == "merge":
-                return self._texts[name].column(as_levels=True)
-            return store(name, declared, self._reading).column(as_levels)
-        if self._is_text(name):
-            return self._texts[name].column(as_levels=as_levels)
-        if as_levels and self._dtypes[name].kind in "iu":
-            found = self._workers.each(_TASK, partial(_as_levels, name), self._partitions())
-            return max(found, key=lambda column: column.kind is Kind.TEXT)
-        return typed_column(name, self._no_cells(name))
+        self.expect([name], [name] * as_levels)
+        return self._readers[name].column(as_levels=as_levels)
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         for column in columns:
             self._require(column.name)
         self.expect([column.name for column in columns])
-        conversions = {column.name: self._conversion(column) for column in columns}
+        conversions = {c.name: self._readers[c.name].conversion(c) for c in columns}
         return [
             _Converted(partition, conversions, size)
             for partition, size in zip(self._partitions(), self._sizes, strict=True)
@@ -99,17 +98,11 @@ class PartitionedSource(Source):
 
     def originals(self) -> Iterator[pl.DataFrame]:
         self._hold(self.names)
-        texts = [name for name in self.names if self._is_text(name)]
+        texts = [name for name in self.names if not self._declared(name).is_typed]
         return self._workers.each(_TASK, partial(_original, texts), self._partitions())
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
-        notes = []
-        for column in columns:
-            if not self._is_text(column.name):
-                notes += unit_notes(column.name, self._no_cells(column.name).dtype)
-            elif not self._is_declared(column):
-                notes += self._texts[column.name].notes(column)
-        return notes + gap_notes(columns, marks)
+        return cell_notes([(self._readers[c.name], c) for c in columns], columns, marks)
 
     def table(self, columns: Mapping[str, Any], rows: NDArray[np.intp] | None = None) -> Any:
         return (self._empty if rows is None else self._indexed).table(columns, rows)
@@ -128,7 +121,7 @@ class PartitionedSource(Source):
         if self._futures and self._workers.holds(self._futures[0]) and {*names} <= {*self._held}:
             return
         held = {*self._held, *names}
-        labels = [label for label in self._frame.columns if column_name(label) in held]
+        labels = [each for each in self._frame.columns if column_name(each) in held]
         futures = self._workers.hold(self._frame[list(dict.fromkeys(labels))].to_delayed())
         sizes = list(self._workers.each(_TASK, _length, futures))
         if self._sizes and sizes != self._sizes:
@@ -148,22 +141,11 @@ class PartitionedSource(Source):
         if self.names.count(name) > 1:
             raise DataError(Text("frames.duplicate_name", column=name))
 
-    def _no_cells(self, name: str) -> pl.Series:
-        return _series(name, self._meta[name], self._reading)
-
-    def _is_text(self, name: str) -> bool:
-        """Whether its cells decide what it is. Objects may be of any type in each partition."""
-        return self._dtypes[name] == np.object_ or self._no_cells(name).dtype == pl.String
-
-    def _is_declared(self, column: Column) -> bool:
-        declared = column.kind is Kind.TEXT and column.name in self._categories
-        return declared and self._reading.case != "merge"
-
-    def _conversion(self, column: Column) -> Conversion:
-        by_type = not self._is_text(column.name)
-        if by_type or self._is_declared(column):
-            return Conversion(column, Spelling(column.name, column.kind, self._reading), by_type)
-        return Conversion(column, self._texts[column.name].spelling(column), False)
+    def _declared(self, name: str) -> Declared:
+        """Objects may be of any type in each partition, so their text decides."""
+        if self._dtypes[name] == np.object_:
+            return Declared()
+        return Declared(_series(name, self._meta[name], self._reading).dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +177,7 @@ class _Converted:
             rows, marks = frame.iloc[first : first + step], GapMarks()
             cells = {
                 name: self.conversions[name].cells(
-                    _series(name, values, reading, not self.conversions[name].by_type), marks
+                    _series(name, values, reading, not self.conversions[name].typed), marks
                 )
                 for name, values in _columns(rows).items()
                 if name in self.conversions
@@ -204,7 +186,7 @@ class _Converted:
 
 
 def _columns(frame: Any) -> dict[str, Any]:
-    names = distinct_names([column_name(label) for label in frame.columns])
+    names = distinct_names([column_name(each) for each in frame.columns])
     return {name: values for name, (_, values) in zip(names, frame.items(), strict=True)}
 
 
@@ -217,23 +199,20 @@ def _length(future: Any) -> int:
     return len(future.result())
 
 
-def _survey(names: Sequence[str], partition: _Partition) -> dict[str, tuple[Survey, Any]]:
+def _examine(
+    readers: Mapping[str, ColumnReader], partition: _Partition
+) -> dict[str, tuple[Evidence, Any]]:
     """What each column's cells look like, and the categories that it declares."""
     found, columns = {}, _columns(partition.frame)
-    for name in names:
-        survey = Survey(partition.reading)
-        survey.add(_series(name, columns[name], partition.reading, text=True), partition.place)
-        found[name] = survey, getattr(columns[name].dtype, "categories", None)
+    for name, reader in deepcopy(readers).items():
+        cells = _series(name, columns[name], partition.reading, not reader.declared.is_typed)
+        reader.add(cells, partition.place)
+        found[name] = reader.evidence, getattr(columns[name].dtype, "categories", None)
     return found
 
 
 def _union(first: Any, second: Any) -> Any:
     return first if first.equals(second) else first.union(second)
-
-
-def _as_levels(name: str, partition: _Partition) -> Column:
-    series = _series(name, _columns(partition.frame)[name], partition.reading)
-    return typed_column(name, series, as_levels=True)
 
 
 def _original(texts: Collection[str], partition: _Partition) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -23,10 +23,11 @@ from betahat.data.blocks import (
     Source,
     rows_per_block,
 )
-from betahat.data.cells.kinds import gap_notes
+from betahat.data.cells.conversion import IN_DIGITS
+from betahat.data.cells.evidence import Place
+from betahat.data.cells.notes import cell_notes
 from betahat.data.memory.borrowed import TILE_ROWS, Fingerprint, contiguous
-from betahat.data.memory.labelled import Labelled
-from betahat.data.memory.stored import ALL, Stored, WithGapCodes
+from betahat.data.memory.stored import ALL, Stored, numbered_row
 from betahat.data.memory.vectors import store
 from betahat.data.options import Reading
 from betahat.errors import DataError, Note
@@ -44,6 +45,8 @@ class MemorySource(Source):
 
     writable = False
     """Whether the caller can write to single cells, as in a bare NumPy array."""
+    is_matrix = False
+    """Whether it holds `y` and `X`, in which a number such as 202106 is never a month."""
 
     def __init__(self, names: Sequence[Any], rows: int, reading: Reading) -> None:
         self._names = [n if type(n) is str and n.isascii() else column_name(n) for n in names]
@@ -52,7 +55,7 @@ class MemorySource(Source):
         self._reading = reading
         self._small = rows <= COPIED_ROWS or rows * len(names) <= COPIED_CELLS
         self._stored: dict[str, Stored] = {}
-        self._readers: dict[Column, _Reader] = {}
+        self._views: dict[Column, _View] = {}
 
     @abstractmethod
     def vector(self, position: int) -> Any:
@@ -71,19 +74,20 @@ class MemorySource(Source):
         }
 
     def column(self, name: str, *, as_levels: bool = False) -> Column:
-        return self._find(name).column(as_levels)
+        column = self._find(name).column(as_levels)
+        return Column(name, Kind.NUMBER) if self.is_matrix and column.dates in IN_DIGITS else column
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
-        readers = {column.name: self._reader(column) for column in columns}
-        edges = self._edges(list(readers.values()))
-        return [_Rows(slice(start, stop), readers) for start, stop in pairwise(edges)]
+        views = {column.name: self._view(column) for column in columns}
+        edges = self._edges(list(views.values()))
+        return [_Slice(slice(start, stop), views) for start, stop in pairwise(edges)]
 
-    def _edges(self, readers: Sequence["_Reader"]) -> list[int]:
-        """Of an even number of equal blocks, so that no thread is left to finish alone."""
-        longest = rows_per_block(len(readers))
-        if self._rows <= longest and self._rows * len(readers) <= COPIED_CELLS:
+    def _edges(self, views: Sequence["_View"]) -> list[int]:
+        """Where the blocks start. They are equal and even in number, to keep two threads busy."""
+        longest = rows_per_block(len(views))
+        if self._rows <= longest and self._rows * len(views) <= COPIED_CELLS:
             return [0, self._rows]
-        if all(reader.stored.array is not None and not reader.strided for reader in readers):
+        if all(view.stored.array is not None and not view.strided for view in views):
             # Views take no memory, and fewer blocks keep the threads waiting less for Python.
             longest *= 2
         blocks = 2 * -(-self._rows // (2 * longest))
@@ -91,15 +95,15 @@ class MemorySource(Source):
         return [*sorted({start for start in starts if start < self._rows}), self._rows]
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
-        decided = [note for column in columns for note in self._find(column.name).notes(column)]
-        return decided + gap_notes(columns, marks) if marks else decided
+        readers = [(self._find(column.name).reader, column) for column in columns]
+        return cell_notes([(r, column) for r, column in readers if r], columns, marks)
 
     def place(self, block: Block, row: int) -> Text:
         return self._placer()(block.start + row)
 
-    def _placer(self) -> Callable[[int], Text]:
+    def _placer(self) -> Place:
         """It must not refer to the source: a cycle would keep the caller's table alive."""
-        return lambda position: Text("common.row", row=position + 1)
+        return numbered_row
 
     def originals(self) -> Iterator[pl.DataFrame]:
         names = distinct_names(self._names)
@@ -126,25 +130,22 @@ class MemorySource(Source):
             if len(self._positions) < len(self._names) and self._names.count(name) > 1:
                 raise DataError(Text("frames.duplicate_name", column=name))
             stored = store(name, self.vector(self._positions[name]), self._reading)
-            if isinstance(stored, Labelled):
-                stored.place = self._placer()
-            elif self._reading.na and stored.column(False).kind is Kind.NUMBER:
-                stored = WithGapCodes(stored, self._reading)
+            stored.place = self._placer()
             self._stored[name] = stored
         return stored
 
-    def _reader(self, column: Column) -> "_Reader":
-        reader = self._readers.get(column)
-        if reader is None:
+    def _view(self, column: Column) -> "_View":
+        view = self._views.get(column)
+        if view is None:
             stored = self._find(column.name)
             stored.prepare(column)
             if self._small:
-                reader = _Reader(stored, column, _copied(stored.cells(ALL, column)), None)
+                view = _View(stored, column, _copied(stored.cells(ALL, column)), None)
             else:
                 fingerprint = Fingerprint(column.name, self._rows, complete=self.writable)
-                reader = _Reader(stored, column, None, fingerprint)
-            self._readers[column] = reader
-        return reader
+                view = _View(stored, column, None, fingerprint)
+            self._views[column] = view
+        return view
 
 
 def column_name(name: Any) -> str:
@@ -170,8 +171,8 @@ def distinct_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]
 
 
 @dataclass(slots=True)
-class _Reader:
-    """A column as one kind: a copy of its cells, or a fingerprint of the caller's."""
+class _View:
+    """A column read as one kind. Its cells are either copied, or watched by a fingerprint."""
 
     stored: Stored
     column: Column
@@ -187,45 +188,45 @@ class _Reader:
 class _LazyCells(Mapping[str, Cells]):
     """Cells that are converted by the thread that first asks for them."""
 
-    def __init__(self, rows: slice, readers: Mapping[str, _Reader]) -> None:
+    def __init__(self, rows: slice, views: Mapping[str, _View]) -> None:
         self.rows = rows
-        self._readers = readers
+        self._views = views
         self._cells: dict[str, Cells] = {}
 
     def __getitem__(self, name: str) -> Cells:
-        reader = self._readers[name]
-        if reader.copy is not None:
-            return reader.copy[self.rows]
+        view = self._views[name]
+        if view.copy is not None:
+            return view.copy[self.rows]
         if name not in self._cells:
-            if reader.strided:
+            if view.strided:
                 self._transpose()
             else:
-                self._keep(name, reader.stored.cells(self.rows, reader.column))
+                self._keep(name, view.stored.cells(self.rows, view.column))
         return self._cells[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._readers)
+        return iter(self._views)
 
     def __len__(self) -> int:
-        return len(self._readers)
+        return len(self._views)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._readers
+        return name in self._views
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
     def _transpose(self) -> None:
         strided: dict[str, Any] = {
-            name: reader.stored.cells(self.rows, reader.column)
-            for name, reader in self._readers.items()
-            if reader.strided
+            name: view.stored.cells(self.rows, view.column)
+            for name, view in self._views.items()
+            if view.strided
         }
         for name, cells in contiguous(strided).items():
             self._keep(name, cells)
 
     def _keep(self, name: str, cells: Cells) -> None:
-        fingerprint = self._readers[name].fingerprint
+        fingerprint = self._views[name].fingerprint
         if fingerprint and not isinstance(cells, Codes):
             cells.flags.writeable = False
             fingerprint.verify(self.rows.start, cells)
@@ -233,11 +234,11 @@ class _LazyCells(Mapping[str, Cells]):
 
 
 @dataclass(slots=True)
-class _Rows:
+class _Slice:
     """One block of a table. Pickled, it holds its own cells and nothing else of the table."""
 
     rows: slice
-    readers: Mapping[str, _Reader]
+    views: Mapping[str, _View]
 
     @property
     def size(self) -> int:
@@ -245,11 +246,11 @@ class _Rows:
 
     def blocks(self) -> Iterator[Block]:
         marks: GapMarks = Counter()
-        for reader in self.readers.values():
-            if found := reader.stored.marks(self.rows, reader.column):
+        for view in self.views.values():
+            if view.stored.reader and (found := view.stored.marks(self.rows, view.column)):
                 marks.update(found)
         if self.size:
-            cells = _LazyCells(self.rows, self.readers)
+            cells = _LazyCells(self.rows, self.views)
             yield Block(self.size, cells, self.rows.start, None, marks, 1.0)
 
     def __reduce__(self) -> tuple[Any, ...]:

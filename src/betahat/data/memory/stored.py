@@ -1,7 +1,6 @@
 """One column in memory, whichever library holds it."""
 
 import sys
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -11,114 +10,102 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, Column, GapMarks, Kind
-from betahat.data.cells.kinds import Spelling
-from betahat.data.cells.series import convert, typed_cells, typed_column, unit_notes
+from betahat.data.cells.conversion import Conversion
+from betahat.data.cells.evidence import Place
+from betahat.data.cells.kinds import ColumnReader, Declared
+from betahat.data.cells.periods import could_be_month
+from betahat.data.cells.series import convert
 from betahat.data.options import Reading
-from betahat.errors import Note
+from betahat.messages import Text
 
 ALL = slice(None)
+_FIRST_ROWS = 64
 
 
-class Stored(ABC):
-    """A column that gives any of its rows as any kind that they can mean."""
+def numbered_row(position: int) -> Text:
+    return Text("common.row", row=position + 1)
 
-    name: str
+
+class Stored:
+    """A typed column, converted one block of rows at a time to the kind that is asked for."""
+
     array: NDArray[Any] | None = None
     """The cells themselves, where they need no conversion."""
+    place: Place = staticmethod(numbered_row)
+    reader: ColumnReader | None = None
+    """Made only where there is something to decide."""
 
-    @abstractmethod
-    def column(self, as_levels: bool) -> Column: ...
+    def __init__(self, name: str, read: Callable[[slice], pl.Series], reading: Reading) -> None:
+        self.name = name
+        self._read = read
+        self._reading = reading
+        self._conversions: dict[Column, Conversion] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that reads the caller's vector cannot be pickled, but what it gives can."""
+        own = {"_read": self._read(ALL).__getitem__} if type(self) is Stored else {}
+        return self.__dict__ | own
+
+    def original(self, rows: slice) -> pl.Series:
+        """These rows as the caller has them."""
+        return self._read(rows)
+
+    def column(self, as_levels: bool) -> Column:
+        return self._examined(as_levels).column(as_levels=as_levels)
 
     def prepare(self, column: Column) -> None:
         """Do, before any cells of this kind are read, what all of their blocks share."""
-        return
+        self._conversions[column] = self._examined(False).conversion(column)
 
-    @abstractmethod
-    def cells(self, rows: slice, column: Column) -> Cells: ...
+    def cells(self, rows: slice, column: Column) -> Cells:
+        return self._conversions[column].cells(self.original(rows), Counter())
 
-    @abstractmethod
-    def original(self, rows: slice) -> pl.Series:
-        """These rows as the caller has them."""
+    def marks(self, rows: slice, column: Column) -> GapMarks:
+        """The codes for a gap in these rows."""
+        marks: GapMarks = Counter()
+        if self._reading.na:
+            self._conversions[column].cells(self.original(rows), marks)
+        return marks
 
-    def marks(self, rows: slice, column: Column) -> GapMarks | None:
-        """The spellings of a gap in these rows, if the column has any."""
-        return None
-
-    def notes(self, column: Column) -> list[Note]:
-        return []
+    def _examined(self, as_levels: bool) -> ColumnReader:
+        if self.reader is None or self.reader.needs_more(as_levels=as_levels):
+            head = self.original(slice(_FIRST_ROWS))
+            reader = ColumnReader(
+                self.name, self._reading, Declared(head.dtype), as_levels=as_levels
+            )
+            reader.add(head, self.place)
+            if not reader.has_enough:
+                reader.add(self.original(ALL), self.place)
+            self.reader = reader
+        return self.reader
 
 
 class Numbers(Stored):
-    """A NumPy vector of numbers or truth values."""
+    """A NumPy vector of numbers or truth values, which is nearly always used as it is."""
 
     array: NDArray[Any]
 
-    def __init__(self, name: str, values: NDArray[Any]) -> None:
-        self.name = name
-        self.array = values
-        self.kind = Kind.BOOLEAN if values.dtype.kind == "b" else Kind.NUMBER
-
-    def column(self, as_levels: bool) -> Column:
-        return Column(self.name, self.kind, (), self.array.dtype.char in "ef")
-
-    def cells(self, rows: slice, column: Column) -> Cells:
-        return convert(self.array[rows], self.kind, column)
+    def __init__(self, name: str, values: NDArray[Any], reading: Reading) -> None:
+        self.name, self.array, self._reading, self._conversions = name, values, reading, {}
+        self._kind = Kind.BOOLEAN if values.dtype.kind == "b" else Kind.NUMBER
 
     def original(self, rows: slice) -> pl.Series:
         return pl.Series(self.name, self.array[rows], nan_to_null=True)
 
-
-class Typed(Stored):
-    """A column that has to be converted, which happens to one block of rows at a time."""
-
-    def __init__(self, name: str, read: Callable[[slice], pl.Series]) -> None:
-        self.name = name
-        self._read = read
-        self._empty = read(slice(0))
-
     def column(self, as_levels: bool) -> Column:
-        if as_levels and self._empty.dtype.is_integer():
-            return typed_column(self.name, self._read(ALL), as_levels=True)
-        return typed_column(self.name, self._empty)
+        first = self.array.item(0) if len(self.array) else 0
+        if first != first or could_be_month(first) or self._reading.na or self._reading.read_as:
+            return super().column(as_levels)
+        return Column(self.name, self._kind, (), self.array.dtype.char in "ef")
+
+    def prepare(self, column: Column) -> None:
+        if self._reading.na or column.kind is Kind.DATE:
+            super().prepare(column)
 
     def cells(self, rows: slice, column: Column) -> Cells:
-        return typed_cells(self._read(rows), column)
-
-    def original(self, rows: slice) -> pl.Series:
-        return self._read(rows)
-
-    def notes(self, column: Column) -> list[Note]:
-        return unit_notes(self.name, self._empty.dtype)
-
-
-class WithGapCodes(Stored):
-    """Numbers among which the user has named codes for a gap, such as -999."""
-
-    def __init__(self, numbers: Stored, reading: Reading) -> None:
-        self.name = numbers.name
-        self._numbers = numbers
-        self._spelling = Spelling(self.name, Kind.NUMBER, reading)
-
-    def column(self, as_levels: bool) -> Column:
-        return self._numbers.column(False)
-
-    def cells(self, rows: slice, column: Column) -> Cells:
-        return convert(self._read(rows, Counter()), Kind.NUMBER, column)
-
-    def marks(self, rows: slice, column: Column) -> GapMarks:
-        marks: GapMarks = Counter()
-        self._read(rows, marks)
-        return marks
-
-    def original(self, rows: slice) -> pl.Series:
-        return self._numbers.original(rows)
-
-    def notes(self, column: Column) -> list[Note]:
-        return self._numbers.notes(column)
-
-    def _read(self, rows: slice, marks: GapMarks) -> Any:
-        numbers: Any = self._numbers.cells(rows, Column(self.name, Kind.NUMBER))
-        return self._spelling.cells(pl.Series(numbers, nan_to_null=True), marks)
+        if self._conversions and column in self._conversions:
+            return super().cells(rows, column)
+        return convert(self.array[rows], self._kind, column)
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.data.cells.series import encode, signed_codes, unusable_type
-from betahat.data.memory.labelled import Labelled
+from betahat.data.cells.series import by_wall_clock, encode, signed_codes, unusable_type
 from betahat.data.memory.objects import from_objects, label
-from betahat.data.memory.stored import Numbers, Stored, Typed, is_instance, with_gaps
+from betahat.data.memory.stored import Numbers, Stored, is_instance, with_gaps
+from betahat.data.memory.text import CodedText
 from betahat.data.options import Reading
 
 PLAIN_TYPES = frozenset(
@@ -46,19 +46,19 @@ def store(name: str, values: Any, reading: Reading) -> Stored:
     if is_instance(values, "pyarrow", "Array", "ChunkedArray"):
         return _from_arrow(name, values, reading)
     if isinstance(values, SparseColumn):
-        return Typed(name, values.read)
+        return Stored(name, values.read, reading)
     return _from_polars(name, from_objects(name, values), reading)
 
 
 def _from_polars(name: str, series: pl.Series, reading: Reading) -> Stored:
     dtype = series.dtype
     if type(dtype) in PLAIN_TYPES and not series.null_count() and series.n_chunks() == 1:
-        return Numbers(name, series.to_numpy())
+        return Numbers(name, series.to_numpy(), reading)
     if isinstance(dtype, pl.String):
-        return Labelled(name, *encode(series), reading)
+        return CodedText(name, *encode(series), reading)
     if isinstance(dtype, pl.Enum):
         codes = signed_codes(series.to_physical(), len(dtype.categories))
-        return Labelled(name, codes, dtype.categories, reading, declared=True, ordered=True)
+        return CodedText(name, codes, dtype.categories, reading, pl.Enum)
     if isinstance(dtype, pl.Categorical):
         # Its codes point into a list that all of the process's categoricals share.
         used = series.unique().drop_nulls().sort()
@@ -68,10 +68,10 @@ def _from_polars(name: str, series: pl.Series, reading: Reading) -> Stored:
         )
         positions[physical] = np.arange(len(used))
         codes = positions[signed_codes(series.to_physical(), len(positions))]
-        return Labelled(name, codes, used.cast(pl.String), reading, declared=True)
+        return CodedText(name, codes, used.cast(pl.String), reading, pl.Categorical)
     if isinstance(dtype, pl.Object | pl.Binary):
         return store(name, series.to_list(), reading)
-    return Typed(name, series.__getitem__)
+    return Stored(name, series.__getitem__, reading)
 
 
 def _from_numpy(name: str, values: NDArray[Any], reading: Reading) -> Stored:
@@ -82,12 +82,13 @@ def _from_numpy(name: str, values: NDArray[Any], reading: Reading) -> Stored:
         raise unusable_type(name, str(values.dtype))
     dtype = _readable(values.dtype)
     if type(values) is np.ndarray and family not in "mM" and dtype == values.dtype:
-        return Numbers(name, values)
+        return Numbers(name, values, reading)
     if not is_instance(values, "numpy.ma", "MaskedArray"):
-        return Typed(name, lambda rows: pl.Series(np.asarray(values[rows], dtype)))
-    return Typed(
+        return Stored(name, lambda rows: pl.Series(np.asarray(values[rows], dtype)), reading)
+    return Stored(
         name,
         lambda rows: with_gaps(np.asarray(values[rows], dtype), np.ma.getmaskarray(values[rows])),
+        reading,
     )
 
 
@@ -114,18 +115,23 @@ def _from_pandas(name: str, array: Any, reading: Reading) -> Stored:
         return _from_pandas(name, pd.Categorical(array), reading)
     if isinstance(dtype, pd.DatetimeTZDtype):
         naive = _readable(dtype.base)
-        return Typed(name, lambda rows: pl.Series(np.asarray(array[rows].tz_localize(None), naive)))
+        return Stored(
+            name, lambda rows: pl.Series(np.asarray(array[rows].tz_localize(None), naive)), reading
+        )
     if isinstance(dtype, pd.SparseDtype) and dtype.kind in "fiub":
         dense = dtype.subtype if dtype.kind == "f" or pd.notna(dtype.fill_value) else float
-        return Typed(name, lambda rows: pl.Series(np.asarray(array[rows], dense)))
+        return Stored(name, lambda rows: pl.Series(np.asarray(array[rows], dense)), reading)
     if dtype.kind == "f" and hasattr(dtype, "numpy_dtype"):
         floats = dtype.numpy_dtype
-        return Typed(name, lambda rows: pl.Series(array[rows].to_numpy(floats, na_value=np.nan)))
+        return Stored(
+            name, lambda rows: pl.Series(array[rows].to_numpy(floats, na_value=np.nan)), reading
+        )
     if dtype.kind in "iub" and hasattr(dtype, "numpy_dtype"):
         exact = dtype.numpy_dtype
-        return Typed(
+        return Stored(
             name,
             lambda rows: with_gaps(array[rows].to_numpy(exact, na_value=0), array[rows].isna()),
+            reading,
         )
     return _from_numpy(name, array.to_numpy(), reading)
 
@@ -140,7 +146,7 @@ def _from_arrow(name: str, array: Any, reading: Reading) -> Stored:
             return _categories(name, codes, whole.dictionary.to_pylist(), reading)
     if pa.types.is_nested(array.type):
         raise unusable_type(name, str(array.type))
-    series: Any = pl.from_arrow(array, rechunk=False)
+    series: Any = pl.from_arrow(by_wall_clock(array), rechunk=False)
     return _from_polars(name, series, reading)
 
 
@@ -150,4 +156,4 @@ def _is_arrow_text(dtype: Any) -> bool:
 
 def _categories(name: str, codes: NDArray[Any], levels: Sequence[Any], reading: Reading) -> Stored:
     labels = pl.Series(["" if level is None else label(level) for level in levels], dtype=pl.String)
-    return Labelled(name, codes, labels, reading, declared=True, ordered=True)
+    return CodedText(name, codes, labels, reading, pl.Enum)

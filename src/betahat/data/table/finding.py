@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from betahat.data.cells.kinds import Surroundings
-from betahat.data.cells.survey import gap_spellings
+from betahat.data.cells.marks import gap_spellings
+from betahat.data.cells.notation import Surroundings
 from betahat.data.files.inputs import Input
 from betahat.data.options import Reading
 from betahat.data.table import totals

@@ -67,12 +67,12 @@ def write_workbook(chunks: Iterable[pl.DataFrame], path: Path) -> None:
     with TemporaryDirectory() as folder, path.open("wb") as file:
         options = {"constant_memory": True, "remove_timezone": True, "tmpdir": folder}
         with xlsxwriter.Workbook(file, options | {"use_zip64": True}) as workbook:
-            sheet = _Sheet(workbook, pieces[0].columns)
+            sheet = _SheetWriter(workbook, pieces[0].columns)
             for piece in pieces:
                 sheet.add(piece)
 
 
-class _Sheet:
+class _SheetWriter:
     """A worksheet that is filled row by row, and whose text never becomes a formula or a link."""
 
     def __init__(self, workbook: Any, names: list[str]) -> None:

@@ -1,0 +1,140 @@
+"""From any piece of a column to its cells, once all has been decided."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind
+from betahat.data.cells import dates, numerals, periods
+from betahat.data.cells.evidence import TRUTH
+from betahat.data.cells.marks import DASHES, CellOptions, count_marks, trimmed
+from betahat.data.cells.series import as_text, convert, typed_cells, wrong_kind
+
+IN_DIGITS = ("digits", "unpadded")
+_SECONDS = {"hours": 3600, "days": 86_400}
+_FACTORS = {
+    ("percent", "fraction"): 0.01,
+    ("fraction", "percent"): 100,
+    ("hours", "days"): 1 / 24,
+    ("days", "hours"): 24,
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """It is small to pickle. `column` says how these very cells are written."""
+
+    column: Column
+    options: CellOptions
+    typed: bool = False
+    """Whether the pieces have a type of their own, rather than text or numbers parsed from it."""
+    unit: str | None = None
+    """The unit that is wanted."""
+    merged: Mapping[str, str] = field(default_factory=dict)
+    """The level that stands for each of several spellings, by their `folded` form."""
+
+    @property
+    def factor(self) -> float | None:
+        """What turns the unit of the cells into the one that is wanted, if they differ."""
+        return _FACTORS.get((str(self.column.unit), str(self.unit)))
+
+    def cells(self, series: pl.Series, marks: GapMarks) -> Cells:
+        """Convert the piece, and count its spellings of a gap in `marks`."""
+        column = self.column
+        if column.kind is Kind.TEXT:
+            return self._codes(as_text(column.name, series), marks)
+        if series.dtype == pl.String or column.dates in IN_DIGITS:
+            values: Any = self._parsed(as_text(column.name, series), marks).to_numpy()
+        elif self.typed:
+            values = typed_cells(series, column)
+        else:
+            values = series.to_numpy().astype(np.float64, copy=False)
+            if spelled := np.count_nonzero(np.isnan(values)) - series.null_count():
+                marks[column.name, "NaN"] += int(spelled)
+        if column.kind is Kind.NUMBER:
+            values = self._without_gap_codes(values, marks)
+        if self.factor:
+            # Rounded, so that 0.07 is the very 7 that a text file has.
+            values = np.round(values * self.factor, 12)
+        values.flags.writeable = False
+        return convert(values, Kind.NUMBER, column) if column.kind is Kind.BOOLEAN else values
+
+    def _parsed(self, text: pl.Series, marks: GapMarks) -> pl.Series:
+        column, text = self.column, self.options.stripped(trimmed(text))
+        gaps = text.is_in(self.options.gaps(text=False))
+        if gaps.any():
+            count_marks(column.name, text.filter(gaps), marks)
+            text = text.set(gaps, None)
+        if column.codes:
+            levels = trimmed(pl.Series(column.order))
+            return text.replace_strict(levels, column.codes, default=None).cast(pl.Float64)
+        if self.options.dash == "zero":
+            text = text.replace(DASHES, "0" if column.kind is Kind.NUMBER else None)
+        if column.kind is Kind.DATE or column.unit in _SECONDS:
+            distinct = text.drop_nulls().unique()
+            values = _moments(distinct, column)
+            for cell in distinct.filter(values.is_null()).sort()[:1]:
+                raise wrong_kind(column, Kind.NUMBER, cell)
+            return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
+        numbers = numerals.plain_values(text, column.decimal or ".")
+        if numbers.null_count() > text.null_count():
+            numbers = numerals.values(text, column.decimal or ".")
+        if numbers.null_count() > text.null_count():
+            truth = text.str.to_lowercase().replace_strict(TRUTH, default=None)
+            numbers = numbers.zip_with(numbers.is_not_null(), truth)
+        return numbers
+
+    def _without_gap_codes(self, numbers: NDArray[Any], marks: GapMarks) -> NDArray[Any]:
+        """A code such as -999 is a gap also where it is written -999.0."""
+        for mark in filter(None, self.options.na):
+            code = pl.Series([mark.replace(",", "." if self.column.decimal == "," else "")])
+            found = numbers == code.cast(pl.Float64, strict=False).fill_null(np.nan)[0]
+            if found.any():
+                marks[self.column.name, mark] += int(found.sum())
+                numbers = np.where(found, np.nan, numbers)
+        return numbers
+
+    def _codes(self, text: pl.Series, marks: GapMarks) -> Codes:
+        typed = text.drop_nulls().unique(maintain_order=True)
+        positions = text.cast(pl.Enum(typed)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        labels = trimmed(typed).str.normalize("NFC")
+        gaps = labels.is_in(self.options.gaps(text=True))
+        for position in gaps.arg_true():
+            if labels[position]:
+                marks[self.column.name, labels[position]] += int((positions == position).sum())
+        if self.merged:
+            merged = folded(labels).replace_strict(self.merged, default=labels)
+            labels = labels.zip_with(labels.is_in(self.column.order), merged)
+        levels = labels.filter(~gaps).unique(maintain_order=True)
+        codes = labels.set(gaps, None).cast(pl.Enum(levels)).to_physical().cast(pl.Int32)
+        return Codes(
+            np.append(codes.fill_null(-1).to_numpy(), np.int32(-1))[positions], levels.to_list()
+        )
+
+
+def folded(levels: pl.Series) -> pl.Series:
+    """Levels without their case, their width and a final full stop."""
+    return levels.str.normalize("NFKC").str.to_lowercase().str.replace(r"([^.])[.。]$", "$1")
+
+
+def read_value(value: str | float, column: Column) -> float | None:
+    """A month, a date or a time as a cell of this column; `None` if it cannot be one."""
+    if column.kind is not Kind.DATE and column.unit not in _SECONDS:
+        return None
+    found: float | None = _moments(pl.Series([str(value).strip()]), column)[0]
+    return found
+
+
+def _moments(text: pl.Series, column: Column) -> pl.Series:
+    if column.kind is not Kind.DATE:
+        # NumPy divides exactly, where Polars would multiply by the reciprocal.
+        values = dates.seconds(text).to_numpy() / _SECONDS[str(column.unit)]
+        return pl.Series(values, nan_to_null=True)
+    if column.dates in IN_DIGITS:
+        text = periods.from_digits(text, column.dates)
+    days = dates.readings(text, column.century or 1969)
+    return days.get(str(column.dates), days["ymd"])

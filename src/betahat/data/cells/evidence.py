@@ -1,0 +1,278 @@
+"""What the cells of a column look like: the evidence from which its kind is decided."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import polars as pl
+
+from betahat.data.cells import dates, numerals, periods
+from betahat.data.cells.marks import DASHES, CellOptions, trimmed
+from betahat.data.cells.series import as_text
+from betahat.data.options import DATE_ORDERS
+from betahat.messages import Text
+
+Place = Callable[[int], Text]
+
+TRUTH = {"true": 1.0, "false": 0.0}
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+class Trait(Enum):
+    """Something that one cell shows, and that bears on how its whole column is read."""
+
+    NOT_NUMBER = auto()
+    NOT_BOOLEAN = auto()
+    WORD = auto()
+    """Neither a number nor a date nor a time."""
+    POINT = auto()
+    """A number only if the point is the decimal mark."""
+    COMMA = auto()
+    POINT_OR_GROUP = auto()
+    """Like 1.234, a different number under each decimal mark."""
+    COMMA_OR_GROUP = auto()
+    LAST_ZERO = auto()
+    """Like 12.500, with a zero that a decimal does not need."""
+    FRACTION = auto()
+    WHOLE = auto()
+    UNDER_THOUSAND = auto()
+    UNGROUPED = auto()
+    CODE = auto()
+    SCALED = auto()
+    NOT_MONTH = auto()
+    """A number that cannot be a month in digits."""
+    DAY_FIRST = auto()
+    CLOCK = auto()
+    DURATION = auto()
+
+
+# What the numbers that suit either decimal mark show.
+_EITHER = {
+    Trait.POINT_OR_GROUP: r"\.",
+    Trait.COMMA_OR_GROUP: ",",
+    Trait.LAST_ZERO: r"\.[0-9]{2}0",
+    Trait.WHOLE: "^[^.,]*$",
+    Trait.UNDER_THOUSAND: "^[^0-9-]*[1-9][0-9]{1,2}[^0-9]*$",
+    Trait.UNGROUPED: "[0-9]{4}",
+    Trait.CODE: numerals.CODE,
+}
+# Once such a cell has been seen, more of its sort tell nothing new.
+_USUAL = {
+    "[1-9][0-9]{3,14}": {Trait.UNGROUPED},
+    r"-?[0-9]+\.[0-9]+": {Trait.POINT, Trait.FRACTION},
+    "-?[0-9]+,[0-9]+": {Trait.COMMA, Trait.FRACTION},
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    cell: str
+    place: Text | None = None
+
+
+Finder = Callable[[pl.Series], Example]
+
+
+class Evidence:
+    """Absorbs a column in pieces, and keeps counts and the first cell that shows each trait."""
+
+    def __init__(self, options: CellOptions, as_levels: bool, doubts_points: bool) -> None:
+        """With `doubts_points`, whole numbers are counted among parsed ones, as 987 by 12.500."""
+        self._options = options
+        self._doubts_points = doubts_points
+        self._levels: list[pl.DataFrame] = []
+        self.as_levels = as_levels
+        self.counts: Counter[str] = Counter()
+        """Of `rows`, `filled` cells, `numbers`, `dates`, `clocks`, `dashes` and so on."""
+        self.least = float("inf")
+        """The smallest whole number."""
+        self.first: dict[Trait, Example] = {}
+        self.signs: dict[str, Example] = {}
+        """The signs of money or per cent on its numbers; the empty string for none."""
+        self.lengths: dict[int, Example] = {}
+        """The months that each of its periods lasts; 0 for a plain date."""
+        self.against_order: dict[str, Example] = {}
+        self.orders_differ: dict[tuple[str, str], Example] = {}
+        self.short_years: dict[str, set[int]] = defaultdict(set)
+
+    def add_text(self, cells: pl.Series, place: Place, counts: pl.Series | None = None) -> None:
+        """`place` locates a position in `cells`, and `counts` says how many rows have each."""
+        typed = cells
+        if counts is None and cells.head(512).n_unique() < 256:
+            cells, counts = cells.unique(maintain_order=True), cells.unique_counts()
+        levels = trimmed(cells)
+        cells = self._options.stripped(levels)
+
+        def example(among: pl.Series) -> Example:
+            row = self._options.stripped(trimmed(typed)).index_of(among[0]) or 0
+            return Example(trimmed(typed[row : row + 1])[0], place(row))
+
+        def rows(among: pl.Series) -> int:
+            if counts is None or not len(among):
+                return len(among)
+            return int(counts.filter(cells.is_in(among.implode())).sum())
+
+        is_gap = cells.is_in([*self._options.gaps(text=False), *DASHES])
+        filled, gaps = cells.filter(~is_gap), cells.filter(is_gap)
+        no_numbers = self._add_numbers(filled, example)
+        no_dates = self._add_dates(no_numbers, example) if len(no_numbers) else no_numbers
+        words = self._add_clocks(no_dates, example) if len(no_dates) else no_dates
+        self.counts.update(
+            rows=len(cells) if counts is None else int(counts.sum()),
+            dashes=rows(gaps.filter(gaps.is_in(DASHES))),
+            filled=rows(filled),
+            numbers=rows(filled) - rows(no_numbers),
+            dates=rows(no_numbers) - rows(no_dates),
+            clocks=rows(no_dates) - rows(words),
+        )
+        self._see(Trait.NOT_NUMBER, no_numbers, example)
+        if len(words):
+            self._see(Trait.WORD, words, example)
+            truth = words.str.to_lowercase().is_in(list(TRUTH))
+            self._see(Trait.NOT_BOOLEAN, words.filter(~truth), example)
+        if len(words) or not len(filled) or self._needs_levels:
+            self._add_levels(levels, counts)
+        else:
+            self.counts["without_levels"] += 1
+
+    def add_numbers(self, cells: pl.Series, place: Place, decimal: str | None = None) -> None:
+        """Take in numbers: typed ones, or those parsed from plain text with this decimal mark."""
+        count = len(cells) - cells.null_count()
+        self.counts.update(rows=len(cells), filled=count, numbers=count, parsed=bool(decimal))
+        if not count:
+            return
+        row = int(cells.is_null().arg_min() or 0) if cells.has_nulls() else 0
+        first = Example(str(cells[row]).replace(".", decimal or "."), place(row))
+        self.signs.setdefault("", first)
+        if cells.dtype.is_float():
+            self.first.setdefault(Trait.COMMA if decimal == "," else Trait.POINT, first)
+            self.first.setdefault(Trait.FRACTION, first)
+            if decimal == "." and self._doubts_points:
+                self.counts["round"] += int(((cells % 1 == 0) & cells.is_between(10, 999)).sum())
+        elif cells.dtype.is_integer() and (decimal or self.as_levels):
+            self.first.setdefault(Trait.WHOLE, first)
+            ends: Any = cells.min(), cells.max() if self.as_levels else 0
+            self.least = min(self.least, ends[0])
+            if max(map(abs, ends)) > _LARGEST_EXACT_INTEGER:
+                self.first.setdefault(Trait.CODE, first)
+        head = cells[row : row + 16].drop_nulls().cast(pl.Float64).drop_nans()
+        if not all(periods.could_be_month(x) or f"{x:g}" in self._options.na for x in head):
+            self.first.setdefault(Trait.NOT_MONTH, first)
+        if Trait.NOT_MONTH in self.first and self._options.kind != "text":
+            self.counts["without_levels"] += 1
+            return
+        levels = as_text("", cells.unique()).drop_nulls()
+        self._see_months(levels.filter(~levels.is_in(self._options.na)), lambda _: first)
+        self._add_levels(levels, None)
+
+    def extend(self, later: "Evidence") -> None:
+        """Take in the evidence of the rows that come next."""
+        self.counts += later.counts
+        self.least = min(self.least, later.least)
+        for name in ("first", "signs", "lengths", "against_order", "orders_differ"):
+            for key, example in getattr(later, name).items():
+                getattr(self, name).setdefault(key, example)
+        for order, years in later.short_years.items():
+            self.short_years[order] |= years
+        self._keep_levels(later.levels())
+
+    def levels(self) -> pl.DataFrame:
+        """Each `level` with its `count`, but for the pieces counted as `without_levels`."""
+        empty = pl.DataFrame(schema={"level": pl.String, "count": pl.Int64})
+        return pl.concat([empty, *self._levels]).group_by("level").sum()
+
+    @property
+    def _needs_levels(self) -> bool:
+        """Whether it matters which cells occur, although all are numbers or dates."""
+        may_be_months = self.counts["numbers"] and Trait.NOT_MONTH not in self.first
+        may_be_codes = self.as_levels and Trait.FRACTION in self.first
+        may_be_text = self._options.kind == "text" or Trait.SCALED in self.first
+        return bool(may_be_months or may_be_codes or may_be_text or any(self.lengths))
+
+    def _see(self, trait: Trait, cells: pl.Series, example: Finder, pattern: str = "") -> None:
+        if trait not in self.first:
+            cells = cells.filter(cells.str.contains(pattern)) if pattern else cells
+            if len(cells):
+                self.first[trait] = example(cells)
+
+    def _see_months(self, cells: pl.Series, example: Finder) -> None:
+        if Trait.NOT_MONTH not in self.first:
+            others = cells.filter(~cells.str.contains(periods.IN_DIGITS))
+            self._see(Trait.NOT_MONTH, others, example)
+
+    def _add_numbers(self, cells: pl.Series, example: Finder) -> pl.Series:
+        """Note how the numbers among the cells are written, and give back the other cells."""
+        if not cells.str.contains(r"[\d\p{Sc}\\]|(?i:inf)").any():
+            return cells
+        known = [pattern for pattern, traits in _USUAL.items() if traits <= self.first.keys()]
+        if known and "" in self.signs and Trait.NOT_MONTH in self.first:
+            cells = cells.filter(~cells.str.contains(f"^(?:{'|'.join(known)})$"))
+        bare = numerals.bare(cells)
+        point, comma = map(bare.str.contains, (numerals.WITH_POINT, numerals.WITH_COMMA))
+        numbers, either = cells.filter(point | comma), cells.filter(point & comma)
+        self._see(Trait.POINT, cells.filter(point & ~comma), example)
+        self._see(Trait.COMMA, cells.filter(comma & ~point), example)
+        self._see(Trait.FRACTION, numbers, example, r"[.,]([0-9]{1,2}|[0-9]{4,})\b|\b0[.,]")
+        self._see_months(numbers, example)
+        for trait, pattern in _EITHER.items():
+            self._see(trait, either, example, pattern)
+        least: Any = bare.cast(pl.Int64, strict=False).min()
+        self.least = self.least if least is None else min(self.least, least)
+        signs = pl.Series([""])
+        if bare is not cells:
+            signs = numerals.unit_signs(numbers)
+            self._see(Trait.SCALED, numbers, example, numerals.SCALED)
+        for sign in signs.unique(maintain_order=True) if len(numbers) else ():
+            if sign not in self.signs:
+                self.signs[sign] = example(numbers.filter(signs == sign))
+        return cells.filter(~(point | comma))
+
+    def _add_dates(self, cells: pl.Series, example: Finder) -> pl.Series:
+        """Note how the dates among the cells are written, and give back the other cells."""
+        distinct = cells.unique(maintain_order=True)
+        days = dates.readings(distinct)
+        dated = days["dmy"].is_not_null() | days["mdy"].is_not_null() | days["ymd"].is_not_null()
+        if not dated.any():
+            return cells
+        found = periods.periods_among(distinct)
+        lengths = {length: pl.Series([cell]) for cell, (length, _, _) in reversed(found.items())}
+        lengths[0] = distinct.filter(dated & ~distinct.is_in(list(found)) if found else dated)
+        for length, among in lengths.items():
+            if len(among) and length not in self.lengths:
+                self.lengths[length] = example(among)
+        self._see(Trait.DAY_FIRST, distinct, example, dates.DAY_FIRST)
+        for order in DATE_ORDERS:
+            self.short_years[order] |= dates.short_years(days[order])
+            if len(against := distinct.filter(dated & days[order].is_null())):
+                self.against_order.setdefault(order, example(against))
+            for other in DATE_ORDERS:
+                if len(differing := distinct.filter(days[order] != days[other])):
+                    self.orders_differ.setdefault((order, other), example(differing))
+        return (
+            cells.clear()
+            if dated.all()
+            else cells.filter(~cells.is_in(distinct.filter(dated).implode()))
+        )
+
+    def _add_clocks(self, cells: pl.Series, example: Finder) -> pl.Series:
+        """Note the times of day and the durations, and give back the other cells."""
+        seconds = dates.seconds(cells)
+        if seconds.null_count() == len(cells):
+            return cells
+        self._see(Trait.CLOCK, cells.filter(seconds.is_not_null()), example)
+        is_duration = ~seconds.is_between(0, 86_400) | cells.str.contains("day")
+        self._see(Trait.DURATION, cells.filter(is_duration & seconds.is_not_null()), example)
+        return cells.filter(seconds.is_null())
+
+    def _add_levels(self, cells: pl.Series, counts: pl.Series | None) -> None:
+        levels = pl.DataFrame({"level": cells.str.normalize("NFC")})
+        count = pl.lit(1 if counts is None else counts).cast(pl.Int64)
+        self._keep_levels(levels.with_columns(count=count).drop_nulls())
+
+    def _keep_levels(self, counted: pl.DataFrame) -> None:
+        self._levels.append(counted)
+        # Merging only when the new pieces outweigh the old keeps the whole linear in the rows.
+        if sum(map(len, self._levels)) > 2 * len(self._levels[0]) + 4096:
+            self._levels = [self.levels()]

@@ -1,0 +1,92 @@
+"""Months, quarters and half-years in their usual spellings."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_YYYY = "(?P<year>(?:1[6-9]|2[01])[0-9]{2})"
+_YEAR = "'?(?P<year>(?:1[6-9]|2[01])?[0-9]{2})"
+_NUMBER = "(?P<nth>0?[1-9]|1[0-2])"
+_QUARTER, _HALF = "(?P<nth>[1-4])", "(?P<nth>[12상하])"
+# The spellings of a period of so many months.
+_SPELLINGS = {
+    1: (
+        rf"{_YYYY}(?:[-/]|\. |[- ]?m){_NUMBER}\.?",
+        rf"{_YYYY}\.{_NUMBER}\.",
+        rf"{_YEAR}(?: ?년|[-/. ]) ?{_NUMBER} ?월",
+        rf"{_NUMBER}[-/]{_YYYY}",
+        rf"(?P<nth>{MONTH})(?:\.?,? |[-/])?{_YYYY}",
+        rf"(?P<nth>{MONTH})(?:-| ?')(?P<year>[0-9]{{2}})",
+        rf"{_YYYY}[-/ ]?(?P<nth>{MONTH})",
+    ),
+    3: (
+        rf"{_YYYY}[-./: ]? ?q{_QUARTER}",
+        rf"{_YEAR}(?: ?년|[-./ ]) ?{_QUARTER}(?:/4)? ?(?:q|분기)",
+        rf"{_YYYY}(?:년|[. ]) ?{_QUARTER}/4",
+        rf"q{_QUARTER}[-/ ]?{_YYYY}",
+        rf"{_QUARTER} ?q[- ]?{_YEAR}",
+    ),
+    6: (
+        rf"{_YYYY}[- ]?[hs]{_HALF}",
+        rf"{_YEAR}(?: ?년|[-. ]) ?{_HALF}반기",
+        rf"{_YYYY}(?:년|[. ]) ?{_HALF}/2",
+        rf"h{_HALF}[- ]{_YYYY}",
+    ),
+}
+_ANY = re.sub(r"\?P<\w+>", "?:", "|".join(p for group in _SPELLINGS.values() for p in group))
+_NAMED = {name: nth for names in (MONTHS, "상하") for nth, name in enumerate(names, 1)}
+
+IN_DIGITS = r"^((?:18|19|20)[0-9]{2})(?:(0[1-9]|1[0-2])(?:\.0)?|\.(0?[1-9]|1[0-2]))$"
+"""A month that could be a number: 202106 or 2021.06."""
+
+
+def periods_among(cells: pl.Series) -> dict[str, tuple[int, int, int]]:
+    """For each cell that is a period: its length in months, its year and its first month."""
+    found = {}
+    for cell in cells.filter(cells.str.contains(f"(?i)^(?:{_ANY})$")).unique(maintain_order=True):
+        for length, spellings in _SPELLINGS.items():
+            for match in filter(None, (re.fullmatch(p, cell.lower()) for p in spellings)):
+                nth = _NAMED.get(match["nth"][:3]) or int(match["nth"])
+                found[cell] = length, int(match["year"]), length * (nth - 1) + 1
+    return found
+
+
+def could_be_month(number: float) -> bool:
+    """A quick first test of `IN_DIGITS`."""
+    return (180000 < number < 210000 and 1 <= number % 100 <= 12) or (
+        1800 < number < 2100 and number % 1 > 0 and round(number, 2) == number
+    )
+
+
+def from_digits(cells: pl.Series, notation: str) -> pl.Series:
+    """202106, 2021.06 and 20210613 with dashes. Unless `unpadded`, 2021.1 has lost its last 0."""
+    if notation != "unpadded":
+        cells = cells.str.replace(r"^([0-9]{4}\.1)$", "${1}0")
+    days = cells.str.replace(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0)?$", "$1-$2-$3")
+    return days.str.replace(IN_DIGITS, "$1-$2$3")
+
+
+def is_unbroken_run(cells: pl.Series) -> bool:
+    """Whether these are months that follow each other without a break, across a year's end."""
+    months = {12 * year + month - 1 for _, year, month in periods_among(cells).values()}
+    first, last = min(months, default=0), max(months, default=0)
+    return len(months) == last - first + 1 and first // 12 < last // 12
+
+
+def resemble_months(cells: Iterable[str]) -> bool:
+    """Whether these are rather terms (2021-1, 2021-2), seasons (2010-11) or days (Jun-01)."""
+    pairs = [re.fullmatch("([0-9]{4}|[A-Za-z]{3})[-/]([0-9]{1,2})", cell) for cell in cells]
+    if not (found := [pair.groups() for pair in pairs if pair]) or len(found) < len(pairs):
+        return False
+    if found[0][0].isalpha():
+        days = {int(day) for _, day in found}
+        return min(days) == 1 and 28 <= max(days) <= 31
+    is_term = all(nth in "1234" for _, nth in found) and len({year for year, _ in found}) > 1
+    is_season = all(year.isdigit() and (int(year) + 1) % 100 == int(nth) for year, nth in found)
+    return len(found) > 1 and (is_term or is_season)

@@ -1,0 +1,69 @@
+"""The labels that SPSS and Stata give to a column's codes."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import polars as pl
+
+from betahat.data.blocks import Kind
+from betahat.data.cells.series import spelling
+
+_NO_ANSWER = re.compile(
+    r"무응답|응답 ?(?:거[부절]|안|없)|거[부절]|모름|모르겠|해당 ?(?:사항 ?)?없|비해당|결측|미상"
+    r"|do(?:n.?t| not) ?know|no (?:answer|response|opinion)|refus|missing|unknown|can.?t (?:say|ch)"
+    r"|not (?:applicable|answered|asked|available|stated|sure)|inapplicable|prefer not"
+    r"|\b(?:dk|na|n/a|nap|iap)\b",
+    re.IGNORECASE,
+)
+_LIKE_A_CODE = re.compile("-[0-9]+|9*[6-9]|8+|7{2,}")
+
+
+@dataclass(frozen=True)
+class ValueLabels:
+    levels: Mapping[Any, str] = field(default_factory=dict)
+    """The level of each code that occurs, in order. Empty if some numbers have no label."""
+    gaps: Mapping[str, str] = field(default_factory=dict)
+    """The codes that lie off the scale and whose label says that there is no answer."""
+    doubtful: Mapping[str, str] = field(default_factory=dict)
+    """The codes of which only one of the two is true."""
+
+    @classmethod
+    def of(cls, cells: pl.Series, labels: Mapping[Any, str]) -> Self:
+        codes = cells.drop_nulls().unique().sort()
+        known = codes.filter(codes.is_in(list(labels))).to_list()
+        if not cells.dtype.is_numeric():
+            return cls(_levels(codes.to_list(), labels) if known else {})
+        worded = {code for code, label in labels.items() if _NO_ANSWER.search(label)}
+        suspects = worded | {code for code in labels if _LIKE_A_CODE.fullmatch(_code(code))}
+        scale = pl.concat([codes, pl.Series(list(labels), dtype=codes.dtype)])
+        ends = scale.filter(~scale.is_in(list(suspects))).sort()[
+            [0, -1] * (scale.n_unique() > len(suspects))
+        ]
+        low, high = ends if len(ends) else (0, 0)
+        # A scale may itself run on through 7, 8 and 9, or down through -1.
+        while high + 1 in suspects - worded:
+            high += 1
+        while low - 1 in suspects - worded:
+            low -= 1
+        apart = {c for c in suspects if c > high + 1 or c < low - 1 or (c < 0 <= low)}
+        return cls(
+            _levels(known, labels) if len(known) == len(codes) else {},
+            {_code(code): labels[code] for code in known if code in worded & apart},
+            {_code(code): labels[code] for code in known if code in worded ^ apart},
+        )
+
+
+def _levels(codes: list[Any], labels: Mapping[Any, str]) -> dict[Any, str]:
+    """Two codes with one label are still two categories."""
+    levels = {code: labels.get(code, "").strip() or _code(code) for code in codes}
+    uses = Counter(levels.values())
+    return {
+        c: level if uses[level] == 1 else f"{level} ({_code(c)})" for c, level in levels.items()
+    }
+
+
+def _code(code: object) -> str:
+    return spelling(code, Kind.NUMBER) if isinstance(code, int | float) else str(code)
