@@ -5,9 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import TypeVar
+
+from betahat.errors import BetahatError
+from betahat.messages import Text
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -16,6 +20,8 @@ Output = TypeVar("Output")
 _MOST_THREADS = 8
 
 _caller = threading.local()
+_polars_had_threads = False
+_polars_lost_threads = False
 
 
 def thread_count() -> int:
@@ -34,6 +40,7 @@ def map_in_order(
 
     A single item is done on the calling thread, without entering the context `within`.
     """
+    refuse_if_forked()
     rest = iter(items)
     first = list(islice(rest, 2))
     if len(first) < 2:
@@ -65,3 +72,28 @@ def _pool(threads: int) -> ThreadPoolExecutor:
         _caller.owner, _caller.pool = (os.getpid(), threads), ThreadPoolExecutor(threads)
     pool: ThreadPoolExecutor = _caller.pool
     return pool
+
+
+def refuse_if_forked() -> None:
+    """A forked process lacks the threads that Polars had started, and would wait forever."""
+    if _polars_lost_threads:
+        raise BetahatError(Text("common.forked"))
+
+
+def _before_fork() -> None:
+    """Only Linux lists a process's threads. Elsewhere Polars is assumed to have started its own."""
+    global _polars_had_threads
+    threads = list(Path("/proc/self/task").glob("*/comm"))
+    _polars_had_threads = not threads
+    for thread in threads:
+        with suppress(OSError):
+            _polars_had_threads |= thread.read_bytes() == b"polars-0\n"
+
+
+def _in_child() -> None:
+    global _polars_lost_threads
+    _polars_lost_threads |= _polars_had_threads
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_child)

@@ -44,8 +44,9 @@ def test_a_forked_worker_fits_or_names_spawn(tmp_path):
         forked(fitting)
         fit = bh.ols("y ~ x", "d.csv")
         forked(fitting)
+        forked(checking)
     """
-    assert run(script, tmp_path).stdout.split() == ["4", "True"]
+    assert run(script, tmp_path).stdout.split() == ["4", "True", "True"]
 
 
 @posix

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from betahat.data.blocks import Source
-from betahat.data.forking import refuse_if_forked
 from betahat.data.memory.arrays import array_source, collect, from_columns, from_rows
 from betahat.data.memory.frames import ArrowSource, FrameSource, PandasSource
 from betahat.data.memory.stored import is_instance
@@ -16,6 +15,7 @@ from betahat.data.options import Reading
 from betahat.data.workers import Workers
 from betahat.errors import DataError
 from betahat.messages import Text
+from betahat.parallel import refuse_if_forked
 
 __all__ = ["Reading", "Source", "array_source", "is_partitioned", "open_source", "open_spread"]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.data.blocks import Codes, Kind
 from betahat.formula.expressions import Call, Expression
+from betahat.formula.transforms import KNOTS, MEAN_AND_STD, RECURRENCE, Learner
 from betahat.messages import Text
 from betahat.numerics.arrays import Vector
 from betahat.numerics.bases import b_splines, orthogonal_polynomials
@@ -44,8 +45,8 @@ class Function:
     is_factor: bool = False
     levels: tuple[str, ...] | range = ()
     """All values that it can have, in order, if they are a closed set."""
-    learns: bool = False
-    """Whether it needs a summary of the training rows, such as their mean."""
+    learns: Learner | None = None
+    """How it learns from the training rows, if it does."""
     width: Callable[..., int] | None = None
     """For a basis, the number of columns, from the same keywords as `compute`."""
     stands: Literal["anywhere", "outermost", "filter"] = "anywhere"
@@ -91,15 +92,19 @@ FUNCTIONS: dict[str, Function] = {
         name: Function(compute=getattr(np, name))
         for name in ("log2", "log10", "exp", "abs", "sin", "cos")
     },
-    "center": Function(compute=lambda x, mean, std: x - mean, learns=True, other_names=("centre",)),
+    "center": Function(
+        compute=lambda x, mean, std: x - mean, learns=MEAN_AND_STD, other_names=("centre",)
+    ),
     "scale": Function(
-        compute=lambda x, mean, std: (x - mean) / std, learns=True, other_names=("standardize",)
+        compute=lambda x, mean, std: (x - mean) / std,
+        learns=MEAN_AND_STD,
+        other_names=("standardize",),
     ),
     "poly": Function(
         compute=lambda x, degree, origin, a, b: orthogonal_polynomials(x - origin, a, b),
         parameters={"degree": Parameter(range(1, MAX_POLY_DEGREE + 1), default=1.0)},
         usage=Text("formula.usage_poly", limit=MAX_POLY_DEGREE),
-        learns=True,
+        learns=RECURRENCE,
         width=lambda degree, **_: int(degree),
         stands="outermost",
         form=("curve", ", 2"),
@@ -113,7 +118,7 @@ FUNCTIONS: dict[str, Function] = {
         },
         allows=lambda degree, df=None, knots=None: df is None or (df >= degree and knots is None),
         usage=Text("formula.usage_spline", limit=MAX_SPLINE_DF),
-        learns=True,
+        learns=KNOTS,
         width=lambda degree, knots, **_: int(degree) + len(knots) - 2,
         stands="outermost",
         form=("spline", ", df=5"),

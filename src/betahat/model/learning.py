@@ -19,12 +19,12 @@ from betahat.design.recipe import Recipe
 from betahat.errors import DataError, FormulaError, Note, OptionError
 from betahat.formula import Call, Expression, Formula, Name, Term, Variable
 from betahat.formula.functions import LEARNED, function_of, unwrapped
+from betahat.formula.transforms import Learner, divisor, knot_probabilities
 from betahat.messages import Text, some
 from betahat.model.notes import lost_levels_note, require_rows
 from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Values
-from betahat.numerics.bases import Quadrature
-from betahat.numerics.summaries import Range, Spread
+from betahat.numerics.summaries import Spread
 from betahat.passes.quantiles import quantiles
 from betahat.passes.rows import Rows, Screen
 
@@ -48,7 +48,7 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
         v: _sorted(v.expression, eligible[v.code].keys() - counts[v.code].keys(), recipe)
         for v in recipe.factors
     }
-    scales = {code: [[s.mean, _divisor(s, code)] for s in found] for code, found in spreads.items()}
+    scales = {code: [[s.mean, divisor(s, code)] for s in found] for code, found in spreads.items()}
     design = Design(recipe, replace(learned, levels=levels, scales=scales))
     return design, rows.knowing(tally), lost_levels_note(lost) + search_notes(recipe.options)
 
@@ -126,52 +126,24 @@ def _learn_transforms(rows: Rows) -> Transforms:
         if not states[0]:
             require_rows(rows.tally(), rows.recipe, 1)
         for call, state in zip(ready, states[1:], strict=True):
-            learned[call.code] = _transform(call, state)
-        if splines := [call for call in ready if _interior_knots(call)]:
+            learned[call.code] = _learner(call).conclude(call, state)
+        if splines := [call for call in ready if knot_probabilities(call)]:
             visit = partial(_visit_values, rows, [c.operands[0] for c in splines], dict(learned))
-            shares = [np.linspace(0, 1, _interior_knots(c) + 2)[1:-1].tolist() for c in splines]
+            shares = list(map(knot_probabilities, splines))
             for call, knots in zip(splines, quantiles(visit, shares), strict=True):
                 learned[call.code]["knots"][1:1] = knots.tolist()
     return learned
 
 
-def _interior_knots(call: Call) -> int:
-    settings: Any = call.settings
-    return int(settings["df"] - settings["degree"]) if "df" in settings else 0
+def _learner(call: Call) -> Learner:
+    learner = function_of(call).learns
+    assert learner
+    return learner
 
 
 def _summarize(calls: Sequence[Call], vectors: Sequence[Values]) -> tuple[Any, ...]:
-    states: list[Any] = [len(vectors[0])]
-    for call, values in zip(calls, vectors, strict=True):
-        if call.function == "poly":
-            states.append(Quadrature.of(values, int(call.settings["degree"]) + 1))  # type: ignore[arg-type]
-        else:
-            states.append(Range.of(values) if call.function == "bs" else Spread.of(values))
-    return tuple(states)
-
-
-def _transform(call: Call, state: Spread | Range | Quadrature) -> dict[str, Any]:
-    if isinstance(state, Quadrature):
-        a, b = state.recurrence()
-        if len(b) < state.size:
-            raise DataError(Text("fitting.too_few_values", found=call.code, count=len(b)))
-        return {"origin": state.origin, "a": a.tolist(), "b": b.tolist()}
-    if isinstance(state, Range):
-        given: Any = call.settings.get("knots", ())
-        if state.low == state.high:
-            raise DataError(Text("fitting.too_few_values", found=call.code, count=1))
-        if any(not state.low < knot < state.high for knot in given):
-            ends = {"low": label(state.low, Kind.NUMBER), "high": label(state.high, Kind.NUMBER)}
-            raise DataError(Text("fitting.knots_outside", found=call.code, **ends))
-        return {"knots": [state.low, *given, state.high]}
-    return {"mean": state.mean, "std": _divisor(state, call.code)}
-
-
-def _divisor(spread: Spread, name: str) -> float:
-    """The standard deviation; 1 for a constant, which then shows as aliased."""
-    if not spread.squares < 1e300:
-        raise DataError(Text("fitting.out_of_range", name=name))
-    return spread.std if spread.std > 0 else 1.0
+    pairs = zip(calls, vectors, strict=True)
+    return len(vectors[0]), *(_learner(call).summarize(call, values) for call, values in pairs)
 
 
 def _survey(screen: Screen, transforms: Transforms, block: Block, offset: int) -> tuple[Any, ...]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betahat.formula import Call, Chain, Constant, Expression, Formula, Name
+from betahat.formula import Call, Chain, Constant, Formula, Name
+from betahat.formula.functions import unwrapped
 from betahat.numerics.arrays import Vector
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
@@ -43,11 +44,11 @@ class ResponseScale:
 
 def response_scale(formula: Formula) -> ResponseScale | None:
     """The scale of `log(y)`, `log10(y + 1)`, `sqrt(y)` and the like, or else `None`."""
-    call = _bare(formula.response.expression)
+    call = unwrapped(formula.response.expression)
     if not (isinstance(call, Call) and call.function in (*_LOG_BASES, "sqrt")):
         return None
     added = float(call.function == "log1p")
-    match _bare(call.operands[0]):
+    match unwrapped(call.operands[0]):
         case Name(name=column):
             return ResponseScale(column, call.function, added)
         case (
@@ -56,8 +57,3 @@ def response_scale(formula: Formula) -> ResponseScale | None:
         ):
             return ResponseScale(column, call.function, added + value)
     return None
-
-
-def _bare(expression: Expression) -> Expression:
-    is_identity = isinstance(expression, Call) and expression.function == "I"
-    return _bare(expression.operands[0]) if is_identity else expression
