@@ -81,6 +81,8 @@ def test_a_filter_keeps_the_rows_that_it_says(where, kept):
         ("t in (2025-07-05, 2025-07-06)", "in quotes"),
         ("x >= 2025-07", "in quotes"),
         ("t >= 2025 - 07 - 05", "cannot be compared"),
+        ("t > '05/07/25'", "cannot be compared"),
+        ("t > 20250705", "cannot be compared"),
         ("t > -1", "cannot be compared"),
         ("t > x", "cannot be compared"),
         ("t > t - start", "cannot be compared"),
@@ -117,6 +119,37 @@ def test_a_filter_that_cannot_mean_what_it_says_is_refused(where, words):
 )
 def test_a_value_that_no_row_has_gets_a_note(where, named):
     assert f"no row has: {named}" in absent(bh.ols("y ~ 1", TABLE, where=where))
+
+
+@pytest.mark.parametrize(
+    ("where", "first", "last"),
+    [
+        ("m <= '2021-06'", 0, 5),
+        ("m > '2021Q1' and m != '2022-12'", 3, 22),
+        ("'2021-03' <= m < '2022년 1분기'", 2, 11),
+        ("m == '2021-06'", 5, 5),
+        ("ym >= 202106", 5, 23),
+        ("ym in (202112, 202201)", 11, 12),
+        ("ym < '2021-06-02'", 0, 5),
+        ("day <= '2021-06'", 0, 5),
+        ("day <= '2021/6/20'", 0, 5),
+        ("day == '2022Q1'", 12, 14),
+        ("clock < '09:30'", 0, 8),
+        ("clock <= '9:30'", 0, 9),
+        ("clock > 9.5", 10, 23),
+    ],
+)
+def test_months_quarters_and_times_are_compared_as_they_are_written(tmp_path, where, first, last):
+    months = [(2021 + i // 12, i % 12 + 1) for i in range(24)]
+    lines = [
+        f"{y}-{m:02},{y}{m:02},{y}-{m:02}-20 13:00,{i:02}:30,{i + noise}"
+        for i, (y, m) in enumerate(months)
+        for noise in (-1, 1)
+    ]
+    (tmp_path / "d.csv").write_text("\n".join(["m,ym,day,clock,y", *lines]))
+    fit = bh.ols("y ~ 1", tmp_path / "d.csv", where=where)
+    assert fit.statistics.nobs == 2 * (last - first + 1)
+    assert_allclose(fit.coefficients["estimate"], (first + last) / 2)
 
 
 def test_row_runs_on_through_several_files(tmp_path):

@@ -12,7 +12,7 @@ import numpy as np
 from betahat.data.blocks import Block, Cells, Codes, Column, Kind, Source
 from betahat.design.evaluation import Evaluator, is_among
 from betahat.design.frame import Frame
-from betahat.design.kinds import ORDERINGS, compared, kind_of
+from betahat.design.kinds import ORDERINGS, column_of, compared, kind_of
 from betahat.design.levels import count_codes, label
 from betahat.errors import ConditionError, FormulaError, Note
 from betahat.formula import Chain, Constant, Expression
@@ -65,7 +65,7 @@ class RowFilter:
         evaluator = Evaluator(Frame(block, offset), self.columns, strict=False)
         matches: Matches = Counter()
         for subject, values in self._sought.items():
-            found = _present(evaluator.value(subject), values, kind_of(subject, self.columns))
+            found = _present(evaluator.value(subject), values, column_of(subject, self.columns))
             matches.update((subject.code, value, has) for value, has in found.items())
         return evaluator.value(self.condition) == 1, matches
 
@@ -81,11 +81,11 @@ class RowFilter:
         return sought
 
 
-def _present(cells: Cells, values: list[float | str], kind: Kind) -> dict[Any, bool]:
+def _present(cells: Cells, values: list[float | str], column: Column) -> dict[Any, bool]:
     if not isinstance(cells, Codes):
         if len(values) > 8:
-            cells = np.unique(cells[is_among(cells, values, kind)])
-        return {value: bool(is_among(cells, [value], kind).any()) for value in values}
+            cells = np.unique(cells[is_among(cells, values, column)])
+        return {value: bool(is_among(cells, [value], column).any()) for value in values}
     labels = {cells.labels[code] for code in np.flatnonzero(count_codes(cells)).tolist()}
     found: dict[Any, bool] = {value: label(value, Kind.NUMBER) in labels for value in values}
     if not all(isinstance(value, str) for value in values):

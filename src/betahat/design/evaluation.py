@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from betahat.data.blocks import Codes, Column, Kind
+from betahat.design.constants import ends
 from betahat.design.frame import Frame, gaps
-from betahat.design.kinds import as_number, compared, is_whole_day, kind_of
+from betahat.design.kinds import column_of, compared, kind_of
 from betahat.design.levels import as_codes, label, level_numbers
 from betahat.formula import Call, Chain, Constant, Expression, Name, quote
 from betahat.formula.functions import function_of
@@ -38,6 +39,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "or": lambda a, b: np.where((a == 1) | (b == 1), 1.0, a + b),
 }
 _ORDERINGS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_MIRRORED = str.maketrans("<>", "><")
 
 
 class Evaluator:
@@ -112,17 +114,18 @@ class Evaluator:
         if any(not x.operands and x.code not in self.columns for x in inner):
             # row() numbers the training rows, and says nothing about new ones.
             return np.full(self.frame.size, np.nan)
-        kind = next(kind_of(part, self.columns) for part in parts if part.varies)
-        values = [self.value(part) for part in parts]
+        if not parts[0].varies:
+            operator, parts = operator.translate(_MIRRORED), parts[::-1]
+        column = column_of(parts[0], self.columns)
+        cells, *others = values = [self.value(part) for part in parts]
         missing = reduce(
             np.logical_or, [gaps(v) for p, v in zip(parts, values, strict=True) if p.varies]
         )
         if operator in _ORDERINGS:
-            left, right = values
-            holds = _ORDERINGS[operator](_beside(left, right, kind), _beside(right, left, kind))
+            first, last = _ends(others[0], column)
+            holds = _ORDERINGS[operator](cells, first if operator in ("<", ">=") else last)
         else:
-            left, *others = values if parts[0].varies else reversed(values)
-            holds = is_among(left, others, kind) ^ (operator in ("!=", "not in"))
+            holds = is_among(cells, others, column) ^ (operator in ("!=", "not in"))
         return np.where(missing, np.nan, holds)
 
 
@@ -131,25 +134,22 @@ def keywords(call: Call, transforms: Transforms) -> dict[str, Any]:
     return {**call.settings, **(transforms[call.code] if function_of(call).learns else {})}
 
 
-def _beside(value: Any, other: Any, kind: Kind) -> Any:
-    """One side of a comparison, as numbers that can be compared with the other side."""
-    if isinstance(value, str):
-        return as_number(value, kind)
-    if np.ndim(value) == 0:
-        # NumPy compares a Python float in the column's own precision.
-        return float(value)
-    return np.floor(value) if kind is Kind.DATE and is_whole_day(other) else value
+def _ends(value: Any, column: Column) -> tuple[Any, Any]:
+    if np.ndim(value):
+        return value, value
+    # NumPy compares a Python float in the column's own precision.
+    return ends(value if isinstance(value, str) else float(value), column)
 
 
-def is_among(cells: Any, others: Sequence[Any], kind: Kind) -> Mask:
+def is_among(cells: Any, others: Sequence[Any], column: Column) -> Mask:
+    """Whether each cell equals one of some constants, or the same row's cell of another column."""
     if isinstance(others[0], Codes):
-        places = level_numbers(others[0], list(cells.labels))
-        return np.asarray(cells.codes == places)
+        return np.asarray(cells.codes == level_numbers(others[0], list(cells.labels)))
     if isinstance(cells, Codes):
         return level_numbers(cells, [label(other, Kind.NUMBER) for other in others]) >= 0
-    if len(others) > 8 and kind is Kind.NUMBER:
-        numbers = [_beside(other, cells, kind) for other in others]
+    ranges = [_ends(other, column) for other in others]
+    if len(others) > 8 and column.kind is Kind.NUMBER:
         with np.errstate(over="ignore"):
-            return np.isin(cells, np.array(numbers, dtype=np.result_type(cells, 0.0)))
-    equal = (_beside(cells, other, kind) == _beside(other, cells, kind) for other in others)
+            return np.isin(cells, np.array(ranges, dtype=np.result_type(cells, 0.0))[:, 0])
+    equal = (cells == a if a is b else (cells >= a) & (cells <= b) for a, b in ranges)
     return np.asarray(reduce(np.logical_or, equal))

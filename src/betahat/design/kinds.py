@@ -1,9 +1,10 @@
 """What kind of value each expression has, and which expressions make no sense for their columns."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from datetime import datetime
 
 from betahat.data.blocks import Column, Kind
+from betahat.design.constants import ends
 from betahat.errors import FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, Name
 from betahat.formula.expressions import COMPARISONS, literal
@@ -70,17 +71,24 @@ def level_columns(expressions: Iterable[Expression]) -> set[str]:
     return inside - outside
 
 
-def as_number(text: str, kind: Kind) -> float:
-    """Quoted text as a cell of a column of this kind. Raises `ValueError`."""
-    if kind is Kind.DATE:
-        moment = datetime.fromisoformat(text).replace(tzinfo=None)
-        return (moment - datetime(1970, 1, 1)).total_seconds() / 86400
-    return float(("false", "true").index(text.casefold()) if kind is Kind.BOOLEAN else text)
+def column_of(expression: Expression, columns: Mapping[str, Column]) -> Column:
+    """The column that an expression is, or else one that has only its kind."""
+    if isinstance(inner := unwrapped(expression), Name):
+        return columns[inner.name]
+    return Column(expression.code, kind_of(expression, columns))
 
 
-def is_whole_day(value: float | str) -> bool:
-    """Whether a value that is compared with dates gives no time of day."""
-    return isinstance(value, str) and len(value) <= len("2026-03-01")
+def matched_by_text(condition: Expression) -> set[str]:
+    """The columns that a condition tests for equality with quoted text, and for nothing else."""
+    uses = Counter(part.name for part in condition.walk() if isinstance(part, Name))
+    quoted = set()
+    for part in condition.walk():
+        if isinstance(part, Chain) and compared(part) and part.operators[0] not in ORDERINGS:
+            names = [side.name for side in part.operands if isinstance(side, Name)]
+            uses.subtract(names)
+            if any(isinstance(x, Constant) and isinstance(x.value, str) for x in compared(part)):
+                quoted.update(names)
+    return {name for name in quoted if not uses[name]}
 
 
 def _check_comparison(
@@ -98,7 +106,7 @@ def _check_comparison(
     levels = range(2) if kind is Kind.BOOLEAN else function_of(unwrapped(subject)).levels
     for value in [part.value for part in others if isinstance(part, Constant) and levels]:
         if isinstance(levels, range):
-            number = as_number(value, kind) if isinstance(value, str) else value
+            number = ends(value, column_of(subject, columns))[0]
             # A bound may lie just outside, as in hour(d) < 24.
             fits = levels.start - 1 <= number <= levels.stop if is_ordering else number in levels
             shown: object = Text("formula.from_to", low=levels[0], high=levels[-1])
@@ -116,14 +124,14 @@ def _are_comparable(
     columns: Mapping[str, Column],
 ) -> bool:
     kind, both = kinds[subject], {kinds[subject], kinds[other]}
-    if isinstance(other, Constant) and isinstance(other.value, str) and kind is not Kind.TEXT:
+    if isinstance(other, Constant) and kind is not Kind.TEXT:
         try:
-            as_number(other.value, kind)
+            ends(other.value, column_of(subject, columns))
         except ValueError:
             return False
         return True
     if Kind.TEXT in both:
-        return kind is Kind.TEXT and (isinstance(other, Constant) or both == {Kind.TEXT})
+        return isinstance(other, Constant) or both == {Kind.TEXT}
     return Kind.DATE not in both or (_is_date(subject, columns) and _is_date(other, columns))
 
 

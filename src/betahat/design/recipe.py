@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from betahat.data.blocks import Column, Kind, Source
 from betahat.design.conditions import about_condition
-from betahat.design.kinds import compared, is_factor, kind_of, level_columns
+from betahat.design.kinds import is_factor, kind_of, level_columns, matched_by_text
 from betahat.design.options import Options
 from betahat.errors import DataError, FormulaError, Note
 from betahat.formula import (
     Call,
-    Constant,
     Expression,
     Formula,
     Name,
@@ -158,9 +157,7 @@ def _read_kinds(
     as_levels = level_columns(expressions)
     labels = [*(role.column for role in roles if role.as_levels), *complete]
     filtered = condition.columns if condition else ()
-    for part in condition.walk() if condition else ():
-        if any(isinstance(x, Constant) and isinstance(x.value, str) for x in compared(part)):
-            labels += part.columns
+    labels += sorted(matched_by_text(condition)) if condition else ()
     as_levels |= {name for name in labels if name not in used}
     names = list(dict.fromkeys([*used, *labels, *filtered]))
     source.expect(names, as_levels)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 from betahat.data.blocks import Column, Kind
-from betahat.design.kinds import compared, is_whole_day, kind_of
+from betahat.design.constants import is_whole_day
+from betahat.design.kinds import compared, kind_of
 from betahat.design.levels import label
 from betahat.errors import BetahatError, FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, read_condition

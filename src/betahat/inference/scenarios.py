@@ -10,9 +10,9 @@ import numpy as np
 
 from betahat.data.blocks import Cells, Codes, Kind
 from betahat.design.columns import TermColumns
+from betahat.design.constants import as_number
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.design.kinds import as_number
 from betahat.design.levels import count_codes
 from betahat.formula import Call, Name, Term, Variable
 from betahat.formula.functions import CALENDAR

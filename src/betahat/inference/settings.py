@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from betahat.data.blocks import Kind
-from betahat.design.kinds import as_number
+from betahat.design.constants import as_number
 from betahat.design.levels import label
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable

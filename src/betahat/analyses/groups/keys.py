@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from betahat.data.blocks import Cells, Codes, Column, Kind
+from betahat.design.constants import as_number, is_whole_day
 from betahat.design.frame import Frame
-from betahat.design.kinds import as_number, is_whole_day
 from betahat.design.levels import GAP, distinct, label
 from betahat.formula.expressions import literal, quote
 from betahat.numerics.arrays import Indices, Mask
