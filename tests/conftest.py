@@ -26,10 +26,9 @@ def shared():
 @pytest.fixture
 def cli(capsys):
     """Run the command in this process: its exit status, standard output and standard error."""
-    from betahat.cli import console, main
+    from betahat.cli import main
 
     def run(*arguments):
-        console.preferences.language = "en"
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
         return stop.value.code or 0, *capsys.readouterr()

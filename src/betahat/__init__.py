@@ -60,8 +60,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'betahat' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"betahat.{_HOMES[name]}"), name)
-        return globals()[name]
+        globals()[name] = found = getattr(import_module(f"betahat.{_HOMES[name]}"), name)
+        import_module("betahat.api.commands").spell_out_options(found)
+        return found
 
     def __dir__() -> list[str]:
         return __all__

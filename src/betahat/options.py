@@ -29,7 +29,6 @@ class Option:
     http: bool = True
     """False for whatever names a path or an address, which a request must not choose."""
     placeholder: str = ""
-    """What stands for its value in the command's help."""
     aliases: tuple[str, ...] = ()
     """Further flags."""
     parse: Callable[[Any], Any] | None = None
@@ -38,6 +37,7 @@ class Option:
     """Its entry in the catalogue, where its name means something else in another command."""
     name: str = ""
     annotation: Any = None
+    """By default, that of its field."""
 
     @cached_property
     def types(self) -> list[type]:
@@ -53,13 +53,32 @@ class Option:
         return Mapping in _parts(self.annotation)
 
     @property
+    def is_switch(self) -> bool:
+        return self.types == [bool]
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
+    @property
+    def shown(self) -> str:
+        """What stands for its value in the command's help."""
+        if self.placeholder or self.is_mapping:
+            return self.placeholder or "NAME=VALUE"
+        return "COLUMN" if self.column else "N" if self.types[0] is int else self.name.upper()
+
+    @property
     def label(self) -> Text:
         return Text(f"options.{self.words or self.name}.label")
 
+    @property
+    def about(self) -> Text:
+        return Text(f"options.{self.words or self.name}.help")
+
     def help(self, language: Language = "en") -> str:
-        parts = [Text(f"options.{self.words or self.name}.help")]
+        parts = [self.about]
         if self.choices:
-            parts.append(Text("common.choices", choices=self.choices))
+            parts.append(Text("common.choices", choices=[_quoted(c) for c in self.choices]))
         if self.default not in (None, ()) and self.default is not False:
             parts.append(Text("common.default", value=self.default))
         return " ".join(part.render(language) for part in parts)
@@ -74,7 +93,7 @@ class Option:
         return self._single(value)
 
     def _single(self, value: Any) -> Any:
-        if choices := self.choices or ((True, False) if self.types == [bool] else ()):
+        if choices := self.choices or ((True, False) if self.is_switch else ()):
             value = next((c for c in choices if str(c).lower() == str(value).lower()), value)
             require_choice(self.name, value, choices)
         if self.column and not isinstance(value, str):
@@ -123,18 +142,27 @@ def options_of(*groups: Any) -> dict[str, Option]:
 @cache
 def _declared(group: Any) -> list[Option]:
     return [
-        replace(each.metadata["option"], name=each.name, annotation=each.type)
+        replace(found, name=each.name, annotation=found.annotation or each.type)
         for each in fields(group)
-        if "option" in each.metadata
+        if (found := each.metadata.get("option"))
     ]
 
 
-def given(options: Mapping[str, Any], *groups: type[Any]) -> dict[str, Any]:
+def given_among(options: Mapping[str, Any], known: Mapping[str, Option]) -> dict[str, Any]:
     """The options that the caller gave, even at their defaults. An unknown one is refused."""
-    known = options_of(*groups)
     for name in options.keys() - known.keys():
         raise OptionError(Text("fitting.unknown_option", name=name, options=list(known)))
     return {name: value for name, value in options.items() if value is not None}
+
+
+def changed(given: Mapping[str, Any], known: Mapping[str, Option]) -> dict[str, Any]:
+    """Those of the given options that differ from their defaults, each in its one spelling."""
+    values = {name: known[name].checked(value) for name, value in given.items()}
+    return {name: value for name, value in values.items() if value not in (known[name].default, {})}
+
+
+def _quoted(choice: Any) -> str:
+    return str(choice) if str(choice)[0].isalnum() else f'"{choice}"'
 
 
 def _parts(annotation: Any) -> list[Any]:

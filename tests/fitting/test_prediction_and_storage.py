@@ -91,7 +91,7 @@ def test_a_loaded_model_prints_and_predicts_the_same(saved):
     loaded = bh.load(path)
     assert loaded.summary("ko") == fit.summary("ko")
     assert loaded.predict(TABLE).equals(fit.predict(TABLE))
-    with pytest.raises(bh.BetahatError, match="data="):
+    with pytest.raises(bh.BetahatError, match=r"load\(path, data"):
         loaded.residuals  # noqa: B018
     assert_allclose(bh.load(path, TABLE).residuals, fit.residuals)
     with pytest.raises(bh.BetahatError, match="not what the model"):

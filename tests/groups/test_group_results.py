@@ -159,8 +159,8 @@ def test_thousands_of_groups_get_a_few_notes_and_a_short_summary():
     ("arguments", "words"),
     [
         ({"by": "gg"}, "'gg'"),
-        ({"by": []}, "by must name"),
-        ({"by": None}, "by must name"),
+        ({"by": []}, "`by=` must name"),
+        ({"by": None}, "`by=` must name"),
         ({"by": "id"}, "No group could be fitted"),
         ({"by": "g", "where": "x > 99"}, "No row can be used"),
         ({"by": "g", "formula": "y ~ gappy", "missing": "error"}, "gap in row 1"),
@@ -245,7 +245,7 @@ def test_a_report_has_every_group_and_a_command_that_makes_it_again(cli, tmp_pat
     assert "shop099" not in cli("fit", "data.csv", "y ~ x", "--by", "g", "--report", "r.md")[1]
     report = (tmp_path / "r.md").read_text(encoding="utf-8")
     assert "shop099" in report
-    (command,) = (line for line in report.splitlines() if line.startswith("betahat fit"))
+    (command,) = (line for line in report.splitlines() if line.startswith("betahat report"))
     (tmp_path / "r.md").unlink()
     assert cli(*shlex.split(command)[1:])[0] == 0
     assert (tmp_path / "r.md").read_text(encoding="utf-8") == report

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import betahat as bh
-from betahat.cli.app import COMMANDS
+from betahat.commands import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -143,9 +143,8 @@ def test_no_message_is_unused(subject):
 def test_no_message_spells_a_flag_a_keyword_or_a_command(subject, language):
     options = {key.partition(".")[0] for key in catalogue("en", "options")}
     commands = {key.partition(".")[0] for key in catalogue("en", "commands")} - {"serve"}
-    spelled = re.compile(
-        rf"--[a-z]|(?<![\w-])-o\b|\b({'|'.join(options)})=|betahat ({'|'.join(commands)})\b"
-    )
+    keyword, command = rf"\b({'|'.join(options)})=(?![a-z])", rf"betahat ({'|'.join(commands)})\b"
+    spelled = re.compile(rf"--[a-z]|(?<![\w-])-o\b|{keyword}|{command}")
     faults = [
         key
         for key, entry in catalogue(language, subject).items()

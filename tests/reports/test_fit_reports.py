@@ -1,9 +1,6 @@
 """Reports of fits, read back and compared with statsmodels."""
 
 import json
-import shlex
-import shutil
-import subprocess
 from dataclasses import replace
 
 import docx
@@ -22,7 +19,7 @@ from betahat.cli import main
 from betahat.messages import Text
 from betahat.results.base import Result
 from betahat.results.origin import Origin
-from betahat.results.reproduce import command_line, python_code
+from betahat.results.reproduce import python_code
 
 FORMULA = "count ~ wind + ozone + district"
 AWKWARD = ["<script>", "=1+1", "50% & more_", "a|b", "$x$"]
@@ -159,22 +156,6 @@ def test_degenerate_fits_are_reported_without_nan(bikes, formula, style, tmp_pat
     assert "1,500" in contents.text
 
 
-def test_the_closing_command_makes_the_same_report(folder):
-    data = folder / "it's $HOME.csv"
-    shutil.copy("bikes.csv", data)
-    options = ["--vcov", "HC3", "--where", 'district != "east"', "--na=-99", "--standardize"]
-    look = ["--style", "apa", "--label", "wind=Wind (m/s)", "--digits", "3", "--stars"]
-    assert (
-        run("report", str(data), "count ~ `wind`", "count ~ rain", "-o", "r.md", *options, *look)
-        == 0
-    )
-    first = (folder / "r.md").read_text(encoding="utf-8")
-    (folder / "r.md").unlink()
-    assert str(folder) not in first
-    assert run(*shlex.split(first.splitlines()[-2])[1:]) == 0
-    assert (folder / "r.md").read_text(encoding="utf-8") == first
-
-
 def test_the_closing_python_makes_the_same_report(bikes, folder):
     fits = [bh.ols("count ~ wind", bikes), bh.ols("count ~ wind", bikes, vcov="HC1")]
     path = bh.report(fits, "r.md", labels={"wind": 'a "b"'})
@@ -182,15 +163,6 @@ def test_the_closing_python_makes_the_same_report(bikes, folder):
     path.unlink()
     exec(first.split("```")[-2], {"bh": bh, "data": bikes})
     assert path.read_text(encoding="utf-8") == first
-
-
-@pytest.mark.skipif(not shutil.which("sh"), reason="no POSIX shell")
-def test_a_shell_reads_the_command_as_it_was_meant():
-    formula = "y ~ `a b` + Q('$(echo c)') + I(x * 2) + C(g, ref=\"!\")"
-    line = command_line(Origin("fit", (formula,), "-a; b*.csv", options={"separator": ";"}))
-    script = f"betahat() {{ printf '%s\\n' \"$@\"; }}; {line}"
-    words = subprocess.run(["sh", "-c", script], capture_output=True, text=True).stdout.splitlines()
-    assert words == ["fit", "./-a; b*.csv", formula, "--separator", ";"]
 
 
 def test_python_code_fits_the_same_model(folder):

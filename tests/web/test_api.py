@@ -11,6 +11,7 @@ import pytest
 from web.serving import as_json
 
 import betahat as bh
+from betahat.messages import worded_for
 
 FORMULA = "count ~ C(hour) + temperature * district + ozone"
 OPTIONS = [
@@ -25,6 +26,12 @@ KOREAN = (
     "대여 현황\n\n지역;기온;대여 수\n서울;1,5;10\n부산;NA;12\n서울;3,25;15\n부산;4,5;11\n"
     "서울;6;19\n부산;7,75;17\n서울;9;25\n합계;32;109\n"
 )
+
+
+@pytest.fixture(autouse=True)
+def _labels_in_messages():
+    with worded_for("page"):
+        yield
 
 
 @pytest.mark.parametrize("options", OPTIONS)

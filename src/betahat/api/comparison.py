@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from betahat.analyses.compare.comparison import Entry, ModelComparison, compare_recipes
 from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import DataOptions, FitOptions, chosen, prepare
+from betahat.api.inputs import DATA_OPTIONS, chosen, prepare
 from betahat.data.blocks import Source
 from betahat.errors import DataError, Note, OptionError
 from betahat.inference.estimates import coefficients, statistics
@@ -93,7 +93,7 @@ def compare(
     seed: int | None = None,
     group: str | None = None,
     time: str | None = None,
-    **options: Unpack[FitOptions],
+    **options: Any,
 ) -> Comparison:
     """Fit several models to the rows that are complete for all, and set each against the last.
 
@@ -132,7 +132,7 @@ def _formula_of(fit: Fit) -> str:
 
 
 def _reading_options(fit: Fit) -> Mapping[str, Any]:
-    return {k: v for k, v in fit.origin.options.items() if k in DataOptions.__annotations__}
+    return {k: v for k, v in fit.origin.options.items() if k in DATA_OPTIONS}
 
 
 def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat.analyses.describe import ColumnDescription, TableDescription, describe_table
-from betahat.api.inputs import DataOptions, data_options, prepare
+from betahat.api.inputs import data_options, prepare
 from betahat.data.blocks import Kind, Source
 from betahat.data.cells.series import spelling
 from betahat.data.memory.source import distinct_names
@@ -23,7 +23,7 @@ COUNTS = ("count", "gaps", "rows_lost", "distinct")
 STATISTICS = ("mean", "std", "min", "q1", "median", "q3", "max")
 
 
-def describe(data: Any, **options: Unpack[DataOptions]) -> "Description":
+def describe(data: Any, **options: Any) -> "Description":
     """What each column of a file or table holds, how they correlate, and where the gaps are."""
     job = prepare("describe", (), data, data_options(options))
     return Description(describe_table(job.data), job.data.source, job.origin)

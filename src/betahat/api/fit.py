@@ -1,11 +1,10 @@
 """`fit`, `ols` and `load`."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from betahat.api.inputs import (
-    DataOptions,
-    FitOptions,
+    DATA_OPTIONS,
     chosen,
     data_options,
     open_data,
@@ -26,28 +25,19 @@ from betahat.results.fit import Fit
 from betahat.results.origin import Origin
 
 
-def fit(formula: Any, data: Any, **options: Unpack[FitOptions]) -> Fit:
+def fit(formula: Any, data: Any, **options: Any) -> Fit:
     """Fit a model: `fit("y ~ x + C(g)", data)`, or `fit(y, X)`, which adds the intercept.
 
     The formula and the options say which estimator fits it; by default, least squares.
 
     `data` is a path, a glob, or a pandas, Polars, Arrow or Dask table.
-
-    weights: the column of precision weights (with arrays, the weights themselves).
-    vcov: `classical`, `HC0` to `HC3`, or `HAC` with its `lags`.
-    cluster: the column whose values group the rows, for clustered errors.
-    missing: `drop`, `impute` or `error`.
-    standardize: put each numeric predictor in standard deviations from its mean.
-    level: of the intervals, 0.95 by default.
-    where: a condition that rows must meet, such as `hour >= 6`.
-    engine, scheduler: `dask` and a cluster's address, to fit on many machines.
-    encoding, separator, decimal, sheet, case, na, dates, codes: how a file is read.
+    With arrays, `weights` and `cluster` are arrays too.
     """
     rows, origin = _asked(formula, data, dict(options))
     return Fit(fit_rows(rows), origin)
 
 
-def ols(formula: Any, data: Any, **options: Unpack[FitOptions]) -> Fit:
+def ols(formula: Any, data: Any, **options: Any) -> Fit:
     """`fit`, by least squares and nothing else."""
     rows, origin = _asked(formula, data, dict(options))
     if not isinstance(rows.estimator, LeastSquares):
@@ -71,15 +61,15 @@ def _from_arrays(y: Any, x: Any, options: dict[str, Any]) -> tuple[str, Any, dic
     return f"{quote(str(response))} ~ .", source, options | {role: role for role in roles}
 
 
-def load(path: PathLike, data: Any = None, **options: Unpack[DataOptions]) -> Fit:
+def load(path: PathLike, data: Any = None, **options: Any) -> Fit:
     """Read a saved model. With its training `data`, checks and plots work again."""
     from betahat.results import model_file
 
     model, origin = model_file.load(path, ESTIMATORS)
     if data is None:
         return Fit(model, origin)
-    saved = {k: v for k, v in origin.options.items() if k in DataOptions.__annotations__}
-    dataset = open_data(data, saved | {"engine": "local"} | data_options(options))
+    saved = {k: v for k, v in origin.options.items() if k in DATA_OPTIONS and k != "engine"}
+    dataset = open_data(data, saved | data_options(options))
     recipe = model.design.recipe
     other_data = DataError(Text("storage.other_data", path=str(path)))
     if not recipe.columns.keys() <= set(dataset.source.names):

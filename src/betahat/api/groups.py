@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from betahat.analyses.groups.findings import GroupFits
 from betahat.analyses.groups.fitting import fit_groups, group_models
-from betahat.api.inputs import FitOptions, prepare
+from betahat.api.inputs import prepare
 from betahat.data.memory.source import distinct_names
 from betahat.errors import Note, OptionError
 from betahat.formula import find_column
@@ -146,13 +146,17 @@ class GroupedFit(Result):
         condition = self._fits.grouping.condition(self._fits.survey.keys[place])
         where = f"({options['where']}) and {condition}" if "where" in options else condition
         formula = model.formula.expanded if model.formula.has_dot else model.formula.text
-        origin = replace(self.origin, formulas=(formula,), options=options | {"where": where})
-        return Fit(model, origin)
+        group = {
+            "labels": self._fits.grouping.all_labels(self._fits.survey.keys[place : place + 1])[0],
+            "formula": self.origin.formulas[0],
+            "by": self.origin.options["by"],
+            "where": options.get("where"),
+        }
+        options["where"] = where
+        return Fit(model, replace(self.origin, formulas=(formula,), options=options, group=group))
 
 
-def ols_by(
-    formula: str, data: Any, by: str | Sequence[str], **options: Unpack[FitOptions]
-) -> GroupedFit:
+def ols_by(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> GroupedFit:
     """Fit the formula to each group of rows, as `ols` would to that group alone.
 
     by: the column whose values form the groups, or several.

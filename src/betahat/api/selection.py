@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from betahat.analyses.select import stability as resampling
 from betahat.analyses.select.chosen import Pool
@@ -13,7 +13,7 @@ from betahat.analyses.select.subsets import require_few
 from betahat.analyses.select.validation import Procedure, SearchValidation, cross_validate, hold_out
 from betahat.analyses.validate import splits as splitting
 from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import FitOptions, prepare
+from betahat.api.inputs import prepare
 from betahat.errors import BetahatError, FormulaError, Note, OptionError
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text
@@ -182,7 +182,7 @@ def select(
     group: str | None = None,
     time: str | None = None,
     stability: int | None = None,
-    **options: Unpack[FitOptions],
+    **options: Any,
 ) -> Selection:
     """Choose among the terms of `formula`. The result has the `.steps` and the chosen `.fit`.
 

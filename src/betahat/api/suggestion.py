@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from betahat.analyses.suggest.suggestion import Advice, advise
 from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import FitOptions, prepare
+from betahat.api.inputs import prepare
 from betahat.errors import Note
 from betahat.messages import Language
 from betahat.passes.rows import Rows
@@ -77,7 +77,7 @@ def suggest(
     seed: int | None = None,
     group: str | None = None,
     time: str | None = None,
-    **options: Unpack[FitOptions],
+    **options: Any,
 ) -> Suggestions:
     """Try factors, curves, logs, interactions, other scales of the response and fewer columns.
 

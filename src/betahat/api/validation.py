@@ -1,11 +1,11 @@
 """`validate`: how well a model predicts rows that it has not seen."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 from betahat.analyses.validate.evaluation import Evaluation, evaluate, holdout_content
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, Scheme
-from betahat.api.inputs import FitOptions, prepare
+from betahat.api.inputs import prepare
 from betahat.errors import Note
 from betahat.messages import Language
 from betahat.passes.rows import Rows
@@ -87,7 +87,7 @@ def validate(
     seed: int | None = None,
     group: str | None = None,
     time: str | None = None,
-    **options: Unpack[FitOptions],
+    **options: Any,
 ) -> Validation:
     """Score a model on rows that it was not fitted to; by default in 10 folds.
 

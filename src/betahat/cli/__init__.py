@@ -1,4 +1,4 @@
-"""The `betahat` command. A subcommand parses, calls the library and shows the answer."""
+"""The `betahat` command, built from the table of commands."""
 
 from betahat.cli.app import main
 

@@ -1,61 +1,23 @@
-"""The list of subcommands, and the one place where errors become messages."""
+"""The start of the command, and the one place where errors become messages."""
 
 import atexit
 import gc
-import io
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from importlib import import_module
-from typing import Annotated
+from collections.abc import Sequence
+from difflib import get_close_matches
+from itertools import pairwise
 
-import typer
-
-from betahat.cli import console
-from betahat.errors import BetahatError
-from betahat.messages import Text, worded_for
+from betahat.cli.console import Terminal
+from betahat.commands import COMMANDS
+from betahat.errors import BetahatError, OptionError
+from betahat.messages import LANGUAGES, Language, Text, worded_for
 from betahat.version import __version__
-
-# Each command is the function of its name in this module of the package.
-COMMANDS = {
-    "demo": "demo",
-    "describe": "describe",
-    "fit": "fit",
-    "predict": "fit",
-    "check": "check",
-    "test": "inference",
-    "anova": "inference",
-    "effect-sizes": "inference",
-    "means": "inference",
-    "slopes": "inference",
-    "plot": "plot",
-    "select": "select",
-    "validate": "validate",
-    "compare": "compare",
-    "suggest": "suggest",
-    "report": "report",
-    "serve": "serve",
-}
-
-
-def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    app.callback()(_root)
-    for name in names:
-        module = import_module(f"betahat.cli.{COMMANDS[name]}")
-        app.command(name)(getattr(module, name.replace("-", "_")))
-    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # In an ASCII locale, a formula's Hangul arrives as escaped bytes. Paths must stay so.
-    arguments = [
+    words = [
         os.fsencode(word).decode(errors="replace")
         if "~" in word and not word.isprintable()
         else word
@@ -64,38 +26,40 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Starting up makes many objects and no garbage: searching them takes a tenth of a small fit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # A console in CP949 or CP1252 cannot print every name that data may hold.
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        # Only the command that was asked for is imported.
-        app = build(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
-        # Left on, Windows would expand a formula's * and ~ as if they were paths.
-        with worded_for("command"):
-            app(arguments, prog_name="betahat", windows_expand_args=False)
-    except BetahatError as error:
-        console.complain(error.text)
-        sys.exit(2)
-    except MemoryError:
-        console.complain(Text("command.out_of_memory"))
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+    # Help and the errors of parsing need the language too, so it is looked up first.
+    pairs = [*pairwise(words), *(tuple(word.split("=", 1)) for word in words)]
+    language: Language = next((code for code in LANGUAGES if ("--lang", code) in pairs), "en")
+    console = Terminal(language, as_json="--json" in words)
+    with worded_for("command"):
+        try:
+            _dispatch(words, console)
+        except BetahatError as error:
+            console.complain(error.text)
+            sys.exit(2)
+        except MemoryError:
+            console.complain(Text("command.out_of_memory"))
+            sys.exit(2)
+        except KeyboardInterrupt:
+            sys.exit(130)
+    sys.exit(0)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"betahat {__version__}")
-        raise typer.Exit
+def _dispatch(words: list[str], console: Terminal) -> None:
+    if words and words[0].startswith("--lang"):
+        taken = 1 if "=" in words[0] else 2
+        words = [*words[taken:], *words[:taken]]
+    name = words[0] if words else ""
+    if name == "--version":
+        console.say(f"betahat {__version__}")
+    elif name in ("", "--lang") or name.startswith("--lang=") or {"-h", "--help"} & {*words}:
+        from betahat.cli.help import help_page
 
+        console.say(help_page(COMMANDS.get(name), console.language))
+    elif name in COMMANDS:
+        from betahat.cli.parsing import parse
+        from betahat.cli.running import carry_out
 
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Linear regression with its full statistics. Try: betahat demo"""
+        carry_out(COMMANDS[name], parse(COMMANDS[name], words[1:]), console)
+    else:
+        closest = get_close_matches(name, COMMANDS, n=3, cutoff=0)
+        raise OptionError(Text("command.unknown_command", name=name, closest=closest))

@@ -70,9 +70,9 @@ class Result(ABC):
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write a document in the format that the suffix names; docs/reports.md has the options."""
-        from betahat.results.reporting import write_report
+        from betahat.results.reporting import report
 
-        return write_report(self, path, **options)
+        return report(self, path, **options)
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -92,7 +92,7 @@ class CheckMethods(HasModel):
             "adjusted": np.array([row.adjusted for row in rows]),
             "tied_to": [", ".join(row.tied_to) for row in rows],
         }
-        origin = replace(self.origin, command="check")
+        origin = replace(self.origin, command="vif")
         return TableResult(self, "vif", columns, partial(_vif_document, self.model), origin=origin)
 
     def check(self, anova_type: int | str = 2) -> Checks:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from betahat.data.blocks import Source
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:
@@ -20,3 +22,12 @@ class Origin:
     """What made the fit, with these options, if `select`, `compare` or `from_sklearn` did."""
     position: int = 0
     """Of the fit among those of a comparison."""
+    model: "Origin | None" = None
+    """For predictions, the origin of the fit. The data and the options are then the new rows'."""
+    group: Mapping[str, Any] | None = None
+    """For one group's fit: its `labels`, and the `formula`, `by` and `where` of all the groups."""
+
+    def forecast(self, source: Source, **options: Any) -> "Origin":
+        """The origin of this fit's predictions for new rows."""
+        kept = {k: v for k, v in options.items() if v is not None and k != "scheduler"}
+        return Origin("predict", (), source.name, (*source.paths, *self.paths), kept, model=self)

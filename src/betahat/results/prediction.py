@@ -1,7 +1,6 @@
 """A fit's predictions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -93,7 +92,7 @@ class PredictionMethods(HasModel):
         data: Any,
         interval: str = "prediction",
         level: float | None = None,
-        **options: Unpack[DataOptions],
+        **options: Any,
     ) -> Any:
         """`prediction`, `lower`, `upper` and `flag` for each row of `data`, in its order.
 
@@ -117,6 +116,6 @@ class PredictionMethods(HasModel):
         recipe = self.model.design.recipe
         learned["codes"] = [n for n in recipe.predictors if recipe.columns[n].kind is Kind.NUMBER]
         dataset = open_data(data, learned | data_options(options))
+        origin = self.origin.forecast(dataset.source, interval=interval, level=level, **options)
         level = self.model.options.level if level is None else level
-        origin = replace(self.origin, paths=(*self.origin.paths, *dataset.source.paths))
         return Forecast(Predictions(self.model, dataset, interval, level), origin)

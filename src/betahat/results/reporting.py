@@ -1,78 +1,44 @@
 """`report`: a result, or several fits side by side, as a finished file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from betahat import tables
-from betahat.errors import OptionError, require_choice
-from betahat.messages import LANGUAGES, Language, Text, worded_for
+from betahat.commands import LanguageOption
+from betahat.errors import OptionError
+from betahat.messages import Text, worded_for
 from betahat.model.model import Model
+from betahat.options import changed, given_among, options_of
 from betahat.output import PathLike
 from betahat.results.base import Result
 from betahat.results.fit import Fit
 from betahat.results.reports.full import fit_report, models_report, with_fit, with_models
-from betahat.results.reports.labels import Labels, names_in
+from betahat.results.reports.labels import names_in
 from betahat.results.reports.look import Look
 from betahat.results.reproduce import closing
 
-_DEFAULTS: dict[str, Any] = {
-    "style": "summary",
-    "lang": "en",
-    "labels": {},
-    "digits": None,
-    "stars": False,
-}
 
-
-def report(
-    results: Result | Sequence[Fit],
-    path: PathLike,
-    *,
-    style: tables.Style = "summary",
-    lang: Language = "en",
-    labels: Mapping[str, str] | None = None,
-    digits: int | None = None,
-    stars: bool = False,
-) -> Path:
+def report(results: Result | Sequence[Fit], path: PathLike, **options: Any) -> Path:
     """Write a result, or several fits side by side, in the format that the suffix names.
 
     path: ends in `.html`, `.docx`, `.xlsx`, `.tex`, `.md`, `.png`, `.svg` or `.pdf`.
-    style: `summary`, `apa` or `spss`.
-    lang: `en` or `ko`.
-    labels: what to show in place of a column's, term's or coefficient's name.
-    digits: the decimal places of estimates and statistics.
-    stars: mark estimates whose p-value is below 0.05, 0.01 and 0.001.
     """
-    given = _listed(results)
-    require_choice("lang", lang, LANGUAGES)
-    origins = [result.origin for result in given]
+    listed, known = _listed(results), options_of(Look, LanguageOption)
+    given = given_among(options, known)
+    origins = [result.origin for result in listed]
     target = tables.check_target(path, [file for origin in origins for file in origin.paths])
-    look = Look(style, Labels(labels), digits, stars, tables.extent_of(target))
-    models = [model for result in given for model in _models_in(result)]
+    look = replace(Look.of(given), extent=tables.extent_of(target))
+    chosen = changed(given | {"labels": look.labels.names}, known)
+    models = [model for result in listed for model in _models_in(result)]
     if models:
         look.labels.require_among({name for model in models for name in names_in(model)})
-    document = look.applied(_document(given, look), models)
-    options = {
-        "style": style,
-        "lang": lang,
-        "labels": look.labels.names,
-        "digits": digits,
-        "stars": stars,
-    }
-    chosen = {name: value for name, value in options.items() if value != _DEFAULTS[name]}
+    document = look.applied(_document(listed, look), models)
     heading = [] if look.extent == "tables" else [tables.Heading(Text("report.reproducing"))]
     blocks = [*document.blocks, *heading, *closing(origins, target.name, chosen)]
     with worded_for("report"):
-        return tables.write(replace(document, blocks=blocks), target, lang)
-
-
-def write_report(result: Result, path: PathLike, **options: Any) -> Path:
-    """`report`, for options that nothing has checked yet."""
-    for name in options.keys() - _DEFAULTS.keys():
-        raise OptionError(Text("fitting.unknown_option", name=name, options=list(_DEFAULTS)))
-    return report(result, path, **options)
+        return tables.write(replace(document, blocks=blocks), target, chosen.get("lang", "en"))
 
 
 def _listed(results: object) -> Sequence[Result]:

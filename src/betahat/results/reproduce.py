@@ -2,53 +2,47 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from betahat.commands import COMMANDS, LOOK, Outputs, declared
+from betahat.demo import FORMULA as DEMO_FORMULA
 from betahat.messages import Text
 from betahat.results.origin import Origin
 from betahat.tables import Block, Code, Paragraph
 from betahat.version import __version__
 
-_FUNCTIONS = {"fit": "ols", "report": "ols"}
-# Commands that are methods of a fit, with the options that are the method's and not the fit's.
-_METHODS = {
-    "anova": ("type",),
-    "check": ("anova_type",),
-    "effect-sizes": (),
-    "means": ("term", "by", "at"),
-    "slopes": ("term", "by", "at"),
-    "test": ("hypothesis",),
-}
-_ARGUMENTS = ("term", "hypothesis")
+_IMPORT = "import betahat as bh\n\n"
 _ARRAYS = {"weights": "sample_weight", "cluster": "cluster"}
-_SHELL_NAMES = {"labels": "label"}
 _BARE = re.compile(r"[\w./:=+-]+")
-# Within double quotes, these still mean something to a POSIX shell or to Windows.
-_EXPANDED = re.compile(r'[$`"\\!%]')
+# Windows knows only double quotes. Within them, these still mean something to one shell or another.
+_EXPANDED = re.compile(r'[$`"“”\\%\x00-\x1f]|!(?!=)')
 
 
 def command_line(origin: Origin) -> str:
-    """The origin as a command. Its data must be a file."""
-    words = ["betahat", origin.command]
+    """The origin as a command; empty if no one line serves both cmd.exe and a POSIX shell."""
+    command, options = COMMANDS[origin.command], dict(origin.options)
+    words = ["betahat", command.name]
     if origin.data_name:
         words.append("./" * origin.data_name.startswith("-") + origin.data_name)
-    options = dict(origin.options)
-    own = [name for name in _METHODS.get(origin.command, ()) if name in _ARGUMENTS]
-    arguments = [*map(_one_line, origin.formulas), *map(options.pop, own)]
+    own = [item for name in command.arguments if name in options for item in _items(options[name])]
     # A leading space keeps an argument from being taken for an option.
-    words += [" " * argument.startswith("-") + argument for argument in arguments]
+    words += [
+        " " * text.startswith("-") + text for text in map(_one_line, [*origin.formulas, *own])
+    ]
+    short = {k: each.aliases[0] for k, each in declared(Outputs, *LOOK).items() if each.aliases}
     for name, value in options.items():
-        words += _flags(_SHELL_NAMES.get(name, name).replace("_", "-"), value)
-    return " ".join(map(_quoted, words))
+        if name not in command.arguments:
+            words += _flags(short.get(name, f"--{name.replace('_', '-')}"), value)
+    if any(map(_EXPANDED.search, words)):
+        return ""
+    return " ".join(word if _BARE.fullmatch(word) else f'"{word}"' for word in words)
 
 
 def python_code(origin: Origin) -> str:
     """The origin as a script, in which a table in memory is called `data`."""
-    name = "fit" if origin.command in _FUNCTIONS else "result"
-    return f"import betahat as bh\n\n{name} = {_call(origin)}"
+    return f"{_IMPORT}{'fit' if origin.command == 'fit' else 'result'} = {_call(origin)}"
 
 
 def closing(origins: Sequence[Origin], file_name: str, options: Mapping[str, Any]) -> list[Block]:
@@ -58,86 +52,94 @@ def closing(origins: Sequence[Origin], file_name: str, options: Mapping[str, Any
         made = Text("report.made_from_file", version=__version__, data=names)
     else:
         made = Text("report.made", version=__version__)
-    return [Paragraph(made, aside=True), Code(_again(origins, file_name, options))]
+    again = _as_command(origins, file_name, options) or _as_python(origins, file_name, options)
+    return [Paragraph(made, aside=True), Code(again)]
 
 
-def _again(origins: Sequence[Origin], file_name: str, options: Mapping[str, Any]) -> str:
+def _as_command(origins: Sequence[Origin], file_name: str, look: Mapping[str, Any]) -> str | None:
     first = origins[0]
-    is_alike = all((o.data_name, o.options) == (first.data_name, first.options) for o in origins)
-    # No command takes a list of files, or reports one fit of a search or a comparison alone.
-    needs_python = any(origin.holder or _listed_files(origin) for origin in origins)
-    if first.command == "demo" or (first.data_name and is_alike and not needs_python):
-        command = (
-            "report" if first.command == "fit" and "by" not in first.options else first.command
-        )
-        output = {"output" if command in ("report", "demo") else "report": file_name}
-        formulas = tuple(formula for origin in origins for formula in origin.formulas)
-        given = {**first.options, **options, **output}
-        if all(origin.command == "fit" for origin in origins[1:]):
-            return command_line(Origin(command, formulas, first.data_name, options=given))
-    arguments = ", ".join([_literal(file_name), *_keywords(options)])
+    if first.command == "demo":
+        return command_line(replace(first, options={**look, "output": file_name}))
+    asked = [(each.command, each.data_name, each.options) for each in origins]
+    # No command takes a list of files, or reports one fit of several alone.
+    needs_python = any(each.holder or each.group or _listed_files(each) for each in origins)
+    if needs_python or not first.data_name or asked.count(asked[0]) < len(asked):
+        return None
+    command, flag = ("report", "output") if first.command == "fit" else (first.command, "report")
+    if flag not in COMMANDS[command].writes:
+        return None
+    formulas = tuple(formula for origin in origins for formula in origin.formulas)
+    options = {**first.options, **look, flag: file_name}
+    return command_line(Origin(command, formulas, first.data_name, options=options))
+
+
+def _as_python(origins: Sequence[Origin], file_name: str, look: Mapping[str, Any]) -> str:
+    arguments = ", ".join([_literal(file_name), *_keywords(look)])
     if len(origins) == 1:
-        return f"{_call(first)}.report({arguments})"
-    return "\n".join(["bh.report([", *(f"    {_call(o)}," for o in origins), f"], {arguments})"])
+        return f"{_IMPORT}{_call(origins[0])}.report({arguments})"
+    calls = "".join(f"    {_call(origin)},\n" for origin in origins)
+    return f"{_IMPORT}bh.report([\n{calls}], {arguments})"
 
 
-def _flags(name: str, value: Any) -> Iterator[str]:
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def _flags(flag: str, value: Any) -> Iterator[str]:
     if isinstance(value, Mapping):
-        lists = {key: item if isinstance(item, list) else [item] for key, item in value.items()}
-        value = [f"{key}={item}" for key, items in lists.items() for item in items]
-    for item in value if isinstance(value, list | tuple | set | frozenset) else [value]:
+        value = [f"{key}={item}" for key, items in value.items() for item in _items(items)]
+    for item in _items(value):
         if isinstance(item, bool):
-            yield from [f"--{name}"] if item else []
-        elif str(item).startswith("-"):
-            yield f"--{name}={item}"
+            yield from [flag] * item
+        elif str(item).startswith("-") and flag.startswith("--"):
+            yield f"{flag}={item}"
         else:
-            yield from (
-                "-o" if name == "output" else f"--{name}",
-                "tab" if item == "\t" else str(item),
-            )
+            yield from (flag, "tab" if item == "\t" else str(item))
 
 
 def _one_line(formula: str) -> str:
     return re.sub(r"\s*[\r\n\t]\s*", " ", formula.strip())
 
 
-def _quoted(word: str) -> str:
-    """Double quotes wherever they are safe, because Windows knows no others."""
-    if _BARE.fullmatch(word):
-        return word
-    return shlex.quote(word) if _EXPANDED.search(word) else f'"{word}"'
-
-
 def _call(origin: Origin) -> str:
-    if origin.command in _METHODS:
-        own = {k: v for k, v in origin.options.items() if k in _METHODS[origin.command]}
-        rest = {k: v for k, v in origin.options.items() if k not in own}
+    if origin.command == "demo":
+        return f"bh.fit({_literal(DEMO_FORMULA)}, bh.demo_data())"
+    command, options = COMMANDS[origin.command], origin.options
+    data = _literal(_listed_files(origin) or origin.data_name) if origin.data_name else "data"
+    if origin.model is not None:
+        new = data if origin.data_name else "new_data"
+        return f"{_call(origin.model)}.forecast({', '.join([new, *_keywords(options)])})"
+    if command.is_method:
+        names = [*command.arguments, *command.own_options()]
+        own = {k: v for k, v in options.items() if k in names}
+        rest = {k: v for k, v in options.items() if k not in own}
         fit = _call(replace(origin, command="fit", options=rest))
-        return f"{fit}.{origin.command.replace('-', '_')}({', '.join(_keywords(own))})"
+        return f"{fit}.{command.python_name}({', '.join(_keywords(own))})"
+    if group := origin.group:
+        asked = {**options, "by": group["by"], "where": group["where"]}
+        given = {name: value for name, value in asked.items() if value is not None}
+        whole = _call(replace(origin, formulas=(group["formula"],), options=given, group=None))
+        labels = [*map(_literal, group["labels"])]
+        return f"{whole}.fit({labels[0] if len(labels) == 1 else '(' + ', '.join(labels) + ')'})"
     if origin.holder == "from_sklearn":
-        given = [array for name, array in _ARRAYS.items() if name in origin.options]
-        plain = {k: v for k, v in origin.options.items() if k not in _ARRAYS}
-        arguments = ["model", "X", "y", *(f"{array}={array}" for array in given), *_keywords(plain)]
-        return f"bh.from_sklearn({', '.join(arguments)})"
+        arrays = [f"{array}={array}" for name, array in _ARRAYS.items() if name in options]
+        plain = _keywords({k: v for k, v in options.items() if k not in _ARRAYS})
+        return f"bh.from_sklearn({', '.join(['model', 'X', 'y', *arrays, *plain])})"
     if origin.holder:
         whole = _call(replace(origin, command=origin.holder, holder=None))
-        return whole + (".fit" if origin.holder == "select" else f".fits[{origin.position}]")
-    function = (
-        "ols_by" if "by" in origin.options else _FUNCTIONS.get(origin.command, origin.command)
-    )
-    formulas = (
-        [_literal(list(origin.formulas))]
-        if origin.command == "compare"
-        else [*map(_literal, origin.formulas)]
-    )
-    data = _literal(_listed_files(origin) or origin.data_name) if origin.data_name else "data"
-    return f"bh.{function}({', '.join([*formulas, data, *_keywords(origin.options)])})"
+        return whole + (f".fits[{origin.position}]" if origin.holder == "compare" else ".fit")
+    function = "ols_by" if command.name == "fit" and "by" in options else command.python_name
+    formulas = [origin.formulas] if "formulas" in command.arguments else origin.formulas
+    arguments = [*formulas, *(options[name] for name in command.arguments if name in options)]
+    keywords = _keywords({k: v for k, v in options.items() if k not in command.arguments})
+    return f"bh.{function}({', '.join([*map(_literal, arguments), data, *keywords])})"
 
 
 def _listed_files(origin: Origin) -> list[str]:
     """The files' names, if the data's own name is no file or pattern but `first … last`."""
-    is_list = len(origin.paths) > 1 and " … " in (origin.data_name or "")
-    return [path.name for path in origin.paths] if is_list else []
+    paths = origin.paths[: len(origin.paths) - len(origin.model.paths if origin.model else ())]
+    is_list = len(paths) > 1 and " … " in (origin.data_name or "")
+    return [path.name for path in paths] if is_list else []
 
 
 def _keywords(options: Mapping[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ import errno
 import json
 import logging
 import os
+import re
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
@@ -17,6 +18,7 @@ from betahat.web.refusals import Refusal
 
 LINES = "application/x-ndjson"
 
+_TYPE_NAME = re.compile(r"constrained-\w+|(list|dict)\[.*|bool|int|float|str")
 _STATUS_TEXTS = {400: "web.unreadable_request", 404: "web.no_route", 405: "web.wrong_method"}
 
 
@@ -87,12 +89,20 @@ def _invalid(fault: Any) -> Text:
     within = fault["loc"][1:]
     if fault["type"] == "json_invalid" or not within:
         return Text("web.needs_json")
-    field = ".".join(map(str, within))[:100]
+    # Of a value that fits none of a field's types, the place ends with the type that was tried.
+    field = ".".join(str(part) for part in within if not _TYPE_NAME.fullmatch(str(part)))[:100]
     if fault["type"] == "missing":
         return Text("web.missing_field", field=field)
     if fault["type"] == "extra_forbidden":
         return Text("web.unknown_field", field=field)
-    return Text("web.bad_field", field=field, reason=fault["msg"])
+    return Text("web.bad_field", field=field, reason=_reason(fault))
+
+
+def _reason(fault: Any) -> Text:
+    kind = fault["type"].partition("_")[0]
+    if kind in ("int", "float", "string", "bool", "list", "dict") and "too_" not in fault["type"]:
+        return Text(f"command.expected_{kind}")
+    return Text("command.expected_other")
 
 
 def _option_behind(error: Exception) -> str | None:

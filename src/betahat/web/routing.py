@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import Parameter, Signature
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Security
@@ -10,7 +11,9 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
+from betahat.commands import READING, declared
 from betahat.messages import Language
+from betahat.options import Option
 from betahat.results.base import Result
 from betahat.web.answers import language_of
 from betahat.web.jobs import Jobs
@@ -19,7 +22,6 @@ from betahat.web.views import Json, result_view
 from betahat.web.workspace import Opened, Workspace
 
 R = TypeVar("R", bound=Result)
-Setting = Annotated[str | None, Query(max_length=100)]
 
 _PROBLEMS = {
     400: "The data, the formula or an option is at fault.",
@@ -62,31 +64,20 @@ async def _call(
     return Call(request, lang or language_of(request), state.workspace, state.jobs)
 
 
-Settings = Annotated[list[Annotated[str, Field(max_length=100)]] | None, Query(max_length=20)]
+async def _reading(**given: Any) -> ReadingOptions:
+    return ReadingOptions(**given)
 
 
-async def _reading(
-    encoding: Setting = None,
-    separator: Setting = None,
-    decimal: Setting = None,
-    sheet: Setting = None,
-    case: Setting = None,
-    na: Settings = None,
-    dates: Setting = None,
-    codes: Settings = None,
-) -> ReadingOptions:
-    return ReadingOptions(
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        sheet=sheet,
-        case=case,
-        na=na,
-        dates=dates,
-        codes=codes,
-    )
+def _in_query(each: Option) -> Parameter:
+    text = Annotated[str, Field(max_length=1000)]
+    kind = bool if each.is_switch else list[text] if each.is_repeatable else text
+    query = Annotated[kind | None, Query(description=each.help())]  # type: ignore[valid-type]
+    return Parameter(each.name, Parameter.KEYWORD_ONLY, default=None, annotation=query)
 
 
+_reading.__signature__ = Signature(  # type: ignore[attr-defined]
+    [_in_query(each) for each in declared(*READING).values() if each.http]
+)
 Reading = Annotated[ReadingOptions, Depends(_reading)]
 """How to read an upload. It is in the query, as the body is the file."""
 Current = Annotated[Call, Depends(_call)]

@@ -1,19 +1,23 @@
 """What a request may say. No field names a path, an engine or a scheduler, and no other is taken.
 
-Only types are checked here: the library refuses a value, in the words that the command uses.
+The fields come from the declared options. Only their types are checked here: the library refuses
+a value, in its own words.
 """
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from functools import reduce
+from operator import or_
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from betahat.analyses.select import CRITERIA, METHODS
-from betahat.design.options import COVARIANCES, MISSING
-from betahat.results.figures.kinds import KINDS
-from betahat.tables import Style
+from betahat.commands import COMMANDS, FITTING, READING, Command, PlotOptions, declared
+from betahat.options import Option
 
 MOST_MODELS = 20
 MOST_TYPED_ROWS = 10_000
+_MOST_VALUES = 10_000
 
 # A length makes pydantic refuse half of a surrogate pair, which nothing below could encode.
 Name = Annotated[str, Field(max_length=10_000)]
@@ -21,48 +25,57 @@ FormulaText = Annotated[str, Field(max_length=1_000_000, examples=["count ~ C(ho
 Whole = Annotated[int, Field(ge=-(2**53), le=2**53)]
 
 
-def one_of(*choices: str) -> Any:
-    return Field(
-        default=None, max_length=100, examples=list(choices), description=", ".join(choices)
-    )
-
-
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     def _given(self, group: type[BaseModel], without: type[BaseModel]) -> dict[str, Any]:
         names = group.model_fields.keys() - without.model_fields.keys()
-        return self.model_dump(include=names, exclude_none=True)
+        given = self.model_dump(include=names, exclude_none=True)
+        return {name: value for name, value in given.items() if value != []}
 
 
-class ReadingOptions(Strict):
+def _in_json(annotation: Any, text: Any) -> Any:
+    """What may be repeated is a list, or one value alone."""
+    origin = get_origin(annotation)
+    parts = [_in_json(part, text) for part in get_args(annotation) if part is not ...]
+    if origin in (Union, UnionType):
+        return reduce(or_, parts)
+    if origin is tuple:
+        return Annotated[list[parts[0]], Field(max_length=_MOST_VALUES)] | parts[0]  # type: ignore[valid-type]
+    if origin is Mapping:
+        return dict[parts[0], parts[1]]  # type: ignore[valid-type]
+    return {str: text, int: Whole}.get(annotation, annotation)
+
+
+def taking(options: Mapping[str, Option], base: Any = Strict, name: str = "Declared") -> Any:
+    """A request with a field for each option that HTTP may set. What it leaves out is `None`."""
+    fields: dict[str, Any] = {}
+    for each in options.values():
+        if each.http:
+            kind = _in_json(each.annotation, FormulaText if each.name == "where" else Name)
+            examples = list(each.choices) or None
+            fields[each.name] = kind | None, Field(None, description=each.help(), examples=examples)
+    return create_model(name, __base__=base, **fields)
+
+
+class ReadingOptions(taking(declared(*READING))):  # type: ignore[misc]
     """How a file is read. What is left out is found from the file."""
 
-    encoding: Name | None = None
-    separator: Name | None = None
-    decimal: str | None = one_of(".", ",")
-    sheet: Name | Whole | None = None
-    case: str | None = one_of("merge", "keep")
-    na: list[Name] | None = Field(default=None, max_length=100)
-    dates: str | None = one_of("ymd", "dmy", "mdy")
-    codes: list[Name] | None = Field(default=None, max_length=100)
-
     def reading(self) -> dict[str, Any]:
-        return {k: v for k, v in self._given(ReadingOptions, Strict).items() if v != []}
+        return dict(self._given(ReadingOptions, Strict))
 
 
-class FitOptions(ReadingOptions):
-    weights: Name | None = None
-    vcov: str | None = one_of(*COVARIANCES)
-    lags: Whole | None = None
-    cluster: Name | None = None
-    missing: str | None = one_of(*MISSING)
-    standardize: bool | None = None
-    level: float | None = Field(default=None, examples=[0.95])
-    where: FormulaText | None = Field(default=None, examples=["hour >= 6"])
+class FitOptions(taking(declared(*FITTING), ReadingOptions)):  # type: ignore[misc]
+    leave_out: list[Whole] | None = Field(
+        default=None, max_length=_MOST_VALUES, description="Rows to leave out, by their numbers."
+    )
 
     def options(self) -> dict[str, Any]:
-        return self._given(FitOptions, ReadingOptions)
+        options = dict(self._given(FitOptions, ReadingOptions))
+        if options.pop("leave_out", None):
+            kept = f"row() not in ({', '.join(map(str, self.leave_out or ()))})"
+            options["where"] = f"({self.where}) and {kept}" if self.where else kept
+        return options
 
 
 class Model(FitOptions):
@@ -70,71 +83,45 @@ class Model(FitOptions):
     selected: bool | None = Field(
         default=None, description="The terms came from a search on this data."
     )
+    search: dict[str, Any] | None = Field(default=None, description="The request of that search.")
 
     def own(self) -> dict[str, Any]:
-        """The options that a subclass adds."""
-        return self._given(type(self), Model)
+        """The arguments and options that a command adds."""
+        return dict(self._given(type(self), Model))
 
 
-class RowsRequest(FitOptions):
-    formula: FormulaText | None = None
-
-
-class CheckRequest(Model):
-    anova_type: Whole | None = None
-
-
-class AnovaRequest(Model):
-    type: Whole | None = None
-
-
-class TermRequest(Model):
-    term: Name
-    by: Name | None = None
-
-
-class SelectRequest(Model):
-    method: str | None = one_of(*METHODS)
-    criterion: str | None = one_of(*CRITERIA)
-    keep: list[Name] | None = None
-    enter: float | None = None
-    remove: float | None = None
-    folds: Whole | None = None
-    holdout: float | None = None
-    seed: Whole | None = None
-    stability: Whole | None = None
-
-
-class Split(Strict):
-    folds: Whole | Literal["loo"] | None = None
-    seed: Whole | None = None
-    group: Name | None = None
-    time: Name | None = None
-
-    def split(self) -> dict[str, Any]:
-        return self._given(Split, Strict)
-
-
-class ValidateRequest(Model, Split):
-    holdout: float | None = None
-    repeats: Whole | None = None
-
-
-class SuggestRequest(Model, Split):
-    pass
-
-
-class CompareRequest(FitOptions, Split):
+class SeveralModels(FitOptions):
     formulas: list[FormulaText] = Field(max_length=MOST_MODELS + 1)
 
-
-class PlotRequest(Model):
-    kind: Name = Field(examples=list(KINDS), description=", ".join(KINDS))
-    terms: list[Name] | None = None
+    def own(self) -> dict[str, Any]:
+        return dict(self._given(type(self), SeveralModels))
 
 
-class PredictionOptions(Model):
-    interval: str | None = one_of("prediction", "confidence")
+def request_of(command: Command) -> Any:
+    base = SeveralModels if "formulas" in command.arguments else Model
+    required: dict[str, Any] = {
+        name: (_in_json(each.annotation, Name), Field(description=each.help()))
+        for name, each in command.positional().items()
+        if each.http and name not in base.model_fields
+    }
+    title = f"{command.name.title().replace('-', '')}Request"
+    return create_model(title, __base__=taking(command.own_options(), base), **required)
+
+
+class RowsRequest(Model):
+    formula: FormulaText | None = None  # type: ignore[assignment]
+
+
+_INTERVAL = {"interval": COMMANDS["predict"].own_options()["interval"]}
+
+
+class PlotRequest(request_of(COMMANDS["plot"])):  # type: ignore[misc]
+    def own(self) -> dict[str, Any]:
+        return {"kind": PlotOptions.kind, **super().own()}
+
+
+class PredictionOptions(taking(_INTERVAL, Model)):  # type: ignore[misc]
+    pass
 
 
 class PredictRequest(PredictionOptions):
@@ -143,12 +130,13 @@ class PredictRequest(PredictionOptions):
     )
 
 
-class TablesRequest(Model):
-    style: Style = "summary"
-    digits: Whole | None = None
-    stars: bool = False
-    labels: dict[Name, Name] | None = None
+class TablesRequest(taking(COMMANDS["report"].look_options()), Model):  # type: ignore[misc]
     beside: list[Model] = Field([], max_length=MOST_MODELS, description="Models to set beside it.")
+    same_rows: bool = Field(False, description="Fit all to the rows that are complete for all.")
+
+    def look(self) -> dict[str, Any]:
+        names = set(COMMANDS["report"].look_options())
+        return dict(self.model_dump(include=names, exclude_none=True))
 
 
 class ReportRequest(TablesRequest):
@@ -170,4 +158,7 @@ class Problem(BaseModel):
     error: str
     option: str | None = Field(
         default=None, description="The field of the request that it is about."
+    )
+    offers: list[dict[str, Any]] | None = Field(
+        default=None, description="Each `option` and `value` that the message proposes."
     )

@@ -1,34 +1,31 @@
 """How the user wants a report to look."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from betahat.errors import OptionError, require_choice
-from betahat.messages import Text
 from betahat.model.model import Model
+from betahat.options import OptionGroup, option
 from betahat.results.reports.labels import Labels
 from betahat.tables import STYLES, Document, Extent, Style
 
-_MOST_DIGITS = 15
-
 
 @dataclass(frozen=True)
-class Look:
+class Look(OptionGroup):
     """The user's choices for a report."""
 
-    style: Style = "summary"
-    labels: Labels = field(default_factory=Labels)
-    digits: int | None = None
-    stars: bool = False
+    style: Style = option("summary", choices=STYLES, annotation=str)
+    labels: Labels = option(
+        annotation=Mapping[str, str], placeholder="NAME=LABEL", aliases=("--label",)
+    )
+    digits: int | None = option(limits=(0, 15))
+    stars: bool = option(False)
     extent: Extent = "plots"
 
     def __post_init__(self) -> None:
-        require_choice("style", self.style, STYLES)
-        require_choice("stars", self.stars, (True, False))
-        if self.digits is not None and (
-            type(self.digits) is not int or not 0 <= self.digits <= _MOST_DIGITS
-        ):
-            raise OptionError(Text("report.bad_digits", value=str(self.digits), most=_MOST_DIGITS))
+        super().__post_init__()
+        given: Any = self.labels
+        object.__setattr__(self, "labels", given if isinstance(given, Labels) else Labels(given))
 
     def applied(self, document: Document, models: Sequence[Model] = ()) -> Document:
         blocks = self.labels.applied(document, () if self.style == "summary" else models).blocks

@@ -1,13 +1,13 @@
 """The library's results, in the shapes of the command's `--json`."""
 
-from collections.abc import Callable
 from typing import Any
 
 from starlette.responses import Response
 
 import betahat as bh
 from betahat import plots
-from betahat.results.fit import Fit
+from betahat.commands import COMMANDS, Command
+from betahat.messages import Text
 from betahat.web import outline, schemas, views
 from betahat.web.routing import Current, DatasetId, Shown, api_router
 from betahat.web.schemas import Model
@@ -22,79 +22,46 @@ async def describe(shown: Shown) -> Response:
     return await shown.result(None, lambda data: data.call(bh.describe))
 
 
-@router.post("/datasets/{id}/fit")
-async def fit(shown: Shown, body: Model) -> Response:
-    """Coefficients, statistics and notes."""
-    return await shown.result(body, lambda data: data.fit(body), views.fit_view)
+_VIEWS: dict[str, Any] = {
+    "fit": views.fit_view,
+    "check": views.checks_view,
+    "suggest": views.suggestions_view,
+}
 
 
-@router.post("/datasets/{id}/check")
-async def check(shown: Shown, body: schemas.CheckRequest) -> Response:
-    """The checks of the assumptions, VIF, ANOVA and influential rows."""
-    return await shown.result(body, lambda data: data.of_fit(Fit.check, body), views.checks_view)
+def _add_route(command: Command) -> None:
+    def result(data: Opened, body: Any) -> Any:
+        if command.name == "fit":
+            return data.fit(body)
+        if command.is_method:
+            return data.of_fit(getattr(bh.Fit, command.python_name), body)
+        options = body.model_dump(include={*command.arguments}) | body.options() | body.own()
+        arguments = [options.pop(name) for name in command.arguments if name != "data"]
+        return data.call(getattr(bh, command.python_name), *arguments, **options)
 
+    async def route(shown: Shown, body: Any) -> Response:
+        view = _VIEWS.get(command.name, views.result_view)
+        return await shown.result(body, lambda data: result(data, body), view, long=command.is_slow)
 
-@router.post("/datasets/{id}/vif")
-async def vif(shown: Shown, body: Model) -> Response:
-    """Each term's variance inflation factor."""
-    return await shown.result(body, lambda data: data.of_fit(Fit.vif, body))
-
-
-@router.post("/datasets/{id}/anova")
-async def anova(shown: Shown, body: schemas.AnovaRequest) -> Response:
-    """A test of each term."""
-    return await shown.result(body, lambda data: data.of_fit(Fit.anova, body))
-
-
-@router.post("/datasets/{id}/means")
-async def means(shown: Shown, body: schemas.TermRequest) -> Response:
-    """Adjusted means of a factor's levels, with their differences."""
-    return await shown.result(body, lambda data: data.of_fit(Fit.means, body))
-
-
-@router.post("/datasets/{id}/slopes")
-async def slopes(shown: Shown, body: schemas.TermRequest) -> Response:
-    """The slope of one predictor at values of another."""
-    return await shown.result(body, lambda data: data.of_fit(Fit.slopes, body))
-
-
-@router.post("/datasets/{id}/select")
-async def select(shown: Shown, body: schemas.SelectRequest) -> Response:
-    """A search among the formula's terms."""
-    return await shown.result(body, _of_formula(bh.select, body), long=True)
-
-
-@router.post("/datasets/{id}/validate")
-async def validate(shown: Shown, body: schemas.ValidateRequest) -> Response:
-    """The error on rows that the model has not seen."""
-    return await shown.result(body, _of_formula(bh.validate, body), long=True)
-
-
-@router.post("/datasets/{id}/suggest")
-async def suggest(shown: Shown, body: schemas.SuggestRequest) -> Response:
-    """Changes to the formula that predict better, best first."""
-    make = _of_formula(bh.suggest, body)
-    return await shown.result(body, make, views.suggestions_view, long=True)
-
-
-@router.post("/datasets/{id}/compare")
-async def compare(shown: Shown, body: schemas.CompareRequest) -> Response:
-    """Models on the same rows, each against the one before it."""
-    options = body.options() | body.split()
-    return await shown.result(
-        body, lambda data: data.call(bh.compare, body.formulas, **options), long=True
+    route.__annotations__["body"] = schemas.request_of(command)
+    about = Text(f"commands.{command.name}.help").render()
+    router.post(f"/datasets/{{id}}/{command.name}", name=command.python_name, description=about)(
+        route
     )
 
 
-def _of_formula(function: Callable[..., Any], body: Model) -> Callable[[Opened], Any]:
-    return lambda data: data.call(function, body.formula, **body.options(), **body.own())
+for _command in COMMANDS.values():
+    if _command.has_route:
+        _add_route(_command)
 
 
 @router.post("/datasets/{id}/plot")
 async def plot(call: Current, dataset_id: DatasetId, body: schemas.PlotRequest) -> Response:
     """`{title, caption, panels}`, where a panel's `data` and `layout` are for plotly.js."""
     return await call.about(
-        dataset_id, body, lambda data: plots.to_plotly(data.of_fit(Fit.figure, body), call.language)
+        dataset_id,
+        body,
+        lambda data: plots.to_plotly(data.of_fit(bh.Fit.figure, body), call.language),
     )
 
 

@@ -1,0 +1,68 @@
+"""The pages of `--help`, in either language."""
+
+import io
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+
+from betahat.commands import COMMANDS, Command
+from betahat.messages import Language, Text, catalogue
+from betahat.options import Option
+
+Section = tuple[str, list[tuple[str, str]]]
+
+
+def help_page(command: Command | None, language: Language) -> str:
+    """A command's page, or else the list of all commands."""
+    if command is None:
+        usage, about, parts = "COMMAND ...", Text("command.about"), _commands(language)
+    else:
+        arguments = [a.shown + "..." * a.is_repeatable for a in command.positional().values()]
+        usage = " ".join([command.name, *arguments, "[OPTIONS]"])
+        about, parts = Text(f"commands.{command.name}.help"), _options(command, language)
+    sections = [(heading, rows) for heading, rows in parts if rows]
+    widest = max(len(name) for _, rows in sections for name, _ in rows)
+    page = io.StringIO()
+    width = min(max(shutil.get_terminal_size().columns, 70), 100)
+    screen = Console(file=page, width=width, markup=False, emoji=False, color_system=None)
+    screen.print(Text("command.usage", usage=usage).render(language), end="\n\n")
+    screen.print(about.render(language))
+    for heading, rows in sections:
+        table = Table.grid(padding=(0, 2))
+        for name, words in rows:
+            table.add_row(name.ljust(widest), words)
+        table.columns[0].no_wrap = True
+        screen.print("\n" + Text(f"command.heading_{heading}").render(language))
+        screen.print(Padding(table, (0, 0, 0, 2), expand=False))
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def _commands(language: Language) -> Iterator[Section]:
+    for purpose, commands in groupby(COMMANDS.values(), lambda command: command.purpose):
+        yield (
+            purpose,
+            [(c.name, Text(f"commands.{c.name}.help").render(language)) for c in commands],
+        )
+
+
+def _options(command: Command, language: Language) -> Iterator[Section]:
+    from betahat.cli.parsing import sections
+
+    yield "arguments", [(a.shown, a.help(language)) for a in command.positional().values()]
+    for heading, options in sections(command).items():
+        yield heading, [_row(command, each, language) for each in options.values()]
+
+
+def _row(command: Command, each: Option, language: Language) -> tuple[str, str]:
+    # What `--output` holds differs from command to command.
+    if f"{command.name}_{each.name}.help" in catalogue(language, "options"):
+        each = replace(each, words=f"{command.name}_{each.name}")
+    flags, words = ", ".join([*each.aliases, each.flag]), each.help(language)
+    if each.is_repeatable or each.is_mapping:
+        words += " " + Text("command.repeatable").render(language)
+    return (flags if each.is_switch else f"{flags} {each.shown}"), words
