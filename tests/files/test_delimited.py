@@ -64,7 +64,7 @@ def test_total_is_a_level_where_it_recurs(read, write):
 
 
 def test_subtotals_among_the_rows_are_pointed_out(read, write):
-    assert "--where" in read(write("g,y\n" + "남,1\n여,2\n소계,3\n" * 4)).notes["totals_among_rows"]
+    assert "--where" in read(write("g,y\n" + "남,7\n여,2\n소계,4\n" * 4)).notes["totals_among_rows"]
 
 
 def test_an_empty_line_is_a_gap_in_a_file_of_one_column(read, write):
@@ -139,6 +139,7 @@ def test_how_a_file_was_read(write):
         "decimal": ",",
         "sheet": None,
         "sheets": None,
+        "header": "2",
         "header_line": 2,
     }
 

@@ -104,7 +104,7 @@ def test_an_oversized_workbook_is_refused_before_it_is_read(read, book, monkeypa
     assert read(path).cells["y"] == [1, 3, 5]
     workbook.active["XFD1048576"] = 1
     workbook.save(path)
-    with pytest.raises(DataError, match="XFD1048576"):
+    with pytest.raises(DataError, match="row 1,048,576 and column 16,384"):
         read(path)
     monkeypatch.setattr(workbooks, "LARGEST_UNPACKED", 100)
     with pytest.raises(DataError, match="unpacks to"):

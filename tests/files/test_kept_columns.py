@@ -14,7 +14,7 @@ def test_columns_from_two_readings_are_not_parsed_again_in_every_pass(tmp_path, 
     source = open_source(tmp_path / "data.csv")
     source.expect(["y"])
     fit = bh.ols("y ~ .", source)
-    monkeypatch.delattr(DelimitedFile, "pieces")
+    monkeypatch.delattr(DelimitedFile, "read")
     design = np.column_stack([np.ones(len(values)), values[:, 1:]])
     expected = values[:, 0] - design @ np.linalg.lstsq(design, values[:, 0])[0]
     assert_allclose(fit.residuals, expected, atol=1e-12)

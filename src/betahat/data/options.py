@@ -5,14 +5,19 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from string import punctuation
 from typing import Any
 
+from betahat.data.area import Area, row_spans
 from betahat.errors import OptionError, require_choice
-from betahat.messages import Text
+from betahat.lazy import cached_property
+from betahat.messages import Mention, Text
 from betahat.options import OptionGroup, option
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 KINDS = ("number", "text", "date", "raw")
+HEADING_JOINT = " / "
+"""What stands between stacked headings in a column's name."""
 _SEPARATOR_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -40,6 +45,13 @@ class Reading(OptionGroup):
     strip: tuple[str, ...] = option((), placeholder="TEXT")
     dash: str | None = option(choices=("gap", "zero"), placeholder="RULE")
     frequency: str | None = option(column=True)
+    header: str | None = option(placeholder="ROWS")
+    range: str | None = option(placeholder="CELLS")
+    totals: str = option("drop", choices=("drop", "keep"), placeholder="RULE")
+    skip_rows: tuple[str, ...] = option((), placeholder="ROWS")
+    keep_rows: tuple[str, ...] = option((), placeholder="ROWS")
+    fill_down: tuple[str, ...] = option((), column=True)
+    quote: str | None = option(placeholder="CHAR")
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -49,10 +61,38 @@ class Reading(OptionGroup):
             object.__setattr__(self, "encoding", _codec(self.encoding))
         if self.separator is not None:
             object.__setattr__(self, "separator", _separator(str(self.separator)))
-        for name in ("na", "codes", "read_as", "strip"):
+        for name in ("na", "codes", "read_as", "strip", "skip_rows", "keep_rows", "fill_down"):
             object.__setattr__(self, name, tuple(_entries(getattr(self, name))))
         for entry in self.read_as:
             require_choice("read_as", entry.rpartition("=")[2], KINDS)
+        for name in ("header", "quote"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, str(value).strip().lower())
+        rows = {
+            "header": self.header_rows,
+            "skip_rows": self.skip_rows,
+            "keep_rows": self.keep_rows,
+        }
+        for name, entries in rows.items():
+            if row_spans(entries) is None:
+                raise OptionError(Text("layout.bad_rows", option=Mention(name), value=entries))
+        if Area.of(str(self.range or "")) is None:
+            raise OptionError(Text("layout.bad_range", value=str(self.range)))
+        if self.quote not in (None, "none", *(set(punctuation) - {self.separator or ","})):
+            raise OptionError(Text("layout.bad_quote", value=self.quote))
+
+    @cached_property
+    def area(self) -> Area:
+        return Area.of(self.range or "") or Area()
+
+    @property
+    def header_rows(self) -> tuple[str, ...]:
+        return () if self.header in (None, "none") else (str(self.header),)
+
+    @property
+    def first_examined(self) -> int:
+        """The line from which the first rows of a sheet or text file are looked at."""
+        return max(self.area.first_line, min(row_spans(self.header_rows) or [(1, 1)])[0] - 20)
 
 
 def for_column(entries: Sequence[str], name: str | None) -> tuple[str, ...]:

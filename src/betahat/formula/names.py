@@ -4,15 +4,23 @@ import re
 import unicodedata
 from collections.abc import Collection
 
+from betahat.data.options import HEADING_JOINT
 from betahat.errors import Note, OptionError
 from betahat.formula.expressions import quote
 from betahat.messages import Text, some
 
 
 def match(name: str, names: Collection[str]) -> tuple[str | None, list[Note]]:
-    """The column of this name, or the only one that differs from it in letter case alone."""
+    """The column of this name, or else the only one with such a heading, or in another case."""
     if name in names:
         return name, []
+    lowest = name.rpartition(HEADING_JOINT)[2]
+    for headed in (
+        [other for other in names if other.endswith(HEADING_JOINT + name) or other == lowest],
+        [other for other in names if name in other.split(HEADING_JOINT)],
+    ):
+        if len(headed) == 1:
+            return headed[0], []
     twins = [other for other in names if other.casefold() == name.casefold()]
     if len(twins) != 1:
         return None, []

@@ -1,12 +1,13 @@
-"""What every format of file gives: its columns' names, and its rows in pieces."""
+"""What every format of file gives: its columns' names, and its rows of data in pieces."""
 
 import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,11 +16,16 @@ from numpy.typing import NDArray
 from betahat.data.blocks import GapMarks
 from betahat.data.cells.notation import Surroundings
 from betahat.data.files.inputs import Input
-from betahat.data.options import Reading
+from betahat.data.options import HEADING_JOINT, Reading
+from betahat.data.table.headings import column_names
+from betahat.data.table.layout import Layout, among
+from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
+from betahat.data.table.totals import Stretch, find_totals, may_have_totals
 from betahat.errors import Note
-from betahat.messages import Text
+from betahat.messages import Mention, Text, some
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
+_SUMMED_COLUMNS, _LABEL_COLUMNS = 16, 4
 
 
 @dataclass(frozen=True)
@@ -46,9 +52,22 @@ class Piece:
     marks: GapMarks = field(default_factory=Counter)
     """The spellings of a gap that are null in a column given as numbers."""
 
+    def only(self, kept: NDArray[np.bool_]) -> "Piece":
+        if kept.all():
+            return self
+        columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[kept])
+
+
+class GridRow(NamedTuple):
+    number: int
+    cells: list[str]
+    role: str
+    """`title`, `heading`, `data`, `total`, `remark`, `skipped` or `blank`."""
+
 
 class DataFile(ABC):
-    """One table in one file. It pickles small, and reads its rows again wherever it arrives."""
+    """One table in one file. It is small to pickle, as it reads its rows again when unpickled."""
 
     def __init__(self, input: Input, reading: Reading, format: str) -> None:
         self.input = input
@@ -57,39 +76,182 @@ class DataFile(ABC):
         self.has_rows = True
         self.decimal = "."
         """The decimal mark of the text that its pieces give as numbers."""
+        self.layout = Layout(reading)
         self.positions: dict[str, int] = {}
         self.repeated: dict[str, list[str]] = {}
         """Each name that several columns have, and the names that tell them apart."""
+        self.labels: dict[str, str] = {}
+        """What the file says that a column is, such as a survey's question."""
+        self.units: dict[str, str] = {}
+        """`fraction` for a column that stores 40% as 0.4."""
         self.left_out: dict[str, Note] = {}
         self.maybe_empty: set[str] = set()
         self.surroundings = Surroundings()
         self.spans = [WHOLE]
         """Complete only when the file has been read through, unless it declares its types."""
         self.sizes: dict[Span, int] = {}
-        """The number of rows in each span, once it is known."""
+        """The number of rows of data in each span, once it is known."""
+        self._figures: Collection[str] = ()
+        self._written_once: list[str] = []
+        self._filled_down: list[str] = []
 
     @abstractmethod
-    def pieces(
-        self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
-    ) -> Iterator[Piece]:
-        """The rows. Where no type is declared, a column is text or, unless `as_text`, numbers."""
+    def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
+        """The rows, perhaps with some that are not data.
+
+        Where no type is declared, a column is text or, unless it is in `as_text`, numbers.
+        """
+
+    def ends(self, names: Sequence[str]) -> Sequence[Piece]:
+        """The first and the last rows of a long table. A short one is one piece."""
+        return list(self.read(names, (), WHOLE))
+
+    def raw_rows(self, start: int, stop: int) -> list[RawRow]:
+        """The rows on these lines, whatever they were taken for."""
+        rows = []
+        for span in self.spans:
+            for piece in self.read(list(self.positions), (), span) if span.line < stop else ():
+                piece = piece.only((piece.lines >= start) & (piece.lines < stop))
+                for line, *cells in zip(piece.lines.tolist(), *piece.columns.values(), strict=True):
+                    rows.append(RawRow(line, ["" if c is None else str(c) for c in cells]))
+        return rows
+
+    @abstractmethod
+    def count_lines(self) -> int: ...
 
     def declared(self, name: str) -> pl.DataType | None:
         """The column's type, unless its kind must be found from its cells."""
         return None
 
+    def require(self, name: str) -> None:
+        """Refuse a column that is about to be used, if the file shows it to be unusable."""
+        return
+
+    def pieces(
+        self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
+    ) -> Iterator[Piece]:
+        """The rows of data."""
+        above = {name: pl.Series() for name in self._filled_down if name in names}
+        rows = 0
+        for piece in self.read(names, {*as_text, *above}, span):
+            # A label may stand in its group's total, so it is filled down before that is dropped.
+            for name, last in above.items():
+                cells = piece.columns[name]
+                if cells.dtype == pl.String:
+                    cells = cells.set(cells.str.strip_chars() == "", None)
+                cells = pl.concat([last.cast(cells.dtype), cells]).forward_fill()
+                piece.columns[name], above[name] = cells.slice(len(last)), cells.tail(1)
+            piece = piece.only(self.layout.is_data(piece.lines))
+            rows += len(piece.lines)
+            if len(piece.lines):
+                yield piece
+        self.sizes[span] = rows
+
     def originals(self) -> Iterator[Piece]:
         return self.pieces(list(self.positions), self.positions)
+
+    def grid(self, start: int, count: int) -> list[GridRow]:
+        found = {row.line: row for row in self.raw_rows(start, start + count)}
+        lines = range(start, max(found, default=0) + 1)
+        rows = [found.get(line, RawRow(line, [])) for line in lines]
+        roles = self.layout.roles(rows)
+        return [GridRow(row.line, row.cells, role) for row, role in zip(rows, roles, strict=True)]
 
     def place(self, line: int) -> Text:
         return Text("common.row", row=line)
 
     def notes(self, names: Collection[str]) -> list[Note]:
         """What was decided in reading the file, or these columns of it."""
-        return []
+        notes = list(self.layout.notes(self.place))
+        for name in self._written_once:
+            if name in names and name not in self._filled_down:
+                text = Text("layout.written_once", column=name, option=Mention("fill_down", name))
+                notes.append(Note("written_once", text, (name,)))
+        return notes
 
     def how_read(self) -> dict[str, Any]:
         return {"format": self.format}
+
+    def find_table(self, rows: Sequence[RawRow]) -> tuple[Body, list[RawRow]]:
+        """Lay out a sheet or text file by its first rows, and give those of them that are data."""
+        rows = self.wanted(rows)
+        if not rows:
+            raise self.input.error("layout.empty_range" if self.reading.range else "reading.empty")
+        body = Body(rows, self.reading)
+        self.layout = Layout.of(rows, body, self.reading, self.input.label)
+        data = [row for row in rows if row.line >= self.layout.first_line]
+        data = [row for row in data if not any(map(row.repeats, self.layout.headings[:1]))] or data
+        self.has_rows = bool(data)
+        return body, data[:SAMPLED_ROWS]
+
+    def wanted(self, rows: Sequence[RawRow]) -> list[RawRow]:
+        """The rows that are left by the options, with only the cells within the range."""
+        area = self.reading.area
+        skipped = among(np.array([row.line for row in rows]), self.reading.skip_rows)
+        rows = [
+            RawRow(row.line, [c if p in area.columns else "" for p, c in enumerate(row.cells)])
+            if self.reading.range
+            else row
+            for row, skip in zip(rows, skipped, strict=True)
+            if area.first_line <= row.line <= area.last_line and not skip
+        ]
+        return [row for row in rows if row.filled]
+
+    def name_from_headings(
+        self, body: Body, data: Sequence[RawRow], width: int, separator: str | None = None
+    ) -> None:
+        names, labels = column_names(self.layout.headings, width)
+        if not self.layout.headings:
+            names = [f"column_{p + 1}" * (p in self.reading.area.columns) for p in range(width)]
+        self.name_columns(names, self.empty_columns(width, data))
+        self.labels = {n: labels[p] for n, p in self.positions.items() if labels and labels[p]}
+        self.surroundings = surroundings([RawRow(0, names), *data], separator)
+        self._figures = [name for name, p in self.positions.items() if p in body.figures]
+        for name, position in list(self.positions.items())[:_LABEL_COLUMNS]:
+            cells = [row.cell(position) for row in data]
+            runs = sum(bool(cell) and not below for cell, below in pairwise(cells))
+            twice = any(cell and cell == below for cell, below in pairwise(cells))
+            if runs and cells[0] and not twice and 2 * cells.count("") >= len(cells):
+                self._written_once.append(name)
+
+    def empty_columns(self, width: int, data: Sequence[RawRow]) -> set[int]:
+        return {p for p in range(width) if not any(row.cell(p) for row in data)}
+
+    def find_totals(self) -> None:
+        """Look for totals, always in the same columns, so that every model has the same rows."""
+        self._filled_down = [self._named(name) for name in self.reading.fill_down]
+        if self._filled_down:
+            self.spans = [WHOLE]
+        types = {name: self.declared(name) for name in list(self.positions)[:200]}
+        numbers = [n for n, t in types.items() if n in self._figures or (t and t.is_numeric())]
+        texts = [
+            n for n, t in types.items() if t is None or isinstance(t, pl.Enum | pl.Categorical)
+        ]
+        numbers, texts = numbers[:_SUMMED_COLUMNS], [n for n in texts if n not in numbers[1:]]
+        texts = sorted(texts[:_LABEL_COLUMNS], key=numbers.__contains__)
+        names = list(dict.fromkeys([*numbers, *texts]))
+        if self.reading.totals == "keep" or not (self.has_rows and numbers):
+            return
+        decimal = self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
+
+        def stretches(pieces: Iterable[Piece]) -> Iterator[Stretch]:
+            for piece in pieces:
+                columns = piece.columns
+                labels = [
+                    columns[n].cast(pl.String) for n in texts if not columns[n].dtype.is_numeric()
+                ]
+                if len(piece.lines):
+                    yield Stretch.of(piece.lines, [columns[n] for n in numbers], labels, decimal)
+
+        ends = list(stretches(self.ends(names)))
+        if len(ends) < 2:
+            self.layout.add_totals(
+                find_totals(rows[self.layout.is_data(rows.lines)] for rows in ends)
+            )
+        elif may_have_totals(ends[0], ends[-1]):
+            self.layout.add_totals(find_totals(stretches(self.pieces(names, ()))))
+        if self.layout.totals.lines or self.reading.skip_rows:
+            self.sizes.clear()
 
     def name_columns(self, header: Sequence[str], empty: Collection[int] = ()) -> None:
         """Give every column a name of its own. One with neither name nor cells is no column."""
@@ -115,6 +277,14 @@ class DataFile(ABC):
             elif position in empty:
                 self.maybe_empty.add(own)
             self.positions[own] = position
+
+    def _named(self, name: str) -> str:
+        found = [own for own in self.positions if name in own.split(HEADING_JOINT)]
+        if name not in self.positions and len(found) != 1:
+            raise self.input.error(
+                "reading.no_column", column=name, columns=some([*self.positions])
+            )
+        return name if name in self.positions else found[0]
 
 
 def _lines(name: str) -> list[str]:

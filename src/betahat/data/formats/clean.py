@@ -10,28 +10,26 @@ from collections.abc import Sequence
 import polars as pl
 
 from betahat.data.files.inputs import Input
-from betahat.data.formats.lines import split_records
-from betahat.data.table.finding import SAMPLED_ROWS, Layout
+from betahat.data.formats.lines import Dialect
+from betahat.data.table.layout import Layout
 
 LARGEST_BYTES = 400 << 20
 """The file is mapped into memory, so a larger one would not be read in bounded space."""
 
-_TAIL_BYTES = 1 << 18
 _BATCH_CELLS = 1 << 20
 
 
 def clean_batches(
-    input: Input, separator: str, layout: Layout, types: Sequence[pl.DataType]
+    input: Input, dialect: Dialect, layout: Layout, types: Sequence[pl.DataType]
 ) -> list[pl.DataFrame] | None:
     """All rows, one on each line from the layout's first, or `None` if that is not certain."""
-    if not _ends_plainly(input, separator, layout, len(types)):
-        return None
     table = pl.scan_csv(
         input.path,
         glob=False,
         has_header=False,
         skip_lines=layout.first_line - 1,
-        separator=separator,
+        separator=dialect.separator,
+        quote_char=dialect.quote,
         schema={str(position): dtype for position, dtype in enumerate(types)},
     )
     texts = [position for position, dtype in enumerate(types) if dtype == pl.String]
@@ -44,6 +42,10 @@ def clean_batches(
                     return None
                 if any(batch.to_series(p).str.contains('["\r\n]').any() for p in texts):
                     return None
+                if len(texts) == len(types) and any(
+                    row.cells[0] in batch["0"] for row in layout.headings
+                ):
+                    return None
                 batches.append(batch.rechunk())
         except pl.exceptions.PolarsError:
             return None
@@ -52,17 +54,3 @@ def clean_batches(
 
 def _has_blank(cells: pl.Series) -> bool:
     return bool((cells.str.strip_chars() == "").any())
-
-
-def _ends_plainly(input: Input, separator: str, layout: Layout, width: int) -> bool:
-    with input.open() as file:
-        file.seek(max(input.size - _TAIL_BYTES, 0))
-        tail = file.read().partition(b"\n")[2]
-    try:
-        [found] = split_records([tail], separator, input)
-    except ValueError:
-        return False
-    records = found.without_empty()
-    rows = records.rows(max(len(records) - SAMPLED_ROWS, 0), len(records))
-    complete = len(records) == found.next_line - 1 and (records.fields == width).all()
-    return bool(complete) and not layout.skipped_at_end(rows)

@@ -19,6 +19,7 @@ from betahat.errors import Note, import_extra
 from betahat.messages import Text, some
 
 SPAN_ROWS = 1 << 21
+END_ROWS = 2000
 TITLES = {"parquet": "Parquet", "arrow": "Arrow", "arrows": "Arrow", "sav": "SPSS", "dta": "Stata"}
 
 
@@ -37,14 +38,21 @@ class ColumnarFile(DataFile):
             starts = range(0, max(self._rows, 1), SPAN_ROWS)
             self.spans = [Span(start, start + SPAN_ROWS, start + 1) for start in starts]
             self.sizes = {span: min(self._rows - span.start, SPAN_ROWS) for span in self.spans}
+        self.find_totals()
 
     def declared(self, name: str) -> pl.DataType | None:
         dtype = self._schema[self.positions[name]][1]
         return None if dtype == pl.String else dtype
 
-    def pieces(
-        self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
-    ) -> Iterator[Piece]:
+    def count_lines(self) -> int:
+        return self._rows
+
+    def ends(self, names: Sequence[str]) -> Sequence[Piece]:
+        long = self._rows > 5 * END_ROWS
+        spans = [Span(0, END_ROWS), Span(self._rows - END_ROWS)] if long else [WHOLE]
+        return [piece for span in spans for piece in self.read(names, (), span)]
+
+    def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
         stop = min(span.stop or self._rows, self._rows)
         if not names:
             yield Piece({}, np.arange(span.start, stop) + 1, 1.0)
@@ -93,7 +101,7 @@ class LabelledFile(ColumnarFile):
         return {**self.__dict__, "_table": None, "_notes": []}
 
     def notes(self, names: Collection[str]) -> list[Note]:
-        return [note for note in self._notes if note.about[0] in names]
+        return super().notes(names) + [note for note in self._notes if note.about[0] in names]
 
     def _scan(self) -> pl.LazyFrame:
         if self._table is None:

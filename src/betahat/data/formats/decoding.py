@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import IO, cast
 
@@ -48,6 +49,21 @@ class Decoder:
             yield block
         if decoder:
             yield self._transcode(b"", decoder)
+
+    def tail(self, size: int) -> bytes:
+        """The whole lines in about the last `size` bytes. What is not text in them is replaced."""
+        if self.gzipped:
+            blocks = self._raw(1 << 22, WHOLE)
+            first = next(blocks)
+            data = first[:2] + b"".join(deque(blocks, 2) or [first])[-size:]
+        else:
+            with self.input.open() as file:
+                data = file.read(2)
+                file.seek(max(self.input.size - size, 0) & ~1)
+                data += file.read()
+        # The first two bytes may tell UTF-16's byte order.
+        text = data.decode(self.encoding or "utf-8", errors="replace")
+        return re.sub(r"^[^\r\n]*", "", text).encode()
 
     def _raw(self, size: int, span: Span) -> Iterator[bytes]:
         with self.input.open() as file:

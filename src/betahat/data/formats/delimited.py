@@ -2,8 +2,9 @@
 
 import codecs
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -19,23 +20,17 @@ from betahat.data.files.inputs import Input
 from betahat.data.files.kept import KEPT_BYTES
 from betahat.data.formats.clean import LARGEST_BYTES, clean_batches
 from betahat.data.formats.decoding import Decoder
-from betahat.data.formats.lines import Records, split_records
+from betahat.data.formats.lines import Dialect, Records, split_records
 from betahat.data.options import Reading
-from betahat.data.table.finding import (
-    SAMPLED_ROWS,
-    Row,
-    Skipped,
-    empty_columns,
-    find_layout,
-    surroundings,
-)
-from betahat.errors import Note
+from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow
+from betahat.errors import DataError, Note
 from betahat.messages import Text
 from betahat.parallel import map_in_order
 
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 8 << 20
 SPAN_BYTES = 64 << 20
+_TAIL_BYTES = 1 << 15
 _BLOCKS_AHEAD = 2
 _SAMPLED_CHARACTERS = 8000
 _SEPARATORS = ",;\t|"
@@ -52,7 +47,6 @@ class DelimitedFile(DataFile):
     def __init__(self, input: Input, reading: Reading) -> None:
         super().__init__(input, reading, "csv")
         self._decoder = Decoder(input, reading.encoding)
-        self._skipped_at_end: list[Skipped] = []
         start = next(self._decoder.blocks(HEAD_BYTES), b"")
         try:
             head = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
@@ -63,68 +57,90 @@ class DelimitedFile(DataFile):
         if _MARKUP.match(head):
             raise input.error("reading.not_a_table")
         declared = _DECLARED_SEPARATOR.match(head)
-        self.separator = reading.separator or (
+        separator = reading.separator or (
             declared[1] if declared else _find_separator(head, reading.decimal)
         )
-        rows: list[Row] = []
-        for records in self._records(HEAD_BYTES, WHOLE):
-            if not rows:
-                quoted_start = records.data.startswith(b'"') and b'\n"' in records.data
-            rows += records.rows(0, SAMPLED_ROWS - len(rows))
-            if len(rows) >= SAMPLED_ROWS // 5:
-                break
-        self._layout, data = find_layout(rows[bool(declared) :], input, reading)
-        header = self._aligned(self._layout.header.cells, data, bool(rows) and quoted_start)
-        self._width = len(header)
-        self.has_rows = bool(data)
-        self.name_columns(header, empty_columns(self._width, data))
-        self.surroundings = surroundings(self._layout.header, data, self.separator)
+        quote = None if reading.quote == "none" else reading.quote or '"'
+        self._dialect = Dialect(separator, quote, reading.quote is not None)
+        self._head, rows = self._first_rows(max(reading.first_examined, 1 + bool(declared)))
+        body, data = self.find_table(rows)
+        self._width = self._aligned(data)
+        self.name_from_headings(body, data, self._width, separator)
+        self._heading_texts = [
+            (row, self._head.text(index).rstrip(f" \r\n{separator}".encode()))
+            for row in self.layout.headings
+            for index in np.flatnonzero(self._head.lines == row.line).tolist()
+        ]
+        self._tail = self._last_records(body, whole=len(start) < HEAD_BYTES)
         marks = {reading.decimal} if reading.decimal else self.surroundings.decimals
-        self.decimal = "," if marks == {","} and self.separator != "," else "."
-        body = data[: len(data) - len(self._layout.skipped_at_end(data))]
-        self._types = {name: self._likely_type(body, p) for name, p in self.positions.items()}
+        self.decimal = "," if marks == {","} and separator != "," else "."
+        data = [row for row in data if row.line <= self.layout.last_line]
+        self._types = {name: self._likely_type(data, p) for name, p in self.positions.items()}
         self._marked = {
             name
             for name, position in self.positions.items()
             if not all(
                 _PLAIN.fullmatch(row.cell(position).replace(self.decimal, ".") or "0")
-                for row in body
+                for row in data
             )
         }
         self._likely_rows = input.size * head.count("\n") / max(len(head), 1)
+        self._looks_clean = False
+        self.find_totals()
+        self._head = self._tail = self._head.only(self._head.lines < 0)
         self._looks_clean = (
             input.content is None
             and BLOCK_BYTES < input.size <= LARGEST_BYTES
             and self.decimal == "."
             and not self._decoder.gzipped
-            and [row.line for row in data[:1]] == [self._layout.first_line]
+            and [row.line for row in data[:1]] == [self.layout.first_line]
+            and not (self.layout.remarks or reading.range or reading.skip_rows)
             and head.count("\r") == head.count("\r\n")
             and len(self.positions) == self._width > 1
             and all(self._types[name] == pl.String for name in self._marked)
         )
 
-    def pieces(
-        self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
-    ) -> Iterator[Piece]:
+    def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
         types = {name: pl.String() if name in as_text else self._types[name] for name in names}
         batches = self._clean_batches(types) if span == WHOLE else None
         if batches is None:
             tasks = self._data(span)
             yield from map_in_order(lambda t: self._parse(*t, types), tasks, ahead=_BLOCKS_AHEAD)
             return
-        line, rows = self._layout.first_line, sum(map(len, batches))
-        self.sizes[WHOLE] = rows
+        line, rows = self.layout.first_line, sum(map(len, batches))
         while batches:
             batch = batches.pop(0).get_columns()
             lines = np.arange(line, line := line + len(batch[0]))
             columns = {name: batch[self.positions[name]] for name in names}
-            yield Piece(columns, lines, (line - self._layout.first_line) / rows)
+            yield Piece(columns, lines, (line - self.layout.first_line) / rows)
+
+    def ends(self, names: Sequence[str]) -> Sequence[Piece]:
+        types = {name: self._types[name] for name in names}
+        head = self._checked(self._only_data(self._head))
+        ends = [head] if self._tail is self._head else [head, self._tail]
+        ends = [records.only(records.fields == self._width) for records in ends]
+        pieces = [self._parse(records, 1, types) for records in ends if len(records)]
+        return pieces if len(pieces) == len(ends) else list(self.read(names, (), WHOLE))
+
+    def raw_rows(self, start: int, stop: int) -> list[RawRow]:
+        rows: list[RawRow] = []
+        span = max((s for s in self.spans if s.line <= start), key=lambda span: span.line)
+        for records in self._records(4 * HEAD_BYTES, replace(span, stop=None), keep_empty=True):
+            first, last = np.searchsorted(records.lines, [start, stop]).tolist()
+            rows += records.rows(first, last)
+            if last < len(records):
+                break
+        return rows
+
+    def count_lines(self) -> int:
+        [last] = deque(self._records(BLOCK_BYTES, self.spans[-1], keep_empty=True), 1)
+        return int(last.lines[-1])
 
     def place(self, line: int) -> Text:
         return Text("reading.line", line=line)
 
     def notes(self, names: Collection[str]) -> list[Note]:
-        notes = self._layout.notes(self._skipped_at_end, self.place)
+        notes = super().notes(names)
         if not self._decoder.is_utf8 and not self.reading.encoding:
             encoding = str(self._decoder.encoding).upper()
             notes.insert(0, Note("encoding", Text("reading.encoding", encoding=encoding)))
@@ -134,8 +150,8 @@ class DelimitedFile(DataFile):
         return {
             "format": "csv",
             "encoding": self._decoder.encoding or "utf-8",
-            "separator": self.separator,
-            "header_line": self._layout.header.line,
+            "separator": self._dialect.separator,
+            **self.layout.how_read(),
         }
 
     def _clean_batches(self, types: dict[str, pl.DataType]) -> list[pl.DataFrame] | None:
@@ -146,24 +162,72 @@ class DelimitedFile(DataFile):
         row_bytes = sum(32 if dtype == pl.String else 8 for dtype in every)
         if self._likely_rows * row_bytes > KEPT_BYTES:
             return None
-        batches = clean_batches(self.input, self.separator, self._layout, every)
+        batches = clean_batches(self.input, self._dialect, self.layout, every)
         self._looks_clean = batches is not None
         return batches
 
-    def _aligned(self, header: list[str], data: Sequence[Row], quoted_start: bool) -> list[str]:
-        """The header with as many fields as the rows, where they differ in a way that is known."""
-        width = Counter([*(len(row.cells) for row in data), len(header)]).most_common(1)[0][0]
-        self._beyond_header = range(0)
-        if width <= len(header):
-            return header if any(header[width:]) else header[:width]
-        if not any(any(row.cells[len(header) :]) for row in data):
-            self._beyond_header = range(len(header), width)
-            return header + [""] * len(self._beyond_header)
-        # R's write.table gives the quoted names of the rows no field in the header.
-        named_rows = quoted_start and len({row.cells[0] for row in data}) == len(data)
-        return ["", *header] if width == len(header) + 1 and named_rows else header
+    def _first_rows(self, line: int) -> tuple[Records, list[RawRow]]:
+        """The rows from this line on, and the block in which they begin."""
+        head, rows = None, list[RawRow]()
+        for records in self._records(HEAD_BYTES, WHOLE):
+            first = int(np.searchsorted(records.lines, line))
+            rows += records.rows(first, first + SAMPLED_ROWS - len(rows))
+            head = head or (records if rows else None)
+            if len(rows) >= SAMPLED_ROWS // 5:
+                break
+        if head is None:
+            raise self.input.error("layout.empty_range" if line > 2 else "reading.empty")
+        return head, rows
 
-    def _likely_type(self, data: Sequence[Row], position: int) -> pl.DataType:
+    def _last_records(self, body: Body, whole: bool) -> Records:
+        """The last rows of data. Their lines are counted only if the table ends before the file."""
+        if not (whole or self.reading.range or self._width == 1):
+            with suppress(DataError, ValueError):
+                [tail] = split_records([self._decoder.tail(_TAIL_BYTES)], self._dialect, self.input)
+                tail, trial = tail.without_empty(), replace(self.layout, first_line=1)
+                trial.find_remarks(tail.rows(max(len(tail) - 5, 0), len(tail)), body)
+                if len(tail) > 5 and (tail.fields[1:] == self._width).all() and not trial.remarks:
+                    return tail
+        last: deque[Records] = deque([self._head] * whole, 2)
+        for records in () if whole else self._records(4 * HEAD_BYTES, WHOLE):
+            if records.lines[0] > self.layout.last_line:
+                break
+            last.append(records.only(records.lines <= self.layout.last_line))
+        rows = [
+            row for each in last for row in each.rows(max(len(each) - SAMPLED_ROWS, 0), len(each))
+        ]
+        self.layout.find_remarks(self.wanted(rows), body)
+        if self._width == 1 and rows:
+            # Empty lines after the last row are no gaps.
+            quoted_gaps = self._records(BLOCK_BYTES, WHOLE, keep_empty=True) if whole else ()
+            lines = [row.line for each in quoted_gaps for row in each.holding(b'""')]
+            self.layout.last_line = min(self.layout.last_line, max([rows[-1].line, *lines]))
+        return self._head if whole else self._only_data(last[-1]) or self._only_data(last[0])
+
+    def _aligned(self, data: Sequence[RawRow]) -> int:
+        """The table's number of fields, where headings and rows differ in a way that is known."""
+        headings = self.layout.headings
+        named = max((len(row.cells) for row in headings), default=0)
+        width = Counter([*(len(row.cells) for row in data), named]).most_common(1)[0][0]
+        self._beyond_header = range(0)
+        if width <= named or not headings or self.reading.area.columns.stop <= named:
+            return named if any(any(row.cells[width:]) for row in headings) else width
+        if not any(any(row.cells[named:]) for row in data):
+            self._beyond_header = range(named, width)
+            return width
+        # R's write.table gives the names of the rows no field in the header.
+        first = [row.cells[0] for row in data]
+        numbers = [int(cell) for cell in first if _INTEGER.fullmatch(cell)]
+        quoted = self._head.text(len(self._head) - 1).startswith(b'"')
+        in_order = numbers == sorted(numbers) and not any(
+            map(_PLAIN.fullmatch, first[len(numbers) :])
+        )
+        if width > named + 1 or len(set(first)) < len(first) or not (quoted or in_order):
+            return named
+        self.layout.headings = [RawRow(row.line, ["", *row.cells]) for row in headings]
+        return width
+
+    def _likely_type(self, data: Sequence[RawRow], position: int) -> pl.DataType:
         """The type to try first. Only cells that are read the same as text ever get it."""
         cells = {row.cell(position) for row in data} - {*gap_spellings(self.reading, text=False)}
         if self.decimal == ",":
@@ -175,7 +239,7 @@ class DelimitedFile(DataFile):
         if self.reading.decimal:
             certain = self.reading.decimal == self.decimal
         else:
-            certain = self.separator == "," and "," not in self.surroundings.decimals
+            certain = self._dialect.separator == "," and "," not in self.surroundings.decimals
             certain |= any("." in cell and not _GROUPED.fullmatch(cell) for cell in cells)
         return pl.Float64() if certain else pl.String()
 
@@ -184,42 +248,33 @@ class DelimitedFile(DataFile):
         first = next(blocks, b"")
         mark = len(codecs.BOM_UTF8) * first.startswith(codecs.BOM_UTF8)
         blocks = chain([first[mark:]], blocks)
-        found = split_records(blocks, self.separator, self.input, span.start + mark, span.line)
+        found = split_records(blocks, self._dialect, self.input, span.start + mark, span.line)
         return found if keep_empty else filter(len, map(Records.without_empty, found))
+
+    def _only_data(self, records: Records) -> Records:
+        for heading, text in self._heading_texts:
+            self.layout.find_repeats(records.holding(text), heading)
+        return records.only(
+            self.layout.is_data(records.lines, or_total=bool(self.reading.fill_down))
+        )
 
     def _data(self, span: Span) -> Iterator[tuple[Records, float]]:
         """The records that are rows of data, each checked for its number of fields."""
         spans, sizes = [WHOLE], [0]
-        held: list[Records] = []
         size = BLOCK_BYTES * min(1 + self._width // 200, 4)
         # In a file of one column, an empty line is how a gap is written.
-        for records in self._records(size, span, keep_empty=self._width == 1):
-            records = records.only(records.lines >= self._layout.first_line)
-            # Totals and footnotes may be split between the last two blocks.
-            while held and len(records) and (len(held) > 1 or len(records) >= SAMPLED_ROWS):
-                done = held.pop(0)
-                sizes[-1] += len(done)
-                if (
-                    not held
-                    and done.next_offset - spans[-1].start >= SPAN_BYTES
-                    and len(records) >= SAMPLED_ROWS
-                ):
-                    spans[-1] = replace(spans[-1], stop=done.next_offset)
-                    spans.append(Span(done.next_offset, None, done.next_line))
-                    sizes.append(0)
-                yield self._checked(done), self._decoder.progress
-            held += [records] if len(records) else []
-        if span.stop is None:
-            ends = (part.rows(max(len(part) - SAMPLED_ROWS, 0), len(part)) for part in held)
-            rows = [row for row in chain.from_iterable(ends) if row.filled]
-            self._skipped_at_end = self._layout.skipped_at_end(rows)
-            held[-1:] = map(Records.without_blank_end, held[-1:])
-            for skipped in self._skipped_at_end[:1]:
-                held = [records.only(records.lines < skipped.line) for records in held]
-        yield from ((self._checked(records), 1.0) for records in held if len(records))
-        sizes[-1] += sum(map(len, held))
-        self.sizes[span] = sum(sizes)
-        if span == WHOLE and self._decoder.is_utf8 and not self._decoder.gzipped:
+        for block in self._records(size, span, keep_empty=self._width == 1):
+            if records := self._only_data(block):
+                sizes[-1] += len(records)
+                yield self._checked(records), self._decoder.progress
+            if block.next_line > self.layout.last_line:
+                break
+            if spans[-1].start + SPAN_BYTES <= block.next_offset < self.input.size:
+                spans[-1] = replace(spans[-1], stop=block.next_offset)
+                spans.append(Span(block.next_offset, None, block.next_line))
+                sizes.append(0)
+        seekable = self._decoder.is_utf8 and not self._decoder.gzipped
+        if span == WHOLE and seekable and not self.reading.fill_down:
             self.spans = spans
             self.sizes.update(zip(spans, sizes, strict=True))
 
@@ -230,8 +285,10 @@ class DelimitedFile(DataFile):
 
     def _ragged(self, line: int, fields: int) -> Exception:
         width = self._width - (len(self._beyond_header) if fields == self._width else 0)
-        key = "reading.too_many_fields" if fields > width else "reading.too_few_fields"
-        return self.input.error(key, line=line, found=fields, width=width, separator=self.separator)
+        key = "layout.too_many_fields" if fields > width else "layout.too_few_fields"
+        return self.input.error(
+            key, line=line, found=fields, width=width, separator=self._dialect.separator
+        )
 
     def _parse(self, records: Records, progress: float, types: dict[str, pl.DataType]) -> Piece:
         def read(as_text: Collection[str]) -> dict[str, pl.Series]:
@@ -240,7 +297,8 @@ class DelimitedFile(DataFile):
             frame = pl.read_csv(
                 records.data,
                 has_header=False,
-                separator=self.separator,
+                separator=self._dialect.separator,
+                quote_char=self._dialect.quote,
                 decimal_comma=self.decimal == ",",
                 schema={str(p): numbers.get(p, pl.String()) for p in range(self._width)},
                 columns=wanted if len(wanted) < self._width else None,

@@ -11,17 +11,28 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from betahat.data.files.inputs import Input
-from betahat.data.table.finding import Row
+from betahat.data.table.rows import FIGURE, RawRow
 
 LONGEST_RECORD = 32 << 20
 _CACHED_BYTES = 1 << 19
-_LF, _CR, _QUOTE = b'\n\r"'
+_LF, _CR = b"\n\r"
 _Bits = NDArray[np.uint64]
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quote: str | None = '"'
+    trusted: bool = False
+    """Whether the user named the quote, so that no use of it is in doubt."""
+
+    def occurs_in(self, data: bytes) -> bool:
+        return self.quote is not None and self.quote.encode() in data
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +40,7 @@ class Records:
     """Whole records in UTF-8, quoted in the strict way."""
 
     data: bytes
-    separator: str
+    dialect: Dialect
     ends: NDArray[np.int64]
     fields: NDArray[np.int64]
     lines: NDArray[np.int64]
@@ -39,18 +50,46 @@ class Records:
     def __len__(self) -> int:
         return len(self.ends)
 
-    def rows(self, start: int, stop: int) -> list[Row]:
+    def rows(self, start: int, stop: int) -> list[RawRow]:
         bounds = [int(self.ends[start - 1]) if start else 0, *self.ends[start:stop].tolist()]
         texts = (self.data[a:b].decode(errors="replace") for a, b in pairwise(bounds))
         return [
-            Row(int(line), [cell.strip() for cell in self._split(text)])
+            RawRow(int(line), [cell.strip() for cell in self._split(text)])
             for line, text in zip(self.lines[start:stop], texts, strict=True)
         ]
 
     def _split(self, text: str) -> list[str]:
-        if '"' not in text or len(text) > csv.field_size_limit():
-            return text.split(self.separator)
-        return next(csv.reader([text], delimiter=self.separator))
+        separator, quote, _ = self.dialect
+        if not quote or quote not in text or len(text) > csv.field_size_limit():
+            return text.split(separator)
+        return next(csv.reader([text], delimiter=separator, quotechar=quote))
+
+    def text(self, index: int) -> bytes:
+        return self.data[self.ends[index - 1] if index else 0 : self.ends[index]]
+
+    def holding(self, text: bytes) -> Iterator[RawRow]:
+        at = self.data.find(text)
+        while at >= 0:
+            index = int(np.searchsorted(self.ends, at, "right"))
+            yield from self.rows(index, index + 1)
+            at = self.data.find(text, self.ends[index])
+
+    def swallowing(self) -> int | None:
+        """The line of a record whose quotes enclose further lines that look like rows."""
+        heights = np.diff(self.lines, append=self.next_line)
+        for index in np.flatnonzero((heights > 1) & (self.fields > 1)).tolist():
+            text, width = self.text(index).decode(errors="replace"), self.fields[index]
+            first, *others = (line.split(self.dialect.separator) for line in text.splitlines())
+            figures = [p for p, cell in enumerate(first[:width]) if FIGURE.fullmatch(cell)]
+            like = sum(
+                len(cells) >= width and any(FIGURE.fullmatch(cells[p]) for p in figures)
+                if figures
+                else len(cells) == len(first) == width and len(others) > 2
+                for cells in others
+            )
+            if len(first) >= width and 2 * like > len(others):
+                return int(self.lines[index])
+        return None
 
     def only(self, kept: NDArray[np.bool_]) -> "Records":
         if kept.all():
@@ -63,7 +102,7 @@ class Records:
         return replace(self, data=data, ends=ends, fields=self.fields[kept], lines=self.lines[kept])
 
     def without_empty(self) -> "Records":
-        filler = b' \t\r\n"' + self.separator.encode()
+        filler = b' \t\r\n"' + self.dialect.separator.encode()
         octets, is_filler = np.frombuffer(self.data, np.uint8), np.zeros(256, np.bool_)
         is_filler[list(filler)] = True
         starts = np.append(0, self.ends[:-1])
@@ -78,27 +117,27 @@ class Records:
         kept[doubtful] = [content(self.data, a, b) is not None for a, b in bounds]
         return self.only(kept)
 
-    def without_blank_end(self) -> "Records":
-        return self.only(np.append(0, self.ends[:-1]) < len(self.data.rstrip()))
-
 
 def split_records(
-    blocks: Iterable[bytes], separator: str, input: Input, offset: int = 0, line: int = 1
+    blocks: Iterable[bytes], dialect: Dialect, input: Input, offset: int = 0, line: int = 1
 ) -> Iterator[Records]:
     """The records in blocks of UTF-8, which begin at this offset and line."""
     rest = b""
     for block in _terminated(blocks):
         data = _unix_lines(rest + block)
-        records, used, lines = _cut(data, separator, line)
+        records, used, lines = _cut(data, dialect, line)
         rest, offset, line = data[used:], offset + used, line + lines
         if records:
-            yield replace(records, next_offset=offset, next_line=line)
+            records = replace(records, next_offset=offset, next_line=line)
+            if len(records) < lines and not dialect.trusted and (stray := records.swallowing()):
+                raise input.error("layout.stray_quote", line=stray)
+            yield records
         if len(rest) > LONGEST_RECORD:
             raise input.error(
-                "reading.open_quote" if b'"' in rest else "reading.long_line", line=line
+                "layout.open_quote" if dialect.occurs_in(rest) else "reading.long_line", line=line
             )
     if rest:
-        raise input.error("reading.open_quote", line=line)
+        raise input.error("layout.open_quote", line=line)
 
 
 def _terminated(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -130,19 +169,19 @@ def _unix_lines(data: bytes) -> bytes:
 
 
 def _cut(
-    data: bytes, separator: str, line: int, strict: bool = False
+    data: bytes, dialect: Dialect, line: int, strict: bool = False
 ) -> tuple[Records | None, int, int]:
     """The whole records at the start of the data, and the bytes and lines that they take."""
     octets = np.frombuffer(data, np.uint8)
-    line_feeds, separators = _bits(octets, _LF), _bits(octets, ord(separator))
+    line_feeds, separators = _bits(octets, _LF), _bits(octets, ord(dialect.separator))
     breaks = ends = _positions(line_feeds)
-    if b'"' in data:
-        quotes = _bits(octets, _QUOTE)
+    if dialect.occurs_in(data):
+        quotes = _bits(octets, ord(str(dialect.quote)))
         inside = _running_parity(quotes)
         edges = quotes | separators | line_feeds | _bits(octets, _CR)
         if not strict and _has_loose_quote(quotes, inside, edges, len(data)):
-            requoted, used = _requoted(data, separator)
-            records, _, lines = _cut(requoted, separator, line, strict=True)
+            requoted, used = _requoted(data, dialect)
+            records, _, lines = _cut(requoted, dialect, line, strict=True)
             return records, used, lines
         separators &= ~inside
         ends = breaks[(inside[breaks >> 6] >> (breaks & 63).astype(np.uint64)) & 1 == 0]
@@ -152,7 +191,7 @@ def _cut(
     passed = np.arange(len(ends)) if len(ends) == len(breaks) else np.searchsorted(breaks, ends)
     lines = line + np.append(0, passed[:-1] + 1)
     used = int(ends[-1]) + 1
-    return Records(data[:used], separator, ends + 1, fields, lines), used, int(passed[-1]) + 1
+    return Records(data[:used], dialect, ends + 1, fields, lines), used, int(passed[-1]) + 1
 
 
 def _bits(octets: NDArray[np.uint8], value: int) -> _Bits:
@@ -198,14 +237,17 @@ def _has_loose_quote(quotes: _Bits, inside: _Bits, edges: _Bits, size: int) -> b
     return bool((quotes & ((inside & ~after_edge) | (~inside & ~before_edge))).any())
 
 
-def _requoted(data: bytes, separator: str) -> tuple[bytes, int]:
+def _requoted(data: bytes, dialect: Dialect) -> tuple[bytes, int]:
     """The whole records as a lenient reader takes them, quoted strictly, and the bytes taken."""
     lines = data[: data.rfind(b"\n") + 1].splitlines(keepends=True)
     # A record that is still open swallows the extra line, and is left for the next block.
     texts = [*(line.decode("latin-1") for line in lines), "\n"]
-    reader = csv.reader(texts, delimiter=separator, skipinitialspace=separator != " ")
+    separator, quote, _ = dialect
+    reader = csv.reader(
+        texts, delimiter=separator, quotechar=quote, skipinitialspace=separator != " "
+    )
     out = io.StringIO()
-    writer = csv.writer(out, delimiter=separator)
+    writer = csv.writer(out, delimiter=separator, quotechar=quote)
     taken = 0
     with suppress(csv.Error):
         for row in reader:

@@ -1,22 +1,26 @@
 """The table on one sheet of an Excel or OpenDocument workbook."""
 
+import io
 import re
 import unicodedata
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any, Literal
+from datetime import date, datetime, time, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from betahat.data.cells import numerals
-from betahat.data.cells.marks import trimmed
-from betahat.data.files.datafile import WHOLE, DataFile, Piece, Span
+from betahat.data.files.datafile import DataFile, Piece, Span
 from betahat.data.files.inputs import Input
+from betahat.data.formats.sheets import Declarations, declarations
 from betahat.data.options import Reading
-from betahat.data.table.finding import SAMPLED_ROWS, Row, find_layout, surroundings
+from betahat.data.table.rows import FIGURE, SAMPLED_ROWS, RawRow
 from betahat.errors import Note
 from betahat.messages import Text, some
 
@@ -26,235 +30,277 @@ LARGEST_RANGE = 100_000_000
 
 _PROTECTED = re.compile("password|encrypt", re.IGNORECASE)
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
-_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*><(?!/)')
-_FIGURE = "^[^a-zA-Z가-힣]*[0-9]$"
-# How the reader spells a number as text, which keeps only nine decimals.
-_ROUNDED = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{0,8}[1-9])?$"
+_ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
+_Grid = NDArray[np.object_]
+"""The cells from A1 on, as Python's own values, with `None` for an empty one."""
 
 
 class Workbook(DataFile):
     def __init__(self, input: Input, reading: Reading, format: str) -> None:
         super().__init__(input, reading, format)
-        self._sheet: _Sheet | None = None
-        sheet = self._loaded()
-        self._sheet_name, self._sheet_names = sheet.name, sheet.names
-        self._layout, data = find_layout(sheet.rows(sheet.filled[:SAMPLED_ROWS]), input, reading)
-        below = sheet.filled[sheet.filled + 1 >= self._layout.first_line]
-        self._at_end = at_end = self._layout.skipped_at_end(sheet.rows(below[-SAMPLED_ROWS:]))
-        self._stop_line = at_end[0].line if at_end else len(sheet.text) + 1
-        rows = self._rows(sheet)
+        self._grid: _Grid | None = None
+        grid, declared = self._choose_sheet()
+        self._merged = declared.merged
+        self._filled = _filled_rows(grid[:, reading.area.columns.start : reading.area.columns.stop])
+        self._fill(grid, across=False)
+        first = self._filled[self._filled >= reading.first_examined - 1][:SAMPLED_ROWS]
+        body, data = self.find_table(_raw(grid, first))
+        last = self._filled[self._filled < reading.area.last_line][-SAMPLED_ROWS:]
+        self.layout.find_remarks(self.wanted(_raw(grid, last)), body)
+        for heading in self.layout.headings:
+            at = heading.cells.index(heading.filled[0])
+            alike = _raw(grid, np.flatnonzero(grid[:, at] == grid[heading.line - 1, at]))
+            self.layout.find_repeats(alike, heading)
+        self._fill(grid, across=True)
+        rows = self._rows()
         self.has_rows = bool(len(rows))
-        empty = {p for p, cells in enumerate(sheet.text) if cells[rows].null_count() == len(rows)}
-        self.name_columns(self._layout.header.cells, empty)
-        self.surroundings = surroundings(self._layout.header, data, None)
+        self.name_from_headings(body, data, grid.shape[1])
+        if reading.totals != "keep":
+            for row in _raw(grid, np.intersect1d(rows, [*declared.totals]).astype(np.intp)):
+                self.layout.totals.add(row.line, row.filled[0])
+        self.find_totals()
+        self._believe(declared, self._rows())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_sheet": None}
+        return {**self.__dict__, "_grid": None}
 
-    def pieces(
-        self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
-    ) -> Iterator[Piece]:
-        sheet = self._loaded()
-        rows = self._rows(sheet)
-        columns = {n: sheet.column(self.positions[n], rows, n in as_text) for n in names}
-        if len(rows):
-            yield Piece(columns, rows + 1, 1.0)
+    def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
+        rows = self._rows(or_total=bool(self.reading.fill_down))
+        columns = {name: self._column(name, rows, name in as_text) for name in names}
+        yield Piece(columns, rows + 1)
+
+    def require(self, name: str) -> None:
+        if line := self._uncalculated.get(self.positions[name]):
+            raise self.input.error("layout.uncalculated", column=name, place=self.place(line))
+
+    def declared(self, name: str) -> pl.DataType | None:
+        types = _types(self._cells()[self._rows(), self.positions[name]])
+        if not types or not types <= {time, timedelta}:
+            return None
+        return pl.Duration("us") if timedelta in types else pl.Time()
 
     def originals(self) -> Iterator[Piece]:
         for piece in self.pieces(list(self.positions), ()):
-            yield Piece({n: _own_type(cells) for n, cells in piece.columns.items()}, piece.lines)
+            for name, position in self.positions.items():
+                cells = self._cells()[piece.lines - 1, position]
+                if (types := _types(cells)) == {date, datetime}:
+                    piece.columns[name] = pl.Series(cells.astype("datetime64[us]"))
+                elif types in ({bool}, {date}, {datetime}):
+                    piece.columns[name] = pl.Series(cells.tolist())
+            yield piece
+
+    def raw_rows(self, start: int, stop: int) -> list[RawRow]:
+        return _raw(self._cells(), np.arange(start - 1, min(stop - 1, self.count_lines())))
+
+    def count_lines(self) -> int:
+        return len(self._cells())
+
+    def empty_columns(self, width: int, data: Sequence[RawRow]) -> set[int]:
+        cells, rows, within = self._cells(), self._rows(), self.reading.area.columns
+        doubtful = super().empty_columns(width, data)
+        return {p for p in doubtful if p not in within or not _types(cells[rows, p])}
 
     def place(self, line: int) -> Text:
-        return Text("reading.sheet_row", line=line, sheet=self._sheet_name)
+        return Text("reading.sheet_row", line=line, sheet=self._sheet)
 
     def notes(self, names: Collection[str]) -> list[Note]:
-        notes = self._layout.notes(self._at_end, self.place)
-        others = [name for name in self._sheet_names if name != self._sheet_name]
+        notes = super().notes(names)
+        others = [name for name in self._sheets if name != self._sheet]
         if others and self.reading.sheet is None:
-            text = Text("reading.other_sheets", sheet=self._sheet_name, others=some(others))
+            text = Text("reading.other_sheets", sheet=self._sheet, others=some(others))
             notes.insert(0, Note("other_sheets", text))
+        if self._hidden:
+            text = Text("layout.hidden_rows", count=len(self._hidden), rows=some(self._hidden))
+            notes.append(Note("hidden_rows", text))
         return notes
 
     def how_read(self) -> dict[str, Any]:
-        return {
-            "format": self.format,
-            "sheet": self._sheet_name,
-            "sheets": self._sheet_names,
-            "header_line": self._layout.header.line,
-        }
+        sheets = {"sheet": self._sheet, "sheets": self._sheets}
+        return {"format": self.format, **sheets, **self.layout.how_read()}
 
-    def _loaded(self) -> "_Sheet":
-        self._sheet = self._sheet or _Sheet(self.input, self.reading, self.format)
-        return self._sheet
+    def _believe(self, declared: Declarations, rows: NDArray[np.intp]) -> None:
+        is_data = set(rows.tolist())
+        self._hidden = [row + 1 for row in declared.hidden if row in is_data]
+        cells = reversed(declared.uncalculated)
+        self._uncalculated = {column: row + 1 for row, column in cells if row in is_data}
+        first = set(rows[:20].tolist())
+        shown = Counter(column for row, column in declared.per_cent if row in first)
+        for name, position in self.positions.items():
+            if 2 * shown[position] > len(first):
+                self.units[name] = "fraction"
+        self.maybe_empty -= {n for n, p in self.positions.items() if p in self._uncalculated}
 
-    def _rows(self, sheet: "_Sheet") -> np.ndarray:
+    def _cells(self) -> _Grid:
+        if self._grid is None:
+            self._fill(self._choose_sheet()[0], across=True)
+        assert self._grid is not None
+        return self._grid
+
+    def _fill(self, grid: _Grid, *, across: bool) -> None:
+        """A merged cell holds for all its rows, and a label in the data for all its columns."""
+        self._grid = grid
+        for (top, left), (bottom, right) in self._merged:
+            if top < len(grid) and left < grid.shape[1]:
+                is_label = isinstance(cell := grid[top, left], str) and not FIGURE.fullmatch(cell)
+                wide = across and is_label and top + 1 >= self.layout.first_line
+                for column in range(left, min(right + 1, grid.shape[1]) if wide else left + 1):
+                    if column == left or float not in _types(grid[top - 3 : bottom + 4, column]):
+                        grid[top : bottom + 1, column] = cell
+
+    def _rows(self, *, or_total: bool = False) -> NDArray[np.intp]:
         # In a sheet of one column, an empty row is a gap.
-        rows = sheet.filled if sheet.text.width > 1 else np.arange(sheet.filled[-1] + 1)
-        return rows[(rows + 1 >= self._layout.first_line) & (rows + 1 < self._stop_line)]
+        rows = self._filled if self._cells().shape[1] > 1 else np.arange(self._filled[-1] + 1)
+        return rows[self.layout.is_data(rows + 1, or_total=or_total)]
 
-
-class _Sheet:
-    """Every cell as text and as a number: a guessed type would drop the cells that differ."""
-
-    def __init__(self, input: Input, reading: Reading, format: str) -> None:
-        import fastexcel
-
-        self._input, self._format, self._decimal = input, format, reading.decimal
-        with input.open() as file:
-            _refuse_oversize(file, input, format)
-            file.seek(0)
-            self._content = file.read()
-        if format == "xls" and _ENCRYPTED_PACKAGE in self._content:
-            raise input.error("reading.protected")
-        with self._refusing_faults():
-            self._book = fastexcel.read_excel(self._content)
-        self.names: list[str] = self._book.sheet_names
-        self._choose(reading.sheet)
-        self._numbers = self._load("float")[0]
-        self._truths: pl.DataFrame | None = None
-
-    def rows(self, positions: np.ndarray) -> list[Row]:
-        cells = self.text[positions].fill_null("").iter_rows()
-        return [Row(int(p) + 1, list(row)) for p, row in zip(positions, cells, strict=True)]
-
-    def column(self, position: int, rows: np.ndarray, as_text: bool) -> pl.Series:
-        text, numbers = self.text[rows, position], self._numbers[rows, position]
-        numeric = text.str.contains(_ROUNDED).fill_null(False) & numbers.is_not_null()
-        typed = text.filter(~numeric)
-        comma = self._decimal == "," or (
-            not self._decimal
-            and (
-                typed.str.contains(numerals.WITH_COMMA) & ~typed.str.contains(numerals.WITH_POINT)
-            ).any()
-        )
-        if comma:
-            # Only a true number has a truth value, which tells 1.234 from the text "1.234".
-            self._truths = self._load("boolean")[0] if self._truths is None else self._truths
-            numeric &= self._truths[rows, position].is_not_null()
-        elif not as_text and typed.null_count() == len(typed):
-            whole = (numbers == numbers.round()).all()
+    def _column(self, name: str, rows: NDArray[np.intp], as_text: bool) -> pl.Series:
+        cells = self._cells()[rows, self.positions[name]]
+        types = _types(cells)
+        if types and types <= {float, int} and not as_text:
+            numbers = pl.Series(cells.astype(np.float64), nan_to_null=True)
+            whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
             return numbers.cast(pl.Int64) if whole else numbers
-        exact = numbers.cast(pl.String).str.strip_suffix(".0")
-        if comma:
-            exact = exact.str.replace(".", ",", literal=True)
-        return exact.zip_with(numeric, text.str.replace(r"^([0-9-]{10}) 00:00:00$", "$1"))
+        if types and types <= {time, timedelta}:
+            return pl.Series([_length(c) if timedelta in types else c for c in cells])
+        text = pl.Series(
+            [None if cell is None else _spelled(cell) for cell in cells], dtype=pl.String
+        )
+        if float not in types:
+            return text
+        true = pl.Series([type(cell) is float for cell in cells])
+        if not as_text:
+            # A true 1.234 must not pass for a thousand.
+            text = text.str.replace(r"\.[0-9]{3}$", "${0}0").zip_with(true, text)
+        typed = text.filter(~true)
+        comma = typed.str.contains(numerals.WITH_COMMA) & ~typed.str.contains(numerals.WITH_POINT)
+        if self.reading.decimal == "," or (not self.reading.decimal and comma.any()):
+            text = text.str.replace(".", ",", literal=True).zip_with(true, text)
+        return text
 
-    def _choose(self, wanted: str | int | None) -> None:
+    def _choose_sheet(self) -> tuple[_Grid, Declarations]:
         """The sheet that is asked for, or else the first visible one that holds a table."""
-        best = None
-        for name in self.names if wanted is None else [self._named(wanted)]:
-            self.name = name
-            cells, visible = self._load("string")
-            text = pl.DataFrame([trimmed(column).replace("", None) for column in cells])
-            counts = np.zeros(len(text), np.int64)
-            for column in text:
-                counts += column.is_not_null().to_numpy()
-            merit = (_is_table(text, counts), visible, (counts > 1).sum() > 2, counts.any())
-            if best is None or merit > best[0]:
-                best = merit, name, text, np.flatnonzero(counts)
-            if merit[0] and visible:
-                break
-        if best is None or not len(best[3]):
-            raise self._input.error("reading.empty")
-        _, self.name, self.text, self.filled = best
+        from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    def _named(self, wanted: str | int) -> str:
+        with self.input.open() as file:
+            content = file.read()
+        best = None
+        with self._refusing_faults():
+            self._refuse_unfit(content)
+            book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+            self._sheets = book.sheet_names
+            visible = [
+                s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
+            ]
+            for name in self._sheets if self.reading.sheet is None else [self._named_sheet()]:
+                declared = declarations(content, self.format, name, LARGEST_RANGE)
+                rows, columns = (n + 1 for n in declared.corner)
+                if rows * columns > LARGEST_RANGE:
+                    raise self.input.error(
+                        "layout.far_cell", row=rows, column=columns, limit=LARGEST_RANGE
+                    )
+                sheet = book.get_sheet_by_name(name, load_merged_cells=declared.may_merge)
+                declared.merged += (declared.may_merge and sheet.merged_cell_ranges) or []
+                grid = _tidied(sheet.to_python(skip_empty_area=False, empty_as_none=True))
+                first = _raw(grid, _filled_rows(grid)[:SAMPLED_ROWS])
+                merit = (_is_table(first), name in visible, len(first) > 2, bool(first))
+                if best is None or merit > best[0]:
+                    best = merit, name, grid, declared
+                if merit[0] and merit[1]:
+                    break
+        if best is None or not best[0][-1]:
+            raise self.input.error("reading.empty")
+        self._sheet: str = best[1]
+        return best[2:]
+
+    def _named_sheet(self) -> str:
         def folded(name: object) -> str:
             return unicodedata.normalize("NFC", str(name)).strip().lower()
 
-        by_name = [name for name in self.names if folded(name) == folded(wanted)]
-        by_number = [name for n, name in enumerate(self.names, 1) if str(n) == str(wanted)]
+        wanted = self.reading.sheet
+        by_name = [name for name in self._sheets if folded(name) == folded(wanted)]
+        by_number = [name for n, name in enumerate(self._sheets, 1) if str(n) == str(wanted)]
         found = by_number + by_name if isinstance(wanted, int) else by_name + by_number
         if not found:
-            raise self._input.error("reading.no_sheet", sheet=str(wanted), sheets=some(self.names))
+            raise self.input.error("reading.no_sheet", sheet=str(wanted), sheets=some(self._sheets))
         return found[0]
 
-    def _load(self, dtype: Literal["string", "float", "boolean"]) -> tuple[pl.DataFrame, bool]:
-        with self._refusing_faults():
-            sheet = self._book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype)
-            return sheet.to_polars() if sheet.width else pl.DataFrame(), sheet.visible == "visible"
+    def _refuse_unfit(self, content: bytes) -> None:
+        if self.format == "xls":
+            if _ENCRYPTED_PACKAGE in content:
+                raise self.input.error("reading.protected")
+            return
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        if (size := sum(member.file_size for member in members)) > LARGEST_UNPACKED:
+            limit = LARGEST_UNPACKED >> 20
+            raise self.input.error("reading.workbook_too_large", size=size >> 20, limit=limit)
+        if self.format == "xlsx" and not any("workbook." in each.filename for each in members):
+            raise self.input.error("reading.archive")
+        if any(member.flag_bits & 1 for member in members):
+            raise self.input.error("reading.protected")
 
     @contextmanager
     def _refusing_faults(self) -> Iterator[None]:
-        import fastexcel
+        from python_calamine import CalamineError
 
+        faults = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
         try:
             yield
         except BaseException as error:
             # A panic of the reader reaches Python as a class that cannot be imported.
-            if (
-                not isinstance(error, fastexcel.FastExcelError)
-                and type(error).__name__ != "PanicException"
-            ):
+            panic = type(error).__name__ == "PanicException"
+            if not (panic or isinstance(error, (*faults, KeyError, OSError))):
                 raise
-            if _PROTECTED.search(str(error)):
-                raise self._input.error("reading.protected") from None
-            raise self._input.damaged(self._format, error) from None
+            if _PROTECTED.search(f"{error!r}"):
+                raise self.input.error("reading.protected") from None
+            raise self.input.damaged(self.format, error) from None
 
 
-def _is_table(text: pl.DataFrame, counts: np.ndarray) -> bool:
+def _tidied(rows: Sequence[Sequence[Any]]) -> _Grid:
+    grid = np.array(rows or [[None]], object)
+    for column in grid.T:
+        column[:] = [_tidy(cell) if type(cell) is str else cell for cell in column.tolist()]
+    return grid
+
+
+def _tidy(cell: str) -> str | timedelta | None:
+    if cell.startswith(("PT", "-PT")) and (found := _ODS_DURATION.fullmatch(cell)):
+        length = timedelta(hours=int(found[2]), minutes=int(found[3]), seconds=float(found[4]))
+        return -length if found[1] else length
+    return cell.strip() or None
+
+
+def _types(cells: _Grid) -> set[type]:
+    return set(map(type, cells.tolist())) - {type(None)}
+
+
+def _filled_rows(grid: _Grid) -> NDArray[np.intp]:
+    filled = np.zeros(len(grid), np.bool_)
+    for column in grid.T:
+        filled[~filled] = [cell is not None for cell in column[~filled]]
+    return np.flatnonzero(filled)
+
+
+def _raw(grid: _Grid, rows: NDArray[np.intp]) -> list[RawRow]:
+    return [RawRow(row + 1, list(map(_spelled, grid[row].tolist()))) for row in rows.tolist()]
+
+
+def _spelled(cell: Any) -> str:
+    if type(cell) is float:
+        return repr(cell).removesuffix(".0")
+    if type(cell) is bool:
+        return str(cell).lower()
+    if type(cell) is timedelta:
+        return f"{cell.days} days {(datetime.min + cell % timedelta(1)).time()}"
+    return "" if cell is None else str(cell)
+
+
+def _length(cell: time | timedelta | None) -> timedelta | None:
+    return datetime.combine(date.min, cell) - datetime.min if isinstance(cell, time) else cell
+
+
+def _is_table(rows: Sequence[RawRow]) -> bool:
     """Unlike a cover sheet, it has a column of several figures or of nothing else below its top."""
-    rows = np.flatnonzero(counts)
-    figures = max((column[rows[1:]].str.contains(_FIGURE).sum() for column in text), default=0)
-    is_small_table = len(rows) > 1 and figures == len(rows) - 1 and counts[rows[0]] == counts.max()
-    return bool(is_small_table or (figures > 2 and (counts > 1).sum() > 2))
-
-
-def _own_type(cells: pl.Series) -> pl.Series:
-    """Dates and truth values as such, for a file that shows the input again."""
-    if cells.dtype != pl.String or cells.null_count() == len(cells):
-        return cells
-    if cells.is_in(["true", "false"]).all():
-        return cells == "true"
-    if not cells.str.contains(r"^[0-9]{4}-[0-9-]{5}(?: [0-9:.]{8,})?$").all():
-        return cells
-    moments = cells.str.replace("^(.{10})$", "$1 00:00:00").str.to_datetime(
-        "%Y-%m-%d %H:%M:%S%.f", strict=False
-    )
-    if moments.null_count() > cells.null_count():
-        return cells
-    return moments if cells.str.contains(":").any() else moments.dt.date()
-
-
-def _refuse_oversize(file: IO[bytes], input: Input, format: str) -> None:
-    if format == "xls":
-        return
-    try:
-        with zipfile.ZipFile(file) as archive:
-            members = archive.infolist()
-            if (size := sum(member.file_size for member in members)) > LARGEST_UNPACKED:
-                raise input.error(
-                    "reading.workbook_too_large", size=size >> 20, limit=LARGEST_UNPACKED >> 20
-                )
-            if format == "xlsx" and not any("workbook." in member.filename for member in members):
-                raise input.error("reading.archive")
-            if any(member.flag_bits & 1 for member in members):
-                raise input.error("reading.protected")
-            for member in members:
-                if "worksheets/" in member.filename and member.filename.endswith(".xml"):
-                    with archive.open(member) as sheet:
-                        _refuse_far_cell(sheet, input)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise input.damaged(format, error) from None
-
-
-def _refuse_far_cell(sheet: IO[bytes], input: Input) -> None:
-    def area(letters: bytes, row: int) -> int:
-        return row * sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
-
-    xml = sheet.read(1 << 16)
-    declared = _DIMENSION.search(xml)
-    if not declared or area(declared[1], int(declared[2])) <= LARGEST_RANGE:
-        return
-    # Formatting alone also widens the declared range, so the filled cells decide.
-    last_column, last_row = b"A", 1
-    while xml:
-        for letters, row in _FILLED_CELL.findall(xml):
-            last_column = max(last_column, letters, key=lambda name: (len(name), name))
-            last_row = max(last_row, int(row))
-        more = sheet.read(1 << 22)
-        xml = more and xml[-100:] + more
-    if area(last_column, last_row) > LARGEST_RANGE:
-        corner = f"{last_column.decode()}{last_row}"
-        raise input.error("reading.far_cell", cell=corner, limit=LARGEST_RANGE)
+    columns = zip(*(row.cells for row in rows[1:30]), strict=True)
+    figures = max((sum(bool(FIGURE.fullmatch(c)) for c in cells) for cells in columns), default=0)
+    counts = [len(row.filled) for row in rows]
+    is_small_table = len(rows) > 1 and figures == len(rows[1:30]) and counts[0] == max(counts)
+    return is_small_table or (figures > 2 and sum(count > 1 for count in counts) > 2)

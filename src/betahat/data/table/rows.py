@@ -1,0 +1,110 @@
+"""The rows of a sheet or text file as text, and what its rows of data look like."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from betahat.data.cells.notation import Surroundings
+from betahat.data.cells.marks import gap_spellings
+from betahat.data.options import Reading
+from betahat.lazy import cached_property
+
+SAMPLED_ROWS = 100
+"""So many rows at each end of a file show its headings and its remarks."""
+
+FIGURE = re.compile(r"[^\w\s]{0,3} ?\d[\d.,:/'\s+]*(?:[eE][+-]?\d+|-\d\d?-\d.*)?[^\w\s]{0,2}원?")
+_STARTS_WITH_DIGIT = re.compile(r"[^\w\s]{0,3} ?\d.{0,30}")
+_PROVES = {
+    mark: re.compile(
+        rf"[^\w\s.,]{{0,2}}(?:(?:0|\d{{4,}})\{mark}\d+|\d+\{mark}(?:\d\d?|\d{{4,}})"
+        rf"|\d{{1,3}}(?:\{other}\d{{3}})+(?:\{mark}\d+|\{other}\d{{3}}))"
+        r"(?:[eE][+-]?\d+)? ?[^\w\s.,]?"
+    )
+    for mark, other in (".,", ",.")
+}
+_HANGUL = re.compile("[가-힣\u1100-\u11ff]")
+
+
+@dataclass(frozen=True)
+class RawRow:
+    """A row with its number in the file, and its cells trimmed."""
+
+    line: int
+    cells: list[str]
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    def cell(self, position: int) -> str:
+        return self.cells[position] if position < len(self.cells) else ""
+
+    def repeats(self, heading: "RawRow") -> bool:
+        """Whether it has all of a heading's cells, as where two exports were pasted together."""
+        pairs = zip_longest(self.cells, heading.cells, fillvalue="")
+        return all(own.lstrip("\ufeff") == other for own, other in pairs if other)
+
+
+class Body:
+    """The kinds that the columns keep, judged by rows well below any headings."""
+
+    def __init__(self, rows: Sequence[RawRow], reading: Reading) -> None:
+        rows = rows[len(rows) // 3 :]
+        counts = sorted(len(row.filled) for row in rows)
+        self.usual = counts[len(counts) * 2 // 3]
+        """How many cells a row fills."""
+        rows = [row for row in rows if self.spans(row)][-30:]
+        self.columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
+        self.gaps = set(gap_spellings(reading, text=False))
+        self.figures: dict[int, set[str]] = {}
+        """The columns of numbers, dates or amounts with a unit, each with its cells' shapes."""
+        for position, cells in enumerate(self.columns):
+            filled = [cell for cell in cells if not self._is_gap(cell)]
+            figures = list(filter(_STARTS_WITH_DIGIT.fullmatch, filled))
+            if 2 * len(figures) > len(filled) or (
+                figures and len(rows) < 7 and filled[-1] in figures
+            ):
+                dressed = [cell for cell in figures if not FIGURE.fullmatch(cell)]
+                self.figures[position] = set(
+                    map(_shape, dressed * (2 * len(dressed) > len(figures)))
+                )
+                # A word that recurs among figures, such as "n.d.", marks a gap.
+                words = Counter(cell for cell in filled if cell not in figures)
+                self.gaps.update(word for word, count in words.items() if count > 3)
+
+    def spans(self, row: RawRow) -> bool:
+        return 2 * len(row.filled) > self.usual
+
+    def split(self, row: RawRow) -> tuple[dict[int, str], list[str]]:
+        """The figures, by position, and the words that a row has in the columns of figures."""
+        figures, words = {}, []
+        for position, shapes in self.figures.items():
+            if self._is_gap(cell := row.cell(position)):
+                continue
+            if FIGURE.fullmatch(cell) or (shapes and _shape(cell) in shapes):
+                figures[position] = cell
+            else:
+                words.append(cell)
+        return figures, words
+
+    def _is_gap(self, cell: str) -> bool:
+        return cell in self.gaps or not cell.strip(".:…*-–—?")
+
+
+def _shape(cell: str) -> str:
+    """`25세` and `31세` have one shape, and so have `3 Apr 2026` and `13 May 2026`."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d[\d.,]*", "0", cell))
+
+
+def surroundings(rows: Sequence[RawRow], separator: str | None) -> Surroundings:
+    """What a heading and the first rows of data show about the way this file writes numbers."""
+    decimals = set()
+    for cells in zip_longest(*(row.cells for row in rows[1:]), fillvalue=""):
+        filled = [cell for cell in cells if cell]
+        if 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in filled[:20]) > len(filled[:20]):
+            marks = (mark for mark in ".," if mark not in decimals and mark in "".join(filled))
+            decimals.update([mark for mark in marks if any(map(_PROVES[mark].fullmatch, filled))])
+    korean = any(_HANGUL.search("".join(row.cells)) for row in rows[:2])
+    return Surroundings(frozenset(decimals), separator, korean)

@@ -1,0 +1,149 @@
+"""The evidence that a row is the sum, or the mean, of the run of rows just above it.
+
+Evidence is in bits: 10 bits means that figures agree as well as they would by chance once in 2¹⁰
+tries. Every choice that the search was free to make, such as the run's length, is taken off again.
+For totals that stand above their rows, the caller turns the table upside down.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Figures = NDArray[np.float64]
+Positions = NDArray[np.intp]
+
+_RELATIVE_ERROR = 2e-7
+"""What single precision loses."""
+_SEARCHED_COLUMNS = 12
+_WEAKEST = -3.0
+_STEPS = 10.0 ** -np.arange(10)
+
+
+class RunningSums:
+    """The figures of some rows, with NaN for a gap, and their sums from the first row on.
+
+    A row may stand for many that were added up: `counts` says of how many figures each is the sum.
+    """
+
+    def __init__(self, figures: Figures, counts: Figures) -> None:
+        self.figures = figures
+        self.filled = np.where(counts > 0, figures, 0)
+        self.sums, self.counts = _running(self.filled), _running(counts)
+        self.units = _last_digit(self.filled[:: len(figures) // 40 + 1]).min(0)
+
+    def suspects(self) -> tuple[Positions, Positions]:
+        """The rows that equal a run's sum in any one column, and where each such run starts."""
+        rows, starts = [], []
+        # Only where figures are seldom negative are the running sums in order, to be searched.
+        rising = np.flatnonzero((self.filled < 0).mean(0) < 0.1)
+        digits = (self.sums[-1] / self.units)[rising]
+        for column in rising[np.argsort(-digits)][:_SEARCHED_COLUMNS]:
+            cells, sums, unit = self.filled[:, column], self.sums[:, column], self.units[column]
+            large = (cells[2:] >= cells[1:-1] + cells[:-2] - 1.5 * unit) & (cells[2:] > 3 * unit)
+            row = np.flatnonzero(large) + 2
+            wanted = sums[row] - cells[row]
+            above = np.minimum(np.searchsorted(sums, wanted - unit / 4), row - 2)
+            # Zeros leave open where the run starts, and rounding on which side of `wanted`.
+            below = np.clip(np.searchsorted(sums, wanted + unit / 4) - 1, 0, row - 2)
+            for start in (above, below):
+                slack = _slack(unit, row - start, cells[row])
+                near = np.abs(sums[start] - wanted) <= slack
+                rows.append(row[near])
+                starts.append(start[near])
+        pairs = np.unique(
+            np.concatenate([[], *rows]) * len(self.sums) + np.concatenate([[], *starts])
+        )
+        return np.divmod(pairs.astype(np.intp), len(self.sums))
+
+    def of_sums(self, rows: Positions, starts: Positions, free: Figures) -> Figures:
+        """The evidence for each row and run, less the `free` bits that finding it cost."""
+        cells, sums = self.figures[rows], self.sums[rows] - self.sums[starts]
+        off = np.abs(cells - sums)
+        telling = ~np.isnan(cells) & ((cells != 0) | (sums != 0))
+        agree = telling & (
+            off <= _slack(self.units, self.counts[rows] - self.counts[starts], cells)
+        )
+        # Under any distribution that falls off, a figure of size v has a chance of at most 1 / v.
+        size = np.where(agree, np.abs(cells), 0)
+        window = self.units + 4 * np.where(agree, off, 0) + _RELATIVE_ERROR * size
+        cost = free + _choosing(telling.sum(1), agree.sum(1))
+        bits: Figures = _bits(size / window).sum(1) - cost
+        if len(left := np.flatnonzero((bits > _WEAKEST) & agree.any(1))):
+            odds = self._odds(rows[left], starts[left], size[left], window[left])
+            bits[left] = _bits(odds).sum(1) - cost[left]
+        return np.where(agree.any(1) & (bits > _WEAKEST), bits, -np.inf)
+
+    def of_means(self, rows: Positions, starts: Positions) -> Figures:
+        """The evidence that each row holds its run's means in every column in which it varies."""
+        cells, counts = self.figures[rows], self.counts[rows] - self.counts[starts]
+        means = (self.sums[rows] - self.sums[starts]) / np.maximum(counts, 1)
+        window = _last_digit(np.nan_to_num(cells)) + _RELATIVE_ERROR * np.abs(means)
+        agree = np.abs(cells - means) <= 0.501 * window
+        # The first column may number the rows.
+        fits = (agree | np.isnan(cells))[:, int(cells.shape[1] > 2) :].all(1) & (counts.max(1) > 2)
+        if not fits.any():
+            return np.full(len(rows), -np.inf)
+        # The centre point of a designed experiment is the mean of a few settings.
+        varied = np.array([len(np.unique(column)) > 6 for column in self.filled[:500].T])
+        spread = 0.5 * np.median(np.abs(np.diff(self.filled, axis=0)), 0) * varied
+        return np.where(fits, _bits(agree * spread / window).sum(1), -np.inf)
+
+    def _odds(self, rows: Positions, starts: Positions, size: Figures, window: Figures) -> Figures:
+        """The odds against each agreement, allowing for round, common and dependent figures."""
+        cells = self.filled[np.array([rows, starts, rows - 1])]
+        whole = np.rint(np.minimum(np.abs(cells) / self.units, 2.0**62)).astype(np.int64)
+        alone = (rows - starts == 1)[:, None]
+        window = np.maximum(window, np.where(alone, 0, np.gcd.reduce(whole)) * self.units)
+        # A column in proportion to another must agree when that one does.
+        half = np.abs(self.sums[(rows + starts) // 2] - self.sums[starts])
+        shares = half / np.where(size > 0, size, np.nan)
+        order = np.argsort(shares, 1)
+        apart = np.empty_like(shares)
+        steps = np.diff(np.take_along_axis(shares, order, 1), prepend=-1)
+        np.put_along_axis(apart, order, np.fmin(16 * steps, 1), 1)
+        odds: Figures = size * np.where(alone, 1, apart) / window
+        # So does a figure that is the one above it doubled or tripled.
+        ratio = size / np.maximum(np.abs(cells[2]), self.units / 99)
+        odds[(np.abs(ratio - np.rint(ratio)) < 1e-4) & (ratio < 5) & ~alone] = 1
+        if (odds > 1).any():
+            for column, figures in enumerate(np.sort(self.filled, 0).T):
+                own = cells[0, :, column]
+                twins = np.searchsorted(figures, own, "right") - np.searchsorted(figures, own) - 1
+                others = np.maximum(twins - (rows - starts == 1), 1e-30)
+                odds[:, column] = np.minimum(odds[:, column], len(figures) / others)
+            sample = self.filled[:200]
+            if len(sample) > 2 * sample.shape[1]:
+                left = np.abs(np.linalg.qr(sample).R.diagonal())
+                odds[:, left < 1e-9 * np.linalg.norm(sample, axis=0)] = 1
+        return odds
+
+
+def _running(figures: Figures) -> Figures:
+    sums = np.zeros((len(figures) + 1, figures.shape[1]), order="F")
+    np.cumsum(figures, 0, out=sums[1:])
+    return sums
+
+
+def _last_digit(figures: Figures) -> Figures:
+    """The worth of each figure's last decimal: 0.01 for 35.27, and 1 for a whole number."""
+    scaled = figures[..., None] / _STEPS
+    whole = np.abs(scaled - np.rint(scaled)) <= np.minimum(1e-7 * np.abs(scaled), 1e-3)
+    whole[..., -1] = True
+    return np.asarray(_STEPS[whole.argmax(-1)])
+
+
+def _slack(unit: Figures, addends: Figures | Positions, total: Figures) -> Figures:
+    """How far rounding can move a sum: three standard deviations, and the total's own half unit."""
+    return unit * (0.5 + 0.87 * np.sqrt(addends)) + _RELATIVE_ERROR * np.abs(total)
+
+
+def _bits(odds: Figures) -> Figures:
+    return np.log2(np.maximum(odds, 1))
+
+
+def _choosing(columns: Positions, agreeing: Positions) -> Figures:
+    """The bits in the choice of which columns are sums, since rates, years and codes are not."""
+    logs = np.array([math.lgamma(n + 1) for n in range(columns.max(initial=0) + 1)]) / math.log(2)
+    ways = logs[columns] - logs[agreeing] - logs[columns - agreeing]
+    return np.where(agreeing < columns, 1 + ways + np.log2(np.maximum(columns - 1, 1)), 0)
