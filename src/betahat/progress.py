@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from betahat.messages import Text
 
@@ -25,3 +26,14 @@ def report(task: Text, fraction: float | None) -> None:
     """Say what share of `task` is done; `None` where its length is unknown."""
     if listener := _listener.get():
         listener(task, fraction)
+
+
+@contextmanager
+def holding(lock: Any) -> Iterator[None]:
+    """Take a lock in a way that can be cancelled while it waits."""
+    while not lock.acquire(timeout=0.2):
+        report(Text("web.waiting"), None)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -4,8 +4,7 @@ from collections import Counter
 import pytest
 
 from betahat.data.blocks import Codes
-from betahat.data.files import inputs
-from betahat.data.files import source as filesource
+from betahat.data.files import cache, inputs
 from betahat.data.files.opening import open_file
 from betahat.data.formats import delimited
 from betahat.data.options import Reading
@@ -64,7 +63,7 @@ def large(request, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 4000)
     monkeypatch.setattr(delimited, "SPAN_BYTES", 8000)
     if request.param == "streamed":
-        monkeypatch.setattr(filesource, "KEPT_BYTES", 0)
+        monkeypatch.setattr(cache, "KEPT_BYTES", 0)
         monkeypatch.setattr(delimited, "KEPT_BYTES", 0)
     return request.param
 

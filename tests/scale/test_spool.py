@@ -32,12 +32,13 @@ def parsed(expected, large, monkeypatch):
     """The rows of each piece that is parsed, where few fit in memory."""
     monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 10_000)
     monkeypatch.setattr("betahat.data.formats.delimited.SPAN_BYTES", 20_000)
-    monkeypatch.setattr("betahat.data.files.source.KEPT_BYTES", 50_000)
+    monkeypatch.setattr("betahat.data.files.cache.KEPT_BYTES", 50_000)
     monkeypatch.setattr("betahat.data.formats.delimited.LARGEST_BYTES", 0)
     counts, parse = [], DelimitedFile._parse
 
     def counting(self, records, *rest):
-        counts.append(len(records))
+        if self._tail.lines.size == 0:  # Not the look at both ends for totals.
+            counts.append(len(records))
         return parse(self, records, *rest)
 
     monkeypatch.setattr(DelimitedFile, "_parse", counting)
@@ -72,7 +73,7 @@ def test_without_a_disk_each_pass_parses(path, expected, parsed, table, monkeypa
         raise OSError(errno.EROFS, "read-only")
 
     if lack == "room":
-        monkeypatch.setattr("betahat.data.files.spool.SHARE_OF_FREE_SPACE", 0)
+        monkeypatch.setattr("betahat.data.files.cache.SHARE_OF_FREE_SPACE", 0)
     else:
         monkeypatch.setattr("tempfile.TemporaryFile", refuse)
     assert_same(bh.ols(FORMULA, path, cluster="store").to_dict(), expected)

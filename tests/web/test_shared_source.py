@@ -1,6 +1,5 @@
-"""A file too large for memory is fitted from Parquet, with the answers of the file itself."""
+"""A file too large for memory serves many requests at once, with the answers of the file itself."""
 
-import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,11 +7,9 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.data.files import source as filesource
+from betahat.data.files import cache
 from betahat.data.files.opening import open_file
-from betahat.web import shared_source
 from betahat.web.recent import Recent
-from betahat.web.shared_source import SharedSource
 
 FORMULAS = ["y ~ x", "y ~ g + flag", "y ~ C(code) + x + day", "y ~ code + g * x", "x ~ C(g)"]
 
@@ -37,15 +34,13 @@ def path(tmp_path):
 
 @pytest.fixture
 def too_large(monkeypatch):
-    monkeypatch.setattr(filesource, "KEPT_BYTES", 0)
-    monkeypatch.setattr(shared_source, "rows_per_block", lambda width: 1000)
+    monkeypatch.setattr(cache, "KEPT_BYTES", 0)
 
 
 def test_fits_at_once_equal_those_of_the_file(path, too_large):
-    source = SharedSource(open_file(path), path.parent)
+    source = open_file(path)
     with ThreadPoolExecutor(4) as pool:
         fits = list(pool.map(lambda formula: bh.ols(formula, source).to_dict(), FORMULAS))
-    assert list(path.parent.glob("columns-*/2.parquet"))
     for formula, found in zip(FORMULAS, fits, strict=True):
         expected = bh.ols(formula, path).to_dict()
         assert (found["notes"], found["rows"]) == (expected["notes"], expected["rows"])
@@ -56,15 +51,7 @@ def test_fits_at_once_equal_those_of_the_file(path, too_large):
 
 def test_an_error_names_the_line_of_the_file(path, too_large):
     with pytest.raises(bh.BetahatError, match="line 2104"):
-        bh.ols("y ~ log(size)", SharedSource(open_file(path), path.parent))
-
-
-def test_the_parquet_files_go_with_their_source(path, too_large):
-    fit = bh.ols("y ~ x", SharedSource(open_file(path), path.parent))
-    assert list(path.parent.glob("columns-*"))
-    del fit
-    gc.collect()
-    assert not list(path.parent.glob("columns-*"))
+        bh.ols("y ~ log(size)", open_file(path))
 
 
 def test_what_is_remembered_is_bounded_by_count_and_weight():

@@ -9,12 +9,12 @@ from typing import Any, BinaryIO, TypeVar
 import betahat as bh
 from betahat.api.inputs import reading_of
 from betahat.data.files.opening import open_file
+from betahat.data.files.source import FileSource
 from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.results.fit import Fit
 from betahat.web.recent import Recent
 from betahat.web.schemas import Model, ReadingOptions
-from betahat.web.shared_source import SharedSource
 from betahat.web.store import Dataset, Store
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class Opened:
     """A data set read in one way, which `dataset.reading` states."""
 
     dataset: Dataset
-    source: SharedSource
+    source: FileSource
     results: Recent[Any] = field(repr=False)
 
     def remember(self, key: Any, make: Callable[[], T]) -> T:
@@ -99,6 +99,6 @@ class Workspace:
 
         return Opened(
             replace(dataset, rows=rows, columns=next(file.originals()).width),
-            SharedSource(file, self.store.home(dataset.id)),
+            file,
             Recent(_RESULTS, _NUMBERS, numbers),
         )

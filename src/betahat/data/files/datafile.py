@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import GapMarks
 from betahat.data.cells.notation import Surroundings
+from betahat.data.cells.value_labels import ValueLabels
 from betahat.data.files.inputs import Input
 from betahat.data.options import HEADING_JOINT, Reading
 from betahat.data.table.headings import column_names
@@ -23,6 +24,9 @@ from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
 from betahat.data.table.totals import Stretch, find_totals, may_have_totals
 from betahat.errors import Note
 from betahat.messages import Mention, Text, some
+
+KEPT_BYTES = 200 << 20
+"""So much of what was parsed may be held in memory."""
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 _SUMMED_COLUMNS, _LABEL_COLUMNS = 16, 4
@@ -84,6 +88,9 @@ class DataFile(ABC):
         """What the file says that a column is, such as a survey's question."""
         self.units: dict[str, str] = {}
         """`fraction` for a column that stores 40% as 0.4."""
+        self.value_labels: dict[str, ValueLabels] = {}
+        self.frequency: str | None = None
+        """The column that the file declares to count its rows."""
         self.left_out: dict[str, Note] = {}
         self.maybe_empty: set[str] = set()
         self.surroundings = Surroundings()

@@ -1,9 +1,10 @@
 """One or more files as a source.
 
-A kind can hang on the last cell of the last file, so the wanted columns are surveyed in a pass of
-their own. What that pass parsed is kept, in memory or else on disk, so that no other pass parses.
+The last cell of the last file can change a column's kind, so the wanted columns are first surveyed
+in a pass of their own. What that pass parsed is cached, so that no other pass parses.
 """
 
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -20,10 +21,9 @@ from betahat.data.blocks import Block, Column, GapMarks, Kind, Part, Source
 from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.notes import cell_notes
-from betahat.data.files.datafile import WHOLE, DataFile, Piece, Span
-from betahat.data.files.kept import KEPT_BYTES, KeptColumn, kept_rows
+from betahat.data.files.cache import ColumnCache
+from betahat.data.files.datafile import WHOLE, DataFile, GridRow, Piece, Span
 from betahat.data.files.parts import FileBlock, FilePart, read_pieces
-from betahat.data.files.spool import Spool, Spooling, spooled_spans
 from betahat.data.options import Reading
 from betahat.data.workers import Workers
 from betahat.errors import DataError, Note
@@ -43,10 +43,22 @@ class FileSource(Source):
         self._files = list(files)
         self._reading = reading
         self._readers: dict[str, ColumnReader] = {}
-        self._kept: dict[str, list[KeptColumn]] = {}
-        self._spools: dict[str, Spool | None] = {}
+        self._cache = ColumnCache()
+        self._lock = threading.RLock()
+        """The web page fits several models to one source at once."""
+        self.frequency = files[0].frequency
         for file in files[1:]:
             _require_same_columns(files[0], file)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_cache": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _cache=ColumnCache(), _lock=threading.RLock())
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self._files[0].labels
 
     @property
     def names(self) -> Sequence[str]:
@@ -66,26 +78,42 @@ class FileSource(Source):
     def how_read(self) -> dict[str, Any]:
         """The first file's format, encoding, separator, decimal mark, sheet and header line."""
         how = dict.fromkeys(_HOW_READ) | self._files[0].how_read()
-        if how["header_line"]:
+        if "header" in how:
             found = self._surroundings().decimals
             how["decimal"] = self._reading.decimal or (min(found) if len(found) == 1 else None)
         return how
 
+    def grid(self, start: int, count: int) -> list[GridRow]:
+        """The first file's rows from the number `start`, each with what it was taken for."""
+        return self._files[0].grid(max(start, 1), count)
+
+    @cached_property
+    def last_line(self) -> int:
+        """The number of the first file's last row, whatever that was taken for."""
+        return self._files[0].count_lines()
+
     def expect(self, names: Sequence[str], as_levels: Collection[str] = ()) -> None:
         """Survey all the columns that a job will use in one pass."""
         known = [name for name in (*names, *as_levels) if name in self._files[0].positions]
-        self._survey({name: name in as_levels for name in known})
+        with progress.holding(self._lock):
+            self._survey({name: name in as_levels for name in known})
 
     def column(self, name: str, *, as_levels: bool = False) -> Column:
         self._require(name)
-        self._survey({name: as_levels})
-        return self._readers[name].column(as_levels=as_levels)
+        with progress.holding(self._lock):
+            self._survey({name: as_levels})
+            return self._readers[name].column(as_levels=as_levels)
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
+        with progress.holding(self._lock):
+            return self._parts(columns)
+
+    def _parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         for column in columns:
             self._require(column.name)
         self._survey({column.name: column.kind is Kind.TEXT for column in columns})
-        self._align([column.name for column in columns])
+        if not self._cache.are_cut_alike(names := [column.name for column in columns]):
+            self._survey_anew({name: self._readers[name].evidence.as_levels for name in names})
         conversions = {c.name: self._readers[c.name].conversion(c) for c in columns}
         # A column of which no piece came as numbers is read as text again, to give the same cells.
         as_text = frozenset(
@@ -96,18 +124,16 @@ class FileSource(Source):
                 or self._readers[name].evidence.counts["parsed"]
             )
         )
-        all_kept = conversions.keys() <= self._kept.keys()
-        spools = {name: self._spools.get(name) for name in conversions}
+        spans = self._spans()
+        cached = self._cache.readers(conversions, spans)
+        in_memory = bool(cached) and not any(self._cache.columns[n].on_disk for n in conversions)
         parts = []
-        for origin, file in enumerate(self._files):
+        for index, (origin, span) in enumerate(spans):
+            file, reader = self._files[origin], cached[index] if cached else None
             label = file.input.label if len(self._files) > 1 else None
-            kept = {name: self._kept[name][origin] for name in conversions} if all_kept else {}
-            in_memory = kept_rows(kept, conversions, file.spans)
-            on_disk = spooled_spans(spools, origin, file.spans)
-            parts += [
-                FilePart(file, span, conversions, as_text, origin, label, rows, pieces)
-                for span, rows, pieces in zip(file.spans, in_memory, on_disk, strict=True)
-            ]
+            parts.append(
+                FilePart(file, span, conversions, as_text, origin, label, reader, in_memory)
+            )
         return parts
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
@@ -148,6 +174,8 @@ class FileSource(Source):
             )
         if name not in first.positions:
             raise first.input.error("reading.no_column", column=name, columns=some(self.names))
+        for file in self._files:
+            file.require(name)
 
     def _declared(self, name: str) -> Declared:
         """What all the files say about a column. Where they differ, its text decides."""
@@ -159,7 +187,8 @@ class FileSource(Source):
             dtype = pl.Enum([*dict.fromkeys(order)]) if order else pl.Categorical()
         elif len({d and ("number" if d.is_numeric() else d.base_type()) for d in dtypes}) > 1:
             dtype = pl.String()
-        return Declared(dtype)
+        first = self._files[0]
+        return Declared(dtype, first.units.get(name), first.value_labels.get(name))
 
     def _surroundings(self) -> Surroundings:
         first = self._files[0].surroundings
@@ -182,21 +211,15 @@ class FileSource(Source):
             name: ColumnReader(name, self._reading, self._declared(name), around, as_levels=levels)
             for name, levels in wanted.items()
         }
-        self._kept = {name: kept for name, kept in self._kept.items() if name not in new}
-        self._spools = {name: spool for name, spool in self._spools.items() if name not in new}
-        spans = [(origin, span) for origin, file in enumerate(self._files) for span in file.spans]
+        spans = self._spans()
         if self.workers and len(spans) > 1 and self._files[0].input.content is None:
             self._survey_apart(self.workers, spans, new)
         else:
             self._survey_here(new)
         self._readers |= new
 
-    def _align(self, names: Sequence[str]) -> None:
-        """Columns kept by different surveys may be cut differently: one more spares every pass."""
-        if not all(name in self._kept for name in names):
-            return
-        if len({tuple(kept.division for kept in self._kept[name]) for name in names}) > 1:
-            self._survey_anew({name: self._readers[name].evidence.as_levels for name in names})
+    def _spans(self) -> list[tuple[int, Span]]:
+        return [(origin, span) for origin, file in enumerate(self._files) for span in file.spans]
 
     def _survey_apart(
         self, workers: Workers, spans: Sequence[tuple[int, Span]], new: Mapping[str, ColumnReader]
@@ -218,24 +241,11 @@ class FileSource(Source):
                 reader.evidence.extend(later[name].evidence)
 
     def _survey_here(self, new: Mapping[str, ColumnReader]) -> None:
-        room = KEPT_BYTES - sum(each.size for kept in self._kept.values() for each in kept)
-        # Columns are read together, so later ones follow those that are on disk already.
-        room = 0 if any(self._spools.values()) else room
-        spooling = Spooling(
-            list(new), not self.workers and all(f.format == "csv" for f in self._files)
-        )
-        kept, size = {name: [KeptColumn() for _ in self._files] for name in new}, 0
-        for origin, piece, share in self._pieces(new):
+        spill = not self.workers and all(file.format == "csv" for file in self._files)
+        for origin, piece, kept in self._cache.keeping(list(new), self._pieces(new), spill=spill):
             _survey_piece(new, self._files[origin], len(self._files) > 1, piece)
-            size += piece.lines.nbytes + sum(kept[name][origin].add(name, piece) for name in kept)
-            # What is far from fitting is given up early, before the memory is taken.
-            if size > room or (size > room / 8 and size > 2 * room * share):
-                kept.clear()
-                if all(reader.has_enough for reader in new.values()):
-                    break
-            spooling.add(origin, piece, share, in_memory=bool(kept))
-        self._kept |= kept
-        self._spools |= dict.fromkeys(new, spooling.spool)
+            if not kept and all(reader.has_enough for reader in new.values()):
+                break
 
     def _pieces(self, readers: Mapping[str, ColumnReader]) -> Iterator[tuple[int, Piece, float]]:
         """The pieces of all files, each with its file's position and the share that is read."""

@@ -163,7 +163,7 @@ def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
 
 
 def _are_labels(figures: dict[int, str], body: Body) -> bool:
-    """Whether figures name their columns: years over other numbers, or a scale such as 10, 20, 30."""
+    """Whether figures name their columns: years over other numbers, or steps like 5, 10, 15."""
     unlike = [
         p
         for p in figures

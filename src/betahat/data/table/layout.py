@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -65,9 +65,7 @@ class Layout:
         such row that is marked as one, set apart, out of its column, or under a total.
         """
         rows = [row for row in rows if self.first_line <= row.line <= self.last_line]
-        spaced = all(
-            row.line + 1 < later.line for row, later in zip(rows[:2], rows[1:3], strict=False)
-        )
+        spaced = all(row.line + 1 < later.line for row, later in pairwise(rows[:3]))
         start = len(rows)
         for index in reversed(range(1, len(rows) if len(body.columns) > 1 else 0)):
             row, above = rows[index], rows[index - 1]

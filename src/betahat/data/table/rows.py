@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.marks import gap_spellings
+from betahat.data.cells.notation import Surroundings
 from betahat.data.options import Reading
 from betahat.lazy import cached_property
 

@@ -1,0 +1,183 @@
+"""The columns that a survey parsed, kept so that no later pass parses them again.
+
+They stay in memory while they fit, and otherwise go to a temporary file without a name, which the
+system removes however the process ends. Reading them back costs a tenth of parsing them.
+"""
+
+import os
+import pickle
+import shutil
+import tempfile
+import threading
+import weakref
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.data.blocks import Cells, GapMarks
+from betahat.data.cells.conversion import Conversion
+from betahat.data.files.datafile import KEPT_BYTES, Piece, Span
+
+SHARE_OF_FREE_SPACE = 0.25
+
+Converted = tuple[NDArray[np.int64], dict[str, Cells], GapMarks, float]
+"""A piece's lines, its cells, the marks of gaps in them, and the share of its span that is read."""
+
+
+class _Position(NamedTuple):
+    origin: int
+    line: int
+    rows: int
+
+
+@dataclass(eq=False)
+class CachedColumn:
+    """Each piece is a function that fetches it, from memory or from the disk."""
+
+    positions: list[_Position] = field(default_factory=list)
+    lines: list[Callable[[], Any]] = field(default_factory=list)
+    parsed: list[Callable[[], Any]] = field(default_factory=list)
+    """Each piece's series, and the marks of gaps that are null in it."""
+    is_text: bool = False
+    on_disk: bool = False
+    size: int = 0
+    """The bytes that it takes in memory."""
+    conversion: Conversion | None = None
+    cells: list[Callable[[], Any]] = field(default_factory=list)
+
+
+class ColumnCache:
+    def __init__(self) -> None:
+        self.columns: dict[str, CachedColumn] = {}
+        self._file: IO[bytes] | None = None
+        self._room = 0.0
+        self._settled = 0
+        """The bytes on the disk before the latest survey."""
+        self._lock = threading.Lock()
+
+    def keeping(
+        self, names: Sequence[str], pieces: Iterator[tuple[int, Piece, float]], *, spill: bool
+    ) -> Iterator[tuple[int, Piece, bool]]:
+        """Pass the pieces on, each with whether the columns are still being kept.
+
+        A piece comes with its file's position and the share of all files that is read. Columns
+        that do not fit in memory are given up, unless they may `spill` and the disk has room.
+        """
+        self.columns = {name: kept for name, kept in self.columns.items() if name not in names}
+        room = KEPT_BYTES - sum(column.size for column in self.columns.values())
+        new, size = {name: CachedColumn() for name in names}, 0
+        self._settled = os.fstat(self._file.fileno()).st_size if self._file else 0
+        for origin, piece, share in pieces:
+            sizes = {name: _size(piece.columns[name]) for name in new}
+            size += piece.lines.nbytes + sum(sizes.values())
+            # What is far from fitting is not begun in memory.
+            on_disk = size > room or (size > room / 8 and size > 2 * room * share)
+            if on_disk and not spill:
+                new = {}
+            try:
+                lines = self._put(piece.lines, on_disk and bool(new), share)
+                for name, column in new.items():
+                    marks = Counter({key: n for key, n in piece.marks.items() if key[0] == name})
+                    column.parsed.append(self._put((piece.columns[name], marks), on_disk, share))
+                    column.positions.append(_Position(origin, piece.lines[0], len(piece.lines)))
+                    column.lines.append(lines)
+                    column.is_text |= piece.columns[name].dtype == pl.String
+                    column.on_disk |= on_disk
+                    column.size += 0 if on_disk else sizes[name]
+            except OSError:
+                new = {}
+            yield origin, piece, bool(new)
+        self.columns |= new
+
+    def are_cut_alike(self, names: Sequence[str]) -> bool:
+        """Different surveys may cut a file into different pieces."""
+        kept = [self.columns[name] for name in names if name in self.columns]
+        return len(kept) < len(names) or all(k.positions == kept[0].positions for k in kept)
+
+    def readers(
+        self, conversions: Mapping[str, Conversion], spans: Sequence[tuple[int, Span]]
+    ) -> list[Callable[[], Iterator[Converted]]] | None:
+        """For each span of each file, what gives its pieces; `None` unless all columns are here."""
+        names = list(conversions)
+        if not (names and set(names) <= self.columns.keys() and self.are_cut_alike(names)):
+            return None
+        cells = {name: self._cells(self.columns[name], conversions[name]) for name in names}
+        first = self.columns[names[0]]
+        if any(len(pieces) != len(first.lines) for pieces in cells.values()):
+            return None
+
+        def read(start: int, stop: int) -> Iterator[Converted]:
+            for index in range(start, stop):
+                found = {name: pieces[index]() for name, pieces in cells.items()}
+                marks = Counter({k: n for _, own in found.values() for k, n in own.items()})
+                columns = {name: own for name, (own, _) in found.items()}
+                yield first.lines[index](), columns, marks, (index + 1 - start) / (stop - start)
+
+        starts = [bisect_left(first.positions, (origin, span.line)) for origin, span in spans]
+        return [partial(read, *ends) for ends in pairwise([*starts, len(first.lines)])]
+
+    def _cells(self, column: CachedColumn, conversion: Conversion) -> list[Callable[[], Any]]:
+        """A column is converted once, unless it is numbers on the disk, which is quick."""
+        if conversion != column.conversion:
+            cells: list[Callable[[], Any]] = [
+                partial(_convert, conversion, p) for p in column.parsed
+            ]
+            if column.is_text or not column.on_disk:
+                with suppress(OSError):
+                    cells = [self._put(piece(), column.on_disk) for piece in cells]
+            if not cells:
+                return []
+            column.conversion, column.cells = conversion, cells
+            # Only text is ever converted in a second way, so numbers need not be held twice.
+            column.parsed = column.parsed if column.is_text else []
+        return column.cells
+
+    def _put(self, value: Any, on_disk: bool, share: float = 1) -> Callable[[], Any]:
+        if not on_disk:
+            return lambda: value
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        with self._lock:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(prefix="betahat-")  # noqa: SIM115
+                weakref.finalize(self._lock, _discard, self._file)
+                self._room = SHARE_OF_FREE_SPACE * shutil.disk_usage(tempfile.gettempdir()).free
+            start = self._file.seek(0, os.SEEK_END)
+            if start + len(data) > self._room * share + self._settled * (1 - share):
+                raise OSError
+            self._file.write(data)
+            self._file.flush()
+        return partial(_fetch, self._file, self._lock, start, len(data))
+
+
+def _convert(conversion: Conversion, fetch: Callable[[], Any]) -> tuple[Cells, GapMarks]:
+    series, marks = fetch()
+    marks = marks.copy()
+    return conversion.cells(series, marks), marks
+
+
+def _fetch(file: IO[bytes], lock: threading.Lock, start: int, length: int) -> Any:
+    with lock:
+        file.seek(start)
+        data = file.read(length)
+    return pickle.loads(data)
+
+
+def _size(series: pl.Series) -> int:
+    # The estimate leaves out the 16 bytes that locate a string, and a narrow type may widen.
+    size = int(series.estimated_size())
+    return size + 20 * len(series) if series.dtype == pl.String else max(size, 8 * len(series))
+
+
+def _discard(file: IO[bytes]) -> None:
+    # Closing tries again to write what a full disk refused.
+    with suppress(OSError):
+        file.close()
