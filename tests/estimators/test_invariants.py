@@ -57,7 +57,7 @@ def test_every_source_gives_the_same_fit(example, source, table_file, tmp_path, 
     elif source == "xlsx":
         TABLE.write_excel(data := tmp_path / "table.xlsx")
     elif source == "parts":
-        monkeypatch.setattr("betahat.data.files.inputs.HELD_BYTES", 0)
+        monkeypatch.setattr("betahat.data.formats.inputs.HELD_BYTES", 0)
         for number, part in enumerate(TABLE.iter_slices(100)):
             part.write_csv(tmp_path / f"part-{number}.csv")
         data = str(tmp_path / "part-*.csv")

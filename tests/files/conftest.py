@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 
 from betahat.data.blocks import Codes
-from betahat.data.files import cache, inputs
+from betahat.data.files import cache
 from betahat.data.files.opening import open_file
-from betahat.data.formats import delimited
+from betahat.data.formats import delimited, inputs
 from betahat.data.options import Reading
 from betahat.messages import worded_for
 

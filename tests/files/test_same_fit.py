@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import betahat as bh
-from betahat.data.files.inputs import Input
 from betahat.data.files.opening import open_file
+from betahat.data.formats.inputs import Input
 from betahat.data.formats.lines import Dialect, split_records
 
 ROWS = 24

@@ -42,7 +42,7 @@ def table():
 @pytest.fixture
 def large(monkeypatch):
     """Small files are treated as large ones are: never held in memory."""
-    monkeypatch.setattr("betahat.data.files.inputs.HELD_BYTES", 0)
+    monkeypatch.setattr("betahat.data.formats.inputs.HELD_BYTES", 0)
 
 
 @pytest.fixture

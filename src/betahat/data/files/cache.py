@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, GapMarks
 from betahat.data.cells.conversion import Conversion
-from betahat.data.files.datafile import KEPT_BYTES, Piece, Span
+from betahat.data.formats.datafile import KEPT_BYTES, Piece, Span
 
 SHARE_OF_FREE_SPACE = 0.25
 

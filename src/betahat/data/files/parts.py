@@ -12,7 +12,7 @@ from betahat.data.blocks import Block, rows_per_block
 from betahat.data.cells.conversion import Conversion
 from betahat.data.cells.series import as_text
 from betahat.data.files.cache import Converted
-from betahat.data.files.datafile import WHOLE, DataFile, Piece, Span
+from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
 
 
 @dataclass(frozen=True, eq=False)

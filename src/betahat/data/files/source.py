@@ -22,8 +22,8 @@ from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.notes import cell_notes
 from betahat.data.files.cache import ColumnCache
-from betahat.data.files.datafile import WHOLE, DataFile, GridRow, Piece, Span
 from betahat.data.files.parts import FileBlock, FilePart, read_pieces
+from betahat.data.formats.datafile import WHOLE, DataFile, GridRow, Piece, Span
 from betahat.data.options import Reading
 from betahat.data.workers import Workers
 from betahat.errors import DataError, Note

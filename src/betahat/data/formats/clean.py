@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from betahat.data.files.inputs import Input
+from betahat.data.formats.inputs import Input
 from betahat.data.formats.lines import Dialect
 from betahat.data.table.layout import Layout
 

@@ -12,8 +12,8 @@ import polars as pl
 
 from betahat.data.blocks import Kind, rows_per_block
 from betahat.data.cells.series import spelling
-from betahat.data.files.datafile import WHOLE, DataFile, Piece, Span
-from betahat.data.files.inputs import Input
+from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
+from betahat.data.formats.inputs import Input
 from betahat.data.options import Reading
 from betahat.errors import Note, import_extra
 from betahat.messages import Text, some

@@ -9,8 +9,8 @@ from typing import IO, cast
 
 import numpy as np
 
-from betahat.data.files.datafile import WHOLE, Span
-from betahat.data.files.inputs import Input
+from betahat.data.formats.datafile import WHOLE, Span
+from betahat.data.formats.inputs import Input
 
 GZIP = b"\x1f\x8b"
 ENCODINGS = (

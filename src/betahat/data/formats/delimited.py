@@ -15,10 +15,10 @@ import polars as pl
 from betahat.data.blocks import GapMarks
 from betahat.data.cells.marks import count_marks, gap_spellings, trimmed
 from betahat.data.cells.numerals import plain_values
-from betahat.data.files.datafile import KEPT_BYTES, WHOLE, DataFile, Piece, Span
-from betahat.data.files.inputs import Input
 from betahat.data.formats.clean import LARGEST_BYTES, clean_batches
+from betahat.data.formats.datafile import KEPT_BYTES, WHOLE, DataFile, Piece, Span
 from betahat.data.formats.decoding import Decoder
+from betahat.data.formats.inputs import Input
 from betahat.data.formats.lines import Dialect, Records, split_records
 from betahat.data.options import Reading
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from betahat.data.files.inputs import Input
+from betahat.data.formats.inputs import Input
 from betahat.data.table.rows import FIGURE, RawRow
 
 LONGEST_RECORD = 32 << 20

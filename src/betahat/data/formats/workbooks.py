@@ -16,8 +16,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.cells import numerals
-from betahat.data.files.datafile import DataFile, Piece, Span
-from betahat.data.files.inputs import Input
+from betahat.data.formats.datafile import DataFile, Piece, Span
+from betahat.data.formats.inputs import Input
 from betahat.data.formats.sheets import Declarations, declarations
 from betahat.data.options import Reading
 from betahat.data.table.rows import FIGURE, SAMPLED_ROWS, RawRow

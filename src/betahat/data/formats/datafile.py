@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from betahat.data.blocks import GapMarks
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.value_labels import ValueLabels
-from betahat.data.files.inputs import Input
+from betahat.data.formats.inputs import Input
 from betahat.data.options import HEADING_JOINT, Reading
 from betahat.data.table.headings import column_names
 from betahat.data.table.layout import Layout, among
