@@ -1,8 +1,11 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+AT_BOUNDS := $(addprefix tests/,description files fitting formula/test_filters.py frames \
+	groups/test_group_results.py plots/test_renderers.py reports/test_fit_reports.py \
+	scale/test_dask_frames.py selection/test_search_against_r.py sklearn_models web/test_api.py)
 
-.PHONY: demo serve test lint bench
+.PHONY: demo serve test bounds lint bench
 
 demo: .venv/with-base
 	$(BIN)/betahat demo
@@ -13,6 +16,10 @@ serve: .venv/with-all
 test: .venv/with-test
 	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# A quick part of the tests, with the oldest releases that pyproject.toml allows.
+bounds: .venv/oldest/installed
+	.venv/oldest/bin/pytest -q -n 2 --dist loadfile -W ignore $(AT_BOUNDS)
 
 lint: .venv/with-test
 	$(BIN)/ruff check .
@@ -32,4 +39,11 @@ $(BIN)/python:
 .venv/with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
 	@$(BIN)/python -m compileall -q src
+	@touch $@
+
+.venv/oldest/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv --clear $(@D)
+	grep -oE '"[a-z0-9-]+(\[[a-z,]+\])?>=[0-9.]+"' pyproject.toml \
+		| sed -E 's/"|\[.*\]//g; s/>=/==/' > $(@D)/bounds.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/bounds.txt --editable ".[test-base]"
 	@touch $@

@@ -54,6 +54,8 @@ def test_arrays_predict_from_what_they_were_fitted_on(form):
 
 @pytest.mark.parametrize("library", ["numpy", "polars", "pandas"])
 def test_residuals_never_follow_one_cell_that_changed_after_the_fit(library):
+    if library == "pandas":
+        pytest.importorskip("pandas", "3", reason="an older pandas table is copied")
     y, x = np.random.default_rng(0).normal(size=(2, 400_000))
     columns = {"y": y, "x": x}
     tables = {

@@ -159,7 +159,9 @@ def test_a_failing_query_is_a_users_error():
 @pytest.mark.parametrize("library", [pl.DataFrame, pa.table, lambda c: pd.DataFrame(c, copy=False)])
 def test_blocks_of_a_large_table_are_views_in_their_own_type(library):
     columns = {"x": np.arange(LARGE, dtype="f4"), "n": np.arange(LARGE, dtype="i4")}
-    found = blocks(open_source(library(columns)))
+    if isinstance(table := library(columns), pd.DataFrame):
+        pytest.importorskip("pandas", "3", reason="an older pandas table is copied")
+    found = blocks(open_source(table))
     assert len(found) > 1
     for name, values in columns.items():
         assert all(np.shares_memory(block.cells[name], values) for block in found)
@@ -185,7 +187,8 @@ def test_a_small_table_is_out_of_the_callers_reach(library):
 
 
 def test_later_writes_to_a_large_frame_do_not_reach_the_source(matrix):
-    polars, pandas = pl.DataFrame(matrix, [*"abcde"]), pd.DataFrame(matrix, columns=[*"abcde"])
+    polars = pl.DataFrame(matrix, [*"abcde"])
+    pandas = pd.DataFrame(matrix, columns=[*"abcde"], copy=True)
     sources = [
         open_source(polars),
         open_source(pandas),

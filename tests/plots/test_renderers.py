@@ -24,7 +24,8 @@ from betahat.plots import (
 )
 from betahat.plots.ticks import ticks
 
-pytestmark = pytest.mark.filterwarnings("error")
+# matplotlib 3.10.0 calls pyparsing by names that pyparsing has since deprecated.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.* deprecated - use")
 
 AWKWARD = ["<script>", "$x^$", "_a", "50% & more_", "%{x}", "기온 ł"]
 POSITIONS = np.arange(len(AWKWARD))
