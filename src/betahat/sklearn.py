@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from betahat.api.from_sklearn import fit_features, spread_weights
 from betahat.errors import DataError
 from betahat.estimators.ols.scikit.features import features
+from betahat.model.notes import NothingToFitError
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.results.fit import Fit
 from betahat.results.model_file import without_rows
@@ -17,7 +18,6 @@ from betahat.results.model_file import without_rows
 __all__ = ["OLSRegressor"]
 
 # Where least squares has solutions but no statistics, `LinearRegression` still predicts.
-_NO_STATISTICS = ("fitting.no_usable_rows", "fitting.too_few_rows", "fitting.all_zero")
 
 
 class OLSRegressor(LinearRegression):  # type: ignore[misc]
@@ -68,9 +68,7 @@ class OLSRegressor(LinearRegression):  # type: ignore[misc]
                 for response, original in zip(responses, named, strict=True)
             ]
             found = np.array([_shortest(fit) for fit in self._fits])
-        except DataError as error:
-            if error.text.key not in _NO_STATISTICS:
-                raise
+        except NothingToFitError as error:
             self._fits = DataError(error.text)
             dense = matrix.toarray() if sparse.issparse(matrix) else matrix
             plain = LinearRegression(fit_intercept=self.fit_intercept)
@@ -102,9 +100,9 @@ class _NoFit(DataError, AttributeError):
 
 def _shortest(fit: Fit) -> Vector:
     """The intercept, 0 if there is none, and the shortest slopes that give the fitted values."""
-    solution, first = fit.model.solution, int(fit.model.formula.intercept)
-    estimates = np.nan_to_num(solution.estimates)
-    if not solution.kept.all():
-        null: Matrix = solution.null_space()[0].T
+    linear, first = fit.model.linear, int(fit.model.formula.intercept)
+    estimates = np.nan_to_num(linear.estimates)
+    if not linear.kept.all():
+        null: Matrix = linear.null_space()[0].T
         estimates -= null @ np.linalg.lstsq(null[first:], estimates[first:])[0]
     return np.concatenate([np.zeros(1 - first), estimates])

@@ -40,7 +40,11 @@ def test_a_term_that_adds_nothing_keeps_its_row_and_changes_no_other(type, vcov,
     )
     table = bh.ols(f"y ~ x*a + b + {extra}", data, vcov=vcov).anova(type)
     without = bh.ols("y ~ x*a + b", data, vcov=vcov).anova(type)
-    close(table.filter(pl.col("term") != extra)["f_value"], without["f_value"])
+    # As in R's drop1, a term has nothing of its own to test where another can stand in for it.
+    repeated = {"twice": "x", "copy": "a"}.get(extra, "") if type > 1 else ""
+    others = ~pl.col("term").is_in([extra, repeated])
+    close(table.filter(others)["f_value"], without.filter(others)["f_value"])
+    assert not repeated or row(table, repeated)["df"] == 0
     assert [row(table, extra)[key] for key in ("df", "f_value", "sum_sq")] == [0, None, None]
 
 

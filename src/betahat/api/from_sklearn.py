@@ -75,9 +75,9 @@ def from_sklearn(
     options = {"weights": weights, "vcov": vcov, "lags": lags, "cluster": cluster, "level": level}
     suffix = _TRANSFORMED if steps else ""
     fit = fit_features(made, response, (X, y), regression.fit_intercept, options, suffix)
-    audit(fit.model.solution, steps, regression, (made.matrix, response, weights))
+    audit(fit.model, steps, regression, (made.matrix, response, weights))
     notes = [Note("sklearn_transformed", Text("sklearn.transformed"))] if steps else []
-    if not fit.model.solution.kept.all():
+    if not fit.model.linear.kept.all():
         notes.append(Note("sklearn_aliased", Text("sklearn.aliased")))
     noted = replace(fit.model, notes=(*fit.model.notes, *notes))
     return SklearnFit(noted, fit.origin, steps, regression)

@@ -62,7 +62,7 @@ def anova_type(type: int | str) -> int:
 
 @overridable("anova")
 def anova(model: Model, type: int | str = 2) -> list[TermRow]:
-    """A row per term. One whose columns are all aliased has no test, and the rest go without it."""
+    """A row per term. Only the part that no other term can stand in for is tested."""
     return [term_row(term, test) for term, test, _ in term_tests(model, type)]
 
 
@@ -118,7 +118,7 @@ def _test(
     model: Model, columns: TermColumns, space_of: Callable[[TermColumns], _Space]
 ) -> tuple[FTest, Vector]:
     linear = model.linear
-    basis, given = space_of(columns) if linear.kept[columns.span].any() else (np.zeros(0), 0)
+    basis, given = space_of(columns) if columns.width else (np.zeros(0), 0)
     if len(basis) == given:
         return FTest(math.nan, 0, model.covariance.df), np.zeros(0)
     effects = basis @ linear.effects
@@ -182,24 +182,19 @@ class _Spaces:
 
     @cached_property
     def _terms(self) -> dict[str, list[TermColumns]]:
-        """For each variable, the terms that hold it and are not aliased as a whole."""
+        """For each variable, the terms that hold it."""
         found: dict[str, list[TermColumns]] = {}
         for columns in self.model.design.layout:
-            if self.model.linear.kept[columns.span].any():
+            if columns.width:
                 for code in columns.term.codes:
                     found.setdefault(code, []).append(columns)
         return found
 
     @cached_property
     def _null_space(self) -> Matrix:
-        """A column for each aliased coefficient of those terms."""
-        kept = self.model.linear.kept
-        if kept.all():
-            return np.zeros((len(kept), 0))
-        in_use = np.zeros(len(kept), dtype=bool)
-        for columns in self.model.design.layout:
-            in_use[columns.span] = kept[columns.span].any()
-        return self.model.linear.null_space()[0][in_use[~kept]].T
+        """A column for each aliased coefficient."""
+        linear = self.model.linear
+        return np.zeros((linear.rank, 0)) if linear.kept.all() else linear.null_space()[0].T
 
     def _holding(self, columns: TermColumns) -> list[TermColumns]:
         codes = columns.term.codes

@@ -5,33 +5,69 @@ These are the least-squares means of Searle, Speed and Milliken (1980), as R's e
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from betahat.data.blocks import Cells, Codes
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
+from betahat.inference.nested import Nest, nests
 from betahat.inference.scenarios import Scenarios, Settings, crossed
 from betahat.messages import Text
 from betahat.numerics.arrays import EPSILON, Matrix
 
 MAX_CELLS = 30_000_000
 
+_RowsOf = Callable[[Settings, int], Matrix]
+
 
 @dataclass(frozen=True, eq=False)
 class Grid(Scenarios):
     def rows(self, settings: Settings, size: int) -> Matrix:
-        """For each scenario, the weights on the coefficients that give its mean response."""
+        """For each scenario, the weights on the coefficients that give its linear predictor."""
+        return self._within(nests(self.model), self._crossed_rows, settings, size)
+
+    def gradients(self, settings: Settings, size: int, column: str) -> Matrix:
+        """The derivative of `rows` along a numeric column, which `settings` must hold."""
+        crossed_rows = partial(self._crossed_gradients, column=column)
+        return self._within(nests(self.model), crossed_rows, settings, size)
+
+    def _within(
+        self, nested: Sequence[Nest], rows_of: _RowsOf, settings: Settings, size: int
+    ) -> Matrix:
+        """`rows_of`, averaged over the combinations of nested factors that suit a scenario."""
+        if not nested:
+            return rows_of(settings, size)
+        nest, *rest = nested
+        matching = np.ones((size, len(nest.levels)), dtype=bool)
+        for factor, levels in zip(nest.factors, nest.levels.T, strict=True):
+            if factor in settings:
+                matching &= settings[factor][:, None] == levels
+        scenarios, combinations = np.nonzero(matching)
+        if len(scenarios) > MAX_CELLS // self.design.width:
+            raise OptionError(Text("inference.too_many_settings", count=len(scenarios)))
+        expanded = {source: values[scenarios] for source, values in settings.items()}
+        expanded |= dict(zip(nest.factors, nest.levels[combinations].T, strict=True))
+        # A scenario that no row has, such as a class in another school, stays inestimable.
+        rows = self._within(rest, rows_of, settings, size)
+        if len(scenarios):
+            shares = np.concatenate([nest.shares(own) for own in matching if own.any()])
+            each = self._within(rest, rows_of, expanded, len(scenarios)) * shares[:, None]
+            found, starts = np.unique(scenarios, return_index=True)
+            rows[found] = np.add.reduceat(each, starts)
+        return rows
+
+    def _crossed_rows(self, settings: Settings, size: int) -> Matrix:
         rows = np.ones((size, self.design.width))
         for columns in self.design.layout:
             parts = [self._columns(share.variable, settings, size) for share in columns.shares]
             rows[:, columns.span] = crossed(columns, parts)
         return rows
 
-    def gradients(self, settings: Settings, size: int, column: str) -> Matrix:
-        """The derivative of `rows` along a numeric column, which `settings` must hold."""
+    def _crossed_gradients(self, settings: Settings, size: int, column: str) -> Matrix:
         rows = np.zeros((size, self.design.width))
         for columns in self.design.layout:
             variables = columns.term.variables

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from betahat.design.design import Design
 from betahat.design.screening import Tally
-from betahat.errors import DataError, Note
+from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.estimate import Estimate
 from betahat.model.learning import learn
 from betahat.model.model import Model
-from betahat.model.notes import covariance_notes, estimate_notes, row_notes
+from betahat.model.notes import NothingToFitError, covariance_notes, estimate_notes, row_notes
 from betahat.model.sandwich import estimate_covariance
 from betahat.passes.rows import Rows
 
@@ -29,7 +29,7 @@ def model_of(
 ) -> Model:
     recipe, source, options = design.recipe, rows.source, design.recipe.options
     if not estimate.linear.rank:
-        raise DataError(Text("fitting.all_zero"))
+        raise NothingToFitError(Text("fitting.all_zero"))
     kind = options.vcov if options.cluster is None else "cluster"
     covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
     notes = (

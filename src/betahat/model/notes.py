@@ -22,6 +22,10 @@ from betahat.numerics.linear import LinearPredictor
 _ALIASES_NAMED = 10
 
 
+class NothingToFitError(DataError):
+    """The rows are too few for the coefficients, or every column is zero."""
+
+
 def require_rows(tally: Tally, recipe: Recipe, coefficients: int) -> None:
     """Refuse a model with no more rows than coefficients, and say where the rows went."""
     absent = absent_values(tally.matches)
@@ -37,8 +41,10 @@ def require_rows(tally: Tally, recipe: Recipe, coefficients: int) -> None:
     lost = Text("fitting.rows_went", read=tally.read, causes=causes) if causes else ""
     lost = Text("formula.and_absent", lost=lost, absent=absent[0].text) if absent else lost
     if tally.used <= 1:
-        raise DataError(Text("fitting.no_usable_rows", count=tally.used, lost=lost))
-    raise DataError(Text("fitting.too_few_rows", rows=tally.used, count=coefficients, lost=lost))
+        raise NothingToFitError(Text("fitting.no_usable_rows", count=tally.used, lost=lost))
+    raise NothingToFitError(
+        Text("fitting.too_few_rows", rows=tally.used, count=coefficients, lost=lost)
+    )
 
 
 def row_notes(tally: Tally, design: Design, source: Source) -> list[Note]:

@@ -11,6 +11,7 @@ from betahat.design.frame import RowFault
 from betahat.design.screening import Tally
 from betahat.errors import DataError
 from betahat.messages import Text
+from betahat.model.notes import require_rows
 from betahat.numerics.arrays import Vector
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution, solve
@@ -25,6 +26,19 @@ def gather(rows: Rows, design: Design) -> tuple[Moments, Tally]:
     # Sums that overflow are refused afterwards, by the column's name.
     with np.errstate(all="ignore"):
         return rows.reduce_blocks(partial(_moments, rows.screen, design))
+
+
+def solve_design(rows: Rows, design: Design, moments: Moments, tally: Tally) -> Solution:
+    """The solution for what `gather` gave, unless the rows are too few or the values too large."""
+    # Nested factors have many columns that do not exist, so only the rank tells if rows suffice.
+    crossed = [c for c in design.layout if any(share.levels for share in c.shares)]
+    least = design.width - sum(max(c.width - 1, 0) for c in crossed)
+    if tally.used <= least:
+        require_rows(tally, design.recipe, design.width)
+    require_squares_in_range(moments, design)
+    solution = solve_moments(moments, design.alias_tolerance, rows.visit(design))
+    require_rows(tally, design.recipe, solution.rank)
+    return solution
 
 
 def solve_moments(

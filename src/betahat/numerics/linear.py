@@ -87,6 +87,11 @@ class LinearPredictor:
             1e-9, 10 * float(self.alias_tolerance.max()), 100 * EPSILON * math.sqrt(self.inflation)
         )
 
+    @property
+    def confounded(self) -> Mask:
+        """The kept coefficients whose values depend on which columns were left out."""
+        return ~self.kept if self.kept.all() else self.kept & self.repeats.any(axis=0)
+
     def shifted(self, contrasts: Matrix) -> Matrix:
         """Rows l that apply to `estimates`, as they apply to `centered` and `root`."""
         return contrasts - contrasts[:, :1] * self.shift

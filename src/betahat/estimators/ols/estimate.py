@@ -10,8 +10,7 @@ from betahat.design.screening import Tally
 from betahat.estimators.ols.statistics import LeastSquaresStatistics, fit_statistics
 from betahat.model.estimate import Estimate
 from betahat.model.model import Model
-from betahat.model.notes import require_rows
-from betahat.model.solving import gather, require_squares_in_range, solve_moments
+from betahat.model.solving import gather, solve_design
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution
 from betahat.passes.rows import Rows
@@ -24,9 +23,7 @@ class LeastSquaresEstimate(Estimate):
     @classmethod
     def of(cls, rows: Rows, design: Design, moments: Moments, tally: Tally) -> Self:
         """`moments` and `tally` are those of `rows`."""
-        require_rows(tally, design.recipe, design.width)
-        require_squares_in_range(moments, design)
-        return cls(solve_moments(moments, design.alias_tolerance, rows.visit(design)))
+        return cls(solve_design(rows, design, moments, tally))
 
     @classmethod
     def restored(cls, state: Mapping[str, Any], design: Design, nobs: int) -> Self:

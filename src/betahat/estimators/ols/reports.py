@@ -15,8 +15,7 @@ from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences, verdict_sentence
 from betahat.results.reports.papers import paper_tables, references, remarks
 from betahat.results.reports.summary import (
-    coefficient_cells,
-    coefficient_row,
+    coefficient_rows,
     level_percent,
     star_legend,
 )
@@ -24,6 +23,7 @@ from betahat.tables import (
     Block,
     Cell,
     Column,
+    Number,
     Row,
     Symbol,
     Table,
@@ -134,19 +134,15 @@ def _spss_tables(model: Model, labels: Labels, *, stars: bool) -> list[Table]:
 
 
 def _rows(model: Model, labels: Labels, columns: list[Column], stars: bool) -> list[Row]:
-    rows = []
     sizes = effect_sizes(model)
-    for (coefficient, numbers), beta, vif in zip(
-        coefficient_cells(model, stars=stars), sizes.beta.tolist(), sizes.vif.tolist(), strict=True
-    ):
-        cells = dict(numbers)
-        if coefficient.term is not None:
+
+    def chosen(place: int, cells: dict[str, Number]) -> list[Cell]:
+        if place >= model.formula.intercept:
+            beta, vif = float(sizes.beta[place]), float(sizes.vif[place])
             cells |= {"beta": ratio(beta), "tolerance": estimate(1 / vif), "vif": statistic(vif)}
-        name = labels.coefficient(coefficient)
-        rows.append(
-            coefficient_row(coefficient, [name, *(cells.get(c.key or "") for c in columns[1:])])
-        )
-    return rows
+        return [cells.get(column.key or "") for column in columns[1:]]
+
+    return coefficient_rows(model, labels.coefficient, stars=stars, chosen=chosen)
 
 
 def _model_summary(model: Model, labels: Labels, response: Text) -> Table:

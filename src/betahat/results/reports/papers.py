@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from betahat.design.columns import Share
 from betahat.inference.estimates import statistics
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import (
-    coefficient_cells,
-    coefficient_row,
+    coefficient_rows,
     coefficient_table,
+    confounding_legend,
     kind_of_errors,
     result_blocks,
+    star_legend,
 )
 from betahat.tables import (
     Block,
@@ -24,25 +26,32 @@ from betahat.tables import (
 def paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Sequence[Block]:
     """The tables of the style `apa` or `spss`: the summary's, in the reader's words."""
     table = coefficient_table(model, stars=stars)
-    cells = coefficient_cells(model, stars=stars)
-    rows = [coefficient_row(c, [labels.coefficient(c), *own.values()]) for c, own in cells]
+    rows = coefficient_rows(model, labels.coefficient, stars=stars)
     response = Text("paper.dependent", response=labels.variable(model.formula.response))
     said = [response, *references([model], labels), *remarks(model, labels)]
-    table = replace(table, rows=rows, footnotes=[said, *table.footnotes])
+    table = replace(table, rows=rows, footnotes=[said, *([star_legend()] if stars else [])])
     return [table, *result_blocks(model, stars)[1:]]
 
 
 def references(models: Sequence[Model], labels: Labels) -> list[Text]:
     """The levels that these models' factors are compared with."""
-    shares = (s for model in models for columns in model.design.layout for s in columns.shares)
-    levels = [*dict.fromkeys(labels.reference(share) for share in shares if share.contrast)]
+    shares = (share for model in models for share in compared_with_reference(model))
+    levels = [*dict.fromkeys(labels.reference(share) for share in shares)]
     return [Text("paper.references", levels=levels, count=len(levels))] if levels else []
+
+
+def compared_with_reference(model: Model) -> list[Share]:
+    """A factor with a confounded coefficient is not: a level that was left out is a base too."""
+    confounded, layout = model.linear.confounded, model.design.layout
+    mixed = {c.term.variables[0] for c in layout if len(c.shares) == 1 and confounded[c.span].any()}
+    return [s for c in layout for s in c.shares if s.contrast and s.variable not in mixed]
 
 
 def remarks(model: Model, labels: Labels) -> Iterator[Text]:
     """What else a reader must know who sees the table of coefficients alone."""
     if not model.formula.intercept and "f_statistic" in statistics(model).listed():
         yield Text("paper.no_intercept")
+    yield from confounding_legend(model)
     if model.options.standardize:
         yield Text("paper.predictors_standardized")
     if model.options.weights is not None:

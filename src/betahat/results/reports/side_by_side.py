@@ -1,6 +1,7 @@
 """Several models in one table, as a journal prints them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from betahat.design.columns import Coefficient
 from betahat.errors import Note
@@ -12,6 +13,7 @@ from betahat.results.reports.papers import references, remarks
 from betahat.results.reports.summary import (
     coefficient_cells,
     coefficient_row,
+    marked,
     star_legend,
     stars_for,
 )
@@ -78,6 +80,7 @@ def _coefficient_rows(
 ) -> Iterator[Row]:
     known: dict[frozenset[object], Coefficient] = {}
     found: list[dict[frozenset[object], dict[str, Number]]] = []
+    confounded = {c for m in models for c in compress(m.design.coefficients, m.linear.confounded)}
     for model in models:
         found.append({})
         for coefficient, cells in coefficient_cells(model, stars=stars):
@@ -94,6 +97,7 @@ def _coefficient_rows(
             found[-1][key] = cells
     for key, coefficient in sorted(known.items(), key=lambda item: len(item[0])):
         name: Words = labels.coefficient(coefficient) if readable else coefficient.name
+        name = marked(name, coefficient in confounded)
         own = [cells.get(key) for cells in found]
         yield coefficient_row(coefficient, [name, *(c["estimate"] if c else None for c in own)])
         errors = (

@@ -122,17 +122,37 @@ def kind_of_errors(model: Model) -> Text:
 
 def coefficient_table(model: Model, *, stars: bool = False) -> Table:
     level = model.options.level
-    rows = [
-        coefficient_row(coefficient, [coefficient.name, *cells.values()])
-        for coefficient, cells in coefficient_cells(model, stars=stars)
-    ]
+    rows = coefficient_rows(model, lambda coefficient: coefficient.name, stars=stars)
     return Table(
         [Column(Text("summary.term"), key="term"), *headings(coefficient_columns(model), level)],
         rows,
         title=Text("summary.coefficients"),
-        footnotes=[star_legend()] if stars else [],
+        footnotes=[*confounding_legend(model), *([star_legend()] if stars else [])],
         key="coefficients",
     )
+
+
+def coefficient_rows(
+    model: Model,
+    name_of: Callable[[Coefficient], Words],
+    *,
+    stars: bool = False,
+    chosen: Callable[[int, dict[str, Number]], Iterable[Cell]] = lambda _, cells: cells.values(),
+) -> list[Row]:
+    """`chosen` makes the cells of the coefficient at a place from its numbers."""
+    confounded = model.linear.confounded
+    return [
+        coefficient_row(c, [marked(name_of(c), confounded[place]), *chosen(place, cells)])
+        for place, (c, cells) in enumerate(coefficient_cells(model, stars=stars))
+    ]
+
+
+def marked(name: Words, is_confounded: bool) -> Words:
+    return Text("summary.marked", name=name) if is_confounded else name
+
+
+def confounding_legend(*models: Model) -> list[Text]:
+    return [Text("summary.confounded")] if any(m.linear.confounded.any() for m in models) else []
 
 
 def headings(keys: Iterable[str], level: float) -> list[Column]:

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from betahat.errors import DataError
+from betahat.estimators.ols.statistics import solution_of
 from betahat.messages import Text
+from betahat.model.model import Model
 from betahat.numerics.arrays import Vector
 from betahat.numerics.solution import Solution
 
 
-def audit(
-    solution: Solution, steps: Sequence[Any], regression: Any, rows: tuple[Any, Any, Any]
-) -> None:
-    """Refuse a `regression` that is not the `solution` of `rows`: the features, y and weights.
+def audit(model: Model, steps: Sequence[Any], regression: Any, rows: tuple[Any, Any, Any]) -> None:
+    """Refuse a `regression` that is not the `model` of `rows`: the features, y and weights.
 
     Fits are compared by their fitted values, which do not depend on how aliasing was resolved.
     """
     from sklearn.base import clone
 
-    matrix, y, weights = rows
+    (matrix, y, weights), solution = rows, solution_of(model)
     theirs = _coefficients(regression)
     gap = _distance(solution, theirs - np.nan_to_num(solution.estimates))
     allowed = _allowance(solution, regression)

@@ -1,0 +1,86 @@
+"""Factors whose levels lie within those of others, as classes lie within schools.
+
+Such factors have no crossing to average over. A school's mean is that of its own classes.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import permutations
+from typing import Self
+
+import numpy as np
+
+from betahat.formula import Variable
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model, once
+from betahat.numerics.arrays import Indices, Mask, Vector
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations:
+    """Those that occur of some factors' levels: a row for each, and a column for each factor."""
+
+    levels: Indices
+
+    @classmethod
+    def of(cls, factors: Sequence[Variable], rows: FittedRows) -> Self:
+        return cls(np.unique(np.column_stack([rows.values[v.code] for v in factors]), axis=0))
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(np.unique(np.vstack([self.levels, other.levels]), axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    """`factors` run from the outermost inwards, and `levels` has the combinations that occur."""
+
+    factors: tuple[Variable, ...]
+    levels: Indices
+
+    def shares(self, matching: Mask) -> Vector:
+        """Weights for the `matching` combinations: each level shares its own out equally."""
+        levels, weights = self.levels[matching], np.ones(np.count_nonzero(matching))
+        outer = np.zeros(len(levels), dtype=np.intp)
+        for depth in range(1, len(self.factors) + 1):
+            _, first, inner = np.unique(
+                levels[:, :depth], axis=0, return_index=True, return_inverse=True
+            )
+            weights /= np.bincount(outer[first])[outer]
+            outer = inner.ravel()
+        return weights
+
+
+@once
+def nests(model: Model) -> list[Nest]:
+    """Only a model with aliased columns has any."""
+    design = model.design
+    factors = [v for v in design.recipe.factors if len(design.levels(v) or ()) > 1]
+    if model.linear.kept.all() or len(factors) < 2:
+        return []
+    levels = model.reduce(partial(Combinations.of, factors)).levels
+    pairs = list(_inner_and_outer(model, factors, levels))
+    families: list[set[int]] = []
+    for pair in pairs:
+        joined = set(pair).union(*(family for family in families if family & set(pair)))
+        families = [family for family in families if not family & joined] + [joined]
+    found = []
+    for family in families:
+        order = sorted(
+            family, key=lambda i: (sum(i == inner for inner, _ in pairs), factors[i].code)
+        )
+        found.append(Nest(tuple(factors[i] for i in order), np.unique(levels[:, order], axis=0)))
+    return found
+
+
+def _inner_and_outer(
+    model: Model, factors: Sequence[Variable], levels: Indices
+) -> Iterator[tuple[int, int]]:
+    """The data show it where an inner level has one outer level; the formula, as in `a + a:b`."""
+    for inner, outer in permutations(range(len(factors)), 2):
+        terms = [term.codes for term in model.formula.terms if factors[inner].code in term.codes]
+        has_own_term = any(term.codes == {factors[outer].code} for term in model.formula.terms)
+        is_written = has_own_term and all(factors[outer].code in codes for codes in terms)
+        occurring = np.unique(levels[:, inner] * (levels[:, outer].max() + 1) + levels[:, outer])
+        if is_written or len(occurring) == len(np.unique(levels[:, inner])):
+            yield inner, outer
