@@ -36,7 +36,11 @@ class DataError(BetahatError):
     """The data cannot be read, or cannot support the model."""
 
 
-class FileAccessError(DataError):
+class SourceError(DataError):
+    """The rows that were opened can no longer be read as they were."""
+
+
+class FileAccessError(SourceError):
     """A data file has gone, has changed, or cannot be opened."""
 
 

@@ -16,7 +16,7 @@ from betahat import progress
 from betahat.data.blocks import Part
 from betahat.data.workers import Output
 from betahat.design.frame import RowFault
-from betahat.errors import BetahatError, DataError, FileAccessError
+from betahat.errors import BetahatError, FileAccessError, SourceError
 from betahat.messages import Text
 from betahat.passes.connection import connect, is_open
 from betahat.passes.engine import Work
@@ -196,7 +196,7 @@ def _call(version: str, function: bytes, job: bytes, *held: Any) -> tuple[Any, E
         with blas.single_threaded():
             return pickle.loads(function)(*arguments), None
     except FileAccessError as error:
-        return None, DataError(Text("cluster.file_on_worker", message=error.text))
+        return None, SourceError(Text("cluster.file_on_worker", message=error.text))
     except (RowFault, BetahatError) as error:
         return None, error
 
@@ -214,7 +214,7 @@ def _visit_part(
             yield work(block, offset)
             offset += block.size
         if size is not None and offset - start != size:
-            raise DataError(Text("cluster.rows_changed"))
+            raise SourceError(Text("cluster.rows_changed"))
 
     return gather(states())
 

@@ -76,7 +76,7 @@ def _in_query(each: Option) -> Parameter:
 
 
 _reading.__signature__ = Signature(  # type: ignore[attr-defined]
-    [_in_query(each) for each in declared(*READING).values() if each.http]
+    [_in_query(each) for each in declared(*READING).values() if each.http and not each.is_mapping]
 )
 Reading = Annotated[ReadingOptions, Depends(_reading)]
 """How to read an upload. It is in the query, as the body is the file."""

@@ -14,7 +14,7 @@ from betahat.analyses.groups.members import members
 from betahat.analyses.groups.notes import Findings
 from betahat.analyses.groups.survey import Survey, survey_groups
 from betahat.design.design import Design, Learned
-from betahat.errors import BetahatError, DataError, Note
+from betahat.errors import DataError, FormulaError, Note, OptionError, SourceError
 from betahat.inference.estimates import coefficients, statistics
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
@@ -90,10 +90,10 @@ def _fit_singly(
         try:
             with progress.listening(None) if survey.read[group] < _LONG else nullcontext():
                 model = fit_rows(own)
-        except BetahatError as error:
-            # A file that changed or a cluster that is gone is no fault of this group.
-            if not error.text.key.startswith("fitting."):
-                raise
+        except SourceError:
+            # A file or a table that changed is no fault of this group.
+            raise
+        except (DataError, FormulaError, OptionError) as error:
             findings.add([group], Note("group_not_fitted", error.text, grouping.names))
             continue
         singles[group] = Single(model.design.names, coefficients(model), statistics(model))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from betahat.errors import DataError
+from betahat.errors import SourceError
 from betahat.messages import Text
 
 SAMPLE_STEP = 4096
@@ -42,7 +42,7 @@ class Fingerprint:
             self._known[place] = digest.tobytes()
             self._seen[first:last] = b"\1" * (last - first)
         elif self._known[place] != digest.tobytes():
-            raise DataError(Text("frames.changed", column=self._name))
+            raise SourceError(Text("frames.changed", column=self._name))
 
 
 def contiguous(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -30,7 +30,7 @@ from betahat.data.memory.stored import ALL
 from betahat.data.memory.vectors import store
 from betahat.data.options import Reading
 from betahat.data.workers import Workers
-from betahat.errors import DataError, Note
+from betahat.errors import DataError, Note, SourceError
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 
@@ -125,7 +125,7 @@ class PartitionedSource(Source):
         futures = self._workers.hold(self._frame[list(dict.fromkeys(labels))].to_delayed())
         sizes = list(self._workers.each(_TASK, _length, futures))
         if self._sizes and sizes != self._sizes:
-            raise DataError(Text("cluster.rows_changed"))
+            raise SourceError(Text("cluster.rows_changed"))
         self._held, self._futures, self._sizes = list(held), futures, sizes
 
     def _partitions(self) -> list["_Partition"]:

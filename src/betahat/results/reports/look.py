@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from betahat.model.model import Model
 from betahat.options import OptionGroup, option
-from betahat.results.reports.labels import Labels
 from betahat.tables import STYLES, Document, Extent, Style
+
+if TYPE_CHECKING:
+    from betahat.model.model import Model
+    from betahat.results.reports.labels import Labels
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class Look(OptionGroup):
     """The user's choices for a report."""
 
     style: Style = option("summary", choices=STYLES, annotation=str)
-    labels: Labels = option(
+    labels: "Labels" = option(
         annotation=Mapping[str, str], placeholder="NAME=LABEL", aliases=("--label",)
     )
     digits: int | None = option(limits=(0, 15))
@@ -23,10 +25,13 @@ class Look(OptionGroup):
     extent: Extent = "plots"
 
     def __post_init__(self) -> None:
+        # Not at the top, so that the command's help loads no numerical library.
+        from betahat.results.reports.labels import Labels
+
         super().__post_init__()
         given: Any = self.labels
         object.__setattr__(self, "labels", given if isinstance(given, Labels) else Labels(given))
 
-    def applied(self, document: Document, models: Sequence[Model] = ()) -> Document:
+    def applied(self, document: Document, models: Sequence["Model"] = ()) -> Document:
         blocks = self.labels.applied(document, () if self.style == "summary" else models).blocks
         return Document(document.title, blocks, style=self.style, digits=self.digits)
