@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from betahat.data import with_options
 from betahat.data.blocks import Codes
 from betahat.data.files import cache
 from betahat.data.files.opening import open_file
@@ -15,7 +16,8 @@ class Read:
     """A file read through the contract of a source: its cells as lists, and its notes."""
 
     def __init__(self, data, names=None, *, levels=(), columns=None, **options):
-        self.source = source = open_file(data, Reading(**options))
+        reading = Reading(**options)
+        self.source = source = with_options(open_file(data, reading), reading)
         if columns is None:
             names = names or [name for name in source.names if name not in source.left_out]
             source.expect(names, levels)

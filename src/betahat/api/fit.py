@@ -55,10 +55,15 @@ def _asked(formula: Any, data: Any, given: dict[str, Any]) -> tuple[Rows, Origin
 def _from_arrays(y: Any, x: Any, options: dict[str, Any]) -> tuple[str, Any, dict[str, Any]]:
     from betahat.formula import quote
 
-    roles = [role for role in ("weights", "cluster") if not isinstance(options.get(role, ""), str)]
+    roles = [
+        role
+        for role in ("weights", "cluster", "frequency")
+        if not isinstance(options.get(role, ""), str)
+    ]
     extra = {role: options[role] for role in roles}
+    options = options | {role: role for role in roles}
     source, response, _ = array_source(y, x, reading_of(options), **extra)
-    return f"{quote(str(response))} ~ .", source, options | {role: role for role in roles}
+    return f"{quote(str(response))} ~ .", source, options
 
 
 def load(path: PathLike, data: Any = None, **options: Any) -> Fit:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from betahat.api.inputs import DataOptions, prepare
+from betahat.api.inputs import prepare
 from betahat.data import array_source
 from betahat.data.memory.stored import is_instance
 from betahat.errors import DataError, Note
@@ -41,7 +41,7 @@ class SklearnFit(Fit):
         data: Any,
         interval: str = "prediction",
         level: float | None = None,
-        **options: Unpack[DataOptions],
+        **options: Any,
     ) -> Forecast:
         if self._steps or isinstance(data, np.ndarray) or hasattr(data, "tocsc"):
             made = features(self._steps, self._regression, data, gaps=True)

@@ -1,11 +1,11 @@
 """The options that all public functions share, and the step from them to a data set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from dataclasses import dataclass, replace
+from typing import Any
 
 from betahat.commands import FITTING, READING, EngineOptions, declared
-from betahat.data import Reading, is_partitioned, open_source, open_spread
+from betahat.data import Reading, Source, is_partitioned, open_source, open_spread, with_options
 from betahat.design.options import Options
 from betahat.design.recipe import Recipe, bind
 from betahat.errors import OptionError
@@ -18,10 +18,6 @@ from betahat.results.origin import Origin
 
 DATA_OPTIONS = declared(*READING)
 FIT_OPTIONS = declared(*FITTING, *READING)
-
-
-class DataOptions(TypedDict, total=False):
-    decimal: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +39,13 @@ def prepare(
 ) -> Job:
     """`own` holds the options of this command alone, for the record of its origin."""
     given = chosen(options)
-    fitting, dataset = Options.of(given), open_data(data, given)
+    fitting, reading = Options.of(given), Reading.of(given)
+    given |= {name: getattr(reading, name) for name in given.keys() & {"na", "strip", "read_as"}}
+    dataset = _open(data, given)
+    if declared_weight := _declared_weight(dataset.source, fitting, reading):
+        given |= declared_weight
+        fitting, reading = Options.of(given), Reading.of(given)
+    dataset = replace(dataset, source=with_options(dataset.source, reading))
     asked = changed(given, FIT_OPTIONS) | own
     kept = {k: v for k, v in asked.items() if v is not None and k != "scheduler"}
     source = dataset.source
@@ -65,6 +67,39 @@ def reading_of(options: Mapping[str, Any]) -> Reading:
 
 
 def open_data(data: Any, options: Mapping[str, Any]) -> Dataset:
+    """The rows that a model was fitted to, or is to be."""
+    dataset = _open(data, options)
+    return replace(dataset, source=with_options(dataset.source, Reading.of(options)))
+
+
+def open_new_rows(data: Any, recipe: Recipe, origin: Origin, given: Mapping[str, Any]) -> Dataset:
+    """Rows to predict, in which a cell means what it meant in the training rows.
+
+    The model's columns carry the rest: decimal marks, orders of dates, centuries and units. Each
+    row gets one prediction, so none is left out as a total and none is repeated.
+    """
+    trained, asked = Reading.of(origin.options), Reading.of(given)
+    options = {
+        "totals": "keep",
+        "case": trained.case,
+        "dash": trained.dash,
+        "fill_down": [name for name in trained.fill_down if name in recipe.predictors],
+        **data_options(given),
+        **{k: getattr(trained, k) + getattr(asked, k) for k in ("na", "strip", "read_as")},
+    }
+    return _open(data, options)
+
+
+def _declared_weight(source: Source, fitting: Options, reading: Reading) -> dict[str, str]:
+    """A file's weight applies once: as a frequency if it holds counts, and otherwise as weights."""
+    if reading.frequency is None and source.frequency and fitting.weights == source.frequency:
+        return {"frequency": "none"}
+    if reading.frequency is None and source.weights and fitting.weights is None:
+        return {"weights": source.weights}
+    return {}
+
+
+def _open(data: Any, options: Mapping[str, Any]) -> Dataset:
     """A scheduler or a Dask table asks for Dask as plainly as the engine's name does."""
     asked, reading = EngineOptions.of(options), Reading.of(options)
     if asked.engine == "local" and asked.scheduler is not None and "engine" in options:

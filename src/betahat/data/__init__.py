@@ -11,13 +11,21 @@ from betahat.data.blocks import Source
 from betahat.data.memory.arrays import array_source, collect, from_columns, from_rows
 from betahat.data.memory.frames import ArrowSource, FrameSource, PandasSource
 from betahat.data.memory.stored import is_instance
-from betahat.data.options import Reading
+from betahat.data.options import Reading, for_column
 from betahat.data.workers import Workers
 from betahat.errors import DataError
-from betahat.messages import Text
+from betahat.messages import Mention, Text, some
 from betahat.parallel import refuse_if_forked
 
-__all__ = ["Reading", "Source", "array_source", "is_partitioned", "open_source", "open_spread"]
+__all__ = [
+    "Reading",
+    "Source",
+    "array_source",
+    "is_partitioned",
+    "open_source",
+    "open_spread",
+    "with_options",
+]
 
 
 def open_source(data: Any, reading: Reading | None = None) -> Source:
@@ -70,6 +78,22 @@ def open_spread(data: Any, reading: Reading, workers: Workers) -> Source:
     if isinstance(source, FileSource):
         source.workers = workers
     return source
+
+
+def with_options(source: Source, reading: Reading) -> Source:
+    """The rows to fit or describe, once the columns that the options name are known to exist."""
+    entries = {"na": reading.na, "strip": reading.strip, "read_as": reading.read_as}
+    for option, own in (entries | {"codes": tuple(f"{c}=" for c in reading.codes)}).items():
+        for entry in own:
+            if not any(for_column([entry], name) for name in source.names):
+                said = {"column": entry.partition("=")[0], "columns": some(source.names)}
+                raise DataError(Text("cells.no_such_column", option=Mention(option), **said))
+    name = reading.frequency or source.frequency
+    if name is None or (name == "none" and name not in source.names):
+        return source
+    from betahat.data.frequency import RepeatedSource
+
+    return RepeatedSource(source, name)
 
 
 def _is_path(value: object) -> bool:

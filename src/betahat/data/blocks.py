@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,6 +79,20 @@ class Block:
     """The share of its part that is read with this block, where that is known."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Excerpt(Block):
+    """The `rows` of a `whole` block, which is kept without its cells to say where they stand."""
+
+    whole: Block
+    rows: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, block: Block, rows: NDArray[np.intp]) -> Self:
+        cells = {name: block.cells[name][rows] for name in block.cells}
+        whole = replace(block, cells={})
+        return cls(len(rows), cells, progress=block.progress, whole=whole, rows=rows)
+
+
 class Part(Protocol):
     """Rows that one worker can read on its own. It can be pickled and read any number of times.
 
@@ -107,7 +121,8 @@ class Source(ABC):
     is_subset = False
     """Whether it holds only some of the user's rows, such as one group's."""
     frequency: str | None = None
-    """The column that the data itself declares as its weight."""
+    weights: str | None = None
+    """The column that the data declares as its weight: a `frequency` if it holds counts."""
 
     @property
     @abstractmethod

@@ -230,7 +230,8 @@ class Predictions:
     def notes(self) -> list[Note]:
         """Complete once `blocks` has run to its end."""
         read = self.data.source.notes(list(self.columns.values()), self.marks)
-        carried = search_notes(self.model.options, in_full=False)
+        carried = [note for note in self.model.notes if note.code == "misread"]
+        carried += search_notes(self.model.options, in_full=False)
         return [*read, *self.name_notes, *cause_notes(self.causes, self.model.design), *carried]
 
     def _find_columns(self) -> dict[str, Column]:
@@ -241,8 +242,7 @@ class Predictions:
         for name in (*recipe.predictors, *([] if weights is None else [weights])):
             theirs, notes = match(name, names)
             if theirs is not None and (theirs == name or theirs not in recipe.columns):
-                learned = recipe.columns[name]
-                found[name] = Column(theirs, learned.kind, learned.order)
+                found[name] = replace(recipe.columns[name], name=theirs)
                 self.name_notes += notes
         if absent := [name for name in recipe.predictors if name not in found]:
             values = {

@@ -3,6 +3,7 @@
 from typing import Any
 
 from betahat.data.blocks import Column, Kind
+from betahat.data.upgrade import model_from_version_1
 from betahat.design import upgrade
 from betahat.formula import read_condition
 
@@ -11,7 +12,7 @@ _SOLUTION = ("estimates", "centered", "shift", "rss", "triangle")
 
 def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew least squares alone."""
-    content = _with_todays_comparisons(content)
+    content = _with_todays_reading(_with_todays_comparisons(content))
     return {
         **{key: value for key, value in content.items() if key not in _SOLUTION},
         "estimator": {"name": "ols", "options": {}},
@@ -19,6 +20,13 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "remembered": {},
         "options": {**content["options"], "searched": _search_record(content)},
     }
+
+
+def _with_todays_reading(content: dict[str, Any]) -> dict[str, Any]:
+    columns, options, notes = model_from_version_1(content)
+    told = [{"code": n.code, "message": n.text.stored(), "about": n.about} for n in notes]
+    origin = {**content["origin"], "options": options}
+    return {**content, "columns": columns, "origin": origin, "notes": content["notes"] + told}
 
 
 def _with_todays_comparisons(content: dict[str, Any]) -> dict[str, Any]:

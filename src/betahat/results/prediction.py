@@ -1,12 +1,13 @@
 """A fit's predictions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betahat.api.inputs import DataOptions, data_options, open_data
-from betahat.data.blocks import Kind
+from betahat.api.inputs import open_new_rows
+from betahat.data.memory.arrays import copy_arrays
+from betahat.data.memory.source import MemorySource
 from betahat.errors import Note
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Forecast(Result):
-    """Predictions with their notes. Nothing is computed until they are looked at or written."""
+    """Predictions with their notes. A file is read only when they are looked at or written."""
 
     def __init__(self, predictions: "Predictions", origin: Origin) -> None:
         self.predictions = predictions
@@ -58,7 +59,7 @@ class Forecast(Result):
         sizes = []
 
         def blocks() -> Iterator[dict[str, Any]]:
-            for block in self.predictions.blocks():
+            for block in [self.columns] if "columns" in vars(self) else self.predictions.blocks():
                 sizes.append(len(block["prediction"]))
                 yield block
 
@@ -99,23 +100,28 @@ class PredictionMethods(HasModel):
         `interval` is `prediction` for a new row or `confidence` for the mean. `forecast` gives the
         same with the notes that explain the flags.
         """
-        return self.forecast(data, interval, level, **options).table
+        return self._forecast(data, interval, level, options).table
 
     def forecast(
         self,
         data: Any,
         interval: str = "prediction",
         level: float | None = None,
-        **options: Unpack[DataOptions],
+        **options: Any,
     ) -> Forecast:
         """Predictions as a result that can be printed, exported, or written beside the data."""
+        # The caller may write to an array again before the predictions are looked at.
+        forecast = self._forecast(copy_arrays(data), interval, level, options)
+        if isinstance(forecast.predictions.data.source, MemorySource):
+            forecast.columns  # noqa: B018
+        return forecast
+
+    def _forecast(
+        self, data: Any, interval: str, level: float | None, options: Mapping[str, Any]
+    ) -> Forecast:
         from betahat.model.prediction import Predictions
 
-        # What counts as a gap or as one level must mean in the new data what it meant in the old.
-        learned = {k: v for k, v in self.origin.options.items() if k in ("na", "case")}
-        recipe = self.model.design.recipe
-        learned["codes"] = [n for n in recipe.predictors if recipe.columns[n].kind is Kind.NUMBER]
-        dataset = open_data(data, learned | data_options(options))
+        dataset = open_new_rows(data, self.model.design.recipe, self.origin, options)
         origin = self.origin.forecast(dataset.source, interval=interval, level=level, **options)
         level = self.model.options.level if level is None else level
         return Forecast(Predictions(self.model, dataset, interval, level), origin)

@@ -34,7 +34,7 @@ MOST_CORRELATED = 300
 
 @dataclass(frozen=True)
 class _Readable:
-    """With a `problem`, the column is read as levels if it can be, so that its gaps still count."""
+    """A column that has a `problem` is read as levels where possible, so that its gaps count."""
 
     column: Column | None
     problem: Text | None = None
@@ -55,7 +55,8 @@ def describe_table(data: Dataset) -> TableDescription:
     found = [_described(n, readable[n], census, distributions.get(n)) for n in source.names]
     notes = [*source.notes(columns, marks), *source.left_out.values(), *_findings(found)]
     # A name that a file repeats is no further column: its columns are there, each with a number.
-    described = tuple(c for c in found if not c.problem or c.problem.key != "reading.repeated_name")
+    held = next(source.originals()).columns if len(columns) < len(found) else source.names
+    described = tuple(column for column in found if column.name in held)
     if len(numeric) > MOST_CORRELATED:
         text = Text("describe.correlations_limited", most=MOST_CORRELATED, count=len(numeric))
         notes.append(Note("correlations_limited", text))

@@ -10,7 +10,17 @@ import numpy as np
 
 from betahat.analyses.groups.keys import Grouping, Key, number_cells
 from betahat.analyses.groups.sums import index_of
-from betahat.data.blocks import Block, Cells, Codes, Column, Kind, Part, Source, rows_per_block
+from betahat.data.blocks import (
+    Block,
+    Cells,
+    Codes,
+    Column,
+    Excerpt,
+    Kind,
+    Part,
+    Source,
+    rows_per_block,
+)
 from betahat.design.frame import Frame
 from betahat.design.levels import GAP
 from betahat.lazy import cached_property
@@ -84,7 +94,7 @@ class GroupSource(Source):
             start += table.height
 
     def place(self, block: Block, row: int) -> Text:
-        if isinstance(block, _Excerpt):
+        if isinstance(block, Excerpt):
             return self._data.source.place(block.whole, int(block.rows[row]))
         position, blocks = int(self._places.positions[block.start + row]), self._places.blocks
         offset = max(offset for offset in blocks if offset <= position)
@@ -110,14 +120,6 @@ class GroupSource(Source):
         return _Places(np.concatenate(self._data.reduce(self._grouping.columns, work)), {})
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Excerpt(Block):
-    """The `rows` of a `whole` block."""
-
-    whole: Block
-    rows: Indices
-
-
 @dataclass(frozen=True, eq=False)
 class _Filtered:
     part: Part
@@ -128,9 +130,7 @@ class _Filtered:
         for block in self.part.blocks():
             rows = np.flatnonzero(self.grouping.holds(self.key, Frame(block)))
             if len(rows):
-                cells = {name: block.cells[name][rows] for name in block.cells}
-                whole = replace(block, cells={})
-                yield _Excerpt(len(rows), cells, progress=block.progress, whole=whole, rows=rows)
+                yield Excerpt.of(block, rows)
 
 
 def _positions(grouping: Grouping, key: Key, block: Block, offset: int) -> list[Indices]:

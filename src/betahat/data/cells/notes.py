@@ -54,7 +54,7 @@ def _about_labels(reader: ColumnReader, column: Column) -> Iterator[tuple[str, T
         if shown := [f"{c} = {label}" for c, label in sorted(pairs) if c not in options.na]:
             yield code, Text(f"cells.{code}", column=name, labels=shown)
     if not (labels.levels or labels.gaps or labels.doubtful):
-        yield "partly_labelled", Text("cells.partly_labelled", column=name)
+        yield "partly_labelled", Text("cells.partly_labelled", column=name, label=labels.example)
 
 
 def _about_cells(reader: ColumnReader, column: Column) -> Iterator[tuple[str, Text]]:

@@ -29,6 +29,8 @@ class ValueLabels:
     """The codes that lie off the scale and whose label says that there is no answer."""
     doubtful: Mapping[str, str] = field(default_factory=dict)
     """The codes of which only one of the two is true."""
+    example: str = ""
+    """A code that occurs, with its label."""
 
     @classmethod
     def of(cls, cells: pl.Series, labels: Mapping[Any, str]) -> Self:
@@ -53,6 +55,7 @@ class ValueLabels:
             _levels(known, labels) if len(known) == len(codes) else {},
             {_code(code): labels[code] for code in known if code in worded & apart},
             {_code(code): labels[code] for code in known if code in worded ^ apart},
+            "".join(f"{_code(code)} = {labels[code]}" for code in known[:1]),
         )
 
 

@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 
 from betahat.data.files.source import FileSource
-from betahat.data.formats.columnar import ColumnarFile, LabelledFile
+from betahat.data.formats.columnar import ColumnarFile
 from betahat.data.formats.datafile import DataFile
 from betahat.data.formats.delimited import DelimitedFile
 from betahat.data.formats.inputs import Input, PathLike, find_inputs
+from betahat.data.formats.labelled import LabelledFile
 from betahat.data.formats.workbooks import Workbook
 from betahat.data.options import Reading
 

@@ -46,7 +46,7 @@ class FileSource(Source):
         self._cache = ColumnCache()
         self._lock = threading.RLock()
         """The web page fits several models to one source at once."""
-        self.frequency = files[0].frequency
+        self.frequency, self.weights = files[0].frequency, files[0].weights
         for file in files[1:]:
             _require_same_columns(files[0], file)
 

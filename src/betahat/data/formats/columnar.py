@@ -1,25 +1,28 @@
-"""Files that declare their columns' types: Parquet and Arrow, SPSS and Stata."""
+"""Files that declare their columns' types: Parquet and Arrow."""
 
 import io
-from collections import Counter
+import json
+import re
+from base64 import b64decode
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import Kind, rows_per_block
-from betahat.data.cells.series import spelling
+from betahat.data.blocks import rows_per_block
+from betahat.data.cells.series import by_wall_clock
 from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
 from betahat.data.formats.inputs import Input
+from betahat.data.memory.objects import label
 from betahat.data.options import Reading
-from betahat.errors import Note, import_extra
-from betahat.messages import Text, some
 
 SPAN_ROWS = 1 << 21
 END_ROWS = 2000
+_ODD_ZONE = re.compile(rb"\x06\0\0\0[+-][0-9]{2}:(?!00)[0-9]{2}\0")
+"""A time zone such as +05:30, with which Polars cannot open the file."""
+_PERIOD_MONTHS = {"M": 1, "Q-DEC": 3, "Y-DEC": 12, "A-DEC": 12}
 TITLES = {"parquet": "Parquet", "arrow": "Arrow", "arrows": "Arrow", "sav": "SPSS", "dta": "Stata"}
 
 
@@ -28,20 +31,31 @@ class ColumnarFile(DataFile):
 
     def __init__(self, input: Input, reading: Reading, format: str) -> None:
         super().__init__(input, reading, format)
+        self._table: pl.DataFrame | None = None
         with self._reading():
+            about = self._arrow_schema()
+            self._is_streamed = format in ("parquet", "arrow") and not _ODD_ZONE.search(about)
             table = self._scan()
-            self._schema = list(table.collect_schema().items())
+            schema = table.collect_schema()
+            self._columns = [_readable(*each) for each in enumerate(schema.dtypes())]
+            self._types = table.select(self._columns).collect_schema().dtypes()
             self._rows: int = table.select(pl.len()).collect().item()
+            has_categories = pl.Categorical in self._types or b'"categorical"' in about
+            if has_categories and self._rows and b"_PL_CATEGORICAL" not in about:
+                self._order_categories()
         self.has_rows = self._rows > 0
-        self.name_columns([name for name, _ in self._schema])
-        if format in ("parquet", "arrow"):
+        self.name_columns(schema.names())
+        if self._is_streamed:
             starts = range(0, max(self._rows, 1), SPAN_ROWS)
             self.spans = [Span(start, start + SPAN_ROWS, start + 1) for start in starts]
             self.sizes = {span: min(self._rows - span.start, SPAN_ROWS) for span in self.spans}
         self.find_totals()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_table": None}
+
     def declared(self, name: str) -> pl.DataType | None:
-        dtype = self._schema[self.positions[name]][1]
+        dtype = self._types[self.positions[name]]
         return None if dtype == pl.String else dtype
 
     def count_lines(self) -> int:
@@ -57,7 +71,7 @@ class ColumnarFile(DataFile):
         if not names:
             yield Piece({}, np.arange(span.start, stop) + 1, 1.0)
             return
-        wanted = [pl.nth(self.positions[name]).alias(str(i)) for i, name in enumerate(names)]
+        wanted = [self._columns[self.positions[name]] for name in names]
         step = 2 * rows_per_block(len(names))
         with self._reading():
             table = self._scan().select(wanted)
@@ -72,13 +86,64 @@ class ColumnarFile(DataFile):
             )
 
     def _scan(self) -> pl.LazyFrame:
+        if not self._is_streamed:
+            self._table = self._whole_table() if self._table is None else self._table
+            return self._table.lazy()
         content = self.input.content
         source = self.input.path if content is None else io.BytesIO(content)
-        if self.format == "parquet":
-            return pl.scan_parquet(source, glob=False, hive_partitioning=False)
-        if self.format == "arrow":
-            return pl.scan_ipc(source, glob=False, hive_partitioning=False)
-        return pl.read_ipc_stream(source).lazy()
+        scan: Any = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
+        table: pl.LazyFrame = scan(source, glob=False, hive_partitioning=False)
+        return table
+
+    def _whole_table(self) -> pl.DataFrame:
+        table = self._by_pyarrow(whole=True)
+        columns = zip(table.column_names, map(by_wall_clock, table.columns), strict=True)
+        return pl.DataFrame({name: pl.Series(cells) for name, cells in columns})
+
+    def _arrow_schema(self) -> bytes:
+        """The schema as Arrow stores it. Its bytes tell whether PyArrow is worth its import."""
+        with self.input.open() as file:
+            if self.format == "parquet":
+                return b64decode(pl.read_parquet_metadata(file).get("ARROW:schema", ""))
+            if self.format not in ("arrow", "arrows"):
+                return b""
+            file.seek(12 if self.format == "arrow" else 4)
+            return file.read(min(int.from_bytes(file.read(4), "little"), self.input.size))
+
+    def _by_pyarrow(self, *, whole: bool) -> Any:
+        """The table, or else its first batch of rows."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with self.input.open() as file:
+            try:
+                if self.format == "parquet":
+                    parquet = pq.ParquetFile(file)
+                    return parquet.read() if whole else next(parquet.iter_batches(1))
+                if self.format == "arrow":
+                    batches = pa.ipc.open_file(file)
+                    return batches.read_all() if whole else batches.get_batch(0)
+                stream = pa.ipc.open_stream(file)
+                return stream.read_all() if whole else stream.read_next_batch()
+            except (pa.ArrowException, OSError) as error:
+                raise self.input.damaged(TITLES[self.format], error) from None
+
+    def _order_categories(self) -> None:
+        """Polars forgets the order of categories, and that numbers can be categories at all."""
+        first = self._by_pyarrow(whole=False)
+        about = (first.schema.pandas_metadata or {}).get("columns", [])
+        coded = {each["field_name"] for each in about if each["pandas_type"] == "categorical"}
+        for position, name in enumerate(first.column_names):
+            cells, dtype = first.column(position), self._types[position]
+            if hasattr(cells, "dictionary") and not dtype.is_nested():
+                levels = cells.dictionary.to_pylist()
+            elif name in coded and dtype.is_numeric():
+                # Parquet keeps the order of text alone.
+                levels = self._scan().select(pl.nth(position).unique().sort()).collect().to_series()
+            else:
+                continue
+            spelled = (label(level) for level in levels if level is not None)
+            self._types[position] = pl.Enum([*dict.fromkeys(spelled)])
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -89,83 +154,23 @@ class ColumnarFile(DataFile):
                 raise self.input.damaged(TITLES[self.format], error) from None
 
 
-class LabelledFile(ColumnarFile):
-    """SPSS and Stata, read whole. Value labels are levels, and declared missing values are gaps."""
-
-    def __init__(self, input: Input, reading: Reading, format: str) -> None:
-        self._table: pl.DataFrame | None = None
-        self._notes: list[Note] = []
-        super().__init__(input, reading, format)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_table": None, "_notes": []}
-
-    def notes(self, names: Collection[str]) -> list[Note]:
-        return super().notes(names) + [note for note in self._notes if note.about[0] in names]
-
-    def _scan(self) -> pl.LazyFrame:
-        if self._table is None:
-            purpose = Text("reading.reading_format", format=TITLES[self.format])
-            pyreadstat = import_extra("pyreadstat", "spss", purpose)
-            read = pyreadstat.read_sav if self.format == "sav" else pyreadstat.read_dta
-            try:
-                with self.input.open() as file:
-                    table, about = read(
-                        file, encoding=self.reading.encoding, output_format="polars"
-                    )
-            except UnicodeError:
-                encoding = self.reading.encoding or "utf-8"
-                raise self.input.error("reading.wrong_encoding", encoding=encoding) from None
-            except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-                raise self.input.damaged(TITLES[self.format], error) from None
-            labels, widths = about.variable_value_labels, about.readstat_variable_types
-            as_codes = self._as_codes(table.columns)
-            labels = {name: labels[name] for name in labels if name not in as_codes}
-            self._table = pl.DataFrame(
-                self._labelled(cells, labels[cells.name])
-                if cells.name in labels
-                else cells.cast(
-                    pl.Float32
-                    if widths[cells.name] == "float" and cells.dtype.is_float()
-                    else cells.dtype
-                )
-                for cells in table.get_columns()
-            )
-        return self._table.lazy()
-
-    def _as_codes(self, names: Sequence[str]) -> set[str]:
-        """The columns that the option names. Neither package tells names apart by their case."""
-        found: set[str] = set()
-        for pattern in self.reading.codes:
-            matching = {name for name in names if fnmatchcase(name.lower(), pattern.lower())}
-            if not matching:
-                raise self.input.error("reading.no_column", column=pattern, columns=some(names))
-            found |= matching
-        return found
-
-    def _labelled(self, cells: pl.Series, labels: dict[Any, str]) -> pl.Series:
-        """Levels in the order of their codes, unless only some codes have a label.
-
-        Then the column is a measurement or a scale with named ends, and stays one.
-        """
-        name, codes = cells.name, cells.drop_nulls().unique().sort()
-        known = [code for code in codes if code in labels]
-        if not known or (len(known) < len(codes) and cells.dtype.is_numeric()):
-            if known:
-                shown = f"{spelling(known[0], Kind.NUMBER)} = {labels[known[0]]}"
-                text = Text("reading.partly_labelled", column=name, label=shown)
-                self._notes.append(Note("partly_labelled", text, (name,)))
-            return cells
-        levels = [labels.get(code, "").strip() or _code(code) for code in codes]
-        uses = Counter(levels)
-        # Two codes with one label are still two categories.
-        levels = [
-            level if uses[level] == 1 else f"{level} ({_code(code)})"
-            for level, code in zip(levels, codes, strict=True)
-        ]
-        self._notes.append(Note("value_labels", Text("reading.value_labels", column=name), (name,)))
-        return cells.replace_strict(codes, levels, default=None, return_dtype=pl.Enum(levels))
+def months_from(year: int, months: pl.Expr) -> pl.Expr:
+    """The first day of the month that is so many after the January of a year."""
+    months = months.cast(pl.Int32, strict=False)
+    return (
+        pl.when(months.abs() < 96_000)
+        .then(months)
+        .pipe(lambda m: pl.date(year + m // 12, m % 12 + 1, 1))
+    )
 
 
-def _code(code: object) -> str:
-    return spelling(code, Kind.NUMBER) if isinstance(code, int | float) else str(code)
+def _readable(position: int, dtype: Any) -> pl.Expr:
+    """A column under the name of its position, with pandas' periods as their first days."""
+    cells = pl.nth(position)
+    if isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period":
+        step = json.loads(str(dtype.ext_metadata()))["freq"]
+        if step == "D":
+            cells = cells.ext.storage().cast(pl.Date)
+        elif step in _PERIOD_MONTHS:
+            cells = months_from(1970, cells.ext.storage() * _PERIOD_MONTHS[step])
+    return cells.alias(str(position))

@@ -90,7 +90,8 @@ class DataFile(ABC):
         """`fraction` for a column that stores 40% as 0.4."""
         self.value_labels: dict[str, ValueLabels] = {}
         self.frequency: str | None = None
-        """The column that the file declares to count its rows."""
+        self.weights: str | None = None
+        """The column that the file declares as its weight: a `frequency` if it holds counts."""
         self.left_out: dict[str, Note] = {}
         self.maybe_empty: set[str] = set()
         self.surroundings = Surroundings()

@@ -42,7 +42,7 @@ class Decoder:
             if self.encoding is None and (
                 _highest(block) > 0x7F or (index == 0 and b"\0" in block)
             ):
-                self.encoding = self._detect(block)
+                self.encoding = detected(block, self.input)
             if not self.is_utf8:
                 decoder = decoder or codecs.getincrementaldecoder(str(self.encoding))()
                 block = self._transcode(block, decoder)
@@ -88,21 +88,22 @@ class Decoder:
         stream.seek(start)
         return stream.read(size)
 
-    def _detect(self, block: bytes) -> str:
-        import chardet
-
-        # Each word once: chardet takes a column that repeats 남 and 여 for a one-byte encoding.
-        sample = b"".join(filter(_NOT_ASCII.search, dict.fromkeys(_WORDS.findall(block))))
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
-        if encoding is None:
-            raise self.input.error("reading.binary")
-        return codecs.lookup(encoding).name
-
     def _transcode(self, block: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
         try:
             return decoder.decode(block, final=not block).encode()
         except UnicodeError:
             raise self.input.error("reading.wrong_encoding", encoding=self.encoding) from None
+
+
+def detected(text: bytes, input: Input) -> str:
+    import chardet
+
+    # Each word once: chardet takes a column that repeats 남 and 여 for a one-byte encoding.
+    sample = b"".join(filter(_NOT_ASCII.search, dict.fromkeys(_WORDS.findall(text))))
+    encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise input.error("reading.binary")
+    return codecs.lookup(encoding).name
 
 
 def _highest(block: bytes) -> int:

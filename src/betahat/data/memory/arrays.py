@@ -207,6 +207,13 @@ def _held(values: Any) -> Any:
     return list(values) if isinstance(values, Iterable) else values
 
 
+def copy_arrays(data: Any) -> Any:
+    """The same data, with copies of NumPy's arrays. Other libraries copy before they write."""
+    if isinstance(data, Mapping):
+        return {name: copy_arrays(values) for name, values in data.items()}
+    return data.copy() if isinstance(data, np.ndarray) else data
+
+
 def collect(query: pl.LazyFrame) -> pl.DataFrame:
     """Run once and whole: a second run of a join or a grouping may order its rows differently."""
     try:

@@ -1,15 +1,21 @@
 """Pieces of a table into one file: delimited text, a workbook or Parquet."""
 
 import codecs
+import io
 import math
-from collections.abc import Iterable
+import os
+import re
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from betahat.errors import OptionError
 from betahat.messages import Text
@@ -41,15 +47,41 @@ def write_delimited(
 
 
 def write_parquet(chunks: Iterable[pl.DataFrame], path: Path) -> None:
-    # A piece whose cells are all gaps has no type yet, so the pieces are joined only at the end.
-    with TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-        pieces = []
-        for number, chunk in enumerate(chunks):
-            piece = Path(folder, f"{number}.parquet")
-            columns = {c.name: _as_text(c) if c.dtype == pl.Object else c for c in chunk}
-            pl.DataFrame(columns).write_parquet(piece, compression="lz4")
-            pieces.append(pl.scan_parquet(piece, glob=False, hive_partitioning=False))
-        pl.concat(pieces, how="vertical_relaxed").sink_parquet(path)
+    with TemporaryFile(dir=path.parent) as file:
+        as_text = (
+            c.with_columns(_as_text(s).alias(s.name) for s in c if s.dtype == pl.Object)
+            for c in chunks
+        )
+        schema, pieces = stored(as_text, file)
+        register_io_source(lambda *_: pieces, schema=schema).sink_parquet(path)
+
+
+def stored(
+    pieces: Iterable[pl.DataFrame], file: IO[bytes]
+) -> tuple[pl.Schema, Iterator[pl.DataFrame]]:
+    """Put the pieces in a file, and give them back in the types that suit them all."""
+    file.seek(0)
+    sizes, heads = [], []
+    for piece in pieces:
+        sizes.append(file.write(piece.write_ipc_stream(None).getbuffer()))
+        heads.append(piece.clear())
+    file.seek(0)
+    schema = pl.concat(heads, how="vertical_relaxed").schema
+    read = (pl.read_ipc_stream(file.read(size)) for size in sizes)
+    return schema, (pl.DataFrame({c.name: c.cast(schema[c.name]) for c in piece}) for piece in read)
+
+
+@contextmanager
+def system_errors() -> Iterator[None]:
+    """Polars reports a full disk and its like in words alone: make them an `OSError`."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        if not (found := re.search(r"\(os error (\d+)\)", str(error))):
+            raise
+        number = int(found[1])
+        # On Windows, the last argument decides the meaning of the number.
+        raise OSError(number, os.strerror(number), None, number) from None
 
 
 def write_workbook(chunks: Iterable[pl.DataFrame], path: Path) -> None:
@@ -64,12 +96,19 @@ def write_workbook(chunks: Iterable[pl.DataFrame], path: Path) -> None:
             raise OptionError(
                 Text("frames.sheet_too_small", rows=SHEET_ROWS, columns=SHEET_COLUMNS)
             )
-    with TemporaryDirectory() as folder, path.open("wb") as file:
+    content = io.BytesIO()
+    with TemporaryDirectory() as folder:
         options = {"constant_memory": True, "remove_timezone": True, "tmpdir": folder}
-        with xlsxwriter.Workbook(file, options | {"use_zip64": True}) as workbook:
-            sheet = _SheetWriter(workbook, pieces[0].columns)
-            for piece in pieces:
-                sheet.add(piece)
+        try:
+            with xlsxwriter.Workbook(content, options | {"use_zip64": True}) as workbook:
+                sheet = _SheetWriter(workbook, pieces[0].columns)
+                for piece in pieces:
+                    sheet.add(piece)
+        except xlsxwriter.exceptions.FileCreateError as error:
+            # Its archive is still open, and must close before `content` does.
+            traceback.clear_frames(error.args[0].__traceback__)
+            raise error.args[0] from None
+    path.write_bytes(content.getbuffer())
 
 
 class _SheetWriter:
@@ -101,7 +140,13 @@ class _SheetWriter:
                 self._sheet.set_column(column, column, min(max(width + 2, 9), 40))
         # A float32 is widened by way of its digits, so that 0.1 stays 0.1.
         widened = pl.col(pl.Float32).cast(pl.String).cast(pl.Float64)
-        for values in piece.with_columns(widened).iter_rows():
+        # Python has no date past the year 9999.
+        far = [
+            c.cast(pl.String)
+            for c in piece.select(pl.selectors.date() | pl.selectors.datetime())
+            if not c.dt.year().is_between(1, 9999).all()
+        ]
+        for values in piece.with_columns(widened, *far).iter_rows():
             self._row += 1
             for column, value in enumerate(values):
                 if value is not None and value == value:

@@ -1,0 +1,112 @@
+"""A text file's numbers and dates as such, for a format that tells them from text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from tempfile import TemporaryFile
+
+import numpy as np
+import polars as pl
+
+from betahat.data.blocks import Column, GapMarks, Kind, Source
+from betahat.data.cells.numerals import CODE
+from betahat.data.cells.series import TICKS_PER_DAY
+from betahat.data.write.sinks import stored
+from betahat.errors import DataError
+from betahat.messages import Text
+
+
+def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
+    """The source's originals. A column of whole numbers may turn to floats in a later piece.
+
+    Plain numbers are cast as they pass. Only the other columns need the source's examination.
+    """
+    first = next(source.originals(), pl.DataFrame())
+    if any(dtype != pl.String for dtype in first.dtypes) or not first.width:
+        yield from source.originals()
+        return
+    plain = {cells.name for cells in first if _plain(cells, decimal) is not None}
+    with TemporaryFile(prefix="betahat-") as file:
+        # A later piece may show that a column is not plain after all. Then they are cast again.
+        expected = None
+        while expected != plain:
+            expected = set(plain)
+            pieces = stored((_cast(p, plain, decimal) for p in source.originals()), file)[1]
+        if columns := _typed_columns(source, [n for n in first.columns if n not in plain]):
+            pairs = in_step(pieces, _values(source, columns))
+            pieces = (text.with_columns(values) for text, values in pairs)
+        yield from pieces
+
+
+def in_step(
+    left: Iterable[pl.DataFrame], right: Iterable[pl.DataFrame]
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """The same rows of two tables that come in pieces of different lengths; at least one pair."""
+    lefts, rights = iter(left), iter(right)
+    one, other = next(lefts, pl.DataFrame()), next(rights, pl.DataFrame())
+    if not (one.height or other.height):
+        yield one, other
+    while True:
+        if not one.height:
+            one = next((piece for piece in lefts if piece.height), one)
+        if not other.height:
+            other = next((piece for piece in rights if piece.height), other)
+        size = min(one.height, other.height)
+        if not size:
+            break
+        yield one[:size], other[:size]
+        one, other = one[size:], other[size:]
+    if one.height or other.height:
+        raise DataError(Text("frames.changed_rows"))
+
+
+def _plain(cells: pl.Series, decimal: str | None) -> pl.Series | None:
+    for dtype in (pl.Int64, pl.Float64) if decimal == "." else (pl.Int64,):
+        # The first cells rule out most columns before all of their cells are tried.
+        if cells[:64].cast(dtype, strict=False).null_count() == cells[:64].null_count():
+            numbers = cells.cast(dtype, strict=False)
+            if numbers.null_count() == cells.null_count():
+                whole = cells if dtype == pl.Int64 else cells.filter(numbers % 1 == 0)
+                return None if whole.str.contains(CODE).any() else numbers.fill_nan(None)
+    return None
+
+
+def _cast(piece: pl.DataFrame, plain: set[str], decimal: str | None) -> pl.DataFrame:
+    """The piece with the `plain` columns as numbers. Those that are not leave that set."""
+    cast = {name: _plain(piece[name], decimal) for name in plain}
+    plain -= {name for name, numbers in cast.items() if numbers is None}
+    return piece.with_columns(*(cast[name] for name in plain))
+
+
+def _typed_columns(source: Source, names: Sequence[str]) -> list[Column]:
+    """The columns that lose nothing as values: codes such as 007 and amounts such as 5% do."""
+    names = [name for name in names if name in source.names]
+    source.expect(names, names)
+    columns = []
+    for name in names:
+        try:
+            columns.append(source.column(name, as_levels=True))
+        except DataError:
+            continue
+    columns = [column for column in columns if column.kind is not Kind.TEXT]
+    notes = source.notes(columns, GapMarks())
+    signed = {
+        n for note in notes if note.code in ("sign_dropped", "amounts_scaled") for n in note.about
+    }
+    return [column for column in columns if column.name not in signed]
+
+
+def _values(source: Source, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
+    for part in source.parts(columns):
+        for block in part.blocks():
+            yield pl.DataFrame(_typed(np.asarray(block.cells[c.name], float), c) for c in columns)
+
+
+def _typed(cells: np.ndarray, column: Column) -> pl.Series:
+    values = pl.Series(column.name, cells, nan_to_null=True)
+    whole = ((values % 1 == 0) & (values.abs() < 2.0**53)).all()
+    if column.kind is Kind.BOOLEAN:
+        return values.cast(pl.Boolean)
+    if column.kind is Kind.DATE and whole:
+        return values.cast(pl.Int32).cast(pl.Date)
+    if column.kind is Kind.DATE:
+        return (values * TICKS_PER_DAY["ms"]).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+    return values.cast(pl.Int64) if whole else values
