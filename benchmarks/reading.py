@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from harness import Race, Workload
 
-from betahat.data import open_source
+from betahat.data.sources import open_source
 
 
 def read(path: Path) -> int:

@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from betahat.data import open_source
+from betahat.data.sources import open_source
 
 
 @dataclass

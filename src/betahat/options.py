@@ -157,7 +157,7 @@ def given_among(options: Mapping[str, Any], known: Mapping[str, Option]) -> dict
 
 def changed(given: Mapping[str, Any], known: Mapping[str, Option]) -> dict[str, Any]:
     """Those of the given options that differ from their defaults, each in its one spelling."""
-    values = {name: known[name].checked(value) for name, value in given.items()}
+    values = {name: each.checked(given[name]) for name, each in known.items() if name in given}
     return {name: value for name, value in values.items() if value not in (known[name].default, {})}
 
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import betahat as bh
 from betahat.cli import main
+from betahat.messages import worded_for
 
 
 def columns(data, **reading):
@@ -194,7 +195,8 @@ def test_the_command_prints_the_same_as_the_library(tmp_path, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["describe", str(path), "--json", "--na", "?"])
     found = json.loads(capsys.readouterr().out)
-    assert found == bh.describe(path, na="?").to_dict()
+    with worded_for("command"):
+        assert found == bh.describe(path, na="?").to_dict()
     assert (found["columns"][0]["mean"], found["complete_rows"]) == (2, 2)
 
 

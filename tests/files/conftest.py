@@ -3,12 +3,12 @@ from collections import Counter
 
 import pytest
 
-from betahat.data import with_options
 from betahat.data.blocks import Codes
 from betahat.data.files import cache
 from betahat.data.files.opening import open_file
 from betahat.data.formats import delimited, inputs
 from betahat.data.options import Reading
+from betahat.data.sources import with_options
 from betahat.messages import worded_for
 
 

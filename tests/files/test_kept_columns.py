@@ -3,8 +3,8 @@ import polars as pl
 from numpy.testing import assert_allclose
 
 import betahat as bh
-from betahat.data import open_source
 from betahat.data.formats.delimited import DelimitedFile
+from betahat.data.sources import open_source
 
 
 def test_columns_from_two_readings_are_not_parsed_again_in_every_pass(tmp_path, monkeypatch):

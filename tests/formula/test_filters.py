@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import betahat as bh
-from betahat.data import open_source
+from betahat.data.sources import open_source
 from betahat.design.upgrade import from_version_1
 from betahat.formula import read_formula
 from betahat.formula.forms import FORMS, form_of

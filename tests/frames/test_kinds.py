@@ -13,8 +13,9 @@ import pyarrow as pa
 import pytest
 from frames.reading import read
 
-from betahat.data import Reading, open_source
 from betahat.data.blocks import Column, Kind
+from betahat.data.options import Reading
+from betahat.data.sources import open_source
 from betahat.errors import DataError
 
 SEOUL = dt.timezone(dt.timedelta(hours=9))

@@ -14,7 +14,8 @@ import pytest
 import scipy.sparse
 from frames.reading import read
 
-from betahat.data import array_source, open_source
+from betahat.data.memory.arrays import array_source
+from betahat.data.sources import open_source
 from betahat.errors import DataError
 
 LARGE = 300_000
@@ -261,7 +262,7 @@ def test_a_table_without_rows_has_no_blocks():
 
 def test_pandas_and_pyarrow_are_not_imported_for_other_tables():
     code = (
-        "import sys; from betahat.data import open_source;"
+        "import sys; from betahat.data.sources import open_source;"
         "s = open_source({'g': ['a', None], 'x': [1, 2]}); s.parts([*map(s.column, s.names)]);"
         "sys.exit('pandas' in sys.modules or 'pyarrow' in sys.modules)"
     )

@@ -12,7 +12,7 @@ import pytest
 from frames.reading import read
 from polars.testing import assert_frame_equal
 
-from betahat.data import open_source
+from betahat.data.sources import open_source
 from betahat.data.write.writing import SUFFIXES, write_beside, write_table
 from betahat.errors import BetahatError
 

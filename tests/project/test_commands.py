@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from numpy.testing import assert_allclose
 
 import betahat as bh
 from betahat.commands import COMMANDS, PlotOptions
@@ -120,6 +121,29 @@ def test_what_shells_read_differently_is_given_as_python(text, cli):
 def test_a_result_of_the_library_is_made_again(make, cli):
     make(bh.ols(FORMULA, "bikes.csv", vcov="HC1")).report("r.md")
     made_again(cli)
+
+
+@pytest.mark.parametrize("where", [None, "hour >= 6"])
+@pytest.mark.parametrize(
+    ("by", "group"), [("district", "east"), (["hour", "district"], (8, "east"))]
+)
+def test_a_group_s_fit_is_loaded_with_the_data_of_all_groups(by, group, where, cli):
+    bh.demo_data().write_csv("bikes.csv")
+    fit = bh.ols_by("count ~ wind + ozone", "bikes.csv", by, where=where).fit(group)
+    fit.save("model.json")
+    loaded = bh.load("model.json", "bikes.csv")
+    rows = bh.demo_data()[[row - 1 for row in loaded.influence()["row"]]]
+    assert set(rows["district"]) == {"east"}
+    assert_allclose(loaded.influence()["leverage"], fit.influence()["leverage"], rtol=1e-10)
+    loaded.anova().report("r.md")
+    assert "ols_by" in made_again(cli)
+
+
+def test_help_loads_no_numerical_library():
+    script = "import atexit, sys, betahat.cli; atexit.register(lambda: print(*sys.modules))"
+    words = [sys.executable, "-c", f"{script}; betahat.cli.main()", "fit", "--help"]
+    printed = subprocess.run(words, capture_output=True, check=True).stdout.decode().split()
+    assert {"numpy", "polars"} & {*printed} == set()
 
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="no POSIX shell")

@@ -8,8 +8,8 @@ import pytest
 from scale.agreeing import assert_same
 
 import betahat as bh
-from betahat.data import open_source
 from betahat.data.formats.delimited import DelimitedFile
+from betahat.data.sources import open_source
 from betahat.errors import DataError
 
 FORMULA = "y ~ scale(x) + z + g"

@@ -11,7 +11,8 @@ from betahat.api.inputs import (
     prepare,
     reading_of,
 )
-from betahat.data import array_source
+from betahat.data.memory.arrays import array_source
+from betahat.design.recipe import bind
 from betahat.errors import DataError, OptionError
 from betahat.estimators import ESTIMATORS
 from betahat.estimators.ols import LeastSquares
@@ -79,6 +80,12 @@ def load(path: PathLike, data: Any = None, **options: Any) -> Fit:
     other_data = DataError(Text("storage.other_data", path=str(path)))
     if not recipe.columns.keys() <= set(dataset.source.names):
         raise other_data
+    if (where := origin.options.get("where")) != recipe.options.where:
+        # One group's fit: its origin has the filter that picks the group's rows.
+        of_group = replace(recipe.options, where=where)
+        bound = bind(model.formula.expanded, dataset.source, of_group, recipe.estimator)
+        columns = {**bound.columns, **recipe.columns}
+        recipe = replace(recipe, condition=bound.condition, columns=columns)
     dataset.source.expect(list(recipe.columns))
     rows = Rows.of(dataset, recipe)
     if origin.holder == "select" and "holdout" in origin.options:

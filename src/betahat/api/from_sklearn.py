@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from betahat.api.inputs import prepare
-from betahat.data import array_source
+from betahat.data.memory.arrays import array_source
 from betahat.data.memory.stored import is_instance
 from betahat.errors import DataError, Note
 from betahat.estimators.ols.scikit.audit import audit

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from betahat.commands import FITTING, READING, EngineOptions, declared
-from betahat.data import Reading, Source, is_partitioned, open_source, open_spread, with_options
+from betahat.data.blocks import Source
+from betahat.data.options import Reading
+from betahat.data.sources import is_partitioned, open_source, open_spread, with_options
 from betahat.design.options import Options
 from betahat.design.recipe import Recipe, bind
 from betahat.errors import OptionError

@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)
-    sys.exit(0)
+    sys.exit(0 if words else 2)
 
 
 def _dispatch(words: list[str], console: Terminal) -> None:

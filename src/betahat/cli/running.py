@@ -111,7 +111,8 @@ def _plot(call: Invocation) -> str:
 
 def _report(call: Invocation) -> str:
     from betahat import tables
-    from betahat.data import Reading, open_source
+    from betahat.data.options import Reading
+    from betahat.data.sources import open_source
 
     options, path = dict(call.given), call.output()
     formulas = options.pop("formulas")
