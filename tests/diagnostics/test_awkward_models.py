@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.results.checks.checkup import NAMES
+
+NAMES = ("collinearity", "heteroskedasticity", "nonlinearity", "normality")
+NAMES += ("autocorrelation", "outliers", "influence", "fragility")
 
 random = np.random.default_rng(3)
 A, B, E = random.normal(size=(3, 80))

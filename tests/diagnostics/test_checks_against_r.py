@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.results.checks.sandwich import Sandwich
+from betahat.results.checks.robust_errors import ErrorComparison
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "checks.json").read_text())
 DATA = pl.DataFrame(REFERENCE["data"], strict=False)
@@ -51,7 +51,7 @@ def test_influence_measures(fit, case):
 
 
 def test_the_comparison_uses_true_hc3_errors(fit, case):
-    sandwich = Sandwich.of(fit.model, np.arange(len(case["hc3"])), 100)
-    ratios = np.sqrt(fit.model.reduce(sandwich.sums)[0][1])
-    errors = fit.coefficients["std_error"].to_numpy()[sandwich.columns] * ratios
-    assert errors == pytest.approx(np.array(case["hc3"])[sandwich.columns], rel=1e-10)
+    comparison = ErrorComparison.of(fit.model, np.arange(len(case["hc3"])), 100)
+    ratios = np.sqrt(fit.model.reduce(comparison.sums)[0][1])
+    errors = fit.coefficients["std_error"].to_numpy()[comparison.columns] * ratios
+    assert errors == pytest.approx(np.array(case["hc3"])[comparison.columns], rel=1e-10)

@@ -1,7 +1,7 @@
 """Sandwich covariances, each as one pass. A row's score is its orthonormal row q times its e."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from betahat.data.blocks import Codes
+from betahat.data.blocks import Cells, Codes
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.levels import occurring
@@ -61,6 +61,30 @@ def estimate_covariance(
     return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters)
 
 
+def variance_of_sum(
+    rows: Rows, covariance: Covariance, scores: Callable[[Frame], Matrix]
+) -> Matrix:
+    """The meat for any other `scores`, a column for each row, with this kind of dependence."""
+    state = rows.reduce(partial(_summed, scores, rows.recipe.options.cluster, covariance.lags))
+    if (clusters := covariance.clusters) is None:
+        meat: Matrix = state.meat
+    else:
+        (sums,) = state.pooled().scores
+        meat = sums @ sums.T * (clusters / (clusters - 1))
+    return meat
+
+
+def _summed(
+    scores: Callable[[Frame], Matrix], cluster: str | None, lags: int | None, frame: Frame
+) -> Any:
+    if not frame.size:
+        return None
+    if cluster is None:
+        return _Lagged.of(scores(frame), lags or 0)
+    keys, codes = _clusters(frame[cluster])
+    return _ClusterSums([keys], [np.array([np.bincount(codes, row) for row in scores(frame)])])
+
+
 @dataclass(frozen=True, eq=False)
 class _Raw:
     """A meat in the columns of [Z y], not yet in orthonormal coordinates."""
@@ -75,16 +99,17 @@ def _rotated(gram: Matrix, linear: LinearPredictor) -> Matrix:
     return linear.root.T @ gram[:-1, :-1] @ linear.root
 
 
-def _maps(linear: LinearPredictor) -> Matrix:
-    """Rows that take a row of [Z y] to its q, and last to its residual."""
-    maps = np.zeros((linear.rank + 1, len(linear.centered) + 1))
-    maps[:-1, :-1], maps[-1, :-1], maps[-1, -1] = linear.root.T, -linear.centered, 1.0
+def score_maps(root: Matrix, centered: Matrix) -> Matrix:
+    """Rows that take a row of [Z y] to its q, and last to its residual; for one fit or a stack."""
+    *fits, width, rank = root.shape
+    maps = np.zeros((*fits, rank + 1, width + 1))
+    maps[..., :-1, :-1], maps[..., -1, :-1], maps[..., -1, -1] = root.mT, -centered, 1.0
     return maps
 
 
 def _orthonormal(block: BlockMatrix, linear: LinearPredictor) -> Iterator[tuple[Matrix, Vector]]:
     """Each weighted tile's q, a column per row, and its residuals."""
-    maps = _maps(linear)
+    maps = score_maps(linear.root, linear.centered)
     for tile in block.weighted_tiles(np.append(linear.shift, linear.offset), outputs=len(maps)):
         both = tile.times(maps)
         yield both[:-1], both[-1]
@@ -100,7 +125,8 @@ def _residuals(
     for tile in block.weighted_tiles(np.append(linear.shift, linear.offset)):
         residuals = tile.times(np.append(-linear.centered, 1.0))
         exact = np.flatnonzero(np.abs(residuals) <= bound)
-        blind = _blind_rows(tile.take(exact).times(_maps(linear)[:-1])) if len(exact) else []
+        maps = score_maps(linear.root, linear.centered)[:-1] if len(exact) else None
+        blind = [] if maps is None else _blind_rows(tile.take(exact).times(maps))
         yield tile, residuals, blind
 
 
@@ -235,13 +261,17 @@ def _numbered(values: Values) -> tuple[Values, Indices]:
     return np.array(list(places), dtype=object), np.array(codes, dtype=np.intp)
 
 
+def _clusters(cells: Cells) -> tuple[Values, Indices]:
+    if not isinstance(cells, Codes):
+        return _numbered(cells)
+    present, codes = _numbered(cells.codes)
+    return np.array([cells.labels[code] for code in present.tolist()], dtype=object), codes
+
+
 def _clustered(design: Design, estimate: Estimate, frame: Frame) -> tuple[Any, list[Matrix]]:
     if not frame.size:
         return None, []
-    cells = frame[str(design.recipe.options.cluster)]
-    keys, codes = _numbered(cells.codes if isinstance(cells, Codes) else cells)
-    if isinstance(cells, Codes):
-        keys = np.array([cells.labels[code] for code in keys.tolist()], dtype=object)
+    keys, codes = _clusters(frame[str(design.recipe.options.cluster)])
     block, blind = estimate.rows(design, frame).working, []
     scores = np.zeros((block.width, len(keys)))
     for tile, residuals, alone in _residuals(block, estimate):

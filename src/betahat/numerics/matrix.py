@@ -156,6 +156,11 @@ class BlockMatrix:
             self.size, self.width + 1, dense, at, self.sparse, self.intercept, self.weights
         )
 
+    def take(self, rows: Indices) -> Self:
+        dense, sparse = [c[rows] for c in self.dense], [c.rows(rows) for c in self.sparse]
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, size=len(rows), dense=dense, sparse=sparse, weights=weights)
+
     def tiles(self, shift: Vector | None = None, *, outputs: int = 0) -> Iterator[Tile]:
         """The rows less `shift`, which is 0 in sparse columns. Each tile overwrites the last.
 

@@ -13,7 +13,7 @@ from betahat.model.model import Model
 from betahat.output import PathLike
 from betahat.results.base import HasModel, Result
 from betahat.results.checks.collinearity import inflations
-from betahat.results.checks.measures import Measures, narrow_columns
+from betahat.results.checks.measures import InfluenceMeasures, narrow_columns
 from betahat.results.origin import Origin
 from betahat.results.tabular import TableResult
 
@@ -25,14 +25,15 @@ class Checks(Result):
     """`checks` holds each check by its name; `vif` and `anova` have a record for each term."""
 
     def __init__(self, model: Model, origin: Origin, type: int | str) -> None:
-        from betahat.inference.anova import anova, anova_notes, anova_type
+        from betahat.inference.anova import anova_notes, anova_type
         from betahat.results.checks.checkup import checkup
+        from betahat.results.reports.checks import term_rows
 
         self._model, self._anova_type = model, anova_type(type)
         own = {} if self._anova_type == 2 else {"anova_type": self._anova_type}
         self.origin = replace(origin, command="check", options={**origin.options, **own})
         self._output: str | None = None
-        self.anova = anova(model, type)
+        self.anova = term_rows(model, type)
         self._notes = [*model.notes, *anova_notes(model, self.anova)]
         self.vif = inflations(model)
         self.checks = checkup(model)
@@ -68,10 +69,10 @@ class Checks(Result):
         return self
 
 
-def _measures(model: Model, dfbetas: bool | None) -> Measures:
+def _measures(model: Model, dfbetas: bool | None) -> InfluenceMeasures:
     if dfbetas is None:
-        return Measures(model, narrow_columns(model))
-    return Measures(model, np.flatnonzero(model.solution.kept & bool(dfbetas)))
+        return InfluenceMeasures(model, narrow_columns(model))
+    return InfluenceMeasures(model, np.flatnonzero(model.linear.kept & bool(dfbetas)))
 
 
 def _vif_document(model: Model) -> "Document":

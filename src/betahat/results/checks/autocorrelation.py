@@ -1,6 +1,7 @@
-"""Whether rows that are neighbours in the file have like residuals."""
+"""Whether rows that are neighbours in the file have correlated residuals."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
+from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
@@ -15,65 +17,110 @@ from betahat.model.residuals import residual_statistics
 from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import Tile
 from betahat.numerics.projection import stays_sparse
-from betahat.results.checks.check import ALARM_LEVEL, Check, Remedy
+from betahat.results.checks.check import (
+    ALARM_LEVEL,
+    RESIDUAL_SUMS,
+    Check,
+    Diagnostic,
+    Remedy,
+    RowSums,
+    joined,
+    passed,
+)
 
-MATERIAL = 0.1
+# The correlation of neighbours from which the check warns, and from which the summary has a note.
+MATERIAL, _NOTED = 0.1, 0.25
 # A response that moves against its main direction in fewer of its steps than this is sorted.
 _SORTED = 0.05
 
 
-@dataclass(frozen=True, eq=False)
-class Neighbours:
-    """A run of rows. `first` and `last` are its end rows: the orthonormal q, and then y."""
+@dataclass(frozen=True)
+class _Order:
+    """How often the response rises and falls from one row to the next, in a run of rows."""
 
-    distances: float
-    """The sum of squared distances between neighbouring q."""
     rises: int
     falls: int
+    first: float
+    last: float
+
+    @classmethod
+    def of(cls, rows: FittedRows) -> Self:
+        y = rows.response
+        rises, falls = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
+        return cls(int(rises), int(falls), y[0], y[-1])
+
+    def merge(self, other: Self) -> Self:
+        rises = self.rises + other.rises + int(other.first > self.last)
+        falls = self.falls + other.falls + int(other.first < self.last)
+        return type(self)(rises, falls, self.first, other.last)
+
+
+@dataclass(frozen=True, eq=False)
+class _Distances:
+    """The sum of squared distances between the orthonormal rows q of neighbours, and the end q."""
+
+    total: float
     first: Vector
     last: Vector
 
     @classmethod
     def of(cls, rows: FittedRows) -> Self:
-        tiles = rows.matrix.weighted_tiles(rows.solution.shift)
+        tiles = rows.regressors.weighted_tiles(rows.estimate.linear.shift)
         return reduce(cls.merge, (cls._of_tile(rows, tile) for tile in tiles))
 
     @classmethod
     def _of_tile(cls, rows: FittedRows, tile: Tile) -> Self:
-        solution, y = rows.solution, rows.response[tile.rows]
+        linear, last = rows.estimate.linear, tile.dense.shape[1] - 1
         later = [columns.rows(slice(1, None)) for columns in tile.sparse]
         earlier = [columns.rows(slice(-1)) for columns in tile.sparse]
-        earlier = [replace(s, values=s.scaled(np.full(len(y) - 1, -1.0))) for s in earlier]
+        earlier = [replace(s, values=s.scaled(np.full(last, -1.0))) for s in earlier]
         steps = replace(tile, dense=np.diff(tile.dense), sparse=[*later, *earlier])
-        if stays_sparse(rows.matrix, solution):
-            distances = steps.quadratic(solution.inverse).sum()
+        if stays_sparse(rows.regressors, linear):
+            total = steps.quadratic(linear.inverse).sum()
         else:
-            q = steps.times(solution.root.T).ravel()
-            distances = np.dot(q, q)
-        ends = np.array([0, len(y) - 1])
-        first, last = np.vstack([tile.take(ends).times(solution.root.T), y[ends]]).T
-        moves = np.diff(y)
-        return cls(float(distances), int((moves > 0).sum()), int((moves < 0).sum()), first, last)
+            q = steps.times(linear.root.T).ravel()
+            total = np.dot(q, q)
+        return cls(float(total), *tile.take(np.array([0, last])).times(linear.root.T).T)
 
     def merge(self, other: Self) -> Self:
         step = other.first - self.last
-        return type(self)(
-            self.distances + other.distances + float(step[:-1] @ step[:-1]),
-            self.rises + other.rises + int(step[-1] > 0),
-            self.falls + other.falls + int(step[-1] < 0),
-            self.first,
-            other.last,
-        )
+        return type(self)(self.total + other.total + float(step @ step), self.first, other.last)
 
 
-def check_autocorrelation(model: Model, sums: Neighbours) -> Check:
+RESPONSE_ORDER = RowSums("response_order", _Order.of)
+_DISTANCES = RowSums("neighbour_distances", _Distances.of)
+
+
+def check_autocorrelation(model: Model) -> Check:
     """Durbin and Watson's statistic against its exact mean, which small groups move far from 2."""
-    n, df = model.solution.nobs, model.solution.df_resid
+    return _judged(model, _DISTANCES.of(model).total)
+
+
+AUTOCORRELATION = Diagnostic(
+    "autocorrelation", check_autocorrelation, (RESIDUAL_SUMS, RESPONSE_ORDER, _DISTANCES)
+)
+
+
+def autocorrelation_notes(model: Model) -> Iterator[Note]:
+    """The distances lie between 0 and 4 for each column, which mostly settles it without them."""
+
+    def direction(check: Check) -> float:
+        return math.copysign(check.warns and abs(check.effect) >= _NOTED, check.effect)
+
+    low, high = (direction(_judged(model, total)) for total in (0, 4 * model.linear.rank))
+    if low if low == high else direction(check_autocorrelation(model)):
+        statistic = residual_statistics(model).durbin_watson
+        found = Text("checks.autocorrelation_noted", statistic=statistic)
+        yield Note("autocorrelation", joined(found, Text("checks.autocorrelation_advice")))
+
+
+def _judged(model: Model, distances: float) -> Check:
+    n, df, order = model.nobs, model.estimate.df_resid, RESPONSE_ORDER.of(model)
     statistic = residual_statistics(model).durbin_watson
-    expected = (2 * (n - 1) - sums.distances) / df
+    expected = (2 * (n - 1) - distances) / df
     correlation = min(max((expected - statistic) / 2, -1.0), 1.0)
     p_value = float(2 * ndtr(-abs(correlation) * math.sqrt(df + 2)))
-    is_sorted = min(sums.rises, sums.falls) < _SORTED * (sums.rises + sums.falls)
+    is_sorted = bool(min(order.rises, order.falls) < _SORTED * (order.rises + order.falls))
     result = partial(
         Check,
         statistic=statistic,
@@ -82,7 +129,7 @@ def check_autocorrelation(model: Model, sums: Neighbours) -> Check:
         details={"expected": expected, "sorted_by_response": is_sorted},
     )
     if p_value >= ALARM_LEVEL:
-        return result("ok", Text("checks.autocorrelation_ok"))
+        return result("ok", passed(Text("checks.autocorrelation_ok"), p_value))
     if abs(correlation) < MATERIAL:
         return result("ok", Text("checks.autocorrelation_slight", correlation=correlation))
     found = Text("checks.autocorrelation_found", correlation=correlation)

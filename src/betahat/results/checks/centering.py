@@ -17,13 +17,13 @@ def constant_columns(model: Model) -> Indices:
 
 
 def constant_vector(model: Model) -> Vector:
-    """The constant 1 in the coordinates of the triangle; zero for a fit through the origin."""
-    vector: Vector = model.solution.triangle.r[:, constant_columns(model)].sum(axis=1)
+    """The constant 1 in the coordinates of `information_root`; zero if the fit has none."""
+    vector: Vector = model.linear.information_root[:, constant_columns(model)].sum(axis=1)
     return vector
 
 
 def column_means(model: Model) -> Vector:
-    """The weighted means of the shifted [X y]; zero for a fit through the origin."""
+    """The weighted means of the shifted columns; zero for a fit through the origin."""
     constant = constant_vector(model)
-    means: Vector = constant @ model.solution.triangle.r / (constant @ constant or 1.0)
+    means: Vector = constant @ model.linear.information_root / (constant @ constant or 1.0)
     return means

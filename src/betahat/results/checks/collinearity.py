@@ -1,4 +1,4 @@
-"""Variance inflation, from the triangle alone."""
+"""Variance inflation, which needs no rows."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.triangle import column_lengths, triangulate
 from betahat.passes.threads import steady_blas
 from betahat.results.checks.centering import column_means, constant_columns, constant_vector
-from betahat.results.checks.check import ALARM_LEVEL, Check, Remedy
+from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, Remedy
 
 HIGH, NOTABLE = 10.0, 5.0
 _MOST_TIES = 5
@@ -35,7 +35,7 @@ class Inflation:
 
 
 @dataclass(frozen=True, eq=False)
-class _Geometry:
+class _Predictors:
     """The predictors' cross-products are columns'columns, and their inverse is root root'."""
 
     columns: Matrix
@@ -44,8 +44,8 @@ class _Geometry:
 
     @classmethod
     def of(cls, model: Model, *, centered: bool) -> Self:
-        solution = model.solution
-        columns, root, kept = solution.triangle.r, solution.root, solution.kept.copy()
+        linear = model.linear
+        columns, root, kept = linear.information_root, linear.root, linear.kept.copy()
         if model.formula.intercept:
             columns = columns[1:]
         elif centered and len(constant := constant_columns(model)) and kept[constant].all():
@@ -59,7 +59,7 @@ class _Geometry:
         return cls(columns, root, places)
 
     @cached_property
-    def predictors(self) -> Indices:
+    def every(self) -> Indices:
         return np.concatenate([np.zeros(0, dtype=np.intp), *self.places.values()])
 
     @cached_property
@@ -69,7 +69,7 @@ class _Geometry:
     @cached_property
     def log_inflations(self) -> dict[Term, float]:
         """Of the terms that have columns."""
-        singles = (column_lengths(self.columns)[:-1] * self.reach).tolist()
+        singles = (column_lengths(self.columns) * self.reach).tolist()
         return {
             term: max(2 * math.log(singles[own[0]]) if len(own) == 1 else self._log_gvif(own), 0.0)
             for term, own in self.places.items()
@@ -78,7 +78,7 @@ class _Geometry:
 
     def _log_gvif(self, own: Indices) -> float:
         # A term inflates the rest as much as they inflate it, so the narrower side will do.
-        side = min(own, np.setdiff1d(self.predictors, own), key=len)
+        side = min(own, np.setdiff1d(self.every, own), key=len)
         return self.log_inflation_without(side, side[:0]) if len(side) else 0.0
 
     def log_inflation_without(self, own: Indices, absent: Indices) -> float:
@@ -108,13 +108,13 @@ def _log_pivots(matrix: Matrix) -> Vector:
 @once
 def inflations(model: Model) -> list[Inflation]:
     """Fox and Monette's generalized VIF of each term, over its columns that are not aliased."""
-    geometry, found = _Geometry.of(model, centered=False), []
+    predictors, found = _Predictors.of(model, centered=False), []
     with steady_blas(model.design.width):
-        logs = geometry.log_inflations
-    for term, own in geometry.places.items():
+        logs = predictors.log_inflations
+    for term, own in predictors.places.items():
         log = logs.get(term, math.nan)
         adjusted = math.exp(log / max(len(own), 1))
-        ties = geometry.ties(term) if adjusted >= NOTABLE else ()
+        ties = predictors.ties(term) if adjusted >= NOTABLE else ()
         vif = math.inf if log > 709 else math.exp(log)
         found.append(Inflation(term.label, vif, len(own), adjusted, ties))
     return found
@@ -122,32 +122,33 @@ def inflations(model: Model) -> list[Inflation]:
 
 def check_collinearity(model: Model) -> Check:
     """A term's own powers and interactions do not count: centring would undo what they inflate."""
-    geometry = _Geometry.of(model, centered=True)
+    predictors = _Predictors.of(model, centered=True)
     plain = {
-        t: math.exp(log / len(geometry.places[t])) for t, log in geometry.log_inflations.items()
+        t: math.exp(log / len(predictors.places[t])) for t, log in predictors.log_inflations.items()
     }
     if len(plain) < 2:
         return Check("skipped", Text("checks.collinearity_alone"))
     largest = max(plain.values())
+    vif = _described(model, max(plain, key=plain.__getitem__), largest)
     high = {term: value for term, value in plain.items() if value >= HIGH}
     if not high:
-        return Check("ok", Text("checks.collinearity_ok", vif=largest), statistic=largest)
+        return Check("ok", Text("checks.collinearity_ok", vif=vif), statistic=largest)
     families = _families(model, list(high))
     real = {term: value for term, value in high.items() if len(families[term]) == 1}
     related = sorted(high.keys() - real, key=lambda t: (len(t.variables), -high[t], t.label))
     for term in related[:_MOST_FAMILIES]:
-        own = geometry.places[term]
-        absent = np.concatenate([p for t, p in geometry.places.items() if t in families[term]])
+        own = predictors.places[term]
+        absent = np.concatenate([p for t, p in predictors.places.items() if t in families[term]])
         absent = np.setdiff1d(absent, own)
-        if len(own) + len(absent) < len(geometry.predictors):
-            real[term] = math.exp(geometry.log_inflation_without(own, absent) / len(own))
+        if len(own) + len(absent) < len(predictors.every):
+            real[term] = math.exp(predictors.log_inflation_without(own, absent) / len(own))
     real = {term: real[term] for term in high if real.get(term, 0.0) >= HIGH}
     if not real:
-        return Check("ok", Text("checks.collinearity_own", vif=largest), statistic=largest)
+        return Check("ok", Text("checks.collinearity_own", vif=vif), statistic=largest)
     # With hardly more rows than columns, unrelated predictors inflate each other by chance.
-    others, df = len(geometry.predictors) - 1, model.solution.df_resid + 1
+    others, df = len(predictors.every) - 1, model.estimate.df_resid + 1
     if fdtrc(others, df, (max(real.values()) - 1) * df / others) > ALARM_LEVEL / len(plain):
-        return Check("ok", Text("checks.collinearity_few_rows", vif=largest), statistic=largest)
+        return Check("ok", Text("checks.collinearity_few_rows", vif=vif), statistic=largest)
     # Of two terms that repeat each other, the later is the one to drop.
     worst = max(reversed(real), key=lambda term: round(math.log(real[term]), 6))
     labels = tuple(term.label for term in real)
@@ -155,8 +156,8 @@ def check_collinearity(model: Model) -> Check:
         "checks.collinearity_found",
         terms=some(labels, 6),
         term=worst.label,
-        ties=list(geometry.ties(worst, families[worst])),
-        vif=real[worst],
+        ties=list(predictors.ties(worst, families[worst])),
+        vif=_described(model, worst, real[worst], len(families[worst]) > 1),
         factor=math.sqrt(real[worst]),
     )
     formula = _without(model, worst)
@@ -170,6 +171,22 @@ def check_collinearity(model: Model) -> Check:
         remedy=Remedy(formula=formula),
         terms=labels,
     )
+
+
+COLLINEARITY = Diagnostic("collinearity", check_collinearity)
+
+
+def _described(model: Model, term: Term, vif: float, is_alone: bool = False) -> Text:
+    """A VIF with what makes it differ from the table's. `is_alone`: without its own products."""
+    span = model.design.spans[term]
+    df, text = int(model.linear.kept[span].sum()), Text("checks.vif_plain", vif=vif)
+    if df > 1:
+        text = Text("checks.vif_per_column", vif=text, term=term.label, count=df)
+    if is_alone:
+        text = Text("checks.vif_alone", vif=text)
+    if not model.formula.intercept and len(constant_columns(model)):
+        text = Text("checks.vif_centered", vif=text)
+    return text
 
 
 def _families(model: Model, terms: list[Term]) -> dict[Term, frozenset[Term]]:

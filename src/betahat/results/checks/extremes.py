@@ -34,16 +34,14 @@ class Extremes:
     measures: Matrix
     """The numbers of a `NotableRow`."""
     residuals: Vector
-    """Times the root of the weight, as is `q`, the row where the design is orthonormal."""
+    """Weighted, as is `q`, which is the row in the coordinates where the design is orthonormal."""
     q: Matrix
 
     @classmethod
     def of(cls, rows: FittedRows, scores: Vector) -> Self:
-        top, solution = highest(scores, MOST), rows.solution
-        wanted = np.zeros(rows.frame.size, dtype=bool)
-        wanted[top] = True
-        few = rows.design.matrix(rows.frame.keeping(wanted))
-        q = few.times(solution.root.T, solution.shift) if len(top) else np.zeros((solution.rank, 0))
+        top, linear = highest(scores, MOST), rows.estimate.linear
+        few = rows.regressors.take(top)
+        q = few.times(linear.root.T, linear.shift)
         q = q if few.weights is None else q * np.sqrt(few.weights)
         measures = rows.response, rows.fitted, rows.leverage, rows.studentized, rows.cooks_distance
         return cls(
@@ -51,7 +49,7 @@ class Extremes:
             rows.frame.positions[top],
             np.column_stack([measure[top] for measure in measures]),
             rows.weighted_residuals[top],
-            q.T[np.argsort(np.argsort(top))],
+            q.T,
         )
 
     def merge(self, other: Self) -> Self:

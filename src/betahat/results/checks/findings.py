@@ -2,60 +2,47 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from typing import Any
 
 from betahat.errors import DataError, Note
-from betahat.messages import Text, some
-from betahat.model.fitted_rows import FittedRows
+from betahat.model.estimator import overridable
 from betahat.model.model import Model, once
-from betahat.model.residuals import ResidualSums, residual_sums
 from betahat.passes.threads import steady_blas
-from betahat.results.checks.check import has_robust_errors
+from betahat.results.checks.autocorrelation import RESPONSE_ORDER, autocorrelation_notes
+from betahat.results.checks.check import (
+    RESIDUAL_SUMS,
+    RowSums,
+    gather,
+    has_plain_residuals,
+    obstacle,
+)
 from betahat.results.checks.collinearity import check_collinearity
-from betahat.results.checks.measures import narrow_columns
-from betahat.results.checks.sandwich import Change, Sandwich, SandwichSums
-
-_MOST_SLOPES = 32
-# Past this many coefficients leverages cost more than the fit, and with ample rows they are small.
-_WIDE, _AMPLE_ROWS_EACH = 100, 20
+from betahat.results.checks.leverage import DECIDING_ROWS, leverage_notes
+from betahat.results.checks.robust_errors import SUMMARY_HC3_SUMS, error_notes
 
 
 @once
 def findings(model: Model) -> list[Note]:
-    notes = []
-    with steady_blas(model.design.width):
-        if (collinearity := check_collinearity(model)).verdict == "warning":
-            notes.append(Note("collinearity", collinearity.message, collinearity.terms))
-        # A fit keeps its notes when its file has since been moved or changed.
-        with suppress(DataError):
-            notes += _about_errors(model)
+    notes: list[Note] = []
+    # A fit keeps the notes found so far when its file has since been moved or changed.
+    with steady_blas(model.design.width), suppress(DataError):
+        notes.extend(summary_findings(model))
     return notes
 
 
-def _about_errors(model: Model) -> Iterator[Note]:
-    if not (changes := _changes(model)):
+@overridable("checks")
+def summary_findings(model: Model) -> Iterator[Note]:
+    """Those that need the rows share the pass that the summary makes for its residuals."""
+    if (collinearity := check_collinearity(model)).warns:
+        yield Note("collinearity", collinearity.message, collinearity.terms)
+    if obstacle(model) or not model.estimate.has_scores:
         return
-    overturned = [change for change in changes if change.overturns(model.options.level)]
-    named = overturned or changes
-    names = some([change.coefficient for change in named], 6)
-    key = "checks.errors_overturn" if overturned else "checks.errors_change"
-    terms = tuple(dict.fromkeys(change.term for change in named))
-    yield Note("unreliable_errors", Text(key, names=names), terms)
-
-
-def _changes(model: Model) -> list[Change]:
-    solution = model.solution
-    if model.rows is None or has_robust_errors(model) or not solution.rss or solution.df_resid < 3:
-        return []
-    is_wide = _WIDE < solution.rank <= solution.nobs / _AMPLE_ROWS_EACH
-    leverage = solution.rank / solution.nobs if is_wide else None
-    sandwich = Sandwich.of(model, narrow_columns(model), _MOST_SLOPES, leverage)
-    if not len(sandwich.columns):
-        return []
-    # The summary needs a pass for its residuals anyway, so the two share one.
-    sums, model.known[residual_sums.__name__] = model.reduce(partial(_sums, sandwich))
-    return sandwich.changes(model, sums)
-
-
-def _sums(sandwich: Sandwich, rows: FittedRows) -> tuple[SandwichSums, ResidualSums]:
-    return sandwich.sums(rows), ResidualSums.of(rows)
+    wanted: list[RowSums[Any]] = [DECIDING_ROWS]
+    if is_normal := model.estimate.has_normal_errors:
+        wanted = [RESIDUAL_SUMS, RESPONSE_ORDER, SUMMARY_HC3_SUMS, DECIDING_ROWS]
+    gather(model, wanted)
+    yield from leverage_notes(model)
+    if is_normal:
+        yield from error_notes(model)
+    if is_normal and has_plain_residuals(model):
+        yield from autocorrelation_notes(model)

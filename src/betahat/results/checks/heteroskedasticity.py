@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
@@ -12,77 +11,100 @@ from scipy.special import chdtrc
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
+from betahat.model.solving import solve_moments
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
 from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
-from betahat.numerics.solution import Solution
 from betahat.numerics.summaries import Spread
-from betahat.numerics.triangle import column_lengths, decompose
-from betahat.results.checks.check import ALARM_LEVEL, Check, Remedy, has_robust_errors
+from betahat.numerics.triangle import column_lengths
+from betahat.passes.states import State
+from betahat.results.checks.check import (
+    ALARM_LEVEL,
+    Check,
+    Diagnostic,
+    Remedy,
+    RowSums,
+    has_robust_errors,
+    passed,
+)
+from betahat.results.checks.log_response import LOG_SUMS, logged_formula
 
-# The standard deviation, over the rows, of the variance that the predictors explain, over its mean.
+# The least coefficient of variation, across the rows, of the variance that the predictors explain.
 MATERIAL = 0.2
 
-VarianceSums = tuple[Spread, Vector | Moments]
+Response = Callable[[FittedRows], Vector]
 
 
-def variance_sums(rows: FittedRows) -> VarianceSums:
-    """The regression of the squares is unweighted and has a constant, as the fit's may not."""
-    squares, matrix = _squares(rows), rows.matrix
+def _sums(rows: FittedRows) -> tuple[Spread, Vector | Moments]:
+    """Where the fit has no weights and a constant, its own decomposition serves for the squares."""
+    squares, matrix = _squares(rows), rows.regressors
     if matrix.weights is not None or not matrix.intercept:
-        return Spread.of(squares), Moments.of(_auxiliary(rows))
+        return Spread.of(squares), _on_auxiliary(_squares, Moments.of, rows)
     crossed = np.zeros(matrix.width)
-    for tile in matrix.tiles(rows.solution.shift):
+    for tile in matrix.tiles(rows.estimate.linear.shift):
         crossed += tile.crossed(squares[None, tile.rows] - 1)[0]
     return Spread.of(squares), crossed
 
 
+_SUMS = RowSums("variance_sums", _sums)
+
+
 def _squares(rows: FittedRows) -> Vector:
-    return rows.weighted_residuals**2 / rows.solution.variance
+    return rows.weighted_residuals**2 / rows.estimate.dispersion
 
 
-def _auxiliary(rows: FittedRows) -> BlockMatrix:
-    x = replace(rows.matrix, weights=None)
-    if not x.intercept:
-        dense, at = [np.ones(x.size, dtype=bool), *x.dense], np.append(0, x.at + 1)
-        sparse = [replace(columns, at=columns.at + 1) for columns in x.sparse]
-        x = BlockMatrix(x.size, x.width + 1, dense, at, sparse, intercept=True)
-    return x.beside(_squares(rows))
+def auxiliary_design(rows: FittedRows) -> BlockMatrix:
+    """The model's columns with a constant and without weights."""
+    x = replace(rows.regressors, weights=None)
+    if x.intercept:
+        return x
+    dense, at = [np.ones(x.size, dtype=bool), *x.dense], np.append(0, x.at + 1)
+    sparse = [replace(columns, at=columns.at + 1) for columns in x.sparse]
+    return BlockMatrix(x.size, x.width + 1, dense, at, sparse, intercept=True)
 
 
-def _on_auxiliary(work: Callable[[BlockMatrix], Any], rows: FittedRows) -> Any:
-    return work(_auxiliary(rows))
+def auxiliary_regression(
+    model: Model, response: Response, moments: Moments | None = None
+) -> LinearPredictor:
+    """Of `response` on the `auxiliary_design`."""
+
+    def visit(work: Callable[[BlockMatrix], State], /) -> State:
+        return model.reduce(partial(_on_auxiliary, response, work))
+
+    moments, own = moments or visit(Moments.of), model.design.alias_tolerance
+    alias_tolerance = np.append([DOUBLE_TOLERANCE] * (len(moments.shift) - 1 - len(own)), own)
+    return solve_moments(moments, alias_tolerance, visit, refined=False)
 
 
-def _regression(model: Model, sums: Vector | Moments) -> tuple[Matrix, Vector]:
-    """The root's rows for the model's columns, and the effects, the constant's first."""
-    if not isinstance(sums, Moments):
-        return model.solution.root, sums @ model.solution.root
-    triangle = decompose(sums, lambda work: model.reduce(partial(_on_auxiliary, work)))
-    added = int(not model.formula.intercept)
-    alias_tolerance = np.append([DOUBLE_TOLERANCE] * added, model.design.alias_tolerance)
-    solution = Solution.of(triangle, alias_tolerance)
-    return solution.root[added:], solution.effects
+def _on_auxiliary(
+    response: Response, work: Callable[[BlockMatrix], State], rows: FittedRows
+) -> State:
+    return work(auxiliary_design(rows).beside(response(rows)))
 
 
-def check_heteroskedasticity(model: Model, sums: VarianceSums, logged: str | None) -> Check:
-    """`logged` is the formula with a logged response, where that is worth trying."""
-    squares, n = sums[0], model.solution.nobs
-    root, effects = _regression(model, sums[1])
+def check_heteroskedasticity(model: Model) -> Check:
+    (squares, sums), n = _SUMS.of(model), model.nobs
+    if isinstance(sums, Moments):
+        fitted = auxiliary_regression(model, _squares, sums)
+        root, effects = fitted.root[-model.design.width :], fitted.effects
+    else:
+        root, effects = model.linear.root, sums @ model.linear.root
     if not (df := len(effects) - 1):
         return Check("skipped", Text("checks.no_predictors"))
     if (noise := squares.squares / n) <= 1e-16:
         return Check("ok", Text("checks.heteroskedasticity_ok"))
     statistic = float(effects[1:] @ effects[1:]) / noise
     # The residuals of a small group are tied to each other, which alone raises the statistic.
-    discounted = statistic * model.solution.df_resid / n
+    discounted = statistic * model.estimate.df_resid / n
     effect = math.sqrt(max(discounted - df, 0.0) * noise / n) / squares.mean
-    result = partial(
-        Check, statistic=statistic, df=df, p_value=float(chdtrc(df, statistic)), effect=effect
-    )
-    if chdtrc(df, discounted) >= ALARM_LEVEL / 2:
-        return result("ok", Text("checks.heteroskedasticity_ok"))
+    p_value, allowed = float(chdtrc(df, statistic)), float(chdtrc(df, discounted))
+    result = partial(Check, statistic=statistic, df=df, p_value=p_value, effect=effect)
+    if allowed >= ALARM_LEVEL / 2 > p_value:
+        return result("ok", Text("checks.heteroskedasticity_few_rows", p=allowed))
+    if allowed >= ALARM_LEVEL / 2:
+        return result("ok", passed(Text("checks.heteroskedasticity_ok"), p_value))
     if effect < MATERIAL:
         return result("ok", Text("checks.heteroskedasticity_slight", effect=effect))
     terms = _drivers(model, root, effects)
@@ -90,10 +112,13 @@ def check_heteroskedasticity(model: Model, sums: VarianceSums, logged: str | Non
     if has_robust_errors(model):
         return result("ok", Text("checks.heteroskedasticity_allowed", found=found), terms=terms)
     advice = Text("checks.use_hc3")
-    if logged:
+    if logged := logged_formula(model):
         advice = Text("checks.or_log", advice=advice, formula=logged)
     message = Text("checks.errors_wrong", found=found)
     return result("warning", message, advice=advice, remedy=Remedy({"vcov": "HC3"}), terms=terms)
+
+
+HETEROSKEDASTICITY = Diagnostic("heteroskedasticity", check_heteroskedasticity, (_SUMS, *LOG_SUMS))
 
 
 def _drivers(model: Model, root: Matrix, effects: Vector) -> tuple[str, ...]:

@@ -5,10 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from betahat.messages import Text
+from betahat.model.estimator import unavailable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Vector
-from betahat.numerics.solution import Solution
+from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.triangle import column_lengths
 
 # A term with more columns than this would turn one column of the data into as many of DFBETAS.
@@ -17,29 +19,32 @@ _NAMES = ("fitted", "residual", "leverage", "studentized", "cooks_distance", "df
 _CELLS = 1 << 22
 
 
-def coefficient_maps(solution: Solution, columns: Indices) -> Matrix:
+def coefficient_maps(linear: LinearPredictor, columns: Indices) -> Matrix:
     """Rows that take a weighted row of Z to its weight in each estimate, scaled to length 1."""
-    directions = solution.unshifted_root[columns]
-    maps: Matrix = (directions / column_lengths(directions.T)[:, None]) @ solution.root.T
+    directions = linear.unshifted_root[columns]
+    maps: Matrix = (directions / column_lengths(directions.T)[:, None]) @ linear.root.T
     return maps
 
 
 def narrow_columns(model: Model) -> Indices:
     """The estimated coefficients, but for those of wide terms."""
-    wanted = model.solution.kept.copy()
+    wanted = model.linear.kept.copy()
     for columns in model.design.layout:
         if columns.width > WIDEST_TERM:
             wanted[columns.span] = False
     return np.flatnonzero(wanted)
 
 
-class Measures:
+class InfluenceMeasures:
     """DFBETAS are given for the coefficients in `columns`."""
 
     def __init__(self, model: Model, columns: Indices) -> None:
+        if not model.estimate.has_scores:
+            what, instead = Text("checks.influence_measures"), Text("checks.influence_instead")
+            raise unavailable(model.design.recipe, what, instead)
         self.model = model
         self.names = [*_NAMES, *(f"dfbetas_{model.design.names[j]}" for j in columns)]
-        self._work = partial(_measures, coefficient_maps(model.solution, columns))
+        self._work = partial(_measures, coefficient_maps(model.linear, columns))
 
     def of_used_rows(self) -> tuple[Indices, dict[str, Vector]]:
         positions, blocks = zip(*self.model.map(self._work), strict=True)
@@ -71,6 +76,6 @@ def _measures(maps: Matrix, rows: FittedRows) -> tuple[Indices, Matrix]:
         pull = rows.studentized / np.sqrt(1 - rows.leverage)
         table[:4] = rows.fitted, rows.residuals, rows.leverage, rows.studentized
         table[4:6] = rows.cooks_distance, pull * np.sqrt(rows.leverage)
-        for tile in rows.matrix.weighted_tiles(rows.solution.shift, outputs=len(maps)):
+        for tile in rows.regressors.weighted_tiles(rows.estimate.linear.shift, outputs=len(maps)):
             np.multiply(tile.times(maps), pull[tile.rows], out=table[len(_NAMES) :, tile.rows])
     return rows.frame.positions, table

@@ -6,24 +6,32 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.special import fdtrc
 
 from betahat.data.blocks import Kind
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.estimators.ols.estimate import LeastSquaresEstimate
 from betahat.formula import Call, Variable
 from betahat.formula.functions import BASES
+from betahat.inference.estimates import FTest
 from betahat.messages import Text, some
+from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
-from betahat.model.sandwich import estimate_covariance
+from betahat.model.sandwich import variance_of_sum
 from betahat.numerics.arrays import EPSILON, Indices, Matrix, Vector
-from betahat.numerics.matrix import BlockMatrix, Tile
-from betahat.numerics.solution import Solution
-from betahat.numerics.triangle import Triangle, column_lengths
+from betahat.numerics.matrix import Tile
+from betahat.numerics.triangle import column_lengths
 from betahat.results.checks.centering import column_means, constant_vector
-from betahat.results.checks.check import ALARM_LEVEL, Check, Remedy, has_robust_errors
+from betahat.results.checks.check import (
+    ALARM_LEVEL,
+    Check,
+    Diagnostic,
+    Remedy,
+    RowSums,
+    has_robust_errors,
+    passed,
+)
+from betahat.results.checks.log_response import LOG_SUMS, logged_formula
 
 # The share of the residual variance that a curve must explain.
 MATERIAL = 0.01
@@ -45,9 +53,9 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Powers:
-    """Columns to add: the fitted value squared and cubed, and the squares of some predictors.
+    """Columns to add: the linear predictor squared and cubed, and some predictors squared.
 
-    Each is first centred and scaled; `centers` and `scales` begin with the fitted value's.
+    Each is first centred and scaled; `centers` and `scales` begin with the linear predictor's.
     """
 
     variables: tuple[Variable, ...]
@@ -57,16 +65,16 @@ class Powers:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        solution, straight = model.solution, _straight(model)
+        linear, straight = model.linear, _straight(model)
         columns = np.array(list(straight.values()), dtype=np.intp)
-        r, means = solution.triangle.r, column_means(model)
-        vectors = np.column_stack([r[:, :-1] @ solution.centered, r[:, columns]])
-        centers = np.append(means[-1], means[columns])
+        r, means = linear.information_root, column_means(model)
+        vectors = np.column_stack([r @ linear.centered, r[:, columns]])
+        centers = np.append(means @ linear.centered, means[columns])
         constant = constant_vector(model)
         lengths = column_lengths(vectors - np.outer(constant, centers))
-        if lengths[0] <= 1e3 * solution.rounding:
+        if lengths[0] <= 1e3 * model.estimate.rounding:
             lengths[0] = math.inf
-        scales = lengths / math.sqrt(constant @ constant or solution.nobs)
+        scales = lengths / math.sqrt(constant @ constant or linear.nobs)
         return cls(tuple(straight), columns, centers, np.where(scales > 0, scales, np.inf))
 
     def added(self, tile: Tile, deviations: Vector) -> Matrix:
@@ -82,14 +90,14 @@ class Powers:
 
     def sums(self, rows: FittedRows) -> CurveSums:
         """A'WZ, A'We, the diagonal of A'WA, and its entry for the square and the cube."""
-        count, matrix = len(self.columns) + 2, rows.matrix
+        count, matrix = len(self.columns) + 2, rows.regressors
         crossed, products, squares = np.zeros((count, matrix.width)), *np.zeros((2, count))
-        mixed = 0.0
-        for tile in matrix.tiles(rows.solution.shift):
+        mixed, pulls = 0.0, _weight_times_residual(rows)
+        for tile in matrix.tiles(rows.estimate.linear.shift):
             added = self.added(tile, rows.deviations[tile.rows])
             weighted = added if matrix.weights is None else added * matrix.weights[tile.rows]
             crossed += tile.crossed(weighted)
-            products += np.dot(weighted, rows.residuals[tile.rows])
+            products += np.dot(added, pulls[tile.rows])
             squares += np.einsum("ij,ij->i", weighted, added)
             mixed += float(np.dot(weighted[0], added[1]))
         return crossed, products, squares, mixed
@@ -105,7 +113,7 @@ def _straight(model: Model) -> dict[Variable, int]:
         function = variable.expression.function if isinstance(variable.expression, Call) else None
         own = set(variable.expression.columns)
         is_power = function == "I" and sum(own == set(v.expression.columns) for v in numerics) > 1
-        if not (is_power or function in BASES) and model.solution.kept[columns.start]:
+        if not (is_power or function in BASES) and model.linear.kept[columns.start]:
             found[variable] = columns.start
     return found
 
@@ -125,82 +133,78 @@ class _Additions:
     """Their products with the residuals of length 1."""
 
     @classmethod
-    def of(cls, solution: Solution, powers: Powers, sums: CurveSums) -> Self:
-        crossed, products, squares, mixed = sums
-        inside, products = crossed @ solution.root, products.copy()
+    def of(cls, estimate: Estimate, powers: Powers, sums: CurveSums) -> Self:
+        linear, (crossed, products, squares, mixed) = estimate.linear, sums
+        inside, products = crossed @ linear.root, products.copy()
         left = squares - np.einsum("ij,ij->i", inside, inside)
-        floor = squares * max(1e-11, 1e3 * EPSILON * math.sqrt(solution.inflation))
+        floor = squares * max(1e-11, 1e3 * EPSILON * math.sqrt(linear.inflation))
         overlap = (mixed - inside[0] @ inside[1]) / left[0] if left[0] > floor[0] else 0.0
         left[1] -= overlap**2 * left[0]
         floor[1] += overlap**2 * floor[0]
         inside[1] -= overlap * inside[0]
         products[1] -= overlap * products[0]
         scales = np.where(left > floor, left, np.inf) ** -0.5
-        effects = products * scales / math.sqrt(solution.rss)
-        return cls(powers, overlap, scales, inside @ solution.root.T, effects)
+        effects = products * scales / estimate.residual_length
+        return cls(powers, overlap, scales, inside @ linear.root.T, effects)
 
 
-@dataclass(frozen=True, eq=False)
-class _Scores(Design):
-    """The design whose columns are some of the additions, and whose response is the residual."""
+def _scores(
+    design: Design, estimate: Estimate, additions: _Additions, chosen: Indices, frame: Frame
+) -> Matrix:
+    """For each chosen addition, its product with each row's residual and weight."""
+    rows, columns = estimate.rows(design, frame), np.empty((len(chosen), frame.size))
+    for tile in rows.regressors.tiles(estimate.linear.shift):
+        added = additions.powers.added(tile, rows.deviations[tile.rows])
+        added[1] -= additions.overlap * added[0]
+        columns[:, tile.rows] = added[chosen] - tile.times(additions.slopes[chosen])
+    columns *= additions.scales[chosen, None]
+    columns *= _weight_times_residual(rows) / estimate.residual_length
+    return columns
 
-    solution: Solution
-    additions: _Additions
-    chosen: Indices
 
-    def augmented(self, frame: Frame) -> BlockMatrix:
-        rows, additions, chosen = (
-            FittedRows(self, LeastSquaresEstimate(self.solution), frame),
-            self.additions,
-            self.chosen,
-        )
-        columns = np.empty((len(chosen), frame.size))
-        for tile in rows.matrix.tiles(self.solution.shift):
-            added = additions.powers.added(tile, rows.deviations[tile.rows])
-            added[1] -= additions.overlap * added[0]
-            columns[:, tile.rows] = added[chosen] - tile.times(additions.slopes[chosen])
-        columns *= additions.scales[chosen, None]
-        at, weights = np.arange(len(chosen)), rows.matrix.weights
-        matrix = BlockMatrix(frame.size, len(chosen), list(columns), at, [], False, weights)
-        return matrix.beside(rows.residuals / math.sqrt(self.solution.rss))
+def _weight_times_residual(rows: FittedRows) -> Vector:
+    weights = rows.regressors.weights
+    return rows.weighted_residuals * (1.0 if weights is None else np.sqrt(weights))
 
 
 def _robust_p_values(model: Model, additions: _Additions, tests: list[Indices]) -> list[float]:
     """Score tests with the model's own kind of errors, in one more pass."""
-    chosen, solution = np.concatenate(tests), model.solution
-    design = _Scores(model.design.recipe, model.design.learned, solution, additions, chosen)
-    # With the identity for a triangle every coefficient is zero, as the hypothesis has it.
-    unit = Triangle(np.eye(len(chosen) + 1), np.zeros(len(chosen) + 1), solution.nobs)
-    null = Solution.of(unit, np.zeros(len(chosen)))
-    kind = "HC0" if model.covariance.kind.startswith("HC") else model.covariance.kind
-    covariance = estimate_covariance(
-        model.training_rows, design, LeastSquaresEstimate(null), kind, model.covariance.lags
-    )
-    assert covariance.meat is not None
-    meat, p_values = covariance.meat * (solution.nobs / solution.df_resid), []
+    chosen, estimate = np.concatenate(tests), model.estimate
+    scores = partial(_scores, model.design, estimate, additions, chosen)
+    meat = variance_of_sum(model.training_rows, model.covariance, scores)
+    meat, p_values = meat * (model.nobs / estimate.df_resid), []
     for test in tests:
         at, effects = np.flatnonzero(np.isin(chosen, test)), additions.effects[test]
-        score = effects @ np.linalg.pinv(meat[np.ix_(at, at)]) @ effects
-        p_values.append(float(fdtrc(len(at), solution.df_resid, score / len(at))))
+        score = float(effects @ np.linalg.pinv(meat[np.ix_(at, at)]) @ effects)
+        p_values.append(FTest(score / len(at), len(at), estimate.df).p_value)
     return p_values
 
 
-def _curve(term: str | None, effects: Vector, df_resid: int) -> Curve:
+def _curve(term: str | None, effects: Vector, estimate: Estimate) -> Curve:
+    """Where the dispersion is known, this is the score test, as its chi-square over `df`."""
     df, share = len(effects), min(float(effects @ effects), 1.0)
-    f_value = share / df / (max(1 - share, EPSILON) / (df_resid - df))
-    return Curve(term, f_value, df, float(fdtrc(df, df_resid - df, f_value)), share)
+    if math.isinf(df_resid := estimate.df - df):
+        variance = estimate.dispersion / estimate.residual_length**2
+    else:
+        variance = max(1 - share, EPSILON) / df_resid
+    test = FTest(share / df / variance, df, df_resid)
+    return Curve(term, test.f_value, df, test.p_value, share)
 
 
-def check_nonlinearity(model: Model, powers: Powers, sums: CurveSums, logged: str | None) -> Check:
-    """`logged` is the formula with a logged response, where that is worth trying."""
-    additions = _Additions.of(model.solution, powers, sums)
+_SUMS = RowSums("curve_sums", Powers.sums, Powers.of)
+
+
+def check_nonlinearity(model: Model) -> Check:
+    powers = Powers.of(model)
+    additions = _Additions.of(model.estimate, powers, _SUMS.of(model))
     live, labels = np.flatnonzero(additions.scales), [v.label for v in powers.variables]
     tests: dict[str | None, Indices] = {None: live[live < 2]} if (live < 2).any() else {}
     tests |= {labels[place - 2]: np.array([place]) for place in live[live >= 2]}
     if not tests:
         return Check("skipped", Text("checks.nonlinearity_impossible"))
-    df_resid = model.solution.df_resid
-    curves = {term: _curve(term, additions.effects[at], df_resid) for term, at in tests.items()}
+    curves = {
+        term: _curve(term, additions.effects[at], model.estimate) for term, at in tests.items()
+    }
     predictors = [curve for curve in curves.values() if curve.term is not None]
     levels = {term: ALARM_LEVEL / (1 if term is None else len(predictors)) for term in curves}
     detected = [curve for curve in curves.values() if curve.p_value < levels[curve.term]]
@@ -216,7 +220,7 @@ def check_nonlinearity(model: Model, powers: Powers, sums: CurveSums, logged: st
         details={"predictors": predictors},
     )
     if not detected:
-        return result("ok", Text("checks.nonlinearity_ok"))
+        return result("ok", passed(Text("checks.nonlinearity_ok"), reset.p_value))
     if not found:
         return result("ok", Text("checks.nonlinearity_slight", share=detected[0].share))
     if has_robust_errors(model):
@@ -228,7 +232,7 @@ def check_nonlinearity(model: Model, powers: Powers, sums: CurveSums, logged: st
     if not terms:
         message = Text("checks.nonlinearity_overall", share=reset.share)
         check = result("warning", message, advice=Text("checks.nonlinearity_search"))
-        if logged is None:
+        if (logged := logged_formula(model)) is None:
             return check
         advice = Text("checks.or_log", advice=check.advice, formula=logged)
         return replace(check, advice=advice, remedy=Remedy(formula=logged))
@@ -238,6 +242,9 @@ def check_nonlinearity(model: Model, powers: Powers, sums: CurveSums, logged: st
     message = Text("checks.nonlinearity_found", terms=some(terms, 5), term=terms[0], share=share)
     advice = Text("checks.try_formula", formula=formula)
     return result("warning", message, advice=advice, remedy=Remedy(formula=formula), terms=terms)
+
+
+NONLINEARITY = Diagnostic("nonlinearity", check_nonlinearity, (_SUMS, *LOG_SUMS))
 
 
 def _square(model: Model, variable: Variable) -> str:

@@ -10,23 +10,27 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.residuals import residual_statistics
 from betahat.numerics.arrays import Vector
-from betahat.results.checks.check import ALARM_LEVEL, Check, Remedy
+from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, Remedy, RowSums, passed
+from betahat.results.checks.log_response import LOG_SUMS, MATERIAL_SKEW, logged_formula
 
-MATERIAL_SKEW, MATERIAL_KURTOSIS = 0.5, 1.0
+MATERIAL_KURTOSIS = 1.0
 # From about this many degrees of freedom, the estimates are normal whatever the errors are.
 _AMPLE = 100
 
 
-def shape_sums(rows: FittedRows) -> Vector:
+def _powers(rows: FittedRows) -> Vector:
     """Powers 0 to 4 of the standardized residuals: unequal leverage gives raw ones heavy tails."""
     e = rows.standardized[rows.leverage < 1]
     squares = e * e
     return np.array([len(e), e.sum(), squares.sum(), np.dot(squares, e), np.dot(squares, squares)])
 
 
-def check_normality(model: Model, sums: Vector, logged: str | None) -> Check:
-    """`logged` is the formula with a logged response, where that is worth trying."""
-    raw, df = residual_statistics(model), model.solution.df_resid
+_POWERS = RowSums("shape_sums", _powers)
+
+
+def check_normality(model: Model) -> Check:
+    sums = _POWERS.of(model)
+    raw, df = residual_statistics(model), model.estimate.df_resid
     _, mean, m2, m3, m4 = (sums / sums[0]).tolist()
     variance = m2 - mean**2
     if math.isnan(raw.omnibus) or variance <= 1e-12:
@@ -44,13 +48,20 @@ def check_normality(model: Model, sums: Vector, logged: str | None) -> Check:
     shape = Text("checks.shape", skew=skew, kurtosis=excess + 3)
     # Jarque and Bera's test, in which only the degrees of freedom count as independent rows.
     confirmed = math.exp(-df / 12 * (skew**2 + excess**2 / 4)) < 5 * ALARM_LEVEL
-    if raw.omnibus_p_value >= ALARM_LEVEL or not confirmed:
-        return result("ok", Text("checks.normality_ok", shape=shape))
+    if raw.omnibus_p_value >= ALARM_LEVEL:
+        return result("ok", passed(Text("checks.normality_ok", shape=shape), raw.omnibus_p_value))
+    if not confirmed:
+        return result("ok", Text("checks.normality_unconfirmed", shape=shape))
     if abs(skew) < MATERIAL_SKEW and abs(excess) < MATERIAL_KURTOSIS:
         return result("ok", Text("checks.normality_slight", shape=shape))
     key = "checks.normality_many_rows" if df >= _AMPLE else "checks.normality_few_rows"
     message = Text(key, shape=shape)
-    if logged:
+    if logged := logged_formula(model):
         advice = Text("checks.try_formula", formula=logged)
         return result("warning", message, advice=advice, remedy=Remedy(formula=logged))
     return result("warning", message, advice=Text("checks.normality_advice"))
+
+
+NORMALITY = Diagnostic(
+    "normality", check_normality, (_POWERS, *LOG_SUMS), assumes_one_variance=True
+)

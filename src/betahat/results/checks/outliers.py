@@ -1,4 +1,4 @@
-"""Rows that the model misses by more than any of so many rows should be missed (Bonferroni)."""
+"""Residuals that are too large for chance, given how many rows there are (Bonferroni)."""
 
 from functools import partial
 
@@ -8,27 +8,28 @@ from scipy.special import stdtr, stdtrit
 from betahat.messages import Text, some
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
-from betahat.results.checks.check import ALARM_LEVEL, Check
+from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, RowSums
 from betahat.results.checks.extremes import Extremes
 
 # Outliers matter if they hold this share of the residual sum of squares, or one is this far out.
 MATERIAL_SHARE, GROSS = 0.005, 10.0
 
-OutlierSums = tuple[Extremes, int, int, float]
 
-
-def outlier_sums(rows: FittedRows) -> OutlierSums:
+def _sums(rows: FittedRows) -> tuple[Extremes, int, int, float]:
     """The largest studentized residuals, the rows tested, the outliers and their sum of squares."""
-    solution, sizes = rows.solution, np.abs(rows.studentized)
-    limit = -stdtrit(solution.df_resid - 1, ALARM_LEVEL / 2 / solution.nobs)
+    estimate, sizes = rows.estimate, np.abs(rows.studentized)
+    limit = -stdtrit(estimate.df_resid - 1, ALARM_LEVEL / 2 / estimate.nobs)
     beyond = rows.weighted_residuals[sizes > limit]
     return Extremes.of(rows, sizes), int((rows.leverage < 1).sum()), len(beyond), beyond @ beyond
 
 
-def check_outliers(model: Model, sums: OutlierSums) -> Check:
-    extremes, tested, count, squares = sums
-    rows, df = extremes.rows(model), model.solution.df_resid - 1
-    worst, share = rows[0], float(squares) / model.solution.rss
+_SUMS = RowSums("outlier_sums", _sums)
+
+
+def check_outliers(model: Model) -> Check:
+    extremes, tested, count, squares = _SUMS.of(model)
+    rows, df = extremes.rows(model), model.estimate.df_resid - 1
+    worst, share = rows[0], float(squares) / model.estimate.residual_length**2
     size = abs(worst.studentized)
     result = partial(
         Check,
@@ -45,3 +46,6 @@ def check_outliers(model: Model, sums: OutlierSums) -> Check:
     if share < MATERIAL_SHARE and size < GROSS:
         return result("ok", Text("checks.outliers_slight", found=found))
     return result("warning", found, advice=Text("checks.outliers_advice"))
+
+
+OUTLIERS = Diagnostic("outliers", check_outliers, (_SUMS,), assumes_one_variance=True)

@@ -16,7 +16,7 @@ from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.smoothing import Trend
 from betahat.numerics.thinning import Cloud
 from betahat.plots.figure import Axis, Figure, Label, Line, Mark, Panel
-from betahat.results.figures.subject import Subject, points_per_panel
+from betahat.results.figures.plotter import Plotter, points_per_panel, working_residuals
 
 _CURVE_POINTS = 120
 _Y_AXIS = Axis(Text("plots.component_plus_residual"))
@@ -36,20 +36,20 @@ class _Component:
     column: str | None = None
 
 
-def component_plus_residual(subject: Subject) -> Figure:
-    terms, captions = subject.terms()
-    components = _components(subject, terms)
-    directions = np.array([c.direction for c in components]).reshape(-1, subject.model.design.width)
-    states = subject.model.reduce(partial(_states, components, directions))
-    panels = [_panel(subject, c, *state) for c, state in zip(components, states, strict=True)]
-    of_rows = subject.row_captions([cloud for cloud, _ in states])
+def component_plus_residual(plotter: Plotter) -> Figure:
+    terms, captions = plotter.terms()
+    components = _components(plotter, terms)
+    directions = np.array([c.direction for c in components]).reshape(-1, plotter.model.design.width)
+    states = plotter.model.reduce(partial(_states, components, directions))
+    panels = [_panel(plotter, c, *state) for c, state in zip(components, states, strict=True)]
+    of_rows = plotter.row_captions([cloud for cloud, _ in states])
     return Figure(panels, Text("plots.ccpr"), [Text("plots.ccpr_caption"), *of_rows, *captions])
 
 
-def _components(subject: Subject, terms: Sequence[Term]) -> list[_Component]:
+def _components(plotter: Plotter, terms: Sequence[Term]) -> list[_Component]:
     """The terms that together make one curve, such as `x + I(x**2)`, are one component."""
-    design = subject.model.design
-    estimates = np.nan_to_num(subject.model.solution.estimates)
+    design = plotter.model.design
+    estimates = np.nan_to_num(plotter.model.linear.estimates)
     curves: dict[str | None, list[Term]] = {}
     for term in design.formula.terms:
         curves.setdefault(_sole_column(design, term), []).append(term)
@@ -57,7 +57,7 @@ def _components(subject: Subject, terms: Sequence[Term]) -> list[_Component]:
     for term in terms:
         column = _sole_column(design, term)
         group = [term] if column is None else curves[column]
-        columns = np.concatenate([subject.kept_columns(t) for t in group])
+        columns = np.concatenate([plotter.kept_columns(t) for t in group])
         direction = np.zeros(design.width)
         direction[columns] = estimates[columns]
         is_date = column is not None and design.recipe.columns[column].kind is Kind.DATE
@@ -81,36 +81,37 @@ def _sole_column(design: Design, term: Term) -> str | None:
 def _states(
     components: Sequence[_Component], directions: Matrix, rows: FittedRows
 ) -> tuple[tuple[Cloud, Trend | None], ...]:
-    sizes = np.abs(rows.weighted_residuals) * bool(rows.solution.rss)
+    sizes = np.abs(rows.weighted_residuals) * (not rows.estimate.is_perfect)
+    residuals = working_residuals(rows)
     most, states = points_per_panel(len(components)), []
     for component, x in zip(components, rows.matrix.times(directions), strict=True):
-        y = component.slope * x + rows.residuals
+        y = component.slope * x + residuals
         if component.factor is not None:
             x = rows.values[component.factor.code].astype(float)
         elif component.column is not None:
             x = np.asarray(rows.frame.numbers(component.column), dtype=float)
-        trend = None if component.factor else Trend.of(x, y, rows.matrix.weights)
+        trend = None if component.factor else Trend.of(x, y, rows.regressors.weights)
         states.append((Cloud.of(rows.frame.positions, x, y, sizes, most=most), trend))
     return tuple(states)
 
 
-def _panel(subject: Subject, component: _Component, cloud: Cloud, trend: Trend | None) -> Panel:
-    design, naming, term = subject.model.design, subject.naming, component.terms[0]
+def _panel(plotter: Plotter, component: _Component, cloud: Cloud, trend: Trend | None) -> Panel:
+    design, naming, term = plotter.model.design, plotter.naming, component.terms[0]
     title = " + ".join(map(naming.term, component.terms))
     if trend is None:
-        return _factor_panel(subject, component, cloud)
+        return _factor_panel(plotter, component, cloud)
     x = np.linspace(cloud.x.min(), cloud.x.max(), _CURVE_POINTS if component.column else 2)
     if component.column is None:
-        is_single = len(subject.kept_columns(term)) == 1
+        is_single = len(plotter.kept_columns(term)) == 1
         label: Label = Text("plots.fitted_part", name=title)
-        x_axis, y = Axis(subject.column_label(term) if is_single else label), component.slope * x
+        x_axis, y = Axis(plotter.column_label(term) if is_single else label), component.slope * x
     else:
         is_date = design.recipe.columns[component.column].kind is Kind.DATE
         x_axis = Axis(naming.of(component.column), "date" if is_date else "number")
         y = _curve(design, component, component.column, x)
     # Measured from 1970, a trend's component would be a large number that means nothing.
     zero = y[0] if x_axis.kind == "date" else 0.0
-    points, names = subject.scatter(replace(cloud, y=cloud.y - zero), named=2)
+    points, names = plotter.scatter(replace(cloud, y=cloud.y - zero), named=2)
     along, smooth = trend.curve()
     fitted = Line(x, y - zero, tone="accent")
     marks: list[Mark] = [points, fitted, Line(along, smooth - zero, dashed=True, tone="ink"), names]
@@ -126,14 +127,14 @@ def _curve(design: Design, component: _Component, column: str, x: Vector) -> Vec
     return total
 
 
-def _factor_panel(subject: Subject, component: _Component, cloud: Cloud) -> Panel:
-    design, term = subject.model.design, component.terms[0]
+def _factor_panel(plotter: Plotter, component: _Component, cloud: Cloud) -> Panel:
+    design, term = plotter.model.design, component.terms[0]
     levels = design.levels(term.variables[0]) or ()
     heights = component.direction[design.spans[term]]
     heights = np.r_[np.zeros(len(levels) - len(heights)), heights]
     jitter = (cloud.positions * np.sqrt(0.5) % 1 - 0.5) * 0.5
-    points, names = subject.scatter(cloud, named=2, x=cloud.x + jitter)
+    points, names = plotter.scatter(cloud, named=2, x=cloud.x + jitter)
     strokes = np.add.outer(np.arange(len(levels)), [-0.38, 0.38, np.nan]).ravel()
     marks: list[Mark] = [points, Line(strokes, np.repeat(heights, 3), tone="accent"), names]
-    name = subject.naming.term(term)
+    name = plotter.naming.term(term)
     return Panel(Axis(name, "category", levels), _Y_AXIS, marks, name)

@@ -11,7 +11,7 @@ from betahat.messages import Text, some
 from betahat.numerics.arrays import Vector
 from betahat.numerics.triangle import column_lengths
 from betahat.plots.figure import Axis, Figure, Intervals, Label, Panel, Points, Rule, Values
-from betahat.results.figures.subject import MOST_TERMS, Subject
+from betahat.results.figures.plotter import MOST_TERMS, Plotter
 
 _ROWS_A_PANEL = 40
 # A term with more coefficients than this would crowd out the others, and gets its own panel.
@@ -19,58 +19,58 @@ _WIDE = 6
 _ESTIMATE = Axis(Text("plots.estimate"))
 
 
-def coefficient_panels(subject: Subject) -> Figure:
-    model = subject.model
-    terms, captions = subject.terms(MOST_TERMS)
-    wide = [term for term in terms if len(subject.kept_columns(term)) > _WIDE]
+def coefficient_panels(plotter: Plotter) -> Figure:
+    model = plotter.model
+    terms, captions = plotter.terms(MOST_TERMS)
+    wide = [term for term in terms if len(plotter.kept_columns(term)) > _WIDE]
     narrow = [term for term in terms if term not in wide]
     # The intercept is on another scale altogether, and is shown only if nothing else is.
-    columns = [j for term in narrow for j in subject.kept_columns(term)] if terms else [0]
-    panels = _split(subject, columns, Text("plots.as_estimated"))
-    panels += _per_deviation(subject, narrow)
-    panels += [_wide_panel(subject, term) for term in wide]
+    columns = [j for term in narrow for j in plotter.kept_columns(term)] if terms else [0]
+    panels = _split(plotter, columns, Text("plots.as_estimated"))
+    panels += _per_deviation(plotter, narrow)
+    panels += [_wide_panel(plotter, term) for term in wide]
     if len(panels) == 1 and not wide:
         panels = [replace(panels[0], title="")]
     shown = set(terms)
     aliased = [
-        subject.naming.coefficient(coefficient)
-        for coefficient, kept in zip(model.design.coefficients, model.solution.kept, strict=True)
+        plotter.naming.coefficient(coefficient)
+        for coefficient, kept in zip(model.design.coefficients, model.linear.kept, strict=True)
         if coefficient.term in shown and not kept
     ]
     if aliased:
         captions.append(Text("plots.aliased", names=some(aliased)))
-    title = Text("plots.coefficients_of", response=subject.response)
-    return Figure(panels, title, [*subject.interval_captions(), *captions])
+    title = Text("plots.coefficients_of", response=plotter.response)
+    return Figure(panels, title, [*plotter.interval_captions(), *captions])
 
 
-def _intervals(subject: Subject, columns: Values, at: Values, scales: Vector | float) -> Intervals:
-    found = coefficients(subject.model)
+def _intervals(plotter: Plotter, columns: Values, at: Values, scales: Vector | float) -> Intervals:
+    found = coefficients(plotter.model)
     ends = (found.estimate, found.conf_low, found.conf_high)
     estimate, low, high = ((values * scales)[np.asarray(columns, dtype=int)] for values in ends)
     return Intervals(at, estimate, low, high)
 
 
-def _forest(subject: Subject, columns: Values, title: Label, scales: Vector | float = 1.0) -> Panel:
-    design = subject.model.design
-    names = [subject.naming.coefficient(design.coefficients[int(j)]) for j in columns]
-    marks = [Rule(x=0.0), _intervals(subject, columns, np.arange(len(columns)), scales)]
+def _forest(plotter: Plotter, columns: Values, title: Label, scales: Vector | float = 1.0) -> Panel:
+    design = plotter.model.design
+    names = [plotter.naming.coefficient(design.coefficients[int(j)]) for j in columns]
+    marks = [Rule(x=0.0), _intervals(plotter, columns, np.arange(len(columns)), scales)]
     return Panel(_ESTIMATE, Axis("", "category", names), marks, title)
 
 
 def _split(
-    subject: Subject, columns: Sequence[int], title: Label, scales: Vector | float = 1.0
+    plotter: Plotter, columns: Sequence[int], title: Label, scales: Vector | float = 1.0
 ) -> list[Panel]:
     """A long list in columns that share their scale."""
     if not columns:
         return []
-    axis = replace(_ESTIMATE, limits=_forest(subject, columns, title, scales).limits()[0])
+    axis = replace(_ESTIMATE, limits=_forest(plotter, columns, title, scales).limits()[0])
     runs = np.array_split(columns, -(-len(columns) // _ROWS_A_PANEL))
-    return [replace(_forest(subject, run, title, scales), x=axis) for run in runs]
+    return [replace(_forest(plotter, run, title, scales), x=axis) for run in runs]
 
 
-def _per_deviation(subject: Subject, terms: Sequence[Term]) -> list[Panel]:
+def _per_deviation(plotter: Plotter, terms: Sequence[Term]) -> list[Panel]:
     """The numeric predictors again on one scale, where their own units are far apart."""
-    model, design = subject.model, subject.model.design
+    model, design = plotter.model, plotter.model.design
     columns = [
         span.start
         for term in terms
@@ -80,22 +80,22 @@ def _per_deviation(subject: Subject, terms: Sequence[Term]) -> list[Panel]:
     ]
     if not (design.formula.intercept and 1 < len(columns) <= _ROWS_A_PANEL):
         return []
-    # Below the intercept's row, the triangle holds the columns about their weighted means.
-    r, nobs = model.solution.triangle.r[:, :-1], model.solution.nobs
+    # Below the intercept's row, the root holds the columns about their weighted means.
+    r, nobs = model.linear.information_root, model.nobs
     deviations = column_lengths(r[1:]) / abs(r[0, 0]) * np.sqrt(nobs / (nobs - 1))
     if deviations[columns].max() < 5 * deviations[columns].min():
         return []
-    return [_forest(subject, columns, Text("plots.per_deviation"), deviations)]
+    return [_forest(plotter, columns, Text("plots.per_deviation"), deviations)]
 
 
-def _wide_panel(subject: Subject, term: Term) -> Panel:
-    design, name = subject.model.design, subject.naming.term(term)
-    columns, span = subject.kept_columns(term), design.spans[term]
+def _wide_panel(plotter: Plotter, term: Term) -> Panel:
+    design, name = plotter.model.design, plotter.naming.term(term)
+    columns, span = plotter.kept_columns(term), design.spans[term]
     levels = design.levels(term.variables[0])
     if levels is None or len(term.variables) > 1:
-        return _forest(subject, columns, name)
+        return _forest(plotter, columns, name)
     has_reference = len(levels) > span.stop - span.start
-    marks = [Rule(), _intervals(subject, columns, columns - span.start + has_reference, 1.0)]
+    marks = [Rule(), _intervals(plotter, columns, columns - span.start + has_reference, 1.0)]
     title: Label = name
     if has_reference:
         marks.append(Points([0.0], [0.0], tone="guide"))

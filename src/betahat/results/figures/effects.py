@@ -14,7 +14,7 @@ from betahat.inference.scenarios import Input, Scenarios
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Values
 from betahat.plots.figure import Axis, Band, Figure, Intervals, Label, Line, Mark, Panel
-from betahat.results.figures.subject import MOST_TERMS, Subject
+from betahat.results.figures.plotter import MOST_TERMS, Plotter
 
 _CURVE_POINTS = 80
 # More lines than there are distinct colours lose their intervals, which would hide one another.
@@ -24,38 +24,41 @@ _MOST_FACETS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class _Dial:
-    """An input with the values that it takes: along an axis, and as one line or panel each."""
+class _Predictor:
+    """Its values `along` an axis, and those at which it is `held` for one line or panel each."""
 
     source: Input
     name: str
     axis: Axis
     along: Values
-    stops: Values
-    stop_names: Sequence[str]
+    held: Values
+    held_names: Sequence[str]
 
     @property
     def is_discrete(self) -> bool:
         return self.axis.kind == "category"
 
 
-def effect_panels(subject: Subject) -> Figure:
-    terms, captions = subject.terms()
-    scenarios = Scenarios(subject.model)
+def effect_panels(plotter: Plotter) -> Figure:
+    terms, captions = plotter.terms()
+    scenarios = Scenarios(plotter.model)
     panels: list[Panel] = []
     unknown, cut, has_moderating_number = [], [], False
     for inputs in _widest(scenarios, terms):
-        dials = _arranged([_dial(subject, scenarios, source) for source in inputs])
-        name = " × ".join(dial.name for dial in dials)
-        has_moderating_number |= not all(dial.is_discrete for dial in dials[1:])
-        facets = list(islice(_facets(dials[2:]), _MOST_FACETS))
+        predictors = _arranged([_predictor(plotter, scenarios, source) for source in inputs])
+        name = " × ".join(predictor.name for predictor in predictors)
+        has_moderating_number |= not all(predictor.is_discrete for predictor in predictors[1:])
+        facets = list(islice(_facets(predictors[2:]), _MOST_FACETS))
         if len(panels) >= MOST_TERMS:
             facets = []
-        has_all_lines = all(len(dial.stops) <= _MOST_LINES for dial in dials[1:2])
-        if len(facets) < math.prod(len(dial.stops) for dial in dials[2:]) or not has_all_lines:
+        has_all_lines = all(len(predictor.held) <= _MOST_LINES for predictor in predictors[1:2])
+        if (
+            len(facets) < math.prod(len(predictor.held) for predictor in predictors[2:])
+            or not has_all_lines
+        ):
             cut.append(name)
         for facet, title in facets:
-            panel, estimable = _panel(subject, scenarios, dials, facet)
+            panel, estimable = _panel(plotter, scenarios, predictors, facet)
             if not estimable.all():
                 unknown.append(name)
             if estimable.sum() > 1 or estimable.all():
@@ -67,8 +70,8 @@ def effect_panels(subject: Subject) -> Figure:
     if cut:
         captions.append(Text("plots.some_combinations", names=some(cut)))
     reading = [
-        Text("plots.effects_caption", response=subject.response),
-        *subject.interval_captions(),
+        Text("plots.effects_caption", response=plotter.response),
+        *plotter.interval_captions(),
     ]
     return Figure(_on_one_scale(panels), Text("plots.effects"), [*reading, *captions])
 
@@ -81,55 +84,58 @@ def _widest(scenarios: Scenarios, terms: Sequence[Term]) -> list[list[Input]]:
     return [inputs for key, inputs in found.items() if not any(key < other for other in found)]
 
 
-def _dial(subject: Subject, scenarios: Scenarios, source: Input) -> _Dial:
-    design = subject.model.design
+def _predictor(plotter: Plotter, scenarios: Scenarios, source: Input) -> _Predictor:
+    design = plotter.model.design
     if not isinstance(source, str):
-        name, levels = subject.naming.variable(source), design.levels(source) or ()
+        name, levels = plotter.naming.variable(source), design.levels(source) or ()
         numbers = np.arange(len(levels))
-        return _Dial(source, name, Axis(name, "category", levels), numbers, numbers, levels)
-    name, kind = subject.naming.of(source), design.recipe.columns[source].kind
+        return _Predictor(source, name, Axis(name, "category", levels), numbers, numbers, levels)
+    name, kind = plotter.naming.of(source), design.recipe.columns[source].kind
     ends, spread = scenarios.summary(source)
     if scenarios.is_two_valued(source):
         values = np.unique([ends.low, ends.high])
         names = [label(value, kind) for value in values]
-        return _Dial(source, name, Axis(name, "category", names), values, values, names)
-    stops = spread.mean + spread.std * np.array([-1.0, 0.0, 1.0])
+        return _Predictor(source, name, Axis(name, "category", names), values, values, names)
+    held = spread.mean + spread.std * np.array([-1.0, 0.0, 1.0])
     digits = 1 - math.floor(math.log10(spread.std))
     if kind is Kind.DATE:
         digits = 0 if spread.std > 2 else 6
-    stops = np.unique(np.round(stops, digits).clip(ends.low, ends.high))
-    # A stop at the end of the range has all the digits of the data.
-    shown = [round(v, max(digits, 2 - math.floor(math.log10(abs(v) or 1)))) for v in stops.tolist()]
+    held = np.unique(np.round(held, digits).clip(ends.low, ends.high))
+    # A value at the end of the range has all the digits of the data.
+    shown = [round(v, max(digits, 2 - math.floor(math.log10(abs(v) or 1)))) for v in held.tolist()]
     axis = Axis(name, "date" if kind is Kind.DATE else "number")
     along = np.linspace(ends.low, ends.high, _CURVE_POINTS)
-    return _Dial(source, name, axis, along, stops, [label(value, kind) for value in shown])
+    return _Predictor(source, name, axis, along, held, [label(value, kind) for value in shown])
 
 
-def _arranged(dials: list[_Dial]) -> list[_Dial]:
+def _arranged(predictors: list[_Predictor]) -> list[_Predictor]:
     """The axis first, then the lines, then the panels.
 
     The axis goes to a factor with too many levels for lines, or else to a number.
     """
-    axis = max(dials, key=lambda d: len(d.stops) if d.is_discrete else _FEW_LINES + 0.5)
-    others = [dial for dial in dials if dial is not axis]
-    return [axis, *sorted(others, key=lambda dial: -len(dial.stops))]
+    axis = max(predictors, key=lambda d: len(d.held) if d.is_discrete else _FEW_LINES + 0.5)
+    others = [predictor for predictor in predictors if predictor is not axis]
+    return [axis, *sorted(others, key=lambda predictor: -len(predictor.held))]
 
 
-def _facets(dials: Sequence[_Dial]) -> Iterator[tuple[dict[Input, float], str]]:
-    for choice in product(*(range(len(dial.stops)) for dial in dials)):
-        pairs = list(zip(dials, choice, strict=True))
-        title = ", ".join(f"{dial.name} = {dial.stop_names[i]}" for dial, i in pairs)
-        yield {dial.source: dial.stops[i] for dial, i in pairs}, title
+def _facets(predictors: Sequence[_Predictor]) -> Iterator[tuple[dict[Input, float], str]]:
+    for choice in product(*(range(len(predictor.held)) for predictor in predictors)):
+        pairs = list(zip(predictors, choice, strict=True))
+        title = ", ".join(f"{predictor.name} = {predictor.held_names[i]}" for predictor, i in pairs)
+        yield {predictor.source: predictor.held[i] for predictor, i in pairs}, title
 
 
 def _panel(
-    subject: Subject, scenarios: Scenarios, dials: Sequence[_Dial], facet: dict[Input, float]
+    plotter: Plotter,
+    scenarios: Scenarios,
+    predictors: Sequence[_Predictor],
+    facet: dict[Input, float],
 ) -> tuple[Panel, Values]:
     """A panel, and for each of its points whether the data can estimate it."""
-    first = dials[0]
+    first = predictors[0]
     lines: list[tuple[dict[Input, float], Label | None]] = [({}, None)]
-    if len(dials) > 1:
-        lines = list(islice(_facets(dials[1:2]), _MOST_LINES))
+    if len(predictors) > 1:
+        lines = list(islice(_facets(predictors[1:2]), _MOST_LINES))
     size = len(first.along)
     settings = {first.source: np.tile(first.along, len(lines))}
     for source in (*lines[0][0], *facet):
@@ -147,7 +153,7 @@ def _panel(
         at = np.arange(size) + is_few * (i - (len(lines) - 1) / 2) * min(0.1, 0.5 / len(lines))
         marks += [Line(at, mean, markers=not is_few, series=series)] * (len(lines) > 1)
         marks += [Intervals(at, mean, low, high, series=series)] * is_few
-    return Panel(first.axis, Axis(subject.response), marks), np.isfinite(found.estimate)
+    return Panel(first.axis, Axis(plotter.response), marks), np.isfinite(found.estimate)
 
 
 def _on_one_scale(panels: Sequence[Panel]) -> list[Panel]:

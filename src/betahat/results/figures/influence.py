@@ -6,33 +6,33 @@ from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.numerics.thinning import Cloud
 from betahat.plots.figure import Axis, Figure, Mark, Panel, Rule
-from betahat.results.figures.subject import Subject
+from betahat.results.figures.plotter import Plotter
 
 _NAMED = 5
 
 
-def influence_panels(subject: Subject) -> Figure:
-    solution = subject.model.solution
-    bubbles, by_row = subject.model.reduce(_clouds)
+def influence_panels(plotter: Plotter) -> Figure:
+    linear = plotter.model.linear
+    bubbles, by_row = plotter.model.reduce(_clouds)
     sizes = bubbles.score / (np.max(bubbles.score, initial=0.0) or 1.0)
     marks: list[Mark] = [Rule(y=-2.0), Rule(y=2.0)]
-    if (high_leverage := 2 * solution.rank / solution.nobs) < 1:
+    if (high_leverage := 2 * linear.rank / linear.nobs) < 1:
         marks.append(Rule(x=high_leverage))
     panels = [
         Panel(
             Axis(Text("plots.leverage")),
             Axis(Text("plots.studentized_residual")),
-            [*marks, *subject.scatter(bubbles, _NAMED, sizes=sizes)],
+            [*marks, *plotter.scatter(bubbles, _NAMED, sizes=sizes)],
             Text("plots.leverage_and_residual"),
         ),
         Panel(
             Axis(Text("plots.row_position"), "count"),
             Axis(Text("plots.cooks_distance")),
-            subject.scatter(by_row, _NAMED),
+            plotter.scatter(by_row, _NAMED),
             Text("plots.cook_by_row"),
         ),
     ]
-    captions = [Text("plots.influence_caption"), *subject.row_captions([bubbles, by_row])]
+    captions = [Text("plots.influence_caption"), *plotter.row_captions([bubbles, by_row])]
     return Figure(panels, Text("plots.influence"), captions)
 
 

@@ -15,57 +15,57 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.thinning import Cloud
 from betahat.plots.figure import Axis, Figure, Line, Panel
-from betahat.results.figures.subject import Subject, points_per_panel
+from betahat.results.figures.plotter import Plotter, points_per_panel
 
 
-def partial_regression(subject: Subject) -> Figure:
-    model = subject.model
-    terms, captions = subject.terms()
+def partial_regression(plotter: Plotter) -> Figure:
+    model = plotter.model
+    terms, captions = plotter.terms()
     directions, slopes = np.zeros((len(terms), model.design.width)), np.ones(len(terms))
-    root = model.solution.root
+    root = model.linear.root
     for i, term in enumerate(terms):
-        if len(columns := subject.kept_columns(term)) == 1:
+        if len(columns := plotter.kept_columns(term)) == 1:
             row = root[columns[0]]
             directions[i], slopes[i] = (
                 root @ row / (row @ row),
-                model.solution.estimates[columns[0]],
+                model.linear.estimates[columns[0]],
             )
         else:
-            directions[i] = root @ subject.effects(term)
+            directions[i] = root @ plotter.effects(term)
     clouds = model.reduce(partial(_clouds, directions, slopes))
-    panels = [_panel(subject, *parts) for parts in zip(terms, slopes, clouds, strict=True)]
-    reading = [Text("plots.partial_caption", response=subject.response)]
-    if any(len(subject.kept_columns(term)) > 1 for term in terms):
+    panels = [_panel(plotter, *parts) for parts in zip(terms, slopes, clouds, strict=True)]
+    reading = [Text("plots.partial_caption", response=plotter.response)]
+    if any(len(plotter.kept_columns(term)) > 1 for term in terms):
         reading.append(Text("plots.partial_wide_caption"))
-    if model.options.weights is not None:
+    if model.options.weights is not None or not model.estimate.link.is_identity:
         reading.append(Text("plots.partial_weighted"))
     return Figure(
-        panels, Text("plots.partial"), [*reading, *subject.row_captions(clouds), *captions]
+        panels, Text("plots.partial"), [*reading, *plotter.row_captions(clouds), *captions]
     )
 
 
 def _clouds(directions: Matrix, slopes: Vector, rows: FittedRows) -> tuple[Cloud, ...]:
-    adjusted = rows.matrix.times(directions, rows.solution.shift)
-    if rows.matrix.weights is not None:
-        adjusted *= np.sqrt(rows.matrix.weights)
+    adjusted = rows.regressors.times(directions, rows.estimate.linear.shift)
+    if rows.regressors.weights is not None:
+        adjusted *= np.sqrt(rows.regressors.weights)
     residuals, most = rows.weighted_residuals, points_per_panel(len(slopes))
-    sizes = np.abs(residuals) * bool(rows.solution.rss)
+    sizes = np.abs(residuals) * (not rows.estimate.is_perfect)
     return tuple(
         Cloud.of(rows.frame.positions, x, slope * x + residuals, sizes, most=most)
         for x, slope in zip(adjusted, slopes, strict=True)
     )
 
 
-def _panel(subject: Subject, term: Term, slope: float, cloud: Cloud) -> Panel:
-    name = subject.naming.term(term)
-    if len(subject.kept_columns(term)) == 1:
-        x_label = Text("plots.given_others", name=subject.column_label(term))
+def _panel(plotter: Plotter, term: Term, slope: float, cloud: Cloud) -> Panel:
+    name = plotter.naming.term(term)
+    if len(plotter.kept_columns(term)) == 1:
+        x_label = Text("plots.given_others", name=plotter.column_label(term))
         title = Text("plots.with_slope", name=name, slope=f"{slope:.4g}".replace("-", "−"))
     else:
         x_label = Text("plots.given_others", name=Text("plots.fitted_part", name=name))
-        title = Text("plots.with_columns", name=name, count=len(subject.kept_columns(term)))
-    points, names = subject.scatter(cloud, named=2)
+        title = Text("plots.with_columns", name=name, count=len(plotter.kept_columns(term)))
+    points, names = plotter.scatter(cloud, named=2)
     ends = np.array([cloud.x.min(), cloud.x.max()])
     marks = [points, Line(ends, slope * ends, tone="accent"), names]
-    y_label = Text("plots.given_others", name=subject.response)
+    y_label = Text("plots.given_others", name=plotter.response)
     return Panel(Axis(x_label), Axis(y_label), marks, title)

@@ -1,5 +1,6 @@
-"""The four classic views of the residuals."""
+"""The classic views of the residuals: against the fit, Q-Q, scale-location and leverage."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -13,49 +14,64 @@ from betahat.numerics.arrays import Indices, Vector
 from betahat.numerics.smoothing import Trend
 from betahat.numerics.thinning import Cloud
 from betahat.plots.figure import Axis, Figure, Line, Mark, Panel, Rule
-from betahat.results.figures.subject import Subject
+from betahat.results.figures.plotter import Plotter
 
 _NAMED = 3
 _FITTED = Axis(Text("plots.fitted_value"))
 _STANDARDIZED = Axis(Text("plots.standardized_residual"))
 
 
-def residual_panels(subject: Subject) -> Figure:
-    model = subject.model
-    clouds, (centre, spread) = model.reduce(_states)
-    raw, ordered, scale, leverage = clouds
-    is_weighted = model.options.weights is not None
+def residual_panels(plotter: Plotter) -> Figure:
+    """Those of the four that this kind of model has."""
+    model, estimate = plotter.model, plotter.model.estimate
+    clouds, trends = model.reduce(_states)
 
-    def smoothed(cloud: Cloud, trend: Trend) -> list[Mark]:
-        points, names = subject.scatter(cloud, _NAMED)
-        return [points, Line(*trend.curve(), tone="accent"), names]
+    def smoothed(view: str, y: Text, *rules: Mark) -> Panel:
+        points, names = plotter.scatter(clouds[view], _NAMED)
+        marks = [*rules, points, Line(*trends[view].curve(), tone="accent"), names]
+        return Panel(_FITTED, Axis(y), marks, Text(f"plots.{view}"))
 
-    residual = Axis(Text("plots.weighted_residual" if is_weighted else "plots.residual"))
-    normal = [Rule(slope=1), *subject.scatter(ordered, _NAMED, x=_normal_scores(model, ordered))]
-    root = Axis(Text("plots.root_residual"))
-    panels = [
-        Panel(_FITTED, residual, [Rule(), *smoothed(raw, centre)], Text("plots.against_fitted")),
-        Panel(Axis(Text("plots.normal_quantile")), _STANDARDIZED, normal, Text("plots.qq")),
-        Panel(_FITTED, root, smoothed(scale, spread), Text("plots.scale_location")),
-        _leverage_panel(subject, leverage),
-    ]
-    captions = [Text("plots.residuals_caption"), *subject.row_captions(clouds)]
+    residual = "residual" if model.options.weights is None else "weighted_residual"
+    residual = residual if estimate.link.is_identity else "pearson_residual"
+    panels = [smoothed("against_fitted", Text(f"plots.{residual}"), Rule())]
+    if ordered := clouds.get("qq"):
+        marks = [Rule(slope=1), *plotter.scatter(ordered, _NAMED, x=_normal_scores(model, ordered))]
+        x = Axis(Text("plots.normal_quantile"))
+        panels.append(Panel(x, _STANDARDIZED, marks, Text("plots.qq")))
+    if "scale_location" in clouds:
+        panels.append(smoothed("scale_location", Text("plots.root_residual")))
+    if "leverage" in clouds:
+        panels.append(_leverage_panel(plotter, clouds["leverage"]))
+    reading = Text("plots.residuals_caption" if len(panels) == 4 else "plots.few_residuals_caption")
+    captions = [reading, *plotter.row_captions(list(clouds.values()))]
     return Figure(panels, Text("plots.residuals"), captions)
 
 
-def _states(rows: FittedRows) -> tuple[tuple[Cloud, ...], tuple[Trend, ...]]:
-    positions, fitted, standardized = rows.frame.positions, rows.fitted, rows.standardized
+def _states(rows: FittedRows) -> tuple[dict[str, Cloud], dict[str, Trend]]:
+    positions, fitted, estimate = rows.frame.positions, rows.fitted, rows.estimate
     # What a perfect fit leaves is rounding error, which has patterns of its own.
-    residuals = rows.weighted_residuals * bool(rows.solution.rss)
-    sizes = np.abs(standardized)
-    roots = np.sqrt(sizes)
-    clouds = (
-        Cloud.of(positions, fitted, residuals, np.abs(residuals)),
-        Cloud.of(positions, standardized, standardized, sizes),
-        Cloud.of(positions, fitted, roots, sizes),
-        Cloud.of(positions, rows.leverage, standardized, rows.cooks_distance),
-    )
-    return clouds, (Trend.of(fitted, residuals), Trend.of(fitted, roots))
+    residuals = rows.weighted_residuals * (not estimate.is_perfect)
+    clouds = {"against_fitted": Cloud.of(positions, fitted, residuals, np.abs(residuals))}
+    trends = {"against_fitted": Trend.of(fitted, residuals)}
+    if estimate.has_normal_errors and not math.isnan(estimate.dispersion):
+        standardized = _standardized(rows)
+        sizes = np.abs(standardized)
+        roots = np.sqrt(sizes)
+        clouds["qq"] = Cloud.of(positions, standardized, standardized, sizes)
+        clouds["scale_location"] = Cloud.of(positions, fitted, roots, sizes)
+        trends["scale_location"] = Trend.of(fitted, roots)
+    if estimate.has_scores:
+        clouds["leverage"] = Cloud.of(
+            positions, rows.leverage, rows.standardized, rows.cooks_distance
+        )
+    return clouds, trends
+
+
+def _standardized(rows: FittedRows) -> Vector:
+    """Only a model with scores has leverages to allow for."""
+    if rows.estimate.has_scores:
+        return rows.standardized
+    return rows.weighted_residuals / math.sqrt(rows.estimate.dispersion or math.nan)
 
 
 def _normal_scores(model: Model, cloud: Cloud) -> Vector:
@@ -77,14 +93,14 @@ def _normal_scores(model: Model, cloud: Cloud) -> Vector:
 
 
 def _count_below(values: Vector, rows: FittedRows) -> tuple[Indices, Indices]:
-    ordered = np.sort(rows.standardized)
+    ordered = np.sort(_standardized(rows))
     below = ordered.searchsorted(values, "left")
     return below, ordered.searchsorted(values, "right") - below
 
 
-def _leverage_panel(subject: Subject, cloud: Cloud) -> Panel:
+def _leverage_panel(plotter: Plotter, cloud: Cloud) -> Panel:
     """With the contours of Cook's distance that come into view."""
-    marks: list[Mark] = [Rule(), *subject.scatter(cloud, _NAMED)]
+    marks: list[Mark] = [Rule(), *plotter.scatter(cloud, _NAMED)]
     panel = Panel(
         Axis(Text("plots.leverage")), _STANDARDIZED, marks, Text("plots.against_leverage")
     )
@@ -92,7 +108,7 @@ def _leverage_panel(subject: Subject, cloud: Cloud) -> Panel:
     leverage = np.linspace(max(left, right / 1000), min(right, 1), 100)
     contours = []
     for distance in (0.5, 1.0):
-        size = np.sqrt(distance * subject.model.solution.rank * (1 - leverage) / leverage)
+        size = np.sqrt(distance * plotter.model.linear.rank * (1 - leverage) / leverage)
         if len(cloud.x) and size[-1] < max(-low, high):
             x, y = np.r_[leverage, np.nan, leverage], np.r_[size, np.nan, -size]
             series = Text("plots.cook_contour", distance=f"{distance:g}")

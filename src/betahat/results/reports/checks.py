@@ -1,13 +1,14 @@
 """The checks of a fit, with its VIF, ANOVA, fragile coefficients and influential rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from betahat.errors import Note
 from betahat.inference.anova import TermRow, anova, anova_notes
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.results.checks.check import Check
-from betahat.results.checks.checkup import checkup
+from betahat.results.checks.check import Check, Diagnostic
+from betahat.results.checks.checkup import checkup, diagnostics
 from betahat.results.checks.collinearity import HIGH, inflations
 from betahat.results.reports.inference import anova_table
 from betahat.tables import (
@@ -44,13 +45,21 @@ def checks_document(
 
 def check_blocks(model: Model) -> list[Block]:
     """For a report that has the warnings among its findings."""
-    terms = anova(model)
+    terms = term_rows(model)
     return [_verdicts(model), *_details(model, terms, 2), Notes(anova_notes(model, terms))]
 
 
+def term_rows(model: Model, type: int | str = 2) -> list[TermRow]:
+    """A model without a covariance has no tests of its terms."""
+    return [] if math.isnan(model.estimate.dispersion) else anova(model, type)
+
+
 def warnings_list(model: Model) -> Notes:
-    failed = [(name, c) for name, c in checkup(model).items() if c.verdict == "warning"]
-    notes = [Note(name, _named(name, check), check.terms) for name, check in failed]
+    notes = [
+        Note(each.name, Text("checks.named", name=each.label, text=check.sentences), check.terms)
+        for each, check in _made(model)
+        if check.warns
+    ]
     return Notes(notes, title=Text("checks.warnings"))
 
 
@@ -81,15 +90,15 @@ def _verdicts(model: Model) -> Table:
     rows = [
         Row(
             [
-                Text(f"checks.name_{name}"),
+                each.label,
                 Text(f"checks.verdict_{check.verdict}"),
-                Text(f"checks.test_{name}"),
-                (count if name == "fragility" else statistic)(check.statistic),
+                each.measure,
+                (count if isinstance(check.statistic, int) else statistic)(check.statistic),
                 p_value(check.p_value),
             ],
-            emphasis=check.verdict == "warning",
+            emphasis=check.warns,
         )
-        for name, check in checkup(model).items()
+        for each, check in _made(model)
     ]
     columns = [
         Column(Text("checks.check"), key="check"),
@@ -112,21 +121,19 @@ def _formulas(model: Model) -> list[Block]:
 def _details(model: Model, terms: Sequence[TermRow], type: int) -> Iterator[Block]:
     checks = checkup(model)
     # Checks that one obstacle stops say so once.
-    others: dict[Text, list[str]] = {}
-    for name, check in checks.items():
-        if check.verdict != "warning":
-            others.setdefault(check.sentences, []).append(name)
-    said = [
-        Text("checks.named", name=[Text(f"checks.name_{name}") for name in names], text=text)
-        for text, names in others.items()
-    ]
+    others: dict[Text, list[Text]] = {}
+    for each, check in _made(model):
+        if not check.warns:
+            others.setdefault(check.sentences, []).append(each.label)
+    said = [Text("checks.named", name=names, text=text) for text, names in others.items()]
     yield Notes(said, title=Text("checks.passed"))
-    if checks["fragility"].verdict == "warning":
+    if "fragility" in checks and checks["fragility"].warns:
         yield _fragile_table(checks["fragility"])
     if model.formula.terms:
         yield vif_table(model)
+    if terms:
         yield anova_table(model, terms, type)
-    if checks["influence"].verdict != "skipped":
+    if "influence" in checks and checks["influence"].verdict != "skipped":
         yield _rows_table(checks["influence"])
 
 
@@ -180,5 +187,5 @@ def _explained(key: str) -> Column:
     return Column(Text(f"checks.{key}"), help=Text(f"checks.help_{key}"), key=key)
 
 
-def _named(name: str, check: Check) -> Text:
-    return Text("checks.named", name=Text(f"checks.name_{name}"), text=check.sentences)
+def _made(model: Model) -> Iterator[tuple[Diagnostic, Check]]:
+    return zip(diagnostics(model), checkup(model).values(), strict=True)

@@ -9,7 +9,7 @@ from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.plots import Figure
 from betahat.results.checks.checkup import warnings
-from betahat.results.figures.kinds import figure_of, kinds_for
+from betahat.results.figures.kinds import figure_of, kinds_for, plot_kinds
 from betahat.results.reports import summary
 from betahat.results.reports.checks import check_blocks, warnings_list
 from betahat.results.reports.look import Look
@@ -29,7 +29,6 @@ from betahat.tables import (
     percent,
 )
 
-_PLOTS = ("coefficients", "effects", "partial", "residuals", "influence")
 # More than this fit neither a page nor a file that can be mailed.
 _MOST_PANELS = 12
 _SUMMARY_PARTS = ("specification", "coefficients", "statistics", "residuals")
@@ -123,7 +122,7 @@ def _pictures(model: Model, look: Look) -> list[Picture]:
     def figure(kind: str) -> Figure:
         return replace(figure_of(model, kind, look.labels, most=_MOST_PANELS), title="")
 
-    kinds = [kind for kind in _PLOTS if kind in kinds_for(model)]
+    kinds = [kind for kind in kinds_for(model) if plot_kinds(model)[kind].in_report]
     return [Picture(partial(figure, kind), Text(f"plots.{kind}")) for kind in kinds]
 
 

@@ -1,5 +1,6 @@
 """What the plots of a fit share: the model, the terms to show, and what to call them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -11,6 +12,7 @@ from betahat.design.columns import Coefficient
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
 from betahat.messages import Text, some
+from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Indices, Vector
@@ -30,7 +32,7 @@ class Naming(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Plotter:
     model: Model
     naming: Naming
     asked: Sequence[str] = ()
@@ -59,13 +61,13 @@ class Subject:
 
     def kept_columns(self, term: Term) -> Indices:
         span = self.model.design.spans[term]
-        return np.arange(span.start, span.stop)[self.model.solution.kept[span]]
+        return np.arange(span.start, span.stop)[self.model.linear.kept[span]]
 
     def effects(self, term: Term) -> Vector:
         """The part of the fit that no other term could give, in the basis of the `root`."""
-        columns, solution = self.kept_columns(term), self.model.solution
-        basis, r = np.linalg.qr(solution.root[columns].T)
-        effects: Vector = basis @ solve_triangular(r, solution.estimates[columns], trans="T")
+        columns, linear = self.kept_columns(term), self.model.linear
+        basis, r = np.linalg.qr(linear.root[columns].T)
+        effects: Vector = basis @ solve_triangular(r, linear.estimates[columns], trans="T")
         return effects
 
     def column_label(self, term: Term) -> Label:
@@ -87,8 +89,8 @@ class Subject:
 
     def row_captions(self, clouds: Sequence[Cloud]) -> list[Text]:
         """What a reader must know of the points: that some rows have none, and why."""
-        captions, nobs = [], self.model.solution.nobs
-        if not self.model.solution.rss:
+        captions, nobs = [], self.model.nobs
+        if self.model.estimate.is_perfect:
             captions.append(Text("plots.perfect_fit"))
         elif undefined := nobs - min((cloud.count for cloud in clouds), default=nobs):
             captions.append(Text("plots.undefined_rows", count=undefined))
@@ -97,6 +99,8 @@ class Subject:
         return captions
 
     def interval_captions(self) -> list[Text]:
+        if math.isnan(self.model.estimate.dispersion):
+            return []
         kind, level = self.model.covariance.kind, f"{100 * self.model.options.level:g}"
         key = {"classical": "plots.intervals", "cluster": "plots.clustered_intervals"}.get(kind)
         caption = Text(key or "plots.robust_intervals", level=level, kind=kind)
@@ -113,6 +117,14 @@ class Subject:
             labels = some([term.label for term in terms], 30)
             raise OptionError(Text("plots.unknown_term", name=str(name), terms=labels))
         return found
+
+
+def working_residuals(rows: FittedRows) -> Vector:
+    """The residuals on the scale of the linear predictor."""
+    weights = rows.regressors.weights
+    if rows.estimate.link.is_identity or weights is None:
+        return rows.residuals
+    return rows.weighted_residuals / np.sqrt(weights)
 
 
 def points_per_panel(panels: int) -> int:
