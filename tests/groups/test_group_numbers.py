@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import betahat as bh
-from betahat.analyses.groups import fitting, members, sums, survey
+from betahat.analyses.groups import fitting, members, sums
+from betahat.estimators.ols.groups import design
 
 NUMBERS = ["estimate", "std_error", "t_value", "p_value", "conf_low", "conf_high"]
 
@@ -232,7 +233,7 @@ def test_sums_that_are_pooled_early_are_the_same(monkeypatch, small_blocks):
 
 
 def test_too_many_moments_give_way_to_single_fits(monkeypatch, single_fits):
-    monkeypatch.setattr(survey, "_MAX_MOMENT_CELLS", 50)
+    monkeypatch.setattr(design, "_MAX_MOMENT_CELLS", 50)
     assert_like_single_fits("y ~ x + z", stores())
     assert len(single_fits) == 8
 

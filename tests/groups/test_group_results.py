@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import betahat as bh
 from betahat import progress
-from betahat.analyses.groups import members, survey
+from betahat.analyses.groups import counts, members
 from betahat.analyses.groups.fitting import fit_groups
 from betahat.api.inputs import prepare
 from betahat.passes.engine import Dataset
@@ -179,7 +179,7 @@ def test_a_fault_of_the_whole_job_is_refused(arguments, words):
 
 
 def test_too_many_groups_are_refused(monkeypatch, small_blocks):
-    monkeypatch.setattr(survey, "MAX_GROUPS", 9)
+    monkeypatch.setattr(counts, "MAX_GROUPS", 9)
     with pytest.raises(bh.BetahatError, match="more than 9 groups"):
         bh.ols_by("y ~ x", small_blocks(lines(range(10)), 4), by="g")
 
@@ -220,7 +220,7 @@ def test_any_engine_gives_the_same_from_files(options, cells, tmp_path, monkeypa
     fits = fit_groups(Rows.of(Dataset(rows.source, Distant()), rows.recipe), ["district"])
     local = bh.ols_by(formula, data, by="district", **options).coefficients
     assert list(fits.marked) == ["aliased"]
-    assert_allclose(fits.coefficients.estimates.t_value, local["t_value"], rtol=1e-10)
+    assert_allclose(fits.coefficients.columns["t_value"], local["t_value"], rtol=1e-10)
 
 
 def test_the_command_prints_and_writes_all_groups(cli, tmp_path):

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from betahat.analyses.groups.findings import GroupFits
+from betahat.analyses.groups.fits import GroupFits
 from betahat.design.options import Options
-from betahat.estimators.ols.statistics import LeastSquaresStatistics
 from betahat.messages import Text
+from betahat.model.statistics import Statistic
 from betahat.numerics.arrays import Indices
 from betahat.results.reports.summary import (
     estimate_cells,
-    explained_column,
     headings,
     specification_of,
 )
@@ -31,13 +30,13 @@ from betahat.tables import (
     estimate,
 )
 
-_STATISTICS = ("nobs", "r_squared", "adj_r_squared", "sigma", "f_statistic", "f_p_value")
+_MOST_STATISTICS = 6
 _QUARTILES = ("lowest", "lower_quartile", "median", "upper_quartile", "highest")
 
 
 def groups_document(fits: GroupFits, most_rows: int) -> Document:
     """A table has about `most_rows` at most, but one group is always shown whole."""
-    sizes = np.bincount(fits.coefficients.groups, minlength=len(fits.survey.keys))[fits.listed]
+    sizes = np.bincount(fits.coefficients.groups, minlength=len(fits.counts.keys))[fits.listed]
     fitting = np.searchsorted(np.maximum(sizes, 1).cumsum(), most_rows, side="right")
     shown = fits.listed[: max(int(fitting), 1)]
     blocks: list[Block] = [_specification(fits)]
@@ -45,13 +44,14 @@ def groups_document(fits: GroupFits, most_rows: int) -> Document:
         text = Text("groups.first_groups", shown=len(shown), count=len(fits.listed))
         blocks += [_spread(fits, most_rows), Paragraph(text)]
     blocks += [_coefficients(fits, shown), _statistics(fits, shown), Notes(fits.notes)]
-    response = fits.rows.recipe.formula.response.label
-    return Document(Text("groups.title", response=response, by=fits.grouping.names), blocks)
+    recipe = fits.rows.recipe
+    title = recipe.estimator.title(recipe, recipe.formula.response.label)
+    return Document(Text("groups.title", model=title, by=fits.grouping.names), blocks)
 
 
 def _specification(fits: GroupFits) -> Facts:
-    recipe, survey = fits.rows.recipe, fits.survey
-    rows = int(survey.used[fits.fitted].sum()), survey.tally.read
+    recipe, counts = fits.rows.recipe, fits.counts
+    rows = int(counts.used[fits.fitted].sum()), counts.tally.read
     facts = specification_of(recipe, fits.rows.source.name, *rows, _errors(recipe.options))
     fitted, listed = len(fits.fitted), len(fits.listed)
     key = "groups.all_fitted" if fitted == listed else "groups.some_fitted"
@@ -72,7 +72,7 @@ def _spread(fits: GroupFits, most_rows: int) -> Table:
     table = fits.coefficients
     rows = []
     for place, name in enumerate(table.names[:most_rows]):
-        values = table.estimates.estimate[table.terms == place]
+        values = table.columns["estimate"][table.terms == place]
         if len(values := values[~np.isnan(values)]):
             quartiles = np.quantile(values, np.linspace(0, 1, 5)).tolist()
             rows.append(
@@ -90,36 +90,31 @@ def _coefficients(fits: GroupFits, shown: Indices) -> Table:
     table = fits.coefficients
     groups = table.groups[: np.searchsorted(table.groups, shown[-1], side="right")].tolist()
     rows = []
-    for at, (group, cells) in enumerate(
-        zip(groups, estimate_cells(table.estimates.columns()), strict=False)
-    ):
+    for at, (group, cells) in enumerate(zip(groups, estimate_cells(table.columns), strict=False)):
         name, begins = table.names[table.terms[at]], at > 0 and group != groups[at - 1]
         row = [*_labels(fits, group), name, *cells.values()]
         rows.append(Row(row, coefficient=name, rule=begins))
     columns = [
         *_group_columns(fits),
         Column(Text("summary.term"), key="term"),
-        *headings(table.estimates.columns(), fits.rows.recipe.options.level),
+        *headings(table.columns, fits.rows.recipe.options.level),
     ]
     return Table(columns, rows, title=Text("summary.coefficients"), key="coefficients")
 
 
 def _statistics(fits: GroupFits, shown: Indices) -> Table:
+    compared = [each for each in fits.shown.values() if each.compared]
+    chosen = [Statistic("nobs", None, "count"), *compared][:_MOST_STATISTICS]
     rows = [
         [
             *_labels(fits, group),
-            *(
-                Number(
-                    float(fits.statistics[key][group]), LeastSquaresStatistics().listed()[key].kind
-                )
-                for key in _STATISTICS
-            ),
+            *(Number(float(fits.statistics[s.key][group]), s.kind) for s in chosen),
         ]
         for group in shown.tolist()
     ]
     intercept = fits.rows.recipe.formula.intercept
     return Table(
-        [*_group_columns(fits), *map(explained_column, _STATISTICS)],
+        [*_group_columns(fits), *(Column(s.label, help=s.help, key=s.key) for s in chosen)],
         rows,
         title=Text("summary.fit" if intercept else "summary.fit_against_zero"),
         key="statistics",
@@ -131,4 +126,4 @@ def _group_columns(fits: GroupFits) -> list[Column]:
 
 
 def _labels(fits: GroupFits, group: int) -> list[Cell]:
-    return [*fits.grouping.labels(fits.survey.keys[group])]
+    return [*fits.grouping.labels(fits.counts.keys[group])]

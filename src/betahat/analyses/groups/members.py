@@ -1,4 +1,4 @@
-"""One group's rows as a source of their own, which calls each row by its place in the data."""
+"""One group's rows as a source of their own. Each row keeps the name that it has in the data."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -138,7 +138,7 @@ def _positions(grouping: Grouping, key: Key, block: Block, offset: int) -> list[
 
 
 class _HeldSource(GroupSource):
-    """The same with the model's columns in memory."""
+    """A group's source with the model's columns in memory."""
 
     def __init__(
         self, rows: Rows, grouping: Grouping, key: Key, cells: Mapping[str, Cells], places: _Places

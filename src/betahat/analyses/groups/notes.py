@@ -1,14 +1,10 @@
-"""What there is to say about the groups: a note for each kind of finding, however many have it."""
+"""The notes on the groups: one for each kind of finding, however many groups have it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from betahat.analyses.groups.findings import Together
 from betahat.analyses.groups.keys import Grouping, Key
-from betahat.analyses.groups.survey import Products
 from betahat.design.design import Design
 from betahat.errors import Note
 from betahat.formula import Variable
@@ -17,6 +13,7 @@ from betahat.model.notes import level_name
 
 # These notes are given once, for all rows.
 _ABOUT_ROWS = ("rows_filtered", "rows_dropped", "zero_weights")
+_UNFITTED = "group_not_fitted"
 
 
 @dataclass
@@ -24,76 +21,56 @@ class _Finding:
     """The `example` is about the group `first`."""
 
     first: int
-    example: Text
+    example: Note
     groups: set[int] = field(default_factory=set)
     about: dict[str, None] = field(default_factory=dict)
 
 
-class Findings:
+class GroupNotes:
     """Collects the groups that have each note, and each factor's reference in each group."""
 
     def __init__(self, grouping: Grouping, keys: Sequence[Key]) -> None:
         self._grouping, self._keys = grouping, keys
-        self._found: dict[tuple[str, str], _Finding] = {}
+        self._found: dict[Hashable, _Finding] = {}
+        self.unfitted: list[int] = []
         self._references: dict[Variable, dict[str, list[int]]] = defaultdict(dict)
 
-    def add(self, groups: Sequence[int], note: Note) -> None:
-        """`note` is about the first of the `groups`. Failures are told apart by their reason."""
-        reason = note.text.key if note.code == "group_not_fitted" else ""
-        finding = self._found.setdefault((note.code, reason), _Finding(groups[0], note.text))
+    def add(self, groups: Sequence[int], note: Note, kind: Hashable = None) -> None:
+        """`note` is about the first of the `groups`. Those of one code and `kind` are merged."""
+        finding = self._found.setdefault((note.code, kind), _Finding(groups[0], note))
         finding.groups.update(groups)
         finding.about.update(dict.fromkeys(note.about))
 
-    def add_single(self, group: int, design: Design, notes: Sequence[Note]) -> None:
+    def add_unfitted(self, groups: Sequence[int], reason: Text) -> None:
+        """Groups whose reasons have the same wording share a note."""
+        self.unfitted += groups
+        self.add(groups, Note(_UNFITTED, reason, self._grouping.names), reason.key)
+
+    def add_fit(self, group: int, design: Design, notes: Sequence[Note]) -> None:
         for note in notes:
             if note.code not in _ABOUT_ROWS and note not in design.recipe.notes:
                 self.add([group], note)
-        for variable in _contrasted(design):
+        for variable in contrasted_factors(design):
             levels = design.levels(variable) or ()
             if len(levels) > 1:
-                self._references[variable].setdefault(levels[0], []).append(group)
+                self.add_reference(variable, levels[0], [group])
 
-    def add_together(self, together: Together, products: Products) -> None:
-        """What `add_single` would have found in the fit of each of them."""
-        design, batch = products.design.design, together.batch
-        for variable in design.recipe.factors:
-            levels, has = design.levels(variable) or (), products.levels[variable.code] > 0
-            first, several = has[batch.groups].argmax(axis=1), has[batch.groups].sum(axis=1) > 1
-            if not several.all():
-                level = level_name(variable.expression, levels[first[several.argmin()]])
-                note = Note(
-                    "single_level", Text("fitting.single_level", level=level), (variable.label,)
-                )
-                self.add(batch.groups[~several].tolist(), note)
-            for place in np.unique(first[several]) if variable in _contrasted(design) else ():
-                groups = batch.groups[several & (first == place)].tolist()
-                self._references[variable].setdefault(levels[place], []).extend(groups)
-        if (aliased := batch.own & ~batch.kept).any():
-            first, column = np.argwhere(aliased)[0]
-            is_zero = not products.moments.shift[batch.groups[first], column]
-            key = "fitting.aliased_empty" if is_zero else "fitting.aliased_constant"
-            about = tuple(design.names[j] for j in np.flatnonzero(aliased.any(axis=0)))
-            note = Note("aliased", Text(key, name=design.names[column]), about)
-            self.add(batch.groups[aliased.any(axis=1)].tolist(), note)
-        restrictions, df = batch.rank - design.formula.intercept, together.covariances.df
-        if design.recipe.options.cluster is not None and (few := restrictions > df).any():
-            counts = {"clusters": int(df[few][0]) + 1, "count": int(restrictions[few][0])}
-            note = Note("too_few_clusters", Text("fitting.few_clusters", **counts))
-            self.add(batch.groups[few].tolist(), note)
+    def add_reference(self, factor: Variable, level: str, groups: Sequence[int]) -> None:
+        self._references[factor].setdefault(level, []).extend(groups)
 
     def summed_up(self) -> tuple[dict[str, list[int]], list[Note]]:
         """The groups by the code of each note, and the notes."""
         marked: dict[str, list[int]] = {}
         notes = []
-        for (code, reason), finding in self._found.items():
-            groups = sorted(finding.groups)
+        for finding in self._found.values():
+            code, groups = finding.example.code, sorted(finding.groups)
             marked.setdefault(code, []).extend(groups)
             text = Text(
-                "groups.not_fitted" if reason else "groups.finding",
+                "groups.not_fitted" if code == _UNFITTED else "groups.finding",
                 count=len(groups),
                 groups=self.names(groups),
                 group=self._grouping.name(self._keys[finding.first]),
-                example=finding.example,
+                example=finding.example.text,
             )
             notes.append(Note(code, text, tuple(finding.about)))
         others: set[int] = set()
@@ -112,6 +89,6 @@ class Findings:
         return some(shown, most, len(groups))
 
 
-def _contrasted(design: Design) -> list[Variable]:
+def contrasted_factors(design: Design) -> list[Variable]:
     shares = (share for columns in design.layout for share in columns.shares)
     return list(dict.fromkeys(share.variable for share in shares if share.contrast))

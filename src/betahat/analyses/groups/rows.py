@@ -1,7 +1,7 @@
 """A block's used rows with their groups. A bad cell marks its group and stops no other."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import Self
@@ -9,19 +9,13 @@ from typing import Self
 import numpy as np
 
 from betahat.analyses.groups.keys import Grouping, Key
-from betahat.analyses.groups.sums import look_up
 from betahat.data.blocks import Block, Codes
-from betahat.design.design import Design
-from betahat.design.evaluation import Evaluator
 from betahat.design.frame import Frame, RowFault
 from betahat.design.levels import GAP
 from betahat.design.screening import Tally
-from betahat.numerics.arrays import Indices, Mask, Values, Vector
+from betahat.numerics.arrays import Indices, Mask, Values
 from betahat.passes.rows import Rows, Screen
 from betahat.passes.states import State
-
-# Each group's mean and standard deviation, by the code of an expression.
-Spreads = Mapping[str, tuple[Vector, Vector]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,49 +99,3 @@ def _mended(block: Block, offset: int, screen: Screen, grouping: Grouping) -> tu
             cells[name] = np.where(refused & passing, 1, values)
             bad |= refused & passing
     return replace(block, cells=cells), np.flatnonzero(bad)
-
-
-@dataclass(frozen=True, eq=False)
-class GroupDesign:
-    """A design with the levels of all groups, and what each group learned on its own.
-
-    `index` gives each key its place in the arrays of `transforms` and `scales`.
-    """
-
-    design: Design
-    index: Mapping[Key, int] = field(default_factory=dict)
-    transforms: Spreads = field(default_factory=dict)
-    scales: Spreads = field(default_factory=dict)
-
-    def evaluator(self, rows: GroupedRows) -> Evaluator:
-        """A value outside a function's domain is NaN, which shows in its group's sums alone."""
-        learned = {
-            code: {"mean": mean, "std": std}
-            for code, (mean, std) in self._by_row(self.transforms, rows).items()
-        }
-        return Evaluator(rows.frame, self.design.recipe.columns, learned, strict=False)
-
-    def columns(self, rows: GroupedRows) -> tuple[list[Values], dict[str, Indices]]:
-        """The columns of [X y], and each factor's level numbers."""
-        design, evaluator = self.design, self.evaluator(rows)
-        values = {v.code: design.value(v, evaluator) for v in design.formula.variables}
-        for code, (mean, std) in self._by_row(self.scales, rows).items():
-            values[code] = (values[code] - mean) / std
-        response = evaluator.value(design.formula.response.expression)
-        levels = {}
-        for variable in design.recipe.factors:
-            if (unknown := values[variable.code] < 0).any():
-                response = np.where(unknown, np.nan, response)
-            levels[variable.code] = values[variable.code] = np.maximum(values[variable.code], 0)
-        matrix = design.assemble(values, rows.frame.size).beside(response)
-        columns = dict(zip(matrix.at.tolist(), matrix.dense, strict=True))
-        for factor in matrix.sparse:
-            for slot, at in enumerate(factor.at.tolist(), start=1):
-                columns[at] = factor.scaled(factor.slots == slot)
-        return [columns[at] for at in range(matrix.width)], levels
-
-    def _by_row(self, spreads: Spreads, rows: GroupedRows) -> Spreads:
-        if not spreads:
-            return {}
-        groups = look_up(self.index, rows.keys)[rows.codes]
-        return {code: (mean[groups], std[groups]) for code, (mean, std) in spreads.items()}

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.analyses.groups.keys import Key
-from betahat.analyses.groups.stacks import GroupMoments
 from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices
@@ -19,15 +18,17 @@ _LOOSE_CELLS = 1 << 23
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """Each of the `values` is `GroupMoments`, or an array with an entry for each of the `keys`."""
+    """Each of the `values` is an array with an entry for each of the `keys`.
+
+    One that cannot simply be added is an object with a `size` and a class method `pooled`.
+    """
 
     keys: list[Key]
     values: Mapping[str, Any]
 
     @property
     def cells(self) -> int:
-        arrays = (v.gram if isinstance(v, GroupMoments) else v for v in self.values.values())
-        return sum(array.size for array in arrays) + 16 * len(self.keys)
+        return sum(int(value.size) for value in self.values.values()) + 16 * len(self.keys)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +76,8 @@ def look_up(index: Mapping[Key, int], keys: Sequence[Key]) -> Indices:
 
 
 def _pooled(pieces: Sequence[Any], places: Sequence[Indices], count: int) -> Any:
-    if isinstance(pieces[0], GroupMoments):
-        return GroupMoments.pooled(pieces, places, count)
+    if not isinstance(pieces[0], np.ndarray):
+        return pieces[0].pooled(pieces, places, count)
     total = np.zeros((count, *pieces[0].shape[1:]), dtype=pieces[0].dtype)
     for piece, at in zip(pieces, places, strict=True):
         total[at] += piece

@@ -67,6 +67,10 @@ class GroupMoments:
     gram: Matrix
     shift: Matrix
 
+    @property
+    def size(self) -> int:
+        return self.gram.size
+
     @classmethod
     def of(
         cls,

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from betahat.analyses.groups.batch import Batch, factor_all
 from betahat.analyses.groups.keys import Grouping, Key, combine, number_cells
-from betahat.analyses.groups.rows import GroupDesign, GroupedRows, reduce_groups
-from betahat.analyses.groups.stacks import GroupMoments, stacks
+from betahat.analyses.groups.rows import GroupedRows, reduce_groups
 from betahat.analyses.groups.sums import GroupSums, Sums, index_of, look_up
+from betahat.estimators.ols.groups.batch import Batch, factor_all
+from betahat.estimators.ols.groups.design import GroupDesign
+from betahat.estimators.ols.groups.stacks import GroupMoments, stacks
 from betahat.model.estimate import small_sample_factor
-from betahat.model.sandwich import LEVERAGE_POWERS, inflated
+from betahat.model.sandwich import LEVERAGE_POWERS, inflated, score_maps
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.projection import LEVERAGE_SLACK
 from betahat.passes.rows import Rows
@@ -42,7 +43,7 @@ def estimate_covariances(
     if (options.vcov == "classical" and options.cluster is None) or not count:
         return batch, Covariances(batch.df_resid, np.vecdot(effects, effects) / variance)
     index = dict.fromkeys(keys, -1) | index_of([keys[group] for group in batch.groups.tolist()])
-    work = partial(_sum_scores, design, index, batch.shift, _maps(batch))
+    work = partial(_sum_scores, design, index, batch.shift, score_maps(batch.root, batch.centered))
     sums, by_cluster = reduce_groups(rows, grouping, work)
     found = sums.pooled()
     order = np.argsort(found.keys)
@@ -78,14 +79,6 @@ def _wald(effects: Matrix, meat: Matrix, kept: Mask) -> tuple[Vector, Mask]:
     scores = np.einsum("gi,gij->gj", effects, inverse)
     condition = (inverse**2).sum(axis=(1, 2)) * np.maximum(np.linalg.trace(meat), 1)
     return np.vecdot(scores, scores), condition < _REGULAR
-
-
-def _maps(batch: Batch) -> Matrix:
-    """For each group, rows that take a row of [Z y] to its q, and last to its residual."""
-    count, width = batch.centered.shape
-    maps = np.zeros((count, width + 1, width + 1))
-    maps[:, :-1, :-1], maps[:, -1, :-1], maps[:, -1, -1] = batch.root.mT, -batch.centered, 1.0
-    return maps
 
 
 def _sum_scores(

@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from betahat.analyses.groups.stacks import GroupMoments
-from betahat.analyses.groups.survey import Products
 from betahat.design.design import Design
+from betahat.estimators.ols.groups.moments import CrossProducts
+from betahat.estimators.ols.groups.stacks import GroupMoments
 from betahat.formula import Call
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
@@ -55,7 +55,7 @@ class Batch:
         return replace(self, **{f.name: getattr(self, f.name)[chosen] for f in fields(self)})
 
 
-def solve_batch(products: Products, nobs: Indices) -> Batch:
+def solve_batch(products: CrossProducts, nobs: Indices) -> Batch:
     """The sound groups."""
     design = products.design.design
     own, sound = _own_columns(design, products, nobs)
@@ -110,7 +110,7 @@ def solve_batch(products: Products, nobs: Indices) -> Batch:
     ).keeping(sound)
 
 
-def _own_columns(design: Design, products: Products, nobs: Indices) -> tuple[Mask, Mask]:
+def _own_columns(design: Design, products: CrossProducts, nobs: Indices) -> tuple[Mask, Mask]:
     """The columns that each group's own levels would give, and whether it can have that design."""
     own = np.ones((len(nobs), design.width), dtype=bool)
     possible = np.ones(len(nobs), dtype=bool)

@@ -1,0 +1,161 @@
+"""One design for all groups, with the means and deviations that each group learns on its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from betahat.analyses.groups.counts import sum_by_group
+from betahat.analyses.groups.keys import Grouping, Key
+from betahat.analyses.groups.rows import GroupedRows
+from betahat.analyses.groups.sums import index_of, look_up
+from betahat.design.design import Design, Learned
+from betahat.design.evaluation import Evaluator
+from betahat.errors import DataError
+from betahat.estimators.ols.groups.stacks import GroupMoments
+from betahat.formula import Expression, Term
+from betahat.formula.functions import BASES
+from betahat.model.learning import learn, learning_calls
+from betahat.numerics.arrays import Indices, Values, Vector
+from betahat.passes.rows import Rows
+
+# Past either of these, each group is fitted on its own: a wide factor is then never written out.
+_MAX_WIDTH = 128
+_MAX_MOMENT_CELLS = 1 << 25
+
+# Each group's mean and standard deviation, by the code of an expression.
+Spreads = Mapping[str, tuple[Vector, Vector]]
+
+
+@dataclass(frozen=True, eq=False)
+class GroupDesign:
+    """A design with the levels of all groups, and what each group learned on its own.
+
+    `index` gives each key its place in the arrays of `transforms` and `scales`.
+    """
+
+    design: Design
+    index: Mapping[Key, int] = field(default_factory=dict)
+    transforms: Spreads = field(default_factory=dict)
+    scales: Spreads = field(default_factory=dict)
+
+    @property
+    def most_groups(self) -> int:
+        """Whose cross-products there is room for."""
+        return _MAX_MOMENT_CELLS // (self.design.width + 1) ** 2
+
+    def evaluator(self, rows: GroupedRows) -> Evaluator:
+        """A value outside a function's domain is NaN, which shows in its group's sums alone."""
+        learned = {
+            code: {"mean": mean, "std": std}
+            for code, (mean, std) in self._by_row(self.transforms, rows).items()
+        }
+        return Evaluator(rows.frame, self.design.recipe.columns, learned, strict=False)
+
+    def columns(self, rows: GroupedRows) -> tuple[list[Values], dict[str, Indices]]:
+        """The columns of [X y], and each factor's level numbers."""
+        design, evaluator = self.design, self.evaluator(rows)
+        values = {v.code: design.value(v, evaluator) for v in design.formula.variables}
+        for code, (mean, std) in self._by_row(self.scales, rows).items():
+            values[code] = (values[code] - mean) / std
+        response = evaluator.value(design.formula.response.expression)
+        levels = {}
+        for variable in design.recipe.factors:
+            if (unknown := values[variable.code] < 0).any():
+                response = np.where(unknown, np.nan, response)
+            levels[variable.code] = values[variable.code] = np.maximum(values[variable.code], 0)
+        matrix = design.assemble(values, rows.frame.size).beside(response)
+        columns = dict(zip(matrix.at.tolist(), matrix.dense, strict=True))
+        for factor in matrix.sparse:
+            for slot, at in enumerate(factor.at.tolist(), start=1):
+                columns[at] = factor.scaled(factor.slots == slot)
+        return [columns[at] for at in range(matrix.width)], levels
+
+    def _by_row(self, spreads: Spreads, rows: GroupedRows) -> Spreads:
+        if not spreads:
+            return {}
+        groups = look_up(self.index, rows.keys)[rows.codes]
+        return {code: (mean[groups], std[groups]) for code, (mean, std) in spreads.items()}
+
+
+def shared_design(rows: Rows, grouping: Grouping) -> GroupDesign | None:
+    """`None` where the groups cannot share one."""
+    recipe = rows.recipe
+    formula, options = recipe.formula, recipe.options
+    calls = [
+        call
+        for variable in (formula.response, *formula.variables)
+        for call in learning_calls(variable.expression)
+    ]
+    if (
+        options.vcov == "HAC"
+        or any(call.function in BASES or learning_calls(call.operands[0]) for call in calls)
+        or any(learning_calls(factor.expression) for factor in recipe.factors)
+    ):
+        return None
+    design = Design(recipe, Learned(levels=_all_levels(rows)))
+    if len(design.learned.levels) < len(recipe.factors) or not _is_narrow(design):
+        return None
+    shared = GroupDesign(design)
+    if calls:
+        index, spreads = _spreads(rows, grouping, shared, {c.code: c.operands[0] for c in calls})
+        shared = replace(shared, index=index, transforms=spreads)
+    if options.standardize and recipe.numerics:
+        numerics = {variable.code: variable.expression for variable in recipe.numerics}
+        index, spreads = _spreads(rows, grouping, shared, numerics)
+        shared = replace(shared, index=index, scales=spreads)
+    return shared
+
+
+def _all_levels(rows: Rows) -> Mapping[str, Mapping[str, int]]:
+    """Each factor's levels over all groups; none if some group's cells stand in the way."""
+    recipe = rows.recipe
+    if not recipe.factors:
+        return {}
+    factors = replace(recipe.formula, terms=tuple(Term((v,)) for v in recipe.factors))
+    options = replace(recipe.options, missing="drop", standardize=False)
+    bare = replace(recipe, formula=factors, options=options, complete=recipe.required)
+    try:
+        return learn(rows.with_recipe(bare))[0].learned.levels
+    except DataError:
+        return {}
+
+
+def _is_narrow(design: Design) -> bool:
+    try:
+        return 0 < design.width <= _MAX_WIDTH
+    except DataError:
+        return False
+
+
+def _spreads(
+    rows: Rows, grouping: Grouping, design: GroupDesign, expressions: Mapping[str, Expression]
+) -> tuple[dict[Key, int], Spreads]:
+    """A deviation near rounding or overflow is NaN, which leaves its group to the exact path."""
+    found = sum_by_group(
+        rows, grouping, partial(_moments, design, expressions), design.most_groups
+    )[1]
+    spreads = {}
+    with np.errstate(all="ignore"):
+        for code in expressions:
+            moments = found.values[code]
+            count, total, squares = (moments.gram[:, i, j] for i, j in ((0, 0), (0, 1), (1, 1)))
+            mean = moments.shift[:, 1] + total / count
+            std = np.sqrt((squares - total**2 / count) / (count - 1))
+            is_ordinary = (std > 1e-12 * np.abs(mean)) & (np.abs(np.log10(std)) < 100)
+            spreads[code] = mean, np.where(is_ordinary, std, np.nan)
+    return index_of(found.keys), spreads
+
+
+def _moments(
+    design: GroupDesign, expressions: Mapping[str, Expression], rows: GroupedRows
+) -> dict[str, Any]:
+    evaluator, ones = design.evaluator(rows), np.ones(rows.frame.size, dtype=bool)
+    return {
+        code: GroupMoments.of(
+            [ones, evaluator.numbers(expression)], None, rows.codes, len(rows.keys), intercept=True
+        )
+        for code, expression in expressions.items()
+    }
