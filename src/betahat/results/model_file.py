@@ -84,6 +84,7 @@ def save(model: Model, origin: Origin, path: PathLike) -> None:
         "notes": [_stored(note) for note in model.notes],
         **{kept.key: kept.stored(kept.statistic(model)) for kept in _REMEMBERED},
         "remembered": {each.__name__: each(model) for each in estimate.remembered()},
+        "data_name": model.data_name,
         "origin": {name: value for name, value in vars(origin).items() if name != "paths"},
         "covariance": model.covariance,
         "estimate": estimate.state(),
@@ -122,7 +123,7 @@ def _model(content: dict[str, Any], estimator: Estimator) -> Model:
         Covariance(**{**covariance, **matrices, "df": df}),
         tally,
         tuple(map(_note, content["notes"])),
-        content["origin"]["data_name"],
+        content.get("data_name", content["origin"]["data_name"]),
         None,
         stored | content["remembered"],
     )
