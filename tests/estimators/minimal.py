@@ -134,6 +134,9 @@ class LogitEstimate(PlainEstimate):
     def rows(self, design, frame):
         return LogitRows(design, self, frame)
 
+    def unit_deviance(self, actual, predicted):
+        return -2 * (xlogy(actual, predicted) + xlogy(1 - actual, 1 - predicted))
+
     def log_likelihood(self, model):
         return self.likelihood
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, train_test_split
 
 import betahat as bh
 from betahat import progress
-from betahat.analyses.select import subsets
+from betahat.estimators.ols.select import subsets
 from betahat.results.reproduce import python_code
 
 FORMULA = "y ~ a + b + c + d + g + h"
@@ -186,10 +186,10 @@ def test_best_subset_reports_progress_and_stops_at_its_limit(monkeypatch):
         ({"criterion": "gcv"}, "gcv"),
         ({"holdout": 30}, "between 0 and 1.*30"),
         ({"folds": 91}, "91 folds"),
-        ({"holdout": 0.3, "folds": 5}, "folds has no use"),
-        ({"stability": 0}, "stability must"),
-        ({"enter": 0.2}, "need the criterion p"),
-        ({"criterion": "p", "remove": 2}, "remove must be a p-value"),
+        ({"holdout": 0.3, "folds": 5}, "has no use beside"),
+        ({"stability": 0}, "stability.* must"),
+        ({"enter": 0.2}, "need criterion"),
+        ({"criterion": "p", "remove": 2}, "remove.* between 0 and 1"),
         ({"criterion": "p", "method": "both", "enter": 0.2}, "must not exceed"),
         ({"criterion": "p", "method": "best"}, "cannot be chosen by p-values"),
     ],

@@ -11,6 +11,7 @@ from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.notes import NothingToFitError, covariance_notes, estimate_notes, row_notes
 from betahat.model.sandwich import estimate_covariance
+from betahat.model.searched import search_notes
 from betahat.passes.rows import Rows
 
 
@@ -39,5 +40,6 @@ def model_of(
         *learning_notes,
         *estimate_notes(design, estimate),
         *covariance_notes(design, estimate, covariance),
+        *search_notes(options),
     )
     return Model(design, estimate, covariance, tally, notes, source.name, rows)

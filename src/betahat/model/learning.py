@@ -22,7 +22,6 @@ from betahat.formula.functions import LEARNED, function_of, unwrapped
 from betahat.formula.transforms import Learner, divisor, knot_probabilities
 from betahat.messages import Text, some
 from betahat.model.notes import lost_levels_note, require_rows
-from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Values
 from betahat.numerics.summaries import Spread
 from betahat.passes.quantiles import quantiles
@@ -38,7 +37,7 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
     rows = rows.filled(fills)
     learned = Learned(fills, _learn_transforms(rows))
     if not (recipe.factors or recipe.options.standardize):
-        return Design(recipe, learned), rows, search_notes(recipe.options)
+        return Design(recipe, learned), rows, []
     tally, counts, eligible, spreads = rows.reduce_blocks(
         partial(_survey, rows.screen, learned.transforms)
     )
@@ -50,7 +49,7 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
     }
     scales = {code: [[s.mean, divisor(s, code)] for s in found] for code, found in spreads.items()}
     design = Design(recipe, replace(learned, levels=levels, scales=scales))
-    return design, rows.knowing(tally), lost_levels_note(lost) + search_notes(recipe.options)
+    return design, rows.knowing(tally), lost_levels_note(lost)
 
 
 def _learn_fills(rows: Rows) -> Fills:

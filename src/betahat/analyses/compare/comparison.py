@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from betahat.analyses.compare.nesting import change_test
 from betahat.analyses.validate.evaluation import fit_each, scheme_notes
 from betahat.analyses.validate.scheme import Scheme
-from betahat.analyses.validate.scores import Difference, Errors
-from betahat.analyses.validate.scoring import Scoreboard, score
+from betahat.analyses.validate.scores import Difference, Errors, measure_of
+from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import plan
 from betahat.data.blocks import Kind
 from betahat.design.frame import Frame
@@ -28,7 +28,7 @@ from betahat.passes.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ComparedModel:
     """A model's line in a comparison. What cannot be set against the others is NaN or `None`."""
 
     model: Model
@@ -43,15 +43,54 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class ModelComparison:
-    entries: tuple[Entry, ...]
+    entries: tuple[ComparedModel, ...]
     scheme: Scheme
     splits: int
     """0 if the rows were too few for folds."""
     notes: tuple[Note, ...]
 
+    @property
+    def measure(self) -> str:
+        return measure_of(self.entries[0].model.estimate)
+
+    @property
+    def score_keys(self) -> list[str]:
+        """The cross-validated scores that are shown."""
+        keys = (
+            key for entry in self.entries if entry.errors.count for key in entry.errors.content()
+        )
+        usual = ("mae",) if self.measure == "rmse" else keys
+        return list(dict.fromkeys([self.measure, *usual]))
+
+    @property
+    def has_r_squared(self) -> bool:
+        return any("r_squared" in statistics(entry.model).listed() for entry in self.entries)
+
+    @property
+    def is_chi_square(self) -> bool:
+        """Whether the tests are by chi-square, not by F."""
+        tested = [entry.test.is_chi_square for entry in self.entries if entry.test]
+        return all(tested) if tested else math.isinf(self.entries[-1].model.covariance.df)
+
+    def test_content(self, test: FTest | None) -> dict[str, float | None]:
+        """A test's numbers by their names in JSON."""
+        if self.is_chi_square:
+            names = {
+                "chi_square": "chi_square",
+                "df": "chi_square_df",
+                "p_value": "chi_square_p_value",
+            }
+        else:
+            names = {"f_value": "f_change"} | {
+                k: f"f_change_{k}" for k in ("df", "df_resid", "p_value")
+            }
+        return {name: getattr(test, key, None) for key, name in names.items()}
+
 
 def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) -> ModelComparison:
-    models = [fit_rows(Rows.of(data, recipe)) for recipe in _on_shared_rows(recipes)]
+    recipes = [replace(r, estimator=r.estimator.comparable()) for r in _on_shared_rows(recipes)]
+    scheme = reduce(Scheme.suited_to, recipes, scheme)
+    models = [fit_rows(Rows.of(data, recipe)) for recipe in recipes]
     responses = [model.formula.response for model in models]
     is_mixed = len(set(responses)) > 1
     has_one_unit = len({measured(model.formula) for model in models}) == 1
@@ -60,21 +99,21 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         for i in range(1, len(models))
         if has_one_unit or responses[i - 1] == responses[i]
     ]
-    board, remarks = _cross_validate(models, scheme, pairs, original=is_mixed and has_one_unit)
+    held_out, remarks = _cross_validate(models, scheme, pairs, original=is_mixed and has_one_unit)
     shifts = [0.0 if not is_mixed or has_one_unit else math.nan] * len(models)
     if is_mixed and has_one_unit:
         shifts = [-2 * _log_jacobian(model) for model in models]
     entries = []
     for i, (model, shift) in enumerate(zip(models, shifts, strict=True)):
         own, errors, difference = statistics(model), Errors(), None
-        if board is not None:
-            scores = board.scores[i]
+        if held_out is not None:
+            scores = held_out.scores[i]
             errors = (scores.original if is_mixed and has_one_unit else None) or scores.errors
-            difference = board.difference(i - 1, i) if (i - 1, i) in pairs else None
+            difference = held_out.difference(i - 1, i) if (i - 1, i) in pairs else None
         change = _r_squared_change(models[i - 1], model) if i else math.nan
         test = change_test(models[i - 1], model) if i else None
         criteria = own["aic"] + shift, own["bic"] + shift
-        entries.append(Entry(model, *criteria, change, test, errors, difference))
+        entries.append(ComparedModel(model, *criteria, change, test, errors, difference))
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
         text = Text(f"validation.{key}", name=measured(models[0].formula))
@@ -82,7 +121,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
             text = Text("validation.root_of_zero", converted=text)
         remarks.insert(0, Note("different_responses", text))
     notes = (*_by_model([model.notes for model in models]), *remarks)
-    return ModelComparison(tuple(entries), scheme, len(board.trials) if board else 0, notes)
+    return ModelComparison(tuple(entries), scheme, len(held_out.splits) if held_out else 0, notes)
 
 
 def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
@@ -103,18 +142,20 @@ def measured(formula: Formula) -> str:
 
 def _cross_validate(
     models: Sequence[Model], scheme: Scheme, pairs: Sequence[tuple[int, int]], *, original: bool
-) -> tuple[Scoreboard | None, list[Note]]:
+) -> tuple[HeldOutScores | None, list[Note]]:
     """Rows that suffice for a fit may be too few for folds, and the rest still stands."""
     rows = models[0].training_rows
     splits = plan(rows, scheme, models[0].tally)
     try:
         fits = [fit_each(model, splits) for model in models]
-        board = score(rows, splits, fits, pairs, original=original)
+        held_out = score(rows, splits, fits, pairs, original=original)
     except DataError as error:
         text = Text("validation.not_cross_validated", problem=error.text)
         return None, [Note("not_cross_validated", text)]
-    notes = [board.notes(i) + scheme_notes(m.training_rows, scheme) for i, m in enumerate(models)]
-    return board, _by_model(notes)
+    notes = [
+        held_out.notes(i) + scheme_notes(m.training_rows, scheme) for i, m in enumerate(models)
+    ]
+    return held_out, _by_model(notes)
 
 
 def _r_squared_change(before: Model, after: Model) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from betahat.analyses.compare.comparison import ModelComparison
-from betahat.analyses.validate.document import scheme_fact, score_column
+from betahat.analyses.validate.document import scheme_fact, score_cells, score_column
 from betahat.inference.estimates import statistics
 from betahat.messages import Text
 from betahat.results.reports.labels import Labels
@@ -51,38 +51,35 @@ def _model_column() -> Column:
 
 
 def _changes_table(comparison: ModelComparison) -> Table:
-    rows = []
+    rows, explains = [], comparison.has_r_squared
     for number, entry in enumerate(comparison.entries, 1):
-        cells: list[Cell] = [f"({number})", ratio(statistics(entry.model)["r_squared"])]
-        cells += [statistic(entry.aic), statistic(entry.bic)]
-        cells.append(ratio(entry.r_squared_change) if number > 1 else None)
-        if (test := entry.test) is None:
-            cells += [None] * 4
-        else:
-            df = whole(test.df), whole(test.df_resid)
-            cells += [statistic(test.f_value), *df, p_value(test.p_value)]
-        rows.append(cells)
-    changes = ("r_squared_change", "f_change", "f_change_df", "f_change_df_resid")
+        cells: list[Cell] = [statistic(entry.aic), statistic(entry.bic)]
+        if explains:
+            change = ratio(entry.r_squared_change) if number > 1 else None
+            cells = [ratio(statistics(entry.model)["r_squared"]), *cells, change]
+        value, *df, p = comparison.test_content(entry.test).values()
+        test = [statistic(value), *map(whole, df), p_value(p)]
+        rows.append([f"({number})", *cells, *(test if entry.test else [None] * len(test))])
     columns = [
         _model_column(),
-        *map(explained_column, ("r_squared", "aic", "bic")),
-        *map(score_column, (*changes, "f_change_p_value")),
+        *map(explained_column, ["r_squared"] * explains + ["aic", "bic"]),
+        *map(score_column, ["r_squared_change"] * explains + [*comparison.test_content(None)]),
     ]
-    footnotes = [Text("validation.f_where_nested")]
+    footnotes = [
+        Text(f"validation.{'chi_square' if comparison.is_chi_square else 'f'}_where_nested")
+    ]
     return Table(
         columns, rows, title=Text("validation.changes"), footnotes=footnotes, key="changes"
     )
 
 
 def _errors_table(comparison: ModelComparison) -> Table:
-    rows = []
+    rows, keys, measure = [], comparison.score_keys, comparison.measure
     for number, entry in enumerate(comparison.entries, 1):
-        cells: list[Cell] = [f"({number})", estimate(entry.errors.rmse), estimate(entry.errors.mae)]
         found = entry.difference
-        rows.append(
-            cells + ([estimate(found.change), margin(found.std_error)] if found else [None] * 2)
-        )
-    keys = ("rmse", "mae", "rmse_change", "rmse_change_std_error")
+        change = [estimate(found.change), margin(found.std_error)] if found else [None] * 2
+        rows.append([f"({number})", *score_cells(entry.errors, keys), *change])
+    keys += [f"{measure}_change", f"{measure}_change_std_error"]
     columns = [_model_column(), *map(score_column, keys)]
     return Table(columns, rows, title=Text("validation.cross_validated"), key="cross_validation")
 

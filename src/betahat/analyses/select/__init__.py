@@ -1,4 +1,4 @@
-"""The search for a model among a formula's terms, on the triangle of all of them."""
+"""The search for a model among a formula's terms."""
 
 from betahat.analyses.select.plan import CRITERIA, METHODS
 

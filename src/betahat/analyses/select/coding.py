@@ -1,15 +1,19 @@
-"""Which terms wait for which, and columns for each that serve in every model that may hold it."""
+"""The candidate terms: which need which, and a coding that serves in every subset of them."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from betahat.design.columns import TermColumns
-from betahat.design.design import Design
+from betahat.design.design import Design, Learned
 from betahat.formula import Term
 from betahat.lazy import cached_property
 
 Terms = frozenset[int]
 """Places among the formula's terms."""
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,7 @@ class CandidateDesign(Design):
         needs: list[Terms] = []
         for place, term in enumerate(terms):
             related = {other for code in term.codes for other in holders[code]}
-            direct = [other for other in related if self._waits(term, terms[other])]
+            direct = [other for other in related if self._needs(term, terms[other])]
             needs.append(frozenset(direct).union(*(needs[other] for other in direct)))
             for code in term.codes:
                 holders[code].append(place)
@@ -49,10 +53,37 @@ class CandidateDesign(Design):
         return tuple(laid)
 
     @cached_property
+    def everything(self) -> Terms:
+        return frozenset(range(len(self.formula.terms)))
+
+    def labels(self, terms: Iterable[int]) -> list[str]:
+        return [self.formula.terms[term].label for term in sorted(terms)]
+
+    def closure(self, terms: Terms) -> Terms:
+        """These terms and those that they need."""
+        return terms.union(*(self.needs[term] for term in terms))
+
+    def keeping(self, terms: Terms) -> Design:
+        """The design of some of the terms, which keeps nothing that was learned of the others."""
+        recipe = self.recipe.keeping(self.formula.terms[term] for term in terms)
+        variables, learned = (recipe.formula.response, *recipe.formula.variables), self.learned
+        own = {variable.code for variable in variables}
+        within = {part.code for variable in variables for part in variable.expression.walk()}
+        return Design(
+            recipe,
+            Learned(
+                among(learned.fills, recipe.predictors),
+                among(learned.transforms, within),
+                among(learned.levels, own),
+                among(learned.scales, own),
+            ),
+        )
+
+    @cached_property
     def _present(self) -> set[frozenset[str]]:
         return {term.codes for term in self.formula.terms}
 
-    def _waits(self, term: Term, earlier: Term) -> bool:
+    def _needs(self, term: Term, earlier: Term) -> bool:
         if earlier.is_margin_of(term):
             return True
         # By R's rule, x:z costs x:g a level although it cannot stand in for the absent x.
@@ -65,3 +96,7 @@ class CandidateDesign(Design):
             for margin in margins
             if margin
         )
+
+
+def among(values: Mapping[str, Value], keys: Collection[str]) -> dict[str, Value]:
+    return {key: value for key, value in values.items() if key in keys}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.figure import path_figure
-from betahat.analyses.select.search import Path, Search
+from betahat.analyses.select.search import Search, SearchPath
 from betahat.analyses.select.stability import Stability
 from betahat.analyses.select.validation import SearchValidation
 from betahat.analyses.validate.document import scheme_fact, scores_table
@@ -39,18 +39,20 @@ _FORMATS: dict[str, Format] = {"mse": estimate, "cv": estimate, "adj_r2": ratio,
 
 def selection_document(
     search: Search,
-    path: Path,
+    path: SearchPath,
     validation: SearchValidation | None,
     stability: Stability | None,
     model: Model,
     notes: Sequence[Note],
 ) -> Document:
+    label = search.criterion_label(model)
+
     def figure() -> Figure:
-        return replace(path_figure(path, search.plan), title="")
+        return replace(path_figure(path, search.plan, label), title="")
 
     blocks: list[Block] = [
-        Facts(list(_facts(search, path, validation)), key="search"),
-        _path_table(search, path),
+        Facts(list(_facts(search, path, validation, label)), key="search"),
+        _path_table(search, path, label),
         Picture(figure, Text("selection.path")),
         *(_validation_blocks(validation) if validation else ()),
         *([_stability_table(search, path, stability)] if stability else ()),
@@ -59,14 +61,15 @@ def selection_document(
     return Document(Text("selection.title", response=model.formula.response.label), blocks)
 
 
-def _facts(search: Search, path: Path, validation: SearchValidation | None) -> Iterator[Fact]:
-    plan, candidates = search.plan, search.candidates
+def _facts(
+    search: Search, path: SearchPath, validation: SearchValidation | None, criterion: Text
+) -> Iterator[Fact]:
+    plan, design = search.plan, search.design
 
     def listed(key: str, terms: Terms) -> Fact:
-        labels = some(candidates.labels(terms), 60) or Text("selection.none")
+        labels = some(design.labels(terms), 60) or Text("selection.none")
         return Fact(Text(f"selection.{key}"), Text("selection.terms", terms=labels), key=key)
 
-    criterion = Text(f"selection.criterion_{plan.criterion}")
     if plan.criterion == "p":
         limits = {"enter": f"{plan.enter:g}", "remove": f"{plan.remove:g}"}
         criterion = Text(f"selection.thresholds_{plan.method}", **limits)
@@ -75,12 +78,12 @@ def _facts(search: Search, path: Path, validation: SearchValidation | None) -> I
     if search.kept:
         yield listed("kept", search.kept)
     yield listed("chosen", path.terms)
-    yield listed("discarded", candidates.everything - path.terms)
+    yield listed("discarded", design.everything - path.terms)
     if validation:
-        yield scheme_fact(validation.scheme, len(validation.board.trials))
+        yield scheme_fact(validation.scheme, len(validation.held_out.splits))
 
 
-def _path_table(search: Search, path: Path) -> Table:
+def _path_table(search: Search, path: SearchPath, label: Text) -> Table:
     plan = search.plan
     shown = _FORMATS.get(plan.criterion, statistic)
     score = None if math.isnan(path.start_score) else shown(path.start_score)
@@ -95,7 +98,7 @@ def _path_table(search: Search, path: Path) -> Table:
     columns = [
         *(Column(Text(f"selection.{key}"), key=key) for key in ("step", "action", "term")),
         Column(Text("selection.coefficients"), help=sizes, key="coefficients"),
-        Column(Text(f"selection.criterion_{plan.criterion}"), help=meaning, key="score"),
+        Column(label, help=meaning, key="score"),
     ]
     order = Text("selection.best_order_cv" if plan.criterion == "cv" else "selection.best_order")
     footnotes = [order] if plan.method == "best" else []
@@ -103,7 +106,7 @@ def _path_table(search: Search, path: Path) -> Table:
 
 
 def _validation_blocks(validation: SearchValidation) -> Iterator[Block]:
-    scores = validation.board.scores
+    scores = validation.held_out.scores
     names = Text("selection.search_model"), Text("selection.full_model")
     lines = [*zip(names, (own.errors for own in scores), strict=False)]
     lines.append((Text("validation.baseline"), scores[0].baseline))
@@ -111,16 +114,16 @@ def _validation_blocks(validation: SearchValidation) -> Iterator[Block]:
     yield scores_table(lines, Text(f"selection.{title}"))
     said = []
     if (difference := validation.difference) and math.isfinite(difference.change):
-        before, after = estimate(difference.rmse_before), estimate(difference.rmse_after)
+        before, after = estimate(difference.before), estimate(difference.after)
         said.append(Text(f"selection.{difference.verdict}", before=before, after=after))
-    if scores[0].r_squared < scores[0].baseline.r_squared - 1e-9:
+    if scores[0].errors.value > scores[0].baseline.value * (1 + 1e-9):
         said.append(Text("selection.worse_than_mean"))
     if said:
         yield Paragraph(said)
 
 
-def _stability_table(search: Search, path: Path, stability: Stability) -> Table:
-    labels, shares = search.candidates.labels(search.candidates.everything), stability.shares
+def _stability_table(search: Search, path: SearchPath, stability: Stability) -> Table:
+    labels, shares = search.design.labels(search.design.everything), stability.shares
     rows = []
     for term in sorted(range(len(labels)), key=lambda term: -shares[term]):
         answer = Text("selection.yes" if term in path.terms else "selection.no")

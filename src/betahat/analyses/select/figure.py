@@ -1,7 +1,7 @@
 """The path of a search: its score after each step."""
 
 from betahat.analyses.select.plan import Plan
-from betahat.analyses.select.search import Path
+from betahat.analyses.select.search import SearchPath
 from betahat.messages import Text
 from betahat.plots.figure import Axis, Figure, Label, Line, Panel, Points, Rule
 
@@ -9,10 +9,10 @@ from betahat.plots.figure import Axis, Figure, Label, Line, Panel, Points, Rule
 _MOST_NAMED = 30
 
 
-def path_figure(path: Path, plan: Plan) -> Figure:
+def path_figure(path: SearchPath, plan: Plan, label: Text) -> Figure:
     scores = [path.start_score, *(step.score for step in path.steps)]
     places = list(range(len(scores)))
-    criterion = Axis(Text(f"selection.criterion_{plan.criterion}"))
+    criterion = Axis(label)
     by_test = plan.criterion == "p"
     caption = Text("selection.path_caption_p" if by_test else "selection.path_caption")
     if len(scores) > _MOST_NAMED:

@@ -1,23 +1,45 @@
 """A search from its start to the terms that it chooses."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 
-from betahat.analyses.select.candidates import Candidates
-from betahat.analyses.select.coding import Terms
-from betahat.analyses.select.criteria import TIE, Criterion
+from betahat import progress
+from betahat.analyses.select.coding import CandidateDesign, Terms, among
 from betahat.analyses.select.plan import Plan
-from betahat.analyses.select.stepwise import Action, Standing, Stepper
-from betahat.analyses.select.subsets import Leaders, explore, require_few
-from betahat.errors import DataError
+from betahat.analyses.select.refits import Refits
+from betahat.analyses.select.stepwise import Action, Stepwise, Submodel
+from betahat.analyses.validate import splits as splitting
+from betahat.analyses.validate.folds import SplitFit, refit
+from betahat.analyses.validate.scheme import Scheme
+from betahat.analyses.validate.scores import measure_of
+from betahat.design.design import Design
+from betahat.design.screening import Tally
+from betahat.errors import DataError, Note, OptionError
 from betahat.lazy import cached_property
 from betahat.messages import Text
-from betahat.numerics.arrays import Vector
+from betahat.model.estimate import Estimate
+from betahat.model.estimator import overridable
+from betahat.model.fitting import model_of
+from betahat.model.learning import learn
+from betahat.model.model import Model
+from betahat.model.notes import require_rows
+from betahat.numerics.arrays import Mask
+from betahat.passes.rows import Rows
 from betahat.passes.threads import blas
 
-_ACTIONS: dict[str, tuple[Action, ...]] = {
+# As many distinct rows as a bootstrap sample has.
+_RESAMPLED_SHARE = 0.632
+_ROWS_AT_ONCE = 1 << 20
+# The best subset takes a fit for each subset of the terms.
+_MOST_TERMS_REFITTED = 12
+
+ACTIONS: dict[str, tuple[Action, ...]] = {
     "forward": ("add",),
     "backward": ("drop",),
     "both": ("drop", "add"),
@@ -35,7 +57,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Path:
+class SearchPath:
     start_score: float
     start_coefficients: int
     steps: Sequence[Step]
@@ -49,85 +71,141 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """`folds` are those of the criterion `cv`.
+    """A search on some rows, by refits. An estimator that has a quicker way gives a subclass.
 
     It makes many small calls of BLAS, in which more threads would only wait for one another.
     """
 
     plan: Plan
-    candidates: Candidates
-    folds: Sequence[Candidates] = ()
-
-    @cached_property
-    def criterion(self) -> Criterion:
-        return Criterion(self.plan.criterion, self.candidates)
+    folding: Scheme
+    """The folds of the criterion `cv`, and of the search's own validation."""
+    rows: Rows
+    design: CandidateDesign
+    tally: Tally
+    notes: Sequence[Note]
+    """From learning the design."""
 
     @cached_property
     def kept(self) -> Terms:
-        return self.candidates.closure(self.plan.keep)
+        return self.design.closure(self.plan.keep)
+
+    def criterion_label(self, model: Model) -> Text:
+        """`model` is the one that it chose."""
+        is_deviance = self.plan.criterion == "cv" and measure_of(model.estimate) == "deviance"
+        return Text(f"selection.criterion_{self.plan.criterion}{'_deviance' * is_deviance}")
 
     @blas.single_threaded()
-    def path(self) -> Path:
+    def path(self) -> SearchPath:
         """The path to the best subset is its terms, in the order of their use."""
-        method, stepper = self.plan.method, Stepper(self.plan, self.criterion)
-        start = self._standing(self.candidates.everything if method == "backward" else self.kept)
+        method, stepwise = self.plan.method, Stepwise(self.plan, self.design)
+        start = self.submodel(self.design.everything if method == "backward" else self.kept)
         if method == "best":
-            moves = stepper.climb(start, self._best())
+            moves = stepwise.climb(start, self.best())
         else:
-            moves = stepper.walk(start, _ACTIONS[method])
+            moves = stepwise.walk(start, ACTIONS[method])
         steps, end = [], start
         for move, end in moves:
-            label = self.candidates.design.formula.terms[move.term].label
-            score = move.merit if self.plan.criterion == "p" else self.score(end)
-            steps.append(Step(move.action, label, score, end.whole.rank))
-        return Path(self.score(start), start.whole.rank, steps, end.whole.terms)
+            label = self.design.formula.terms[move.term].label
+            score = move.merit if self.plan.criterion == "p" else end.score()
+            steps.append(Step(move.action, label, score, end.rank))
+        return SearchPath(start.score(), start.rank, steps, end.terms)
 
-    def score(self, standing: Standing) -> float:
-        return self.criterion.score(standing.error, standing.whole.rank)
+    def submodel(self, terms: Terms) -> Submodel:
+        """One that a search starts from, which the rows must be able to support."""
+        found = self._refits(terms)
+        if found.failure:
+            raise found.failure
+        return found
 
-    @blas.single_threaded()
-    def best_of_each_size(self) -> list[Standing]:
-        """For each number of coefficients, the subset of least RSS, if it beats smaller ones."""
-        leaders = Leaders(self.candidates, np.minimum.accumulate)
-        self._explore(leaders, "mse")
-        smaller = np.append(np.inf, np.minimum.accumulate(leaders.rss)[:-1])
-        ranks = np.flatnonzero(leaders.rss < smaller * (1 - TIE)).tolist()
-        return [self._standing(leaders.terms[rank]) for rank in ranks]
+    def best(self) -> Terms:
+        """Cross-validation chooses only among the closest fits of each size."""
+        is_cv = self.plan.criterion == "cv"
+        subsets = self.best_of_each_size() if is_cv else map(self._refits, self._subsets())
+        return min(subsets, key=lambda model: model.cost()).terms
 
-    def _best(self) -> Terms:
-        if self.folds:
-            # Cross-validated errors have no useful bound, so they choose among the sizes.
-            return min(self.best_of_each_size(), key=lambda standing: standing.error).whole.terms
+    def best_of_each_size(self) -> Sequence[Submodel]:
+        """For each number of coefficients, the subset that fits best, if it beats smaller ones."""
+        fitted = [m for m in map(self._refits, self._subsets()) if math.isfinite(m.log_likelihood)]
+        if not fitted:
+            raise self._refits.refusal(Text("selection.other_methods"))
+        fitted.sort(key=lambda model: (model.rank, -model.log_likelihood))
+        best = fitted[:1]
+        for model in fitted:
+            if model.log_likelihood > best[-1].log_likelihood + 1e-9:
+                best.append(model)
+        return best
 
-        def costs(rss: Vector) -> Vector:
-            return self.criterion.cost(rss, np.arange(len(rss)))
+    def fit(self, terms: Terms, record: Mapping[str, str]) -> Model:
+        """The model of `terms`, on the rows of the search, with its `record`."""
+        design = self.design.keeping(terms)
+        if not design.width:
+            raise DataError(Text("fitting.all_zero"))
+        recipe = replace(design.recipe, options=replace(design.recipe.options, searched=record))
+        design, required = Design(recipe, design.learned), set(recipe.required)
+        gaps, imputed = (among(each, required) for each in (self.tally.gaps, self.tally.imputed))
+        tally = replace(self.tally, gaps=Counter(gaps), imputed=Counter(imputed))
+        rows = self.rows.with_recipe(recipe).filled(design.learned.fills).knowing(tally)
+        return model_of(rows, design, self.estimate(rows, design, tally), tally, self.notes)
 
-        leaders = Leaders(
-            self.candidates, lambda rss: self.criterion.allowed_errors(min(costs(rss)))
-        )
-        self._explore(leaders, self.plan.criterion)
-        return leaders.terms[int(costs(leaders.rss).argmin())]
+    def estimate(self, rows: Rows, design: Design, tally: Tally) -> Estimate:
+        return rows.estimator.fit(rows, design)[0]
 
-    def _explore(self, leaders: Leaders, criterion: str) -> None:
-        everything = self.candidates.everything
-        require_few(len(everything - self.kept))
-        stepper = Stepper(self.plan, Criterion(criterion, self.candidates))
-        # Stepwise models are nearly the best, so most branches are cut from the start.
-        smallest, largest = (
-            replace(self, folds=())._standing(terms) for terms in (self.kept, everything)
-        )
-        for start in (smallest, largest):
-            moves = stepper.walk(start, _ACTIONS["both"])
-            for position in (start.whole, *(standing.whole for _, standing in moves)):
-                leaders.offer(position.terms, position.rss, position.rank)
-        explore(leaders, smallest.whole)
+    def split_fit(self, terms: Terms) -> SplitFit:
+        """The fit of `terms`, to predict rows that this search did not see."""
+        return refit(self.rows.with_recipe(self.design.keeping(terms).recipe))
 
-    def _standing(self, terms: Terms) -> Standing:
-        standing = Standing.of(self.candidates, self.folds, terms)
-        rows, rank = self.candidates.nobs, standing.whole.rank
-        if rank >= rows and terms == self.kept:
-            raise DataError(Text("selection.too_many_kept", rows=rows, count=max(rank, 1)))
-        if rank >= rows:
-            count = self.candidates.design.width
-            raise DataError(Text("selection.needs_full_model", rows=rows, count=count))
-        return standing
+    def full_rank(self) -> int:
+        """The number of coefficients in the model with all candidates."""
+        return self._refits(self.design.everything).rank
+
+    def in_splits(self, splits: splitting.Splits) -> Iterator["Search"]:
+        """The same search on the training rows of each split."""
+        return (self._on(splits.training(split)) for split in range(len(splits)))
+
+    def in_resamples(self, seed: int, count: int) -> Iterator[Callable[[], "Search"]]:
+        """What starts the same search on each resample, and may fail for it alone."""
+        return (partial(self._on, drawn(seed, i, 0, self.tally.read)) for i in range(count))
+
+    def _on(self, subset: Mask) -> "Search":
+        return start_search(self.rows.within(subset), self.plan, self.folding)
+
+    @cached_property
+    def _refits(self) -> Refits:
+        criterion = self.plan.criterion
+        folds = splitting.plan(self.rows, self.folding, self.tally) if criterion == "cv" else None
+        return Refits(self.rows, self.design, criterion, folds)
+
+    def _subsets(self) -> Iterator[Terms]:
+        """All that hold the kept terms, and the terms that their own need; the smallest first."""
+        free = sorted(self.design.everything - self.kept)
+        require_few(len(free), _MOST_TERMS_REFITTED)
+        for size in range(len(free) + 1):
+            progress.report(Text("selection.searching_subsets"), size / (len(free) + 1))
+            subsets = (self.kept.union(chosen) for chosen in combinations(free, size))
+            yield from (terms for terms in subsets if self.design.closure(terms) == terms)
+
+
+@overridable("select")
+def start_search(rows: Rows, plan: Plan, folding: Scheme) -> Search:
+    design, rows, notes = learn_candidates(rows)
+    require_rows(tally := rows.tally(), design.recipe, 1)
+    return Search(plan, folding, rows.knowing(tally), design, tally, notes)
+
+
+def learn_candidates(rows: Rows) -> tuple[CandidateDesign, Rows, list[Note]]:
+    usual, rows, notes = learn(rows.filled({}))
+    return CandidateDesign(usual.recipe, usual.learned), rows, notes
+
+
+def require_few(count: int, limit: int) -> None:
+    if count > limit:
+        raise OptionError(Text("selection.too_many_terms", count=count, limit=limit))
+
+
+def drawn(seed: int, resample: int, first: int, count: int) -> Mask:
+    """Which of `count` rows from `first` on are in a resample, however they fall into blocks."""
+    chance = np.random.Generator(np.random.PCG64([seed, resample]).advance(first))
+    mask = np.empty(count, dtype=bool)
+    for part in np.split(mask, range(_ROWS_AT_ONCE, count, _ROWS_AT_ONCE)):
+        np.less(chance.random(len(part)), _RESAMPLED_SHARE, out=part)
+    return mask

@@ -40,7 +40,7 @@ _Shape = tuple[str, str, Evidence]
 
 @dataclass(frozen=True)
 class Candidate:
-    """Candidates about the same `columns` are rivals, of which only the best is suggested."""
+    """Of the candidates about the same `columns`, only the best is suggested."""
 
     kind: str
     formula: str
@@ -52,7 +52,7 @@ class Candidate:
 
 
 def predictor_changes(model: Model, sample: Sample) -> list[Candidate]:
-    """The curves and interactions that the residuals show beyond the chance of so many tries."""
+    """The curves and interactions that are significant after a Bonferroni correction."""
     found = [*_curves(model, sample), *_interactions(model.design, sample)]
     return sorted(found, key=lambda candidate: 2 * candidate.evidence.df - candidate.evidence.gain)
 
@@ -130,7 +130,7 @@ def _shapes(model: Model, sample: Sample, name: str) -> Iterator[tuple[str, str,
     for df, degree in _SPLINES:
         knots = ordered[np.linspace(0, len(x) - 1, df - degree + 2).astype(int)]
         size = f"df={df}"
-        if model.solution.nobs > _MOST_ROWS_FOR_LEARNED_KNOTS:
+        if model.nobs > _MOST_ROWS_FOR_LEARNED_KNOTS:
             places = 2 - math.floor(math.log10(knots[-2] - knots[1] or 1.0))
             knots[1:-1] = [round(knot, places) for knot in knots[1:-1].tolist()]
             size = f"knots={literal(tuple(knots[1:-1].tolist()))}"
@@ -215,6 +215,8 @@ def response_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
     """The response's column as it is, logged and rooted. Bent residuals speak for them."""
     formula, scale = model.formula, response_scale(model.formula)
     name = measured(formula)
+    if not (model.estimate.has_normal_errors and model.estimate.link.is_identity):
+        return
     if name not in sample.numbers or not formula.terms or len(np.unique(sample.numbers[name])) < 3:
         return
     low = sample.ranges[name].low

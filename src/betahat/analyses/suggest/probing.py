@@ -1,4 +1,8 @@
-"""Quick tests of what a model's residuals still hold, on a sample of its rows in memory."""
+"""Quick tests of further columns, on a sample of a model's rows in memory.
+
+They regress the working response on the columns, which gives the F test for a linear model and
+Rao's score test for a generalized one.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,11 +13,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import fdtrc
 
-from betahat.analyses.validate.folds import solve_plainly
 from betahat.data.blocks import Kind
 from betahat.design.design import Design
 from betahat.design.frame import Frame
+from betahat.model.estimate import Estimate
 from betahat.model.model import Model
+from betahat.model.sandwich import inflated
+from betahat.model.solving import solve_moments
 from betahat.numerics.arrays import Matrix, Values, Vector
 from betahat.numerics.moments import Moments
 from betahat.numerics.summaries import Range
@@ -56,17 +62,18 @@ class Sample:
         used = (*recipe.formula.response.expression.columns, *recipe.predictors)
         names = [name for name in used if recipe.columns[name].kind in (Kind.NUMBER, Kind.DATE)]
         room = max(min(_MOST_ROWS, _CELLS // design.width), _LEAST_ROWS, 4 * design.width)
-        draw = partial(_draw, design, names, room / model.solution.nobs)
+        draw = partial(_draw, design, model.estimate, names, room / model.nobs)
         values, numbers, (response, weights), ranges = model.training_rows.reduce(draw)
         values, numbers = _joined(values), _joined(numbers)
         y, w = np.concatenate(response), np.concatenate(weights)
         matrix, roots = design.assemble(values, len(y), w), np.sqrt(w)
         both = matrix.beside(y)
-        solution = solve_plainly(Moments.of(both), design.alias_tolerance, lambda work: work(both))
-        basis = matrix.times(solution.root.T, solution.shift)
+        tolerance = design.alias_tolerance
+        linear = solve_moments(Moments.of(both), tolerance, lambda work: work(both), refined=False)
+        basis = matrix.times(linear.root.T, linear.shift)
         basis *= roots
-        fitted = matrix.times(solution.centered, solution.shift)
-        residuals = (y - solution.offset - fitted) * roots
+        fitted = matrix.times(linear.centered, linear.shift)
+        residuals = (y - linear.offset - fitted) * roots
         leverage = column_lengths(basis) ** 2
         return cls(values, numbers, ranges, roots, basis, leverage, fitted, residuals)
 
@@ -89,8 +96,7 @@ class Sample:
         rss = max(float(left @ left), 1e-24 * explained)
         if not explained:
             return Evidence()
-        room = np.maximum(1 - self.leverage - column_lengths(added) ** 2, 1e-8)
-        scores = added * (left / room)
+        scores = added * inflated(left, self.leverage + column_lengths(added) ** 2, 2)
         meat = scores @ scores.T + np.eye(df) * (1e-10 * rss / self.size)
         robust = float(effects @ np.linalg.solve(meat, effects))
         statistic = min(explained * df_resid / rss, robust) / df
@@ -107,14 +113,17 @@ class Sample:
         return beyond
 
 
-def _draw(design: Design, names: Sequence[str], share: float, frame: Frame) -> tuple[Any, ...]:
+def _draw(
+    design: Design, estimate: Estimate, names: Sequence[str], share: float, frame: Frame
+) -> tuple[Any, ...]:
     ranges = {name: Range.of(frame.numbers(name)) for name in names}
     if share < 1:
         # Multiples of the golden ratio never fall into step with a period of the data.
         frame = frame.keeping(frame.positions * ((math.sqrt(5) - 1) / 2) % 1 < share)
-    values = {code: [value] for code, value in design.values(frame).items()}
+    rows = estimate.rows(design, frame)
+    values, working = {code: [value] for code, value in rows.values.items()}, rows.working
     numbers = {name: [np.asarray(frame.numbers(name), dtype=float)] for name in names}
-    response, weights = np.asarray(design.response(frame), dtype=float), design.weights(frame)
+    response, weights = np.asarray(working.dense[-1], dtype=float), working.weights
     return (
         values,
         numbers,

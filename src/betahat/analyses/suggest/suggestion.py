@@ -14,11 +14,10 @@ from betahat.analyses.suggest.candidates import (
 )
 from betahat.analyses.suggest.probing import Sample
 from betahat.analyses.validate.evaluation import fit_each, scheme_notes
-from betahat.analyses.validate.fitted import Fitted
-from betahat.analyses.validate.folds import fit_splits, splits_at_once, with_smearing
+from betahat.analyses.validate.folds import SplitFit, fit_splits, splits_at_once, with_smearing
 from betahat.analyses.validate.scheme import Scheme
-from betahat.analyses.validate.scores import Difference, Scores
-from betahat.analyses.validate.scoring import score
+from betahat.analyses.validate.scores import Difference
+from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits, plan
 from betahat.errors import BetahatError, Note
 from betahat.formula import read_formula
@@ -44,56 +43,55 @@ class Suggestion:
 
     @property
     def ratio(self) -> float:
-        return self.difference.rmse_after / self.difference.rmse_before
+        return self.difference.after / self.difference.before
 
 
 @dataclass(frozen=True, eq=False)
-class Advice:
+class SuggestedChanges:
     model: Model
     scheme: Scheme
-    splits: int
-    scores: Scores
+    held_out: HeldOutScores
     """Of the model as it is."""
     suggestions: tuple[Suggestion, ...]
     notes: tuple[Note, ...]
 
 
-def advise(rows: Rows, scheme: Scheme) -> Advice:
+def suggest_changes(rows: Rows, scheme: Scheme) -> SuggestedChanges:
     model = fit_rows(rows)
-    rows = model.training_rows
+    rows, scheme = model.training_rows, scheme.suited_to(rows.recipe)
     splits = plan(rows, scheme, model.tally)
     present = list(fit_each(model, splits))
-    board = score(rows, splits, [present])
+    held_out = score(rows, splits, [present])
     tried = list(_try(model, splits, present, _candidates(model)))
-    notes = [*model.notes, *board.notes(), *scheme_notes(rows, scheme)]
+    notes = [*model.notes, *held_out.notes(), *scheme_notes(rows, scheme)]
     gains = []
     for suggestion in tried:
-        if _is_beyond_noise(suggestion, dependent=board.dependent):
+        if _is_beyond_noise(suggestion, dependent=held_out.dependent):
             gains.append(suggestion)
         elif suggestion.candidate.kind == "drop" and suggestion.difference.verdict != "worse":
             (name,) = about = suggestion.candidate.columns
             text = Text("suggest.costly", column=name, gaps=model.tally.gaps[name])
             notes.append(Note("costly_column", text, about))
-    best = _best_of_rivals(gains, model.solution.nobs)
-    return Advice(model, scheme, len(splits), board.scores[0], best, tuple(notes))
+    best = _best_by_subject(gains, model.nobs)
+    return SuggestedChanges(model, scheme, held_out, best, tuple(notes))
 
 
 def _candidates(model: Model) -> list[Candidate]:
-    if not model.solution.rss:
+    if model.estimate.is_perfect:
         return []
-    is_large = model.solution.nobs * model.design.width > _MANY_CELLS
+    is_large = model.nobs * model.design.width > _MANY_CELLS
     with steady_blas(model.design.width):
         sample = Sample.of(model)
         finalists = predictor_changes(model, sample)[: _FEWER_FINALISTS if is_large else _FINALISTS]
         responses = list(response_changes(model, sample))
-    if sample.size < model.solution.nobs:
+    if sample.size < model.nobs:
         # Among so many rows, a scale that predicts better shows in the residuals too.
         responses = [candidate for candidate in responses if candidate.is_indicated]
     return [*finalists, *responses, *costly_columns(model)]
 
 
 def _try(
-    model: Model, splits: Splits, present: Sequence[Fitted], candidates: Sequence[Candidate]
+    model: Model, splits: Splits, present: Sequence[SplitFit], candidates: Sequence[Candidate]
 ) -> Iterator[Suggestion]:
     """Each candidate against the model as it is, on the model's own held-out rows."""
     step = max(1, splits_at_once(model.design) // len(splits) - 1)
@@ -104,14 +102,17 @@ def _try(
             if fits := _fit(model, splits, candidate):
                 fitted.append((candidate, fits))
         pairs = [(0, i) for i in range(1, len(fitted) + 1)]
-        board = score(model.training_rows, splits, [present, *(f for _, f in fitted)], pairs)
-        before = board.scores[0]
+        held_out = score(model.training_rows, splits, [present, *(f for _, f in fitted)], pairs)
+        before = held_out.scores[0]
         for i, (candidate, _) in enumerate(fitted, 1):
-            if board.scores[i].n_unpredicted - before.n_unpredicted <= _MOST_LOST * before.n_test:
-                yield Suggestion(candidate, board.difference(0, i))
+            if (
+                held_out.scores[i].n_unpredicted - before.n_unpredicted
+                <= _MOST_LOST * before.n_test
+            ):
+                yield Suggestion(candidate, held_out.difference(0, i))
 
 
-def _fit(model: Model, splits: Splits, candidate: Candidate) -> list[Fitted]:
+def _fit(model: Model, splits: Splits, candidate: Candidate) -> list[SplitFit]:
     """A fit for each split, or none where the rows cannot support the change."""
     rows = model.training_rows
     try:
@@ -127,18 +128,18 @@ def _fit(model: Model, splits: Splits, candidate: Candidate) -> list[Fitted]:
         fits = list(with_smearing(rows, splits, fit_splits(rows, splits)))
     except BetahatError:
         return []
-    return fits if all(fitted.solution.df_resid > 0 for fitted in fits) else []
+    return fits if all(fitted.estimate.df_resid > 0 for fitted in fits) else []
 
 
 def _is_beyond_noise(suggestion: Suggestion, *, dependent: bool) -> bool:
     """The residuals' tests take rows as independent. Where they are not, folds must show more."""
     found = suggestion.difference
     errors = _CONFIRMED if suggestion.candidate.is_indicated else _UNAIDED
-    bars = errors * found.std_error, _LEAST_GAIN * found.rmse_before, found.margin * dependent
+    bars = errors * found.std_error, _LEAST_GAIN * found.before, found.margin * dependent
     return all(-found.change > bar for bar in bars)
 
 
-def _best_of_rivals(gains: Sequence[Suggestion], nobs: int) -> tuple[Suggestion, ...]:
+def _best_by_subject(gains: Sequence[Suggestion], nobs: int) -> tuple[Suggestion, ...]:
     """One change for each subject. Of two that predict about equally well, the plainer wins."""
 
     def cost(suggestion: Suggestion) -> float:

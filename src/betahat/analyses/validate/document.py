@@ -1,17 +1,18 @@
 """A model's error on held-out rows, as it is printed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from betahat.analyses.validate.evaluation import Evaluation
 from betahat.analyses.validate.figure import predicted_against_actual
 from betahat.analyses.validate.scheme import Scheme
-from betahat.analyses.validate.scores import Errors, Scores
+from betahat.analyses.validate.scores import Errors
 from betahat.messages import Text
 from betahat.plots import Figure
 from betahat.results.reports.summary import level_percent, specification
 from betahat.tables import (
+    Cell,
     Column,
     Document,
     Fact,
@@ -30,6 +31,7 @@ from betahat.tables import (
 )
 
 _MOST_SPLITS_LISTED = 20
+_RATIOS = ("r_squared", "auc")
 
 
 def validation_document(evaluation: Evaluation) -> Document:
@@ -75,48 +77,57 @@ def score_column(key: str) -> Column:
     return Column(Text(f"validation.{key}"), help=Text(f"validation.help_{key}"), key=key)
 
 
-def scores_table(lines: Sequence[tuple[Words, Scores | Errors]], title: Words) -> Table:
+def score_cells(errors: Errors, keys: Iterable[str]) -> list[Cell]:
+    return [(ratio if key in _RATIOS else estimate)(errors[key]) for key in keys]
+
+
+def scores_table(lines: Sequence[tuple[Words, Errors]], title: Words) -> Table:
     """A row for each label, the first of them stressed."""
-    rows: list[Row] = []
-    for label, found in lines:
-        errors = found.errors if isinstance(found, Scores) else found
-        numbers = estimate(errors.rmse), estimate(errors.mae), ratio(errors.r_squared)
-        rows.append(Row([label, count(errors.count), *numbers], emphasis=not rows))
-    columns = [Column(""), *map(score_column, ("scored", "rmse", "mae", "r_squared"))]
+    keys = dict.fromkeys(key for _, errors in lines for key in errors.content())
+    rows = [
+        Row([label, count(errors.count), *score_cells(errors, keys)], emphasis=not i)
+        for i, (label, errors) in enumerate(lines)
+    ]
+    columns = [Column(""), *map(score_column, ("scored", *keys))]
     return Table(columns, rows, title=title, key="scores")
 
 
+def measure_name(measure: str) -> Text:
+    """As it stands within a sentence."""
+    return Text(f"validation.the_{measure}")
+
+
 def _findings(evaluation: Evaluation) -> Iterator[Text]:
-    scores, error = evaluation.scores, evaluation.rmse_std_error
+    scores, error, key = evaluation.scores, evaluation.std_error, evaluation.held_out.measure
+    value, baseline, measure = scores.errors.value, scores.baseline.value, measure_name(key)
     if not scores.errors.count:
         yield Text("validation.nothing_predicted")
-    elif scores.rmse < scores.baseline.rmse:
-        yield Text("validation.beats_mean", share=percent(1 - scores.rmse / scores.baseline.rmse))
+    elif value < baseline:
+        yield Text("validation.beats_mean", measure=measure, share=percent(1 - value / baseline))
     else:
         yield Text("validation.no_better_than_mean")
     if spread := evaluation.spread:
-        low, high = estimate(spread["rmse_low"]), estimate(spread["rmse_high"])
-        yield Text("validation.spread", splits=spread["splits"], low=low, high=high)
+        low, high = estimate(spread[f"{key}_low"]), estimate(spread[f"{key}_high"])
+        splits = spread["splits"]
+        yield Text("validation.spread", measure=measure, splits=splits, low=low, high=high)
     elif math.isfinite(error):
-        low, high = estimate(max(scores.rmse - 2 * error, 0)), estimate(scores.rmse + 2 * error)
-        key = "one_split" if evaluation.scheme.holdout is not None else "other_rows"
-        yield Text(f"validation.{key}", low=low, high=high)
+        low, high = estimate(max(value - 2 * error, 0)), estimate(value + 2 * error)
+        case = "one_split" if evaluation.scheme.holdout is not None else "other_rows"
+        yield Text(f"validation.{case}", measure=measure, low=low, high=high)
     if math.isfinite(evaluation.coverage):
         level = level_percent(evaluation.model)
         yield Text("validation.coverage", level=level, share=percent(evaluation.coverage))
 
 
 def _splits_table(evaluation: Evaluation) -> Iterator[Table]:
-    trials = evaluation.board.trials
-    if not (evaluation.spread and len(trials) <= _MOST_SPLITS_LISTED):
+    splits, keys = evaluation.held_out.splits, evaluation.training.content()
+    if not (evaluation.spread and len(splits) <= _MOST_SPLITS_LISTED):
         return
     rows = []
-    for number, trial in enumerate(trials, 1):
-        own = trial.scores[0]
-        sizes = whole(number), count(trial.n_train), count(own.n_test)
-        rows.append([*sizes, estimate(own.rmse), estimate(own.mae), ratio(own.r_squared)])
-    columns = [
-        *(Column(Text(f"validation.{key}"), key=key) for key in ("split", "n_train", "n_test")),
-        *map(score_column, ("rmse", "mae", "r_squared")),
-    ]
+    for number, split in enumerate(splits, 1):
+        own = split.scores[0]
+        sizes = whole(number), count(split.n_train), count(own.n_test)
+        rows.append([*sizes, *score_cells(own.errors, keys)])
+    sized = (Column(Text(f"validation.{key}"), key=key) for key in ("split", "n_train", "n_test"))
+    columns = [*sized, *map(score_column, keys)]
     yield Table(columns, rows, title=Text("validation.splits"), key="splits")

@@ -6,7 +6,7 @@ from betahat.plots.figure import Axis, Figure, Panel, Points, Rule
 
 
 def predicted_against_actual(evaluation: Evaluation) -> Figure:
-    cloud, model = evaluation.board.cloud, evaluation.model
+    cloud, model = evaluation.held_out.cloud, evaluation.model
     assert cloud is not None
     response = model.formula.response.label
     rows = model.training_rows.source.row_labels(cloud.positions)

@@ -1,200 +1,163 @@
-"""The fit of each split: from one pass for all of them, unless that would leak."""
+"""The fit to each split's training rows, and its predictions for the rows that were held out."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate, islice
-from typing import Any
+from itertools import islice
 
 import numpy as np
 
 from betahat import progress
-from betahat.analyses.validate.fitted import DesignRows, Fitted
 from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import BetahatError
-from betahat.estimators.ols.estimate import LeastSquaresEstimate
-from betahat.formula import Call, Expression
-from betahat.formula.functions import LEARNED
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
+from betahat.model.estimate import Estimate
+from betahat.model.estimator import Estimator, overridable
 from betahat.model.learning import learn
+from betahat.model.new_rows import Causes, Flags, NewRows
 from betahat.model.sandwich import estimate_covariance
 from betahat.model.scale import ResponseScale, response_scale
-from betahat.numerics.arrays import Indices, Mask, Vector
-from betahat.numerics.moments import Moments
-from betahat.numerics.solution import Solution
-from betahat.numerics.triangle import Visit, decompose
+from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.passes.rows import Rows
-from betahat.passes.states import merge
-from betahat.passes.threads import steady_blas
 
 # The cells of the square matrices, one for each split, that may be held at once.
 _MOST_CELLS = 1 << 23
 
-# The moments, the rows of each level, and the sums of w and of w y.
-_Summary = tuple[Moments, dict[str, Indices], Vector]
+
+@dataclass(frozen=True, eq=False)
+class HeldOutPredictions:
+    """`predicted` is NaN where there is no prediction, and `limits` where there is no interval."""
+
+    actual: Vector
+    predicted: Vector
+    weights: Vector | None
+    mean: Vector | float
+    """What the mean alone predicts."""
+    causes: Causes
+    limits: tuple[Vector, Vector] | None
+    original: tuple[Vector, Vector] | None
+    """`actual` and `predicted` in the units of a response that was logged or rooted."""
 
 
-def shares_design(rows: Rows) -> bool:
-    """Whether what is learned from all the rows changes no prediction of any split.
+@dataclass(frozen=True, eq=False)
+class SplitFit:
+    """The fit to a split's training rows, on a design that other splits may share."""
 
-    Means, scales and orthogonal polynomials only recombine columns that the model has anyway.
-    Knots and imputed values change what it can fit.
-    """
-    formula = rows.recipe.formula
-    if set(rows.recipe.fillable) - rows.screen.whole or _learns(formula.response.expression):
-        return False
-    present = {term.codes for term in formula.terms}
-    if formula.intercept:
-        present.add(frozenset())
-    for variable in formula.variables:
-        call = variable.expression
-        if not (isinstance(call, Call) and _learns(call)):
-            continue
-        if _learns(call.operands[0]) or "df" in call.settings:
-            return False
-        margins = (t.codes - {variable.code} for t in formula.terms if variable.code in t.codes)
-        if not present.issuperset(margins):
-            return False
-    return True
+    design: Design
+    estimate: Estimate
+    mean: float = np.nan
+    """Of the response."""
+    absent: Mapping[str, Mask] = field(default_factory=dict)
+    """By a factor's code, the levels of a shared design that the training rows lack."""
+    covariance: Covariance | None = None
+    """Given where prediction intervals are wanted."""
+    smearing: Vector | None = None
+    """Given where predictions are wanted in the original units too."""
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.design.recipe.estimator
+
+    def predict(self, rows: NewRows) -> HeldOutPredictions:
+        estimate, flags = self.estimate, Flags(rows.frame.size, first_cause_only=True)
+        predictor = rows.predictor(estimate, flags, self.absent)
+        observed, limits = estimate.rows(self.design, rows.frame), None
+        if self.covariance is not None:
+            variances = self.covariance.row_variances(estimate, rows.matrix)
+            weights = 1.0 if observed.weights is None else observed.weights
+            df, level = self.covariance.df, self.design.recipe.options.level
+            limits = estimate.prediction_limits(predictor, variances, weights, df, level)
+        predicted = estimate.link.mean(predictor)
+        original = self.in_original_units(rows, predicted, self.smearing)
+        found = observed.response, predicted, observed.weights, self.mean
+        return HeldOutPredictions(*found, flags.causes, limits, original)
+
+    def in_original_units(
+        self, rows: NewRows, predicted: Vector, smearing: Matrix | None
+    ) -> tuple[Vector, Vector] | None:
+        if smearing is None or (scale := response_scale(self.design.formula)) is None:
+            return None
+        actual = np.asarray(rows.frame.numbers(scale.column), dtype=float)
+        return actual, scale.mean(predicted, smearing)
 
 
-def _learns(expression: Expression) -> bool:
-    return any(isinstance(part, Call) and part.function in LEARNED for part in expression.walk())
+def refit(rows: Rows) -> SplitFit:
+    """The fit to these rows, with everything learned from them alone."""
+    design, rows, _ = learn(rows.filled({}))
+    estimate, _ = rows.estimator.fit(rows, design)
+    weight, total = rows.reduce(partial(_response_sums, design, estimate))
+    return SplitFit(design, estimate, float(total / weight))
+
+
+def _response_sums(design: Design, estimate: Estimate, frame: Frame) -> Vector:
+    rows = estimate.rows(design, frame)
+    return response_sums(rows.response, rows.weights)
+
+
+def response_sums(y: Vector, w: Vector | None) -> Vector:
+    """The sums of w and of w y."""
+    return np.array([len(y), y.sum()] if w is None else [w.sum(), np.dot(w, y)], dtype=float)
+
+
+@overridable("validate")
+def fit_splits(rows: Rows, splits: Splits, design: Design | None = None) -> Iterator[SplitFit]:
+    """Each split's fit in turn. `design`, where the caller has it, was learned from all `rows`."""
+    return refit_splits(rows, splits, refit)
+
+
+def refit_splits(rows: Rows, splits: Splits, fit: Callable[[Rows], SplitFit]) -> Iterator[SplitFit]:
+    for split in range(len(splits)):
+        progress.report(Text("validation.fitting_splits"), split / len(splits))
+        try:
+            fitted = fit(rows.within(splits.training(split)))
+        except BetahatError as error:
+            text = Text("validation.in_split", split=split + 1, problem=error.text)
+            raise type(error)(text) from None
+        yield fitted
 
 
 def splits_at_once(design: Design) -> int:
     return max(1, _MOST_CELLS // (design.width + 1) ** 2)
 
 
-def fit_splits(rows: Rows, splits: Splits, design: Design | None = None) -> Iterator[Fitted]:
-    """Each split's fit in turn. `design`, where the caller has it, was learned from all `rows`."""
-    summaries: Sequence[_Summary] = ()
-    if shares_design(rows):
-        if design is None:
-            design, rows, _ = learn(rows)
-        if len(splits) <= splits_at_once(design):
-            summaries = _training_summaries(rows, splits, design)
-    for split in range(len(splits)):
-        progress.report(Text("validation.fitting_splits"), split / len(splits))
-        if design is not None and summaries:
-            yield _solve(rows, design, summaries[split], partial(splits.training, split))
-        else:
-            yield _refit_split(rows, splits, split)
-
-
-def refit(rows: Rows) -> Fitted:
-    """The fit to these rows, with everything learned from them alone."""
-    design, rows, _ = learn(rows.filled({}))
-    return _solve(rows, design, rows.reduce(partial(_summarize_frame, design)))
-
-
-def _refit_split(rows: Rows, splits: Splits, split: int) -> Fitted:
-    try:
-        return refit(rows.within(splits.training(split)))
-    except BetahatError as error:
-        text = Text("validation.in_split", split=split + 1, problem=error.text)
-        raise type(error)(text) from None
-
-
-def _training_summaries(rows: Rows, splits: Splits, design: Design) -> list[_Summary]:
-    """Sums of the parts before and after each. Taking a part from the whole would lose digits."""
-    parts: Any = rows.reduce(partial(_summarize_parts, design, splits))
-    before = list(accumulate(parts[:-1], merge))
-    if splits.is_forward:
-        return before
-    after: list[Any] = [*reversed(list(accumulate(parts[:1:-1], merge))), None]
-    return list(map(merge, before, after))
-
-
-def held_out_moments(rows: Rows, splits: Splits, design: Design) -> list[Moments]:
-    """Those of each split's held-out rows, in one pass."""
-    parts = rows.reduce(partial(_summarize_parts, design, splits))
-    return [part[0] for part in parts[1:] if part is not None]
-
-
-def _summarize_parts(design: Design, splits: Splits, frame: Frame) -> tuple[_Summary | None, ...]:
-    frame, parts = splits.sort(frame, range(len(splits) + 1))
-    rows = DesignRows.of(design, frame, strict=True)
-    return tuple(_summarize(design, rows[p]) if p.stop > p.start else None for p in parts)
-
-
-def _summarize_frame(design: Design, frame: Frame) -> _Summary:
-    return _summarize(design, DesignRows.of(design, frame, strict=True))
-
-
-def _summarize(design: Design, rows: DesignRows) -> _Summary:
-    y, w = rows.response, rows.matrix.weights
-    counts = {
-        code: np.bincount(rows.values[code], minlength=len(levels))
-        for code, levels in design.learned.levels.items()
-    }
-    sums = [len(y), y.sum()] if w is None else [w.sum(), np.dot(w, y)]
-    return Moments.of(rows.matrix.beside(y)), counts, np.array(sums, dtype=float)
-
-
-def _solve(
-    rows: Rows, design: Design, summary: _Summary, subset: partial[Mask] | None = None
-) -> Fitted:
-    moments, counts, (weight, total) = summary
-    solution = solve_plainly(
-        moments,
-        design.alias_tolerance,
-        lambda work: (rows.within(subset()) if subset else rows).visit(design)(work),
-    )
-    return Fitted(design, solution, float(total / weight), counts)
-
-
-def solve_plainly(moments: Moments, alias_tolerance: Vector, visit: Visit) -> Solution:
-    """Coefficients are not refined: a stable triangle predicts as well as they can be applied."""
-    with steady_blas(len(alias_tolerance)):
-        triangle = decompose(moments, visit)
-        return Solution.of(triangle, alias_tolerance)
-
-
-def with_covariance(rows: Rows, splits: Splits, split: int, fitted: Fitted) -> Fitted:
-    """The same fit, able to give prediction intervals. Robust errors cost a pass."""
-    design, solution = fitted.design, fitted.solution
-    options = design.recipe.options
+def with_covariance(rows: Rows, splits: Splits, split: int, fitted: SplitFit) -> SplitFit:
+    """The same fit, able to give prediction intervals if it has any. Robust errors cost a pass."""
+    design, estimate, options = fitted.design, fitted.estimate, rows.recipe.options
+    if not estimate.has_prediction_interval:
+        return fitted
     kind = options.vcov if options.cluster is None else "cluster"
-    if kind == "classical":
-        return replace(fitted, covariance=Covariance(kind, solution.df_resid))
-    training = rows.within(splits.training(split)).filled(design.learned.fills)
-    covariance = estimate_covariance(
-        training, design, LeastSquaresEstimate(solution), kind, options.lags
-    )
+    if kind != "classical":
+        rows = rows.within(splits.training(split)).filled(design.learned.fills)
+    covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
     return replace(fitted, covariance=covariance)
 
 
-def _in_batches(fits: Iterable[Fitted]) -> Iterator[tuple[Fitted, ...]]:
-    """As many fits at a time as memory allows."""
-    rest = iter(fits)
-    for first in rest:
-        yield first, *islice(rest, splits_at_once(first.design) - 1)
-
-
-def with_smearing(rows: Rows, splits: Splits, fits: Iterable[Fitted]) -> Iterator[Fitted]:
+def with_smearing(rows: Rows, splits: Splits, fits: Iterable[SplitFit]) -> Iterator[SplitFit]:
     """The same fits, able to predict in the original units if the response is logged or rooted."""
-    scale, first = response_scale(rows.recipe.formula), 0
+    scale, done, rest = response_scale(rows.recipe.formula), 0, iter(fits)
     if scale is None:
         yield from fits
         return
-    for batch in _in_batches(fits):
-        sums = rows.reduce(partial(_smear, scale, splits, first, batch))
-        first += len(batch)
+    for first in rest:
+        batch = first, *islice(rest, splits_at_once(first.design) - 1)
+        sums = rows.reduce(partial(_smear, scale, splits, done, batch))
+        done += len(batch)
         for fitted, total in zip(batch, sums, strict=True):
-            yield replace(fitted, smearing=total / fitted.solution.nobs)
+            yield replace(fitted, smearing=total / fitted.estimate.nobs)
 
 
 def _smear(
-    scale: ResponseScale, splits: Splits, first: int, fits: Sequence[Fitted], frame: Frame
+    scale: ResponseScale, splits: Splits, first: int, fits: Sequence[SplitFit], frame: Frame
 ) -> tuple[Vector, ...]:
     parts, sums, design = splits.parts_of(frame), [], None
     for split, fitted in enumerate(fits, first):
+        estimate = fitted.estimate
         if fitted.design is not design:
-            design, rows = fitted.design, DesignRows.of(fitted.design, frame)
-        residuals = rows.response - fitted.values(rows.matrix)
-        sums.append(scale.smear(residuals[splits.trains(split, parts)]))
+            design, rows = fitted.design, NewRows(fitted.design, frame)
+            response = estimate.rows(design, rows.frame).response
+        means = estimate.link.mean(estimate.predictor(rows.design, rows.frame, rows.matrix))
+        sums.append(scale.smear((response - means)[splits.trains(split, parts)]))
     return tuple(sums)

@@ -68,6 +68,10 @@ class Scheme(OptionGroup):
         role: dict[str, Any] = {self.name: find_column(self.column, source.names)[0]}
         return replace(self, **role)
 
+    def suited_to(self, recipe: Recipe) -> Self:
+        """With the groups that the estimator holds out whole, unless a column was named."""
+        return self if self.column else replace(self, group=recipe.estimator.held_out_group(recipe))
+
     def bind(self, formula: str, source: Source, bind: Callable[..., Recipe]) -> Recipe:
         """The formula's recipe, which also reads the group or time and needs it in every row."""
         if self.column is None:

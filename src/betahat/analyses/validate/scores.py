@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import norm
 
-from betahat.analyses.validate.fitted import Causes, Forecast
+from betahat.analyses.validate.folds import HeldOutPredictions, SplitFit
 from betahat.model.covariance import critical_value
+from betahat.model.estimate import Estimate
+from betahat.model.estimator import overridable
+from betahat.model.new_rows import Causes
 from betahat.numerics.arrays import Vector
 from betahat.passes.states import merge
 
@@ -57,6 +60,21 @@ class Average:
         return self.length / self.weight * math.sqrt(share * self.count / (self.count - 1))
 
 
+@overridable("validate")
+def own_scores(fitted: SplitFit, actual: Vector, predicted: Vector, weights: Vector | None) -> Any:
+    """A state with `merge` and `content`, whose scores stand in the place of RMSE and MAE."""
+    return None
+
+
+def measure_of(estimate: Estimate) -> str:
+    """The key of the score by which models are compared."""
+    return "rmse" if estimate.unit_deviance(np.zeros(0), np.zeros(0)) is None else "deviance"
+
+
+def _on_scale(mean_loss: float, measure: str) -> float:
+    return math.sqrt(mean_loss) if measure == "rmse" else mean_loss
+
+
 @dataclass(frozen=True)
 class Errors:
     """`centre` and `variation` are the mean and the sum of squares of the actual values."""
@@ -65,6 +83,9 @@ class Errors:
     absolute: float = 0.0
     centre: float = 0.0
     variation: float = 0.0
+    deviance: Average | None = None
+    own: Any = None
+    """The state of `own_scores`."""
 
     @classmethod
     def of(cls, actual: Vector, predicted: Vector | float, weights: Vector | None) -> Self:
@@ -72,12 +93,22 @@ class Errors:
             return cls()
         errors = np.abs(actual - predicted)
         squared = Average.of(errors * errors, weights)
-        # About a value of their own, equal values vary by exactly nothing.
+        # Measured from the first value, equal values have a variation of exactly 0.
         deviations = actual - actual[0]
         step = _total(deviations, weights) / squared.weight
         deviations -= step
         variation = _total(deviations * deviations, weights)
         return cls(squared, _total(errors, weights), float(actual[0]) + step, variation)
+
+    @classmethod
+    def under(
+        cls, fitted: SplitFit, actual: Vector, predicted: Vector | float, weights: Vector | None
+    ) -> Self:
+        """With the scores that suit this kind of model."""
+        errors, each = cls.of(actual, predicted, weights), np.broadcast_to(predicted, len(actual))
+        losses = fitted.estimate.unit_deviance(actual, each)
+        deviance = None if losses is None else Average.of(losses, weights)
+        return replace(errors, deviance=deviance, own=own_scores(fitted, actual, each, weights))
 
     def merge(self, other: Self) -> Self:
         if not (self.count and other.count):
@@ -85,27 +116,35 @@ class Errors:
         squared, step = self.squared.merge(other.squared), other.centre - self.centre
         share = other.squared.weight / squared.weight
         variation = self.variation + other.variation + step * step * self.squared.weight * share
-        absolute = self.absolute + other.absolute
-        return type(self)(squared, absolute, self.centre + step * share, variation)
+        sums = squared, self.absolute + other.absolute, self.centre + step * share, variation
+        return type(self)(*sums, merge(self.deviance, other.deviance), merge(self.own, other.own))
+
+    @property
+    def loss(self) -> Average:
+        return self.deviance or self.squared
+
+    @property
+    def value(self) -> float:
+        """The score by which models are compared: the mean deviance, or else the RMSE."""
+        return self.deviance.mean if self.deviance else math.sqrt(self.squared.mean)
 
     @property
     def count(self) -> int:
         return self.squared.count
 
-    @property
-    def rmse(self) -> float:
-        return math.sqrt(self.squared.mean)
-
-    @property
-    def mae(self) -> float:
-        return self.absolute / self.squared.weight if self.count else math.nan
-
-    @property
-    def r_squared(self) -> float:
-        return 1 - self.squared.total / self.variation if self.variation else math.nan
-
     def content(self) -> dict[str, float]:
-        return {"rmse": self.rmse, "mae": self.mae, "r_squared": self.r_squared}
+        """The scores by their names in JSON, `value` first."""
+        mae = self.absolute / self.squared.weight if self.count else math.nan
+        usual = {"rmse": math.sqrt(self.squared.mean), "mae": mae}
+        if self.own is not None:
+            return {"deviance" if self.deviance else "rmse": self.value, **self.own.content()}
+        if self.deviance:
+            return {"deviance": self.value, **usual}
+        explained = 1 - self.squared.total / self.variation if self.variation else math.nan
+        return {**usual, "r_squared": explained}
+
+    def __getitem__(self, key: str) -> float:
+        return self.content().get(key, math.nan)
 
 
 def _total(values: Vector, weights: Vector | None) -> float:
@@ -126,21 +165,21 @@ class Scores:
     causes: Causes = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, forecast: Forecast) -> Self:
-        known = ~np.isnan(forecast.predicted)
+    def of(cls, fitted: SplitFit, found: HeldOutPredictions) -> Self:
+        known = ~np.isnan(found.predicted)
         rows = slice(None) if known.all() else known
-        actual, predicted = forecast.actual[rows], forecast.predicted[rows]
-        weights = None if forecast.weights is None else forecast.weights[rows]
-        mean = forecast.mean[rows] if isinstance(forecast.mean, np.ndarray) else forecast.mean
+        actual, weights = found.actual[rows], None if found.weights is None else found.weights[rows]
+        mean = found.mean[rows] if isinstance(found.mean, np.ndarray) else found.mean
         original, intervals, covered = None, 0, 0
-        if forecast.original is not None:
-            original = Errors.of(forecast.original[0][rows], forecast.original[1][rows], weights)
-        if forecast.margin is not None:
-            margin = forecast.margin[rows]
-            intervals = int(np.count_nonzero(margin == margin))
-            covered = int(np.count_nonzero(np.abs(actual - predicted) <= margin))
-        errors, baseline = Errors.of(actual, predicted, weights), Errors.of(actual, mean, weights)
-        return cls(len(known), errors, baseline, original, intervals, covered, forecast.causes)
+        if found.original is not None:
+            original = Errors.of(found.original[0][rows], found.original[1][rows], weights)
+        if found.limits is not None:
+            lower, upper = found.limits
+            intervals = int(np.count_nonzero(lower == lower))
+            covered = int(np.count_nonzero((lower <= found.actual) & (found.actual <= upper)))
+        errors = Errors.under(fitted, actual, found.predicted[rows], weights)
+        baseline = Errors.under(fitted, actual, mean, weights)
+        return cls(len(known), errors, baseline, original, intervals, covered, found.causes)
 
     def merge(self, other: Self) -> Self:
         return type(self)(*(merge(a, getattr(other, name)) for name, a in vars(self).items()))
@@ -150,24 +189,12 @@ class Scores:
         return self.n_test - self.errors.count
 
     @property
-    def rmse(self) -> float:
-        return self.errors.rmse
-
-    @property
-    def mae(self) -> float:
-        return self.errors.mae
-
-    @property
-    def r_squared(self) -> float:
-        return self.errors.r_squared
-
-    @property
     def coverage(self) -> float:
         return self.covered / self.intervals if self.intervals else math.nan
 
 
 def uncertainty(splits: Sequence[Average], *, dependent: bool) -> tuple[float, float]:
-    """The pooled mean's standard error, and how many of those reach to a 95% limit.
+    """The pooled mean's standard error, and the critical value of its 95% interval.
 
     Rows of one group or period err together. Only the differences between splits show by how much.
     """
@@ -180,19 +207,21 @@ def uncertainty(splits: Sequence[Average], *, dependent: bool) -> tuple[float, f
 
 
 @dataclass(frozen=True)
-class Paired:
-    """Two models' squared errors on the rows that both predict."""
+class PairedLosses:
+    """Two models' losses on the rows that both predict."""
 
     before: float = 0.0
     after: float = 0.0
     change: Average = field(default_factory=Average)
 
     @classmethod
-    def of(cls, first: Forecast, second: Forecast, *, original: bool) -> Self:
-        before, after = (_squared_errors(each, original) for each in (first, second))
+    def of(cls, before: Vector, after: Vector, weights: Vector | None) -> Self:
         both = ~np.isnan(before + after)
-        before, after = before[both], after[both]
-        weights = None if first.weights is None else first.weights[both]
+        before, after, weights = (
+            before[both],
+            after[both],
+            None if weights is None else weights[both],
+        )
         change = Average.of(after - before, weights)
         return cls(_total(before, weights), _total(after, weights), change)
 
@@ -201,38 +230,43 @@ class Paired:
         return type(self)(self.before + other.before, self.after + other.after, change)
 
 
-def _squared_errors(forecast: Forecast, original: bool) -> Vector:
-    actual, predicted = (original and forecast.original) or (forecast.actual, forecast.predicted)
-    return (actual - predicted) ** 2
+def losses(fitted: SplitFit, found: HeldOutPredictions, *, original: bool) -> Vector:
+    """Each row's loss; if `original`, in the units of a response that was logged or rooted."""
+    actual, predicted = (original and found.original) or (found.actual, found.predicted)
+    deviances = fitted.estimate.unit_deviance(actual, predicted)
+    return (actual - predicted) ** 2 if deviances is None else deviances
 
 
 @dataclass(frozen=True)
 class Difference:
-    """What changing from one model to another does to the RMSE, on the rows that both predict."""
+    """Two models' RMSE or mean deviance, on the rows that both predict."""
 
-    rmse_before: float
-    rmse_after: float
+    before: float
+    after: float
     std_error: float
     margin: float
     """Half the width of the 95% interval of `change`."""
 
     @classmethod
-    def of(cls, splits: Sequence[Paired], *, dependent: bool) -> Self:
-        pooled = reduce(Paired.merge, splits)
+    def of(cls, splits: Sequence[PairedLosses], measure: str, *, dependent: bool) -> Self:
+        pooled = reduce(PairedLosses.merge, splits)
         weight = pooled.change.weight or math.nan
-        before, after = math.sqrt(pooled.before / weight), math.sqrt(pooled.after / weight)
+        before, after = (
+            _on_scale(sum_ / weight, measure) for sum_ in (pooled.before, pooled.after)
+        )
         error, reach = uncertainty([split.change for split in splits], dependent=dependent)
-        # The difference of two mean squares is that of their roots times the sum of the roots.
-        error = error / (before + after) if before + after else 0.0
+        if measure == "rmse":
+            # The difference of two mean squares is that of their roots times the sum of the roots.
+            error = error / (before + after) if before + after else 0.0
         return cls(before, after, error, reach * error)
 
     @property
     def change(self) -> float:
-        return self.rmse_after - self.rmse_before
+        return self.after - self.before
 
     @property
     def verdict(self) -> str:
         """`better`, `worse`, or `same` if chance or rounding could explain the change."""
-        if not abs(self.change) > max(self.margin, 1e-9 * self.rmse_before):
+        if not abs(self.change) > max(self.margin, 1e-9 * self.before):
             return "same"
         return "better" if self.change < 0 else "worse"

@@ -17,6 +17,7 @@ from betahat.design.levels import occurring
 from betahat.design.screening import Tally
 from betahat.errors import OptionError
 from betahat.messages import Text
+from betahat.model.estimator import overridable
 from betahat.model.notes import require_rows
 from betahat.numerics.arrays import Indices, Mask, Values, Vector
 from betahat.passes.quantiles import quantiles
@@ -73,17 +74,18 @@ class Splits:
         parts = self.parts[frame.offset : frame.offset + frame.block.size]
         return parts if frame.rows is None else parts[frame.rows]
 
-    def sort(self, frame: Frame, wanted: range) -> tuple[Frame, list[slice]]:
-        """The frame's rows in the `wanted` parts, part after part, and where each part lies."""
+    def divide(self, frame: Frame, wanted: range) -> list[Frame]:
+        """The frame's rows in each of the `wanted` parts."""
         parts = self.parts_of(frame)
         if len(wanted) == 1 and (parts == wanted.start).all():
-            return frame, [slice(0, frame.size)]
+            return [frame]
         order = np.argsort(parts, kind="stable")
         ends = np.cumsum(np.bincount(parts + 1, minlength=wanted.stop + 1))
-        ends = ends[wanted.start : wanted.stop + 1]
-        order, ends = order[ends[0] : ends[-1]], (ends - ends[0]).tolist()
         rows = order if frame.rows is None else frame.rows[order]
-        return Frame(frame.block, frame.offset, rows, frame.fills), [*map(slice, ends, ends[1:])]
+        return [
+            Frame(frame.block, frame.offset, rows[ends[part] : ends[part + 1]], frame.fills)
+            for part in wanted
+        ]
 
     def widened(self, rows: Rows) -> Self:
         """For rows that include these. The new ones train wherever their group or time allows."""
@@ -110,12 +112,18 @@ def repeated_plans(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> It
         for _ in range(scheme.repeats or 1):
             yield _by_group(rows, scheme, sizes, chance)
         return
-    used = used_rows(rows, tally)
+    used, classes = used_rows(rows, tally), strata(rows)
     for _ in range(scheme.repeats or 1):
-        dealt, count = _deal(tally.used, scheme, Text("validation.rows"), chance)
+        dealt, count = _deal(tally.used, scheme, Text("validation.rows"), chance, classes)
         parts = np.full(len(used), _UNUSED, dtype=dealt.dtype)
         parts[used] = dealt
         yield Splits(scheme, parts, count)
+
+
+@overridable("validate")
+def strata(rows: Rows) -> Values | None:
+    """For each of the rows, a class such as the event, whose share every random split keeps."""
+    return None
 
 
 def used_rows(rows: Rows, tally: Tally) -> Mask:
@@ -148,7 +156,11 @@ def _part_type(count: int) -> Any:
 
 
 def _deal(
-    total: int, scheme: Scheme, units: Text, chance: np.random.RandomState
+    total: int,
+    scheme: Scheme,
+    units: Text,
+    chance: np.random.RandomState,
+    classes: Values | None = None,
 ) -> tuple[Values, int]:
     """The part of each of `total` rows or groups, and the number of splits."""
     if scheme.holdout is not None:
@@ -159,11 +171,22 @@ def _deal(
     # Machine words shuffle fastest; half words halve the memory where it matters.
     order: Values = np.arange(total, dtype=np.uint32 if 2**24 < total < 2**32 else np.intp)
     chance.shuffle(order)
+    if classes is not None:
+        order = _interleaved(order, classes[order])
     parts, start = np.full(total, _ALWAYS, dtype=_part_type(len(sizes))), 0
     for part, size in enumerate(sizes, 1):
         parts[order[start : start + size]] = part
         start += size
     return parts, len(sizes)
+
+
+def _interleaved(order: Values, classes: Values) -> Values:
+    """`order` with each class spread evenly along it, so that any stretch has the same shares."""
+    places = np.empty(len(order))
+    for value in np.unique(classes):
+        members = np.flatnonzero(classes == value)
+        places[members] = (np.arange(len(members)) + 0.5) / len(members)
+    return order[np.argsort(places, kind="stable")]
 
 
 def _by_group(

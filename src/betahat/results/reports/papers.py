@@ -64,4 +64,4 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
 
 
 def is_selected(model: Model) -> bool:
-    return any(note.code == "selected" for note in model.notes)
+    return model.options.searched is not None

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betahat.analyses.select.candidates import Candidates
-from betahat.analyses.select.position import Position
 from betahat.errors import DataError
+from betahat.estimators.ols.select.triangle import CandidateTriangle
+from betahat.estimators.ols.select.updates import SubsetQR
 from betahat.estimators.ols.statistics import log_likelihood
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Vector
-
-# Costs that differ by less than this share are equal but for rounding.
-TIE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +22,7 @@ class Criterion:
     """
 
     name: str
-    candidates: Candidates
+    candidates: CandidateTriangle
 
     def cost(self, error: Vector | float, rank: Indices | int) -> Vector:
         scale, offset = self._weights
@@ -48,7 +45,7 @@ class Criterion:
             case "mse":
                 return error / (n - rank)
             case "adj_r2":
-                empty = Position.of(candidates, frozenset())
+                empty = SubsetQR.of(candidates, frozenset())
                 total = empty.rss if empty.rss > candidates.floor else math.nan
                 return 1 - error / (n - rank) / (total / (n - empty.rank))
             case "cp":

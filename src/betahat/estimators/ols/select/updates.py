@@ -1,6 +1,6 @@
-"""One model among the candidates, and what its neighbours would fit.
+"""The QR decomposition of a subset of the candidates, updated as terms enter and leave.
 
-Every change is an orthogonal one of the triangle, so it loses no more digits than a fresh QR.
+Every update is an orthogonal transformation, so it loses no more digits than a fresh QR.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from betahat.analyses.select.candidates import Candidates
 from betahat.analyses.select.coding import Terms
+from betahat.estimators.ols.select.triangle import CandidateTriangle
 from betahat.lazy import cached_property
 from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
@@ -26,20 +26,20 @@ class Fits(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Position:
-    """`a` is the candidates' matrix, turned so that the columns `basis` are upper triangular.
+class SubsetQR:
+    """`a` is the candidates' matrix, rotated so that the columns `basis` are upper triangular.
 
     The basis is the columns of `terms` that are not aliased. Below its rows, `a` has what the
     model leaves unexplained of every other column, y last.
     """
 
-    candidates: Candidates
+    candidates: CandidateTriangle
     terms: Terms
     a: Matrix
     basis: list[int]
 
     @classmethod
-    def of(cls, candidates: Candidates, terms: Terms) -> Self:
+    def of(cls, candidates: CandidateTriangle, terms: Terms) -> Self:
         constant = [0] if candidates.design.formula.intercept else []
         return cls(candidates, frozenset(), candidates.matrix, constant).adding(terms)
 

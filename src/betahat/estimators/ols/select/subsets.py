@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat import progress
-from betahat.analyses.select.candidates import Candidates
 from betahat.analyses.select.coding import Terms
-from betahat.analyses.select.criteria import TIE
-from betahat.analyses.select.position import Position
-from betahat.errors import DataError, OptionError
+from betahat.analyses.select.stepwise import TIE
+from betahat.errors import DataError
+from betahat.estimators.ols.select.triangle import CandidateTriangle
+from betahat.estimators.ols.select.updates import SubsetQR
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.triangle import column_lengths, invert, triangulate
@@ -34,13 +34,13 @@ _BATCH_CELLS = 1 << 18
 _WIDE = 12
 
 
-class Leaders:
+class BestSubsets:
     """The best model yet found with each number of coefficients.
 
     `allowed` turns their RSS into the RSS that a model of each size must beat to be of interest.
     """
 
-    def __init__(self, candidates: Candidates, allowed: Callable[[Vector], Vector]) -> None:
+    def __init__(self, candidates: CandidateTriangle, allowed: Callable[[Vector], Vector]) -> None:
         self.candidates, self._allowed = candidates, allowed
         self.rss = np.full(candidates.design.width + 1, np.inf)
         self.terms: dict[int, Terms] = {}
@@ -50,7 +50,7 @@ class Leaders:
     def offer(self, terms: Terms, rss: float, rank: int) -> None:
         rss = max(rss, self.candidates.floor)
         if rss < self.rss[rank] * (1 - TIE):
-            self.rss[rank], self.terms[rank] = rss, self.candidates.closure(terms)
+            self.rss[rank], self.terms[rank] = rss, self.candidates.design.closure(terms)
             limits = self._allowed(self.rss) * (1 - TIE)
             self.limits = np.where(limits > self.candidates.floor, limits, -np.inf)
 
@@ -61,24 +61,19 @@ class Leaders:
         progress.report(Text("selection.searching_subsets"), done)
 
 
-def require_few(count: int) -> None:
-    if count > MAX_TERMS:
-        raise OptionError(Text("selection.too_many_terms", count=count, limit=MAX_TERMS))
-
-
-def explore(leaders: Leaders, start: Position) -> None:
-    """Offer `leaders` every model that holds the terms of `start` and may beat their limits."""
+def explore(best: BestSubsets, start: SubsetQR) -> None:
+    """Offer `best` every model that holds the terms of `start` and may beat their limits."""
     needs = start.candidates.design.needs
-    waiting, done = [(start, start.candidates.everything - start.terms, 1.0)], 0.0
+    waiting, done = [(start, start.candidates.design.everything - start.terms, 1.0)], 0.0
     while waiting:
         inside, free, share = waiting.pop()
-        leaders.spend(_EXACT_NODE, done)
-        leaders.offer(inside.terms, inside.rss, inside.rank)
+        best.spend(_EXACT_NODE, done)
+        best.offer(inside.terms, inside.rss, inside.rank)
         found = _root_of(inside, free)
         if isinstance(found, _Nodes):
-            for part in _sweep(leaders, found):
-                leaders.spend(part[0], done + share * part[1])
-        elif found is not None and inside.adding(free).rss < leaders.limits[inside.rank :].max():
+            for part in _sweep(best, found):
+                best.spend(part[0], done + share * part[1])
+        elif found is not None and inside.adding(free).rss < best.limits[inside.rank :].max():
             joined = needs[found] | {found}
             others = frozenset(term for term in free - {found} if found not in needs[term])
             waiting.append((inside.adding(joined), free - joined, share / 2))
@@ -131,7 +126,7 @@ class _Nodes:
         return np.cumsum(self.widths) - self.widths
 
 
-def _root_of(inside: Position, free: Terms) -> _Nodes | int | None:
+def _root_of(inside: SubsetQR, free: Terms) -> _Nodes | int | None:
     """The first node, or a term that leans too much on others; `None` if none adds a column."""
     candidates, left = inside.candidates, inside.a[inside.rank :]
     columns = {term: inside.independent(candidates.columns([term])) for term in sorted(free)}
@@ -163,15 +158,15 @@ def _orthonormal(columns: Matrix) -> Matrix:
     return columns / np.linalg.norm(columns) if columns.shape[1] == 1 else np.linalg.qr(columns)[0]
 
 
-def _sweep(leaders: Leaders, root: _Nodes) -> Iterator[tuple[int, float]]:
+def _sweep(best: BestSubsets, root: _Nodes) -> Iterator[tuple[int, float]]:
     """Search below `root`, giving the size of each batch and the share of the work that is done."""
     waiting, done = [(root, 1.0)], 0.0
     while waiting:
         nodes, share = waiting.pop()
         yield len(nodes), done
-        _offer(leaders, nodes)
+        _offer(best, nodes)
         if nodes.free:
-            margins, stakes = _bound(nodes, leaders.limits)
+            margins, stakes = _bound(nodes, best.limits)
             alive = np.flatnonzero(margins > 0)
         if not (nodes.free and len(alive)):
             done += share
@@ -185,15 +180,13 @@ def _sweep(leaders: Leaders, root: _Nodes) -> Iterator[tuple[int, float]]:
         waiting += [(_branch(nodes, part, term), share / len(parts)) for part in parts]
 
 
-def _offer(leaders: Leaders, nodes: _Nodes) -> None:
+def _offer(best: BestSubsets, nodes: _Nodes) -> None:
     needed = np.bitwise_or.reduce([0, *(term.needs for term in nodes.free)])
-    better = np.flatnonzero(
-        (nodes.rss < leaders.limits[nodes.rank]) & (nodes.dropped & needed == 0)
-    )
+    better = np.flatnonzero((nodes.rss < best.limits[nodes.rank]) & (nodes.dropped & needed == 0))
     better = better[np.argsort(nodes.rss[better])]
     for i in better[np.unique(nodes.rank[better], return_index=True)[1]]:
         terms = (term.place for term in nodes.terms if not nodes.dropped[i] & term.bit)
-        leaders.offer(nodes.inside.union(terms), float(nodes.rss[i]), int(nodes.rank[i]))
+        best.offer(nodes.inside.union(terms), float(nodes.rss[i]), int(nodes.rank[i]))
 
 
 def _bound(nodes: _Nodes, limits: Vector) -> tuple[Vector, Matrix]:

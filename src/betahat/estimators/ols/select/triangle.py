@@ -1,11 +1,11 @@
-"""All that a search knows of the rows."""
+"""All that a search by least squares needs of the rows."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from betahat.analyses.select.coding import CandidateDesign, Terms
+from betahat.analyses.select.coding import CandidateDesign
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.solution import Solution
@@ -13,7 +13,7 @@ from betahat.numerics.triangle import Triangle, column_lengths, invert
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class CandidateTriangle:
     """The triangle of every term's columns and y; in a fold, also that of the rows `held` out."""
 
     design: CandidateDesign
@@ -28,10 +28,6 @@ class Candidates:
         return self.triangle.nobs
 
     @cached_property
-    def everything(self) -> Terms:
-        return frozenset(range(len(self.design.layout)))
-
-    @cached_property
     def starts(self) -> Indices:
         return np.array([columns.start for columns in self.design.layout], dtype=np.intp)
 
@@ -42,13 +38,6 @@ class Candidates:
     def columns(self, terms: Iterable[int]) -> list[int]:
         laid = (self.design.layout[term] for term in sorted(terms))
         return [j for own in laid for j in range(own.start, own.start + own.width)]
-
-    def labels(self, terms: Iterable[int]) -> list[str]:
-        return [self.design.formula.terms[term].label for term in sorted(terms)]
-
-    def closure(self, terms: Terms) -> Terms:
-        """These terms and those that they wait for."""
-        return terms.union(*(self.design.needs[term] for term in terms))
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -85,8 +74,7 @@ class Candidates:
 
     @cached_property
     def full(self) -> Solution:
-        alias_tolerance = self.design.alias_tolerance
-        return Solution.of(self.triangle, alias_tolerance)
+        return Solution.of(self.triangle, self.design.alias_tolerance)
 
     @cached_property
     def floor(self) -> float:

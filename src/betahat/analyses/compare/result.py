@@ -1,0 +1,77 @@
+"""What `compare` returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from betahat.analyses.compare.comparison import ComparedModel, ModelComparison
+from betahat.errors import Note
+from betahat.inference.estimates import coefficient_columns, statistics
+from betahat.messages import Language
+from betahat.model.model import Model
+from betahat.model.strict_json import records
+from betahat.results.base import Result
+from betahat.results.fit import Fit
+from betahat.results.origin import Origin
+
+if TYPE_CHECKING:
+    from betahat.tables import Document
+
+
+class Comparison(Result):
+    """`fits` are the models, fitted to the rows that are complete for all of them."""
+
+    def __init__(self, comparison: ModelComparison, origin: Origin) -> None:
+        self.comparison, self.origin = comparison, origin
+        self.fits = [
+            Fit(entry.model, replace(origin, command="fit", holder="compare", position=i))
+            for i, entry in enumerate(comparison.entries)
+        ]
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return list(self.comparison.notes)
+
+    @property
+    def models(self) -> Any:
+        """A row for each model, against the one before it."""
+        rows = [_record(self.comparison, entry) for entry in self.comparison.entries]
+        source = self.fits[0].model.training_rows.source
+        return source.table({name: [row[name] for row in rows] for name in rows[0]})
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        comparison = self.comparison
+        models = [
+            _record(comparison, entry) | {"coefficients": _coefficients(entry.model)}
+            for entry in comparison.entries
+        ]
+        return {"models": models, "folds": comparison.splits, "seed": comparison.scheme.used_seed}
+
+    def document(self) -> "Document":
+        from betahat.analyses.compare.document import comparison_document
+
+        return comparison_document(self.comparison)
+
+
+def _coefficients(model: Model) -> list[dict[str, Any]]:
+    return records({"term": model.design.names, **coefficient_columns(model)})
+
+
+def _record(comparison: ModelComparison, entry: ComparedModel) -> dict[str, Any]:
+    own, difference, measure = statistics(entry.model), entry.difference, comparison.measure
+    explained = {
+        key: own[key] for key in ("r_squared", "adj_r_squared") if comparison.has_r_squared
+    }
+    return {
+        "formula": entry.model.formula.text,
+        "nobs": entry.model.nobs,
+        **explained,
+        "aic": entry.aic,
+        "bic": entry.bic,
+        **({"r_squared_change": entry.r_squared_change} if explained else {}),
+        **comparison.test_content(entry.test),
+        **{key: entry.errors[key] for key in comparison.score_keys},
+        f"{measure}_change": difference and difference.change,
+        f"{measure}_change_std_error": difference and difference.std_error,
+        "verdict": difference and difference.verdict,
+    }

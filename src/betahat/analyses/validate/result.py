@@ -1,0 +1,77 @@
+"""What `validate` returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from betahat.analyses.validate.evaluation import Evaluation
+from betahat.analyses.validate.scheme import LEAVE_ONE_OUT
+from betahat.errors import Note
+from betahat.messages import Language
+from betahat.results.base import PlottedResult
+from betahat.results.origin import Origin
+
+if TYPE_CHECKING:
+    from betahat.plots import Figure
+    from betahat.tables import Document
+
+
+class Validation(PlottedResult):
+    """Scores on held-out rows, pooled over all splits. Each is an attribute, named as in JSON."""
+
+    n_train: int
+    n_test: int
+    n_unpredicted: int
+    rmse: float
+    mae: float
+    r_squared: float
+
+    def __init__(self, evaluation: Evaluation, origin: Origin) -> None:
+        self.evaluation, self.origin, self.coverage = evaluation, origin, evaluation.coverage
+        vars(self).update(evaluation.held_out.content())
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return list(self.evaluation.notes)
+
+    @property
+    def splits(self) -> Any:
+        """A row for each split: its sizes and its scores."""
+        rows, names = self._split_records(), self.evaluation.training.content()
+        columns = {name: [row[name] for row in rows] for name in ("n_train", "n_test", *names)}
+        return self.evaluation.model.training_rows.source.table(columns)
+
+    def figure(self) -> "Figure":
+        """Predicted against actual as data, which `betahat.plots` renders."""
+        from betahat.analyses.validate.figure import predicted_against_actual
+
+        return predicted_against_actual(self.evaluation)
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        evaluation = self.evaluation
+        return {
+            "formula": evaluation.model.formula.text,
+            "scheme": evaluation.scheme.name,
+            "seed": evaluation.scheme.used_seed,
+            **evaluation.held_out.content(),
+            f"{evaluation.held_out.measure}_std_error": evaluation.std_error,
+            "training": evaluation.training.content(),
+            "coverage": self.coverage,
+            "level": evaluation.model.options.level,
+            "spread": evaluation.spread,
+            "splits": self._split_records(),
+        }
+
+    def document(self) -> "Document":
+        from betahat.analyses.validate.document import validation_document
+
+        return validation_document(self.evaluation)
+
+    def _split_records(self) -> list[dict[str, Any]]:
+        evaluation, keys = self.evaluation, self.evaluation.training.content()
+        return [
+            {"n_train": split.n_train, "n_test": split.scores[0].n_test}
+            | {key: split.scores[0].errors[key] for key in keys}
+            for split in (
+                () if evaluation.scheme.name == LEAVE_ONE_OUT else evaluation.held_out.splits
+            )
+        ]

@@ -1,0 +1,83 @@
+"""The step from formulas or fits, and a way to hold rows out, to the rows of each model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from betahat.analyses.validate.scheme import Scheme
+from betahat.api.inputs import DATA_OPTIONS, Job, chosen, prepare
+from betahat.data.blocks import Source
+from betahat.errors import DataError, OptionError
+from betahat.messages import Mention, Text
+from betahat.model.model import Model
+from betahat.passes.rows import Rows
+from betahat.results.fit import Fit
+
+
+def prepare_models(
+    command: str, models: Sequence[str | Fit], data: Any, options: Mapping[str, Any], scheme: Scheme
+) -> tuple[Job, list[Rows], Scheme]:
+    """A fit brings its own data and options, unless others are given."""
+    fits = [model for model in models if isinstance(model, Fit)]
+    if data is None and not fits:
+        raise OptionError(Text("validation.needs_data", command=command))
+    formulas = [_formula_of(m) if isinstance(m, Fit) else m for m in models]
+    given = _agreed_options(fits, chosen(options))
+    records = [m.model.options.searched if isinstance(m, Fit) else None for m in models]
+    if records[0] and all(record == records[0] for record in records):
+        given.setdefault("searched", records[0])
+    if data is None:
+        data = _shared_source([fit.model for fit in fits])
+        given = {k: v for k, v in fits[0].origin.options.items() if k in DATA_OPTIONS} | given
+    job = prepare(command, formulas, data, given, **vars(scheme))
+    source, found = job.data.source, []
+    if command == "suggest" and scheme.column is None:
+        scheme = replace(scheme, group=job.options.cluster)
+    scheme = scheme.spelled_as_in(source)
+    for formula, record in zip(formulas, records, strict=True):
+        recipe = scheme.bind(formula, source, job.bind)
+        if record:
+            recipe = replace(recipe, options=replace(recipe.options, searched=record))
+        found.append(Rows.of(job.data, recipe))
+    return job, found, scheme
+
+
+def _formula_of(fit: Fit) -> str:
+    formula = fit.model.formula
+    return formula.expanded if formula.has_dot else formula.text
+
+
+def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The fits' own options. One that is `given` takes the place of theirs."""
+    agreed, own = dict(given), [vars(f.model.options) | vars(f.model.estimator) for f in fits]
+    for name in dict.fromkeys(name for options in own for name in options):
+        if name in given or name == "searched":
+            continue
+        values = [options[name] for options in own if name in options]
+        values = [value for i, value in enumerate(values) if value not in values[:i]]
+        if len(values) > 1:
+            raise OptionError(
+                Text("validation.options_differ", option=Mention(name), values=values)
+            )
+        agreed[name] = values[0]
+    return agreed
+
+
+def _shared_source(models: Sequence[Model]) -> Source:
+    """The table of one of the models, once the others are shown to have been fitted to it too."""
+    needed = {name for model in models for name in model.design.recipe.columns}
+    tables = [model.training_rows.data for model in models]
+    data = next((table for table in tables if needed <= set(table.source.names)), None)
+    other_data = DataError(Text("validation.data_differ"))
+    if data is None:
+        raise other_data
+    for model in models:
+        rows = model.training_rows
+        if rows.source is not data.source:
+            data.source.expect(list(rows.recipe.columns))
+            try:
+                # Any pass over a model's rows confirms that they are the ones that were fitted.
+                replace(model, rows=replace(rows, data=data)).reduce(bool)
+            except DataError:
+                raise other_data from None
+    return data.source

@@ -1,0 +1,116 @@
+"""Rows that a model was not fitted to: their linear predictor, or the reason why there is none."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.design.levels import UNSEEN, count_codes
+from betahat.formula import Variable
+from betahat.model.estimate import Estimate
+from betahat.model.notes import level_name
+from betahat.numerics.arrays import Mask, Vector
+from betahat.numerics.linear import LinearPredictor
+
+# From the mildest to the worst. From `inestimable` on, a row has no prediction.
+FLAGS = (None, "extrapolation", "outside_filter", "inestimable", "unseen_level", "missing")
+_NO_PREDICTION = FLAGS.index("inestimable")
+# Of a block's unseen levels, so that an identifier in the new data makes no endless note.
+_LEVELS_COUNTED = 1000
+
+# Counts of rows, by what happened and the column, level or coefficient that it happened to.
+Causes = Counter[tuple[str, str]]
+
+
+class Flags:
+    """Each row's worst flag so far, as a place in `FLAGS`, and the count of rows by cause."""
+
+    def __init__(self, size: int, *, first_cause_only: bool = False) -> None:
+        self.worst = np.zeros(size, dtype=np.int8)
+        self.causes: Causes = Counter()
+        self._first_cause_only = first_cause_only
+
+    @property
+    def usable(self) -> Mask:
+        return self.worst < _NO_PREDICTION
+
+    def mark(self, rows: Mask, cause: str, subject: str, flag: str | None = None) -> None:
+        if count := int(np.count_nonzero(rows := self._counted(rows))):
+            self.causes[cause, subject] += count
+            self._raise(rows, flag)
+
+    def mark_unseen(self, rows: Mask, factor: Variable, new: "NewRows") -> None:
+        if (rows := self._counted(rows)).any():
+            cells = new.design.evaluator(new.frame, strict=False).codes(factor.expression)[rows]
+            counts = count_codes(cells)
+            most = None if self._first_cause_only else _LEVELS_COUNTED
+            for code in np.flatnonzero(counts)[:most].tolist():
+                level = level_name(factor.expression, cells.labels[code])
+                self.causes["unseen_level", level] += int(counts[code])
+            self._raise(rows, "unseen_level")
+
+    def _counted(self, rows: Mask) -> Mask:
+        return rows & self.usable if self._first_cause_only else rows
+
+    def _raise(self, rows: Mask, flag: str | None) -> None:
+        self.worst[rows] = np.maximum(self.worst[rows], FLAGS.index(flag))
+
+
+class NewRows:
+    """A level that the design lacks is negative in `values`, and the reference in `matrix`."""
+
+    def __init__(self, design: Design, frame: Frame) -> None:
+        if frame.fills != design.learned.fills:
+            frame = Frame(frame.block, frame.offset, frame.rows, design.learned.fills)
+        self.design, self.frame = design, frame
+        with np.errstate(all="ignore"):
+            self.values = values = design.values(frame, strict=False)
+            known = {code: np.maximum(values[code], 0) for code in design.learned.levels}
+            self.matrix = design.assemble(values | known, frame.size)
+
+    def predictor(
+        self, estimate: Estimate, flags: Flags, absent: Mapping[str, Mask] | None = None
+    ) -> Vector:
+        """NaN in the rows that have none, which are marked in `flags`.
+
+        `absent` marks, by a factor's code, the design's levels that the fitted rows lacked.
+        """
+        for factor in self.design.recipe.factors:
+            levels = self.values[factor.code]
+            unseen = levels == UNSEEN
+            if absent and (lacking := absent[factor.code]).any():
+                unseen |= lacking[np.maximum(levels, 0)] & (levels >= 0)
+            flags.mark_unseen(unseen, factor, self)
+        with np.errstate(all="ignore"):
+            predictor = estimate.predictor(self.design, self.frame, self.matrix)
+            finite = np.isfinite(predictor)
+            variables = (
+                self.design.recipe.factors if finite.all() else self.design.formula.variables
+            )
+            for variable in variables:
+                broken = self._has_no_value(variable) & (flags.worst <= _NO_PREDICTION)
+                flags.mark(broken, "outside_domain", variable.label, "inestimable")
+            if estimate.linear.rank < self.design.width:
+                self._mark_inestimable(estimate.linear, flags)
+        response = self.design.formula.response.label
+        flags.mark(~finite & flags.usable, "outside_domain", response, "inestimable")
+        predictor[~flags.usable] = np.nan
+        return predictor
+
+    def _has_no_value(self, variable: Variable) -> Mask:
+        value = self.values[variable.code]
+        is_factor = variable.code in self.design.learned.levels
+        lacking: Mask = value < 0 if is_factor else ~np.isfinite(np.atleast_2d(value)).all(axis=0)
+        return lacking
+
+    def _mark_inestimable(self, linear: LinearPredictor, flags: Flags) -> None:
+        vectors, bounds = linear.null_space()
+        off = np.zeros((len(vectors), self.matrix.size), dtype=bool)
+        for tile in self.matrix.tiles(outputs=len(vectors)):
+            off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]
+        off &= flags.usable
+        aliased = np.flatnonzero(~linear.kept)
+        for j in np.flatnonzero(off.any(axis=1)).tolist():
+            flags.mark(off[j], "inestimable", self.design.names[aliased[j]], "inestimable")
