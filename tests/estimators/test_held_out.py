@@ -105,7 +105,7 @@ def test_a_missing_curve_is_suggested(response):
     signal = x + x * x - 1 + random.logistic(size=1500)
     data = pl.DataFrame({"x": x, response: signal if response == "plain" else 1 * (signal > 0)})
     best, *others = bh.suggest(f"{response} ~ x", data, folds=3).suggestions
-    assert best.formula == f"{response} ~ poly(x, 2)"
+    assert (best.kind, best.columns) == ("curve", ("x",))
     assert not others
 
 

@@ -12,31 +12,25 @@ import polars as pl
 from betahat.data.blocks import Block, Column, GapMarks, Kind
 from betahat.design.design import Design
 from betahat.design.frame import Frame, gaps
-from betahat.design.levels import UNSEEN, count_codes
 from betahat.design.options import check_level
 from betahat.design.screening import positive_weights
 from betahat.errors import DataError, Note, require_choice
-from betahat.formula import Variable
 from betahat.formula.names import match
 from betahat.messages import Text, some
 from betahat.model.covariance import Covariance, critical_value
 from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
-from betahat.model.notes import filled_cells, level_name
+from betahat.model.new_rows import FLAGS, Causes, Flags, NewRows
+from betahat.model.notes import filled_cells
 from betahat.model.residuals import smearing
 from betahat.model.scale import response_scale
 from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Mask, Values, Vector
-from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.summaries import Range
 from betahat.passes.engine import Dataset
 
 INTERVALS = ("prediction", "confidence")
-FLAGS = (None, "extrapolation", "inestimable", "unseen_level", "missing")
-_EXTRAPOLATION, _INESTIMABLE, _UNSEEN, _MISSING = 1, 2, 3, 4
-# Of a block's unseen levels, so that an identifier in the new data makes no endless note.
-_LEVELS_COUNTED = 1000
 
 
 @once
@@ -54,28 +48,15 @@ def _ranges(names: Sequence[str], rows: FittedRows) -> dict[str, Range]:
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    """A block's predictions. `causes` counts rows by (what happened, the column or level)."""
+    """A block's predictions."""
 
     prediction: Vector
     lower: Vector
     upper: Vector
     flags: Values
     """Positions in `FLAGS`."""
-    causes: Counter[tuple[str, str]]
+    causes: Causes
     marks: GapMarks
-
-
-class _Flags:
-    """Each row's worst flag so far, and the count of rows by cause."""
-
-    def __init__(self, size: int) -> None:
-        self.worst = np.zeros(size, dtype=np.int8)
-        self.causes: Counter[tuple[str, str]] = Counter()
-
-    def mark(self, rows: Mask, cause: str, subject: str, flag: int = 0) -> None:
-        if count := int(np.count_nonzero(rows)):
-            self.causes[cause, subject] += count
-            self.worst[rows] = np.maximum(self.worst[rows], flag)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +74,7 @@ class Predictor:
     @classmethod
     def of(cls, model: Model, interval: str, level: float, ranges: Mapping[str, Range]) -> Self:
         require_choice("interval", interval, INTERVALS)
+        interval = interval if model.estimate.has_prediction_interval else "confidence"
         parts = model.design, model.estimate, model.covariance
         return cls(
             *parts, interval, check_level(level), model.tally.weight / model.tally.used, ranges
@@ -100,70 +82,35 @@ class Predictor:
 
     def __call__(self, frame: Frame) -> Predicted:
         """`frame` has its gaps still, and may lack the column of weights."""
-        design, solution, flags = self.design, self.estimate.linear, _Flags(frame.size)
+        design, estimate, flags = self.design, self.estimate, Flags(frame.size)
         for name in design.recipe.predictors:
             if name in design.learned.fills:
                 flags.mark(gaps(frame[name]), "imputed", name)
             else:
-                flags.mark(gaps(frame[name]), "missing", name, _MISSING)
-        frame = Frame(frame.block, frame.offset, frame.rows, design.learned.fills)
-        matrix = design.assemble(self._values(frame, flags), frame.size)
-        if solution.rank < design.width:
-            self._flag_inestimable(matrix, flags)
-        usable = flags.worst == 0
+                flags.mark(gaps(frame[name]), "missing", name, "missing")
+        rows = NewRows(design, frame)
+        predictor, usable = rows.predictor(estimate, flags), flags.usable
         for name, known in self.ranges.items():
-            cells = np.asarray(frame.numbers(name), dtype=float)
+            cells = np.asarray(rows.frame.numbers(name), dtype=float)
             outside = (cells < known.low) | (cells > known.high)
-            flags.mark(outside & usable, "extrapolation", name, _EXTRAPOLATION)
+            flags.mark(outside & usable, "extrapolation", name, "extrapolation")
 
-        prediction = matrix.times(solution.centered, solution.shift) + solution.offset
-        prediction[~usable] = np.nan
-        variances = self.covariance.row_variances(self.estimate, matrix)
-        flags.mark(np.isnan(variances) & usable, "no_interval", "")
-        if self.interval == "prediction":
-            variances += self.estimate.dispersion / self._weights(frame, usable, flags)
-        margin = critical_value(self.covariance.df, self.level) * np.sqrt(np.maximum(variances, 0))
-        lower, upper = prediction - margin, prediction + margin
-        return Predicted(prediction, lower, upper, flags.worst, flags.causes, frame.block.marks)
-
-    def _values(self, frame: Frame, flags: _Flags) -> dict[str, Values]:
-        """The variables' values, with 0 in the flagged rows that have none."""
-        design = self.design
         with np.errstate(all="ignore"):
-            values = design.values(frame, strict=False)
-        for variable in design.formula.variables:
-            value = values[variable.code]
-            if design.levels(variable) is None:
-                broken = ~np.isfinite(np.atleast_2d(value)).all(axis=0)
-            else:
-                broken = value < 0
-                self._flag_unseen(variable, frame, value == UNSEEN, flags)
-            if broken.any():
-                unexplained = broken & (flags.worst < _UNSEEN)
-                flags.mark(unexplained, "outside_domain", variable.label, _INESTIMABLE)
-                values[variable.code] = np.where(broken, 0, value)
-        return values
+            variances = self.covariance.row_variances(estimate, rows.matrix)
+        if self.covariance.meat is not None:
+            flags.mark(np.isnan(variances) & usable, "no_interval", "")
+        df, link = self.covariance.df, estimate.link
+        if self.interval == "prediction":
+            weights = self._weights(frame, usable, flags)
+            lower, upper = estimate.prediction_limits(predictor, variances, weights, df, self.level)
+        else:
+            margin = critical_value(df, self.level) * np.sqrt(np.maximum(variances, 0))
+            ends = link.mean(predictor - margin), link.mean(predictor + margin)
+            lower, upper = np.minimum(*ends), np.maximum(*ends)
+        marks = frame.block.marks
+        return Predicted(link.mean(predictor), lower, upper, flags.worst, flags.causes, marks)
 
-    def _flag_unseen(self, variable: Variable, frame: Frame, unseen: Mask, flags: _Flags) -> None:
-        if not unseen.any():
-            return
-        flags.worst[unseen] = np.maximum(flags.worst[unseen], _UNSEEN)
-        cells = self.design.evaluator(frame, strict=False).codes(variable.expression)[unseen]
-        counts = count_codes(cells)
-        for code in np.flatnonzero(counts)[:_LEVELS_COUNTED].tolist():
-            level = level_name(variable.expression, cells.labels[code])
-            flags.causes["unseen_level", level] += int(counts[code])
-
-    def _flag_inestimable(self, matrix: BlockMatrix, flags: _Flags) -> None:
-        vectors, bounds = self.estimate.linear.null_space()
-        off = np.zeros((len(vectors), matrix.size), dtype=bool)
-        for tile in matrix.tiles(outputs=len(vectors)):
-            off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]
-        aliased = np.flatnonzero(~self.estimate.linear.kept)
-        for column, rows in zip(aliased, off & (flags.worst == 0), strict=True):
-            flags.mark(rows, "inestimable", self.design.names[column], _INESTIMABLE)
-
-    def _weights(self, frame: Frame, usable: Mask, flags: _Flags) -> Vector | float:
+    def _weights(self, frame: Frame, usable: Mask, flags: Flags) -> Vector | float:
         name = self.design.recipe.options.weights
         if name is None:
             return 1.0
@@ -182,7 +129,7 @@ class Predictions:
     def __init__(self, model: Model, data: Dataset, interval: str, level: float) -> None:
         self.model, self.data = model, data
         self.predictor = Predictor.of(model, interval, level, ranges(model))
-        self.causes: Counter[tuple[str, str]] = Counter()
+        self.causes: Causes = Counter()
         self.marks: GapMarks = Counter()
         self.name_notes: list[Note] = []
         self.columns = self._find_columns()
@@ -263,41 +210,26 @@ def _predict_block(
     return predictor(Frame(replace(block, cells=cells), offset))
 
 
-def cause_notes(causes: Counter[tuple[str, str]], design: Design) -> list[Note]:
-    def counted(cause: str) -> Counter[str]:
-        return Counter({subject: n for (kind, subject), n in causes.items() if kind == cause})
+# For each cause, in the order of the notes: the note's code, and its entry in the catalogue.
+_NOTES = {
+    "missing": ("missing", "missing"),
+    "unseen_level": ("unseen_level", "unseen"),
+    "inestimable": ("inestimable", "inestimable"),
+    "outside_domain": ("outside_domain", "domain"),
+    "extrapolation": ("extrapolation", "beyond"),
+    "imputed": ("imputed", "imputed"),
+    "mean_weight": ("mean_weight", "mean_weight"),
+    "zero_weight": ("zero_weights", "zero_weight"),
+    "no_interval": ("leverage_one", "no_interval"),
+}
 
-    def listed(cause: str) -> Any:
-        counts = counted(cause).most_common()
-        return some([Text("predict.rows_of", subject=s, count=n) for s, n in counts], 30)
 
-    notes = {
-        "missing": Note("missing", Text("predict.missing", causes=listed("missing"))),
-        "unseen_level": Note("unseen_level", Text("predict.unseen", causes=listed("unseen_level"))),
-        "inestimable": Note(
-            "inestimable", Text("predict.inestimable", causes=listed("inestimable"))
-        ),
-        "outside_domain": Note(
-            "outside_domain", Text("predict.domain", causes=listed("outside_domain"))
-        ),
-        "extrapolation": Note(
-            "extrapolation", Text("predict.beyond", causes=listed("extrapolation"))
-        ),
-        "imputed": Note(
-            "imputed", Text("predict.imputed", causes=filled_cells(counted("imputed"), design))
-        ),
-        "mean_weight": Note(
-            "mean_weight", Text("predict.mean_weight", causes=listed("mean_weight"))
-        ),
-        "zero_weight": Note(
-            "zero_weights", Text("predict.zero_weight", causes=listed("zero_weight"))
-        ),
-        "no_interval": Note(
-            "leverage_one", Text("predict.no_interval", count=counted("no_interval").total())
-        ),
-    }
-    return [
-        Note(note.code, note.text, tuple(filter(None, counted(cause))))
-        for cause, note in notes.items()
-        if counted(cause)
-    ]
+def cause_notes(causes: Causes, design: Design) -> Iterator[Note]:
+    for cause, (code, key) in _NOTES.items():
+        if counts := Counter(
+            {subject: n for (kind, subject), n in causes.items() if kind == cause}
+        ):
+            each = [Text("predict.rows_of", subject=s, count=n) for s, n in counts.most_common()]
+            listed = filled_cells(counts, design) if cause == "imputed" else some(each, 30)
+            text = Text(f"predict.{key}", causes=listed, count=counts.total())
+            yield Note(code, text, tuple(filter(None, counts)))
