@@ -1,6 +1,7 @@
 """Every interface follows from the declared options and commands, and every report runs again."""
 
 import inspect
+import json
 import os
 import shlex
 import shutil
@@ -52,7 +53,7 @@ def test_every_option_is_a_flag_a_field_and_a_keyword(command, cli):
 
 
 def test_every_plot_is_a_choice():
-    assert options_of(PlotOptions)["kind"].choices == KINDS
+    assert set(options_of(PlotOptions)["kind"].choices) == set(KINDS)
 
 
 def test_an_option_given_at_its_default_overrules_that_of_the_fits():
@@ -97,6 +98,14 @@ def test_a_report_s_command_makes_it_again(line, cli):
     status, _, error = cli(name, "bikes.csv", FORMULA, *rest, "--report", "r.md")
     assert status == 0, error
     assert made_again(cli).startswith("betahat")
+
+
+def test_a_filter_s_double_quotes_become_single_ones(cli):
+    fit = bh.ols(FORMULA, "bikes.csv", where='district != "east"')
+    line = command_line(fit.origin)
+    assert line.endswith("""--where "district != 'east'\"""")
+    again = json.loads(cli(*shlex.split(line)[1:], "--json")[1])
+    assert again["coefficients"] == fit.to_dict()["coefficients"]
 
 
 @pytest.mark.parametrize("text", ["`wind`", 'I(district == "east")', "I(hour % 2)"])

@@ -41,7 +41,12 @@ def parse(command: Command, words: Sequence[str]) -> dict[str, Any]:
     def keep(**values: Any) -> None:
         typed.update(values)
 
-    parameters = [*map(_argument, command.positional().values()), *map(_flag, flags.values())]
+    # Typer takes a while over each flag, and needs the unused ones only to mend a misspelling.
+    named = {word.partition("=")[0] for word in words if word.startswith("-")}
+    used = [each for each in flags.values() if named & {each.flag, *each.aliases}]
+    is_known = named <= {flag for each in used for flag in (each.flag, *each.aliases)}
+    parameters = [*map(_argument, command.positional().values())]
+    parameters += map(_flag, used if is_known else flags.values())
     keep.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     keep.__annotations__ = {p.name: p.annotation for p in parameters}
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

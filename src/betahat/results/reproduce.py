@@ -23,6 +23,9 @@ _EXPANDED = re.compile(r'[$`"“”\\%\x00-\x1f]|!(?!=)')
 def command_line(origin: Origin) -> str:
     """The origin as a command; empty if no one line serves both cmd.exe and a POSIX shell."""
     command, options = COMMANDS[origin.command], dict(origin.options)
+    if "'" not in options.get("where", "'"):
+        # A filter takes either kind of quotes, and single ones pass through every shell.
+        options["where"] = _one_line(options["where"]).replace('"', "'")
     words = ["betahat", command.name]
     if origin.data_name:
         words.append("./" * origin.data_name.startswith("-") + origin.data_name)
