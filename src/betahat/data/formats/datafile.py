@@ -28,6 +28,9 @@ from betahat.messages import Mention, Text, some
 KEPT_BYTES = 200 << 20
 """So much of what was parsed may be held in memory."""
 
+END_ROWS = 400
+"""So many rows at each end of a long table show whether it may have totals."""
+
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 _SUMMED_COLUMNS, _LABEL_COLUMNS = 16, 4
 
@@ -216,7 +219,7 @@ class DataFile(ABC):
         self.surroundings = surroundings([RawRow(0, names), *data], separator)
         self._figures = [name for name, p in self.positions.items() if p in body.figures]
         for name, position in list(self.positions.items())[:_LABEL_COLUMNS]:
-            cells = [row.cell(position) for row in data]
+            cells = [row.cell(position) for row in data[:60]]
             runs = sum(bool(cell) and not below for cell, below in pairwise(cells))
             twice = any(cell and cell == below for cell, below in pairwise(cells))
             if runs and cells[0] and not twice and 2 * cells.count("") >= len(cells):

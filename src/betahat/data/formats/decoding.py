@@ -19,6 +19,7 @@ ENCODINGS = (
 )
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
 _WORDS = re.compile(rb"[^,;\t|\n0-9]+.?", re.DOTALL)
+_SAMPLED_BYTES = 1 << 15
 _LONGEST_LINE = 1 << 20
 
 

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from betahat.data.blocks import GapMarks
 from betahat.data.cells.marks import count_marks, gap_spellings, trimmed
 from betahat.data.cells.numerals import plain_values
 from betahat.data.formats.clean import LARGEST_BYTES, clean_batches
-from betahat.data.formats.datafile import KEPT_BYTES, WHOLE, DataFile, Piece, Span
+from betahat.data.formats.datafile import END_ROWS, KEPT_BYTES, WHOLE, DataFile, Piece, Span
 from betahat.data.formats.decoding import Decoder
 from betahat.data.formats.inputs import Input
 from betahat.data.formats.lines import Dialect, Records, split_records
@@ -74,15 +74,11 @@ class DelimitedFile(DataFile):
         marks = {reading.decimal} if reading.decimal else self.surroundings.decimals
         self.decimal = "," if marks == {","} and separator != "," else "."
         data = [row for row in data if row.line <= self.layout.last_line]
-        self._types = {name: self._likely_type(data, p) for name, p in self.positions.items()}
-        self._marked = {
-            name
-            for name, position in self.positions.items()
-            if not all(
-                _PLAIN.fullmatch(row.cell(position).replace(self.decimal, ".") or "0")
-                for row in data
-            )
-        }
+        columns = list(zip_longest(*(row.cells for row in data), [""] * self._width, fillvalue=""))
+        cells = {name: set(columns[position]) - {""} for name, position in self.positions.items()}
+        gaps = set(gap_spellings(reading, text=False))
+        self._types = {name: self._likely_type(own - gaps) for name, own in cells.items()}
+        self._marked = {n for n, own in cells.items() if own & gaps or self._types[n] == pl.String}
         self._likely_rows = input.size * head.count("\n") / max(len(head), 1)
         self._looks_clean = False
         self.find_totals()
@@ -116,10 +112,18 @@ class DelimitedFile(DataFile):
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
         types = {name: self._types[name] for name in names}
         head = self._checked(self._only_data(self._head))
-        ends = [head] if self._tail is self._head else [head, self._tail]
-        ends = [records.only(records.fields == self._width) for records in ends]
-        pieces = [self._parse(records, 1, types) for records in ends if len(records)]
-        return pieces if len(pieces) == len(ends) else list(self.read(names, (), WHOLE))
+        if self._tail is self._head and len(head) <= 5 * END_ROWS:
+            return [self._parse(head, 1, types)] if head else []
+        tail = head if self._tail is self._head else self._tail
+        head = head.only(np.arange(len(head)) < END_ROWS)
+        tail = tail.only(
+            (np.arange(len(tail))[::-1] < END_ROWS // 4) & (tail.fields == self._width)
+        )
+        if not (head and tail):
+            return super().ends(names)
+        both = replace(head, data=head.data + tail.data, lines=np.append(head.lines, tail.lines))
+        piece, first = self._parse(both, 1, types), np.arange(len(both.lines)) < len(head)
+        return [piece.only(first), piece.only(~first)]
 
     def raw_rows(self, start: int, stop: int) -> list[RawRow]:
         rows: list[RawRow] = []
@@ -183,18 +187,18 @@ class DelimitedFile(DataFile):
         if not (whole or self.reading.range or self._width == 1):
             with suppress(DataError, ValueError):
                 [tail] = split_records([self._decoder.tail(_TAIL_BYTES)], self._dialect, self.input)
-                tail, trial = tail.without_empty(), replace(self.layout, first_line=1)
-                trial.find_remarks(tail.rows(max(len(tail) - 5, 0), len(tail)), body)
-                if len(tail) > 5 and (tail.fields[1:] == self._width).all() and not trial.remarks:
-                    return tail
+                tail = tail.without_empty()
+                if len(tail) > 1 and (tail.fields[1:] == self._width).all():
+                    trial = replace(self.layout, first_line=1)
+                    trial.find_remarks(tail.rows(max(len(tail) - 20, 0), len(tail)), body)
+                    if not trial.remarks:
+                        return tail
         last: deque[Records] = deque([self._head] * whole, 2)
         for records in () if whole else self._records(4 * HEAD_BYTES, WHOLE):
             if records.lines[0] > self.layout.last_line:
                 break
             last.append(records.only(records.lines <= self.layout.last_line))
-        rows = [
-            row for each in last for row in each.rows(max(len(each) - SAMPLED_ROWS, 0), len(each))
-        ]
+        rows = [row for each in last for row in each.rows(max(len(each) - 40, 0), len(each))]
         self.layout.find_remarks(self.wanted(rows), body)
         if self._width == 1 and rows:
             # Empty lines after the last row are no gaps.
@@ -226,15 +230,14 @@ class DelimitedFile(DataFile):
         self.layout.headings = [RawRow(row.line, ["", *row.cells]) for row in headings]
         return width
 
-    def _likely_type(self, data: Sequence[RawRow], position: int) -> pl.DataType:
+    def _likely_type(self, cells: set[str]) -> pl.DataType:
         """The type to try first. Only cells that are read the same as text ever get it."""
-        cells = {row.cell(position) for row in data} - {*gap_spellings(self.reading, text=False)}
         if self.decimal == ",":
             cells = {cell.translate(_SWAP_MARKS) for cell in cells}
+        if cells and all(map(_INTEGER.fullmatch, cells)):
+            return pl.Int64()
         if not cells or not all(map(_PLAIN.fullmatch, cells)):
             return pl.String()
-        if all(map(_INTEGER.fullmatch, cells)):
-            return pl.Int64()
         if self.reading.decimal:
             certain = self.reading.decimal == self.decimal
         else:

@@ -54,8 +54,8 @@ class Records:
         bounds = [int(self.ends[start - 1]) if start else 0, *self.ends[start:stop].tolist()]
         texts = (self.data[a:b].decode(errors="replace") for a, b in pairwise(bounds))
         return [
-            RawRow(int(line), [cell.strip() for cell in self._split(text)])
-            for line, text in zip(self.lines[start:stop], texts, strict=True)
+            RawRow(line, list(map(str.strip, self._split(text))))
+            for line, text in zip(self.lines[start:stop].tolist(), texts, strict=True)
         ]
 
     def _split(self, text: str) -> list[str]:
@@ -106,9 +106,9 @@ class Records:
         octets, is_filler = np.frombuffer(self.data, np.uint8), np.zeros(256, np.bool_)
         is_filler[list(filler)] = True
         starts = np.append(0, self.ends[:-1])
-        doubtful = np.arange(len(self))
+        doubtful = np.flatnonzero(is_filler.take(octets.take(starts)))
         # A few bytes clear nearly every record, and only the others are looked at in full.
-        for step in range(4):
+        for step in range(1, 4):
             at = np.minimum(starts[doubtful] + step, self.ends[doubtful] - 1)
             doubtful = doubtful[is_filler[octets[at]]]
         content = re.compile(b"[^" + re.escape(filler) + b"]").search
@@ -204,10 +204,11 @@ def _bits(octets: NDArray[np.uint8], value: int) -> _Bits:
 
 def _positions(bits: _Bits) -> NDArray[np.int64]:
     words = np.flatnonzero(bits != 0)
-    within = (
-        np.unpackbits(bits[words].view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
-    )
-    positions: NDArray[np.int64] = words[within >> 6] << 6 | within & 63
+    # Leaving out the empty words pays only where they are many.
+    dense = 2 * len(words) > len(bits)
+    packed = (bits if dense else bits[words]).view(np.uint8)
+    within = np.unpackbits(packed, bitorder="little").view(np.bool_).nonzero()[0]
+    positions: NDArray[np.int64] = within if dense else words[within >> 6] << 6 | within & 63
     return positions
 
 

@@ -16,7 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.cells import numerals
-from betahat.data.formats.datafile import DataFile, Piece, Span
+from betahat.data.formats.datafile import END_ROWS, DataFile, Piece, Span
 from betahat.data.formats.inputs import Input
 from betahat.data.formats.sheets import Declarations, declarations
 from betahat.data.options import Reading
@@ -69,12 +69,19 @@ class Workbook(DataFile):
         columns = {name: self._column(name, rows, name in as_text) for name in names}
         yield Piece(columns, rows + 1)
 
+    def ends(self, names: Sequence[str]) -> Sequence[Piece]:
+        rows = self._rows()
+        ends = [rows[:END_ROWS], rows[-END_ROWS:]] if len(rows) > 5 * END_ROWS else [rows]
+        return [Piece({n: self._column(n, end, False) for n in names}, end + 1) for end in ends]
+
     def require(self, name: str) -> None:
         if line := self._uncalculated.get(self.positions[name]):
             raise self.input.error("layout.uncalculated", column=name, place=self.place(line))
 
     def declared(self, name: str) -> pl.DataType | None:
-        types = _types(self._cells()[self._rows(), self.positions[name]])
+        cells = self._cells()[:, self.positions[name]]
+        rows = self._rows()
+        types = _types(cells[rows[:9]]) - {time, timedelta} or _types(cells[rows])
         if not types or not types <= {time, timedelta}:
             return None
         return pl.Duration("us") if timedelta in types else pl.Time()

@@ -5,10 +5,10 @@ Headings end where the columns take on the kinds that they keep.
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from betahat.data.options import HEADING_JOINT
-from betahat.data.table.rows import Body, RawRow
+from betahat.data.table.rows import FIGURE, Body, RawRow
 
 _MOST_HEADINGS = 6
 _PERIOD = re.compile(r"(?:1[89]|20)\d\d(?:[-./ ]* ?[01]?\d(?:/[24]|[-./ ]* ?[0-3]?\d)?\.?)?")
@@ -20,17 +20,8 @@ _CAPTION = re.compile(r"#.*|.*[:：]|[(\[].*[:：].*|\(?단위.*")
 
 def find_headings(rows: Sequence[RawRow], body: Body) -> list[RawRow]:
     """The heading rows, from the top. There are none if the first row of the table is data."""
-    start, stop = _above_data(rows, body)
-    spaced = all(later.line > row.line + 1 for row, later in pairwise(rows[stop:]))
-    blocks: list[list[int]] = []
-    for index in range(start, stop):
-        if not blocks or (not spaced and rows[index].line > rows[index - 1].line + 1):
-            blocks.append([])
-        blocks[-1].append(index)
-    # The last block that spans the table holds the headings, perhaps under a title.
-    tops = ([i for i in block if not _is_title(rows[i:], body)] for block in reversed(blocks))
-    top = next((found[0] for found in tops if found), stop)
-    if top == len(rows) or not _can_head(rows[top], body):
+    top = _top(rows, body)
+    if not _can_head(rows[top], body):
         return []
     headings = [rows[top]]
     for row in rows[top + 1 : min(top + _MOST_HEADINGS, len(rows) - 1)]:
@@ -69,109 +60,101 @@ def column_names(headings: Sequence[RawRow], width: int) -> tuple[list[str], lis
     return list(map(HEADING_JOINT.join, parts)), []
 
 
-def _above_data(rows: Sequence[RawRow], body: Body) -> tuple[int, int]:
-    """The stretch just above the first row of data. A line such as `Year:,2026` is no such row."""
-    if not body.figures:
-        top = next((i for i in range(len(rows)) if not _is_title(rows[i:], body)), 0)
-        return top, top + 1
-    start, first, full = 0, None, 0
-    for index, row in enumerate(rows):
-        figures, words = body.split(row)
-        if figures and len(figures) >= len(words) and not _are_labels(figures, body):
-            first = index if first is None else first
-            full += (
-                body.spans(row) and 2 * len(figures) > len(body.figures) and ":" not in row.cells[0]
-            )
-            if full > 2:
-                break
-        elif first is not None and (words or figures) and index < len(rows) - 1:
-            above = rows[:index]
-            wider = len(row.filled) > max(len(other.filled) for other in above[first:])
-            apart = row.line > above[-1].line + 1 or not full
-            if body.spans(row) and (wider or apart) and not any(map(row.repeats, above)):
-                start, first, full = index, None, 0
-    stop = len(rows) if first is None else first
-    while stop < len(rows) - 1 and stop == start and _is_title(rows[stop:], body):
-        start = stop = stop + 1
-    return start, stop
+def _top(rows: Sequence[RawRow], body: Body) -> int:
+    """Where the table begins: below any titles, and a few lines such as `Year:,2026`."""
+
+    def below_titles(start: int) -> int:
+        pairs = enumerate(pairwise(rows[start:]), start)
+        return next((i for i, pair in pairs if not _is_title(*pair, body)), len(rows) - 1)
+
+    top = below_titles(0)
+    spaced = all(later.line > row.line + 1 for row, later in pairwise(rows))
+    for index in range(top + 1, len(rows) - 1):
+        above, row = rows[top:index], rows[index]
+        counts = [len(body.split(each)[0]) for each in above if not each.cells[0].endswith(":")]
+        data = sum(2 * count > len(body.figures) for count in counts)
+        if data > 2 or sum(body.spans(each) and len(each.filled) > 3 for each in above) > 2:
+            break
+        if not above or any(map(row.repeats, above)):
+            continue
+        widest = max(len(each.filled) for each in above)
+        if row.line > above[-1].line + 1 and not spaced:
+            first = below_titles(index)
+            block = takewhile(lambda each: _names_figures(each, body), rows[first:])
+            wider = len(rows[first].filled) > widest
+            if any(_names_most(each, body) for each in block) if body.figures else wider:
+                top = first if wider or not data else top
+        elif widest < min(len(row.filled), 4) and any(map(FIGURE.fullmatch, above[-1].filled)):
+            top = index if _names_most(row, body) else top
+    return top
 
 
-def _is_title(rows: Sequence[RawRow], body: Body) -> bool:
-    """Whether the first of these rows names too few columns to be a heading of the next."""
-    row, below = rows[0], rows[1:2]
-    if not below:
-        return False
-    figures, words = body.split(below[0])
-    heading_below = len(words) > len(figures) or _are_labels(figures, body) or not body.figures
-    heading_below &= below[0].line == row.line + 1
-    lone = len(set(row.filled)) == 1 and body.usual > 1
-    if lone and heading_below:
-        return (
-            all(below[0].cell(p) for p, cell in enumerate(row.cells) if cell)
-            or len(row.cells) < 2
-            or not body.spans(below[0])
-            or bool(_CAPTION.fullmatch(row.filled[0]))
-            or (bool(row.cells[0]) and not below[0].cells[0] and len(row.filled[0]) > 15)
-        )
-    if heading_below and len(below[0].filled) >= len(row.filled):
-        short = len(row.cells) < len(body.columns) - (not body.figures)
-        if short or (any(map(_CAPTION.fullmatch, row.filled)) and body.usual > 1):
+def _names_figures(row: RawRow, body: Body) -> bool:
+    figures, words = body.split(row)
+    return len(words) > len(figures) or _are_labels(figures, body)
+
+
+def _names_most(row: RawRow, body: Body) -> bool:
+    figures, words = body.split(row)
+    names = len(words) + len(figures) * _are_labels(figures, body)
+    return body.spans(row) and 3 * names > 2 * len(body.figures) > 0
+
+
+def _is_title(row: RawRow, below: RawRow, body: Body) -> bool:
+    """Whether a row says too little to be a heading, even one that is merged over the next."""
+    merged = _names_figures(below, body) or any(map(_SURVEY_TOOL.fullmatch, below.cells))
+    caption = any(map(_CAPTION.fullmatch, row.filled)) and len(row.filled) < 4
+    if not merged or below.line > row.line + 1:
+        # The heading of an index may be missing.
+        whole = body.spans(row) or (not row.cells[0] and len(row.filled) == body.usual - 1)
+        return not whole or (caption and len(row.filled) < body.usual)
+    if len(set(row.filled)) == 1 and body.usual > 1:
+        named_below = all(below.cell(p) for p, cell in enumerate(row.cells) if cell)
+        if named_below or len(row.filled[0]) > 12 or not body.spans(below):
             return True
-    if heading_below and body.figures:
-        return False
-    return not body.spans(row) and not (not row.cells[0] and len(row.filled) == body.usual - 1)
+    short = len(row.filled) < 4 and len(row.cells) < len(body.columns)
+    return short or (caption and len(row.filled) <= len(below.filled) > 1)
 
 
 def _can_head(row: RawRow, body: Body) -> bool:
     """Whether the table's first row differs from the rows of data."""
     figures, words = body.split(row)
-    if words or _are_labels(figures, body) or (figures and not row.cells[0]):
-        return True
     if figures:
-        return False
-    levels = [cell in column for cell, column in zip(row.cells, body.columns, strict=False) if cell]
-    repeated = row.cells in map(list, zip(*body.columns, strict=True))
-    return (
-        2 * sum(levels) <= len(levels)
-        or (repeated and min(map(len, map(set, body.columns))) > 2)
-        or len(body.columns[0]) < 3
-    )
+        return bool(words) or not row.cells[0] or _are_labels(figures, body)
+    pairs = zip(row.cells, body.columns, strict=False)
+    levels = sum(column.count(cell) > 1 for cell, column in pairs if cell)
+    return bool(words) or 2 * levels <= len(row.filled)
 
 
 def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
     """Whether the row under some headings is one too."""
     figures, words = body.split(row)
-    signed = [p for p, cell in enumerate(row.cells) if _SURVEY_TOOL.fullmatch(cell)]
-    if any(row.cells[p] not in column[-3:] for p in signed for column in body.columns[p : p + 1]):
-        return len(words) >= len(figures)
-    if len(headings) == 1 and any(cell.startswith('{"ImportId"') for cell in row.cells):
-        return True
+    columns = dict(enumerate(body.columns))
+    unseen = [p for p, column in columns.items() if row.cell(p) and column.count(row.cell(p)) < 2]
+    if any(_SURVEY_TOOL.fullmatch(row.cells[p]) for p in unseen):
+        return 0 not in figures
     if _numbers_columns(row) and (len(figures) < len(row.filled) or not row.filled[0].isdigit()):
         return True
-    names = [tuple(h.cell(p) for h in headings) for p in range(len(body.columns))]
-    used = [p for p, column in enumerate(body.columns) if row.cell(p) and (p or any(names[0]))]
-    # A name is open if it is missing, if another column has it too, or if it is repeated below.
-    is_open = any(not any(names[p]) or names.count(names[p]) > 1 for p in used)
-    is_open |= any(row.cells[p] == names[p][-1] for p in used[:1])
-    is_open |= len(headings) > 1 and any(not names[p][-1] for p in used if p in body.figures)
-    if len(figures) >= max(len(words), 1):
-        return is_open and _are_labels(figures, body)
-    if is_open:
-        unseen = any(row.cells[p] not in body.columns[p] and not any(names[p]) for p in used)
-        return bool(words) or (unseen and not row.cells[0] and all(body.columns[0]))
-    return len(words) > 1 or (len(words) == 1 and all(map(_UNIT.fullmatch, row.filled)))
+    names = [tuple(heading.cell(p) for heading in headings) for p in columns]
+    used = [p for p in columns if row.cell(p) and (p or any(names[0]))]
+    # A name is unfinished if it is missing or shared, or if its heading is merged downwards.
+    unfinished = (
+        any(not any(names[p]) or names.count(names[p]) > 1 for p in used)
+        or any(row.cells[p] == names[p][-1] for p in used[:1])
+        or (len(headings) > 1 and any(not names[p][-1] for p in used if p in body.figures))
+    )
+    if figures:
+        return unfinished and _names_figures(row, body)
+    if unfinished and not words:
+        return not row.cells[0] and all(columns[0]) and any(not any(names[p]) for p in unseen)
+    return unfinished or len(words) > 1 or bool(words and all(map(_UNIT.fullmatch, row.filled)))
 
 
 def _are_labels(figures: dict[int, str], body: Body) -> bool:
-    """Whether figures name their columns: years over other numbers, or steps like 5, 10, 15."""
-    unlike = [
-        p
-        for p in figures
-        if sum(map(bool, map(_PERIOD.fullmatch, body.columns[p][-9:]))) < 2
-        or (len(body.columns[p]) < 4 and len(set(figures.values())) > 1)
-    ]
-    if not figures or (unlike and all(map(_PERIOD.fullmatch, figures.values()))):
-        return bool(figures)
+    """Whether figures name columns: years over other numbers, or steps like 5, 10, 15."""
+    if figures and all(map(_PERIOD.fullmatch, figures.values())):
+        periods = (sum(map(bool, map(_PERIOD.fullmatch, body.columns[p][-4:]))) for p in figures)
+        return any(2 * count <= len(body.columns[0][-4:]) for count in periods)
     try:
         values = [float(cell) for cell in figures.values()]
     except ValueError:

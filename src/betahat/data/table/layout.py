@@ -1,7 +1,7 @@
 """Where a file's table is, and what each row around it or within it was taken for."""
 
-import math
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, pairwise
@@ -33,7 +33,7 @@ class Layout:
     titles: list[RawRow] = field(default_factory=list)
     headings: list[RawRow] = field(default_factory=list)
     first_line: int = 1
-    last_line: float = math.inf
+    last_line: int = sys.maxsize
     remarks: list[RawRow] = field(default_factory=list)
     repeated_headings: set[int] = field(default_factory=set)
     totals: Totals = field(default_factory=Totals)
@@ -66,28 +66,21 @@ class Layout:
         """
         rows = [row for row in rows if self.first_line <= row.line <= self.last_line]
         spaced = all(row.line + 1 < later.line for row, later in pairwise(rows[:3]))
+        kept = among(np.array([row.line for row in rows]), self.reading.keep_rows)
         start = len(rows)
         for index in reversed(range(1, len(rows) if len(body.columns) > 1 else 0)):
-            row, above = rows[index], rows[index - 1]
+            row, above, first = rows[index], rows[index - 1], rows[index].filled[0]
             figures, words = body.split(row)
-            first = row.filled[0]
-            sparse = not body.spans(row)
-            marked = _REMARK.match(first) and (sparse or not figures)
-            apart = row.line > above.line + 1 and not spaced
-            if among(np.array([row.line]), self.reading.keep_rows)[0] or not (
-                marked or (sparse and not figures) or (not figures and words and apart)
-            ):
+            sparse, apart = not body.spans(row), row.line > above.line + 1 and not spaced
+            marked = _REMARK.match(first) and body.columns[0].count(first) < 2
+            signs = (sparse, not figures, marked or (apart and words))
+            if kept[index] or sum(map(bool, signs)) < 2:
                 break
-            longest = max(len(cell) for cells in body.columns[:1] for cell in cells)
-            sentence = first.count(" ") > 2 and len(first) > 2 * longest and first == row.cells[0]
-            below_total = is_total_label(above.filled[0])
-            if (
-                marked
-                or sentence
-                or below_total
-                or (apart and (body.figures or " " in first))
-                or (words and " " in first)
-            ):
+            # A phrase is out of place among figures, and a sentence among short labels.
+            longest = sorted(map(len, body.columns[0]))[len(body.columns[0]) * 3 // 4]
+            long = first == row.cells[0] and first.count(" ") > 3 and len(first) > 3 * longest
+            phrase = " " in first and (words or apart or long)
+            if marked or phrase or (apart and body.figures) or is_total_label(above.filled[0]):
                 start = index
         if rows[start:]:
             self.remarks, self.last_line = rows[start:], rows[start].line - 1
@@ -114,7 +107,7 @@ class Layout:
         found = (lines >= self.first_line) & (lines <= self.last_line)
         if left_out := [*self.repeated_headings, *(() if or_total else self.totals.lines)]:
             found &= ~np.isin(lines, left_out) | among(lines, self.reading.keep_rows)
-        return found & ~among(lines, self.reading.skip_rows)
+        return found & ~among(lines, skip) if (skip := self.reading.skip_rows) else found
 
     def roles(self, rows: Sequence[RawRow]) -> Iterator[str]:
         """What each row was taken for."""

@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
 
 from betahat.data.cells.marks import gap_spellings
 from betahat.data.cells.notation import Surroundings
 from betahat.data.options import Reading
-from betahat.lazy import cached_property
 
 SAMPLED_ROWS = 100
 """So many rows at each end of a file show its headings and its remarks."""
@@ -27,31 +26,33 @@ _PROVES = {
 _HANGUL = re.compile("[가-힣\u1100-\u11ff]")
 
 
-@dataclass(frozen=True)
-class RawRow:
+class RawRow(NamedTuple):
     """A row with its number in the file, and its cells trimmed."""
 
     line: int
     cells: list[str]
 
-    @cached_property
+    @property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+        return list(filter(None, self.cells)) if "" in self.cells else self.cells
 
     def cell(self, position: int) -> str:
         return self.cells[position] if position < len(self.cells) else ""
 
     def repeats(self, heading: "RawRow") -> bool:
         """Whether it has all of a heading's cells, as where two exports were pasted together."""
+        if len(self.cells) > 1 and heading.cell(1) not in ("", self.cells[1]):
+            return False
         pairs = zip_longest(self.cells, heading.cells, fillvalue="")
-        return all(own.lstrip("\ufeff") == other for own, other in pairs if other)
+        return all(own.lstrip('\ufeff"').rstrip('"') == other for own, other in pairs if other)
 
 
 class Body:
     """The kinds that the columns keep, judged by rows well below any headings."""
 
     def __init__(self, rows: Sequence[RawRow], reading: Reading) -> None:
-        rows = rows[len(rows) // 3 :]
+        first, later = [row.cells for row in rows[:3]], rows[len(rows) // 3 :]
+        rows = [row for row in later if row.cells not in first or len(rows) < 10] or later
         counts = sorted(len(row.filled) for row in rows)
         self.usual = counts[len(counts) * 2 // 3]
         """How many cells a row fills."""
@@ -61,6 +62,9 @@ class Body:
         self.figures: dict[int, set[str]] = {}
         """The columns of numbers, dates or amounts with a unit, each with its cells' shapes."""
         for position, cells in enumerate(self.columns):
+            if "".join(cells).replace(".", "").replace("-", "").isdigit():
+                self.figures[position] = set()
+                continue
             filled = [cell for cell in cells if not self._is_gap(cell)]
             figures = list(filter(_STARTS_WITH_DIGIT.fullmatch, filled))
             if 2 * len(figures) > len(filled) or (
@@ -100,11 +104,12 @@ def _shape(cell: str) -> str:
 
 def surroundings(rows: Sequence[RawRow], separator: str | None) -> Surroundings:
     """What a heading and the first rows of data show about the way this file writes numbers."""
-    decimals = set()
+    decimals: set[str] = set()
     for cells in zip_longest(*(row.cells for row in rows[1:]), fillvalue=""):
-        filled = [cell for cell in cells if cell]
-        if 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in filled[:20]) > len(filled[:20]):
-            marks = (mark for mark in ".," if mark not in decimals and mark in "".join(filled))
-            decimals.update([mark for mark in marks if any(map(_PROVES[mark].fullmatch, filled))])
+        for mark in set(".,").intersection("".join(cells)) - decimals:
+            first = [cell for cell in cells if cell][:20]
+            is_figures = 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in first) > len(first)
+            if is_figures and any(map(_PROVES[mark].fullmatch, cells)):
+                decimals.add(mark)
     korean = any(_HANGUL.search("".join(row.cells)) for row in rows[:2])
     return Surroundings(frozenset(decimals), separator, korean)

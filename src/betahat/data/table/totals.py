@@ -1,6 +1,8 @@
 """Rows that sum up others, found by their figures in one pass. A label adds to the evidence."""
 
 import math
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -39,8 +41,9 @@ _WORDINGS = {
     "|최[대소댓솟]값?",
     Wording.HINT: ".*(?:total|average|mean|평균).*|.*(?:sum|계|요약|전체)|all|overall",
 }
-_LABEL = "|".join(f"(?<w{int(wording)}>{words})" for wording, words in _WORDINGS.items())
-_LABEL = rf"^[^a-z0-9가-힣]*?(?:{_LABEL})(?:\(.*\))?[[:punct:]]*$"
+_LABEL = "|".join(f"({words})" for words in _WORDINGS.values())
+_LABEL = rf"\W*(?:{_LABEL})(?:\(.*\))?\W*"
+_STEMS = "tot sum gesamt mean dev av medi min max sd count all 계 총합 전 평균 편차 값 분산 최 요약 計 计"
 
 
 @dataclass
@@ -85,10 +88,9 @@ class Stretch:
         size = len(lines)
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
         for position, text in enumerate(texts):
-            own = _wording(text)
+            own = _wording(cells := text.fill_null("").to_list())
             taken = (own > 0) & (own >= wording) if position else np.ones(size, np.bool_)
-            if taken.any():
-                labels[taken], wording[taken] = text.fill_null("").to_numpy()[taken], own[taken]
+            labels[taken], wording[taken] = np.array(cells, object)[taken], own[taken]
         if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:
             wording[blank] = Wording.HINT
         counts = 1.0 - np.isnan(figures)
@@ -137,8 +139,9 @@ def find_totals(stretches: Iterable[Stretch]) -> Totals:
             held = held + more if held else more
     if held:
         held = _settle(held, totals, ends=True)
-        if (labelled := _labelled_ends(held)).any():
-            held = _settle(_take_out(held, labelled, totals), totals, ends=True)
+        for find in (_crossed, _labelled_ends):
+            if (found := find(held)).any():
+                held = _settle(_take_out(held, found, totals), totals, ends=True)
         for row in np.flatnonzero(held.wording == Wording.TOTAL)[:_NAMED]:
             totals.doubtful[int(held.lines[row])] = held.labels[row]
     totals.doubtful = {n: label for n, label in totals.doubtful.items() if n not in totals.lines}
@@ -159,7 +162,7 @@ def may_have_totals(head: Stretch, tail: Stretch) -> bool:
 
 
 def is_total_label(cell: str) -> bool:
-    return bool(_wording(pl.Series([cell]))[0] == Wording.TOTAL)
+    return bool(_wording([cell])[0] == Wording.TOTAL)
 
 
 def _settle(rows: Stretch, totals: Totals, *, ends: bool) -> Stretch:
@@ -260,6 +263,20 @@ def _accept(
     return count
 
 
+def _crossed(rows: Stretch) -> NDArray[np.bool_]:
+    """Rows of one label that together sum up the rest, as a country's in each year its regions'."""
+    labels = {rows.labels[0], rows.labels[-1], *rows.labels[rows.wording == Wording.TOTAL][:2]}
+    for label in sorted(labels - {""}):
+        own = (rows.labels == label) & (rows.lines > 0)
+        if 1 < np.count_nonzero(own) <= rows.counts[~own].max(1).sum() / 2:
+            figures = np.vstack([rows.figures[~own], np.nansum(rows.figures[own], 0)])
+            sums = RunningSums(figures, np.vstack([rows.counts[~own], rows.counts[own].max(0)]))
+            free = np.array([-9.0 if rows.wording[own].all() else 6.0])
+            if sums.of_sums(np.array([len(figures) - 1]), np.array([0]), free)[0] >= _CERTAIN:
+                return np.asarray(own)
+    return np.zeros(len(rows), np.bool_)
+
+
 def _labelled_ends(rows: Stretch) -> NDArray[np.bool_]:
     """Rows at the ends that are labelled as no other row is: they may hold rates, or nothing."""
     alone, labelled = rows.wording * ~rows.summed, np.flatnonzero(rows.wording)
@@ -295,14 +312,14 @@ def _figures(cells: pl.Series, decimal: str) -> Figures:
     return cells.cast(pl.Float64).to_numpy()
 
 
-def _wording(text: pl.Series) -> NDArray[np.int8]:
-    wording = np.zeros(len(text), np.int8)
-    distinct = text.drop_nulls().unique()
-    squeezed = (
-        distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(" ", "", literal=True)
-    )
-    if (labelled := squeezed.str.contains(_LABEL)).any():
-        for group in squeezed.filter(labelled).str.extract_groups(_LABEL).struct.unnest():
-            labels = distinct.filter(labelled).filter(group.is_not_null())
-            wording[text.is_in(labels.implode()).fill_null(False).to_numpy()] = int(group.name[1])
-    return wording
+def _wording(labels: list[str]) -> NDArray[np.int8]:
+    distinct = list(set(labels))
+    text = unicodedata.normalize("NFKC", "\0".join(distinct)).lower().replace(" ", "")
+    found = {}
+    if any(stem in text for stem in _STEMS.split()):
+        for label, squeezed in zip(distinct, text.split("\0"), strict=False):
+            if len(squeezed) < 60 and (match := re.fullmatch(_LABEL, squeezed)):
+                found[label] = list(_WORDINGS)[int(match.lastindex or 0) - 1]
+    if not found:
+        return np.zeros(len(labels), np.int8)
+    return np.array([found.get(label, 0) for label in labels], np.int8)
