@@ -23,6 +23,10 @@ def _column(sort, rng, n):
             )
         case "sparse":
             return rng.integers(1, 5000, n) * (rng.random(n) < 0.3)
+        case "offset":
+            return (1e9 + rng.normal(0, 10 ** rng.uniform(0, 6), n)) * (rng.random(n) < 0.8)
+        case "unrounded":
+            return rng.exponential(10.0 ** rng.integers(-12, 9), n)
         case "uniform":
             return rng.integers(0, 10 ** rng.integers(2, 6), n)
     return rng.normal(rng.choice([0, 50]), 10, n).round(rng.integers(5))
@@ -36,6 +40,8 @@ SORTS = [
     "skewed",
     "prices",
     "sparse",
+    "offset",
+    "unrounded",
     "uniform",
     "normal",
 ]

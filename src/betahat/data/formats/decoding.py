@@ -99,6 +99,9 @@ class Decoder:
 def detected(text: bytes, input: Input) -> str:
     import chardet
 
+    first = _NOT_ASCII.search(text)
+    start = text.rfind(b"\n", 0, first.start() if first else 0) + 1
+    text = text[start : text.find(b"\n", start + _SAMPLED_BYTES) + 1 or None]
     # Each word once: chardet takes a column that repeats 남 and 여 for a one-byte encoding.
     sample = b"".join(filter(_NOT_ASCII.search, dict.fromkeys(_WORDS.findall(text))))
     encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]

@@ -103,15 +103,22 @@ class RunningSums:
         steps = np.diff(np.take_along_axis(shares, order, 1), prepend=-1)
         np.put_along_axis(apart, order, np.fmin(16 * steps, 1), 1)
         odds: Figures = size * np.where(alone, 1, apart) / window
-        # So does a figure that is the one above it doubled or tripled.
-        ratio = size / np.maximum(np.abs(cells[2]), self.units / 99)
-        odds[(np.abs(ratio - np.rint(ratio)) < 1e-4) & (ratio < 5) & ~alone] = 1
+        # Nor is it news that a figure is one of the run's repeated, doubled or tripled.
+        ratio = size / np.maximum(np.abs(cells[1:]), self.units / 99)
+        odds[((np.abs(ratio - np.rint(ratio)) < 1e-4) & (ratio < 5)).any(0) & ~alone] = 1
+        odds[(self.counts[rows] - self.counts[starts] < 2) & ~alone] = 1
+        # In a series that grows, the figures after it go on growing, where a total's fall back.
+        ahead = self.figures.take(rows + np.arange(4)[:, None], 0, mode="clip")
+        growing = ~(np.diff(np.abs(ahead), axis=0) <= 0).any(0) & (2.2 * np.abs(cells[2]) > size)
+        odds[growing & ~alone] = 1
         if (odds > 1).any():
             for column, figures in enumerate(np.sort(self.filled, 0).T):
-                own = cells[0, :, column]
-                twins = np.searchsorted(figures, own, "right") - np.searchsorted(figures, own) - 1
-                others = np.maximum(twins - (rows - starts == 1), 1e-30)
-                odds[:, column] = np.minimum(odds[:, column], len(figures) / others)
+                own, width = cells[0, :, column], window[:, column]
+                low, high = np.searchsorted(figures, [own - width / 2, own + width / 2])
+                twins = np.maximum(high - low - 1 - alone[:, 0], 1e-30)
+                around = figures.take(high + 1, mode="clip") - figures.take(low - 2, mode="clip")
+                rarity = np.minimum(1 / twins, np.maximum(around / width / 4, 1))
+                odds[:, column] = np.minimum(odds[:, column], len(figures) * rarity)
             sample = self.filled[:200]
             if len(sample) > 2 * sample.shape[1]:
                 left = np.abs(np.linalg.qr(sample).R.diagonal())

@@ -43,7 +43,8 @@ _WORDINGS = {
 }
 _LABEL = "|".join(f"({words})" for words in _WORDINGS.values())
 _LABEL = rf"\W*(?:{_LABEL})(?:\(.*\))?\W*"
-_STEMS = "tot sum gesamt mean dev av medi min max sd count all 계 총합 전 평균 편차 값 분산 최 요약 計 计"
+_STEMS = "tot sum gesamt mean dev av medi min max sd count all 계 총 전 평 편 값 분 최 약 計 计"
+"""One of these is in every label, and looking for them is quicker than matching."""
 
 
 @dataclass
@@ -249,7 +250,8 @@ def _accept(
     anywhere = math.log2(len(rows))
     for row, (bits, start) in sorted(runs.items()):
         beside = rows.summed[max(start - 1, 0)] or rows.summed[min(row + 1, len(rows) - 1)]
-        own = _CERTAIN / 2 if beside else -anywhere * (start > 0)
+        # Tables seldom have a total of only two rows unless they have many.
+        own = _CERTAIN / 2 if beside else -anywhere * (start > 0) - 4 * (row - start < 3)
         chained[row] = bits + max(own, chained.get(start - 1, -math.inf))
     count = 0
     for row in sorted(chained, key=chained.__getitem__, reverse=True):
