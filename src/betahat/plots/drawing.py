@@ -15,11 +15,12 @@ from matplotlib.lines import AxLine, Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
 from matplotlib.ticker import FixedFormatter, FixedLocator
-from matplotlib.transforms import Bbox, IdentityTransform
+from matplotlib.transforms import IdentityTransform
 
 from betahat.messages import Language, render
 from betahat.output import replacing
 from betahat.plots import style
+from betahat.plots.annotations import place_names
 from betahat.plots.figure import (
     Annotations,
     Band,
@@ -31,7 +32,16 @@ from betahat.plots.figure import (
     Rule,
 )
 from betahat.plots.fonts import fit_text, font, lettering, text_width
-from betahat.plots.placing import EDGE, HEADING, LABEL, LEADING, TICK, TICK_GAP, Frame, lay_out
+from betahat.plots.placing import (
+    EDGE,
+    HEADING,
+    LABEL,
+    LEADING,
+    TICK,
+    TICK_GAP,
+    PanelLayout,
+    lay_out,
+)
 from betahat.plots.ticks import Ticks
 
 _POINTS_AN_INCH = 72
@@ -73,49 +83,49 @@ def draw(figure: Figure, language: Language) -> Drawing:
         captions = "\n".join(page.captions)
         paragraph |= {"y": (EDGE - 4) / page.height, "va": "bottom", "color": style.FAINT_INK}
         drawing.text(s=captions, **paragraph, **lettering(TICK))
-    for frame, left, top in page.frames:
+    for layout, left, top in page.layouts:
         box = (
             left / page.width,
-            1 - (top + frame.height) / page.height,
-            frame.width / page.width,
-            frame.height / page.height,
+            1 - (top + layout.height) / page.height,
+            layout.width / page.width,
+            layout.height / page.height,
         )
-        _draw_panel(drawing.add_axes(box, facecolor="white"), frame, language)
+        _draw_panel(drawing.add_axes(box, facecolor="white"), layout, language)
     return drawing
 
 
-def _draw_panel(axes: Axes, frame: Frame, language: Language) -> None:
-    panel = frame.panel
-    axes.set_xlim(frame.limits[0])
-    axes.set_ylim(frame.limits[1])
-    _draw_frame(axes, frame)
+def _draw_panel(axes: Axes, layout: PanelLayout, language: Language) -> None:
+    panel = layout.panel
+    axes.set_xlim(layout.limits[0])
+    axes.set_ylim(layout.limits[1])
+    _draw_frame(axes, layout)
     colours = style.colours(panel)
     for order, mark in enumerate(panel.marks):
         if isinstance(mark, Annotations):
-            _annotate(axes, mark, frame, language)
+            _annotate(axes, mark, layout, language)
             continue
         for artist in _artists(axes, mark, colours[mark], panel.sideways):
             artist.set_zorder(2 + order / len(panel.marks))
-    if frame.legend:
-        _draw_legend(axes, frame, colours)
+    if layout.legend:
+        _draw_legend(axes, layout, colours)
 
 
-def _draw_frame(axes: Axes, frame: Frame) -> None:
+def _draw_frame(axes: Axes, layout: PanelLayout) -> None:
     for side, spine in axes.spines.items():
         spine.set_visible(side in ("left", "bottom"))
         spine.set_edgecolor(style.FRAME)
         spine.set_linewidth(0.6)
     axes.set_axisbelow(True)
-    _draw_ticks(axes.xaxis, frame.x_ticks, grid=frame.panel.sideways)
-    _draw_ticks(axes.yaxis, frame.y_ticks, grid=True)
+    _draw_ticks(axes.xaxis, layout.x_ticks, grid=layout.panel.sideways)
+    _draw_ticks(axes.yaxis, layout.y_ticks, grid=True)
     # Given their places, matplotlib does not measure every tick to find them.
-    axes.set_xlabel(frame.x_label, color=style.INK, **lettering(LABEL))
-    axes.xaxis.set_label_coords(0.5, -frame.below_ticks / frame.height)
-    axes.set_ylabel(frame.y_label, color=style.INK, **lettering(LABEL))
-    axes.yaxis.set_label_coords((LABEL * 1.2 - frame.left) / frame.width, 0.5)
-    top = 1 + frame.legend_height / frame.height
+    axes.set_xlabel(layout.x_label, color=style.INK, **lettering(LABEL))
+    axes.xaxis.set_label_coords(0.5, -layout.below_ticks / layout.height)
+    axes.set_ylabel(layout.y_label, color=style.INK, **lettering(LABEL))
+    axes.yaxis.set_label_coords((LABEL * 1.2 - layout.left) / layout.width, 0.5)
+    top = 1 + layout.legend_height / layout.height
     title = axes.set_title(
-        frame.title, loc="center", pad=6, y=top, color=style.INK, **lettering(frame.title_size)
+        layout.title, loc="center", pad=6, y=top, color=style.INK, **lettering(layout.title_size)
     )
     title.set_x(0)
     title.set_horizontalalignment("left")
@@ -196,39 +206,18 @@ def _dot(colour: str) -> dict[str, Any]:
     return {"color": colour, "linestyle": "none", "marker": "o", "markersize": 3.6}
 
 
-def _annotate(axes: Axes, mark: Annotations, frame: Frame, language: Language) -> None:
-    """Put each text on a side of its point where it covers no other text or named point."""
-    (x0, x1), (y0, y1) = frame.limits
-    x_scale, y_scale = frame.width / (x1 - x0), frame.height / (y1 - y0)
-    spots = [((x - x0) * x_scale, (y - y0) * y_scale) for x, y in zip(mark.x, mark.y, strict=True)]
-    taken = [Bbox.from_bounds(x - 2, y - 2, 4, 4) for x, y in spots]
-    for (x, y), label, radius in zip(spots, mark.texts, _radii(mark, frame), strict=True):
-        text = fit_text(render(label, language), TICK, frame.width / 2.5)
-        width = text_width(text, TICK)
-        beside, above = radius + 3, radius + TICK - 2
-        sides = (beside, 0), (-beside - width, 0), (-width / 2, -above), (-width / 2, above)
-        for dx, dy in sides:
-            box = Bbox.from_bounds(x + dx, y + dy - TICK / 2, width, TICK)
-            if 0 <= box.x0 <= frame.width - width and not box.count_overlaps(taken):
-                taken.append(box)
-                place = (x0 + (x + dx) / x_scale, y0 + (y + dy) / y_scale)
-                axes.text(*place, text, color=style.INK, va="center", **lettering(TICK))
-                break
+def _annotate(axes: Axes, mark: Annotations, layout: PanelLayout, language: Language) -> None:
+    (x0, x1), (y0, y1) = layout.limits
+    texts = [fit_text(render(label, language), TICK, layout.width / 2.5) for label in mark.texts]
+    widths = [text_width(text, TICK) for text in texts]
+    for i, dx, dy in place_names(layout.panel, mark, widths, TICK, [layout.width], layout.height):
+        x, y = mark.x[i] + dx / layout.width * (x1 - x0), mark.y[i] + dy / layout.height * (y1 - y0)
+        axes.text(x, y, texts[i], color=style.INK, va="center", **lettering(TICK))
 
 
-def _radii(mark: Annotations, frame: Frame) -> list[float]:
-    """Of the dots that the texts name, which are wide where their area shows a number."""
-    radii: dict[tuple[float, float], float] = {}
-    for points in frame.panel.marks:
-        if isinstance(points, Points) and points.sizes is not None:
-            spots = zip(points.x, points.y, strict=True)
-            radii |= dict(zip(spots, style.Dots.of(points).diameters / 2, strict=True))
-    return [radii.get(spot, 2.0) for spot in zip(mark.x, mark.y, strict=True)]
-
-
-def _draw_legend(axes: Axes, frame: Frame, colours: dict[Mark, str]) -> None:
+def _draw_legend(axes: Axes, layout: PanelLayout, colours: dict[Mark, str]) -> None:
     keys: list[Artist] = []
-    for marks in frame.panel.series.values():
+    for marks in layout.panel.series.values():
         mark = next((m for m in marks if isinstance(m, Line | Rule)), marks[0])
         if isinstance(mark, Line | Rule):
             keys.append(Line2D([], [], **_stroke(mark, colours[mark])))
@@ -239,10 +228,10 @@ def _draw_legend(axes: Axes, frame: Frame, colours: dict[Mark, str]) -> None:
             keys.append(Line2D([], [], **_dot(colours[mark])))
     legend = axes.legend(
         keys,
-        frame.legend,
+        layout.legend,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=frame.legend_columns,
+        ncols=layout.legend_columns,
         prop=font(TICK),
         frameon=False,
         borderpad=0,

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from betahat.messages import Language, Text, render
+from betahat.messages.lines import display_width
 from betahat.plots import style
+from betahat.plots.annotations import place_names
 from betahat.plots.figure import (
     SECONDS_A_DAY,
     Annotations,
@@ -26,6 +28,8 @@ from betahat.plots.figure import (
 Json = dict[str, Any]
 
 _PIXELS_A_POINT = 1.5
+# In points. The page chooses the width, from a phone's to a wide screen's.
+_NAME_SIZE, _AXES_WIDTHS, _AXES_HEIGHT = 7.5, (150, 200, 270, 360, 500, 700), 165
 _FAMILY = "system-ui, 'Noto Sans KR', 'Apple SD Gothic Neo', 'Malgun Gothic', sans-serif"
 
 
@@ -33,6 +37,7 @@ def to_plotly(figure: Figure, language: Language = "en") -> Json:
     """`{title, caption, panels: [{title, data, layout}]}`, for a page to arrange as it has room.
 
     The titles and the caption are plain text. `data` and `layout` go to `Plotly.react`.
+    A row's dot has the row's name in `text`, and its number for `row()` in `customdata`.
     """
     return {
         "title": render(figure.title, language),
@@ -169,6 +174,7 @@ def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
         template = f"{before}%{{text}}{after}<br>{where}<extra></extra>"
         return {
             "text": [_escape(str(row), language) for row in mark.rows],
+            "customdata": [row if type(row) is int else None for row in mark.rows],
             "hovertemplate": template,
         }
     axis = panel.y if panel.sideways else panel.x
@@ -193,19 +199,23 @@ def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
 
 
 def _annotations(mark: Annotations, panel: Panel, language: Language) -> list[Json]:
-    middle = sum(panel.limits()[0]) / 2
-    places = zip(mark.x, _coordinates(panel.x, mark.x), _coordinates(panel.y, mark.y), strict=True)
+    names = [style.shorten(render(text, language), 26) for text in mark.texts]
+    widths = [0.6 * _NAME_SIZE * display_width(name) for name in names]
+    x, y = _coordinates(panel.x, mark.x), _coordinates(panel.y, mark.y)
     return [
         {
-            "x": x,
-            "y": y,
-            "text": _escape(text, language, 26),
+            "x": x[i],
+            "y": y[i],
+            "text": _escape(names[i], language),
             "showarrow": False,
-            "xanchor": "right" if plain > middle else "left",
-            "xshift": -4 if plain > middle else 4,
-            "font": {"size": 11},
+            "xanchor": "left",
+            "xshift": round(dx * _PIXELS_A_POINT),
+            "yshift": round(dy * _PIXELS_A_POINT),
+            "borderpad": 0,
+            "borderwidth": 0,
+            "font": {"size": _NAME_SIZE * _PIXELS_A_POINT},
         }
-        for (plain, x, y), text in zip(places, mark.texts, strict=True)
+        for i, dx, dy in place_names(panel, mark, widths, _NAME_SIZE, _AXES_WIDTHS, _AXES_HEIGHT)
     ]
 
 

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from betahat.messages import Language, render
+from betahat.messages.lines import wrap
 from betahat.plots.figure import Figure, Panel
 from betahat.plots.fonts import fit_text, text_width
+from betahat.plots.style import one_line
 from betahat.plots.ticks import Ticks, ticks
 
 HEADING, TITLE, LABEL, TICK = 12.5, 10.0, 8.5, 7.5
@@ -24,7 +26,7 @@ _TALLEST = 3000.0
 
 
 @dataclass(frozen=True)
-class Frame:
+class PanelLayout:
     """A panel with its texts, and the room that they take around its axes."""
 
     panel: Panel
@@ -64,8 +66,8 @@ class Page:
     height: float
     heading: list[str]
     captions: list[str]
-    frames: list[tuple[Frame, float, float]]
-    """Each frame with the left and the top of its axes."""
+    layouts: list[tuple[PanelLayout, float, float]]
+    """Each layout with the left and the top of its axes."""
 
 
 def lay_out(figure: Figure, language: Language) -> Page:
@@ -80,16 +82,16 @@ def lay_out(figure: Figure, language: Language) -> Page:
     top = EDGE + len(heading) * HEADING * LEADING + (4 if heading else 0)
     placed = []
     for row in _rows([min(span, columns) for span in spans], columns):
-        frames = [
-            _frame(figure.panels[i], language, span * (cell_width + _GUTTER) - _GUTTER, height)
+        layouts = [
+            _layout(figure.panels[i], language, span * (cell_width + _GUTTER) - _GUTTER, height)
             for i, span in row
         ]
-        top += max(frame.above for frame in frames)
+        top += max(layout.above for layout in layouts)
         left = EDGE
-        for frame in frames:
-            placed.append((frame, left + frame.left, top))
-            left += frame.left + frame.width + _GUTTER
-        top += max(frame.height + frame.below for frame in frames) + 10
+        for layout in layouts:
+            placed.append((layout, left + layout.left, top))
+            left += layout.left + layout.width + _GUTTER
+        top += max(layout.height + layout.below for layout in layouts) + 10
     sentences = " ".join(render(caption, language) for caption in figure.captions)
     captions = _wrap(sentences, TICK, width - 2 * EDGE)
     return Page(width, top + len(captions) * TICK * LEADING + EDGE - 4, heading, captions, placed)
@@ -103,7 +105,7 @@ def _rows(spans: Sequence[int], columns: int) -> list[list[tuple[int, int]]]:
     return [row for row in rows if row]
 
 
-def _frame(panel: Panel, language: Language, width: float, height: float) -> Frame:
+def _layout(panel: Panel, language: Language, width: float, height: float) -> PanelLayout:
     x_limits, y_limits = panel.limits()
     if panel.sideways:
         wanted = len(panel.y.categories) * _CATEGORY_HEIGHT
@@ -117,7 +119,7 @@ def _frame(panel: Panel, language: Language, width: float, height: float) -> Fra
     entry = LEGEND_KEY + max((text_width(name, TICK) for name in legend), default=0)
     title = render(panel.title, language)
     title_size = max(TICK, TITLE * min(1, 0.99 * width / (text_width(title, TITLE) or 1)))
-    return Frame(
+    return PanelLayout(
         panel=panel,
         limits=(x_limits, y_limits),
         x_ticks=ticks(panel.x, x_limits, language, width, TICK, upright=False, room=90),
@@ -135,10 +137,6 @@ def _frame(panel: Panel, language: Language, width: float, height: float) -> Fra
 
 
 def _wrap(text: str, size: float, room: float) -> list[str]:
-    lines: list[str] = []
-    for word in text.split():
-        if lines and text_width(f"{lines[-1]} {word}", size) <= room:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(fit_text(word, size, room))
-    return lines
+    lines = wrap(one_line(text), room, lambda words: text_width(words, size))
+    # Only a line of one word can still be too long.
+    return [line if " " in line else fit_text(line, size, room) for line in lines if line]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betahat.messages.lines import harmless
 from betahat.plots.figure import Line, Mark, Panel, Points, Rule
 
 INK = "#22272e"
@@ -54,9 +55,13 @@ def line_width(line: Line | Rule) -> float:
     return 0.8 if isinstance(line, Rule) or line.tone == "guide" else 1.1 if line.dashed else 1.5
 
 
+def one_line(text: str) -> str:
+    return harmless(" ".join(text.split()))
+
+
 def shorten(text: str, most: int) -> str:
     """One line of at most this many characters. Names often differ at the end, so that stays."""
-    text = " ".join(text.split())
+    text = one_line(text)
     if len(text) <= most:
         return text
     tail = (most - 1) // 2

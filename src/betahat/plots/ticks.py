@@ -2,21 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import numpy as np
+from matplotlib import dates
+from matplotlib.ticker import MaxNLocator
 
 from betahat.messages import Language, render
 from betahat.plots.figure import SECONDS_A_DAY, Axis
 from betahat.plots.fonts import fit_text, text_width
 
-_CALENDAR = {
-    "s": (1, 2, 5, 10, 15, 30),
-    "m": (1, 2, 5, 10, 15, 30),
-    "h": (1, 2, 3, 6, 12),
-    "D": (1, 2, 4, 7, 14),
-    "M": (1, 2, 3, 6),
-    "Y": (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000),
-}
+# matplotlib knows the years 1 to 9999, and looks for ticks somewhat beyond the ends of an axis.
+_DAYS = np.array(["0100", "9000"], dtype="datetime64[D]").astype(float)
 
 
 @dataclass(frozen=True)
@@ -70,15 +68,10 @@ def _categories(
 
 
 def _numbers(low: float, high: float, most: int, *, whole: bool) -> Ticks:
-    least_step = max((high - low) / most, 1 if whole else 0)
-    power = math.floor(math.log10(least_step))
-    steps = [digit * 10.0**power for digit in (0.5, 1, 2, 5, 10)]
-    chosen = next(i for i, step in enumerate(steps) if i and step >= least_step * 0.85)
-    at = _multiples(steps[chosen], low, high)
-    if len(at) < 2 and not (whole and steps[chosen] <= 1):
-        chosen -= 1
-        at = _multiples(steps[chosen], low, high)
-    power = math.floor(math.log10(steps[chosen]) + 1e-9)
+    locator = MaxNLocator(most + 1, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2)
+    grid = np.asarray(locator.tick_values(low, high))
+    at = (grid[(low <= grid) & (grid <= high)] + 0.0).tolist()
+    power = math.floor(math.log10(grid[1] - grid[0]) + 0.01)
     if -4 <= power <= 5:
         labels = [f"{value:,.{max(0, -power)}f}" for value in at]
     else:
@@ -90,21 +83,20 @@ def _numbers(low: float, high: float, most: int, *, whole: bool) -> Ticks:
     return Ticks(at, [label.replace("e+", "e").replace("-", "−") for label in labels])
 
 
-def _multiples(step: float, low: float, high: float) -> list[float]:
-    return [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
 def _dates(low: float, high: float, most: int) -> Ticks:
-    ends = (np.array([low, high]) * SECONDS_A_DAY).astype("datetime64[s]")
-    for unit, steps in _CALENDAR.items():
-        first, last = ends.astype(f"datetime64[{unit}]").astype(int)
-        # Years count from 1970, which is no multiple of 20 or 100.
-        origin = 1970 if unit == "Y" else 0
-        for step in steps:
-            if last - first <= step * most:
-                counts = np.array(_multiples(step, first + origin + 1, last + origin), int) - origin
-                moments = counts.astype(f"datetime64[{unit}]")
-                texts = np.datetime_as_string(moments, "m" if unit == "h" else None)
-                days = moments.astype("datetime64[s]").astype(int) / SECONDS_A_DAY
-                return Ticks(days.tolist(), ["\n".join(t.split("T")[::-1]) for t in texts])
-    return Ticks([], [])
+    """Labelled in digits, which read the same in every language."""
+    calendar: Any = dates
+    locator = calendar.AutoDateLocator(UTC, minticks=2, maxticks=max(most, 6))
+    # Every second or fourth day would put the end of a month next to the start of the next.
+    locator.intervald |= {calendar.DAILY: [1, 7, 14], calendar.MONTHLY: [1, 3, 6]}
+    low, high = np.clip([low, high], *_DAYS).tolist()
+    ends = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(days) for days in (low, high))
+    seconds = np.round([t.timestamp() for t in calendar.num2date(locator.tick_values(*ends))])
+    seconds = np.unique(
+        seconds[(low * SECONDS_A_DAY <= seconds) & (seconds <= high * SECONDS_A_DAY)]
+    )
+    seconds = seconds[:: -(-len(seconds) // most) or 1]
+    moments = seconds.astype("datetime64[s]")
+    unit = next(u for u in "YMDms" if (moments.astype(f"datetime64[{u}]") == moments).all())
+    texts = moments.astype(f"datetime64[{unit}]").astype(str).tolist()
+    return Ticks((seconds / SECONDS_A_DAY).tolist(), ["\n".join(t.split("T")[::-1]) for t in texts])

@@ -108,4 +108,9 @@ class CheckMethods(HasModel):
         """
         positions, columns = _measures(self.model, dfbetas).of_used_rows()
         keeps_index = hasattr(self._table({"row": positions[:1]}, positions[:1]), "index")
-        return self._table(columns if keeps_index else {"row": positions + 1, **columns}, positions)
+        if keeps_index:
+            return self._table(columns, positions)
+        index = self.model.training_rows.source.row_index()
+        return self._table(
+            {"row": index[1][positions] if index else positions + 1, **columns}, positions
+        )

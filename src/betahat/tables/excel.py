@@ -11,9 +11,10 @@ from typing import Any
 import xlsxwriter
 
 from betahat.messages import Language, Text
+from betahat.messages.lines import harmless, wrap
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Entry, Grid, Typesetter, harmless, plain
-from betahat.tables.wrapping import natural_widths, wrap
+from betahat.tables.typeset import TypesetCell, TypesetTable, Typesetter, plain
+from betahat.tables.wrapping import natural_widths
 
 _PROSE_WIDTH = 110
 _WIDEST_COLUMN = 60
@@ -77,7 +78,7 @@ class _Book:
             sheet.write_blank(row, column, None, style)
 
 
-def _table(book: _Book, title: str, grid: Grid) -> Any:
+def _table(book: _Book, title: str, grid: TypesetTable) -> Any:
     sheet = book.sheet(title)
     book.text(sheet, 0, 0, title, bold=True, font_size=12)
     for text, first, size in grid.span_row():
@@ -110,7 +111,7 @@ def _table(book: _Book, title: str, grid: Grid) -> Any:
     return sheet
 
 
-def _number_format(entry: Entry) -> str:
+def _number_format(entry: TypesetCell) -> str:
     """The format under which Excel shows the full value as the other formats print it."""
     shown = _SHOWN.fullmatch(entry.text)
     if shown is None:

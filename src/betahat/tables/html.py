@@ -8,6 +8,7 @@ from pathlib import Path
 
 from betahat.errors import Note
 from betahat.messages import Language, Text
+from betahat.messages.lines import harmless
 from betahat.tables.document import (
     Block,
     Code,
@@ -19,7 +20,7 @@ from betahat.tables.document import (
     Picture,
     Table,
 )
-from betahat.tables.typeset import Entry, Grid, Typesetter, harmless, is_short, plain, runs
+from betahat.tables.typeset import TypesetCell, TypesetTable, Typesetter, is_short, plain, runs
 
 # Longer text keeps a readable width on a phone, and wraps.
 _SHORT = 12
@@ -159,7 +160,7 @@ def _table(block: Table, setter: Typesetter) -> Iterator[str]:
     yield "</figure>"
 
 
-def _head(grid: Grid, setter: Typesetter) -> Iterator[str]:
+def _head(grid: TypesetTable, setter: Typesetter) -> Iterator[str]:
     yield "<thead>"
     if grid.spans:
         cells = [
@@ -177,7 +178,7 @@ def _head(grid: Grid, setter: Typesetter) -> Iterator[str]:
     yield f"<tr>{' '.join(cells)}</tr></thead>"
 
 
-def _cell(entry: Entry, numeric: bool, first: bool) -> str:
+def _cell(entry: TypesetCell, numeric: bool, first: bool) -> str:
     classes = "bh-num" if numeric else "bh-text"
     if not numeric and len(entry.text) > _SHORT:
         classes += " bh-wraps"

@@ -16,12 +16,13 @@ from PIL import Image
 
 from betahat.errors import OptionError
 from betahat.messages import Language, Text
+from betahat.messages.lines import harmless, wrap
 from betahat.plots.drawing import Drawing
 from betahat.plots.fonts import lettering, text_width
 from betahat.plots.style import FAINT_INK, FRAME, INK
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Grid, Typesetter, harmless, is_short, plain, runs
-from betahat.tables.wrapping import Panel, panels, wrap
+from betahat.tables.typeset import TypesetTable, Typesetter, is_short, plain, runs
+from betahat.tables.wrapping import TablePart, table_parts
 
 _TITLE, _HEADING, _BODY, _SMALL = 13.0, 10.5, 9.0, 7.5
 _LEADING = 1.55
@@ -81,8 +82,8 @@ def write(document: Document, path: Path, lang: Language) -> None:
     setter = Typesetter(document, lang)
     tables = [block for block in document.blocks if isinstance(block, Table)]
     _refuse_if_long(sum(len(table.rows) for table in tables))
-    fitted = {id(t): panels(setter.grid(t), _MOST_CHARACTERS, _NAME_WIDTH) for t in tables}
-    widths = [sum(_column_widths(panel)) - _GAP for parts in fitted.values() for panel in parts]
+    fitted = {id(t): table_parts(setter.grid(t), _MOST_CHARACTERS, _NAME_WIDTH) for t in tables}
+    widths = [sum(_column_widths(part)) - _GAP for parts in fitted.values() for part in parts]
     page = _Page(max([_LEAST_WIDTH, *widths]))
     if document.title:
         page.prose(setter.words(document.title), size=_TITLE, bold=True)
@@ -115,7 +116,7 @@ def _broken(text: str, room: float, size: float) -> list[str]:
     return lines
 
 
-def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[Panel]) -> None:
+def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[TablePart]) -> None:
     def open_with(title: str, size: float = _BODY) -> None:
         page.y += _SPACE
         if title:
@@ -144,8 +145,8 @@ def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[Panel]
                 page.prose(title)
             else:
                 open_with(f"{number} {title}".strip())
-            for panel in parts:
-                _table(page, panel)
+            for part in parts:
+                _table(page, part)
             for footnote in parts[0].grid.footnotes:
                 page.prose(footnote, 0, _SMALL, FAINT_INK)
         case Code():
@@ -175,10 +176,10 @@ def _facts(page: _Page, pairs: Sequence[tuple[str, str]]) -> None:
         page.prose(value, indent)
 
 
-def _column_widths(panel: Panel) -> list[float]:
+def _column_widths(part: TablePart) -> list[float]:
     """Each column's width with the gap after it."""
-    grid, widths = panel.grid, []
-    for i, characters in enumerate(panel.widths):
+    grid, widths = part.grid, []
+    for i, characters in enumerate(part.widths):
         lines = wrap(grid.headers[i], characters)
         for _, row in grid.rows:
             entry = row[i]
@@ -191,8 +192,8 @@ def _column_widths(panel: Panel) -> list[float]:
     return widths
 
 
-def _table(page: _Page, panel: Panel) -> None:
-    grid, widths = panel.grid, _column_widths(panel)
+def _table(page: _Page, part: TablePart) -> None:
+    grid, widths = part.grid, _column_widths(part)
     spare = (page.width + _GAP - sum(widths)) / len(widths)
     lefts = [0.0, *accumulate(width + spare for width in widths)]
     edges = [(lefts[i], lefts[i + 1] - _GAP) for i in range(len(widths))]
@@ -214,7 +215,7 @@ def _table(page: _Page, panel: Panel) -> None:
 
 def _row(
     page: _Page,
-    grid: Grid,
+    grid: TypesetTable,
     edges: Sequence[tuple[float, float]],
     cells: Sequence[tuple[str, str]],
     *,

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from betahat.messages import Language, Text
+from betahat.messages.lines import display_width, harmless, wrap
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Entry, Grid, Typesetter, display_width, harmless, runs
-from betahat.tables.wrapping import Panel, panels, wrap
+from betahat.tables.typeset import TypesetCell, TypesetTable, Typesetter, runs
+from betahat.tables.wrapping import TablePart, table_parts
 
 # What fits between the margins in \small type, where a character is about half an em wide.
 _PAGE_WIDTH = 92
@@ -143,7 +144,7 @@ def _breakable(word: str) -> str:
     return re.sub(r"[:_)\]/]|[A-Za-z0-9]{16}", rf"\g<0>{_BREAK}", word)
 
 
-def _entry(entry: Entry, *, wrapped: bool) -> str:
+def _entry(entry: TypesetCell, *, wrapped: bool) -> str:
     parts = _NUMBER.fullmatch(entry.text) if entry.number else None
     if parts is None:
         return _prose(entry.text) if wrapped else _inline(entry.text)
@@ -156,27 +157,27 @@ def _entry(entry: Entry, *, wrapped: bool) -> str:
     return f"${shown}\\hphantom{{{room}}}$" if room else f"${shown}$"
 
 
-def _table(grid: Grid, caption: str) -> Iterator[str]:
+def _table(grid: TypesetTable, caption: str) -> Iterator[str]:
     # An exponent takes more room as a power of ten than as e-07.
     powers = sum(
         any(row[i].number and "e" in row[i].text for _, row in grid.rows)
         for i in range(len(grid.columns))
     )
-    parts = panels(grid, max(_PAGE_WIDTH - 2 * powers, 70), _NAME_WIDTH)
-    for panel in parts:
-        footnotes = grid.footnotes if panel is parts[-1] else ()
+    parts = table_parts(grid, max(_PAGE_WIDTH - 2 * powers, 70), _NAME_WIDTH)
+    for part in parts:
+        footnotes = grid.footnotes if part is parts[-1] else ()
         notes = [rf"{{\footnotesize {_prose(footnote)}\par}}" for footnote in footnotes]
-        yield from _panel(panel, caption if panel is parts[0] else "", notes)
+        yield from _part(part, caption if part is parts[0] else "", notes)
 
 
-def _panel(panel: Panel, caption: str, notes: list[str]) -> Iterator[str]:
-    grid = panel.grid
-    wrapped = [a > b for a, b in zip(grid.column_widths(), panel.widths, strict=True)]
+def _part(part: TablePart, caption: str, notes: list[str]) -> Iterator[str]:
+    grid = part.grid
+    wrapped = [a > b for a, b in zip(grid.column_widths(), part.widths, strict=True)]
     columns = "".join(
         rf">{{\raggedright\arraybackslash}}p{{{width / 2}em}}" if wraps else "r" if right else "l"
-        for width, wraps, right in zip(panel.widths, wrapped, grid.numeric, strict=True)
+        for width, wraps, right in zip(part.widths, wrapped, grid.numeric, strict=True)
     )
-    head = [r"\toprule", *_head(panel), r"\midrule"] if any(grid.headers) else [r"\toprule"]
+    head = [r"\toprule", *_head(part), r"\midrule"] if any(grid.headers) else [r"\toprule"]
     body = []
     for row, entries in grid.rows:
         cells = [_entry(e, wrapped=wraps) for e, wraps in zip(entries, wrapped, strict=True)]
@@ -184,7 +185,7 @@ def _panel(panel: Panel, caption: str, notes: list[str]) -> Iterator[str]:
             cells = [rf"\textbf{{\boldmath {cell}}}" for cell in cells]
         body.append((r"\midrule " if row.rule else "") + " & ".join(cells) + r" \\")
     lines = sum(
-        max(len(wrap(e.text, width)) for e, width in zip(entries, panel.widths, strict=True))
+        max(len(wrap(e.text, width)) for e, width in zip(entries, part.widths, strict=True))
         for _, entries in grid.rows
     )
     if lines <= _ROWS_ON_A_PAGE:
@@ -199,18 +200,18 @@ def _panel(panel: Panel, caption: str, notes: list[str]) -> Iterator[str]:
         yield from (*body, r"\end{longtable}}", *notes)
 
 
-def _head(panel: Panel) -> Iterator[str]:
-    grid = panel.grid
+def _head(part: TablePart) -> Iterator[str]:
+    grid = part.grid
     if grid.spans:
         cells = [
-            rf"\multicolumn{{{size}}}{{c}}{{{_stacked(header, panel.span(first, size), 'c')}}}"
+            rf"\multicolumn{{{size}}}{{c}}{{{_stacked(header, part.span(first, size), 'c')}}}"
             for header, first, size in grid.span_row()
         ]
         yield " & ".join(cells) + r" \\"
         yield " ".join(rf"\cmidrule(lr){{{at + 1}-{at + size}}}" for _, at, size in grid.spans)
     cells = [
         _stacked(header, width, "r" if right else "l")
-        for header, width, right in zip(grid.headers, panel.widths, grid.numeric, strict=True)
+        for header, width, right in zip(grid.headers, part.widths, grid.numeric, strict=True)
     ]
     yield " & ".join(cells) + r" \\"
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from betahat.messages import Language
+from betahat.messages.lines import display_width, harmless
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Typesetter, display_width, harmless, runs
+from betahat.tables.typeset import Typesetter, runs
 from betahat.tables.wrapping import fit
 
 # Only what Markdown would act on is escaped, so that g[T.b] and wind_speed stay readable.

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from betahat.messages import Language
+from betahat.messages.lines import display_width, harmless, wrap
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
-from betahat.tables.typeset import Grid, Typesetter, display_width, harmless, is_short, plain
-from betahat.tables.wrapping import GAP, Panel, fit, panels, wrap
+from betahat.tables.typeset import TypesetTable, Typesetter, is_short, plain
+from betahat.tables.wrapping import GAP, TablePart, fit, table_parts
 
 _PROSE_WIDTH = 100
 # With no terminal to ask: the usual width, and what a table may take before its rows break.
@@ -48,9 +49,9 @@ def _block(block: Block, setter: Typesetter, width: int, widest: int) -> Iterato
             if block.title:
                 yield from _prose(" ".join(setter.table_caption(block.title)).strip(), width)
             grid = setter.grid(block)
-            for index, panel in enumerate(_fitted(grid, width, widest)):
+            for index, part in enumerate(_fitted(grid, width, widest)):
                 yield from [""] if index else []
-                yield from _panel(panel)
+                yield from _part(part)
             for footnote in grid.footnotes:
                 yield from _prose(footnote, width)
         case Code():
@@ -92,18 +93,18 @@ def _fact_column(pairs: Sequence[tuple[str, str]]) -> list[str]:
     return [fit(label, width - display_width(value)) + value for label, value in pairs]
 
 
-def _fitted(grid: Grid, width: int, widest: int) -> list[Panel]:
-    unbroken = panels(grid, width, name_width=widest)
+def _fitted(grid: TypesetTable, width: int, widest: int) -> list[TablePart]:
+    unbroken = table_parts(grid, width, name_width=widest)
     if len(unbroken) == 1 and unbroken[0].width <= width:
         return unbroken
-    return panels(grid, widest, _LEAST_NAME_WIDTH)
+    return table_parts(grid, widest, _LEAST_NAME_WIDTH)
 
 
-def _panel(panel: Panel) -> Iterator[str]:
-    grid, widths = panel.grid, panel.widths
-    rule = "-" * panel.width
+def _part(part: TablePart) -> Iterator[str]:
+    grid, widths = part.grid, part.widths
+    rule = "-" * part.width
     yield rule
-    yield from _span_lines(panel)
+    yield from _span_lines(part)
     headers = [wrap(header, size)[::-1] for header, size in zip(grid.headers, widths, strict=True)]
     yield from reversed(list(_lines(headers, widths, grid.numeric)))
     yield rule
@@ -116,16 +117,16 @@ def _panel(panel: Panel) -> Iterator[str]:
         ]
         if display_width(entries[0].text) > widths[0]:
             # A long name stands on a line of its own, above its numbers.
-            yield from wrap(entries[0].text, panel.width)
+            yield from wrap(entries[0].text, part.width)
             cells[0] = [""]
         yield from _lines(cells, widths, grid.numeric)
     yield rule
 
 
-def _span_lines(panel: Panel) -> Iterator[str]:
+def _span_lines(part: TablePart) -> Iterator[str]:
     cells, sizes = [], []
-    for header, first, count in panel.grid.span_row():
-        size = panel.span(first, count)
+    for header, first, count in part.grid.span_row():
+        size = part.span(first, count)
         lines = [" " * ((size - display_width(line)) // 2) + line for line in wrap(header, size)]
         cells.append(["-" * size, *lines[::-1]] if header else [])
         sizes.append(size)

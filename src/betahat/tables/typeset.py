@@ -1,7 +1,6 @@
 """A document's values as strings in one language: the step that every format shares."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 from betahat.errors import Note, require_choice
 from betahat.lazy import cached_property
 from betahat.messages import LANGUAGES, Language, Text
+from betahat.messages.lines import display_width, harmless
 from betahat.tables.document import (
     Cell,
     Column,
@@ -28,17 +28,7 @@ T = TypeVar("T")
 # Unicode keeps these two for a program's own use. They enclose italics in a typeset string.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _ITALICS = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
-# What would steer a terminal, reorder a line or make XML invalid.
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _AFTER_UNITS = re.compile(r"(?<=\d)(?![\d,]).*|\..*")
-
-
-def harmless(text: str) -> str:
-    """Text with its control characters spelled out, and its Hangul composed."""
-    if text.isascii() and text.isprintable():
-        return text
-    spelled = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-    return unicodedata.normalize("NFC", spelled)
 
 
 def runs(text: str) -> Iterator[tuple[str, bool]]:
@@ -52,19 +42,8 @@ def plain(text: str) -> str:
     return text if text.isascii() else _ITALICS.sub(r"\1", text)
 
 
-def display_width(text: str) -> int:
-    """The cells of a terminal that the text fills: two for a Hangul syllable."""
-    if text.isascii():
-        return len(text)
-    return sum(
-        2 if unicodedata.east_asian_width(letter) in "WF" else 1
-        for letter in text
-        if unicodedata.category(letter) not in ("Mn", "Me", "Cf", "Cn")
-    )
-
-
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TypesetCell:
     """A typeset cell. Set flush right with room for `pad` after it, its units line up."""
 
     text: str
@@ -73,14 +52,14 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TypesetTable:
     """A typeset table. `over` is each column's spanning header, or empty."""
 
     columns: Sequence[Column]
     headers: Sequence[str]
     over: Sequence[str]
     numeric: Sequence[bool]
-    rows: Sequence[tuple[Row, Sequence[Entry]]]
+    rows: Sequence[tuple[Row, Sequence[TypesetCell]]]
     footnotes: Sequence[str]
 
     @cached_property
@@ -97,13 +76,13 @@ class Grid:
             first += size
         return row if any(self.over) else []
 
-    def only(self, columns: Sequence[int]) -> "Grid":
+    def only(self, columns: Sequence[int]) -> "TypesetTable":
         def pick(values: Sequence[T]) -> list[T]:
             return [values[i] for i in columns]
 
         rows = [(row, pick(entries)) for row, entries in self.rows]
         headers, over, numeric = pick(self.headers), pick(self.over), pick(self.numeric)
-        return Grid(pick(self.columns), headers, over, numeric, rows, self.footnotes)
+        return TypesetTable(pick(self.columns), headers, over, numeric, rows, self.footnotes)
 
     def column_widths(self) -> list[int]:
         """The longest entry of each column, in terminal cells."""
@@ -157,14 +136,14 @@ class Typesetter:
         self._figures += 1
         return self.words(Text("report.figure_number", number=self._figures)), self.words(title)
 
-    def grid(self, table: Table) -> Grid:
+    def grid(self, table: Table) -> TypesetTable:
         columns = [c if isinstance(c, Column) else Column(c) for c in table.columns]
         rows = [row if isinstance(row, Row) else Row(row) for row in table.rows]
         by_column = [
             self._aligned([row.cells[i] if i < len(row.cells) else None for row in rows])
             for i in range(len(columns))
         ]
-        return Grid(
+        return TypesetTable(
             columns=columns,
             headers=[self.words(column.header) for column in columns],
             over=[self.words(column.span) for column in columns],
@@ -173,20 +152,20 @@ class Typesetter:
             footnotes=[self.sentences(footnote) for footnote in table.footnotes],
         )
 
-    def paired(self, block: Facts) -> Grid:
+    def paired(self, block: Facts) -> TypesetTable:
         """Facts as a table without headers, two to a row if their values are short."""
-        pairs = [[Entry(self.words(f.label)), *self._aligned([f.value])] for f in block.facts]
+        pairs = [[TypesetCell(self.words(f.label)), *self._aligned([f.value])] for f in block.facts]
         numeric = [False, False]
         if pairs and all(is_short(value.text) for _, value in pairs):
             half = (len(pairs) + 1) // 2
-            halves = zip_longest(pairs[:half], pairs[half:], fillvalue=[Entry("")] * 2)
-            pairs = [[*left, Entry(""), *right] for left, right in halves]
+            halves = zip_longest(pairs[:half], pairs[half:], fillvalue=[TypesetCell("")] * 2)
+            pairs = [[*left, TypesetCell(""), *right] for left, right in halves]
             numeric = [False, True, False, False, True]
         blank = [""] * len(numeric)
         rows = [(Row(()), entries) for entries in pairs]
-        return Grid([Column("")] * len(numeric), blank, blank, numeric, rows, ())
+        return TypesetTable([Column("")] * len(numeric), blank, blank, numeric, rows, ())
 
-    def _aligned(self, cells: Sequence[Cell]) -> list[Entry]:
+    def _aligned(self, cells: Sequence[Cell]) -> list[TypesetCell]:
         texts = [self.words(cell) for cell in cells]
         numbers = [cell if isinstance(cell, Number) else None for cell in cells]
         tails = [_tail(text, number) for text, number in zip(texts, numbers, strict=True)]
@@ -198,7 +177,7 @@ class Typesetter:
             ]
         longest = max((tail for tail in tails if tail is not None), key=len, default="")
         return [
-            Entry(text, number, "" if tail is None else longest[len(tail) :])
+            TypesetCell(text, number, "" if tail is None else longest[len(tail) :])
             for text, number, tail in zip(texts, numbers, tails, strict=True)
         ]
 
@@ -224,7 +203,7 @@ def is_short(text: str) -> bool:
     return display_width(text) <= 20
 
 
-def _is_numeric(entries: Sequence[Entry]) -> bool:
+def _is_numeric(entries: Sequence[TypesetCell]) -> bool:
     return any(e.number for e in entries) and all(e.number or is_short(e.text) for e in entries)
 
 

@@ -16,6 +16,7 @@ from docx.shared import Mm, Pt, RGBColor
 
 from betahat import plots
 from betahat.messages import Language
+from betahat.messages.lines import harmless
 from betahat.tables.document import (
     Block,
     Code,
@@ -27,8 +28,8 @@ from betahat.tables.document import (
     Picture,
     Table,
 )
-from betahat.tables.typeset import Grid, Typesetter, harmless, plain, runs
-from betahat.tables.wrapping import GAP, Panel, panels
+from betahat.tables.typeset import TypesetTable, Typesetter, plain, runs
+from betahat.tables.wrapping import GAP, TablePart, table_parts
 
 _TEXT_WIDTH = Mm(160)
 _PICTURE_HEIGHT = Mm(215)
@@ -151,25 +152,25 @@ def _picture(file: Any, image: bytes, description: str) -> None:
     file.element.xpath("//wp:docPr")[-1].set("descr", description)
 
 
-def _table(file: Any, grid: Grid) -> None:
-    parts = panels(grid, _PAGE_WIDTH, _NAME_WIDTH)
-    for panel in parts:
+def _table(file: Any, grid: TypesetTable) -> None:
+    parts = table_parts(grid, _PAGE_WIDTH, _NAME_WIDTH)
+    for part in parts:
         # Cell by cell through python-docx, a long table would take minutes.
-        file.element.body.sectPr.addprevious(parse_xml("".join(_table_xml(panel))))
+        file.element.body.sectPr.addprevious(parse_xml("".join(_table_xml(part))))
         # Word joins tables that no paragraph separates.
-        for note in (grid.footnotes if panel is parts[-1] else ()) or [""]:
+        for note in (grid.footnotes if part is parts[-1] else ()) or [""]:
             _paragraph(file, note, "Table Note")
 
 
-def _table_xml(panel: Panel) -> Iterator[str]:
-    grid = panel.grid
-    widths = [_TEXT_WIDTH.twips * (w + GAP) // (panel.width + GAP) for w in panel.widths]
+def _table_xml(part: TablePart) -> Iterator[str]:
+    grid = part.grid
+    widths = [_TEXT_WIDTH.twips * (w + GAP) // (part.width + GAP) for w in part.widths]
     yield f'<w:tbl {nsdecls("w")}><w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/>'
     yield f"<w:tblBorders>{_border('top', 10)}{_border('bottom', 10)}</w:tblBorders>"
     yield '<w:tblLayout w:type="fixed"/><w:tblCellMar>'
     yield '<w:left w:w="40" w:type="dxa"/><w:right w:w="40" w:type="dxa"/></w:tblCellMar></w:tblPr>'
     yield "<w:tblGrid>" + "".join(f'<w:gridCol w:w="{w}"/>' for w in widths) + "</w:tblGrid>"
-    style = "TableText" if panel.width <= _ROOMY_WIDTH else "TableTextSmall"
+    style = "TableText" if part.width <= _ROOMY_WIDTH else "TableTextSmall"
     cell = partial(_cell, style=style)
     sides = ["right" if numeric else "left" for numeric in grid.numeric]
     if grid.spans:

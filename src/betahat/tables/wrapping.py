@@ -1,18 +1,19 @@
 """Fitting words and tables into a width without cutting a name or a number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from betahat.tables.typeset import Grid, display_width
+from betahat.messages.lines import display_width
+from betahat.tables.typeset import TypesetTable
 
 GAP = 2
 
 
 @dataclass(frozen=True)
-class Panel:
+class TablePart:
     """Columns that fit side by side, with their widths in characters."""
 
-    grid: Grid
+    grid: TypesetTable
     widths: Sequence[int]
 
     @property
@@ -28,31 +29,15 @@ def fit(text: str, width: int, right: bool = False) -> str:
     return room + text if right else text + room
 
 
-def wrap(text: str, width: float, measure: Callable[[str], float] = display_width) -> list[str]:
-    """Break at spaces only: a name or number longer than the line is left whole."""
-    if measure(text) <= width:
-        return [text]
-    lines: list[list[str]] = [[]]
-    space, used = measure(" "), 0.0
-    for word in text.split(" "):
-        size = measure(word)
-        if lines[-1] and used + size > width:
-            lines.append([])
-            used = 0.0
-        lines[-1].append(word)
-        used += size + space
-    return [" ".join(words) for words in lines]
-
-
-def panels(grid: Grid, width: int, name_width: int) -> list[Panel]:
-    """Too wide a table wraps its words, then goes on in further panels that repeat its names.
+def table_parts(grid: TypesetTable, width: int, name_width: int) -> list[TablePart]:
+    """Too wide a table wraps its words, then goes on in further parts that repeat its names.
 
     The first column may shrink to `name_width`; the format decides what becomes of longer names.
     """
     natural, least = _column_widths(grid, width, name_width)
     groups = [[0]]
     for column in range(1, len(grid.columns)):
-        # Columns under one header move to the next panel together, if they can.
+        # Columns under one header move to the next part together, if they can.
         size = next((size for _, first, size in grid.spans if first == column), 1)
         wanted = [*groups[-1], *range(column, column + size)]
         if len(groups[-1]) > 1 and sum(least[i] + GAP for i in wanted) - GAP > width:
@@ -62,16 +47,16 @@ def panels(grid: Grid, width: int, name_width: int) -> list[Panel]:
     for columns in groups:
         room = width - GAP * (len(columns) - 1)
         widths = _share([natural[i] for i in columns], [least[i] for i in columns], room)
-        fitted.append(Panel(grid if len(groups) == 1 else grid.only(columns), widths))
+        fitted.append(TablePart(grid if len(groups) == 1 else grid.only(columns), widths))
     return fitted
 
 
-def natural_widths(grid: Grid) -> list[int]:
+def natural_widths(grid: TypesetTable) -> list[int]:
     """The widths at which no entry or header wraps."""
     return _column_widths(grid, 0, 0)[0]
 
 
-def _column_widths(grid: Grid, width: int, name_width: int) -> tuple[list[int], list[int]]:
+def _column_widths(grid: TypesetTable, width: int, name_width: int) -> tuple[list[int], list[int]]:
     """What each column would like, and what it needs."""
     natural, least = [], []
     for i, longest in enumerate(grid.column_widths()):

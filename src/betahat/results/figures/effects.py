@@ -63,6 +63,8 @@ def effect_panels(plotter: Plotter) -> Figure:
                 unknown.append(name)
             if estimable.sum() > 1 or estimable.all():
                 panels.append(replace(panel, title=title or name))
+    if plotter.model.design.recipe.factors:
+        captions.append(Text("plots.not_adjusted_means"))
     if has_moderating_number:
         captions.append(Text("plots.moderating_number"))
     if unknown:
