@@ -64,6 +64,13 @@ def test_every_source_gives_the_same_fit(example, source, table_file, tmp_path, 
     assert_same(numbers(example.fit(data)), numbers(example.fit()), rel=example.tolerance)
 
 
+def test_a_frequency_stands_for_the_rows_written_out(example):
+    counted = TABLE.with_columns(times=pl.int_range(pl.len()) % 3 + 1)
+    written = counted[np.repeat(np.arange(len(counted)), counted["times"])]
+    found = example.fit(counted, frequency="times")
+    assert_same(numbers(found), numbers(example.fit(written)), rel=example.tolerance)
+
+
 def test_dask_gives_the_same_fit(example):
     import dask.dataframe as dd
 

@@ -11,7 +11,6 @@ from betahat.lazy import cached_property
 from betahat.numerics.arrays import Values, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import LEVERAGE_SLACK, row_variances
-from betahat.numerics.solution import Solution
 
 if TYPE_CHECKING:
     from betahat.model.estimate import Estimate
@@ -24,11 +23,6 @@ class FittedRows:
     design: Design
     estimate: "Estimate"
     frame: Frame
-
-    @property
-    def solution(self) -> Solution:
-        assert isinstance(self.estimate.linear, Solution)
-        return self.estimate.linear
 
     @cached_property
     def values(self) -> dict[str, Values]:

@@ -19,7 +19,6 @@ from betahat.model.estimate import Estimate
 from betahat.model.estimator import Estimator
 from betahat.model.fitted_rows import FittedRows
 from betahat.numerics.linear import LinearPredictor
-from betahat.numerics.solution import Solution
 from betahat.passes.rows import Rows
 from betahat.passes.states import State
 
@@ -49,11 +48,6 @@ class Model:
 
     @property
     def linear(self) -> LinearPredictor:
-        return self.estimate.linear
-
-    @property
-    def solution(self) -> Solution:
-        assert isinstance(self.estimate.linear, Solution)
         return self.estimate.linear
 
     @property
