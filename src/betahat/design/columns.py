@@ -19,8 +19,8 @@ INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True)
-class Share:
-    """A variable's part in one term. A factor coded by `contrast` lacks its first level."""
+class Coding:
+    """How a variable is coded in one term. With `contrast`, the first level has no column."""
 
     variable: Variable
     levels: tuple[str, ...] | None
@@ -40,11 +40,11 @@ class Share:
 
 @dataclass(frozen=True)
 class Coefficient:
-    """`parts` has, for each variable of the term, its share and which of its columns this is."""
+    """`parts` has each variable's coding, and which of its columns enters this product."""
 
     name: str
     term: Term | None
-    parts: tuple[tuple[Share, int], ...] = ()
+    parts: tuple[tuple[Coding, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class TermColumns:
     """A term's columns in the design. The first variable varies fastest, as in R."""
 
     term: Term
-    shares: tuple[Share, ...]
+    codings: tuple[Coding, ...]
     start: int
     width: int
 
@@ -62,8 +62,8 @@ class TermColumns:
 
     def coefficients(self) -> list[Coefficient]:
         found = []
-        for indices in product(*(range(share.width) for share in reversed(self.shares))):
-            parts = tuple(zip(self.shares, reversed(indices), strict=True))
+        for indices in product(*(range(coding.width) for coding in reversed(self.codings))):
+            parts = tuple(zip(self.codings, reversed(indices), strict=True))
             found.append(Coefficient(":".join(s.name(i) for s, i in parts), self.term, parts))
         return found
 
@@ -71,23 +71,23 @@ class TermColumns:
 def lay_out(
     formula: Formula, levels: Mapping[str, Sequence[str]], widths: Mapping[str, int]
 ) -> tuple[TermColumns, ...]:
-    """`levels` has each factor's, and `widths` each basis's, by the variable's code."""
+    """`levels` holds each factor's levels and `widths` each basis's width, by variable code."""
     laid: list[TermColumns] = []
     start, has_constant = int(formula.intercept), formula.intercept
     for place, term in enumerate(formula.terms):
-        shares = []
+        codings = []
         for variable in term.variables:
             if variable.code not in levels:
-                shares.append(Share(variable, None, False, widths.get(variable.code, 1)))
+                codings.append(Coding(variable, None, False, widths.get(variable.code, 1)))
                 continue
-            # A level can go only if the model already has the term without this factor.
+            # The first level is left out only if the model has this term without the factor.
             margin = term.codes - {variable.code}
             contrast = not margin or any(margin <= t.codes for t in formula.terms[:place])
             if contrast and not has_constant:
                 contrast, has_constant = False, True
             found = tuple(levels[variable.code])
-            shares.append(Share(variable, found, contrast, len(found) - contrast))
-        laid.append(TermColumns(term, tuple(shares), start, math.prod(s.width for s in shares)))
+            codings.append(Coding(variable, found, contrast, len(found) - contrast))
+        laid.append(TermColumns(term, tuple(codings), start, math.prod(s.width for s in codings)))
         start += laid[-1].width
     _require_room(start, laid)
     return tuple(laid)

@@ -73,8 +73,8 @@ class Design:
         """The precision in which the user gave each column."""
         alias_tolerance = np.full(self.width, DOUBLE_TOLERANCE)
         for columns in self.layout:
-            for share in columns.shares:
-                plain = share.variable.expression
+            for coding in columns.codings:
+                plain = coding.variable.expression
                 if isinstance(plain, Name) and self.recipe.columns[plain.name].single_precision:
                     alias_tolerance[columns.span] = SINGLE_TOLERANCE
         return alias_tolerance
@@ -112,8 +112,8 @@ class Design:
         # A few dummies cost less inside the BLAS call than as grouped sums of every other column.
         narrow = min(16, 3 + len(self.layout) // 2)
         for columns in self.layout:
-            if columns.width == 1 and len(columns.shares) == 1 and not columns.shares[0].levels:
-                dense[columns.start] = values[columns.shares[0].variable.code].reshape(size)
+            if columns.width == 1 and len(columns.codings) == 1 and not columns.codings[0].levels:
+                dense[columns.start] = values[columns.codings[0].variable.code].reshape(size)
                 continue
             slots, cells = _cells(columns, values)
             for start, numbers in _products(columns, values):
@@ -155,31 +155,31 @@ class Design:
 
 def _strides(columns: TermColumns) -> list[int]:
     strides = [1]
-    for share in columns.shares[:-1]:
-        strides.append(strides[-1] * share.width)
+    for coding in columns.codings[:-1]:
+        strides.append(strides[-1] * coding.width)
     return strides
 
 
 def _cells(columns: TermColumns, values: VariableValues) -> tuple[Indices | None, Indices]:
     """Each row's slot among the term's combinations of levels, and each slot's column."""
     slots, cells = None, np.zeros(1, dtype=np.intp)
-    for share, stride in zip(columns.shares, _strides(columns), strict=True):
-        if share.levels is None:
+    for coding, stride in zip(columns.codings, _strides(columns), strict=True):
+        if coding.levels is None:
             continue
-        own = values[share.variable.code]
-        own = own if share.contrast else own + 1
+        own = values[coding.variable.code]
+        own = own if coding.contrast else own + 1
         if slots is not None:
             own = (slots + (own - 1) * len(cells)) * ((slots > 0) & (own > 0))
-        slots, cells = own, np.add.outer(np.arange(share.width) * stride, cells).ravel()
+        slots, cells = own, np.add.outer(np.arange(coding.width) * stride, cells).ravel()
     return slots, cells
 
 
 def _products(columns: TermColumns, values: VariableValues) -> list[tuple[int, Values]]:
     """Each product of the term's numeric columns, with the design's column where it starts."""
     choices = [
-        [(i * stride, row) for i, row in enumerate(np.atleast_2d(values[share.variable.code]))]
-        for share, stride in zip(columns.shares, _strides(columns), strict=True)
-        if share.levels is None
+        [(i * stride, row) for i, row in enumerate(np.atleast_2d(values[coding.variable.code]))]
+        for coding, stride in zip(columns.codings, _strides(columns), strict=True)
+        if coding.levels is None
     ]
     products = []
     for chosen in product(*choices):

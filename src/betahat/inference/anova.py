@@ -204,7 +204,7 @@ class _Spaces:
     def _averaged_into(self, columns: TermColumns) -> list[TermColumns]:
         """The terms that pass a part to this one when factors are coded to sum to zero."""
         numeric, codes = _numeric(columns), columns.term.codes
-        needed = numeric | {share.variable.code for share in columns.shares if share.contrast}
+        needed = numeric | {coding.variable.code for coding in columns.codings if coding.contrast}
         near = self._terms[min(needed)] if needed else self.model.design.layout
         return [
             other
@@ -219,7 +219,7 @@ def _places(terms: list[TermColumns]) -> Indices:
 
 
 def _numeric(columns: TermColumns) -> set[str]:
-    return {share.variable.code for share in columns.shares if share.levels is None}
+    return {coding.variable.code for coding in columns.codings if coding.levels is None}
 
 
 def _averaged(target: TermColumns, source: TermColumns, rows: Matrix, sign: float = -1.0) -> Matrix:
@@ -227,21 +227,21 @@ def _averaged(target: TermColumns, source: TermColumns, rows: Matrix, sign: floa
 
     With `sign` 1 and rows of absolute values, it is the size of all that was added up.
     """
-    wanted = {share.variable.code: share for share in target.shares}
-    part = rows[source.span].reshape([*(s.width for s in source.shares), rows.shape[1]], order="F")
-    for axis, share in enumerate(source.shares):
+    wanted = {coding.variable.code: coding for coding in target.codings}
+    part = rows[source.span].reshape([*(s.width for s in source.codings), rows.shape[1]], order="F")
+    for axis, coding in enumerate(source.codings):
         part = np.moveaxis(part, axis, 0)
-        goal = wanted.get(share.variable.code)
+        goal = wanted.get(coding.variable.code)
         if goal is None:
-            part = part.sum(axis=0, keepdims=True) / (share.width + share.contrast)
-        elif goal.contrast and not share.contrast:
+            part = part.sum(axis=0, keepdims=True) / (coding.width + coding.contrast)
+        elif goal.contrast and not coding.contrast:
             part = part[1:] + sign * part[:1]
-        elif share.contrast and not goal.contrast:
+        elif coding.contrast and not goal.contrast:
             part = np.concatenate([np.zeros_like(part[:1]), part])
         part = np.moveaxis(part, 0, axis)
-    codes = [share.variable.code for share in source.shares]
+    codes = [coding.variable.code for coding in source.codings]
     absent = [code for code in wanted if code not in codes]
     part, codes = np.expand_dims(part, tuple(range(len(absent)))), absent + codes
     part = np.moveaxis(part, [codes.index(code) for code in wanted], list(range(len(wanted))))
-    shape = [*(share.width for share in target.shares), *part.shape[len(wanted) :]]
+    shape = [*(coding.width for coding in target.codings), *part.shape[len(wanted) :]]
     return np.broadcast_to(part, shape).reshape((target.width, rows.shape[1]), order="F")

@@ -119,9 +119,9 @@ class _Scanner:
     def _unknown(self, name: str) -> Text:
         from difflib import get_close_matches
 
-        for share in (share for columns in self.design.layout for share in columns.shares):
-            reference = f"{share.variable.label}[{share.levels[0]}]" if share.levels else None
-            if share.contrast and reference and _spelling(reference) == _spelling(name):
+        for coding in (coding for columns in self.design.layout for coding in columns.codings):
+            reference = f"{coding.variable.label}[{coding.levels[0]}]" if coding.levels else None
+            if coding.contrast and reference and _spelling(reference) == _spelling(name):
                 return Text("inference.reference_level", name=name)
         if close := get_close_matches(name[:200], self._names, n=1):
             return Text("inference.unknown_coefficient_close", name=name[:200], closest=close[0])

@@ -63,7 +63,7 @@ class Grid(Scenarios):
     def _crossed_rows(self, settings: Settings, size: int) -> Matrix:
         rows = np.ones((size, self.design.width))
         for columns in self.design.layout:
-            parts = [self._columns(share.variable, settings, size) for share in columns.shares]
+            parts = [self._columns(coding.variable, settings, size) for coding in columns.codings]
             rows[:, columns.span] = crossed(columns, parts)
         return rows
 

@@ -282,8 +282,8 @@ def _slope_of(grid: Grid, term: str) -> tuple[Variable | None, str]:
     columns = [source for source in grid.inputs(Term((found,))) if isinstance(source, str)]
     if len(columns) != 1:
         raise OptionError(Text("inference.slope_needs_column", name=found.label))
-    shares = (share for each in grid.design.layout for share in each.shares)
-    is_basis = any(s.variable == found and s.name(0) != found.label for s in shares)
+    codings = (coding for each in grid.design.layout for coding in each.codings)
+    is_basis = any(s.variable == found and s.name(0) != found.label for s in codings)
     return None if is_basis else found, columns[0]
 
 

@@ -59,7 +59,9 @@ class Scenarios:
         rows = np.tile(self._averages[0] / self.model.nobs, (size, 1))
         for columns in self.design.layout:
             if any(source in settings for source in self.inputs(columns.term)):
-                parts = [self._columns(share.variable, settings, size) for share in columns.shares]
+                parts = [
+                    self._columns(coding.variable, settings, size) for coding in columns.codings
+                ]
                 rows[:, columns.span] = crossed(columns, parts)
         return mean_responses(self.model, rows)
 
@@ -141,7 +143,7 @@ class Scenarios:
 
 def crossed(columns: TermColumns, parts: Sequence[Matrix]) -> Matrix:
     """A term's columns, from those of each of its variables with all their levels."""
-    coded = [part[:, s.contrast :] for part, s in zip(parts, columns.shares, strict=True)]
+    coded = [part[:, s.contrast :] for part, s in zip(parts, columns.codings, strict=True)]
     return reduce(_products, coded)
 
 

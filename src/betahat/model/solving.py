@@ -31,7 +31,7 @@ def gather(rows: Rows, design: Design) -> tuple[Moments, Tally]:
 def solve_design(rows: Rows, design: Design, moments: Moments, tally: Tally) -> Solution:
     """The solution for what `gather` gave, unless the rows are too few or the values too large."""
     # Nested factors have many columns that do not exist, so only the rank tells if rows suffice.
-    crossed = [c for c in design.layout if any(share.levels for share in c.shares)]
+    crossed = [c for c in design.layout if any(coding.levels for coding in c.codings)]
     least = design.width - sum(max(c.width - 1, 0) for c in crossed)
     if tally.used <= least:
         require_rows(tally, design.recipe, design.width)

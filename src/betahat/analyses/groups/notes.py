@@ -90,5 +90,5 @@ class GroupNotes:
 
 
 def contrasted_factors(design: Design) -> list[Variable]:
-    shares = (share for columns in design.layout for share in columns.shares)
-    return list(dict.fromkeys(share.variable for share in shares if share.contrast))
+    codings = (coding for columns in design.layout for coding in columns.codings)
+    return list(dict.fromkeys(coding.variable for coding in codings if coding.contrast))

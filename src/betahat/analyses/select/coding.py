@@ -44,7 +44,7 @@ class CandidateDesign(Design):
         laid, start = [], int(self.formula.intercept)
         for place, columns in enumerate(usual):
             own = columns
-            if any(share.contrast for share in columns.shares):
+            if any(coding.contrast for coding in columns.codings):
                 terms = tuple(usual[other].term for other in sorted({*self.needs[place], place}))
                 recipe = replace(self.recipe, formula=replace(self.formula, terms=terms))
                 own = Design(recipe, self.learned).layout[-1]

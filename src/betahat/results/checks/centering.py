@@ -11,7 +11,7 @@ def constant_columns(model: Model) -> Indices:
     if model.formula.intercept:
         return np.zeros(1, dtype=np.intp)
     for columns in model.design.layout:
-        if all(share.levels is not None and not share.contrast for share in columns.shares):
+        if all(coding.levels is not None and not coding.contrast for coding in columns.codings):
             return np.arange(columns.start, columns.start + columns.width)
     return np.zeros(0, dtype=np.intp)
 

@@ -37,7 +37,7 @@ class _Slopes:
     def of(cls, model: Model) -> Self:
         is_slope = np.zeros(model.design.width, dtype=bool)
         for columns in model.design.layout:
-            is_slope[columns.span] = any(share.levels is None for share in columns.shares)
+            is_slope[columns.span] = any(share.levels is None for share in columns.codings)
         return cls(model.linear, np.flatnonzero(is_slope & model.linear.kept))
 
     @cached_property

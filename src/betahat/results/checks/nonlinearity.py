@@ -107,9 +107,9 @@ def _straight(model: Model) -> dict[Variable, int]:
     """The numeric main effects and their columns, but for those that are a curve already."""
     numerics, found = model.design.recipe.numerics, {}
     for columns in model.design.layout:
-        if len(columns.shares) > 1 or columns.shares[0].levels is not None:
+        if len(columns.codings) > 1 or columns.codings[0].levels is not None:
             continue
-        variable = columns.shares[0].variable
+        variable = columns.codings[0].variable
         function = variable.expression.function if isinstance(variable.expression, Call) else None
         own = set(variable.expression.columns)
         is_power = function == "I" and sum(own == set(v.expression.columns) for v in numerics) > 1

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.data.blocks import Kind
-from betahat.design.columns import Share, TermColumns
+from betahat.design.columns import Coding, TermColumns
 from betahat.formula import Call, Expression, Name, Variable
 from betahat.formula.functions import BASES, CALENDAR, ELEMENTWISE
 from betahat.inference.estimates import FTest, coefficients, wald
@@ -115,17 +115,17 @@ class _TermSentences:
     def _read(
         self, columns: TermColumns, places: Sequence[int], where: list[Words]
     ) -> Iterator[Text]:
-        shares = columns.shares
-        numerics = [share.variable for share in shares if share.levels is None]
-        by_contrast = all(share.contrast for share in shares if share.levels is not None)
-        if len(shares) > 2 or self.entangled.intersection(columns.term.variables):
+        codings = columns.codings
+        numerics = [coding.variable for coding in codings if coding.levels is None]
+        by_contrast = all(coding.contrast for coding in codings if coding.levels is not None)
+        if len(codings) > 2 or self.entangled.intersection(columns.term.variables):
             return
-        if len(shares) == 1 and numerics:
+        if len(codings) == 1 and numerics:
             yield self._slope(places[0], numerics[0], where)
-        elif len(shares) == 1 and not by_contrast:
-            yield Text("narrative.baselines", factor=self.labels.variable(shares[0].variable))
-        elif len(shares) == 1:
-            yield from self._factor(shares[0], places, where)
+        elif len(codings) == 1 and not by_contrast:
+            yield Text("narrative.baselines", factor=self.labels.variable(codings[0].variable))
+        elif len(codings) == 1:
+            yield from self._factor(codings[0], places, where)
         elif len(places) > _MOST_LEVELS:
             return
         elif by_contrast:
@@ -139,16 +139,16 @@ class _TermSentences:
     def _slope(self, place: int, variable: Variable, where: list[Words]) -> Text:
         return self._comparison(self._step(variable), place, where)
 
-    def _factor(self, share: Share, places: Sequence[int], where: list[Words]) -> Iterator[Text]:
+    def _factor(self, coding: Coding, places: Sequence[int], where: list[Words]) -> Iterator[Text]:
         if len(places) > _MOST_LEVELS:
-            factor = self.labels.variable(share.variable)
-            levels = Text("narrative.levels", factor=factor, count=share.width + 1)
+            factor = self.labels.variable(coding.variable)
+            levels = Text("narrative.levels", factor=factor, count=coding.width + 1)
             yield Text("narrative.many_levels", levels=_at(levels, where), test=self._test(places))
             ranked = sorted(places, key=lambda place: self.found.estimate[place])
             places = [ranked[-1], ranked[0]]
         for place in places:
             ((_, index),) = self.design.coefficients[place].parts
-            yield self._comparison(self._contrast(share, index), place, where)
+            yield self._comparison(self._contrast(coding, index), place, where)
 
     def _interaction(self, place: int, where: list[Words]) -> Text:
         """A difference of slopes or of differences, on the scale on which the model is linear."""
@@ -173,7 +173,7 @@ class _TermSentences:
         together = [
             columns
             for columns in self.design.layout
-            if len(columns.shares) == 1
+            if len(columns.codings) == 1
             and columns.term.variables[0] in self.entangled
             and names.intersection(columns.term.columns)
         ]
@@ -198,14 +198,16 @@ class _TermSentences:
         """The values at which higher interactions vanish, or `None` if there are no plain ones."""
         conditions: dict[str, Words] = {}
         for other in self._containing(columns):
-            for share in other.shares:
-                variable = share.variable
+            for coding in other.codings:
+                variable = coding.variable
                 if variable.code in columns.term.codes:
                     continue
-                if _function(variable.expression) in BASES or (share.levels and not share.contrast):
+                if _function(variable.expression) in BASES or (
+                    coding.levels and not coding.contrast
+                ):
                     return None
                 conditions[variable.code] = (
-                    self.labels.reference(share) if share.levels else self._zero(variable)
+                    self.labels.reference(coding) if coding.levels else self._zero(variable)
                 )
         return list(conditions.values())
 
@@ -218,9 +220,11 @@ class _TermSentences:
         zero = "1970-01-01" if self._kind(variable.expression) is Kind.DATE else "0"
         return f"{self.labels.variable(variable)} = {zero}"
 
-    def _contrast(self, share: Share, index: int) -> _Step:
-        level = self.labels.level(share, index)
-        return _Step(Text("narrative.against", level=level, reference=self.labels.reference(share)))
+    def _contrast(self, coding: Coding, index: int) -> _Step:
+        level = self.labels.level(coding, index)
+        return _Step(
+            Text("narrative.against", level=level, reference=self.labels.reference(coding))
+        )
 
     def _step(self, variable: Variable) -> _Step:
         expression, name = variable.expression, self.labels.variable(variable)

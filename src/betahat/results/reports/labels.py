@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
-from betahat.design.columns import Coefficient, Share
+from betahat.design.columns import Coding, Coefficient
 from betahat.errors import OptionError
 from betahat.formula import Call, Expression, Name, Term, Variable
 from betahat.messages import Text
@@ -65,16 +65,16 @@ class Labels:
     def term(self, term: Term) -> str:
         return self.names.get(term.label) or " × ".join(map(self.variable, term.variables))
 
-    def level(self, share: Share, index: int) -> str:
+    def level(self, coding: Coding, index: int) -> str:
         """One column of a variable: `district = east`, `poly(x, 2)[1]` or `x`."""
-        name, level = self.variable(share.variable), share.level(index)
+        name, level = self.variable(coding.variable), coding.level(index)
         if level is None:
-            return name + share.name(index).removeprefix(share.variable.label)
-        return self.names.get(share.name(index), f"{name} = {level}")
+            return name + coding.name(index).removeprefix(coding.variable.label)
+        return self.names.get(coding.name(index), f"{name} = {level}")
 
-    def reference(self, share: Share) -> str:
+    def reference(self, coding: Coding) -> str:
         """The level that a factor's other levels are compared with."""
-        return f"{self.variable(share.variable)} = {share.level(-1)}"
+        return f"{self.variable(coding.variable)} = {coding.level(-1)}"
 
     def coefficient(self, coefficient: Coefficient) -> Text | str:
         """A coefficient for readers who know no formula language."""
@@ -82,7 +82,7 @@ class Labels:
             return self.names[coefficient.name]
         if coefficient.term is None:
             return Text("report.constant")
-        parts = [self.level(share, index) for share, index in coefficient.parts]
+        parts = [self.level(coding, index) for coding, index in coefficient.parts]
         if len(parts) > 1:
             parts = [f"({part})" if " = " in part else part for part in parts]
         return " × ".join(parts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from betahat.design.columns import Share
+from betahat.design.columns import Coding
 from betahat.inference.estimates import statistics
 from betahat.messages import Text
 from betahat.model.estimator import overridable
@@ -35,16 +35,18 @@ def paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Seque
 
 def references(models: Sequence[Model], labels: Labels) -> list[Text]:
     """The levels that these models' factors are compared with."""
-    shares = (share for model in models for share in compared_with_reference(model))
-    levels = [*dict.fromkeys(labels.reference(share) for share in shares)]
+    codings = (coding for model in models for coding in compared_with_reference(model))
+    levels = [*dict.fromkeys(labels.reference(coding) for coding in codings)]
     return [Text("paper.references", levels=levels, count=len(levels))] if levels else []
 
 
-def compared_with_reference(model: Model) -> list[Share]:
+def compared_with_reference(model: Model) -> list[Coding]:
     """A factor with a confounded coefficient is not: a level that was left out is a base too."""
     confounded, layout = model.linear.confounded, model.design.layout
-    mixed = {c.term.variables[0] for c in layout if len(c.shares) == 1 and confounded[c.span].any()}
-    return [s for c in layout for s in c.shares if s.contrast and s.variable not in mixed]
+    mixed = {
+        c.term.variables[0] for c in layout if len(c.codings) == 1 and confounded[c.span].any()
+    }
+    return [s for c in layout for s in c.codings if s.contrast and s.variable not in mixed]
 
 
 def remarks(model: Model, labels: Labels) -> Iterator[Text]:

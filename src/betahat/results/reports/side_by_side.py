@@ -64,11 +64,11 @@ def comparability(models: Sequence[Model]) -> list[Note]:
 def _references(models: Sequence[Model], labels: Labels) -> list[Text]:
     """One list for all models, unless they disagree about a factor."""
     chosen = {
-        (labels.variable(share.variable), share.level(-1))
+        (labels.variable(coding.variable), coding.level(-1))
         for model in models
         for columns in model.design.layout
-        for share in columns.shares
-        if share.contrast
+        for coding in columns.codings
+        if coding.contrast
     }
     if len(dict(chosen)) == len(chosen):
         return references(models, labels)
@@ -87,11 +87,11 @@ def _coefficient_rows(
             # a:b is b:a, but a level against another reference is another coefficient.
             key: frozenset[object] = frozenset(
                 (
-                    share.variable.code,
-                    share.level(index) or index,
-                    share.contrast and share.level(-1),
+                    coding.variable.code,
+                    coding.level(index) or index,
+                    coding.contrast and coding.level(-1),
                 )
-                for share, index in coefficient.parts
+                for coding, index in coefficient.parts
             )
             known.setdefault(key, coefficient)
             found[-1][key] = cells

@@ -193,7 +193,7 @@ def _columns_in(whole: Design, part: Design) -> list[int] | None:
     places = [0] if part.formula.intercept else []
     for columns in part.layout:
         same = laid[columns.term]
-        if same.shares != columns.shares:
+        if same.codings != columns.codings:
             return None
         places += range(same.start, same.start + same.width)
     return [*places, whole.width]
