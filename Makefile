@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 AT_BOUNDS := $(addprefix tests/,description files fitting formula/test_filters.py frames \
 	groups/test_group_results.py plots/test_renderers.py reports/test_fit_reports.py \
-	scale/test_dask_frames.py selection/test_search_against_r.py sklearn_models web/test_api.py)
+	scale/test_dask_frames.py selection/test_search_against_r.py sklearn_models \
+	web/test_api.py web/test_page.py)
 
 .PHONY: demo serve test bounds lint bench
 

@@ -176,6 +176,12 @@ def test_row_is_the_index_of_a_pandas_table(index, values):
     assert_keeps(bh.ols("y ~ 1", table, where=f"row() not in ({values})"), ~ROW.is_in([3, 6]))
 
 
+def test_row_leaves_out_all_that_a_row_with_a_frequency_stands_for():
+    table = {"y": [1.0, 2.0, 4.0, 8.0], "n": [2, 3, 1, 2]}
+    fit = bh.ols("y ~ 1", table, frequency="n", where="row() != 2")
+    assert_allclose(fit.coefficients["estimate"], (2 * 1 + 4 + 2 * 8) / 5)
+
+
 def test_a_group_keeps_the_row_numbers_of_the_whole_table():
     fits = bh.ols_by("y ~ 1", TABLE, by="size", where="row() not in (3, 6) and size != 1")
     assert_keeps(fits.fit("3+"), (pl.col("size") == "3+") & (ROW != 3))

@@ -30,6 +30,14 @@ def numbered(frame):
     return frame.set_axis(np.arange(len(frame)) + 1)
 
 
+def test_row_counts_on_through_the_partitions(client, frame):
+    left_out = [2, len(frame) // 2, len(frame)]
+    where = f"row() not in {tuple(left_out)}"
+    found = bh.ols("y ~ x", dd.from_pandas(frame, npartitions=4), scheduler=client, where=where)
+    expected = bh.ols("y ~ x", numbered(frame).drop(left_out))
+    pd.testing.assert_frame_equal(found.coefficients, expected.coefficients)
+
+
 def test_every_kind_of_column_and_the_index(client, frame):
     formula, options = "y ~ x + g + size + day + busy + count + typed", {"cluster": "id"}
     found = bh.ols(formula, dd.from_pandas(frame, npartitions=4), scheduler=client, **options)

@@ -188,6 +188,7 @@ def test_the_likely_cause_is_mostly_the_true_one():
 
 
 def test_lost_digits_are_told_from_wrong_rows():
+    pytest.importorskip("sklearn", "1.7", reason="LinearRegression has no tol")
     x = np.linspace(1e5, 3e6, 40)
     X, y = np.c_[x, x**2], 1 + 1e-6 * x + 1e-15 * x**2 + Y[:40] / 1e4
     with pytest.raises(bh.BetahatError, match=r"lost digits.* only 1 of their 2"):

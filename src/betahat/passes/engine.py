@@ -62,6 +62,8 @@ class Dataset:
         except RowFault as fault:
             block, row, key, values = fault.args
             raise DataError(Text(key, place=self.source.place(block, row), **values)) from None
+        except MemoryError as error:
+            raise MemoryError(Text("command.out_of_memory")) from error
 
 
 def _numbered(parts: Sequence[Part]) -> Iterator[tuple[Block, int]]:
