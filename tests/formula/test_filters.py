@@ -245,6 +245,13 @@ def test_a_filter_of_version_1_keeps_the_rows_that_it_kept(where, kept):
     assert_keeps(bh.ols("y ~ 1", TABLE, where=upgraded), kept)
 
 
+def test_terms_that_differed_in_version_1_still_differ():
+    source = open_source(TABLE)
+    old = "y ~ x:I(weekday(t) == 'Saturday') + x:I(weekday(t) == 'Sunday')"
+    new = from_version_1(old, source.names, source.column)
+    assert len(read_formula(new, tuple(source.names)).terms) == 2
+
+
 def test_a_model_file_of_version_1_keeps_its_rows_and_its_terms():
     """Written by betahat 0.1.0, for TABLE. It compares with '2025-07-05' in two terms, and its
     filter has t <= '2025-07-12', an unquoted date and 'Saturday'."""

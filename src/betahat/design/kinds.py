@@ -103,7 +103,7 @@ def _check_comparison(
         raise FormulaError(Text("formula.text_has_no_order", found=found))
     if not all(_are_comparable(subject, other, kinds, columns) for other in others):
         raise FormulaError(Text("formula.unlike_sides", found=found))
-    levels = range(2) if kind is Kind.BOOLEAN else function_of(unwrapped(subject)).levels
+    levels = range(2) if kind is Kind.BOOLEAN else function_of(subject).levels
     for value in [part.value for part in others if isinstance(part, Constant) and levels]:
         if isinstance(levels, range):
             number = ends(value, column_of(subject, columns))[0]

@@ -6,7 +6,7 @@ such as a date with a number, or a weekday with "Saturday".
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from betahat.data.blocks import Column, Kind
@@ -16,7 +16,7 @@ from betahat.design.levels import label
 from betahat.errors import BetahatError, FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, read_condition
 from betahat.formula.expressions import COMPARISONS, literal
-from betahat.formula.functions import FUNCTIONS, function_of, unwrapped
+from betahat.formula.functions import FUNCTIONS, function_of
 from betahat.formula.parser import Misplaced, parse
 from betahat.formula.resolver import UNQUOTED_DATE
 
@@ -37,7 +37,7 @@ def from_version_1(text: str, names: Collection[str], column: Callable[..., Colu
         if isinstance(node, Call) and node.function in FUNCTIONS:
             inner = inner[: function_of(node).arguments]
         within = compares or (is_compared and isinstance(node, Call) and not node.function)
-        typed = _replacing(normal, node.span, [(x, rewritten(x, within)) for x in inner])
+        typed = _replacing(normal, node.span, {x.span: rewritten(x, within) for x in inner})
         with suppress(BetahatError):
             return _comparison(typed, tuple(names), column) if compares else typed
         return typed
@@ -62,31 +62,29 @@ def _comparison(text: str, names: tuple[str, ...], column: Callable[..., Column]
         days = [part for part in quoted if is_whole_day(part.value)]
         if operator in (("<", ">=") if subject is parts[0] else (">", "<=")):
             return text
-        return _replacing(text, whole, [(x, literal(f"{x.value} 00:00")) for x in days])
-    sides = parse(text).operands
+        return _replacing(text, whole, {x.span: literal(f"{x.value} 00:00") for x in days})
     if kind is Kind.TEXT:
-        levels = function_of(unwrapped(subject)).levels
+        numbers = [part for part in constants if part not in quoted]
+        changes = {x.span: literal(label(x.value, Kind.NUMBER)) for x in numbers}
+        levels = function_of(subject).levels
         if levels and not all(part.value in levels for part in constants):
-            side = text[slice(*sides[subject is not parts[0]].span)]
-            negated = operator in ("!=", "not in")
-            if kept := ", ".join(literal(x.value) for x in constants if x.value in levels):
-                return f"{side} {operator} ({kept})"
-            return f"{side} {'==' if negated else '!='} {side}"
-        numbers = [part for part in constants if not isinstance(part.value, str)]
-        return _replacing(text, whole, [(x, literal(label(x.value, Kind.NUMBER))) for x in numbers])
+            # Inside I(), a weekday is ordinary text, which may be compared with any other.
+            changes[subject.span] = f"I({text[slice(*subject.span)]})"
+        return _replacing(text, whole, changes)
     try:
         kind_of(comparison, columns)
     except FormulaError:
         # Adding 0 turns a date, a month or a truth value into a plain number.
-        varying = [raw for raw, x in zip(sides, comparison.operands, strict=True) if x.columns]
-        return _replacing(text, whole, [(x, f"{text[slice(*x.span)]} + 0") for x in varying])
+        sides = zip(parse(text).operands, comparison.operands, strict=True)
+        spans = [typed.span for typed, side in sides if side.columns]
+        return _replacing(text, whole, {span: f"{text[slice(*span)]} + 0" for span in spans})
     return text
 
 
-def _replacing(text: str, span: tuple[int, int], changes: Iterable[tuple[Expression, str]]) -> str:
-    """A span of the text, with new text for some expressions in it."""
-    pieces, (start, end) = [], span
-    for node, new in changes:
-        pieces += [text[start : node.span[0]], new]
-        start = node.span[1]
-    return "".join([*pieces, text[start:end]])
+def _replacing(text: str, span: tuple[int, int], changes: Mapping[tuple[int, int], str]) -> str:
+    """A span of the text, with new text for some spans inside it."""
+    pieces, (position, end) = [], span
+    for (start, stop), new in sorted(changes.items()):
+        pieces += [text[position:start], new]
+        position = stop
+    return "".join([*pieces, text[position:end]])
