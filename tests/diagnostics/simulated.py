@@ -8,6 +8,8 @@ import polars as pl
 
 import betahat as bh
 
+NOTES = ("unreliable_errors", "autocorrelation")
+
 
 def correct_model(shape, n, seed):
     """A fit whose assumptions hold. Its slopes lie near the edge of significance."""
@@ -36,13 +38,13 @@ def correct_model(shape, n, seed):
 
 
 def alarms(shape, n, runs):
-    """How many of the models each check, and the summary's note on errors, alarmed at."""
+    """How many of the models each check, and each of the summary's notes, alarmed at."""
     counts = Counter()
     for seed in range(runs):
         fit = correct_model(shape, n, seed)
         failed = [name for name, check in fit.check().checks.items() if check.verdict == "warning"]
         counts.update(failed + ["any"] * bool(failed))
-        counts.update(note.code for note in fit.notes if note.code == "unreliable_errors")
+        counts.update(f"note {note.code}" for note in fit.notes if note.code in NOTES)
     return counts
 
 

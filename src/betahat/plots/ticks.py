@@ -86,11 +86,13 @@ def _numbers(low: float, high: float, most: int, *, whole: bool) -> Ticks:
 def _dates(low: float, high: float, most: int) -> Ticks:
     """Labelled in digits, which read the same in every language."""
     calendar: Any = dates
-    locator = calendar.AutoDateLocator(UTC, minticks=2, maxticks=max(most, 6))
+    locator = calendar.AutoDateLocator(UTC, minticks=3, maxticks=max(most, 8))
     # Every second or fourth day would put the end of a month next to the start of the next.
     locator.intervald |= {calendar.DAILY: [1, 7, 14], calendar.MONTHLY: [1, 3, 6]}
+    locator.maxticks[calendar.DAILY] = 22
     low, high = np.clip([low, high], *_DAYS).tolist()
-    ends = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(days) for days in (low, high))
+    # In less than a few seconds, it would look for microseconds.
+    ends = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(d, s) for d, s in ((low, 0), (high, 5)))
     seconds = np.round([t.timestamp() for t in calendar.num2date(locator.tick_values(*ends))])
     seconds = np.unique(
         seconds[(low * SECONDS_A_DAY <= seconds) & (seconds <= high * SECONDS_A_DAY)]

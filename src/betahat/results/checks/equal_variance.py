@@ -19,7 +19,7 @@ from betahat.model.model import Model
 from betahat.numerics.arrays import Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.smoothing import Trend
-from betahat.results.checks.check import ALARM_LEVEL, RESIDUAL_SUMS, RowSums, block_work
+from betahat.results.checks.check import RESIDUAL_SUMS, RowSums, block_work
 from betahat.results.checks.heteroskedasticity import (
     auxiliary_design,
     auxiliary_regression,
@@ -29,19 +29,22 @@ from betahat.results.checks.heteroskedasticity import (
 # For a standard normal z: the mean of |z|, and the mean and variance of log |z|.
 _MEAN_SIZE, _MEAN_LOG, _VARIANCE_OF_LOG = math.sqrt(2 / math.pi), -0.6352, math.pi**2 / 8
 # No row counts for more than this many standard deviations, so that an outlier cannot hide itself.
-_CAP = 4.0
+_CAP = 8.0
+# Both tests of unequal variance must have a p-value below this.
+_SIGN = 0.05
+_LOCAL_ROWS = 40
 
 
 def with_equal_variance(model: Model, wanted: Sequence[RowSums[Any]]) -> Model | None:
     """A copy that has these sums of the rescaled residuals. `None` if the variance is equal."""
-    if not check_heteroskedasticity(model).terms:
+    if not check_heteroskedasticity(model).p_value < _SIGN:
         return None
     logs = auxiliary_regression(model, _log_sizes)
     explained, df = logs.effects[1:] @ logs.effects[1:] / _VARIANCE_OF_LOG, logs.rank - 1
     # One far row with a large residual can satisfy the test on squares, but not this one.
-    if fdtrc(df, model.estimate.df_resid, explained / df) > 5 * ALARM_LEVEL:
+    if fdtrc(df, model.estimate.df_resid, explained / df) > _SIGN:
         return None
-    curve = model.reduce(partial(_trend, logs)).curve()
+    curve = model.reduce(partial(_trend, logs)).curve(min(max(_LOCAL_ROWS / model.nobs, 0.02), 0.5))
     equal = replace(model)
     equal.known.update(model.reduce(partial(_rescaled, logs, curve, block_work(model, wanted))))
     equal.known[RESIDUAL_SUMS.name] = RESIDUAL_SUMS.of(model)

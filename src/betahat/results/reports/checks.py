@@ -46,7 +46,11 @@ def checks_document(
 def check_blocks(model: Model) -> list[Block]:
     """For a report that has the warnings among its findings."""
     terms = term_rows(model)
-    return [_verdicts(model), *_details(model, terms, 2), Notes(anova_notes(model, terms))]
+    return [
+        _verdicts(model),
+        *_details(model, terms, 2),
+        Notes(anova_notes(model, terms) if terms else ()),
+    ]
 
 
 def term_rows(model: Model, type: int | str = 2) -> list[TermRow]:
