@@ -233,3 +233,16 @@ def test_the_figure_shows_each_score(data):
     (panel,) = found.figure().panels
     assert list(panel.marks[0].x[1:]) == found.steps["score"].to_list()
     assert list(panel.y.categories[1:]) == [f"- {term}" for term in found.steps["term"]]
+
+
+def test_a_factor_chosen_from_many_candidates_predicts_as_its_own_fit_does():
+    """Its dummies are dense columns among all the candidates, and sparse ones in the chosen fit."""
+    random = np.random.default_rng(4)
+    columns = {f"x{i}": random.normal(size=400) for i in range(16)}
+    g = random.integers(8, size=400)
+    data = pl.DataFrame({**columns, "g": g.astype(str), "y": g + random.normal(size=400)})
+    found = bh.select("y ~ " + " + ".join([*columns, "C(g)"]), data, criterion="bic", folds=2)
+    assert found.selected == ["C(g)"]
+    means = data.select(pl.col("y").mean().over("g"))["y"]
+    assert_allclose(found.fit.predict(data)["prediction"], means, atol=1e-12)
+    assert found.cross_validation["rmse"] == pytest.approx(1, abs=0.1)

@@ -1,5 +1,6 @@
 """A recipe with all that it learned from the training rows. New rows go through the same value."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
@@ -109,8 +110,6 @@ class Design:
         intercept = self.formula.intercept
         dense: dict[int, Values] = {0: np.ones(size, dtype=bool)} if intercept else {}
         sparse: list[SparseColumns] = []
-        # A few dummies cost less inside the BLAS call than as grouped sums of every other column.
-        narrow = min(16, 3 + len(self.layout) // 2)
         for columns in self.layout:
             if columns.width == 1 and len(columns.codings) == 1 and not columns.codings[0].levels:
                 dense[columns.start] = values[columns.codings[0].variable.code].reshape(size)
@@ -119,7 +118,7 @@ class Design:
             for start, numbers in _products(columns, values):
                 if slots is None:
                     dense[start] = numbers
-                elif len(cells) > narrow:
+                elif self.is_sparse(columns):
                     sparse.append(SparseColumns(start + cells, slots, numbers))
                 else:
                     for slot, cell in enumerate(cells.tolist(), start=1):
@@ -129,6 +128,11 @@ class Design:
         vectors = [dense[place] for place in at]
         places = np.array(at, dtype=np.intp)
         return BlockMatrix(size, self.width, vectors, places, sparse, intercept, weights)
+
+    def is_sparse(self, columns: TermColumns) -> bool:
+        """A few dummies cost less inside the BLAS call than as grouped sums of other columns."""
+        cells = math.prod(each.width for each in columns.codings if each.levels is not None)
+        return cells > min(16, 3 + len(self.layout) // 2)
 
     def weights(self, frame: Frame) -> Vector | None:
         name = self.recipe.options.weights

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, MAX_SPLITS, Scheme
-from betahat.data.blocks import Codes
+from betahat.data.blocks import Cells, Codes
 from betahat.design.frame import Frame
 from betahat.design.levels import occurring
 from betahat.design.screening import Tally
@@ -81,16 +81,27 @@ class Splits:
             return [frame]
         order = np.argsort(parts, kind="stable")
         ends = np.cumsum(np.bincount(parts + 1, minlength=wanted.stop + 1))
+        ends = ends[wanted.start : wanted.stop + 1]
+        order, ends = order[ends[0] : ends[-1]], (ends - ends[0]).tolist()
         rows = order if frame.rows is None else frame.rows[order]
-        return [
-            Frame(frame.block, frame.offset, rows[ends[part] : ends[part + 1]], frame.fills)
-            for part in wanted
-        ]
+        ordered = Frame(frame.block, frame.offset, rows, frame.fills)
+        return [_Stretch(ordered, rows, part) for part in map(slice, ends, ends[1:])]
 
     def widened(self, rows: Rows) -> Self:
         """For rows that include these. The new ones train wherever their group or time allows."""
         parts = _place(rows, self.placer or _anywhere)
         return replace(self, parts=np.where(self.parts == _UNUSED, parts, self.parts))
+
+
+class _Stretch(Frame):
+    """Consecutive rows of a frame. One gather of a column for all stretches spares the cache."""
+
+    def __init__(self, whole: Frame, rows: Indices, part: slice) -> None:
+        super().__init__(whole.block, whole.offset, rows[part], whole.fills)
+        self._whole, self._part = whole, part
+
+    def __getitem__(self, name: str) -> Cells:
+        return self._whole[name][self._part]
 
 
 def plan(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> Splits:

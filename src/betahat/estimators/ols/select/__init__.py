@@ -99,7 +99,9 @@ class TriangleSearch(Search):
         if (at := _columns_in(self.design, design)) is None:
             moments = gather(rows, design)[0]
         else:
-            moments = Moments(self.moments.gram[np.ix_(at, at)], self.moments.shift[at], tally.used)
+            part = Moments(self.moments.gram[np.ix_(at, at)], self.moments.shift[at], tally.used)
+            shift = _allowed_shift(design, part.shift)
+            moments = Moments(part.gram_about(shift), shift, tally.used)
         return LeastSquaresEstimate.of(rows, design, moments, tally)
 
     def split_fit(self, terms: Terms) -> SplitFit:
@@ -109,7 +111,9 @@ class TriangleSearch(Search):
         design = self.design.keeping(terms)
         if (at := _columns_in(self.design, design)) is None:
             return solve_rows(self.rows, design)
-        own = Triangle(triangulate(triangle.r[:, at]), triangle.shift[at], triangle.nobs)
+        shift = _allowed_shift(design, triangle.shift[at])
+        r = Triangle(triangulate(triangle.r[:, at]), triangle.shift[at] - shift, 0).unshifted()
+        own = Triangle(r, shift, triangle.nobs)
         estimate = LeastSquaresEstimate(Solution.of(own, design.alias_tolerance))
         return replace(full, design=design, estimate=estimate)
 
@@ -197,6 +201,14 @@ def _columns_in(whole: Design, part: Design) -> list[int] | None:
             return None
         places += range(same.start, same.start + same.width)
     return [*places, whole.width]
+
+
+def _allowed_shift(design: Design, shift: Vector) -> Vector:
+    """A factor that is dense among all candidates may be sparse among few, and so unshifted."""
+    shift = shift.copy()
+    for columns in filter(design.is_sparse, design.layout):
+        shift[columns.span] = 0.0
+    return shift
 
 
 def _resampled_moments(
