@@ -74,3 +74,12 @@ def large(request, monkeypatch):
 def _flags_in_messages():
     with worded_for("command"):
         yield
+
+
+@pytest.fixture
+def column(read, write):
+    def column(cells, separator=",", **options):
+        rows = [f'{row}{separator}"{cell}"' for row, cell in enumerate(cells)]
+        return read(write("\n".join([f"id{separator}x", *rows])), ["x"], **options)
+
+    return column

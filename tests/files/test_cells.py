@@ -11,15 +11,6 @@ from betahat.data.options import Reading
 from betahat.errors import DataError, OptionError
 
 
-@pytest.fixture
-def column(read, write):
-    def column(cells, separator=",", **options):
-        rows = [f'{row}{separator}"{cell}"' for row, cell in enumerate(cells)]
-        return read(write("\n".join([f"id{separator}x", *rows])), ["x"], **options)
-
-    return column
-
-
 @pytest.mark.parametrize(
     ("cells", "numbers"),
     [
@@ -215,3 +206,84 @@ def test_new_data_is_read_by_the_kinds_that_were_learned(column):
 def test_a_bad_option_is_named(option):
     with pytest.raises(OptionError, match=repr(*option.values())):
         Reading(**option)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_points_before_three_digits_beside_whole_numbers_are_ambiguous(column, separator):
+    cells = [f"{n}.500" for n in range(150, 1, -1)] + ["987", "650"]
+    with pytest.raises(DataError, match="--decimal"):
+        column(cells, separator)
+    assert column(cells, separator, decimal=",").cells["x"][-3:] == [2500, 987, 650]
+    assert column([*cells, "2.25"], separator).cells["x"][-4:] == [2.5, 987, 650, 2.25]
+
+
+def test_three_decimals_beside_a_zero_or_a_number_of_four_digits_are_decimals(column):
+    assert column(["12.500", "0", "1.250"]).cells["x"] == [12.5, 0, 1.25]
+    assert column(["12.500", "987", "1200"]).cells["x"] == [12.5, 987, 1200]
+
+
+@pytest.mark.parametrize("dash", "-–－")
+def test_a_dash_among_small_counts_without_a_zero_is_ambiguous(column, dash):
+    with pytest.raises(DataError, match=r"--dash zero.*--dash gap"):
+        column(["1", "1,200", dash, "7"])
+    assert column(["1", "3", dash, "7"], dash="zero").cells["x"] == [1, 3, 0, 7]
+    assert column(["1", "3", dash, "7"], dash="gap").cells["x"] == [1, 3, None, 7]
+    for cells in ("1 0 7", "3 4 7", "1 2.5 7", "1 -3 7", "1 2 3 4 5 6 7 8 9 10"):
+        assert column([*cells.split(), dash]).cells["x"][-1] is None
+    assert column(["a", dash, dash], dash="zero").cells["x"] == ["a", dash, dash]
+
+
+def test_the_gaps_of_statistics_offices(column):
+    assert column(["1.5", ":", "..", "...", "…"]).cells["x"] == [1.5, None, None, None, None]
+
+
+def test_flags_and_units_are_stripped_when_asked(column):
+    with pytest.raises(DataError, match="--strip p"):
+        column(["887", "822 p", "416"])
+    found = column(["887", "822 p", "1,416.5 (e)", ": p"], strip=["p", "x=(e)"])
+    assert found.cells["x"] == [887, 822, 1416.5, None]
+    assert column(["pop", "up"], strip="p").cells["x"] == ["pop", "up"]
+    ages = [f"{age}세" for age in range(20, 60)]
+    assert "--strip 세" in column(ages[:12]).notes["unit_in_levels"]
+    assert column(ages[:5]).notes == {}
+    with pytest.raises(DataError, match="--strip 세"):
+        column(ages)
+    assert column(ages, strip="세").cells["x"] == list(range(20, 60))
+
+
+def test_amounts_of_money_are_written_out(column):
+    assert column(["$4.2M", "$950K", "-$1.1 bn", "$12"]).cells["x"] == [4.2e6, 95e4, -1.1e9, 12]
+    assert column(["3만원", "1.5억 원", "1,200만원"]).cells["x"] == [3e4, 1.5e8, 1.2e7]
+    assert column(["$4.2M", "$3M"], strip="M").cells["x"] == [4.2, 3]
+    for words in (["$50K", "$75K", "$100K+"], ["4M", "5M"]):
+        assert column(words).cells["x"] == words
+
+
+def test_codes_that_differ_in_a_last_zero_are_two_levels(column):
+    assert column(["1.1", "1.10", "1.2"], levels=["x"]).cells["x"] == ["1.1", "1.10", "1.2"]
+    assert column(["1.50", "2.25", "10"], levels=["x"]).cells["x"] == [1.5, 2.25, 10]
+
+
+@pytest.mark.parametrize("twin", ["Ｓｅｏｕｌ", "Seoul.", "seoul。"])
+def test_levels_that_differ_in_width_or_a_full_stop_are_twins(column, twin):
+    with pytest.raises(DataError, match="--case"):
+        column(["Seoul", "Seoul", twin])
+    assert column(["Seoul", "Seoul", twin], case="merge").cells["x"] == ["Seoul"] * 3
+
+
+@pytest.mark.parametrize("na", [["a=9", "g*="], {"a": [9], "group": ""}])
+def test_a_gap_code_can_name_its_column(read, write, na):
+    found = read(write("a,b,group,h\n9,9,NA,NA\n1,2,EU,EU\n"), na=na)
+    assert found.cells == {"a": [None, 1], "b": [9, 2], "group": ["NA", "EU"], "h": [None, "EU"]}
+    with pytest.raises(DataError, match="no column 'incme'"):
+        read(write("income\n1\n"), na="incme=-999")
+
+
+def test_a_column_is_read_as_the_kind_that_is_asked_for(column):
+    found = column(["10", "2", "1"], read_as="x=text")
+    assert (found.cells["x"], found.columns["x"].order) == (["10", "2", "1"], ("1", "2", "10"))
+    assert column(["202012", "202101"], read_as="x=number").cells["x"] == [202012, 202101]
+    assert column(["19700103", "19700201"], read_as="x=date").cells["x"] == [2, 31]
+    for cells, kind in ((["45123"], "date"), (["a", "b"], "number")):
+        with pytest.raises(DataError, match=cells[0]):
+            column(cells, read_as=f"x={kind}")

@@ -5,12 +5,12 @@ import gzip
 import io
 import unicodedata
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import betahat as bh
@@ -21,14 +21,29 @@ from betahat.data.formats.lines import Dialect, split_records
 ROWS = 24
 WORDS = {
     "en": (
-        ["price", "area", "city", "lift", "sold"],
+        ["price", "area", "city", "lift", "sold", "built", "opens", "cars"],
         ["Busan", "New York", "Seoul, east"],
         "Total",
     ),
-    "ko": (["가격", "면적", "지역", "승강기", "거래일"], ["대구", "부산 해운대", "서울"], "합계"),
+    "ko": (
+        ["가격", "면적", "지역", "승강기", "거래일", "준공", "개장", "주차"],
+        ["대구", "부산 해운대", "서울"],
+        "합계",
+    ),
 }
 TITLES = [[], [["Sales"]], [["Sales, by store"], []], [["Report"], ["Author:", "Kim"], []]]
 DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y. %m. %d.", "%d %b %Y"]
+DATES += ["%d-%b-%y", "%y. %m. %d.", "%Y/%m/%d 12:00:00 AM EST", "%Y년 %m월 %d일"]
+QUARTERS = [
+    "{y}-{m:02}",
+    "{y}년 {m}월",
+    "{y}M{m:02}",
+    "{m}/{y}",
+    "{y}Q{q}",
+    "{y}. {q}/4",
+    "Q{q} {y}",
+]
+CLOCKS = ["%H:%M", "%H:%M:%S", "%I:%M %p", "%H시 %M분"]
 SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -54,6 +69,11 @@ class Way:
     decomposed: bool
     totals: str
     gap: str
+    quarters: str
+    clock: str
+    unit: str
+    zero: str
+    twin: bool
 
 
 def one_of(*choices):
@@ -74,7 +94,11 @@ ways = st.builds(
     dates=one_of(*DATES),
     truth=one_of(str, str.upper, str.lower),
     totals=one_of("", "first", "last"),
-    gap=one_of("", "NA", "-"),
+    gap=one_of("", "NA", "-", ":", "..", "-999"),
+    quarters=one_of(*QUARTERS),
+    clock=one_of(*CLOCKS),
+    unit=one_of("", " p", "평"),
+    zero=one_of("0", "-"),
 )
 
 
@@ -83,7 +107,9 @@ def simulate(seed):
     price = rng.integers(50_000, 900_000, ROWS) / 100
     area = [*rng.integers(20, 3000, ROWS - 1).tolist(), 75.5]
     days = [12, *rng.integers(0, 700, ROWS - 1).tolist()]
-    return price, area, np.arange(ROWS) % 3, rng.permutation(ROWS) % 2, days
+    built = [date(2000 + i // 4, 1 + i % 4 * 3, 1) for i in rng.permutation(ROWS).tolist()]
+    minutes, cars = rng.integers(0, 1440, ROWS).tolist(), rng.permutation(ROWS) % 5
+    return price, area, np.arange(ROWS) % 3, rng.permutation(ROWS) % 2, days, built, minutes, cars
 
 
 def spelled(way):
@@ -95,16 +121,22 @@ def spelled(way):
     rows = [
         [
             way.sign.format(number(float(price))),
-            number(area),
+            number(area) + way.unit,
             levels[level],
             way.truth(str(bool(lift))),
             (date(2024, 1, 1) + timedelta(day)).strftime(way.dates),
+            way.quarters.format(y=built.year, m=built.month, q=built.month // 3 + 1),
+            time(*divmod(minutes, 60)).strftime(way.clock),
+            str(cars or (0 if way.gap == "-" else way.zero)),
         ]
-        for price, area, level, lift, day in zip(*simulate(way.seed), strict=True)
+        for price, area, level, lift, day, built, minutes, cars in zip(
+            *simulate(way.seed), strict=True
+        )
     ]
+    rows[0][2] += "." * way.twin
     rows.insert(5, [way.gap, *rows[4][1:]])
     if way.totals:
-        row = [way.sign.format(number(123456.78)), number(23456.5), total, "", ""]
+        row = [way.sign.format(number(123456.78)), number(23456.5), total, *[""] * 5]
         rows.insert(0 if way.totals == "first" else len(rows), row)
     rows = [[way.padding.format(cell) for cell in row] for row in [names, *rows]]
     if way.index:
@@ -132,6 +164,18 @@ def saved(way):
     return gzip.compress(content) if way.container == "gzip" else content
 
 
+def options(way):
+    """Only what the file leaves ambiguous."""
+    price = WORDS[way.language][0][0]
+    needed = {
+        "strip": way.unit.strip(),
+        "dash": way.zero == "-" and way.gap != "-" and "zero",
+        "case": way.twin and "merge",
+        "na": way.gap == "-999" and f"{price}=-999",
+    }
+    return {name: value for name, value in needed.items() if value}
+
+
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return tmp_path_factory.mktemp("ways") / "table"
@@ -140,10 +184,14 @@ def path(tmp_path_factory):
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(way=ways)
 def test_the_same_table_gives_the_same_fit(path, way):
+    # A few syllables among English do not show CP949. A title right above an index may name it.
+    assume(way.language == "ko" or way.encoding != "cp949" or saved(way).isascii())
+    assume(not (way.index and way.title == [["Sales"]]))
     path.write_bytes(saved(way))
-    fit = bh.ols(f"{WORDS[way.language][0][0]} ~ .", path)
-    price, area, level, lift, days = simulate(way.seed)
+    fit = bh.ols(f"{WORDS[way.language][0][0]} ~ .", path, **options(way))
+    price, area, level, lift, days, built, minutes, cars = simulate(way.seed)
     design = [np.ones(ROWS), area, level == 1, level == 2, lift, np.add(days, 19723)]
+    design += [np.array(built, "datetime64[D]").astype(int), np.divide(minutes, 60), cars]
     expected = np.linalg.lstsq(np.column_stack(design), price)[0]
     assert fit.statistics.nobs == ROWS
     # NumPy's answer is itself good to about nine digits with dates so far from zero.

@@ -35,7 +35,7 @@ class Conversion:
     unit: str | None = None
     """The unit that is wanted."""
     merged: Mapping[str, str] = field(default_factory=dict)
-    """The level that stands for each of several spellings, by their `folded` form."""
+    """The level that stands for each of several spellings, by their lower case or `folded` form."""
 
     @property
     def factor(self) -> float | None:
@@ -107,8 +107,8 @@ class Conversion:
             if labels[position]:
                 marks[self.column.name, labels[position]] += int((positions == position).sum())
         if self.merged:
-            merged = folded(labels).replace_strict(self.merged, default=labels)
-            labels = labels.zip_with(labels.is_in(self.column.order), merged)
+            nearest = folded(labels).replace_strict(self.merged, default=labels)
+            labels = labels.str.to_lowercase().replace_strict(self.merged, default=nearest)
         levels = labels.filter(~gaps).unique(maintain_order=True)
         codes = labels.set(gaps, None).cast(pl.Enum(levels)).to_physical().cast(pl.Int32)
         return Codes(

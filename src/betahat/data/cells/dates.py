@@ -74,6 +74,8 @@ def seconds(cells: pl.Series) -> pl.Series:
     is_clock = cells.str.contains(_CLOCK)
     if not is_clock.any():
         return cells.clear(len(cells)).cast(pl.Float64)
+    # In 09:00-10:00, what follows the dash is no time zone.
+    is_clock &= ~cells.str.contains("[0-9] ?-")
     found = _parsed(" " + cells, _TIME, {"seconds": _seconds(9999)}).to_series()
     return found.set(~is_clock, None)
 
@@ -87,11 +89,13 @@ def short_years(days: pl.Series) -> set[int]:
 
 def century_of(years: Collection[int]) -> int:
     """The start of the hundred years that keep two-digit years together and not far ahead."""
-    today, ordered = date.today().year, sorted(years)
-    breaks = [(b - a, a) for a, b in pairwise([*ordered, ordered[0] + 100])]
-    width, last = max(breaks, key=lambda each: (each[0], -((today - each[1]) % 100)))
-    latest = today + _YEARS_AHEAD
-    return latest - (latest - last) % 100 + width // 2 - 99
+    today, ordered, spans = date.today().year, sorted(years), []
+    for year, following in pairwise([*ordered, ordered[0] + 100]):
+        last = today + _YEARS_AHEAD - (today + _YEARS_AHEAD - year) % 100
+        first = last + following - year - 100
+        spans.append((first < 1900, last - first + max(last - today, 0), -first, first + last))
+    # The shortest span wins, where a year in the future counts twice. It lies in the middle.
+    return min(spans)[-1] // 2 - 49
 
 
 def _parsed(cells: pl.Series, pattern: str, values: dict[str, pl.Expr]) -> pl.DataFrame:

@@ -132,6 +132,7 @@ class ColumnReader:
         if kind is Kind.TEXT:
             known = [*(group[0] for group in self.twins), *wanted.order] * (options.case == "merge")
             merged = dict(zip(folded(pl.Series(known, dtype=pl.String)), known, strict=True))
+            merged |= {level.lower(): level for level in known}
             return Conversion(wanted, options, typed, merged=merged)
         found = Column(self.name, kind)
         if coded:

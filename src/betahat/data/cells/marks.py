@@ -49,13 +49,15 @@ class CellOptions:
         return ["", *self.na, *_TEXT_GAPS, *_NUMERIC_GAPS, *(() if self.dash == "zero" else DASHES)]
 
     def stripped(self, cells: pl.Series) -> pl.Series:
-        """Trimmed cells, without the texts of `strip` at either end."""
+        """Trimmed cells, with Hangul composed and without the texts of `strip` at either end."""
+        if cells.str.contains("[\u1100-\u11ff]").any():
+            cells = cells.str.normalize("NFC")
         if not any(self.strip):
             return cells
         longest_first = sorted(filter(None, self.strip), key=len, reverse=True)
         texts = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text) for text in longest_first)
         pattern = rf"^(?:(?:{texts})\s*)+|(?:\s*(?:{texts}))+$"
-        return cells.str.normalize("NFC").str.replace_all(pattern, "")
+        return cells.str.replace_all(pattern, "")
 
 
 def gap_spellings(reading: Reading, *, text: bool) -> list[str]:

@@ -98,6 +98,13 @@ def signed_codes(positions: pl.Series, levels: int) -> NDArray[np.signedinteger[
     return positions.to_numpy().astype(dtype)
 
 
+def for_python(series: pl.Series) -> pl.Series:
+    """The series, as text if it has a date outside Python's years 1 to 9999."""
+    is_dated = isinstance(series.dtype, pl.Date | pl.Datetime)
+    is_far = is_dated and not series.dt.year().is_between(1, 9999).all()
+    return series.cast(pl.String) if is_far else series
+
+
 def by_wall_clock(array: Any) -> Any:
     """An Arrow array without its time zone, since Polars knows no zone such as +05:30."""
     if not getattr(array.type, "tz", None):

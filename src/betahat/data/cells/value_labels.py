@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from betahat.data.blocks import Kind
@@ -35,16 +36,16 @@ class ValueLabels:
     @classmethod
     def of(cls, cells: pl.Series, labels: Mapping[Any, str]) -> Self:
         codes = cells.drop_nulls().unique().sort()
-        known = codes.filter(codes.is_in(list(labels))).to_list()
         if not cells.dtype.is_numeric():
-            return cls(_levels(codes.to_list(), labels) if known else {})
+            return cls(_levels(codes.to_list(), labels) if codes.is_in(list(labels)).any() else {})
+        # Stata also labels its kinds of missing value, by letter.
+        labels = {code: label for code, label in labels.items() if not isinstance(code, str)}
+        values, labelled = codes.to_numpy(), np.array(list(labels), float)
+        known = values[np.isin(values, labelled)].tolist()
         worded = {code for code, label in labels.items() if _NO_ANSWER.search(label)}
         suspects = worded | {code for code in labels if _LIKE_A_CODE.fullmatch(_code(code))}
-        scale = pl.concat([codes, pl.Series(list(labels), dtype=codes.dtype)])
-        ends = scale.filter(~scale.is_in(list(suspects))).sort()[
-            [0, -1] * (scale.n_unique() > len(suspects))
-        ]
-        low, high = ends if len(ends) else (0, 0)
+        scale = np.setdiff1d(np.append(values, labelled), list(suspects))
+        low, high = scale[[0, -1]] if len(scale) else (0, 0)
         # A scale may itself run on through 7, 8 and 9, or down through -1.
         while high + 1 in suspects - worded:
             high += 1

@@ -17,6 +17,7 @@ from typing import IO, Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from betahat.data.cells.series import for_python
 from betahat.errors import OptionError
 from betahat.messages import Text
 
@@ -135,18 +136,12 @@ class _SheetWriter:
         if self._row == 0:
             for column, series in enumerate(piece.head(100)):
                 # Measured in bytes, as a Hangul syllable is wider than a letter.
-                shown = [series.name, *(str(cell)[:19] for cell in series)]
+                shown = [series.name, *(str(cell)[:19] for cell in for_python(series))]
                 width = max(len(text.encode()) for text in shown)
                 self._sheet.set_column(column, column, min(max(width + 2, 9), 40))
         # A float32 is widened by way of its digits, so that 0.1 stays 0.1.
         widened = pl.col(pl.Float32).cast(pl.String).cast(pl.Float64)
-        # Python has no date past the year 9999.
-        far = [
-            c.cast(pl.String)
-            for c in piece.select(pl.selectors.date() | pl.selectors.datetime())
-            if not c.dt.year().is_between(1, 9999).all()
-        ]
-        for values in piece.with_columns(widened, *far).iter_rows():
+        for values in zip(*map(for_python, piece.with_columns(widened)), strict=True):
             self._row += 1
             for column, value in enumerate(values):
                 if value is not None and value == value:

@@ -1,0 +1,115 @@
+"""New rows are read as the training rows were."""
+
+import pickle
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import betahat as bh
+
+
+@pytest.fixture
+def trained(write, tmp_path):
+    """A model of y = 2 x + 1, saved and loaded, from cells that stand for these values."""
+
+    def trained(cells, values, **options):
+        rows = [f"{cell}\t{2 * value + 1:.0f}" for cell, value in zip(cells, values, strict=True)]
+        fit = bh.ols("y ~ x", write("\n".join(["x\ty", *rows]), "old.tsv"), **options)
+        return bh.load(fit.save(tmp_path / "model.json"))
+
+    return trained
+
+
+def workbook(path, rows, layout):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for (cell,) in book.active["A2:A9"][: len(rows) - 1]:
+        cell.number_format = layout
+    book.save(path)
+    return path
+
+
+def x_of(fit, data, **options):
+    return (np.array(fit.predict(data, **options)["prediction"]) - 1) / 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "options", "new", "value"),
+    [
+        (["1.000", "2.000", "3.500"], [1000, 2000, 3500], {"decimal": ","}, "1.500", 1500),
+        (["1.000", "2,5", "3.500"], [1000, 2.5, 3500], {}, "1.500", 1500),
+        (["1.000", "2,5", "3.500"], [1000, 2.5, 3500], {}, "1.5", 1.5),
+        (["1,000", "2.5", "3,500"], [1000, 2.5, 3500], {}, "1,500", 1500),
+        (["02/01/1970", "03/01/1970", "05/01/1970"], [1, 2, 4], {"dates": "dmy"}, "01/02/1970", 31),
+        (["01/02/1970", "01/03/1970", "01/15/1970"], [1, 2, 14], {}, "02/01/1970", 31),
+        (["1-Jan-50", "1-Jan-70", "2-Jan-70"], [-7305, 0, 1], {}, "1-Jan-30", -14610),
+        (["1 kg", "2 kg", "4 kg"], [1, 2, 4], {"strip": "kg"}, "3kg", 3),
+        (["1", "-", "4"], [1, 0, 4], {"dash": "zero"}, "-", 0),
+        (["1", "2", "4"], [1, 2, 4], {"na": "x=-9"}, "-9", np.nan),
+        (["6:00", "9:00", "12:30"], [6, 9, 12.5], {}, "30:00", 30),
+        (["6:00", "9:00", "12:30"], [6, 9, 12.5], {}, "7.5", 7.5),
+        (["24:00", "48:00", "96:00"], [1, 2, 4], {}, "12:00", 0.5),
+    ],
+)
+def test_a_cell_means_what_it_meant(trained, write, cells, values, options, new, value):
+    fit = trained(cells, values, **options)
+    for data in (write(f"name\tx\nAnn\t{new}\n"), {"x": [new]}):
+        assert_allclose(x_of(fit, data), [value], atol=1e-6)
+
+
+def test_an_option_for_the_new_rows_wins(trained):
+    fit = trained(["1.000", "2,5", "3.500"], [1000, 2.5, 3500], na="?")
+    assert_allclose(
+        x_of(fit, {"x": ["1.500", "?", "x"]}, decimal=".", na="x"), [1.5, np.nan, np.nan]
+    )
+
+
+def test_per_cent_is_converted_either_way(trained, write, tmp_path):
+    book = workbook(tmp_path / "b.xlsx", [["x", "y"], [0.07, 1.14], [0.4, 1.8], [1, 3]], "0%")
+    from_text = trained(["10%", "20%", "50%"], [10, 20, 50])
+    assert_allclose(x_of(from_text, book), [7, 40, 100])
+    assert "unit_converted" in [note.code for note in from_text.forecast(book).notes]
+    assert_allclose(x_of(from_text, {"x": [40]}), [40])
+    assert_allclose(x_of(bh.ols("y ~ x", book), write("x\n40%\n")), [0.4])
+
+
+def test_every_new_row_gets_a_prediction(trained, write):
+    fit = trained(["1", "2", "4"], [1, 2, 4])
+    new = write("name,x,z\nAnn,2013,17\nBo,3120,25\nCy,4207,31\nSum,9340,73\n")
+    assert_allclose(x_of(fit, new), [2013, 3120, 4207, 9340])
+
+
+@pytest.mark.parametrize("rows", [3, 600_000])
+@pytest.mark.parametrize(
+    "wrap", [np.asarray, lambda x: {"x1": x}, lambda x: pl.DataFrame({"x1": x})]
+)
+def test_a_forecast_keeps_the_rows_that_it_was_given(rows, wrap):
+    fit, buffer = bh.ols([3, 5, 9], [1, 2, 4]), np.full(rows, 2.0)
+    forecast = fit.forecast(wrap(buffer))
+    buffer[:] = 100
+    assert_allclose(forecast.table["prediction"][[0, -1]], 5)
+
+
+def test_a_written_forecast_shows_the_rows_that_it_was_given(tmp_path):
+    buffer = np.full(3, 2.0)
+    forecast = bh.ols([3, 5, 9], [1, 2, 4]).forecast(buffer)
+    buffer[:] = 100
+    forecast.write(tmp_path / "out.csv")
+    assert_allclose(pl.read_csv(tmp_path / "out.csv")["x1", "prediction"], [[2, 5]] * 3)
+
+
+def test_a_fit_to_columns_of_any_type_can_be_pickled():
+    columns = {
+        "y": [1.0, 4, 2, 8, 5, 7, 3, 9],
+        "text": list("abababab"),
+        "spelled": ["1", "2", "NA", "4", "7", "3", "9", "2"],
+        "nullable": pd.array([1, 5, 2, 3, 7, 4, 4, 1], "Int64"),
+        "moment": pd.date_range("2021", periods=8, tz="Asia/Seoul"),
+    }
+    fit = bh.ols("y ~ .", pd.DataFrame(columns, index=list("stuvwxyz")))
+    pd.testing.assert_series_equal(pickle.loads(pickle.dumps(fit)).residuals, fit.residuals)
