@@ -171,7 +171,7 @@ def test_every_language_mentions_the_same_known_options_and_commands(subject):
     [
         ("python", 'vcov="HC3"'),
         ("command", "--vcov HC3"),
-        ("page", "“Standard errors: HC3”"),
+        ("page", "“Standard errors: Robust (HC3)”"),
         ("report", "HC3 standard errors"),
     ],
 )

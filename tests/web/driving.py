@@ -1,5 +1,7 @@
 """The page as a user handles it."""
 
+import copy
+
 from playwright.sync_api import expect
 
 from betahat import tables
@@ -14,6 +16,12 @@ class Workbench:
         page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.goto(server.address)
+
+    def another_tab(self):
+        other = copy.copy(self)
+        other.page = self.context.new_page()
+        other.page.goto(self.page.url)
+        return other
 
     def upload(self, name, content):
         self.page.set_input_files("#file", {"name": name, "mimeType": "", "buffer": content})
@@ -41,6 +49,9 @@ class Workbench:
         self.page.locator("#formula").fill(formula)
         self.page.locator("#formula").press("Enter")
 
+    def expect_formula(self, formula):
+        expect(self.page.locator("#formula")).to_have_value(formula)
+
     def settle(self):
         expect(self.page.locator("main .card, main .empty").first).to_be_visible()
         expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
@@ -59,3 +70,7 @@ class Workbench:
         with self.page.expect_download() as started:
             action()
         return started.value
+
+    def downloaded_text(self, button):
+        self.control("Download as").select_option("md")
+        return self.download(self.button(button).click).path().read_text(encoding="utf-8")

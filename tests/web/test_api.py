@@ -168,10 +168,8 @@ def test_rows_are_counted_also_without_a_model_that_fits(server, bikes):
     late = data.filter(pl.col("hour") >= 6)
     found = server.ask(f"{bikes}/rows", formula="count ~ ozone", where="hour >= 6")
     assert (found["total"], found["kept"]) == (1500, late.drop_nulls(["count", "ozone"]).height)
-    assert found["costs"][:2] == [
-        {"cause": "Condition", "rows": 1500 - late.height},
-        {"cause": "Gaps in ozone", "rows": late["ozone"].null_count()},
-    ]
+    assert found["costs"][0] == {"cause": "Condition", "rows": 1500 - late.height}
+    assert sum(cost["rows"] for cost in found["costs"]) == 1500 - found["kept"]
     for formula in (None, "count ~ +"):
         assert (
             server.ask(f"{bikes}/rows", formula=formula, where="hour >= 6")["kept"] == late.height

@@ -15,7 +15,7 @@ from web.serving import COMMAND
 import betahat as bh
 from betahat import tables
 
-CLICKED = 'count ~ C(hour, ref=8) + log(humidity) + C(district, ref="east") + ozone'
+CLICKED = "count ~ C(hour, ref=8) + log(humidity) + C(district, ref='east') + ozone"
 
 
 def test_clicks_build_the_fit_that_the_exported_code_gives(bench, bikes_file):
@@ -86,7 +86,7 @@ def test_an_error_stands_beside_its_cause_and_keeps_the_choices(bench, bikes_fil
     bench.type_formula("count ~ wind + temprature")
     expect(page.locator("#formula-error")).to_contain_text("temperature")
     expect(page.locator("#formula")).to_have_value("count ~ wind + temprature")
-    bench.control("rain").check()
+    bench.type_formula("count ~ wind + rain")
     bench.expect_table(bh.ols("count ~ wind + rain", bikes_file))
     bench.control("Weights").select_option("temperature")
     expect(page.locator("#weights-error")).to_contain_text("negative")
@@ -188,7 +188,7 @@ def test_a_file_s_reading_can_be_corrected(bench):
     expect(page.get_by_role("alert")).to_contain_text("ine 3")
     bench.upload("cities.csv", b"y,g\n1,Seoul\n2,seoul\n4,Busan\n3,Busan\n7,Seoul\n")
     expect(page.get_by_role("alert")).to_contain_text("seoul")
-    page.get_by_label("Seoul and seoul").select_option("merge")
+    bench.control("Letter case").select_option("merge")
     expect(page.locator(".sheet thead")).to_contain_text("2 levels")
     expect(page.get_by_role("alert")).to_have_count(0)
 

@@ -82,7 +82,7 @@ def test_suggest_select_validate_and_compare(bench, bikes_file):
     expect(page.locator("[data-slot=validate]")).to_contain_text(str(tables.estimate(rmse)))
     bench.step("improve", "saved")
     for model in bh.compare([FORMULA, chosen.formula], bikes_file).to_dict()["models"]:
-        expect(page.locator("[data-slot=compare]")).to_contain_text(
+        expect(page.locator("[data-slot=beside]")).to_contain_text(
             str(tables.statistic(model["aic"]))
         )
     bench.button("Use this model").click()

@@ -12,7 +12,8 @@ from betahat import BetahatError
 from betahat.web.store import DATABASE, FORMAT_VERSION, Store
 
 TABLE = b"y,x,rare_column\n1,2,rare_cell\n2,3,b\n4,4,b\n3,9,b\n"
-ANALYSIS = {"formula": "y ~ rare_column", "outline": {}, "forms": [], "options": {}, "choices": {}}
+MODEL = {"formula": "y ~ rare_column", "vcov": "HC3"}
+ANALYSIS = {"analysis": {"model": MODEL, "saved": [MODEL]}, "revision": 0, "writer": "a tab"}
 
 
 def start_upload(server):
@@ -35,9 +36,8 @@ def test_what_was_acknowledged_survives_a_kill_and_nothing_else_does(own_server)
     fit = server.ask(f"{dataset}/fit", formula="y ~ x")
     files = server.files()
     with start_upload(server):
-        server.api.put(f"{dataset}/reading", json={"na": ["-99"]}).raise_for_status()
         server.api.put(f"{dataset}/analysis", json=ANALYSIS).raise_for_status()
-        server.ask(f"{dataset}/models", formula="y ~ x", vcov="HC3")
+        server.api.put(f"{dataset}/reading", json={"na": ["-99"]}).raise_for_status()
         server.api.delete(deleted).raise_for_status()
         server.restart()
 
@@ -45,8 +45,8 @@ def test_what_was_acknowledged_survives_a_kill_and_nothing_else_does(own_server)
     (listed,) = server.api.get("/api/datasets").json()["datasets"]
     kept = server.api.get(dataset).json()
     assert (listed["id"], listed["reading"]) == (kept["id"], {"na": ["-99"]})
-    assert kept["analysis"]["formula"] == ANALYSIS["formula"]
-    assert [(m["formula"], m["vcov"]) for m in kept["models"]] == [("y ~ x", "HC3")]
+    assert server.api.get(f"{dataset}/analysis").json()["analysis"]["model"] == MODEL
+    assert kept["models"] == [{"id": "1", **MODEL}]
     assert server.ask(f"{dataset}/fit", formula="y ~ x")["coefficients"] == fit["coefficients"]
     assert set(server.files()) <= {file for file in files if deleted[-24:] not in str(file)}
 
@@ -68,7 +68,6 @@ def test_a_deleted_data_set_is_gone_from_the_disk(server):
 
     dataset = server.upload(TABLE, "rare_name.csv")
     server.api.put(f"{dataset}/analysis", json=ANALYSIS).raise_for_status()
-    server.ask(f"{dataset}/models", formula="y ~ rare_column")
     server.ask(f"{dataset}/model-file", formula="y ~ rare_column")
     assert len(traces()) >= 2
     assert server.api.delete(dataset).status_code == 200
@@ -101,6 +100,21 @@ def test_files_that_were_never_acknowledged_are_swept(tmp_path):
     with closing(Store(tmp_path)) as store:
         assert not any(folder.exists() for folder in strays)
         assert store.original(kept).read_bytes() == TABLE
+
+
+def test_a_file_that_is_open_on_windows_is_removed_once_it_is_closed(tmp_path, monkeypatch):
+    def in_use(*arguments, **options):
+        raise PermissionError(13, "The file is being used by another process")
+
+    with closing(Store(tmp_path)) as store:
+        with store.receiving("a.csv", io.BytesIO(TABLE)) as kept:
+            store.keep(kept)
+        with monkeypatch.context() as windows:
+            for name in ("rename", "unlink"):
+                windows.setattr(os, name, in_use)
+            store.delete(kept.id)
+            assert (store.datasets(), store.original(kept).exists()) == ([], True)
+        wait_until(lambda: not store.home(kept.id).exists())
 
 
 def test_a_folder_with_other_files_is_left_as_it_is(tmp_path):

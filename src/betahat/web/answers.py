@@ -43,6 +43,11 @@ def json_response(value: Any, status: int = 200) -> Response:
     return Response(encode(value), status, media_type="application/json")
 
 
+def offers(text: Text) -> list[dict[str, Any]]:
+    """The options that a message names, each with the value that it proposes, if any."""
+    return [{"option": each.option, "value": each.value} for each in text.mentions()]
+
+
 def error_body(request: Request, error: Exception) -> tuple[int, dict[str, Any]]:
     status, text = _explain(error)
     with worded_for("page"):
@@ -50,9 +55,7 @@ def error_body(request: Request, error: Exception) -> tuple[int, dict[str, Any]]
     # The library names a file that it cannot write by its whole path.
     message = message.replace(f"{request.app.state.workspace.store.folder}{os.sep}", "")
     option = _option_behind(error)
-    mentions = text.mentions() if isinstance(text, Text) else []
-    offers = [{"option": m.option, "value": m.value} for m in mentions if m.value is not None]
-    about = {"option": option, "offers": offers}
+    about = {"option": option, "offers": isinstance(text, Text) and offers(text)}
     return status, {"error": message, **{key: value for key, value in about.items() if value}}
 
 

@@ -13,7 +13,7 @@ from betahat.web import page
 from betahat.web.answers import error_response
 from betahat.web.guard import MEGABYTE, Guard, Keys
 from betahat.web.jobs import Jobs
-from betahat.web.routes import analyses, datasets, exports, predictions
+from betahat.web.routes import analyses, datasets, exports, predictions, workbench
 from betahat.web.store import Store
 from betahat.web.workspace import Workspace
 
@@ -32,7 +32,7 @@ def create_app(store: Store, keys: Keys, upload_megabytes: int) -> FastAPI:
     )
     app.state.workspace, app.state.jobs = Workspace(store), Jobs()
     app.state.keys, app.state.upload_megabytes = keys, upload_megabytes
-    for module in (datasets, analyses, predictions, exports, page):
+    for module in (datasets, analyses, predictions, exports, workbench, page):
         app.include_router(module.router)
     for kind in (BetahatError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, error_response)

@@ -1,44 +1,58 @@
 """Files that the library writes for a client, which last only until they are sent."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
-from betahat.errors import Note
-from betahat.web.filenames import attachment, download_name
-from betahat.web.routing import Call
+import betahat as bh
+from betahat.messages import Language
+from betahat.progress import holding
+from betahat.web.filenames import attachment
+from betahat.web.views import spoken
 
 _MOST_HEADER_BYTES = 12_000
 _CHUNK_BYTES = 1 << 20
 
+# matplotlib shares its fonts among threads without a lock.
+_drawing = threading.Lock()
 
-async def download(
-    call: Call, name: str, ending: str, write: Callable[[Path], Sequence[Note]]
+
+def file_response(
+    scratch: Path, name: str, write: Callable[[Path], Mapping[str, Any]], language: Language
 ) -> Response:
-    """What `write` puts at a path, named after the file `name`. Its notes go in a header."""
+    """The file that `write` makes. What `write` returns goes into headers, as JSON."""
+    folder = TemporaryDirectory(dir=scratch)
+    path = Path(folder.name, name)
+    try:
+        told = {"notes": [], **spoken(write(path), language)}
+    except BaseException:
+        folder.cleanup()
+        raise
+    headers = {
+        "content-disposition": attachment(path.name),
+        "content-length": str(path.stat().st_size),
+        **{f"betahat-{key}": _header(value) for key, value in told.items()},
+    }
+    return StreamingResponse(_sent(folder, path), 200, headers, "application/octet-stream")
 
-    def work() -> Response:
-        folder = TemporaryDirectory(dir=call.workspace.store.scratch)
-        path = Path(folder.name, download_name(name, ending))
-        try:
-            notes = [note.to_dict(call.language) for note in write(path)]
-        except BaseException:
-            folder.cleanup()
-            raise
-        while len(listed := quote(json.dumps(notes, ensure_ascii=False))) > _MOST_HEADER_BYTES:
-            notes.pop()
-        headers = {
-            "content-disposition": attachment(path.name),
-            "content-length": str(path.stat().st_size),
-            "betahat-notes": listed,
-        }
-        return StreamingResponse(_sent(folder, path), 200, headers, "application/octet-stream")
 
-    return await call.jobs.result(call.request, work, long=True)
+def _header(value: Any) -> str:
+    """A list or a table loses its last entries until it fits."""
+    while len(text := quote(json.dumps(value, ensure_ascii=False))) > _MOST_HEADER_BYTES:
+        value = value[:-1] if isinstance(value, list) else dict([*value.items()][:-1])
+    return text
+
+
+def write_report(results: Any, path: Path, language: Language, **look: Any) -> dict[str, Any]:
+    with holding(_drawing):
+        bh.report(results, path, lang=language, **look)
+    return {}
 
 
 def _sent(folder: TemporaryDirectory[str], path: Path) -> Iterator[bytes]:

@@ -23,7 +23,7 @@ class Cancelled(BaseException):
     """Not an `Exception`, so that nothing in the library mistakes it for a fault of the data."""
 
 
-class Job:
+class Work:
     def __init__(self, dataset_id: str | None) -> None:
         self.dataset_id = dataset_id
         self.cancelled = False
@@ -42,8 +42,8 @@ class Jobs:
     def __init__(self) -> None:
         self._quick = ThreadPoolExecutor(16, "quick")
         self._long = ThreadPoolExecutor(4, "long")
-        self._running: set[Job] = set()
-        self._quick_since: dict[Job, float] = {}
+        self._running: set[Work] = set()
+        self._quick_since: dict[Work, float] = {}
 
     def cancel(self, dataset_id: str) -> None:
         for job in [*self._running]:
@@ -64,7 +64,7 @@ class Jobs:
         return json_response(await self.result(request, work, long=long))
 
     async def result(self, request: Request, work: Callable[[], T], *, long: bool = False) -> T:
-        job = Job(request.path_params.get("id"))
+        job = Work(request.path_params.get("id"))
         future = self._start(job, work, long)
         try:
             while not (await asyncio.wait([future], timeout=_TICK))[0]:
@@ -76,7 +76,7 @@ class Jobs:
     async def _lines(
         self, request: Request, work: Callable[[], Any], long: bool
     ) -> AsyncIterator[bytes]:
-        job = Job(request.path_params.get("id"))
+        job = Work(request.path_params.get("id"))
         future = self._start(job, work, long)
         try:
             while not (await asyncio.wait([future], timeout=_TICK))[0]:
@@ -89,7 +89,7 @@ class Jobs:
         finally:
             job.cancelled = True
 
-    def _start(self, job: Job, work: Callable[[], T], long: bool) -> asyncio.Future[T]:
+    def _start(self, job: Work, work: Callable[[], T], long: bool) -> asyncio.Future[T]:
         def hear(task: Text, fraction: float | None) -> None:
             job.hear(task, fraction)
             if long:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import pylopdf_fonts_ko
 from fastapi import APIRouter
@@ -14,7 +15,10 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 
 from betahat import tables
-from betahat.messages import LANGUAGES, Language, Text, catalogue
+from betahat.api.outline import FORMS
+from betahat.api.overview import ROWS_SHOWN
+from betahat.commands import COMMANDS, FITTING, LOOK, READING, declared
+from betahat.messages import LANGUAGES, Language, Text, catalogue, worded_for
 from betahat.web.answers import language_of
 
 _HERE = Path(__file__).parent
@@ -35,10 +39,15 @@ router = APIRouter(include_in_schema=False)
 def page(request: Request) -> Response:
     """Only a request that showed the token is given it, for the page to keep."""
     keys, admitted = request.app.state.keys, hasattr(request.state, "admitted")
+    with worded_for("page"):
+        options = {language: _declared(language) for language in LANGUAGES}
     settings = {
+        "rowsShown": ROWS_SHOWN,
         "token": keys.token if admitted else None,
         "uploadMegabytes": request.app.state.upload_megabytes,
         "words": {language: catalogue(language, "page") for language in LANGUAGES},
+        "options": options,
+        "forms": FORMS,
     }
     language = language_of(request)
     html = _TEMPLATES.get_template("page.html").render(
@@ -52,6 +61,31 @@ def page(request: Request) -> Response:
     name, value = keys.cookie
     response.set_cookie(name, value, max_age=_COOKIE_SECONDS, httponly=True)
     return response
+
+
+@cache
+def _declared(language: Language) -> dict[str, Any]:
+    """What the page needs to draw a control for each option. An earlier group keeps a name."""
+    words, found = catalogue(language, "options"), {}
+    groups = [("reading", declared(*READING)), ("fit", declared(*FITTING))]
+    groups += [("command", command.options()) for command in COMMANDS.values()]
+    for group, options in [*groups, ("command", declared(*LOOK))]:
+        for name, option in options.items():
+            key = option.words or name
+            if name not in found and option.http and f"{key}.label" in words:
+                limits = option.limits and [max(-1e15, min(end, 1e15)) for end in option.limits]
+                found[name] = {
+                    "group": group,
+                    "label": option.label.render(language),
+                    "help": option.about.render(language),
+                    "type": next((kind.__name__ for kind in option.types), "str"),
+                    "default": option.default if option.default != () else None,
+                    "choices": [(c, words.get(f"{key}.{c}", str(c))) for c in option.choices],
+                    "limits": limits,
+                    "column": option.column,
+                    "several": option.is_repeatable,
+                }
+    return found
 
 
 def locked_page(language: Language) -> Response:

@@ -2,30 +2,17 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from betahat import progress
-from betahat.messages import Text
+from betahat.progress import holding
 
 T = TypeVar("T")
 
 
-@contextmanager
-def holding(lock: threading.Lock) -> Iterator[None]:
-    """Take a lock in a way that can be cancelled while it waits."""
-    while not lock.acquire(timeout=0.2):
-        progress.report(Text("web.waiting"), None)
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 @dataclass
-class _Entry(Generic[T]):
+class _Memo(Generic[T]):
     lock: threading.Lock = field(default_factory=threading.Lock)
     value: T | None = None
     weight: int = 0
@@ -40,12 +27,12 @@ class Recent(Generic[T]):
 
     def __init__(self, count: int, weight: int, weigh: Callable[[T], int]) -> None:
         self._count, self._weight, self._weigh = count, weight, weigh
-        self._entries: OrderedDict[str, _Entry[T]] = OrderedDict()
+        self._entries: OrderedDict[str, _Memo[T]] = OrderedDict()
         self._lock = threading.Lock()
 
     def get(self, key: str, make: Callable[[], T]) -> T:
         with self._lock:
-            entry = self._entries.setdefault(key, _Entry())
+            entry = self._entries.setdefault(key, _Memo())
             self._entries.move_to_end(key)
         try:
             with holding(entry.lock):

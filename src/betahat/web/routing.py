@@ -1,8 +1,9 @@
 """What every route of the API has to hand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import Parameter, Signature
+from pathlib import Path as FilePath
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Security
@@ -16,8 +17,10 @@ from betahat.messages import Language
 from betahat.options import Option
 from betahat.results.base import Result
 from betahat.web.answers import language_of
+from betahat.web.downloads import file_response, write_report
+from betahat.web.filenames import download_name
 from betahat.web.jobs import Jobs
-from betahat.web.schemas import Problem, ReadingOptions
+from betahat.web.schemas import Problem, ReadingOptions, ReportFormat
 from betahat.web.views import Json, result_view
 from betahat.web.workspace import Opened, Workspace
 
@@ -33,7 +36,7 @@ _PROBLEMS = {
 
 
 @dataclass(frozen=True)
-class Call:
+class Context:
     request: Request
     language: Language
     workspace: Workspace
@@ -55,13 +58,22 @@ class Call:
             self.request, lambda: work(self.workspace.open(dataset_id, reading)), long=long
         )
 
+    async def download(
+        self, name: str, ending: str, write: Callable[[FilePath], Mapping[str, Any]]
+    ) -> Response:
+        """What `write` puts at a path, named after the file `name`."""
+        scratch, named = self.workspace.store.scratch, download_name(name, ending)
+        return await self.jobs.result(
+            self.request, lambda: file_response(scratch, named, write, self.language), long=True
+        )
+
 
 async def _call(
     request: Request,
     lang: Annotated[Language | None, Query(description="By default, Accept-Language.")] = None,
-) -> Call:
+) -> Context:
     state = request.app.state
-    return Call(request, lang or language_of(request), state.workspace, state.jobs)
+    return Context(request, lang or language_of(request), state.workspace, state.jobs)
 
 
 async def _reading(**given: Any) -> ReadingOptions:
@@ -80,7 +92,7 @@ _reading.__signature__ = Signature(  # type: ignore[attr-defined]
 )
 Reading = Annotated[ReadingOptions, Depends(_reading)]
 """How to read an upload. It is in the query, as the body is the file."""
-Current = Annotated[Call, Depends(_call)]
+Current = Annotated[Context, Depends(_call)]
 DatasetId = Annotated[str, Path(alias="id")]
 
 
@@ -91,6 +103,7 @@ class Showing:
     call: Current
     dataset_id: DatasetId
     view: Annotated[bool, Query(description="Add its tables as HTML and its plots.")] = False
+    format: Annotated[ReportFormat | None, Query(description="Send its report instead.")] = None
 
     async def result(
         self,
@@ -104,7 +117,15 @@ class Showing:
             result, language = make(opened), self.call.language
             return result.to_dict(language) | (lay_out(result, language) if self.view else {})
 
-        return await self.call.about(self.dataset_id, reading, work, long=long)
+        def write(path: FilePath) -> Json:
+            result = make(self.call.workspace.open(self.dataset_id, reading))
+            return write_report(result, path, self.call.language)
+
+        if self.format is None:
+            return await self.call.about(self.dataset_id, reading, work, long=long)
+        name = self.call.workspace.store.dataset(self.dataset_id).name
+        subject = self.call.request.url.path.rpartition("/")[2]
+        return await self.call.download(name, f"-{subject}.{self.format}", write)
 
 
 Shown = Annotated[Showing, Depends()]

@@ -23,6 +23,7 @@ _MOST_VALUES = 10_000
 Name = Annotated[str, Field(max_length=10_000)]
 FormulaText = Annotated[str, Field(max_length=1_000_000, examples=["count ~ C(hour) + rain"])]
 Whole = Annotated[int, Field(ge=-(2**53), le=2**53)]
+ReportFormat = Literal["html", "docx", "xlsx", "tex", "md", "png", "svg", "pdf"]
 
 
 class Strict(BaseModel):
@@ -52,7 +53,9 @@ def taking(options: Mapping[str, Option], base: Any = Strict, name: str = "Decla
     fields: dict[str, Any] = {}
     for each in options.values():
         if each.http:
-            kind = _in_json(each.annotation, FormulaText if each.name == "where" else Name)
+            kind = _in_json(
+                each.annotation, FormulaText if each.name in ("where", "searched") else Name
+            )
             examples = list(each.choices) or None
             fields[each.name] = kind | None, Field(None, description=each.help(), examples=examples)
     return create_model(name, __base__=base, **fields)
@@ -78,16 +81,15 @@ class FitOptions(taking(declared(*FITTING), ReadingOptions)):  # type: ignore[mi
         return options
 
 
-class Model(FitOptions):
+class ModelRequest(FitOptions):
     formula: FormulaText
     selected: bool | None = Field(
         default=None, description="The terms came from a search on this data."
     )
-    search: dict[str, Any] | None = Field(default=None, description="The request of that search.")
 
     def own(self) -> dict[str, Any]:
         """The arguments and options that a command adds."""
-        return dict(self._given(type(self), Model))
+        return dict(self._given(type(self), ModelRequest))
 
 
 class SeveralModels(FitOptions):
@@ -98,7 +100,7 @@ class SeveralModels(FitOptions):
 
 
 def request_of(command: Command) -> Any:
-    base = SeveralModels if "formulas" in command.arguments else Model
+    base = SeveralModels if "formulas" in command.arguments else ModelRequest
     required: dict[str, Any] = {
         name: (_in_json(each.annotation, Name), Field(description=each.help()))
         for name, each in command.positional().items()
@@ -108,7 +110,7 @@ def request_of(command: Command) -> Any:
     return create_model(title, __base__=taking(command.own_options(), base), **required)
 
 
-class RowsRequest(Model):
+class RowsRequest(ModelRequest):
     formula: FormulaText | None = None  # type: ignore[assignment]
 
 
@@ -120,7 +122,7 @@ class PlotRequest(request_of(COMMANDS["plot"])):  # type: ignore[misc]
         return {"kind": PlotOptions.kind, **super().own()}
 
 
-class PredictionOptions(taking(_INTERVAL, Model)):  # type: ignore[misc]
+class PredictionOptions(taking(_INTERVAL, ModelRequest)):  # type: ignore[misc]
     pass
 
 
@@ -130,8 +132,10 @@ class PredictRequest(PredictionOptions):
     )
 
 
-class TablesRequest(taking(COMMANDS["report"].look_options()), Model):  # type: ignore[misc]
-    beside: list[Model] = Field([], max_length=MOST_MODELS, description="Models to set beside it.")
+class TablesRequest(taking(COMMANDS["report"].look_options()), ModelRequest):  # type: ignore[misc]
+    beside: list[ModelRequest] = Field(
+        [], max_length=MOST_MODELS, description="Models to set beside it."
+    )
     same_rows: bool = Field(False, description="Fit all to the rows that are complete for all.")
 
     def look(self) -> dict[str, Any]:
@@ -140,18 +144,7 @@ class TablesRequest(taking(COMMANDS["report"].look_options()), Model):  # type: 
 
 
 class ReportRequest(TablesRequest):
-    format: Literal["html", "docx", "xlsx", "tex", "md", "png", "svg", "pdf"] = "html"
-
-
-class Analysis(Strict):
-    """What the page needs to bring an analysis back. The server only keeps it."""
-
-    formula: FormulaText
-    outline: dict[str, Any]
-    forms: list[dict[str, Any]]
-    options: dict[str, Any]
-    choices: dict[str, Any]
-    selected: FormulaText | None = None
+    format: ReportFormat = "html"
 
 
 class Problem(BaseModel):

@@ -14,9 +14,9 @@ from urllib.parse import quote
 
 import uvicorn
 
+from betahat.api.threads import blas
 from betahat.errors import OptionError
 from betahat.messages import Text
-from betahat.passes.threads import blas
 from betahat.web.app import create_app
 from betahat.web.guard import Keys
 from betahat.web.store import Store

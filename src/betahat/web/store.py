@@ -11,8 +11,8 @@ import secrets
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,9 +21,10 @@ from typing import Any, BinaryIO
 from betahat.errors import OptionError
 from betahat.messages import Text
 from betahat.web.filenames import disk_name
-from betahat.web.refusals import no_dataset
+from betahat.web.migration import from_format_1
+from betahat.web.refusals import Refusal, no_dataset
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE = "betahat.sqlite"
 
 _SCHEMA = f"""
@@ -37,12 +38,9 @@ CREATE TABLE datasets (
     rows INTEGER NOT NULL,
     columns INTEGER NOT NULL,
     reading TEXT NOT NULL,
-    analysis TEXT NOT NULL DEFAULT '{{}}'
-);
-CREATE TABLE models (
-    id TEXT PRIMARY KEY,
-    dataset TEXT NOT NULL REFERENCES datasets ON DELETE CASCADE,
-    model TEXT NOT NULL
+    analysis TEXT NOT NULL DEFAULT '{{}}',
+    revision INTEGER NOT NULL DEFAULT 0,
+    writer TEXT
 );
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -51,7 +49,7 @@ _FIELDS = "id, name, created, bytes, rows, columns, reading"
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Upload:
     id: str
     name: str
     created: str
@@ -61,14 +59,20 @@ class Dataset:
     reading: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class KeptAnalysis:
+    content: dict[str, Any]
+    revision: int
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self._lock = threading.Lock()
         try:
             self.folder = _own_folder(folder)
-            self._db = _connect(self.folder / DATABASE)
             self.scratch = self.folder / "scratch"
             self._datasets = self.folder / "datasets"
+            self._db = _connect(self.folder / DATABASE, self._original)
             self._sweep()
         except (OSError, sqlite3.Error) as error:
             busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
@@ -89,16 +93,19 @@ class Store:
     def home(self, dataset_id: str) -> Path:
         return self._datasets / dataset_id
 
-    def original(self, dataset: Dataset) -> Path:
-        return self.home(dataset.id) / "original" / disk_name(dataset.name)
+    def original(self, dataset: Upload) -> Path:
+        return self._original(dataset.id, dataset.name)
+
+    def _original(self, dataset_id: str, name: str) -> Path:
+        return self.home(dataset_id) / "original" / disk_name(name)
 
     @contextmanager
-    def receiving(self, name: str, content: BinaryIO) -> Iterator[Dataset]:
+    def receiving(self, name: str, content: BinaryIO) -> Iterator[Upload]:
         """Write an upload to the disk. It is removed again unless the block calls `keep`."""
         created = datetime.now(UTC).isoformat(timespec="seconds")
         size = content.seek(0, os.SEEK_END)
         content.seek(0)
-        dataset = Dataset(secrets.token_hex(12), name, created, size, 0, 0, {})
+        dataset = Upload(secrets.token_hex(12), name, created, size, 0, 0, {})
         path = self.original(dataset)
         try:
             self.home(dataset.id).mkdir(mode=0o700)
@@ -115,46 +122,42 @@ class Store:
             if not self._run("SELECT id FROM datasets WHERE id = ?", dataset.id):
                 shutil.rmtree(self.home(dataset.id), ignore_errors=True)
 
-    def keep(self, dataset: Dataset) -> None:
+    def keep(self, dataset: Upload) -> None:
         *fields, reading = vars(dataset).values()
         statement = f"INSERT INTO datasets ({_FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
         self._run(statement, *fields, json.dumps(reading))
 
-    def set_reading(self, dataset: Dataset) -> None:
-        statement = "UPDATE datasets SET rows = ?, columns = ?, reading = ? WHERE id = ?"
-        values = dataset.rows, dataset.columns, json.dumps(dataset.reading), dataset.id
-        self._one(f"{statement} RETURNING id", *values)
-
-    def datasets(self) -> list[Dataset]:
+    def datasets(self) -> list[Upload]:
         """The newest first."""
         rows = self._run(f"SELECT {_FIELDS} FROM datasets ORDER BY rowid DESC")
         return [_dataset(row) for row in rows]
 
-    def dataset(self, dataset_id: str) -> Dataset:
+    def dataset(self, dataset_id: str) -> Upload:
         return _dataset(self._one(f"SELECT {_FIELDS} FROM datasets WHERE id = ?", dataset_id))
 
     def delete(self, dataset_id: str) -> None:
         self._one("DELETE FROM datasets WHERE id = ? RETURNING id", dataset_id)
         # Moved first, so that work still running cannot add a file while the folder is emptied.
-        shutil.rmtree(self.home(dataset_id).rename(self.scratch / dataset_id))
+        doomed = self.home(dataset_id)
+        with suppress(OSError):
+            doomed = doomed.rename(self.scratch / dataset_id)
+        _remove(doomed)
 
-    def analysis(self, dataset_id: str) -> Any:
-        return json.loads(self._one("SELECT analysis FROM datasets WHERE id = ?", dataset_id)[0])
+    def analysis(self, dataset_id: str) -> KeptAnalysis:
+        statement = "SELECT analysis, revision FROM datasets WHERE id = ?"
+        content, revision = self._one(statement, dataset_id)
+        return KeptAnalysis(json.loads(content), revision)
 
-    def set_analysis(self, dataset_id: str, analysis: dict[str, Any]) -> None:
-        statement = "UPDATE datasets SET analysis = ? WHERE id = ? RETURNING id"
-        self._one(statement, json.dumps(analysis), dataset_id)
-
-    def models(self, dataset_id: str) -> list[dict[str, Any]]:
-        statement = "SELECT id, model FROM models WHERE dataset = ? ORDER BY rowid"
-        return [{"id": id_, **json.loads(model)} for id_, model in self._run(statement, dataset_id)]
-
-    def add_model(self, dataset_id: str, model: dict[str, Any]) -> None:
-        statement = "INSERT INTO models SELECT ?, id, ? FROM datasets WHERE id = ? RETURNING id"
-        self._one(statement, secrets.token_hex(12), json.dumps(model), dataset_id)
-
-    def delete_model(self, dataset_id: str, model_id: str) -> None:
-        self._run("DELETE FROM models WHERE dataset = ? AND id = ?", dataset_id, model_id)
+    def set_analysis(self, dataset: Upload, analysis: KeptAnalysis, writer: str) -> None:
+        """Keep it with the data set's reading, unless another writer has changed it meanwhile."""
+        statement = """UPDATE datasets SET revision = revision + 1,
+            rows = ?, columns = ?, reading = ?, analysis = ?, writer = ?
+            WHERE id = ? AND (revision = ? OR writer = ?) RETURNING id"""
+        texts = json.dumps(dataset.reading), json.dumps(analysis.content)
+        values = dataset.rows, dataset.columns, *texts, writer
+        if not self._run(statement, *values, dataset.id, analysis.revision, writer):
+            self.dataset(dataset.id)
+            raise Refusal(409, Text("web.changed_elsewhere"))
 
     def _run(self, statement: str, *values: Any) -> list[Any]:
         with self._lock:
@@ -175,9 +178,18 @@ class Store:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _dataset(row: Any) -> Dataset:
+def _remove(folder: Path) -> None:
+    """Windows removes no file that is open, so it is tried again until its reader has let go."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        later = threading.Timer(1, _remove, [folder])
+        later.daemon = True
+        later.start()
+
+
+def _dataset(row: Any) -> Upload:
     id_, name, created, size, rows, columns, reading = row
-    return Dataset(id_, name, created, size, rows, columns, json.loads(reading))
+    return Upload(id_, name, created, size, rows, columns, json.loads(reading))
 
 
 def _own_folder(folder: Path) -> Path:
@@ -190,7 +202,7 @@ def _own_folder(folder: Path) -> Path:
     return folder
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, original: Callable[[str, str], Path]) -> sqlite3.Connection:
     if not path.exists():
         path.touch(mode=0o600)
     db = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
@@ -205,6 +217,8 @@ def _connect(path: Path) -> sqlite3.Connection:
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version == 0:
             db.executescript(_SCHEMA)
+        elif version == 1:
+            from_format_1(db, original)
         elif version != FORMAT_VERSION:
             folder = str(path.parent)
             raise OptionError(

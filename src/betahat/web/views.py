@@ -1,26 +1,50 @@
 """The library's documents as a page shows them: HTML, and plots for Plotly."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from betahat import plots, tables
-from betahat.errors import Note
-from betahat.messages import Language, Text, some
-from betahat.model.model import Model
-from betahat.model.notes import level_name
+from betahat.errors import BetahatError, Note
+from betahat.messages import Language, Text
 from betahat.results.base import Result
 from betahat.results.checking import Checks
+from betahat.results.checks.check import Check
 from betahat.results.figures.kinds import kinds_for
 from betahat.results.fit import Fit
+from betahat.results.prediction import Forecast
 from betahat.results.reports import summary
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import results_paragraphs
-from betahat.results.reports.papers import is_selected
+from betahat.results.reports.papers import is_selected, references
 from betahat.tables import Document, Fact, Heading, Picture
 from betahat.tables.typeset import Typesetter, plain
+from betahat.web.answers import offers
 
 Json = dict[str, Any]
+
+_ROWS_OFFERED = 5
+
+
+def said(text: Text, language: Language) -> Json:
+    """A message, with the options that it names for the page to offer."""
+    return {"message": words(text, language), "offers": offers(text)}
+
+
+def spoken(value: Any, language: Language) -> Any:
+    """Lists and tables of plain values, with every message among them in one language."""
+    match value:
+        case Note():
+            return value.to_dict(language) | said(value.text, language)
+        case BetahatError():
+            return said(value.text, language)
+        case Text():
+            return words(value, language)
+        case Mapping():
+            return {key: spoken(inner, language) for key, inner in value.items()}
+        case list() | tuple():
+            return [spoken(inner, language) for inner in value]
+    return value
 
 
 def view(document: Document, language: Language) -> list[Json]:
@@ -44,24 +68,30 @@ def result_view(result: Result, language: Language) -> Json:
 
 
 def checks_view(result: Checks, language: Language) -> Json:
-    titles = {
-        name: {
+    def card(name: str, check: Check) -> Json:
+        shift, notable = check.details.get("largest_shift"), check.details.get("rows", ())
+        named = (
+            check.details.get("influential")
+            or (shift and shift["rows"])
+            or [each.row for each in notable]
+        )
+        return {
             "name": Text(f"checks.name_{name}").render(language),
             "verdict": Text(f"checks.verdict_{check.verdict}").render(language),
-            "advice": words(check.advice, language),
+            "advice": check.advice and said(check.advice, language),
+            "rows": named[:_ROWS_OFFERED],
         }
-        for name, check in result.checks.items()
-    }
-    return result_view(result, language) | {"titles": titles}
+
+    cards = {name: card(name, check) for name, check in result.checks.items()}
+    return result_view(result, language) | {"cards": cards}
 
 
 def suggestions_view(result: Result, language: Language) -> Json:
-    def gain(found: Json) -> str:
-        before, after = (tables.estimate(found[key]) for key in ("rmse_before", "rmse_after"))
-        return words(Text("web.gain", before=before, after=after), language)
-
-    gains = [gain(found) for found in result.to_dict(language)["suggestions"]]
-    return result_view(result, language) | {"gains": gains}
+    """A gain is told as a share: a change of the response's scale is scored in other units."""
+    found = result.to_dict(language)["suggestions"]
+    shares = [1 - each["rmse_after"] / each["rmse_before"] for each in found]
+    gains = [Text("web.gain", share=tables.percent(share)) for share in shares]
+    return result_view(result, language) | {"gains": spoken(gains, language)}
 
 
 def words(cell: tables.Cell, language: Language) -> str:
@@ -84,9 +114,9 @@ def tiles(facts: Sequence[Fact], language: Language) -> list[Json]:
 def fit_view(fit: Fit, language: Language) -> Json:
     model = fit.model
     headline = [key for key, each in fit.statistics.listed().items() if each.headline]
-    facts = summary.fit_facts(model).facts
+    facts, table = summary.fit_facts(model).facts, summary.coefficient_table(model)
     blocks: list[tables.Block] = [
-        replace(summary.coefficient_table(model), footnotes=_references(model)),
+        replace(table, footnotes=[*table.footnotes, *references([model], Labels())]),
         *summary.result_blocks(model, False)[1:],
         replace(summary.specification(model), title=Text("web.specification")),
         Heading(Text("web.in_words")),
@@ -95,27 +125,18 @@ def fit_view(fit: Fit, language: Language) -> Json:
     return {
         "view": view(Document(None, blocks), language),
         "headline": tiles([fact for fact in facts if fact.key in headline], language),
-        "placed_notes": [_placed(note, model, language) for note in fit.notes],
+        "placed_notes": [_placed(note, fit, language) for note in fit.notes],
         "terms": [term.label for term in model.formula.terms],
-        "variables": _variables(model),
+        "variables": _variables(fit),
         "plots": {kind: Text(f"plots.{kind}").render(language) for kind in kinds_for(model)},
     }
 
 
-def _references(model: Model) -> list[Text]:
-    """What the rows of a factor's levels are differences from."""
-    design = model.design
-    contrasted = [
-        v for v in design.recipe.factors if any(f"{v.label}[T." in n for n in design.names)
-    ]
-    levels = [level_name(v.expression, (design.levels(v) or [""])[0]) for v in contrasted]
-    return [Text("web.references", levels=some(levels))] if levels else []
-
-
-def _placed(note: Note, model: Model, language: Language) -> Json:
+def _placed(note: Note, fit: Fit, language: Language) -> Json:
     """A note with the positions of the coefficients whose name, term or column it is about."""
     of_rows = note.code in ("rows_dropped", "rows_filtered", "zero_weights")
     about = set() if of_rows else set(note.about)
+    model = fit.model
     coefficients = model.design.coefficients
     terms = {c.term for c in coefficients if c.term and c.term.label in about}
     columns = about - {c.name for c in coefficients} - {term.label for term in terms}
@@ -123,16 +144,16 @@ def _placed(note: Note, model: Model, language: Language) -> Json:
     rows = [i for i, c in enumerate(coefficients) if c.name in about or c.term in terms]
     single = len({coefficients[i].term for i in rows}) == 1
     return {
-        **note.to_dict(language),
+        **spoken(note, language),
         "rows": rows,
         "single_term": single,
         "of_rows": of_rows,
     }
 
 
-def _variables(model: Model) -> list[Json]:
+def _variables(fit: Fit) -> list[Json]:
     """The predictors, for the pickers of adjusted means, slopes and labels."""
-    found = []
+    model, found = fit.model, []
     for variable in model.formula.variables:
         levels = model.design.levels(variable)
         partners = [t.variables for t in model.formula.terms if variable in t.variables]
@@ -145,3 +166,27 @@ def _variables(model: Model) -> list[Json]:
             }
         )
     return found
+
+
+def forecast_view(forecast: Forecast, language: Language) -> Json:
+    """The table, and its first row in large, with the response's own units before the model's."""
+    model, columns = forecast.predictions.model, forecast.columns
+    response = model.formula.response
+    scales = {"original_": response.expression.columns[0], "": response.label}
+    level = f"{100 * model.options.level:.10g}"
+    headline = []
+    for prefix, label in scales.items():
+        if f"{prefix}prediction" in columns:
+            value, low, high = (
+                tables.estimate(float(columns[prefix + key][0]))
+                for key in ("prediction", "lower", "upper")
+            )
+            interval = Text("web.interval", level=level, low=low, high=high)
+            headline.append(
+                {
+                    "label": Text("web.predicted", response=label).render(language),
+                    "value": words(value, language),
+                    "interval": words(interval, language) if low.exists else None,
+                }
+            )
+    return {"view": view(forecast.document(), language), "headline": headline}

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, TypeVar
 
 import betahat as bh
-from betahat.api.inputs import reading_of
-from betahat.data.files.opening import open_file
-from betahat.data.files.source import FileSource
+from betahat.api.overview import FileSource, open_upload
 from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.results.fit import Fit
 from betahat.web.recent import Recent
-from betahat.web.schemas import Model, ReadingOptions
-from betahat.web.store import Dataset, Store
+from betahat.web.schemas import ModelRequest, ReadingOptions
+from betahat.web.store import Store, Upload
 
 T = TypeVar("T")
 
@@ -27,7 +25,7 @@ _RESULTS, _NUMBERS = 48, 20_000_000
 class Opened:
     """A data set read in one way, which `dataset.reading` states."""
 
-    dataset: Dataset
+    dataset: Upload
     source: FileSource
     results: Recent[Any] = field(repr=False)
 
@@ -41,11 +39,11 @@ class Opened:
         key = [function.__name__, first, given]
         return self.remember(key, lambda: function(*first, self.source, **given))
 
-    def fit(self, model: Model) -> Fit:
+    def fit(self, model: ModelRequest) -> Fit:
         searched = {"method": "unknown"} if model.selected else None
-        return self.call(bh.ols, model.formula, **{"searched": searched, **model.options()})
+        return self.call(bh.fit, model.formula, **{"searched": searched, **model.options()})
 
-    def of_fit(self, method: Callable[..., T], request: Model) -> T:
+    def of_fit(self, method: Callable[..., T], request: ModelRequest) -> T:
         """A method of the fit, given the fields that the request adds to a model."""
         key = [method.__name__, request.model_dump()]
         return self.remember(key, lambda: method(self.fit(request), **request.own()))
@@ -58,7 +56,7 @@ class Workspace:
             _SOURCES, _CELLS, lambda opened: opened.dataset.rows * opened.dataset.columns
         )
 
-    def add(self, name: str, content: BinaryIO, reading: ReadingOptions) -> Dataset:
+    def add(self, name: str, content: BinaryIO, reading: ReadingOptions) -> Upload:
         """Keep an upload, once it has been read to its end."""
         with self.store.receiving(name, content) as received:
             dataset = self._open(replace(received, reading=reading.reading())).dataset
@@ -71,11 +69,9 @@ class Workspace:
         given = reading.reading() if reading else {}
         return self._open(replace(dataset, reading=dataset.reading | given))
 
-    def read_again(self, dataset_id: str, reading: ReadingOptions) -> Dataset:
-        changed = replace(self.store.dataset(dataset_id), reading=reading.reading())
-        dataset = self._open(changed).dataset
-        self.store.set_reading(dataset)
-        return dataset
+    def read_as(self, dataset_id: str, reading: ReadingOptions) -> Opened:
+        """The options of `reading` take the place of the stored ones."""
+        return self._open(replace(self.store.dataset(dataset_id), reading=reading.reading()))
 
     def delete(self, dataset_id: str) -> None:
         self.store.delete(dataset_id)
@@ -83,12 +79,12 @@ class Workspace:
         # A source may hold a temporary file without a name, which lasts as long as it does.
         gc.collect()
 
-    def _open(self, dataset: Dataset) -> Opened:
+    def _open(self, dataset: Upload) -> Opened:
         key = dataset.id + json.dumps(dataset.reading, sort_keys=True)
         return self._opened.get(key, lambda: self._read(dataset))
 
-    def _read(self, dataset: Dataset) -> Opened:
-        file = open_file(self.store.original(dataset), reading_of(dataset.reading), dataset.name)
+    def _read(self, dataset: Upload) -> Opened:
+        file = open_upload(self.store.original(dataset), dataset.reading, dataset.name)
         file.expect(file.names)
         rows = sum(block.size for part in file.parts([]) for block in part.blocks())
         if not rows:

@@ -8,9 +8,8 @@ import betahat as bh
 from betahat import plots
 from betahat.commands import COMMANDS, Command
 from betahat.messages import Text
-from betahat.web import outline, schemas, views
+from betahat.web import schemas, views
 from betahat.web.routing import Current, DatasetId, Shown, api_router
-from betahat.web.schemas import Model
 from betahat.web.workspace import Opened
 
 router = api_router("analyses")
@@ -62,18 +61,4 @@ async def plot(call: Current, dataset_id: DatasetId, body: schemas.PlotRequest) 
         dataset_id,
         body,
         lambda data: plots.to_plotly(data.of_fit(bh.Fit.figure, body), call.language),
-    )
-
-
-@router.post("/datasets/{id}/outline")
-async def read_formula(call: Current, dataset_id: DatasetId, body: Model) -> Response:
-    """A formula's response and terms, without fitting it."""
-    return await call.about(dataset_id, body, lambda data: outline.outline(data, body))
-
-
-@router.post("/datasets/{id}/rows")
-async def count_rows(call: Current, dataset_id: DatasetId, body: schemas.RowsRequest) -> Response:
-    """How many rows a model would keep, and what costs the others."""
-    return await call.about(
-        dataset_id, body, lambda data: outline.row_counts(data, body, call.language)
     )

@@ -8,11 +8,13 @@ from fastapi import UploadFile
 from starlette.responses import FileResponse, Response
 
 import betahat as bh
+from betahat.api.overview import DEMO_NAME
+from betahat.web.analysis import Analysis, AnalysisChange
 from betahat.web.answers import json_response
 from betahat.web.filenames import attachment, disk_name, shown_name
-from betahat.web.overview import DEMO_NAME, overview
+from betahat.web.routes.workbench import change
 from betahat.web.routing import Current, DatasetId, Reading, api_router
-from betahat.web.schemas import Analysis, Model, ReadingOptions
+from betahat.web.schemas import ReadingOptions
 
 router = api_router("data sets")
 
@@ -43,10 +45,11 @@ def list_datasets(call: Current) -> Response:
 
 @router.get("/datasets/{id}")
 def get_dataset(call: Current, dataset_id: DatasetId) -> Response:
-    """A data set with its saved models and the page's analysis."""
+    """A data set with its saved models."""
     store = call.workspace.store
-    kept = {"analysis": store.analysis(dataset_id), "models": store.models(dataset_id)}
-    return json_response({**asdict(store.dataset(dataset_id)), **kept})
+    saved = store.analysis(dataset_id).content.get("saved", [])
+    models = [{"id": str(number), **model} for number, model in enumerate(saved, 1)]
+    return json_response({**asdict(store.dataset(dataset_id)), "models": models})
 
 
 @router.delete("/datasets/{id}")
@@ -69,31 +72,11 @@ def download_file(call: Current, dataset_id: DatasetId) -> Response:
 @router.put("/datasets/{id}/reading")
 async def set_reading(call: Current, dataset_id: DatasetId, body: ReadingOptions) -> Response:
     """Read the file another way from now on. If it cannot be read so, nothing changes."""
-    return await call.answer(lambda: asdict(call.workspace.read_again(dataset_id, body)))
 
+    def work() -> Any:
+        kept = call.workspace.store.analysis(dataset_id)
+        analysis = Analysis(reading=body, **kept.content)
+        asked = AnalysisChange(analysis=analysis, revision=kept.revision, writer="")
+        return change(call.workspace, dataset_id, asked)["dataset"]
 
-@router.get("/datasets/{id}/overview")
-async def get_overview(call: Current, dataset_id: DatasetId) -> Response:
-    """The first rows, each column's kind and histogram, and how the file was read."""
-    return await call.about(dataset_id, None, lambda opened: overview(opened, call.language))
-
-
-@router.put("/datasets/{id}/analysis")
-def keep_analysis(call: Current, dataset_id: DatasetId, body: Analysis) -> Response:
-    """Keep the page's choices."""
-    call.workspace.store.set_analysis(dataset_id, body.model_dump(mode="json"))
-    return json_response({"kept": dataset_id})
-
-
-@router.post("/datasets/{id}/models")
-def save_model(call: Current, dataset_id: DatasetId, body: Model) -> Response:
-    """Keep a formula with its options. The answer lists all that are kept."""
-    call.workspace.store.add_model(dataset_id, body.model_dump(exclude_none=True))
-    return json_response({"models": call.workspace.store.models(dataset_id)})
-
-
-@router.delete("/datasets/{id}/models/{model_id}")
-def delete_model(call: Current, dataset_id: DatasetId, model_id: str) -> Response:
-    store = call.workspace.store
-    store.delete_model(store.dataset(dataset_id).id, model_id)
-    return json_response({"models": store.models(dataset_id)})
+    return await call.answer(work)

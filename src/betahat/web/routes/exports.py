@@ -1,6 +1,6 @@
 """A model as reports, tables, a model file and code."""
 
-import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,42 +9,75 @@ from starlette.responses import Response
 
 import betahat as bh
 from betahat import tables
-from betahat.errors import Note
-from betahat.results.fit import Fit
+from betahat.errors import BetahatError
+from betahat.messages import Text, worded_for
 from betahat.results.reports.full import fit_report, models_report
-from betahat.results.reports.labels import Labels
 from betahat.results.reports.look import Look
 from betahat.results.reproduce import command_line, python_code
-from betahat.web.downloads import download
+from betahat.web.downloads import write_report
 from betahat.web.filenames import disk_name
-from betahat.web.recent import holding
-from betahat.web.routing import Call, Current, DatasetId, api_router
-from betahat.web.schemas import Model, ReportRequest, TablesRequest
+from betahat.web.routing import Context, Current, DatasetId, api_router
+from betahat.web.schemas import ModelRequest, ReportFormat, ReportRequest, TablesRequest
+from betahat.web.views import Json, result_view, view
 from betahat.web.workspace import Opened
 
 router = api_router("exports")
 
-# matplotlib shares its fonts among threads without a lock.
-_drawing = threading.Lock()
+
+def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
+    """A list of fits; or, with `same_rows` and where they can be compared, their comparison."""
+    models = [body, *body.beside]
+    fits = [call.workspace.open(dataset_id, model).fit(model) for model in models]
+    options = [model.options() | {"searched": None} for model in models]
+    if body.same_rows and body.beside and all(each == options[0] for each in options):
+        opened = call.workspace.open(dataset_id, body)
+        key = ["compare", [m.model_dump(include={*ModelRequest.model_fields}) for m in models]]
+        with suppress(BetahatError):
+            return opened.remember(
+                key, lambda: bh.compare(fits, opened.source, **opened.dataset.reading)
+            )
+    return fits
 
 
-def _fits(call: Call, dataset_id: str, body: TablesRequest) -> list[Fit]:
-    return [call.workspace.open(dataset_id, model).fit(model) for model in (body, *body.beside)]
+def _tables(models: Any, look: Look) -> tables.Document:
+    fits = models if isinstance(models, list) else models.fits
+    if len(fits) == 1:
+        return look.applied(fit_report(fits[0].model, fits[0].notes, look))
+    return look.applied(models_report([f.model for f in fits], [f.notes for f in fits], look))
 
 
 @router.post("/datasets/{id}/report", response_class=Response)
 async def report(call: Current, dataset_id: DatasetId, body: ReportRequest) -> Response:
     """The file that `betahat report` writes."""
 
-    def write(path: Path) -> list[Note]:
-        fits = _fits(call, dataset_id, body)
-        look = body.model_dump(include={"style", "digits", "stars", "labels"})
-        with holding(_drawing):
-            bh.report(fits, path, lang=call.language, **look)
-        return []
+    def write(path: Path) -> Json:
+        return write_report(_models(call, dataset_id, body), path, call.language, **body.look())
 
     name = call.workspace.store.dataset(dataset_id).name
-    return await download(call, name, f"-report.{body.format}", write)
+    return await call.download(name, f"-report.{body.format}", write)
+
+
+@router.post("/datasets/{id}/beside")
+async def side_by_side(
+    call: Current, dataset_id: DatasetId, body: TablesRequest, format: ReportFormat | None = None
+) -> Response:
+    """The `view` of models side by side, with their tests where they can be compared."""
+
+    def work() -> Json:
+        models = _models(call, dataset_id, body)
+        if not isinstance(models, list):
+            return result_view(models, call.language)
+        document = _tables(models, Look(extent="tables"))
+        blocks = [tables.Paragraph(Text("web.not_compared")), *document.blocks]
+        return {"view": view(replace(document, blocks=blocks), call.language)}
+
+    if format is None:
+        return await call.jobs.answer(call.request, work, long=True)
+    return await call.download(
+        call.workspace.store.dataset(dataset_id).name,
+        f"-compare.{format}",
+        lambda path: write_report(_models(call, dataset_id, body), path, call.language),
+    )
 
 
 @router.post("/datasets/{id}/tables")
@@ -52,31 +85,28 @@ async def report_tables(call: Current, dataset_id: DatasetId, body: TablesReques
     """A report's tables and notes, as `html`."""
 
     def work() -> dict[str, Any]:
-        fits = _fits(call, dataset_id, body)
-        look = Look(body.style, Labels(body.labels), body.digits, body.stars, extent="tables")
-        if body.beside:
-            document = models_report([f.model for f in fits], [f.notes for f in fits], look)
-        else:
-            document = fit_report(fits[0].model, fits[0].notes, look)
-        return {"html": tables.to_html(replace(look.applied(document), title=None), call.language)}
+        look = Look(**body.look(), extent="tables")
+        document = _tables(_models(call, dataset_id, body), look)
+        with worded_for("report"):
+            return {"html": tables.to_html(replace(document, title=None), call.language)}
 
     return await call.answer(work)
 
 
 @router.post("/datasets/{id}/model-file", response_class=Response)
-async def model_file(call: Current, dataset_id: DatasetId, body: Model) -> Response:
+async def model_file(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
     """The file that `betahat fit --save` writes."""
 
-    def write(path: Path) -> list[Note]:
+    def write(path: Path) -> Json:
         call.workspace.open(dataset_id, body).fit(body).save(path)
-        return []
+        return {}
 
     name = call.workspace.store.dataset(dataset_id).name
-    return await download(call, name, "-model.json", write)
+    return await call.download(name, "-model.json", write)
 
 
 @router.post("/datasets/{id}/code")
-async def code(call: Current, dataset_id: DatasetId, body: Model) -> Response:
+async def code(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
     """The `python` and the `command` that give the same fit, in the folder of the file."""
 
     def work(opened: Opened) -> dict[str, str]:

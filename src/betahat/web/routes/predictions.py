@@ -1,10 +1,9 @@
 """Predictions for typed values and for a file."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import Form, UploadFile
@@ -12,24 +11,27 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.responses import Response
 
-from betahat.api.inputs import reading_of
-from betahat.data.files.opening import open_file
-from betahat.errors import Note
+import betahat as bh
+from betahat.api.overview import prediction_inputs
 from betahat.results.prediction import Forecast
-from betahat.web.downloads import download
-from betahat.web.filenames import shown_name
-from betahat.web.forecast_view import forecast_view, inputs
+from betahat.web.filenames import disk_name, shown_name
 from betahat.web.routing import Current, DatasetId, Reading, Shown, api_router
-from betahat.web.schemas import Model, PredictionOptions, PredictRequest
+from betahat.web.schemas import ModelRequest, PredictionOptions, PredictRequest
+from betahat.web.views import Json, forecast_view, spoken
 from betahat.web.workspace import Opened
 
 router = api_router("predictions")
 
 
 @router.post("/datasets/{id}/inputs")
-async def prediction_inputs(call: Current, dataset_id: DatasetId, body: Model) -> Response:
+async def inputs(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
     """The columns that a prediction needs, each with its levels or range and a typical value."""
-    return await call.about(dataset_id, body, lambda opened: inputs(opened, body, call.language))
+
+    def work(opened: Opened) -> Json:
+        found = prediction_inputs(opened.fit(body).model, opened.call(bh.describe))
+        return {"inputs": spoken(found, call.language)}
+
+    return await call.about(dataset_id, body, work)
 
 
 @router.post("/datasets/{id}/predict")
@@ -63,14 +65,13 @@ async def predict_file(
         raise RequestValidationError(faults) from None
     name = shown_name(file.filename)
 
-    def write(path: Path) -> Sequence[Note]:
-        opened = call.workspace.open(dataset_id, body)
-        fit = opened.fit(body)
+    def write(path: Path) -> Json:
+        fit = call.workspace.open(dataset_id, body).fit(body)
         with TemporaryDirectory(dir=call.workspace.store.scratch) as folder:
-            with (new := Path(folder, "new")).open("wb") as copy:
+            with (new := Path(folder, disk_name(name))).open("wb") as copy:
                 shutil.copyfileobj(file.file, copy)
-            learned = {k: v for k, v in opened.dataset.reading.items() if k in ("na", "case")}
-            source = open_file(new, reading_of(learned | reading.reading()), name)
-            return fit.forecast(source, body.interval or "prediction").write(path).notes
+            forecast = fit.forecast(new, body.interval or "prediction", **reading.reading())
+            source: Any = forecast.predictions.data.source
+            return {"notes": forecast.write(path).notes, "read": source.how_read()}
 
-    return await download(call, name, f"-predicted.{format}", write)
+    return await call.download(name, f"-predicted.{format}", write)

@@ -6,10 +6,9 @@ if (settings.token) localStorage.setItem("token", settings.token);
 if (location.search) history.replaceState(null, "", `/${location.hash}`);
 
 export class ApiError extends Error {
-  constructor({ error, option = null, status = 0 }) {
+  constructor({ error, option = null, offers = [], status = 0 }) {
     super(error);
-    this.option = option;
-    this.status = status;
+    Object.assign(this, { option, offers, status });
   }
 }
 

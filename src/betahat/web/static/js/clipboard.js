@@ -1,6 +1,6 @@
 // Copying text, and tables in the form that Word and Excel paste as tables.
 
-import { toast } from "./layout.js";
+import { toast } from "./toast.js";
 import { t } from "./words.js";
 
 const RULE = "1pt solid black";

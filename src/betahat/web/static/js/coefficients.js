@@ -3,6 +3,7 @@
 import { added, fragment } from "./documents.js";
 import { h } from "./dom.js";
 import { noteList } from "./layout.js";
+import { offerButtons } from "./options.js";
 import { analysis } from "./state.js";
 import { t } from "./words.js";
 
@@ -12,16 +13,17 @@ export function coefficients(html, { coefficients: estimates, placed_notes: note
   const above = notes.filter(({ single_term, of_rows }) => !single_term && !of_rows);
   const decorate = (element) => {
     const rows = [...element.querySelectorAll("tbody tr")];
-    const alpha = 1 - (analysis.options.level ?? 0.95);
+    const alpha = 1 - (analysis.model.level ?? 0.95);
     rows.forEach((row, place) =>
       row.classList.toggle("clear", (estimates[place].p_value ?? 1) < alpha),
     );
     for (const { message, rows: places } of above) {
       for (const place of places.slice(0, 50)) mark(rows[place], message);
     }
-    for (const { message, rows: places } of beside.toReversed()) {
-      const row = rows[places.at(-1)];
-      row.after(added("tr", h("td", { colspan: row.cells.length }, h("p.note", message))));
+    for (const note of beside.toReversed()) {
+      const row = rows[note.rows.at(-1)];
+      const said = h("p.note", h("span", note.message), offerButtons(note));
+      row.after(added("tr", h("td", { colspan: row.cells.length }, said)));
     }
   };
   return [

@@ -2,6 +2,8 @@
 
 import { h, redraw } from "./dom.js";
 import { icon } from "./icons.js";
+import { problem } from "./layout.js";
+import { slot } from "./queries.js";
 import { t } from "./words.js";
 
 const TYPING_PAUSE = 450;
@@ -13,7 +15,7 @@ export function field(id, label, control, { hint, error } = {}) {
     ".field",
     h("label", { for: id }, label),
     control({ id, "aria-describedby": described || null, "aria-invalid": error ? true : null }),
-    error && h("p.error", { id: `${id}-error`, role: "alert" }, error.message),
+    problem(error, `${id}-error`),
     hint && h("p.hint", { id: `${id}-hint` }, hint),
   );
 }
@@ -35,6 +37,13 @@ export function select(options, value, set) {
 /** Options whose labels are the words `${prefix}_${value}`. */
 export const worded = (prefix, values) => values.map((value) => [value, t(`${prefix}_${value}`)]);
 export const named = (list) => list.map(({ name }) => [name, name]);
+
+/** The items of a list that was typed with commas. */
+export const items = (text) =>
+  text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
 
 /** What is typed counts after a pause, on Enter, or on leaving the box. */
 export function textBox(value, set, { tag = "input", pause = TYPING_PAUSE, ...more } = {}) {
@@ -67,11 +76,27 @@ export function textBox(value, set, { tag = "input", pause = TYPING_PAUSE, ...mo
     });
 }
 
-export function numberBox(value, set, more = {}) {
-  return textBox(value, (text) => set(text === "" ? null : Number(text)), {
-    type: "number",
+/** A number outside its `limits` is refused here, in the units of the box, and never set. */
+export function numberField(id, label, value, set, { limits, whole, hint, error, ...more } = {}) {
+  const [low, high] = limits ?? [-Infinity, Infinity];
+  const typed = slot(`typed-${id}`);
+  const take = (text) => {
+    const number = Number(text);
+    const fits = whole
+      ? Number.isInteger(number) && low <= number && number <= high
+      : low < number && number < high;
+    Object.assign(typed, { refused: text.trim() && !fits ? text : null, beside: value });
+    if (!typed.refused) set(text.trim() ? number : null);
+    redraw();
+  };
+  const refused = typed.beside === value && typed.refused;
+  const range = !limits ? "any" : high > 1e9 ? "from" : "between";
+  const need = { message: t(`needs_${whole ? "whole" : "number"}_${range}`, { low, high }) };
+  const box = textBox(refused || value, take, {
+    inputmode: whole ? "numeric" : "decimal",
     ...more,
   });
+  return field(id, label, box, { hint, error: refused ? need : error });
 }
 
 export function checkbox(label, checked, set, { hint, ...more } = {}) {
@@ -114,7 +139,9 @@ function tick(attributes, label, hint) {
   return h("label.tick", h("input", attributes), h("span", label, hint && h("small", hint)));
 }
 
-export function button(label, onclick, { kind, symbol, ...more } = {}) {
+/** The second half of a double click would land on whatever the first put there, so it is ignored. */
+export function button(label, act, { kind, symbol, repeats, ...more } = {}) {
+  const onclick = ({ detail }) => (detail < 2 || repeats) && act();
   return h(
     "button",
     { type: "button", class: kind, onclick, ...more },
@@ -133,7 +160,7 @@ export function iconButton(symbol, label, onclick, more = {}) {
   });
 }
 
-/** A place to drop a file on, which also opens the file picker. */
+/** A place to drop files on, which also opens the file picker. */
 export function dropZone(id, title, hint, take) {
   const hover = (over) => (event) => {
     event.preventDefault();
@@ -142,31 +169,32 @@ export function dropZone(id, title, hint, take) {
   const ondrop = (event) => {
     hover(false)(event);
     event.stopPropagation();
-    if (event.dataTransfer.files.length) take(event.dataTransfer.files[0]);
+    take([...event.dataTransfer.files]);
   };
   const onchange = ({ target }) => {
-    if (target.files.length) take(target.files[0]);
+    take([...target.files]);
     target.value = "";
   };
   return h(
     "label.drop",
     { ondragover: hover(true), ondragleave: hover(false), ondrop },
-    h("input.unseen", { id, type: "file", onchange }),
+    h("input.unseen", { id, type: "file", multiple: true, onchange }),
     icon("upload"),
     h("strong", title),
     h("span", hint),
   );
 }
 
-const searches = new Map();
 const MOST_LISTED = 150;
 
 /** A long list of columns, narrowed by a search box: `{box, found, shown, rest}`. */
 export function searchable(id, list) {
-  const wanted = list.length > 12 ? (searches.get(id) ?? "") : "";
-  const found = list.filter(({ name }) => name.toLowerCase().includes(wanted.toLowerCase()));
+  const wanted = list.length > 12 ? (slot(id).text ?? "") : "";
+  const found = list.filter(({ name, label }) =>
+    `${name} ${label ?? ""}`.toLowerCase().includes(wanted.toLowerCase()),
+  );
   const set = (text) => {
-    searches.set(id, text);
+    slot(id).text = text;
     redraw();
   };
   const label = t("find_column");

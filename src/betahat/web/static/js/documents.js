@@ -1,9 +1,11 @@
 // The library's documents. Their HTML comes from the server with every user's text escaped.
 
 import { copyTable } from "./clipboard.js";
+import { bare } from "./columns.js";
 import { button } from "./controls.js";
 import { h, island, patch } from "./dom.js";
 import { figure } from "./plots.js";
+import { rowButton } from "./rows.js";
 import { language, t } from "./words.js";
 
 /** A piece of a view. `decorate` may add to it, and is called again when `version` changes. */
@@ -11,6 +13,8 @@ export function fragment(html, decorate, version = "") {
   return island("div.fragment", html + language + version, (element) => {
     element.innerHTML = html;
     explain(element);
+    unquote(element);
+    offerRows(element);
     for (const table of element.querySelectorAll(".bh-table")) offerCopy(table);
     decorate?.(element);
   });
@@ -35,6 +39,26 @@ function explain(element) {
     term.tabIndex = 0;
     titled.removeAttribute("title");
     titled.append(term);
+  }
+}
+
+/** Backticks belong in a formula, and not in the names of a table's rows and columns. */
+function unquote(element) {
+  for (const label of element.querySelectorAll(
+    "figure:not([data-key=models]) :is(th, figcaption)",
+  )) {
+    const texts = document.createTreeWalker(label, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) texts.currentNode.data = bare(texts.currentNode.data);
+  }
+}
+
+/** In a table about rows of the data, each row's number opens it. */
+function offerRows(element) {
+  for (const head of element.querySelectorAll("thead th[data-key=row]:first-child")) {
+    for (const { cells } of head.closest("table").tBodies[0].rows) {
+      const number = cells[0].textContent;
+      if (/^\d+$/.test(number)) patch(cells[0], [rowButton(Number(number), number)]);
+    }
   }
 }
 

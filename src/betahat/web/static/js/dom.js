@@ -101,9 +101,29 @@ function setValue(element, before, props) {
 let view = () => {};
 let queued = false;
 
-export function mount(root, describe) {
-  view = () => patch(root, [describe()].flat());
+/** `drawn` is called after each drawing. */
+export function mount(root, describe, drawn) {
+  view = () => {
+    const focused = ancestry(document.activeElement);
+    patch(root, [describe()].flat(Infinity));
+    keepFocus(focused);
+    drawn();
+  };
   redraw();
+}
+
+const ancestry = (element) => (element ? [element, ...ancestry(element.parentElement)] : []);
+
+/** When the focused control has moved, gone or been disabled, the focus stays as near as it can. */
+function keepFocus(focused) {
+  const isUsable = (element) =>
+    element.isConnected && !element.disabled && !element.closest("[inert]");
+  const { activeElement, body } = document;
+  if (activeElement !== body && isUsable(activeElement)) return;
+  const nearest = focused.find(isUsable);
+  if (nearest === body) return;
+  if (nearest.tabIndex < 0) nearest.tabIndex = -1;
+  nearest.focus({ preventScroll: true });
 }
 
 /** Draws the page again from its state, once, after the code that is running. */

@@ -4,37 +4,48 @@ import { call, upload } from "./api.js";
 import { button, dropZone, iconButton } from "./controls.js";
 import { h, redraw } from "./dom.js";
 import { icon } from "./icons.js";
-import { answer, card, problem, progress, toast } from "./layout.js";
-import { query, retry, run, slot } from "./queries.js";
-import { readingControls } from "./reading.js";
+import { answer, card, problem, progress } from "./layout.js";
+import { query, retry, run, slot, slotsUnder } from "./queries.js";
+import { anotherReading } from "./reading.js";
 import { go, link } from "./state.js";
+import { toast } from "./toast.js";
 import { language, settings, t } from "./words.js";
 
 let doomed = null;
+let count = 0;
 
-async function open(work) {
-  const dataset = await run("upload", work);
-  if (dataset) go("data", null, dataset.id);
+const uploads = () => slotsUnder("upload/");
+
+async function send(name, file, reading) {
+  Object.assign(slot(name), { file, reading });
+  const dataset = await run(name, (options) =>
+    upload("datasets", file, { ...options, query: reading }),
+  );
+  retry("datasets");
+  return dataset;
 }
 
-export function receive(file, reading = {}) {
-  Object.assign(slot("upload"), { file, reading });
-  open((options) => upload("datasets", file, { ...options, query: reading }));
+/** A single file opens at once. Several are all kept, and the user picks one from the list. */
+export async function receive(files) {
+  for (const earlier of uploads()) earlier.error = null;
+  const kept = await Promise.all(files.map((file) => send(`upload/${++count}`, file, {})));
+  if (files.length > 1) toast(t("files_kept", { count: kept.filter(Boolean).length }));
+  else open(kept[0]);
 }
+
+const open = (dataset) => dataset && go("data", null, dataset.id);
 
 export function home() {
-  const sending = slot("upload");
-  const demo = () => open((options) => call("POST", "demo", options));
+  const demo = async () => open(await run("demo", (options) => call("POST", "demo", options)));
   const hint = t("drop_hint", { megabytes: settings.uploadMegabytes });
   return h(
     ".home",
     h("h1", { tabindex: -1 }, t("welcome")),
     h("p.lead", t("welcome_lead")),
     dropZone("file", t("drop_title"), hint, receive),
-    progress(sending),
-    problem(sending.error),
-    sending.error?.status === 400 && sending.file && anotherReading(sending),
-    h("p.demo", t("no_file"), button(t("try_demo"), demo, { disabled: sending.pending })),
+    uploads().map(outcome),
+    h("p.demo", t("no_file"), button(t("try_demo"), demo, { disabled: slot("demo").pending })),
+    problem(slot("demo").error),
     answer(
       query("datasets", "datasets"),
       ({ datasets }) => datasets.length > 0 && earlier(datasets),
@@ -44,9 +55,18 @@ export function home() {
   );
 }
 
-function anotherReading({ file, reading }) {
-  const set = (name) => (value) => receive(file, { ...reading, [name]: value });
-  return h("details.card", h("summary", t("read_another_way")), readingControls(reading, {}, set));
+function outcome(sending) {
+  const { name, error, file, reading } = sending;
+  if (!error) return progress(sending);
+  const reread = async (changes) => open(await send(name, file, { ...reading, ...changes }));
+  return h(
+    ".card",
+    { key: name },
+    h("strong", file.name),
+    progress(sending),
+    problem(error, null, reread),
+    error.status === 400 && anotherReading(file, reading, reread),
+  );
 }
 
 function earlier(datasets) {
@@ -76,7 +96,10 @@ function entry({ id, name, rows, columns, created }) {
       ? h(
           ".confirm",
           h("span", t("delete_question")),
-          button(t("delete"), () => remove(id, name), { kind: "danger" }),
+          button(t("delete"), () => remove(id, name), {
+            kind: "danger",
+            disabled: slot("delete").pending || slot("delete").data?.deleted === id,
+          }),
           button(t("keep"), ask(null), { id: `ask-${id}` }),
         )
       : iconButton("trash", t("delete_named", { name }), ask(id), { id: `ask-${id}` }),

@@ -3,6 +3,7 @@
 import { button } from "./controls.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
+import { offerButtons } from "./options.js";
 import { cancel, retry } from "./queries.js";
 import { link, state } from "./state.js";
 import { t } from "./words.js";
@@ -47,12 +48,20 @@ export function tabs(parts) {
   ];
 }
 
+/** What a tab shows where the model lacks what it needs. */
+export const lacking = (text) =>
+  empty("model", text, h("a.button", { href: link("model") }, t("to_model")));
+
 export function empty(symbol, text, action) {
   return h(".empty", icon(symbol), h("p", text), action);
 }
 
-export function problem(error) {
-  return error && h("p.error", { role: "alert" }, error.message);
+/** `reread` takes the reading options of a file other than the open data set. */
+export function problem(error, id, reread) {
+  return (
+    error &&
+    h("p.error", { id, role: "alert" }, h("span", error.message), offerButtons(error, reread))
+  );
 }
 
 /** How far a slot's work is, once it has lasted long enough to say so. */
@@ -66,7 +75,7 @@ export function progress(slot) {
     fraction === null
       ? h("progress", { key: "unknown", "aria-label": task })
       : h("progress", { key: "known", "aria-label": task, max: 1, value: fraction }),
-    button(t("cancel"), () => cancel(slot.name)),
+    slot.controller && button(t("cancel"), () => cancel(slot.name)),
   );
 }
 
@@ -98,17 +107,7 @@ export function noteList(notes) {
     notes.length > 0 &&
     h(
       "ul.notes",
-      notes.map(({ message }) => h("li", message)),
+      notes.map((note) => h("li", h("span", note.message), offerButtons(note))),
     )
   );
-}
-
-let toastTimer;
-
-/** Says briefly that something was done. */
-export function toast(message) {
-  const element = document.getElementById("toast");
-  element.textContent = message;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (element.textContent = ""), 3500);
 }

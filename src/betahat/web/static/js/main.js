@@ -2,10 +2,12 @@
 
 import { button, iconButton, select } from "./controls.js";
 import { h, mount } from "./dom.js";
-import { followFormula, hasModel } from "./formula.js";
+import "./features/all.js";
 import { home, receive } from "./home.js";
 import { icon } from "./icons.js";
-import { empty, toast } from "./layout.js";
+import { empty } from "./layout.js";
+import { hasModel } from "./model.js";
+import { drawnAt } from "./places.js";
 import { rowsInBrief } from "./rows.js";
 import * as session from "./state.js";
 import { check } from "./steps/check.js";
@@ -16,6 +18,7 @@ import { model } from "./steps/model.js";
 import { predict } from "./steps/predict.js";
 import { prepare } from "./steps/prepare.js";
 import { watchTips } from "./tips.js";
+import { toast } from "./toast.js";
 import { language, setLanguage, settings, t } from "./words.js";
 
 const { STEPS, link, state } = session;
@@ -24,11 +27,11 @@ const VIEWS = { data, prepare, model, check, improve, predict, export: exporting
 function page() {
   const name = state.dataset?.name;
   document.title = name ? `${t(`step_${state.step}`)} · ${name} · betahat` : "betahat";
-  if (state.dataset) followFormula();
   return [
     button(t("skip"), () => document.querySelector("main").focus(), { kind: "skip" }),
     h("header.top", bar(), state.dataset && strip()),
     h("main", { tabindex: -1, key: `${state.id}/${state.step}` }, content()),
+    state.dataset && drawnAt("page"),
   ];
 }
 
@@ -57,9 +60,16 @@ function bar() {
     h(
       ".extras",
       state.dataset &&
-        iconButton("undo", t("undo"), session.undo, { disabled: !session.canUndo() }),
+        iconButton("undo", t("undo"), session.undo, {
+          disabled: !session.canUndo(),
+          repeats: true,
+        }),
       state.dataset &&
-        iconButton("redo", t("redo"), session.redo, { disabled: !session.canRedo() }),
+        iconButton("redo", t("redo"), session.redo, {
+          disabled: !session.canRedo(),
+          repeats: true,
+        }),
+      iconButton("theme", t("theme"), switchTheme, { repeats: true }),
       select(languages, language, setLanguage)({ id: "language", "aria-label": t("language") }),
     ),
   );
@@ -77,7 +87,7 @@ function stepLink(step) {
 
 /** The model and its rows, in view on every step. */
 function strip() {
-  const { formula } = session.analysis;
+  const { formula } = session.analysis.model;
   return h(
     ".strip",
     h("a.formula", { href: link("model") }, hasModel() ? h("code", formula) : t("no_model")),
@@ -85,18 +95,63 @@ function strip() {
   );
 }
 
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+/** The theme is the system's, unless the user chose the other. */
+function showTheme() {
+  const usual = systemIsDark.matches ? "dark" : "light";
+  document.documentElement.dataset.theme = localStorage.getItem("theme") ?? usual;
+}
+
+function switchTheme() {
+  const toDark = document.documentElement.dataset.theme !== "dark";
+  if (toDark === systemIsDark.matches) localStorage.removeItem("theme");
+  else localStorage.setItem("theme", toDark ? "dark" : "light");
+  showTheme();
+}
+
+const told = new WeakMap();
+
+/** Repeats a new error at the foot of the window, if none that says the same is in sight. */
+function tellErrorsOutOfSight() {
+  const alerts = [...document.querySelectorAll("main [role=alert] > :first-child")];
+  const inSight = (alert) => {
+    const { top, height } = alert.getBoundingClientRect();
+    return height > 0 && top > 80 && top < innerHeight - 90;
+  };
+  const fresh = alerts.find((alert) => told.get(alert) !== alert.textContent);
+  for (const alert of alerts) told.set(alert, alert.textContent);
+  if (!fresh || alerts.some((other) => other.textContent === fresh.textContent && inSight(other)))
+    return;
+  const shown = alerts.findLast((other) => other.textContent === fresh.textContent);
+  const act = () => shown.scrollIntoView({ block: "center" });
+  toast(fresh.textContent, { label: t("show"), act });
+}
+
 addEventListener("hashchange", async () => {
   const before = `${state.id}/${state.step}`;
-  await session.followAddress();
+  const loaded = session.followAddress();
   if (before === `${state.id}/${state.step}`) return;
+  toast(null);
+  // A step of the open data set is drawn before the next line; another data set must load first.
+  await (state.dataset ? null : loaded);
   scrollTo(0, 0);
-  toast("");
   document.querySelector("h1")?.focus({ preventScroll: true });
 });
-document.addEventListener(
-  "visibilitychange",
-  () => !document.hidden && state.dataset && session.load(),
-);
+
+addEventListener("keydown", (event) => {
+  // A box keeps the browser's own undo of what was typed in it.
+  const isTyping = event.target.matches("textarea, input:not([type=checkbox], [type=radio])");
+  if (!(event.ctrlKey || event.metaKey) || event.altKey || isTyping || !state.dataset) return;
+  // With a Hangul keyboard the key gives no Latin letter, and its place counts.
+  const letter = /^[a-z]$/i.test(event.key)
+    ? event.key.toLowerCase()
+    : event.code.at(-1)?.toLowerCase();
+  if (letter !== "z" && letter !== "y") return;
+  event.preventDefault();
+  if (letter === "y" || event.shiftKey) session.redo();
+  else session.undo();
+});
 
 // A file dropped beside a drop zone would otherwise replace the page with itself.
 const hasFile = (event) => event.dataTransfer.types.includes("Files");
@@ -104,9 +159,11 @@ addEventListener("dragover", (event) => hasFile(event) && event.preventDefault()
 addEventListener("drop", (event) => {
   if (!hasFile(event)) return;
   event.preventDefault();
-  if (!state.id) receive(event.dataTransfer.files[0]);
+  if (!state.id) receive([...event.dataTransfer.files]);
 });
 
+systemIsDark.addEventListener("change", showTheme);
+showTheme();
 watchTips();
 session.followAddress();
-mount(document.getElementById("page"), page);
+mount(document.getElementById("page"), page, tellErrorsOutOfSight);

@@ -1,6 +1,9 @@
 // The library's plots, drawn by Plotly, which is loaded when the first one is shown.
 
+import { bare } from "./columns.js";
 import { h, island } from "./dom.js";
+import { openRow } from "./rows.js";
+import { language, t } from "./words.js";
 
 const CONFIG = {
   displaylogo: false,
@@ -8,6 +11,17 @@ const CONFIG = {
   modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
   toImageButtonOptions: { filename: "plot", scale: 3 },
 };
+
+/** Plotly looks its words up by their English. */
+function words() {
+  const dictionary = {
+    Zoom: t("plot_zoom"),
+    Pan: t("plot_pan"),
+    "Reset axes": t("plot_reset"),
+    "Download plot as a PNG": t("plot_download"),
+  };
+  return { locale: language, locales: { [language]: { dictionary } } };
+}
 
 let loading;
 
@@ -39,8 +53,24 @@ async function drawNow(element) {
   if (!element.isConnected || !width || !element.inView) return;
   if (element.shown === element.panel && element.shownWidth === width) return;
   Object.assign(element, { shown: element.panel, shownWidth: width });
-  await Plotly.react(element, structuredClone(data), { ...structuredClone(layout), width }, CONFIG);
+  const copy = (value) =>
+    JSON.parse(JSON.stringify(value), (_, part) => (typeof part === "string" ? bare(part) : part));
+  await Plotly.react(element, copy(data), { ...copy(layout), width }, { ...CONFIG, ...words() });
   await new Promise((resolve) => setTimeout(resolve));
+}
+
+const REACH = 14;
+
+/** Opens the row whose dot is nearest to a click. Plotly's own event needs a pointer that hovers. */
+function openNearest({ currentTarget: element, clientX, clientY }) {
+  let nearest = { distance: REACH };
+  for (const dot of element.querySelectorAll(".scatterlayer .point")) {
+    const { x, y, width, height } = dot.getBoundingClientRect();
+    const distance = Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
+    const row = Number(dot.__data__.data);
+    if (row && distance < nearest.distance) nearest = { distance, row };
+  }
+  if (nearest.row) openRow(nearest.row);
 }
 
 // A grid of forty panels would freeze the page if those far out of sight were drawn too.
@@ -72,15 +102,16 @@ export function figure({ title, caption, panels }) {
   const drawn = (panel) =>
     h(
       ".panel",
-      panel.title && h("h4", panel.title),
+      panel.title && h("h4", bare(panel.title)),
       island("div.plot", panel, (element) => show(element, panel), {
+        onclick: openNearest,
         role: "img",
         "aria-label": [title, panel.title].filter(Boolean).join(": "),
       }),
     );
   return h(
     "figure.figure",
-    title && h("h3", title),
+    title && h("h3", bare(title)),
     caption && h("figcaption", caption),
     h(".panels", { "data-count": panels.length }, panels.map(drawn)),
   );

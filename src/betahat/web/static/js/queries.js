@@ -13,6 +13,9 @@ export function slot(name) {
   return slots.get(name);
 }
 
+export const slotsUnder = (prefix) =>
+  [...slots.values()].filter(({ name }) => name.startsWith(prefix));
+
 /** Runs `work({signal, onProgress})` in a slot. Its last good answer stays until the next comes. */
 export async function run(name, work) {
   const current = slot(name);
@@ -38,7 +41,7 @@ export async function run(name, work) {
 /** The slot that holds the answer to this request, which is sent if it differs from the last. */
 export function query(name, path, body, parameters = {}) {
   const current = slot(name);
-  const key = JSON.stringify([path, body, parameters, language, revision]);
+  const key = JSON.stringify([path, body, parameters, language, reading]);
   if (current.key === key) return current;
   Object.assign(current, { key, body });
   const method = body ? "POST" : "GET";
@@ -74,10 +77,9 @@ export function forgetAll() {
   slots.clear();
 }
 
-let revision = 0;
+let reading;
 
-/** The data is now read another way, so every answer must be asked for again. */
-export function askAgain() {
-  revision += 1;
-  redraw();
+/** Says how the data is read. When that changes, every answer is asked for again. */
+export function dependOn(options) {
+  reading = options;
 }

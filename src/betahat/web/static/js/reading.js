@@ -1,67 +1,78 @@
 // The controls that correct how a file is read.
 
-import { field, select, textBox, worded } from "./controls.js";
 import { h } from "./dom.js";
-import { t } from "./words.js";
+import { optionField } from "./options.js";
+import { columns } from "./state.js";
+import { declared, optionsOf, t } from "./words.js";
 
 const ENCODINGS = ["utf-8", "cp949", "utf-16", "cp1252", "cp932", "cp1250", "cp1251"];
 const SEPARATORS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space" };
-const DECIMALS = { ".": "point", ",": "comma" };
 const FORMATS = { sav: "SPSS", dta: "Stata", parquet: "Parquet", arrow: "Arrow", arrows: "Arrow" };
+const WORKBOOKS = ["xlsx", "xls", "xlsb", "ods"];
+// The options that only some formats have.
+const ONLY_FOR = {
+  encoding: ["csv"],
+  separator: ["csv"],
+  quote: ["csv"],
+  sheet: WORKBOOKS,
+  header: ["csv", ...WORKBOOKS],
+  range: ["csv", ...WORKBOOKS],
+  skip_rows: ["csv", ...WORKBOOKS],
+  keep_rows: ["csv", ...WORKBOOKS],
+  codes: ["sav", "dta"],
+};
 
-const encodingName = (code) => code.replace("-sig", "").toUpperCase();
-const separatorName = (sign) => (SEPARATORS[sign] ? t(`separator_${SEPARATORS[sign]}`) : sign);
-const decimalName = (sign) => t(`decimal_${DECIMALS[sign]}`);
-
-/** The library's messages call each of these controls by the command's name for it. */
-const label = (name) => [t(name), h("small.flag-name", `--${name}`)];
+function valueName(name, value) {
+  if (name === "encoding") return value.replace("-sig", "").toUpperCase();
+  if (name === "separator" && SEPARATORS[value]) return t(`separator_${SEPARATORS[value]}`);
+  if (name === "frequency" && value === "none") return t("none");
+  return declared(name).choices.find(([each]) => each === value)?.[1] ?? value;
+}
 
 /** How the file was read, in a line. */
-export function readingInBrief({ format, encoding, separator, decimal, sheet }) {
+export function readingInBrief(found) {
+  const named = (name) => found[name] && `${declared(name).label}: ${valueName(name, found[name])}`;
   return [
-    FORMATS[format] ?? format.toUpperCase(),
-    encoding && encodingName(encoding),
-    separator && `${t("separator")}: ${separatorName(separator)}`,
-    decimal && `${t("decimal")}: ${decimalName(decimal)}`,
-    sheet && `${t("sheet")}: ${sheet}`,
+    FORMATS[found.format] ?? found.format.toUpperCase(),
+    found.encoding && valueName("encoding", found.encoding),
+    ...["separator", "decimal", "sheet", "frequency"].map(named),
   ]
     .filter(Boolean)
     .join(" · ");
 }
 
 /** `found` is what the library made of the file; it is empty for one that could not be read. */
-export function readingControls(reading, found, set) {
-  const choice = (name, options, naming) => {
-    const detected = !reading[name] && found[name];
-    const automatic = detected ? t("automatic_as", { found: naming(detected) }) : t("automatic");
-    const control = select([["", automatic], ...options], reading[name], (v) =>
-      set(name)(v || null),
-    );
-    return field(`reading-${name}`, label(name), control);
+export function readingControls(reading, found, set, prefix = "reading") {
+  const isOpen = prefix === "reading";
+  const numeric =
+    isOpen && columns().flatMap(({ name, kind }) => (kind === "number" ? [name] : []));
+  const offered = {
+    encoding: ENCODINGS,
+    separator: Object.keys(SEPARATORS),
+    sheet: found.sheets,
+    frequency: isOpen ? ["none", ...numeric] : null,
   };
-  const each = (values, naming) => [values.map((value) => [value, naming(value)]), naming];
-  const isText = !found.format || found.format === "csv";
-  const list = (name, placeholder) => {
-    const items = (text) => text.split(",").map((item) => item.trim());
-    const change = (text) => set(name)(items(text).filter(Boolean));
-    const box = textBox(reading[name]?.join(", "), change, { placeholder, pause: 1500 });
-    return field(`reading-${name}`, label(name), box, { hint: t("na_hint") });
+  const control = (name) => {
+    const detected = !reading[name] && typeof found[name] === "string" && found[name];
+    const choices = offered[name]?.map((value) => [value, valueName(name, value)]);
+    return optionField(name, reading[name], (value) => set({ [name]: value }), {
+      id: `${prefix}-${name}`,
+      unset: detected ? t("automatic_as", { found: valueName(name, detected) }) : t("automatic"),
+      ...(choices && { choices, column: false }),
+      // The columns to offer are those of the open data set.
+      ...(!isOpen && { column: false }),
+    });
   };
+  const applies = (name) =>
+    name in reading || !found.format || (ONLY_FOR[name]?.includes(found.format) ?? true);
+  return h(".fields", optionsOf("reading").filter(applies).map(control));
+}
+
+/** The same for a file that is on its way to the server, which is sent again with each change. */
+export function anotherReading(file, reading, set, found = {}) {
   return h(
-    ".fields",
-    isText && choice("encoding", ...each(ENCODINGS, encodingName)),
-    isText && choice("separator", ...each(Object.keys(SEPARATORS), separatorName)),
-    found.sheets && choice("sheet", ...each(found.sheets, String)),
-    !found.format &&
-      field(
-        "reading-sheet",
-        label("sheet"),
-        textBox(reading.sheet, (v) => set("sheet")(v || null)),
-      ),
-    choice("decimal", ...each(Object.keys(DECIMALS), decimalName)),
-    choice("dates", worded("dates", ["ymd", "dmy", "mdy"])),
-    choice("case", worded("case", ["merge", "keep"])),
-    list("na", "-999, ?"),
-    ["sav", "dta"].includes(found.format) && list("codes", "q1, q*"),
+    "details",
+    h("summary", t("read_another_way", { name: file.name })),
+    readingControls(reading, found, set, `reading-${file.name.replace(/\s/g, "")}`),
   );
 }

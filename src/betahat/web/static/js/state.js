@@ -1,32 +1,37 @@
-// The open data set and its analysis. The address says where the user is, and the server keeps
-// what they chose, so that a reload, the back button and a restart all show the same analysis.
+// The open data set and its analysis. The address says where the user is. The server keeps the one
+// analysis from which every control is drawn, and answers each change with what it made of it.
 
 import { ApiError, call } from "./api.js";
 import { redraw } from "./dom.js";
-import { abandon, forgetAll, query } from "./queries.js";
+import { abandon, dependOn, forgetAll, query, slot } from "./queries.js";
+import { toast } from "./toast.js";
+import { t } from "./words.js";
 
 export const STEPS = ["data", "prepare", "model", "check", "improve", "predict", "export"];
+export const NO_OUTLINE = { formula: "", response: null, terms: [], intercept: true, rest: "" };
 const RETRY_AFTER = 1500;
 const MOST_UNDOS = 100;
+const CONFLICT = 409;
 
-export const state = { id: null, step: "data", tab: null, dataset: null, error: null };
+export const state = { id: null, step: "data", tab: null, row: null, dataset: null, error: null };
 
-const blank = () => ({
-  formula: "",
-  // What the formula holds, for the pickers. It lags behind a typed formula that cannot be read.
-  outline: { formula: "", response: null, terms: [], intercept: true },
-  forms: [],
-  options: {},
-  choices: {},
-});
-
-export let analysis = blank();
+/**
+ * `{reading, model, saved, remembered, choices, outline}`, as `web/analysis.py` describes them.
+ * The outline belongs to `outline.formula`, and so lags behind a formula that cannot be read.
+ */
+export let analysis = null;
+let confirmed = null;
+let revision = 0;
 let undos = [];
 let redos = [];
+
+const writer = crypto.randomUUID();
+const otherTabs = new BroadcastChannel("analysis");
 
 export const path = (rest) => `datasets/${state.id}/${rest}`;
 export const overview = () => query("overview", path("overview"));
 export const columns = () => overview().data?.columns ?? [];
+export const columnNamed = (name) => columns().find((column) => column.name === name);
 
 export function link(step, tab = null, id = state.id) {
   return `#/${[id, step, tab].filter(Boolean).join("/")}`;
@@ -39,28 +44,28 @@ export function go(step, tab, id) {
 export async function followAddress() {
   const [id, step, tab] = location.hash.split("/").slice(1);
   state.step = STEPS.includes(step) ? step : "data";
-  state.tab = tab ?? null;
+  Object.assign(state, { tab: tab ?? null, row: null });
   const wanted = /^[0-9a-f]+$/.test(id ?? "") ? id : null;
+  if (wanted !== state.id) {
+    forgetAll();
+    Object.assign(state, { id: wanted, dataset: null, error: null });
+    [analysis, confirmed, revision, undos, redos] = [null, null, 0, [], []];
+  }
   redraw();
-  if (wanted === state.id) return;
-  forgetAll();
-  Object.assign(state, { id: wanted, dataset: null, error: null });
-  analysis = blank();
-  [undos, redos] = [[], []];
-  if (wanted) await load();
+  await load();
 }
 
-/** Takes the data set and its analysis from the server, which another tab may have changed. */
+/** Takes the analysis from the server, where another tab may have changed it. */
 export async function load() {
   const { id } = state;
+  if (!id || (state.dataset && sending.has(id))) return;
+  if (sessionStorage.getItem(id)) await send(id);
   const before = analysis;
   try {
-    const dataset = await call("GET", `datasets/${id}`);
-    if (id !== state.id) return;
-    Object.assign(state, { dataset, error: null });
-    const unsent = sessionStorage.getItem(id);
-    if (analysis === before) analysis = { ...blank(), ...(JSON.parse(unsent) ?? dataset.analysis) };
-    if (unsent) send(id);
+    const answer = await call("GET", `datasets/${id}/analysis`);
+    if (id !== state.id || analysis !== before) return;
+    if (answer.revision !== revision) [undos, redos] = [[], []];
+    accept(answer);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (id !== state.id) return;
@@ -70,33 +75,69 @@ export async function load() {
   redraw();
 }
 
-/** Applies `edit` to a copy of the analysis. An `undoable` change is one to the model. */
-export function change(edit, { undoable = true } = {}) {
-  const next = structuredClone(analysis);
-  edit(next);
-  if (JSON.stringify(next) === JSON.stringify(analysis)) return redraw();
-  if (undoable) [undos, redos] = [[...undos.slice(-MOST_UNDOS), analysis], []];
-  adopt(next);
+function accept(answer) {
+  const sameReading = equal(answer.analysis.reading, confirmed?.reading);
+  const outline = answer.outline ?? (sameReading ? analysis.outline : NO_OUTLINE);
+  Object.assign(state, { dataset: answer.dataset, error: null });
+  revision = answer.revision;
+  confirmed = { ...answer.analysis, outline };
+  dependOn(confirmed.reading);
+  show(confirmed);
 }
 
-export const canUndo = () => undos.length > 0;
-export const canRedo = () => redos.length > 0;
-export const undo = () => travel(undos, redos);
-export const redo = () => travel(redos, undos);
+function show(next) {
+  if (!equal(next.model, analysis?.model)) abandon();
+  analysis = next;
+  redraw();
+}
+
+/** A copy with its keys in order and without empty fields, so that equal values look equal. */
+export function tidy(fields) {
+  const isEmpty = (value) => [null, undefined, ""].includes(value) || value.length === 0;
+  const kept = Object.entries(fields).filter(([, value]) => !isEmpty(value));
+  return Object.fromEntries(kept.sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export const equal = (a, b) => JSON.stringify(a && tidy(a)) === JSON.stringify(b && tidy(b));
+export const isRereading = () =>
+  sending.has(state.id) && !equal(analysis?.reading, confirmed?.reading);
+export const isSettled = () => !sending.has(state.id);
+
+/** Resolves once the server has answered every change so far. */
+export const settled = () => sending.get(state.id);
+
+/** Applies `edit` to a copy of the analysis. The page shows it at once, and the server keeps it. */
+export async function change(edit, { undoable = true } = {}) {
+  const { id } = state;
+  // Another reading may take columns out of the model, so an edit waits to see what is left.
+  if (isRereading()) await settled();
+  if (id !== state.id) return;
+  const next = structuredClone(analysis);
+  edit(next);
+  if (equal(next, analysis)) return redraw();
+  if (undoable) [undos, redos] = [[...undos.slice(-MOST_UNDOS), analysis], []];
+  propose(next);
+}
+
+export const canUndo = () => undos.length > 0 && !isRereading();
+export const canRedo = () => redos.length > 0 && !isRereading();
+export const undo = () => canUndo() && travel(undos, redos);
+export const redo = () => canRedo() && travel(redos, undos);
 
 function travel(from, to) {
   to.push(analysis);
-  adopt({ ...from.pop(), choices: analysis.choices });
+  propose({ ...from.pop(), choices: analysis.choices });
 }
 
-/** Sets options of the fit. An empty one is left to its default. */
-export function setOptions(changes) {
-  change(({ options }) => {
-    Object.assign(options, changes);
-    for (const [name, value] of Object.entries(options)) {
-      if (value === "" || value === null || value === false) delete options[name];
-    }
-  });
+/** Says what a change did, with a button that takes it back. */
+export function announce(message) {
+  const steps = undos.length;
+  toast(message, { label: t("undo"), act: () => undos.length === steps && undo() });
+}
+
+export async function setReading(changes) {
+  await settled();
+  change((next) => (next.reading = tidy({ ...next.reading, ...changes })));
 }
 
 /** What was chosen in one part of the page, over its defaults, and a setter for each choice. */
@@ -108,31 +149,62 @@ export function choices(part, defaults = {}) {
   return [{ ...defaults, ...analysis.choices[part] }, set];
 }
 
-function adopt(next) {
-  const modelOf = ({ formula, options }) => JSON.stringify([formula, options]);
-  if (modelOf(next) !== modelOf(analysis)) abandon();
-  analysis = next;
+function propose(next) {
+  show(next);
+  const { outline, ...kept } = next;
   // Kept in the tab until the server has it, so that not even a reload in between loses it.
-  sessionStorage.setItem(state.id, JSON.stringify(next));
+  sessionStorage.setItem(state.id, JSON.stringify({ analysis: kept, revision, writer }));
+  slot("analysis").error = null;
   send(state.id);
-  redraw();
 }
 
-const sending = new Set();
+const sending = new Map();
 
 /** One request at a time, so that an earlier state can never arrive after a later one. */
-async function send(id) {
-  if (sending.has(id)) return;
-  sending.add(id);
+function send(id) {
+  if (!sending.has(id)) sending.set(id, sendAll(id));
+  return sending.get(id);
+}
+
+async function sendAll(id) {
+  const current = slot("analysis");
+  const onProgress = (progress) => (Object.assign(current, { progress }), redraw());
+  let conflict = false;
+  current.pending = true;
   for (let text; (text = sessionStorage.getItem(id));) {
     try {
-      await call("PUT", `datasets/${id}/analysis`, { body: JSON.parse(text) });
-      if (sessionStorage.getItem(id) === text) sessionStorage.removeItem(id);
+      const body = JSON.parse(text);
+      const answer = await call("PUT", `datasets/${id}/analysis`, { body, onProgress });
+      otherTabs.postMessage(id);
+      if (sessionStorage.getItem(id) !== text) continue;
+      sessionStorage.removeItem(id);
+      if (id === state.id) accept(answer);
+      if (answer.dropped.length) announce(t("dropped", { names: answer.dropped.join(", ") }));
     } catch (error) {
-      if (error.status === 404) sessionStorage.removeItem(id);
-      if (error.status !== 0) break;
-      await new Promise((resolve) => setTimeout(resolve, RETRY_AFTER));
+      if (!(error instanceof ApiError)) throw error;
+      if (error.status === 0) {
+        await new Promise((resolve) => setTimeout(resolve, RETRY_AFTER));
+        continue;
+      }
+      sessionStorage.removeItem(id);
+      conflict = error.status === CONFLICT;
+      if (id === state.id && confirmed) refuse(error);
     }
   }
   sending.delete(id);
+  Object.assign(current, { pending: false, progress: null });
+  redraw();
+  if (conflict && confirmed) load();
 }
+
+/** The controls go back to what the server has. */
+function refuse(error) {
+  if (isRereading() && state.step === "data") slot("analysis").error = error;
+  else toast(error.message);
+  if (undos.at(-1) === confirmed) undos.pop();
+  show(confirmed);
+}
+
+otherTabs.onmessage = ({ data: id }) => id === state.id && load();
+addEventListener("focus", load);
+document.addEventListener("visibilitychange", () => !document.hidden && load());

@@ -16,6 +16,11 @@ export function setLanguage(code) {
   redraw();
 }
 
+/** An option as the library declares it, in the page's language. */
+export const declared = (name) => settings.options[language][name];
+export const optionsOf = (group) =>
+  Object.keys(settings.options[language]).filter((name) => declared(name).group === group);
+
 export function t(key, values = {}) {
   const entry = settings.words[language][key];
   if (entry === undefined) throw new Error(`The page has no words for ${key}`);

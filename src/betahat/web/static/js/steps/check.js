@@ -1,16 +1,21 @@
 // Step 4: whether the table can be trusted, and what it says.
 
+import { bare, termChoices } from "../columns.js";
 import { button, field, segments, select, worded } from "../controls.js";
 import { blocks, laidOut } from "../documents.js";
 import { h } from "../dom.js";
-import { about, model, setFormula } from "../formula.js";
+import { downloadBar } from "../downloads.js";
 import { icon } from "../icons.js";
-import { answer, card, empty, heading, tabs, toast } from "../layout.js";
+import { answer, card, heading, tabs } from "../layout.js";
+import { about, model, setModel } from "../model.js";
 import { withFit } from "../needs.js";
+import { offerButtons, optionInWords } from "../options.js";
+import { tabsAt } from "../places.js";
 import { figure } from "../plots.js";
 import { query } from "../queries.js";
-import { analysis, choices, link, path } from "../state.js";
-import { t } from "../words.js";
+import { rowButton } from "../rows.js";
+import { announce, choices, path } from "../state.js";
+import { declared, t } from "../words.js";
 
 const SIGNS = { ok: "done", warning: "problem", skipped: "close" };
 const OF_TERMS = ["partial", "ccpr", "effects", "coefficients"];
@@ -20,21 +25,20 @@ export function check() {
     tabs({
       checks,
       plots: () => plots(fit),
-      vif: () => card(null, answer(about("vif"), laidOut)),
+      vif: () => card(null, answer(about("vif"), laidOut), downloadBar("vif")),
       anova,
-      means: () => means(fit),
-      slopes: () => slopes(fit),
+      ...tabsAt("check.tabs", fit),
     });
   return [heading("check", "improve"), withFit(parts)];
 }
 
 function plots({ plots: names, terms }) {
   const [choice, set] = choices("plot");
-  const kind = Object.hasOwn(names, choice.kind) ? choice.kind : "residuals";
+  const kind = [choice.kind, "residuals", ...Object.keys(names)].find((each) => each in names);
   const narrows = OF_TERMS.includes(kind) && terms.length > 1;
   const term = narrows && terms.includes(choice.term) ? choice.term : "";
   const drawn = query(`plot-${kind}`, path("plot"), model({ kind, terms: term ? [term] : null }));
-  const options = [["", t("all_terms")], ...terms.map((label) => [label, label])];
+  const options = [["", t("all_terms")], ...termChoices(terms)];
   return card(
     null,
     h(
@@ -43,41 +47,49 @@ function plots({ plots: names, terms }) {
       narrows && field("plot-term", t("term"), select(options, term, set("term"))),
     ),
     h("div", { key: kind }, answer(drawn, figure)),
+    h("p.hint", t("plot_hint")),
   );
 }
 
 function checks() {
   const asked = about("check");
-  return answer(asked, ({ checks: found, titles, view }) => {
-    const entry = ([key, { verdict, message, remedy }]) =>
-      h(
+  return answer(asked, ({ checks: found, cards, view }) => {
+    const entry = ([key, { verdict, message, remedy }]) => {
+      const { name, verdict: badge, advice, rows } = cards[key];
+      return h(
         "li.card",
         { key, class: verdict, "data-check": key },
-        h("h2", icon(SIGNS[verdict]), titles[key].name, h("span.badge", titles[key].verdict)),
-        h("p", message),
-        titles[key].advice && h("p", titles[key].advice),
-        remedy && remedyButton(remedy, asked.pending),
+        h("h2", icon(SIGNS[verdict]), name, h("span.badge", badge)),
+        h("p", bare(message)),
+        advice && h("p", advice.message),
+        rows.length > 0 &&
+          h(
+            ".actions",
+            rows.map((row) => rowButton(row)),
+          ),
+        remedy ? remedyButton(remedy, asked.pending) : advice && offerButtons(advice),
       );
+    };
     const those = (warned) =>
       Object.entries(found).filter(([, c]) => (c.verdict === "warning") === warned);
     const tables = view.filter(({ key }) => ["checks", "fragile", "influential"].includes(key));
     return [
       h("ul.verdicts", [...those(true), ...those(false)].map(entry)),
-      card(null, blocks(tables)),
+      card(null, blocks(tables), downloadBar("check")),
     ];
   });
 }
 
 function remedyButton({ formula, options }, disabled) {
-  const apply = () => {
-    const merged = Object.entries({ ...analysis.options, ...options }).filter(
-      ([, value]) => value !== null,
-    );
-    setFormula(formula ?? analysis.formula, { options: Object.fromEntries(merged) });
-    toast(t("applied"));
+  const apply = async () => {
+    await setModel({ ...options, ...(formula && { formula }) });
+    announce(t("applied"));
   };
-  const label = options?.vcov ? t("use_errors", { kind: options.vcov }) : t("apply_advice");
-  return button(label, apply, { disabled });
+  const named = Object.entries(options).filter(([name, value]) => value && declared(name));
+  const label = named.map(([name, value]) => optionInWords(name, value)).join(", ");
+  return button(label && !formula ? t("use_option", { option: label }) : t("apply_advice"), apply, {
+    disabled,
+  });
 }
 
 function anova() {
@@ -94,59 +106,6 @@ function anova() {
     h(".toolbar", types),
     h("p.hint", t(`anova_${type}_hint`)),
     answer(about("anova", { type }), laidOut),
-  );
-}
-
-const labelsOf = (variables) => variables.map(({ label }) => label);
-const among = (labels, chosen) => (labels.includes(chosen) ? chosen : labels[0]);
-const picker = (id, labels, value, set) =>
-  field(
-    id,
-    t(id),
-    select(
-      labels.map((label) => [label, label]),
-      value,
-      set,
-    ),
-  );
-const lacking = (text, step) =>
-  empty(step, text, h("a.button", { href: link(step) }, t(`to_${step}`)));
-
-function means({ variables }) {
-  const factors = labelsOf(variables.filter(({ is_factor }) => is_factor));
-  if (!factors.length) return lacking(t("means_need_factor"), "model");
-  const [choice, set] = choices("means");
-  const term = among(factors, choice.term);
-  const partners = variables.find(({ label }) => label === term).crossed_with;
-  const by = partners.includes(choice.by) ? choice.by : null;
-  const splits = [["", t("averaged")], ...partners.map((label) => [label, label])];
-  return card(
-    null,
-    h(
-      ".toolbar",
-      picker("means_of", factors, term, set("term")),
-      partners.length > 0 && field("means_by", t("slope_by"), select(splits, by, set("by"))),
-    ),
-    answer(about("means", { term, by }), laidOut),
-  );
-}
-
-function slopes({ variables }) {
-  const crossed = variables.filter(
-    ({ is_factor, crossed_with }) => !is_factor && crossed_with.length,
-  );
-  if (!crossed.length) return lacking(t("slopes_need_interaction"), "model");
-  const [choice, set] = choices("slopes");
-  const term = among(labelsOf(crossed), choice.term);
-  const partners = crossed.find(({ label }) => label === term).crossed_with;
-  const by = among(partners, choice.by);
-  return card(
-    null,
-    h(
-      ".toolbar",
-      picker("slope_of", labelsOf(crossed), term, set("term")),
-      picker("slope_by", partners, by, set("by")),
-    ),
-    answer(about("slopes", { term, by }), laidOut),
+    downloadBar("anova"),
   );
 }

@@ -1,34 +1,33 @@
 // Step 1: the data as it was read.
 
-import { call } from "../api.js";
 import { gapBadge, kindMark, kindName } from "../columns.js";
-import { searchable } from "../controls.js";
+import { button, items, searchable, select, textBox, worded } from "../controls.js";
 import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
 import { answer, card, heading, noteList, problem, progress, tabs } from "../layout.js";
-import { askAgain, query, run, slot } from "../queries.js";
+import { pager } from "../pager.js";
+import { tabsAt } from "../places.js";
+import { query, slot } from "../queries.js";
 import { readingControls, readingInBrief } from "../reading.js";
-import { columns, overview, path, state } from "../state.js";
+import { rowButton } from "../rows.js";
+import { analysis, columns, overview, path, setReading, state } from "../state.js";
 import { t } from "../words.js";
 
+const KINDS = ["number", "text", "date"];
+
 export function data() {
-  return [heading("data", "prepare"), howRead(), tabs({ preview, summary })];
+  return [
+    heading("data", "prepare"),
+    howRead(),
+    tabs({ preview, summary, ...tabsAt("data.tabs") }),
+  ];
 }
 
 function howRead() {
   const { dataset } = state;
   const found = overview().data;
-  const correcting = slot("reading");
-  const reading = correcting.tried ?? dataset.reading;
-  const set = (name) => async (value) => {
-    const body = (correcting.tried = { ...reading, [name]: value });
-    const read = await run("reading", (options) =>
-      call("PUT", path("reading"), { ...options, body }),
-    );
-    if (!read) return;
-    Object.assign(dataset, read);
-    askAgain();
-  };
+  const correcting = slot("analysis");
   const unread = columns().filter((column) => column.problem);
   return card(
     null,
@@ -42,57 +41,99 @@ function howRead() {
         h("span.how", found && readingInBrief(found.how_read)),
         h("span.action", t("correct_reading")),
       ),
-      found && readingControls(reading, found.how_read, set),
+      readingControls(analysis.reading, found?.how_read ?? {}, setReading),
     ),
     progress(correcting),
     problem(correcting.error),
-    unread.slice(0, 10).map((column) => problem({ message: column.problem })),
+    unread.slice(0, 10).map((column) => problem(column.problem)),
     found && noteList(found.notes),
   );
 }
 
 function preview() {
-  return answer(overview(), ({ shown_rows: count }) => {
+  return answer(overview(), () => {
     const { box, shown, rest } = searchable("find-preview", columns());
-    const cell = (column, row) => {
-      const text = column.cells[row];
-      return h("td", { class: text ? column.kind : "gap" }, text);
-    };
-    const rows = Array.from({ length: count }, (_, row) =>
+    const { start, controls } = pager("preview");
+    const asked = query("cells", path("cells"), { start, columns: shown.map(({ name }) => name) });
+    const { start: first, columns: names, rows = [] } = asked.data ?? {};
+    const line = (cells, place) =>
       h(
         "tr",
-        h("th", { scope: "row" }, row + 1),
-        shown.map((column) => cell(column, row)),
-      ),
-    );
+        h("th", { scope: "row" }, rowButton(first + place, first + place)),
+        shown.map(({ name, kind }) => {
+          const text = cells[names.indexOf(name)];
+          return h("td", { class: text === "" ? "gap" : kind }, text);
+        }),
+      );
     const head = h("tr", h("td"), shown.map(columnHead));
     return card(
       null,
       box,
+      labelledColumns(),
       h(
         ".sheet",
-        { tabindex: 0, role: "region", "aria-label": t("tab_preview") },
-        h("table", h("thead", head), h("tbody", rows)),
+        { tabindex: 0, role: "region", "aria-label": t("tab_preview"), "aria-busy": asked.pending },
+        h("table", h("thead", head), h("tbody", rows.map(line))),
       ),
-      h("p.hint", t("first_rows", { count })),
+      problem(asked.error),
+      controls(state.dataset.rows),
       rest,
     );
   });
 }
 
+/** The values of the entries `COLUMN=VALUE` that a reading option has for a column. */
+const entriesOf = (option, name) =>
+  (analysis.reading[option] ?? [])
+    .filter((entry) => entry.startsWith(`${name}=`))
+    .map((entry) => entry.slice(name.length + 1));
+
+function setEntries(option, names, values) {
+  const isOther = (entry) => !names.some((name) => entry.startsWith(`${name}=`));
+  const own = names.flatMap((name) => values.map((value) => `${name}=${value}`));
+  setReading({ [option]: [...(analysis.reading[option] ?? []).filter(isOther), ...own] });
+}
+
+/** A survey's items are categories by their value labels, and can all be numbers at one click. */
+function labelledColumns() {
+  const names = columns().flatMap(({ name, has_codes, kind }) =>
+    has_codes && kind === "text" ? [name] : [],
+  );
+  const asNumbers = () => setEntries("read_as", names, ["number"]);
+  const count = names.length;
+  return (
+    count > 0 &&
+    h("p.notice", t("labelled", { count }), button(t("as_numbers", { count }), asNumbers))
+  );
+}
+
 function columnHead(column) {
+  const { name } = column;
+  const asked = entriesOf("read_as", name).at(-1);
+  const kinds = [["", asked ? t("automatic") : kindName(column)], ...worded("reads", KINDS)];
+  const kind = select(kinds, asked, (to) => setEntries("read_as", [name], to ? [to] : []));
+  const setGaps = (text) => setEntries("na", [name], items(text));
+  const gaps = textBox(entriesOf("na", name).join(", "), setGaps, {
+    placeholder: t("gap_codes"),
+    pause: 1500,
+  });
   return h(
     "th",
-    { scope: "col" },
-    h("strong", column.name),
+    { scope: "col", key: name },
+    h("strong", name),
+    column.label && h("small.label", { title: column.label }, column.label),
     h(
       ".traits",
       kindMark(column),
-      h("span", { "aria-hidden": true }, kindName(column)),
+      kind({
+        class: asked ? "compact changed" : "compact",
+        "aria-label": t("read_as_of", { name }),
+      }),
       gapBadge(column),
     ),
     histogram(column),
     h("small", column.range),
+    gaps({ class: "gap-codes", "aria-label": t("gap_codes_of", { name }) }),
     column.looks_like && h("small.likeness", t(`looks_${column.looks_like}`)),
   );
 }
@@ -117,5 +158,5 @@ function histogram({ name, bars }) {
 
 function summary() {
   const described = query("describe", path("describe"), null, { view: true });
-  return answer(described, (found) => card(null, laidOut(found)));
+  return answer(described, (found) => card(null, laidOut(found), downloadBar("describe")));
 }

@@ -1,28 +1,19 @@
 // Step 7: reports, tables to paste, the model file, and the code that gives the same numbers.
 
-import { download } from "../api.js";
 import { copyText } from "../clipboard.js";
-import { button, checkbox, field, numberBox, select, textBox, worded } from "../controls.js";
+import { button, checkbox, field, textBox } from "../controls.js";
 import { fragment } from "../documents.js";
 import { h } from "../dom.js";
-import { model } from "../formula.js";
-import { answer, card, heading, problem, progress, split, tabs, toast } from "../layout.js";
+import { fetchFile, fetching, REPORT_FORMATS } from "../downloads.js";
+import { answer, card, heading, split, tabs } from "../layout.js";
+import { model } from "../model.js";
 import { withFit } from "../needs.js";
-import { query, run, slot } from "../queries.js";
-import { otherModels } from "../saved.js";
+import { optionField } from "../options.js";
+import { query } from "../queries.js";
+import { isPresent, sideBySide } from "../saved.js";
 import { analysis, choices, path } from "../state.js";
 import { t } from "../words.js";
 
-const FORMATS = {
-  docx: "Word",
-  html: "HTML",
-  xlsx: "Excel",
-  pdf: "PDF",
-  tex: "LaTeX",
-  md: "Markdown",
-  png: "PNG",
-  svg: "SVG",
-};
 const MOST_LABELS = 40;
 const settings = () =>
   choices("report", { style: "apa", stars: false, digits: null, beside: false, labels: [] });
@@ -38,72 +29,50 @@ export function exporting() {
   return [heading("export"), withFit(view)];
 }
 
-/** The request for the report. Saved models come first, as the earlier steps toward this one. */
+/** The request for the report. Saved models keep their numbers, and an unsaved one comes last. */
 function request(names) {
   const [{ style, stars, digits, beside, labels }] = settings();
-  const [first, ...rest] = [...(beside ? otherModels() : []), model()];
+  const saved = beside ? analysis.saved : [];
+  const models = saved.some(isPresent) ? saved : [...saved, model()];
   const shown = labels.filter(([name, label]) => label.trim() && names.includes(name));
-  return { ...first, beside: rest, style, stars, digits, labels: Object.fromEntries(shown) };
-}
-
-function fetchFile(name, subject, options) {
-  run(name, async ({ signal, onProgress }) => {
-    const slow = setTimeout(onProgress, 200, { task: t("writing"), fraction: null });
-    const saved = await download(path(subject), { ...options, signal }).finally(() =>
-      clearTimeout(slow),
-    );
-    toast(t("downloaded", saved));
-  });
+  return { ...sideBySide(models), style, stars, digits, labels: Object.fromEntries(shown) };
 }
 
 function report(names) {
-  const [{ style, stars, digits, beside, labels }, set] = settings();
+  const [choice, set] = settings();
+  const option = (name) => optionField(name, choice[name], set(name));
   const format = ([suffix, name]) => {
-    const get = () =>
-      fetchFile("report", "report", { body: { ...request(names), format: suffix } });
+    const body = { ...request(names), format: suffix };
+    const get = () => fetchFile("report", path("report"), { body });
     return button(name, get, { symbol: "export", "aria-label": t("download_named", { name }) });
   };
   const label = (name, place) => {
     const take = (text) => set("labels")([...new Map(settings()[0].labels).set(name, text)]);
-    return field(`label-${place}`, name, textBox(new Map(labels).get(name), take));
+    return field(`label-${place}`, name, textBox(new Map(choice.labels).get(name), take));
   };
-  const count = otherModels().length;
+  const count = analysis.saved.filter((saved) => !isPresent(saved)).length;
   return card(
     t("report"),
-    h(
-      ".fields",
-      field(
-        "style",
-        t("style"),
-        select(worded("style", ["apa", "spss", "summary"]), style, set("style")),
-      ),
-      field(
-        "digits",
-        t("digits"),
-        numberBox(digits, set("digits"), { min: 0, max: 15, placeholder: t("automatic") }),
-      ),
-    ),
+    h(".fields", ["style", "digits"].map(option)),
     h(
       "div",
-      checkbox(t("stars"), stars, set("stars")),
-      count > 0 && checkbox(t("beside", { count }), beside, set("beside")),
+      option("stars"),
+      count > 0 && checkbox(t("beside", { count }), choice.beside, set("beside")),
     ),
     h("details", h("summary", t("labels")), h(".entries", names.map(label))),
-    h(".formats", Object.entries(FORMATS).map(format)),
-    progress(slot("report")),
-    problem(slot("report").error),
+    h(".formats", Object.entries(REPORT_FORMATS).map(format)),
+    fetching("report"),
   );
 }
 
 function files() {
   const get = (label, subject, body) =>
-    button(label, () => fetchFile("file", subject, { body }), { symbol: "export" });
+    button(label, () => fetchFile("file", path(subject), { body }), { symbol: "export" });
   return card(
     t("files"),
     h(".actions", get(t("model_file"), "model-file", model()), get(t("data_file"), "file")),
     h("p.hint", t("files_hint")),
-    progress(slot("file")),
-    problem(slot("file").error),
+    fetching("file"),
   );
 }
 
@@ -128,7 +97,10 @@ function code() {
       }),
       h("pre", { id: key }, text),
     );
-  const view = ({ python, command }) => [listing("python", python), listing("command", command)];
+  const view = ({ python, command }) => [
+    listing("python", python),
+    command && listing("command", command),
+  ];
   return card(
     null,
     h("p.hint", t("code_hint")),

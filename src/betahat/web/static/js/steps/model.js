@@ -1,46 +1,64 @@
 // Step 3: the model, and its table as it is built.
 
 import { coefficients } from "../coefficients.js";
-import { formPicker, gapBadge, kindMark } from "../columns.js";
-import * as controls from "../controls.js";
+import { bare, formPicker, gapBadge, kindMark, nameAndLabel } from "../columns.js";
+import { button, checkbox, field, named, searchable, select, textBox } from "../controls.js";
 import { blocks } from "../documents.js";
 import { h } from "../dom.js";
 import * as formula from "../formula.js";
 import { answer, card, empty, folding, heading, split } from "../layout.js";
+import { columnsInRoles, fitted, hasModel, setModel } from "../model.js";
+import { modelOption, place, unplaced } from "../options.js";
+import { addedTo, drawnAt } from "../places.js";
 import { saveButton } from "../saved.js";
-import { analysis, choices, columns, overview, setOptions } from "../state.js";
+import { analysis, columnNamed, columns, overview } from "../state.js";
 import { t } from "../words.js";
 
-const { button, checkbox, field, iconButton, named, numberBox, select, textBox, worded } = controls;
-const OWN_OPTIONS = ["weights", "vcov", "lags", "cluster", "level"];
+const LEVELS = [0.9, 0.95, 0.99].map((level) => [level, `${100 * level}%`]);
+
+place("model", "weights", "level");
 
 export function model() {
-  const fit = formula.hasModel() ? formula.fitted() : {};
-  const errorOf = (option) => fit.error?.option === option && fit.error;
+  const fit = hasModel() ? fitted() : {};
+  const isOff = formula.isUnreadable();
+  const pickers = [answer(overview(), variables), overview().data && drawnAt("model.controls")];
   return [
     heading("model", "check"),
     split(
-      [answer(overview(), variables), interactions(), options(errorOf)],
-      [editor(fit), formula.hasModel() ? answer(fit, results, { errorShown: true }) : invitation()],
+      [
+        isOff && wayBack(),
+        h(".content", { class: isOff && "stale", inert: isOff }, pickers),
+        options(),
+      ],
+      [editor(fit), hasModel() ? answer(fit, results, { errorShown: true }) : invitation()],
     ),
   ];
 }
 
+/** While the formula cannot be read, the pickers rest: a click would write over what was typed. */
+function wayBack() {
+  const { formula: last } = analysis.outline;
+  const back = button(t(last ? "last_formula" : "clear_formula"), () =>
+    setModel({ formula: last }),
+  );
+  return h("p.notice", t("mend_formula"), back);
+}
+
 function variables() {
   const { response } = analysis.outline;
-  const responses = columns().filter(({ kind }) => ["number", "boolean"].includes(kind));
-  const chosen = responses.find(({ name }) => name === response?.column);
+  const responses = columns().filter((column) =>
+    addedTo("responses").some((suits) => suits(column)),
+  );
+  const chosen = columnNamed(response?.column);
   const choose = select(
     [["", t("choose")], ...named(responses)],
-    response?.column ?? response?.text,
+    response && (response.column ?? bare(response.text)),
     formula.setResponse,
   );
-  const candidates = columns().filter(({ name }) => name !== response?.column);
-  const { box, found, shown, rest } = controls.searchable("find-model", candidates);
-  const { weights, cluster } = analysis.options;
-  const sensible = found.filter(
-    (column) => column.sensible && ![weights, cluster].includes(column.name),
-  );
+  const candidates = columns().filter(({ name }) => !formula.isResponse(name));
+  const { box, found, shown, rest } = searchable("find-model", candidates);
+  const taken = columnsInRoles();
+  const sensible = found.filter((column) => column.sensible && !taken.includes(column.name));
   const all = (list, included) => () =>
     formula.setPredictors(
       list.map(({ name }) => name),
@@ -49,13 +67,14 @@ function variables() {
   return card(
     null,
     h(".paired", field("response", t("response"), choose), chosen && formPicker(chosen)),
+    drawnAt("model.response"),
     h(
       "fieldset",
       h("legend", t("predictors")),
       h(
         ".legend-tools",
         button(t("all"), all(sensible, true), { kind: "quiet", title: t("all_hint") }),
-        button(t("none"), all(found, false), { kind: "quiet" }),
+        button(t("untick_all"), all(found, false), { kind: "quiet" }),
       ),
       box,
       h("ul.predictors", shown.map(predictor)),
@@ -66,7 +85,7 @@ function variables() {
 
 function predictor(column) {
   const used = formula.inModel(column.name);
-  const label = [kindMark(column), h("span.name", column.name), gapBadge(column)];
+  const label = [kindMark(column), nameAndLabel(column), gapBadge(column)];
   const set = (on) => formula.setPredictors([column.name], on);
   return h(
     "li",
@@ -76,123 +95,54 @@ function predictor(column) {
   );
 }
 
-function interactions() {
-  const { terms, response } = analysis.outline;
-  const [choice, set] = choices("interaction");
-  const candidates = columns().filter(({ name }) => name !== response?.column);
-  const ordered = [true, false].flatMap((used) =>
-    candidates.filter(({ name }) => formula.inModel(name) === used),
-  );
-  const pair = [choice.first, choice.second].map(
-    (name) => candidates.some((c) => c.name === name) && name,
-  );
-  const picker = (which, value) =>
-    select(
-      [["", t("choose")], ...named(ordered)],
-      value || "",
-      set(which),
-    )({ "aria-label": t(`${which}_column`) });
-  const add = () => {
-    formula.addInteraction(pair);
-    for (const which of ["first", "second"]) set(which)("");
-  };
-  const chip = (text) =>
-    h(
-      "li",
-      { key: text },
-      h("code", text),
-      iconButton("close", t("remove_named", { name: text }), () => formula.removeTerm(text)),
-    );
-  const special = terms.filter(
-    (term) => term.length > 1 || term[0].form !== formula.formOf(term[0].column).form,
-  );
-  return folding(
-    t("interactions"),
-    h(
-      ".crossing",
-      picker("first", pair[0]),
-      h("span", { "aria-hidden": true }, "×"),
-      picker("second", pair[1]),
-      button(t("add"), add, {
-        disabled: !pair.every(Boolean) || pair[0] === pair[1],
-        "aria-label": t("add_interaction"),
-      }),
-    ),
-    special.length > 0
-      ? h("ul.chips", special.map(formula.termText).map(chip))
-      : h("p.hint", t("interactions_hint")),
-  );
-}
-
-function options(errorOf) {
-  const { weights, vcov = "classical", lags, cluster, level = 0.95 } = analysis.options;
-  const [{ clustered }, set] = choices("errors");
-  const kind = cluster || (clustered && vcov === "classical") ? "cluster" : vcov;
-  const setKind = (to) => {
-    set("clustered")(to === "cluster");
-    setOptions({
-      vcov: ["cluster", "classical"].includes(to) ? null : to,
-      cluster: null,
-      lags: null,
-    });
-  };
-  const option = (name, control, hint) =>
-    field(name, t(name), control, { hint, error: errorOf(name) });
-  const setter = (name) => (value) => setOptions({ [name]: value });
-  const kinds = worded("vcov", ["classical", "HC3", "HC2", "HC1", "HC0", "HAC", "cluster"]);
-  const numbers = named(columns().filter((column) => column.kind === "number"));
-  const levels = [
-    [0.9, "90%"],
-    [0.95, "95%"],
-    [0.99, "99%"],
-  ];
+function options() {
+  const setIntercept = (on) => formula.editOutline((outline) => (outline.intercept = on));
+  const others = unplaced();
+  const ownWeights = (!analysis.reading.frequency && overview().data?.how_read.weights) || null;
   return folding(
     t("options"),
-    option(
-      "vcov",
-      select(kinds, kind, setKind),
-      t(`vcov_${kind.startsWith("HC") ? "HC" : kind}_hint`),
-    ),
-    kind === "cluster" &&
-      option(
-        "cluster",
-        select([["", t("choose")], ...named(columns())], cluster, setter("cluster")),
-      ),
-    kind === "HAC" &&
-      option("lags", numberBox(lags, setter("lags"), { min: 0, placeholder: t("automatic") })),
+    drawnAt("model.options"),
     h(
       ".fields",
-      option("weights", select([["", t("no_weights")], ...numbers], weights, setter("weights"))),
-      option(
-        "level",
-        select(levels, level, (to) => setter("level")(to === 0.95 ? null : to)),
-      ),
+      modelOption("weights", {
+        suits: ({ kind }) => kind === "number",
+        unset: ownWeights && t("automatic_as", { found: ownWeights }),
+      }),
+      modelOption("level", { choices: LEVELS }),
     ),
-    checkbox(t("intercept"), analysis.outline.intercept, formula.setIntercept),
+    checkbox(t("intercept"), analysis.outline.intercept, setIntercept),
+    others.length > 0 &&
+      h(
+        "details",
+        { open: others.some((name) => name in analysis.model) },
+        h("summary", t("more_options")),
+        h(
+          ".stack",
+          others.map((name) => modelOption(name)),
+        ),
+      ),
   );
 }
 
 function editor({ error }) {
-  const box = textBox(analysis.formula, (text) => formula.setFormula(text), {
-    tag: "textarea",
-    rows: 1,
-    class: "code",
-    placeholder: t("formula_example"),
-  });
-  const elsewhere = OWN_OPTIONS.includes(error?.option);
-  return card(
-    null,
-    h(".editor", field("formula", t("formula"), box, { error: !elsewhere && error }), saveButton()),
-    elsewhere && h("p.error", t("see_option", { name: t(error.option) })),
+  const box = textBox(
+    analysis.model.formula,
+    (text) => setModel({ formula: text.trim() && text }),
+    {
+      tag: "textarea",
+      rows: 1,
+      class: "code",
+      placeholder: t("formula_example"),
+    },
   );
+  return card(null, h(".editor", field("formula", t("formula"), box, { error }), saveButton()));
 }
 
 function invitation() {
   const { suggested_formula: suggested } = overview().data ?? {};
-  const start =
-    suggested &&
-    button(t("start_example"), () => formula.setFormula(suggested), { kind: "primary" });
-  return empty("model", t("choose_response"), start);
+  const start = () => setModel({ formula: suggested });
+  const offer = suggested && button(t("start_example"), start, { kind: "primary" });
+  return empty("model", t("choose_response"), offer);
 }
 
 function results(fit) {
@@ -201,6 +151,7 @@ function results(fit) {
   return [
     h("dl.tiles", fit.headline.map(tile)),
     card(null, coefficients(fit.view.find(isTable).html, fit)),
+    drawnAt("model.results", fit),
     card(null, blocks(rest)),
   ];
 }

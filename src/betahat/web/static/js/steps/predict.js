@@ -1,13 +1,15 @@
 // Step 6: predictions for typed values, and for a file.
 
 import { download, withFile } from "../api.js";
+import { bare } from "../columns.js";
 import { button, dropZone, field, radios, select, textBox } from "../controls.js";
 import { h } from "../dom.js";
-import { about, model } from "../formula.js";
 import { answer, card, heading, noteList, problem, progress, split } from "../layout.js";
+import { about, model } from "../model.js";
 import { withFit } from "../needs.js";
-import { query, run, slot } from "../queries.js";
-import { readingControls } from "../reading.js";
+import { drawnAt } from "../places.js";
+import { query, run, slot, slotsUnder } from "../queries.js";
+import { anotherReading } from "../reading.js";
 import { choices, path } from "../state.js";
 import { t } from "../words.js";
 
@@ -54,6 +56,7 @@ function form({ inputs }) {
         values.length > 0 &&
           button(t("typical_values"), () => set("values")([]), { kind: "quiet", symbol: "undo" }),
       ),
+      drawnAt("predict.controls"),
     ],
     [
       card(
@@ -71,40 +74,56 @@ function form({ inputs }) {
 
 function prediction({ headline, notes }) {
   const figure = ({ label, value, interval }) =>
-    h("div", h("dt", label), h("dd.large", value), h("dd", interval));
+    h("div", h("dt", bare(label)), h("dd.large", value), h("dd", interval));
   return [h("dl.forecast", { "aria-live": "polite" }, headline.map(figure)), noteList(notes)];
 }
 
-function send(file, reading = {}) {
-  const [{ interval, format }] = settings();
-  Object.assign(slot("predictions"), { file, reading, data: null, error: null });
-  run("predictions", ({ signal, onProgress }) => {
+const request = () => JSON.stringify(model({ interval: settings()[0].interval }));
+const sent = () => slotsUnder("predictions/").filter((each) => each.request === request());
+let count = 0;
+
+function send(file, reading, name = `predictions/${++count}`) {
+  Object.assign(slot(name), { file, reading, request: request(), data: null, error: null });
+  run(name, ({ signal, onProgress }) => {
     onProgress({ task: t("predicting"), fraction: null });
     const body = withFile(file);
-    body.append("model", JSON.stringify(model({ interval })));
-    return download(path("predictions"), { body, signal, query: { ...reading, format } });
+    body.append("model", request());
+    const query = { ...reading, format: settings()[0].format };
+    return download(path("predictions"), { body, signal, query });
   });
+}
+
+function sendAll(files) {
+  for (const earlier of sent()) earlier.request = earlier.pending && earlier.request;
+  for (const file of files) send(file, {});
 }
 
 function forFile(inputs) {
   const [{ format }, set] = settings();
-  const sending = slot("predictions");
-  const { data, error, file, reading } = sending;
-  const names =
-    inputs
-      .slice(0, 20)
-      .map(({ name }) => name)
-      .join(", ") + (inputs.length > 20 ? ", …" : "");
-  const reread = (name) => (value) => send(file, { ...reading, [name]: value });
+  const listed = inputs.slice(0, 20).map(({ name }) => name);
+  const names = listed.join(", ") + (inputs.length > 20 ? ", …" : "");
   return card(
     t("predict_file"),
     h(".fields", field("format", t("download_as"), select(FORMATS, format, set("format")))),
-    dropZone("new-data", t("drop_new"), t("drop_new_hint", { names }), send),
+    dropZone("new-data", t("drop_new"), t("drop_new_hint", { names }), sendAll),
+    sent().map(outcome),
+  );
+}
+
+/** What became of one file, for as long as the model is the one that predicted it. */
+function outcome(sending) {
+  const { name, data, error, file, reading, pending } = sending;
+  const told = (header) => JSON.parse(decodeURIComponent(data.headers.get(header)));
+  const reread = (changes) => send(file, { ...reading, ...changes }, name);
+  const notes = data ? told("betahat-notes") : [];
+  return h(
+    ".stack",
+    { key: name },
     progress(sending),
-    problem(error),
-    error?.status === 400 &&
-      h("details", h("summary", t("read_another_way")), readingControls(reading, {}, reread)),
+    problem(error, null, reread),
     data && h("p.notice", { role: "status" }, t("downloaded", { name: data.name })),
-    data && noteList(JSON.parse(decodeURIComponent(data.headers.get("betahat-notes")))),
+    noteList(notes),
+    (!pending || Object.keys(reading).length > 0) &&
+      anotherReading(file, reading, reread, data ? told("betahat-read") : {}),
   );
 }

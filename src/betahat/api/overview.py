@@ -1,0 +1,166 @@
+"""A data set at a glance: each column's kind, gaps and shape, and what a prediction needs of it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from betahat import demo, tables
+from betahat.analyses.describe import ColumnDescription
+from betahat.api.description import Description
+from betahat.api.inputs import reading_of
+from betahat.data.blocks import GapMarks, Kind, Source
+from betahat.data.cells.series import spelling
+from betahat.data.files.opening import open_file
+from betahat.data.files.source import FileSource
+from betahat.errors import DataError
+from betahat.formula import Call, Name, quote
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.model.prediction import ranges
+
+__all__ = ["FileSource"]
+
+Json = dict[str, Any]
+
+DEMO_NAME = "bikes.csv"
+ROWS_SHOWN = 50
+_GRID_WIDTH, _LONGEST_CELL = 150, 200
+_LEVEL_BARS = 16
+_MOST_LEVELS = 500
+
+
+def open_upload(path: Path, reading: Mapping[str, Any], name: str) -> FileSource:
+    """The file at `path`, which messages and reports call `name`."""
+    return open_file(path, reading_of(reading), name)
+
+
+def overview(description: Description, source: FileSource) -> Json:
+    table, left_out = description.table, source.left_out
+    is_demo = source.name == DEMO_NAME and list(source.names) == demo.demo_data().columns
+    columns = [
+        {
+            **_column(column),
+            "sensible": column.kind is not None
+            and column.name not in left_out
+            and column.looks_like in (None, "categories"),
+            "label": source.labels.get(column.name),
+            "has_codes": bool(column.kind and source.column(column.name).codes),
+        }
+        for column in table.columns
+    ]
+    readable = [source.column(column.name) for column in table.columns if column.kind]
+    of_reading = {note.code for note in source.notes(readable, GapMarks())}
+    of_reading |= {"missing_marks", "missing_marks_in_text"}
+    return {
+        "columns": columns,
+        "has_grid": source.how_read().get("header") is not None,
+        "how_read": source.how_read() | {"frequency": source.frequency, "weights": source.weights},
+        "notes": [note for note in table.notes if note.code in of_reading],
+        "suggested_formula": demo.FORMULA if is_demo else None,
+    }
+
+
+def _column(column: ColumnDescription) -> Json:
+    return {
+        "name": column.name,
+        "quoted": quote(column.name),
+        "kind": column.kind,
+        "problem": column.problem and DataError(column.problem),
+        "looks_like": column.looks_like,
+        "gaps": column.gaps,
+        "range": _range(column),
+        "bars": [{"count": n, "label": Text("web.bar", of=of, count=n)} for of, n in _bars(column)],
+    }
+
+
+def _range(column: ColumnDescription) -> Text | None:
+    if column.distribution and column.kind in (Kind.NUMBER, Kind.DATE):
+        return _between(column.distribution.min, column.distribution.max, column.kind)
+    if column.kind is None:
+        return None
+    return Text("web.levels", count=column.distinct) if column.distinct else None
+
+
+def _bars(column: ColumnDescription) -> list[tuple[Any, int]]:
+    found = column.distribution
+    if found is None or column.kind not in (Kind.NUMBER, Kind.DATE):
+        return list(column.levels[:_LEVEL_BARS])
+    spans = (_between(low, high, column.kind) for low, high in pairwise(found.edges))
+    return list(zip(spans, found.counts, strict=True))
+
+
+def _between(low: float, high: float, kind: Kind) -> Text:
+    return Text("web.between", low=_brief(low, kind), high=_brief(high, kind))
+
+
+def _brief(value: float, kind: Kind) -> str:
+    """A value of a column, without the zeros that only line up a table."""
+    if kind is Kind.DATE:
+        return spelling(math.floor(value), kind)
+    shown = str(tables.estimate(value))
+    return shown if "e" in shown else shown.rstrip("0").removesuffix(".")
+
+
+def _shown(cell: Any) -> str:
+    return "" if cell is None else str(cell)[:_LONGEST_CELL]
+
+
+def cells(source: Source, start: int, count: int, names: Sequence[str] | None = None) -> Json:
+    """Rows as the file has them, from the one that `row()` calls `start`."""
+    rows: list[list[str]] = []
+    skipped, columns = max(start - 1, 0), []
+    for piece in source.originals():
+        columns = piece.columns if names is None else [n for n in names if n in piece.columns]
+        wanted = piece.slice(skipped, count - len(rows))
+        rows += [[_shown(row[name]) for name in columns] for row in wanted.iter_rows(named=True)]
+        skipped = max(skipped - piece.height, 0)
+        if len(rows) == count:
+            break
+    return {"start": start, "columns": columns, "rows": rows}
+
+
+def grid(source: FileSource, start: int) -> Json:
+    """The file's own rows from this number on, each with what it was taken for."""
+    rows = [
+        row._asdict() | {"cells": list(map(_shown, row.cells[:_GRID_WIDTH]))}
+        for row in source.grid(start, ROWS_SHOWN)
+    ]
+    return {"rows": rows, "header": source.how_read().get("header"), "total": source.last_line}
+
+
+def prediction_inputs(model: Model, description: Description) -> list[Json]:
+    """The columns that a prediction needs, each with its levels or range and a typical value."""
+    recipe, known, levels = model.design.recipe, ranges(model), _levels(model)
+    described = {column.name: column for column in description.table.columns}
+    weights = [] if model.options.weights is None else [model.options.weights]
+    found = []
+    for name in dict.fromkeys([*recipe.predictors, *weights]):
+        kind, spread = recipe.columns[name].kind, described[name].distribution
+        entry: Json = {"name": name, "kind": kind, "levels": None, "range": None, "typical": ""}
+        if counts := levels.get(name):
+            listed = list(counts) if len(counts) <= _MOST_LEVELS else None
+            entry |= {"levels": listed, "typical": max(counts, key=counts.__getitem__)}
+        elif spread:
+            low, high = (
+                (known[name].low, known[name].high) if name in known else (spread.min, spread.max)
+            )
+            typical = _brief(min(max(spread.median, low), high), kind)
+            entry |= {"range": _between(low, high, kind), "typical": typical}
+        elif described[name].levels:
+            entry["typical"] = described[name].levels[0][0]
+        found.append(entry)
+    return found
+
+
+def _levels(model: Model) -> dict[str, dict[str, int]]:
+    """The training rows of each level, for the columns whose own cells are a factor's levels."""
+    found = {}
+    for variable in model.design.recipe.factors:
+        cells = variable.expression
+        if isinstance(cells, Call) and cells.function == "C":
+            cells = cells.operands[0]
+        if isinstance(cells, Name):
+            found[cells.name] = dict(model.design.learned.levels[variable.code])
+    return found

@@ -1,0 +1,145 @@
+"""The one analysis of a data set, from which the page draws every control."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pydantic import Field
+
+from betahat.api import outline as outlines
+from betahat.errors import BetahatError
+from betahat.web.schemas import ReadingOptions, Strict
+from betahat.web.workspace import Opened
+
+Json = dict[str, Any]
+
+
+class Analysis(Strict):
+    reading: ReadingOptions = ReadingOptions()
+    model: Json = Field({}, description="The body of a request about the present model.")
+    saved: list[Json] = Field([], description="Models that were put aside.")
+    remembered: list[Json] = Field([], description="The form in which a column is to enter.")
+    choices: Json = Field({}, description="What is chosen in each part of the page.")
+
+
+class AnalysisChange(Strict):
+    analysis: Analysis
+    revision: int = Field(description="That of the analysis which was changed.")
+    writer: str = Field(max_length=100, description="Its own later revisions are no conflict.")
+
+
+def outline_of(model: Json, opened: Opened) -> Json | None:
+    """`None` for a formula that cannot be read."""
+    if not (formula := str(model.get("formula", ""))):
+        return {"formula": "", "response": None, "terms": [], "intercept": True, "rest": ""}
+    with suppress(BetahatError):
+        return outlines.outline(formula, opened.source, model)
+    return None
+
+
+def with_own_search(model: Json, earlier: Json, opened: Opened) -> Json:
+    """The record of a search stays through changes to its model, until that is another model.
+
+    It is another once it has a new response, or no predictor that it had or was chosen from.
+    """
+    record, present = model.get("searched"), outline_of(model, opened)
+    if not (isinstance(record, dict) and present and present["response"]):
+        return model
+    ancestors = [{"formula": record.get("candidates", "")}]
+    ancestors += [earlier] if earlier.get("searched") == record else []
+    for ancestor in (outline_of(each, opened) for each in ancestors):
+        if ancestor and ancestor["response"]:
+            now, then = _columns(present["terms"]), _columns(ancestor["terms"])
+            has_other_response = present["response"]["columns"] != ancestor["response"]["columns"]
+            if has_other_response or (now and then and not now & then):
+                return {name: value for name, value in model.items() if name != "searched"}
+    return model
+
+
+class Rereading:
+    """Carries an analysis over to another reading of its file, and lists what had to go."""
+
+    def __init__(self, before: Opened, after: Opened) -> None:
+        self._before, self._after = before, after
+        self._names = set(after.source.names)
+        self.dropped: list[str] = []
+
+    def carried(self, analysis: Analysis) -> Analysis:
+        remembered = [
+            self._variable(each)
+            for each in analysis.remembered
+            if each.get("column") in self._names
+        ]
+        model = {name: value for name, value in self._fields(analysis.model) if value}
+        return analysis.model_copy(update={"model": model, "remembered": remembered})
+
+    def _fields(self, model: Json) -> Iterator[tuple[str, Any]]:
+        named = outlines.named_columns(model)
+        for name, value in model.items():
+            if name == "formula":
+                yield name, self._formula(model)
+            elif gone := [column for column in named.get(name, ()) if column not in self._names]:
+                self.dropped += gone
+            elif name == "where" and not self._is_readable(value):
+                self.dropped.append(value)
+            elif name == "leave_out" and not self._has_same_rows():
+                self.dropped += [f"row() = {row}" for row in value]
+            else:
+                yield name, value
+
+    def _formula(self, model: Json) -> str:
+        old = outline_of(model, self._before)
+        if old is None or (old["has_dot"] and outline_of(model, self._after)):
+            return str(model["formula"])
+        terms = []
+        for term in [[old["response"]], *old["terms"]]:
+            if _columns([term]) <= self._names:
+                terms.append(":".join(self._variable(each)["text"] for each in term))
+            else:
+                self.dropped.append(_text(term))
+        if not _columns([[old["response"]]]) <= self._names:
+            return ""
+        if terms == [_text(term) for term in [[old["response"]], *old["terms"]]]:
+            return str(model["formula"])
+        response, *predictors = terms
+        right = " + ".join(predictors if old["intercept"] else ["0", *predictors])
+        return f"{response} ~ {right or 1}{old['rest']}"
+
+    def _variable(self, variable: Json) -> Json:
+        """A form suits one kind of column, and a reference level must be among the levels."""
+        if (name := variable.get("column")) is None:
+            return variable
+        kind = _kind(self._after, name)
+        if kind is not None and kind != _kind(self._before, name):
+            return outlines.variable(name)
+        if reference := variable.get("reference"):
+            (levels,) = outlines.levels(self._after.source, [name])
+            if levels and not any(reference in level.values() for level in levels):
+                return outlines.variable(name, "category" if kind == "number" else "plain")
+        return variable
+
+    def _is_readable(self, condition: str) -> bool:
+        with suppress(BetahatError):
+            return bool(outlines.count_rows(None, self._after.source, {"where": condition}))
+        return False
+
+    def _has_same_rows(self) -> bool:
+        before, after = (
+            (each.dataset.rows, each.source.how_read().get("sheet"))
+            for each in (self._before, self._after)
+        )
+        return before == after
+
+
+def _kind(opened: Opened, name: str) -> str | None:
+    with suppress(BetahatError):
+        return opened.source.column(name).kind if name in opened.source.names else None
+    return None
+
+
+def _text(term: list[Json]) -> str:
+    return ":".join(variable["text"] for variable in term)
+
+
+def _columns(terms: list[list[Json]]) -> set[str]:
+    return {name for term in terms for variable in term for name in variable["columns"]}

@@ -1,0 +1,12 @@
+// Each feature adds itself to the places that `places.js` names. They appear in this order.
+
+import "./raw_rows.js";
+import "./interactions.js";
+import "./standard_errors.js";
+import "./filter.js";
+import "./leave_out.js";
+import "./means.js";
+import "./suggestions.js";
+import "./selection.js";
+import "./validation.js";
+import "./comparison.js";

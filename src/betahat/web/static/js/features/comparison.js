@@ -1,0 +1,56 @@
+// The saved models: their list, and their tables side by side.
+
+import { button, iconButton } from "../controls.js";
+import { laidOut } from "../documents.js";
+import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
+import { answer, card } from "../layout.js";
+import { optionInWords } from "../options.js";
+import { add } from "../places.js";
+import { query } from "../queries.js";
+import { isPresent, restore, saveButton, sideBySide } from "../saved.js";
+import { analysis, announce, change, path } from "../state.js";
+import { declared, t } from "../words.js";
+
+add("improve.tabs", { name: "saved", view: savedModels });
+
+function savedModels() {
+  const { saved } = analysis;
+  const list = card(
+    null,
+    saved.length > 0 && h("ul.offers", saved.map(entry)),
+    h(".actions", saveButton(t("save_present")), saved.length < 2 && h("p.hint", t("saved_hint"))),
+  );
+  if (saved.length < 2) return list;
+  const asked = query("beside", path("beside"), sideBySide(saved));
+  return [list, card(null, answer(asked, laidOut), downloadBar("beside", "beside"))];
+}
+
+function entry(model, place) {
+  const name = `(${place + 1})`;
+  const discard = async () => {
+    await change((next) => next.saved.splice(place, 1));
+    announce(t("model_removed", { name }));
+  };
+  const inUse = isPresent(model);
+  return h(
+    "li",
+    h("div", h("span", h("strong", `${name} `), model.formula), h("small", inWords(model))),
+    h(
+      ".actions",
+      button(t(inUse ? "in_use" : "use_model"), () => restore(model), { disabled: inUse }),
+      iconButton("trash", t("remove_named", { name }), discard),
+    ),
+  );
+}
+
+function inWords({ searched, leave_out: rows, ...fields }) {
+  const options = Object.entries(fields).filter(([name]) => declared(name));
+  return [
+    ...options.map(([name, value]) => optionInWords(name, value)),
+    rows && t("without_rows", { rows: rows.join(", ") }),
+    searched && t("from_search"),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}

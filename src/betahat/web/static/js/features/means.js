@@ -1,0 +1,66 @@
+// Adjusted means and simple slopes, at the moderators and values that the user chooses.
+
+import { bare, termChoices } from "../columns.js";
+import { field, select, textBox } from "../controls.js";
+import { laidOut } from "../documents.js";
+import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
+import { answer, card, lacking } from "../layout.js";
+import { about } from "../model.js";
+import { add } from "../places.js";
+import { choices } from "../state.js";
+import { t } from "../words.js";
+
+const MOST_MODERATORS = 2;
+
+add(
+  "check.tabs",
+  { name: "means", view: (fit) => adjusted("means", fit, (v) => v.is_factor) },
+  {
+    name: "slopes",
+    view: (fit) => adjusted("slopes", fit, (v) => !v.is_factor && v.crossed_with.length),
+  },
+);
+
+function adjusted(subject, { variables }, suits) {
+  const labelled = (wanted) => variables.find(({ label }) => label === wanted);
+  const labels = variables.filter(suits).map(({ label }) => label);
+  if (!labels.length) return lacking(t(`${subject}_need`));
+  const [choice, set] = choices(subject, { moderators: [], values: [] });
+  const term = labels.includes(choice.term) ? choice.term : labels[0];
+  const partners = labelled(term).crossed_with;
+  const by = [...new Set(choice.moderators)].filter((label) => partners.includes(label));
+  if (subject === "slopes" && !by.length) by.push(partners[0]);
+
+  const moderator = (_, place) => {
+    const free = partners.filter((label) => label === by[place] || !by.includes(label));
+    const none = place > 0 || subject === "means" ? [["", t("averaged")]] : [];
+    const take = (label) => set("moderators")(by.toSpliced(place, 1, label));
+    const control = select([...none, ...termChoices(free)], by[place], take);
+    return field(`moderator-${place}`, t(place ? "second_moderator" : "moderator"), control);
+  };
+  const typed = new Map(choice.values);
+  const numeric = by.map(labelled).flatMap((each) => (each.is_factor ? [] : each.columns));
+  const values = (name, place) => {
+    const take = (text) => set("values")([...typed.set(name, text)]);
+    const box = textBox(typed.get(name), take, { placeholder: t("usual_values"), pause: 900 });
+    return field(`values-${place}`, t("values_of", { name: bare(name) }), box, {
+      hint: t("several_hint"),
+    });
+  };
+  const listed = (name) => (typed.get(name) ?? "").split(/[,;\s]+/).filter(Boolean);
+  const at = numeric.map((name) => [name, listed(name)]).filter(([, list]) => list.length);
+  const asked = about(subject, { term, by, at: at.length ? Object.fromEntries(at) : null });
+  const length = Math.min(by.length + 1, partners.length, MOST_MODERATORS);
+  return card(
+    null,
+    h(
+      ".toolbar",
+      field("term", t(`${subject}_of`), select(termChoices(labels), term, set("term"))),
+      Array.from({ length }, moderator),
+      numeric.map(values),
+    ),
+    answer(asked, laidOut),
+    downloadBar(subject),
+  );
+}

@@ -1,0 +1,109 @@
+// A search among terms. The model that it chose keeps the record of it, as `searched`.
+
+import { bare } from "../columns.js";
+import { button, checkbox } from "../controls.js";
+import { blocks, laidOut } from "../documents.js";
+import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
+import { inModel, isResponse, termText, variableOf, written } from "../formula.js";
+import { answer, card, noteList, split } from "../layout.js";
+import { about, columnsInRoles, setModel } from "../model.js";
+import { withFit } from "../needs.js";
+import { optionField, place } from "../options.js";
+import { add } from "../places.js";
+import { analysis, announce, choices, columns, equal } from "../state.js";
+import { t } from "../words.js";
+
+const DEFAULTS = { wide: false, keep: [], holdout: false, stability: false };
+const RESAMPLES = 200;
+const HELD_OUT = 0.3;
+const MOST_KEPT = 60;
+
+place("improve", "searched");
+add("improve.tabs", { name: "select", view: () => withFit(selection) });
+
+/** The formula with the other columns added, each as Prepare treats it. */
+function widened() {
+  const { outline } = analysis;
+  const taken = columnsInRoles();
+  const others = columns().filter(
+    ({ name, sensible }) =>
+      sensible && !taken.includes(name) && !isResponse(name) && !inModel(name),
+  );
+  const terms = [...outline.terms, ...others.map(({ name }) => [variableOf(name)])];
+  return written({ ...outline, terms });
+}
+
+function selection() {
+  const { formula: present, searched } = analysis.model;
+  const [choice, set] = choices("select", DEFAULTS);
+  // A search among its own winners would say nothing, so a chosen model shows the search behind it.
+  const behind = choice.afresh !== present && searched?.candidates;
+  const own = analysis.outline.terms.map(termText);
+  const keep = choice.keep.filter((term) => (behind || own).includes(term));
+  const byP = choice.criterion === "p";
+  const request = {
+    formula: behind || (choice.wide ? widened() : present),
+    method: choice.method,
+    criterion: choice.criterion,
+    keep,
+    enter: byP ? choice.enter : null,
+    remove: byP ? choice.remove : null,
+    holdout: choice.holdout ? HELD_OUT : null,
+  };
+  const stability = choice.stability ? RESAMPLES : null;
+  const asked = about("select", { ...request, stability, searched: null });
+  const { selected = [], discarded = [] } = asked.data ?? {};
+  const terms = behind ? [...selected, ...discarded].sort() : own;
+
+  const option = (name) => optionField(name, choice[name], set(name));
+  const kept = (term) =>
+    checkbox(bare(term), keep.includes(term), (on) =>
+      set("keep")(on ? [...keep, term] : keep.filter((other) => other !== term)),
+    );
+  const tick = (name) =>
+    checkbox(t(`select_${name}`), choice[name], set(name), { hint: t(`select_${name}_hint`) });
+  const controls = card(
+    null,
+    ["method", "criterion"].map(option),
+    byP && h(".fields", ["enter", "remove"].map(option)),
+    h("div", [!behind && "wide", "holdout", "stability"].filter(Boolean).map(tick)),
+    terms.length > 0 &&
+      h(
+        "details",
+        h("summary", t("always_keep", { count: keep.length })),
+        terms.slice(0, MOST_KEPT).map(kept),
+      ),
+    behind &&
+      h(
+        "p.notice",
+        t("search_behind"),
+        button(t("search_afresh"), () => set("afresh")(present)),
+      ),
+  );
+
+  const view = ({ fit: { formula, notes, options }, view: laid }) => {
+    const inUse = present === formula && equal(searched, options.searched);
+    const use = async () => {
+      await setModel({ formula, searched: options.searched });
+      set("afresh")(null);
+      announce(t("applied"));
+    };
+    const label = t(inUse ? "in_use" : "use_model");
+    const offer = button(label, use, { kind: "primary", disabled: inUse || asked.pending });
+    const rest = laid.filter(({ key }) => !["paragraph", "statistics", "residuals"].includes(key));
+    return [
+      card(
+        null,
+        h(
+          "ul.offers",
+          h("li", h("div", h("strong", t("chosen_model")), h("code", formula)), offer),
+        ),
+        blocks(laid.filter(({ key }) => key === "paragraph")),
+        noteList(notes.filter(({ code }) => code === "selected")),
+      ),
+      card(null, laidOut({ view: rest }), downloadBar("select")),
+    ];
+  };
+  return split(controls, answer(asked, view));
+}

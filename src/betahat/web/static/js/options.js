@@ -1,0 +1,127 @@
+// Controls for the library's options, drawn from their declarations.
+
+import { button, checkbox, field, items, named, numberField, select, textBox } from "./controls.js";
+import { h } from "./dom.js";
+import { fitted, hasModel, setModel } from "./model.js";
+import { analysis, announce, columns, go, setReading, state } from "./state.js";
+import { declared, optionsOf, t } from "./words.js";
+
+const steps = new Map();
+
+/** Says which step has the controls for these options of a fit. Any other is under More options. */
+export const place = (step, ...names) => names.forEach((name) => steps.set(name, step));
+export const unplaced = () => optionsOf("fit").filter((name) => !steps.has(name));
+
+/**
+ * The control that suits an option. `more` may give its `id`, `label`, `hint` and `error`, the
+ * label of no choice (`unset`), fewer `choices`, and `suits` to narrow the columns offered.
+ */
+export function optionField(name, value, set, more = {}) {
+  const option = { id: name, ...declared(name), ...more };
+  const { id, type, choices, limits, column, several, suits = Boolean } = option;
+  const label = h("span", { title: option.help }, option.label);
+  const notes = { hint: more.hint, error: more.error };
+  const unset = ["", more.unset ?? t(column ? "none" : "automatic")];
+  const one = (list) =>
+    field(
+      id,
+      label,
+      select(list, value ?? option.default, (to) => set(to === "" ? null : to)),
+      notes,
+    );
+  if (type === "bool") return checkbox(label, value, set, { id, hint: more.hint });
+  if (column && several) {
+    const chosen = [value ?? []].flat();
+    const rest = columns().filter((each) => suits(each) && !chosen.includes(each.name));
+    const first = ["", t(chosen.length ? "add_another" : "choose")];
+    const another = select([first, ...named(rest)], "", (item) => set([...chosen, item]));
+    const remove = (item) => set(chosen.filter((other) => other !== item));
+    return h("div", field(id, label, another, notes), chips(chosen, remove));
+  }
+  if (column) return one([unset, ...named(columns().filter(suits))]);
+  if (choices.length) return one(option.default === null ? [unset, ...choices] : choices);
+  if (type === "int" || type === "float") {
+    const placeholder = option.default ?? t("automatic");
+    return numberField(id, label, value, set, {
+      limits,
+      whole: type === "int",
+      placeholder,
+      ...notes,
+    });
+  }
+  const box = several
+    ? textBox([value ?? []].flat().join(", "), (text) => set(items(text)), { pause: 1500 })
+    : textBox(value, (text) => set(text || null), { pause: 1500 });
+  return field(id, label, box, { hint: several && t("several_hint"), ...notes });
+}
+
+/** The same for an option of the present model, with the fit's error if it is about that option. */
+export function modelOption(name, more = {}) {
+  const { error } = hasModel() ? fitted() : {};
+  const set = more.set ?? ((value) => setModel({ [name]: value }));
+  return optionField(name, analysis.model[name], set, {
+    error: error?.option === name && error,
+    ...more,
+  });
+}
+
+export function chips(texts, remove) {
+  const chip = (text) => {
+    const label = t("remove_named", { name: text });
+    const more = { kind: "bare", symbol: "close", "aria-label": label, title: label };
+    return h(
+      "li",
+      { key: text },
+      h("code", text),
+      button(null, () => remove(text), more),
+    );
+  };
+  return texts.length > 0 && h("ul.chips", texts.map(chip));
+}
+
+/** An option with its value, in the words of its control. */
+export function optionInWords(name, value) {
+  const { label, choices } = declared(name);
+  if (value === true || value === null) return label;
+  const choice = choices?.find(([each]) => String(each) === String(value));
+  return `${label}: ${choice?.[1] ?? [value].flat().join(", ")}`;
+}
+
+/**
+ * A button for each option that a message names: it sets the option, or leads to its control.
+ * For a message about another file than the open one, `reread` sets that file's reading options.
+ */
+export function offerButtons({ offers = [] }, reread) {
+  const isUsable = ({ option, value }) => {
+    const group = declared(option)?.group;
+    if (reread) return group === "reading" && value !== null;
+    return state.dataset && (group === "reading" || group === "fit");
+  };
+  const each = ({ option, value }) => {
+    const set = () => (reread ? reread({ [option]: value }) : apply(option, value));
+    const [act, symbol] = value === null ? [() => reveal(option), "next"] : [set, null];
+    return button(optionInWords(option, value), act, { kind: "small", symbol });
+  };
+  const usable = offers.filter(isUsable);
+  return usable.length > 0 && h("span.actions", usable.map(each));
+}
+
+async function apply(name, value) {
+  const { group, several } = declared(name);
+  const present = (group === "fit" ? analysis.model : analysis.reading)[name];
+  const changes = { [name]: several ? [present ?? [], value].flat() : value };
+  await (group === "fit" ? setModel(changes) : setReading(changes));
+  announce(t("option_set", { option: optionInWords(name, value) }));
+}
+
+function reveal(name) {
+  const ofReading = declared(name).group === "reading";
+  go(ofReading ? "data" : (steps.get(name) ?? "model"));
+  let tries = 20;
+  const timer = setInterval(() => {
+    const control = document.getElementById(ofReading ? `reading-${name}` : name);
+    if (control || !tries--) clearInterval(timer);
+    for (let part = control; (part = part?.parentElement.closest("details"));) part.open = true;
+    control?.focus();
+  }, 100);
+}

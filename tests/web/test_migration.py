@@ -1,0 +1,58 @@
+"""A data folder that release 0.1.0 wrote, as its page was used on simulated sales."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+from web.driving import Workbench
+from web.serving import Server
+
+RELEASED = Path(__file__).parents[1] / "released" / "data_folder"
+
+
+@pytest.fixture(scope="module")
+def migrated(tmp_path_factory):
+    server = Server(shutil.copytree(RELEASED, tmp_path_factory.mktemp("old") / "data"))
+    server.restart()
+    yield server
+    server.kill()
+
+
+def test_its_data_sets_and_saved_models_keep_their_rows_and_numbers(migrated):
+    sales, untouched = migrated.api.get("/api/datasets").json()["datasets"]
+    assert (sales["name"], sales["rows"], untouched["name"]) == ("sales.csv", 48, "untouched.csv")
+    assert migrated.api.get(f"/api/datasets/{untouched['id']}/analysis").json()["analysis"]
+
+    # The filter was time <= '2025-07-07', which ended at that day's first moment.
+    table = pl.read_csv(next(RELEASED.rglob("sales.csv")), separator=";")
+    table = table.filter(pl.col("time") <= "2025-07-07 00:00:00", pl.col("price") != -99)
+    shops = [table["shop"] == "east", table["shop"] == "north"]
+    address = f"/api/datasets/{sales['id']}"
+    models = migrated.api.get(address).json()["models"]
+    for model, more, is_searched in zip(models, [shops, []], [False, True], strict=True):
+        fit = migrated.ask(f"{address}/fit", **{k: v for k, v in model.items() if k != "id"})
+        x = np.column_stack([np.ones(table.height), table["price"], *more])
+        exact = np.linalg.lstsq(x, table["sales"].to_numpy())[0]
+        assert [row["estimate"] for row in fit["coefficients"]] == pytest.approx(exact, rel=1e-12)
+        assert (fit["statistics"]["nobs"], fit["covariance"]["kind"]) == (36, "HC3")
+        assert any(note["code"] == "selected" for note in fit["notes"]) == is_searched
+
+
+def test_the_page_shows_the_analysis_as_it_was_left(browser, migrated):
+    bench = Workbench(browser, migrated)
+    bench.page.get_by_text("sales.csv").click()
+    bench.step("model")
+    expect(bench.control("price")).to_be_checked()
+    expect(bench.button("Saved")).to_be_visible()
+    expect(bench.page.locator("main")).to_contain_text("optimistic")
+    expect(bench.page.locator(".strip")).to_contain_text("36 of 48 rows")
+    for name in ("shop", "noise"):
+        bench.control(name).check()
+    bench.expect_formula("sales ~ price + C(shop, ref='west') + poly(noise, 2)")
+    bench.step("improve", "select")
+    expect(bench.control("Criterion")).to_have_value("bic")
+    bench.context.close()
+    assert bench.errors == []
