@@ -242,7 +242,29 @@ def test_a_factor_chosen_from_many_candidates_predicts_as_its_own_fit_does():
     g = random.integers(8, size=400)
     data = pl.DataFrame({**columns, "g": g.astype(str), "y": g + random.normal(size=400)})
     found = bh.select("y ~ " + " + ".join([*columns, "C(g)"]), data, criterion="bic", folds=2)
-    assert found.selected == ["C(g)"]
-    means = data.select(pl.col("y").mean().over("g"))["y"]
-    assert_allclose(found.fit.predict(data)["prediction"], means, atol=1e-12)
+    assert found.selected == ["x0", "C(g)"]
+    x = np.column_stack([columns["x0"], np.eye(8)[g]])
+    expected = x @ np.linalg.lstsq(x, data["y"].to_numpy())[0]
+    assert_allclose(found.fit.predict(data)["prediction"], expected, atol=1e-12)
     assert found.cross_validation["rmse"] == pytest.approx(1, abs=0.1)
+
+
+def test_a_chosen_fit_keeps_its_search_wherever_it_goes(data, cli, tmp_path):
+    found = bh.select(FORMULA, data, "both", "bic")
+    record = found.fit.to_dict()["options"]["searched"]
+    path = ", ".join(f"+{term}" for term in found.steps["term"])
+    assert record == {"method": "both", "criterion": "bic", "candidates": FORMULA, "path": path}
+    loaded = bh.load(found.fit.save(tmp_path / "model.json"))
+    again = bh.fit(found.fit.formula, data, searched=record)
+    for fit in (loaded, again):
+        assert fit.to_dict()["options"]["searched"] == record
+        (note,) = (note for note in fit.notes if note.code == "selected")
+        assert FORMULA in note.message
+        assert path in note.message
+    assert '"criterion": "bic"' in python_code(again.origin)
+    for result in (bh.validate(found.fit), bh.compare(["y ~ a", found.fit], folds=2)):
+        assert {"selected", "searched_scores"} <= {note.code for note in result.notes}
+    data.write_csv(table := tmp_path / "table.csv")
+    assert "took part in the search" in " ".join(
+        cli("validate", table, "y ~ a", "--searched", "method=forward")[1].split()
+    )

@@ -9,10 +9,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import Block, Column, GapMarks, Kind
+from betahat.data.blocks import Block, Codes, Column, GapMarks, Kind
 from betahat.design.design import Design
+from betahat.design.evaluation import Evaluator
 from betahat.design.frame import Frame, gaps
 from betahat.design.options import check_level
+from betahat.design.recipe import Recipe
 from betahat.design.screening import positive_weights
 from betahat.errors import DataError, Note, require_choice
 from betahat.formula.names import match
@@ -31,6 +33,7 @@ from betahat.numerics.summaries import Range
 from betahat.passes.engine import Dataset
 
 INTERVALS = ("prediction", "confidence")
+NUMBERS = ("prediction", "lower", "upper")
 
 
 @once
@@ -94,6 +97,9 @@ class Predictor:
             cells = np.asarray(rows.frame.numbers(name), dtype=float)
             outside = (cells < known.low) | (cells > known.high)
             flags.mark(outside & usable, "extrapolation", name, "extrapolation")
+        if (where := design.recipe.options.where) is not None:
+            outside = _fails_filter(design.recipe, frame)
+            flags.mark(outside & usable, "outside_filter", where, "outside_filter")
 
         with np.errstate(all="ignore"):
             variances = self.covariance.row_variances(estimate, rows.matrix)
@@ -164,15 +170,18 @@ class Predictions:
         """All of `blocks` as one set of columns."""
         blocks = list(self.blocks())
         if not blocks:
-            empty = np.zeros(0)
-            return {
-                "prediction": empty,
-                "lower": empty,
-                "upper": empty,
-                "flag": pl.Series(dtype=pl.String),
-            }
+            return {**dict.fromkeys(NUMBERS, np.zeros(0)), "flag": pl.Series(dtype=pl.String)}
         columns = {name: [block[name] for block in blocks] for name in blocks[0]}
         return {k: pl.concat(v) if k == "flag" else np.concatenate(v) for k, v in columns.items()}
+
+    def in_data_units(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """As files and printed tables have them: any other scale comes last, under its name."""
+        scale = response_scale(self.model.formula)
+        if scale is None or "original_prediction" not in columns:
+            return columns
+        own = {name: columns[f"original_{name}"] for name in NUMBERS}
+        scaled = {f"{scale.function}_{name}": columns[name] for name in NUMBERS}
+        return {**own, "flag": columns["flag"], **scaled}
 
     def notes(self) -> list[Note]:
         """Complete once `blocks` has run to its end."""
@@ -186,7 +195,12 @@ class Predictions:
         recipe, source = self.model.design.recipe, self.data.source
         names, found = dict.fromkeys(source.names), {}
         weights = recipe.options.weights if self.predictor.interval == "prediction" else None
-        for name in (*recipe.predictors, *([] if weights is None else [weights])):
+        # A new row's response is unknown, whatever stands in its column.
+        response = recipe.formula.response.expression.columns
+        filtered = [
+            n for n in (recipe.condition.columns if recipe.condition else ()) if n not in response
+        ]
+        for name in dict.fromkeys([*recipe.predictors, *filtered, *([weights] if weights else [])]):
             theirs, notes = match(name, names)
             if theirs is not None and (theirs == name or theirs not in recipe.columns):
                 found[name] = replace(recipe.columns[name], name=theirs)
@@ -203,6 +217,18 @@ class Predictions:
         return found
 
 
+def _fails_filter(recipe: Recipe, frame: Frame) -> Mask:
+    """The rows that are known to fail it. A column that the new rows lack counts as gaps."""
+    assert recipe.condition is not None
+    cells = dict(frame.block.cells)
+    for name in set(recipe.condition.columns) - cells.keys():
+        is_text = recipe.columns[name].kind is Kind.TEXT
+        cells[name] = Codes(np.full(frame.size, -1), []) if is_text else np.full(frame.size, np.nan)
+    evaluator = Evaluator(Frame.of(cells, frame.size), recipe.columns, strict=False)
+    fails: Mask = np.broadcast_to(evaluator.value(recipe.condition) == 0, frame.size)
+    return fails
+
+
 def _predict_block(
     predictor: Predictor, renamed: Mapping[str, str], block: Block, offset: int
 ) -> Predicted:
@@ -217,6 +243,7 @@ _NOTES = {
     "inestimable": ("inestimable", "inestimable"),
     "outside_domain": ("outside_domain", "domain"),
     "extrapolation": ("extrapolation", "beyond"),
+    "outside_filter": ("outside_filter", "outside_filter"),
     "imputed": ("imputed", "imputed"),
     "mean_weight": ("mean_weight", "mean_weight"),
     "zero_weight": ("zero_weights", "zero_weight"),
@@ -226,9 +253,8 @@ _NOTES = {
 
 def cause_notes(causes: Causes, design: Design) -> Iterator[Note]:
     for cause, (code, key) in _NOTES.items():
-        if counts := Counter(
-            {subject: n for (kind, subject), n in causes.items() if kind == cause}
-        ):
+        counts = Counter({subject: n for (kind, subject), n in causes.items() if kind == cause})
+        if counts:
             each = [Text("predict.rows_of", subject=s, count=n) for s, n in counts.most_common()]
             listed = filled_cells(counts, design) if cause == "imputed" else some(each, 30)
             text = Text(f"predict.{key}", causes=listed, count=counts.total())

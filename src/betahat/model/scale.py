@@ -57,3 +57,9 @@ def response_scale(formula: Formula) -> ResponseScale | None:
         ):
             return ResponseScale(column, call.function, added + value)
     return None
+
+
+def measured(formula: Formula) -> str:
+    """What the response measures: the column behind a log or a root, or else itself."""
+    scale, response = response_scale(formula), formula.response.expression
+    return scale.column if scale else response.name if isinstance(response, Name) else response.code

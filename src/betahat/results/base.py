@@ -63,7 +63,7 @@ class Result(ABC):
         from betahat.tables import to_text
 
         require_choice("lang", lang, LANGUAGES)
-        document = self.document()
+        document = self._printed()
         summary = Summary(to_text(document, lang, width=width))
         summary.document, summary.language = document, lang
         return summary
@@ -73,6 +73,9 @@ class Result(ABC):
         from betahat.results.reporting import report
 
         return report(self, path, **options)
+
+    def _printed(self) -> "Document":
+        return self.document()
 
     def __repr__(self) -> str:
         return str(self.summary())

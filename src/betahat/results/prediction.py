@@ -8,23 +8,25 @@ import numpy as np
 from betahat.api.inputs import open_new_rows
 from betahat.data.memory.arrays import copy_arrays
 from betahat.data.memory.source import MemorySource
-from betahat.errors import Note
+from betahat.errors import Note, OptionError
+from betahat.formula import find_column
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text
+from betahat.model.prediction import NUMBERS, Predictions
+from betahat.model.scale import measured, response_scale
 from betahat.model.strict_json import records
 from betahat.output import PathLike
 from betahat.results.base import HasModel, Result
 from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
-    from betahat.model.prediction import Predictions
     from betahat.tables import Document
 
 
 class Forecast(Result):
     """Predictions with their notes. A file is read only when they are looked at or written."""
 
-    def __init__(self, predictions: "Predictions", origin: Origin) -> None:
+    def __init__(self, predictions: Predictions, origin: Origin) -> None:
         self.predictions = predictions
         self.origin = origin
 
@@ -51,20 +53,47 @@ class Forecast(Result):
 
         return predictions_document(self.predictions, self.columns, self.notes)
 
-    def write(self, path: PathLike) -> "Written":
-        """Write the new data's columns with the predictions beside them, block by block."""
+    def _printed(self) -> "Document":
+        from betahat.results.reports.predictions import predictions_document
+
+        return predictions_document(self.predictions, self.columns, self.notes, abridged=True)
+
+    def write(self, path: PathLike, columns: str | Sequence[str] = ()) -> "Written":
+        """Write the new data's columns with the predictions beside them, in the data's units.
+
+        columns: the only ones to write, such as `id,count`. The response's name stands for
+        `prediction`, unless that is chosen too.
+        """
         from betahat.data.write.writing import check_table_output, write_beside
 
         check_table_output(path, self.origin.paths)
-        sizes = []
+        predictions, sizes = self.predictions, []
+        order, results = self._chosen([columns] if isinstance(columns, str) else columns)
 
         def blocks() -> Iterator[dict[str, Any]]:
-            for block in [self.columns] if "columns" in vars(self) else self.predictions.blocks():
+            for block in [self.columns] if "columns" in vars(self) else predictions.blocks():
                 sizes.append(len(block["prediction"]))
-                yield block
+                found = predictions.in_data_units(block)
+                yield {name: found[key] for name, key in results.items()} if order else found
 
-        notes = write_beside(self.predictions.data.source, blocks(), path)
-        return Written(str(path), sum(sizes), [*self.predictions.notes(), *notes], self.origin)
+        notes = write_beside(predictions.data.source, blocks(), path, order)
+        return Written(str(path), sum(sizes), [*predictions.notes(), *notes], self.origin)
+
+    def _chosen(self, typed: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+        """The headings that were asked for, and the result that stands under each that has one."""
+        formula, given = self.predictions.model.formula, self.predictions.data.source.names
+        scale, response = response_scale(formula), measured(formula)
+        scaled = [f"{scale.function}_{name}" for name in NUMBERS] if scale else []
+        results = {name: name for name in (*NUMBERS, "flag", *scaled)}
+        known = dict.fromkeys([*given, response, *results])
+        parts = (part for text in typed for part in ([text] if text in known else text.split(",")))
+        order = list(dict.fromkeys(find_column(part, known)[0] for part in parts))
+        if "prediction" not in order or response not in given:
+            results[response] = "prediction"
+        results = {name: results[name] for name in order if name in results}
+        if order and not results:
+            raise OptionError(Text("predict.no_result_chosen", response=response))
+        return order, results
 
 
 class Written(Result):
@@ -119,8 +148,6 @@ class PredictionMethods(HasModel):
     def _forecast(
         self, data: Any, interval: str, level: float | None, options: Mapping[str, Any]
     ) -> Forecast:
-        from betahat.model.prediction import Predictions
-
         dataset = open_new_rows(data, self.model.design.recipe, self.origin, options)
         origin = self.origin.forecast(dataset.source, interval=interval, level=level, **options)
         level = self.model.options.level if level is None else level

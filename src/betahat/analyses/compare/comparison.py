@@ -17,12 +17,11 @@ from betahat.data.blocks import Kind
 from betahat.design.frame import Frame
 from betahat.design.recipe import Recipe
 from betahat.errors import DataError, Note
-from betahat.formula import Formula, Name
 from betahat.inference.estimates import FTest, statistics
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
-from betahat.model.scale import ResponseScale, response_scale
+from betahat.model.scale import ResponseScale, measured, response_scale
 from betahat.passes.engine import Dataset
 from betahat.passes.rows import Rows
 
@@ -132,12 +131,6 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
     needed = (n for recipe in recipes for n in recipe.required if n not in recipe.fillable)
     complete = tuple(dict.fromkeys(needed))
     return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]
-
-
-def measured(formula: Formula) -> str:
-    """What the response measures: the column behind a log or a root, or else itself."""
-    scale, response = response_scale(formula), formula.response.expression
-    return scale.column if scale else response.name if isinstance(response, Name) else response.code
 
 
 def _cross_validate(

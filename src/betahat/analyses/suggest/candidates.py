@@ -8,7 +8,6 @@ from itertools import combinations
 import numpy as np
 
 from betahat import progress
-from betahat.analyses.compare.comparison import measured
 from betahat.analyses.suggest.probing import Evidence, Sample
 from betahat.data.blocks import Kind
 from betahat.design.design import Design
@@ -16,7 +15,7 @@ from betahat.formula import Formula, Name, Variable, quote
 from betahat.formula.expressions import literal
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.model.scale import response_scale
+from betahat.model.scale import measured, response_scale
 from betahat.numerics.arrays import Matrix, Values
 from betahat.numerics.bases import b_splines
 

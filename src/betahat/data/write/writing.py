@@ -1,6 +1,6 @@
 """Writing results as a table of their own, or beside the columns of the data they are about."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +39,14 @@ def write_table(
     return target
 
 
-def write_beside(source: Source, extra: Iterable[Mapping[str, Any]], path: PathLike) -> list[Note]:
+def write_beside(
+    source: Source, extra: Iterable[Mapping[str, Any]], path: PathLike, only: Sequence[str] = ()
+) -> list[Note]:
     """Write all of the source's columns, and after them those of `extra`.
 
     `extra` covers all rows in order, in pieces of any length. A result whose name the data already
-    has gets a number after it, and a note.
+    has gets a number after it, and a note. If `only` lists the columns to write, such a result
+    takes the place of the data's column.
     """
     target = check_table_output(path, source.paths)
     results: Iterable[pl.DataFrame] = map(_frame, extra)
@@ -57,6 +60,9 @@ def write_beside(source: Source, extra: Iterable[Mapping[str, Any]], path: PathL
 
     def chunks() -> Iterator[pl.DataFrame]:
         for data, piece in in_step(originals, results):
+            if only:
+                yield pl.DataFrame([(piece if n in piece else data)[n] for n in only])
+                continue
             names = distinct_names(piece.columns, data.columns)
             renamed.update(zip(piece.columns, names, strict=True))
             yield data.hstack(piece.rename(renamed))

@@ -1,6 +1,6 @@
 """Predictions as a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,19 @@ import numpy as np
 from betahat import tables
 from betahat.errors import Note
 from betahat.messages import Text
-from betahat.model.prediction import Predictions
+from betahat.model.prediction import NUMBERS, Predictions
 from betahat.model.scale import response_scale
 from betahat.tables import Cell, Column, Document, Notes, Table
 
+_MOST_PRINTED, _EACH_END = 60, 10
+
 
 def predictions_document(
-    predictions: Predictions, columns: Mapping[str, Any], notes: Sequence[Note]
+    predictions: Predictions,
+    columns: dict[str, Any],
+    notes: Sequence[Note],
+    *,
+    abridged: bool = False,
 ) -> Document:
     predictor, level = predictions.predictor, tables.percent(predictions.predictor.level)
     interval = (
@@ -22,28 +28,32 @@ def predictions_document(
         if predictor.interval == "prediction"
         else Text("predict.interval_confidence", level=level)
     )
-    headers = {
-        "prediction": Text("predict.prediction"),
-        "lower": Text("predict.lower"),
-        "upper": Text("predict.upper"),
-    }
+    columns = predictions.in_data_units(columns)
     numeric = [
-        Column(header, span=None if key == "prediction" else interval, key=key)
-        for key, header in headers.items()
+        Column(Text(f"predict.{key}"), span=None if key == "prediction" else interval, key=key)
+        for key in NUMBERS
     ]
-    if (scale := response_scale(predictor.design.formula)) and "original_lower" in columns:
-        units = Text("predict.original_units", column=scale.column)
+    formula = predictor.design.formula
+    if (scale := response_scale(formula)) and f"{scale.function}_lower" in columns:
+        span = Text("predict.on_scale", response=formula.response.label)
         numeric += [
-            Column(header, span=units, key=f"original_{k}") for k, header in headers.items()
+            Column(Text(f"predict.{key}"), span=span, key=f"{scale.function}_{key}")
+            for key in NUMBERS
         ]
-    labels = predictions.data.source.row_labels(np.arange(len(columns["prediction"])))
+    total = len(columns["prediction"])
+    shown = np.arange(total)
+    if abridged and total > _MOST_PRINTED:
+        shown = np.concatenate([shown[:_EACH_END], shown[-_EACH_END:]])
+    labels = predictions.data.source.row_labels(shown)
     cells: list[Sequence[Cell]] = [
         [tables.whole(label) if isinstance(label, int) else str(label) for label in labels],
-        *([tables.estimate(x) for x in columns[str(column.key)].tolist()] for column in numeric),
-        list(columns["flag"]),
+        *([tables.estimate(x) for x in columns[str(c.key)][shown].tolist()] for c in numeric),
+        list(columns["flag"].gather(shown)),
     ]
     heads = [Column(Text("predict.row")), *numeric, Column(Text("predict.flag"), key="flag")]
-    table = Table(
-        heads, list(zip(*cells, strict=True)), title=Text("predict.title"), key="predictions"
-    )
+    rows, footnotes = list(zip(*cells, strict=True)), []
+    if len(shown) < total:
+        rows.insert(_EACH_END, ("…", *[None] * (len(heads) - 1)))
+        footnotes = [Text("predict.abridged", shown=_EACH_END, total=total)]
+    table = Table(heads, rows, title=Text("predict.title"), footnotes=footnotes, key="predictions")
     return Document(None, [table, Notes(notes)])
