@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from betahat.api.selection import select
     from betahat.api.suggestion import suggest
     from betahat.api.validation import validate
-    from betahat.demo import demo_data
+    from betahat.demo import demo_data, demo_survey
     from betahat.results.fit import Fit
     from betahat.results.reporting import report
 
@@ -26,6 +26,7 @@ __all__ = [
     "__version__",
     "compare",
     "demo_data",
+    "demo_survey",
     "describe",
     "fit",
     "from_sklearn",
@@ -43,6 +44,7 @@ _HOMES = {
     "Fit": "results.fit",
     "compare": "api.comparison",
     "demo_data": "demo",
+    "demo_survey": "demo",
     "describe": "api.description",
     "fit": "api.fit",
     "from_sklearn": "api.from_sklearn",

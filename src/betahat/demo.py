@@ -1,4 +1,4 @@
-"""Simulated hourly bike rentals, with something in them for every check and search to find."""
+"""Simulated data, with something in it for every analysis to find: bike rentals and a survey."""
 
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
@@ -17,6 +17,8 @@ DAYS = 250
 DISTRICTS = {"central": 55.0, "east": 0.0, "north": -20.0, "riverside": 30.0}
 CALIBRATION_HOUR = 1
 """The ozone meter is off at this hour of every day."""
+
+RESPONDENTS = 320
 
 Vector = NDArray[np.float64]
 
@@ -77,3 +79,34 @@ def demo_data() -> "pl.DataFrame":
 
 def _peak(hour: NDArray[np.int64], *, at: int, width: float, height: float) -> Vector:
     return height * np.exp(-0.5 * ((hour - at) / width) ** 2)
+
+
+def demo_survey() -> "pl.DataFrame":
+    """320 simulated employees' answers from 1 to 5, a few skipped, the same on every machine.
+
+    Stress raises the wish to quit, partly by way of burnout. Support weakens its effect on
+    burnout. Each has its own items, of which `stress3` is worded the other way round.
+    """
+    import polars as pl
+
+    random = np.random.RandomState(16)
+
+    def noise(std: float) -> Vector:
+        return random.normal(0, std, RESPONDENTS)
+
+    age = np.clip(np.round(38 + noise(9)), 22, 60)
+    sex = np.where(random.random_sample(RESPONDENTS) < 0.54, "female", "male")
+    team = np.array(["office", "sales", "service"])[random.randint(0, 3, RESPONDENTS)]
+    stress = 0.4 * (team == "service") + noise(1)
+    support = -0.2 * stress + noise(1)
+    burnout = 0.5 * stress - 0.2 * support - 0.3 * stress * support + noise(0.7)
+    quitting = 0.25 * stress + 0.5 * burnout - 0.02 * (age - 38) + noise(0.7)
+    columns = {"sex": pl.Series(sex), "age": pl.Series(age).cast(int), "team": pl.Series(team)}
+    traits = {"stress": stress, "burnout": burnout, "support": support, "quit": quitting}
+    for name, trait in traits.items():
+        for item in [f"{name}{number}" for number in range(1, 4 if name == "quit" else 5)]:
+            answers = np.clip(np.round(3 + 0.85 * trait + noise(0.62)), 1, 5)
+            answers = 6 - answers if item == "stress3" else answers
+            answers[random.random_sample(RESPONDENTS) < 0.012] = np.nan
+            columns[item] = pl.Series(answers, nan_to_null=True).cast(int)
+    return pl.DataFrame(columns)
