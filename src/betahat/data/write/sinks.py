@@ -141,7 +141,8 @@ class _SheetWriter:
                 self._sheet.set_column(column, column, min(max(width + 2, 9), 40))
         # A float32 is widened by way of its digits, so that 0.1 stays 0.1.
         widened = pl.col(pl.Float32).cast(pl.String).cast(pl.Float64)
-        for values in zip(*map(for_python, piece.with_columns(widened)), strict=True):
+        columns = {cells.name: for_python(cells) for cells in piece.with_columns(widened)}
+        for values in pl.DataFrame(columns).iter_rows():
             self._row += 1
             for column, value in enumerate(values):
                 if value is not None and value == value:
