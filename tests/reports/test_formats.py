@@ -13,7 +13,17 @@ from reports.reading import READABLE, read, shows
 
 from betahat import tables
 from betahat.errors import BetahatError
-from betahat.tables import Column, Document, Facts, Notes, Number, Paragraph, Row, Table, estimate
+from betahat.tables import (
+    Document,
+    Facts,
+    Notes,
+    Number,
+    Paragraph,
+    Row,
+    Table,
+    TableColumn,
+    estimate,
+)
 
 AWKWARD = [
     "<script>",
@@ -36,7 +46,9 @@ AWKWARD = [
 @pytest.fixture
 def awkward():
     rows = [Row([name, estimate(i + 0.123456789)], term=name) for i, name in enumerate(AWKWARD)]
-    table = Table(["name", Column("B", span="a&b")], rows, title="x/y: [z]?", footnotes=["#1 50%"])
+    table = Table(
+        ["name", TableColumn("B", span="a&b")], rows, title="x/y: [z]?", footnotes=["#1 50%"]
+    )
     return Document(
         "<b>T</b>", [table, Notes(AWKWARD), Facts([("$x$", "=1+1")]), tables.Code("a<b")]
     )

@@ -5,12 +5,19 @@ import pytest
 from rich.cells import cell_len
 
 from betahat import tables
-from betahat.tables import Column, Document, Facts, Notes, Table, estimate, p_value, to_text
+from betahat.tables import Document, Facts, Notes, Table, TableColumn, estimate, p_value, to_text
 
 NAMES = ["Intercept", "기온", "C(자치구)[T.영등포구]:시간당_강수량", "C(district)[T.a]:wind_speed"]
 VALUES = [-1234.5, 3e-7, 4e9, 0.00123]
 WIDE = Table(
-    ["", "Estimate", "표준오차", "p", Column("lower", span="95%"), Column("upper", span="95%")],
+    [
+        "",
+        "Estimate",
+        "표준오차",
+        "p",
+        TableColumn("lower", span="95%"),
+        TableColumn("upper", span="95%"),
+    ],
     [
         [name, estimate(x), estimate(x / 7), p_value(1e-20), estimate(x / 2), estimate(x * 2)]
         for name, x in zip(NAMES, VALUES, strict=True)

@@ -4,7 +4,6 @@ from betahat.tables.document import (
     Block,
     Cell,
     Code,
-    Column,
     Document,
     Fact,
     Facts,
@@ -15,6 +14,7 @@ from betahat.tables.document import (
     Row,
     Symbol,
     Table,
+    TableColumn,
     Words,
 )
 from betahat.tables.html import stylesheet, to_html, to_notebook
@@ -41,7 +41,6 @@ __all__ = [
     "Block",
     "Cell",
     "Code",
-    "Column",
     "Document",
     "Extent",
     "Fact",
@@ -55,6 +54,7 @@ __all__ = [
     "Style",
     "Symbol",
     "Table",
+    "TableColumn",
     "Words",
     "check_target",
     "count",

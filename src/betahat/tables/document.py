@@ -30,7 +30,7 @@ Sentences = Words | Sequence[Words]
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """Neighbours with an equal `span` stand under one header. `help` becomes a tooltip.
 
     A `key`, here and in the other parts, is a stable name by which a web page finds the part.
@@ -59,7 +59,7 @@ class Row:
 class Table:
     """A plain column needs only its header, and a plain row only its cells."""
 
-    columns: Sequence[Column | Words]
+    columns: Sequence[TableColumn | Words]
     rows: Sequence[Row | Sequence[Cell]]
     _: KW_ONLY
     title: Words | None = None

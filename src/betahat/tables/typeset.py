@@ -12,13 +12,13 @@ from betahat.messages import LANGUAGES, Language, Text
 from betahat.messages.lines import display_width, harmless
 from betahat.tables.document import (
     Cell,
-    Column,
     Document,
     Facts,
     Row,
     Sentences,
     Symbol,
     Table,
+    TableColumn,
     Words,
 )
 from betahat.tables.numbers import Number, format_number
@@ -55,7 +55,7 @@ class TypesetCell:
 class TypesetTable:
     """A typeset table. `over` is each column's spanning header, or empty."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     headers: Sequence[str]
     over: Sequence[str]
     numeric: Sequence[bool]
@@ -137,7 +137,7 @@ class Typesetter:
         return self.words(Text("report.figure_number", number=self._figures)), self.words(title)
 
     def grid(self, table: Table) -> TypesetTable:
-        columns = [c if isinstance(c, Column) else Column(c) for c in table.columns]
+        columns = [c if isinstance(c, TableColumn) else TableColumn(c) for c in table.columns]
         rows = [row if isinstance(row, Row) else Row(row) for row in table.rows]
         by_column = [
             self._aligned([row.cells[i] if i < len(row.cells) else None for row in rows])
@@ -163,7 +163,7 @@ class Typesetter:
             numeric = [False, True, False, False, True]
         blank = [""] * len(numeric)
         rows = [(Row(()), entries) for entries in pairs]
-        return TypesetTable([Column("")] * len(numeric), blank, blank, numeric, rows, ())
+        return TypesetTable([TableColumn("")] * len(numeric), blank, blank, numeric, rows, ())
 
     def _aligned(self, cells: Sequence[Cell]) -> list[TypesetCell]:
         texts = [self.words(cell) for cell in cells]

@@ -81,9 +81,11 @@ def _before_and_after(fits: list[Fit]) -> tables.Table:
     sides = [{row["term"]: row for row in fit.content()["coefficients"]} for fit in fits]
     formats = {"estimate": tables.estimate, "p_value": tables.p_value}
     formats = {key: shown for key, shown in formats.items() if key in next(iter(sides[0].values()))}
-    columns = [tables.Column(Text("summary.term"), key="term")]
+    columns = [tables.TableColumn(Text("summary.term"), key="term")]
     for span in (Text("web.with_row"), Text("web.without_row")):
-        columns += [tables.Column(Text(f"summary.{key}"), span=span, key=key) for key in formats]
+        columns += [
+            tables.TableColumn(Text(f"summary.{key}"), span=span, key=key) for key in formats
+        ]
     rows = []
     for term in [*sides[0]][:_MOST_COEFFICIENTS]:
         numbers = [

@@ -12,13 +12,13 @@ from betahat.results.reports.summary import explained_column, specification
 from betahat.tables import (
     Block,
     Cell,
-    Column,
     Document,
     Fact,
     Facts,
     Notes,
     Paragraph,
     Table,
+    TableColumn,
     estimate,
     margin,
     p_value,
@@ -46,8 +46,8 @@ def comparison_document(comparison: ModelComparison) -> Document:
     return Document(Text("validation.comparison"), blocks)
 
 
-def _model_column() -> Column:
-    return Column(Text("validation.model"), key="model")
+def _model_column() -> TableColumn:
+    return TableColumn(Text("validation.model"), key="model")
 
 
 def _changes_table(comparison: ModelComparison) -> Table:

@@ -13,7 +13,7 @@ from betahat.analyses.describe import (
 from betahat.data.blocks import Kind
 from betahat.data.cells.series import spelling
 from betahat.messages import Text, some
-from betahat.tables import Block, Cell, Column, Document, Fact, Facts, Notes, Row, Table
+from betahat.tables import Block, Cell, Document, Fact, Facts, Notes, Row, Table, TableColumn
 
 BARS = "▁▂▃▄▅▆▇█"
 EMPTY_BAR = "·"
@@ -54,7 +54,7 @@ def _of_kind(table: TableDescription, kind: Kind) -> dict[str, Distribution]:
 def _table(key: str, headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Table:
     """Each row is about the column that its first cell names."""
     return Table(
-        [Column(Text(f"describe.{header}"), key=header) for header in ("column", *headers)],
+        [TableColumn(Text(f"describe.{header}"), key=header) for header in ("column", *headers)],
         [Row(cells, term=str(cells[0])) for cells in rows],
         title=Text(f"describe.table_{key}"),
         key=key,

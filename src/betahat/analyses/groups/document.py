@@ -17,7 +17,6 @@ from betahat.results.reports.summary import (
 from betahat.tables import (
     Block,
     Cell,
-    Column,
     Document,
     Fact,
     Facts,
@@ -26,6 +25,7 @@ from betahat.tables import (
     Paragraph,
     Row,
     Table,
+    TableColumn,
     count,
     estimate,
 )
@@ -79,9 +79,11 @@ def _spread(fits: GroupFits, most_rows: int) -> Table:
                 Row([name, count(len(values)), *map(estimate, quartiles)], coefficient=name)
             )
     columns = [
-        Column(Text("summary.term"), key="term"),
-        Column(Text("groups.across_groups"), help=Text("groups.help_across_groups"), key="groups"),
-        *(Column(Text(f"groups.{key}"), key=key) for key in _QUARTILES),
+        TableColumn(Text("summary.term"), key="term"),
+        TableColumn(
+            Text("groups.across_groups"), help=Text("groups.help_across_groups"), key="groups"
+        ),
+        *(TableColumn(Text(f"groups.{key}"), key=key) for key in _QUARTILES),
     ]
     return Table(columns, rows, title=Text("groups.across"), key="across_groups")
 
@@ -96,7 +98,7 @@ def _coefficients(fits: GroupFits, shown: Indices) -> Table:
         rows.append(Row(row, coefficient=name, rule=begins))
     columns = [
         *_group_columns(fits),
-        Column(Text("summary.term"), key="term"),
+        TableColumn(Text("summary.term"), key="term"),
         *headings(table.columns, fits.rows.recipe.options.level),
     ]
     return Table(columns, rows, title=Text("summary.coefficients"), key="coefficients")
@@ -114,15 +116,15 @@ def _statistics(fits: GroupFits, shown: Indices) -> Table:
     ]
     intercept = fits.rows.recipe.formula.intercept
     return Table(
-        [*_group_columns(fits), *(Column(s.label, help=s.help, key=s.key) for s in chosen)],
+        [*_group_columns(fits), *(TableColumn(s.label, help=s.help, key=s.key) for s in chosen)],
         rows,
         title=Text("summary.fit" if intercept else "summary.fit_against_zero"),
         key="statistics",
     )
 
 
-def _group_columns(fits: GroupFits) -> list[Column]:
-    return [Column(name, key="group") for name in fits.grouping.names]
+def _group_columns(fits: GroupFits) -> list[TableColumn]:
+    return [TableColumn(name, key="group") for name in fits.grouping.names]
 
 
 def _labels(fits: GroupFits, group: int) -> list[Cell]:

@@ -18,7 +18,6 @@ from betahat.results.reports.summary import Format, summary_document
 from betahat.tables import (
     Block,
     Cell,
-    Column,
     Document,
     Fact,
     Facts,
@@ -26,6 +25,7 @@ from betahat.tables import (
     Picture,
     Row,
     Table,
+    TableColumn,
     estimate,
     p_value,
     percent,
@@ -96,9 +96,9 @@ def _path_table(search: Search, path: SearchPath, label: Text) -> Table:
     meaning = Text("selection.help_p" if plan.criterion == "p" else "selection.help_score")
     sizes = Text("selection.help_coefficients")
     columns = [
-        *(Column(Text(f"selection.{key}"), key=key) for key in ("step", "action", "term")),
-        Column(Text("selection.coefficients"), help=sizes, key="coefficients"),
-        Column(label, help=meaning, key="score"),
+        *(TableColumn(Text(f"selection.{key}"), key=key) for key in ("step", "action", "term")),
+        TableColumn(Text("selection.coefficients"), help=sizes, key="coefficients"),
+        TableColumn(label, help=meaning, key="score"),
     ]
     order = Text("selection.best_order_cv" if plan.criterion == "cv" else "selection.best_order")
     footnotes = [order] if plan.method == "best" else []
@@ -129,7 +129,7 @@ def _stability_table(search: Search, path: SearchPath, stability: Stability) -> 
         answer = Text("selection.yes" if term in path.terms else "selection.no")
         rows.append(Row([labels[term], percent(shares[term]), answer], term=labels[term]))
     return Table(
-        [Column(Text(f"selection.{key}"), key=key) for key in ("term", "share", "in_model")],
+        [TableColumn(Text(f"selection.{key}"), key=key) for key in ("term", "share", "in_model")],
         rows,
         title=Text("selection.stability", count=stability.resamples),
         footnotes=[Text("selection.stability_help")],

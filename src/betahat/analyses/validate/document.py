@@ -13,7 +13,6 @@ from betahat.plots import Figure
 from betahat.results.reports.summary import level_percent, specification
 from betahat.tables import (
     Cell,
-    Column,
     Document,
     Fact,
     Facts,
@@ -22,6 +21,7 @@ from betahat.tables import (
     Picture,
     Row,
     Table,
+    TableColumn,
     Words,
     count,
     estimate,
@@ -73,8 +73,8 @@ def scheme_fact(scheme: Scheme, splits: int) -> Fact:
     return Fact(Text("validation.scheme"), text, key="scheme")
 
 
-def score_column(key: str) -> Column:
-    return Column(Text(f"validation.{key}"), help=Text(f"validation.help_{key}"), key=key)
+def score_column(key: str) -> TableColumn:
+    return TableColumn(Text(f"validation.{key}"), help=Text(f"validation.help_{key}"), key=key)
 
 
 def score_cells(errors: Errors, keys: Iterable[str]) -> list[Cell]:
@@ -88,7 +88,7 @@ def scores_table(lines: Sequence[tuple[Words, Errors]], title: Words) -> Table:
         Row([label, count(errors.count), *score_cells(errors, keys)], emphasis=not i)
         for i, (label, errors) in enumerate(lines)
     ]
-    columns = [Column(""), *map(score_column, ("scored", *keys))]
+    columns = [TableColumn(""), *map(score_column, ("scored", *keys))]
     return Table(columns, rows, title=title, key="scores")
 
 
@@ -128,6 +128,8 @@ def _splits_table(evaluation: Evaluation) -> Iterator[Table]:
         own = split.scores[0]
         sizes = whole(number), count(split.n_train), count(own.n_test)
         rows.append([*sizes, *score_cells(own.errors, keys)])
-    sized = (Column(Text(f"validation.{key}"), key=key) for key in ("split", "n_train", "n_test"))
+    sized = (
+        TableColumn(Text(f"validation.{key}"), key=key) for key in ("split", "n_train", "n_test")
+    )
     columns = [*sized, *map(score_column, keys)]
     yield Table(columns, rows, title=Text("validation.splits"), key="splits")

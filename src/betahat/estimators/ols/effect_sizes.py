@@ -14,7 +14,7 @@ from betahat.numerics.arrays import Vector
 from betahat.numerics.triangle import column_lengths
 from betahat.results.reports.inference import effect_size_table, explained
 from betahat.results.reports.summary import coefficient_row
-from betahat.tables import Column, Table, estimate, ratio, statistic
+from betahat.tables import Table, TableColumn, estimate, ratio, statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def _table(model: Model) -> tuple[Mapping[str, Any], Table]:
     keys = ("correlation", "partial_correlation", "semipartial_correlation")
     span = Text("inference.correlations")
     columns = [
-        Column(Text("summary.term"), key="term"),
+        TableColumn(Text("summary.term"), key="term"),
         explained("beta"),
         *(replace(explained(key), span=span) for key in keys),
         explained("tolerance"),

@@ -22,11 +22,11 @@ from betahat.results.reports.summary import (
 from betahat.tables import (
     Block,
     Cell,
-    Column,
     Number,
     Row,
     Symbol,
     Table,
+    TableColumn,
     Words,
     count,
     estimate,
@@ -60,14 +60,14 @@ def _explained_variance(model: Model, labels: Labels) -> Iterator[Text]:
 def _apa_tables(model: Model, labels: Labels, *, stars: bool) -> list[Table]:
     found, interval = statistics(model), Text("paper.apa_interval", level=level_percent(model))
     columns = [
-        Column(Text("paper.variable"), key="term"),
-        Column(Symbol("B"), key="estimate"),
-        Column(Symbol("SE"), key="std_error"),
-        Column("β", key="beta"),
-        Column(Symbol("t"), key="t_value"),
-        Column(Symbol("p"), key="p_value"),
-        Column(Symbol("LL"), span=interval, key="conf_low"),
-        Column(Symbol("UL"), span=interval, key="conf_high"),
+        TableColumn(Text("paper.variable"), key="term"),
+        TableColumn(Symbol("B"), key="estimate"),
+        TableColumn(Symbol("SE"), key="std_error"),
+        TableColumn("β", key="beta"),
+        TableColumn(Symbol("t"), key="t_value"),
+        TableColumn(Symbol("p"), key="p_value"),
+        TableColumn(Symbol("LL"), span=interval, key="conf_low"),
+        TableColumn(Symbol("UL"), span=interval, key="conf_high"),
     ]
     fit = Text(
         "paper.apa_fit",
@@ -107,14 +107,14 @@ def _spss_tables(model: Model, labels: Labels, *, stars: bool) -> list[Table]:
     response = Text("paper.dependent", response=labels.variable(model.formula.response))
     raw, collinearity = Text("paper.unstandardized"), Text("paper.collinearity")
     columns = [
-        Column(Text("paper.variable"), key="term"),
-        Column("B", span=raw, key="estimate"),
-        Column(Text("paper.std_error"), span=raw, key="std_error"),
-        Column(Text("paper.beta"), span=Text("paper.standardized"), key="beta"),
-        Column("t", key="t_value"),
-        Column(Text("paper.significance"), key="p_value"),
-        Column(Text("paper.tolerance"), span=collinearity, key="tolerance"),
-        Column("VIF", span=collinearity, key="vif"),
+        TableColumn(Text("paper.variable"), key="term"),
+        TableColumn("B", span=raw, key="estimate"),
+        TableColumn(Text("paper.std_error"), span=raw, key="std_error"),
+        TableColumn(Text("paper.beta"), span=Text("paper.standardized"), key="beta"),
+        TableColumn("t", key="t_value"),
+        TableColumn(Text("paper.significance"), key="p_value"),
+        TableColumn(Text("paper.tolerance"), span=collinearity, key="tolerance"),
+        TableColumn("VIF", span=collinearity, key="vif"),
     ]
     coefficients = Table(
         columns,
@@ -133,7 +133,7 @@ def _spss_tables(model: Model, labels: Labels, *, stars: bool) -> list[Table]:
     ]
 
 
-def _rows(model: Model, labels: Labels, columns: list[Column], stars: bool) -> list[Row]:
+def _rows(model: Model, labels: Labels, columns: list[TableColumn], stars: bool) -> list[Row]:
     sizes = effect_sizes(model)
 
     def chosen(place: int, cells: dict[str, Number]) -> list[Cell]:
@@ -158,7 +158,7 @@ def _model_summary(model: Model, labels: Labels, response: Text) -> Table:
     constant = [Text("report.constant")] if model.formula.intercept else []
     terms = some([*constant, *map(labels.term, model.formula.terms)], 20)
     return Table(
-        [Text("paper.model"), *(Column(Text(f"paper.spss_{key}"), key=key) for key in cells)],
+        [Text("paper.model"), *(TableColumn(Text(f"paper.spss_{key}"), key=key) for key in cells)],
         [["1", *cells.values()]],
         title=Text("paper.model_summary"),
         footnotes=[[Text("paper.predictors", terms=terms), response]],

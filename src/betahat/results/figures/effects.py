@@ -63,8 +63,6 @@ def effect_panels(plotter: Plotter) -> Figure:
                 unknown.append(name)
             if estimable.sum() > 1 or estimable.all():
                 panels.append(replace(panel, title=title or name))
-    if plotter.model.design.recipe.factors:
-        captions.append(Text("plots.not_adjusted_means"))
     if has_moderating_number:
         captions.append(Text("plots.moderating_number"))
     if unknown:
@@ -73,6 +71,7 @@ def effect_panels(plotter: Plotter) -> Figure:
         captions.append(Text("plots.some_combinations", names=some(cut)))
     reading = [
         Text("plots.effects_caption", response=plotter.response),
+        *[Text("plots.not_adjusted_means")] * bool(plotter.model.design.recipe.factors),
         *plotter.interval_captions(),
     ]
     return Figure(_on_one_scale(panels), Text("plots.effects"), [*reading, *captions])

@@ -15,12 +15,12 @@ from betahat.tables import (
     Block,
     Cell,
     Code,
-    Column,
     Document,
     Notes,
     Paragraph,
     Row,
     Table,
+    TableColumn,
     count,
     estimate,
     margin,
@@ -72,9 +72,9 @@ def vif_table(model: Model) -> Table:
     wide, tied = any(row.df > 1 for row in rows), any(row.tied_to for row in rows)
     shown = [True, True, wide, wide, tied]
     columns = [
-        Column(Text("summary.term"), key="term"),
+        TableColumn(Text("summary.term"), key="term"),
         _explained("vif"),
-        Column(Text("checks.df"), key="df"),
+        TableColumn(Text("checks.df"), key="df"),
         _explained("adjusted"),
         _explained("tied_to"),
     ]
@@ -105,11 +105,11 @@ def _verdicts(model: Model) -> Table:
         for each, check in _made(model)
     ]
     columns = [
-        Column(Text("checks.check"), key="check"),
+        TableColumn(Text("checks.check"), key="check"),
         _explained("verdict"),
-        Column(Text("checks.test"), key="test"),
-        Column(Text("checks.value"), key="statistic"),
-        Column(Text("summary.p_value"), key="p_value"),
+        TableColumn(Text("checks.test"), key="test"),
+        TableColumn(Text("checks.value"), key="statistic"),
+        TableColumn(Text("summary.p_value"), key="p_value"),
     ]
     footnotes = [Text("checks.how_judged")]
     return Table(columns, rows, title=Text("checks.table"), footnotes=footnotes, key="checks")
@@ -159,10 +159,15 @@ def _fragile_table(check: Check) -> Table:
         )
         for change in check.details["coefficients"][:_MOST_FRAGILE]
     ]
-    columns = [Column(Text("summary.term"), key="term"), Column(Text("checks.cause"), key="cause")]
+    columns = [
+        TableColumn(Text("summary.term"), key="term"),
+        TableColumn(Text("checks.cause"), key="cause"),
+    ]
     for prefix, span in (("", Text("checks.as_fitted")), ("new_", Text("checks.then"))):
         keys = ("estimate", "std_error", "p_value")
-        columns += [Column(Text(f"summary.{key}"), span=span, key=prefix + key) for key in keys]
+        columns += [
+            TableColumn(Text(f"summary.{key}"), span=span, key=prefix + key) for key in keys
+        ]
     return Table(columns, rows, title=Text("checks.fragile_table"), key="fragile")
 
 
@@ -182,13 +187,13 @@ def _rows_table(check: Check) -> Table:
         for rank, row in enumerate(check.details["rows"])
         if (named := row.row in check.details["influential"]) or rank < _MOST_ROWS
     ]
-    columns = [Column(Text(f"checks.{key}"), key=key) for key in ("row", "observed", "fitted")]
+    columns = [TableColumn(Text(f"checks.{key}"), key=key) for key in ("row", "observed", "fitted")]
     columns += map(_explained, ("leverage", "studentized", "cooks_distance"))
     return Table(columns, rows, title=Text("checks.rows_table"), key="influential")
 
 
-def _explained(key: str) -> Column:
-    return Column(Text(f"checks.{key}"), help=Text(f"checks.help_{key}"), key=key)
+def _explained(key: str) -> TableColumn:
+    return TableColumn(Text(f"checks.{key}"), help=Text(f"checks.help_{key}"), key=key)
 
 
 def _made(model: Model) -> Iterator[tuple[Diagnostic, Check]]:

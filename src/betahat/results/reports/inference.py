@@ -22,13 +22,13 @@ from betahat.results.reports.summary import (
 )
 from betahat.tables import (
     Block,
-    Column,
     Document,
     Fact,
     Facts,
     Notes,
     Row,
     Table,
+    TableColumn,
     estimate,
     p_value,
     statistic,
@@ -60,7 +60,7 @@ def anova_table(model: Model, rows: Sequence[TermRow], type: int | str = 2) -> T
         for row in rows
     ]
     keys = rows[0].listed() if rows else ()
-    columns = [Column(Text("summary.term"), key="term"), *map(explained, keys)]
+    columns = [TableColumn(Text("summary.term"), key="term"), *map(explained, keys)]
     return Table(columns, body, title=title, footnotes=[reading], key="anova")
 
 
@@ -90,11 +90,11 @@ def effect_size_table(model: Model) -> tuple[Mapping[str, Any], Table]:
     raise unavailable(model.design.recipe, what, instead)
 
 
-def estimate_columns(model: Model, found: Estimates, name: str) -> list[Column]:
+def estimate_columns(model: Model, found: Estimates, name: str) -> list[TableColumn]:
     """`name` says what the estimates are of."""
     _, *rest = headings(found.columns(), model.options.level)
     return [replace(explained(name), key="estimate"), *(replace(c, help=None) for c in rest)]
 
 
-def explained(key: str) -> Column:
-    return Column(Text(f"inference.{key}"), help=Text(f"inference.help_{key}"), key=key)
+def explained(key: str) -> TableColumn:
+    return TableColumn(Text(f"inference.{key}"), help=Text(f"inference.help_{key}"), key=key)

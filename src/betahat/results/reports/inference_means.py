@@ -7,7 +7,7 @@ from betahat.messages import Text, some
 from betahat.model.model import Model
 from betahat.results.reports.inference import estimate_columns, explained
 from betahat.results.reports.summary import estimate_cells
-from betahat.tables import Block, Cell, Column, Row, Table, estimate, whole
+from betahat.tables import Block, Cell, Row, Table, TableColumn, estimate, whole
 
 _TEST = ("t_value", "z_value", "p_value")
 
@@ -27,7 +27,7 @@ def adjusted_blocks(model: Model, kind: str, found: Adjusted) -> list[Block]:
     ]
     response, reading = model.formula.response.label, list(_conditions(found))
     table = Table(
-        [*map(Column, predictors), *shown],
+        [*map(TableColumn, predictors), *shown],
         rows,
         title=Text(f"inference.{kind}_title", response=response, term=found.subject),
         footnotes=[reading] if reading else [],
@@ -47,7 +47,7 @@ def _pair_table(model: Model, found: Adjusted) -> Table:
         last = group
     columns = estimate_columns(model, pairs.estimates, "difference")
     return Table(
-        [*map(Column, found.groups), explained("pair"), *columns],
+        [*map(TableColumn, found.groups), explained("pair"), *columns],
         rows,
         title=Text("inference.pairs"),
         footnotes=[Text("inference.holm_within" if found.groups else "inference.holm")],

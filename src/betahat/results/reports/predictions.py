@@ -10,7 +10,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.prediction import NUMBERS, Predictions
 from betahat.model.scale import response_scale
-from betahat.tables import Cell, Column, Document, Notes, Table
+from betahat.tables import Cell, Document, Notes, Table, TableColumn
 
 _MOST_PRINTED, _EACH_END = 60, 10
 
@@ -30,14 +30,14 @@ def predictions_document(
     )
     columns = predictions.in_data_units(columns)
     numeric = [
-        Column(Text(f"predict.{key}"), span=None if key == "prediction" else interval, key=key)
+        TableColumn(Text(f"predict.{key}"), span=None if key == "prediction" else interval, key=key)
         for key in NUMBERS
     ]
     formula = predictor.design.formula
     if (scale := response_scale(formula)) and f"{scale.function}_lower" in columns:
         span = Text("predict.on_scale", response=formula.response.label)
         numeric += [
-            Column(Text(f"predict.{key}"), span=span, key=f"{scale.function}_{key}")
+            TableColumn(Text(f"predict.{key}"), span=span, key=f"{scale.function}_{key}")
             for key in NUMBERS
         ]
     total = len(columns["prediction"])
@@ -50,7 +50,11 @@ def predictions_document(
         *([tables.estimate(x) for x in columns[str(c.key)][shown].tolist()] for c in numeric),
         list(columns["flag"].gather(shown)),
     ]
-    heads = [Column(Text("predict.row")), *numeric, Column(Text("predict.flag"), key="flag")]
+    heads = [
+        TableColumn(Text("predict.row")),
+        *numeric,
+        TableColumn(Text("predict.flag"), key="flag"),
+    ]
     rows, footnotes = list(zip(*cells, strict=True)), []
     if len(shown) < total:
         rows.insert(_EACH_END, ("…", *[None] * (len(heads) - 1)))

@@ -17,13 +17,13 @@ from betahat.results.reports.summary import (
     star_legend,
     stars_for,
 )
-from betahat.tables import Column, Number, Row, Table, Words, count
+from betahat.tables import Number, Row, Table, TableColumn, Words, count
 
 
 def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, stars: bool) -> Table:
     """`readable` spells coefficients for those who know no formula language."""
     columns = [
-        Column(f"({number})", span=labels.variable(model.formula.response))
+        TableColumn(f"({number})", span=labels.variable(model.formula.response))
         for number, model in enumerate(models, 1)
     ]
     rows = [*_coefficient_rows(models, labels, readable, stars), *_statistic_rows(models, stars)]

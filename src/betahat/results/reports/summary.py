@@ -16,7 +16,6 @@ from betahat.numerics.arrays import Vector
 from betahat.tables import (
     Block,
     Cell,
-    Column,
     Document,
     Fact,
     Facts,
@@ -24,6 +23,7 @@ from betahat.tables import (
     Number,
     Row,
     Table,
+    TableColumn,
     Words,
 )
 from betahat.tables.numbers import Kind
@@ -124,7 +124,10 @@ def coefficient_table(model: Model, *, stars: bool = False) -> Table:
     level = model.options.level
     rows = coefficient_rows(model, lambda coefficient: coefficient.name, stars=stars)
     return Table(
-        [Column(Text("summary.term"), key="term"), *headings(coefficient_columns(model), level)],
+        [
+            TableColumn(Text("summary.term"), key="term"),
+            *headings(coefficient_columns(model), level),
+        ],
         rows,
         title=Text("summary.coefficients"),
         footnotes=[*confounding_legend(model), *([star_legend()] if stars else [])],
@@ -155,7 +158,7 @@ def confounding_legend(*models: Model) -> list[Text]:
     return [Text("summary.confounded")] if any(m.linear.confounded.any() for m in models) else []
 
 
-def headings(keys: Iterable[str], level: float) -> list[Column]:
+def headings(keys: Iterable[str], level: float) -> list[TableColumn]:
     """The columns of estimates with these names in JSON."""
     interval = Text("summary.interval", level=_percent(level))
     return [
@@ -164,8 +167,8 @@ def headings(keys: Iterable[str], level: float) -> list[Column]:
     ]
 
 
-def explained_column(key: str) -> Column:
-    return Column(Text(f"summary.{key}"), help=Text(f"summary.help_{key}"), key=key)
+def explained_column(key: str) -> TableColumn:
+    return TableColumn(Text(f"summary.{key}"), help=Text(f"summary.help_{key}"), key=key)
 
 
 def coefficient_cells(
