@@ -31,6 +31,7 @@ class Outputs:
     """The files that the command line can write a result to."""
 
     output: str | None = option(http=False, placeholder="FILE", aliases=("-o",))
+    columns: tuple[str, ...] = option((), http=False, placeholder="NAMES")
     save: str | None = option(http=False, placeholder="MODEL")
     plot: str | None = option(http=False, placeholder="FILE")
     report: str | None = option(http=False, placeholder="FILE")
@@ -197,7 +198,13 @@ _TABLE = (
         is_slow=True,
     ),
     Command(
-        "predict", "use", ("model", "data"), (ForecastOptions,), (), ("output",), has_route=False
+        "predict",
+        "use",
+        ("model", "data"),
+        (ForecastOptions,),
+        (),
+        ("output", "columns"),
+        has_route=False,
     ),
     Command("report", "use", _OF_SEVERAL, (GroupOptions,), writes=("output",), has_route=False),
 )

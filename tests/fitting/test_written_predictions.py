@@ -70,3 +70,11 @@ def test_a_long_forecast_prints_its_ends_and_reports_every_row(tmp_path):
     assert len(str(forecast).splitlines()) < 35
     assert "of 120 rows" in str(forecast)
     assert forecast.report(tmp_path / "all.md").read_text(encoding="utf-8").count("\n|") > 120
+
+
+def test_the_command_writes_the_chosen_columns(cli, tmp_path):
+    model, out = ROOTED.save(tmp_path / "model.json"), tmp_path / "out.csv"
+    DATA.drop("count").write_csv(new := tmp_path / "new.csv")
+    assert cli("predict", model, new, "-o", out, "--columns", "id,count")[0] == 0
+    assert pl.read_csv(out).columns == ["id", "count"]
+    assert "--output" in cli("predict", model, new, "--columns", "id,count")[2]

@@ -36,12 +36,8 @@ class SklearnFit(Fit):
         super().__init__(model, origin)
         self._steps, self._regression = deepcopy((steps, regression))
 
-    def forecast(
-        self,
-        data: Any,
-        interval: str = "prediction",
-        level: float | None = None,
-        **options: Any,
+    def _forecast(
+        self, data: Any, interval: str, level: float | None, options: Mapping[str, Any]
     ) -> Forecast:
         if self._steps or isinstance(data, np.ndarray) or hasattr(data, "tocsc"):
             made = features(self._steps, self._regression, data, gaps=True)
@@ -49,7 +45,7 @@ class SklearnFit(Fit):
             first = first if isinstance(first, np.ndarray) else first.toarray().ravel()
             columns = [_like([data], first, None), *rest]
             data = dict(zip(self.model.design.recipe.predictors, columns, strict=True))
-        return super().forecast(data, interval, level, **options)
+        return super()._forecast(data, interval, level, options)
 
 
 def from_sklearn(

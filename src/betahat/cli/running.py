@@ -22,7 +22,7 @@ class Invocation:
     command: Command
     given: dict[str, Any]
     """The arguments and options of the command's function."""
-    files: dict[str, str]
+    files: dict[str, Any]
     """Where to write, by the option that said so."""
     look: dict[str, Any]
     console: Terminal
@@ -34,7 +34,7 @@ class Invocation:
     def output(self) -> str:
         if "output" not in self.files:
             raise OptionError(Text("command.needs_output"))
-        return self.files["output"]
+        return str(self.files["output"])
 
     def check_report(self, path: str) -> None:
         from betahat import tables
@@ -77,8 +77,10 @@ def _usual(call: Invocation, make: Callable[[], Any] | None = None) -> str:
         getattr(result, "fit", result).save(files["save"])
     if "plot" in files:
         result.plot(files["plot"], lang=call.console.language)
-    if "output" in files and not isinstance(written := result.write(files["output"]), Path):
-        result = written
+    if "output" in files:
+        chosen = [files["columns"]] if "columns" in files else []
+        if not isinstance(written := result.write(files["output"], *chosen), Path):
+            result = written
     if "report" in files:
         written = result.report(files["report"], lang=call.console.language, **call.look)
         call.console.aside(Text("report.written", path=str(written)))
@@ -94,6 +96,8 @@ def _fit(call: Invocation) -> str:
 
 
 def _predict(call: Invocation) -> str:
+    if "columns" in call.files:
+        call.output()
     options = {name: value for name, value in call.given.items() if name != "model"}
     return _usual(call, lambda: bh.load(call.given["model"]).forecast(**options))
 

@@ -11,7 +11,7 @@ from betahat.design.levels import UNSEEN, count_codes
 from betahat.formula import Variable
 from betahat.model.estimate import Estimate
 from betahat.model.notes import level_name
-from betahat.numerics.arrays import Mask, Vector
+from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.linear import LinearPredictor
 
 # From the mildest to the worst. From `inestimable` on, a row has no prediction.
@@ -61,12 +61,14 @@ class Flags:
 class NewRows:
     """A level that the design lacks is negative in `values`, and the reference in `matrix`."""
 
-    def __init__(self, design: Design, frame: Frame) -> None:
+    def __init__(
+        self, design: Design, frame: Frame, values: dict[str, Values] | None = None
+    ) -> None:
         if frame.fills != design.learned.fills:
             frame = Frame(frame.block, frame.offset, frame.rows, design.learned.fills)
         self.design, self.frame = design, frame
         with np.errstate(all="ignore"):
-            self.values = values = design.values(frame, strict=False)
+            self.values = values = values or design.values(frame, strict=False)
             known = {code: np.maximum(values[code], 0) for code in design.learned.levels}
             self.matrix = design.assemble(values | known, frame.size)
 

@@ -145,10 +145,8 @@ def _cross_validate(
     except DataError as error:
         text = Text("validation.not_cross_validated", problem=error.text)
         return None, [Note("not_cross_validated", text)]
-    notes = [
-        held_out.notes(i) + scheme_notes(m.training_rows, scheme) for i, m in enumerate(models)
-    ]
-    return held_out, _by_model(notes)
+    lost = _by_model([held_out.notes(i) for i in range(len(models))])
+    return held_out, lost + _by_model([scheme_notes(m.training_rows, scheme) for m in models])
 
 
 def _r_squared_change(before: Model, after: Model) -> float:

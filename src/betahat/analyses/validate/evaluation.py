@@ -18,7 +18,7 @@ from betahat.design.frame import Frame
 from betahat.errors import DataError, Note
 from betahat.messages import Text
 from betahat.model.estimate import Estimate
-from betahat.model.estimator import overridable
+from betahat.model.estimator import Estimator, overridable
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
 from betahat.passes.rows import Rows
@@ -33,6 +33,10 @@ class Evaluation:
     training: Errors
     """A hold-out's on its own training rows; with folds, that of the fit to all rows."""
     notes: tuple[Note, ...]
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.model.estimator
 
     @property
     def scores(self) -> Scores:

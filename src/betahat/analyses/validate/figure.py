@@ -2,9 +2,11 @@
 
 from betahat.analyses.validate.evaluation import Evaluation
 from betahat.messages import Text
+from betahat.model.estimator import overridable
 from betahat.plots.figure import Axis, Figure, Panel, Points, Rule
 
 
+@overridable("validate")
 def predicted_against_actual(evaluation: Evaluation) -> Figure:
     cloud, model = evaluation.held_out.cloud, evaluation.model
     assert cloud is not None

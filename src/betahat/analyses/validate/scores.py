@@ -105,10 +105,13 @@ class Errors:
         cls, fitted: SplitFit, actual: Vector, predicted: Vector | float, weights: Vector | None
     ) -> Self:
         """With the scores that suit this kind of model."""
-        errors, each = cls.of(actual, predicted, weights), np.broadcast_to(predicted, len(actual))
+        errors = cls.of(actual, predicted, weights)
+        each = predicted if isinstance(predicted, np.ndarray) else np.full(len(actual), predicted)
         losses = fitted.estimate.unit_deviance(actual, each)
-        deviance = None if losses is None else Average.of(losses, weights)
-        return replace(errors, deviance=deviance, own=own_scores(fitted, actual, each, weights))
+        own = own_scores(fitted, actual, each, weights)
+        if losses is not None:
+            errors = replace(errors, deviance=Average.of(losses, weights))
+        return errors if own is None else replace(errors, own=own)
 
     def merge(self, other: Self) -> Self:
         if not (self.count and other.count):

@@ -1,5 +1,6 @@
 """Several models, each fitted once per split, against their held-out rows in one pass."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -152,7 +153,11 @@ def _score_frame(
     plotted: bool,
     frame: Frame,
 ) -> tuple[tuple[Any, ...], Cloud | None]:
-    parts = splits.divide(frame, range(first + 1, first + 1 + len(batch)))
+    frame, parts = splits.divide(frame, range(first + 1, first + 1 + len(batch)))
+    # A design that serves several splits is evaluated once for the rows of all of them.
+    uses = Counter(design for fits in batch for design in {fitted.design for fitted in fits})
+    with np.errstate(all="ignore"):
+        shared = {design: design.values(frame, strict=False) for design, n in uses.items() if n > 1}
     states: list[Any] = []
     shown = []
     for fits, part in zip(batch, parts, strict=True):
@@ -160,7 +165,10 @@ def _score_frame(
             states.append(None)
             continue
         with np.errstate(all="ignore"):
-            found = [fitted.predict(NewRows(fitted.design, part)) for fitted in fits]
+            found = [
+                f.predict(NewRows(f.design, part, part.share_of(shared.get(f.design, {}))))
+                for f in fits
+            ]
             paired = {}
             for pair, original in pairs.items():
                 before, after = (losses(fits[i], found[i], original=original) for i in pair)

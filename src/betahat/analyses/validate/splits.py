@@ -74,18 +74,18 @@ class Splits:
         parts = self.parts[frame.offset : frame.offset + frame.block.size]
         return parts if frame.rows is None else parts[frame.rows]
 
-    def divide(self, frame: Frame, wanted: range) -> list[Frame]:
-        """The frame's rows in each of the `wanted` parts."""
+    def divide(self, frame: Frame, wanted: range) -> tuple[Frame, list["FrameSlice"]]:
+        """The frame's rows in the `wanted` parts, part after part, and the slice of each part."""
         parts = self.parts_of(frame)
         if len(wanted) == 1 and (parts == wanted.start).all():
-            return [frame]
+            return frame, [FrameSlice(frame, slice(None))]
         order = np.argsort(parts, kind="stable")
         ends = np.cumsum(np.bincount(parts + 1, minlength=wanted.stop + 1))
         ends = ends[wanted.start : wanted.stop + 1]
         order, ends = order[ends[0] : ends[-1]], (ends - ends[0]).tolist()
         rows = order if frame.rows is None else frame.rows[order]
         ordered = Frame(frame.block, frame.offset, rows, frame.fills)
-        return [_Stretch(ordered, rows, part) for part in map(slice, ends, ends[1:])]
+        return ordered, [FrameSlice(ordered, part) for part in map(slice, ends, ends[1:])]
 
     def widened(self, rows: Rows) -> Self:
         """For rows that include these. The new ones train wherever their group or time allows."""
@@ -93,15 +93,20 @@ class Splits:
         return replace(self, parts=np.where(self.parts == _UNUSED, parts, self.parts))
 
 
-class _Stretch(Frame):
-    """Consecutive rows of a frame. One gather of a column for all stretches spares the cache."""
+class FrameSlice(Frame):
+    """Consecutive rows of a frame, whose columns are views of that frame's."""
 
-    def __init__(self, whole: Frame, rows: Indices, part: slice) -> None:
-        super().__init__(whole.block, whole.offset, rows[part], whole.fills)
+    def __init__(self, whole: Frame, part: slice) -> None:
+        rows = None if whole.rows is None else whole.rows[part]
+        super().__init__(whole.block, whole.offset, rows, whole.fills)
         self._whole, self._part = whole, part
 
     def __getitem__(self, name: str) -> Cells:
         return self._whole[name][self._part]
+
+    def share_of(self, values: Mapping[str, Values]) -> dict[str, Values]:
+        """Its part of the variables' values in the whole frame."""
+        return {code: value[..., self._part] for code, value in values.items()}
 
 
 def plan(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> Splits:

@@ -10,7 +10,7 @@ import numpy as np
 from betahat import progress
 from betahat.analyses.validate.folds import SplitFit, refit_splits, response_sums, splits_at_once
 from betahat.analyses.validate.splits import Splits
-from betahat.design.design import Design
+from betahat.design.design import Design, VariableValues
 from betahat.design.frame import Frame
 from betahat.estimators.ols.estimate import LeastSquaresEstimate
 from betahat.formula import Call
@@ -85,12 +85,13 @@ def held_out_moments(rows: Rows, splits: Splits, design: Design) -> list[Moments
 
 
 def _sum_parts(design: Design, splits: Splits, frame: Frame) -> tuple[_Sums | None, ...]:
-    parts = splits.divide(frame, range(len(splits) + 1))
-    return tuple(_sum(design, part) if part.size else None for part in parts)
+    frame, parts = splits.divide(frame, range(len(splits) + 1))
+    values = design.values(frame)
+    return tuple(_sum(design, part, part.share_of(values)) if part.size else None for part in parts)
 
 
-def _sum(design: Design, frame: Frame) -> _Sums:
-    values, w = design.values(frame), design.weights(frame)
+def _sum(design: Design, frame: Frame, values: VariableValues | None = None) -> _Sums:
+    values, w = values or design.values(frame), design.weights(frame)
     y = np.asarray(design.response(frame), dtype=float)
     counts = {
         code: np.bincount(values[code], minlength=len(levels))
