@@ -86,7 +86,7 @@ class MeansOptions(OptionGroup):
 @dataclass(frozen=True)
 class SearchOptions(OptionGroup):
     keep: tuple[str, ...] = option((), placeholder="TERM")
-    stability: int | None = option()
+    stability: int | None = option(limits=(1, 10_000))
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 from betahat.analyses.select.plan import ENTER, REMOVE, Plan, find_terms
 from betahat.analyses.select.result import Selection
-from betahat.analyses.select.stability import check_resamples
 from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import prepare
+from betahat.commands import SearchOptions
 from betahat.errors import OptionError
 from betahat.messages import Text
 from betahat.passes.rows import Rows
@@ -42,11 +42,12 @@ def select(
 
     The other options are those of `fit`.
     """
-    plan, kept = Plan(method, criterion, enter=enter, remove=remove), _listed(keep)
+    plan = Plan(method, criterion, enter=enter, remove=remove)
+    kept = list(SearchOptions.of({"keep": keep, "stability": stability}).keep)
+    if not all(isinstance(term, str) for term in kept):
+        raise OptionError(Text("selection.bad_keep", value=str(keep)))
     if holdout is not None and folds is not None and criterion != "cv":
         raise OptionError(Text("selection.folds_with_holdout"))
-    if stability is not None:
-        check_resamples(stability)
     folding = Scheme(folds=folds, seed=seed, group=group, time=time)
     own: dict[str, Any] = {"method": method, "criterion": criterion, "keep": kept or None}
     if criterion == "p":
@@ -58,12 +59,3 @@ def select(
     rows = Rows.of(job.data, folding.bind(formula, source, job.bind))
     plan = replace(plan, keep=find_terms(kept, rows.recipe.formula, source.names))
     return Selection(rows, plan, folding, holdout, stability, job.origin)
-
-
-def _listed(keep: Any) -> list[str]:
-    if keep is None:
-        return []
-    terms = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    if not all(isinstance(term, str) for term in terms):
-        raise OptionError(Text("selection.bad_keep", value=str(keep)))
-    return terms

@@ -28,7 +28,7 @@ from betahat.passes.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class ComparedModel:
-    """A model's line in a comparison. What cannot be set against the others is NaN or `None`."""
+    """A model's row in a comparison. A figure that is not comparable is NaN or `None`."""
 
     model: Model
     aic: float
@@ -136,7 +136,7 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
 def _cross_validate(
     models: Sequence[Model], scheme: Scheme, pairs: Sequence[tuple[int, int]], *, original: bool
 ) -> tuple[HeldOutScores | None, list[Note]]:
-    """Rows that suffice for a fit may be too few for folds, and the rest still stands."""
+    """If the rows are too few for folds, the comparison goes on without them."""
     rows = models[0].training_rows
     splits = plan(rows, scheme, models[0].tally)
     try:

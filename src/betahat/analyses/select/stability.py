@@ -6,17 +6,14 @@ Resamples are drawn without replacement, as a bootstrap's repeated rows make noi
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
 from betahat import progress
 from betahat.analyses.select.search import Search
-from betahat.errors import BetahatError, Note, OptionError
+from betahat.errors import BetahatError, Note
 from betahat.messages import Text
 from betahat.passes.threads import blas
-
-MAX_RESAMPLES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +23,6 @@ class Stability:
     shares: Sequence[float]
     """For each of the formula's terms."""
     notes: tuple[Note, ...]
-
-
-def check_resamples(count: object) -> None:
-    is_whole = isinstance(count, Integral) and not isinstance(count, bool)
-    if not (is_whole and 1 <= count <= MAX_RESAMPLES):  # type: ignore[operator]
-        raise OptionError(Text("selection.bad_stability", value=str(count), limit=MAX_RESAMPLES))
 
 
 @blas.single_threaded()

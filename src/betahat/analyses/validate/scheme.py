@@ -35,7 +35,9 @@ class Scheme(OptionGroup):
         holdout, folds, repeats = self.holdout, self.folds, self.repeats
         if holdout is not None and not (isinstance(holdout, Real) and 0 < holdout < 1):
             raise OptionError(Text("validation.bad_holdout", value=str(holdout)))
-        if folds not in (None, LEAVE_ONE_OUT) and not _is_whole(folds, 2, 2**63):
+        if folds not in (None, LEAVE_ONE_OUT) and not (
+            isinstance(folds, Integral) and int(folds) >= 2
+        ):
             raise OptionError(Text("validation.bad_folds", value=str(folds)))
         if folds == LEAVE_ONE_OUT and self.time is not None:
             raise _exclusive(Mention("folds", folds), Mention("time"))
@@ -90,8 +92,3 @@ _EXCLUSIVE = (("holdout", "folds"), ("group", "time"), ("repeats", "time"))
 
 def _exclusive(first: Mention, second: Mention) -> OptionError:
     return OptionError(Text("validation.exclusive", first=first, second=second))
-
-
-def _is_whole(value: Any, least: int, most: int) -> bool:
-    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
-    return is_integer and bool(least <= value <= most)

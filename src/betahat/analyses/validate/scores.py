@@ -71,10 +71,6 @@ def measure_of(estimate: Estimate) -> str:
     return "rmse" if estimate.unit_deviance(np.zeros(0), np.zeros(0)) is None else "deviance"
 
 
-def _on_scale(mean_loss: float, measure: str) -> float:
-    return math.sqrt(mean_loss) if measure == "rmse" else mean_loss
-
-
 @dataclass(frozen=True)
 class Errors:
     """`centre` and `variation` are the mean and the sum of squares of the actual values."""
@@ -254,11 +250,10 @@ class Difference:
     def of(cls, splits: Sequence[PairedLosses], measure: str, *, dependent: bool) -> Self:
         pooled = reduce(PairedLosses.merge, splits)
         weight = pooled.change.weight or math.nan
-        before, after = (
-            _on_scale(sum_ / weight, measure) for sum_ in (pooled.before, pooled.after)
-        )
+        before, after = pooled.before / weight, pooled.after / weight
         error, reach = uncertainty([split.change for split in splits], dependent=dependent)
         if measure == "rmse":
+            before, after = math.sqrt(before), math.sqrt(after)
             # The difference of two mean squares is that of their roots times the sum of the roots.
             error = error / (before + after) if before + after else 0.0
         return cls(before, after, error, reach * error)

@@ -216,8 +216,8 @@ def _by_group(
         parts = _balance([sizes[group] for group in groups], count)
     else:
         parts, count = _deal(len(groups), scheme, units, chance)
-    homes = dict(zip(groups, parts.tolist(), strict=True))
-    placer = partial(_group_parts, str(scheme.group), homes, parts.dtype)
+    part_of = dict(zip(groups, parts.tolist(), strict=True))
+    placer = partial(_group_parts, str(scheme.group), part_of, parts.dtype)
     return Splits(scheme, _place(rows, placer), count, placer)
 
 
@@ -246,9 +246,9 @@ def _group_sizes(column: str, frame: Frame) -> Counter[Any]:
     return Counter(dict(zip(groups, np.bincount(codes).tolist(), strict=True)))
 
 
-def _group_parts(column: str, homes: Mapping[Any, int], kind: Any, frame: Frame) -> Values:
+def _group_parts(column: str, part_of: Mapping[Any, int], kind: Any, frame: Frame) -> Values:
     groups, codes = _groups(column, frame)
-    return np.array([homes.get(group, _ALWAYS) for group in groups], dtype=kind)[codes]
+    return np.array([part_of.get(group, _ALWAYS) for group in groups], dtype=kind)[codes]
 
 
 def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:

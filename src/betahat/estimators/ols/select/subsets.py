@@ -37,7 +37,7 @@ _WIDE = 12
 class BestSubsets:
     """The best model yet found with each number of coefficients.
 
-    `allowed` turns their RSS into the RSS that a model of each size must beat to be of interest.
+    `allowed` turns their RSS into the RSS that a model of each size must beat to be kept.
     """
 
     def __init__(self, candidates: CandidateTriangle, allowed: Callable[[Vector], Vector]) -> None:
@@ -127,7 +127,7 @@ class _Nodes:
 
 
 def _root_of(inside: SubsetQR, free: Terms) -> _Nodes | int | None:
-    """The first node, or a term that leans too much on others; `None` if none adds a column."""
+    """The first node, or a term nearly collinear with others; `None` if none adds a column."""
     candidates, left = inside.candidates, inside.a[inside.rank :]
     columns = {term: inside.independent(candidates.columns([term])) for term in sorted(free)}
     bits = {term: 1 << i for i, term in enumerate(term for term in columns if columns[term])}
