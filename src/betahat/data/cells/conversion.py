@@ -12,7 +12,7 @@ from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind
 from betahat.data.cells import dates, numerals, periods
 from betahat.data.cells.evidence import TRUTH
 from betahat.data.cells.marks import DASHES, CellOptions, count_marks, trimmed
-from betahat.data.cells.series import as_text, convert, typed_cells, wrong_kind
+from betahat.data.cells.series import as_text, convert, encode, typed_cells, wrong_kind
 
 IN_DIGITS = ("digits", "unpadded")
 _SECONDS = {"hours": 3600, "days": 86_400}
@@ -99,8 +99,7 @@ class Conversion:
         return numbers
 
     def _codes(self, text: pl.Series, marks: GapMarks) -> Codes:
-        typed = text.drop_nulls().unique(maintain_order=True)
-        positions = text.cast(pl.Enum(typed)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        positions, typed = encode(text)
         labels = trimmed(typed).str.normalize("NFC")
         gaps = labels.is_in(self.options.gaps(text=True))
         for position in gaps.arg_true():

@@ -101,13 +101,13 @@ class Evidence:
         """`place` locates a position in `cells`, and `counts` says how many rows have each."""
         typed = cells
         if counts is None and cells.head(512).n_unique() < 256:
-            cells, counts = cells.unique(maintain_order=True), cells.unique_counts()
-        levels = trimmed(cells)
+            cells, counts = cells.to_frame("cell").group_by("cell", maintain_order=True).len()
+        spelled, levels = cells, trimmed(cells)
         cells = self._options.stripped(levels)
 
         def example(among: pl.Series) -> Example:
-            row = self._options.stripped(trimmed(typed)).index_of(among[0]) or 0
-            return Example(trimmed(typed[row : row + 1])[0], place(row))
+            position = cells.index_of(among[0]) or 0
+            return Example(levels[position], place(typed.index_of(spelled[position]) or 0))
 
         def rows(among: pl.Series) -> int:
             if counts is None or not len(among):
@@ -157,8 +157,9 @@ class Evidence:
             self.least = min(self.least, ends[0])
             if max(map(abs, ends)) > _LARGEST_EXACT_INTEGER:
                 self.first.setdefault(Trait.CODE, first)
-        head = cells[row : row + 16].drop_nulls().cast(pl.Float64).drop_nans()
-        if not all(periods.could_be_month(x) or f"{x:g}" in self._options.na for x in head):
+        head = [] if Trait.NOT_MONTH in self.first else cells[row : row + 8].to_list()
+        values = (float(cell) for cell in head if cell is not None and cell == cell)
+        if not all(periods.could_be_month(x) or f"{x:g}" in self._options.na for x in values):
             self.first.setdefault(Trait.NOT_MONTH, first)
         if Trait.NOT_MONTH in self.first and self._options.kind != "text":
             self.counts["without_levels"] += 1
@@ -211,6 +212,8 @@ class Evidence:
             cells = cells.filter(~cells.str.contains(f"^(?:{'|'.join(known)})$"))
         bare = numerals.bare(cells)
         point, comma = map(bare.str.contains, (numerals.WITH_POINT, numerals.WITH_COMMA))
+        if not (point | comma).any():
+            return cells
         numbers, either = cells.filter(point | comma), cells.filter(point & comma)
         self._see(Trait.POINT, cells.filter(point & ~comma), example)
         self._see(Trait.COMMA, cells.filter(comma & ~point), example)
@@ -236,14 +239,15 @@ class Evidence:
         dated = days["dmy"].is_not_null() | days["mdy"].is_not_null() | days["ymd"].is_not_null()
         if not dated.any():
             return cells
-        found = periods.periods_among(distinct)
+        is_iso = days["dmy"] is days["ymd"]
+        found = {} if is_iso else periods.periods_among(distinct)
         lengths = {length: pl.Series([cell]) for cell, (length, _, _) in reversed(found.items())}
         lengths[0] = distinct.filter(dated & ~distinct.is_in(list(found)) if found else dated)
         for length, among in lengths.items():
             if len(among) and length not in self.lengths:
                 self.lengths[length] = example(among)
         self._see(Trait.DAY_FIRST, distinct, example, dates.DAY_FIRST)
-        for order in DATE_ORDERS:
+        for order in () if is_iso else DATE_ORDERS:
             self.short_years[order] |= dates.short_years(days[order])
             if len(against := distinct.filter(dated & days[order].is_null())):
                 self.against_order.setdefault(order, example(against))

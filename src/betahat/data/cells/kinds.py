@@ -222,9 +222,10 @@ class ColumnReader:
         )
         codes = {n: c for n, c in zip(known, labels.levels, strict=True) if c != str(c)}
         off_scale = {} if "" in self.options.na else labels.gaps
-        numbers = [codes[level] for level in cells.labels if level in codes]
+        order = tuple(cells.labels[code] for code in dict.fromkeys(cells.codes) if code >= 0)
+        numbers = [codes[level] for level in order if level in codes]
         answers = tuple(None if spelling(c, Kind.NUMBER) in off_scale else c for c in numbers)
-        return Column(self.name, Kind.TEXT, tuple(cells.labels), codes=answers)
+        return Column(self.name, Kind.TEXT, order, codes=answers)
 
     def _are_codes(self) -> bool:
         has_fractions = Trait.FRACTION in self.evidence.first and not self.declared.is_typed

@@ -93,7 +93,8 @@ class PandasSource(IndexedSource):
     def vector(self, position: int) -> Any:
         # By its label, a column comes twice as fast as by its position.
         column = self._frame[self._labels[position]]
-        return column if column.ndim == 1 else self._frame.iloc[:, position]
+        column = column if column.ndim == 1 else self._frame.iloc[:, position]
+        return column.values if isinstance(column.dtype, np.dtype) else column.array
 
 
 def _indexed_row(index: Any, position: int) -> Text:

@@ -14,7 +14,7 @@ from betahat.data.cells.conversion import Conversion
 from betahat.data.cells.evidence import Place
 from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.periods import could_be_month
-from betahat.data.cells.series import convert
+from betahat.data.cells.series import convert, typed_cells, typed_column
 from betahat.data.options import Reading
 from betahat.messages import Text
 
@@ -51,14 +51,23 @@ class Stored:
         return self._read(rows)
 
     def column(self, as_levels: bool) -> Column:
-        return self._examined(as_levels).column(as_levels=as_levels)
+        head = self.original(slice(1))
+        first = head[0] if len(head) and head.dtype.is_numeric() else 0
+        own = typed_column(self.name, head.dtype)
+        if own.unit or (as_levels and head.dtype.is_integer()) or self._is_doubtful(first):
+            return self._examined(as_levels).column(as_levels=as_levels)
+        return own
 
     def prepare(self, column: Column) -> None:
         """Do, before any cells of this kind are read, what all of their blocks share."""
-        self._conversions[column] = self._examined(False).conversion(column)
+        own = self.column(False)
+        if self._reading.na or own.unit or own.dates or own.kind is not column.kind:
+            self._conversions[column] = self._examined(False).conversion(column)
 
     def cells(self, rows: slice, column: Column) -> Cells:
-        return self._conversions[column].cells(self.original(rows), Counter())
+        if column in self._conversions:
+            return self._conversions[column].cells(self.original(rows), Counter())
+        return typed_cells(self.original(rows), column)
 
     def marks(self, rows: slice, column: Column) -> GapMarks:
         """The codes for a gap in these rows."""
@@ -66,6 +75,15 @@ class Stored:
         if self._reading.na:
             self._conversions[column].cells(self.original(rows), marks)
         return marks
+
+    def _is_doubtful(self, first: Any) -> bool:
+        """Whether an option, or numbers that may be months, could give it another kind."""
+        if self._reading.na or self._reading.read_as:
+            return True
+        if first is None or first != first:
+            head = self.original(slice(_FIRST_ROWS)).cast(pl.Float64).to_list()
+            first = next((value for value in head if value is not None and value == value), None)
+        return first is None or could_be_month(float(first))
 
     def _examined(self, as_levels: bool) -> ColumnReader:
         if self.reader is None or self.reader.needs_more(as_levels=as_levels):
@@ -93,9 +111,8 @@ class Numbers(Stored):
         return pl.Series(self.name, self.array[rows], nan_to_null=True)
 
     def column(self, as_levels: bool) -> Column:
-        first = self.array.item(0) if len(self.array) else 0
-        if first != first or could_be_month(first) or self._reading.na or self._reading.read_as:
-            return super().column(as_levels)
+        if self._is_doubtful(self.array.item(0) if len(self.array) else 0):
+            return self._examined(as_levels).column(as_levels=as_levels)
         return Column(self.name, self._kind, (), self.array.dtype.char in "ef")
 
     def prepare(self, column: Column) -> None:
