@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from numbers import Integral, Real
 from types import UnionType
-from typing import Any, Self, Union, get_args, get_origin
+from typing import Any, Self, Union, cast, get_args, get_origin
 
 from betahat.errors import OptionError, require_choice
 from betahat.lazy import cached_property
@@ -131,7 +131,14 @@ class OptionGroup:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """The group, from options among which some may belong to other groups."""
-        return cls(**{name: given[name] for name in options_of(cls) if name in given})
+        own = {name: given[name] for name in options_of(cls) if name in given}
+        return cls(**own) if own else cast(Self, _defaults(cls))
+
+
+@cache
+def _defaults(group: Any) -> Any:
+    """Made once, since checking every option is a good part of a small fit's time."""
+    return group()
 
 
 def options_of(*groups: Any) -> dict[str, Option]:

@@ -67,6 +67,11 @@ def test_a_format_says_what_a_number_means(read, labelled, suffix, layout, store
 def test_variable_labels_are_offered(read, labelled):
     path = labelled({"q1": [1.0], "q2": [2.0]}, column_labels=["직무 만족도", None])
     assert read(path).source.labels == {"q1": "직무 만족도"}
+    assert [column["label"] for column in bh.describe(path).to_dict()["columns"]] == [
+        "직무 만족도",
+        None,
+    ]
+    assert "직무 만족도" in bh.describe(path).summary("ko")
 
 
 SCALE = {1: "전혀 아니다", 2: "아니다", 3: "잘 모르겠다", 4: "그렇다", 5: "매우 그렇다"}

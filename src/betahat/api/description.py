@@ -100,6 +100,7 @@ def _column(column: ColumnDescription) -> dict[str, Any]:
         statistics |= {k: spelling(v, Kind.DATE) for k, v in statistics.items() if k != "std"}
     return {
         "name": column.name,
+        "label": column.label,
         "kind": column.kind and column.kind.value,
         "problem": column.problem,
         **{key: getattr(column, key) for key in COUNTS},

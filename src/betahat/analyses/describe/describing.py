@@ -1,7 +1,7 @@
 """The passes that describe a table."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -56,7 +56,7 @@ def describe_table(data: Dataset) -> TableDescription:
     notes = [*source.notes(columns, marks), *source.left_out.values(), *_findings(found)]
     # A name that a file repeats is no further column: its columns are there, each with a number.
     held = next(source.originals()).columns if len(columns) < len(found) else source.names
-    described = tuple(column for column in found if column.name in held)
+    described = tuple(replace(c, label=source.labels.get(c.name)) for c in found if c.name in held)
     if len(numeric) > MOST_CORRELATED:
         text = Text("describe.correlations_limited", most=MOST_CORRELATED, count=len(numeric))
         notes.append(Note("correlations_limited", text))

@@ -44,6 +44,8 @@ class ColumnDescription:
     distribution: Distribution | None = None
     levels: tuple[tuple[str, int], ...] = ()
     looks_like: Likeness | None = None
+    label: str | None = None
+    """What the file says that it is, such as a survey's question."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,7 +82,11 @@ def _overview(columns: Sequence[ColumnDescription]) -> Table:
         ]
         for column in columns
     ]
-    return _table("columns", ["kind", "gaps", "distinct", "looks_like"], rows)
+    headers = ["kind", "gaps", "distinct", "looks_like"]
+    if any(column.label for column in columns):
+        headers.append("label")
+        rows = [[*row, column.label] for row, column in zip(rows, columns, strict=True)]
+    return _table("columns", headers, rows)
 
 
 def _numbers(columns: dict[str, Distribution]) -> Table:
