@@ -132,7 +132,7 @@ class OptionGroup:
     def of(cls, given: Mapping[str, Any]) -> Self:
         """The group, from options among which some may belong to other groups."""
         own = {name: given[name] for name in options_of(cls) if name in given}
-        return cls(**own) if own else cast(Self, _defaults(cls))
+        return cls(**own) if own else cast(Self, _defaults(cast(Any, cls)))
 
 
 @cache

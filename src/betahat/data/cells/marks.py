@@ -17,6 +17,7 @@ DASHES = ("-", "‐", "–", "—", "―", "−", "－")
 _TEXT_GAPS = ("NA", "N/A", "NaN", "null", "n/a", "nan", "NULL", "#N/A", "#NULL!")
 _NUMERIC_GAPS = (
     *("na", "Na", "N/a", "n.a.", "NAN", "Nan", "-nan", "Null", "<NA>"),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"),
     *(".", "..", "...", "…", ":", "--", "---"),
 )
 _PADDING = " \0\t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
