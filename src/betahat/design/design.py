@@ -142,6 +142,12 @@ class Design:
         value: Values = self.evaluator(frame).value(self.formula.response.expression)
         return value
 
+    def offsets(self, frame: Frame, *, strict: bool = True) -> Vector | None:
+        """The sum of the formula's `offset()` terms in each row, if it has any."""
+        evaluator = self.evaluator(frame, strict=strict)
+        parts = [evaluator.numbers(offset.expression) for offset in self.formula.offsets]
+        return reduce(np.add, parts) if parts else None
+
     def matrix(self, frame: Frame) -> BlockMatrix:
         """X for rows that were screened, with their weights."""
         return self.assemble(self.values(frame), frame.size, self.weights(frame))

@@ -20,7 +20,7 @@ from betahat.formula import (
     read_condition,
     read_formula,
 )
-from betahat.formula.functions import BASES
+from betahat.formula.functions import BASES, function_of
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
@@ -64,7 +64,7 @@ class Recipe:
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         """The columns that a prediction needs."""
-        return _columns_of(self.formula.variables)
+        return _columns_of((*self.formula.variables, *self.formula.offsets))
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -86,6 +86,7 @@ class Recipe:
         alone = {term.variables[0] for term in self.formula.terms if len(term.variables) == 1}
         variables = [self.formula.response, *(v for v in self.numerics if v in alone)]
         names = {v.expression.name for v in variables if isinstance(v.expression, Name)}
+        names = {name for name in names if self.columns[name].kind is not Kind.TEXT}
         roles = (role.column for role in self.roles if not role.as_levels)
         return frozenset(names - {*self.fillable, *_columns_of(self.factors), *roles})
 
@@ -95,7 +96,8 @@ class Recipe:
 
     @property
     def _never_filled(self) -> tuple[str, ...]:
-        return (*self.formula.response.expression.columns, *(role.column for role in self.roles))
+        given = _columns_of((self.formula.response, *self.formula.offsets))
+        return (*given, *(role.column for role in self.roles))
 
     def keeping(self, terms: Iterable[Term]) -> Self:
         """The recipe of some of the terms, on the same rows."""
@@ -151,7 +153,7 @@ def _read_kinds(
     condition: Expression | None,
     complete: Sequence[str],
 ) -> dict[str, Column]:
-    expressions = [v.expression for v in (formula.response, *formula.variables)]
+    expressions = [v.expression for v in (formula.response, *formula.variables, *formula.offsets)]
     expressions += [Name(role.column) for role in roles if not role.as_levels]
     used = dict.fromkeys(name for expression in expressions for name in expression.columns)
     as_levels = level_columns(expressions)
@@ -169,13 +171,28 @@ def check_kinds(recipe: Recipe) -> None:
     formula, columns = recipe.formula, recipe.columns
     response = formula.response.expression
     outermost = response.function if isinstance(response, Call) else None
-    if kind_of(response, columns) is Kind.TEXT or outermost in ("C", *BASES):
+    has_levels = kind_of(response, columns) is Kind.TEXT or outermost == "C"
+    if outermost in BASES or (has_levels and not recipe.estimator.takes_levels):
         raise FormulaError(Text("formula.response_not_numeric", name=formula.response.text))
+    for offset in formula.offsets:
+        _check_offset(offset, recipe)
     for role in recipe.roles:
         if not role.as_levels and columns[role.column].kind in (Kind.TEXT, Kind.DATE):
             raise DataError(Text(f"fitting.{role.name}_not_numeric", column=role.column))
     if not (recipe.numerics or recipe.factors or formula.intercept):
         raise FormulaError(Text("formula.nothing_to_fit"))
+
+
+def _check_offset(offset: Variable, recipe: Recipe) -> None:
+    expression = offset.expression
+    learns = any(function_of(part).learns for part in expression.walk())
+    is_number = kind_of(expression, recipe.columns) is Kind.NUMBER
+    if learns or not is_number or is_factor(expression, recipe.columns):
+        raise FormulaError(Text("formula.usage_offset"))
+    if not recipe.estimator.takes_offsets:
+        rest = f"I({recipe.formula.response.text} - ({offset.text}))"
+        kind = recipe.estimator.kind(recipe)
+        raise FormulaError(Text("formula.no_offset", kind=kind, response=rest))
 
 
 def _columns_of(variables: Iterable[Variable]) -> tuple[str, ...]:

@@ -73,6 +73,8 @@ class Formula:
     intercept: bool
     notes: tuple[Note, ...] = ()
     has_dot: bool = False
+    offsets: tuple[Variable, ...] = ()
+    """What stands inside each `offset()`: it is added to the linear predictor as it is."""
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
@@ -84,7 +86,8 @@ class Formula:
         """The formula with each term written out."""
         terms = [term.text for term in self.terms]
         right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
-        return f"{self.response.text} ~ {right}"
+        offsets = "".join(f" + offset({offset.text})" for offset in self.offsets)
+        return f"{self.response.text} ~ {right}{offsets}"
 
     def keeping(self, terms: Iterable[Term]) -> "Formula":
         """The formula of some of these terms, in their present order."""
@@ -125,6 +128,8 @@ def _reading(text: str, names: tuple[str, ...], *, is_filter: bool = False) -> I
 
 # An ordered set.
 _Terms = dict[Term, None]
+# A part of a sum, and whether it is added.
+_Signed = tuple[bool, Expression]
 
 
 class _Expander:
@@ -134,20 +139,38 @@ class _Expander:
         self.not_in_dot = {*reserved, *self.response.expression.columns}
         self.intercept = True
         self.has_dot = False
+        self.offsets: list[Variable] = []
         self.work = 0
 
     def formula(self, right: Expression) -> Formula:
-        terms = sorted(self._sum(right), key=lambda term: len(term.variables))
+        parts = self._without_offsets(_signed_parts(right))
+        terms = sorted(self._sum(parts), key=lambda term: len(term.variables))
         if any(self.response.code in term.codes for term in terms):
             problem = Text("formula.response_as_predictor", name=self.response.text)
             raise FormulaError(problem)
         notes = tuple(self.resolver.notes)
         text = self.resolver.text
-        return Formula(text, self.response, tuple(terms), self.intercept, notes, self.has_dot)
+        found = Formula(text, self.response, tuple(terms), self.intercept, notes, self.has_dot)
+        return replace(found, offsets=tuple(dict.fromkeys(self.offsets)))
 
-    def _sum(self, node: Expression) -> _Terms:
+    def _without_offsets(self, parts: Iterable[_Signed]) -> list[_Signed]:
+        """Set the offsets aside before any dot is expanded, which leaves their columns out."""
+        others = []
+        for adding, part in parts:
+            if not (isinstance(part, Call) and part.function == "offset"):
+                others.append((adding, part))
+                continue
+            inner = self.resolver.resolve(part.operands[0]) if len(part.operands) == 1 else None
+            if not (adding and inner and inner.columns):
+                raise Misplaced(part.span[0], Text("formula.usage_offset"))
+            text = self.resolver.typed(part.operands[0])
+            self.offsets.append(Variable(inner, text, text))
+            self.not_in_dot.update(inner.columns)
+        return others
+
+    def _sum(self, parts: Iterable[_Signed]) -> _Terms:
         terms: _Terms = {}
-        for adding, part in _signed_parts(node):
+        for adding, part in parts:
             if not adding:
                 self._refuse_hyphenated(part.span[0] - 1)
             if isinstance(part, Constant) and part.value in (0, 1):
@@ -175,7 +198,9 @@ class _Expander:
                 self._limit(len(free), node)
                 return {Term((Variable(Name(n), quote(n), _label(n)),)): None for n in free}
             case Call(function=""):
-                return self._sum(node.operands[0])
+                return self._sum(_signed_parts(node.operands[0]))
+            case Call(function="offset"):
+                raise Misplaced(node.span[0], Text("formula.usage_offset"))
             case Chain(operators=("**",)):
                 return self._power(node)
             case Chain() if set(node.operators) <= {"*", ":"}:
@@ -254,7 +279,7 @@ def _label(name: str) -> str:
     return "`Intercept`" if name == "Intercept" else name
 
 
-def _signed_parts(node: Expression, adding: bool = True) -> Iterator[tuple[bool, Expression]]:
+def _signed_parts(node: Expression, adding: bool = True) -> Iterator[_Signed]:
     if isinstance(node, Chain) and node.operators[0] in ("+", "-"):
         for operator, operand in zip(("+", *node.operators), node.operands, strict=True):
             yield from _signed_parts(operand, adding == (operator == "+"))

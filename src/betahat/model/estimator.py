@@ -43,6 +43,16 @@ class Estimator(OptionGroup, ABC):
         """The columns that it reads beside the response and the terms."""
         return ()
 
+    @property
+    def takes_offsets(self) -> bool:
+        """Whether it adds `Design.offsets` to the linear predictor. If not, they are refused."""
+        return False
+
+    @property
+    def takes_levels(self) -> bool:
+        """Whether its response may be text, which its rows then read as numbers."""
+        return False
+
     def held_out_group(self, recipe: "Recipe") -> str | None:
         """The column whose groups validation holds out whole, unless the user names another."""
         return None

@@ -33,6 +33,7 @@ def is_nested(large: Model, small: Model) -> bool:
     return (
         large.linear.rank > small.linear.rank
         and (large.estimator, large.formula.response) == (small.estimator, small.formula.response)
+        and set(large.formula.offsets) == set(small.formula.offsets)
         and not math.isnan(large.estimate.dispersion)
         and _spans(large, small)
     )
