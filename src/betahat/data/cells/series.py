@@ -1,5 +1,6 @@
 """A typed Polars Series as a column and its cells, and cells of one kind read as another."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,12 @@ def by_wall_clock(array: Any) -> Any:
         return array
     import pyarrow.compute
 
-    return pyarrow.compute.local_timestamp(array)
+    zone, unit = array.type.tz, array.type.unit
+    if zone[0] not in "+-":
+        return pyarrow.compute.local_timestamp(array)
+    # In PyArrow 21 and earlier, local_timestamp knows only the zones that have a name.
+    offset = pyarrow.scalar(datetime.strptime(zone, "%z").utcoffset(), pyarrow.duration(unit))
+    return pyarrow.compute.add(array.cast(pyarrow.timestamp(unit)), offset)
 
 
 def unusable_type(name: str, dtype: str) -> DataError:
