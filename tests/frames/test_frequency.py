@@ -119,3 +119,12 @@ def test_a_row_without_a_frequency_is_left_out_with_a_note():
     fit = bh.ols("y ~ x", {"x": [1, 2, 4], "y": [3, 1, 6], "n": [2, None, 3]}, frequency="n")
     assert fit.statistics.nobs == 5
     assert "no frequency in column 'n': 1" in " ".join(map(str, fit.notes))
+
+
+def test_copies_are_named_once_and_are_no_sign_of_autocorrelation(table):
+    outlying = table.clone()
+    outlying[3, "y"], outlying[3, "n"] = 50, 2
+    fit = bh.ols("y ~ x", outlying, frequency="n")
+    assert "4 (×2)" in fit.check().summary(width=400)
+    assert fit.to_dict()["residuals"]["durbin_watson"] < 1.3
+    assert "autocorrelation" not in [note.code for note in fit.notes]

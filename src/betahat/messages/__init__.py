@@ -11,6 +11,7 @@ and a command as `{$suggest}`, and the interface that shows the message words th
 import json
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -189,6 +190,13 @@ def some(items: Sequence[Any], most: int = 10, total: int | None = None) -> Text
     shown = list(items[:most])
     rest = (len(items) if total is None else total) - len(shown)
     return Text("common.and_more", items=shown, count=rest) if rest > 0 else shown
+
+
+def some_rows(names: Sequence[Any], most: int = 10, total: int | None = None) -> Text | list[Any]:
+    """`some` for rows, where a row with a frequency may stand several times: `4 (×2)`."""
+    counts = Counter(map(str, names[:most]))
+    shown = [name if count == 1 else f"{name} (×{count})" for name, count in counts.items()]
+    return some(shown, most, (len(names) if total is None else total) - counts.total() + len(shown))
 
 
 def _value(value: Any, language: Language) -> Any:

@@ -14,7 +14,7 @@ from betahat.design.recipe import Recipe
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note
 from betahat.formula import Call, Expression, Name, Variable
-from betahat.messages import Text, some
+from betahat.messages import Text, some, some_rows
 from betahat.model.covariance import Covariance, robust_errors
 from betahat.model.estimate import Estimate
 from betahat.numerics.linear import LinearPredictor
@@ -62,7 +62,7 @@ def row_notes(tally: Tally, design: Design, source: Source) -> list[Note]:
             count=tally.dropped,
             read=tally.read - tally.filtered,
             columns=_gaps(tally, recipe),
-            rows=some([str(row) for row in labels], total=tally.dropped),
+            rows=some_rows(labels, total=tally.dropped),
         )
         notes.append(
             Note("rows_dropped", text, tuple(n for n in tally.gaps if n not in recipe.fillable))

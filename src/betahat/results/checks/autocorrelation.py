@@ -128,6 +128,8 @@ def _judged(model: Model, distances: float) -> Check:
         effect=correlation,
         details={"expected": expected, "sorted_by_response": is_sorted},
     )
+    if any(note.code == "frequency" for note in model.notes):
+        return result("skipped", Text("cells.copies_are_neighbours"))
     if p_value >= ALARM_LEVEL:
         return result("ok", passed(Text("checks.autocorrelation_ok"), p_value))
     if abs(correlation) < MATERIAL:

@@ -6,7 +6,7 @@ import numpy as np
 
 from betahat.errors import BetahatError
 from betahat.inference.estimates import coefficients
-from betahat.messages import Text, some
+from betahat.messages import Text, some, some_rows
 from betahat.model.fitting import model_of
 from betahat.model.model import Model
 from betahat.results.checks.check import (
@@ -39,7 +39,7 @@ def check_fragility(model: Model) -> Check:
         return Check("ok", Text(key), statistic=0, details=details)
     parts = [Text("checks.fragility_hc3", names=_names(by_errors))] if by_errors else []
     if by_rows:
-        shown = [str(row) for row in rows]
+        shown = some_rows(rows)
         parts += [Text("checks.fragility_rows", count=len(rows), rows=shown, names=_names(by_rows))]
     return Check(
         "warning",

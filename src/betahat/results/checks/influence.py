@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from betahat.inference.estimates import coefficients
-from betahat.messages import Text
+from betahat.messages import Text, some_rows
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
 from betahat.numerics.arrays import EPSILON, Indices, Matrix
@@ -120,10 +120,10 @@ def _largest_shift(model: Model) -> dict[str, Any]:
 
 
 def _in_words(largest: Mapping[str, Any]) -> Text | None:
-    if not (rows := [str(row) for row in largest["rows"]]):
+    if not (rows := largest["rows"]):
         return None
     shifts = [Text("checks.shift_of", name=n, shift=s) for n, s in largest["shifts"].items()]
-    return Text("checks.influence_most", count=len(rows), rows=rows, shifts=shifts)
+    return Text("checks.influence_most", count=len(rows), rows=some_rows(rows), shifts=shifts)
 
 
 def check_influence(model: Model) -> Check:
@@ -138,7 +138,7 @@ def check_influence(model: Model) -> Check:
             key = "checks.influence_small"
         message = Text(key, row=str(rows[0].row), distance=distance)
         return result("ok", message)
-    shown, shift = [str(name) for name in names], removal.shift
+    shown, shift = some_rows(names), removal.shift
     message = Text("checks.influence_found", count=len(names), rows=shown, shift=shift)
     return result(
         "warning",

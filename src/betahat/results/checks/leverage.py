@@ -9,7 +9,7 @@ from scipy.special import betainc
 
 from betahat.errors import Note
 from betahat.lazy import cached_property
-from betahat.messages import Text, some
+from betahat.messages import Text, some_rows
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Vector
@@ -93,6 +93,6 @@ def leverage_notes(model: Model) -> Iterator[Note]:
         if betainc(df / 2, count / 2, left) * model.nobs < ALARM_LEVEL:
             named[position] = leverage
     if named:
-        rows = some([str(name) for name in row_names(model, np.array(list(named)))], 5)
+        rows = some_rows(row_names(model, np.array(list(named))), 5)
         text = Text("checks.deciding", count=len(named), rows=rows, leverage=min(named.values()))
         yield Note("deciding_row", text)

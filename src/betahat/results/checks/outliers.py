@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from betahat.messages import Text, some
+from betahat.messages import Text, some_rows
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, RowSums
@@ -41,7 +41,7 @@ def check_outliers(model: Model) -> Check:
     )
     if not count:
         return result("ok", Text("checks.outliers_ok", row=str(worst.row), size=size))
-    names = some([str(row.row) for row in rows[:count]], 5, count)
+    names = some_rows([row.row for row in rows[:count]], 5, count)
     found = Text("checks.outliers_found", count=count, rows=names, share=share)
     if share < MATERIAL_SHARE and size < GROSS:
         return result("ok", Text("checks.outliers_slight", found=found))
