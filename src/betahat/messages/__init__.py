@@ -6,6 +6,9 @@ table with the templates `one` and `other`, chosen by the value `count`.
 
 A template never spells a flag or a keyword. It mentions an option as `{@vcov}` or `{@vcov=HC3}`
 and a command as `{$suggest}`, and the interface that shows the message words them its own way.
+
+A Korean particle after a value, written `{name}은(는)` or `{name}은`, takes the form that suits the
+value. A report puts polite sentences into the written register.
 """
 
 import json
@@ -18,6 +21,8 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
+
+from betahat.messages import korean
 
 Language = Literal["en", "ko"]
 LANGUAGES: tuple[Language, ...] = get_args(Language)
@@ -69,8 +74,12 @@ class Text:
             words = _mention(*found.groups()).render(language)
             return words.replace("{", "{{").replace("}", "}}")
 
-        template = MENTION.sub(worded, self._template(language))
-        return template.format_map({k: _value(v, language) for k, v in self.values.items()})
+        template = self._template(language)
+        if language == "ko":
+            template = korean.marked(_in_register(template))
+        values = {name: _value(value, language) for name, value in self.values.items()}
+        filled = MENTION.sub(worded, template).format_map(values)
+        return korean.with_particles(filled) if language == "ko" else filled
 
     def mentions(self) -> list["Mention"]:
         """The options that it names, so that a page can offer to set them."""
@@ -118,7 +127,7 @@ class Spoken(Text):
         super().__init__("", **wordings)
 
     def render(self, language: Language = "en") -> str:
-        general = self.values.get(language, self.values["en"])
+        general = _in_register(self.values.get(language, self.values["en"]))
         return str(self.values.get(f"{language}_{_interface.get()}", general))
 
     def mentions(self) -> list["Mention"]:
@@ -171,6 +180,10 @@ class _CommandName(Text):
 
     def mentions(self) -> list[Mention]:
         return []
+
+
+def _in_register(words: str) -> str:
+    return korean.written(words) if _interface.get() == "report" else words
 
 
 def _mention(sign: str, name: str, value: str | None) -> Text:
