@@ -8,6 +8,7 @@ from betahat.commands import FITTING, READING, EngineOptions, declared
 from betahat.data.blocks import Source
 from betahat.data.options import Reading
 from betahat.data.sources import is_partitioned, open_source, open_spread, with_options
+from betahat.design.derived import DerivedSource, with_derived
 from betahat.design.options import Options
 from betahat.design.recipe import Recipe, bind
 from betahat.errors import OptionError
@@ -48,7 +49,7 @@ def prepare(
         given |= declared_weight
         fitting, reading = Options.of(given), Reading.of(given)
     dataset = replace(dataset, source=with_options(dataset.source, reading))
-    asked = changed(given, FIT_OPTIONS) | own
+    asked = changed(given | {"derive": dataset.source.definitions}, FIT_OPTIONS) | own
     kept = {k: v for k, v in asked.items() if v is not None and k != "scheduler"}
     source = dataset.source
     return Job(dataset, fitting, Origin(command, tuple(formulas), source.name, source.paths, kept))
@@ -81,15 +82,21 @@ def open_new_rows(data: Any, recipe: Recipe, origin: Origin, given: Mapping[str,
     row gets one prediction, so none is left out as a total and none is repeated.
     """
     trained, asked = Reading.of(origin.options), Reading.of(given)
+    derivations = filter(None, (recipe.columns[name].derivation for name in recipe.predictors))
+    needed = {*recipe.predictors, *(raw.name for each in derivations for raw in each.inputs)}
     options = {
         "totals": "keep",
         "case": trained.case,
         "dash": trained.dash,
-        "fill_down": [name for name in trained.fill_down if name in recipe.predictors],
+        "fill_down": [name for name in trained.fill_down if name in needed],
         **data_options(given),
         **{k: getattr(trained, k) + getattr(asked, k) for k in ("na", "strip", "read_as")},
     }
-    return _open(data, options)
+    new = _open(data, options)
+    if not any(column.derivation for column in recipe.columns.values()):
+        return new
+    replayed = DerivedSource.replaying(new.source, recipe.columns.values(), recipe.predictors)
+    return replace(new, source=replayed)
 
 
 def _declared_weight(source: Source, fitting: Options, reading: Reading) -> dict[str, str]:
@@ -107,8 +114,8 @@ def _open(data: Any, options: Mapping[str, Any]) -> Dataset:
     if asked.engine == "local" and asked.scheduler is not None and "engine" in options:
         raise OptionError(Text("cluster.local_with_scheduler"))
     if asked.engine == "local" and asked.scheduler is None and not is_partitioned(data):
-        return Dataset(open_source(data, reading), LocalEngine())
+        return Dataset(with_derived(open_source(data, reading), reading.derive), LocalEngine())
     from betahat.passes.cluster import ClusterEngine
 
     cluster = ClusterEngine(asked.scheduler)
-    return Dataset(open_spread(data, reading, cluster), cluster)
+    return Dataset(with_derived(open_spread(data, reading, cluster), reading.derive), cluster)

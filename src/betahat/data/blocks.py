@@ -29,6 +29,16 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
+class Derivation:
+    """How a column is computed: names and expressions in order, of which its own is the last."""
+
+    steps: tuple[tuple[str, str], ...]
+    inputs: tuple["Column", ...]
+    renamed: tuple[tuple[str, str], ...] = ()
+    """What new rows call the inputs."""
+
+
+@dataclass(frozen=True)
 class Column:
     """How a column is read. A model keeps these, so that new data is read the same way."""
 
@@ -46,6 +56,7 @@ class Column:
     """The order of day, month and year; `digits` for 202106 or 2021.06; `unpadded` for 2021.6."""
     century: int | None = None
     """The first of the hundred years in which two-digit years fall."""
+    derivation: Derivation | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +134,13 @@ class Source(ABC):
     frequency: str | None = None
     weights: str | None = None
     """The column that the data declares as its weight: a `frequency` if it holds counts."""
+    definitions: Mapping[str, str] = {}
+    """The expression of each derived column."""
+
+    @property
+    def innermost(self) -> "Source":
+        """The table or file itself, without any `Wrapper`."""
+        return self
 
     @property
     @abstractmethod
@@ -187,6 +205,49 @@ class Source(ABC):
     def series(self, name: str, values: NDArray[Any], rows: NDArray[np.intp]) -> Any:
         """One result per row at these positions, in the caller's dataframe library."""
         return self.table({name: values}, rows)[name]
+
+
+class Wrapper(Source):
+    """A source that is another one in all that it does not override."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.name, self.paths = source, source.name, source.paths
+        self.frequency, self.weights = source.frequency, source.weights
+        self.is_subset, self.definitions = source.is_subset, source.definitions
+
+    @property
+    def innermost(self) -> Source:
+        return self.source.innermost
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.source.names
+
+    @property
+    def left_out(self) -> Mapping[str, Note]:
+        return self.source.left_out
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.source.labels
+
+    def expect(self, names: Sequence[str], as_levels: Collection[str] = ()) -> None:
+        self.source.expect(names, as_levels)
+
+    def place(self, block: Block, row: int) -> Text:
+        return self.source.place(block, row)
+
+    def row_labels(self, positions: NDArray[np.intp]) -> list[Any]:
+        return self.source.row_labels(positions)
+
+    def row_index(self) -> tuple[Kind, Cells] | None:
+        return self.source.row_index()
+
+    def table(self, columns: Mapping[str, Any], rows: NDArray[np.intp] | None = None) -> Any:
+        return self.source.table(columns, rows)
+
+    def series(self, name: str, values: NDArray[Any], rows: NDArray[np.intp]) -> Any:
+        return self.source.series(name, values, rows)
 
 
 def polars_table(columns: Mapping[str, Any]) -> Any:

@@ -5,7 +5,7 @@ They are written out one block at a time: only the running count of each row is 
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from betahat.data.blocks import (
     Kind,
     Part,
     Source,
+    Wrapper,
     rows_per_block,
 )
 from betahat.errors import DataError, Note
@@ -32,11 +33,12 @@ MOST_ROWS = 500_000_000
 Positions = NDArray[np.intp]
 
 
-class RepeatedSource(Source):
+class RepeatedSource(Wrapper):
     """A result for each row, such as its residual, is given once: that of its first copy."""
 
     def __init__(self, source: Source, name: str) -> None:
-        self.source, self.name, self.paths = source, source.name, source.paths
+        super().__init__(source)
+        self.frequency = self.weights = None
         self.counted = Column(name, Kind.NUMBER)
         self._gaps, counts = 0, [np.zeros(1)]
         for part in source.parts([self.counted]):
@@ -57,21 +59,10 @@ class RepeatedSource(Source):
         """Where each row's copies start, and last their number."""
 
     @property
-    def names(self) -> Sequence[str]:
-        return self.source.names
-
-    @property
-    def labels(self) -> Mapping[str, str]:
-        return self.source.labels
-
-    @property
     def left_out(self) -> Mapping[str, Note]:
         name = self.counted.name
         note = Note("frequency_column", Text("cells.frequency_column", column=name), (name,))
         return {**self.source.left_out, name: note}
-
-    def expect(self, names: Sequence[str], as_levels: Collection[str] = ()) -> None:
-        self.source.expect(names, as_levels)
 
     def column(self, name: str, *, as_levels: bool = False) -> Column:
         is_ours = name == self.counted.name

@@ -52,6 +52,7 @@ class Reading(OptionGroup):
     keep_rows: tuple[str, ...] = option((), placeholder="ROWS")
     fill_down: tuple[str, ...] = option((), column=True)
     quote: str | None = option(placeholder="CHAR")
+    derive: Mapping[str, str] = option(placeholder="NAME=EXPRESSION")
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -63,6 +64,7 @@ class Reading(OptionGroup):
             object.__setattr__(self, "separator", _separator(str(self.separator)))
         for name in ("na", "codes", "read_as", "strip", "skip_rows", "keep_rows", "fill_down"):
             object.__setattr__(self, name, tuple(_entries(getattr(self, name))))
+        object.__setattr__(self, "derive", _definitions(self.derive))
         for entry in self.read_as:
             require_choice("read_as", entry.rpartition("=")[2], KINDS)
         for name in ("header", "quote"):
@@ -120,6 +122,13 @@ def _entries(given: Any) -> Iterator[str]:
         for value in values if isinstance(values, list | tuple | set) else [values]:
             entry = str(value) if key is None else f"{key}={value}"
             yield unicodedata.normalize("NFC", entry.strip())
+
+
+def _definitions(given: Any) -> dict[str, str]:
+    pairs = given.items() if isinstance(given, Mapping) else [] if given is None else [("", "")]
+    if not all(isinstance(text, str) and text.strip("` ") for pair in pairs for text in pair):
+        raise OptionError(Text("derive.bad_option"))
+    return {unicodedata.normalize("NFC", name.strip("` ")): text.strip() for name, text in pairs}
 
 
 def _codec(name: str) -> str:

@@ -65,23 +65,30 @@ class RowFilter:
         evaluator = Evaluator(Frame(block, offset), self.columns, strict=False)
         matches: Matches = Counter()
         for subject, values in self._sought.items():
-            found = _present(evaluator.value(subject), values, column_of(subject, self.columns))
+            found = present(evaluator.value(subject), values, column_of(subject, self.columns))
             matches.update((subject.code, value, has) for value, has in found.items())
         return evaluator.value(self.condition) == 1, matches
 
     @cached_property
     def _sought(self) -> dict[Expression, list[float | str]]:
-        sought: dict[Expression, list[float | str]] = {}
-        for part in self.condition.walk() if self.seeks_values else ():
-            if isinstance(part, Chain) and compared(part) and part.operators[0] not in ORDERINGS:
-                subject = next(side for side in compared(part) if side.varies)
-                values = [side.value for side in compared(part) if isinstance(side, Constant)]
-                if values and kind_of(subject, self.columns) is not Kind.BOOLEAN:
-                    sought.setdefault(subject, []).extend(values)
-        return sought
+        return sought_values(self.condition, self.columns) if self.seeks_values else {}
 
 
-def _present(cells: Cells, values: list[float | str], column: Column) -> dict[Any, bool]:
+def sought_values(
+    expression: Expression, columns: Mapping[str, Column]
+) -> dict[Expression, list[float | str]]:
+    """The constants with which each part of an expression is tested for equality."""
+    sought: dict[Expression, list[float | str]] = {}
+    for part in expression.walk():
+        if isinstance(part, Chain) and compared(part) and part.operators[0] not in ORDERINGS:
+            subject = next(side for side in compared(part) if side.varies)
+            values = [side.value for side in compared(part) if isinstance(side, Constant)]
+            if values and kind_of(subject, columns) is not Kind.BOOLEAN:
+                sought.setdefault(subject, []).extend(values)
+    return sought
+
+
+def present(cells: Cells, values: list[float | str], column: Column) -> dict[Any, bool]:
     if not isinstance(cells, Codes):
         if len(values) > 8:
             cells = np.unique(cells[is_among(cells, values, column)])

@@ -1,6 +1,7 @@
 """The value of an expression on a frame. Arithmetic is in floating point, and a gap stays a gap."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -10,7 +11,7 @@ from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.constants import ends
 from betahat.design.frame import Frame, gaps
 from betahat.design.kinds import column_of, compared, kind_of
-from betahat.design.levels import as_codes, label, level_numbers
+from betahat.design.levels import as_codes, count_codes, label, level_numbers
 from betahat.formula import Call, Chain, Constant, Expression, Name, quote
 from betahat.formula.functions import function_of
 from betahat.numerics.arrays import Mask, Vector
@@ -77,7 +78,9 @@ class Evaluator:
         return result if function_of(expression).is_factor else self._in_domain(expression, result)
 
     def numbers(self, expression: Expression) -> Vector:
-        return np.asarray(self.value(expression), dtype=float)
+        if isinstance(value := self.value(expression), Codes):
+            return as_numbers(value, column_of(expression, self.columns), self.frame)
+        return np.asarray(value, dtype=float)
 
     def codes(self, expression: Expression) -> Codes:
         return as_codes(self.value(expression), kind_of(expression, self.columns))
@@ -127,6 +130,21 @@ class Evaluator:
         else:
             holds = is_among(cells, others, column) ^ (operator in ("!=", "not in"))
         return np.where(missing, np.nan, holds)
+
+
+def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
+    """Each level's code, or else the number that it spells. Any other text is a `RowFault`."""
+    codes = dict(zip(column.order, column.codes, strict=False))
+    numbers = np.full(len(cells.labels) + 1, np.nan)
+    read = replace(column, kind=Kind.NUMBER) if column.kind is Kind.TEXT else column
+    for place in np.flatnonzero(count_codes(cells)).tolist():
+        level = cells.labels[place]
+        try:
+            numbers[place] = codes[level] if level in codes else ends(level, read)[0]
+        except ValueError:
+            row = int(np.argmax(cells.codes == place))
+            raise frame.fault(row, "derive.not_a_number", column=column.name, cell=level) from None
+    return numbers[cells.codes]
 
 
 def keywords(call: Call, transforms: Transforms) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What kind of value each expression has, and which expressions make no sense for their columns."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from betahat.data.blocks import Column, Kind
@@ -28,6 +28,8 @@ def kind_of(expression: Expression, columns: Mapping[str, Column]) -> Kind:
         if function_of(part).stands == "outermost":
             raise FormulaError(Text("formula.only_outermost", found=part.code))
     kinds = {part: kind_of(part, columns) for part in parts}
+    if function_of(expression).chooses:
+        return _chosen_kind(expression, kinds, columns)
     takes, gives = function_of(expression).takes, function_of(expression).gives
     if isinstance(expression, Chain):
         if compared(expression):
@@ -40,9 +42,52 @@ def kind_of(expression: Expression, columns: Mapping[str, Column]) -> Kind:
             raise FormulaError(Text("formula.needs_date", found=expression.code, part=part.code))
         if takes is Kind.BOOLEAN and kind is not takes:
             raise FormulaError(Text("formula.needs_truth", part=part.code))
-        if takes is Kind.NUMBER and kind is Kind.TEXT:
+        if takes is Kind.NUMBER and kind is Kind.TEXT and not column_of(part, columns).codes:
             raise FormulaError(Text("formula.needs_number", found=expression.code, part=part.code))
     return gives or kinds[parts[0]]
+
+
+def branches(expression: Expression) -> tuple[Expression, ...]:
+    """The values among which `ifelse` or `recode` chooses; empty for anything else."""
+    operands = expression.operands if function_of(expression).chooses else ()
+    return (*operands[1::2], *operands[-1:])
+
+
+def is_gap(expression: Expression) -> bool:
+    return isinstance(expression, Constant) and expression.code == "nan"
+
+
+def _chosen_kind(
+    expression: Expression, kinds: Mapping[Expression, Kind], columns: Mapping[str, Column]
+) -> Kind:
+    """Labelled columns, and what `recode` leaves as it is, take the kind of the other values."""
+    for condition in expression.operands[:-1:2]:
+        if kinds[condition] is not Kind.BOOLEAN:
+            raise FormulaError(Text("formula.needs_truth", part=condition.code))
+    values = [value for value in branches(expression) if not is_gap(value)]
+    is_recode = isinstance(expression, Call) and expression.function == "recode"
+    firm = [v for v in values if not (column_of(v, columns).codes or (is_recode and v.varies))]
+    found = {kinds[value] for value in firm or values}
+    return found.pop() if len(found) == 1 else Kind.TEXT if Kind.TEXT in found else Kind.NUMBER
+
+
+def uses(expressions: Iterable[Expression]) -> defaultdict[str, set[str]]:
+    """How each column is used: as a `number`, compared with `text`, or in some `other` way."""
+    found = defaultdict[str, set[str]](set)
+    for expression in expressions:
+        for part in (Call("I", (expression,), (0, 0))).walk():
+            operands = compared(part) or part.operands
+            if function_of(part).chooses:
+                continue
+            use = "number" if function_of(part).takes is Kind.NUMBER else "other"
+            if isinstance(part, Chain) and compared(part):
+                quoted = any(isinstance(x, Constant) and isinstance(x.value, str) for x in operands)
+                is_ordering = part.operators[0] in ORDERINGS
+                use = "text" if quoted and not is_ordering else "other" if quoted else "number"
+            for operand in operands:
+                if isinstance(operand, Name):
+                    found[operand.name].add(use)
+    return found
 
 
 def is_factor(expression: Expression, columns: Mapping[str, Column]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from betahat.lazy import cached_property
 
-Setting = float | str | tuple[float, ...]
+Setting = float | str | tuple[float, ...] | tuple[str, ...]
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"

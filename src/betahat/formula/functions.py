@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.data.blocks import Codes, Kind
 from betahat.formula.expressions import Call, Expression
+from betahat.formula.scores import are_bands, cut, item_mean, item_sum, reverse
 from betahat.formula.transforms import KNOTS, MEAN_AND_STD, RECURRENCE, Learner
 from betahat.messages import Text
 from betahat.numerics.arrays import Vector
@@ -22,10 +23,15 @@ _MILLISECONDS_A_DAY = 86_400_000
 
 @dataclass(frozen=True)
 class Parameter:
-    """A constant after a function's arguments: a level, a list of numbers, or one whole number."""
+    """A constant after a function's arguments: a level, a list, or one number.
 
-    accepts: Literal["level", "numbers"] | range
+    A `range` holds the whole numbers that it may be. A `count` is at most that of the arguments.
+    """
+
+    accepts: Literal["level", "texts", "numbers", "number", "count"] | range
     default: float | None = None
+    takes_rest: bool = False
+    """Whether its list may also be written as all further arguments that have no name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +40,10 @@ class Function:
     """Gets the arguments' values, then the parameters and what was learned, by keyword.
     Without it, the value is the argument's."""
     arguments: int = 1
+    takes_items: bool = False
+    """Whether it takes any number of further arguments, where `q1:q5` is a run of columns."""
+    chooses: bool = False
+    """Whether its operands are conditions, each followed by its value, and last a default."""
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     allows: Callable[..., bool] = lambda **parameters: True
     """Whether these parameters can be given together."""
@@ -49,7 +59,7 @@ class Function:
     """How it learns from the training rows, if it does."""
     width: Callable[..., int] | None = None
     """For a basis, the number of columns, from the same keywords as `compute`."""
-    stands: Literal["anywhere", "outermost", "filter"] = "anywhere"
+    stands: Literal["anywhere", "outermost", "filter", "derive"] = "anywhere"
     form: tuple[str, str] | None = None
     """If the page offers it for a column: its name there, and the text after the column."""
     other_names: tuple[str, ...] = ()
@@ -58,6 +68,18 @@ class Function:
 
 def _calendar(read: Callable[[Any], Any], **traits: Any) -> Function:
     return Function(compute=partial(_date_part, read), takes=Kind.DATE, is_factor=True, **traits)
+
+
+def _score(compute: Callable[..., Any], name: str, *other_names: str) -> Function:
+    return Function(
+        compute=compute,
+        arguments=2,
+        takes_items=True,
+        parameters={"at_least": Parameter("count")},
+        usage=Text("derive.usage_score", function=name),
+        stands="derive",
+        other_names=other_names,
+    )
 
 
 def _date_part(read: Callable[[Any], Any], days: Vector) -> Any:
@@ -137,6 +159,31 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "year": _calendar(lambda time: _months_since_1970(time) // 12 + 1970, form=("year", "")),
     "hour": _calendar(lambda time: time // 3_600_000 % 24, levels=range(24)),
+    "mean": _score(item_mean, "mean", "average", "avg", "rowmeans", "rowmean"),
+    "sum": _score(item_sum, "sum", "total", "rowsums", "rowtotal"),
+    "reverse": Function(
+        compute=reverse,
+        parameters={"low": Parameter("number"), "high": Parameter("number")},
+        allows=lambda low=np.nan, high=np.nan: low < high,
+        usage=Text("derive.usage_reverse"),
+    ),
+    "cut": Function(
+        compute=cut,
+        parameters={"breaks": Parameter("numbers", takes_rest=True), "labels": Parameter("texts")},
+        allows=are_bands,
+        usage=Text("derive.usage_cut"),
+        gives=Kind.TEXT,
+        is_factor=True,
+        stands="derive",
+    ),
+    "recode": Function(chooses=True, usage=Text("derive.usage_recode"), stands="derive"),
+    "ifelse": Function(
+        arguments=3,
+        chooses=True,
+        usage=Text("derive.usage_ifelse"),
+        stands="derive",
+        other_names=("if", "if_else", "where", "np.where"),
+    ),
     "row": Function(
         arguments=0,
         usage=Text("formula.usage_row"),

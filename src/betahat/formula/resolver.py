@@ -2,7 +2,10 @@
 
 import math
 import re
-from collections.abc import Collection
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 
 from betahat.errors import Note
@@ -19,20 +22,25 @@ from betahat.formula.expressions import (
 )
 from betahat.formula.functions import ELEMENTWISE, FUNCTIONS, MAX_SPLINE_DF
 from betahat.formula.names import match, unknown_column
-from betahat.formula.parser import Misplaced, Unexpected
+from betahat.formula.parser import Misplaced, Unexpected, parse
 from betahat.messages import Text
 
 _YEAR = r"(?:19|20)\d\d"
 UNQUOTED_DATE = re.compile(rf"{_YEAR}(?:[-/.]\d\d?){{2}}|(?:\d\d?[-/.]){{2}}{_YEAR}|{_YEAR}-[01]\d")
+_ONLY_IN = {"filter": "formula.only_in_filter", "derive": "derive.only_in_derive"}
 _WORDS = {"true": 1.0, "false": 0.0, "pi": math.pi, "np.pi": math.pi}
 
 
 class Resolver:
-    def __init__(self, text: str, names: Collection[str], *, is_filter: bool = False) -> None:
-        self.is_filter = is_filter
+    def __init__(self, text: str, names: Collection[str], within: str = "formula") -> None:
+        """`within` is `formula`, `filter` or `derive`."""
+        self.within = within
         self.text = text
         self.names = dict.fromkeys(names)
         self.notes: list[Note] = []
+
+    def parse(self) -> Expression:
+        return parse(self.text)
 
     def typed(self, node: Expression) -> str:
         return self.text[slice(*node.span)]
@@ -78,6 +86,8 @@ class Resolver:
             return Name(found, node.span)
         if name.casefold() in _WORDS:
             return Constant(_WORDS[name.casefold()], node.span)
+        if name == "NA" and self.within == "derive":
+            return Constant(math.nan, node.span)
         self.refuse_unquoted(node.span[0])
         raise Misplaced(node.span[0], unknown_column(name, self.names))
 
@@ -100,10 +110,15 @@ class Resolver:
             self.refuse_unquoted(call.span[0])
             raise Misplaced(call.span[0], self._unknown_function(call))
         function = FUNCTIONS[name]
-        if function.stands == "filter" and not self.is_filter:
-            raise Misplaced(call.span[0], Text("formula.only_in_filter", function=name))
-        arguments = call.operands[: function.arguments]
-        settings = self._settings(name, call.operands[function.arguments :])
+        if function.stands in _ONLY_IN and function.stands != self.within:
+            raise Misplaced(call.span[0], Text(_ONLY_IN[function.stands], function=name))
+        if name == "recode":
+            return self._recode(call)
+        arguments, rest = call.operands[: function.arguments], call.operands[function.arguments :]
+        if function.takes_items:
+            rest = tuple(x for x in call.operands if _keyword(x, "")[0])
+            arguments = self.items([x for x in call.operands if not _keyword(x, "")[0]])
+        settings = self._settings(name, rest, len(arguments))
         if len(arguments) < function.arguments or not function.allows(**settings):
             raise _misuse(name, call)
         if name != "Q":
@@ -111,6 +126,50 @@ class Resolver:
         if not (isinstance(arguments[0], Constant) and isinstance(arguments[0].value, str)):
             raise _misuse(name, call)
         return self._column(arguments[0].value, call)
+
+    def items(self, given: Sequence[Expression]) -> tuple[Expression, ...]:
+        """The items of a scale, with `q1:q5` as all the columns from one to the other."""
+        found: list[Expression] = []
+        for node in given:
+            if isinstance(node, Chain) and node.operators == (":",):
+                names, ends = list(self.names), [*map(self.resolve, node.operands)]
+                places = sorted(names.index(end.name) for end in ends if isinstance(end, Name))
+                if len(places) == 2:
+                    found += [Name(name, node.span) for name in names[places[0] : places[1] + 1]]
+                    continue
+            found.append(node)
+        for item, count in Counter(map(self.resolve, found)).items():
+            if count > 1:
+                raise Misplaced(item.span[0], Text("derive.item_twice", item=item.code))
+        return tuple(found)
+
+    def _recode(self, call: Call) -> Expression:
+        """`recode(x, (1, 2) = "low")` has the operands `x in (1, 2)`, `"low"` and `x`."""
+        if len(call.operands) < 2:
+            raise _misuse("recode", call)
+        subject = otherwise = self.resolve(call.operands[0])
+        operands, seen = list[Expression](), set[Expression]()
+        for rule in call.operands[1:]:
+            if not (isinstance(rule, Chain) and rule.operators == ("=",)):
+                raise _misuse("recode", rule)
+            old, new = rule.operands[0], self._level(rule.operands[1])
+            if self.typed(old).lower() == "else":
+                otherwise = new
+                continue
+            members = tuple(map(self._level, items(old)))
+            if seen & {*members} or any(each.code == "nan" for each in members):
+                raise _misuse("recode", rule)
+            seen.update(members)
+            operands += [Chain((subject, Call("list", members, old.span)), ("in",), rule.span), new]
+        if not operands:
+            raise _misuse("recode", call)
+        return Call("recode", (*operands, otherwise), call.span)
+
+    def _level(self, node: Expression) -> Constant:
+        """A value, whose quotes may be left out if it is one word."""
+        if isinstance(node, Name):
+            return Constant(math.nan if node.name == "NA" else node.name, node.span)
+        return self._constant(node)
 
     def _unknown_function(self, call: Call) -> Text:
         if self.typed(call)[0] in "([":
@@ -122,28 +181,35 @@ class Resolver:
                 return Text("formula.function_elsewhere", name=call.function, meant=meant)
         return Text("formula.unknown_function", name=call.function, functions=list(FUNCTIONS))
 
-    def _settings(self, name: str, given: tuple[Expression, ...]) -> dict[str, Setting]:
+    def _settings(self, name: str, given: Sequence[Expression], count: int) -> dict[str, Setting]:
         parameters = FUNCTIONS[name].parameters
+        unnamed = [argument for argument in given if not _keyword(argument, "")[0]]
+        if len(unnamed) > 1 and any(each.takes_rest for each in parameters.values()):
+            listed = Call("list", tuple(unnamed), unnamed[0].span)
+            given = [listed, *(argument for argument in given if argument not in unnamed)]
         in_order, settings = iter(parameters), {}
         for argument in given:
             key, value = _keyword(argument, next(in_order, ""))
             if key not in parameters or key in settings:
                 raise _misuse(name, argument)
-            settings[key] = self._setting(name, key, value)
+            settings[key] = self._setting(name, key, value, count)
         return {k: p.default for k, p in parameters.items() if p.default is not None} | settings
 
-    def _setting(self, name: str, key: str, node: Expression) -> Setting:
+    def _setting(self, name: str, key: str, node: Expression, count: int) -> Setting:
         accepts = FUNCTIONS[name].parameters[key].accepts
         if accepts == "level":
             if isinstance(node, Call) and node.function == "Treatment" and len(node.operands) == 1:
                 node = _keyword(node.operands[0], "reference")[1]
             return node.name if isinstance(node, Name) else self._constant(node).value
+        if accepts == "texts":
+            return tuple(str(self._level(item).value).removesuffix(".0") for item in items(node))
+        accepts = range(1, count + 1) if accepts == "count" else accepts
         values = [self._constant(item).value for item in items(node)]
         numbers = tuple(sorted(v for v in values if isinstance(v, float) and math.isfinite(v)))
         if len(numbers) == len(values) <= MAX_SPLINE_DF:
-            if not isinstance(accepts, range):
+            if accepts == "numbers":
                 return numbers
-            if len(numbers) == 1 and numbers[0] in accepts:
+            if len(numbers) == 1 and (not isinstance(accepts, range) or numbers[0] in accepts):
                 return numbers[0]
         raise _misuse(name, node)
 
@@ -154,6 +220,21 @@ class Resolver:
             case Call(function="-", operands=(Constant(value=float(value)),)):
                 return Constant(-value, node.span)
         raise Misplaced(node.span[0], Text("formula.needs_value", found=self.typed(node)))
+
+
+@contextmanager
+def reading(text: str, names: Collection[str], within: str = "formula") -> Iterator[Resolver]:
+    """A resolver of this text, whose faults become errors that quote it."""
+    resolver = Resolver(unicodedata.normalize("NFC", text).strip(), names, within)
+    try:
+        yield resolver
+    except Misplaced as fault:
+        try:
+            if isinstance(fault, Unexpected):
+                resolver.refuse_unquoted(fault.position)
+        except Misplaced as cause:
+            raise cause.within(resolver.text) from None
+        raise fault.within(resolver.text) from None
 
 
 def items(node: Expression) -> tuple[Expression, ...]:

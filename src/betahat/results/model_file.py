@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.data.blocks import Column, Kind
+from betahat.data.blocks import Column, Derivation, Kind
 from betahat.design.design import Design, Learned
 from betahat.design.options import Options
 from betahat.design.recipe import Recipe, check_kinds
@@ -130,17 +130,7 @@ def _model(content: dict[str, Any], estimator: Estimator) -> Model:
 
 
 def _design(content: dict[str, Any], estimator: Estimator) -> Design:
-    columns = {
-        c["name"]: Column(
-            **c
-            | {
-                "kind": Kind(c["kind"]),
-                "order": tuple(c["order"]),
-                "codes": tuple(c.get("codes", ())),
-            }
-        )
-        for c in content["columns"]
-    }
+    columns = {each["name"]: _column(each) for each in content["columns"]}
     options = Options(**content["options"])
     condition = None if options.where is None else read_condition(options.where, tuple(columns))[0]
     formula = _formula(content, tuple(columns))
@@ -153,6 +143,14 @@ def _design(content: dict[str, Any], estimator: Estimator) -> Design:
     if list(design.names) != content["terms"]:
         raise ValueError("the design has other coefficients than the file")
     return design
+
+
+def _column(stored: dict[str, Any]) -> Column:
+    if derivation := stored.get("derivation"):
+        steps = tuple((name, text) for name, text in derivation["steps"])
+        derivation = Derivation(steps, tuple(map(_column, derivation["inputs"])))
+    lists = {"order": tuple(stored["order"]), "codes": tuple(stored.get("codes", ()))}
+    return Column(**stored | lists | {"kind": Kind(stored["kind"]), "derivation": derivation})
 
 
 def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:

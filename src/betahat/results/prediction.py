@@ -141,7 +141,7 @@ class PredictionMethods(HasModel):
         """Predictions as a result that can be printed, exported, or written beside the data."""
         # The caller may write to an array again before the predictions are looked at.
         forecast = self._forecast(copy_arrays(data), interval, level, options)
-        if isinstance(forecast.predictions.data.source, MemorySource):
+        if isinstance(forecast.predictions.data.source.innermost, MemorySource):
             forecast.columns  # noqa: B018
         return forecast
 

@@ -23,9 +23,10 @@ _EXPANDED = re.compile(r'[$`"“”\\%\x00-\x1f]|!(?!=)')
 def command_line(origin: Origin) -> str:
     """The origin as a command; empty if no one line serves both cmd.exe and a POSIX shell."""
     command, options = COMMANDS[origin.command], dict(origin.options)
-    if "'" not in options.get("where", "'"):
-        # A filter takes either kind of quotes, and single ones pass through every shell.
-        options["where"] = _one_line(options["where"]).replace('"', "'")
+    if "where" in options:
+        options["where"] = _single_quoted(options["where"])
+    if "derive" in options:
+        options["derive"] = {k: _single_quoted(text) for k, text in options["derive"].items()}
     words = ["betahat", command.name]
     if origin.data_name:
         words.append("./" * origin.data_name.startswith("-") + origin.data_name)
@@ -102,6 +103,11 @@ def _flags(flag: str, value: Any) -> Iterator[str]:
 
 def _one_line(formula: str) -> str:
     return re.sub(r"\s*[\r\n\t]\s*", " ", formula.strip())
+
+
+def _single_quoted(expression: str) -> str:
+    """An expression takes either kind of quotes, and single ones pass through every shell."""
+    return _one_line(expression if "'" in expression else expression.replace('"', "'"))
 
 
 def _call(origin: Origin) -> str:

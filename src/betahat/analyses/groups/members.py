@@ -72,7 +72,7 @@ class GroupSource(Source):
     def __init__(self, data: Dataset, grouping: Grouping, key: Key) -> None:
         self._data, self._grouping, self._key = data, grouping, key
         self.name = ", ".join(filter(None, [data.source.name, grouping.name(key)]))
-        self.paths = data.source.paths
+        self.paths, self.definitions = data.source.paths, data.source.definitions
 
     @property
     def names(self) -> Sequence[str]:

@@ -6,7 +6,7 @@ from tempfile import TemporaryFile
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import Column, GapMarks, Kind, Source
+from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind, Source
 from betahat.data.cells.numerals import CODE
 from betahat.data.cells.series import TICKS_PER_DAY
 from betahat.data.write.sinks import stored
@@ -19,7 +19,7 @@ def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
 
     Plain numbers are cast as they pass. Only the other columns need the source's examination.
     """
-    first = next(source.originals(), pl.DataFrame())
+    first = next(source.originals(), pl.DataFrame()).drop(list(source.definitions))
     if any(dtype != pl.String for dtype in first.dtypes) or not first.width:
         yield from source.originals()
         return
@@ -31,7 +31,7 @@ def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
             expected = set(plain)
             pieces = stored((_cast(p, plain, decimal) for p in source.originals()), file)[1]
         if columns := _typed_columns(source, [n for n in first.columns if n not in plain]):
-            pairs = in_step(pieces, _values(source, columns))
+            pairs = in_step(pieces, typed_values(source, columns))
             pieces = (text.with_columns(values) for text, values in pairs)
         yield from pieces
 
@@ -94,14 +94,17 @@ def _typed_columns(source: Source, names: Sequence[str]) -> list[Column]:
     return [column for column in columns if column.name not in signed]
 
 
-def _values(source: Source, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
+def typed_values(source: Source, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
     for part in source.parts(columns):
         for block in part.blocks():
-            yield pl.DataFrame(_typed(np.asarray(block.cells[c.name], float), c) for c in columns)
+            yield pl.DataFrame(_typed(block.cells[c.name], c) for c in columns)
 
 
-def _typed(cells: np.ndarray, column: Column) -> pl.Series:
-    values = pl.Series(column.name, cells, nan_to_null=True)
+def _typed(cells: Cells, column: Column) -> pl.Series:
+    if isinstance(cells, Codes):
+        labels = pl.Series(column.name, [*cells.labels, None], pl.String)
+        return labels.gather(cells.codes % len(labels))
+    values = pl.Series(column.name, np.asarray(cells, float), nan_to_null=True)
     whole = ((values % 1 == 0) & (values.abs() < 2.0**53)).all()
     if column.kind is Kind.BOOLEAN:
         return values.cast(pl.Boolean)
@@ -109,4 +112,4 @@ def _typed(cells: np.ndarray, column: Column) -> pl.Series:
         return values.cast(pl.Int32).cast(pl.Date)
     if column.kind is Kind.DATE:
         return (values * TICKS_PER_DAY["ms"]).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-    return values.cast(pl.Int64) if whole else values
+    return values.cast(pl.Int64) if whole and not column.derivation else values

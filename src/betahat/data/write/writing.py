@@ -53,7 +53,8 @@ def write_beside(
     if isinstance(source, RepeatedSource):
         results, source = source.once(results), source.source
     # A file's cells keep their spelling, so the results must be written with its decimal mark.
-    decimal = source.how_read()["decimal"] if isinstance(source, FileSource) else None
+    file = source.innermost
+    decimal = file.how_read()["decimal"] if isinstance(file, FileSource) else None
     is_typed = target.suffix.lower() in (".xlsx", ".parquet") and source.paths
     originals = with_types(source, decimal) if is_typed else source.originals()
     renamed: dict[str, str] = {}

@@ -1,0 +1,175 @@
+"""The steps from raw columns to a derived one: their kinds, their values, and what they met."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.data.blocks import Block, Cells, Codes, Column, Derivation, GapMarks, Kind
+from betahat.design.conditions import present, sought_values
+from betahat.design.evaluation import Evaluator, as_numbers
+from betahat.design.frame import Frame
+from betahat.design.kinds import branches, column_of, is_gap, kind_of
+from betahat.design.levels import as_codes, label, level_numbers
+from betahat.errors import FormulaError, Note
+from betahat.formula import Call, Constant, Expression, quote
+from betahat.formula.expressions import literal
+from betahat.formula.functions import function_of
+from betahat.formula.resolver import reading
+from betahat.formula.scores import band_labels
+from betahat.messages import Text, some
+from betahat.numerics.arrays import Vector
+
+
+@contextmanager
+def about_derived(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FormulaError as error:
+        raise FormulaError(Text("derive.in_column", name=name, problem=error.text)) from None
+
+
+def read_step(name: str, text: str, names: tuple[str, ...]) -> Expression:
+    with about_derived(name):
+        with reading(text, names, within="derive") as resolver:
+            expression = resolver.resolve(resolver.parse())
+        for part in expression.walk():
+            if function_of(part).learns or function_of(part).stands == "outermost":
+                raise FormulaError(Text("derive.only_in_formula", found=part.code))
+        if not expression.columns:
+            raise FormulaError(Text("derive.no_column"))
+    return expression
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """A `Derivation`, read. `inputs` has the source's column for each raw name."""
+
+    expressions: Mapping[str, Expression]
+    columns: Mapping[str, Column]
+    inputs: Mapping[str, Column]
+
+    @classmethod
+    def of(cls, derivation: Derivation) -> Self:
+        columns, expressions = {column.name: column for column in derivation.inputs}, {}
+        renamed = dict(derivation.renamed)
+        inputs = {name: replace(c, name=renamed.get(name, name)) for name, c in columns.items()}
+        for name, text in derivation.steps:
+            expressions[name] = expression = read_step(name, text, tuple(columns))
+            with about_derived(name):
+                column = column_of(expression, columns)
+            order = tuple(dict.fromkeys(_order(expression, columns)))
+            columns[name] = replace(column, name=name, order=order * (column.kind is Kind.TEXT))
+        return cls(expressions, columns, inputs)
+
+    def __call__(self, block: Block) -> tuple[Cells, GapMarks]:
+        """The last step's cells, and the counts that `notes` reads."""
+        cells, marks = dict(block.cells), GapMarks()
+        for name, expression in self.expressions.items():
+            evaluator = _Deriver(Frame(replace(block, cells=cells)), self.columns, name)
+            cells[name] = evaluator.value(expression)
+            marks += evaluator.marks + Counter({(name, "rows"): block.size})
+            lenient = _Deriver(evaluator.frame, self.columns, name, refuses=False)
+            for subject, values in sought_values(expression, self.columns).items():
+                found = present(lenient.value(subject), values, column_of(subject, self.columns))
+                marks.update((name, _equality(subject, v)) for v in values if found[v])
+        return cells[name], marks
+
+    def notes(self, marks: GapMarks, is_training: bool) -> Iterator[Note]:
+        for name, expression in self.expressions.items():
+            for code in ("partly_answered", "too_few_answers"):
+                if count := marks[name, code]:
+                    yield Note(code, Text(f"derive.{code}", name=name, count=count), (name,))
+            sought = sought_values(expression, self.columns).items()
+            named = [_equality(subject, value) for subject, values in sought for value in values]
+            absent = [each for each in named if not marks[name, each]]
+            if absent and is_training and marks[name, "rows"]:
+                text = Text("derive.value_absent", name=name, values=some(absent))
+                yield Note("value_absent", text, (name,))
+
+
+def _equality(subject: Expression, value: float | str) -> str:
+    return f"{subject.code} == {literal(value)}"
+
+
+def _order(expression: Expression, columns: Mapping[str, Column]) -> Sequence[str]:
+    """A text's levels in the order in which they are written."""
+    if isinstance(expression, Constant):
+        return [] if is_gap(expression) else [label(expression.value, Kind.NUMBER)]
+    if isinstance(expression, Call) and expression.function == "cut":
+        settings: Any = expression.settings
+        return band_labels(**settings)
+    if values := branches(expression):
+        return [level for value in values for level in _order(value, columns)]
+    levels = function_of(expression).levels
+    return levels if levels and isinstance(levels, tuple) else column_of(expression, columns).order
+
+
+def converted(cells: Cells, found: Column, wanted: Column, block: Block) -> Cells:
+    """A column's cells as another kind."""
+    if wanted.kind is Kind.TEXT:
+        return as_codes(cells, found.kind)
+    if found.kind is Kind.TEXT or (wanted.kind is Kind.DATE and found.kind is Kind.NUMBER):
+        labelled = replace(wanted, order=found.order, codes=found.codes)
+        return as_numbers(as_codes(cells, found.kind), labelled, Frame(block))
+    return cells
+
+
+class _Deriver(Evaluator):
+    """Gaps pass through, and any other value outside a function's domain is a `RowFault`."""
+
+    def __init__(
+        self, frame: Frame, columns: Mapping[str, Column], name: str, *, refuses: bool = True
+    ) -> None:
+        super().__init__(frame, columns, strict=False)
+        self.name, self.refuses, self.marks = name, refuses, GapMarks()
+
+    def value(self, expression: Expression) -> Any:
+        return self._choose(expression) if branches(expression) else super().value(expression)
+
+    def _choose(self, expression: Expression) -> Cells:
+        """A value is computed only in the rows that choose it. A gap in a condition stays a gap."""
+        size, kind = self.frame.size, kind_of(expression, self.columns)
+        chosen = np.full(size, -1) if kind is Kind.TEXT else np.full(size, np.nan)
+        undecided, levels = np.ones(size, bool), dict[str, None]()
+        conditions = [*map(self.numbers, expression.operands[:-1:2]), np.ones(size)]
+        for holds, branch in zip(conditions, branches(expression), strict=True):
+            rows, undecided = undecided & (holds == 1), undecided & (holds == 0)
+            if is_gap(branch) or not rows.any():
+                continue
+            own = _Deriver(self.frame.keeping(rows), self.columns, self.name, refuses=self.refuses)
+            if kind is not Kind.TEXT:
+                chosen[rows] = own.numbers(branch)
+            else:
+                value = own.value(branch)
+                if branch.varies:
+                    cells = as_codes(value, kind_of(branch, self.columns))
+                else:
+                    cells = Codes(np.zeros(1, np.intp), [label(value, Kind.NUMBER)])
+                levels |= dict.fromkeys(cells.labels)
+                chosen[rows] = level_numbers(cells, list(levels))
+            self.marks += own.marks
+        return Codes(chosen, list(levels)) if kind is Kind.TEXT else chosen
+
+    def _apply(self, expression: Expression, operands: Sequence[Vector]) -> Any:
+        result = super()._apply(expression, operands)
+        if isinstance(result, Codes):
+            return result
+        skipped, lost = reduce(np.logical_or, map(np.isnan, operands)), np.isnan(result)
+        if function_of(expression).takes_items:
+            self.marks[self.name, "partly_answered"] += int(np.count_nonzero(skipped & ~lost))
+            self.marks[self.name, "too_few_answers"] += int(np.count_nonzero(lost))
+        broken = np.isinf(result) | (lost & ~skipped)
+        if self.refuses and broken.any():
+            row = int(broken.argmax())
+            cells = [f"{quote(n)} = {self.frame.quote(n, row)}" for n in expression.columns]
+            is_reversal = isinstance(expression, Call) and expression.function == "reverse"
+            key = "derive.off_the_scale" if is_reversal else "derive.outside_domain"
+            found = expression.settings if isinstance(expression, Call) and is_reversal else {}
+            ends = {end: literal(value) for end, value in found.items()}
+            raise self.frame.fault(row, key, found=expression.code, cells=cells, **ends)
+        return result
