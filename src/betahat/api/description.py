@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from betahat.analyses.describe import ColumnDescription, TableDescription, describe_table
-from betahat.api.inputs import data_options, prepare
+from betahat.api.inputs import prepare
 from betahat.data.blocks import Kind, Source
 from betahat.data.cells.series import spelling
 from betahat.data.memory.source import distinct_names
 from betahat.errors import Note
 from betahat.messages import Language
+from betahat.passes.opening import data_options
 from betahat.results.base import Result
 from betahat.results.origin import Origin
 

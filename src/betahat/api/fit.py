@@ -3,15 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from betahat.api.inputs import (
-    DATA_OPTIONS,
-    chosen,
-    data_options,
-    open_data,
-    prepare,
-    reading_of,
-)
+from betahat.api.inputs import chosen, prepare
 from betahat.data.memory.arrays import array_source
+from betahat.data.options import Reading
 from betahat.design.recipe import bind
 from betahat.errors import DataError, OptionError
 from betahat.estimators import ESTIMATORS
@@ -21,6 +15,7 @@ from betahat.model.fitting import fit_rows
 from betahat.model.model import ChangedRowsError
 from betahat.model.residuals import residual_sums
 from betahat.output import PathLike
+from betahat.passes.opening import DATA_OPTIONS, data_options, open_data
 from betahat.passes.rows import Rows
 from betahat.results.fit import Fit
 from betahat.results.origin import Origin
@@ -63,7 +58,7 @@ def _from_arrays(y: Any, x: Any, options: dict[str, Any]) -> tuple[str, Any, dic
     ]
     extra = {role: options[role] for role in roles}
     options = options | {role: role for role in roles}
-    source, response, _ = array_source(y, x, reading_of(options), **extra)
+    source, response, _ = array_source(y, x, Reading.of(options), **extra)
     return f"{quote(str(response))} ~ .", source, options
 
 

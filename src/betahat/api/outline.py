@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from betahat.api.inputs import open_data, prepare
+from betahat.api.inputs import prepare
 from betahat.commands import FITTING, declared
 from betahat.data.blocks import Block, Column, Kind, Source
 from betahat.design.levels import as_codes, count_codes, in_order
@@ -15,6 +15,7 @@ from betahat.errors import BetahatError, ConditionError
 from betahat.formula import Call, Variable, quote, read_formula
 from betahat.formula.expressions import literal
 from betahat.formula.forms import FORMS, form_of
+from betahat.passes.opening import open_data
 
 __all__ = ["FORMS"]
 

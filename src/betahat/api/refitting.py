@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import DATA_OPTIONS, Job, chosen, prepare
+from betahat.api.inputs import Job, chosen, prepare
 from betahat.data.blocks import Source
 from betahat.errors import DataError, OptionError
 from betahat.messages import Mention, Text
 from betahat.model.model import Model
+from betahat.passes.opening import DATA_OPTIONS
 from betahat.passes.rows import Rows
 from betahat.results.fit import Fit
 

@@ -144,7 +144,7 @@ def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
         except ValueError:
             row = int(np.argmax(cells.codes == place))
             raise frame.fault(row, "derive.not_a_number", column=column.name, cell=level) from None
-    return numbers[cells.codes]
+    return numbers.take(cells.codes)
 
 
 def keywords(call: Call, transforms: Transforms) -> dict[str, Any]:

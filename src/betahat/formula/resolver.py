@@ -32,9 +32,11 @@ _WORDS = {"true": 1.0, "false": 0.0, "pi": math.pi, "np.pi": math.pi}
 
 
 class Resolver:
-    def __init__(self, text: str, names: Collection[str], within: str = "formula") -> None:
+    def __init__(
+        self, text: str, names: Collection[str], within: str = "formula", *, is_filter: bool = False
+    ) -> None:
         """`within` is `formula`, `filter` or `derive`."""
-        self.within = within
+        self.within = "filter" if is_filter else within
         self.text = text
         self.names = dict.fromkeys(names)
         self.notes: list[Note] = []

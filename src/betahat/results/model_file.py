@@ -149,8 +149,9 @@ def _column(stored: dict[str, Any]) -> Column:
     if derivation := stored.get("derivation"):
         steps = tuple((name, text) for name, text in derivation["steps"])
         derivation = Derivation(steps, tuple(map(_column, derivation["inputs"])))
-    lists = {"order": tuple(stored["order"]), "codes": tuple(stored.get("codes", ()))}
-    return Column(**stored | lists | {"kind": Kind(stored["kind"]), "derivation": derivation})
+    order, codes = tuple(stored["order"]), tuple(stored.get("codes", ()))
+    kind = Kind(stored["kind"])
+    return replace(Column(**stored), kind=kind, order=order, codes=codes, derivation=derivation)
 
 
 def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:

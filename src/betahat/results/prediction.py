@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betahat.api.inputs import open_new_rows
 from betahat.data.memory.arrays import copy_arrays
 from betahat.data.memory.source import MemorySource
 from betahat.errors import Note, OptionError
@@ -16,6 +15,7 @@ from betahat.model.prediction import NUMBERS, Predictions
 from betahat.model.scale import measured, response_scale
 from betahat.model.strict_json import records
 from betahat.output import PathLike
+from betahat.passes.opening import open_new_rows
 from betahat.results.base import HasModel, Result
 from betahat.results.origin import Origin
 
@@ -148,7 +148,7 @@ class PredictionMethods(HasModel):
     def _forecast(
         self, data: Any, interval: str, level: float | None, options: Mapping[str, Any]
     ) -> Forecast:
-        dataset = open_new_rows(data, self.model.design.recipe, self.origin, options)
+        dataset = open_new_rows(data, self.model.design.recipe, self.origin.options, options)
         origin = self.origin.forecast(dataset.source, interval=interval, level=level, **options)
         level = self.model.options.level if level is None else level
         return Forecast(Predictions(self.model, dataset, interval, level), origin)

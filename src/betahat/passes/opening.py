@@ -1,0 +1,67 @@
+"""From any table or file, and the options of reading, to a data set."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from betahat.commands import READING, EngineOptions, declared
+from betahat.data.options import Reading
+from betahat.data.sources import is_partitioned, open_source, open_spread, with_options
+from betahat.design.derived import DerivedSource, with_derived
+from betahat.design.recipe import Recipe
+from betahat.errors import OptionError
+from betahat.messages import Text
+from betahat.options import given_among
+from betahat.passes.engine import Dataset, LocalEngine
+
+DATA_OPTIONS = declared(*READING)
+
+
+def data_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of reading that were given. An unknown one is refused."""
+    return given_among(options, DATA_OPTIONS)
+
+
+def open_data(data: Any, options: Mapping[str, Any]) -> Dataset:
+    """The rows that a model was fitted to, or is to be."""
+    dataset = open_table(data, options)
+    return replace(dataset, source=with_options(dataset.source, Reading.of(options)))
+
+
+def open_new_rows(
+    data: Any, recipe: Recipe, fitted: Mapping[str, Any], given: Mapping[str, Any]
+) -> Dataset:
+    """Rows to predict, in which a cell means what it meant under the options that were `fitted`.
+
+    The model's columns carry the rest: decimal marks, orders of dates, centuries and units. Each
+    row gets one prediction, so none is left out as a total and none is repeated.
+    """
+    trained, asked = Reading.of(fitted), Reading.of(given)
+    derivations = filter(None, (recipe.columns[name].derivation for name in recipe.predictors))
+    needed = {*recipe.predictors, *(raw.name for each in derivations for raw in each.inputs)}
+    options = {
+        "totals": "keep",
+        "case": trained.case,
+        "dash": trained.dash,
+        "fill_down": [name for name in trained.fill_down if name in needed],
+        **data_options(given),
+        **{k: getattr(trained, k) + getattr(asked, k) for k in ("na", "strip", "read_as")},
+    }
+    new = open_table(data, options)
+    if not any(column.derivation for column in recipe.columns.values()):
+        return new
+    replayed = DerivedSource.replaying(new.source, recipe.columns.values(), recipe.predictors)
+    return replace(new, source=replayed)
+
+
+def open_table(data: Any, options: Mapping[str, Any]) -> Dataset:
+    """A scheduler or a Dask table asks for Dask as plainly as the engine's name does."""
+    asked, reading = EngineOptions.of(options), Reading.of(options)
+    if asked.engine == "local" and asked.scheduler is not None and "engine" in options:
+        raise OptionError(Text("cluster.local_with_scheduler"))
+    if asked.engine == "local" and asked.scheduler is None and not is_partitioned(data):
+        return Dataset(with_derived(open_source(data, reading), reading.derive), LocalEngine())
+    from betahat.passes.cluster import ClusterEngine
+
+    cluster = ClusterEngine(asked.scheduler)
+    return Dataset(with_derived(open_spread(data, reading, cluster), reading.derive), cluster)
