@@ -73,7 +73,7 @@ def lay_out(
 ) -> tuple[TermColumns, ...]:
     """`levels` holds each factor's levels and `widths` each basis's width, by variable code."""
     laid: list[TermColumns] = []
-    start, has_constant = int(formula.intercept), formula.intercept
+    start, has_constant = int(formula.intercept), formula.has_constant
     for place, term in enumerate(formula.terms):
         codings = []
         for variable in term.variables:

@@ -64,7 +64,8 @@ class Recipe:
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         """The columns that a prediction needs."""
-        return _columns_of((*self.formula.variables, *self.formula.offsets))
+        absorbed = (v for term in self.formula.absorbed for v in term.variables)
+        return _columns_of((*self.formula.variables, *self.formula.offsets, *absorbed))
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -96,7 +97,8 @@ class Recipe:
 
     @property
     def _never_filled(self) -> tuple[str, ...]:
-        given = _columns_of((self.formula.response, *self.formula.offsets))
+        formula = self.formula
+        given = _columns_of((formula.response, *formula.offsets, *formula.beyond_bars))
         return (*given, *(role.column for role in self.roles))
 
     def keeping(self, terms: Iterable[Term]) -> Self:
@@ -154,10 +156,14 @@ def _read_kinds(
     complete: Sequence[str],
 ) -> dict[str, Column]:
     expressions = [v.expression for v in (formula.response, *formula.variables, *formula.offsets)]
+    expressions += [v.expression for term in formula.instruments for v in term.variables]
+    absorbed = [v.expression for term in formula.absorbed for v in term.variables]
+    expressions += [each for each in absorbed if not isinstance(each, Name)]
     expressions += [Name(role.column) for role in roles if not role.as_levels]
     used = dict.fromkeys(name for expression in expressions for name in expression.columns)
     as_levels = level_columns(expressions)
     labels = [*(role.column for role in roles if role.as_levels), *complete]
+    labels += [each.name for each in absorbed if isinstance(each, Name)]
     filtered = condition.columns if condition else ()
     labels += sorted(matched_by_text(condition)) if condition else ()
     as_levels |= {name for name in labels if name not in used}
@@ -174,13 +180,16 @@ def check_kinds(recipe: Recipe) -> None:
     has_levels = kind_of(response, columns) is Kind.TEXT or outermost == "C"
     if outermost in BASES or (has_levels and not recipe.estimator.takes_levels):
         raise FormulaError(Text("formula.response_not_numeric", name=formula.response.text))
+    if formula.beyond_bars and not recipe.estimator.takes_parts:
+        raise FormulaError(Text("formula.no_parts", kind=recipe.estimator.kind(recipe)))
     for offset in formula.offsets:
         _check_offset(offset, recipe)
     for role in recipe.roles:
         if not role.as_levels and columns[role.column].kind in (Kind.TEXT, Kind.DATE):
             raise DataError(Text(f"fitting.{role.name}_not_numeric", column=role.column))
     if not (recipe.numerics or recipe.factors or formula.intercept):
-        raise FormulaError(Text("formula.nothing_to_fit"))
+        key = "only_absorbed" if formula.absorbed else "nothing_to_fit"
+        raise FormulaError(Text(f"formula.{key}"))
 
 
 def _check_offset(offset: Variable, recipe: Recipe) -> None:

@@ -14,7 +14,7 @@ MAX_LENGTH = 200_000
 MAX_DEPTH = 60
 
 _GRAMMAR = rf"""
-    ?start: either (TILDE either)? -> chain
+    ?start: either (TILDE either)* -> chain
     ?either: both (OR both)* -> chain
     ?both: negation (AND negation)* -> chain
     ?negation: NOT negation -> prefix | sum (COMPARE sum)* -> chain

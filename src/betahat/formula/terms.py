@@ -9,6 +9,7 @@ from functools import lru_cache
 from betahat.errors import FormulaError, Note
 from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
 from betahat.formula.parser import Misplaced, Unexpected, parse
+from betahat.formula.parts import FormulaParts, split_formula
 from betahat.formula.resolver import Resolver
 from betahat.lazy import cached_property
 from betahat.messages import Text
@@ -50,6 +51,11 @@ class Term:
         return ":".join(variable.text for variable in self.variables)
 
     @property
+    def joined(self) -> str:
+        """As an absorbed effect is written: `region^year`."""
+        return "^".join(variable.text for variable in self.variables)
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for v in self.variables for c in v.expression.columns))
 
@@ -75,6 +81,26 @@ class Formula:
     has_dot: bool = False
     offsets: tuple[Variable, ...] = ()
     """What stands inside each `offset()`: it is added to the linear predictor as it is."""
+    absorbed: tuple[Term, ...] = ()
+    """Each has an intercept for every combination of its variables' values, and so replaces it."""
+    instrumented: tuple[Term, ...] = ()
+    """The last of `terms`."""
+    instruments: tuple[Term, ...] = ()
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the model can fit a constant, by its intercept or by absorbed effects."""
+        return self.intercept or bool(self.absorbed)
+
+    @property
+    def exogenous(self) -> tuple[Term, ...]:
+        """The terms before any bar."""
+        return self.terms[: len(self.terms) - len(self.instrumented)]
+
+    @cached_property
+    def beyond_bars(self) -> tuple[Variable, ...]:
+        """The variables of the absorbed effects and the instruments, which have no coefficients."""
+        return tuple(v for term in (*self.absorbed, *self.instruments) for v in term.variables)
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
@@ -84,14 +110,23 @@ class Formula:
     @property
     def expanded(self) -> str:
         """The formula with each term written out."""
-        terms = [term.text for term in self.terms]
-        right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
+        return self.written(term.text for term in self.exogenous)
+
+    def written(self, terms: Iterable[str], response: str | None = None) -> str:
+        """This formula with other terms before its offsets and bars, or with another response."""
+        right = " + ".join(terms if self.has_constant else ["0", *terms]) or "1"
         offsets = "".join(f" + offset({offset.text})" for offset in self.offsets)
-        return f"{self.response.text} ~ {right}{offsets}"
+        parts = [f"{response or self.response.text} ~ {right}{offsets}"]
+        if self.absorbed:
+            parts.append(" + ".join(term.joined for term in self.absorbed))
+        if self.instruments:
+            sides = self.instrumented, self.instruments
+            parts.append(" ~ ".join(" + ".join(term.text for term in side) for side in sides))
+        return " | ".join(parts)
 
     def keeping(self, terms: Iterable[Term]) -> "Formula":
-        """The formula of some of these terms, in their present order."""
-        wanted = set(terms)
+        """The formula of some of these terms, in their present order. Instrumented ones stay."""
+        wanted = {*terms, *self.instrumented}
         smaller = replace(self, terms=tuple(term for term in self.terms if term in wanted))
         return replace(smaller, text=smaller.expanded)
 
@@ -100,10 +135,8 @@ class Formula:
 def read_formula(text: str, names: tuple[str, ...], reserved: tuple[str, ...] = ()) -> Formula:
     """The formula over columns with these `names`; `.` leaves out the `reserved` ones."""
     with _reading(text, names) as resolver:
-        tree = parse(resolver.text)
-        if not (isinstance(tree, Chain) and tree.operators == ("~",)):
-            raise FormulaError(Text("formula.no_tilde"))
-        return _Expander(resolver, tree.operands[0], reserved).formula(tree.operands[1])
+        parts = split_formula(resolver.text)
+        return _Expander(resolver, parts.response, reserved).formula(parts)
 
 
 def read_condition(text: str, names: tuple[str, ...]) -> tuple[Expression, list[Note]]:
@@ -142,16 +175,52 @@ class _Expander:
         self.offsets: list[Variable] = []
         self.work = 0
 
-    def formula(self, right: Expression) -> Formula:
-        parts = self._without_offsets(_signed_parts(right))
-        terms = sorted(self._sum(parts), key=lambda term: len(term.variables))
-        if any(self.response.code in term.codes for term in terms):
+    def formula(self, parts: FormulaParts) -> Formula:
+        absorbed = self._absorbed(parts.absorbed)
+        instrumented, instruments = map(self._listed, (parts.instrumented, parts.instruments))
+        beyond = (*absorbed, *instrumented, *instruments)
+        self.not_in_dot.update(name for term in beyond for name in term.columns)
+        signed = self._without_offsets(_signed_parts(parts.predictors))
+        terms = sorted(self._sum(signed), key=lambda term: len(term.variables))
+        _refuse_two_parts(terms, absorbed, instrumented, instruments)
+        if any(self.response.code in term.codes for term in (*terms, *beyond)):
             problem = Text("formula.response_as_predictor", name=self.response.text)
             raise FormulaError(problem)
-        notes = tuple(self.resolver.notes)
-        text = self.resolver.text
-        found = Formula(text, self.response, tuple(terms), self.intercept, notes, self.has_dot)
-        return replace(found, offsets=tuple(dict.fromkeys(self.offsets)))
+        return Formula(
+            self.resolver.text,
+            self.response,
+            (*terms, *instrumented),
+            self.intercept and not absorbed,
+            tuple(self.resolver.notes),
+            self.has_dot,
+            tuple(dict.fromkeys(self.offsets)),
+            absorbed=absorbed,
+            instrumented=instrumented,
+            instruments=instruments,
+        )
+
+    def _absorbed(self, node: Expression | None) -> tuple[Term, ...]:
+        """A lone 0 stands for none."""
+        if node is None or (isinstance(node, Constant) and node.value == 0):
+            return ()
+        terms: _Terms = {}
+        for adding, part in _signed_parts(node):
+            crossed = list(_crossed(part))
+            if not (adding and all(isinstance(each, Name | Call) for each in crossed)):
+                self.resolver.refuse_unquoted(part.span[0] - (not adding))
+                raise Misplaced(part.span[0], Text("formula.usage_absorbed"))
+            terms[Term(tuple(dict.fromkeys(map(self._variable, crossed))))] = None
+        return tuple(terms)
+
+    def _listed(self, node: Expression | None) -> tuple[Term, ...]:
+        """The instrumented terms or the instruments, among which no dot or intercept stands."""
+        if node is None:
+            return ()
+        parts = list(_signed_parts(node))
+        terms = () if any(isinstance(part, Constant) for _, part in parts) else self._sum(parts)
+        if self.has_dot or not terms:
+            raise Misplaced(node.span[0], Text("formula.usage_parts"))
+        return tuple(sorted(terms, key=lambda term: len(term.variables)))
 
     def _without_offsets(self, parts: Iterable[_Signed]) -> list[_Signed]:
         """Set the offsets aside before any dot is expanded, which leaves their columns out."""
@@ -273,6 +342,29 @@ class _Expander:
         if isinstance(node, Chain) and node.operators == ("**",):
             meant = "**".join(map(self.resolver.typed, node.operands))
         return Misplaced(node.span[0], Text("formula.needs_identity", found=found, meant=meant))
+
+
+def _crossed(node: Expression) -> Iterator[Expression]:
+    if isinstance(node, Chain) and node.operators[0] in ("**", ":"):
+        for operand in node.operands:
+            yield from _crossed(operand)
+    else:
+        yield node
+
+
+def _refuse_two_parts(
+    terms: Iterable[Term],
+    absorbed: Iterable[Term],
+    instrumented: Iterable[Term],
+    instruments: Iterable[Term],
+) -> None:
+    """In R's `ivreg`, `y ~ x + price | x + z` names instruments. Here it would absorb them."""
+    for term in absorbed:
+        if len(term.variables) == 1 and term in terms:
+            raise FormulaError(Text("formula.absorbed_predictor", name=term.text))
+    for term in instrumented:
+        if term in terms or term in instruments:
+            raise FormulaError(Text("formula.instrumented_twice", name=term.text))
 
 
 def _label(name: str) -> str:

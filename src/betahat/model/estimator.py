@@ -49,6 +49,11 @@ class Estimator(OptionGroup, ABC):
         return False
 
     @property
+    def takes_parts(self) -> bool:
+        """Whether it fits absorbed effects and instruments. If not, they are refused."""
+        return False
+
+    @property
     def takes_levels(self) -> bool:
         """Whether its response may be text, which its rows then read as numbers."""
         return False
