@@ -226,6 +226,8 @@ def test_three_decimals_beside_a_zero_or_a_number_of_four_digits_are_decimals(co
 def test_a_dash_among_small_counts_without_a_zero_is_ambiguous(column, dash):
     with pytest.raises(DataError, match=r"--dash zero.*--dash gap"):
         column(["1", "1,200", dash, "7"])
+    with pytest.raises(DataError, match="--dash"):
+        column(["1", "3", dash, "7"], levels=["x"])
     assert column(["1", "3", dash, "7"], dash="zero").cells["x"] == [1, 3, 0, 7]
     assert column(["1", "3", dash, "7"], dash="gap").cells["x"] == [1, 3, None, 7]
     for cells in ("1 0 7", "3 4 7", "1 2.5 7", "1 -3 7", "1 2 3 4 5 6 7 8 9 10"):

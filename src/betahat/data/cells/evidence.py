@@ -185,6 +185,11 @@ class Evidence:
         return pl.concat([empty, *self._levels]).group_by("level").sum()
 
     @property
+    def is_boolean(self) -> bool:
+        has_figures = self.counts["numbers"] or self.counts["dates"] or self.counts["clocks"]
+        return not (has_figures or Trait.NOT_BOOLEAN in self.first)
+
+    @property
     def _needs_levels(self) -> bool:
         """Whether it matters which cells occur, although all are numbers or dates."""
         may_be_months = self.counts["numbers"] and Trait.NOT_MONTH not in self.first

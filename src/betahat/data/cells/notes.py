@@ -12,7 +12,7 @@ from betahat.data.cells.conversion import IN_DIGITS
 from betahat.data.cells.evidence import Example, Trait
 from betahat.data.cells.kinds import ColumnReader
 from betahat.data.cells.marks import gap_notes
-from betahat.data.cells.notation import about_cell
+from betahat.data.cells.notation import about_cell, about_unit
 from betahat.data.cells.series import spelling
 from betahat.errors import Note
 from betahat.messages import Text, some
@@ -47,8 +47,7 @@ def _about_labels(reader: ColumnReader, column: Column) -> Iterator[tuple[str, T
         if labels.levels:
             yield "value_labels", Text("cells.value_labels", column=name)
         return
-    keeps_all = "" in options.na or options.kind == "raw"
-    gaps = {} if keeps_all else labels.gaps
+    gaps = reader.non_answers
     kept = {**labels.gaps, **labels.doubtful}.items() - gaps.items()
     for code, pairs in (("labelled_gaps", gaps.items()), ("labelled_codes", kept)):
         if shown := [f"{c} = {label}" for c, label in sorted(pairs) if c not in options.na]:
@@ -73,7 +72,7 @@ def _about_cells(reader: ColumnReader, column: Column) -> Iterator[tuple[str, Te
             yield "case_merged", Text("cells.case_merged", column=name, levels=twins)
         measured = levels.with_one_unit(reader.levels)
         if len(measured) > _MOST_LEVELS_WITHOUT_A_WORD and not reader.declared.has_categories:
-            yield "unit_in_levels", reader.about_unit("cells.unit_in_levels", measured)
+            yield "unit_in_levels", about_unit("cells.unit_in_levels", name, measured)
     elif column.kind is Kind.DATE:
         if found.dates in IN_DIGITS and not options.kind:
             yield told("periods", evidence.signs[""])

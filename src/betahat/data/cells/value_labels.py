@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,11 @@ class ValueLabels:
     """The codes of which only one of the two is true."""
     example: str = ""
     """A code that occurs, with its label."""
+
+    @property
+    def numbered(self) -> dict[str, str]:
+        """`levels` by the spelling of their codes, unless the codes are text."""
+        return {_code(c): level for c, level in self.levels.items() if not isinstance(c, str)}
 
     @classmethod
     def of(cls, cells: pl.Series, labels: Mapping[Any, str]) -> Self:
@@ -62,7 +68,7 @@ class ValueLabels:
 
 def _levels(codes: list[Any], labels: Mapping[Any, str]) -> dict[Any, str]:
     """Two codes with one label are still two categories."""
-    levels = {code: labels.get(code, "").strip() or _code(code) for code in codes}
+    levels = {code: normalize("NFC", labels.get(code, "")).strip() or _code(code) for code in codes}
     uses = Counter(levels.values())
     return {
         c: level if uses[level] == 1 else f"{level} ({_code(c)})" for c, level in levels.items()
