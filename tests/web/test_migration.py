@@ -4,11 +4,16 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from playwright.sync_api import expect
 from web.driving import Workbench
 from web.serving import Server
+
+import betahat as bh
+from betahat.api.upgrade import upgraded
 
 RELEASED = Path(__file__).parents[1] / "released" / "data_folder"
 
@@ -56,3 +61,12 @@ def test_the_page_shows_the_analysis_as_it_was_left(browser, migrated):
     expect(bench.control("Criterion")).to_have_value("bic")
     bench.context.close()
     assert bench.errors == []
+
+
+def test_a_labelled_item_that_was_read_as_numbers_keeps_every_code(tmp_path):
+    table = pd.DataFrame({"q1": [1.0, 2, 3, 9, 1, 2, 3, 2], "x": [1.0, 2, 4, 3, 0, 3, 5, 1]})
+    labels = {"q1": {1: "low", 2: "mid", 3: "high", 9: "no answer"}}
+    pyreadstat.write_sav(table, path := tmp_path / "survey.sav", variable_value_labels=labels)
+    reading = upgraded(path, {"codes": ["q*"]}, path.name, [{"formula": "q1 ~ x"}])
+    slope = bh.ols("q1 ~ x", path, **reading).coefficients["estimate"][1]
+    assert slope == pytest.approx(np.polyfit(table["x"], table["q1"], 1)[0])

@@ -11,7 +11,7 @@ from betahat.analyses.describe import ColumnDescription
 from betahat.api.description import Description
 from betahat.api.inputs import reading_of
 from betahat.data.blocks import GapMarks, Kind, Source
-from betahat.data.cells.series import spelling
+from betahat.data.cells.series import for_python, spelling
 from betahat.data.files.opening import open_file
 from betahat.data.files.source import FileSource
 from betahat.errors import DataError
@@ -109,12 +109,13 @@ def _shown(cell: Any) -> str:
 
 def cells(source: Source, start: int, count: int, names: Sequence[str] | None = None) -> Json:
     """Rows as the file has them, from the one that `row()` calls `start`."""
-    rows: list[list[str]] = []
+    rows: list[tuple[str, ...]] = []
     skipped, columns = max(start - 1, 0), []
     for piece in source.originals():
         columns = piece.columns if names is None else [n for n in names if n in piece.columns]
         wanted = piece.slice(skipped, count - len(rows))
-        rows += [[_shown(row[name]) for name in columns] for row in wanted.iter_rows(named=True)]
+        shown = [map(_shown, for_python(wanted[name]).to_list()) for name in columns]
+        rows += zip(*shown, strict=True) if columns else [()] * wanted.height
         skipped = max(skipped - piece.height, 0)
         if len(rows) == count:
             break

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from betahat.api import outline as outlines
 from betahat.errors import BetahatError
+from betahat.messages import Text
 from betahat.web.schemas import ReadingOptions, Strict
 from betahat.web.workspace import Opened
 
@@ -62,7 +63,9 @@ class Rereading:
     def __init__(self, before: Opened, after: Opened) -> None:
         self._before, self._after = before, after
         self._names = set(after.source.names)
-        self.dropped: list[str] = []
+        sheets = {each.source.how_read().get("sheet") for each in (before, after)}
+        self._is_same_sheet = len(sheets) == 1
+        self.dropped: list[str | Text] = []
 
     def carried(self, analysis: Analysis) -> Analysis:
         remembered = [
@@ -70,8 +73,17 @@ class Rereading:
             for each in analysis.remembered
             if each.get("column") in self._names
         ]
-        model = {name: value for name, value in self._fields(analysis.model) if value}
-        return analysis.model_copy(update={"model": model, "remembered": remembered})
+        model = {name: value for name, value in self._fields(analysis.model) if value != ""}
+        saved = analysis.saved
+        if not self._is_same_sheet or self._before.dataset.rows != self._after.dataset.rows:
+            model, *saved = map(self._all_rows, [model, *saved])
+        changes = {"model": model, "remembered": remembered, "saved": saved}
+        return analysis.model_copy(update=changes)
+
+    def _all_rows(self, model: Json) -> Json:
+        """The numbers of the rows that were left out now stand for other rows."""
+        self.dropped += [Text("common.row", row=row) for row in model.get("leave_out", ())]
+        return {name: value for name, value in model.items() if name != "leave_out"}
 
     def _fields(self, model: Json) -> Iterator[tuple[str, Any]]:
         named = outlines.named_columns(model)
@@ -82,9 +94,7 @@ class Rereading:
                 self.dropped += gone
             elif name == "where" and not self._is_readable(value):
                 self.dropped.append(value)
-            elif name == "leave_out" and not self._has_same_rows():
-                self.dropped += [f"row() = {row}" for row in value]
-            else:
+            elif name != "searched" or self._is_same_sheet:
                 yield name, value
 
     def _formula(self, model: Json) -> str:
@@ -122,13 +132,6 @@ class Rereading:
         with suppress(BetahatError):
             return bool(outlines.count_rows(None, self._after.source, {"where": condition}))
         return False
-
-    def _has_same_rows(self) -> bool:
-        before, after = (
-            (each.dataset.rows, each.source.how_read().get("sheet"))
-            for each in (self._before, self._after)
-        )
-        return before == after
 
 
 def _kind(opened: Opened, name: str) -> str | None:

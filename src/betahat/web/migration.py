@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from betahat.api.outline import FIT_OPTIONS, spelled, variable
+from betahat.api.outline import FIT_OPTIONS, FORMS, spelled, variable
 from betahat.api.upgrade import upgraded
 
 Json = dict[str, Any]
@@ -42,7 +42,7 @@ def _analysis(old: Json, saved: list[Json]) -> Json:
         "remembered": [
             variable(each["column"], each["form"], _reference(each.get("reference")))
             for each in old.get("forms", [])
-            if each.get("column")
+            if each.get("column") and each.get("form") in FORMS
         ],
         "choices": _choices(old.get("choices", {})),
     }

@@ -23,6 +23,8 @@ from betahat.web.answers import language_of
 
 _HERE = Path(__file__).parent
 _TEMPLATES = Environment(loader=FileSystemLoader(_HERE / "templates"), autoescape=True)
+# The order of options and forms is the order of their controls.
+_TEMPLATES.policies["json.dumps_kwargs"] = {}
 # Stated here, since Windows takes them from a registry that may call a script plain text.
 _MEDIA_TYPES = {
     ".js": "text/javascript",

@@ -11,6 +11,7 @@ from betahat.web.schemas import ModelRequest, RowsRequest
 from betahat.web.views import Json, said, view
 from betahat.web.workspace import Opened
 
+_SIDES = ("with", "without")
 _COLUMNS_NAMED = 8
 _MOST_COEFFICIENTS = 200
 
@@ -82,22 +83,21 @@ def _before_and_after(fits: list[Fit]) -> tables.Table:
     formats = {"estimate": tables.estimate, "p_value": tables.p_value}
     formats = {key: shown for key, shown in formats.items() if key in next(iter(sides[0].values()))}
     columns = [tables.TableColumn(Text("summary.term"), key="term")]
-    for span in (Text("web.with_row"), Text("web.without_row")):
-        columns += [
-            tables.TableColumn(Text(f"summary.{key}"), span=span, key=key) for key in formats
-        ]
+    for key in formats:
+        span = Text(f"summary.{key}")
+        columns += [tables.TableColumn(Text(f"web.{side}_row"), span=span) for side in _SIDES]
     rows = []
     for term in [*sides[0]][:_MOST_COEFFICIENTS]:
         numbers = [
             shown(side[term][key]) if term in side else None
-            for side in sides
             for key, shown in formats.items()
+            for side in sides
         ]
         rows.append(tables.Row([term, *numbers]))
     listed = fits[0].statistics.listed()
     facts = [{fact.key: fact for fact in fit_facts(fit.model).facts} for fit in fits]
-    blanks = [None] * (len(formats) - 1)
+    blanks = [None] * (len(columns) - 3)
     for place, key in enumerate(key for key in facts[0] if key in listed and listed[key].headline):
-        values = [cell for side in facts for cell in (side[key].value, *blanks)]
-        rows.append(tables.Row([facts[0][key].label, *values], rule=not place))
+        values = [side[key].value for side in facts]
+        rows.append(tables.Row([facts[0][key].label, *values, *blanks], rule=not place))
     return tables.Table(columns, rows, title=Text("web.row_effect"), key="row_effect")

@@ -32,7 +32,8 @@ class Strict(BaseModel):
     def _given(self, group: type[BaseModel], without: type[BaseModel]) -> dict[str, Any]:
         names = group.model_fields.keys() - without.model_fields.keys()
         given = self.model_dump(include=names, exclude_none=True)
-        return {name: value for name, value in given.items() if value != []}
+        fields = group.model_fields
+        return {k: value for k, value in given.items() if value != [] or fields[k].is_required()}
 
 
 def _in_json(annotation: Any, text: Any) -> Any:

@@ -1,6 +1,6 @@
 """The library's documents as a page shows them: HTML, and plots for Plotly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from betahat.web.answers import offers
 
 Json = dict[str, Any]
 
-_ROWS_OFFERED = 5
+_ROWS_OFFERED = 7
 
 
 def said(text: Text, language: Language) -> Json:
@@ -69,21 +69,28 @@ def result_view(result: Result, language: Language) -> Json:
 
 def checks_view(result: Checks, language: Language) -> Json:
     def card(name: str, check: Check) -> Json:
-        shift, notable = check.details.get("largest_shift"), check.details.get("rows", ())
-        named = (
-            check.details.get("influential")
-            or (shift and shift["rows"])
-            or [each.row for each in notable]
-        )
         return {
             "name": Text(f"checks.name_{name}").render(language),
             "verdict": Text(f"checks.verdict_{check.verdict}").render(language),
             "advice": check.advice and said(check.advice, language),
-            "rows": named[:_ROWS_OFFERED],
+            "rows": [*dict.fromkeys(_rows_named([check.message, check.remark]))][:_ROWS_OFFERED],
+            "remark": words(check.remark, language),
         }
 
     cards = {name: card(name, check) for name, check in result.checks.items()}
     return result_view(result, language) | {"cards": cards}
+
+
+def _rows_named(value: Any, are_rows: bool = False) -> Iterator[int]:
+    """The numbers that messages have as their values `row` and `rows`."""
+    if isinstance(value, Text):
+        for name, inner in value.values.items():
+            yield from _rows_named(inner, name in ("row", "rows") or (are_rows and name == "items"))
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from _rows_named(inner, are_rows)
+    elif are_rows and isinstance(value, str) and value.isdecimal():
+        yield int(value)
 
 
 def suggestions_view(result: Result, language: Language) -> Json:

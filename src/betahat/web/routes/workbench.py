@@ -47,7 +47,11 @@ async def get_analysis(call: Current, dataset_id: DatasetId) -> Response:
 @router.put("/datasets/{id}/analysis")
 async def change_analysis(call: Current, dataset_id: DatasetId, body: AnalysisChange) -> Response:
     """The answer has the analysis as it was kept, and what a new reading `dropped` from it."""
-    return await call.answer(lambda: change(call.workspace, dataset_id, body))
+
+    def work() -> Any:
+        return spoken(change(call.workspace, dataset_id, body), call.language)
+
+    return await call.answer(work)
 
 
 def change(workspace: Workspace, dataset_id: str, body: AnalysisChange) -> Json:
@@ -60,7 +64,7 @@ def change(workspace: Workspace, dataset_id: str, body: AnalysisChange) -> Json:
     if is_reread and analysis.model == earlier:
         with suppress(BetahatError):
             rereading = Rereading(workspace.open(dataset_id), opened)
-            analysis, dropped = rereading.carried(analysis), rereading.dropped
+            analysis, dropped = rereading.carried(analysis), [*dict.fromkeys(rereading.dropped)]
     content = analysis.model_dump(exclude={"reading"})
     content["model"] = with_own_search(analysis.model, earlier, opened)
     store.set_analysis(opened.dataset, KeptAnalysis(content, body.revision), body.writer)

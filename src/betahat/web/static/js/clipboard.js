@@ -42,7 +42,8 @@ export function copyTable(original) {
     ]
       .filter(Boolean)
       .join(";");
-  const inner = (element) => (element.querySelector("[data-tip], div") ?? element).innerHTML;
+  const inner = (element) =>
+    (element.querySelector("[data-tip], div, button") ?? element).innerHTML;
   const body = rows.map((row) => {
     const cells = [...row.cells].map(
       (cell) => `<td colspan="${cell.colSpan}" style="${ruled(cell, row)}">${inner(cell)}</td>`,

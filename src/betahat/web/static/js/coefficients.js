@@ -14,9 +14,14 @@ export function coefficients(html, { coefficients: estimates, placed_notes: note
   const decorate = (element) => {
     const rows = [...element.querySelectorAll("tbody tr")];
     const alpha = 1 - (analysis.model.level ?? 0.95);
-    rows.forEach((row, place) =>
-      row.classList.toggle("clear", (estimates[place].p_value ?? 1) < alpha),
+    const keys = [...element.querySelectorAll("thead [data-key]")].map(
+      ({ dataset }) => dataset.key,
     );
+    const marked = ["estimate", "p_value"].map((key) => keys.indexOf(key));
+    for (const [place, { cells }] of rows.entries()) {
+      const isClear = (estimates[place]?.p_value ?? 1) < alpha;
+      for (const column of marked) cells[column]?.classList.toggle("clear", isClear);
+    }
     for (const { message, rows: places } of above) {
       for (const place of places.slice(0, 50)) mark(rows[place], message);
     }

@@ -108,6 +108,7 @@ export function checkbox(label, checked, set, { hint, ...more } = {}) {
 export function radios(name, legend, options, value, set) {
   return h(
     "fieldset",
+    { id: name, tabindex: -1 },
     h("legend", legend),
     options.map(([option, label, hint]) =>
       tick(

@@ -6,11 +6,17 @@ import { fitted, hasModel, setModel } from "./model.js";
 import { analysis, announce, columns, go, setReading, state } from "./state.js";
 import { declared, optionsOf, t } from "./words.js";
 
-const steps = new Map();
+const places = new Map();
 
-/** Says which step has the controls for these options of a fit. Any other is under More options. */
-export const place = (step, ...names) => names.forEach((name) => steps.set(name, step));
-export const unplaced = () => optionsOf("fit").filter((name) => !steps.has(name));
+/**
+ * Says which step has the controls for these options of a fit. Any other is under More options.
+ * Where one's control appears only after a choice, the first is the control of that choice.
+ */
+export function place(step, ...names) {
+  for (const name of names) places.set(name, { step, first: names[0] });
+}
+
+export const unplaced = () => optionsOf("fit").filter((name) => !places.has(name));
 
 /**
  * The control that suits an option. `more` may give its `id`, `label`, `hint` and `error`, the
@@ -52,7 +58,7 @@ export function optionField(name, value, set, more = {}) {
   const box = several
     ? textBox([value ?? []].flat().join(", "), (text) => set(items(text)), { pause: 1500 })
     : textBox(value, (text) => set(text || null), { pause: 1500 });
-  return field(id, label, box, { hint: several && t("several_hint"), ...notes });
+  return field(id, label, box, { ...notes, hint: notes.hint ?? option.help });
 }
 
 /** The same for an option of the present model, with the fit's error if it is about that option. */
@@ -83,7 +89,8 @@ export function chips(texts, remove) {
 export function optionInWords(name, value) {
   const { label, choices } = declared(name);
   if (value === true || value === null) return label;
-  const choice = choices?.find(([each]) => String(each) === String(value));
+  if (value === false) return t("switched_off", { label });
+  const choice = choices.find(([each]) => String(each) === String(value));
   return `${label}: ${choice?.[1] ?? [value].flat().join(", ")}`;
 }
 
@@ -97,7 +104,9 @@ export function offerButtons({ offers = [] }, reread) {
     if (reread) return group === "reading" && value !== null;
     return state.dataset && (group === "reading" || group === "fit");
   };
-  const each = ({ option, value }) => {
+  const each = ({ option, value: said }) => {
+    const isSwitch = declared(option).type === "bool" && said !== null;
+    const value = isSwitch ? /^true$/i.test(said) : said;
     const set = () => (reread ? reread({ [option]: value }) : apply(option, value));
     const [act, symbol] = value === null ? [() => reveal(option), "next"] : [set, null];
     return button(optionInWords(option, value), act, { kind: "small", symbol });
@@ -116,10 +125,12 @@ async function apply(name, value) {
 
 function reveal(name) {
   const ofReading = declared(name).group === "reading";
-  go(ofReading ? "data" : (steps.get(name) ?? "model"));
+  const { step = "model", first } = places.get(name) ?? {};
+  const ids = ofReading ? [`reading-${name}`] : [name, first];
+  go(ofReading ? "data" : step);
   let tries = 20;
   const timer = setInterval(() => {
-    const control = document.getElementById(ofReading ? `reading-${name}` : name);
+    const control = ids.map((id) => document.getElementById(id)).find(Boolean);
     if (control || !tries--) clearInterval(timer);
     for (let part = control; (part = part?.parentElement.closest("details"));) part.open = true;
     control?.focus();

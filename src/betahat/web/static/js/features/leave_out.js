@@ -1,6 +1,6 @@
 // One row's values, what leaving it out does to the estimates, and the rows that are left out.
 
-import { button, iconButton, numberField } from "../controls.js";
+import { button, iconButton } from "../controls.js";
 import { blocks } from "../documents.js";
 import { h, island } from "../dom.js";
 import { answer, card, noteList } from "../layout.js";
@@ -28,15 +28,13 @@ add("prepare.results", () => {
       rowButton(row),
       iconButton("undo", t("bring_back_named", { row }), () => setLeftOut([row], false)),
     );
-  const limits = [1, state.dataset.rows];
-  return card(
-    t("single_rows"),
-    rows.length > 0 ? h("ul.chips", rows.map(entry)) : h("p.hint", t("single_rows_hint")),
-    h(
-      ".actions.ends",
-      numberField("row-number", t("open_row"), null, openRow, { limits, whole: true, pause: 2000 }),
+  return (
+    rows.length > 0 &&
+    card(
+      t("single_rows"),
+      h("ul.chips", rows.map(entry)),
       rows.length > 1 && button(t("bring_back_all"), () => setLeftOut(rows, false)),
-    ),
+    )
   );
 });
 
@@ -59,7 +57,7 @@ add("page", () => {
   const open = (element) => queueMicrotask(() => element.closest("dialog").showModal());
   return h(
     "dialog",
-    { key: `row-${row}`, "aria-labelledby": "row-title", onclose: close },
+    { key: `row-${row}`, "aria-labelledby": "row-title", closedby: "any", onclose: close },
     h(
       "header",
       h("h2", { id: "row-title" }, t("row", { row })),

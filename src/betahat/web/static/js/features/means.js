@@ -1,7 +1,7 @@
 // Adjusted means and simple slopes, at the moderators and values that the user chooses.
 
 import { bare, termChoices } from "../columns.js";
-import { field, select, textBox } from "../controls.js";
+import { field, items, select, textBox } from "../controls.js";
 import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { downloadBar } from "../downloads.js";
@@ -9,7 +9,7 @@ import { answer, card, lacking } from "../layout.js";
 import { about } from "../model.js";
 import { add } from "../places.js";
 import { choices } from "../state.js";
-import { t } from "../words.js";
+import { declared, t } from "../words.js";
 
 const MOST_MODERATORS = 2;
 
@@ -40,16 +40,20 @@ function adjusted(subject, { variables }, suits) {
     return field(`moderator-${place}`, t(place ? "second_moderator" : "moderator"), control);
   };
   const typed = new Map(choice.values);
-  const numeric = by.map(labelled).flatMap((each) => (each.is_factor ? [] : each.columns));
+  const settable = [...(subject === "means" ? [term] : []), ...by].map(labelled);
+  const names = settable.flatMap(({ is_factor, label, columns }) =>
+    is_factor ? [label] : columns,
+  );
   const values = (name, place) => {
     const take = (text) => set("values")([...typed.set(name, text)]);
-    const box = textBox(typed.get(name), take, { placeholder: t("usual_values"), pause: 900 });
-    return field(`values-${place}`, t("values_of", { name: bare(name) }), box, {
-      hint: t("several_hint"),
-    });
+    const placeholder = t(labelled(name)?.is_factor ? "all_levels" : "usual_values");
+    const box = textBox(typed.get(name), take, { placeholder, pause: 900 });
+    const label = `${declared("at").label}: ${bare(name)}`;
+    return field(`values-${place}`, label, box, { hint: t("several_hint") });
   };
-  const listed = (name) => (typed.get(name) ?? "").split(/[,;\s]+/).filter(Boolean);
-  const at = numeric.map((name) => [name, listed(name)]).filter(([, list]) => list.length);
+  const at = names
+    .map((name) => [name, items(typed.get(name) ?? "")])
+    .filter(([, list]) => list.length);
   const asked = about(subject, { term, by, at: at.length ? Object.fromEntries(at) : null });
   const length = Math.min(by.length + 1, partners.length, MOST_MODERATORS);
   return card(
@@ -58,7 +62,7 @@ function adjusted(subject, { variables }, suits) {
       ".toolbar",
       field("term", t(`${subject}_of`), select(termChoices(labels), term, set("term"))),
       Array.from({ length }, moderator),
-      numeric.map(values),
+      names.map(values),
     ),
     answer(asked, laidOut),
     downloadBar(subject),

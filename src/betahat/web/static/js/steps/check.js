@@ -18,6 +18,7 @@ import { announce, choices, path } from "../state.js";
 import { declared, t } from "../words.js";
 
 const SIGNS = { ok: "done", warning: "problem", skipped: "close" };
+const SHOWN_ELSEWHERE = ["notes", "paragraph", "code", "vif", "anova"];
 const OF_TERMS = ["partial", "ccpr", "effects", "coefficients"];
 
 export function check() {
@@ -44,7 +45,7 @@ function plots({ plots: names, terms }) {
     h(
       ".toolbar",
       segments("plot", t("plot"), Object.entries(names), kind, set("kind")),
-      narrows && field("plot-term", t("term"), select(options, term, set("term"))),
+      narrows && field("plot-term", declared("terms").label, select(options, term, set("term"))),
     ),
     h("div", { key: kind }, answer(drawn, figure)),
     h("p.hint", t("plot_hint")),
@@ -55,12 +56,13 @@ function checks() {
   const asked = about("check");
   return answer(asked, ({ checks: found, cards, view }) => {
     const entry = ([key, { verdict, message, remedy }]) => {
-      const { name, verdict: badge, advice, rows } = cards[key];
+      const { name, verdict: badge, advice, remark, rows } = cards[key];
       return h(
         "li.card",
         { key, class: verdict, "data-check": key },
         h("h2", icon(SIGNS[verdict]), name, h("span.badge", badge)),
         h("p", bare(message)),
+        remark && h("p", bare(remark)),
         advice && h("p", advice.message),
         rows.length > 0 &&
           h(
@@ -72,7 +74,7 @@ function checks() {
     };
     const those = (warned) =>
       Object.entries(found).filter(([, c]) => (c.verdict === "warning") === warned);
-    const tables = view.filter(({ key }) => ["checks", "fragile", "influential"].includes(key));
+    const tables = view.filter(({ key }) => key && !SHOWN_ELSEWHERE.includes(key));
     return [
       h("ul.verdicts", [...those(true), ...those(false)].map(entry)),
       card(null, blocks(tables), downloadBar("check")),
@@ -87,7 +89,7 @@ function remedyButton({ formula, options }, disabled) {
   };
   const named = Object.entries(options).filter(([name, value]) => value && declared(name));
   const label = named.map(([name, value]) => optionInWords(name, value)).join(", ");
-  return button(label && !formula ? t("use_option", { option: label }) : t("apply_advice"), apply, {
+  return button(label && !formula ? label : t("apply_advice"), apply, {
     disabled,
   });
 }

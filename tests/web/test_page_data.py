@@ -1,0 +1,75 @@
+"""Correcting how a file is read, on the Data step."""
+
+import pandas as pd
+import pyreadstat
+from playwright.sync_api import expect
+
+import betahat as bh
+
+SALES = b"""Sales in May
+
+shop,ads,sales
+north,11,105
+east,23,214
+west,37,298
+south,41,433
+Total,112,1050
+"""
+
+
+def test_a_click_changes_what_a_row_is_taken_for(bench):
+    def row(number):
+        return bench.control(f"Take line {number} of the file for")
+
+    size = bench.page.locator(".reading summary")
+    bench.upload("sales.csv", SALES)
+    bench.step("data", "raw")
+    for number, role in ((1, "title"), (3, "heading"), (4, "data"), (8, "total")):
+        expect(row(number)).to_have_value(role)
+    for number, role, rows in ((8, "data", 5), (5, "skipped", 4), (5, "data", 5)):
+        row(number).select_option(role)
+        expect(row(number)).to_have_value(role)
+        expect(size).to_contain_text(f"{rows} rows")
+    row(4).select_option("further_heading")
+    expect(row(4)).to_have_value("heading")
+    expect(size).to_contain_text("4 rows")
+
+
+def test_any_row_can_be_seen(bench):
+    bench.open_demo()
+    bench.control("From row").fill("1400")
+    bench.button("Open row 1401").wait_for()
+    bench.button("Later rows").click()
+    line = bench.page.locator(".sheet tbody tr").first
+    expect(line.locator("th")).to_have_text("1450")
+    expect(line.locator("td").last).to_have_text(str(bh.demo_data()["count"][1449]))
+
+
+def test_a_heading_sets_its_column_s_kind_and_gap_codes(bench):
+    heads = bench.page.locator(".sheet thead th")
+    bench.upload("a.csv", b"y,income,zip\n1,99,10\n99,20,20\n4,30,10\n3,50,20\n")
+    bench.control("Gap codes of income").fill("99")
+    bench.control("Gap codes of income").press("Enter")
+    expect(heads.nth(1)).to_contain_text("1 gap")
+    bench.control("Read zip as").select_option("text")
+    expect(heads.nth(2)).to_contain_text("2 levels")
+    expect(heads.nth(0).locator(".badge")).to_have_count(0)
+
+
+def test_a_survey_shows_its_labels_and_its_items_can_be_numbers(bench, tmp_path):
+    items = {f"q{n}": [float((i * n + i // 3) % 3 + 1) for i in range(12)] for n in range(1, 61)}
+    pyreadstat.write_sav(
+        pd.DataFrame(items),
+        tmp_path / "survey.sav",
+        column_labels={name: f"Question about {name}" for name in items},
+        variable_value_labels={name: {1: "low", 2: "mid", 3: "high"} for name in items},
+    )
+    bench.upload("survey.sav", (tmp_path / "survey.sav").read_bytes())
+    expect(bench.page.locator(".sheet thead")).to_contain_text("Question about q7")
+    assert bench.page.locator(".notes li, .error, .notice").count() <= 2
+    bench.button("Use them all as numbers").click()
+    expect(bench.page.locator(".sheet .kind.number")).to_have_count(60)
+    bench.step("model")
+    expect(bench.page.locator(".predictors")).to_contain_text("Question about q7")
+    bench.type_formula("q1 ~ q2")
+    bench.expect_table(bh.ols("q1 ~ q2", items))
