@@ -26,7 +26,7 @@ class Checks(Result):
 
     def __init__(self, model: Model, origin: Origin, type: int | str) -> None:
         from betahat.inference.anova import anova_notes, anova_type
-        from betahat.results.checks.checkup import checkup
+        from betahat.results.checks.checkup import checkup, diagnostics
         from betahat.results.reports.checks import term_rows
 
         self._model, self._anova_type = model, anova_type(type)
@@ -37,6 +37,7 @@ class Checks(Result):
         self._notes = [*model.notes, *(anova_notes(model, self.anova) if self.anova else ())]
         self.vif = inflations(model)
         self.checks = checkup(model)
+        self.labels = {each.name: each.label for each in diagnostics(model)}
 
     @property
     def notes(self) -> Sequence[Note]:

@@ -97,7 +97,8 @@ def _before_and_after(fits: list[Fit]) -> tables.Table:
     listed = fits[0].statistics.listed()
     facts = [{fact.key: fact for fact in fit_facts(fit.model).facts} for fit in fits]
     blanks = [None] * (len(columns) - 3)
-    for place, key in enumerate(key for key in facts[0] if key in listed and listed[key].headline):
+    headline = [key for key, each in listed.items() if each.headline and key in facts[0]]
+    for place, key in enumerate(headline):
         values = [side[key].value for side in facts]
         rows.append(tables.Row([facts[0][key].label, *values, *blanks], rule=not place))
     return tables.Table(columns, rows, title=Text("web.row_effect"), key="row_effect")

@@ -70,7 +70,7 @@ def result_view(result: Result, language: Language) -> Json:
 def checks_view(result: Checks, language: Language) -> Json:
     def card(name: str, check: Check) -> Json:
         return {
-            "name": Text(f"checks.name_{name}").render(language),
+            "name": result.labels[name].render(language),
             "verdict": Text(f"checks.verdict_{check.verdict}").render(language),
             "advice": check.advice and said(check.advice, language),
             "rows": [*dict.fromkeys(_rows_named([check.message, check.remark]))][:_ROWS_OFFERED],
