@@ -1,0 +1,264 @@
+"""A fitted generalized linear model, and its rows."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import gammaincinv, nbdtrik, ndtr, stdtrit
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.errors import Note
+from betahat.estimators.glm import Generalized
+from betahat.estimators.glm.families import TINY, Binomial, Family, Gamma, family_of
+from betahat.estimators.glm.links import Identity
+from betahat.estimators.glm.response import Response
+from betahat.estimators.glm.separation import Separation
+from betahat.lazy import cached_property
+from betahat.messages import Text, some
+from betahat.model.estimate import Estimate
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
+from betahat.model.statistics import Statistics
+from betahat.numerics.arrays import Mask, Vector
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralizedEstimate(Estimate):
+    """`linear` is the fit to the rows that are not separated, and its `rss` is Pearson's sum."""
+
+    linear: Solution
+    family: Family
+    response: Response
+    kept: Mask
+    """The columns that all rows together do not alias."""
+    last_step: float = 0.0
+    separation: Separation | None = None
+    separated: int = 0
+    """The number of rows that are fitted perfectly in the limit."""
+
+    has_normal_errors = False
+
+    @classmethod
+    def restored(
+        cls, estimator: Generalized, state: Mapping[str, Any], design: Design, nobs: int
+    ) -> Self:
+        found = state["separation"]
+        return cls(
+            Solution.restored(state, design.alias_tolerance, nobs),
+            family_of(estimator.family, estimator.link, state["theta"]),
+            Response(**{**state["response"], "levels": tuple(state["response"]["levels"])}),
+            np.array(state["kept"], dtype=bool),
+            state["last_step"],
+            found and Separation(np.array(found["vectors"]), np.array(found["bounds"])),
+            state["separated"],
+        )
+
+    def state(self) -> Mapping[str, Any]:
+        own = {name: getattr(self, name) for name in ("kept", "last_step", "separated", "theta")}
+        separation = self.separation and asdict(self.separation)
+        return self.linear.state() | own | {"response": self.response, "separation": separation}
+
+    def remembered(self) -> Sequence[Callable[[Model], Any]]:
+        from betahat.estimators.glm.statistics import REMEMBERED
+
+        return REMEMBERED
+
+    def statistics(self, model: Model) -> Statistics:
+        from betahat.estimators.glm.statistics import likelihood_statistics
+
+        return likelihood_statistics(model)
+
+    @property
+    def link(self) -> Identity:
+        return self.family.link
+
+    @property
+    def theta(self) -> float:
+        return getattr(self.family, "theta", math.inf)
+
+    @property
+    def rank(self) -> int:
+        return int(self.kept.sum())
+
+    @property
+    def dispersion(self) -> float:
+        if not self.family.has_dispersion:
+            return 1.0
+        return self.linear.rss / self.df_resid if self.linear.rss > self._noise**2 else 0.0
+
+    @property
+    def df(self) -> float:
+        return self.df_resid if self.family.has_dispersion else math.inf
+
+    @property
+    def residual_length(self) -> float:
+        return math.sqrt(self.linear.rss)
+
+    @property
+    def rounding(self) -> float:
+        return (1e-10 + self.last_step) * self.residual_length + self._noise
+
+    @property
+    def _noise(self) -> float:
+        return 50 * self.linear.rounding
+
+    @cached_property
+    def unbounded(self) -> Mask:
+        lost = self.kept & ~self.linear.kept
+        return lost | self.linear.repeats[lost[~self.linear.kept]].any(axis=0) if lost.any() else lost
+
+    def small_sample_factor(self, kind: str, clusters: int | None) -> float:
+        return clusters / (clusters - 1) if clusters else super().small_sample_factor(kind, None)
+
+    def notes(self, design: Design) -> Sequence[Note]:
+        notes = self.response.notes(design)
+        if names := tuple(compress(design.names, self.unbounded)):
+            notes.insert(0, Note("separation", separation_text(design, names, self.separated), names))
+        if self.response.family == "negbin" and math.isinf(self.theta):
+            notes.append(Note("theta_infinite", Text("glm.theta_infinite")))
+        return notes
+
+    def rows(self, design: Design, frame: Frame) -> "GeneralizedRows":
+        return GeneralizedRows(design, self, frame)
+
+    def predictor(self, design: Design, frame: Frame, matrix: BlockMatrix) -> Vector:
+        """A mean that the family cannot have, as under an identity link, is no prediction."""
+        predictor, offsets = self.linear.values(matrix), design.offsets(frame, strict=False)
+        predictor = predictor if offsets is None else predictor + offsets
+        return np.where(self.family.variance(self.link.mean(predictor)) < 0, np.nan, predictor)
+
+    def unit_deviance(self, actual: Vector, predicted: Vector | float) -> Vector | None:
+        return None if type(self.family) is Family else self.family.deviance(actual, predicted)
+
+    @property
+    def has_prediction_interval(self) -> bool:
+        return not isinstance(self.family, Binomial)
+
+    def prediction_limits(
+        self, predictor: Vector, variances: Vector, weights: Vector | float, df: float, level: float
+    ) -> tuple[Vector, Vector]:
+        """Quantiles of the distribution that has a new value's variance plus that of its mean."""
+        mean = self.link.mean(predictor)
+        own = self.family.variance(mean) * self.dispersion
+        # A count's weight says how many such rows there are, and nothing about its variance.
+        variance = own / (weights if self.family.has_dispersion else 1.0)
+        variance = variance + variances * self.link.slope(predictor) ** 2
+        # Student's quantile in place of the normal one allows for the estimated dispersion.
+        critical = stdtrit(df, (1 - level) / 2) * np.array([[1.0], [-1.0]])
+        with np.errstate(all="ignore"):
+            if isinstance(self.family, Gamma):
+                ends = gammaincinv(mean**2 / variance, ndtr(critical)) * variance / mean
+            elif self.family.ends:
+                # Counts that vary less than Poisson's are a multiple of such counts.
+                unit = np.minimum(variance / mean / (1 + 1e-7), 1.0)
+                size = mean**2 / (variance - unit * mean)
+                ends = nbdtrik(ndtr(critical), size, unit * mean / variance)
+                ends = np.where(mean < TINY, 0.0, np.ceil(ends - 1e-9) * unit + 0.0)
+            else:
+                ends = mean + critical * np.sqrt(variance)
+        return ends[0], ends[1]
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralizedRows(FittedRows):
+    """A separated row has its response as its fitted value, and no weight."""
+
+    estimate: GeneralizedEstimate
+
+    @cached_property
+    def weights(self) -> Vector | None:
+        return self.estimate.response.weights(self.design, self.frame)
+
+    @cached_property
+    def prior(self) -> Vector:
+        return np.ones(self.frame.size) if self.weights is None else self.weights
+
+    @cached_property
+    def response(self) -> Vector:
+        return self.estimate.response.numbers(self.design, self.frame)
+
+    @cached_property
+    def offsets(self) -> Vector | float:
+        offsets = self.design.offsets(self.frame)
+        return 0.0 if offsets is None else offsets
+
+    @cached_property
+    def predictor(self) -> Vector:
+        return self.deviations + self.offsets
+
+    @cached_property
+    def fitted(self) -> Vector:
+        return self._or_limit(self.estimate.link.mean(self.predictor), self.response)
+
+    @cached_property
+    def residuals(self) -> Vector:
+        return self.response - self.fitted
+
+    @cached_property
+    def weighted_residuals(self) -> Vector:
+        """Pearson's, with the sign of the predictor's own residual."""
+        return self._steps * np.sqrt(self._information * self.prior)
+
+    @cached_property
+    def deviances(self) -> Vector:
+        family = self.estimate.family
+        return self.prior * np.maximum(family.deviance(self.response, self.fitted), 0.0)
+
+    @cached_property
+    def regressors(self) -> BlockMatrix:
+        return replace(self.matrix, weights=self._or_limit(self._information * self.prior, 0.0))
+
+    @property
+    def working(self) -> BlockMatrix:
+        return self.regressors.beside(self.deviations + self._steps)
+
+    @cached_property
+    def studentized(self) -> Vector:
+        """Williams' blend of the deviance and Pearson residuals, as R's `rstudent`."""
+        estimate, room = self.estimate, np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        squares = self.deviances + self.leverage * self.weighted_residuals**2 / room
+        signed = np.sign(self.residuals) * np.sqrt(squares)
+        return signed / math.sqrt(estimate.dispersion or math.nan)
+
+    @cached_property
+    def _scores(self) -> tuple[Vector, Vector]:
+        with np.errstate(all="ignore"):
+            return self.estimate.family.scores(self.response, self.predictor)
+
+    @cached_property
+    def _information(self) -> Vector:
+        return self._or_limit(np.maximum(self._scores[1], TINY), 1.0)
+
+    @cached_property
+    def _steps(self) -> Vector:
+        return self._or_limit(self._scores[0] / self._information, 0.0)
+
+    @cached_property
+    def _separated(self) -> Mask | None:
+        return self.estimate.separation and self.estimate.separation.rows(self.matrix)
+
+    def _or_limit(self, values: Vector, limit: Vector | float) -> Vector:
+        return values if self._separated is None else np.where(self._separated, limit, values)
+
+
+def estimate_of(model: Model) -> GeneralizedEstimate:
+    assert isinstance(model.estimate, GeneralizedEstimate)
+    return model.estimate
+
+
+def separation_text(design: Design, names: Sequence[str], rows: int | None) -> Text:
+    """Without a count of `rows`, for the refusal of a fit that has no slope left."""
+    is_binomial = design.recipe.estimator.takes_levels or any(
+        role.name == "trials" for role in design.recipe.roles
+    )
+    remedy = Text("glm.use_firth" if is_binomial else "glm.merge_levels")
+    values = {"terms": some(names), "response": design.formula.response.label, "remedy": remedy}
+    if rows is None:
+        return Text("glm.separated_wholly", **values)
+    return Text("glm.separated", count=rows, **values)

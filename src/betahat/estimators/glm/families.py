@@ -1,0 +1,203 @@
+"""The families. `y` is the response of a row at weight 1; for trials, the share of successes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, ndtr, xlogy
+
+from betahat.estimators.glm.links import LINKS, Identity, Pair
+from betahat.numerics.arrays import Vector
+
+# Keeps a mean or a weight that has underflowed from being divided by.
+TINY = 1e-280
+
+
+@dataclass(frozen=True)
+class Family:
+    """The normal family. The others derive from it."""
+
+    link: Identity
+
+    has_dispersion: ClassVar[bool] = True
+    """Whether the dispersion is estimated. If not, it is 1."""
+    canonical: ClassVar[str | None] = "identity"
+    """The link under which the observed information is the expected one."""
+    ends: ClassVar[tuple[int, ...]] = ()
+    """The values that a response can have and a mean cannot."""
+
+    def variance(self, mean: Vector) -> Vector:
+        return np.ones_like(mean)
+
+    def variance_slope(self, mean: Vector) -> Vector | float:
+        return 0.0
+
+    def deviance(self, y: Vector, mean: Any) -> Vector:
+        squares: Vector = (y - mean) ** 2
+        return squares
+
+    def loss(self, y: Vector, predictor: Vector) -> Vector:
+        """Half the deviance, up to a term in y alone. Not finite where the mean is impossible."""
+        return self.deviance(y, self.link.mean(predictor)) / 2
+
+    def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
+        """The log-likelihood's derivative by the predictor, and the information in it."""
+        mean, slope = self.link.mean(predictor), self.link.slope(predictor)
+        share = slope / np.maximum(self.variance(mean), TINY)
+        score, information = (y - mean) * share, slope * share
+        if observed:
+            information -= score * (self.link.bend(predictor) - share * self.variance_slope(mean))
+        return score, information
+
+    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+        """As R has it: `scale` is the deviance over the rows, or for gamma over their weight."""
+        return -(np.log(2 * math.pi * scale / weights) + weights * (y - mean) ** 2 / scale) / 2
+
+    def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
+        """The chances of less than y, and of y or less. `precision` is weight over dispersion."""
+        return (ndtr((y - mean) * np.sqrt(precision)),) * 2
+
+
+class Gamma(Family):
+    canonical = "inverse"
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean**2
+
+    def variance_slope(self, mean: Vector) -> Vector:
+        return 2 * mean
+
+    def deviance(self, y: Vector, mean: Any) -> Vector:
+        excess = (y - mean) / mean
+        return 2 * (excess - np.where(excess > -0.5, np.log1p(excess), np.log(y / mean)))
+
+    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+        shape = 1 / scale
+        constant = shape * (math.log(shape) - 1) - math.lgamma(shape)
+        return weights * (constant - shape * self.deviance(y, mean) / 2 - np.log(y))
+
+    def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
+        return (gammainc(precision, precision * y / mean),) * 2
+
+
+class Poisson(Family):
+    has_dispersion, canonical, ends = False, "log", (0,)
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean
+
+    def variance_slope(self, mean: Vector) -> Vector | float:
+        return 1.0
+
+    def deviance(self, y: Vector, mean: Any) -> Vector:
+        return 2 * (_relative(y, mean) - (y - mean))
+
+    def loss(self, y: Vector, predictor: Vector) -> Vector:
+        mean = self.link.mean(predictor)
+        return mean - y * (predictor if self.link.name == "log" else np.log(mean))
+
+    def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
+        if self.link.name != self.canonical:
+            return super().scores(y, predictor, observed=observed)
+        mean = self.link.mean(predictor)
+        return y - mean, mean
+
+    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+        return weights * (xlogy(y, mean) - mean - gammaln(y + 1))
+
+    def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
+        return np.where(y > 0, gammaincc(y, mean), 0.0), gammaincc(y + 1, mean)
+
+
+class QuasiPoisson(Poisson):
+    has_dispersion = True
+
+    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+        return np.full_like(y, np.nan)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    theta: float
+
+    canonical = None
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean * (1 + mean / self.theta)
+
+    def variance_slope(self, mean: Vector) -> Vector:
+        return 1 + 2 * mean / self.theta
+
+    def deviance(self, y: Vector, mean: Any) -> Vector:
+        ratio = np.log1p((y - mean) / (mean + self.theta))
+        return 2 * (_relative(y, mean) - (y + self.theta) * ratio)
+
+    def loss(self, y: Vector, predictor: Vector) -> Vector:
+        mean = self.link.mean(predictor)
+        logs = predictor if self.link.name == "log" else np.log(mean)
+        return (y + self.theta) * np.log1p(mean / self.theta) - y * logs
+
+    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+        theta = self.theta
+        ways = -betaln(theta, y + 1) - np.log(theta + y)
+        return weights * (ways + xlogy(y, mean / (mean + theta)) - theta * np.log1p(mean / theta))
+
+    def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
+        share = self.theta / (self.theta + mean)
+        less = np.where(y > 0, betainc(self.theta, y, share), 0.0)
+        return less, betainc(self.theta, y + 1, share)
+
+
+class Binomial(Family):
+    has_dispersion, canonical, ends = False, "logit", (0, 1)
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean * (1 - mean)
+
+    def deviance(self, y: Vector, mean: Any) -> Vector:
+        return 2 * (_relative(y, mean) + _relative(1 - y, 1 - mean))
+
+    def loss(self, y: Vector, predictor: Vector) -> Vector:
+        success, failure = self.link.logs(predictor)
+        return (y - 1) * failure - y * success
+
+    def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
+        up, down = self.link.hazards(predictor)
+        successes, failures = y * up, (1 - y) * down
+        if not observed or self.link.name == self.canonical:
+            return successes - failures, up * down
+        bend = self.link.bend(predictor)
+        return successes - failures, successes * (up - bend) + failures * (down + bend)
+
+    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+        """Without the binomial coefficients."""
+        return weights * (xlogy(y, mean) + xlogy(1 - y, 1 - mean))
+
+    def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
+        """`precision` is the number of trials."""
+        successes, failures = precision * y, precision * (1 - y)
+        less = np.where(y > 0, betainc(failures + 1, successes, 1 - mean), 0.0)
+        return less, np.where(y < 1, betainc(failures, successes + 1, 1 - mean), 1.0)
+
+
+def _relative(y: Vector, mean: Any) -> Vector:
+    """y log(y / mean), which is 0 where y is."""
+    return y * np.log(np.where(y > 0, y / np.maximum(mean, TINY), 1.0))
+
+
+_FAMILIES = {
+    "gaussian": Family,
+    "binomial": Binomial,
+    "poisson": Poisson,
+    "quasipoisson": QuasiPoisson,
+    "negbin": Poisson,
+    "gamma": Gamma,
+}
+
+
+def family_of(name: str, link: str | None, theta: float | None = None) -> Family:
+    """Without a finite `theta`, the negative binomial is its limit, the Poisson."""
+    if theta is not None and math.isfinite(theta):
+        return NegativeBinomial(LINKS[str(link)], theta)
+    return _FAMILIES[name](LINKS[str(link)])

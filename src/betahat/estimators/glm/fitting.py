@@ -1,0 +1,152 @@
+"""From rows to the maximum of their likelihood, or to its limit where rows are separated."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.screening import Tally
+from betahat.errors import DataError
+from betahat.estimators.glm import Generalized
+from betahat.estimators.glm.estimate import GeneralizedEstimate, separation_text
+from betahat.estimators.glm.families import family_of
+from betahat.estimators.glm.newton import Likelihood, NoMaximum, Point, ascend
+from betahat.estimators.glm.observations import over_held, over_rows, survey
+from betahat.estimators.glm.response import Response
+from betahat.estimators.glm.separation import (
+    Separation,
+    find_separation,
+    separating_columns,
+    unweighted,
+)
+from betahat.estimators.glm.start import cold_start, column_shift, typical_response, warm_start
+from betahat.messages import Text
+from betahat.model.notes import NothingToFitError, require_rows
+from betahat.numerics.arrays import Mask, Matrix
+from betahat.passes.rows import Rows
+
+# The last step is taken, and leaves an error of its square in the coefficients. Their errors are
+# from before that step, so they may be off by about its size.
+_TOLERANCE, _TOLERANCE_FOR_MANY_ROWS = 1e-13, 1e-9
+
+
+class NoEstimateError(NothingToFitError):
+    """The likelihood has no maximum, or it was not found."""
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    """The last `point` of the ascent, on the rows that are not separated."""
+
+    point: Point
+    size: float
+    metric: Matrix
+    everything: Likelihood
+    """Of all rows."""
+    separation: Separation | None = None
+
+
+def maximum_likelihood(
+    estimator: Generalized, rows: Rows, design: Design, *, trusting: bool = True
+) -> tuple[GeneralizedEstimate, Tally]:
+    response = Response(estimator.family, estimator.trials)
+    response, sample, tally = survey(rows, design, response, estimator.event, trusting=trusting)
+    is_held = sample.stride == 1
+    visit = over_held(sample.blocks) if is_held else over_rows(rows.knowing(tally), design, response)
+    family = family_of(estimator.family, estimator.link)
+    likelihood = Likelihood(visit, family, column_shift(sample.blocks), design.alias_tolerance)
+    typical = typical_response(family, sample.blocks)
+    tolerance = _TOLERANCE if is_held else _TOLERANCE_FOR_MANY_ROWS
+    try:
+        with np.errstate(all="ignore"):
+            start = None if is_held else warm_start(likelihood, typical, sample.blocks)
+            point, metric = start or cold_start(likelihood, typical)
+            require_rows(tally, design.recipe, point.geometry.rank)
+            if not point.geometry.rank:
+                raise NothingToFitError(Text("fitting.all_zero"))
+            if estimator.firth:
+                from betahat.estimators.glm.firth import firth_estimate
+
+                return firth_estimate(point, response), tally
+            found = _maximum(point, metric, typical, tolerance, design)
+            return _estimate(found, tolerance, response, tally, design), tally
+    except FloatingPointError as error:
+        # A gap that the survey passed over shows here, as do values whose squares overflow.
+        if trusting and not is_held:
+            return maximum_likelihood(estimator, rows, design, trusting=False)
+        name = design.names[int(np.isfinite(error.args[0]).argmin())]
+        raise DataError(Text("fitting.out_of_range", name=name)) from None
+    except NoMaximum as error:
+        key = "no_convergence"
+        if error.args[0]:
+            key = "edge_of_probabilities" if estimator.family == "binomial" else "edge_of_means"
+        raise NoEstimateError(Text(f"glm.{key}", link=Text(f"glm.link_{estimator.link}"))) from None
+
+
+def _maximum(
+    point: Point, metric: Matrix, typical: float, tolerance: float, design: Design
+) -> Maximum:
+    """Ascend; whenever rows prove to be separated, set them aside and ascend on the others."""
+    everything, separation = point.likelihood, None
+    while True:
+        point, size, found = _ascend_or_separate(point, metric, tolerance)
+        if found is None:
+            return Maximum(point, size, metric, everything, separation)
+        separation = found.joined(separation)
+        visit = separation.others(everything.visit)
+        others = unweighted(visit, design.alias_tolerance)
+        if others is None or not others.rank:
+            raise _no_slope(everything, everything.kept, design)
+        likelihood = replace(everything, visit=visit, shift=others.shift, kept=others.kept)
+        point, metric = cold_start(likelihood, typical)
+
+
+def _ascend_or_separate(
+    start: Point, metric: Matrix, tolerance: float
+) -> tuple[Point, float, Separation | None]:
+    """Only under separation do steps stay long while they gain nothing, so only then is it sought.
+
+    Short steps prove the opposite: each row's score then keeps its sign where all of them cancel.
+    """
+    family, previous = start.likelihood.family, math.inf
+    can_separate = set(family.ends) & set(family.link.limits)
+    # About the rows' total weight, to which any gain is in proportion.
+    threshold = 1e-5 * start.sums.information.trace() / float((metric**2).sum())
+    for point, size in ascend(start, metric, tolerance):
+        gain = float(point.gain @ point.gain)
+        if can_separate and size > max(previous / 2, 1e-7) and gain < threshold:
+            if found := find_separation(point):
+                return point, size, found
+            threshold = gain / 30
+        previous = size
+    return point, size, None
+
+
+def _estimate(
+    found: Maximum, tolerance: float, response: Response, tally: Tally, design: Design
+) -> GeneralizedEstimate:
+    point, size = found.point, found.size
+    if response.family == "negbin":
+        from betahat.estimators.glm.theta import with_theta
+
+        point, size = with_theta(point, found.metric, tolerance) or (point, size)
+    b = point.b + point.step
+    if point.observed:
+        point = point.likelihood.at(b, loss=False)
+    linear = replace(point.solution(b), nobs=tally.used)
+    separated = tally.used - point.sums.nobs
+    parts = point.likelihood.family, response, found.everything.kept, size
+    estimate = GeneralizedEstimate(linear, *parts, found.separation, separated)
+    if separated and not (linear.kept & ~estimate.unbounded)[int(design.formula.intercept) :].any():
+        raise _no_slope(found.everything, estimate.unbounded, design)
+    return estimate
+
+
+def _no_slope(everything: Likelihood, unbounded: Mask, design: Design) -> NoEstimateError:
+    alone = [j for j in separating_columns(everything.visit, everything.family) if unbounded[j]]
+    slopes = int(design.formula.intercept and design.width > 1)
+    names = list(compress(design.names[slopes:], unbounded[slopes:]))
+    text = separation_text(design, [design.names[j] for j in alone] or names, None)
+    return NoEstimateError(text)

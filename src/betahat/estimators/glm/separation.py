@@ -1,0 +1,228 @@
+"""Rows that some combination of the columns fits perfectly, so that no maximum exists.
+
+A direction separates if it moves every row's predictor towards its response, or not at all. The
+rows whose fit stays far from perfect must not move, which confines the direction to their null
+space. There a linear program decides, on those of the other rows that a pass finds to matter.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.estimators.glm.families import Family
+from betahat.estimators.glm.newton import NoMaximum, Point
+from betahat.estimators.glm.observations import Observations, Pass
+from betahat.model.solving import solve_moments
+from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.moments import Moments
+from betahat.numerics.solution import Solution
+
+_NEAR = 0.01
+_ROWS_A_ROUND = 500
+_MAX_ROUNDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """A row x is separated if any |x'v| is above its bound, for the rows v of `vectors`."""
+
+    vectors: Matrix
+    bounds: Vector
+
+    def coordinates(self, matrix: BlockMatrix) -> Matrix:
+        """Each x'v, with a column for each row; rounding noise is made 0."""
+        along = matrix.times(self.vectors)
+        along[np.abs(along) <= self.bounds[:, None]] = 0.0
+        return along
+
+    def rows(self, matrix: BlockMatrix) -> Mask:
+        separated = np.empty(matrix.size, dtype=bool)
+        for tile in matrix.tiles(outputs=len(self.bounds)):
+            separated[tile.rows] = (np.abs(tile.times(self.vectors).T) > self.bounds).any(axis=1)
+        return separated
+
+    def joined(self, other: Self | None) -> Self:
+        if other is None:
+            return self
+        vectors = np.vstack([self.vectors, other.vectors])
+        return type(self)(vectors, np.append(self.bounds, other.bounds))
+
+    def others(self, visit: Pass) -> Pass:
+        """Passes over the rows that are not separated."""
+        return _among(visit, partial(_not_separated, self))
+
+
+def find_separation(point: Point) -> Separation | None:
+    """What separates the rows that are fitted almost perfectly at this point, if anything does."""
+    of = point.likelihood
+    loose = unweighted(_among(of.visit, partial(_far, of.family, of.shift, point.b)), of.alias_tolerance)
+    everything = point.geometry
+    if loose is None:
+        free, vectors = everything.kept, np.eye(len(point.b))[everything.kept]
+        vectors[:, 0] -= of.shift[free]
+        found = Separation(vectors, np.zeros(len(vectors)))
+    else:
+        free = everything.kept & ~loose.kept
+        vectors, bounds = (each[free[~loose.kept]] for each in loose.null_space())
+        found = Separation(vectors, bounds / 100)
+    if not free.any():
+        return None
+    spans = np.sqrt(of.visit(partial(_squares, found)) / point.sums.nobs)
+    found = Separation(found.vectors / spans[:, None], np.maximum(found.bounds / spans, 1e-13))
+    guess = point.solution(point.b).estimates[free] * spans
+    if loose is None and everything.kept[0]:
+        guess[0] = point.b[0] * spans[0]
+    return _confirmed(of.visit, of.family, found, guess)
+
+
+def _confirmed(
+    visit: Pass, family: Family, found: Separation, direction: Vector
+) -> Separation | None:
+    """Narrow the null space until a direction in it moves all rows outside it the right way."""
+    known = np.zeros((0, len(direction)))
+    for _ in range(_MAX_ROUNDS):
+        wrong = visit(partial(_moved_wrongly, family, found, direction)).rows
+        if not len(wrong):
+            return found
+        known = np.vstack([known, wrong])
+        direction, stuck = _most_moved(known)
+        if stuck.any():
+            _, values, right = np.linalg.svd(np.linalg.qr(known[stuck], mode="r"))
+            basis = right[np.count_nonzero(values > 1e-9 * values[0]) :]
+            if not len(basis):
+                return None
+            basis[np.abs(basis) < 1e-12] = 0.0
+            found = Separation(basis @ found.vectors, np.abs(basis) @ found.bounds + 1e-10)
+            known, direction = known[~stuck] @ basis.T, basis @ direction
+    raise NoMaximum(False)
+
+
+def _most_moved(rows: Matrix) -> tuple[Vector, Mask]:
+    """A direction that moves forward all rows that any can, and none back; and those it cannot."""
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    count, width = rows.shape
+    solved = linprog(
+        np.append(np.zeros(width), -np.ones(count)),
+        sparse.hstack([sparse.csr_array(-rows), sparse.eye_array(count)]),
+        np.zeros(count),
+        bounds=[(None, None)] * width + [(0, 1)] * count,
+    )
+    if solved.x is None:
+        raise NoMaximum(False)
+    return solved.x[:width], solved.x[width:] < 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class _Worst:
+    """The distinct rows, at unit length, that a direction moves furthest the wrong way."""
+
+    rows: Matrix
+    direction: Vector
+
+    @classmethod
+    def among(cls, rows: Matrix, direction: Vector) -> Self:
+        rows = np.unique(rows, axis=0)
+        return cls(rows[np.argsort(rows @ direction, kind="stable")[:_ROWS_A_ROUND]], direction)
+
+    def merge(self, other: Self) -> Self:
+        return self.among(np.vstack([self.rows, other.rows]), self.direction)
+
+
+def _moved_wrongly(
+    family: Family, found: Separation, direction: Vector, rows: Observations
+) -> _Worst:
+    worst, sides = _Worst(np.zeros((0, len(direction))), direction), _sides(family, rows.y)
+    outside = np.flatnonzero(found.rows(rows.matrix))
+    for some in np.array_split(outside, len(outside) * len(direction) // 2**20 + 1):
+        along = found.coordinates(rows.matrix.take(some)).T
+        along /= np.maximum(np.linalg.norm(along, axis=1, keepdims=True), 1e-300)
+        # A row whose response is at neither end may move neither way.
+        side = sides[some]
+        along = np.vstack([along[side >= 0], -along[side <= 0]])
+        is_wrong = along @ direction <= 1e-12 * np.linalg.norm(direction)
+        worst = worst.merge(_Worst(along[is_wrong & along.any(axis=1)], direction))
+    return worst
+
+
+def _sides(family: Family, y: Vector) -> Vector:
+    """The way in which each row's predictor can run off to a perfect fit; 0 if there is none."""
+    sides = np.zeros(len(y))
+    for end in set(family.ends) & set(family.link.limits):
+        sides[y == end] = 2 * end - 1
+    return sides
+
+
+def _squares(found: Separation, rows: Observations) -> Vector:
+    tiles = rows.matrix.tiles(outputs=len(found.bounds))
+    return np.sum([(tile.times(found.vectors) ** 2).sum(axis=1) for tile in tiles], axis=0)
+
+
+def _far(family: Family, shift: Vector, b: Vector, rows: Observations) -> Mask:
+    predictor = np.concatenate([values for _, _, values in rows.tiles(shift, b)])
+    is_near: Mask = np.abs(rows.y - family.link.mean(predictor)) < _NEAR
+    return ~is_near | (_sides(family, rows.y) == 0)
+
+
+def _not_separated(found: Separation, rows: Observations) -> Mask:
+    return ~found.rows(rows.matrix)
+
+
+def _among(visit: Pass, chosen: Callable[[Observations], Mask]) -> Pass:
+    return lambda work: visit(partial(_on_chosen, chosen, work))
+
+
+def _on_chosen(
+    chosen: Callable[[Observations], Mask], work: Callable[..., Any], rows: Observations
+) -> Any:
+    places = np.flatnonzero(chosen(rows))
+    return work(rows.take(places)) if len(places) else None
+
+
+def unweighted(visit: Pass, alias_tolerance: Vector) -> Solution | None:
+    """The least-squares fit, which tells the columns that these rows alias. `None` without rows."""
+
+    def on_matrix(work: Callable[[BlockMatrix], Any]) -> Any:
+        return visit(partial(_with_response, work))
+
+    moments = on_matrix(Moments.of)
+    return moments and solve_moments(moments, alias_tolerance, on_matrix, refined=False)
+
+
+def _with_response(work: Callable[[BlockMatrix], Any], rows: Observations) -> Any:
+    return work(rows.matrix.beside(rows.y))
+
+
+def separating_columns(visit: Pass, family: Family) -> list[int]:
+    """The dense columns in which the successes and the failures do not overlap, if there are any."""
+    ranges = visit(partial(_Ranges.of, family))
+    (low, high), (other_low, other_high) = ranges.ends
+    apart = (high <= other_low) | (other_high <= low)
+    varies = np.minimum(low, other_low) < np.maximum(high, other_high)
+    return list(np.flatnonzero(apart & varies))
+
+
+@dataclass(frozen=True, eq=False)
+class _Ranges:
+    """Each column's least and greatest value among the rows that may fall, and that may rise."""
+
+    ends: Matrix
+
+    @classmethod
+    def of(cls, family: Family, rows: Observations) -> Self:
+        ends, sides = np.full((2, 2, rows.matrix.width), np.inf), _sides(family, rows.y)
+        ends[:, 1] = -np.inf
+        for own, chosen in zip(ends, (sides <= 0, sides >= 0), strict=True):
+            for at, column in zip(rows.matrix.at, rows.matrix.dense, strict=True):
+                if chosen.any():
+                    own[:, at] = column[chosen].min(), column[chosen].max()
+        return cls(ends)
+
+    def merge(self, other: Self) -> Self:
+        low, high = np.minimum(self.ends, other.ends), np.maximum(self.ends, other.ends)
+        return type(self)(np.stack([low[:, 0], high[:, 1]], axis=1))
