@@ -41,6 +41,7 @@ class GeneralizedEstimate(Estimate):
     separation: Separation | None = None
     separated: int = 0
     """The number of rows that are fitted perfectly in the limit."""
+    is_penalized: bool = False
 
     has_normal_errors = False
 
@@ -57,6 +58,7 @@ class GeneralizedEstimate(Estimate):
             state["last_step"],
             found and Separation(np.array(found["vectors"]), np.array(found["bounds"])),
             state["separated"],
+            estimator.firth,
         )
 
     def state(self) -> Mapping[str, Any]:
@@ -65,9 +67,10 @@ class GeneralizedEstimate(Estimate):
         return self.linear.state() | own | {"response": self.response, "separation": separation}
 
     def remembered(self) -> Sequence[Callable[[Model], Any]]:
+        from betahat.estimators.glm.firth import profiles
         from betahat.estimators.glm.statistics import REMEMBERED
 
-        return REMEMBERED
+        return (*REMEMBERED, profiles) if self.is_penalized else REMEMBERED
 
     def statistics(self, model: Model) -> Statistics:
         from betahat.estimators.glm.statistics import likelihood_statistics
@@ -77,6 +80,10 @@ class GeneralizedEstimate(Estimate):
     @property
     def link(self) -> Identity:
         return self.family.link
+
+    @property
+    def has_scores(self) -> bool:
+        return not self.is_penalized
 
     @property
     def theta(self) -> float:

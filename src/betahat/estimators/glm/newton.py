@@ -37,7 +37,7 @@ class Sums:
     nobs: int
 
     def merge(self, other: Self) -> Self:
-        return type(self)(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))  # noqa: B905
+        return type(self)(**{k: value + getattr(other, k) for k, value in vars(self).items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +90,9 @@ class Point:
     def step(self) -> Vector:
         return self.geometry.root @ self.gain
 
-    def solution(self, b: Vector) -> Solution:
+    def solution(self, b: Vector, geometry: Solution | None = None) -> Solution:
         """The coefficients `b` with this point's information, and Pearson's statistic as `rss`."""
-        found = self.geometry
+        found = geometry or self.geometry
         r = found.triangle.r.copy(order="F")
         r[:, -1] = r[:, :-1] @ b
         r[-1, -1] = math.sqrt(self.sums.pearson)

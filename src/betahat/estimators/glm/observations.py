@@ -53,6 +53,13 @@ class Observations:
                 predictor += self.offsets[tile.rows]
             yield tile, self.y[tile.rows], predictor
 
+    def predictor(self, shift: Vector, b: Vector) -> Vector:
+        return np.concatenate([values for _, _, values in self.tiles(shift, b)])
+
+    @property
+    def prior(self) -> Vector | float:
+        return 1.0 if self.matrix.weights is None else self.matrix.weights
+
     def weighted(self, tile: Tile, values: Vector) -> Vector:
         weights = self.matrix.weights
         return values if weights is None else values * weights[tile.rows]
@@ -65,18 +72,29 @@ class Pass(Protocol):
 
 
 def over_rows(rows: Rows, design: Design, response: Response) -> Pass:
-    def visit(work: Callable[[Observations], State]) -> State:
-        state: State = rows.reduce(partial(_on_frame, design, response, work))
-        return state
+    return partial(_over_rows, rows, design, response)
 
-    return visit
+
+def _over_rows(rows: Rows, design: Design, response: Response, work: Callable[..., Any]) -> Any:
+    return rows.reduce(partial(_on_frame, design, response, work))
 
 
 def over_held(blocks: Sequence[Observations]) -> Pass:
-    def visit(work: Callable[[Observations], State]) -> State:
-        return reduce(merge, map_in_order(work, blocks, within=blas.single_threaded))
+    return partial(_over_held, blocks)
 
-    return visit
+
+def _over_held(blocks: Sequence[Observations], work: Callable[..., Any]) -> Any:
+    return reduce(merge, map_in_order(work, blocks, within=blas.single_threaded))
+
+
+def held_if_few(rows: Rows, design: Design, response: Response, nobs: int) -> Pass:
+    """For many passes over the rows of a fitted model."""
+    visit = over_rows(rows, design, response)
+    return over_held(visit(_listed)) if nobs <= _HELD_ROWS else visit
+
+
+def _listed(rows: Observations) -> list[Observations]:
+    return [rows]
 
 
 def _on_frame(design: Design, response: Response, work: Callable[..., Any], frame: Frame) -> Any:

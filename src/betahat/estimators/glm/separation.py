@@ -164,8 +164,7 @@ def _squares(found: Separation, rows: Observations) -> Vector:
 
 
 def _far(family: Family, shift: Vector, b: Vector, rows: Observations) -> Mask:
-    predictor = np.concatenate([values for _, _, values in rows.tiles(shift, b)])
-    is_near: Mask = np.abs(rows.y - family.link.mean(predictor)) < _NEAR
+    is_near: Mask = np.abs(rows.y - family.link.mean(rows.predictor(shift, b))) < _NEAR
     return ~is_near | (_sides(family, rows.y) == 0)
 
 

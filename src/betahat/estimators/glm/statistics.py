@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, chdtrc
 
-from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import GeneralizedRows, estimate_of
 from betahat.estimators.glm.families import Binomial, Gamma
 from betahat.estimators.glm.newton import Likelihood, NoMaximum, ascend
-from betahat.estimators.glm.observations import Observations, Pass, over_rows
+from betahat.estimators.glm.observations import Observations, held_if_few
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
 from betahat.estimators.glm.start import cold_start
 from betahat.model.model import Model, once
@@ -91,7 +90,7 @@ def deviances(model: Model) -> dict[str, float]:
     gain = null_gain = null_deviance - deviance
     if estimate.response.family == "negbin":
         gain = null_gain = 2 * (likelihood - _null_log_likelihood(model))
-    elif isinstance(model.estimator, Generalized) and model.estimator.firth:
+    elif estimate.is_penalized:
         from betahat.estimators.glm.firth import penalized_gain
 
         gain = penalized_gain(model, np.arange(model.design.width) >= model.formula.intercept)
@@ -133,13 +132,17 @@ def _log_likelihood(scale: float, rows: GeneralizedRows) -> float:
     return float(each.sum())
 
 
-def training_pass(model: Model) -> Pass:
-    return over_rows(model.training_rows, model.design, estimate_of(model).response)
+@once
+def likelihood_of(model: Model) -> Likelihood:
+    """Of all training rows."""
+    estimate, linear = estimate_of(model), model.linear
+    visit = held_if_few(model.training_rows, model.design, estimate.response, model.nobs)
+    return Likelihood(visit, estimate.family, linear.shift, linear.alias_tolerance, estimate.kept)
 
 
 def _null_deviance(model: Model, mean: float) -> float:
     """Of the intercept and the offsets alone."""
-    family, visit, predictor = estimate_of(model).family, training_pass(model), 0.0
+    family, visit, predictor = estimate_of(model).family, likelihood_of(model).visit, 0.0
     with np.errstate(all="ignore"):
         if model.formula.intercept:
             predictor = float(family.link.of(np.array(mean)))

@@ -1,0 +1,162 @@
+"""Firth's (1993) logistic regression, with the profile intervals of Heinze and Schemper (2002).
+
+The log-likelihood is penalized by half the log-determinant of the information.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtrc, expit, ndtri
+
+from betahat import progress
+from betahat.errors import DataError
+from betahat.estimators.glm.estimate import GeneralizedEstimate, estimate_of
+from betahat.estimators.glm.newton import MAX_STEPS, Likelihood, NoMaximum, Point
+from betahat.estimators.glm.observations import Observations
+from betahat.estimators.glm.response import Response
+from betahat.estimators.glm.statistics import likelihood_of
+from betahat.inference.hypotheses import completed
+from betahat.messages import Text
+from betahat.model.model import Model, once
+from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.linear import LinearPredictor
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.projection import row_variances
+
+
+@dataclass(frozen=True, eq=False)
+class _Penalized:
+    point: Point
+    value: float
+    score: Vector
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, b: Vector) -> Self:
+        point = likelihood.at(b)
+        found = point.geometry
+        penalty = -np.log(np.abs(found.root[found.kept].diagonal())).sum()
+        score = point.sums.score + likelihood.visit(partial(_penalty_score, found, b))
+        return cls(point, float(penalty - point.sums.loss), score)
+
+
+def _maximum(likelihood: Likelihood, b: Vector, basis: Matrix, tolerance: float) -> _Penalized:
+    """Over b + `basis` t, by BFGS. The basis should be about orthonormal in the information."""
+    here, inverse = _Penalized.at(likelihood, b), np.eye(basis.shape[1])
+    previous = math.inf
+    for _ in range(5 * MAX_STEPS):
+        slope = here.score @ basis
+        step = inverse @ slope
+        size = float(np.linalg.norm(step))
+        if size <= tolerance or previous <= size < 1e-9:
+            return here
+        step *= min(1.0, 5 / size + 0.1)
+        for _ in range(40):
+            there = _Penalized.at(likelihood, here.point.b + basis @ step)
+            if there.value >= here.value - 1e-12 * (abs(here.value) + 1) or size < 1e-6:
+                break
+            step /= 3
+        change = slope - there.score @ basis
+        if (curvature := change @ step) > 0:
+            left = np.eye(len(step)) - np.outer(step, change) / curvature
+            inverse = left @ inverse @ left.T + np.outer(step, step) / curvature
+        here, previous = there, size
+    raise NoMaximum(False)
+
+
+def firth_estimate(start: Point, response: Response) -> GeneralizedEstimate:
+    """As in R's `logistf`, the errors are those of rows that weigh 1 + leverage times as much."""
+    likelihood = start.likelihood
+    point = _maximum(likelihood, start.b, start.geometry.root, 1e-12).point
+    weigh = partial(_augmented, point.geometry, point.b)
+    sums = replace(point.sums, information=likelihood.visit(partial(_gram, likelihood.shift, weigh)))
+    linear = point.solution(point.b, likelihood.geometry(sums, weigh))
+    return GeneralizedEstimate(linear, likelihood.family, response, linear.kept, is_penalized=True)
+
+
+def _restricted(model: Model, rows: Matrix, values: Vector, near: Vector) -> _Penalized:
+    """The maximum among coefficients whose combinations `rows` have these values."""
+    linear = model.linear
+    directions = linear.shifted(rows) @ linear.root
+    move = np.linalg.lstsq(directions, values - linear.shifted(rows) @ near)[0]
+    free = linear.root @ completed(directions)[len(rows) :].T
+    try:
+        with np.errstate(all="ignore"):
+            return _maximum(likelihood_of(model), near + linear.root @ move, free, 1e-6)
+    except NoMaximum:
+        raise DataError(Text("glm.no_convergence", link=Text("glm.link_logit"))) from None
+
+
+@once
+def _top(model: Model) -> float:
+    return _Penalized.at(likelihood_of(model), model.linear.centered).value
+
+
+def penalized_gain(model: Model, columns: Mask) -> float:
+    """The penalized likelihood-ratio statistic against these coefficients being 0."""
+    rows = np.eye(len(columns))[columns & model.linear.kept]
+    if not len(rows):
+        return 0.0
+    found = _restricted(model, rows, np.zeros(len(rows)), model.linear.centered)
+    return max(2 * (_top(model) - found.value), 0.0)
+
+
+@once
+def profiles(model: Model) -> list[list[float]]:
+    """Each coefficient's p-value and interval."""
+    width, critical = model.design.width, -float(ndtri((1 - model.options.level) / 2))
+    found = [[math.nan] * 3] * width
+    for j in np.flatnonzero(estimate_of(model).kept).tolist():
+        progress.report(Text("glm.profiling"), j / width)
+        p_value = float(chdtrc(1, penalized_gain(model, np.arange(width) == j)))
+        found[j] = [p_value, _end(model, j, -critical), _end(model, j, critical)]
+    return found
+
+
+def _end(model: Model, j: int, critical: float) -> float:
+    """By Newton's method on the root of the likelihood ratio, which is nearly linear."""
+    linear, row = model.linear, np.eye(1, model.design.width, j)
+    direction = linear.unshifted_root[j]
+    error = float(np.linalg.norm(direction))
+    along, near = linear.root @ direction / error * np.sign(critical), linear.centered
+    # Distances from the estimate, in standard errors.
+    distance, low, high = abs(critical), 0.0, math.inf
+    for _ in range(60):
+        value = linear.estimates[j] + math.copysign(distance, critical) * error
+        found = _restricted(model, row, np.array([value]), near)
+        root, near = math.sqrt(max(2 * (_top(model) - found.value), 0.0)), found.point.b
+        low, high = (distance, high) if root < abs(critical) else (low, distance)
+        step = (abs(critical) - root) * root / -(found.score @ along)
+        if abs(step) < 1e-5 and root:
+            return float(value + step * np.sign(critical) * error)
+        is_inside = low < distance + step < min(high, 4 * distance)
+        distance = distance + step if is_inside else min((low + high) / 2, 4 * distance)
+    return math.nan
+
+
+def _weights(found: LinearPredictor, b: Vector, rows: Observations) -> tuple[Vector, Vector, Vector]:
+    """Each row's probability, working weight and leverage."""
+    predictor = rows.predictor(found.shift, b)
+    mean = expit(predictor)
+    weights = mean * expit(-predictor) * rows.prior
+    return mean, weights, weights * row_variances(rows.matrix, found)
+
+
+def _penalty_score(found: LinearPredictor, b: Vector, rows: Observations) -> Vector:
+    mean, _, leverage = _weights(found, b, rows)
+    scores = (leverage * (0.5 - mean))[None]
+    return np.sum([t.crossed(scores[:, t.rows])[0] for t in rows.matrix.tiles(found.shift)], axis=0)
+
+
+def _augmented(found: LinearPredictor, b: Vector, rows: Observations) -> BlockMatrix:
+    _, weights, leverage = _weights(found, b, rows)
+    return replace(rows.matrix, weights=weights * (1 + leverage / rows.prior))
+
+
+def _gram(shift: Vector, weigh: partial[BlockMatrix], rows: Observations) -> Matrix:
+    gram = np.zeros((len(shift), len(shift)))
+    for tile in weigh(rows).weighted_tiles(shift):
+        tile.add_gram(gram)
+    return gram
