@@ -24,6 +24,12 @@ def _table(n=240):
         "w": random.uniform(0.5, 2, n),
         "store": store,
     }
+    more = np.random.default_rng(12)
+    columns |= {
+        "left": np.where(columns["logit"], "yes", "no"),
+        "visits": more.poisson(columns["w"] * np.exp(1 + signal / 2) * more.gamma(4, 1 / 4, n)),
+        "cost": np.exp(signal / 2) * more.gamma(3, size=n),
+    }
     return pl.DataFrame(columns, nan_to_null=True)
 
 
@@ -50,6 +56,9 @@ class Example:
 EXAMPLES = [
     Example("ols", "y ~ x + z + g"),
     Example("ols", "y ~ x * g + poly(z, 2)", {"weights": "w", "cluster": "store"}),
+    Example("glm", "left ~ x + z + g", {"family": "binomial"}),
+    Example("glm", "visits ~ x * g + offset(log(w))", {"family": "negbin", "cluster": "store"}),
+    Example("glm", "cost ~ x + z + g", {"family": "gamma", "weights": "w"}),
 ]
 MINIMAL = [
     Example("plain", "plain ~ x + z + g", {"vcov": "HC3"}),

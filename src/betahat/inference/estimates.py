@@ -80,8 +80,8 @@ def coefficient_estimates(model: Model) -> Estimates:
     """Wald's tests and intervals."""
     linear = model.linear
     errors, df = uncertainty(model, linear.unshifted_root)
-    errors = np.where(linear.kept, errors, np.nan)
-    return Estimates.of(linear.estimates, errors, df, model.options.level)
+    unknown = np.where(linear.kept & ~model.estimate.unbounded, 0.0, np.nan)
+    return Estimates.of(linear.estimates + unknown, errors + unknown, df, model.options.level)
 
 
 @once

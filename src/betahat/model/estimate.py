@@ -15,7 +15,7 @@ from betahat.errors import Note
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.link import IDENTITY, Link
 from betahat.model.statistics import Statistics
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 
@@ -100,8 +100,18 @@ class Estimate(ABC):
         return self.linear.nobs
 
     @property
+    def rank(self) -> int:
+        """The number of coefficients that it took to fit the rows, `unbounded` ones included."""
+        return self.linear.rank
+
+    @property
+    def unbounded(self) -> Mask:
+        """The coefficients that have no finite estimate. `linear` holds what is left estimable."""
+        return np.zeros(len(self.linear.kept), dtype=bool)
+
+    @property
     def df_resid(self) -> int:
-        return self.nobs - self.linear.rank
+        return self.nobs - self.rank
 
     @property
     def is_perfect(self) -> bool:

@@ -17,7 +17,6 @@ from betahat.formula import Call, Expression, Name, Variable
 from betahat.messages import Text, some, some_rows
 from betahat.model.covariance import Covariance, robust_errors
 from betahat.model.estimate import Estimate
-from betahat.numerics.linear import LinearPredictor
 
 _ALIASES_NAMED = 10
 
@@ -109,7 +108,7 @@ def estimate_notes(design: Design, estimate: Estimate) -> list[Note]:
             text = Text("fitting.single_level", level=level_name(variable.expression, levels[0]))
             notes.append(Note("single_level", text, (variable.label,)))
     if estimate.linear.rank < design.width:
-        notes += _alias_notes(design, estimate.linear)
+        notes += _alias_notes(design, estimate)
     if estimate.is_perfect:
         notes.append(Note("perfect_fit", Text("fitting.perfect_fit")))
     return [*notes, *estimate.notes(design)]
@@ -133,11 +132,12 @@ def covariance_notes(design: Design, estimate: Estimate, covariance: Covariance)
     return notes
 
 
-def _alias_notes(design: Design, linear: LinearPredictor) -> list[Note]:
-    names = design.names
-    aliased = [names[j] for j in np.flatnonzero(~linear.kept)]
+def _alias_notes(design: Design, estimate: Estimate) -> list[Note]:
+    names, linear = design.names, estimate.linear
+    is_alias = ~linear.kept & ~estimate.unbounded
+    aliased, repeats = list(compress(names, is_alias)), linear.repeats[is_alias[~linear.kept]]
     notes = []
-    for name, weights in zip(aliased[:_ALIASES_NAMED], linear.repeats, strict=False):
+    for name, weights in zip(aliased[:_ALIASES_NAMED], repeats, strict=False):
         repeated = [names[j] for j in np.flatnonzero(weights)]
         if not repeated:
             text = Text("fitting.aliased_empty", name=name)

@@ -118,7 +118,9 @@ class GeneralizedEstimate(Estimate):
     @cached_property
     def unbounded(self) -> Mask:
         lost = self.kept & ~self.linear.kept
-        return lost | self.linear.repeats[lost[~self.linear.kept]].any(axis=0) if lost.any() else lost
+        return (
+            lost | self.linear.repeats[lost[~self.linear.kept]].any(axis=0) if lost.any() else lost
+        )
 
     def small_sample_factor(self, kind: str, clusters: int | None) -> float:
         return clusters / (clusters - 1) if clusters else super().small_sample_factor(kind, None)
@@ -126,7 +128,9 @@ class GeneralizedEstimate(Estimate):
     def notes(self, design: Design) -> Sequence[Note]:
         notes = self.response.notes(design)
         if names := tuple(compress(design.names, self.unbounded)):
-            notes.insert(0, Note("separation", separation_text(design, names, self.separated), names))
+            notes.insert(
+                0, Note("separation", separation_text(design, names, self.separated), names)
+            )
         if self.response.family == "negbin" and math.isinf(self.theta):
             notes.append(Note("theta_infinite", Text("glm.theta_infinite")))
         return notes

@@ -71,7 +71,9 @@ def firth_estimate(start: Point, response: Response) -> GeneralizedEstimate:
     likelihood = start.likelihood
     point = _maximum(likelihood, start.b, start.geometry.root, 1e-12).point
     weigh = partial(_augmented, point.geometry, point.b)
-    sums = replace(point.sums, information=likelihood.visit(partial(_gram, likelihood.shift, weigh)))
+    sums = replace(
+        point.sums, information=likelihood.visit(partial(_gram, likelihood.shift, weigh))
+    )
     linear = point.solution(point.b, likelihood.geometry(sums, weigh))
     return GeneralizedEstimate(linear, likelihood.family, response, linear.kept, is_penalized=True)
 
@@ -136,7 +138,9 @@ def _end(model: Model, j: int, critical: float) -> float:
     return math.nan
 
 
-def _weights(found: LinearPredictor, b: Vector, rows: Observations) -> tuple[Vector, Vector, Vector]:
+def _weights(
+    found: LinearPredictor, b: Vector, rows: Observations
+) -> tuple[Vector, Vector, Vector]:
     """Each row's probability, working weight and leverage."""
     predictor = rows.predictor(found.shift, b)
     mean = expit(predictor)

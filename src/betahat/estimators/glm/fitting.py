@@ -54,7 +54,9 @@ def maximum_likelihood(
     response = Response(estimator.family, estimator.trials)
     response, sample, tally = survey(rows, design, response, estimator.event, trusting=trusting)
     is_held = sample.stride == 1
-    visit = over_held(sample.blocks) if is_held else over_rows(rows.knowing(tally), design, response)
+    visit = (
+        over_held(sample.blocks) if is_held else over_rows(rows.knowing(tally), design, response)
+    )
     family = family_of(estimator.family, estimator.link)
     likelihood = Likelihood(visit, family, column_shift(sample.blocks), design.alias_tolerance)
     typical = typical_response(family, sample.blocks)

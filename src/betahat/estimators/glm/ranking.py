@@ -69,7 +69,9 @@ class RankedCounts:
     def classified(self, cut: float) -> list[list[float]]:
         """Observed (no, yes) by predicted (no, yes). A probability at the cut predicts yes."""
         first = int(np.searchsorted(self.probabilities, cut * (1 - 1e-10)))
-        return [[float(w[:first].sum()), float(w[first:].sum())] for w in (self.others, self.events)]
+        return [
+            [float(w[:first].sum()), float(w[first:].sum())] for w in (self.others, self.events)
+        ]
 
     def groups(self, count: int = 10) -> Matrix:
         """For each tenth or other share: its weight, its events and its expected events.

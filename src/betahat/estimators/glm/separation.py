@@ -59,7 +59,9 @@ class Separation:
 def find_separation(point: Point) -> Separation | None:
     """What separates the rows that are fitted almost perfectly at this point, if anything does."""
     of = point.likelihood
-    loose = unweighted(_among(of.visit, partial(_far, of.family, of.shift, point.b)), of.alias_tolerance)
+    loose = unweighted(
+        _among(of.visit, partial(_far, of.family, of.shift, point.b)), of.alias_tolerance
+    )
     everything = point.geometry
     if loose is None:
         free, vectors = everything.kept, np.eye(len(point.b))[everything.kept]

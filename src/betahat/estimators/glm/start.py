@@ -72,7 +72,9 @@ def warm_start(
     b = np.zeros(len(shift))
     for _ in range(10):
         with steady_blas(len(b)):
-            *_, step, failed = lapack.dposv(sums.information + np.diag(prior), sums.score - prior * b)
+            *_, step, failed = lapack.dposv(
+                sums.information + np.diag(prior), sums.score - prior * b
+            )
         if failed or not np.isfinite(step).all():
             return None
         b = b + step

@@ -119,7 +119,9 @@ def _ranking(rows: Any) -> Ranking:
 
 def _sums(rows: Any) -> Vector:
     likelihood = 0.0 if rows.estimate.family.has_dispersion else _log_likelihood(1.0, rows)
-    return np.array([rows.deviances.sum(), likelihood, rows.prior.sum(), rows.prior @ rows.response])
+    return np.array(
+        [rows.deviances.sum(), likelihood, rows.prior.sum(), rows.prior @ rows.response]
+    )
 
 
 def _log_likelihood(scale: float, rows: GeneralizedRows) -> float:
@@ -160,7 +162,9 @@ def _null_deviance(model: Model, mean: float) -> float:
 
 def _on_intercept(work: Any, rows: Observations) -> Any:
     matrix = rows.matrix
-    constant = BlockMatrix(matrix.size, 1, matrix.dense[:1], matrix.at[:1], (), True, matrix.weights)
+    constant = BlockMatrix(
+        matrix.size, 1, matrix.dense[:1], matrix.at[:1], (), True, matrix.weights
+    )
     return work(replace(rows, matrix=constant))
 
 

@@ -37,7 +37,9 @@ def with_theta(poisson: Point, metric: Matrix, tolerance: float) -> tuple[Point,
         information -= along @ along
         step = score / information if information > 0 else math.copysign(1.0, score)
         # The sum of many digammas is noisy, so steps that no longer shrink are the end too.
-        if size <= max(tolerance, 1e-7) and (abs(step) <= tolerance or previous <= abs(step) < 1e-4):
+        if size <= max(tolerance, 1e-7) and (
+            abs(step) <= tolerance or previous <= abs(step) < 1e-4
+        ):
             return point, size
         if abs(step) > 1e-2:
             low, high = (log_theta, high) if score > 0 else (low, log_theta)
