@@ -235,7 +235,7 @@ class GeneralizedRows(FittedRows):
         estimate, room = self.estimate, np.where(self.leverage < 1, 1 - self.leverage, np.nan)
         squares = self.deviances + self.leverage * self.weighted_residuals**2 / room
         signed = np.sign(self.residuals) * np.sqrt(squares)
-        return signed / math.sqrt(estimate.dispersion or math.nan)
+        return np.asarray(signed / math.sqrt(estimate.dispersion or math.nan))
 
     @cached_property
     def _scores(self) -> tuple[Vector, Vector]:
@@ -252,7 +252,8 @@ class GeneralizedRows(FittedRows):
 
     @cached_property
     def _separated(self) -> Mask | None:
-        return self.estimate.separation and self.estimate.separation.rows(self.matrix)
+        separation = self.estimate.separation
+        return separation.rows(self.matrix) if separation else None
 
     def _or_limit(self, values: Vector, limit: Vector | float) -> Vector:
         return values if self._separated is None else np.where(self._separated, limit, values)

@@ -22,7 +22,7 @@ class Family:
 
     has_dispersion: ClassVar[bool] = True
     """Whether the dispersion is estimated. If not, it is 1."""
-    canonical: ClassVar[str | None] = "identity"
+    canonical: ClassVar[str] = "identity"
     """The link under which the observed information is the expected one."""
     ends: ClassVar[tuple[int, ...]] = ()
     """The values that a response can have and a mean cannot."""
@@ -70,7 +70,9 @@ class Gamma(Family):
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
         excess = (y - mean) / mean
-        return 2 * (excess - np.where(excess > -0.5, np.log1p(excess), np.log(y / mean)))
+        return np.asarray(
+            2 * (excess - np.where(excess > -0.5, np.log1p(excess), np.log(y / mean)))
+        )
 
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
         shape = 1 / scale
@@ -91,7 +93,7 @@ class Poisson(Family):
         return 1.0
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
-        return 2 * (_relative(y, mean) - (y - mean))
+        return np.asarray(2 * (_relative(y, mean) - (y - mean)))
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         mean = self.link.mean(predictor)
@@ -104,7 +106,7 @@ class Poisson(Family):
         return y - mean, mean
 
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
-        return weights * (xlogy(y, mean) - mean - gammaln(y + 1))
+        return np.asarray(weights * (xlogy(y, mean) - mean - gammaln(y + 1)))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         return np.where(y > 0, gammaincc(y, mean), 0.0), gammaincc(y + 1, mean)
@@ -121,7 +123,7 @@ class QuasiPoisson(Poisson):
 class NegativeBinomial(Poisson):
     theta: float
 
-    canonical = None
+    canonical = "none"
 
     def variance(self, mean: Vector) -> Vector:
         return mean * (1 + mean / self.theta)
@@ -131,7 +133,7 @@ class NegativeBinomial(Poisson):
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
         ratio = np.log1p((y - mean) / (mean + self.theta))
-        return 2 * (_relative(y, mean) - (y + self.theta) * ratio)
+        return np.asarray(2 * (_relative(y, mean) - (y + self.theta) * ratio))
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         mean = self.link.mean(predictor)
@@ -141,7 +143,9 @@ class NegativeBinomial(Poisson):
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
         theta = self.theta
         ways = -betaln(theta, y + 1) - np.log(theta + y)
-        return weights * (ways + xlogy(y, mean / (mean + theta)) - theta * np.log1p(mean / theta))
+        return np.asarray(
+            weights * (ways + xlogy(y, mean / (mean + theta)) - theta * np.log1p(mean / theta))
+        )
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         share = self.theta / (self.theta + mean)
@@ -172,7 +176,7 @@ class Binomial(Family):
 
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
         """Without the binomial coefficients."""
-        return weights * (xlogy(y, mean) + xlogy(1 - y, 1 - mean))
+        return np.asarray(weights * (xlogy(y, mean) + xlogy(1 - y, 1 - mean)))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         """`precision` is the number of trials."""

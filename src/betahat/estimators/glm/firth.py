@@ -151,7 +151,9 @@ def _weights(
 def _penalty_score(found: LinearPredictor, b: Vector, rows: Observations) -> Vector:
     mean, _, leverage = _weights(found, b, rows)
     scores = (leverage * (0.5 - mean))[None]
-    return np.sum([t.crossed(scores[:, t.rows])[0] for t in rows.matrix.tiles(found.shift)], axis=0)
+    return np.asarray(
+        np.sum([t.crossed(scores[:, t.rows])[0] for t in rows.matrix.tiles(found.shift)], axis=0)
+    )
 
 
 def _augmented(found: LinearPredictor, b: Vector, rows: Observations) -> BlockMatrix:

@@ -80,13 +80,13 @@ class Logit(Identity):
     name, has_ratios, limits = "logit", True, (0, 1)
 
     def of(self, mean: Vector) -> Vector:
-        return logit(mean)
+        return np.asarray(logit(mean))
 
     def mean(self, predictor: Vector) -> Vector:
-        return expit(predictor)
+        return np.asarray(expit(predictor))
 
     def slope(self, predictor: Vector) -> Vector:
-        return expit(predictor) * expit(-predictor)
+        return np.asarray(expit(predictor) * expit(-predictor))
 
     def hazards(self, predictor: Vector) -> Pair:
         odds = np.exp(np.minimum(predictor, 700.0))
@@ -105,10 +105,10 @@ class Probit(Identity):
     name, limits = "probit", (0, 1)
 
     def of(self, mean: Vector) -> Vector:
-        return ndtri(mean)
+        return np.asarray(ndtri(mean))
 
     def mean(self, predictor: Vector) -> Vector:
-        return ndtr(predictor)
+        return np.asarray(ndtr(predictor))
 
     def slope(self, predictor: Vector) -> Vector:
         return np.exp(-(predictor**2) / 2) / math.sqrt(2 * math.pi)

@@ -131,6 +131,7 @@ def survey(
         partial(_survey, rows.screen, design, response, trusting)
     )
     require_rows(tally, design.recipe, 1)
+    assert sample
     response = response.knowing(design, found, tally.used, event)
     blocks = [replace(block, y=response.coded(design, block.y)) for block in sample.blocks]
     return response, RowSample(blocks, sample.stride), tally

@@ -162,12 +162,14 @@ def _sides(family: Family, y: Vector) -> Vector:
 
 def _squares(found: Separation, rows: Observations) -> Vector:
     tiles = rows.matrix.tiles(outputs=len(found.bounds))
-    return np.sum([(tile.times(found.vectors) ** 2).sum(axis=1) for tile in tiles], axis=0)
+    return np.asarray(
+        np.sum([(tile.times(found.vectors) ** 2).sum(axis=1) for tile in tiles], axis=0)
+    )
 
 
 def _far(family: Family, shift: Vector, b: Vector, rows: Observations) -> Mask:
     is_near: Mask = np.abs(rows.y - family.link.mean(rows.predictor(shift, b))) < _NEAR
-    return ~is_near | (_sides(family, rows.y) == 0)
+    return np.asarray(~is_near | (_sides(family, rows.y) == 0))
 
 
 def _not_separated(found: Separation, rows: Observations) -> Mask:
@@ -200,7 +202,7 @@ def _with_response(work: Callable[[BlockMatrix], Any], rows: Observations) -> An
 
 
 def separating_columns(visit: Pass, family: Family) -> list[int]:
-    """The dense columns in which the successes and the failures do not overlap, if there are any."""
+    """The dense columns in which the successes and the failures do not overlap."""
     ranges = visit(partial(_Ranges.of, family))
     (low, high), (other_low, other_high) = ranges.ends
     apart = (high <= other_low) | (other_high <= low)

@@ -34,7 +34,7 @@ def with_theta(poisson: Point, metric: Matrix, tolerance: float) -> tuple[Point,
         b = point.b + point.step
         score, information, crossed = likelihood.visit(partial(_sums, family, likelihood.shift, b))
         along = crossed @ point.geometry.root
-        information -= along @ along
+        information -= float(along @ along)
         step = score / information if information > 0 else math.copysign(1.0, score)
         # The sum of many digammas is noisy, so steps that no longer shrink are the end too.
         if size <= max(tolerance, 1e-7) and (
