@@ -50,6 +50,13 @@ ANALYSES = {
     "select": lambda data, **o: bh.select(FORMULA, data, **o),
     "validate": lambda data, **o: bh.validate(FORMULA, data, **o),
     "compare": lambda data, **o: bh.compare(["y ~ x", FORMULA], data, **o),
+    "compare fits": lambda data, **o: bh.compare(
+        [bh.ols(f, data, **o) for f in ("y ~ x", FORMULA)]
+    ),
+    "validate a fit": lambda data, **o: bh.validate(bh.ols(FORMULA, data, **o)),
+    "validate a group": lambda data, **o: bh.validate(bh.ols_by("y ~ x", data, "g", **o).fit("a")),
+    "suggest": lambda data, **o: bh.suggest(bh.ols("y ~ I(x > 0)", data, **o)),
+    "derive": lambda data, **o: bh.validate(bh.ols("y ~ s", data, derive={"s": "x + z"}, **o)),
     "groups": lambda data, **o: bh.ols_by("y ~ x", data, "g", **o),
     "describe": bh.describe,
 }
@@ -58,7 +65,7 @@ ANALYSES = {
 @pytest.mark.parametrize("analysis", ANALYSES)
 def test_results_equal_those_of_the_rows_written_out(table, written_out, analysis):
     found = numbers(ANALYSES[analysis](table, frequency="n").to_dict())
-    assert len(found) > 5
+    assert len(found) > 2
     assert_allclose(
         found, numbers(ANALYSES[analysis](written_out).to_dict()), rtol=1e-9, atol=1e-12
     )
@@ -108,6 +115,7 @@ def test_large_counts_take_little_memory():
         ([1, 2, -1], "row 3"),
         ([1, 1e12, 1], "500,000,000"),
         ([0, 0, 0], "between"),
+        (list("abc"), "holds text"),
     ],
 )
 def test_what_is_no_count_is_refused(counts, words):

@@ -98,3 +98,13 @@ def test_no_rows(client, frame):
     spread = dd.from_pandas(frame, npartitions=2)
     with pytest.raises(DataError, match="no rows"):
         bh.ols("y ~ x + g", spread[spread.x > 99], scheduler=client)
+
+
+def test_a_frequency_and_months_in_digits_over_partitions(client, table):
+    months = np.resize([202011, 202012, 202101, 202102], len(table))
+    frame = table.to_pandas().assign(n=np.arange(len(table)) % 4, month=np.sort(months))
+    spread = dd.from_pandas(frame, npartitions=4)
+    found = bh.ols("y ~ x + g + month", spread, frequency="n", scheduler=client)
+    expected = bh.ols("y ~ x + g + month", frame.loc[frame.index.repeat(frame.n)])
+    assert "periods" in [note.code for note in found.notes]
+    pd.testing.assert_frame_equal(found.coefficients, expected.coefficients, rtol=1e-8)

@@ -1,19 +1,18 @@
 """The options that all public functions share, and the step from them to a data set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from betahat.commands import FITTING, READING, declared
 from betahat.data.blocks import Source
 from betahat.data.options import Reading
-from betahat.data.sources import with_options
 from betahat.design.options import Options
 from betahat.design.recipe import Recipe, bind
 from betahat.estimators import choose
 from betahat.options import changed, given_among
 from betahat.passes.engine import Dataset
-from betahat.passes.opening import open_table
+from betahat.passes.opening import open_table, rows_to_fit
 from betahat.passes.rows import Rows
 from betahat.results.origin import Origin
 
@@ -45,7 +44,7 @@ def prepare(
     if declared_weight := _declared_weight(dataset.source, fitting, reading):
         given |= declared_weight
         fitting, reading = Options.of(given), Reading.of(given)
-    dataset = replace(dataset, source=with_options(dataset.source, reading))
+    dataset = rows_to_fit(dataset, reading)
     asked = changed(given | {"derive": dataset.source.definitions}, FIT_OPTIONS) | own
     kept = {k: v for k, v in asked.items() if v is not None and k != "scheduler"}
     source = dataset.source

@@ -131,6 +131,8 @@ class Source(ABC):
     """The files behind it, which no output may replace."""
     is_subset = False
     """Whether it holds only some of the user's rows, such as one group's."""
+    is_repeated = False
+    """Whether a frequency has been applied to its rows."""
     frequency: str | None = None
     weights: str | None = None
     """The column that the data declares as its weight: a `frequency` if it holds counts."""
@@ -213,7 +215,8 @@ class Wrapper(Source):
     def __init__(self, source: Source) -> None:
         self.source, self.name, self.paths = source, source.name, source.paths
         self.frequency, self.weights = source.frequency, source.weights
-        self.is_subset, self.definitions = source.is_subset, source.definitions
+        self.is_subset, self.is_repeated = source.is_subset, source.is_repeated
+        self.definitions = source.definitions
 
     @property
     def innermost(self) -> Source:

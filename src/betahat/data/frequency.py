@@ -38,7 +38,9 @@ class RepeatedSource(Wrapper):
 
     def __init__(self, source: Source, name: str) -> None:
         super().__init__(source)
-        self.frequency = self.weights = None
+        self.frequency, self.weights, self.is_repeated = None, None, True
+        if source.column(name).kind is Kind.TEXT:
+            raise DataError(Text("cells.frequency_not_numeric", column=name))
         self.counted = Column(name, Kind.NUMBER)
         self._gaps, counts = 0, [np.zeros(1)]
         for part in source.parts([self.counted]):

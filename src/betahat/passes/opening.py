@@ -24,8 +24,14 @@ def data_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def open_data(data: Any, options: Mapping[str, Any]) -> Dataset:
     """The rows that a model was fitted to, or is to be."""
-    dataset = open_table(data, options)
-    return replace(dataset, source=with_options(dataset.source, Reading.of(options)))
+    return rows_to_fit(open_table(data, options), Reading.of(options))
+
+
+def rows_to_fit(table: Dataset, reading: Reading) -> Dataset:
+    """An earlier fit's rows, which `compare` and `validate` pass on, are not repeated again."""
+    if table.source.is_repeated:
+        return table
+    return replace(table, source=with_options(table.source, reading))
 
 
 def open_new_rows(

@@ -73,6 +73,7 @@ class GroupSource(Source):
         self._data, self._grouping, self._key = data, grouping, key
         self.name = ", ".join(filter(None, [data.source.name, grouping.name(key)]))
         self.paths, self.definitions = data.source.paths, data.source.definitions
+        self.is_repeated = data.source.is_repeated
 
     @property
     def names(self) -> Sequence[str]:
