@@ -30,6 +30,7 @@ _PROBLEMS = {
     400: "The data, the formula or an option is at fault.",
     401: "The token is missing or wrong.",
     404: "There is no such data set.",
+    409: "The data set was deleted, or its analysis was changed elsewhere.",
     413: "The request is too large.",
     422: "A field is missing, unknown or of the wrong type.",
 }
