@@ -1,6 +1,7 @@
 """Seeded tables of figures: clean ones of many sorts, and ones with totals put in."""
 
 import numpy as np
+import polars as pl
 
 
 def _column(sort, rng, n):
@@ -78,3 +79,32 @@ def with_totals(rng, sizes, width=2, above=False, high=400):
     if above:
         return np.vstack([total, rows]), [True, *is_total]
     return np.vstack([rows, total]), [*is_total, True]
+
+
+LEVELS = [
+    ["Poor", "Average", "Good"],
+    ["Shell", "Total", "Esso", "BP"],
+    ["1단계", "2단계", "기계", "회계"],
+    ["a", "b", "c", "d", "e", ""],
+    ["MN", "SD", "All", "Max"],
+]
+
+
+def clean_text(seed, rows):
+    """A clean table as CSV, perhaps with labels whose levels sound like totals."""
+    rng, table = np.random.default_rng(seed + 1), clean(seed, rows)
+    frame = pl.DataFrame(
+        table, [f"x{i}" for i in range(table.shape[1])], orient="row", nan_to_null=True
+    )
+    frame = frame.with_columns(cells.cast(pl.Int64) for cells in frame if _is_whole(cells))
+    labels = [f"r{row}" for row in range(rows)]
+    if rows > 11 and rng.random() < 0.6:
+        labels = rng.permutation(np.resize(LEVELS[rng.integers(len(LEVELS))], rows))
+    if frame.width < 3 or frame.null_count().sum_horizontal().item() or rng.random() < 0.7:
+        frame.insert_column(0, pl.Series("name", labels))
+    filled = frame.select(pl.any_horizontal(pl.all().cast(pl.String) != "").sum()).item()
+    return frame.write_csv(), filled
+
+
+def _is_whole(cells):
+    return ((cells == cells.round()) & (cells.abs() < 1e15)).all()

@@ -68,6 +68,8 @@ class Way:
     truth: type
     decomposed: bool
     totals: str
+    headings: str
+    remarks: list
     gap: str
     quarters: str
     clock: str
@@ -93,7 +95,9 @@ ways = st.builds(
     title=one_of(*TITLES),
     dates=one_of(*DATES),
     truth=one_of(str, str.upper, str.lower),
-    totals=one_of("", "first", "last"),
+    totals=one_of("", "first", "last", "above groups", "below groups"),
+    headings=one_of("", "stacked", "merged", "numbered", "repeated"),
+    remarks=one_of([], [], [["Source: a survey"]], [[], ["", "checked by Kim"]]),
     gap=one_of("", "NA", "-", ":", "..", "-999"),
     quarters=one_of(*QUARTERS),
     clock=one_of(*CLOCKS),
@@ -134,19 +138,37 @@ def spelled(way):
         )
     ]
     rows[0][2] += "." * way.twin
-    rows.insert(5, [way.gap, *rows[4][1:]])
-    if way.totals:
+    if "groups" in way.totals:
+        price, area, *_ = simulate(way.seed)
+        for start in (16, 8, 0):
+            sums = [float(round(sum(cells[start : start + 8]), 2)) for cells in (price, area)]
+            row = [way.sign.format(number(sums[0])), number(sums[1]), f"P{start}"]
+            row += [""] * (len(names) - len(row))
+            rows.insert(start + 8 * ("below" in way.totals), row)
+    rows.insert(5, [way.gap, way.gap, *rows[4][2:]])
+    if way.totals in ("first", "last"):
         row = [way.sign.format(number(123456.78)), number(23456.5), total, *[""] * 5]
         rows.insert(0 if way.totals == "first" else len(rows), row)
-    rows = [[way.padding.format(cell) for cell in row] for row in [names, *rows]]
+    headings = {
+        "stacked": [["2024", "2024", *names[2:]], names],
+        "merged": [["Flat", "", *names[2:]], [*names[:2], *[""] * len(names[2:])]],
+        "numbered": [names, [f"({n})" for n in range(1, len(names) + 1)]],
+    }.get(way.headings, [names])
     if way.index:
-        rows = [[str(position or ""), *row] for position, row in enumerate(rows)]
+        rows = [[str(position), *row] for position, row in enumerate(rows, 1)]
+        headings = [["", *row] for row in headings]
+    if way.headings == "repeated":
+        rows.insert(14, headings[0])
+    rows = [[way.padding.format(cell) for cell in row] for row in [*headings, *rows]]
     if way.empty_column:
         rows = [[*row[:2], "", *row[2:]] for row in rows]
     if way.empty_rows:
         rows = [*rows[:9], [], [""] * len(rows[0]), *rows[9:], []]
     form = "NFD" if way.decomposed and way.encoding != "cp949" else "NFC"
-    return [[unicodedata.normalize(form, cell) for cell in row] for row in [*way.title, *rows]]
+    return [
+        [unicodedata.normalize(form, cell) for cell in row]
+        for row in [*way.title, *rows, *way.remarks]
+    ]
 
 
 def saved(way):
@@ -184,9 +206,8 @@ def path(tmp_path_factory):
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(way=ways)
 def test_the_same_table_gives_the_same_fit(path, way):
-    # A few syllables among English do not show CP949. A title right above an index may name it.
+    # A few syllables among English do not show CP949.
     assume(way.language == "ko" or way.encoding != "cp949" or saved(way).isascii())
-    assume(not (way.index and way.title == [["Sales"]]))
     path.write_bytes(saved(way))
     fit = bh.ols(f"{WORDS[way.language][0][0]} ~ .", path, **options(way))
     price, area, level, lift, days, built, minutes, cars = simulate(way.seed)

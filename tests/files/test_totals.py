@@ -1,6 +1,17 @@
 """Rows that sum up a table, and rows that only look as if they did."""
 
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyreadstat
 import pytest
+from files.tables import clean_text, with_totals
+
+import betahat as bh
+from betahat.data.files.opening import open_file
+from betahat.data.table import totals
 
 X = [3, 8, 5, 9, 2, 7, 4, 6, 11, 1, 10, 12]
 Y = [1200, 950, 1430, 800, 2100, 1750, 990, 1310, 1020, 1880, 760, 1640]
@@ -34,9 +45,9 @@ def test_sums_are_found_in_any_spelling(read, write):
     assert len(read(write(f"g;x;y\n{rows}Land;84,0;15.830 €\n")).cells["x"]) == len(X)
 
 
-@pytest.mark.parametrize(("label", "left_out"), [("All", 1), ("", 1), ("Seoul", 0)])
-def test_in_a_long_table_a_huge_row_needs_a_hint(read, write, label, left_out):
-    found = read(write(f"g,x,y\n{body(30)}{label},{30 * sum(X)},{30 * sum(Y)}\n"))
+@pytest.mark.parametrize(("error", "left_out"), [(0, 1), (700, 0)])
+def test_a_huge_row_is_a_total_only_if_it_adds_up(read, write, error, left_out):
+    found = read(write(f"g,x,y\n{body(30)}Seoul,{30 * sum(X) + error},{30 * sum(Y) + error}\n"))
     assert len(found.cells["x"]) == 361 - left_out
 
 
@@ -68,3 +79,107 @@ def test_a_series_of_dilutions_keeps_its_ends(read, write):
     rows = [f"{2**i},{3 * 2**i}\n" for i in range(14)]
     for order in (rows, rows[::-1]):
         assert len(read(write("x,y\n" + "".join(order))).cells["x"]) == 14
+
+
+def nested(sizes, above, seed=0):
+    figures, is_total = with_totals(np.random.default_rng(seed), sizes, 2, above, high=9000)
+    frame = pl.DataFrame(figures, ["x", "y"]).cast(pl.Int64)
+    frame.insert_column(0, pl.Series("place", [f"p{row}" for row in range(len(frame))]))
+    return frame, frame.filter(~np.array(is_total))
+
+
+@pytest.mark.parametrize("above", [True, False])
+@pytest.mark.parametrize("sizes", [[150], [3, 8], [40, 2], [4, 3, 5], [2, 3, 2, 4]])
+def test_totals_at_every_level_need_no_label(read, write, sizes, above):
+    frame, rows = nested(sizes, above)
+    found = read(write(frame.write_csv()))
+    assert found.cells == rows.to_dict(as_series=False)
+    assert found.notes["totals_row"].startswith(f"{len(frame) - len(rows)} row")
+    assert len(read(write(frame.write_csv()), totals="keep").cells["x"]) == len(frame)
+
+
+SAVE = {
+    "xlsx": lambda frame, path: frame.write_excel(path),
+    "parquet": lambda frame, path: frame.write_parquet(path),
+    "sav": lambda frame, path: pyreadstat.write_sav(frame, str(path)),
+    "gz": lambda frame, path: path.write_bytes(gzip.compress(frame.write_csv().encode())),
+    "txt": lambda frame, path: path.write_bytes(frame.write_csv().encode("utf-16")),
+    "csv": lambda frame, path: frame.write_csv(path),
+}
+
+
+@pytest.mark.parametrize("above", [True, False])
+@pytest.mark.parametrize("suffix", SAVE)
+def test_groups_longer_than_what_is_held(large, read, tmp_path, monkeypatch, suffix, above):
+    monkeypatch.setattr(totals, "_HELD_ROWS", 2400)
+    frame, rows = nested([2, 2, 1500], above)
+    SAVE[suffix](frame, path := tmp_path / f"data.{suffix}")
+    found = read(path, ["y"])
+    assert found.cells["y"] == rows["y"].to_list()
+    assert sum(map(len, found.source.originals())) == len(rows)
+    assert all(p.size in (None, sum(b.size for b in p.blocks())) for p in found.parts)
+
+
+def test_rounded_sums_beside_rates_and_a_group_of_one(read, write):
+    rng, lines, kept = np.random.default_rng(3), ["place,area,people,density"], []
+    for group, size in enumerate([6, 1, 9, 4]):
+        area, people = rng.uniform(20, 900, size), rng.integers(5000, 400_000, size)
+        parts = [(area.sum(), people.sum()), *zip(area, people, strict=True)]
+        lines += [f"p{group}{i},{a:.1f},{p},{p / a:.1f}" for i, (a, p) in enumerate(parts)]
+        kept += people.tolist()
+    assert read(write("\n".join(lines))).cells["people"] == kept
+
+
+def test_labelled_sums_and_means_of_signed_figures(read, write):
+    figures = np.random.default_rng(0).normal(size=(3, 7, 2)).round(3)
+    for word, summary in (("Total", np.sum), ("Average", np.mean)):
+        lines = ["g,x,y"]
+        for name, rows in zip("abc", figures, strict=True):
+            lines += [f"{name},{x},{y}" for x, y in rows]
+            lines.append("{} {},{:.3f},{:.3f}".format(name, word, *summary(rows, 0)))
+        assert read(write("\n".join(lines))).cells["x"] == figures[..., 0].ravel().tolist()
+
+
+@pytest.mark.parametrize("whole", ["전국", "Korea"])
+def test_a_country_beside_its_regions_in_each_year(read, write, whole):
+    figures = np.random.default_rng(0).integers(1000, 90_000, (5, 3, 2))
+    lines = [
+        f"{place},{2020 + year},{x},{y}"
+        for place, years in zip([whole, *"abcde"], [figures.sum(0), *figures], strict=True)
+        for year, (x, y) in enumerate(years)
+    ]
+    assert whole not in read(write("g,year,x,y\n" + "\n".join(lines))).cells["g"]
+
+
+def test_the_centre_point_of_an_experiment_stays(read, write):
+    runs = "".join(f"{t},{p},{t + p}\n" for t in (151.3, 189.9) for p in (12.47, 31.93)) * 2
+    assert len(read(write(f"heat,pressure,y\n{runs}170.6,22.2,192.8\n")).cells["y"]) == 9
+
+
+def test_single_rows_are_kept_or_skipped_by_number(read, write):
+    path = write(f"g,x,y\n{body()}Total,{SUMS}")
+    assert read(path, keep_rows=14).cells["x"] == [*X, sum(X)]
+    assert read(path, skip_rows=["2-3", 13]).cells["x"] == X[2:-1]
+
+
+def test_clean_tables_keep_every_row(write):
+    for seed in range(150):
+        text, rows = clean_text(seed, [5, 8, 20, 200, 3000][seed % 5])
+        parts = open_file(write(text)).parts([])
+        assert sum(block.size for part in parts for block in part.blocks()) == rows, seed
+
+
+def test_totals_in_memory_are_kept_and_named():
+    table = pd.DataFrame({"x": X, "y": Y})
+    table.loc["All"] = table.sum()
+    fit = bh.ols("y ~ x", table)
+    assert fit.statistics.nobs == 13
+    assert "All" in next(str(note) for note in fit.notes if note.code == "totals_among_rows")
+    with pytest.raises(bh.BetahatError, match=r"skip.rows"):
+        bh.ols("y ~ x", table, skip_rows=13)
+
+
+def test_every_new_row_gets_a_prediction(write):
+    fit = bh.ols("y ~ x", write("g,x,y\n" + body()))
+    new = write(f"g,x,y\n{body()}Sum,{SUMS}", "new.csv")
+    assert len(fit.predict(new)) == 13

@@ -8,7 +8,7 @@ import pytest
 from scale.agreeing import assert_same
 
 import betahat as bh
-from betahat.data.formats.delimited import DelimitedFile
+from betahat.data.formats.parsing import Parser
 from betahat.data.sources import open_source
 from betahat.errors import DataError
 
@@ -34,14 +34,14 @@ def parsed(expected, large, monkeypatch):
     monkeypatch.setattr("betahat.data.formats.delimited.SPAN_BYTES", 20_000)
     monkeypatch.setattr("betahat.data.files.cache.KEPT_BYTES", 50_000)
     monkeypatch.setattr("betahat.data.formats.delimited.LARGEST_BYTES", 0)
-    counts, parse = [], DelimitedFile._parse
+    monkeypatch.setattr("betahat.data.formats.datafile.DataFile.find_totals", lambda file: None)
+    counts, parse = [], Parser.parse
 
     def counting(self, records, *rest):
-        if self._tail.lines.size == 0:  # Not the look at both ends for totals.
-            counts.append(len(records))
+        counts.append(len(records))
         return parse(self, records, *rest)
 
-    monkeypatch.setattr(DelimitedFile, "_parse", counting)
+    monkeypatch.setattr(Parser, "parse", counting)
     return counts
 
 

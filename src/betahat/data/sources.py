@@ -13,7 +13,7 @@ from betahat.data.memory.frames import ArrowSource, FrameSource, PandasSource
 from betahat.data.memory.stored import is_instance
 from betahat.data.options import Reading, for_column
 from betahat.data.workers import Workers
-from betahat.errors import DataError
+from betahat.errors import DataError, OptionError
 from betahat.messages import Mention, Text, some
 from betahat.parallel import refuse_if_forked
 
@@ -78,6 +78,9 @@ def with_options(source: Source, reading: Reading) -> Source:
             if not any(for_column([entry], name) for name in source.names):
                 said = {"column": entry.partition("=")[0], "columns": some(source.names)}
                 raise DataError(Text("cells.no_such_column", option=Mention(option), **said))
+    for option in ("header", "range", "skip_rows", "fill_down"):
+        if getattr(reading, option) and not source.paths:
+            raise OptionError(Text("layout.only_files", option=Mention(option)))
     name = reading.frequency or source.frequency
     if name is None or (name == "none" and name not in source.names):
         return source

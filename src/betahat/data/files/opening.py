@@ -49,6 +49,8 @@ def _open(input: Input, reading: Reading) -> DataFile:
         raise input.error("reading.protected")
     if format in ("xlsx", "xls", "ods"):
         return Workbook(input, reading, format)
+    if format and reading.range:
+        raise input.error("layout.no_cells")
     if format in ("sav", "dta"):
         return LabelledFile(input, reading, format)
     if format:

@@ -17,9 +17,9 @@ from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
 from betahat.data.formats.inputs import Input
 from betahat.data.memory.objects import label
 from betahat.data.options import Reading
+from betahat.data.table.totals import END_ROWS
 
 SPAN_ROWS = 1 << 21
-END_ROWS = 2000
 _ODD_ZONE = re.compile(rb"\x06\0\0\0[+-][0-9]{2}:(?!00)[0-9]{2}\0")
 """A time zone such as +05:30, with which Polars cannot open the file."""
 _PERIOD_MONTHS = {"M": 1, "Q-DEC": 3, "Y-DEC": 12, "A-DEC": 12}

@@ -15,21 +15,20 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import GapMarks
 from betahat.data.cells.notation import Surroundings
+from betahat.data.cells.series import for_python
 from betahat.data.cells.value_labels import ValueLabels
 from betahat.data.formats.inputs import Input
 from betahat.data.options import HEADING_JOINT, Reading
 from betahat.data.table.headings import column_names
 from betahat.data.table.layout import Layout, among
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
-from betahat.data.table.totals import Stretch, find_totals, may_have_totals
+from betahat.data.table.stretch import Stretch
+from betahat.data.table.totals import find_totals, may_have_totals
 from betahat.errors import Note
 from betahat.messages import Mention, Text, some
 
 KEPT_BYTES = 200 << 20
 """So much of what was parsed may be held in memory."""
-
-END_ROWS = 400
-"""So many rows at each end of a long table show whether it may have totals."""
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 _SUMMED_COLUMNS, _LABEL_COLUMNS = 16, 4
@@ -103,8 +102,9 @@ class DataFile(ABC):
         self.sizes: dict[Span, int] = {}
         """The number of rows of data in each span, once it is known."""
         self._figures: Collection[str] = ()
-        self._written_once: list[str] = []
-        self._filled_down: list[str] = []
+        self._written_once: dict[str, list[int]] = {}
+        """The columns that seem to have a label only atop its group, and those labels' lines."""
+        self.filled_down: list[str] = []
 
     @abstractmethod
     def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
@@ -120,11 +120,11 @@ class DataFile(ABC):
     def raw_rows(self, start: int, stop: int) -> list[RawRow]:
         """The rows on these lines, whatever they were taken for."""
         rows = []
-        for span in self.spans:
-            for piece in self.read(list(self.positions), (), span) if span.line < stop else ():
-                piece = piece.only((piece.lines >= start) & (piece.lines < stop))
-                for line, *cells in zip(piece.lines.tolist(), *piece.columns.values(), strict=True):
-                    rows.append(RawRow(line, ["" if c is None else str(c) for c in cells]))
+        for piece in self.read(list(self.positions), (), Span(start - 1, stop - 1)):
+            for line, *cells in zip(
+                piece.lines.tolist(), *map(for_python, piece.columns.values()), strict=True
+            ):
+                rows.append(RawRow(line, ["" if cell is None else str(cell) for cell in cells]))
         return rows
 
     @abstractmethod
@@ -142,7 +142,7 @@ class DataFile(ABC):
         self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
     ) -> Iterator[Piece]:
         """The rows of data."""
-        above = {name: pl.Series() for name in self._filled_down if name in names}
+        above = {name: pl.Series() for name in self.filled_down if name in names}
         rows = 0
         for piece in self.read(names, {*as_text, *above}, span):
             # A label may stand in its group's total, so it is filled down before that is dropped.
@@ -175,7 +175,7 @@ class DataFile(ABC):
         """What was decided in reading the file, or these columns of it."""
         notes = list(self.layout.notes(self.place))
         for name in self._written_once:
-            if name in names and name not in self._filled_down:
+            if name in names and name not in self.filled_down:
                 text = Text("layout.written_once", column=name, option=Mention("fill_down", name))
                 notes.append(Note("written_once", text, (name,)))
         return notes
@@ -223,16 +223,25 @@ class DataFile(ABC):
             runs = sum(bool(cell) and not below for cell, below in pairwise(cells))
             twice = any(cell and cell == below for cell, below in pairwise(cells))
             if runs and cells[0] and not twice and 2 * cells.count("") >= len(cells):
-                self._written_once.append(name)
+                self._written_once[name] = [row.line for row in data if row.cell(position)]
 
     def empty_columns(self, width: int, data: Sequence[RawRow]) -> set[int]:
         return {p for p in range(width) if not any(row.cell(p) for row in data)}
 
     def find_totals(self) -> None:
         """Look for totals, always in the same columns, so that every model has the same rows."""
-        self._filled_down = [self._named(name) for name in self.reading.fill_down]
-        if self._filled_down:
+        self.filled_down = [self._named(name) for name in self.reading.fill_down]
+        if self.reading.totals == "drop" and self.has_rows:
+            self._leave_out_totals()
+        # A label that stands only in a total holds for the rows which that total sums up.
+        totals = set(self.layout.totals.lines)
+        self.filled_down += [n for n, lines in self._written_once.items() if totals >= set(lines)]
+        if self.filled_down:
             self.spans = [WHOLE]
+        if totals or self.reading.skip_rows:
+            self.sizes.clear()
+
+    def _leave_out_totals(self) -> None:
         types = {name: self.declared(name) for name in list(self.positions)[:200]}
         numbers = [n for n, t in types.items() if n in self._figures or (t and t.is_numeric())]
         texts = [
@@ -241,7 +250,7 @@ class DataFile(ABC):
         numbers, texts = numbers[:_SUMMED_COLUMNS], [n for n in texts if n not in numbers[1:]]
         texts = sorted(texts[:_LABEL_COLUMNS], key=numbers.__contains__)
         names = list(dict.fromkeys([*numbers, *texts]))
-        if self.reading.totals == "keep" or not (self.has_rows and numbers):
+        if not numbers:
             return
         decimal = self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
 
@@ -261,8 +270,6 @@ class DataFile(ABC):
             )
         elif may_have_totals(ends[0], ends[-1]):
             self.layout.add_totals(find_totals(stretches(self.pieces(names, ()))))
-        if self.layout.totals.lines or self.reading.skip_rows:
-            self.sizes.clear()
 
     def name_columns(self, header: Sequence[str], empty: Collection[int] = ()) -> None:
         """Give every column a name of its own. One with neither name nor cells is no column."""

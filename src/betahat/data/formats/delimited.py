@@ -6,22 +6,21 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import GapMarks
-from betahat.data.cells.marks import count_marks, gap_spellings, trimmed
-from betahat.data.cells.numerals import plain_values
 from betahat.data.formats.clean import LARGEST_BYTES, clean_batches
-from betahat.data.formats.datafile import END_ROWS, KEPT_BYTES, WHOLE, DataFile, Piece, Span
+from betahat.data.formats.datafile import KEPT_BYTES, WHOLE, DataFile, Piece, Span
 from betahat.data.formats.decoding import Decoder
 from betahat.data.formats.inputs import Input
 from betahat.data.formats.lines import Dialect, Records, split_records
+from betahat.data.formats.parsing import INTEGER, PLAIN, Parser
 from betahat.data.options import Reading
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow
+from betahat.data.table.totals import END_ROWS
 from betahat.errors import DataError, Note
 from betahat.messages import Text
 from betahat.parallel import map_in_order
@@ -36,17 +35,14 @@ _SEPARATORS = ",;\t|"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([\t -~])"?[\r\n]')
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r'\s*(?:<[?!a-zA-Z][^,;\t]*>\s*[<\n]|\{\s*"|\[\s*\{|%PDF-)')
-_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
-_PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-_SWAP_MARKS = str.maketrans(",.", ".,")
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class DelimitedFile(DataFile):
     def __init__(self, input: Input, reading: Reading) -> None:
         super().__init__(input, reading, "csv")
         self._decoder = Decoder(input, reading.encoding)
-        start = next(self._decoder.blocks(HEAD_BYTES), b"")
+        blocks = self._decoder.blocks(HEAD_BYTES)
+        start = next(blocks, b"")
         try:
             head = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
         except UnicodeError:
@@ -63,44 +59,46 @@ class DelimitedFile(DataFile):
         self._dialect = Dialect(separator, quote, reading.quote is not None)
         self._head, rows = self._first_rows(max(reading.first_examined, 1 + bool(declared)))
         body, data = self.find_table(rows)
-        self._width = self._aligned(data)
+        self._width, beyond_header = self._aligned(data)
         self.name_from_headings(body, data, self._width, separator)
         self._heading_texts = [
             (row, self._head.text(index).rstrip(f" \r\n{separator}".encode()))
             for row in self.layout.headings
             for index in np.flatnonzero(self._head.lines == row.line).tolist()
         ]
-        self._tail = self._last_records(body, whole=len(start) < HEAD_BYTES)
+        self._tail = self._last_records(body, whole=not next(blocks, b""))
         marks = {reading.decimal} if reading.decimal else self.surroundings.decimals
         self.decimal = "," if marks == {","} and separator != "," else "."
         data = [row for row in data if row.line <= self.layout.last_line]
-        columns = list(zip_longest(*(row.cells for row in data), [""] * self._width, fillvalue=""))
-        cells = {name: set(columns[position]) - {""} for name, position in self.positions.items()}
-        gaps = set(gap_spellings(reading, text=False))
-        self._types = {name: self._likely_type(own - gaps) for name, own in cells.items()}
-        self._marked = {n for n, own in cells.items() if own & gaps or self._types[n] == pl.String}
+        self._parser = Parser(self, self._dialect, data, self._width, beyond_header)
         self._likely_rows = input.size * head.count("\n") / max(len(head), 1)
         self._looks_clean = False
+        plain_end = len(self._tail) > 1 and self._tail.lines[-1] + 1 == self._tail.next_line
         self.find_totals()
         self._head = self._tail = self._head.only(self._head.lines < 0)
         self._looks_clean = (
             input.content is None
             and BLOCK_BYTES < input.size <= LARGEST_BYTES
+            and plain_end
             and self.decimal == "."
             and not self._decoder.gzipped
             and [row.line for row in data[:1]] == [self.layout.first_line]
             and not (self.layout.remarks or reading.range or reading.skip_rows)
             and head.count("\r") == head.count("\r\n")
             and len(self.positions) == self._width > 1
-            and all(self._types[name] == pl.String for name in self._marked)
+            and not self._parser.marked
         )
 
     def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
-        types = {name: pl.String() if name in as_text else self._types[name] for name in names}
+        types = {
+            name: pl.String() if name in as_text else self._parser.types[name] for name in names
+        }
         batches = self._clean_batches(types) if span == WHOLE else None
         if batches is None:
             tasks = self._data(span)
-            yield from map_in_order(lambda t: self._parse(*t, types), tasks, ahead=_BLOCKS_AHEAD)
+            yield from map_in_order(
+                lambda t: self._parser.parse(*t, types), tasks, ahead=_BLOCKS_AHEAD
+            )
             return
         line, rows = self.layout.first_line, sum(map(len, batches))
         while batches:
@@ -110,10 +108,10 @@ class DelimitedFile(DataFile):
             yield Piece(columns, lines, (line - self.layout.first_line) / rows)
 
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
-        types = {name: self._types[name] for name in names}
-        head = self._checked(self._only_data(self._head))
+        types = {name: self._parser.types[name] for name in names}
+        head = self._parser.checked(self._only_data(self._head))
         if self._tail is self._head and len(head) <= 5 * END_ROWS:
-            return [self._parse(head, 1, types)] if head else []
+            return [self._parser.parse(head, 1, types)] if head else []
         tail = head if self._tail is self._head else self._tail
         head = head.only(np.arange(len(head)) < END_ROWS)
         tail = tail.only(
@@ -122,7 +120,7 @@ class DelimitedFile(DataFile):
         if not (head and tail):
             return super().ends(names)
         both = replace(head, data=head.data + tail.data, lines=np.append(head.lines, tail.lines))
-        piece, first = self._parse(both, 1, types), np.arange(len(both.lines)) < len(head)
+        piece, first = self._parser.parse(both, 1, types), np.arange(len(both.lines)) < len(head)
         return [piece.only(first), piece.only(~first)]
 
     def raw_rows(self, start: int, stop: int) -> list[RawRow]:
@@ -161,7 +159,7 @@ class DelimitedFile(DataFile):
         """The short way parses every column and holds them all, which must be worth it."""
         if not (self._looks_clean and self._decoder.is_utf8 and 3 * len(types) >= 2 * self._width):
             return None
-        every = [types.get(name, dtype) for name, dtype in self._types.items()]
+        every = [types.get(name, dtype) for name, dtype in self._parser.types.items()]
         row_bytes = sum(32 if dtype == pl.String else 8 for dtype in every)
         if self._likely_rows * row_bytes > KEPT_BYTES:
             return None
@@ -203,47 +201,30 @@ class DelimitedFile(DataFile):
         if self._width == 1 and rows:
             # Empty lines after the last row are no gaps.
             quoted_gaps = self._records(BLOCK_BYTES, WHOLE, keep_empty=True) if whole else ()
-            lines = [row.line for each in quoted_gaps for row in each.holding(b'""')]
+            lines = [row.line for each in quoted_gaps for row in each.starting_with(b'""')]
             self.layout.last_line = min(self.layout.last_line, max([rows[-1].line, *lines]))
         return self._head if whole else self._only_data(last[-1]) or self._only_data(last[0])
 
-    def _aligned(self, data: Sequence[RawRow]) -> int:
-        """The table's number of fields, where headings and rows differ in a way that is known."""
+    def _aligned(self, data: Sequence[RawRow]) -> tuple[int, range]:
+        """The table's number of fields, and those that only a trailing separator makes."""
         headings = self.layout.headings
         named = max((len(row.cells) for row in headings), default=0)
         width = Counter([*(len(row.cells) for row in data), named]).most_common(1)[0][0]
-        self._beyond_header = range(0)
         if width <= named or not headings or self.reading.area.columns.stop <= named:
-            return named if any(any(row.cells[width:]) for row in headings) else width
+            return named if any(any(row.cells[width:]) for row in headings) else width, range(0)
         if not any(any(row.cells[named:]) for row in data):
-            self._beyond_header = range(named, width)
-            return width
+            return width, range(named, width)
         # R's write.table gives the names of the rows no field in the header.
         first = [row.cells[0] for row in data]
-        numbers = [int(cell) for cell in first if _INTEGER.fullmatch(cell)]
+        numbers = [int(cell) for cell in first if INTEGER.fullmatch(cell)]
         quoted = self._head.text(len(self._head) - 1).startswith(b'"')
         in_order = numbers == sorted(numbers) and not any(
-            map(_PLAIN.fullmatch, first[len(numbers) :])
+            map(PLAIN.fullmatch, first[len(numbers) :])
         )
         if width > named + 1 or len(set(first)) < len(first) or not (quoted or in_order):
-            return named
+            return named, range(0)
         self.layout.headings = [RawRow(row.line, ["", *row.cells]) for row in headings]
-        return width
-
-    def _likely_type(self, cells: set[str]) -> pl.DataType:
-        """The type to try first. Only cells that are read the same as text ever get it."""
-        if self.decimal == ",":
-            cells = {cell.translate(_SWAP_MARKS) for cell in cells}
-        if cells and all(map(_INTEGER.fullmatch, cells)):
-            return pl.Int64()
-        if not cells or not all(map(_PLAIN.fullmatch, cells)):
-            return pl.String()
-        if self.reading.decimal:
-            certain = self.reading.decimal == self.decimal
-        else:
-            certain = self._dialect.separator == "," and "," not in self.surroundings.decimals
-            certain |= any("." in cell and not _GROUPED.fullmatch(cell) for cell in cells)
-        return pl.Float64() if certain else pl.String()
+        return width, range(0)
 
     def _records(self, size: int, span: Span, *, keep_empty: bool = False) -> Iterator[Records]:
         blocks = self._decoder.blocks(size, span)
@@ -255,10 +236,8 @@ class DelimitedFile(DataFile):
 
     def _only_data(self, records: Records) -> Records:
         for heading, text in self._heading_texts:
-            self.layout.find_repeats(records.holding(text), heading)
-        return records.only(
-            self.layout.is_data(records.lines, or_total=bool(self.reading.fill_down))
-        )
+            self.layout.find_repeats(records.starting_with(text), heading)
+        return records.only(self.layout.is_data(records.lines, or_total=bool(self.filled_down)))
 
     def _data(self, span: Span) -> Iterator[tuple[Records, float]]:
         """The records that are rows of data, each checked for its number of fields."""
@@ -268,7 +247,7 @@ class DelimitedFile(DataFile):
         for block in self._records(size, span, keep_empty=self._width == 1):
             if records := self._only_data(block):
                 sizes[-1] += len(records)
-                yield self._checked(records), self._decoder.progress
+                yield self._parser.checked(records), self._decoder.progress
             if block.next_line > self.layout.last_line:
                 break
             if spans[-1].start + SPAN_BYTES <= block.next_offset < self.input.size:
@@ -276,81 +255,9 @@ class DelimitedFile(DataFile):
                 spans.append(Span(block.next_offset, None, block.next_line))
                 sizes.append(0)
         seekable = self._decoder.is_utf8 and not self._decoder.gzipped
-        if span == WHOLE and seekable and not self.reading.fill_down:
+        if span == WHOLE and seekable and not self.filled_down:
             self.spans = spans
             self.sizes.update(zip(spans, sizes, strict=True))
-
-    def _checked(self, records: Records) -> Records:
-        for row in np.flatnonzero(records.fields != self._width)[:1]:
-            raise self._ragged(int(records.lines[row]), int(records.fields[row]))
-        return records
-
-    def _ragged(self, line: int, fields: int) -> Exception:
-        width = self._width - (len(self._beyond_header) if fields == self._width else 0)
-        key = "layout.too_many_fields" if fields > width else "layout.too_few_fields"
-        return self.input.error(
-            key, line=line, found=fields, width=width, separator=self._dialect.separator
-        )
-
-    def _parse(self, records: Records, progress: float, types: dict[str, pl.DataType]) -> Piece:
-        def read(as_text: Collection[str]) -> dict[str, pl.Series]:
-            numbers = {self.positions[n]: t for n, t in types.items() if n not in as_text}
-            wanted = sorted([*(self.positions[name] for name in types), *self._beyond_header])
-            frame = pl.read_csv(
-                records.data,
-                has_header=False,
-                separator=self._dialect.separator,
-                quote_char=self._dialect.quote,
-                decimal_comma=self.decimal == ",",
-                schema={str(p): numbers.get(p, pl.String()) for p in range(self._width)},
-                columns=wanted if len(wanted) < self._width else None,
-            )
-            for position in self._beyond_header:
-                for row in (trimmed(frame[str(position)]) != "").arg_true()[:1]:
-                    raise self._ragged(int(records.lines[row]), self._width)
-            found = frame.rechunk().to_dict()
-            return {name: found[str(self.positions[name])] for name in types}
-
-        if not types:
-            return Piece({}, records.lines, progress)
-        failed = False
-        try:
-            try:
-                columns = read(self._marked | self._with_points(records, types))
-            except pl.exceptions.ComputeError:
-                columns, failed = read(types), True
-        except pl.exceptions.PolarsError as error:
-            self.input.check()
-            if "utf" in str(error).lower() or "\ufffd" in str(error):
-                raise self.input.error("reading.wrong_encoding", encoding="utf-8") from None
-            raise self.input.damaged("CSV", error) from None
-        marks: GapMarks = Counter()
-        for name, cells in columns.items():
-            if cells.dtype != types[name]:
-                columns[name] = self._as_numbers(name, cells, types[name], marks, failed)
-        return Piece(columns, records.lines, progress, marks)
-
-    def _with_points(self, records: Records, types: dict[str, pl.DataType]) -> set[str]:
-        """Told of decimal commas, Polars still takes the point of 1.234 for a decimal one."""
-        doubtful = self.decimal == "," and b"." in records.data
-        return {name for name, dtype in types.items() if doubtful and dtype.is_float()}
-
-    def _as_numbers(
-        self, name: str, text: pl.Series, dtype: pl.DataType, marks: GapMarks, failed: bool
-    ) -> pl.Series:
-        """The cells as numbers if all others are gaps, since numbers are cheaper to keep."""
-        numbers = (
-            plain_values(text, self.decimal) if dtype.is_float() else text.cast(dtype, strict=False)
-        )
-        if numbers.null_count() == text.null_count():
-            return numbers
-        if failed:
-            self._marked.add(name)
-        others = trimmed(text.filter(numbers.is_null()).drop_nulls())
-        if not others.is_in(gap_spellings(self.reading, text=False)).all():
-            return text
-        count_marks(name, others, marks)
-        return numbers
 
 
 def _find_separator(head: str, decimal: str | None) -> str:

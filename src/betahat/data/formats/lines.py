@@ -4,6 +4,7 @@ Polars pads a short row and, when it reads only some columns, lets a long one pa
 are counted here, on one bit per byte, which costs a small share of parsing them.
 """
 
+import codecs
 import csv
 import io
 import re
@@ -67,12 +68,17 @@ class Records:
     def text(self, index: int) -> bytes:
         return self.data[self.ends[index - 1] if index else 0 : self.ends[index]]
 
-    def holding(self, text: bytes) -> Iterator[RawRow]:
-        at = self.data.find(text)
-        while at >= 0:
-            index = int(np.searchsorted(self.ends, at, "right"))
-            yield from self.rows(index, index + 1)
-            at = self.data.find(text, self.ends[index])
+    def starting_with(self, text: bytes) -> Iterator[RawRow]:
+        """A few bytes rule out nearly every record. One may begin with a pasted file's BOM."""
+        octets, starts = np.frombuffer(self.data, np.uint8), np.append(0, self.ends[:-1])
+        first = octets.take(starts, mode="clip") if len(self) else octets
+        for wanted in (text, codecs.BOM_UTF8 + text) if text else ():
+            found = np.flatnonzero(first == wanted[0])
+            for step, octet in enumerate(wanted[1:200], 1):
+                if len(found):
+                    found = found[octets.take(starts[found] + step, mode="clip") == octet]
+            for index in found.tolist():
+                yield from self.rows(index, index + 1)
 
     def swallowing(self) -> int | None:
         """The line of a record whose quotes enclose further lines that look like rows."""

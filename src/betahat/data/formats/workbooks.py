@@ -16,11 +16,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.cells import numerals
-from betahat.data.formats.datafile import END_ROWS, DataFile, Piece, Span
+from betahat.data.formats.datafile import DataFile, Piece, Span
 from betahat.data.formats.inputs import Input
 from betahat.data.formats.sheets import Declarations, declarations
 from betahat.data.options import Reading
 from betahat.data.table.rows import FIGURE, SAMPLED_ROWS, RawRow
+from betahat.data.table.totals import END_ROWS
 from betahat.errors import Note
 from betahat.messages import Text, some
 
@@ -65,7 +66,7 @@ class Workbook(DataFile):
         return {**self.__dict__, "_grid": None}
 
     def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
-        rows = self._rows(or_total=bool(self.reading.fill_down))
+        rows = self._rows(or_total=bool(self.filled_down))
         columns = {name: self._column(name, rows, name in as_text) for name in names}
         yield Piece(columns, rows + 1)
 

@@ -96,7 +96,33 @@ class MemorySource(Source):
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
         readers = [(self._find(column.name).reader, column) for column in columns]
-        return cell_notes([(r, column) for r, column in readers if r], columns, marks)
+        notes = cell_notes([(r, column) for r, column in readers if r], columns, marks)
+        return self._totals_notes(columns) + notes
+
+    def _totals_notes(self, columns: Sequence[Column]) -> list[Note]:
+        """The caller sees and filters a table in memory, so its totals are named but kept."""
+        numeric = [column for column in columns if column.kind is Kind.NUMBER][:6]
+        if self._reading.totals == "keep" or self._rows < 4 or len(numeric) < 2:
+            return []
+        views = [self._view(column) for column in numeric]
+
+        def figures(rows: slice) -> Any:
+            return [
+                v.stored.cells(rows, v.column) if v.copy is None else v.copy[rows] for v in views
+            ]
+
+        # Totals stand above or below their rows, so one is at an end, and outweighs its neighbours.
+        for end in (figures(slice(3)), [cells[::-1] for cells in figures(slice(-3, None))]):
+            if sum(a >= b + c > 0 <= min(b, c) for a, b, c in (x.tolist() for x in end)) > 1:
+                break
+        else:
+            return []
+        from betahat.data.table.totals import totals_in_memory
+
+        if not (rows := totals_in_memory(figures, self._rows)):
+            return []
+        places = some([self._placer()(row) for row in rows[:5]], total=len(rows))
+        return [Note("totals_among_rows", Text("layout.totals_in_memory", rows=places))]
 
     def place(self, block: Block, row: int) -> Text:
         return self._placer()(block.start + row)

@@ -23,8 +23,10 @@ def find_headings(rows: Sequence[RawRow], body: Body) -> list[RawRow]:
     top = _top(rows, body)
     if not _can_head(rows[top], body):
         return []
-    headings = [rows[top]]
-    for row in rows[top + 1 : min(top + _MOST_HEADINGS, len(rows) - 1)]:
+    # Qualtrics has its questions in the second row, which only the third gives away.
+    qualtrics = any(row.cells[0].startswith('{"ImportId"') for row in rows[top + 2 : top + 3])
+    headings = list(rows[top : top + 1 + 2 * qualtrics])
+    for row in rows[top + len(headings) : min(top + _MOST_HEADINGS, len(rows) - 1)]:
         if not _continues(headings, row, body):
             break
         headings.append(row)
@@ -110,7 +112,7 @@ def _is_title(row: RawRow, below: RawRow, body: Body) -> bool:
         return not whole or (caption and len(row.filled) < body.usual)
     if len(set(row.filled)) == 1 and body.usual > 1:
         named_below = all(below.cell(p) for p, cell in enumerate(row.cells) if cell)
-        if named_below or len(row.filled[0]) > 12 or not body.spans(below):
+        if named_below or row.cells[0] or len(row.filled[0]) > 12 or not body.spans(below):
             return True
     short = len(row.filled) < 4 and len(row.cells) < len(body.columns)
     return short or (caption and len(row.filled) <= len(below.filled) > 1)

@@ -14,12 +14,14 @@ from betahat.data.area import row_spans
 from betahat.data.options import Reading
 from betahat.data.table.headings import find_headings
 from betahat.data.table.rows import Body, RawRow
-from betahat.data.table.totals import Totals, is_total_label
+from betahat.data.table.totals import Totals
+from betahat.data.table.wording import is_total_label
 from betahat.errors import DataError, Note
 from betahat.messages import Text, some
 
 _REMARK = re.compile(
-    r"※|[*#]+ ?\w|\W?(?:sources?|notes?|자료\w*|출처|비고|주\d?)\s*[:：)]|\d\) |[^:]*\w ?[:：]$",
+    r"※|\*+ ?[^\W\d]|[*#]+ \w|\d\) |[^:]*\w ?[:：]$"
+    r"|\W?(?:sources?|notes?|자료\w*|출처|비고|주\d?)\s*[:：)]",
     re.IGNORECASE,
 )
 _SHOWN_CHARACTERS = 40
@@ -72,8 +74,10 @@ class Layout:
             row, above, first = rows[index], rows[index - 1], rows[index].filled[0]
             figures, words = body.split(row)
             sparse, apart = not body.spans(row), row.line > above.line + 1 and not spaced
-            marked = _REMARK.match(first) and body.columns[0].count(first) < 2
-            signs = (sparse, not figures, marked or (apart and words))
+            marked = bool(_REMARK.match(first)) and body.columns[0].count(first) < 2
+            if len(row.cells) < len(body.columns) and is_total_label(first):
+                sparse = marked = True
+            signs = (sparse, not figures, marked, apart and (marked or words))
             if kept[index] or sum(map(bool, signs)) < 2:
                 break
             # A phrase is out of place among figures, and a sentence among short labels.

@@ -16,7 +16,8 @@ Positions = NDArray[np.intp]
 _RELATIVE_ERROR = 2e-7
 """What single precision loses."""
 _SEARCHED_COLUMNS = 12
-_WEAKEST = -3.0
+WEAKEST = -3.0
+"""A row with less evidence cannot be a total even among others that are."""
 _STEPS = 10.0 ** -np.arange(10)
 
 
@@ -56,8 +57,8 @@ class RunningSums:
         )
         return np.divmod(pairs.astype(np.intp), len(self.sums))
 
-    def of_sums(self, rows: Positions, starts: Positions, free: Figures) -> Figures:
-        """The evidence for each row and run, less the `free` bits that finding it cost."""
+    def of_sums(self, rows: Positions, starts: Positions, search: Figures) -> Figures:
+        """The evidence for each row and run, less the bits that its `search` cost."""
         cells, sums = self.figures[rows], self.sums[rows] - self.sums[starts]
         off = np.abs(cells - sums)
         telling = ~np.isnan(cells) & ((cells != 0) | (sums != 0))
@@ -67,12 +68,12 @@ class RunningSums:
         # Under any distribution that falls off, a figure of size v has a chance of at most 1 / v.
         size = np.where(agree, np.abs(cells), 0)
         window = self.units + 4 * np.where(agree, off, 0) + _RELATIVE_ERROR * size
-        cost = free + _choosing(telling.sum(1), agree.sum(1))
+        cost = search + _choosing(telling.sum(1), agree.sum(1))
         bits: Figures = _bits(size / window).sum(1) - cost
-        if len(left := np.flatnonzero((bits > _WEAKEST) & agree.any(1))):
+        if len(left := np.flatnonzero((bits > WEAKEST) & agree.any(1))):
             odds = self._odds(rows[left], starts[left], size[left], window[left])
             bits[left] = _bits(odds).sum(1) - cost[left]
-        return np.where(agree.any(1) & (bits > _WEAKEST), bits, -np.inf)
+        return np.where(agree.any(1) & (bits > WEAKEST), bits, -np.inf)
 
     def of_means(self, rows: Positions, starts: Positions) -> Figures:
         """The evidence that each row holds its run's means in every column in which it varies."""
@@ -86,7 +87,10 @@ class RunningSums:
             return np.full(len(rows), -np.inf)
         # The centre point of a designed experiment is the mean of a few settings.
         varied = np.array([len(np.unique(column)) > 6 for column in self.filled[:500].T])
-        spread = 0.5 * np.median(np.abs(np.diff(self.filled, axis=0)), 0) * varied
+        apart = np.abs(self.filled[np.array([starts, (starts + rows) // 2, rows - 1])] - means)
+        spread = np.median(apart, 0) * varied * np.minimum(2 * self._unexplained(), 1)
+        # A row that repeats the one above it is no mean either.
+        spread[(np.nan_to_num(cells) == self.filled[rows - 1]).all(1)] = 0
         return np.where(fits, _bits(agree * spread / window).sum(1), -np.inf)
 
     def _odds(self, rows: Positions, starts: Positions, size: Figures, window: Figures) -> Figures:
@@ -96,8 +100,8 @@ class RunningSums:
         alone = (rows - starts == 1)[:, None]
         window = np.maximum(window, np.where(alone, 0, np.gcd.reduce(whole)) * self.units)
         # A column in proportion to another must agree when that one does.
-        half = np.abs(self.sums[(rows + starts) // 2] - self.sums[starts])
-        shares = half / np.where(size > 0, size, np.nan)
+        part = np.abs(self.sums[starts + 1 + (rows - starts - 1) * 3 // 7] - self.sums[starts])
+        shares = part / np.where(size > 0, size, np.nan)
         order = np.argsort(shares, 1)
         apart = np.empty_like(shares)
         steps = np.diff(np.take_along_axis(shares, order, 1), prepend=-1)
@@ -109,7 +113,8 @@ class RunningSums:
         odds[(self.counts[rows] - self.counts[starts] < 2) & ~alone] = 1
         # In a series that grows, the figures after it go on growing, where a total's fall back.
         ahead = self.figures.take(rows + np.arange(4)[:, None], 0, mode="clip")
-        growing = ~(np.diff(np.abs(ahead), axis=0) <= 0).any(0) & (2.2 * np.abs(cells[2]) > size)
+        rising = (np.diff(self.figures, axis=0) <= 0).mean(0) < 0.3
+        growing = ~(np.diff(ahead, axis=0) <= 0).any(0) & (3.1 * cells[2] > size) & rising
         odds[growing & ~alone] = 1
         if (odds > 1).any():
             for column, figures in enumerate(np.sort(self.filled, 0).T):
@@ -119,11 +124,17 @@ class RunningSums:
                 around = figures.take(high + 1, mode="clip") - figures.take(low - 2, mode="clip")
                 rarity = np.minimum(1 / twins, np.maximum(around / width / 4, 1))
                 odds[:, column] = np.minimum(odds[:, column], len(figures) * rarity)
-            sample = self.filled[:200]
-            if len(sample) > 2 * sample.shape[1]:
-                left = np.abs(np.linalg.qr(sample).R.diagonal())
-                odds[:, left < 1e-9 * np.linalg.norm(sample, axis=0)] = 1
+            odds[:, self._unexplained() < 1e-9] = 1
         return odds
+
+    def _unexplained(self) -> Figures:
+        """The share of each column's spread that the columns before it do not account for."""
+        sample = self.filled[:200] - self.filled[:200].mean(0)
+        if len(sample) <= 2 * sample.shape[1]:
+            return np.ones(sample.shape[1])
+        lengths = np.linalg.norm(sample, axis=0)
+        left = np.abs(np.linalg.qr(sample).R.diagonal())
+        return np.divide(left, lengths, out=np.ones(len(left)), where=lengths > 0)
 
 
 def _running(figures: Figures) -> Figures:
@@ -136,8 +147,7 @@ def _last_digit(figures: Figures) -> Figures:
     """The worth of each figure's last decimal: 0.01 for 35.27, and 1 for a whole number."""
     scaled = figures[..., None] / _STEPS
     whole = np.abs(scaled - np.rint(scaled)) <= np.minimum(1e-7 * np.abs(scaled), 1e-3)
-    whole[..., -1] = True
-    return np.asarray(_STEPS[whole.argmax(-1)])
+    return np.where(whole.any(-1), _STEPS[whole.argmax(-1)], 1e-12 * np.abs(figures) + 1e-100)
 
 
 def _slack(unit: Figures, addends: Figures | Positions, total: Figures) -> Figures:

@@ -1,50 +1,28 @@
 """Rows that sum up others, found by their figures in one pass. A label adds to the evidence."""
 
 import math
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.data.cells import numerals
-from betahat.data.table.sums import Figures, RunningSums
+from betahat.data.table.stretch import Stretch
+from betahat.data.table.sums import WEAKEST, Figures, RunningSums
+from betahat.data.table.wording import Wording
 
+END_ROWS = 400
+"""So many rows at each end of a long table show whether it may have totals."""
 _CERTAIN, _DOUBTFUL = 13, 9
 """Bits of evidence with which a row is left out, and with which it is only named."""
 _MOST_LEVELS = 12
 _HELD_ROWS = 1 << 16
 _NAMED = 5
 
-
-class Wording(IntEnum):
-    """What a row's label says."""
-
-    NOTHING = 0
-    HINT = 1
-    MAYBE_STATISTIC = 2
-    STATISTIC = 3
-    TOTAL = 4
-
-
-_WORDINGS = {
-    Wording.TOTAL: r"(?:grand|overall|sub-?)?totals?(?:result|g[eé]n[eé]ral)?|summe|(?:ins)?gesamt"
-    r"(?:summe|ergebnis)?|(?:.*[합총]|소|누|전국|전체)?계(?:total)?|총합|전체|전국|[合總総小][計计]",
-    Wording.STATISTIC: r"mean|평균|표준편차|std?\.?dev(?:iation)?|standarddeviation",
-    Wording.MAYBE_STATISTIC: "average|avg|median|min(?:imum)?|max(?:imum)?|sd|count|중앙값|분산"
-    "|최[대소댓솟]값?",
-    Wording.HINT: ".*(?:total|average|mean|평균).*|.*(?:sum|계|요약|전체)|all|overall",
-}
-_LABEL = "|".join(f"({words})" for words in _WORDINGS.values())
-_LABEL = rf"\W*(?:{_LABEL})(?:\(.*\))?\W*"
-_STEMS = "tot sum gesamt mean dev av medi min max sd count all 계 총 전 평 편 값 분 최 약 計 计"
-"""One of these is in every label, and looking for them is quicker than matching."""
+_Runs = dict[int, tuple[float, int]]
+"""For each row that may sum up a run above it, the evidence and the run's start."""
 
 
 @dataclass
@@ -61,71 +39,10 @@ class Totals:
         if len(self.named) < _NAMED:
             self.named[line] = label
 
-
-@dataclass(eq=False)
-class Stretch:
-    """Consecutive rows, as far as they bear on totals. Every field has one entry for each."""
-
-    lines: NDArray[np.int64]
-    figures: Figures
-    counts: Figures
-    labels: NDArray[Any]
-    wording: NDArray[np.int8]
-    summed: NDArray[np.bool_]
-    """Whether a total that was found includes the row, which proves it to be data."""
-    boundary: Figures
-    """The size of the largest total that was taken out just before the row."""
-
-    @classmethod
-    def of(
-        cls,
-        lines: NDArray[np.int64],
-        numbers: list[pl.Series],
-        texts: list[pl.Series],
-        decimal: str,
-    ) -> "Stretch":
-        figures = np.array([_figures(cells, decimal) for cells in numbers]).T
-        figures[np.isinf(figures)] = np.nan
-        size = len(lines)
-        labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
-        for position, text in enumerate(texts):
-            own = _wording(cells := text.fill_null("").to_list())
-            taken = (own > 0) & (own >= wording) if position else np.ones(size, np.bool_)
-            labels[taken], wording[taken] = np.array(cells, object)[taken], own[taken]
-        if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:
-            wording[blank] = Wording.HINT
-        counts = 1.0 - np.isnan(figures)
-        return cls(lines, figures, counts, labels, wording, np.zeros(size, bool), np.zeros(size))
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __getitem__(self, rows: Any) -> "Stretch":
-        return Stretch(*(values[rows] for values in vars(self).values()))
-
-    def __add__(self, later: "Stretch") -> "Stretch":
-        return Stretch(
-            *map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True))
-        )
-
-    @property
-    def sizes(self) -> Figures:
-        amounts = np.abs(np.nan_to_num(self.figures))
-        return np.asarray(amounts @ (self.counts.sum(0) / np.maximum(amounts.sum(0), 1e-300)))
-
-    def shortened(self) -> "Stretch":
-        """The older rows added up, but for the largest, and apart where the largest totals were."""
-        old = len(self) - _HELD_ROWS // 4
-        single = (self.lines > 0) & ~self.summed
-        largest = np.argsort(np.maximum(self.sizes * single, self.boundary)[:old])[-1000:]
-        starts = np.unique([0, 1, *largest, *largest + 1, *range(old, len(self))])
-        short, merged = self[starts], np.diff(starts, append=len(self)) > 1
-        short.counts = np.add.reduceat(self.counts, starts)
-        sums = np.add.reduceat(np.nan_to_num(self.figures), starts)
-        short.figures = np.where(short.counts > 0, sums, np.nan)
-        short.summed = np.logical_and.reduceat(self.summed, starts)
-        short.lines[merged], short.wording[merged] = 0, Wording.NOTHING
-        return short
+    def take_out(self, rows: Stretch, found: NDArray[np.bool_]) -> Stretch:
+        for line, label in zip(rows.lines[found].tolist(), rows.labels[found], strict=True):
+            self.add(line, label)
+        return rows.without(found)
 
 
 def find_totals(stretches: Iterable[Stretch]) -> Totals:
@@ -135,14 +52,14 @@ def find_totals(stretches: Iterable[Stretch]) -> Totals:
         for start in range(0, len(stretch), _HELD_ROWS):
             if held and len(held) > _HELD_ROWS // 2:
                 held = _settle(held, totals, ends=False)
-                held = held.shortened() if len(held) > _HELD_ROWS // 2 else held
+                held = held.shortened(_HELD_ROWS // 4) if len(held) > _HELD_ROWS // 2 else held
             more = stretch[start : start + _HELD_ROWS]
             held = held + more if held else more
     if held:
         held = _settle(held, totals, ends=True)
         for find in (_crossed, _labelled_ends):
             if (found := find(held)).any():
-                held = _settle(_take_out(held, found, totals), totals, ends=True)
+                held = _settle(totals.take_out(held, found), totals, ends=True)
         for row in np.flatnonzero(held.wording == Wording.TOTAL)[:_NAMED]:
             totals.doubtful[int(held.lines[row])] = held.labels[row]
     totals.doubtful = {n: label for n, label in totals.doubtful.items() if n not in totals.lines}
@@ -162,96 +79,98 @@ def may_have_totals(head: Stretch, tail: Stretch) -> bool:
     return len(_settle(both, Totals(), ends=False)) < len(both)
 
 
-def is_total_label(cell: str) -> bool:
-    return bool(_wording([cell])[0] == Wording.TOTAL)
+def totals_in_memory(figures: Callable[[slice], list[Figures]], rows: int) -> list[int]:
+    """The positions of the totals in a table, given its columns' figures in any slice of rows."""
+
+    def stretch(start: int, size: int = END_ROWS) -> Stretch:
+        columns = [pl.Series(cells) for cells in figures(slice(start, start + size))]
+        return Stretch.of(start + 1 + np.arange(len(columns[0])), columns, [], ".")
+
+    if rows > 5 * END_ROWS and not may_have_totals(stretch(0), stretch(rows - END_ROWS)):
+        return []
+    found = find_totals(stretch(start, _HELD_ROWS) for start in range(0, rows, _HELD_ROWS))
+    return sorted(line - 1 for line in found.lines)
 
 
 def _settle(rows: Stretch, totals: Totals, *, ends: bool) -> Stretch:
-    """Take out one level of totals after another: each is left out of the next level's sums."""
-    proven: Counter[str] = Counter()
+    """Take out one level of totals after another: each is left out of the next level's sums.
+
+    `ends` says whether the last row is the table's last.
+    """
+    confirmed: Counter[str] = Counter()
     tallies = [0, 0]
     for _ in range(_MOST_LEVELS):
-        varying = np.fmax.reduce(rows.figures) > np.fmin.reduce(rows.figures)
-        if len(rows) < 3 or not varying.any():
+        if len(rows) < 3:
             break
+        varying = np.fmax.reduce(rows.figures) > np.fmin.reduce(rows.figures)
         found = np.zeros(len(rows), np.bool_)
-        for side, order in enumerate((slice(None), slice(None, None, -1))):
+        for side, order in enumerate((slice(None), slice(None, None, -1)) * bool(varying.any())):
             view = rows[order]
             sums = RunningSums(view.figures[:, varying], view.counts[:, varying])
-            usual = tallies[side] > tallies[1 - side]
-            runs = _runs(view, sums, opens=ends or not side, closes=ends or bool(side), usual=usual)
+            runs = _runs(view, sums, whole=ends, usual_side=tallies[side] > tallies[1 - side])
             tallies[side] += _accept(view, runs, found[order], totals)
-        proven.update(rows.labels[found & (rows.wording > 0)])
-        if not found.any():
+        confirmed.update(rows.labels[found & (rows.wording > 0)])
+        if confirmed and not found.any():
             # A label that is a total wherever the figures can show it is one where they cannot.
-            open_rows = np.flatnonzero((rows.wording > 0) & ~rows.summed)
-            left = Counter(rows.labels[open_rows])
-            found[open_rows] = [n and 1 < proven[n] >= left[n] / 3 for n in rows.labels[open_rows]]
+            others = np.flatnonzero((rows.wording > 0) & ~rows.summed)
+            left = Counter(rows.labels[others])
+            found[others] = [n and 1 < confirmed[n] >= left[n] / 3 for n in rows.labels[others]]
         if not found.any():
             break
-        rows = _take_out(rows, found, totals)
+        rows = totals.take_out(rows, found)
     return rows
 
 
-def _runs(
-    rows: Stretch, sums: RunningSums, *, opens: bool, closes: bool, usual: bool
-) -> dict[int, tuple[float, int]]:
-    """For each row that may sum up a run above it, the evidence and the run's start.
-
-    `opens` and `closes` say whether the first and the last row are the table's own, and `usual`
-    that the totals found so far stand on this side.
-    """
-    last = len(rows) - 1
-    labelled = np.flatnonzero(rows.wording > 0)
-    ends = np.array([last] * (opens and closes), np.intp)
-    starts = np.append(0, labelled + 1)[:-1]
-    told = (
-        np.concatenate([labelled, labelled, ends]),
-        np.concatenate([starts, 0 * starts, 0 * ends]),
-    )
+def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) -> _Runs:
+    last, labelled = len(rows) - 1, np.flatnonzero(rows.wording)
+    # Labelled rows and the table's last may also be means, of their group or of all rows above.
+    told = np.concatenate([labelled, labelled, [last] * whole]).astype(np.intp)
+    told_starts = np.zeros_like(told)
+    told_starts[1 : len(labelled)] = labelled[:-1] + 1
     # A group of one row, which is its own total, is believed only beside groups that were found.
     beside = np.pad(rows.summed, 1)
-    pairs = np.flatnonzero((beside[:-3] | beside[3:]) & ~rows.summed[:-1] & usual)
-    row, start = map(np.concatenate, zip(told, sums.suspects(), (pairs + 1, pairs), strict=True))
-    length = row - start
-    valid = (rows.lines[row] > 0) & ~rows.summed[row] & (length > 1 - np.isin(start, pairs))
-    means = np.count_nonzero(valid[: len(told[0])])
-    row, start = row[valid], start[valid]
-    free = np.where((row == last) & (start == 0), 0, 1 + np.log2(row - start))
-    free -= np.where(rows.wording[row] == Wording.TOTAL, 12, 9 * (rows.wording[row] > 0))
-    bits = sums.of_sums(row, start, free)
-    if means:
-        as_means = sums.of_means(row[:means], start[:means]) - np.maximum(free[:means], -7)
-        bits[:means] = np.maximum(bits[:means], as_means)
-    best = np.argsort(bits)[np.count_nonzero(np.isinf(bits)) :]
-    runs = dict(
-        zip(
-            row[best].tolist(),
-            zip(bits[best].tolist(), start[best].tolist(), strict=True),
-            strict=True,
-        )
-    )
+    free_pair = ~(rows.summed[:-1] | rows.summed[1:]) & usual_side
+    pairs = np.flatnonzero((beside[:-3] | beside[3:]) & free_pair)
+    candidates = zip((told, told_starts), sums.suspects(), (pairs + 1, pairs), strict=True)
+    row, start = map(np.concatenate, candidates)
+    valid = (rows.lines[row] > 0) & ~rows.proven[row] & (row - start > 1 - np.isin(start, pairs))
+    row, start, means = row[valid], start[valid], slice(np.count_nonzero(valid[: len(told)]))
+    search = np.where((row == last) & (start == 0), 0, 1 + np.log2(row - start))
+    word = np.where(rows.wording[row] == Wording.TOTAL, 12, 9 * (rows.wording[row] > 0))
+    bits = sums.of_sums(row, start, search - word)
+    of_sums = bits.copy()
+    if means.stop:
+        as_means = sums.of_means(row[means], start[means]) - search[means] + word[means]
+        bits[means] = np.maximum(bits[means], as_means)
+    if len(labelled):
+        # A label counts only if the figures bear it out in most rows: `Average` may be a level.
+        uses = Counter(rows.labels[labelled])
+        borne_out = Counter(rows.labels[np.unique(row[(bits > word) & (word > 0)])])
+        idle = [n in uses and 2 * borne_out[n] <= uses[n] for n in rows.labels[row]]
+        bits = np.where(idle, of_sums - word, bits)
+    # Of a row's runs, the one with the most evidence comes last, and so stays.
+    order = np.argsort(bits)[np.count_nonzero(bits <= WEAKEST) :]
+    runs = {int(row[at]): (float(bits[at]), int(start[at])) for at in order}
+
+    def rivals(row: int, other: int) -> bool:
+        return other in runs and runs[other][0] > runs[row][0] / 2 and runs[other][1] < other - 1
+
     # In a series that doubles, or one like Fibonacci's, one row after another is such a sum.
     return {
-        row: (bits, start)
-        for row, (bits, start) in runs.items()
-        if rows.wording[row]
-        or not any(
-            n in runs and runs[n][0] > bits / 2 and runs[n][1] < n - 1 for n in (row - 1, row + 1)
-        )
+        row: run
+        for row, run in runs.items()
+        if rows.wording[row] or not (rivals(row, row - 1) or rivals(row, row + 1))
     }
 
 
-def _accept(
-    rows: Stretch, runs: dict[int, tuple[float, int]], found: NDArray[np.bool_], totals: Totals
-) -> int:
+def _accept(rows: Stretch, runs: _Runs, found: NDArray[np.bool_], totals: Totals) -> int:
     """Mark the totals. Where each run starts after the total before, their evidence adds up."""
     chained: dict[int, float] = {}
-    anywhere = math.log2(len(rows))
     for row, (bits, start) in sorted(runs.items()):
         beside = rows.summed[max(start - 1, 0)] or rows.summed[min(row + 1, len(rows) - 1)]
-        # Tables seldom have a total of only two rows unless they have many.
-        own = _CERTAIN / 2 if beside else -anywhere * (start > 0) - 4 * (row - start < 3)
+        # A first total could have been anywhere, and is seldom one of only two rows.
+        first = -math.log2(len(rows)) * (start > 0) - 4 * (row - start < 3)
+        own = _CERTAIN / 2 if beside and not rows.summed[row] else first
         chained[row] = bits + max(own, chained.get(start - 1, -math.inf))
     count = 0
     for row in sorted(chained, key=chained.__getitem__, reverse=True):
@@ -259,22 +178,26 @@ def _accept(
             if min(chained[row], runs[row][0]) >= _DOUBTFUL and len(totals.doubtful) < _NAMED:
                 totals.doubtful[int(rows.lines[row])] = rows.labels[row]
             continue
-        while row in runs and not (rows.summed[row] or found[runs[row][1] : row + 1].any()):
-            found[row], rows.summed[runs[row][1] : row] = True, True
-            row, count = runs[row][1] - 1, count + 1
+        while row in runs and not rows.proven[row] and not found[runs[row][1] : row + 1].any():
+            start = runs[row][1]
+            found[row] = rows.summed[start:row] = rows.proven[start + 1 : row] = True
+            row, count = start - 1, count + 1
     return count
 
 
 def _crossed(rows: Stretch) -> NDArray[np.bool_]:
-    """Rows of one label that together sum up the rest, as a country's in each year its regions'."""
+    """The rows of one label that together sum up all others, such as a country's in each year."""
     labels = {rows.labels[0], rows.labels[-1], *rows.labels[rows.wording == Wording.TOTAL][:2]}
     for label in sorted(labels - {""}):
         own = (rows.labels == label) & (rows.lines > 0)
-        if 1 < np.count_nonzero(own) <= rows.counts[~own].max(1).sum() / 2:
-            figures = np.vstack([rows.figures[~own], np.nansum(rows.figures[own], 0)])
+        if 1 < np.count_nonzero(own) <= rows.counts[~own].max(1, initial=0).sum() / 2:
+            together = np.nansum(rows.figures[own], 0)
+            if not np.isclose(together, np.nansum(rows.figures[~own], 0), 0.01).any():
+                continue
+            figures = np.vstack([rows.figures[~own], together])
             sums = RunningSums(figures, np.vstack([rows.counts[~own], rows.counts[own].max(0)]))
-            free = np.array([-9.0 if rows.wording[own].all() else 6.0])
-            if sums.of_sums(np.array([len(figures) - 1]), np.array([0]), free)[0] >= _CERTAIN:
+            search = np.array([-9.0 if rows.wording[own].all() else 6.0])
+            if sums.of_sums(np.array([len(figures) - 1]), np.array([0]), search)[0] >= _CERTAIN:
                 return np.asarray(own)
     return np.zeros(len(rows), np.bool_)
 
@@ -295,33 +218,3 @@ def _labelled_ends(rows: Stretch) -> NDArray[np.bool_]:
     found[stop:] = (alone[stop:] >= sure).any() or rows.boundary[stop:].any()
     found[0] = len(rows) > 2 and alone[0] == Wording.TOTAL
     return found
-
-
-def _take_out(rows: Stretch, found: NDArray[np.bool_], totals: Totals) -> Stretch:
-    taken = np.flatnonzero(found)
-    for line, label in zip(rows.lines[taken].tolist(), rows.labels[taken], strict=True):
-        totals.add(line, label)
-    left, following = rows[~found], taken - np.arange(len(taken))
-    within = following < len(left)
-    sizes = np.maximum(rows.sizes, rows.boundary)[taken] + 1e-9
-    np.maximum.at(left.boundary, following[within], sizes[within])
-    return left
-
-
-def _figures(cells: pl.Series, decimal: str) -> Figures:
-    if cells.dtype == pl.String:
-        cells = numerals.values(cells.str.strip_chars(), decimal)
-    return cells.cast(pl.Float64).to_numpy()
-
-
-def _wording(labels: list[str]) -> NDArray[np.int8]:
-    distinct = list(set(labels))
-    text = unicodedata.normalize("NFKC", "\0".join(distinct)).lower().replace(" ", "")
-    found = {}
-    if any(stem in text for stem in _STEMS.split()):
-        for label, squeezed in zip(distinct, text.split("\0"), strict=False):
-            if len(squeezed) < 60 and (match := re.fullmatch(_LABEL, squeezed)):
-                found[label] = list(_WORDINGS)[int(match.lastindex or 0) - 1]
-    if not found:
-        return np.zeros(len(labels), np.int8)
-    return np.array([found.get(label, 0) for label in labels], np.int8)

@@ -1,0 +1,97 @@
+"""Consecutive rows of a table, reduced to what bears on totals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.data.cells import numerals
+from betahat.data.table.sums import Figures
+from betahat.data.table.wording import Wording, wording_of
+
+_LARGEST_KEPT = 1000
+
+
+@dataclass(eq=False)
+class Stretch:
+    """Every field has one entry for each row."""
+
+    lines: NDArray[np.int64]
+    """0 for a row that stands for several which were added up."""
+    figures: Figures
+    counts: Figures
+    labels: NDArray[Any]
+    wording: NDArray[np.int8]
+    summed: NDArray[np.bool_]
+    """Whether a total that was found includes the row."""
+    proven: NDArray[np.bool_]
+    """Whether that proves it to be data. A run's first row may be the total of earlier rows."""
+    boundary: Figures
+    """The size of the largest total that was taken out just before the row."""
+
+    @classmethod
+    def of(
+        cls, lines: NDArray[Any], numbers: list[pl.Series], texts: list[pl.Series], decimal: str
+    ) -> "Stretch":
+        """A row's label is its first text, unless another sounds more like a total."""
+        figures = np.array([_figures(cells, decimal) for cells in numbers]).T
+        figures[np.abs(figures) > 1e100] = np.nan
+        size = len(lines)
+        labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
+        for position, text in enumerate(texts):
+            own = wording_of(cells := text.fill_null("").to_list())
+            taken = (own > 0) & (own >= wording) if position else np.ones(size, np.bool_)
+            labels[taken], wording[taken] = np.array(cells, object)[taken], own[taken]
+        if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:
+            wording[blank] = Wording.HINT
+        counts, (summed, proven) = 1.0 - np.isnan(figures), np.zeros((2, size), np.bool_)
+        return cls(lines, figures, counts, labels, wording, summed, proven, np.zeros(size))
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: Any) -> "Stretch":
+        return Stretch(*(values[rows] for values in vars(self).values()))
+
+    def __add__(self, later: "Stretch") -> "Stretch":
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return Stretch(*map(np.concatenate, pairs))
+
+    def without(self, totals: NDArray[np.bool_]) -> "Stretch":
+        taken, left = np.flatnonzero(totals), self[~totals]
+        following = taken - np.arange(len(taken))
+        within = following < len(left)
+        sizes = self._sizes()[taken] + 1e-9
+        np.maximum.at(left.boundary, following[within], sizes[within])
+        return left
+
+    def shortened(self, recent: int) -> "Stretch":
+        """Fewer rows with the same sums, so that memory stays flat.
+
+        All but the `recent` rows are added up, except the largest, which may be totals of rows to
+        come. No sum reaches across the place of a large total, where a later run may start.
+        """
+        old = len(self) - recent
+        largest = np.argsort(self._sizes()[:old])[-min(_LARGEST_KEPT, recent // 4) :]
+        starts = np.unique([0, 1, *largest, *largest + 1, *range(old, len(self))])
+        short, merged = self[starts], np.diff(starts, append=len(self)) > 1
+        short.counts = np.add.reduceat(self.counts, starts)
+        sums = np.add.reduceat(np.nan_to_num(self.figures), starts)
+        short.figures = np.where(short.counts > 0, sums, np.nan)
+        short.summed = np.logical_and.reduceat(self.summed, starts)
+        short.lines[merged], short.wording[merged] = 0, Wording.NOTHING
+        return short
+
+    def _sizes(self) -> Figures:
+        """Each row's figures in units of their columns' means, or its boundary if that is more."""
+        amounts = np.abs(np.nan_to_num(self.figures))
+        sizes = amounts @ (self.counts.sum(0) / np.maximum(amounts.sum(0), 1e-300))
+        return np.asarray(np.maximum(sizes * (self.lines > 0), self.boundary))
+
+
+def _figures(cells: pl.Series, decimal: str) -> Figures:
+    if cells.dtype == pl.String:
+        cells = numerals.values(cells.str.strip_chars(), decimal)
+    return cells.cast(pl.Float64).to_numpy()

@@ -1,0 +1,126 @@
+"""Headings and remarks as portals and survey tools write them, and the options for the rest."""
+
+import pytest
+
+import betahat as bh
+from betahat.data.files.opening import open_file
+from betahat.errors import DataError, OptionError
+
+X, Y = [402, 711, 515, 418, 960, 233], [1244, 1364, 1287, 1252, 1710, 1001]
+BODY = "".join(f"p{i},{x},{y}\n" for i, (x, y) in enumerate(zip(X, Y, strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("지역,2024,2024\n지역,장서,대출\n", ["지역", "2024 / 장서", "2024 / 대출"]),
+        ("지역,인구,\n,남,여\n", ["지역", "인구 / 남", "인구 / 여"]),
+        ("g,People,People\ng,2023,2024\n", ["g", "People / 2023", "People / 2024"]),
+        ("g,a,a\ng,b,b\ng,c,c\ng,20대,30대\n", ["g", "a / b / c / 20대", "a / b / c / 30대"]),
+        ("인구 현황,,\n,,(단위: 명)\n지역,계,\n,남,여\n", ["지역", "계 / 남", "계 / 여"]),
+        ("g,2024. 1/4,2024. 2/4\n", ["g", "2024. 1/4", "2024. 2/4"]),
+        ("g,x,y\n(1),(2),(3)\n", ["g", "x", "y"]),
+        ("g,x,y\n1,2,3\n", ["g", "x", "y"]),
+        ("ID,Q1,Q2\nRespondent,How old are you?,How calm?\n", ["ID", "Q1", "Q2"]),
+        ("ID,Rate these,\n,Price,Taste\n", ["ID", "Rate these / Price", "Rate these / Taste"]),
+        ("Station:,108\nHeight:,85.7\nSince:,1907\n\ng,x,y\n", ["g", "x", "y"]),
+    ],
+)
+def test_headings_are_joined(read, write, top, names):
+    found = read(write(top + BODY)).cells
+    assert list(found) == names
+    assert (found[names[1]], found[names[2]]) == (X, Y)
+
+
+def test_a_column_answers_to_a_heading_that_is_its_alone(write):
+    fit = bh.ols("대출 ~ 장서", write("지역,2024,2024\n지역,장서,대출\n" + BODY))
+    assert fit.statistics.nobs == len(X)
+    assert len(fit.predict({"장서": [500]})) == 1
+
+
+def test_a_survey_tool_s_further_rows_are_labels(read, write):
+    found = read(write('Q1,Q2\nYour city?,Cycle?\n"{""ImportId"":""1""}",\n' + "a,Yes\nb,No\n" * 3))
+    assert found.cells["Q2"] == ["Yes", "No"] * 3
+    assert found.source.labels == {"Q1": "Your city?", "Q2": "Cycle?"}
+    assert len(read(write("ID,Q\n,Response\n" + "7,Yes\n8,No\n")).cells["Q"]) == 2
+
+
+@pytest.mark.parametrize("first", [",Yes,No", "7,,", "7,Maybe,Other", "7,NA,NA"])
+def test_an_odd_first_row_is_data(read, write, first):
+    assert len(read(write(f"ID,a,b\n{first}\n" + "8,Yes,No\n9,No,Yes\n" * 3)).cells["a"]) == 7
+
+
+@pytest.mark.parametrize("text", [BODY, "12,303\n5,343\n26,257\n", "oak,tall\nash,low\n" * 4])
+def test_a_file_without_headings_names_the_option(read, write, text):
+    with pytest.raises(DataError, match="--header none"):
+        read(write(text))
+    assert len(read(write(text), header="none").cells["column_2"]) == text.count("\n")
+
+
+@pytest.mark.parametrize("again", ["g,x,y\n", "\ufeffg,x,y\n", "\ng,x,y\r\n"])
+def test_exports_pasted_together(large, read, write, again):
+    found = read(write("g,x,y\n" + BODY * 100 + again + BODY * 100))
+    assert found.cells["x"] == X * 200
+    assert "repeated" in found.notes["rows_skipped"]
+
+
+def test_row_names_without_a_heading(read, write):
+    assert read(write("x,y\n" + BODY)).cells == {"x": X, "y": Y}
+    assert read(write("x,y\n" + BODY.replace("p", ""))).cells == {"x": X, "y": Y}
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "\n,checked by Kim,\n,,see the annex\n",
+        "*provisional,,\n",
+        "\n작성일:,2026-01-05,\n",
+        "Total\n",
+    ],
+)
+@pytest.mark.parametrize("times", [1, 300])
+def test_remarks_are_skipped(large, read, write, end, times):
+    found = read(write("g,x,y\n" + "".join(BODY.replace("p", f"{n}p") for n in range(times)) + end))
+    assert found.cells["x"] == X * times
+    assert "Remarks" in found.notes["rows_skipped"]
+
+
+def test_options_say_where_the_table_is(read, write):
+    path = write("a,b,c,d\n1,2,3,4\n,g,x,y\n" + BODY.replace("p", "note,p") + "x\n5,6,7,8\n")
+    expected = {"g": [f"p{i}" for i in range(6)], "x": X, "y": Y}
+    assert read(path, range="B3:D9").cells == expected
+    assert read(path, header=3, skip_rows="10-11").cells == expected
+    assert list(read(path, header="none", range="c4:c9").cells.values()) == [X]
+    for options in ({"header": "0"}, {"range": "F9:A1"}, {"skip_rows": "x"}, {"quote": "ab"}):
+        with pytest.raises(OptionError):
+            read(path, **options)
+    with pytest.raises(DataError, match="nothing"):
+        read(path, header=40)
+
+
+def test_a_label_written_once(large, read, write):
+    path = write("shop,x\n" + "".join(f"s{i},1\n" + ",2\n" * 700 for i in range(4)))
+    assert "--fill-down shop" in read(path).notes["written_once"]
+    assert read(path, fill_down="shop").cells["shop"] == [f"s{i // 701}" for i in range(2804)]
+
+
+def test_a_label_is_filled_down_from_its_total(read, write):
+    path = write(f"city,g,x,y\nSeoul,소계,{sum(X)},{sum(Y)}\n" + BODY.replace("p", ",p"))
+    assert read(path).cells["city"] == read(path, fill_down="city").cells["city"] == ["Seoul"] * 6
+
+
+def test_a_quote_that_swallows_rows(read, write):
+    path = write('x,review\n1,"Best ever\n2,fine\n3,a 5" screen\n4,fine\n')
+    with pytest.raises(DataError, match=r"line 2.*--quote none"):
+        read(path)
+    assert read(path, quote="none").cells["x"] == [1, 2, 3, 4]
+    assert read(write('x,review\n1,"Good, but\nslow, and\nloud, too"\n2,a\n')).cells["x"] == [1, 2]
+    assert read(write("x,g\n1,'a, b'\n2,c\n"), quote="'").cells["g"] == ["a, b", "c"]
+
+
+def test_the_grid_says_what_each_row_was_taken_for(write):
+    source = open_file(write(f"Title\n\ng,x,y\n{BODY}Total,{sum(X)},{sum(Y)}\nSource: us\n"))
+    roles = ["title", "blank", "heading", *["data"] * 6, "total", "remark"]
+    assert [row.role for row in source.grid(1, 50)] == roles
+    assert source.grid(4, 1) == [(4, ["p0", "402", "1244"], "data")]
+    assert source.last_line == 11
