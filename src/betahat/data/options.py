@@ -112,8 +112,9 @@ def for_column(entries: Sequence[str], name: str | None) -> tuple[str, ...]:
 
 
 def is_named(name: str, pattern: str) -> bool:
-    """Whether a pattern such as `q*` covers a column, in any letter case."""
-    return name == pattern or fnmatchcase(name.lower(), pattern.lower())
+    """Whether a pattern such as `q*` covers a column or one of its headings, in any case."""
+    names = (name, *name.split(HEADING_JOINT))
+    return any(own == pattern or fnmatchcase(own.lower(), pattern.lower()) for own in names)
 
 
 def _entries(given: Any) -> Iterator[str]:

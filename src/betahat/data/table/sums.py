@@ -134,7 +134,7 @@ class RunningSums:
             return np.ones(sample.shape[1])
         lengths = np.linalg.norm(sample, axis=0)
         left = np.abs(np.linalg.qr(sample).R.diagonal())
-        return np.divide(left, lengths, out=np.ones(len(left)), where=lengths > 0)
+        return np.asarray(np.divide(left, lengths, out=np.ones(len(left)), where=lengths > 0))
 
 
 def _running(figures: Figures) -> Figures:
