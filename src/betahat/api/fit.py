@@ -87,8 +87,10 @@ def load(path: PathLike, data: Any = None, **options: Any) -> Fit:
         from betahat.analyses.select.validation import searched_rows
 
         rows = searched_rows(rows, origin.options)
-    model = replace(model, rows=rows.filled(model.design.learned.fills))
+    rows = rows.filled(model.design.learned.fills)
     try:
+        estimate = model.estimate.with_rows(rows, model.design)
+        model = replace(model, estimate=estimate, rows=estimate.used_rows(rows))
         residual_sums(model)
     except ChangedRowsError:
         raise other_data from None

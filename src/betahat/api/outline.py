@@ -38,12 +38,15 @@ def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
     """`rest` is whatever the written-out formula has after its terms."""
     taken = [name for names in named_columns(options).values() for name in names]
     formula = read_formula(text, tuple(source.names), (*taken, *source.left_out))
-    start = f"{formula.response.text} ~ {int(formula.intercept)}"
+    start = f"{formula.response.text} ~ {int(formula.has_constant)}"
     return {
         "formula": text,
         "response": _described(formula.response),
-        "terms": [[_described(each) for each in term.variables] for term in formula.terms],
-        "intercept": formula.intercept,
+        "terms": [[_described(each) for each in term.variables] for term in formula.exogenous],
+        "intercept": formula.has_constant,
+        "absorbed": [term.joined for term in formula.absorbed],
+        "instrumented": [term.text for term in formula.instrumented],
+        "instruments": [term.text for term in formula.instruments],
         "has_dot": formula.has_dot,
         "rest": formula.keeping([]).expanded.removeprefix(start),
     }

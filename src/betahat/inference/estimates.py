@@ -130,7 +130,10 @@ def uncertainty(model: Model, directions: Matrix) -> tuple[Vector, Any]:
 
 def mean_responses(model: Model, rows: Matrix) -> Estimates:
     """The mean at each row of the design. Tests and intervals are made on the link's scale."""
-    found, link = combinations(model, rows), model.estimate.link
+    link, (origin, value, error) = model.estimate.link, model.estimate.baseline(model.design)
+    found = combinations(model, rows - origin)
+    errors = np.hypot(found.std_error, error)
+    found = Estimates.of(found.estimate + value, errors, found.df, model.options.level)
     ends = link.mean(found.conf_low), link.mean(found.conf_high)
     return replace(
         found,

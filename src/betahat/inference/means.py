@@ -122,7 +122,9 @@ class _Quantities:
 
 def _through_link(model: Model, slopes: _Quantities, rows: Matrix) -> _Quantities:
     """Slopes of the linear predictor at these rows of the design, as slopes of the mean."""
-    link, predictor = model.estimate.link, model.linear.combine(rows)
+    origin, value, _ = model.estimate.baseline(model.design)
+    rows = rows - origin
+    link, predictor = model.estimate.link, model.linear.combine(rows) + value
     rate, bend = link.slope(predictor), link.curvature(predictor) * slopes.values
     gradients = rate[:, None] * slopes.gradients + bend[:, None] * rows
     return _Quantities(rate * slopes.values, gradients)

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import stdtrit
@@ -20,7 +20,10 @@ from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 
 if TYPE_CHECKING:
+    from betahat.messages import Text
     from betahat.model.model import Model
+    from betahat.model.new_rows import Flags, NewRows
+    from betahat.passes.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +65,36 @@ class Estimate(ABC):
     def notes(self, design: Design) -> Sequence[Note]:
         return ()
 
+    def text_rows(self, design: Design) -> Sequence[tuple["Text", "Text | Sequence[str]"]]:
+        """Headings and words that stand beneath it where models are set side by side."""
+        return ()
+
+    def used_rows(self, rows: "Rows") -> "Rows":
+        """The rows that it was given, less any that it set aside."""
+        return rows
+
+    def with_rows(self, rows: "Rows", design: Design) -> Self:
+        """A restored estimate, with all that its passes need and its file left out."""
+        return self
+
     def rows(self, design: Design, frame: Frame) -> FittedRows:
         return FittedRows(design, self, frame)
 
     def predictor(self, design: Design, frame: Frame, matrix: BlockMatrix) -> Vector:
         """The linear predictor of new rows, whose X is `matrix`; NaN for a row that has none."""
         return self.linear.values(matrix)
+
+    def flag(self, new: "NewRows", flags: "Flags") -> None:
+        """Mark the new rows whose predictor these coefficients do not determine."""
+        if self.linear.rank < new.design.width:
+            new.mark_inestimable(self.linear, flags)
+
+    def baseline(self, design: Design) -> tuple[Vector | float, float, float]:
+        """For means without an intercept: a row of X, its linear predictor, and that one's error.
+
+        The predictor at another row is this one plus the coefficients' share of the difference.
+        """
+        return 0.0, 0.0, 0.0
 
     @property
     def has_prediction_interval(self) -> bool:
@@ -110,8 +137,23 @@ class Estimate(ABC):
         return np.zeros(len(self.linear.kept), dtype=bool)
 
     @property
+    def absorbed_parameters(self) -> int:
+        """How many it fitted beside its coefficients, without an error of their own."""
+        return 0
+
+    @property
+    def nested_parameters(self) -> int:
+        """Those of `absorbed_parameters` that lie within clusters, and so cost them nothing."""
+        return 0
+
+    @property
+    def absorbed_columns(self) -> Mask:
+        """The columns of which the absorbed parameters leave nothing."""
+        return np.zeros(len(self.linear.kept), dtype=bool)
+
+    @property
     def df_resid(self) -> int:
-        return self.nobs - self.rank
+        return self.nobs - self.rank - self.absorbed_parameters
 
     @property
     def is_perfect(self) -> bool:
@@ -132,7 +174,8 @@ class Estimate(ABC):
 
     def small_sample_factor(self, kind: str, clusters: int | None) -> float:
         """What a sandwich's sum of squared scores is multiplied by."""
-        return float(small_sample_factor(kind, self.nobs, self.df_resid, clusters))
+        df = self.df_resid + self.nested_parameters * (kind == "cluster")
+        return float(small_sample_factor(kind, self.nobs, df, clusters))
 
     def cluster_df(self, clusters: int) -> float:
         return self.df if math.isinf(self.df) else clusters - 1

@@ -74,12 +74,18 @@ class FittedRows:
         """
         return self.design.augmented(self.frame)
 
+    @property
+    def absorbed_leverage(self) -> Vector | float:
+        """The share of `leverage` that is not due to `regressors`."""
+        return 0.0
+
     @cached_property
     def leverage(self) -> Vector:
         regressors = self.regressors
         leverage = row_variances(regressors, self.estimate.linear)
         if regressors.weights is not None:
             leverage *= regressors.weights
+        leverage += self.absorbed_leverage
         leverage[leverage > 1 - LEVERAGE_SLACK] = 1.0
         return leverage
 
@@ -101,4 +107,5 @@ class FittedRows:
     def cooks_distance(self) -> Vector:
         with np.errstate(divide="ignore", invalid="ignore"):
             odds = self.leverage / (1 - self.leverage)
-            return self.standardized**2 * odds / self.estimate.linear.rank
+            parameters = self.estimate.linear.rank + self.estimate.absorbed_parameters
+            return self.standardized**2 * odds / parameters

@@ -18,7 +18,7 @@ from betahat.passes.rows import Rows
 def fit_rows(rows: Rows) -> Model:
     design, rows, notes = learn(rows)
     estimate, tally = rows.estimator.fit(rows, design)
-    return model_of(rows.knowing(tally), design, estimate, tally, notes)
+    return model_of(estimate.used_rows(rows).knowing(tally), design, estimate, tally, notes)
 
 
 def model_of(

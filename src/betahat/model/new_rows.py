@@ -94,8 +94,7 @@ class NewRows:
             for variable in variables:
                 broken = self._has_no_value(variable) & (flags.worst <= _NO_PREDICTION)
                 flags.mark(broken, "outside_domain", variable.label, "inestimable")
-            if estimate.linear.rank < self.design.width:
-                self._mark_inestimable(estimate.linear, flags)
+            estimate.flag(self, flags)
         response = self.design.formula.response.label
         flags.mark(~finite & flags.usable, "outside_domain", response, "inestimable")
         predictor[~flags.usable] = np.nan
@@ -107,7 +106,7 @@ class NewRows:
         lacking: Mask = value < 0 if is_factor else ~np.isfinite(np.atleast_2d(value)).all(axis=0)
         return lacking
 
-    def _mark_inestimable(self, linear: LinearPredictor, flags: Flags) -> None:
+    def mark_inestimable(self, linear: LinearPredictor, flags: Flags) -> None:
         vectors, bounds = linear.null_space()
         off = np.zeros((len(vectors), self.matrix.size), dtype=bool)
         for tile in self.matrix.tiles(outputs=len(vectors)):

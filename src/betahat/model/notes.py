@@ -134,7 +134,7 @@ def covariance_notes(design: Design, estimate: Estimate, covariance: Covariance)
 
 def _alias_notes(design: Design, estimate: Estimate) -> list[Note]:
     names, linear = design.names, estimate.linear
-    is_alias = ~linear.kept & ~estimate.unbounded
+    is_alias = ~(linear.kept | estimate.unbounded | estimate.absorbed_columns)
     aliased, repeats = list(compress(names, is_alias)), linear.repeats[is_alias[~linear.kept]]
     notes = []
     for name, weights in zip(aliased[:_ALIASES_NAMED], repeats, strict=False):

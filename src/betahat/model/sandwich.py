@@ -146,7 +146,9 @@ def _heteroskedastic(
 ) -> tuple[Any, list[Matrix]]:
     if not frame.size:
         return None, []
-    block, linear = estimate.rows(design, frame).working, estimate.linear
+    rows, linear = estimate.rows(design, frame), estimate.linear
+    block, start = rows.working, 0
+    absorbed = np.broadcast_to(rows.absorbed_leverage if power else 0.0, frame.size)
     blind: list[Matrix] = []
     if stays_sparse(block, linear):
         gram, inverse = np.zeros((block.width, block.width)), np.pad(linear.inverse, (0, 1))
@@ -158,7 +160,7 @@ def _heteroskedastic(
         return _Raw(gram), blind
     meat = np.zeros((linear.rank, linear.rank))
     for q, residuals in _orthonormal(block, linear):
-        leverage = np.einsum("ij,ij->j", q, q)
+        leverage = np.einsum("ij,ij->j", q, q) + absorbed[start : (start := start + len(residuals))]
         blind += _blind_rows(q, leverage)
         q *= inflated(residuals, leverage, power)
         meat += np.dot(q, q.T)

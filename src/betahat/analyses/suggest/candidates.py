@@ -57,9 +57,7 @@ def predictor_changes(model: Model, sample: Sample) -> list[Candidate]:
 
 
 def _written(formula: Formula, terms: Iterable[str], response: str | None = None) -> str:
-    right = " + ".join(dict.fromkeys(terms if formula.intercept else ["0", *terms])) or "1"
-    rest = formula.keeping([]).expanded.removeprefix(f"{formula.response.text} ~ ")[1:]
-    return f"{response or formula.response.text} ~ {right}{rest}"
+    return formula.written(dict.fromkeys(terms), response)
 
 
 def _main_effects(formula: Formula) -> list[Variable]:
