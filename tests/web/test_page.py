@@ -188,6 +188,7 @@ def test_a_file_s_reading_can_be_corrected(bench):
     expect(page.get_by_role("alert")).to_contain_text("ine 3")
     bench.upload("cities.csv", b"y,g\n1,Seoul\n2,seoul\n4,Busan\n3,Busan\n7,Seoul\n")
     expect(page.get_by_role("alert")).to_contain_text("seoul")
+    page.locator(".reading summary").click()
     bench.control("Letter case").select_option("merge")
     expect(page.locator(".sheet thead")).to_contain_text("2 levels")
     expect(page.get_by_role("alert")).to_have_count(0)

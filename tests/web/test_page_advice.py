@@ -167,3 +167,20 @@ def test_no_label_has_backticks(bench):
     expect(bench.column(1)).to_have_text(["Intercept", "a b"])
     bench.step("predict")
     expect(bench.page.locator(".forecast dt")).to_have_text(re.compile("Predicted bikes out"))
+
+
+def test_a_message_leads_to_a_control_on_another_step(bench):
+    bench.open_demo("count ~ log(temperature)")
+    bench.page.locator("#formula-error").get_by_role("button", name="Row filter").click()
+    expect(bench.control("Row filter")).to_be_focused()
+
+
+def test_rows_that_were_left_out_come_back_when_the_rows_are_numbered_anew(bench):
+    bench.upload("far.csv", with_outlier().write_csv().encode())
+    bench.button("Open row 7").click()
+    bench.button("Leave this row out").click()
+    expect(bench.page.locator(".strip")).to_contain_text("299 of 300")
+    bench.step("data", "raw")
+    bench.control("Take line 3 of the file for").select_option("skipped")
+    expect(bench.page.locator("#toast")).to_contain_text("no longer names: row 7")
+    expect(bench.page.locator(".strip")).to_contain_text("299 of 299")

@@ -9,14 +9,14 @@ import { declared, optionsOf, t } from "./words.js";
 const places = new Map();
 
 /**
- * Says which step has the controls for these options of a fit. Any other is under More options.
+ * Says which step has the controls for these options. Any other is on Data or under More options.
  * Where one's control appears only after a choice, the first is the control of that choice.
  */
 export function place(step, ...names) {
   for (const name of names) places.set(name, { step, first: names[0] });
 }
 
-export const unplaced = () => optionsOf("fit").filter((name) => !places.has(name));
+export const unplaced = (group = "fit") => optionsOf(group).filter((name) => !places.has(name));
 
 /**
  * The control that suits an option. `more` may give its `id`, `label`, `hint` and `error`, the
@@ -124,7 +124,7 @@ async function apply(name, value) {
 }
 
 function reveal(name) {
-  const ofReading = declared(name).group === "reading";
+  const ofReading = declared(name).group === "reading" && !places.has(name);
   const { step = "model", first } = places.get(name) ?? {};
   const ids = ofReading ? [`reading-${name}`] : [name, first];
   go(ofReading ? "data" : step);

@@ -1,9 +1,9 @@
 // The controls that correct how a file is read.
 
 import { h } from "./dom.js";
-import { optionField } from "./options.js";
+import { optionField, unplaced } from "./options.js";
 import { columns } from "./state.js";
-import { declared, optionsOf, t } from "./words.js";
+import { declared, t } from "./words.js";
 
 const ENCODINGS = ["utf-8", "cp949", "utf-16", "cp1252", "cp932", "cp1250", "cp1251"];
 const SEPARATORS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space" };
@@ -65,7 +65,7 @@ export function readingControls(reading, found, set, prefix = "reading") {
   };
   const applies = (name) =>
     name in reading || !found.format || (ONLY_FOR[name]?.includes(found.format) ?? true);
-  return h(".fields", optionsOf("reading").filter(applies).map(control));
+  return h(".fields", unplaced("reading").filter(applies).map(control));
 }
 
 /** The same for a file that is on its way to the server, which is sent again with each change. */

@@ -33,8 +33,6 @@ function howRead() {
     null,
     h(
       "details.reading",
-      // It opens by itself where the reading is in doubt, and stays open while that is put right.
-      { open: (correcting.needed ||= unread.length > 0) },
       h(
         "summary",
         h("strong", t("size", dataset)),
