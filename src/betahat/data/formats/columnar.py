@@ -25,6 +25,10 @@ _ODD_ZONE = re.compile(rb"\x06\0\0\0[+-][0-9]{2}:(?!00)[0-9]{2}\0")
 _PERIOD_MONTHS = {"M": 1, "Q-DEC": 3, "Y-DEC": 12, "A-DEC": 12}
 TITLES = {"parquet": "Parquet", "arrow": "Arrow", "arrows": "Arrow", "sav": "SPSS", "dta": "Stata"}
 
+# Unless told of this type, Polars 1 reads pandas' periods as bare counts from 1970.
+if pl.get_extension_type("pandas.period") is None:
+    pl.register_extension_type("pandas.period", pl.Extension)
+
 
 class ColumnarFile(DataFile):
     """Parquet and Arrow, of which only the wanted columns are read, in batches."""
