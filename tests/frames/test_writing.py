@@ -12,6 +12,7 @@ import pytest
 from frames.reading import read
 from polars.testing import assert_frame_equal
 
+import betahat as bh
 from betahat.data.sources import open_source
 from betahat.data.write.writing import SUFFIXES, write_beside, write_table
 from betahat.errors import BetahatError
@@ -162,3 +163,28 @@ def test_results_use_the_decimal_comma_of_their_file(tmp_path):
     write_beside(open_source(tmp_path / "in.csv"), [{"r": [0.125, 1.5]}], tmp_path / "t.csv")
     assert fields(tmp_path / "t.csv", ";")[1] == ["1,234", "2,5", "0,125"]
     assert read(open_source(tmp_path / "t.csv"), "x") == [1.234, 2.345]
+
+
+def test_a_column_that_turns_to_text_late_keeps_its_spelling(tmp_path, monkeypatch):
+    monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 4000)
+    rows = [f"{i},1.50,{i},{i}" for i in range(3000)] + ["1,<0.1,007,0.5"]
+    (tmp_path / "in.csv").write_text("\n".join(["x,dose,code,size", *rows]))
+    bh.ols("y ~ x", {"x": [1, 2, 4], "y": [3, 1, 6]}).forecast(tmp_path / "in.csv").write(
+        tmp_path / "out.parquet"
+    )
+    found = pl.read_parquet(tmp_path / "out.parquet")["x", "dose", "code", "size"]
+    assert found.dtypes == [pl.Int64, pl.String, pl.String, pl.Float64]
+    assert found[[0, -1]].rows() == [(0, "1.50", "0", 0), (1, "<0.1", "007", 0.5)]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_disk_without_room_gives_a_message_and_leaves_nothing(tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    limits, columns = resource.getrlimit(resource.RLIMIT_FSIZE), {"x": np.arange(3000) / 7}
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(bh.BetahatError, match="Cannot write"):
+            write_table(columns, tmp_path / f"out{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == []

@@ -8,7 +8,18 @@ import pytest
 import betahat as bh
 
 
-@pytest.mark.parametrize("folder", ["fit", "nist", "inference", "selection", "faults/filters"])
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "fit",
+        "nist",
+        "inference",
+        "selection",
+        "faults/filters",
+        "faults/predict-per-cent",
+        "faults/predict-remembers-reading",
+    ],
+)
 def test_the_shared_cases_hold(shared, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = [sys.executable, shared / "accept.py", shared / "cases" / folder]

@@ -117,8 +117,8 @@ class Evidence:
         is_gap = cells.is_in([*self._options.gaps(text=False), *DASHES])
         filled, gaps = cells.filter(~is_gap), cells.filter(is_gap)
         no_numbers = self._add_numbers(filled, example)
-        no_dates = self._add_dates(no_numbers, example) if len(no_numbers) else no_numbers
-        words = self._add_clocks(no_dates, example) if len(no_dates) else no_dates
+        no_dates = self._add_dates(no_numbers, example) if _has_digits(no_numbers) else no_numbers
+        words = self._add_clocks(no_dates, example) if _has_digits(no_dates) else no_dates
         self.counts.update(
             rows=len(cells) if counts is None else int(counts.sum()),
             dashes=rows(gaps.filter(gaps.is_in(DASHES))),
@@ -285,3 +285,8 @@ class Evidence:
         # Merging only when the new pieces outweigh the old keeps the whole linear in the rows.
         if sum(map(len, self._levels)) > 2 * len(self._levels[0]) + 4096:
             self._levels = [self.levels()]
+
+
+def _has_digits(cells: pl.Series) -> bool:
+    """Plain words are spared the long patterns, which take milliseconds to compile."""
+    return len(cells) > 0 and bool(cells.str.contains("[0-9]").any())

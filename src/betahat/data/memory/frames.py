@@ -89,8 +89,13 @@ class PandasSource(IndexedSource):
         self._labels = frame.columns.tolist()
         super().__init__(self._labels, frame.index, reading)
         self._frame = snapshot(frame)
+        # A Series for each column would take a third of a small fit's time.
+        is_plain = self._small and {*frame.dtypes.tolist()} == {np.dtype(float)}
+        self._matrix = self._frame.to_numpy() if is_plain else None
 
     def vector(self, position: int) -> Any:
+        if self._matrix is not None:
+            return self._matrix[:, position]
         # By its label, a column comes twice as fast as by its position.
         column = self._frame[self._labels[position]]
         column = column if column.ndim == 1 else self._frame.iloc[:, position]
