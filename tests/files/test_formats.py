@@ -13,7 +13,7 @@ import pyreadstat
 import pytest
 
 from betahat.data.blocks import Column, Kind
-from betahat.data.formats import workbooks
+from betahat.data.formats import books
 from betahat.errors import BetahatError, DataError
 
 DATA = Path(__file__).parent / "data"
@@ -106,7 +106,7 @@ def test_an_oversized_workbook_is_refused_before_it_is_read(read, book, monkeypa
     workbook.save(path)
     with pytest.raises(DataError, match="row 1,048,576 and column 16,384"):
         read(path)
-    monkeypatch.setattr(workbooks, "LARGEST_UNPACKED", 100)
+    monkeypatch.setattr(books, "LARGEST_UNPACKED", 100)
     with pytest.raises(DataError, match="unpacks to"):
         read(path)
 

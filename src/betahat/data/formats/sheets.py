@@ -32,14 +32,16 @@ class Declarations:
     """In a long sheet, only the first of the cells that are shown as percentages."""
     corner: Cell = (0, 0)
     """How far the filled cells reach, where the sheet claims to be huge."""
-    may_merge: bool = True
 
 
 def declarations(content: bytes, format: str, sheet: str, largest: int) -> Declarations:
-    if format == "xls":
-        return Declarations()
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         return _of_ods(archive, sheet) if format == "ods" else _of_xlsx(archive, sheet, largest)
+
+
+def is_per_cent(code: str) -> bool:
+    """Whether a number format multiplies by 100, as it does not for a quoted or escaped sign."""
+    return "%" in code and "%" in re.sub(r'"[^"]*"|[\\_*].', "", code)
 
 
 def _of_xlsx(archive: zipfile.ZipFile, sheet: str, largest: int) -> Declarations:
@@ -53,7 +55,9 @@ def _of_xlsx(archive: zipfile.ZipFile, sheet: str, largest: int) -> Declarations
     targets = {tag["Id"]: tag["Target"] for tag in _tags(part("workbook.xml.rels"), "Relationship")}
     ids = {tag.get("name"): tag.get("id", "") for tag in _tags(book, "sheet")}
     xml = part(path := targets.get(ids.get(sheet, ""), ""))
-    found = Declarations(may_merge="mergeCell " in xml)
+    found = Declarations()
+    corners = r'mergeCell ref="([A-Z]{1,3})(\d{1,9}):([A-Z]{1,3})(\d{1,9})"'
+    found.merged = [(_cell(*ends[:2]), _cell(*ends[2:])) for ends in re.findall(corners, xml)]
     if "hidden=" in xml:
         rows = re.findall(r'row r="(\d+)"[^>]* hidden="(?:1|true)"', xml)
         found.hidden = [int(row) - 1 for row in rows]
@@ -73,7 +77,7 @@ def _of_xlsx(archive: zipfile.ZipFile, sheet: str, largest: int) -> Declarations
             found.uncalculated.append(_cell(letters, row))
     styles = part("styles.xml")
     codes = {tag["numFmtId"]: tag.get("formatCode", "") for tag in _tags(styles, "numFmt")}
-    formats = ["9", "10", *(n for n in codes if "%" in re.sub(r'"[^"]*"|[\\_*].', "", codes[n]))]
+    formats = ["9", "10", *(number for number, code in codes.items() if is_per_cent(code))]
     cell_styles = enumerate(_tags(styles.partition("cellXfs")[2], "xf"))
     if per_cent := "|".join(str(n) for n, tag in cell_styles if tag.get("numFmtId") in formats):
         cells = re.findall(rf'{_ADDRESS}[^>]* s="(?:{per_cent})"', xml[:_FIRST_BYTES])
@@ -90,7 +94,7 @@ def _of_xlsx(archive: zipfile.ZipFile, sheet: str, largest: int) -> Declarations
 def _of_ods(archive: zipfile.ZipFile, sheet: str) -> Declarations:
     sheets = re.split("(?=<table:table )", archive.read("content.xml").decode(errors="replace"))
     xml = next((s for s in sheets[1:] if _attributes(s[: s.find(">")]).get("name") == sheet), "")
-    found = Declarations(may_merge=False)
+    found = Declarations()
     thorough = any(word in xml for word in ("-spanned", "visibility", "formula"))
     row, column, height = -1, 0, 1
     for kind, text in map(

@@ -1,13 +1,8 @@
 """The table on one sheet of an Excel or OpenDocument workbook."""
 
-import io
-import re
 import unicodedata
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -16,30 +11,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.cells import numerals
+from betahat.data.formats.books import Grid, open_book
 from betahat.data.formats.datafile import DataFile, Piece, Span
 from betahat.data.formats.inputs import Input
-from betahat.data.formats.sheets import Declarations, declarations
+from betahat.data.formats.sheets import Declarations
 from betahat.data.options import Reading
 from betahat.data.table.rows import FIGURE, SAMPLED_ROWS, RawRow
 from betahat.data.table.totals import END_ROWS
 from betahat.errors import Note
 from betahat.messages import Text, some
 
-LARGEST_UNPACKED = 1 << 30
-LARGEST_RANGE = 100_000_000
-"""The reader keeps every cell of the rectangle that the filled ones span."""
-
-_PROTECTED = re.compile("password|encrypt", re.IGNORECASE)
-_ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
-_ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
-_Grid = NDArray[np.object_]
-"""The cells from A1 on, as Python's own values, with `None` for an empty one."""
-
 
 class Workbook(DataFile):
     def __init__(self, input: Input, reading: Reading, format: str) -> None:
         super().__init__(input, reading, format)
-        self._grid: _Grid | None = None
+        self._grid: Grid | None = None
         grid, declared = self._choose_sheet()
         self._merged = declared.merged
         self._filled = _filled_rows(grid[:, reading.area.columns.start : reading.area.columns.stop])
@@ -138,13 +124,13 @@ class Workbook(DataFile):
                 self.units[name] = "fraction"
         self.maybe_empty -= {n for n, p in self.positions.items() if p in self._uncalculated}
 
-    def _cells(self) -> _Grid:
+    def _cells(self) -> Grid:
         if self._grid is None:
             self._fill(self._choose_sheet()[0], across=True)
         assert self._grid is not None
         return self._grid
 
-    def _fill(self, grid: _Grid, *, across: bool) -> None:
+    def _fill(self, grid: Grid, *, across: bool) -> None:
         """A merged cell holds for all its rows, and a label in the data for all its columns."""
         self._grid = grid
         for (top, left), (bottom, right) in self._merged:
@@ -184,36 +170,18 @@ class Workbook(DataFile):
             text = text.str.replace(".", ",", literal=True).zip_with(true, text)
         return text
 
-    def _choose_sheet(self) -> tuple[_Grid, Declarations]:
+    def _choose_sheet(self) -> tuple[Grid, Declarations]:
         """The sheet that is asked for, or else the first visible one that holds a table."""
-        from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-        with self.input.open() as file:
-            content = file.read()
-        best = None
-        with self._refusing_faults():
-            self._refuse_unfit(content)
-            book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-            self._sheets = book.sheet_names
-            visible = [
-                s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
-            ]
-            for name in self._sheets if self.reading.sheet is None else [self._named_sheet()]:
-                declared = declarations(content, self.format, name, LARGEST_RANGE)
-                rows, columns = (n + 1 for n in declared.corner)
-                if rows * columns > LARGEST_RANGE:
-                    raise self.input.error(
-                        "layout.far_cell", row=rows, column=columns, limit=LARGEST_RANGE
-                    )
-                sheet = book.get_sheet_by_name(name, load_merged_cells=declared.may_merge)
-                declared.merged += (declared.may_merge and sheet.merged_cell_ranges) or []
-                grid = _tidied(sheet.to_python(skip_empty_area=False, empty_as_none=True))
-                first = _raw(grid, _filled_rows(grid)[:SAMPLED_ROWS])
-                merit = (_is_table(first), name in visible, len(first) > 2, bool(first))
-                if best is None or merit > best[0]:
-                    best = merit, name, grid, declared
-                if merit[0] and merit[1]:
-                    break
+        book, best = open_book(self.input, self.format), None
+        self._sheets = list(book.visible)
+        for name in self._sheets if self.reading.sheet is None else [self._named_sheet()]:
+            grid, declared = book.load(name)
+            first = _raw(grid, _filled_rows(grid)[:SAMPLED_ROWS])
+            merit = (_is_table(first), book.visible[name], len(first) > 2, bool(first))
+            if best is None or merit > best[0]:
+                best = merit, name, grid, declared
+            if merit[0] and merit[1]:
+                break
         if best is None or not best[0][-1]:
             raise self.input.error("reading.empty")
         self._sheet: str = best[1]
@@ -231,63 +199,19 @@ class Workbook(DataFile):
             raise self.input.error("reading.no_sheet", sheet=str(wanted), sheets=some(self._sheets))
         return found[0]
 
-    def _refuse_unfit(self, content: bytes) -> None:
-        if self.format == "xls":
-            if _ENCRYPTED_PACKAGE in content:
-                raise self.input.error("reading.protected")
-            return
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        if (size := sum(member.file_size for member in members)) > LARGEST_UNPACKED:
-            limit = LARGEST_UNPACKED >> 20
-            raise self.input.error("reading.workbook_too_large", size=size >> 20, limit=limit)
-        if self.format == "xlsx" and not any("workbook." in each.filename for each in members):
-            raise self.input.error("reading.archive")
-        if any(member.flag_bits & 1 for member in members):
-            raise self.input.error("reading.protected")
 
-    @contextmanager
-    def _refusing_faults(self) -> Iterator[None]:
-        from python_calamine import CalamineError
-
-        faults = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
-        try:
-            yield
-        except BaseException as error:
-            # A panic of the reader reaches Python as a class that cannot be imported.
-            panic = type(error).__name__ == "PanicException"
-            if not (panic or isinstance(error, (*faults, KeyError, OSError))):
-                raise
-            if _PROTECTED.search(f"{error!r}"):
-                raise self.input.error("reading.protected") from None
-            raise self.input.damaged(self.format, error) from None
-
-
-def _tidied(rows: Sequence[Sequence[Any]]) -> _Grid:
-    grid = np.array(rows or [[None]], object)
-    for column in grid.T:
-        column[:] = [_tidy(cell) if type(cell) is str else cell for cell in column.tolist()]
-    return grid
-
-
-def _tidy(cell: str) -> str | timedelta | None:
-    if cell.startswith(("PT", "-PT")) and (found := _ODS_DURATION.fullmatch(cell)):
-        length = timedelta(hours=int(found[2]), minutes=int(found[3]), seconds=float(found[4]))
-        return -length if found[1] else length
-    return cell.strip() or None
-
-
-def _types(cells: _Grid) -> set[type]:
+def _types(cells: Grid) -> set[type]:
     return set(map(type, cells.tolist())) - {type(None)}
 
 
-def _filled_rows(grid: _Grid) -> NDArray[np.intp]:
+def _filled_rows(grid: Grid) -> NDArray[np.intp]:
     filled = np.zeros(len(grid), np.bool_)
     for column in grid.T:
         filled[~filled] = [cell is not None for cell in column[~filled]]
     return np.flatnonzero(filled)
 
 
-def _raw(grid: _Grid, rows: NDArray[np.intp]) -> list[RawRow]:
+def _raw(grid: Grid, rows: NDArray[np.intp]) -> list[RawRow]:
     return [RawRow(row + 1, list(map(_spelled, grid[row].tolist()))) for row in rows.tolist()]
 
 

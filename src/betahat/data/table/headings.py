@@ -107,15 +107,17 @@ def _is_title(row: RawRow, below: RawRow, body: Body) -> bool:
     merged = _names_figures(below, body) or any(map(_SURVEY_TOOL.fullmatch, below.cells))
     caption = any(map(_CAPTION.fullmatch, row.filled)) and len(row.filled) < 4
     if not merged or below.line > row.line + 1:
-        # The heading of an index may be missing.
+        # The headings of the columns that label the rows may be missing.
+        figures, words = body.split(row)
         whole = body.spans(row) or (not row.cells[0] and len(row.filled) == body.usual - 1)
+        whole |= bool(words) and below.line == row.line + 1 and not (row.cells[0] or figures)
         return not whole or (caption and len(row.filled) < body.usual)
     if len(set(row.filled)) == 1 and body.usual > 1:
         named_below = all(below.cell(p) for p, cell in enumerate(row.cells) if cell)
         if named_below or row.cells[0] or len(row.filled[0]) > 12 or not body.spans(below):
             return True
     short = len(row.filled) < 4 and len(row.cells) < len(body.columns)
-    return short or (caption and len(row.filled) <= len(below.filled) > 1)
+    return short or (caption and (len(row.filled) <= len(below.filled) > 1 or ":" in row.cells[0]))
 
 
 def _can_head(row: RawRow, body: Body) -> bool:

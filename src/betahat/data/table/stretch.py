@@ -24,6 +24,8 @@ class Stretch:
     counts: Figures
     labels: NDArray[Any]
     wording: NDArray[np.int8]
+    text_keys: NDArray[np.uint64]
+    """A number for the cell in each column of text, equal where the cells are."""
     summed: NDArray[np.bool_]
     """Whether a total that was found includes the row."""
     proven: NDArray[np.bool_]
@@ -47,7 +49,8 @@ class Stretch:
         if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:
             wording[blank] = Wording.HINT
         counts, (summed, proven) = 1.0 - np.isnan(figures), np.zeros((2, size), np.bool_)
-        return cls(lines, figures, counts, labels, wording, summed, proven, np.zeros(size))
+        keys = np.array([text.hash().to_numpy() for text in texts], np.uint64).reshape(-1, size).T
+        return cls(lines, figures, counts, labels, wording, keys, summed, proven, np.zeros(size))
 
     def __len__(self) -> int:
         return len(self.lines)

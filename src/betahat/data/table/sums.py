@@ -62,6 +62,9 @@ class RunningSums:
         cells, sums = self.figures[rows], self.sums[rows] - self.sums[starts]
         off = np.abs(cells - sums)
         telling = ~np.isnan(cells) & ((cells != 0) | (sums != 0))
+        # A year or a code that the whole run shares says nothing either way.
+        shared = (cells == self.filled[starts]) & (cells == self.filled[rows - 1])
+        telling &= ~(shared & (rows - starts > 1)[:, None])
         agree = telling & (
             off <= _slack(self.units, self.counts[rows] - self.counts[starts], cells)
         )

@@ -57,10 +57,13 @@ def find_totals(stretches: Iterable[Stretch]) -> Totals:
             held = held + more if held else more
     if held:
         held = _settle(held, totals, ends=True)
-        for find in (_crossed, _labelled_ends):
-            if (found := find(held)).any():
-                held = _settle(totals.take_out(held, found), totals, ends=True)
-        for row in np.flatnonzero(held.wording == Wording.TOTAL)[:_NAMED]:
+        if (order := _by_period(held)) is not None:
+            held = _settle(held[order], totals, ends=True)
+            held = held[np.argsort(held.lines)]
+        if (found := _labelled_ends(held)).any():
+            held = _settle(totals.take_out(held, found), totals, ends=True)
+        labelled = np.flatnonzero(held.wording == Wording.TOTAL)
+        for row in labelled[: _NAMED * (len(labelled) < 0.9 * len(held))]:
             totals.doubtful[int(held.lines[row])] = held.labels[row]
     totals.doubtful = {n: label for n, label in totals.doubtful.items() if n not in totals.lines}
     return totals
@@ -166,10 +169,13 @@ def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) ->
 def _accept(rows: Stretch, runs: _Runs, found: NDArray[np.bool_], totals: Totals) -> int:
     """Mark the totals. Where each run starts after the total before, their evidence adds up."""
     chained: dict[int, float] = {}
+    # Once a table is known to have totals, one more is far less of a surprise.
+    known = len(totals.lines) if len(totals.lines) > 2 else 0
+    places = max(np.count_nonzero(~rows.summed) / known, 1) / 4 if known else len(rows)
     for row, (bits, start) in sorted(runs.items()):
         beside = rows.summed[max(start - 1, 0)] or rows.summed[min(row + 1, len(rows) - 1)]
         # A first total could have been anywhere, and is seldom one of only two rows.
-        first = -math.log2(len(rows)) * (start > 0) - 4 * (row - start < 3)
+        first = -math.log2(places) * (start > 0) - 4 * (row - start < 3 and not known)
         own = _CERTAIN / 2 if beside and not rows.summed[row] else first
         chained[row] = bits + max(own, chained.get(start - 1, -math.inf))
     count = 0
@@ -185,21 +191,19 @@ def _accept(rows: Stretch, runs: _Runs, found: NDArray[np.bool_], totals: Totals
     return count
 
 
-def _crossed(rows: Stretch) -> NDArray[np.bool_]:
-    """The rows of one label that together sum up all others, such as a country's in each year."""
-    labels = {rows.labels[0], rows.labels[-1], *rows.labels[rows.wording == Wording.TOTAL][:2]}
-    for label in sorted(labels - {""}):
-        own = (rows.labels == label) & (rows.lines > 0)
-        if 1 < np.count_nonzero(own) <= rows.counts[~own].max(1, initial=0).sum() / 2:
-            together = np.nansum(rows.figures[own], 0)
-            if not np.isclose(together, np.nansum(rows.figures[~own], 0), 0.01).any():
-                continue
-            figures = np.vstack([rows.figures[~own], together])
-            sums = RunningSums(figures, np.vstack([rows.counts[~own], rows.counts[own].max(0)]))
-            search = np.array([-9.0 if rows.wording[own].all() else 6.0])
-            if sums.of_sums(np.array([len(figures) - 1]), np.array([0]), search)[0] >= _CERTAIN:
-                return np.asarray(own)
-    return np.zeros(len(rows), np.bool_)
+def _by_period(rows: Stretch) -> NDArray[np.intp] | None:
+    """The order that puts a total beside its parts, where each place has a row for every year."""
+    keys, longest = list[NDArray[np.generic]](), 0
+    for key in (*np.nan_to_num(rows.figures[:, :3]).T, *rows.text_keys.T):
+        returns = np.flatnonzero((key[1:] == key[0]) & (key[:-1] != key[0])) + 1
+        period = int(returns[0]) if len(returns) > 1 else 0
+        if period and np.array_equal(key[:period], key[period : 2 * period]):
+            keys, longest = [*keys, key], max(longest, period)
+    if not (keys and rows.lines.all()):
+        return None
+    sizes = np.abs(np.nan_to_num(rows.figures))
+    ends = (sizes[::way][: 2 * longest].reshape(2, longest, -1).sum(1) for way in (1, -1))
+    return np.lexsort(keys) if any((end > 1.2 * next).any() for end, next in ends) else None
 
 
 def _labelled_ends(rows: Stretch) -> NDArray[np.bool_]:

@@ -1,0 +1,140 @@
+"""The sheets of a workbook as grids of cells, from the library that reads its format."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.data.formats.inputs import Input
+from betahat.data.formats.sheets import Declarations, declarations, is_per_cent
+from betahat.errors import BetahatError
+
+LARGEST_UNPACKED = 1 << 30
+LARGEST_RANGE = 100_000_000
+"""The reader keeps every cell of the rectangle that the filled ones span."""
+
+_PROTECTED = re.compile("password|encrypt", re.IGNORECASE)
+_ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
+_ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
+_ELAPSED = re.compile(r"\[[hms]+\]", re.IGNORECASE)
+_TEXT, _NUMBER, _DATE, _BOOLEAN = 1, 2, 3, 4
+"""xlrd's types of cell."""
+
+Grid = NDArray[np.object_]
+"""The cells from A1 on, as Python's own values, with `None` for an empty one."""
+
+
+def open_book(input: Input, format: str) -> "_ZippedBook | _BinaryBook":
+    with input.open() as file:
+        content = file.read()
+    with _refusing_faults(input, format):
+        return (_BinaryBook if format == "xls" else _ZippedBook)(input, format, content)
+
+
+class _ZippedBook:
+    """`.xlsx`, `.xlsb` and `.ods`."""
+
+    def __init__(self, input: Input, format: str, content: bytes) -> None:
+        from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+        self._input, self._format, self._content = input, format, content
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        if (size := sum(member.file_size for member in members)) > LARGEST_UNPACKED:
+            limit = LARGEST_UNPACKED >> 20
+            raise input.error("reading.workbook_too_large", size=size >> 20, limit=limit)
+        if format == "xlsx" and not any("workbook." in member.filename for member in members):
+            raise input.error("reading.archive")
+        if any(member.flag_bits & 1 for member in members):
+            raise input.error("reading.protected")
+        self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = self._book.sheets_metadata
+        self.visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
+
+    def load(self, name: str) -> tuple[Grid, Declarations]:
+        with _refusing_faults(self._input, self._format):
+            declared = declarations(self._content, self._format, name, LARGEST_RANGE)
+            row, column = (n + 1 for n in declared.corner)
+            if row * column > LARGEST_RANGE:
+                corner = {"row": row, "column": column, "limit": LARGEST_RANGE}
+                raise self._input.error("layout.far_cell", **corner)
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
+            return _tidied(sheet.to_python(skip_empty_area=False, empty_as_none=True)), declared
+
+
+class _BinaryBook:
+    """`.xls`. Calamine refuses some that portals write, for the order of their parts."""
+
+    def __init__(self, input: Input, format: str, content: bytes) -> None:
+        import xlrd
+
+        if _ENCRYPTED_PACKAGE in content:
+            raise input.error("reading.protected")
+        self._input, log = input, io.StringIO()
+        self._book = xlrd.open_workbook(file_contents=content, formatting_info=True, logfile=log)
+        self.visible = {sheet.name: not sheet.visibility for sheet in self._book.sheets()}
+        formats = [self._book.format_map.get(style.format_key) for style in self._book.xf_list]
+        self._codes = [(format and format.format_str) or "" for format in formats]
+
+    def load(self, name: str) -> tuple[Grid, Declarations]:
+        sheet = self._book.sheet_by_name(name)
+        with _refusing_faults(self._input, "xls"):
+            rows = [list(map(self._value, row)) for row in sheet.get_rows()]
+        return _tidied(rows), Declarations(
+            merged=[((a, c), (b - 1, d - 1)) for a, b, c, d in sheet.merged_cells],
+            hidden=sorted(row for row, info in sheet.rowinfo_map.items() if info.hidden),
+            per_cent=[
+                (row, column)
+                for row in range(min(sheet.nrows, 200))
+                for column, cell in enumerate(sheet.row(row))
+                if type(cell.value) is float and is_per_cent(self._codes[cell.xf_index])
+            ],
+        )
+
+    def _value(self, cell: Any) -> Any:
+        if cell.ctype in (_TEXT, _NUMBER):
+            return cell.value
+        if cell.ctype != _DATE:
+            return bool(cell.value) if cell.ctype == _BOOLEAN else None
+        from xlrd import xldate_as_datetime
+
+        if _ELAPSED.search(self._codes[cell.xf_index]):
+            return timedelta(milliseconds=round(cell.value * 86_400_000))
+        if not 0 <= cell.value < 2_900_000:
+            return cell.value
+        moment = xldate_as_datetime(cell.value, self._book.datemode)
+        return moment.time() if cell.value < 1 else moment if cell.value % 1 else moment.date()
+
+
+@contextmanager
+def _refusing_faults(input: Input, format: str) -> Iterator[None]:
+    try:
+        yield
+    except (BetahatError, ImportError, MemoryError):
+        raise
+    except BaseException as error:
+        # The readers meet a damaged file with any error, or a panic that cannot be imported.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        if _PROTECTED.search(repr(error)):
+            raise input.error("reading.protected") from None
+        raise input.damaged(format, error) from None
+
+
+def _tidied(rows: Sequence[Sequence[Any]]) -> Grid:
+    grid = np.array(rows if rows and rows[0] else [[None]], object)
+    for column in grid.T:
+        column[:] = [_tidy(cell) if type(cell) is str else cell for cell in column.tolist()]
+    return grid
+
+
+def _tidy(cell: str) -> str | timedelta | None:
+    if cell.startswith(("PT", "-PT")) and (found := _ODS_DURATION.fullmatch(cell)):
+        length = timedelta(hours=int(found[2]), minutes=int(found[3]), seconds=float(found[4]))
+        return -length if found[1] else length
+    return cell.strip() or None
