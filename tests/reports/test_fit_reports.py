@@ -85,7 +85,7 @@ def test_apa_and_spss_add_beta_and_collinearity(fit, known, suffix, tmp_path):
 
 def test_the_page_needs_no_network_and_puts_findings_first(fit, tmp_path):
     page = lxml.html.parse(fit.report(tmp_path / "r.html"))
-    order = ["Findings", "Data", "Model", "Checks", "Plots", "Reproducing this report"]
+    order = ["Findings", "Data", "Model", "Checks", "Plots", "Appendix: notes for the analyst"]
     assert page.xpath("//h2/text()") == order
     sources = page.xpath("//@src | //@href")
     assert len(sources) == 5
@@ -198,7 +198,7 @@ def test_a_report_never_replaces_its_data(folder, bikes):
 
 def test_what_is_not_a_result_or_an_option_is_refused(fit, tmp_path):
     for results in ([], "fit", [fit, None]):
-        with pytest.raises(bh.BetahatError, match="list of fits"):
+        with pytest.raises(bh.BetahatError, match="list of results"):
             bh.report(results, tmp_path / "r.md")
     with pytest.raises(bh.BetahatError, match="language"):
         fit.report(tmp_path / "r.md", language="ko")

@@ -98,7 +98,7 @@ def test_no_effect_is_claimed_for_columns_that_repeat_each_other(bikes):
     text = told("count ~ wind + gust + rain", bikes.with_columns(gust=2 * pl.col("wind")))
     assert "unit of wind" not in text
     assert "separate effects for wind and gust" in text
-    assert "unit of rain" in text
+    assert "For rain = 1 compared with rain = 0, the mean" in text
 
 
 def test_without_an_intercept_levels_are_not_differences(bikes):

@@ -21,7 +21,7 @@ from betahat.tables.numbers import format_number
         (tables.statistic(-0.0001), "0.000", "0.00", ".000"),
         (tables.ratio(0.4567), "0.457", ".46", ".457"),
         (tables.p_value(0.0321), "0.032", ".032", ".032"),
-        (tables.p_value(0.0497), "0.0497", ".0497", ".0497"),
+        (tables.p_value(0.0497), "0.0497", "< .050", "<.050"),
         (tables.p_value(0.00099), "9.9e-04", "< .001", "<.001"),
         (tables.p_value(1e-200), "1.0e-200", "< .001", "<.001"),
         (tables.p_value(0.0), "<1e-300", "< .001", "<.001"),

@@ -48,7 +48,9 @@ def prepare(
     asked = changed(given | {"derive": dataset.source.definitions}, FIT_OPTIONS) | own
     kept = {k: v for k, v in asked.items() if v is not None and k != "scheduler"}
     source = dataset.source
-    return Job(dataset, fitting, Origin(command, tuple(formulas), source.name, source.paths, kept))
+    columns = dict.fromkeys(source.names, "") | dict(source.labels)
+    origin = Origin(command, tuple(formulas), source.name, source.paths, kept, columns=columns)
+    return Job(dataset, fitting, origin)
 
 
 def chosen(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
     from betahat.plots import Figure
+    from betahat.results.reports.look import Look
     from betahat.tables import Document
 
 
@@ -51,6 +52,10 @@ class Result(ABC):
     @abstractmethod
     def document(self) -> "Document":
         """The result's tables, in no language or format yet."""
+
+    def report_document(self, look: "Look") -> "Document":
+        """What a report shows of it, if that is not what the screen does."""
+        return self.document()
 
     def to_dict(self, lang: Language = "en") -> dict[str, Any]:
         """Strict JSON at full precision; a value that does not exist is `None`."""

@@ -85,7 +85,9 @@ def save(model: Model, origin: Origin, path: PathLike) -> None:
         **{kept.key: kept.stored(kept.statistic(model)) for kept in _REMEMBERED},
         "remembered": {each.__name__: each(model) for each in estimate.remembered()},
         "data_name": model.data_name,
-        "origin": {name: value for name, value in vars(origin).items() if name != "paths"},
+        "origin": {
+            name: value for name, value in vars(origin).items() if name not in ("paths", "columns")
+        },
         "covariance": model.covariance,
         "estimate": estimate.state(),
     }

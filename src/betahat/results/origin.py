@@ -26,6 +26,8 @@ class Origin:
     """For predictions, the origin of the fit. The data and the options are then the new rows'."""
     group: Mapping[str, Any] | None = None
     """For one group's fit: its `labels`, and the `formula`, `by` and `where` of all the groups."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The data's columns, each with the label that the file gives it, or else an empty one."""
 
     def forecast(self, source: Source, **options: Any) -> "Origin":
         """The origin of this fit's predictions for new rows."""

@@ -1,4 +1,4 @@
-"""`report`: a result, or several fits side by side, as a finished file."""
+"""`report`: a result, fits side by side, or a chapter of results, as a finished file."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,61 +14,85 @@ from betahat.options import changed, given_among, options_of
 from betahat.output import PathLike
 from betahat.results.base import Result
 from betahat.results.fit import Fit
-from betahat.results.reports.full import fit_report, models_report, with_fit, with_models
+from betahat.results.reports.appendix import with_appendix
+from betahat.results.reports.full import fit_report, models_report, with_fit
 from betahat.results.reports.labels import names_in
 from betahat.results.reports.look import Look
 from betahat.results.reproduce import closing
 
 
-def report(results: Result | Sequence[Fit], path: PathLike, **options: Any) -> Path:
-    """Write a result, or several fits side by side, in the format that the suffix names.
+def report(results: Result | Sequence[Result], path: PathLike, **options: Any) -> Path:
+    """Write a result in the format that the suffix names.
 
+    results: several fits are set side by side. A list with any other result makes a chapter, whose
+        tables and figures are numbered throughout; its style is `apa` unless another is given.
     path: ends in `.html`, `.docx`, `.xlsx`, `.tex`, `.md`, `.png`, `.svg` or `.pdf`.
     """
     listed, known = _listed(results), options_of(Look, LanguageOption)
     given = given_among(options, known)
     origins = [result.origin for result in listed]
     target = tables.check_target(path, [file for origin in origins for file in origin.paths])
-    look = replace(Look.of(given), extent=tables.extent_of(target))
+    is_chapter = len(listed) > 1 and not all(isinstance(result, Fit) for result in listed)
+    look = Look.of({"style": "apa" if is_chapter else None} | given)
+    look = replace(look, extent=tables.extent_of(target), in_chapter=is_chapter)
     chosen = changed(given | {"labels": look.labels.names}, known)
-    models = [model for result in listed for model in _models_in(result)]
-    if models:
-        look.labels.require_among({name for model in models for name in names_in(model)})
-    document = look.applied(_document(listed, look), models)
-    heading = [] if look.extent == "tables" else [tables.Heading(Text("report.reproducing"))]
-    blocks = [*document.blocks, *heading, *closing(origins, target.name, chosen)]
+    if is_chapter and "style" in given:
+        chosen["style"] = look.style
+    names = {name for origin in origins for name in origin.columns}
+    names.update(name for each in listed for model in _models_in(each) for name in names_in(model))
+    if names:
+        look.labels.require_among(names)
+    document = _chapter(listed, look) if is_chapter else labelled_document(listed, look)
+    ending = closing(origins, target.name, chosen)
+    if look.extent == "tables":
+        document = replace(document, blocks=[*document.blocks, *ending])
+    else:
+        document = with_appendix(document, ending)
     with worded_for("report"):
-        return tables.write(replace(document, blocks=blocks), target, chosen.get("lang", "en"))
+        return tables.write(document, target, chosen.get("lang", "en"))
+
+
+def labelled_document(results: Sequence[Result], look: Look) -> tables.Document:
+    """Of one result, or of fits side by side."""
+    declared = {name: label for each in results for name, label in each.origin.columns.items()}
+    look = replace(look, labels=look.labels.over(declared))
+    models = [model for result in results for model in _models_in(result)]
+    return look.applied(_document(results, look), models)
+
+
+def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
+    blocks: list[tables.Block] = []
+    for number, result in enumerate(results, 1):
+        section = labelled_document([result], look)
+        if section.title:
+            blocks.append(
+                tables.Heading(Text("report.section", number=number, title=section.title))
+            )
+        blocks += [block for block in section.blocks if not isinstance(block, tables.Heading)]
+    return tables.Document(Text("report.chapter"), blocks, style=look.style, digits=look.digits)
 
 
 def _listed(results: object) -> Sequence[Result]:
-    if isinstance(results, Result):
-        return [results]
-    if isinstance(results, list | tuple) and results and all(isinstance(r, Fit) for r in results):
-        return results
+    listed: Any = results if isinstance(results, list | tuple) else [results]
+    if listed and all(isinstance(result, Result) for result in listed):
+        return list(listed)
     raise OptionError(Text("report.not_results"))
 
 
 def _models_in(result: Result) -> list[Model]:
-    fits = getattr(result, "fits", None)
-    fits = fits if isinstance(fits, list | tuple) else [getattr(result, "fit", result)]
+    held = [result, *(vars(result).get(name) for name in ("fit", "_fit", "fits"))]
+    fits = [fit for each in held for fit in (each if isinstance(each, list) else [each])]
     return [fit.model for fit in fits if isinstance(fit, Fit)]
 
 
 def _document(results: Sequence[Result], look: Look) -> tables.Document:
-    fits = [result for result in results if isinstance(result, Fit)]
-    if not fits:
-        return _other_document(results[0], look)
-    models = [fit.model for fit in fits]
-    if len(fits) == 1:
-        return fit_report(models[0], fits[0].notes, look)
-    return models_report(models, [fit.notes for fit in fits], look)
-
-
-def _other_document(result: Result, look: Look) -> tables.Document:
-    if isinstance(fit := getattr(result, "fit", None), Fit):
-        notes = list(dict.fromkeys([*result.notes, *fit.notes]))
-        return with_fit(result.document(), fit.model, notes, look)
-    if models := _models_in(result):
-        return with_models(result.document(), models, look)
-    return result.document()
+    first = results[0]
+    if len(results) > 1:
+        models = [model for result in results for model in _models_in(result)]
+        return models_report(models, [result.notes for result in results], look)
+    if isinstance(first, Fit):
+        return fit_report(first.model, first.notes, look)
+    if isinstance(fit := getattr(first, "fit", None), Fit):
+        notes = list(dict.fromkeys([*first.notes, *fit.notes]))
+        return with_fit(first.document(), fit.model, notes, look)
+    return first.report_document(look)

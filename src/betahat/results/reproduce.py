@@ -69,6 +69,8 @@ def _as_command(origins: Sequence[Origin], file_name: str, look: Mapping[str, An
     needs_python = any(each.holder or each.group or _listed_files(each) for each in origins)
     if needs_python or not first.data_name or asked.count(asked[0]) < len(asked):
         return None
+    if len(origins) > 1 and first.command != "fit":
+        return None
     command, flag = ("report", "output") if first.command == "fit" else (first.command, "report")
     if flag not in COMMANDS[command].writes:
         return None

@@ -96,6 +96,8 @@ class Facts:
 @dataclass(frozen=True)
 class Heading:
     text: Words
+    _: KW_ONLY
+    new_page: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The one place where a number is rounded for display."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
@@ -24,6 +25,7 @@ _SCIENTIFIC_BELOW = 1e-4
 _SCIENTIFIC_FROM = 1e9
 # Decimal places of an estimate, and the significant digits that a small one keeps.
 _ESTIMATE_DIGITS = {"summary": (4, 3), "apa": (2, 2), "spss": (3, 2)}
+_MOST_PLACES = 7
 _STATISTIC_PLACES = {"summary": 3, "apa": 2, "spss": 3}
 
 
@@ -36,6 +38,8 @@ class Number:
     _: KW_ONLY
     stars: int = 0
     parenthesized: bool = False
+    places: int | None = None
+    """Those of its column, in the styles that give a column one number of decimals."""
 
     @property
     def exists(self) -> bool:
@@ -95,6 +99,8 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
     if math.isinf(value):
         return str(float(value))
     match number.kind:
+        case "estimate" | "margin" | "statistic" | "ratio" if number.places is not None:
+            shown = _fixed(value, number.places)
         case "estimate" | "margin":
             shown = _estimate(value, number.kind, style, digits)
         case "statistic" | "ratio":
@@ -115,6 +121,18 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
     if style == "spss" or (style == "apa" and number.kind == "ratio"):
         return _without_leading_zero(shown)
     return shown
+
+
+def shared_places(sizes: Sequence[float], style: Style, digits: int | None) -> int:
+    """The decimals at which none of these sizes reads as zero."""
+    places = _ESTIMATE_DIGITS[style][0] if digits is None else digits
+    least = min((size for size in sizes if not is_tiny(size) and size), default=1.0)
+    return max(places, -math.floor(math.log10(least)))
+
+
+def is_tiny(size: float) -> bool:
+    """Whether only an exponent can show it."""
+    return 0 < size < 10.0**-_MOST_PLACES
 
 
 def _estimate(value: float, kind: Kind, style: Style, digits: int | None) -> str:
@@ -150,6 +168,8 @@ def _p_value(p: float, style: Style) -> str:
     # 0.0497 must not read as 0.050, which stands on the other side of the usual threshold.
     places = 3
     while places < 6 and any(p < limit <= round(p, places) for limit in (0.01, 0.05)):
+        if style != "summary":
+            return f"<{' ' * (style == 'apa')}{_without_leading_zero(f'{p:.3f}')}"
         places += 1
     shown = f"{p:.{places}f}"
     return shown if style == "summary" else _without_leading_zero(shown)

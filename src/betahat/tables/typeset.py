@@ -1,8 +1,9 @@
 """A document's values as strings in one language: the step that every format shares."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from betahat.tables.document import (
     TableColumn,
     Words,
 )
-from betahat.tables.numbers import Number, format_number
+from betahat.tables.numbers import Number, format_number, is_tiny, shared_places
 
 T = TypeVar("T")
 
@@ -139,10 +140,13 @@ class Typesetter:
     def grid(self, table: Table) -> TypesetTable:
         columns = [c if isinstance(c, TableColumn) else TableColumn(c) for c in table.columns]
         rows = [row if isinstance(row, Row) else Row(row) for row in table.rows]
-        by_column = [
-            self._aligned([row.cells[i] if i < len(row.cells) else None for row in rows])
+        cells = [
+            [row.cells[i] if i < len(row.cells) else None for row in rows]
             for i in range(len(columns))
         ]
+        if self.style != "summary":
+            cells = self._evenly_rounded(columns, cells)
+        by_column = [self._aligned(column) for column in cells]
         return TypesetTable(
             columns=columns,
             headers=[self.words(column.header) for column in columns],
@@ -164,6 +168,37 @@ class Typesetter:
         blank = [""] * len(numeric)
         rows = [(Row(()), entries) for entries in pairs]
         return TypesetTable([TableColumn("")] * len(numeric), blank, blank, numeric, rows, ())
+
+    def _evenly_rounded(
+        self, columns: Sequence[TableColumn], cells: list[list[Cell]]
+    ) -> list[list[Cell]]:
+        """One number of decimals for all estimates, and for the statistics that stand beneath them.
+
+        It shows every standard error and the largest estimate of each row. Any other may be near
+        zero by chance, which says nothing about the table's scale.
+        """
+        largest = [max(map(_size, row)) for row in zip(*cells, strict=True)]
+
+        def scale(column: TableColumn, cell: Cell, row: int) -> float:
+            is_error = isinstance(cell, Number) and cell.parenthesized
+            return _size(cell) if is_error or "std_error" in (column.key or "") else largest[row]
+
+        scales = [
+            [scale(column, cell, row) for row, cell in enumerate(own)]
+            for column, own in zip(columns, cells, strict=True)
+        ]
+        places = shared_places([size for own in scales for size in own], self.style, self.digits)
+        return [
+            [
+                replace(cell, places=places)
+                if isinstance(cell, Number) and not (_size(cell) and is_tiny(size))
+                else cell
+                for cell, size in zip(own, sizes, strict=True)
+            ]
+            if any(map(_is_estimate, own))
+            else own
+            for own, sizes in zip(cells, scales, strict=True)
+        ]
 
     def _aligned(self, cells: Sequence[Cell]) -> list[TypesetCell]:
         texts = [self.words(cell) for cell in cells]
@@ -201,6 +236,15 @@ class Typesetter:
 def is_short(text: str) -> bool:
     """Whether the text can stand flush right among numbers."""
     return display_width(text) <= 20
+
+
+def _is_estimate(cell: Cell) -> bool:
+    return isinstance(cell, Number) and cell.kind in ("estimate", "margin")
+
+
+def _size(cell: Cell) -> float:
+    value = cell.value if isinstance(cell, Number) and _is_estimate(cell) else None
+    return abs(value) if value and math.isfinite(value) else 0.0
 
 
 def _is_numeric(entries: Sequence[TypesetCell]) -> bool:

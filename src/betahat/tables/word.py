@@ -36,9 +36,9 @@ _PICTURE_HEIGHT = Mm(215)
 _TABLE_POINTS = 9
 # Widths in Times, in ems, where they are not a digit's half.
 _EMS = {".": 0.25, ")": 0.333, "%": 0.833}
-_PAGE_WIDTH = 96
-# Smaller type past this width keeps numbers whole even where a wider font stands in for Times.
-_ROOMY_WIDTH = 80
+# A table's style by its greatest width in characters. Each keeps numbers whole even where a wider
+# font stands in for Times.
+_TABLE_STYLES = {80: "Table Text", 96: "Table Text Small", 124: "Table Text Tiny"}
 _NAME_WIDTH = 18
 _ROWS_KEPT_TOGETHER = 30
 # Size in points, bold, and the points of space before and after.
@@ -50,6 +50,7 @@ _STYLES = {
     "List Bullet": (10.5, False, 0, 3),
     "Table Text": (_TABLE_POINTS, False, 2, 2),
     "Table Text Small": (_TABLE_POINTS - 1, False, 2, 2),
+    "Table Text Tiny": (_TABLE_POINTS - 1.5, False, 2, 2),
     "Table Note": (9, False, 3, 3),
     "Command": (9, False, 0, 3),
 }
@@ -103,7 +104,8 @@ def _blank() -> Any:
 def _block(file: Any, block: Block, setter: Typesetter) -> None:
     match block:
         case Heading():
-            _paragraph(file, setter.words(block.text), "Heading 1")
+            heading = _paragraph(file, setter.words(block.text), "Heading 1")
+            heading.paragraph_format.page_break_before = block.new_page or None
         case Paragraph():
             _paragraph(
                 file, setter.sentences(block.text), "Table Note" if block.aside else "Normal"
@@ -153,13 +155,16 @@ def _picture(file: Any, image: bytes, description: str) -> None:
 
 
 def _table(file: Any, grid: TypesetTable) -> None:
-    parts = table_parts(grid, _PAGE_WIDTH, _NAME_WIDTH)
+    parts = table_parts(grid, max(_TABLE_STYLES), _NAME_WIDTH)
     for part in parts:
         # Cell by cell through python-docx, a long table would take minutes.
         file.element.body.sectPr.addprevious(parse_xml("".join(_table_xml(part))))
         # Word joins tables that no paragraph separates.
-        for note in (grid.footnotes if part is parts[-1] else ()) or [""]:
-            _paragraph(file, note, "Table Note")
+        notes = (grid.footnotes if part is parts[-1] else ()) or [""]
+        for following, note in enumerate(notes, 1):
+            lines = _paragraph(file, note, "Table Note").paragraph_format
+            lines.keep_together, lines.keep_with_next = True, following < len(notes) or None
+            lines.space_after = None if following < len(notes) else Pt(9)
 
 
 def _table_xml(part: TablePart) -> Iterator[str]:
@@ -170,8 +175,8 @@ def _table_xml(part: TablePart) -> Iterator[str]:
     yield '<w:tblLayout w:type="fixed"/><w:tblCellMar>'
     yield '<w:left w:w="40" w:type="dxa"/><w:right w:w="40" w:type="dxa"/></w:tblCellMar></w:tblPr>'
     yield "<w:tblGrid>" + "".join(f'<w:gridCol w:w="{w}"/>' for w in widths) + "</w:tblGrid>"
-    style = "TableText" if part.width <= _ROOMY_WIDTH else "TableTextSmall"
-    cell = partial(_cell, style=style)
+    fitting = (name for most, name in _TABLE_STYLES.items() if part.width <= most)
+    cell = partial(_cell, style=next(fitting, "Table Text Tiny"))
     sides = ["right" if numeric else "left" for numeric in grid.numeric]
     if grid.spans:
         spans = [
@@ -192,9 +197,9 @@ def _table_xml(part: TablePart) -> Iterator[str]:
     yield "</w:tbl>"
 
 
-def _room(pad: str) -> int:
+def _room(pad: str, style: str) -> int:
     """In twentieths of a point."""
-    return round(20 * _TABLE_POINTS * sum(_EMS.get(letter, 0.5) for letter in pad))
+    return round(20 * _STYLES[style][0] * sum(_EMS.get(letter, 0.5) for letter in pad))
 
 
 def _border(side: str, eighths: int) -> str:
@@ -221,8 +226,8 @@ def _cell(
     cell += f'<w:gridSpan w:val="{len(widths)}"/>' if len(widths) > 1 else ""
     cell += f"<w:tcBorders>{_border(border, 4)}</w:tcBorders>" if border else ""
     cell += '<w:vAlign w:val="bottom"/>' if border == "bottom" else ""
-    paragraph = f'<w:pStyle w:val="{style}"/>' + ("<w:keepNext/>" if keep else "")
-    paragraph += f'<w:ind w:right="{_room(pad)}"/>' if pad else ""
+    paragraph = f'<w:pStyle w:val="{style.replace(" ", "")}"/>' + ("<w:keepNext/>" if keep else "")
+    paragraph += f'<w:ind w:right="{_room(pad, style)}"/>' if pad else ""
     paragraph += f'<w:jc w:val="{side}"/>'
     content = "".join(
         f"<w:r><w:rPr>{'<w:b/>' if bold else ''}{'<w:i/>' if italic else ''}</w:rPr>"

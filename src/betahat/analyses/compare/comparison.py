@@ -7,6 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from betahat.analyses.compare.blocks import r_squared_change
 from betahat.analyses.compare.nesting import change_test
 from betahat.analyses.validate.evaluation import fit_each, scheme_notes
 from betahat.analyses.validate.scheme import Scheme
@@ -109,7 +110,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
             scores = held_out.scores[i]
             errors = (scores.original if is_mixed and has_one_unit else None) or scores.errors
             difference = held_out.difference(i - 1, i) if (i - 1, i) in pairs else None
-        change = _r_squared_change(models[i - 1], model) if i else math.nan
+        change = r_squared_change(models[i - 1], model) if i else math.nan
         test = change_test(models[i - 1], model) if i else None
         criteria = own["aic"] + shift, own["bic"] + shift
         entries.append(ComparedModel(model, *criteria, change, test, errors, difference))
@@ -119,7 +120,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         if has_one_unit and any(map(math.isnan, shifts)):
             text = Text("validation.root_of_zero", converted=text)
         remarks.insert(0, Note("different_responses", text))
-    notes = (*_by_model([model.notes for model in models]), *remarks)
+    notes = (*notes_by_model([model.notes for model in models]), *remarks)
     return ModelComparison(tuple(entries), scheme, len(held_out.splits) if held_out else 0, notes)
 
 
@@ -145,16 +146,8 @@ def _cross_validate(
     except DataError as error:
         text = Text("validation.not_cross_validated", problem=error.text)
         return None, [Note("not_cross_validated", text)]
-    lost = _by_model([held_out.notes(i) for i in range(len(models))])
-    return held_out, lost + _by_model([scheme_notes(m.training_rows, scheme) for m in models])
-
-
-def _r_squared_change(before: Model, after: Model) -> float:
-    """Without an intercept R² is measured from zero, which is another quantity."""
-    first, second = before.formula, after.formula
-    if (first.response, first.intercept) != (second.response, second.intercept):
-        return math.nan
-    return float(statistics(after)["r_squared"] - statistics(before)["r_squared"])
+    lost = notes_by_model([held_out.notes(i) for i in range(len(models))])
+    return held_out, lost + notes_by_model([scheme_notes(m.training_rows, scheme) for m in models])
 
 
 def _log_jacobian(model: Model) -> float:
@@ -173,7 +166,7 @@ def _log_slopes(scale: ResponseScale, frame: Frame) -> float:
     return -logs - frame.size * math.log(math.log(base))
 
 
-def _by_model(notes: Sequence[Sequence[Note]]) -> list[Note]:
+def notes_by_model(notes: Sequence[Sequence[Note]]) -> list[Note]:
     """Each note once, with the models' numbers on those that not all of them have."""
     owners: dict[tuple[str, str], tuple[Note, list[str]]] = {}
     for number, own in enumerate(notes, 1):

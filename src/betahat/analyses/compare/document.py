@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from betahat.analyses.compare.blocks import adds_blocks, blocks_paragraphs, blocks_table, has_betas
 from betahat.analyses.compare.comparison import ModelComparison
 from betahat.analyses.validate.document import scheme_fact, score_cells, score_column
 from betahat.inference.estimates import statistics
 from betahat.messages import Text
+from betahat.results.checks.findings import findings
+from betahat.results.reports.full import with_models
 from betahat.results.reports.labels import Labels
+from betahat.results.reports.look import Look
 from betahat.results.reports.side_by_side import side_by_side
 from betahat.results.reports.summary import explained_column, specification
 from betahat.tables import (
@@ -28,9 +32,10 @@ from betahat.tables import (
 )
 
 
-def comparison_document(comparison: ModelComparison) -> Document:
+def comparison_document(comparison: ModelComparison, *, in_blocks: bool = False) -> Document:
+    """`in_blocks` if the models were given as blocks, each added to the one before."""
     models = [entry.model for entry in comparison.entries]
-    facts = [Fact(f"({i})", model.formula.text) for i, model in enumerate(models, 1)]
+    facts = [Fact(f"({i})", model.formula.text, key="formula") for i, model in enumerate(models, 1)]
     facts += [fact for fact in specification(models[0]).facts if fact.key != "formula"]
     validated: list[Block] = []
     if comparison.splits:
@@ -38,12 +43,36 @@ def comparison_document(comparison: ModelComparison) -> Document:
         validated = [_errors_table(comparison), Paragraph(list(_verdicts(comparison)), listed=True)]
     blocks = [
         Facts(facts, key="specification"),
-        side_by_side(models, Labels(), readable=False, stars=False),
+        _blocks_table(comparison, Labels())
+        if in_blocks and has_betas(models)
+        else side_by_side(models, Labels(), readable=False, stars=False),
         _changes_table(comparison),
         *validated,
         Notes(comparison.notes),
     ]
     return Document(Text("validation.comparison"), blocks)
+
+
+def comparison_report(comparison: ModelComparison, look: Look, *, in_blocks: bool) -> Document:
+    models, labels = [entry.model for entry in comparison.entries], look.labels
+    own = comparison_document(comparison)
+    if not has_betas(models) or (look.style == "summary" and not in_blocks):
+        return with_models(own, models, look)
+    table = _blocks_table(comparison, labels)
+    if not adds_blocks(models):
+        blocks = [table if getattr(b, "key", None) == "models" else b for b in own.blocks]
+        return with_models(Document(own.title, blocks), models, look)
+    told = blocks_paragraphs(models, [entry.test for entry in comparison.entries], labels)
+    title = Text("blocks.title", response=labels.variable(models[0].formula.response))
+    notes = Notes(list(dict.fromkeys([*comparison.notes, *findings(models[-1])])))
+    return Document(title, [*(() if look.extent == "tables" else told), table, notes])
+
+
+def _blocks_table(comparison: ModelComparison, labels: Labels) -> Table:
+    models = [entry.model for entry in comparison.entries]
+    title = Text("blocks.table", response=labels.variable(models[0].formula.response))
+    title = title if adds_blocks(models) else Text("report.models")
+    return blocks_table(models, [entry.test for entry in comparison.entries], labels, title)
 
 
 def _model_column() -> TableColumn:

@@ -13,8 +13,10 @@ from betahat.model.strict_json import records
 from betahat.results.base import Result
 from betahat.results.fit import Fit
 from betahat.results.origin import Origin
+from betahat.results.reports.effect_sentences import standardized_columns
 
 if TYPE_CHECKING:
+    from betahat.results.reports.look import Look
     from betahat.tables import Document
 
 
@@ -50,11 +52,26 @@ class Comparison(Result):
     def document(self) -> "Document":
         from betahat.analyses.compare.document import comparison_document
 
-        return comparison_document(self.comparison)
+        return comparison_document(self.comparison, in_blocks=self._in_blocks)
+
+    def report_document(self, look: "Look") -> "Document":
+        from betahat.analyses.compare.document import comparison_report
+
+        return comparison_report(self.comparison, look, in_blocks=self._in_blocks)
+
+    @property
+    def _in_blocks(self) -> bool:
+        return any(map(is_block, self.origin.formulas))
+
+
+def is_block(formula: object) -> bool:
+    """Whether it is no whole formula, but terms to add to the one before."""
+    return isinstance(formula, str) and formula.lstrip().startswith("+")
 
 
 def _coefficients(model: Model) -> list[dict[str, Any]]:
-    return records({"term": model.design.names, **coefficient_columns(model)})
+    sizes = {key: own for key, own in standardized_columns(model).items() if key in ("beta", "vif")}
+    return records({"term": model.design.names, **coefficient_columns(model), **sizes})
 
 
 def _record(comparison: ModelComparison, entry: ComparedModel) -> dict[str, Any]:

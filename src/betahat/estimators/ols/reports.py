@@ -1,7 +1,7 @@
 """The tables and sentences of a report that rest on sums of squares."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from betahat.estimators.ols import LeastSquares
 from betahat.estimators.ols.effect_sizes import effect_sizes
@@ -10,7 +10,8 @@ from betahat.inference.estimates import overall_test, statistics
 from betahat.messages import Text, some
 from betahat.model.model import Model
 from betahat.model.residuals import residual_statistics
-from betahat.results.reports.effect_sentences import f_clause
+from betahat.numerics.arrays import Vector
+from betahat.results.reports.effect_sentences import f_clause, standardized_columns
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences, verdict_sentence
 from betahat.results.reports.papers import paper_tables, references, remarks
@@ -41,6 +42,11 @@ from betahat.tables import (
 @paper_tables.override(LeastSquares)
 def _paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Sequence[Block]:
     return (_apa_tables if style == "apa" else _spss_tables)(model, labels, stars=stars)
+
+
+@standardized_columns.override(LeastSquares)
+def _standardized_columns(model: Model) -> Mapping[str, Vector]:
+    return vars(effect_sizes(model))
 
 
 @overall_sentences.override(LeastSquares)
@@ -139,7 +145,7 @@ def _rows(model: Model, labels: Labels, columns: list[TableColumn], stars: bool)
     def chosen(place: int, cells: dict[str, Number]) -> list[Cell]:
         if place >= model.formula.intercept:
             beta, vif = float(sizes.beta[place]), float(sizes.vif[place])
-            cells |= {"beta": ratio(beta), "tolerance": estimate(1 / vif), "vif": statistic(vif)}
+            cells |= {"beta": ratio(beta), "tolerance": ratio(1 / vif), "vif": statistic(vif)}
         return [cells.get(column.key or "") for column in columns[1:]]
 
     return coefficient_rows(model, labels.coefficient, stars=stars, chosen=chosen)
@@ -190,5 +196,6 @@ def _analysis_of_variance(model: Model, response: Text) -> Table:
     if model.covariance.kind != "classical":
         notes.append(Text("paper.wald", df=df, df_resid=model.covariance.df))
     headers = [Text("paper.sum_of_squares"), Text("paper.df"), Text("paper.mean_square")]
-    columns: list[Words] = [Text("paper.source"), *headers, "F", Text("paper.significance")]
+    tests = [TableColumn("F", key="f_value"), TableColumn(Text("paper.significance"))]
+    columns: list[Words | TableColumn] = [Text("paper.source"), *headers, *tests]
     return Table(columns, rows, title=Text("paper.anova"), footnotes=[notes], key="overall_anova")

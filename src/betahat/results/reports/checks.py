@@ -7,9 +7,10 @@ from betahat.errors import Note
 from betahat.inference.anova import TermRow, anova, anova_notes
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.results.checks.check import Check, Diagnostic
+from betahat.results.checks.check import Check, Diagnostic, joined
 from betahat.results.checks.checkup import checkup, diagnostics
 from betahat.results.checks.collinearity import HIGH, inflations
+from betahat.results.reports.appendix import Advice
 from betahat.results.reports.inference import anova_table
 from betahat.tables import (
     Block,
@@ -58,12 +59,15 @@ def term_rows(model: Model, type: int | str = 2) -> list[TermRow]:
     return [] if math.isnan(model.estimate.dispersion) else anova(model, type)
 
 
-def warnings_list(model: Model) -> Notes:
-    notes = [
-        Note(each.name, Text("checks.named", name=each.label, text=check.sentences), check.terms)
-        for each, check in _made(model)
-        if check.warns
-    ]
+def warnings_list(model: Model, *, advice_apart: bool = False) -> Notes:
+    """With `advice_apart`, what to do about a warning is `Advice`, which a report sets aside."""
+    notes: list[Note] = []
+    for each, check in _made(model):
+        if check.warns:
+            found = joined(check.message, check.remark) if advice_apart else check.sentences
+            notes.append(Note(each.name, _named(each, found), check.terms))
+            if advice_apart and check.advice:
+                notes.append(Advice(each.name, _named(each, check.advice), check.terms))
     return Notes(notes, title=Text("checks.warnings"))
 
 
@@ -190,6 +194,10 @@ def _rows_table(check: Check) -> Table:
     columns = [TableColumn(Text(f"checks.{key}"), key=key) for key in ("row", "observed", "fitted")]
     columns += map(_explained, ("leverage", "studentized", "cooks_distance"))
     return Table(columns, rows, title=Text("checks.rows_table"), key="influential")
+
+
+def _named(diagnostic: Diagnostic, text: Text) -> Text:
+    return Text("checks.named", name=diagnostic.label, text=text)
 
 
 def _explained(key: str) -> TableColumn:

@@ -6,23 +6,35 @@ columns of a spline, get one joint test.
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from betahat.data.blocks import Kind
 from betahat.design.columns import Coding, TermColumns
-from betahat.formula import Call, Expression, Name, Variable
+from betahat.formula import Call, Expression, Name, Term, Variable
 from betahat.formula.functions import BASES, CALENDAR, ELEMENTWISE
 from betahat.inference.estimates import FTest, coefficients, wald
+from betahat.inference.scenarios import Scenarios
 from betahat.messages import Text, some
-from betahat.model.model import Model
+from betahat.model.estimator import overridable
+from betahat.model.model import Model, once
 from betahat.model.scale import ResponseScale, response_scale
-from betahat.numerics.arrays import Matrix
+from betahat.numerics.arrays import Matrix, Vector
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import Format, level_percent
-from betahat.tables import Number, Symbol, Words, estimate, margin, p_clause, percent, statistic
+from betahat.tables import (
+    Number,
+    Symbol,
+    Words,
+    estimate,
+    margin,
+    p_clause,
+    percent,
+    ratio,
+    statistic,
+)
 
 _LOGS = [function for function in ELEMENTWISE if function.startswith("log")]
 _MOST_TERMS = 30
@@ -40,9 +52,17 @@ class _Step:
     size: float = 1.0
 
 
-def effect_sentences(model: Model, labels: Labels) -> Iterator[Text]:
+@overridable("reports")
+def standardized_columns(model: Model) -> Mapping[str, Vector]:
+    """Each coefficient's `beta` and `vif`, in a kind of model that has them."""
+    return {}
+
+
+def effect_sentences(model: Model, labels: Labels, order: Sequence[Term] = ()) -> Iterator[Text]:
+    """`order` has the terms to tell, where that is not all of them in the formula's order."""
     reader = _TermSentences(model, labels)
-    layout = [columns for columns in model.design.layout if columns.width]
+    of_term = {columns.term: columns for columns in model.design.layout if columns.width}
+    layout = [of_term[term] for term in order or of_term if term in of_term]
     if not model.formula.terms:
         mean = estimate(float(coefficients(model).estimate[0]))
         yield Text(
@@ -78,6 +98,7 @@ class _TermSentences:
         self.model, self.labels = model, labels
         self.design, self.found = model.design, coefficients(model)
         self.response = labels.variable(model.formula.response)
+        self.standardized = standardized_columns(model)
         self.inseparable: list[Words] = []
         variables = [v for v in model.formula.variables if _function(v.expression) not in CALENDAR]
         uses = Counter(name for variable in variables for name in variable.expression.columns)
@@ -121,7 +142,7 @@ class _TermSentences:
         if len(codings) > 2 or self.entangled.intersection(columns.term.variables):
             return
         if len(codings) == 1 and numerics:
-            yield self._slope(places[0], numerics[0], where)
+            yield from self._number(places[0], numerics[0], where)
         elif len(codings) == 1 and not by_contrast:
             yield Text("narrative.baselines", factor=self.labels.variable(codings[0].variable))
         elif len(codings) == 1:
@@ -135,6 +156,24 @@ class _TermSentences:
                 parts = self.design.coefficients[place].parts
                 level = next(self.labels.level(s, i) for s, i in parts if s.levels is not None)
                 yield self._slope(place, numerics[0], [level, *where])
+
+    def _number(self, place: int, variable: Variable, where: list[Words]) -> Iterator[Text]:
+        """A thesis states the sign with β and p. The size in the data's units follows."""
+        beta, p = self.standardized.get("beta"), self.found.p_value[place]
+        is_plain = not where and variable.code not in _two_valued(self.model)
+        if is_plain and beta is not None and not math.isnan(beta[place] + p):
+            is_significant = p < 1 - self.model.options.level
+            sign = ("negative", "positive")[int(beta[place] > 0)] if is_significant else "none"
+            values = {"predictor": self.labels.variable(variable), "response": self.response}
+            numbers = {
+                "beta": ratio(beta[place]),
+                "p": p_clause(p),
+                "evidence": self.evidence(place),
+            }
+            yield Text(f"narrative.effect_{sign}", **values, **numbers)
+            if not is_significant:
+                return
+        yield self._slope(place, variable, where)
 
     def _slope(self, place: int, variable: Variable, where: list[Words]) -> Text:
         return self._comparison(self._step(variable), place, where)
@@ -156,7 +195,8 @@ class _TermSentences:
         (first, index), (second, other) = sorted(parts, key=lambda part: part[0].levels is not None)
         if first.levels is None:
             predictor: Words = self.labels.variable(first.variable)
-            if first.variable.code in self.design.learned.scales:
+            is_scaled = _function(first.variable.expression) == "scale"
+            if is_scaled or first.variable.code in self.design.learned.scales:
                 predictor = Text("narrative.standardized", name=predictor)
             subject = Text("narrative.slope", response=self.response, predictor=predictor)
         else:
@@ -231,6 +271,10 @@ class _TermSentences:
         function = _function(expression)
         if (scales := self.design.learned.scales.get(variable.code)) is not None:
             return _Step(Text("narrative.per_known_sd", name=name, sd=estimate(scales[0][1])))
+        if ends := _two_valued(self.model).get(variable.code):
+            reference, level = (f"{name} = {end:g}" for end in ends)
+            words = Text("narrative.against", level=level, reference=reference)
+            return _Step(words, ends[1] - ends[0])
         if function in ("center", "scale", *_LOGS):
             expression = expression.operands[0]
             name = self.labels.expression(expression)
@@ -316,6 +360,20 @@ def _at(words: Text, where: list[Words]) -> Text:
 
 def _log_of_base(function: str) -> float:
     return math.log(ResponseScale("", function).invert(np.ones(1))[0])
+
+
+@once
+def _two_valued(model: Model) -> dict[str, tuple[float, float]]:
+    """The numeric columns that take two values, as 0 and 1 for no and yes, by their codes."""
+    scenarios, found = Scenarios(model), {}
+    for variable in model.design.recipe.numerics if model.rows else ():
+        name = variable.expression.columns[0]
+        is_number = model.design.recipe.columns[name].kind is not Kind.DATE
+        is_column = isinstance(variable.expression, Name) and scenarios.providers.get(name) == name
+        if is_number and is_column and scenarios.is_two_valued(name):
+            ends, _ = scenarios.summary(name)
+            found[variable.code] = ends.low, ends.high
+    return found
 
 
 def _function(expression: Expression) -> str | None:

@@ -19,6 +19,7 @@ from betahat.results.reports.side_by_side import by_model, comparability, side_b
 from betahat.tables import (
     Block,
     Document,
+    Fact,
     Facts,
     Heading,
     Notes,
@@ -46,14 +47,19 @@ def fit_report(
     if look.extent == "tables":
         return Document(None, [*search, *_tables(model, look), Notes(notes)])
     repeated = {note.code for note in warnings(model)}
+    said = Notes([note for note in notes if note.code not in repeated])
+    findings = results_paragraphs(model, look.labels, selected=is_selected(model))
+    warned = warnings_list(model, advice_apart=True)
+    if look.in_chapter:
+        return Document(title, [*findings, *search, *_tables(model, look), warned, said])
     blocks: list[Block] = [
         Heading(Text("report.findings")),
-        *results_paragraphs(model, look.labels, selected=is_selected(model)),
-        warnings_list(model),
+        *findings,
+        warned,
         Heading(Text("report.data")),
         summary.specification(model),
         *_rows_table(model),
-        Notes([note for note in notes if note.code not in repeated]),
+        said,
         *([Heading(Text("report.search")), *search] if search else []),
         Heading(Text("report.model")),
         *_tables(model, look),
@@ -100,7 +106,7 @@ def models_report(models: Sequence[Model], notes: Sequence[Sequence[Note]], look
     if look.extent == "tables":
         return Document(None, [table, said])
     formulas = Facts(
-        [(f"({i})", model.formula.text) for i, model in enumerate(models, 1)],
+        [Fact(f"({i})", model.formula.text, key="formula") for i, model in enumerate(models, 1)],
         title=Text("summary.formula"),
     )
     return Document(Text("report.models_title"), [table, formulas, said, *_told(models, look)])

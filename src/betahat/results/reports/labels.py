@@ -2,16 +2,27 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
+from typing import Any
 
 from betahat.design.columns import Coding, Coefficient
 from betahat.errors import OptionError
 from betahat.formula import Call, Expression, Name, Term, Variable
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.tables import Document, Row, Table
+from betahat.tables import Code, Document, Fact, Number, Picture, Row, Symbol, TableColumn
+
+# Fields and values of messages that may equal a column's name without being one.
+_NOT_NAMES = {"key", "code", "about", "kind", "tone", "level", "reference", "value", "path", "data"}
+_RESCALED = re.compile(r"(?<![\w.])(?:center|scale)\(([^()]*(?:\([^()]*\)[^()]*)*)\)")
+_POWER = re.compile(r" ?\*\* ?([23])(?![\d.])")
+
+
+class _Labelled(str):
+    """A name as it is shown. It gets no second label if it happens to be another column's name."""
 
 
 class Labels:
@@ -21,7 +32,7 @@ class Labels:
         if not isinstance(names, Mapping | None):
             raise OptionError(Text("report.bad_labels"))
         self.names = {
-            unicodedata.normalize("NFC", str(name)): str(label)
+            unicodedata.normalize("NFC", str(name)): _Labelled(label)
             for name, label in (names or {}).items()
         }
         keys = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
@@ -30,6 +41,12 @@ class Labels:
             rf"""(?:Q\(["']|`)({keys})(?:["']\)|`)|(?<![\w.])({keys})(?![\w.(])"""
             r"""|\[[^\]]*\]|"[^"]*"|`[^`]*`"""
         )
+
+    def over(self, declared: Mapping[str, str]) -> "Labels":
+        """With a file's own labels for the other columns, but for those that several share."""
+        uses = Counter(declared.values())
+        distinct = {name: label for name, label in declared.items() if label and uses[label] == 1}
+        return Labels(distinct | self.names)
 
     def require_among(self, known: Collection[str]) -> None:
         for name in self.names:
@@ -53,17 +70,32 @@ class Labels:
     def variable(self, variable: Variable) -> str:
         """A variable as a reader would call it: `hour` for `C(hour, ref=6)`."""
         expression = variable.expression
-        is_factor = isinstance(expression, Call) and expression.function == "C"
-        if variable.label not in self.names and (is_factor or isinstance(expression, Name)):
+        is_wrapped = isinstance(expression, Call) and expression.function in ("C", "I")
+        if variable.label not in self.names and (is_wrapped or isinstance(expression, Name)):
             return self.expression(expression)
         return self._unquoted(variable.label)
 
     def _unquoted(self, text: str) -> str:
-        """`of`, less the backticks that only a formula needs."""
-        return self.names.get(text) or re.sub("`([^`]+)`", r"\1", self.of(text))
+        """`of`, less what only a formula needs. `rescalings` tells what was centered or scaled."""
+        if text in self.names:
+            return self.names[text]
+        labelled = self.of(_RESCALED.sub(r"\1", text))
+        labelled = _POWER.sub(lambda found: "²³"[int(found[1]) - 2], labelled)
+        return _Labelled(re.sub("`([^`]+)`", r"\1", labelled))
+
+    def rescalings(self, model: Model) -> list[Text]:
+        """Which variables were centered or scaled, as their names do not show it."""
+        variables = (model.formula.response, *model.formula.variables)
+        calls = [part for v in variables for part in v.expression.walk() if isinstance(part, Call)]
+        found = {
+            function: [*{self.expression(c): 0 for c in calls if c.function == function}]
+            for function in ("center", "scale")
+        }
+        return [Text(f"paper.{key}_names", names=names) for key, names in found.items() if names]
 
     def term(self, term: Term) -> str:
-        return self.names.get(term.label) or " × ".join(map(self.variable, term.variables))
+        product = " × ".join(map(self.variable, term.variables))
+        return self.names.get(term.label) or _Labelled(product)
 
     def level(self, coding: Coding, index: int) -> str:
         """One column of a variable: `district = east`, `poly(x, 2)[1]` or `x`."""
@@ -85,10 +117,10 @@ class Labels:
         parts = [self.level(coding, index) for coding, index in coefficient.parts]
         if len(parts) > 1:
             parts = [f"({part})" if " = " in part else part for part in parts]
-        return " × ".join(parts)
+        return _Labelled(" × ".join(parts))
 
     def applied(self, document: Document, readable: Sequence[Model] = ()) -> Document:
-        """The document with labels in the cells that name terms or coefficients.
+        """The document with labels wherever a table, a sentence or a plot gives a name.
 
         Those of the `readable` models are written for readers who know no formula language.
         """
@@ -96,24 +128,58 @@ class Labels:
             return document
         known: dict[str, Text | str] = {}
         for model in readable:
+            formula = model.formula
+            known |= {v.label: self.variable(v) for v in (formula.response, *formula.variables)}
             known |= {each.name: self.coefficient(each) for each in model.design.coefficients}
-            known |= {term.label: self.term(term) for term in model.formula.terms}
+            known |= {term.label: self.term(term) for term in formula.terms}
+        known |= self.names
 
-        def shown(name: str) -> Text | str:
-            return known.get(name) or (self._unquoted if readable else self.of)(name)
+        def shown(name: str, is_term: bool) -> Text | str:
+            if name in known:
+                return known[name]
+            if all(part in known for part in name.split(", ")):
+                return Text("paper.list", items=[known[part] for part in name.split(", ")])
+            if is_term or name.strip("`") in known:
+                return (self._unquoted if readable else self.of)(name)
+            return name
 
-        def relabelled(row: Row) -> Row:
-            names = (row.term, row.coefficient)
-            cells = [shown(c) if isinstance(c, str) and c in names else c for c in row.cells]
-            return replace(row, cells=cells)
+        labelled: Document = _relabelled(document, shown)
+        return labelled
 
-        blocks = [
-            replace(block, rows=[relabelled(r) if isinstance(r, Row) else r for r in block.rows])
-            if isinstance(block, Table)
-            else block
-            for block in document.blocks
-        ]
-        return replace(document, blocks=blocks)
+
+def _relabelled(part: Any, shown: Callable[[str, bool], Text | str]) -> Any:
+    """A part of a document or of a figure, with each string that may be a name as it is `shown`."""
+
+    def inner(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {k: v if k in _NOT_NAMES else _relabelled(v, shown) for k, v in values.items()}
+
+    match part:
+        case _Labelled() | Code() | Number() | Symbol() | Fact(key="formula" | "data" | "where"):
+            return part
+        case str():
+            return shown(part, False)
+        case Text():
+            return Text(part.key, **inner(part.values)) if type(part) is Text else part
+        case list() | tuple():
+            return type(part)(_relabelled(item, shown) for item in part)
+        case Row():
+            names = (part.term, part.coefficient)
+            cells = [
+                shown(cell, True)
+                if type(cell) is str and cell in names
+                else _relabelled(cell, shown)
+                for cell in part.cells
+            ]
+            return replace(part, cells=cells)
+        case TableColumn(header=str()) if part.key not in (None, part.header):
+            return replace(part, span=_relabelled(part.span, shown))
+        case Picture():
+            return Picture(
+                lambda: _relabelled(part.figure(), shown), _relabelled(part.caption, shown)
+            )
+    if is_dataclass(part) and not isinstance(part, type):
+        return replace(part, **inner({f.name: getattr(part, f.name) for f in fields(part)}))
+    return part
 
 
 def names_in(model: Model) -> set[str]:

@@ -1,7 +1,7 @@
 """How the user wants a report to look."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from betahat.options import OptionGroup, option
@@ -23,6 +23,8 @@ class Look(OptionGroup):
     digits: int | None = option(limits=(0, 15))
     stars: bool = option(False)
     extent: Extent = "plots"
+    in_chapter: bool = False
+    """Whether the result is one of several, and so keeps to its findings and main tables."""
 
     def __post_init__(self) -> None:
         # Not at the top, so that the command's help loads no numerical library.
@@ -33,5 +35,5 @@ class Look(OptionGroup):
         object.__setattr__(self, "labels", given if isinstance(given, Labels) else Labels(given))
 
     def applied(self, document: Document, models: Sequence["Model"] = ()) -> Document:
-        blocks = self.labels.applied(document, () if self.style == "summary" else models).blocks
-        return Document(document.title, blocks, style=self.style, digits=self.digits)
+        labelled = self.labels.applied(document, () if self.style == "summary" else models)
+        return replace(labelled, style=self.style, digits=self.digits)

@@ -14,7 +14,8 @@ from betahat.tables import Paragraph
 
 def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) -> list[Paragraph]:
     """The model and its overall test, then each effect. `selected` terms came from a search."""
-    opening = [*_method(model, labels), *_overall(model, labels)]
+    opening = [_what_was_fitted(model, labels), *method_sentences(model, labels)]
+    opening += _overall(model, labels)
     if selected:
         opening.append(Text("narrative.selected"))
     effects = list(effect_sentences(model, labels))
@@ -29,15 +30,20 @@ def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) 
     ]
 
 
-def _method(model: Model, labels: Labels) -> Iterator[Text]:
-    formula, options, tally = model.formula, model.options, model.tally
+def _what_was_fitted(model: Model, labels: Labels) -> Text:
+    formula = model.formula
     values = {"response": labels.variable(formula.response), "used": model.nobs}
     if formula.terms:
         terms = listed([labels.term(term) for term in formula.terms])
         kind = model.estimator.kind(model.design.recipe)
-        yield Text("narrative.model", kind=kind, terms=terms, **values)
-    else:
-        yield Text("narrative.mean_only", **values)
+        return Text("narrative.model", kind=kind, terms=terms, **values)
+    return Text("narrative.mean_only", **values)
+
+
+def method_sentences(model: Model, labels: Labels) -> Iterator[Text]:
+    """What was done to the rows and the variables, and which errors were used."""
+    options, tally = model.options, model.tally
+    yield from labels.rescalings(model)
     if tally.filtered:
         yield Text("narrative.filtered", count=tally.filtered, condition=options.where)
     if tally.dropped:

@@ -54,6 +54,7 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
     if not model.formula.intercept and "f_statistic" in statistics(model).listed():
         yield Text("paper.no_intercept")
     yield from confounding_legend(model)
+    yield from labels.rescalings(model)
     if model.options.standardize:
         yield Text("paper.predictors_standardized")
     if model.options.weights is not None:

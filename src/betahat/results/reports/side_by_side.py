@@ -61,6 +61,14 @@ def comparability(models: Sequence[Model]) -> list[Note]:
     return notes
 
 
+def coefficient_key(coefficient: Coefficient) -> frozenset[object]:
+    """a:b is b:a, but a level against another reference is another coefficient."""
+    return frozenset(
+        (coding.variable.code, coding.level(index) or index, coding.contrast and coding.level(-1))
+        for coding, index in coefficient.parts
+    )
+
+
 def _references(models: Sequence[Model], labels: Labels) -> list[Text]:
     """One list for all models, unless they disagree about a factor."""
     chosen = {
@@ -84,15 +92,7 @@ def _coefficient_rows(
     for model in models:
         found.append({})
         for coefficient, cells in coefficient_cells(model, stars=stars):
-            # a:b is b:a, but a level against another reference is another coefficient.
-            key: frozenset[object] = frozenset(
-                (
-                    coding.variable.code,
-                    coding.level(index) or index,
-                    coding.contrast and coding.level(-1),
-                )
-                for coding, index in coefficient.parts
-            )
+            key = coefficient_key(coefficient)
             known.setdefault(key, coefficient)
             found[-1][key] = cells
     for key, coefficient in sorted(known.items(), key=lambda item: len(item[0])):

@@ -11,7 +11,7 @@ import betahat as bh
 from betahat import tables
 from betahat.errors import BetahatError
 from betahat.messages import Text, worded_for
-from betahat.results.reports.full import fit_report, models_report
+from betahat.results.reporting import labelled_document
 from betahat.results.reports.look import Look
 from betahat.results.reproduce import command_line, python_code
 from betahat.web.downloads import write_report
@@ -40,10 +40,12 @@ def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
 
 
 def _tables(models: Any, look: Look) -> tables.Document:
-    fits = models if isinstance(models, list) else models.fits
-    if len(fits) == 1:
-        return look.applied(fit_report(fits[0].model, fits[0].notes, look))
-    return look.applied(models_report([f.model for f in fits], [f.notes for f in fits], look))
+    """Of a comparison, only the coefficients and the notes."""
+    if not isinstance(models, list):
+        document = labelled_document([models], look)
+        kept = [b for b in document.blocks if getattr(b, "key", "") in ("blocks", "models", "")]
+        return replace(document, blocks=[b for b in kept if not isinstance(b, tables.Paragraph)])
+    return labelled_document(models, look)
 
 
 @router.post("/datasets/{id}/report", response_class=Response)
