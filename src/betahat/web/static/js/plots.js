@@ -62,9 +62,9 @@ async function drawNow(element) {
 const REACH = 14;
 
 /** Opens the row whose dot is nearest to a click. Plotly's own event needs a pointer that hovers. */
-function openNearest({ currentTarget: element, clientX, clientY, isTrusted }) {
+function openNearest({ currentTarget: element, target, clientX, clientY, isTrusted }) {
   // Plotly makes up a click before a tap has ended, and the real one would then land on the dialog.
-  if (!isTrusted) return;
+  if (!isTrusted || target.closest(".modebar")) return;
   let nearest = { distance: REACH };
   for (const dot of element.querySelectorAll(".scatterlayer .point")) {
     const { x, y, width, height } = dot.getBoundingClientRect();
