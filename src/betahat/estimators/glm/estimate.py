@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import compress
 from typing import Any, Self
 
@@ -16,11 +16,11 @@ from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.families import TINY, Binomial, Family, Gamma, family_of
 from betahat.estimators.glm.links import Identity
 from betahat.estimators.glm.response import Response
+from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.estimators.glm.separation import Separation
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.model.estimate import Estimate
-from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Mask, Vector
@@ -68,9 +68,10 @@ class GeneralizedEstimate(Estimate):
 
     def remembered(self) -> Sequence[Callable[[Model], Any]]:
         from betahat.estimators.glm.firth import profiles
-        from betahat.estimators.glm.statistics import REMEMBERED
+        from betahat.estimators.glm.statistics import classification, deviances
 
-        return (*REMEMBERED, profiles) if self.is_penalized else REMEMBERED
+        is_binomial = isinstance(self.family, Binomial)
+        return [deviances, *[classification] * is_binomial, *[profiles] * self.is_penalized]
 
     def statistics(self, model: Model) -> Statistics:
         from betahat.estimators.glm.statistics import likelihood_statistics
@@ -84,6 +85,22 @@ class GeneralizedEstimate(Estimate):
     @property
     def has_scores(self) -> bool:
         return not self.is_penalized
+
+    @property
+    def has_distribution(self) -> bool:
+        """Whether each value has a probability under the model."""
+        family = self.response.family
+        return family == "binomial" or not (family == "quasipoisson" or self.response.has_fractions)
+
+    @property
+    def event(self) -> str | None:
+        return self.response.levels[1] if self.response.levels else None
+
+    def mean_is(self, design: Design) -> str:
+        if isinstance(self.family, Binomial):
+            return "probability"
+        is_rate = design.formula.offsets and self.link.has_ratios
+        return ("rate" if is_rate else "count") if self.family.ends else "mean"
 
     @property
     def theta(self) -> float:
@@ -135,7 +152,7 @@ class GeneralizedEstimate(Estimate):
             notes.append(Note("theta_infinite", Text("glm.theta_infinite")))
         return notes
 
-    def rows(self, design: Design, frame: Frame) -> "GeneralizedRows":
+    def rows(self, design: Design, frame: Frame) -> GeneralizedRows:
         return GeneralizedRows(design, self, frame)
 
     def predictor(self, design: Design, frame: Frame, matrix: BlockMatrix) -> Vector:
@@ -174,89 +191,6 @@ class GeneralizedEstimate(Estimate):
             else:
                 ends = mean + critical * np.sqrt(variance)
         return ends[0], ends[1]
-
-
-@dataclass(frozen=True, eq=False)
-class GeneralizedRows(FittedRows):
-    """A separated row has its response as its fitted value, and no weight."""
-
-    estimate: GeneralizedEstimate
-
-    @cached_property
-    def weights(self) -> Vector | None:
-        return self.estimate.response.weights(self.design, self.frame)
-
-    @cached_property
-    def prior(self) -> Vector:
-        return np.ones(self.frame.size) if self.weights is None else self.weights
-
-    @cached_property
-    def response(self) -> Vector:
-        return self.estimate.response.numbers(self.design, self.frame)
-
-    @cached_property
-    def offsets(self) -> Vector | float:
-        offsets = self.design.offsets(self.frame)
-        return 0.0 if offsets is None else offsets
-
-    @cached_property
-    def predictor(self) -> Vector:
-        return self.deviations + self.offsets
-
-    @cached_property
-    def fitted(self) -> Vector:
-        return self._or_limit(self.estimate.link.mean(self.predictor), self.response)
-
-    @cached_property
-    def residuals(self) -> Vector:
-        return self.response - self.fitted
-
-    @cached_property
-    def weighted_residuals(self) -> Vector:
-        """Pearson's, with the sign of the predictor's own residual."""
-        return self._steps * np.sqrt(self._information * self.prior)
-
-    @cached_property
-    def deviances(self) -> Vector:
-        family = self.estimate.family
-        return self.prior * np.maximum(family.deviance(self.response, self.fitted), 0.0)
-
-    @cached_property
-    def regressors(self) -> BlockMatrix:
-        return replace(self.matrix, weights=self._or_limit(self._information * self.prior, 0.0))
-
-    @property
-    def working(self) -> BlockMatrix:
-        return self.regressors.beside(self.deviations + self._steps)
-
-    @cached_property
-    def studentized(self) -> Vector:
-        """Williams' blend of the deviance and Pearson residuals, as R's `rstudent`."""
-        estimate, room = self.estimate, np.where(self.leverage < 1, 1 - self.leverage, np.nan)
-        squares = self.deviances + self.leverage * self.weighted_residuals**2 / room
-        signed = np.sign(self.residuals) * np.sqrt(squares)
-        return np.asarray(signed / math.sqrt(estimate.dispersion or math.nan))
-
-    @cached_property
-    def _scores(self) -> tuple[Vector, Vector]:
-        with np.errstate(all="ignore"):
-            return self.estimate.family.scores(self.response, self.predictor)
-
-    @cached_property
-    def _information(self) -> Vector:
-        return self._or_limit(np.maximum(self._scores[1], TINY), 1.0)
-
-    @cached_property
-    def _steps(self) -> Vector:
-        return self._or_limit(self._scores[0] / self._information, 0.0)
-
-    @cached_property
-    def _separated(self) -> Mask | None:
-        separation = self.estimate.separation
-        return separation.rows(self.matrix) if separation else None
-
-    def _or_limit(self, values: Vector, limit: Vector | float) -> Vector:
-        return values if self._separated is None else np.where(self._separated, limit, values)
 
 
 def estimate_of(model: Model) -> GeneralizedEstimate:

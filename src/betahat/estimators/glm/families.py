@@ -37,9 +37,12 @@ class Family:
         squares: Vector = (y - mean) ** 2
         return squares
 
+    def deviance_at(self, y: Vector, predictor: Vector) -> Vector:
+        return self.deviance(y, self.link.mean(predictor))
+
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         """Half the deviance, up to a term in y alone. Not finite where the mean is impossible."""
-        return self.deviance(y, self.link.mean(predictor)) / 2
+        return self.deviance_at(y, predictor) / 2
 
     def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
         """The log-likelihood's derivative by the predictor, and the information in it."""
@@ -161,6 +164,10 @@ class Binomial(Family):
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
         return 2 * (_relative(y, mean) + _relative(1 - y, 1 - mean))
+
+    def deviance_at(self, y: Vector, predictor: Vector) -> Vector:
+        """From the predictor, since 1 - mean rounds to 0 long before its logarithm is large."""
+        return 2 * (self.loss(y, predictor) + _relative(y, 1.0) + _relative(1 - y, 1.0))
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         success, failure = self.link.logs(predictor)

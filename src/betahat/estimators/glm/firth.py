@@ -17,7 +17,7 @@ from betahat.estimators.glm.estimate import GeneralizedEstimate, estimate_of
 from betahat.estimators.glm.newton import MAX_STEPS, Likelihood, NoMaximum, Point
 from betahat.estimators.glm.observations import Observations
 from betahat.estimators.glm.response import Response
-from betahat.estimators.glm.statistics import likelihood_of
+from betahat.estimators.glm.submodels import likelihood_of
 from betahat.inference.hypotheses import completed
 from betahat.messages import Text
 from betahat.model.model import Model, once

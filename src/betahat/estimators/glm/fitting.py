@@ -1,7 +1,6 @@
 """From rows to the maximum of their likelihood, or to its limit where rows are separated."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -12,19 +11,17 @@ from betahat.errors import DataError
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import GeneralizedEstimate, separation_text
 from betahat.estimators.glm.families import family_of
-from betahat.estimators.glm.newton import Likelihood, NoMaximum, Point, ascend
+from betahat.estimators.glm.maximum import Maximum, WhollySeparated, maximum
+from betahat.estimators.glm.newton import Likelihood, NoMaximum
 from betahat.estimators.glm.observations import over_held, over_rows, survey
 from betahat.estimators.glm.response import Response
 from betahat.estimators.glm.separation import (
-    Separation,
-    find_separation,
     separating_columns,
-    unweighted,
 )
 from betahat.estimators.glm.start import cold_start, column_shift, typical_response, warm_start
 from betahat.messages import Text
 from betahat.model.notes import NothingToFitError, require_rows
-from betahat.numerics.arrays import Mask, Matrix
+from betahat.numerics.arrays import Mask
 from betahat.passes.rows import Rows
 
 # The last step is taken, and leaves an error of its square in the coefficients. Their errors are
@@ -34,18 +31,6 @@ _TOLERANCE, _TOLERANCE_FOR_MANY_ROWS = 1e-13, 1e-9
 
 class NoEstimateError(NothingToFitError):
     """The likelihood has no maximum, or it was not found."""
-
-
-@dataclass(frozen=True, eq=False)
-class Maximum:
-    """The last `point` of the ascent, on the rows that are not separated."""
-
-    point: Point
-    size: float
-    metric: Matrix
-    everything: Likelihood
-    """Of all rows."""
-    separation: Separation | None = None
 
 
 def maximum_likelihood(
@@ -72,7 +57,7 @@ def maximum_likelihood(
                 from betahat.estimators.glm.firth import firth_estimate
 
                 return firth_estimate(point, response), tally
-            found = _maximum(point, metric, typical, tolerance, design)
+            found = maximum(point, metric, typical, tolerance)
             return _estimate(found, tolerance, response, tally, design), tally
     except FloatingPointError as error:
         # A gap that the survey passed over shows here, as do values whose squares overflow.
@@ -80,50 +65,13 @@ def maximum_likelihood(
             return maximum_likelihood(estimator, rows, design, trusting=False)
         name = design.names[int(np.isfinite(error.args[0]).argmin())]
         raise DataError(Text("fitting.out_of_range", name=name)) from None
+    except WhollySeparated:
+        raise _no_slope(point.likelihood, point.geometry.kept, design) from None
     except NoMaximum as error:
         key = "no_convergence"
         if error.args[0]:
             key = "edge_of_probabilities" if estimator.family == "binomial" else "edge_of_means"
         raise NoEstimateError(Text(f"glm.{key}", link=Text(f"glm.link_{estimator.link}"))) from None
-
-
-def _maximum(
-    point: Point, metric: Matrix, typical: float, tolerance: float, design: Design
-) -> Maximum:
-    """Ascend; whenever rows prove to be separated, set them aside and ascend on the others."""
-    everything, separation = point.likelihood, None
-    while True:
-        point, size, found = _ascend_or_separate(point, metric, tolerance)
-        if found is None:
-            return Maximum(point, size, metric, everything, separation)
-        separation = found.joined(separation)
-        visit = separation.others(everything.visit)
-        others = unweighted(visit, design.alias_tolerance)
-        if others is None or not others.rank:
-            raise _no_slope(everything, everything.kept, design)
-        likelihood = replace(everything, visit=visit, shift=others.shift, kept=others.kept)
-        point, metric = cold_start(likelihood, typical)
-
-
-def _ascend_or_separate(
-    start: Point, metric: Matrix, tolerance: float
-) -> tuple[Point, float, Separation | None]:
-    """Only under separation do steps stay long while they gain nothing, so only then is it sought.
-
-    Short steps prove the opposite: each row's score then keeps its sign where all of them cancel.
-    """
-    family, previous = start.likelihood.family, math.inf
-    can_separate = set(family.ends) & set(family.link.limits)
-    # About the rows' total weight, to which any gain is in proportion.
-    threshold = 1e-5 * start.sums.information.trace() / float((metric**2).sum())
-    for point, size in ascend(start, metric, tolerance):
-        gain = float(point.gain @ point.gain)
-        if can_separate and size > max(previous / 2, 1e-7) and gain < threshold:
-            if found := find_separation(point):
-                return point, size, found
-            threshold = gain / 30
-        previous = size
-    return point, size, None
 
 
 def _estimate(

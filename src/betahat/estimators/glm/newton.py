@@ -50,6 +50,8 @@ class Likelihood:
     alias_tolerance: Vector
     kept: Any = None
     """A mask; `None` until the first pass has found which columns are aliased."""
+    constraints: Matrix | None = None
+    """Rows l for which steps leave l'b as it is."""
 
     def at(self, b: Vector, *, observed: bool = False, loss: bool = True) -> "Point":
         work = partial(_sums, self.family, self.shift, b, observed, loss)
@@ -84,7 +86,11 @@ class Point:
     @cached_property
     def gain(self) -> Vector:
         """Newton's step, in units of the coefficients' errors."""
-        return self.sums.score @ self.geometry.root
+        gain, constraints = self.sums.score @ self.geometry.root, self.likelihood.constraints
+        if constraints is None:
+            return gain
+        basis = np.linalg.qr((constraints @ self.geometry.root).T)[0]
+        return np.asarray(gain - basis @ (gain @ basis))
 
     @property
     def step(self) -> Vector:

@@ -10,14 +10,11 @@ from scipy.special import betaln, chdtrc
 
 from betahat.estimators.glm.estimate import GeneralizedRows, estimate_of
 from betahat.estimators.glm.families import Binomial, Gamma
-from betahat.estimators.glm.newton import Likelihood, NoMaximum, ascend
-from betahat.estimators.glm.observations import Observations, held_if_few
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
-from betahat.estimators.glm.start import cold_start
+from betahat.estimators.glm.submodels import deviance_of_columns
 from betahat.model.model import Model, once
 from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Vector
-from betahat.numerics.matrix import BlockMatrix
 
 
 @dataclass(frozen=True)
@@ -81,12 +78,12 @@ def deviances(model: Model) -> dict[str, float]:
     """The sums behind the statistics. `null_gain` is twice the log-likelihood above the null's."""
     estimate = estimate_of(model)
     family, is_binomial = estimate.family, isinstance(estimate.family, Binomial)
-    deviance, likelihood, weight, total = map(float, model.reduce(_sums))
+    deviance, likelihood, weight = map(float, model.reduce(_sums))
     if family.has_dispersion:
         scale = deviance / (weight if isinstance(family, Gamma) else model.nobs)
         is_exact = estimate.is_perfect or not scale > 0
         likelihood = math.nan if is_exact else model.reduce(partial(_log_likelihood, scale))
-    null_deviance = _null_deviance(model, total / weight)
+    null_deviance = deviance_of_columns(model, np.arange(model.design.width) < model.formula.intercept)[0]
     gain = null_gain = null_deviance - deviance
     if estimate.response.family == "negbin":
         gain = null_gain = 2 * (likelihood - _null_log_likelihood(model))
@@ -110,7 +107,29 @@ def ranked(model: Model) -> RankedCounts:
     return model.reduce(_ranking).counts()
 
 
-REMEMBERED = (deviances,)
+@once
+def classification(model: Model) -> dict[str, Any]:
+    """What the summary of a yes or no adds, by its keys in JSON."""
+    counts, cut = ranked(model), getattr(model.estimator, "cut", None) or 0.5
+    (rejected, false), (missed, found) = table = counts.classified(cut)
+    sizes, events, expected = counts.groups()
+    variances = expected * (1 - expected / sizes)
+    chi_square = float(((events - expected) ** 2 / np.maximum(variances, 1e-12)).sum())
+    df = len(sizes) - 2
+    return {
+        "classification": {
+            "cut": cut,
+            "table": table,
+            "sensitivity": found / (found + missed),
+            "specificity": rejected / (rejected + false),
+            "accuracy": (found + rejected) / float(sizes.sum()),
+        },
+        "hosmer_lemeshow": {
+            "chi_square": chi_square if df > 0 else None,
+            "df": max(df, 0),
+            "p_value": float(chdtrc(df, chi_square)) if df > 0 else None,
+        },
+    }
 
 
 def _ranking(rows: Any) -> Ranking:
@@ -119,60 +138,19 @@ def _ranking(rows: Any) -> Ranking:
 
 def _sums(rows: Any) -> Vector:
     likelihood = 0.0 if rows.estimate.family.has_dispersion else _log_likelihood(1.0, rows)
-    return np.array(
-        [rows.deviances.sum(), likelihood, rows.prior.sum(), rows.prior @ rows.response]
-    )
+    return np.array([rows.deviances.sum(), likelihood, rows.prior.sum()])
 
 
 def _log_likelihood(scale: float, rows: GeneralizedRows) -> float:
     y, weights, response = rows.response, rows.prior, rows.estimate.response
+    if response.levels:
+        return -float(rows.deviances.sum()) / 2
     each = rows.estimate.family.log_likelihood(y, rows.fitted, weights, scale)
-    if response.family == "binomial" and not response.levels:
-        trials = weights if response.trials is None else rows.frame.numbers(response.trials)
-        ways = -betaln(trials * y + 1, trials * (1 - y) + 1) - np.log1p(trials, dtype=float)
+    if rows.is_binomial:
+        trials = rows.trials
+        ways = -betaln(trials * y + 1, trials * (1 - y) + 1) - np.log1p(trials)
         each += ways * weights / trials
     return float(each.sum())
-
-
-@once
-def likelihood_of(model: Model) -> Likelihood:
-    """Of all training rows."""
-    estimate, linear = estimate_of(model), model.linear
-    visit = held_if_few(model.training_rows, model.design, estimate.response, model.nobs)
-    return Likelihood(visit, estimate.family, linear.shift, linear.alias_tolerance, estimate.kept)
-
-
-def _null_deviance(model: Model, mean: float) -> float:
-    """Of the intercept and the offsets alone."""
-    family, visit, predictor = estimate_of(model).family, likelihood_of(model).visit, 0.0
-    with np.errstate(all="ignore"):
-        if model.formula.intercept:
-            predictor = float(family.link.of(np.array(mean)))
-        if model.formula.intercept and model.formula.offsets:
-            alone = Likelihood(
-                lambda work: visit(partial(_on_intercept, work)), family, np.zeros(1), np.zeros(1)
-            )
-            try:
-                *_, (point, _) = ascend(*cold_start(alone, mean), 1e-8)
-            except NoMaximum:
-                return math.nan
-            predictor = float(point.b[0] + point.step[0])
-    return model.reduce(partial(_deviance_at, predictor))
-
-
-def _on_intercept(work: Any, rows: Observations) -> Any:
-    matrix = rows.matrix
-    constant = BlockMatrix(
-        matrix.size, 1, matrix.dense[:1], matrix.at[:1], (), True, matrix.weights
-    )
-    return work(replace(rows, matrix=constant))
-
-
-def _deviance_at(predictor: float, rows: Any) -> float:
-    family = rows.estimate.family
-    with np.errstate(all="ignore"):
-        mean = family.link.mean(np.asarray(predictor + rows.offsets))
-        return float(rows.prior @ family.deviance(rows.response, mean))
 
 
 def _null_log_likelihood(model: Model) -> float:

@@ -1,0 +1,158 @@
+"""Average marginal effects: by how much the mean response moves with each predictor."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from betahat.data.blocks import Cells
+from betahat.design.frame import Frame
+from betahat.errors import Note
+from betahat.formula import Call, Chain, Variable
+from betahat.inference.estimates import Estimates, smooth_functions
+from betahat.inference.scenarios import Input, Scenarios
+from betahat.messages import Text, some
+from betahat.model.estimator import unavailable
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
+from betahat.numerics.arrays import Matrix, Values, Vector
+
+# A central difference over this share of a column's spread is right to about ten digits.
+_STEP = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalEffects:
+    """`contrasts` has each effect's level and reference, or `None` for a derivative."""
+
+    sources: list[Input]
+    contrasts: list[tuple[str, str] | None]
+    estimates: Estimates
+    notes: list[Note]
+
+    @property
+    def names(self) -> list[str]:
+        """As the coefficients are named."""
+        return [
+            source if isinstance(source, str) else f"{source.label}[T.{contrast and contrast[0]}]"
+            for source, contrast in zip(self.sources, self.contrasts, strict=True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Change:
+    """One predictor: the `variables` that follow its `column`, and what that is set to.
+
+    Without `cells`, the column moves by `step` to either side.
+    """
+
+    source: Input
+    column: str
+    variables: Sequence[Variable]
+    cells: Sequence[Cells] = ()
+    step: float = 0.0
+    is_steep_at_zero: bool = False
+
+
+def marginal_effects(model: Model) -> MarginalEffects:
+    """Averaged over the rows by their weights. A column of 0 and 1 is compared as a factor is."""
+    estimate, scenarios = model.estimate, Scenarios(model)
+    if not estimate.link.is_identity and estimate.df_resid < model.nobs - estimate.rank:
+        what, instead = Text("marginal.title"), Text("marginal.read_coefficients")
+        raise unavailable(model.design.recipe, what, instead)
+    inputs = dict.fromkeys(s for term in model.formula.terms for s in scenarios.inputs(term))
+    changes = [_change(scenarios, source) for source in inputs]
+    sources, contrasts = [], list[tuple[str, str] | None]()
+    for change in changes:
+        source = change.source
+        levels = ("0", "1") if isinstance(source, str) else model.design.levels(source) or ()
+        own = [None] if change.step else [(level, levels[0]) for level in levels[1:]]
+        sources += [source] * len(own)
+        contrasts += own
+    sums, weight, count = model.reduce(partial(_sums, changes))
+    estimates = smooth_functions(model, sums[:, -1] / weight, sums[:, :-1] / weight)
+    found = MarginalEffects(sources, contrasts, estimates, [])
+    if count < model.nobs:
+        found.notes.append(Note("marginal_rows", Text("marginal.rows", count=count)))
+    if unknown := tuple(np.compress(np.isnan(estimates.estimate), found.names).tolist()):
+        text = Text("inference.inestimable", names=some(unknown))
+        found.notes.append(Note("inestimable", text, unknown))
+    return found
+
+
+def _change(scenarios: Scenarios, source: Input) -> _Change:
+    design = scenarios.design
+    column = source if isinstance(source, str) else source.expression.columns[0]
+    using = [v for v in design.formula.variables if column in v.expression.columns]
+    if not isinstance(source, str):
+        levels = np.arange(len(design.levels(source) or ()))
+        if scenarios.providers.get(column) != source:
+            return _Change(source, column, (), list(levels[:, None]))
+        others = [variable for variable in using if variable != source]
+        return _Change(source, column, others, [scenarios.cells(column, source, levels[[i]]) for i in levels])
+    ends, spread = scenarios.summary(column)
+    if scenarios.is_two_valued(column) and (ends.low, ends.high) == (0, 1):
+        return _Change(source, column, using, list(np.arange(2.0)[:, None]))
+    smooth = [variable for variable in using if design.levels(variable) is None]
+    is_steep = any(
+        (isinstance(part, Call) and part.function.startswith(("log", "sqrt")))
+        or (isinstance(part, Chain) and "/" in part.operators)
+        for variable in smooth
+        for part in variable.expression.walk()
+    )
+    return _Change(source, column, smooth, (), spread.std or 1.0, is_steep)
+
+
+def _sums(changes: Sequence[_Change], rows: FittedRows) -> tuple[Matrix, float, int]:
+    """For each effect, the weighted sums of its gradient and, last, of itself."""
+    weights = np.ones(rows.frame.size) if rows.weights is None else rows.weights
+    if rows.estimate.unbounded.any():
+        weights = weights * (np.asarray(rows.regressors.weights) > 0)
+    with np.errstate(all="ignore"):
+        sums = [each for change in changes for each in _effects(change, rows, weights)]
+    width = rows.design.width + 1
+    return np.reshape(sums, (-1, width)), float(weights.sum()), int(np.count_nonzero(weights))
+
+
+def _effects(change: _Change, rows: FittedRows, weights: Vector) -> Iterator[Vector]:
+    size = rows.frame.size
+    if change.step:
+        x, step = np.asarray(rows.frame.numbers(change.column), dtype=float), change.step
+        near = np.minimum(step, np.where(x == 0, 1.0, np.abs(x))) if change.is_steep_at_zero else step
+        high, low = x + _STEP * near, x - _STEP * near
+        above, below = (
+            _mean_sums(rows, _at(change, rows, cells, None), weights / (high - low))
+            for cells in (high, low)
+        )
+        yield above - below
+        return
+    same = np.zeros(size, dtype=np.intp)
+    first, *others = (
+        _mean_sums(rows, _at(change, rows, cells[same], same + level), weights)
+        for level, cells in enumerate(change.cells)
+    )
+    yield from (other - first for other in others)
+
+
+def _at(change: _Change, rows: FittedRows, cells: Cells, level: Values | None) -> dict[str, Values]:
+    """The variables' values with the predictor set to these cells."""
+    design, frame = rows.design, rows.frame
+    names = {name for variable in change.variables for name in variable.expression.columns}
+    given = {name: frame[name] for name in names} | {change.column: cells}
+    evaluator = design.evaluator(Frame.of(given, frame.size), strict=False)
+    values = rows.values | {v.code: design.value(v, evaluator) for v in change.variables}
+    if not isinstance(change.source, str) and level is not None:
+        values[change.source.code] = level
+    return values
+
+
+def _mean_sums(rows: FittedRows, values: Mapping[str, Values], weights: Vector) -> Vector:
+    design, estimate = rows.design, rows.estimate
+    matrix, shift = design.assemble(values, rows.frame.size), estimate.linear.shift
+    predictor = estimate.predictor(design, rows.frame, matrix)
+    slopes = (estimate.link.slope(predictor) * weights)[None]
+    gradient = np.sum([t.crossed(slopes[:, t.rows])[0] for t in matrix.tiles(shift)], axis=0)
+    # Each row's own fitted value is taken off, so that the sum of small changes keeps its digits.
+    changes = np.where(weights == 0, 0.0, estimate.link.mean(predictor) - rows.fitted)
+    return np.append(gradient + slopes.sum() * shift, changes @ weights)
