@@ -93,7 +93,10 @@ class SearchOptions(OptionGroup):
 class PlotOptions(OptionGroup):
     kind: str = option(
         "residuals",
-        choices=("partial", "ccpr", "residuals", "influence", "coefficients", "effects"),
+        choices=(
+            *("partial", "ccpr", "residuals", "influence", "coefficients", "effects"),
+            *("roc", "calibration"),
+        ),
     )
     terms: tuple[str, ...] = option((), placeholder="TERM", aliases=("--term",))
 
@@ -184,6 +187,7 @@ _TABLE = (
     Command("test", "interpret", ("data", "formula", "hypothesis"), is_method=True),
     Command("anova", "interpret", groups=(AnovaOptions,), is_method=True),
     Command("effect-sizes", "interpret", is_method=True),
+    Command("marginal-effects", "interpret", is_method=True),
     Command("means", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
     Command("slopes", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
     Command("validate", "improve", groups=(_SCHEME,), writes=("plot", "report"), is_slow=True),

@@ -79,7 +79,7 @@ def term_row(term: str, test: FTest) -> TermRow:
 
 def term_tests(model: Model, type: int | str) -> list[tuple[str, FTest, Vector]]:
     """Each term's label, its Wald test, and the effects that were tested."""
-    spaces, layout = _Spaces(model), model.design.layout
+    spaces, layout = TermSpaces(model), model.design.layout
     space_of = (spaces.sequential, spaces.hierarchical, spaces.marginal)[anova_type(type) - 1]
     tests = []
     with steady_blas(model.design.width):
@@ -130,7 +130,7 @@ def _test(
 
 
 @dataclass(frozen=True, eq=False)
-class _Spaces:
+class TermSpaces:
     model: Model
 
     def sequential(self, columns: TermColumns) -> _Space:

@@ -118,7 +118,7 @@ class Grid(Scenarios):
         """The values over which a column that is not set is averaged."""
         source = self.providers.get(column)
         if isinstance(source, Variable):
-            return self._cells(column, source, np.arange(len(self.design.levels(source) or ())))
+            return self.cells(column, source, np.arange(len(self.design.levels(source) or ())))
         if isinstance(counts := self._averages[2][column], Counter):
             return Codes(np.arange(len(+counts)), sorted(+counts))
         ends, spread = self.summary(column)

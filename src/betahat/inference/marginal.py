@@ -90,7 +90,9 @@ def _change(scenarios: Scenarios, source: Input) -> _Change:
         if scenarios.providers.get(column) != source:
             return _Change(source, column, (), list(levels[:, None]))
         others = [variable for variable in using if variable != source]
-        return _Change(source, column, others, [scenarios.cells(column, source, levels[[i]]) for i in levels])
+        return _Change(
+            source, column, others, [scenarios.cells(column, source, levels[[i]]) for i in levels]
+        )
     ends, spread = scenarios.summary(column)
     if scenarios.is_two_valued(column) and (ends.low, ends.high) == (0, 1):
         return _Change(source, column, using, list(np.arange(2.0)[:, None]))
@@ -119,7 +121,9 @@ def _effects(change: _Change, rows: FittedRows, weights: Vector) -> Iterator[Vec
     size = rows.frame.size
     if change.step:
         x, step = np.asarray(rows.frame.numbers(change.column), dtype=float), change.step
-        near = np.minimum(step, np.where(x == 0, 1.0, np.abs(x))) if change.is_steep_at_zero else step
+        near = (
+            np.minimum(step, np.where(x == 0, 1.0, np.abs(x))) if change.is_steep_at_zero else step
+        )
         high, low = x + _STEP * near, x - _STEP * near
         above, below = (
             _mean_sums(rows, _at(change, rows, cells, None), weights / (high - low))

@@ -92,7 +92,8 @@ class Scenarios:
         names += [name for variable in mixed for name in variable.expression.columns]
         return self.model.reduce(partial(_sums, list(dict.fromkeys(names))))
 
-    def _cells(self, column: str, source: Input, values: Values) -> Cells:
+    def cells(self, column: str, source: Input, values: Values) -> Cells:
+        """The column's cells at these settings of its input."""
         if isinstance(source, str):
             return values
         levels, kind = self.design.levels(source) or (), self.design.recipe.columns[column].kind
@@ -116,7 +117,7 @@ class Scenarios:
     def _set_cells(self, variable: Variable, settings: Settings) -> dict[str, Cells]:
         sources = {name: self.providers.get(name) for name in variable.expression.columns}
         return {
-            name: self._cells(name, source, settings[source])
+            name: self.cells(name, source, settings[source])
             for name, source in sources.items()
             if source is not None and source in settings
         }

@@ -35,6 +35,9 @@ class Estimate(ABC):
     has_normal_errors: ClassVar[bool] = True
     """Whether the residuals should be normal, so that their shape belongs in the summary."""
 
+    leading_notes: ClassVar[tuple[str, ...]] = ()
+    """The codes of notes that must be read before the table of coefficients."""
+
     @property
     @abstractmethod
     def dispersion(self) -> float:
@@ -116,6 +119,15 @@ class Estimate(ABC):
     @property
     def link(self) -> Link:
         return IDENTITY
+
+    @property
+    def event(self) -> str | None:
+        """The level of the response whose probability is fitted, if it has two levels."""
+        return None
+
+    def mean_is(self, design: Design) -> str:
+        """What reports call the fitted value: `mean`, `probability`, or a count's `rate`."""
+        return "mean"
 
     @property
     def has_scores(self) -> bool:

@@ -95,6 +95,11 @@ class FittedRows:
         spread = np.sqrt(self.estimate.dispersion * (1 - self.leverage))
         return self.weighted_residuals / np.where(spread > 0, spread, np.nan)
 
+    @property
+    def normal_residuals(self) -> Vector | None:
+        """Without normal errors: residuals that are standard normal under the model, if any are."""
+        return None
+
     @cached_property
     def studentized(self) -> Vector:
         """The same with the variance estimated without that row."""

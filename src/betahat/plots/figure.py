@@ -23,8 +23,8 @@ SECONDS_A_DAY = 86_400
 @dataclass(frozen=True)
 class Axis:
     label: Label = ""
-    kind: Literal["number", "count", "date", "category"] = "number"
-    """A count has its ticks at whole numbers."""
+    kind: Literal["number", "count", "ratio", "date", "category"] = "number"
+    """A count has its ticks at whole numbers. A ratio's coordinates are its natural logarithms."""
     categories: Sequence[Label] = ()
     limits: tuple[float, float] | None = None
     """The range to show, where it is not that of the marks."""

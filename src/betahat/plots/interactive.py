@@ -86,7 +86,7 @@ def _panel(panel: Panel, language: Language) -> Json:
 def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: bool) -> Json:
     spec: Json = {
         "title": {"text": _escape(axis.label, language, 48), "standoff": 8},
-        "type": "date" if axis.kind == "date" else "linear",
+        "type": {"date": "date", "ratio": "log"}.get(axis.kind, "linear"),
         "range": _coordinates(axis, limits),
         "automargin": True,
         "zeroline": False,
@@ -110,6 +110,8 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: 
             "%Y-%m" if days > 200 else "%Y-%m-%d" if days > 8 else "%H:%M\n%Y-%m-%d"
         )
         spec |= {"hoverformat": "%Y-%m-%d %H:%M", "nticks": 4}
+    elif axis.kind == "ratio":
+        spec |= {"range": [end / np.log(10) for end in limits], "minorloglabels": "complete"}
     elif axis.kind == "count" and abs(limits[1] - limits[0]) < 8:
         spec["dtick"] = 1
     return spec
@@ -180,7 +182,9 @@ def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
     axis = panel.y if panel.sideways else panel.x
     match mark:
         case Intervals():
-            values = zip(mark.estimate, mark.low, mark.high, strict=True)
+            ends: Any = (mark.estimate, mark.low, mark.high)
+            is_ratio = "ratio" in (panel.x.kind, panel.y.kind)
+            values = zip(*(np.exp(np.minimum(ends, 700)) if is_ratio else ends), strict=True)
             at, texts = mark.at, [f"{e:.4g} [{low:.4g}, {high:.4g}]" for e, low, high in values]
         case Points() | Line() if not any(
             isinstance(m, Points) and len(m.rows) for m in panel.marks
@@ -221,6 +225,8 @@ def _annotations(mark: Annotations, panel: Panel, language: Language) -> list[Js
 
 def _coordinates(axis: Axis, values: Values) -> list[Any]:
     numbers = np.asarray(values, dtype=float)
+    if axis.kind == "ratio":
+        return [None if x != x else float(f"{x:.6g}") for x in np.exp(numbers.clip(-700, 700))]
     if axis.kind != "date":
         return _numbers(numbers)
     # Plotly would move a number on a date axis into the browser's time zone.

@@ -51,7 +51,8 @@ def ticks(
         return _dates(low, high, max(3, int(length / 55)))
     most = max(3, int(length / (30 if upright else 38)))
     while True:
-        found = _numbers(low, high, most, whole=axis.kind == "count")
+        is_ratio, whole = axis.kind == "ratio", axis.kind == "count"
+        found = _ratios(low, high, most) if is_ratio else _numbers(low, high, most, whole=whole)
         if upright or most <= 2 or len(found.at) * (found.width(size) + size) <= length:
             return found
         most -= 1
@@ -81,6 +82,20 @@ def _numbers(low: float, high: float, most: int, *, whole: bool) -> Ticks:
             for value in at
         ]
     return Ticks(at, [label.replace("e+", "e").replace("-", "−") for label in labels])
+
+
+def _ratios(low: float, high: float, most: int) -> Ticks:
+    """Round ratios, at their logarithms."""
+    low, high = max(low, -700.0), min(high, 700.0)
+    if high - low < 2:
+        found = _numbers(math.exp(low), math.exp(high), most, whole=False)
+        return Ticks(np.log(found.at).tolist(), found.labels)
+    decades = (high - low) / math.log(10)
+    digits = (1, 2, 5) if 3 * decades <= most + 1 else (1,)
+    every = math.ceil(decades / (most + 1))
+    values = [d * 10.0**power for power in range(-300, 301) if not power % every for d in digits]
+    values = [value for value in values if low <= math.log(value) <= high]
+    return Ticks(np.log(values).tolist(), [f"{value:,g}".replace("-", "−") for value in values])
 
 
 def _dates(low: float, high: float, most: int) -> Ticks:

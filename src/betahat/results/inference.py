@@ -95,6 +95,24 @@ class InferenceMethods(HasModel):
             origin=self._asked("effect-sizes"),
         )
 
+    def marginal_effects(self) -> TableResult:
+        """Each predictor's effect on the mean response, averaged over the rows."""
+        from betahat.inference.marginal import marginal_effects
+        from betahat.results.reports.inference import document
+        from betahat.results.reports.marginal import marginal_table
+
+        model, found = self.model, marginal_effects(self.model)
+        notes = self._with_notes(found.notes)
+        contrasts = [" - ".join(levels) if levels else "derivative" for levels in found.contrasts]
+        return TableResult(
+            self,
+            "effects",
+            {"term": found.names, "contrast": contrasts, **found.estimates.columns()},
+            lambda: document(model, [marginal_table(model, found)], notes),
+            notes=notes,
+            origin=self._asked("marginal-effects"),
+        )
+
     def means(self, term: Names, by: Names = None, at: Any = None) -> AdjustedTable:
         """The mean response at each level of `term`, adjusted for the other predictors.
 

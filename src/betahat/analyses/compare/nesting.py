@@ -23,7 +23,7 @@ _Fit = tuple[Design, Estimate]
 
 def change_test(first: Model, second: Model) -> FTest | None:
     """For models of the same rows, in either order; `None` unless one lies within the other."""
-    small, large = sorted((first, second), key=lambda model: model.linear.rank)
+    small, large = sorted((first, second), key=lambda model: model.estimate.rank)
     return nested_test(large, small) if is_nested(large, small) else None
 
 

@@ -67,7 +67,7 @@ class RefittedModel(Submodel):
                 self.model = Model(
                     design, estimate, classical, tally, (), None, rows.knowing(tally)
                 )
-                self.rank = estimate.linear.rank
+                self.rank = estimate.rank
         except BetahatError as error:
             self.failure = error
 

@@ -22,13 +22,14 @@ from betahat.results.checks.check import (
     Diagnostic,
     Remedy,
     RowSums,
+    gather,
     has_robust_errors,
     obstacle,
     passed,
     row_names,
 )
 from betahat.results.checks.checkup import diagnostics
-from betahat.results.checks.findings import summary_findings
+from betahat.results.checks.findings import summary_findings, summary_sums
 from betahat.results.checks.nonlinearity import NONLINEARITY, check_nonlinearity
 
 # A variance this many times the family's makes the errors about a tenth too small.
@@ -129,7 +130,10 @@ def check_variance(model: Model) -> Check:
     covariance = crossed - fit * squares / n
     statistic = float(n * covariance**2 / (spread * noise))
     # The variance's relative change over one standard deviation of the predictor.
-    effect, p_value = float(covariance / math.sqrt(spread / n) / squares), float(chdtrc(1, statistic))
+    effect, p_value = (
+        float(covariance / math.sqrt(spread / n) / squares),
+        float(chdtrc(1, statistic)),
+    )
     result = partial(Check, statistic=statistic, df=1, p_value=p_value, effect=abs(effect))
     if p_value >= ALARM_LEVEL or abs(effect) < 0.15:
         return result("ok", Text("glm.variance_ok"))
@@ -179,7 +183,10 @@ _RAREST = RowSums("rarest_row", _Rarest.of)
 
 def check_outliers(model: Model) -> Check:
     found = _RAREST.of(model)
-    p_value, rows = min(2 * model.nobs * found.chance, 1.0), row_names(model, np.array([found.position]))
+    p_value, rows = (
+        min(2 * model.nobs * found.chance, 1.0),
+        row_names(model, np.array([found.position])),
+    )
     result = partial(Check, p_value=p_value, details={"rows": rows})
     if p_value >= ALARM_LEVEL:
         return result("ok", Text("glm.outliers_ok"))
@@ -212,7 +219,9 @@ def check_events(model: Model) -> Check:
 def check_link(model: Model) -> Check:
     """A curve in the whole predictor that no single term explains may be a wrong link."""
     found = check_nonlinearity(model)
-    return replace(found, advice=Text("glm.other_link")) if found.warns and not found.terms else found
+    return (
+        replace(found, advice=Text("glm.other_link")) if found.warns and not found.terms else found
+    )
 
 
 def check_separation(model: Model) -> Check:
@@ -266,7 +275,8 @@ def _listed(model: Model) -> list[Diagnostic]:
 
 @summary_findings.override(Generalized)
 def _findings(model: Model) -> Iterator[Note]:
-    is_testable = _has_fixed_variance(model) and not obstacle(model)
-    if is_testable and (found := check_overdispersion(model)).warns:
-        yield Note("overdispersion", found.sentences)
+    if _has_fixed_variance(model) and not obstacle(model):
+        gather(model, [*summary_sums(model), _EXCESS])
+        if (found := check_overdispersion(model)).warns:
+            yield Note("overdispersion", found.sentences)
     yield from summary_findings.default(model)

@@ -44,6 +44,7 @@ class GeneralizedEstimate(Estimate):
     is_penalized: bool = False
 
     has_normal_errors = False
+    leading_notes = ("separation", "overdispersion")
 
     @classmethod
     def restored(
@@ -99,8 +100,8 @@ class GeneralizedEstimate(Estimate):
     def mean_is(self, design: Design) -> str:
         if isinstance(self.family, Binomial):
             return "probability"
-        is_rate = design.formula.offsets and self.link.has_ratios
-        return ("rate" if is_rate else "count") if self.family.ends else "mean"
+        is_count = self.family.ends and not self.response.has_fractions
+        return "rate" if is_count and self.link.has_ratios else "mean"
 
     @property
     def theta(self) -> float:
@@ -144,6 +145,8 @@ class GeneralizedEstimate(Estimate):
 
     def notes(self, design: Design) -> Sequence[Note]:
         notes = self.response.notes(design)
+        if self.is_penalized:
+            notes.append(Note("firth", Text("glm.profile")))
         if names := tuple(compress(design.names, self.unbounded)):
             notes.insert(
                 0, Note("separation", separation_text(design, names, self.separated), names)

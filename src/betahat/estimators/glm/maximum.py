@@ -60,5 +60,3 @@ def _ascend_or_separate(
             threshold = gain / 30
         previous = size
     return point, size, None
-
-

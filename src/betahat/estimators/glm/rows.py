@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from betahat.estimators.glm.families import TINY, Binomial
 from betahat.lazy import cached_property
 from betahat.model.fitted_rows import FittedRows
-from betahat.numerics.arrays import Mask, Vector
+from betahat.numerics.arrays import Indices, Mask, Vector
 from betahat.numerics.matrix import BlockMatrix
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class GeneralizedRows(FittedRows):
         if not self.estimate.has_distribution:
             return None
         less, at_most = self.chances
-        share = uniform_at(self.frame.positions)
+        share = _uniform(self.frame.positions)
         return np.asarray(ndtri(np.clip(less + share * (at_most - less), 1e-16, 1 - 1e-16)))
 
     @cached_property
@@ -133,3 +133,9 @@ class GeneralizedRows(FittedRows):
         return values if self._separated is None else np.where(self._separated, limit, values)
 
 
+def _uniform(positions: Indices) -> Vector:
+    """A random share for each position, the same in every pass (the generator SplitMix64)."""
+    bits = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return (bits >> np.uint64(11)) * 2.0**-53

@@ -83,7 +83,9 @@ def deviances(model: Model) -> dict[str, float]:
         scale = deviance / (weight if isinstance(family, Gamma) else model.nobs)
         is_exact = estimate.is_perfect or not scale > 0
         likelihood = math.nan if is_exact else model.reduce(partial(_log_likelihood, scale))
-    null_deviance = deviance_of_columns(model, np.arange(model.design.width) < model.formula.intercept)[0]
+    null_deviance = deviance_of_columns(
+        model, np.arange(model.design.width) < model.formula.intercept
+    )[0]
     gain = null_gain = null_deviance - deviance
     if estimate.response.family == "negbin":
         gain = null_gain = 2 * (likelihood - _null_log_likelihood(model))

@@ -60,7 +60,9 @@ def deviance_under(model: Model, basis: Matrix) -> float:
     b = linear.root @ (linear.effects - (basis @ linear.effects) @ basis)
     with np.errstate(all="ignore"):
         try:
-            *_, (point, _) = ascend(likelihood.at(b), r / math.sqrt(model.estimate.dispersion), 1e-4)
+            *_, (point, _) = ascend(
+                likelihood.at(b), r / math.sqrt(model.estimate.dispersion), 1e-4
+            )
         except NoMaximum:
             return math.nan
     return _at_maximum(point)

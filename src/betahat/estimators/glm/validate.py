@@ -33,7 +33,9 @@ class EventScores:
 
     @classmethod
     def of(cls, actual: Vector, predicted: Vector, weights: Vector | None) -> Self:
-        ranking = Ranking.of(actual, predicted, np.ones(len(actual)) if weights is None else weights)
+        ranking = Ranking.of(
+            actual, predicted, np.ones(len(actual)) if weights is None else weights
+        )
         return cls(ranking, Average.of((actual - predicted) ** 2 + actual * (1 - actual), weights))
 
     def merge(self, other: Self) -> Self:

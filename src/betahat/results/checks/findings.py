@@ -30,6 +30,13 @@ def findings(model: Model) -> list[Note]:
     return notes
 
 
+def summary_sums(model: Model) -> list[RowSums[Any]]:
+    """An estimator with findings of its own gathers theirs with these, in one pass."""
+    if model.estimate.has_normal_errors:
+        return [RESIDUAL_SUMS, RESPONSE_ORDER, SUMMARY_HC3_SUMS, DECIDING_ROWS]
+    return [DECIDING_ROWS]
+
+
 @overridable("checks")
 def summary_findings(model: Model) -> Iterator[Note]:
     """Those that need the rows share the pass that the summary makes for its residuals."""
@@ -37,10 +44,8 @@ def summary_findings(model: Model) -> Iterator[Note]:
         yield Note("collinearity", collinearity.message, collinearity.terms)
     if obstacle(model) or not model.estimate.has_scores:
         return
-    wanted: list[RowSums[Any]] = [DECIDING_ROWS]
-    if is_normal := model.estimate.has_normal_errors:
-        wanted = [RESIDUAL_SUMS, RESPONSE_ORDER, SUMMARY_HC3_SUMS, DECIDING_ROWS]
-    gather(model, wanted)
+    is_normal = model.estimate.has_normal_errors
+    gather(model, summary_sums(model))
     yield from leverage_notes(model)
     if is_normal:
         yield from error_notes(model)

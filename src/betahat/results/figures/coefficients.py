@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from betahat.numerics.arrays import Vector
 from betahat.numerics.triangle import column_lengths
 from betahat.plots.figure import Axis, Figure, Intervals, Label, Panel, Points, Rule, Values
 from betahat.results.figures.plotter import MOST_TERMS, Plotter
+from betahat.results.reports.outcome import ratio_name
 
 _ROWS_A_PANEL = 40
 # A term with more coefficients than this would crowd out the others, and gets its own panel.
 _WIDE = 6
-_ESTIMATE = Axis(Text("plots.estimate"))
 
 
 def coefficient_panels(plotter: Plotter) -> Figure:
@@ -37,10 +38,20 @@ def coefficient_panels(plotter: Plotter) -> Figure:
         for coefficient, kept in zip(model.design.coefficients, model.linear.kept, strict=True)
         if coefficient.term in shown and not kept
     ]
+    if unbounded := list(compress(model.design.coefficients, model.estimate.unbounded)):
+        names = [plotter.naming.coefficient(coefficient) for coefficient in unbounded]
+        aliased = [name for name in aliased if name not in names]
+        captions.append(Text("plots.unbounded", names=some(names)))
     if aliased:
         captions.append(Text("plots.aliased", names=some(aliased)))
     title = Text("plots.coefficients_of", response=plotter.response)
     return Figure(panels, title, [*plotter.interval_captions(), *captions])
+
+
+def _estimates(plotter: Plotter) -> Axis:
+    if plotter.model.estimate.link.has_ratios:
+        return Axis(ratio_name(plotter.model), "ratio")
+    return Axis(Text("plots.estimate"))
 
 
 def _intervals(plotter: Plotter, columns: Values, at: Values, scales: Vector | float) -> Intervals:
@@ -54,7 +65,7 @@ def _forest(plotter: Plotter, columns: Values, title: Label, scales: Vector | fl
     design = plotter.model.design
     names = [plotter.naming.coefficient(design.coefficients[int(j)]) for j in columns]
     marks = [Rule(x=0.0), _intervals(plotter, columns, np.arange(len(columns)), scales)]
-    return Panel(_ESTIMATE, Axis("", "category", names), marks, title)
+    return Panel(_estimates(plotter), Axis("", "category", names), marks, title)
 
 
 def _split(
@@ -63,7 +74,7 @@ def _split(
     """A long list in columns that share their scale."""
     if not columns:
         return []
-    axis = replace(_ESTIMATE, limits=_forest(plotter, columns, title, scales).limits()[0])
+    axis = replace(_estimates(plotter), limits=_forest(plotter, columns, title, scales).limits()[0])
     runs = np.array_split(columns, -(-len(columns) // _ROWS_A_PANEL))
     return [replace(_forest(plotter, run, title, scales), x=axis) for run in runs]
 
@@ -100,4 +111,4 @@ def _wide_panel(plotter: Plotter, term: Term) -> Panel:
     if has_reference:
         marks.append(Points([0.0], [0.0], tone="guide"))
         title = Text("plots.against_level", name=name, level=levels[0])
-    return Panel(Axis(name, "category", levels), _ESTIMATE, marks, title)
+    return Panel(Axis(name, "category", levels), _estimates(plotter), marks, title)

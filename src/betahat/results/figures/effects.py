@@ -15,6 +15,7 @@ from betahat.messages import Text, some
 from betahat.numerics.arrays import Values
 from betahat.plots.figure import Axis, Band, Figure, Intervals, Label, Line, Mark, Panel
 from betahat.results.figures.plotter import MOST_TERMS, Plotter
+from betahat.results.reports.outcome import event_of, outcome
 
 _CURVE_POINTS = 80
 # More lines than there are distinct colours lose their intervals, which would hide one another.
@@ -70,7 +71,10 @@ def effect_panels(plotter: Plotter) -> Figure:
     if cut:
         captions.append(Text("plots.some_combinations", names=some(cut)))
     reading = [
-        Text("plots.effects_caption", response=plotter.response),
+        Text("plots.effects_caption", response=plotter.response)
+        if plotter.model.estimate.link.is_identity
+        else Text("plots.linked_effects_caption", subject=outcome(plotter.model, plotter.response)),
+        *[Text("marginal.per_exposure")] * bool(plotter.model.formula.offsets),
         *[Text("plots.not_adjusted_means")] * bool(plotter.model.design.recipe.factors),
         *plotter.interval_captions(),
     ]
@@ -154,7 +158,9 @@ def _panel(
         at = np.arange(size) + is_few * (i - (len(lines) - 1) / 2) * min(0.1, 0.5 / len(lines))
         marks += [Line(at, mean, markers=not is_few, series=series)] * (len(lines) > 1)
         marks += [Intervals(at, mean, low, high, series=series)] * is_few
-    return Panel(first.axis, Axis(plotter.response), marks), np.isfinite(found.estimate)
+    is_event = plotter.model.estimate.event is not None
+    name = f"P({event_of(plotter.model, plotter.response)})" if is_event else plotter.response
+    return Panel(first.axis, Axis(name), marks), np.isfinite(found.estimate)
 
 
 def _on_one_scale(panels: Sequence[Panel]) -> list[Panel]:

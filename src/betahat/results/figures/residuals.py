@@ -33,27 +33,32 @@ def residual_panels(plotter: Plotter) -> Figure:
 
     residual = "residual" if model.options.weights is None else "weighted_residual"
     residual = residual if estimate.link.is_identity else "pearson_residual"
+    standardized = _STANDARDIZED
+    if "qq" in clouds and not estimate.has_normal_errors:
+        residual, standardized = "quantile_residual", Axis(Text("plots.quantile_residual"))
     panels = [smoothed("against_fitted", Text(f"plots.{residual}"), Rule())]
     if ordered := clouds.get("qq"):
         marks = [Rule(slope=1), *plotter.scatter(ordered, _NAMED, x=_normal_scores(model, ordered))]
         x = Axis(Text("plots.normal_quantile"))
-        panels.append(Panel(x, _STANDARDIZED, marks, Text("plots.qq")))
+        panels.append(Panel(x, standardized, marks, Text("plots.qq")))
     if "scale_location" in clouds:
         panels.append(smoothed("scale_location", Text("plots.root_residual")))
     if "leverage" in clouds:
         panels.append(_leverage_panel(plotter, clouds["leverage"]))
     reading = Text("plots.residuals_caption" if len(panels) == 4 else "plots.few_residuals_caption")
-    captions = [reading, *plotter.row_captions(list(clouds.values()))]
+    drawn = [Text("plots.quantile_caption")] * (standardized is not _STANDARDIZED)
+    captions = [reading, *drawn, *plotter.row_captions(list(clouds.values()))]
     return Figure(panels, Text("plots.residuals"), captions)
 
 
 def _states(rows: FittedRows) -> tuple[dict[str, Cloud], dict[str, Trend]]:
     positions, fitted, estimate = rows.frame.positions, rows.fitted, rows.estimate
     # What a perfect fit leaves is rounding error, which has patterns of its own.
-    residuals = rows.weighted_residuals * (not estimate.is_perfect)
+    normal = rows.normal_residuals
+    residuals = (rows.weighted_residuals if normal is None else normal) * (not estimate.is_perfect)
     clouds = {"against_fitted": Cloud.of(positions, fitted, residuals, np.abs(residuals))}
     trends = {"against_fitted": Trend.of(fitted, residuals)}
-    if estimate.has_normal_errors and not math.isnan(estimate.dispersion):
+    if normal is not None or (estimate.has_normal_errors and not math.isnan(estimate.dispersion)):
         standardized = _standardized(rows)
         sizes = np.abs(standardized)
         roots = np.sqrt(sizes)
@@ -69,6 +74,8 @@ def _states(rows: FittedRows) -> tuple[dict[str, Cloud], dict[str, Trend]]:
 
 def _standardized(rows: FittedRows) -> Vector:
     """Only a model with scores has leverages to allow for."""
+    if rows.normal_residuals is not None:
+        return rows.normal_residuals
     if rows.estimate.has_scores:
         return rows.standardized
     return rows.weighted_residuals / math.sqrt(rows.estimate.dispersion or math.nan)

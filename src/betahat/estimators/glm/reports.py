@@ -1,0 +1,227 @@
+"""The tables and sentences that a reader of SPSS or of a medical journal expects."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from betahat.estimators.glm import Generalized
+from betahat.estimators.glm.effect_sizes import ratio_table
+from betahat.estimators.glm.estimate import estimate_of
+from betahat.estimators.glm.families import Binomial
+from betahat.estimators.glm.statistics import classification
+from betahat.inference.estimates import FTest, overall_test, statistics
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.results.fit import further_content
+from betahat.results.reports import summary
+from betahat.results.reports.effect_sentences import f_clause
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.narrative import overall_sentences, verdict_sentence
+from betahat.results.reports.outcome import event_of, ratio_name
+from betahat.results.reports.papers import paper_tables, references, remarks
+from betahat.tables import (
+    Block,
+    Cell,
+    Number,
+    Row,
+    Symbol,
+    Table,
+    TableColumn,
+    count,
+    p_value,
+    percent,
+    ratio,
+    statistic,
+    whole,
+)
+
+# Each unadjusted ratio takes a fit of its own.
+_MOST_UNADJUSTED = 30
+
+
+def _is_binomial(model: Model) -> bool:
+    return isinstance(estimate_of(model).family, Binomial)
+
+
+@further_content.override(Generalized)
+def _content(model: Model) -> Mapping[str, Any]:
+    return {"event": model.estimate.event, **classification(model)} if _is_binomial(model) else {}
+
+
+@summary.result_blocks.override(Generalized)
+def _blocks(model: Model, stars: bool) -> list[Block]:
+    coefficients, facts, *_ = summary.result_blocks.default(model, stars)
+    if not _is_binomial(model):
+        return [coefficients, facts]
+    return [coefficients, facts, _hosmer_lemeshow(model), _classification_table(model)]
+
+
+def _classification_table(model: Model) -> Table:
+    found = classification(model)["classification"]
+    levels = estimate_of(model).response.levels or (Text("glm.failure"), Text("glm.success"))
+    rates = found["specificity"], found["sensitivity"]
+    rows = [
+        Row([level, *(count(round(each)) for each in counts), percent(rate)])
+        for level, counts, rate in zip(levels, found["table"], rates, strict=True)
+    ]
+    rows.append(Row([Text("glm.overall"), None, None, percent(found["accuracy"])]))
+    predicted = [TableColumn(level, span=Text("glm.predicted")) for level in levels]
+    return Table(
+        [Text("glm.observed"), *predicted, Text("glm.correct")],
+        rows,
+        title=Text("glm.classification"),
+        footnotes=[[Text("glm.classification_reading", cut=found["cut"], event=levels[1])]],
+        key="classification",
+    )
+
+
+def _test_table(title: str, key: str, test: Mapping[str, Any], *reading: Text) -> Table:
+    cells = [statistic(test["chi_square"]), whole(test["df"]), p_value(test["p_value"])]
+    columns = [Text("glm.chi_square"), Text("paper.df"), Text("summary.p_value")]
+    footnotes = [list(reading)] if reading else []
+    return Table(columns, [cells], title=Text(f"glm.{title}"), footnotes=footnotes, key=key)
+
+
+def _hosmer_lemeshow(model: Model) -> Table:
+    test, key = classification(model)["hosmer_lemeshow"], "hosmer_lemeshow"
+    return _test_table(key, key, test, Text("glm.hosmer_lemeshow_reading"))
+
+
+def _overall_test(model: Model) -> FTest:
+    """The likelihood ratio's, unless the errors are robust."""
+    found = statistics(model)
+    if model.covariance.kind != "classical" or not found["df_model"]:
+        return overall_test(model)
+    return FTest(found["lr_statistic"] / found["df_model"], found["df_model"], math.inf)
+
+
+@overall_sentences.override(Generalized)
+def _overall(model: Model, labels: Labels) -> Iterator[Text]:
+    found, event = statistics(model), model.estimate.event
+    if event is not None:
+        yield Text("glm.event_is", name=labels.variable(model.formula.response), event=event)
+    if offsets := [labels.variable(offset) for offset in model.formula.offsets]:
+        yield Text("glm.offset_is", offsets=offsets)
+    yield Text("glm.method_is", method=model.estimator.method(model.design.recipe))
+    yield verdict_sentence(model, _overall_test(model))
+    if _is_binomial(model):
+        values = {key: ratio(found[key]) for key in ("nagelkerke_r_squared", "auc")}
+        yield Text("glm.binary_fit", R=Symbol("R"), **values)
+    elif found["null_deviance"] > 0:
+        yield Text("glm.explained", share=percent(1 - found["deviance"] / found["null_deviance"]))
+
+
+@paper_tables.override(Generalized)
+def _paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Sequence[Block]:
+    return (_apa_tables if style == "apa" else _spss_tables)(model, labels, stars)
+
+
+def _apa_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
+    found, symbols = statistics(model), {each: Symbol(each) for each in ("B", "SE", "LL", "UL")}
+    test = "z" if math.isinf(model.covariance.df) else "t"
+    interval = Text("paper.apa_interval", level=summary.level_percent(model))
+    columns = [
+        TableColumn(symbols["B"], key="estimate"),
+        TableColumn(symbols["SE"], key="std_error"),
+        TableColumn(Symbol(test), key=f"{test}_value"),
+        TableColumn(Symbol("p"), key="p_value"),
+        *_interval(model, ratio_name(model), symbols["LL"], symbols["UL"], interval),
+    ]
+    note = [Text("paper.sentence", words=Symbol(Text("paper.note")))]
+    note.append(Text("glm.apa_rows", N=Symbol("N"), nobs=count(model.nobs)))
+    if clause := f_clause(_overall_test(model)):
+        note.append(Text("paper.sentence", words=clause))
+    if _is_binomial(model):
+        value = ratio(found["nagelkerke_r_squared"])
+        note.append(Text("glm.apa_nagelkerke", R=Symbol("R"), value=value))
+    note.append(
+        Text("glm.apa_symbols", link=Text(f"glm.link_{model.estimate.link.name}"), **symbols)
+    )
+    title = Text(
+        "paper.apa_title", response=event_of(model, labels.variable(model.formula.response))
+    )
+    tables = [_coefficients(model, labels, stars, columns, title, note)]
+    is_adjusted = 1 < len(model.formula.variables) <= _MOST_UNADJUSTED
+    if model.estimate.link.has_ratios and model.rows is not None and is_adjusted:
+        tables.append(ratio_table(model, labels))
+    return tables
+
+
+def _spss_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
+    found, has_ratios = statistics(model), model.estimate.link.has_ratios
+    interval = Text(
+        "glm.spss_interval" if has_ratios else "summary.interval",
+        level=summary.level_percent(model),
+    )
+    test = [TableColumn("Wald", key="wald"), TableColumn(Text("paper.df"), key="one")]
+    columns = [
+        TableColumn("B", key="estimate"),
+        TableColumn(Text("paper.std_error"), key="std_error"),
+        *(test if math.isinf(model.covariance.df) else [TableColumn("t", key="t_value")]),
+        TableColumn(Text("paper.significance"), key="p_value"),
+        *_interval(model, "Exp(B)", Text("summary.conf_low"), Text("summary.conf_high"), interval),
+    ]
+    response = event_of(model, labels.variable(model.formula.response))
+    said = [Text("paper.dependent", response=response)]
+    omnibus = {
+        "chi_square": found["lr_statistic"],
+        "df": found["df_model"],
+        "p_value": found["lr_p_value"],
+    }
+    keys: tuple[str, ...] = (
+        "deviance",
+        "df_resid",
+        "log_likelihood",
+        "aic",
+        "bic",
+        "dispersion",
+        "theta",
+    )
+    if _is_binomial(model):
+        keys = ("minus_2_log_likelihood", "cox_snell_r_squared", "nagelkerke_r_squared", "auc")
+    listed = [found.listed()[key] for key in (*keys, "nobs") if key in found.listed()]
+    fit = Table(
+        [TableColumn(each.label, key=each.key) for each in listed],
+        [[Number(each.value, each.kind) for each in listed]],
+        title=Text("paper.model_summary"),
+        key="statistics",
+    )
+    binary = [_hosmer_lemeshow(model), _classification_table(model)] if _is_binomial(model) else []
+    coefficients = _coefficients(model, labels, stars, columns, Text("glm.spss_title"), said)
+    return [_test_table("omnibus", "omnibus", omnibus), fit, *binary, coefficients]
+
+
+def _interval(model: Model, name: Any, low: Any, high: Any, span: Text) -> list[TableColumn]:
+    """Of the ratio, after the ratio itself; or of the coefficient, under a link that has none."""
+    key = "ratio" if model.estimate.link.has_ratios else "conf"
+    ends = [
+        TableColumn(low, span=span, key=f"{key}_low"),
+        TableColumn(high, span=span, key=f"{key}_high"),
+    ]
+    return [TableColumn(name, key="ratio"), *ends] if key == "ratio" else ends
+
+
+def _coefficients(
+    model: Model,
+    labels: Labels,
+    stars: bool,
+    columns: list[TableColumn],
+    title: Text,
+    said: list[Text],
+) -> Table:
+    def chosen(place: int, cells: dict[str, Number]) -> list[Cell]:
+        if (z := cells.get("z_value")) is not None and z.exists:
+            cells |= {"wald": replace(z, value=(z.value or 0.0) ** 2), "one": whole(1)}
+        return [cells.get(column.key or "") for column in columns]
+
+    said += [*references([model], labels), *remarks(model, labels)]
+    if estimate_of(model).is_penalized:
+        said.append(Text("glm.profile"))
+    return Table(
+        [TableColumn(Text("paper.variable"), key="term"), *columns],
+        summary.coefficient_rows(model, labels.coefficient, stars=stars, chosen=chosen),
+        title=title,
+        footnotes=[said, *([[summary.star_legend()]] if stars else [])],
+        key="coefficients",
+    )

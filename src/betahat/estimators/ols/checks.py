@@ -1,0 +1,41 @@
+"""A response that another family suits better is named in the summary of least squares."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from betahat.errors import Note
+from betahat.estimators.ols import LeastSquares
+from betahat.messages import Text
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
+from betahat.results.checks.check import RowSums, gather, obstacle
+from betahat.results.checks.findings import summary_findings, summary_sums
+
+
+def _shape(rows: FittedRows) -> tuple[bool, bool, int, int]:
+    """Whether some value is no count, or is above 1; and the fits below 0 and above 1."""
+    y = rows.response
+    if y.min() < 0 or (y[:64] % 1).any() or (y != np.rint(y)).any():
+        return True, True, 0, 0
+    fitted = rows.fitted
+    return False, bool(y.max() > 1), int((fitted < -1e-9).sum()), int((fitted > 1 + 1e-9).sum())
+
+
+_SHAPE = RowSums("response_shape", _shape)
+
+
+@summary_findings.override(LeastSquares)
+def _findings(model: Model) -> Iterator[Note]:
+    if not obstacle(model):
+        gather(model, [*summary_sums(model), _SHAPE])
+    yield from summary_findings.default(model)
+    if obstacle(model) or not model.formula.terms:
+        return
+    is_other, is_above_one, below, above = _SHAPE.of(model)
+    name = model.formula.response.label
+    if not is_above_one:
+        outside = Text("glm.outside_unit", count=below + above) if below + above else ""
+        yield Note("other_family", Text("glm.try_binomial", name=name, outside=outside), (name,))
+    elif not is_other and below:
+        yield Note("other_family", Text("glm.try_counts", name=name, count=below), (name,))

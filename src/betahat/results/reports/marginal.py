@@ -1,0 +1,36 @@
+"""Average marginal effects as a table."""
+
+from betahat.inference.marginal import MarginalEffects
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.results.reports.inference import estimate_columns
+from betahat.results.reports.outcome import outcome
+from betahat.results.reports.summary import estimate_cells
+from betahat.tables import Row, Table, TableColumn
+
+
+def marginal_table(model: Model, found: MarginalEffects) -> Table:
+    rows = []
+    numbers = estimate_cells(found.estimates.columns())
+    for source, levels, cells in zip(found.sources, found.contrasts, numbers, strict=True):
+        name, change = (
+            source if isinstance(source, str) else source.label,
+            Text("marginal.per_unit"),
+        )
+        if levels:
+            change = Text("marginal.against", level=levels[0], reference=levels[1])
+        rows.append(Row([name, change, *cells.values()], term=name))
+    _, *rest = estimate_columns(model, found.estimates, "estimate")
+    columns = [
+        TableColumn(Text("summary.term"), key="term"),
+        TableColumn(Text("marginal.change"), key="contrast"),
+        TableColumn(Text("marginal.effect"), help=Text("marginal.help_effect"), key="estimate"),
+        *rest,
+    ]
+    kind = model.estimate.mean_is(model.design)
+    reading = [Text("marginal.reading", subject=outcome(model, model.formula.response.label))]
+    if kind == "probability":
+        reading.append(Text("marginal.points"))
+    if model.formula.offsets:
+        reading.append(Text("marginal.offsets"))
+    return Table(columns, rows, title=Text("marginal.title"), footnotes=[reading], key="effects")
