@@ -148,9 +148,10 @@ def _trace(mark: Mark, panel: Panel, colour: str, language: Language) -> Json:
             fill = {"fill": "toself", "fillcolor": colour, "opacity": style.BAND_OPACITY}
             return at(np.r_[x, x[::-1]], np.r_[low, high[::-1]]) | hover | fill | {"mode": "none"}
         case Intervals():
+            estimate, low, high = _ends(mark, panel)
             bars = {
-                "array": _numbers(np.subtract(mark.high, mark.estimate)),
-                "arrayminus": _numbers(np.subtract(mark.estimate, mark.low)),
+                "array": _numbers(high - estimate),
+                "arrayminus": _numbers(estimate - low),
                 "symmetric": False,
                 "color": colour,
                 "width": 0,
@@ -159,6 +160,12 @@ def _trace(mark: Mark, panel: Panel, colour: str, language: Language) -> Json:
             side = "error_x" if panel.sideways else "error_y"
             return across(mark.at, mark.estimate) | hover | look | {side: bars}
     raise TypeError(mark)
+
+
+def _ends(mark: Intervals, panel: Panel) -> np.ndarray:
+    """The estimates and both ends, as a reader sees them."""
+    ends = np.array([mark.estimate, mark.low, mark.high], dtype=float)
+    return np.exp(np.minimum(ends, 700)) if "ratio" in (panel.x.kind, panel.y.kind) else ends
 
 
 def _stroke(mark: Line | Rule, colour: str) -> Json:
@@ -182,9 +189,7 @@ def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
     axis = panel.y if panel.sideways else panel.x
     match mark:
         case Intervals():
-            ends: Any = (mark.estimate, mark.low, mark.high)
-            is_ratio = "ratio" in (panel.x.kind, panel.y.kind)
-            values = zip(*(np.exp(np.minimum(ends, 700)) if is_ratio else ends), strict=True)
+            values = _ends(mark, panel).T
             at, texts = mark.at, [f"{e:.4g} [{low:.4g}, {high:.4g}]" for e, low, high in values]
         case Points() | Line() if not any(
             isinstance(m, Points) and len(m.rows) for m in panel.marks

@@ -11,8 +11,9 @@ from scipy.special import chdtrc, gammaincc, ndtr
 
 from betahat.errors import Note
 from betahat.estimators.glm import Generalized
-from betahat.estimators.glm.estimate import GeneralizedRows, estimate_of
+from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.families import Binomial
+from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.messages import Text, some_rows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Vector

@@ -46,7 +46,7 @@ def ratio_table(model: Model, labels: Labels | None = None) -> Table:
     columns = [TableColumn(Text("summary.term"), key="term")]
     for prefix, span in (("unadjusted_", "glm.unadjusted"), ("", "glm.adjusted")):
         ratio, *rest = headings(_SHOWN, model.options.level)
-        for column in (replace(ratio, heading=name), *rest):
+        for column in (replace(ratio, header=name), *rest):
             columns.append(replace(column, span=Text(span), key=f"{prefix}{column.key}"))
     rows = coefficient_rows(
         model, labels.coefficient if labels else lambda c: c.name, chosen=chosen

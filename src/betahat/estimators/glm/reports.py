@@ -28,6 +28,7 @@ from betahat.tables import (
     Symbol,
     Table,
     TableColumn,
+    Words,
     count,
     p_value,
     percent,
@@ -59,7 +60,8 @@ def _blocks(model: Model, stars: bool) -> list[Block]:
 
 def _classification_table(model: Model) -> Table:
     found = classification(model)["classification"]
-    levels = estimate_of(model).response.levels or (Text("glm.failure"), Text("glm.success"))
+    levels: Sequence[Words] = estimate_of(model).response.levels
+    levels = levels or (Text("glm.failure"), Text("glm.success"))
     rates = found["specificity"], found["sensitivity"]
     rows = [
         Row([level, *(count(round(each)) for each in counts), percent(rate)])

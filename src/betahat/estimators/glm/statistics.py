@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, chdtrc
 
-from betahat.estimators.glm.estimate import GeneralizedRows, estimate_of
+from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.families import Binomial, Gamma
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
+from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.estimators.glm.submodels import deviance_of_columns
 from betahat.model.model import Model, once
 from betahat.model.statistics import Statistics, shown

@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from betahat.model.model import Model, once
 from betahat.model.scale import ResponseScale, response_scale
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.results.reports.labels import Labels
+from betahat.results.reports.outcome import event_of, ratio_of
 from betahat.results.reports.summary import Format, level_percent
 from betahat.tables import (
     Number,
@@ -64,7 +66,7 @@ def effect_sentences(model: Model, labels: Labels, order: Sequence[Term] = ()) -
     of_term = {columns.term: columns for columns in model.design.layout if columns.width}
     layout = [of_term[term] for term in order or of_term if term in of_term]
     if not model.formula.terms:
-        mean = estimate(float(coefficients(model).estimate[0]))
+        mean = estimate(float(model.estimate.link.mean(coefficients(model).estimate)[0]))
         yield Text(
             "narrative.mean", response=reader.response, mean=mean, evidence=reader.evidence(0)
         )
@@ -72,6 +74,8 @@ def effect_sentences(model: Model, labels: Labels, order: Sequence[Term] = ()) -
         yield from reader.term(columns)
     if len(layout) > _MOST_TERMS:
         yield Text("narrative.more_terms", count=len(layout) - _MOST_TERMS)
+    if reader.unbounded:
+        yield Text("narrative.unbounded", names=listed(reader.unbounded))
     if reader.inseparable:
         yield Text("narrative.inseparable", names=listed(reader.inseparable))
 
@@ -99,7 +103,13 @@ class _TermSentences:
         self.design, self.found = model.design, coefficients(model)
         self.response = labels.variable(model.formula.response)
         self.standardized = standardized_columns(model)
+        self.link, self.event = model.estimate.link, event_of(model, self.response)
+        # What the terms add up to.
+        self.linear: Words = self.event
+        if not self.link.is_identity:
+            self.linear = Text("narrative.on_link", link=self.link.name, name=self.event)
         self.inseparable: list[Words] = []
+        self.unbounded: list[Words] = []
         variables = [v for v in model.formula.variables if _function(v.expression) not in CALENDAR]
         uses = Counter(name for variable in variables for name in variable.expression.columns)
         # One of these cannot vary while the others stay equal: x beside I(x**2), or a spline.
@@ -123,7 +133,7 @@ class _TermSentences:
             return
         where = self._where(columns)
         sentences = []
-        if where is not None and self.model.estimate.link.is_identity:
+        if where is not None:
             sentences = list(self._read(columns, places, where))
         yield from sentences
         if not sentences:
@@ -198,13 +208,13 @@ class _TermSentences:
             is_scaled = _function(first.variable.expression) == "scale"
             if is_scaled or first.variable.code in self.design.learned.scales:
                 predictor = Text("narrative.standardized", name=predictor)
-            subject = Text("narrative.slope", response=self.response, predictor=predictor)
+            subject = Text("narrative.slope", response=self.linear, predictor=predictor)
         else:
             pair = {
                 "level": self.labels.level(first, index),
                 "reference": self.labels.reference(first),
             }
-            subject = Text("narrative.gap", response=self.response, **pair)
+            subject = Text("narrative.gap", response=self.linear, **pair)
         step = self._contrast(second, other) if second.levels else self._step(second.variable)
         return self._comparison(step, place, where, subject)
 
@@ -300,6 +310,8 @@ class _TermSentences:
             [found.estimate[place], found.conf_low[place], found.conf_high[place]]
         )
         shown: Format = estimate
+        if subject is None and not self.link.is_identity:
+            return self._through_link(_at(step.words, where), place, values)
         if subject is None and scale and scale.function in _LOGS:
             name = self.labels.of(scale.column)
             name = f"({name} + {scale.added:g})" if scale.added else name
@@ -308,8 +320,9 @@ class _TermSentences:
                 values = np.expm1(values * _log_of_base(scale.function))
         elif subject is None:
             is_event = self._kind(self.model.formula.response.expression) is Kind.BOOLEAN
+            is_event |= self.model.estimate.mean_is(self.design) == "probability"
             key = "narrative.probability" if is_event else "narrative.average"
-            subject = Text(key, name=self.response)
+            subject = Text(key, name=self.event)
         difference, low, high = values.tolist()
         converted = [] if shown is estimate and step.size == 1 else [*map(shown, values.tolist())]
         evidence = self.evidence(place, converted)
@@ -318,6 +331,35 @@ class _TermSentences:
             return Text("narrative.unclear", **parts)
         key = "narrative.higher" if difference > 0 else "narrative.lower"
         return Text(key, amount=shown(abs(difference)), **parts)
+
+    def _through_link(self, step: Text, place: int, values: Vector) -> Text:
+        """A ratio where the link has one. Any other link tells only the direction."""
+        kind, p = ratio_of(self.model), self.found.p_value[place]
+        key = {"mean": "average"}.get(kind, kind)
+        parts: dict[str, Any] = {"step": step, "subject": Text(f"narrative.{key}", name=self.event)}
+        parts["evidence"] = self.evidence(place)
+        if self.link.has_ratios:
+            with np.errstate(over="ignore"):
+                times, low, high = np.exp(values).tolist()
+            # Ratios near 1 differ only in their later digits, so they are told in percent.
+            is_near = 0.9 < times < 1.1
+            parts["amount"] = percent(abs(times - 1)) if is_near else estimate(times)
+            if not math.isnan(p):
+                ends = {"ratio": estimate(times), "low": margin(low), "high": margin(high)}
+                parts["evidence"] = Text(
+                    "narrative.ratio_evidence",
+                    name=Text(f"narrative.ratio_of_{kind}"),
+                    level=level_percent(self.model),
+                    p=p_clause(p),
+                    **ends,
+                )
+        if values[1] <= 0 <= values[2]:
+            return Text("narrative.unclear", **parts)
+        direction = "higher" if values[0] * self.link.slope(np.ones(1))[0] > 0 else "lower"
+        if not self.link.has_ratios:
+            return Text(f"narrative.just_{direction}", **parts)
+        parts["count"] = 2 if kind == "odds" else 1
+        return Text(f"narrative.share_{direction}" if is_near else "narrative.times", **parts)
 
     def evidence(self, place: int, converted: Sequence[Number] = ()) -> Text:
         """A coefficient with its interval and test, or the same three numbers in other units."""
@@ -344,8 +386,9 @@ class _TermSentences:
         if self.model.linear.kept.all():
             return list(places)
         estimable = self.model.linear.estimable(self._unit_rows(places))
-        lost = (self.design.coefficients[place] for place in np.compress(~estimable, places))
-        self.inseparable += map(self.labels.coefficient, lost)
+        for place in np.compress(~estimable, places):
+            lost = self.unbounded if self.model.estimate.unbounded[place] else self.inseparable
+            lost.append(self.labels.coefficient(self.design.coefficients[place]))
         return [place for place, known in zip(places, estimable, strict=True) if known]
 
     def _test(self, places: Sequence[int]) -> Text:
