@@ -184,8 +184,9 @@ def _curve(term: str | None, effects: Vector, estimate: Estimate) -> Curve:
     """Where the dispersion is known, this is the score test, as its chi-square over `df`."""
     df, share = len(effects), min(float(effects @ effects), 1.0)
     if math.isinf(df_resid := estimate.df - df):
-        # Rows that vary more than their family allows would otherwise pass for a curve.
-        variance = max(estimate.dispersion / estimate.residual_length**2, 1 / estimate.df_resid)
+        variance = estimate.dispersion / estimate.residual_length**2
+        # Rows that vary well beyond what their family allows would otherwise pass for a curve.
+        variance = variance if 1.2 * variance * estimate.df_resid > 1 else 1 / estimate.df_resid
     else:
         variance = max(1 - share, EPSILON) / df_resid
     test = FTest(share / df / variance, df, df_resid)
