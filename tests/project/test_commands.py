@@ -53,7 +53,7 @@ def test_every_option_is_a_flag_a_field_and_a_keyword(command, cli):
 
 
 def test_every_plot_is_a_choice():
-    assert set(options_of(PlotOptions)["kind"].choices) == set(KINDS)
+    assert set(options_of(PlotOptions)["kind"].choices) == {*KINDS, "roc", "calibration"}
 
 
 def test_an_option_given_at_its_default_overrules_that_of_the_fits():
