@@ -5,6 +5,8 @@ import { h, island } from "./dom.js";
 import { openRow } from "./rows.js";
 import { language, t } from "./words.js";
 
+// The buttons get a strip of their own, where they cover no dot.
+const BUTTONS_HEIGHT = 30;
 const CONFIG = {
   displaylogo: false,
   showTips: false,
@@ -55,7 +57,13 @@ async function drawNow(element) {
   Object.assign(element, { shown: element.panel, shownWidth: width });
   const copy = (value) =>
     JSON.parse(JSON.stringify(value), (_, part) => (typeof part === "string" ? bare(part) : part));
-  await Plotly.react(element, copy(data), { ...copy(layout), width }, { ...CONFIG, ...words() });
+  const margin = { ...layout.margin, t: BUTTONS_HEIGHT };
+  await Plotly.react(
+    element,
+    copy(data),
+    { ...copy(layout), width, margin },
+    { ...CONFIG, ...words() },
+  );
   await new Promise((resolve) => setTimeout(resolve));
 }
 
@@ -63,8 +71,9 @@ const REACH = 14;
 
 /** Opens the row whose dot is nearest to a click. Plotly's own event needs a pointer that hovers. */
 function openNearest({ currentTarget: element, target, clientX, clientY, isTrusted }) {
-  // Plotly makes up a click before a tap has ended, and the real one would then land on the dialog.
-  if (!isTrusted || target.closest(".modebar")) return;
+  // Plotly puts a click of its own in place of a mouse's. It also sends one before a tap has ended,
+  // when the real one would still land on the dialog.
+  if ((element.isTouched && !isTrusted) || target.closest(".modebar")) return;
   let nearest = { distance: REACH };
   for (const dot of element.querySelectorAll(".scatterlayer .point")) {
     const { x, y, width, height } = dot.getBoundingClientRect();
@@ -106,6 +115,7 @@ export function figure({ title, caption, panels }) {
       ".panel",
       panel.title && h("h4", bare(panel.title)),
       island("div.plot", panel, (element) => show(element, panel), {
+        onpointerdown: (event) => (event.currentTarget.isTouched = event.pointerType !== "mouse"),
         onclick: openNearest,
         role: "img",
         "aria-label": [title, panel.title].filter(Boolean).join(": "),
