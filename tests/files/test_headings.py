@@ -76,6 +76,7 @@ def test_row_names_without_a_heading(read, write):
         "*provisional,,\n",
         "\n작성일:,2026-01-05,\n",
         "Total\n",
+        "```\n",
     ],
 )
 @pytest.mark.parametrize("times", [1, 300])

@@ -20,7 +20,7 @@ from betahat.errors import DataError, Note
 from betahat.messages import Text, some
 
 _REMARK = re.compile(
-    r"※|\*+ ?[^\W\d]|[*#]+ \w|\d\) |[^:]*\w ?[:：]$"
+    r"※|\*+ ?[^\W\d]|[*#]+ \w|\d\) |[`=_-]{3,}$|[^:]*\w ?[:：]$"
     r"|\W?(?:sources?|notes?|자료\w*|출처|비고|주\d?)\s*[:：)]",
     re.IGNORECASE,
 )

@@ -33,6 +33,8 @@ class Totals:
     named: dict[int, str] = field(default_factory=dict)
     doubtful: dict[int, str] = field(default_factory=dict)
     """Rows that may be totals, and are kept."""
+    side: int = 0
+    """How many more were found below their rows than above."""
 
     def add(self, line: int, label: str) -> None:
         self.lines.append(line)
@@ -101,17 +103,23 @@ def _settle(rows: Stretch, totals: Totals, *, ends: bool) -> Stretch:
     `ends` says whether the last row is the table's last.
     """
     confirmed: Counter[str] = Counter()
-    tallies = [0, 0]
     for _ in range(_MOST_LEVELS):
         if len(rows) < 3:
             break
         varying = np.fmax.reduce(rows.figures) > np.fmin.reduce(rows.figures)
         found = np.zeros(len(rows), np.bool_)
-        for side, order in enumerate((slice(None), slice(None, None, -1)) * bool(varying.any())):
-            view = rows[order]
+        # Rows that will be looked at again wait, since their own total may be yet to come.
+        stop = len(rows) - _HELD_ROWS // 16 * (not ends and len(rows) > _HELD_ROWS // 2)
+        sides = []
+        for way in (1, -1) * bool(varying.any()):
+            view = rows[::way]
             sums = RunningSums(view.figures[:, varying], view.counts[:, varying])
-            runs = _runs(view, sums, whole=ends, usual_side=tallies[side] > tallies[1 - side])
-            tallies[side] += _accept(view, runs, found[order], totals)
+            runs = _runs(view, sums, whole=ends, usual_side=totals.side * way > 0)
+            runs = {row: run for row, run in runs.items() if range(len(rows))[::way][row] < stop}
+            sides.append((max(runs.values(), default=(0,))[0], way, view, runs))
+        # The side with the strongest evidence goes first, and proves the rows of its runs.
+        for _, way, view, runs in sorted(sides, key=lambda side: -side[0]):
+            totals.side += way * _accept(view, runs, found[::way], totals, totals.side * way)
         confirmed.update(rows.labels[found & (rows.wording > 0)])
         if confirmed and not found.any():
             # A label that is a total wherever the figures can show it is one where they cannot.
@@ -166,17 +174,21 @@ def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) ->
     }
 
 
-def _accept(rows: Stretch, runs: _Runs, found: NDArray[np.bool_], totals: Totals) -> int:
-    """Mark the totals. Where each run starts after the total before, their evidence adds up."""
+def _accept(
+    rows: Stretch, runs: _Runs, found: NDArray[np.bool_], totals: Totals, known: int
+) -> int:
+    """Mark the totals. Where each run starts after the total before, their evidence adds up.
+
+    `known` totals stand on this side of their rows. After a few, one more is less of a surprise.
+    """
     chained: dict[int, float] = {}
-    # Once a table is known to have totals, one more is far less of a surprise.
-    known = len(totals.lines) if len(totals.lines) > 2 else 0
+    same_side, known = known >= 0, known * (known > 2)
     places = max(np.count_nonzero(~rows.summed) / known, 1) / 4 if known else len(rows)
     for row, (bits, start) in sorted(runs.items()):
         beside = rows.summed[max(start - 1, 0)] or rows.summed[min(row + 1, len(rows) - 1)]
         # A first total could have been anywhere, and is seldom one of only two rows.
         first = -math.log2(places) * (start > 0) - 4 * (row - start < 3 and not known)
-        own = _CERTAIN / 2 if beside and not rows.summed[row] else first
+        own = _CERTAIN / 2 if beside and same_side and not rows.summed[row] else first
         chained[row] = bits + max(own, chained.get(start - 1, -math.inf))
     count = 0
     for row in sorted(chained, key=chained.__getitem__, reverse=True):
