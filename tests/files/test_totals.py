@@ -89,7 +89,7 @@ def nested(sizes, above, seed=0):
 
 
 @pytest.mark.parametrize("above", [True, False])
-@pytest.mark.parametrize("sizes", [[150], [3, 8], [40, 2], [4, 3, 5], [2, 3, 2, 4]])
+@pytest.mark.parametrize("sizes", [[150], [3, 8], [40, 2], [4, 3, 5], [2, 3, 2, 4], [4, 40, 40, 3]])
 def test_totals_at_every_level_need_no_label(read, write, sizes, above):
     frame, rows = nested(sizes, above)
     found = read(write(frame.write_csv()))

@@ -170,7 +170,7 @@ def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) ->
     return {
         row: run
         for row, run in runs.items()
-        if rows.wording[row] or not (rivals(row, row - 1) or rivals(row, row + 1))
+        if rows.wording[row] or beside[run[1]] or not (rivals(row, row - 1) or rivals(row, row + 1))
     }
 
 
@@ -191,7 +191,7 @@ def _accept(
         own = _CERTAIN / 2 if beside and same_side and not rows.summed[row] else first
         chained[row] = bits + max(own, chained.get(start - 1, -math.inf))
     count = 0
-    for row in sorted(chained, key=chained.__getitem__, reverse=True):
+    for row in sorted(runs, key=runs.__getitem__, reverse=True):
         if chained[row] < _CERTAIN or (runs[row][0] < 4 and row < len(rows) - 1):
             if min(chained[row], runs[row][0]) >= _DOUBTFUL and len(totals.doubtful) < _NAMED:
                 totals.doubtful[int(rows.lines[row])] = rows.labels[row]
