@@ -1,0 +1,238 @@
+"""The absorbed effects of a fitted model, and what they mean for its rows and for new ones."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.design.kinds import kind_of
+from betahat.design.levels import as_codes, label
+from betahat.errors import Note
+from betahat.estimators.panel.equations import NormalEquations
+from betahat.estimators.panel.factors import Factor, absorbed_cells
+from betahat.estimators.panel.levels import AbsorbedLevels
+from betahat.estimators.panel.within import Sweep
+from betahat.formula import Term
+from betahat.lazy import cached_property
+from betahat.messages import Text, some
+from betahat.model.estimate import Estimate
+from betahat.model.estimator import unavailable
+from betahat.model.model import ChangedRowsError
+from betahat.model.new_rows import Flags, NewRows
+from betahat.model.notes import NothingToFitError
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
+from betahat.numerics.linear import LinearPredictor
+from betahat.numerics.matrix import BlockMatrix
+from betahat.passes.rows import Rows
+
+_LEVELS_NAMED = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class AbsorbedEffects:
+    """A row's linear predictor is `constant` + (X - `origin`) b + the `values` of its levels."""
+
+    levels: AbsorbedLevels
+    values: Sequence[Vector]
+    origin: Vector
+    constant: float
+    vanished: Mask
+    aliases: Sequence[Matrix]
+    """For each aliased column, the effects that its null vector's combination of X equals."""
+    slack: Vector
+    """How far a value in each column of X may be off and still be the user's."""
+
+    @classmethod
+    def of(
+        cls, levels: AbsorbedLevels, sweep: Sweep, linear: LinearPredictor, slack: Vector, at: Any
+    ) -> Self:
+        """`at` holds the places of X's columns among the swept ones, of which y is the last."""
+        assert sweep.vanished is not None
+        values = [each[-1] - linear.centered @ each[at] for each in sweep.effects]
+        vectors = np.zeros((0, len(slack))) if linear.kept.all() else linear.null_space()[0]
+        aliases = [vectors @ each[at] if len(vectors) else each[:0] for each in sweep.effects]
+        constant = float(sweep.shift[-1])
+        return cls(levels, values, sweep.shift[at], constant, sweep.vanished[at], aliases, slack)
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Self:
+        def arrays(own: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+            return {key: own[key] and list(map(np.array, own[key])) for key in keys}
+
+        factors = list(map(Factor.restored, state["levels"]["factors"]))
+        levels = {**state["levels"], **arrays(state["levels"], "counts", "null"), "factors": factors}
+        vectors = {key: np.array(state[key]) for key in ("origin", "vanished", "slack")}
+        own = {"levels": AbsorbedLevels(**levels), **arrays(state, "values", "aliases"), **vectors}
+        return cls(**{**state, **own})
+
+    def state(self) -> Mapping[str, Any]:
+        factors = [factor.state() for factor in self.levels.factors]
+        return {**vars(self), "levels": {**vars(self.levels), "factors": factors}}
+
+    def predictor(self, b: Vector, matrix: BlockMatrix, numbers: Sequence[Indices]) -> Vector:
+        """For rows whose levels all have an effect."""
+        predictor = _times(matrix, b, self.origin) + self.constant
+        for values, own in zip(self.values, numbers, strict=True):
+            predictor += values.take(own)
+        return predictor
+
+    def notes(self, design: Design) -> Iterator[Note]:
+        levels, terms = self.levels, tuple(term.joined for term in design.formula.absorbed)
+        if levels.zero_rows:
+            values = {"count": levels.zero_rows, "levels": levels.zero_levels, "terms": terms}
+            yield Note("zero_groups", Text("panel.zero_groups", **values), terms)
+        if levels.singletons:
+            text = Text("panel.singletons", count=levels.singletons, terms=terms)
+            yield Note("singletons", text, terms)
+        if names := tuple(compress(design.names, self.vanished)):
+            text = Text("panel.absorbed", count=len(names), names=some(names), terms=terms)
+            yield Note("absorbed", text, names)
+        if levels.null is not None:
+            count = sum(map(len, levels.factors)) - levels.rank
+            yield Note("redundant_levels", Text("panel.redundant", count=count, terms=terms), terms)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingEffects:
+    """What passes over the training rows need, and a model file leaves out."""
+
+    sweep: Sweep
+    equations: NormalEquations
+
+    @cached_property
+    def roots(self) -> list[Matrix] | None:
+        return self.equations.leverage_roots()
+
+    def leverage(self, numbers: Sequence[Indices], weights: Vector | None) -> Vector:
+        """Exact with `roots`. Without, it is what a balanced panel with these totals would have."""
+        totals, first = self.equations.totals, self.equations.first
+        leverage = 1 / totals[first].take(numbers[first])
+        if (roots := self.roots) is None:
+            for j in self.equations.others:
+                leverage += 1 / totals[j].take(numbers[j]) - 1 / totals[j].sum()
+            return np.minimum(leverage if weights is None else leverage * weights, 0.99)
+        step = (1 << 17) // max(roots[0].shape[1], 1)
+        for rows in (slice(start, start + step) for start in range(0, len(leverage), step)):
+            q: Any = sum(root.take(n[rows], axis=0) for root, n in zip(roots, numbers, strict=True))
+            leverage[rows] += np.einsum("ij,ij->i", q, q)
+        return leverage if weights is None else leverage * weights
+
+    def require_leverages(self, design: Design) -> None:
+        if (kind := design.recipe.options.vcov) in ("HC2", "HC3") and self.roots is None:
+            what = Text("panel.leverage_errors", kind=kind)
+            raise unavailable(design.recipe, what, Text("panel.other_errors"))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Absorbing(Estimate):
+    """What the estimates of this package share. Two-stage least squares may have no `effects`."""
+
+    effects: AbsorbedEffects | None = None
+    training: TrainingEffects | None = field(default=None, repr=False)
+
+    @property
+    def absorbed_parameters(self) -> int:
+        return self.effects.levels.rank if self.effects else 0
+
+    @property
+    def nested_parameters(self) -> int:
+        return self.effects.levels.nested if self.effects else 0
+
+    @property
+    def absorbed_columns(self) -> Mask:
+        return self.effects.vanished if self.effects else super().absorbed_columns
+
+    def notes(self, design: Design) -> Sequence[Note]:
+        return [*super().notes(design), *(self.effects.notes(design) if self.effects else ())]
+
+    def text_rows(self, design: Design) -> Sequence[tuple[Text, Text | Sequence[str]]]:
+        formula, yes = design.formula, Text("panel.yes")
+        effects = [(Text("panel.effects_of", term=term.joined), yes) for term in formula.absorbed]
+        names = [term.label for term in formula.instruments]
+        return [*effects, *([(Text("panel.instruments"), names)] if names else [])]
+
+    def used_rows(self, rows: Rows) -> Rows:
+        levels = self.effects and self.effects.levels
+        if not (levels and (levels.singletons or levels.zero_rows)):
+            return rows
+        # Absorbed terms learn nothing, so a design without what was learned can evaluate them.
+        return rows.only(partial(levels.usable, Design.unlearned(rows.recipe)))
+
+    def with_rows(self, rows: Rows, design: Design) -> Self:
+        """Fitting again costs less than keeping every column's effects in the file."""
+        try:
+            found: Any = design.recipe.estimator.fit(rows, design)[0]
+        except NothingToFitError as error:
+            raise ChangedRowsError(error.args[0]) from None
+        moved = np.abs(found.linear.effects).sum() - np.abs(self.linear.effects).sum()
+        slack = 1e-8 * (self.residual_length + np.abs(self.linear.effects).sum())
+        if found.nobs != self.nobs or abs(moved) > slack:
+            raise ChangedRowsError(Text("fitting.rows_changed", name=Text("fitting.the_table")))
+        return replace(found, linear=self.linear)  # type: ignore[no-any-return]
+
+    def predictor(self, design: Design, frame: Frame, matrix: BlockMatrix) -> Vector:
+        if self.effects is None:
+            return super().predictor(design, frame, matrix)
+        numbers = self.effects.levels.numbers(design, frame)
+        predictor = self.effects.predictor(self.linear.centered, matrix, numbers)
+        predictor[np.logical_or.reduce([own < 0 for own in numbers])] = np.nan
+        offsets = design.offsets(frame, strict=False)
+        return predictor if offsets is None else predictor + offsets
+
+    def flag(self, new: NewRows, flags: Flags) -> None:
+        if (effects := self.effects) is None:
+            return super().flag(new, flags)
+        design, levels = new.design, effects.levels
+        numbers, terms = levels.numbers(design, new.frame), design.formula.absorbed
+        for j, own in enumerate(numbers):
+            _mark_unseen(new, j, (own < 0) & flags.usable, flags)
+        if levels.null is not None:
+            apart = np.abs(sum(v.take(own) for v, own in zip(levels.null, numbers, strict=True)))
+            names = " + ".join(term.joined for term in terms)
+            flags.mark((apart > 1e-6) & flags.usable, "unconnected", names, "inestimable")
+        aliased = np.flatnonzero(~self.linear.kept)
+        for i, vector in enumerate(self.linear.null_space()[0] if len(aliased) else ()):
+            left = _times(new.matrix, vector, effects.origin)
+            left -= sum(each[i].take(own) for each, own in zip(effects.aliases, numbers, strict=True))
+            off = np.abs(left) > 1e4 * np.abs(vector) @ effects.slack
+            flags.mark(off & flags.usable, "inestimable", design.names[aliased[i]], "inestimable")
+        return None
+
+
+def require_slopes(linear: LinearPredictor, design: Design) -> None:
+    if not linear.rank and design.formula.absorbed:
+        terms = [term.joined for term in design.formula.absorbed]
+        raise NothingToFitError(Text("panel.all_absorbed", names=some(design.names), terms=terms))
+
+
+def level_labels(design: Design, term: Term, keys: Sequence[Any]) -> list[str]:
+    """`keys` has, for each of the term's columns, its value at each level."""
+    kinds = [kind_of(v.expression, design.recipe.columns) for v in term.variables]
+    labels = [[label(key, kind) for key in own] for own, kind in zip(keys, kinds, strict=True)]
+    return list(map("^".join, zip(*labels, strict=True)))
+
+
+def _times(matrix: BlockMatrix, b: Vector, origin: Vector) -> Vector:
+    """(X - origin) b, though a block's sparse columns cannot be shifted."""
+    unshifted = sum(float(b[columns.at] @ origin[columns.at]) for columns in matrix.sparse)
+    return matrix.times(b, origin) - unshifted
+
+
+def _mark_unseen(new: NewRows, j: int, rows: Mask, flags: Flags) -> None:
+    if not rows.any():
+        return
+    design, term = new.design, new.design.formula.absorbed[j]
+    cells = absorbed_cells(design, new.frame.keeping(rows), strict=False)[j]
+    kinds = (kind_of(v.expression, design.recipe.columns) for v in term.variables)
+    columns = list(map(as_codes, cells, kinds))
+    levels, counts = np.unique([each.codes for each in columns], axis=1, return_counts=True)
+    names = (
+        "^".join(each.labels[code] if code >= 0 else "" for each, code in zip(columns, codes, strict=True))
+        for codes in levels.T.tolist()
+    )
+    flags.mark_levels(rows, (f"{term.joined} = {name}" for name in names), counts)

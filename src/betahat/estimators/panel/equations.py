@@ -1,0 +1,251 @@
+"""The normal equations D'WD a = D'Wz of the dummies D of several factors, on their cross-tables.
+
+The largest factor's block is diagonal, so it is eliminated exactly. What remains for the other
+factors' levels is the Schur complement S, whose null space holds the redundant levels.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, combinations, pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from betahat.errors import DataError
+from betahat.estimators.panel.solvers import (
+    DENSE_LEVELS,
+    Solver,
+    conjugate_gradients,
+    factoring_work,
+    inverse_root,
+    refined,
+    sparse_inverse,
+)
+from betahat.lazy import cached_property
+from betahat.messages import Text
+from betahat.numerics.arrays import Indices, Matrix, Vector
+from betahat.parallel import map_in_order
+
+# A matrix, which is dense or sparse.
+Table = Any
+
+_MOST_STEPS = 20_000
+# In multiplications: past these, S is not formed, or not factored.
+_MOST_FORMING, _MOST_FACTORING = 2e8, 3e12
+_COLUMNS_AT_ONCE = 8
+_MOST_PROBES = 512
+
+
+class NormalEquations:
+    """`levels` has each factor's level in each line of a table, and every level has a line."""
+
+    def __init__(self, levels: Sequence[Indices], sizes: Sequence[int], weights: Vector | None):
+        self.lines = len(levels[0])
+        self.totals = [np.bincount(own, weights) * 1.0 for own in levels]
+        self.first = int(np.argmax(sizes))
+        self.others = [j for j in range(len(sizes)) if j != self.first]
+        ends = list(accumulate((sizes[j] for j in self.others), initial=0))
+        self.spans, self.size = [slice(*pair) for pair in pairwise(ends)], ends[-1]
+        self.diagonal = np.concatenate([np.zeros(0), *(self.totals[j] for j in self.others)])
+
+        def table(a: int, b: int) -> Table:
+            return _cross_table(levels[a], levels[b], (sizes[a], sizes[b]), weights)
+
+        self.tables = list(map_in_order(partial(table, self.first), self.others))
+        self.crossings = {
+            (a, b): table(self.others[a], self.others[b])
+            for a, b in combinations(range(len(self.others)), 2)
+        }
+
+    def solve(self, sums: Sequence[Matrix], squares: Vector) -> tuple[list[Matrix], Matrix]:
+        """The effects of columns z with these `sums` by level, a row for each, and their z'Pz.
+
+        `squares` are the z'Wz, in proportion to which the sums were rounded.
+        """
+        means = sums[self.first] / self.totals[self.first]
+        explained = np.dot(means, sums[self.first].T)
+        if not self.others:
+            return [means], explained
+        pairs = zip(self.others, self.tables, strict=True)
+        right = np.vstack([sums[j].T - table.T @ means.T for j, table in pairs])
+        x = self._solve_reduced(right, squares)
+        effects = self._completed(x)
+        effects[self.first] += means
+        explained += right.T @ x
+        return effects, (explained + explained.T) / 2
+
+    def redundancy(self) -> tuple[int, list[Vector] | None]:
+        """How many levels are redundant, and random effects that sum to 0 in every line.
+
+        Those are left out where they sum to 0 for all other combinations of levels too.
+        """
+        groups, references = self._groups
+        random = np.random.default_rng(0)
+        null, further = random.normal(size=len(references))[groups], 0
+        probes = np.zeros((self.size, 0))
+        # Two factors have no other redundancy than their connected groups. With more, the part of
+        # a random vector that S cannot recover lies in the rest of its null space.
+        while len(self.others) > 1 and further == probes.shape[1] < _MOST_PROBES:
+            v = random.normal(size=(self.size, min(2 + 3 * further, 64)))
+            lost = v - self._solve_reduced(self._reduced(v), self.diagonal @ v**2 / 100)
+            probes = np.hstack([probes, lost - lost[references[groups]]])
+            further = int(np.linalg.matrix_rank(probes, tol=1e-4))
+        if len(references) + further == len(self.others):
+            return len(self.others), None
+        null = null + probes[:, 0] if further else null
+        return len(references) + further, [each[0] for each in self._completed(null[:, None])]
+
+    def leverage_roots(self) -> list[Matrix] | None:
+        """A row for each level. The squared sum of a line's rows is its leverage at weight 1,
+        beyond the first factor's. `None` where they would cost more than a fit.
+        """
+        most = len(self.totals[self.first]) * self.size <= 2e7 and self.size <= 2000
+        if not most or self.size * self.lines > max(3e8, 64 * self.lines):
+            return None
+        root = inverse_root(self._grounded, self.diagonal) if self.others else np.zeros((0, 0))
+        return [np.ascontiguousarray(each.T) for each in self._completed(root)]
+
+    def _completed(self, x: Matrix) -> list[Matrix]:
+        """With the first factor's effects that take back each of its levels' mean of the others."""
+        effects = [np.ascontiguousarray(x[span].T) for span in self.spans]
+        effects.insert(self.first, np.negative(self._means(x).T, order="C"))
+        return effects
+
+    def _means(self, x: Matrix) -> Matrix:
+        totals = self.totals[self.first][:, None]
+        sums = self.tables[0] @ x[self.spans[0]] if self.others else np.zeros((len(totals), 0))
+        for table, span in zip(self.tables[1:], self.spans[1:], strict=True):
+            sums += table @ x[span]
+        sums /= totals
+        return sums
+
+    def _reduced(self, x: Matrix) -> Matrix:
+        """S x, without forming S."""
+        product, means = self.diagonal[:, None] * x, self._means(x)
+        for table, span in zip(self.tables, self.spans, strict=True):
+            product[span] -= table.T @ means
+        for (a, b), table in self.crossings.items():
+            product[self.spans[a]] += table @ x[self.spans[b]]
+            product[self.spans[b]] += table.T @ x[self.spans[a]]
+        return product
+
+    def _solve_reduced(self, right: Matrix, squares: Vector) -> Matrix:
+        """The solution in which the first level of each connected group has the effect 0."""
+        groups, references = self._groups
+        # The equations of a group sum to 0 but for rounding, which no solution could remove.
+        shares = self.diagonal / np.bincount(groups, self.diagonal)[groups]
+        right = right - np.array([np.bincount(groups, b)[groups] * shares for b in right.T]).T
+        count = max(-(-len(squares) // _COLUMNS_AT_ONCE), 2 if self.size > DENSE_LEVELS else 1)
+        parts = np.array_split(np.arange(len(squares)), min(count, len(squares)))
+        sides = [(right.take(part, axis=1), self.diagonal, squares[part]) for part in parts]
+        for solver in self._solvers():
+            found = list(map_in_order(partial(_applied, solver), sides))
+            if all(each is not None for each in found):
+                x = np.hstack(found)
+                return x - x[references[groups]]  # type: ignore[no-any-return]
+        raise DataError(Text("panel.not_converged"))
+
+    def _solvers(self) -> Iterator[Solver]:
+        """Each gets about as much work as it would take to prepare the next.
+
+        Iteration is quick where levels are well connected, and factoring where they are not.
+        """
+        entries = sum(table.size for table in self.tables)
+        if (forming := self._forming_work) > 4 * entries + 1e6:
+            steps = 20 + 10 * forming / entries if forming <= _MOST_FORMING else _MOST_STEPS
+            yield partial(conjugate_gradients, self._reduced, 1 / self.diagonal, int(steps))
+            if forming > _MOST_FORMING:
+                return
+        schur = self._schur
+        work = factoring_work(schur) if sparse.issparse(schur) else 0.0
+        if (steps := min(work / (20 * schur.size), _MOST_STEPS)) >= 30:
+            own = schur.diagonal()
+            scales = 1 / np.where(own > 1e-12 * self.diagonal, own, np.inf)
+            yield partial(conjugate_gradients, schur.__matmul__, scales, int(steps))
+        if work <= _MOST_FACTORING:
+            yield partial(refined, schur.__matmul__, self._inverse)
+
+    @cached_property
+    def _forming_work(self) -> float:
+        dense = sum(table.shape[1] for table in self.tables if not sparse.issparse(table))
+        counts = np.zeros(len(self.totals[self.first]))
+        for table in filter(sparse.issparse, self.tables):
+            counts += np.diff(table.indptr)
+        return float(counts @ (counts + dense / 8)) + len(counts) * dense**2 / 100
+
+    @cached_property
+    def _schur(self) -> Table:
+        scale = 1 / np.sqrt(self.totals[self.first])
+        scaled = [
+            sparse.diags_array(scale) @ table if sparse.issparse(table) else table * scale[:, None]
+            for table in self.tables
+        ]
+        stored: Callable[[Table], Table] = _dense if self.size <= DENSE_LEVELS else sparse.csr_array
+        blocks: list[list[Table]] = [[None] * len(scaled) for _ in scaled]
+        for a, table in enumerate(scaled):
+            totals = self.diagonal[self.spans[a]]
+            own = np.diag(totals) if stored is _dense else sparse.diags_array(totals)
+            blocks[a][a] = own - stored(table.T @ table)
+        for (a, b), table in self.crossings.items():
+            blocks[a][b] = stored(table) - stored(scaled[a].T @ scaled[b])
+            blocks[b][a] = blocks[a][b].T
+        return np.block(blocks) if stored is _dense else sparse.block_array(blocks, format="csr")
+
+    @property
+    def _grounded(self) -> Table:
+        """S with each group's first level tied to 0, which leaves the solutions as they are."""
+        ties, references = np.zeros(self.size), self._groups[1]
+        ties[references] = self.diagonal[references]
+        is_sparse = sparse.issparse(self._schur)
+        return self._schur + (sparse.diags_array(ties) if is_sparse else np.diag(ties))
+
+    @cached_property
+    def _inverse(self) -> Callable[[Matrix], Matrix]:
+        if sparse.issparse(self._schur):
+            return sparse_inverse(self._grounded, self.diagonal)
+        root = inverse_root(self._grounded, self.diagonal)
+        return lambda right: root @ (root.T @ right)
+
+    @cached_property
+    def _groups(self) -> tuple[Indices, Indices]:
+        """The levels of one factor that the first connects: each one's group, and each's first."""
+        found = [_connected(t) + span.start for t, span in zip(self.tables, self.spans, strict=True)]
+        labels = np.concatenate([np.zeros(0, dtype=np.intp), *found])
+        _, references, groups = np.unique(labels, return_index=True, return_inverse=True)
+        return groups, references
+
+
+def _applied(solver: Solver, side: tuple[Matrix, Vector, Vector]) -> Any:
+    return solver(*side)
+
+
+def _dense(table: Table) -> Matrix:
+    matrix: Matrix = table.toarray() if sparse.issparse(table) else table
+    return matrix
+
+
+def _cross_table(a: Indices, b: Indices, shape: tuple[int, int], weights: Vector | None) -> Table:
+    if shape[0] * shape[1] <= 4 * len(a) + 20_000:
+        return np.bincount(a * shape[1] + b, weights, shape[0] * shape[1]).reshape(shape) * 1.0
+    places = a.astype(np.int32), b.astype(np.int32)
+    return sparse.csr_array((np.ones(len(a)) if weights is None else weights, places), shape=shape)
+
+
+def _connected(table: Table) -> Indices:
+    """A label for each column, shared by those that a chain of rows joins."""
+    rows, columns = table.shape
+    if not sparse.issparse(table) and table[:: rows // 64 + 1].all(axis=1).any():
+        return np.zeros(columns, dtype=np.intp)
+    table = sparse.csr_array(table)
+    # Where a quarter of the rows connect all columns, the others cannot change that.
+    for count in (rows // 4, rows) if table.nnz > 16 * columns > 1000 else (rows,):
+        end = table.indptr[count]
+        starts = np.append(np.zeros(columns, dtype=table.indptr.dtype), table.indptr[: count + 1])
+        edges = table.data[:end], table.indices[:end], starts
+        graph = sparse.csr_array(edges, shape=(columns + count,) * 2)
+        labels: Indices = connected_components(graph, directed=False)[1][:columns]
+        if not labels.any():
+            break
+    return labels
