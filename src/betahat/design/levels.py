@@ -12,8 +12,11 @@ from betahat.numerics.arrays import Indices, Values
 GAP, UNSEEN = -1, -2
 
 
-def distinct(values: Values) -> tuple[Values, Indices]:
-    """Sorted values, and each cell's place among them or `GAP`. Some values may have no cell."""
+def distinct(values: Values, span: int = 1 << 16) -> tuple[Values, Indices]:
+    """Sorted values, and each cell's place among them or `GAP`. Some values may have no cell.
+
+    Whole numbers need no sorting if they lie within `span`, and are not far more than the cells.
+    """
     if values.dtype.kind == "f" and np.isnan(values.sum()):
         present = np.flatnonzero(np.isfinite(values))
         found, places = distinct(values[present])
@@ -22,8 +25,7 @@ def distinct(values: Values) -> tuple[Values, Indices]:
         return found, codes
     if len(values):
         low, high = values.min().item(), values.max().item()
-        # Small whole numbers need no sorting.
-        if high - low < min(len(values), 1 << 16) and max(-low, high) < 2**53:
+        if high - low < min(8 * len(values), span) and max(-low, high) < 2**53:
             codes = values.astype(np.intp)
             if values.dtype.kind != "f" or (codes == values).all():
                 codes -= int(low)
@@ -33,9 +35,10 @@ def distinct(values: Values) -> tuple[Values, Indices]:
 
 def occurring(values: Values) -> tuple[Values, Indices]:
     """As `distinct`, for cells without gaps, and with no value that has no cell."""
-    keys, codes = distinct(values)
-    present = np.bincount(codes, minlength=len(keys)) > 0
-    return keys[present], (np.cumsum(present) - 1)[codes]
+    keys, codes = distinct(values, 1 << 27)
+    present = np.zeros(len(keys), dtype=bool)
+    present[codes] = True
+    return (keys, codes) if present.all() else (keys[present], (np.cumsum(present) - 1).take(codes))
 
 
 def label(value: Any, kind: Kind) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 from betahat.errors import OptionError
 from betahat.estimators.glm import Generalized
 from betahat.estimators.ols import LeastSquares
+from betahat.estimators.panel import Panel, PanelPoisson
 from betahat.messages import Mention, Text
 from betahat.model.estimator import Estimator
 from betahat.options import options_of
 
 # The first that claims a formula and its options fits them.
-ESTIMATORS: list[type[Estimator]] = [Generalized, LeastSquares]
+ESTIMATORS: list[type[Estimator]] = [PanelPoisson, Panel, Generalized, LeastSquares]
 
 
 def choose(formula: str, given: Mapping[str, Any]) -> Estimator:

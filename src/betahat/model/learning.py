@@ -202,7 +202,7 @@ def lacking_margin(formula: Formula, codes: Collection[str]) -> tuple[Variable, 
     Centring x adds a multiple of each of its terms without x, so the model must hold those.
     """
     present = {term.codes for term in formula.terms}
-    if formula.intercept:
+    if formula.has_constant:
         present.add(frozenset())
     for term in formula.terms:
         for variable in term.variables:

@@ -1,7 +1,7 @@
 """Rows that a model was not fitted to: their linear predictor, or the reason why there is none."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -44,12 +44,16 @@ class Flags:
     def mark_unseen(self, rows: Mask, factor: Variable, new: "NewRows") -> None:
         if (rows := self._counted(rows)).any():
             cells = new.design.evaluator(new.frame, strict=False).codes(factor.expression)[rows]
-            counts = count_codes(cells)
-            most = None if self._first_cause_only else _LEVELS_COUNTED
-            for code in np.flatnonzero(counts)[:most].tolist():
-                level = level_name(factor.expression, cells.labels[code])
-                self.causes["unseen_level", level] += int(counts[code])
-            self._raise(rows, "unseen_level")
+            codes = np.flatnonzero(counts := count_codes(cells))
+            names = (level_name(factor.expression, cells.labels[code]) for code in codes.tolist())
+            self.mark_levels(rows, names, counts[codes])
+
+    def mark_levels(self, rows: Mask, names: Iterable[str], counts: Values) -> None:
+        """Rows with unseen levels, which have these `names` and `counts`."""
+        most = None if self._first_cause_only else _LEVELS_COUNTED
+        for name, count in zip(names, counts[:most].tolist(), strict=False):
+            self.causes["unseen_level", name] += count
+        self._raise(rows, "unseen_level")
 
     def _counted(self, rows: Mask) -> Mask:
         return rows & self.usable if self._first_cause_only else rows

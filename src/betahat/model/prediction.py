@@ -103,7 +103,10 @@ class Predictor:
 
         with np.errstate(all="ignore"):
             variances = self.covariance.row_variances(estimate, rows.matrix)
-        if self.covariance.meat is not None:
+        if estimate.absorbed_parameters:
+            variances[:] = np.nan
+            flags.mark(usable, "absorbed", "")
+        elif self.covariance.meat is not None:
             flags.mark(np.isnan(variances) & usable, "no_interval", "")
         df, link = self.covariance.df, estimate.link
         if self.interval == "prediction":
@@ -241,6 +244,7 @@ _NOTES = {
     "missing": ("missing", "missing"),
     "unseen_level": ("unseen_level", "unseen"),
     "inestimable": ("inestimable", "inestimable"),
+    "unconnected": ("inestimable", "unconnected"),
     "outside_domain": ("outside_domain", "domain"),
     "extrapolation": ("extrapolation", "beyond"),
     "outside_filter": ("outside_filter", "outside_filter"),
@@ -248,6 +252,7 @@ _NOTES = {
     "mean_weight": ("mean_weight", "mean_weight"),
     "zero_weight": ("zero_weights", "zero_weight"),
     "no_interval": ("leverage_one", "no_interval"),
+    "absorbed": ("no_interval", "absorbed"),
 }
 
 

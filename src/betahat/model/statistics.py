@@ -53,7 +53,7 @@ class Statistics:
             for f in fields(self)
             if f.metadata and (value := getattr(self, f.name)) is not None
         }
-        return {key: found[key] for key in self.shown_order or found}
+        return {key: found[key] for key in self.shown_order or found if key in found}
 
     def __getitem__(self, key: str) -> Any:
         """NaN for one that this kind of model lacks."""

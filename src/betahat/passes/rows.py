@@ -34,13 +34,13 @@ class Screen:
     """For each row of the source, whether it may be used."""
     whole: frozenset[str] = frozenset()
     """The columns that an earlier pass found free of gaps."""
-    usable: Callable[[Frame], Mask] | None = None
+    usable: tuple[Callable[[Frame], Mask], ...] = ()
     """Which of all a block's rows the estimator can use, where it sets some aside."""
 
     def __call__(self, block: Block, offset: int) -> Screened:
         subset = None if self.subset is None else self.subset[offset : offset + block.size]
-        if self.usable is not None:
-            usable = self.usable(Frame(block, offset))
+        for rule in self.usable:
+            usable = rule(Frame(block, offset))
             subset = usable if subset is None else subset & usable
         return screen(block, offset, self.recipe, self.row_filter, self.fills, subset, self.whole)
 
@@ -82,7 +82,7 @@ class Rows:
         return replace(self, screen=replace(self.screen, subset=both))
 
     def only(self, usable: Callable[[Frame], Mask]) -> Self:
-        return replace(self, screen=replace(self.screen, usable=usable))
+        return replace(self, screen=replace(self.screen, usable=(*self.screen.usable, usable)))
 
     def filled(self, fills: Fills) -> Self:
         return replace(self, screen=replace(self.screen, fills=fills))

@@ -66,7 +66,7 @@ class JointColumns:
         return replace(
             first,
             width=block.width + moved,
-            dense=[*first.dense, *(block.dense[j] for j in later)],
+            dense=[*first.dense, *(block.dense[j] for j in later.tolist())],
             at=np.append(first.at, block.at[later] + moved),
             sparse=[*first.sparse, *sparse],
         )

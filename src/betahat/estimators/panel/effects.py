@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from betahat.design.design import Design
+from betahat.design.design import Design, Learned
 from betahat.design.frame import Frame
 from betahat.design.kinds import kind_of
 from betahat.design.levels import as_codes, label
-from betahat.errors import Note
+from betahat.errors import Note, OptionError
 from betahat.estimators.panel.equations import NormalEquations
 from betahat.estimators.panel.factors import Factor, absorbed_cells
 from betahat.estimators.panel.levels import AbsorbedLevels
@@ -21,16 +21,13 @@ from betahat.formula import Term
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.model.estimate import Estimate
-from betahat.model.estimator import unavailable
-from betahat.model.model import ChangedRowsError
+from betahat.model.model import ChangedRowsError, Model
 from betahat.model.new_rows import Flags, NewRows
 from betahat.model.notes import NothingToFitError
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 from betahat.passes.rows import Rows
-
-_LEVELS_NAMED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +62,11 @@ class AbsorbedEffects:
             return {key: own[key] and list(map(np.array, own[key])) for key in keys}
 
         factors = list(map(Factor.restored, state["levels"]["factors"]))
-        levels = {**state["levels"], **arrays(state["levels"], "counts", "null"), "factors": factors}
+        levels = {
+            **state["levels"],
+            **arrays(state["levels"], "counts", "null"),
+            "factors": factors,
+        }
         vectors = {key: np.array(state[key]) for key in ("origin", "vanished", "slack")}
         own = {"levels": AbsorbedLevels(**levels), **arrays(state, "values", "aliases"), **vectors}
         return cls(**{**state, **own})
@@ -124,8 +125,7 @@ class TrainingEffects:
 
     def require_leverages(self, design: Design) -> None:
         if (kind := design.recipe.options.vcov) in ("HC2", "HC3") and self.roots is None:
-            what = Text("panel.leverage_errors", kind=kind)
-            raise unavailable(design.recipe, what, Text("panel.other_errors"))
+            raise OptionError(Text("panel.too_large_for_leverages", kind=kind))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -147,6 +147,10 @@ class Absorbing(Estimate):
     def absorbed_columns(self) -> Mask:
         return self.effects.vanished if self.effects else super().absorbed_columns
 
+    @property
+    def has_prediction_interval(self) -> bool:
+        return self.effects is None
+
     def notes(self, design: Design) -> Sequence[Note]:
         return [*super().notes(design), *(self.effects.notes(design) if self.effects else ())]
 
@@ -161,7 +165,7 @@ class Absorbing(Estimate):
         if not (levels and (levels.singletons or levels.zero_rows)):
             return rows
         # Absorbed terms learn nothing, so a design without what was learned can evaluate them.
-        return rows.only(partial(levels.usable, Design.unlearned(rows.recipe)))
+        return rows.only(partial(levels.usable, Design(rows.recipe, Learned())))
 
     def with_rows(self, rows: Rows, design: Design) -> Self:
         """Fitting again costs less than keeping every column's effects in the file."""
@@ -198,7 +202,9 @@ class Absorbing(Estimate):
         aliased = np.flatnonzero(~self.linear.kept)
         for i, vector in enumerate(self.linear.null_space()[0] if len(aliased) else ()):
             left = _times(new.matrix, vector, effects.origin)
-            left -= sum(each[i].take(own) for each, own in zip(effects.aliases, numbers, strict=True))
+            left -= sum(
+                each[i].take(own) for each, own in zip(effects.aliases, numbers, strict=True)
+            )
             off = np.abs(left) > 1e4 * np.abs(vector) @ effects.slack
             flags.mark(off & flags.usable, "inestimable", design.names[aliased[i]], "inestimable")
         return None
@@ -232,7 +238,15 @@ def _mark_unseen(new: NewRows, j: int, rows: Mask, flags: Flags) -> None:
     columns = list(map(as_codes, cells, kinds))
     levels, counts = np.unique([each.codes for each in columns], axis=1, return_counts=True)
     names = (
-        "^".join(each.labels[code] if code >= 0 else "" for each, code in zip(columns, codes, strict=True))
+        "^".join(
+            each.labels[code] if code >= 0 else ""
+            for each, code in zip(columns, codes, strict=True)
+        )
         for codes in levels.T.tolist()
     )
     flags.mark_levels(rows, (f"{term.joined} = {name}" for name in names), counts)
+
+
+def effects_of(model: Model) -> AbsorbedEffects | None:
+    assert isinstance(model.estimate, Absorbing)
+    return model.estimate.effects

@@ -48,7 +48,9 @@ class NormalEquations:
         self.others = [j for j in range(len(sizes)) if j != self.first]
         ends = list(accumulate((sizes[j] for j in self.others), initial=0))
         self.spans, self.size = [slice(*pair) for pair in pairwise(ends)], ends[-1]
-        self.diagonal = np.concatenate([np.zeros(0), *(self.totals[j] for j in self.others)])
+        self.diagonal: Vector = np.concatenate(
+            [np.zeros(0), *(self.totals[j] for j in self.others)]
+        )
 
         def table(a: int, b: int) -> Table:
             return _cross_table(levels[a], levels[b], (sizes[a], sizes[b]), weights)
@@ -211,7 +213,9 @@ class NormalEquations:
     @cached_property
     def _groups(self) -> tuple[Indices, Indices]:
         """The levels of one factor that the first connects: each one's group, and each's first."""
-        found = [_connected(t) + span.start for t, span in zip(self.tables, self.spans, strict=True)]
+        found = [
+            _connected(t) + span.start for t, span in zip(self.tables, self.spans, strict=True)
+        ]
         labels = np.concatenate([np.zeros(0, dtype=np.intp), *found])
         _, references, groups = np.unique(labels, return_index=True, return_inverse=True)
         return groups, references

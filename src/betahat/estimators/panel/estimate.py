@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -59,6 +59,8 @@ class PanelEstimate(Absorbing):
     """The length of residuals that the rounding of the columns, before any sweep, explains."""
     columns: JointColumns | None = None
     joint: Triangle | None = None
+    tolerance: Vector | None = None
+    """For aliasing, of each joint column."""
     recombination: Recombination | None = None
     """From the joint columns to the working ones."""
 
@@ -66,7 +68,9 @@ class PanelEstimate(Absorbing):
     def restored(cls, state: Mapping[str, Any], nobs: int) -> Self:
         linear = Solution.restored(state, np.array(state["alias_tolerance"]), nobs)
         effects = state["effects"] and AbsorbedEffects.restored(state["effects"])
-        return cls(linear, np.array(state["means"]), *map(state.__getitem__, _SUMS), effects=effects)
+        return cls(
+            linear, np.array(state["means"]), *map(state.__getitem__, _SUMS), effects=effects
+        )
 
     def state(self) -> Mapping[str, Any]:
         return self.linear.state() | {
@@ -160,5 +164,3 @@ class PanelRows(FittedRows):
     def absorbed_leverage(self) -> Vector | float:
         training = self.estimate.training
         return training.leverage(self.levels, self.weights) if training else 0.0
-
-

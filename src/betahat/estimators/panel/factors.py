@@ -53,9 +53,11 @@ class Numbering:
         else:
             values, codes = distinct(cells)
             at = np.searchsorted(self.keys, values).clip(max=len(self) - 1)
-            lookup, cells = np.append(np.where(self.keys[at] == values, at, -1), -1), Codes(codes, ())
-        numbers = lookup.take(cells.codes)
-        return numbers
+            lookup, cells = (
+                np.append(np.where(self.keys[at] == values, at, -1), -1),
+                Codes(codes, ()),
+            )
+        return lookup.take(cells.codes)  # type: ignore[no-any-return]
 
     def cells(self, numbers: Indices) -> Cells:
         is_text = self.keys.dtype == object
@@ -173,7 +175,9 @@ class CellTable:
             return type(self)(self.pieces, self.lines, 8 * self.lines)
         line = np.empty(len(cells), dtype=np.intp)
         line[numbers] = np.arange(self.lines)
-        pooled = {name: np.bincount(numbers, sums.get(name)) * 1.0 for name in {"rows", *sums}}
+        pooled: dict[str, Any] = {
+            name: np.bincount(numbers, sums.get(name)) * 1.0 for name in {"rows", *sums}
+        }
         piece = [numbering.cells(own[line]) for numbering, own in columns], pooled
         return type(self)([piece], len(cells), max(_HELD_ROWS, 3 * len(cells)))
 

@@ -29,14 +29,18 @@ Json = dict[str, Any]
 @once
 def instrument_tests(model: Model) -> Json:
     """As JSON has them; nothing for a model without instruments."""
+    if not model.formula.instruments:
+        return {}
     estimate = model.estimate
     assert isinstance(estimate, PanelEstimate)
-    if not (estimate.columns and estimate.joint and estimate.recombination):
-        return {}
+    assert estimate.columns and estimate.joint and estimate.recombination  # noqa: PT018
     stages = _Stages(model, estimate, estimate.columns, estimate.joint)
     start, unit = stages.columns.exogenous, np.eye(len(estimate.joint.shift))
     kept = np.flatnonzero(model.linear.kept[start:])
-    instrumented, fitted = unit[stages.columns.instrumented[kept]], estimate.recombination.maps[kept]
+    instrumented, fitted = (
+        unit[stages.columns.instrumented[kept]],
+        estimate.recombination.maps[kept],
+    )
     residual = unit[-1] - model.linear.centered @ unit[stages.columns.predictors]
     firsts = [stages.on_instruments(column) for column in instrumented]
     if not firsts:
@@ -54,12 +58,9 @@ def instrument_tests(model: Model) -> Json:
         "anderson_rubin": None,
     }
     if len(kept) == 1:
-        ends = stages.anderson_rubin(residual, instrumented[0], firsts[0])
         b = model.linear.estimates[start + kept[0]]
-        found["anderson_rubin"] = ends and {
-            "term": model.design.names[start + kept[0]],
-            "intervals": [{"conf_low": b + low, "conf_high": b + high} for low, high in ends[0]],
-        }
+        if (ends := stages.anderson_rubin(residual, instrumented[0], firsts[0])) is not None:
+            found["anderson_rubin"] = [{"conf_low": b + lo, "conf_high": b + hi} for lo, hi in ends]
     return dict(plain(found))
 
 
@@ -85,6 +86,7 @@ class _Stages:
         joint, model, zeros = self.joint, self.model, np.zeros(len(maps))
         r = triangulate(np.hstack([joint.r[:, :count], joint.r @ maps.T]))
         triangle = Triangle(r, np.append(joint.shift[:count], zeros), joint.nobs)
+        assert self.estimate.tolerance is not None
         tolerance = np.append(self.estimate.tolerance[:count], zeros[1:] + 1e3 * DOUBLE_TOLERANCE)
         linear = Solution.of(triangle, tolerance)
         if not solved:
@@ -138,7 +140,7 @@ class _Stages:
 
     def anderson_rubin(
         self, residual: Vector, column: Vector, first: Model
-    ) -> tuple[list[tuple[float, float]]] | None:
+    ) -> list[tuple[float, float]] | None:
         """The distances d from the estimate at which the instruments do not explain e - d x.
 
         Their effects g are linear in d and their covariance V is quadratic, so the ends are among
@@ -171,7 +173,7 @@ class _Stages:
             if g @ np.linalg.lstsq(v0 + d * v1 + d * d * v2, g)[0] <= critical:
                 joins = intervals and intervals[-1][1] == low * scale
                 intervals.append((intervals.pop()[0] if joins else low * scale, high * scale))
-        return (intervals,)
+        return intervals
 
 
 def _test_beyond(model: Model, given: int) -> FTest:

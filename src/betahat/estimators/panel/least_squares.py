@@ -38,11 +38,13 @@ from betahat.passes.threads import blas
 
 def fit_panel(rows: Rows, design: Design) -> tuple[PanelEstimate, Tally]:
     if design.formula.instruments and (kind := design.recipe.options.vcov) in ("HC2", "HC3"):
-        raise unavailable(design.recipe, f"{kind}", Text("panel.other_errors"))
+        raise unavailable(
+            design.recipe, Text("summary.robust", kind=kind), Text("panel.other_errors")
+        )
     columns = JointColumns.of(rows, design)
     with blas.single_threaded():
         estimate, tally = (_within if design.formula.absorbed else _plain)(rows, columns)
-    require_rows(tally, design.recipe, columns.first_stage.width * 0 + tally.used - estimate.df_resid)
+    require_rows(tally, design.recipe, tally.used - estimate.df_resid)
     return estimate, tally
 
 
@@ -83,7 +85,9 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
         means=(means + sweep.shift)[np.append(at, -1)],
         weight=tally.weight,
         total_squares=float(raw.gram[-1, -1] - tally.weight * means[-1] ** 2),
-        effects=AbsorbedEffects.of(levels, sweep, estimate.linear, slack[at] / tally.weight**0.5, at),
+        effects=AbsorbedEffects.of(
+            levels, sweep, estimate.linear, slack[at] / tally.weight**0.5, at
+        ),
         training=training,
     ), tally
 
@@ -124,22 +128,23 @@ def _solved(
     noise = 4 * EPSILON * float(lengths[-1] + np.abs(linear.centered) @ lengths[columns.predictors])
     linear = replace(linear, rss=0.0) if linear.rss <= noise**2 else linear
     within = float(moments.gram[-1, -1])
-    return PanelEstimate(linear, np.zeros(0), 0.0, 0.0, within, noise, columns, joint, recombination)
+    unsaved = columns, joint, tolerance, recombination
+    return PanelEstimate(linear, np.zeros(0), 0.0, 0.0, within, noise, *unsaved)
 
 
-def subtriangle(joint: Triangle, places: Indices) -> Triangle:
+def _subtriangle(joint: Triangle, places: Indices) -> Triangle:
     return Triangle(triangulate(joint.r[:, places]), joint.shift[places], joint.nobs)
 
 
 def _two_stages(
     columns: JointColumns, joint: Triangle, tolerance: Vector, absorbed: int
 ) -> tuple[Solution, Recombination]:
-    """In the coordinates of the joint R, projecting on the instruments is keeping its first rows."""
+    """Projecting on the instruments is keeping the first rows of the joint R."""
     width, at, start = columns.first_stage.width, columns.predictors, columns.exogenous
     with_y, shift = np.append(at, -1), joint.shift
-    first = subtriangle(joint, np.append(np.arange(width), -1))
+    first = _subtriangle(joint, np.append(np.arange(width), -1))
     used = np.flatnonzero(independent_columns(first, tolerance[:width]))
-    kept = independent_columns(subtriangle(joint, with_y), tolerance[at])
+    kept = independent_columns(_subtriangle(joint, with_y), tolerance[at])
     if joint.nobs <= len(used) + absorbed:
         counts = {"rows": joint.nobs, "count": len(used) + absorbed}
         raise NothingToFitError(Text("fitting.too_few_rows", lost="", **counts))
@@ -158,8 +163,7 @@ def _two_stages(
     fitted[:, used] = solve_triangular(r[:, : len(used)], r[:, len(used) + start : -1]).T
     # The second stage's fitted value plus the true residual.
     working = residual + linear.centered[start:] @ fitted
-    working[:start] = 0.0
-    working[:start] += linear.centered[start:] @ fitted[:, :start]
+    working[:start] += linear.centered[:start]
     recombination = Recombination(start, np.vstack([fitted, working]), shift, shift[with_y[start:]])
     return replace(linear, rss=float(((joint.r @ residual) ** 2).sum())), recombination
 

@@ -77,6 +77,7 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
     work = partial(_cells, rows.screen, design, blocks, further, counts)
     tally, table, sample = rows.reduce_blocks(work)
     require_rows(tally, design.recipe, 1)
+    assert table
     rows, (columns, sums) = rows.knowing(tally), table.joined()
     remaining = iter(columns)
     crossed = [Factor.of(list(islice(remaining, len(term.variables)))) for term in terms]
@@ -140,7 +141,9 @@ def _cells(
     return screened.tally, table, (blocks(sample).to_array().sum(axis=0), len(few))
 
 
-def _usable_lines(numbers: Sequence[Indices], sums: dict[str, Vector]) -> tuple[Mask, int, int, int]:
+def _usable_lines(
+    numbers: Sequence[Indices], sums: dict[str, Vector]
+) -> tuple[Mask, int, int, int]:
     """The lines to keep; the singletons; the rows of levels that hold only zeros, and those levels.
 
     Setting rows aside can leave further levels with one row, or with zeros alone.
@@ -159,7 +162,7 @@ def _usable_lines(numbers: Sequence[Indices], sums: dict[str, Vector]) -> tuple[
             return kept, singletons, zero_rows, zero_levels
 
 
-def _drop_singletons(numbers: Sequence[Indices], kept: Mask, rows: Vector | None) -> int:
+def _drop_singletons(numbers: Sequence[Indices], kept: Mask, rows: Any) -> int:
     """The sum of the places of a level's lines names its last one, so a chain takes no search."""
     rows = rows if kept.all() else kept * (1.0 if rows is None else rows)
     counts = [np.bincount(own, rows) for own in numbers]

@@ -55,10 +55,14 @@ class _Point:
 
     def halfway(self, other: Self) -> Self:
         assert self.b is not None and other.b is not None  # noqa: PT018
-        values = [(a + b) / 2 for a, b in zip(self.effects.values, other.effects.values, strict=True)]
+        values = [
+            (a + b) / 2 for a, b in zip(self.effects.values, other.effects.values, strict=True)
+        ]
         return replace(self, b=(self.b + other.b) / 2, effects=replace(self.effects, values=values))
 
-    def predictor(self, matrix: BlockMatrix, levels: Sequence[Indices], y: Vector, offsets: Any) -> Vector:
+    def predictor(
+        self, matrix: BlockMatrix, levels: Sequence[Indices], y: Vector, offsets: Any
+    ) -> Vector:
         if self.b is None:
             first, means = self.start
             return np.log((y + means.take(levels[first])) / 2)
@@ -106,12 +110,17 @@ def _check(design: Design, response: Response, frame: Frame) -> int:
 def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonEstimate | Indices:
     """The maximum, or the positions of rows whose means go to 0 on the way to it."""
     rows, levels, family = survey.rows, survey.levels, family_of(response.family, "log")
-    sizes, tolerance = list(map(len, levels.factors)), np.append(design.alias_tolerance, DOUBLE_TOLERANCE)
+    sizes, tolerance = (
+        list(map(len, levels.factors)),
+        np.append(design.alias_tolerance, DOUBLE_TOLERANCE),
+    )
     sweep, at = Sweep(np.append(survey.shift[:-1], 0.0)), np.arange(design.width)
     nothing: Any = None
     assert survey.mean_counts is not None
     empty = AbsorbedEffects(levels, (), nothing, 0.0, nothing, (), nothing)
-    point = before = _Point(design, family, empty, None, (survey.equations.first, survey.mean_counts))
+    point = before = _Point(
+        design, family, empty, None, (survey.equations.first, survey.mean_counts)
+    )
     least, lengths = math.inf, None
     for _ in range(_MOST_STEPS):
         loss, moves, table, sums = _over(rows, point, partial(_first, before, sweep, sizes))
@@ -138,7 +147,9 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
         linear = solve_moments(moments, within, visit, refined=size < _TOLERANCE)
         require_slopes(linear, design)
         require_rows(survey.tally, design.recipe, linear.rank + levels.rank)
-        effects = AbsorbedEffects.of(levels, found, linear, (tolerance * lengths)[at] / weight**0.5, at)
+        effects = AbsorbedEffects.of(
+            levels, found, linear, (tolerance * lengths)[at] / weight**0.5, at
+        )
         if size < _TOLERANCE:
             training = TrainingEffects(found, equations)
             training.require_leverages(design)

@@ -114,13 +114,17 @@ class PoissonRows(GeneralizedRows):
     @cached_property
     def deviations(self) -> Vector:
         assert self.estimate.effects
-        return self.estimate.effects.predictor(self.estimate.linear.centered, self.matrix, self.levels)
+        return self.estimate.effects.predictor(
+            self.estimate.linear.centered, self.matrix, self.levels
+        )
 
     @cached_property
     def working(self) -> BlockMatrix:
         assert self.estimate.training
         block = replace(self.matrix, weights=self._information * self.prior)
-        return self.estimate.training.sweep(block.beside(self.deviations + self._steps), self.levels)
+        return self.estimate.training.sweep(
+            block.beside(self.deviations + self._steps), self.levels
+        )
 
     @cached_property
     def regressors(self) -> BlockMatrix:

@@ -1,0 +1,70 @@
+"""The checks of instruments. Those of the residuals work on the within model as they are."""
+
+from collections.abc import Iterator
+
+from betahat.errors import Note
+from betahat.estimators.panel import Panel
+from betahat.estimators.panel.instrument_tests import instrument_tests
+from betahat.estimators.panel.reports import anderson_rubin_text
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, passed
+from betahat.results.checks.checkup import diagnostics
+from betahat.results.checks.collinearity import COLLINEARITY
+from betahat.results.checks.findings import summary_findings
+from betahat.results.checks.normality import NORMALITY
+from betahat.results.checks.outliers import OUTLIERS
+
+# Staiger and Stock's (1997) rule.
+_WEAK_F = 10.0
+
+
+def check_strength(model: Model) -> Check:
+    stages = instrument_tests(model).get("first_stage", ())
+    found = {s["term"]: s.get("conditional_f_value", s["f_value"]) for s in stages}
+    if not found or None in found.values():
+        return Check("skipped", Text("panel.no_first_f"))
+    least, weak = min(found.values()), tuple(term for term, f in found.items() if f < _WEAK_F)
+    if not weak:
+        return Check("ok", Text("panel.strong", value=least), statistic=least)
+    remark = anderson_rubin_text(model)
+    advice = remark and Text("panel.use_anderson_rubin")
+    message = Text("panel.weak", terms=weak, value=least)
+    return Check("warning", message, statistic=least, remark=remark, advice=advice, terms=weak)
+
+
+def check_overidentification(model: Model) -> Check:
+    test = instrument_tests(model).get("overidentification")
+    if not test or (p := test["p_value"]) is None:
+        return Check("skipped", Text("panel.untestable"))
+    numbers = {"statistic": test["chi_square"], "df": test["df"], "p_value": p}
+    if p < ALARM_LEVEL:
+        return Check("warning", Text("panel.overidentified", p=p), **numbers)
+    return Check("ok", passed(Text("panel.agree"), p), **numbers)
+
+
+_STRENGTH = Diagnostic("instrument_strength", check_strength, catalogue="panel")
+_AGREEMENT = Diagnostic("overidentification", check_overidentification, catalogue="panel")
+
+
+@diagnostics.override(Panel)
+def _listed(model: Model) -> list[Diagnostic]:
+    """The other checks assume residuals at right angles to the predictors."""
+    if not model.formula.instruments:
+        return diagnostics.default(model)
+    return [_STRENGTH, _AGREEMENT, COLLINEARITY, NORMALITY, OUTLIERS]
+
+
+@summary_findings.override(Panel)
+def _found(model: Model) -> Iterator[Note]:
+    if not model.formula.instruments:
+        yield from summary_findings.default(model)
+        return
+    codes = {
+        "weak_instruments": _STRENGTH,
+        _AGREEMENT.name: _AGREEMENT,
+        "collinearity": COLLINEARITY,
+    }
+    for code, diagnostic in codes.items():
+        if (check := diagnostic.judge(model)).warns:
+            yield Note(code, check.sentences, check.terms)

@@ -1,0 +1,164 @@
+"""The tables and sentences about absorbed effects and instruments."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from betahat.estimators.panel import Panel, PanelPoisson
+from betahat.estimators.panel.effects import effects_of
+from betahat.estimators.panel.instrument_tests import Json, instrument_tests
+from betahat.inference.estimates import statistics
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.results.fit import further_content
+from betahat.results.reports.effect_sentences import listed
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.narrative import overall_sentences
+from betahat.results.reports.summary import (
+    estimate_cells,
+    explained_column,
+    headings,
+    level_percent,
+    result_blocks,
+)
+from betahat.tables import (
+    Block,
+    Row,
+    Symbol,
+    Table,
+    TableColumn,
+    count,
+    estimate,
+    p_value,
+    percent,
+    ratio,
+    statistic,
+    whole,
+)
+
+
+@further_content.override(Panel)
+@further_content.override(PanelPoisson)
+def _content(model: Model) -> Mapping[str, Any]:
+    found = dict(instrument_tests(model))
+    if effects := effects_of(model):
+        levels = effects.levels
+        found["absorbed"] = [
+            {"term": term.joined, "levels": len(rows)}
+            for term, rows in zip(model.formula.absorbed, levels.counts, strict=True)
+        ]
+        found["set_aside"] = {"singletons": levels.singletons, "zero_groups": levels.zero_rows}
+    return found
+
+
+@result_blocks.override(Panel)
+@result_blocks.override(PanelPoisson)
+def _blocks(model: Model, stars: bool) -> list[Block]:
+    coefficients, *others = result_blocks.default(model, stars)
+    return [coefficients, *_absorbed_table(model), *_instrument_tables(model), *others]
+
+
+def _absorbed_table(model: Model) -> Iterator[Table]:
+    if effects := effects_of(model):
+        columns = [_column("fewest_rows"), _column("most_rows")]
+        rows = [
+            Row([term.joined, *map(count, (len(each), int(each.min()), int(each.max())))])
+            for term, each in zip(model.formula.absorbed, effects.levels.counts, strict=True)
+        ]
+        columns = [TableColumn(Text("summary.term"), key="term"), _explained("levels"), *columns]
+        yield Table(columns, rows, title=Text("panel.absorbed_title"), key="absorbed")
+
+
+def _instrument_tables(model: Model) -> Iterator[Table]:
+    if not (found := instrument_tests(model)):
+        return
+    stages, p_column = found["first_stage"], explained_column("p_value")
+    is_several = len(stages) > 1
+    columns = [_column("instrumented"), _explained("first_f"), _column("df"), p_column]
+    columns += [_explained("partial_r_squared"), *[_explained("conditional_f")] * is_several]
+    rows = [
+        Row(
+            [
+                stage["term"],
+                *_test_cells(stage),
+                ratio(_number(stage["partial_r_squared"])),
+                *[statistic(_number(stage.get("conditional_f_value")))] * is_several,
+            ]
+        )
+        for stage in stages
+    ]
+    notes = list(filter(None, [anderson_rubin_text(model)]))
+    yield Table(columns, rows, title=Text("panel.first_stages"), footnotes=notes, key="first_stage")
+
+    each = [(stage["term"], own) for stage in stages for own in stage["coefficients"]]
+    keys = ("estimate", "std_error", "t_value", "p_value")
+    cells = estimate_cells({k: np.array([own[k] for _, own in each], dtype=float) for k in keys})
+    rows = [
+        Row([term, own["term"], *numbers.values()])
+        for (term, own), numbers in zip(each, cells, strict=True)
+    ]
+    columns = [_column("instrumented"), _column("instrument"), *headings(keys, model.options.level)]
+    yield Table(columns, rows, title=Text("panel.first_coefficients"), key="instruments")
+
+    rows = [Row([Text("panel.endogeneity"), *_test_cells(found["endogeneity"])])]
+    if test := found["overidentification"]:
+        rows.append(Row([Text(f"panel.{test['test']}"), *_test_cells(test)]))
+    columns = [_column("test"), _column("statistic"), _column("df"), p_column]
+    legend = [Text("panel.tests_legend")]
+    yield Table(columns, rows, title=Text("panel.tests"), footnotes=legend, key="instrument_tests")
+
+
+def anderson_rubin_text(model: Model) -> Text | None:
+    found = instrument_tests(model)
+    if found.get("anderson_rubin") is None:
+        return None
+    parts = [_interval(each["conf_low"], each["conf_high"]) for each in found["anderson_rubin"]]
+    values = {"term": found["first_stage"][0]["term"], "set": parts or Text("panel.no_value")}
+    return Text("panel.anderson_rubin", level=level_percent(model), **values)
+
+
+def _interval(low: float | None, high: float | None) -> Text:
+    ends = {k: estimate(end) for k, end in (("low", low), ("high", high)) if end is not None}
+    key = {(): "any_value", ("low",): "from", ("high",): "up_to"}.get(tuple(ends), "between")
+    return Text(f"panel.{key}", **ends)
+
+
+@overall_sentences.override(Panel)
+@overall_sentences.override(PanelPoisson)
+def _sentences(model: Model, labels: Labels) -> Iterator[Text]:
+    formula, found = model.formula, statistics(model)
+    if effects := effects_of(model):
+        yield Text("panel.with_effects", terms=listed([labels.term(t) for t in formula.absorbed]))
+        if lost := effects.levels.singletons + effects.levels.zero_rows:
+            yield Text("panel.set_aside", count=lost)
+    if stages := instrument_tests(model).get("first_stage"):
+        yield Text(
+            "panel.with_instruments",
+            terms=listed([labels.term(term) for term in formula.instrumented]),
+            instruments=listed([labels.term(term) for term in formula.instruments]),
+            F=Symbol("F"),
+            values=[statistic(_number(stage["f_value"])) for stage in stages],
+        )
+    elif (within := _number(found["within_r_squared"])) >= 0:
+        shown = {"share": percent(within), "r_squared": ratio(within)}
+        yield Text("panel.within_share", R=Symbol("R"), **shown)
+    yield from overall_sentences.default(model, labels)
+
+
+def _test_cells(test: Json) -> list[Any]:
+    value = test.get("f_value", test.get("chi_square"))
+    return [statistic(_number(value)), whole(test["df"]), p_value(_number(test["p_value"]))]
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else value
+
+
+def _column(key: str) -> TableColumn:
+    return TableColumn(Text(f"panel.{key}"), key=key)
+
+
+def _explained(key: str) -> TableColumn:
+    return TableColumn(Text(f"panel.{key}"), help=Text(f"panel.help_{key}"), key=key)
