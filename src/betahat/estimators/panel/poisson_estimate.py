@@ -13,7 +13,8 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import Note
 from betahat.estimators.glm import Generalized
-from betahat.estimators.glm.estimate import GeneralizedEstimate, GeneralizedRows
+from betahat.estimators.glm.estimate import GeneralizedEstimate
+from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.estimators.panel.columns import leading
 from betahat.estimators.panel.effects import AbsorbedEffects, Absorbing
 from betahat.lazy import cached_property
