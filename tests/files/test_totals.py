@@ -94,7 +94,7 @@ def test_totals_at_every_level_need_no_label(read, write, sizes, above):
     frame, rows = nested(sizes, above)
     found = read(write(frame.write_csv()))
     assert found.cells == rows.to_dict(as_series=False)
-    assert found.notes["totals_row"].startswith(f"{len(frame) - len(rows)} row")
+    assert found.notes["totals_row"].startswith(f"{len(frame) - len(rows):,} row")
     assert len(read(write(frame.write_csv()), totals="keep").cells["x"]) == len(frame)
 
 
