@@ -26,6 +26,8 @@ class Option:
     """A whole number may equal them; any other number must lie strictly between them."""
     column: bool = False
     """Whether it names a column of the data."""
+    bare: bool = False
+    """Whether a single value of this repeatable option stands alone, and not in a tuple."""
     http: bool = True
     """False for whatever names a path or an address, which a request must not choose."""
     placeholder: str = ""
@@ -89,7 +91,10 @@ class Option:
             return self.default
         if self.is_repeatable and not isinstance(value, Mapping):
             is_several = isinstance(value, Iterable) and not isinstance(value, str)
-            return tuple(map(self._single, value if is_several else [value]))
+            values = tuple(map(self._single, value if is_several else [value]))
+            if self.bare and len(values := tuple(dict.fromkeys(values))) < 2:
+                return values[0] if values else self.default
+            return values
         return self._single(value)
 
     def _single(self, value: Any) -> Any:

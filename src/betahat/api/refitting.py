@@ -33,7 +33,7 @@ def prepare_models(
     job = prepare(command, formulas, data, given, **vars(scheme))
     source, found = job.data.source, []
     if command == "suggest" and scheme.column is None:
-        scheme = replace(scheme, group=job.options.cluster)
+        scheme = replace(scheme, group=next(iter(job.options.clusters), None))
     scheme = scheme.spelled_as_in(source)
     for formula, record in zip(formulas, records, strict=True):
         recipe = scheme.bind(formula, source, job.bind)

@@ -11,6 +11,7 @@ from betahat.options import OptionGroup, option
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 MISSING = ("drop", "impute", "error")
 MAX_LAGS = 2000
+MAX_WAYS = 6
 SEARCH_PARTS = ("method", "criterion", "candidates", "path")
 
 
@@ -19,7 +20,7 @@ class Options(OptionGroup):
     weights: str | None = option(column=True)
     vcov: str = option("classical", choices=COVARIANCES, placeholder="KIND")
     lags: int | None = option(limits=(0, MAX_LAGS))
-    cluster: str | None = option(column=True)
+    cluster: str | tuple[str, ...] | None = option(column=True, bare=True)
     missing: str = option("drop", choices=MISSING, placeholder="RULE")
     standardize: bool = option(False)
     level: float = option(0.95, placeholder="SHARE")
@@ -34,6 +35,8 @@ class Options(OptionGroup):
             raise OptionError(
                 Text("fitting.cluster_and_vcov", vcov=Mention("vcov", self.vcov)), "cluster"
             )
+        if len(self.clusters) > MAX_WAYS:
+            raise OptionError(Text("clustering.too_many_ways", most=MAX_WAYS), "cluster")
         if self.lags is not None and self.vcov != "HAC":
             raise OptionError(Text("fitting.lags_need_hac"), "lags")
         if (searched := self.searched) is not None:
@@ -41,6 +44,11 @@ class Options(OptionGroup):
                 raise OptionError(Text("selection.bad_searched", parts=SEARCH_PARTS))
             record = {part: str(text) for part, text in searched.items()}
             object.__setattr__(self, "searched", record or {"method": "unknown"})
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        """The column of each way of clustering."""
+        return (self.cluster,) if isinstance(self.cluster, str) else self.cluster or ()
 
 
 def check_level(level: float) -> float:

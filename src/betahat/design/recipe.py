@@ -122,6 +122,8 @@ def bind(
         column, found = find_column(role.column, names)
         notes += found
         spelled: dict[str, Any] = {role.name: column}
+        if role.name == "cluster":
+            spelled[role.name] = [column if c == role.column else c for c in options.clusters]
         if column != role.column and hasattr(options, role.name):
             options = replace(options, **spelled)
         elif column != role.column:
@@ -144,7 +146,7 @@ def bind(
 
 def _roles(options: Options, estimator: "Estimator") -> tuple[Role, ...]:
     weights = [] if options.weights is None else [Role("weights", options.weights)]
-    cluster = [] if options.cluster is None else [Role("cluster", options.cluster, as_levels=True)]
+    cluster = [Role("cluster", column, as_levels=True) for column in options.clusters]
     return (*weights, *cluster, *estimator.roles())
 
 

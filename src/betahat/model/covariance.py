@@ -1,6 +1,7 @@
 """The uncertainty of the coefficients. What does not exist is NaN."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,11 @@ class Covariance:
     """In the coordinates of `meat`, the rows of leverage 1, whose variance no residual shows."""
     lags: int | None = None
     clusters: int | None = None
+    """Their number; with several ways of clustering, in the way that has the fewest."""
+    cluster_counts: Sequence[int] = ()
+    """With several ways of clustering, the number in each."""
+    is_mended: bool = False
+    """Whether negative eigenvalues, which several ways of clustering can give, were set to 0."""
 
     def standard_errors(self, estimate: Estimate, directions: Matrix) -> Vector:
         if self.meat is None:

@@ -125,6 +125,8 @@ def covariance_notes(design: Design, estimate: Estimate, covariance: Covariance)
     if names := tuple(compress(design.names, vanished)):
         text = Text("inference.no_robust_error", terms=some(names))
         notes.append(Note("no_robust_error", text, names))
+    if covariance.is_mended:
+        notes.append(Note("negative_variance", Text("clustering.mended")))
     restrictions = estimate.linear.rank - design.formula.intercept
     if covariance.clusters is not None and restrictions >= covariance.clusters:
         text = Text("fitting.few_clusters", clusters=covariance.clusters, count=restrictions)

@@ -1,7 +1,7 @@
 """Sandwich covariances, each as one pass. A row's score is its orthonormal row q times its e."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -9,16 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from betahat.data.blocks import Cells, Codes
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.design.levels import occurring
 from betahat.errors import DataError, OptionError
 from betahat.messages import Text
+from betahat.model.clusters import ClusterSums, Crossing, cluster_meat, without_negative_variances
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import unavailable
-from betahat.numerics.arrays import Indices, Matrix, Values, Vector
+from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix, Tile
 from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
@@ -32,20 +31,26 @@ LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 def estimate_covariance(
     rows: Rows, design: Design, estimate: Estimate, kind: str, lags: int | None = None
 ) -> Covariance:
-    """`kind` is one of the `vcov` choices, or `cluster` for the recipe's cluster column."""
+    """`kind` is one of the `vcov` choices, or `cluster` for the recipe's cluster columns."""
     n, df, linear, clusters = estimate.nobs, estimate.df, estimate.linear, None
     if kind == "classical":
         return Covariance(kind, df)
     if not estimate.has_scores:
         raise unavailable(design.recipe, Text("inference.sandwiches"), Text("inference.own_errors"))
+    ways: dict[str, Any] = {}
     if kind == "cluster":
         sums, blind = rows.reduce(partial(_clustered, design, estimate))
-        (by_cluster,) = sums.pooled().scores
-        clusters = by_cluster.shape[1]
-        if clusters < 2:
-            raise DataError(Text("fitting.one_cluster", column=design.recipe.options.cluster))
-        scores = by_cluster[:-1].T @ linear.root
-        meat, df = scores.T @ scores, estimate.cluster_df(clusters)
+        sums = sums.pooled()
+        counts = tuple(map(len, sums.crossings[0].labels))
+        if (clusters := min(counts)) < 2:
+            column = design.recipe.options.clusters[counts.index(clusters)]
+            raise DataError(Text("fitting.one_cluster", column=column))
+        meat = cluster_meat(sums.crossings[0], linear.root.T @ sums.sums[0][:-1])
+        if len(counts) > 1:
+            mended = without_negative_variances(meat, linear)
+            meat = meat if mended is None else mended
+            ways = {"cluster_counts": counts, "is_mended": mended is not None}
+        df = estimate.cluster_df(clusters)
     elif kind == "HAC":
         lags = math.floor(4 * (n / 100) ** (2 / 9)) if lags is None else int(lags)
         if lags >= n:
@@ -58,31 +63,31 @@ def estimate_covariance(
         if isinstance(meat, _Raw):
             meat = _rotated(meat.gram, linear)
     meat = meat * (0.0 if estimate.is_perfect else estimate.small_sample_factor(kind, clusters))
-    return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters)
+    return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters, **ways)
 
 
 def variance_of_sum(
     rows: Rows, covariance: Covariance, scores: Callable[[Frame], Matrix]
 ) -> Matrix:
     """The meat for any other `scores`, a column for each row, with this kind of dependence."""
-    state = rows.reduce(partial(_summed, scores, rows.recipe.options.cluster, covariance.lags))
+    state = rows.reduce(partial(_summed, scores, rows.recipe.options.clusters, covariance.lags))
     if (clusters := covariance.clusters) is None:
         meat: Matrix = state.meat
     else:
-        (sums,) = state.pooled().scores
-        meat = sums @ sums.T * (clusters / (clusters - 1))
+        state = state.pooled()
+        meat = cluster_meat(state.crossings[0], state.sums[0]) * (clusters / (clusters - 1))
     return meat
 
 
 def _summed(
-    scores: Callable[[Frame], Matrix], cluster: str | None, lags: int | None, frame: Frame
+    scores: Callable[[Frame], Matrix], clusters: Sequence[str], lags: int | None, frame: Frame
 ) -> Any:
     if not frame.size:
         return None
-    if cluster is None:
+    if not clusters:
         return _Lagged.of(scores(frame), lags or 0)
-    keys, codes = _clusters(frame[cluster])
-    return _ClusterSums([keys], [np.array([np.bincount(codes, row) for row in scores(frame)])])
+    crossing, codes = Crossing.in_frame(frame, clusters)
+    return ClusterSums([crossing], [np.array([np.bincount(codes, row) for row in scores(frame)])])
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,50 +238,14 @@ def _newey_west(
     return state
 
 
-@dataclass(frozen=True, eq=False)
-class _ClusterSums:
-    """For each run of rows, its clusters, and a column for each with its sum of e [z y]."""
-
-    keys: list[Values]
-    scores: list[Matrix]
-
-    def merge(self, other: Self) -> Self:
-        both = type(self)(self.keys + other.keys, self.scores + other.scores)
-        # Pooling at every block would take as many steps as clusters times blocks.
-        return both.pooled() if sum(map(len, both.keys)) > 3 * len(both.keys[0]) else both
-
-    def pooled(self) -> Self:
-        """As one run."""
-        keys, places = _numbered(np.concatenate(self.keys))
-        rows = zip(*self.scores, strict=True)
-        scores = [np.bincount(places, np.concatenate(row)) for row in rows]
-        return type(self)([keys], [np.array(scores)])
-
-
-def _numbered(values: Values) -> tuple[Values, Indices]:
-    """The distinct values, and each value's place among them."""
-    if values.dtype != object:
-        return occurring(values)
-    # Not NumPy's own strings: sorting those can crash the process when they come in sorted runs.
-    places: dict[str, int] = {}
-    codes = [places.setdefault(text, len(places)) for text in values.tolist()]
-    return np.array(list(places), dtype=object), np.array(codes, dtype=np.intp)
-
-
-def _clusters(cells: Cells) -> tuple[Values, Indices]:
-    if not isinstance(cells, Codes):
-        return _numbered(cells)
-    present, codes = _numbered(cells.codes)
-    return np.array([cells.labels[code] for code in present.tolist()], dtype=object), codes
-
-
 def _clustered(design: Design, estimate: Estimate, frame: Frame) -> tuple[Any, list[Matrix]]:
+    """The sums are of e [z y]."""
     if not frame.size:
         return None, []
-    keys, codes = _clusters(frame[str(design.recipe.options.cluster)])
+    crossing, codes = Crossing.in_frame(frame, design.recipe.options.clusters)
     block, blind = estimate.rows(design, frame).working, []
-    scores = np.zeros((block.width, len(keys)))
+    scores = np.zeros((block.width, len(crossing)))
     for tile, residuals, alone in _residuals(block, estimate):
         blind += alone
         tile.scale(residuals).add_grouped(codes[tile.rows], scores)
-    return _ClusterSums([keys], [scores]), blind
+    return ClusterSums([crossing], [scores]), blind

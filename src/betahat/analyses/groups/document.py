@@ -61,7 +61,7 @@ def _specification(fits: GroupFits) -> Facts:
 
 def _errors(options: Options) -> Text:
     if options.cluster is not None:
-        return Text("groups.clustered", column=options.cluster)
+        return Text("groups.clustered", column=list(options.clusters))
     if options.lags is not None:
         return Text("summary.newey_west", count=options.lags)
     keys = {"classical": "summary.classical", "HAC": "groups.newey_west"}

@@ -133,8 +133,8 @@ def scheme_notes(rows: Rows, scheme: Scheme) -> list[Note]:
         text = Text("validation.weighted", column=options.weights)
         notes.append(Note("weighted_scores", text, (options.weights,)))
     if options.cluster is not None and scheme.column is None:
-        text = Text("validation.clusters_split", column=options.cluster)
-        notes.append(Note("clusters_split", text, (options.cluster,)))
+        text = Text("validation.clusters_split", column=options.clusters[0])
+        notes.append(Note("clusters_split", text, options.clusters))
     if options.searched is not None:
         notes.append(Note("searched_scores", Text("selection.searched_scores")))
     return notes

@@ -114,6 +114,10 @@ def kind_of_errors(model: Model) -> Text:
             return Text("summary.classical")
         case "HAC":
             return Text("summary.newey_west", count=covariance.lags)
+        case "cluster" if counts := covariance.cluster_counts:
+            ways = zip(model.options.clusters, counts, strict=True)
+            named = [Text("clustering.way", column=column, count=count) for column, count in ways]
+            return Text("clustering.several_ways", ways=named, df=covariance.df)
         case "cluster":
             column, clusters = model.options.cluster, covariance.clusters
             return Text("summary.clustered", column=column, clusters=clusters, df=covariance.df)

@@ -95,7 +95,7 @@ def _sum_scores(
         values["meat"] = np.zeros((len(places), width, width))
     else:
         groups = places.tolist(), rows.codes
-        pairs, codes = combine([groups, number_cells(rows.frame[options.cluster])])
+        pairs, codes = combine([groups, number_cells(rows.frame[options.clusters[0]])])
         scores = np.zeros((width, rows.frame.size))
     for stack in stacks(columns, design.design.weights(rows.frame), rows.codes, len(places)):
         at = places[stack.groups]

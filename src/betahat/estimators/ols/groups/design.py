@@ -91,6 +91,7 @@ def shared_design(rows: Rows, grouping: Grouping) -> GroupDesign | None:
     ]
     if (
         options.vcov == "HAC"
+        or len(options.clusters) > 1
         or any(call.function in BASES or learning_calls(call.operands[0]) for call in calls)
         or any(learning_calls(factor.expression) for factor in recipe.factors)
     ):
