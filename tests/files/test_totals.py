@@ -183,3 +183,16 @@ def test_every_new_row_gets_a_prediction(write):
     fit = bh.ols("y ~ x", write("g,x,y\n" + body()))
     new = write(f"g,x,y\n{body()}Sum,{SUMS}", "new.csv")
     assert len(fit.predict(new)) == 13
+
+
+def test_a_skipped_row_does_not_hide_its_total(read, write):
+    frame, rows = nested([3, 8], above=False)
+    assert read(write(frame.write_csv()), skip_rows=2).cells["x"] == rows["x"].to_list()[1:]
+
+
+def test_a_total_that_is_out_of_date_goes_with_its_like(read, write):
+    frame, rows = nested([3, 8], above=False)
+    for total in (8, 17, 26):
+        frame[total, "place"] = f"Region {total} Total"
+    edited = frame.head(27).filter(pl.col("place") != "p9")
+    assert read(write(edited.write_csv())).cells["place"] == [p for p in rows["place"] if p != "p9"]

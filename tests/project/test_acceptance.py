@@ -11,6 +11,7 @@ import betahat as bh
 @pytest.mark.parametrize(
     "folder",
     [
+        "files",
         "fit",
         "nist",
         "inference",

@@ -5,6 +5,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ from betahat.data.table.layout import Layout, among
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
 from betahat.data.table.stretch import Stretch
 from betahat.data.table.totals import find_totals, may_have_totals
-from betahat.errors import Note
+from betahat.errors import DataError, Note
 from betahat.messages import Mention, Text, some
 
 KEPT_BYTES = 200 << 20
@@ -232,6 +233,12 @@ class DataFile(ABC):
         """Look for totals, always in the same columns, so that every model has the same rows."""
         self.filled_down = [self._named(name) for name in self.reading.fill_down]
         if self.reading.totals == "drop" and self.has_rows:
+            if self.reading.skip_rows:
+                # A total still includes the rows that the user skips, if they can be read.
+                self.layout.reading = replace(self.reading, skip_rows=())
+                with suppress(DataError):
+                    self._leave_out_totals()
+                self.layout.reading = self.reading
             self._leave_out_totals()
         # A label that stands only in a total holds for the rows which that total sums up.
         totals = set(self.layout.totals.lines)

@@ -120,16 +120,20 @@ def _settle(rows: Stretch, totals: Totals, *, ends: bool) -> Stretch:
         # The side with the strongest evidence goes first, and proves the rows of its runs.
         for _, way, view, runs in sorted(sides, key=lambda side: -side[0]):
             totals.side += way * _accept(view, runs, found[::way], totals, totals.side * way)
-        confirmed.update(rows.labels[found & (rows.wording > 0)])
+        confirmed.update(map(_last_word, rows.labels[found & (rows.wording > 0)]))
         if confirmed and not found.any():
             # A label that is a total wherever the figures can show it is one where they cannot.
             others = np.flatnonzero((rows.wording > 0) & ~rows.summed)
-            left = Counter(rows.labels[others])
-            found[others] = [n and 1 < confirmed[n] >= left[n] / 3 for n in rows.labels[others]]
+            left = Counter(words := list(map(_last_word, rows.labels[others])))
+            found[others] = [word and 1 < confirmed[word] >= left[word] / 3 for word in words]
         if not found.any():
             break
         rows = totals.take_out(rows, found)
     return rows
+
+
+def _last_word(label: str) -> str:
+    return label.strip().rpartition(" ")[2]
 
 
 def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) -> _Runs:
