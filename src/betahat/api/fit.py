@@ -86,7 +86,7 @@ def load(path: PathLike, data: Any = None, **options: Any) -> Fit:
     if origin.holder == "select" and "holdout" in origin.options:
         from betahat.analyses.select.validation import searched_rows
 
-        rows = searched_rows(rows, origin.options)
+        rows = searched_rows(rows, origin)
     rows = rows.filled(model.design.learned.fills)
     try:
         estimate = model.estimate.with_rows(rows, model.design)

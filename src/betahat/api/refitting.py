@@ -30,16 +30,17 @@ def prepare_models(
     if data is None:
         data = _shared_source([fit.model for fit in fits])
         given = {k: v for k, v in fits[0].origin.options.items() if k in DATA_OPTIONS} | given
-    job = prepare(command, formulas, data, given, **vars(scheme))
+    job = prepare(command, formulas, data, given, **scheme.given)
     source, found = job.data.source, []
-    if command == "suggest" and scheme.column is None:
-        scheme = replace(scheme, group=next(iter(job.options.clusters), None))
     scheme = scheme.spelled_as_in(source)
     for formula, record in zip(formulas, records, strict=True):
         recipe = scheme.bind(formula, source, job.bind)
         if record:
             recipe = replace(recipe, options=replace(recipe.options, searched=record))
         found.append(Rows.of(job.data, recipe))
+    if command == "suggest":
+        recipe = found[0].recipe
+        scheme = scheme.suited_to(recipe, group=next(iter(recipe.options.clusters), None))
     return job, found, scheme
 
 

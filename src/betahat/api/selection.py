@@ -52,7 +52,7 @@ def select(
     own: dict[str, Any] = {"method": method, "criterion": criterion, "keep": kept or None}
     if criterion == "p":
         own |= {"enter": enter, "remove": remove}
-    own |= {**vars(folding), "holdout": holdout, "stability": stability}
+    own |= {**folding.given, "holdout": holdout, "stability": stability}
     job = prepare("select", [formula], data, options, **own)
     source = job.data.source
     folding = folding.spelled_as_in(source)

@@ -27,7 +27,8 @@ def validate(
     folds: their number, or `loo` to leave out one row, or one group, at a time.
     seed: of the shuffle, 0 by default. The rows are those of scikit-learn's `random_state`.
     group: a column whose groups are held out whole.
-    time: a column of dates or numbers. Each split then trains on earlier rows only.
+    time: a column of dates or numbers. Each split then trains on earlier rows only. By default
+        it is the date that is a trend in the model, if one is; `"none"` keeps the folds random.
 
     The other options are those of `fit`.
     A fit in place of the formula brings its data and options.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -89,7 +89,7 @@ class ModelComparison:
 
 def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) -> ModelComparison:
     recipes = [replace(r, estimator=r.estimator.comparable()) for r in _on_shared_rows(recipes)]
-    scheme = reduce(Scheme.suited_to, recipes, scheme)
+    scheme = scheme.suited_to(*recipes)
     models = [fit_rows(Rows.of(data, recipe)) for recipe in recipes]
     responses = [model.formula.response for model in models]
     is_mixed = len(set(responses)) > 1
@@ -138,8 +138,8 @@ def _cross_validate(
     models: Sequence[Model], scheme: Scheme, pairs: Sequence[tuple[int, int]], *, original: bool
 ) -> tuple[HeldOutScores | None, list[Note]]:
     """If the rows are too few for folds, the comparison goes on without them."""
-    rows = models[0].training_rows
-    splits = plan(rows, scheme, models[0].tally)
+    rows, widest = models[0].training_rows, max(models, key=lambda model: model.design.width)
+    splits = plan(widest.training_rows, scheme, widest.tally)
     try:
         fits = [fit_each(model, splits) for model in models]
         held_out = score(rows, splits, fits, pairs, original=original)

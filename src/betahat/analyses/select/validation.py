@@ -1,6 +1,6 @@
 """The whole search put to the test: repeated inside each fold, or judged on held-out rows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import tee
 from typing import Any
@@ -21,6 +21,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.passes.rows import Rows
 from betahat.passes.threads import blas
+from betahat.results.origin import Origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +75,9 @@ def hold_out(rows: Rows, splits: Splits, search: Search, terms: Terms) -> Search
     return _validate(rows, splits, [[search.split_fit(each)] for each in models])
 
 
-def searched_rows(rows: Rows, options: Mapping[str, Any]) -> Rows:
-    """The training rows of a search that was given these options, `holdout` among them."""
+def searched_rows(rows: Rows, origin: Origin) -> Rows:
+    """The training rows of a search that was given a `holdout`."""
+    options = {"time": origin.trend or "none", **origin.options}
     scheme = Scheme(**{name: options.get(name) for name in ("holdout", "seed", "group", "time")})
     scheme = scheme.spelled_as_in(rows.source).suited_to(rows.recipe)
     return rows.within(splitting.plan(rows, scheme).training(0))

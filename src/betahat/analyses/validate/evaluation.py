@@ -15,6 +15,7 @@ from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits, repeated_plans
 from betahat.design.design import Design
 from betahat.design.frame import Frame
+from betahat.design.trend import trend_of
 from betahat.errors import DataError, Note
 from betahat.messages import Text
 from betahat.model.estimate import Estimate
@@ -129,6 +130,13 @@ def _errors(fitted: SplitFit, frame: Frame) -> Errors:
 def scheme_notes(rows: Rows, scheme: Scheme) -> list[Note]:
     """What the options mean for the scores."""
     options, notes = rows.recipe.options, []
+    if scheme.follows_trend:
+        text = Text("validation.later_periods", column=scheme.time)
+        notes.append(Note("later_periods", text, (str(scheme.time),)))
+    elif scheme.time is None and (trend := trend_of(rows.recipe)):
+        notes.append(
+            Note("trend_shuffled", Text("validation.trend_shuffled", column=trend), (trend,))
+        )
     if options.weights is not None:
         text = Text("validation.weighted", column=options.weights)
         notes.append(Note("weighted_scores", text, (options.weights,)))

@@ -7,13 +7,15 @@ from typing import Any, Self
 
 from betahat.data.blocks import Kind, Source
 from betahat.design.recipe import Recipe
+from betahat.design.trend import trend_of
 from betahat.errors import OptionError
 from betahat.formula import find_column
 from betahat.messages import Mention, Text
-from betahat.options import OptionGroup, option
+from betahat.options import OptionGroup, option, options_of
 
 LEAVE_ONE_OUT = "loo"
 MAX_SPLITS = 2000
+_NO_TIME = "none"
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,13 @@ class Scheme(OptionGroup):
     repeats: int | None = option(limits=(1, MAX_SPLITS))
     group: str | None = option(column=True)
     time: str | None = option(column=True)
+    follows_trend: bool | None = None
+    """True where the model's trend became `time` unasked, and false where the user forbade that."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.time == _NO_TIME:
+            vars(self).update(time=None, follows_trend=False)
         for pair in _EXCLUSIVE:
             if all(getattr(self, name) is not None for name in pair):
                 raise _exclusive(*map(Mention, pair))
@@ -64,15 +70,30 @@ class Scheme(OptionGroup):
             return None
         return self.seed if self.group is not None and self.holdout is None else self.seed or 0
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """As the options that ask for it."""
+        asked = {name: getattr(self, name) for name in options_of(Scheme)}
+        return asked | ({"time": _NO_TIME} if self.follows_trend is False else {})
+
     def spelled_as_in(self, source: Source) -> Self:
         if self.column is None:
             return self
         role: dict[str, Any] = {self.name: find_column(self.column, source.names)[0]}
         return replace(self, **role)
 
-    def suited_to(self, recipe: Recipe) -> Self:
-        """With the groups that the estimator holds out whole, unless a column was named."""
-        return self if self.column else replace(self, group=recipe.estimator.held_out_group(recipe))
+    def suited_to(self, *recipes: Recipe, group: str | None = None) -> Self:
+        """Unless a column was named: forward along a trend, or else by whole groups.
+
+        Those are `group`, or the ones that the estimator holds out.
+        """
+        if self.column:
+            return self
+        is_random = self.follows_trend is False or self.repeats or self.folds == LEAVE_ONE_OUT
+        if not is_random and (trend := next(filter(None, map(trend_of, recipes)), None)):
+            return replace(self, time=trend, follows_trend=True)
+        groups = (recipe.estimator.held_out_group(recipe) for recipe in recipes)
+        return replace(self, group=group or next(filter(None, groups), None))
 
     def bind(self, formula: str, source: Source, bind: Callable[..., Recipe]) -> Recipe:
         """The formula's recipe, which also reads the group or time and needs it in every row."""

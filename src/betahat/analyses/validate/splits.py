@@ -12,12 +12,14 @@ import numpy as np
 
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, MAX_SPLITS, Scheme
 from betahat.data.blocks import Cells, Codes
+from betahat.design.columns import MAX_COLUMNS
 from betahat.design.frame import Frame
 from betahat.design.levels import occurring
 from betahat.design.screening import Tally
 from betahat.errors import OptionError
 from betahat.messages import Text
 from betahat.model.estimator import overridable
+from betahat.model.learning import learn
 from betahat.model.notes import require_rows
 from betahat.numerics.arrays import Indices, Mask, Values, Vector
 from betahat.passes.quantiles import quantiles
@@ -257,9 +259,7 @@ def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
     if scheme.holdout is not None:
         starts = [total - _held_out(scheme.holdout, total, units)]
     else:
-        wanted = replace(scheme, folds=scheme.folds or min(_TIME_FOLDS, total - 1) or None)
-        folds = _fold_count(wanted, total - 1, Text("validation.later_rows"))
-        starts = [total - later * (total // (folds + 1)) for later in range(folds, 0, -1)]
+        starts = _period_starts(rows, scheme, total)
 
     def visit(work: Callable[[Sequence[Values]], Any]) -> Any:
         return rows.reduce(partial(_on_times, column, work))
@@ -273,6 +273,17 @@ def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
         raise OptionError(Text("validation.no_earlier_rows", column=column))
     placer = partial(_time_parts, column, edges)
     return Splits(scheme, _place(rows, placer), len(edges), placer)
+
+
+def _period_starts(rows: Rows, scheme: Scheme, total: int) -> list[int]:
+    """Periods of equal size. The first is longer where the model could not be fitted to it."""
+    wanted = replace(scheme, folds=scheme.folds or min(_TIME_FOLDS, total - 1) or None)
+    folds = _fold_count(wanted, total - 1, Text("validation.later_rows"))
+    size = total // (folds + 1)
+    if (first := total - folds * size) <= MAX_COLUMNS and first <= (width := learn(rows)[0].width):
+        first = min(2 * width, (total + width + 1) // 2) if width < total - 1 else total // 2
+        return sorted({first + (total - first) * fold // folds for fold in range(folds)})
+    return list(range(first, total, size))
 
 
 def _on_times(column: str, work: Callable[[Sequence[Values]], Any], frame: Frame) -> Any:
