@@ -59,6 +59,9 @@ EXAMPLES = [
     Example("glm", "left ~ x + z + g", {"family": "binomial"}),
     Example("glm", "visits ~ x * g + offset(log(w))", {"family": "negbin", "cluster": "store"}),
     Example("glm", "cost ~ x + z + g", {"family": "gamma", "weights": "w"}),
+    Example("panel", "y ~ x + z | store + g", {"weights": "w", "cluster": "store"}),
+    Example("panel", "y ~ x + g | z ~ w + I(w * z)", {"vcov": "HC1"}),
+    Example("panel_poisson", "visits ~ x + z + offset(log(w)) | store + g", {"family": "poisson"}),
 ]
 MINIMAL = [
     Example("plain", "plain ~ x + z + g", {"vcov": "HC3"}),

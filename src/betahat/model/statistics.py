@@ -57,4 +57,4 @@ class Statistics:
 
     def __getitem__(self, key: str) -> Any:
         """NaN for one that this kind of model lacks."""
-        return getattr(self, key, math.nan)
+        return math.nan if (value := getattr(self, key, None)) is None else value

@@ -64,9 +64,8 @@ class RefittedModel(Submodel):
             if design.width:
                 estimate, tally = estimator.fit(rows, design)
                 classical = Covariance("classical", estimate.df)
-                self.model = Model(
-                    design, estimate, classical, tally, (), None, rows.knowing(tally)
-                )
+                rows = estimate.used_rows(rows).knowing(tally)
+                self.model = Model(design, estimate, classical, tally, (), None, rows)
                 self.rank = estimate.rank
         except BetahatError as error:
             self.failure = error

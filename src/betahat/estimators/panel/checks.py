@@ -1,14 +1,16 @@
-"""The checks of instruments. Those of the residuals work on the within model as they are."""
+"""The checks of instruments and of counts. Those of the residuals work on the within model as they are."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from betahat.errors import Note
-from betahat.estimators.panel import Panel
+from betahat.estimators.glm.checks import _OVERDISPERSION, _has_fixed_variance
+from betahat.estimators.panel import Panel, PanelPoisson
 from betahat.estimators.panel.instrument_tests import instrument_tests
 from betahat.estimators.panel.reports import anderson_rubin_text
-from betahat.messages import Text
+from betahat.messages import Mention, Text
 from betahat.model.model import Model
-from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, passed
+from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, Remedy, obstacle, passed
 from betahat.results.checks.checkup import diagnostics
 from betahat.results.checks.collinearity import COLLINEARITY
 from betahat.results.checks.findings import summary_findings
@@ -68,3 +70,25 @@ def _found(model: Model) -> Iterator[Note]:
     for code, diagnostic in codes.items():
         if (check := diagnostic.judge(model)).warns:
             yield Note(code, check.sentences, check.terms)
+
+
+def check_counts(model: Model) -> Check:
+    """The usual remedy, a negative binomial model, cannot absorb effects."""
+    if not (found := _OVERDISPERSION.judge(model)).warns:
+        return found
+    column = model.formula.absorbed[0].columns[0]
+    advice = Text("panel.cluster_counts", option=Mention("cluster", column))
+    return replace(found, advice=advice, remedy=Remedy({"cluster": column}))
+
+
+@diagnostics.override(PanelPoisson)
+def _listed_for_counts(model: Model) -> list[Diagnostic]:
+    own = [replace(_OVERDISPERSION, judge=check_counts)] * _has_fixed_variance(model)
+    return [*own, *diagnostics.default(model)]
+
+
+@summary_findings.override(PanelPoisson)
+def _found_for_counts(model: Model) -> Iterator[Note]:
+    if _has_fixed_variance(model) and not obstacle(model) and (found := check_counts(model)).warns:
+        yield Note("overdispersion", found.sentences)
+    yield from summary_findings.default(model)

@@ -99,7 +99,7 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
             survey = survey_levels(without(rows, positions), design, design.augmented, counts=True)
             found = _ascend(survey, design, response)
             if isinstance(found, PoissonEstimate):
-                return replace(found, positions=positions, separated=len(positions)), survey.tally
+                return replace(found, positions=positions), survey.tally
             positions = np.union1d(positions, found)
 
 

@@ -68,9 +68,9 @@ class PoissonEstimate(Absorbing, GeneralizedEstimate):
         return (poisson_sums,)
 
     def notes(self, design: Design) -> Sequence[Note]:
-        if not self.separated:
+        if not len(self.positions):
             return super().notes(design)
-        text = Text("panel.separated", count=self.separated)
+        text = Text("panel.separated", count=len(self.positions))
         return [Note("separation", text), *super().notes(design)]
 
     def used_rows(self, rows: Rows) -> Rows:

@@ -89,7 +89,7 @@ def vif_table(model: Model) -> Table:
         cells = [cell for cell, show in zip(cells, shown, strict=True) if show]
         body.append(Row(cells, term=row.term, emphasis=row.adjusted >= HIGH))
     footnotes = [Text("checks.gvif")] if wide else []
-    footnotes += [] if model.formula.intercept else [Text("checks.uncentered")]
+    footnotes += [] if model.formula.has_constant else [Text("checks.uncentered")]
     columns = [column for column, show in zip(columns, shown, strict=True) if show]
     return Table(columns, body, title=Text("checks.vif_table"), footnotes=footnotes, key="vif")
 

@@ -51,7 +51,7 @@ def compared_with_reference(model: Model) -> list[Coding]:
 
 def remarks(model: Model, labels: Labels) -> Iterator[Text]:
     """What else a reader must know who sees the table of coefficients alone."""
-    if not model.formula.intercept and "f_statistic" in statistics(model).listed():
+    if not model.formula.has_constant and "f_statistic" in statistics(model).listed():
         yield Text("paper.no_intercept")
     yield from confounding_legend(model)
     yield from labels.rescalings(model)
