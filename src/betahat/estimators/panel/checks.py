@@ -1,4 +1,4 @@
-"""The checks of instruments and of counts. Those of the residuals work on the within model as they are."""
+"""The checks of instruments and of counts. The others work on the within model as they are."""
 
 from collections.abc import Iterator
 from dataclasses import replace
