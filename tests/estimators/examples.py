@@ -45,6 +45,8 @@ class Example:
     options: dict = field(default_factory=dict)
     tolerance: float = 1e-9
     """Between two fits of the same rows whose sums were taken in another order."""
+    refused: tuple = ()
+    """The analyses that it does not have."""
 
     def fit(self, data=TABLE, **more):
         return bh.fit(self.formula, data, **self.options, **more)
@@ -59,9 +61,21 @@ EXAMPLES = [
     Example("glm", "left ~ x + z + g", {"family": "binomial"}),
     Example("glm", "visits ~ x * g + offset(log(w))", {"family": "negbin", "cluster": "store"}),
     Example("glm", "cost ~ x + z + g", {"family": "gamma", "weights": "w"}),
-    Example("panel", "y ~ x + z | store + g", {"weights": "w", "cluster": "store"}),
-    Example("panel", "y ~ x + g | z ~ w + I(w * z)", {"vcov": "HC1"}),
-    Example("panel_poisson", "visits ~ x + z + offset(log(w)) | store + g", {"family": "poisson"}),
+    Example(
+        "panel", "y ~ x + z | store + g", {"weights": "w", "cluster": "store"}, refused=("suggest",)
+    ),
+    Example(
+        "panel",
+        "y ~ x + g | z ~ I(z > 5) + I(w * z)",
+        {"vcov": "HC1"},
+        refused=("select", "suggest"),
+    ),
+    Example(
+        "panel_poisson",
+        "visits ~ x + z + offset(log(w)) | store + g",
+        {"family": "poisson"},
+        refused=("suggest",),
+    ),
 ]
 MINIMAL = [
     Example("plain", "plain ~ x + z + g", {"vcov": "HC3"}),

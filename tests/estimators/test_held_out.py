@@ -48,7 +48,11 @@ def held_out_probabilities(terms, folds):
 
 @pytest.mark.parametrize("analysis", ["validate", "compare", "select", "suggest"])
 def test_blocks_change_no_analysis_and_it_prints(example, analysis, small_blocks):
-    formula = [example.formula, f"{example.formula} + w"] if analysis == "compare" else None
+    formula = [example.formula, "+ w"] if analysis == "compare" else None
+    if analysis in example.refused:
+        with pytest.raises(bh.BetahatError, match="not available"):
+            getattr(bh, analysis)(example.formula, TABLE, **example.options)
+        return
     whole, cut = (
         getattr(bh, analysis)(formula or example.formula, data, folds=2, **example.options)
         for data in (TABLE, small_blocks(TABLE, 150))

@@ -18,7 +18,7 @@ from betahat.passes.rows import Rows
 def fit_rows(rows: Rows) -> Model:
     design, rows, notes = learn(rows)
     estimate, tally = rows.estimator.fit(rows, design)
-    return model_of(estimate.used_rows(rows).knowing(tally), design, estimate, tally, notes)
+    return model_of(rows.knowing(tally), design, estimate, tally, notes)
 
 
 def model_of(
@@ -29,6 +29,7 @@ def model_of(
     learning_notes: Sequence[Note] = (),
 ) -> Model:
     recipe, source, options = design.recipe, rows.source, design.recipe.options
+    rows = estimate.used_rows(rows)
     if not estimate.linear.rank:
         raise NothingToFitError(Text("fitting.all_zero"))
     kind = options.vcov if options.cluster is None else "cluster"

@@ -113,6 +113,21 @@ class InferenceMethods(HasModel):
             origin=self._asked("marginal-effects"),
         )
 
+    def group_effects(self) -> TableResult:
+        """The effect of each level that the model absorbs, or treats as random."""
+        from betahat.results.reports.group_effects import group_effect_table, group_effects
+        from betahat.results.reports.inference import document
+
+        model, found, notes = self.model, group_effects(self.model), self._with_notes([])
+        return TableResult(
+            self,
+            "effects",
+            found.columns,
+            lambda: document(model, [group_effect_table(found)], notes),
+            notes=notes,
+            origin=self._asked("group-effects"),
+        )
+
     def means(self, term: Names, by: Names = None, at: Any = None) -> AdjustedTable:
         """The mean response at each level of `term`, adjusted for the other predictors.
 

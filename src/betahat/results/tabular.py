@@ -1,6 +1,7 @@
 """A result that is one table: it prints as a result and is indexed as a dataframe."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from betahat.errors import Note
 from betahat.lazy import cached_property
 from betahat.messages import Language
 from betahat.model.strict_json import records
+from betahat.output import PathLike
 from betahat.results.base import HasModel, Result
 from betahat.results.origin import Origin
 
@@ -50,6 +52,12 @@ class TableResult(Result):
 
     def document(self) -> "Document":
         return self._document()
+
+    def write(self, path: PathLike) -> Path:
+        """Write `table` as `.csv`, `.tsv`, `.xlsx` or `.parquet`."""
+        from betahat.data.write.writing import write_table
+
+        return write_table(polars_table(self._columns).to_dict(), path, self.origin.paths)
 
     def __getitem__(self, key: Any) -> Any:
         return self.table[key]

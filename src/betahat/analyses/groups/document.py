@@ -114,7 +114,7 @@ def _statistics(fits: GroupFits, shown: Indices) -> Table:
         ]
         for group in shown.tolist()
     ]
-    intercept = fits.rows.recipe.formula.intercept
+    intercept = fits.rows.recipe.formula.has_constant
     return Table(
         [*_group_columns(fits), *(TableColumn(s.label, help=s.help, key=s.key) for s in chosen)],
         rows,

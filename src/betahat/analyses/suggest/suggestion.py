@@ -22,6 +22,7 @@ from betahat.analyses.validate.splits import Splits, plan
 from betahat.errors import BetahatError, Note
 from betahat.formula import read_formula
 from betahat.messages import Text
+from betahat.model.estimator import overridable
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
 from betahat.passes.rows import Rows
@@ -56,6 +57,7 @@ class SuggestedChanges:
     notes: tuple[Note, ...]
 
 
+@overridable("suggest")
 def suggest_changes(rows: Rows, scheme: Scheme) -> SuggestedChanges:
     model = fit_rows(rows)
     rows, scheme = model.training_rows, scheme.suited_to(rows.recipe)

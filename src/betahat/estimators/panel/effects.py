@@ -11,13 +11,12 @@ import numpy as np
 from betahat.design.design import Design, Learned
 from betahat.design.frame import Frame
 from betahat.design.kinds import kind_of
-from betahat.design.levels import as_codes, label
+from betahat.design.levels import as_codes
 from betahat.errors import Note, OptionError
 from betahat.estimators.panel.equations import NormalEquations
 from betahat.estimators.panel.factors import Factor, absorbed_cells
 from betahat.estimators.panel.levels import AbsorbedLevels
 from betahat.estimators.panel.within import Sweep
-from betahat.formula import Term
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.model.estimate import Estimate
@@ -103,18 +102,30 @@ class TrainingEffects:
     """What passes over the training rows need, and a model file leaves out."""
 
     sweep: Sweep
-    equations: NormalEquations
+    totals: Sequence[Vector]
+    """The weight of each level."""
+    equations: NormalEquations | None
+    """Kept only where they can give leverages at a fair cost."""
+
+    @classmethod
+    def of(cls, sweep: Sweep, equations: NormalEquations, design: Design) -> Self:
+        if not equations.has_leverages and (kind := design.recipe.options.vcov) in ("HC2", "HC3"):
+            raise OptionError(Text("panel.too_large_for_leverages", kind=kind))
+        return cls(sweep, equations.totals, equations if equations.has_leverages else None)
 
     @cached_property
     def roots(self) -> list[Matrix] | None:
-        return self.equations.leverage_roots()
+        return self.equations.leverage_roots() if self.equations else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "roots": self.roots, "equations": None}
 
     def leverage(self, numbers: Sequence[Indices], weights: Vector | None) -> Vector:
         """Exact with `roots`. Without, it is what a balanced panel with these totals would have."""
-        totals, first = self.equations.totals, self.equations.first
+        totals, first = self.totals, int(np.argmax(list(map(len, self.totals))))
         leverage = 1 / totals[first].take(numbers[first])
         if (roots := self.roots) is None:
-            for j in self.equations.others:
+            for j in set(range(len(totals))) - {first}:
                 leverage += 1 / totals[j].take(numbers[j]) - 1 / totals[j].sum()
             return np.minimum(leverage if weights is None else leverage * weights, 0.99)
         step = (1 << 17) // max(roots[0].shape[1], 1)
@@ -122,10 +133,6 @@ class TrainingEffects:
             q: Any = sum(root.take(n[rows], axis=0) for root, n in zip(roots, numbers, strict=True))
             leverage[rows] += np.einsum("ij,ij->i", q, q)
         return leverage if weights is None else leverage * weights
-
-    def require_leverages(self, design: Design) -> None:
-        if (kind := design.recipe.options.vcov) in ("HC2", "HC3") and self.roots is None:
-            raise OptionError(Text("panel.too_large_for_leverages", kind=kind))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -216,13 +223,6 @@ def require_slopes(linear: LinearPredictor, design: Design) -> None:
         raise NothingToFitError(Text("panel.all_absorbed", names=some(design.names), terms=terms))
 
 
-def level_labels(design: Design, term: Term, keys: Sequence[Any]) -> list[str]:
-    """`keys` has, for each of the term's columns, its value at each level."""
-    kinds = [kind_of(v.expression, design.recipe.columns) for v in term.variables]
-    labels = [[label(key, kind) for key in own] for own, kind in zip(keys, kinds, strict=True)]
-    return list(map("^".join, zip(*labels, strict=True)))
-
-
 def _times(matrix: BlockMatrix, b: Vector, origin: Vector) -> Vector:
     """(X - origin) b, though a block's sparse columns cannot be shifted."""
     unshifted = sum(float(b[columns.at] @ origin[columns.at]) for columns in matrix.sparse)
@@ -233,7 +233,7 @@ def _mark_unseen(new: NewRows, j: int, rows: Mask, flags: Flags) -> None:
     if not rows.any():
         return
     design, term = new.design, new.design.formula.absorbed[j]
-    cells = absorbed_cells(design, new.frame.keeping(rows), strict=False)[j]
+    cells = [each[rows] for each in absorbed_cells(design, new.frame, strict=False)[j]]
     kinds = (kind_of(v.expression, design.recipe.columns) for v in term.variables)
     columns = list(map(as_codes, cells, kinds))
     levels, counts = np.unique([each.codes for each in columns], axis=1, return_counts=True)

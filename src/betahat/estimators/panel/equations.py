@@ -99,13 +99,17 @@ class NormalEquations:
         null = null + probes[:, 0] if further else null
         return len(references) + further, [each[0] for each in self._completed(null[:, None])]
 
-    def leverage_roots(self) -> list[Matrix] | None:
-        """A row for each level. The squared sum of a line's rows is its leverage at weight 1,
-        beyond the first factor's. `None` where they would cost more than a fit.
+    @property
+    def has_leverages(self) -> bool:
+        """Whether `leverage_roots` and their use cost no more than a few fits."""
+        is_small = self.size <= 2000 and len(self.totals[self.first]) * self.size <= 2e7
+        return is_small and self.size * self.lines <= max(3e8, 64 * self.lines)
+
+    def leverage_roots(self) -> list[Matrix]:
+        """A row for each level. Summed over a line's levels and squared, they give its leverage.
+
+        That is at weight 1, and beyond the first factor's own share.
         """
-        most = len(self.totals[self.first]) * self.size <= 2e7 and self.size <= 2000
-        if not most or self.size * self.lines > max(3e8, 64 * self.lines):
-            return None
         root = inverse_root(self._grounded, self.diagonal) if self.others else np.zeros((0, 0))
         return [np.ascontiguousarray(each.T) for each in self._completed(root)]
 

@@ -120,9 +120,9 @@ class Factor:
             return type(self)([Numbering(self.columns[0].keys[levels])])
         return type(self)(self.columns, [*self.pairs[:-1], Numbering(self.pairs[-1].keys[levels])])
 
-    def keys(self, numbers: Indices) -> list[Values]:
-        """The value that each column has at these levels."""
-        found = []
+    def keys(self) -> list[Values]:
+        """The value that each column has at each level."""
+        found, numbers = [], np.arange(len(self))
         for numbering, pair in zip(self.columns[:0:-1], self.pairs[::-1], strict=True):
             numbers, own = np.divmod(pair.keys[numbers], len(numbering))
             found.append(numbering.keys[own])

@@ -77,8 +77,7 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     tolerance = within_tolerance(columns.tolerance, lengths, moments)
     estimate = _solved(columns, moments, visit, tolerance, lengths, levels.rank)
     require_slopes(estimate.linear, design)
-    training = TrainingEffects(sweep, survey.equations)
-    training.require_leverages(design)
+    training = TrainingEffects.of(sweep, survey.equations, design)
     means = min(by_level, key=lambda each: each.size).total().sum(axis=1) / tally.weight
     return replace(
         estimate,

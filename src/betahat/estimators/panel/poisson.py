@@ -151,8 +151,7 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
             levels, found, linear, (tolerance * lengths)[at] / weight**0.5, at
         )
         if size < _TOLERANCE:
-            training = TrainingEffects(found, equations)
-            training.require_leverages(design)
+            training = TrainingEffects.of(found, equations, design)
             parts = linear, family, response, linear.kept, 1e-9
             return PoissonEstimate(*parts, effects=effects, training=training)
         least = loss if point.b is not None else math.inf

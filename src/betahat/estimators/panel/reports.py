@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from betahat.design.kinds import kind_of
+from betahat.design.levels import label
 from betahat.estimators.panel import Panel, PanelPoisson
 from betahat.estimators.panel.effects import effects_of
 from betahat.estimators.panel.instrument_tests import Json, instrument_tests
@@ -14,6 +16,7 @@ from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.fit import further_content
 from betahat.results.reports.effect_sentences import listed
+from betahat.results.reports.group_effects import GroupEffects, group_effects
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences
 from betahat.results.reports.summary import (
@@ -162,3 +165,24 @@ def _column(key: str) -> TableColumn:
 
 def _explained(key: str) -> TableColumn:
     return TableColumn(Text(f"panel.{key}"), help=Text(f"panel.help_{key}"), key=key)
+
+
+@group_effects.override(Panel)
+@group_effects.override(PanelPoisson)
+def _group_effects(model: Model) -> GroupEffects:
+    """The first term carries the constant. Each other one's first level is 0, as in fixest."""
+    if (effects := effects_of(model)) is None:
+        return group_effects.default(model)
+    levels, values = effects.levels, [own - own[0] for own in effects.values]
+    constant = effects.constant - effects.origin @ model.linear.centered
+    values[0] += constant + sum(own[0] for own in effects.values)
+    terms, names = [], []
+    for term, factor in zip(model.formula.absorbed, levels.factors, strict=True):
+        kinds = [kind_of(v.expression, model.design.recipe.columns) for v in term.variables]
+        keys = zip(factor.keys(), kinds, strict=True)
+        labels = [[label(key, kind) for key in own.tolist()] for own, kind in keys]
+        terms += [term.joined] * len(factor)
+        names += map("^".join, zip(*labels, strict=True))
+    numbers = {"effect": np.concatenate(values), "rows": np.concatenate(levels.counts)}
+    reading = [Text("panel.effects_reading"), *[Text("panel.effects_apart")] * bool(levels.null)]
+    return GroupEffects({"term": terms, "level": names, **numbers}, reading)

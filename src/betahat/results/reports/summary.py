@@ -218,7 +218,7 @@ def _percent(level: float) -> str:
 
 def fit_facts(model: Model) -> Facts:
     found = statistics(model)
-    is_against_zero = not model.formula.intercept and "f_statistic" in found.listed()
+    is_against_zero = not model.formula.has_constant and "f_statistic" in found.listed()
     title = Text("summary.fit_against_zero" if is_against_zero else "summary.fit")
     return Facts(statistic_facts(found), title=title, key="statistics")
 
