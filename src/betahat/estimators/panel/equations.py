@@ -43,7 +43,7 @@ class NormalEquations:
 
     def __init__(self, levels: Sequence[Indices], sizes: Sequence[int], weights: Vector | None):
         self.lines = len(levels[0])
-        self.totals = [np.bincount(own, weights) * 1.0 for own in levels]
+        self.totals: list[Any] = [np.bincount(own, weights) * 1.0 for own in levels]
         self.first = int(np.argmax(sizes))
         self.others = [j for j in range(len(sizes)) if j != self.first]
         ends = list(accumulate((sizes[j] for j in self.others), initial=0))

@@ -176,7 +176,8 @@ def _group_effects(model: Model) -> GroupEffects:
     levels, values = effects.levels, [own - own[0] for own in effects.values]
     constant = effects.constant - effects.origin @ model.linear.centered
     values[0] += constant + sum(own[0] for own in effects.values)
-    terms, names = [], []
+    terms: list[str] = []
+    names: list[str] = []
     for term, factor in zip(model.formula.absorbed, levels.factors, strict=True):
         kinds = [kind_of(v.expression, model.design.recipe.columns) for v in term.variables]
         keys = zip(factor.keys(), kinds, strict=True)
