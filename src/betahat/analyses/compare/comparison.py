@@ -90,7 +90,7 @@ class ModelComparison:
 def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) -> ModelComparison:
     recipes = [replace(r, estimator=r.estimator.comparable()) for r in _on_shared_rows(recipes)]
     scheme = scheme.suited_to(*recipes)
-    models = [fit_rows(Rows.of(data, recipe)) for recipe in recipes]
+    models, set_aside = _fit_to_same_rows([Rows.of(data, recipe) for recipe in recipes])
     responses = [model.formula.response for model in models]
     is_mixed = len(set(responses)) > 1
     has_one_unit = len({measured(model.formula) for model in models}) == 1
@@ -120,7 +120,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         if has_one_unit and any(map(math.isnan, shifts)):
             text = Text("validation.root_of_zero", converted=text)
         remarks.insert(0, Note("different_responses", text))
-    notes = (*notes_by_model([model.notes for model in models]), *remarks)
+    notes = (*notes_by_model([model.notes for model in models]), *set_aside, *remarks)
     return ModelComparison(tuple(entries), scheme, len(held_out.splits) if held_out else 0, notes)
 
 
@@ -132,6 +132,18 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
     needed = (n for recipe in recipes for n in recipe.required if n not in recipe.fillable)
     complete = tuple(dict.fromkeys(needed))
     return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]
+
+
+def _fit_to_same_rows(each: Sequence[Rows]) -> tuple[list[Model], list[Note]]:
+    """Rows that one estimator sets aside, such as singletons, are left out of all the models."""
+    models = list(map(fit_rows, each))
+    most = max(model.nobs for model in models)
+    while rules := [rule for model in models for rule in model.training_rows.screen.usable]:
+        if len({model.training_rows.positions().tobytes() for model in models}) == 1:
+            break
+        models = [fit_rows(reduce(Rows.only, rules, rows)) for rows in each]
+    lost = most - models[0].nobs
+    return models, [Note("set_aside", Text("validation.set_aside", count=lost))] * bool(lost)
 
 
 def _cross_validate(
