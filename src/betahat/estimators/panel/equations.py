@@ -121,7 +121,9 @@ class NormalEquations:
 
     def _means(self, x: Matrix) -> Matrix:
         totals = self.totals[self.first][:, None]
-        sums = self.tables[0] @ x[self.spans[0]] if self.others else np.zeros((len(totals), 0))
+        sums: Matrix = (
+            self.tables[0] @ x[self.spans[0]] if self.others else np.zeros((len(totals), 0))
+        )
         for table, span in zip(self.tables[1:], self.spans[1:], strict=True):
             sums += table @ x[span]
         sums /= totals
