@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat.analyses.describe import ColumnDescription, TableDescription, describe_table
-from betahat.api.inputs import prepare
+from betahat.api.inputs import Job, prepare
+from betahat.commands import COMMANDS
 from betahat.data.blocks import Kind, Source
 from betahat.data.cells.series import spelling
 from betahat.data.memory.source import distinct_names
 from betahat.errors import Note
+from betahat.formula.names import find_column, match
 from betahat.messages import Language
-from betahat.passes.opening import data_options
+from betahat.options import changed, given_among
 from betahat.results.base import Result
 from betahat.results.origin import Origin
 
@@ -26,8 +29,31 @@ STATISTICS = ("mean", "std", "min", "q1", "median", "q3", "max")
 
 def describe(data: Any, **options: Any) -> "Description":
     """What each column of a file or table holds, how they correlate, and where the gaps are."""
-    job = prepare("describe", (), data, data_options(options))
-    return Description(describe_table(job.data), job.data.source, job.origin)
+    job, own = prepare_table("describe", data, options)
+    names = _chosen(own["columns"], job.data.source.names)
+    return Description(describe_table(job.data, names), job.data.source, job.origin)
+
+
+def prepare_table(
+    command: str, data: Any, options: Mapping[str, Any]
+) -> tuple[Job, dict[str, Any]]:
+    """The job of a command that fits nothing, and the values of that command's own options."""
+    known, declared = COMMANDS[command].options(), COMMANDS[command].own_options()
+    given = given_among(options, known)
+    own = {name: each.checked(given.pop(name, None)) for name, each in declared.items()}
+    job = prepare(command, (), data, given)
+    recorded = changed(own | {**job.origin.options}, known)
+    return replace(job, origin=replace(job.origin, options=recorded)), own
+
+
+def _chosen(typed: Sequence[str], names: Sequence[str]) -> Sequence[str]:
+    """`q1:q5` is a run of columns."""
+    found: list[str] = []
+    for text in map(str, typed):
+        ends = [text] if match(text, names)[0] else text.split(":", 1)
+        places = [names.index(find_column(end, names)[0]) for end in ends]
+        found += names[min(places) : max(places) + 1]
+    return list(dict.fromkeys(found)) or names
 
 
 class Description(Result):

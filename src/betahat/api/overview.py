@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -9,18 +10,21 @@ from typing import Any
 from betahat import demo, tables
 from betahat.analyses.describe import ColumnDescription
 from betahat.api.description import Description
-from betahat.api.inputs import reading_of
 from betahat.data.blocks import GapMarks, Kind, Source
 from betahat.data.cells.series import for_python, spelling
 from betahat.data.files.opening import open_file
 from betahat.data.files.source import FileSource
-from betahat.errors import DataError
+from betahat.data.options import Reading
+from betahat.design.derivation import read_step
+from betahat.design.derived import with_derived
+from betahat.errors import DataError, FormulaError
 from betahat.formula import Call, Name, quote
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.model.prediction import ranges
+from betahat.passes.engine import Dataset, LocalEngine
 
-__all__ = ["FileSource"]
+__all__ = ["FileSource", "Source"]
 
 Json = dict[str, Any]
 
@@ -33,12 +37,30 @@ _MOST_LEVELS = 500
 
 def open_upload(path: Path, reading: Mapping[str, Any], name: str) -> FileSource:
     """The file at `path`, which messages and reports call `name`."""
-    return open_file(path, reading_of(reading), name)
+    return open_file(path, Reading.of(reading), name)
 
 
-def overview(description: Description, source: FileSource) -> Json:
+def with_columns(file: FileSource, reading: Mapping[str, Any]) -> Source:
+    """The file with the derived columns of a reading, once all their rows have a value or a gap."""
+    source = with_derived(file, Reading.of(reading).derive)
+    derived = [source.column(name) for name in source.definitions]
+    Dataset(source, LocalEngine()).reduce(derived, lambda block, offset: block.size)
+    return source
+
+
+def still_derivable(file: FileSource, definitions: Mapping[str, str]) -> dict[str, str]:
+    """Those whose columns the file has, and whose names it leaves free."""
+    kept: dict[str, str] = {}
+    for name, text in definitions.items():
+        with suppress(FormulaError):
+            read_step(name, text, (*file.names, *kept))
+            kept |= {} if name in file.names else {name: text}
+    return kept
+
+
+def overview(description: Description, source: Source, file: FileSource) -> Json:
     table, left_out = description.table, source.left_out
-    is_demo = source.name == DEMO_NAME and list(source.names) == demo.demo_data().columns
+    is_demo = source.name == DEMO_NAME and list(file.names) == demo.demo_data().columns
     columns = [
         {
             **_column(column),
@@ -47,6 +69,7 @@ def overview(description: Description, source: FileSource) -> Json:
             and column.looks_like in (None, "categories"),
             "label": source.labels.get(column.name),
             "has_codes": bool(column.kind and source.column(column.name).codes),
+            "ends": _ends(column, source),
         }
         for column in table.columns
     ]
@@ -55,8 +78,8 @@ def overview(description: Description, source: FileSource) -> Json:
     of_reading |= {"missing_marks", "missing_marks_in_text"}
     return {
         "columns": columns,
-        "has_grid": source.how_read().get("header") is not None,
-        "how_read": source.how_read() | {"frequency": source.frequency, "weights": source.weights},
+        "has_grid": file.how_read().get("header") is not None,
+        "how_read": file.how_read() | {"frequency": source.frequency, "weights": source.weights},
         "notes": [note for note in table.notes if note.code in of_reading],
         "suggested_formula": demo.FORMULA if is_demo else None,
     }
@@ -73,6 +96,15 @@ def _column(column: ColumnDescription) -> Json:
         "range": _range(column),
         "bars": [{"count": n, "label": Text("web.bar", of=of, count=n)} for of, n in _bars(column)],
     }
+
+
+def _ends(column: ColumnDescription, source: Source) -> tuple[float, float] | None:
+    """The least and the greatest value of a column that can be an item of a scale."""
+    if column.kind is Kind.NUMBER and column.distribution:
+        return column.distribution.min, column.distribution.max
+    codes = source.column(column.name).codes if column.kind else ()
+    answers = [code for code in codes if code is not None]
+    return (min(answers), max(answers)) if answers else None
 
 
 def _range(column: ColumnDescription) -> Text | None:
@@ -114,6 +146,8 @@ def cells(source: Source, start: int, count: int, names: Sequence[str] | None = 
     for piece in source.originals():
         columns = piece.columns if names is None else [n for n in names if n in piece.columns]
         wanted = piece.slice(skipped, count - len(rows))
+        derived = wanted.select(list(source.definitions))
+        wanted = wanted.with_columns(c.round_sig_figs(6) for c in derived if c.dtype.is_float())
         shown = [map(_shown, for_python(wanted[name]).to_list()) for name in columns]
         rows += zip(*shown, strict=True) if columns else [()] * wanted.height
         skipped = max(skipped - piece.height, 0)

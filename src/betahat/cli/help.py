@@ -23,6 +23,7 @@ def help_page(command: Command | None, language: Language) -> str:
         usage, about, parts = "COMMAND ...", Text("command.about"), _commands(language)
     else:
         arguments = [a.shown + "..." * a.is_repeatable for a in command.positional().values()]
+        arguments += [f"[{command.own_options()[command.rest].shown}...]"] if command.rest else []
         usage = " ".join([command.name, *arguments, "[OPTIONS]"])
         about, parts = Text(f"commands.{command.name}.help"), _options(command, language)
     sections = [(heading, rows) for heading, rows in parts if rows]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -46,6 +46,10 @@ def parse(command: Command, words: Sequence[str]) -> dict[str, Any]:
     used = [each for each in flags.values() if named & {each.flag, *each.aliases}]
     is_known = named <= {flag for each in used for flag in (each.flag, *each.aliases)}
     parameters = [*map(_argument, command.positional().values())]
+    if command.rest:
+        parameters.append(
+            _argument(replace(flags[command.rest], name="rest")).replace(default=None)
+        )
     parameters += map(_flag, used if is_known else flags.values())
     keep.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     keep.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -57,6 +61,8 @@ def parse(command: Command, words: Sequence[str]) -> dict[str, Any]:
     except SystemExit as stop:
         if stop.code:
             raise
+    if command.rest:
+        typed[command.rest] = [*(typed.pop("rest") or ()), *(typed.get(command.rest) or ())]
     known = command.positional() | flags
     given = {k: _value(known[k], v) for k, v in typed.items() if v not in (None, False, [], ())}
     for name in given.keys() & flags.keys():

@@ -138,6 +138,15 @@ def _demo(call: Invocation) -> str | None:
     from betahat.demo import FORMULA
     from betahat.results.origin import Origin
 
+    if "survey" in call.given:
+        from betahat.data.write.writing import write_table
+
+        written = Text(
+            "survey.written",
+            path=str(write_table(bh.demo_survey().to_dict(), call.given["survey"])),
+        )
+        call.console.aside(written)
+        return None
     path, console = call.files.get("output", "betahat-demo.html"), call.console
     call.check_report(path)
     model = bh.ols(FORMULA, bh.demo_data()).model

@@ -63,7 +63,7 @@ class Rereading:
     def __init__(self, before: Opened, after: Opened) -> None:
         self._before, self._after = before, after
         self._names = set(after.source.names)
-        sheets = {each.source.how_read().get("sheet") for each in (before, after)}
+        sheets = {each.file.how_read().get("sheet") for each in (before, after)}
         self._is_same_sheet = len(sheets) == 1
         self.dropped: list[str | Text] = []
 

@@ -69,17 +69,29 @@ class ReadingOptions(taking(declared(*READING))):  # type: ignore[misc]
         return dict(self._given(ReadingOptions, Strict))
 
 
-class FitOptions(taking(declared(*FITTING), ReadingOptions)):  # type: ignore[misc]
+class RowOptions(ReadingOptions):
     leave_out: list[Whole] | None = Field(
         default=None, max_length=_MOST_VALUES, description="Rows to leave out, by their numbers."
     )
 
     def options(self) -> dict[str, Any]:
-        options = dict(self._given(FitOptions, ReadingOptions))
+        return self._filtered(type(self))
+
+    def own(self) -> dict[str, Any]:
+        return {}
+
+    def _filtered(self, group: type[BaseModel]) -> dict[str, Any]:
+        """The options of a group, with the rows to leave out as a part of `where`."""
+        options = dict(self._given(group, ReadingOptions))
         if options.pop("leave_out", None):
             kept = f"row() not in ({', '.join(map(str, self.leave_out or ()))})"
-            options["where"] = f"({self.where}) and {kept}" if self.where else kept
+            options["where"] = f"({where}) and {kept}" if (where := options.get("where")) else kept
         return options
+
+
+class FitOptions(taking(declared(*FITTING), RowOptions)):  # type: ignore[misc]
+    def options(self) -> dict[str, Any]:
+        return dict(self._filtered(FitOptions))
 
 
 class ModelRequest(FitOptions):
@@ -101,7 +113,8 @@ class SeveralModels(FitOptions):
 
 
 def request_of(command: Command) -> Any:
-    base = SeveralModels if "formulas" in command.arguments else ModelRequest
+    base: Any = SeveralModels if "formulas" in command.arguments else ModelRequest
+    base = base if command.fits else RowOptions
     required: dict[str, Any] = {
         name: (_in_json(each.annotation, Name), Field(description=each.help()))
         for name, each in command.positional().items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, TypeVar
 
 import betahat as bh
-from betahat.api.overview import FileSource, open_upload
+from betahat.api.overview import FileSource, Source, open_upload, with_columns
 from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.results.fit import Fit
@@ -26,7 +26,9 @@ class Opened:
     """A data set read in one way, which `dataset.reading` states."""
 
     dataset: Upload
-    source: FileSource
+    file: FileSource
+    source: Source
+    """The file with its derived columns."""
     results: Recent[Any] = field(repr=False)
 
     def remember(self, key: Any, make: Callable[[], T]) -> T:
@@ -84,17 +86,23 @@ class Workspace:
         return self._opened.get(key, lambda: self._read(dataset))
 
     def _read(self, dataset: Upload) -> Opened:
+        if "derive" in dataset.reading:
+            reading = {name: value for name, value in dataset.reading.items() if name != "derive"}
+            plain = self._open(replace(dataset, reading=reading))
+            source = with_columns(plain.file, dataset.reading)
+            derived = replace(plain.dataset, reading=dataset.reading)
+            return Opened(derived, plain.file, source, _results(derived.rows))
         file = open_upload(self.store.original(dataset), dataset.reading, dataset.name)
         file.expect(file.names)
         rows = sum(block.size for part in file.parts([]) for block in part.blocks())
         if not rows:
             raise DataError(Text("fitting.no_rows"))
+        counted = replace(dataset, rows=rows, columns=next(file.originals()).width)
+        return Opened(counted, file, file, _results(rows))
 
-        def numbers(result: Any) -> int:
-            return rows + (4 * result.model.design.width**2 if isinstance(result, Fit) else 0)
 
-        return Opened(
-            replace(dataset, rows=rows, columns=next(file.originals()).width),
-            file,
-            Recent(_RESULTS, _NUMBERS, numbers),
-        )
+def _results(rows: int) -> Recent[Any]:
+    def numbers(result: Any) -> int:
+        return rows + (4 * result.model.design.width**2 if isinstance(result, Fit) else 0)
+
+    return Recent(_RESULTS, _NUMBERS, numbers)

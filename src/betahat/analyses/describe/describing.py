@@ -40,10 +40,10 @@ class _Readable:
     problem: Text | None = None
 
 
-def describe_table(data: Dataset) -> TableDescription:
+def describe_table(data: Dataset, names: Sequence[str]) -> TableDescription:
     source = data.source
-    source.expect(source.names)
-    readable = {name: _readable(source, name) for name in source.names}
+    source.expect(names)
+    readable = {name: _readable(source, name) for name in names}
     columns = [found.column for found in readable.values() if found.column]
     census, marks = data.reduce(columns, partial(_census, [column.name for column in columns]))
 
@@ -52,8 +52,9 @@ def describe_table(data: Dataset) -> TableDescription:
     distributions, correlations = _measure(
         data, measured, census.tallies, numeric[:MOST_CORRELATED]
     )
-    found = [_described(n, readable[n], census, distributions.get(n)) for n in source.names]
-    notes = [*source.notes(columns, marks), *source.left_out.values(), *_findings(found)]
+    found = [_described(n, readable[n], census, distributions.get(n)) for n in names]
+    left_out = [note for name, note in source.left_out.items() if name in readable]
+    notes = [*source.notes(columns, marks), *left_out, *_findings(found)]
     # A name that a file repeats is no further column: its columns are there, each with a number.
     held = next(source.originals()).columns if len(columns) < len(found) else source.names
     described = tuple(replace(c, label=source.labels.get(c.name)) for c in found if c.name in held)

@@ -27,12 +27,13 @@ async def upload(call: Current, file: UploadFile, reading: Reading) -> Response:
 
 
 @router.post("/demo")
-async def add_demo(call: Current) -> Response:
-    """Add the simulated bike rentals as a data set."""
+async def add_demo(call: Current, survey: bool = False) -> Response:
+    """Add the simulated bike rentals, or the simulated survey, as a data set."""
 
     def add() -> dict[str, Any]:
-        content = io.BytesIO(bh.demo_data().write_csv().encode())
-        return asdict(call.workspace.add(DEMO_NAME, content, ReadingOptions()))
+        name, table = ("survey.csv", bh.demo_survey()) if survey else (DEMO_NAME, bh.demo_data())
+        content = io.BytesIO(table.write_csv().encode())
+        return asdict(call.workspace.add(name, content, ReadingOptions()))
 
     return await call.answer(add)
 

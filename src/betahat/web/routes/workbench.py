@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 import betahat as bh
 from betahat.api.outline import levels
-from betahat.api.overview import ROWS_SHOWN, cells, grid, overview
+from betahat.api.overview import ROWS_SHOWN, cells, grid, overview, still_derivable
 from betahat.errors import BetahatError
 from betahat.web import row_views
 from betahat.web.analysis import Analysis, AnalysisChange, Rereading, outline_of, with_own_search
@@ -56,7 +56,16 @@ async def change_analysis(call: Current, dataset_id: DatasetId, body: AnalysisCh
 
 def change(workspace: Workspace, dataset_id: str, body: AnalysisChange) -> Json:
     """If the file cannot be read as the analysis says, nothing changes."""
-    analysis, store, dropped = body.analysis, workspace.store, []
+    analysis, store, dropped = body.analysis, workspace.store, list[Any]()
+    if (derive := analysis.reading.derive) and derive == store.dataset(dataset_id).reading.get(
+        "derive"
+    ):
+        # Another sheet or heading may lack the columns from which some were derived.
+        plain = analysis.reading.model_copy(update={"derive": None})
+        kept = still_derivable(workspace.read_as(dataset_id, plain).file, derive)
+        reading = plain.model_copy(update={"derive": kept or None})
+        analysis = analysis.model_copy(update={"reading": reading})
+        dropped += [name for name in derive if name not in kept]
     opened = workspace.read_as(dataset_id, analysis.reading)
     earlier = store.analysis(dataset_id).content.get("model", {})
     is_reread = opened.dataset.reading != store.dataset(dataset_id).reading
@@ -64,7 +73,8 @@ def change(workspace: Workspace, dataset_id: str, body: AnalysisChange) -> Json:
     if is_reread and analysis.model == earlier:
         with suppress(BetahatError):
             rereading = Rereading(workspace.open(dataset_id), opened)
-            analysis, dropped = rereading.carried(analysis), [*dict.fromkeys(rereading.dropped)]
+            analysis = rereading.carried(analysis)
+            dropped = [*dict.fromkeys([*dropped, *rereading.dropped])]
     content = analysis.model_dump(exclude={"reading"})
     content["model"] = with_own_search(analysis.model, earlier, opened)
     store.set_analysis(opened.dataset, KeptAnalysis(content, body.revision), body.writer)
@@ -87,7 +97,7 @@ async def get_overview(call: Current, dataset_id: DatasetId) -> Response:
     """Each column's kind and histogram, and how the file was read."""
 
     def work(opened: Opened) -> Any:
-        return spoken(overview(opened.call(bh.describe), opened.source), call.language)
+        return spoken(overview(opened.call(bh.describe), opened.source, opened.file), call.language)
 
     return await call.about(dataset_id, None, work)
 
@@ -103,7 +113,7 @@ async def show_cells(call: Current, dataset_id: DatasetId, body: CellsRequest) -
 @router.post("/datasets/{id}/grid")
 async def show_grid(call: Current, dataset_id: DatasetId, body: GridRequest) -> Response:
     """Some rows of the file, with titles, headings and totals, and what each was taken for."""
-    return await call.about(dataset_id, None, lambda data: grid(data.source, body.start))
+    return await call.about(dataset_id, None, lambda data: grid(data.file, body.start))
 
 
 @router.post("/datasets/{id}/levels")
