@@ -5,10 +5,10 @@ import { button, field, iconButton, numberField, segments, textBox, worded } fro
 import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { downloadBar } from "../downloads.js";
-import { answer, card, empty, problem, progress, split } from "../layout.js";
+import { answer, card, empty, split } from "../layout.js";
 import { place } from "../options.js";
 import { add } from "../places.js";
-import { query, slot } from "../queries.js";
+import { query } from "../queries.js";
 import { analysis, announce, change, choices, columnNamed, columns } from "../state.js";
 import { overview, path, setReading, settled } from "../state.js";
 import { declared, t } from "../words.js";
@@ -22,10 +22,9 @@ add("data.tabs", {
   view: () =>
     answer(overview(), () => {
       const scale = tickedScale();
-      const changing = slot("analysis");
       return split(
         [scaleBuilder(scale), expressionBuilder()],
-        [progress(changing), problem(changing.error), reliability(scale), derivedColumns()],
+        [reliability(scale), derivedColumns()],
       );
     }),
 });
