@@ -29,6 +29,9 @@ from betahat.messages import Text, some
 def with_derived(source: Source, definitions: Mapping[str, str]) -> Source:
     """The source with these further columns, of which it may have some already."""
     new = {name: text for name, text in definitions.items() if source.definitions.get(name) != text}
+    if new and isinstance(source, DerivedSource) and not new.keys() & source.definitions.keys():
+        # One layer, so that every derivation starts from the raw columns.
+        return with_derived(source.source, {**source.definitions, **new})
     return DerivedSource(source, new) if new else source
 
 

@@ -79,7 +79,7 @@ def characteristics(
         "levels": levels,
         "tests": tests,
     }
-    return Findings(Text("survey.table1"), values, characteristics_blocks(measures, values), notes)
+    return Findings(Text("survey.sample"), values, characteristics_blocks(measures, values), notes)
 
 
 def shape(n: int, powers: Vector) -> tuple[float, float]:

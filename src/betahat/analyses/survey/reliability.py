@@ -67,7 +67,9 @@ def reliability(data: Dataset, items: Sequence[Measure], where: str | None, scal
     said = {"alpha": tables.ratio(found), "count": len(items), "scale": scale}
     counted = {"N": Symbol("N"), "nobs": tables.count(nobs)}
     whole = Text("survey.alpha_note", standardized=tables.ratio(standardized), **counted, **said)
-    title = Text("survey.reliability_of", scale=scale) if scale else Text("survey.reliability")
+    title = (
+        Text("survey.reliability_of", scale=scale) if scale else Text("survey.reliability_title")
+    )
     headers = [Text("survey.item_total"), Text("survey.alpha_if_deleted")]
     blocks: list[tables.Block] = [
         Paragraph(Text("survey.scale_alpha_was" if scale else "survey.alpha_was", **said)),
