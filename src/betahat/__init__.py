@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from betahat.api.groups import ols_by
     from betahat.api.selection import select
     from betahat.api.suggestion import suggest
+    from betahat.api.survey import correlate, loadings, reliability, table1
     from betahat.api.validation import validate
     from betahat.demo import demo_data, demo_survey
     from betahat.results.fit import Fit
@@ -25,17 +26,21 @@ __all__ = [
     "Note",
     "__version__",
     "compare",
+    "correlate",
     "demo_data",
     "demo_survey",
     "describe",
     "fit",
     "from_sklearn",
     "load",
+    "loadings",
     "ols",
     "ols_by",
+    "reliability",
     "report",
     "select",
     "suggest",
+    "table1",
     "validate",
 ]
 
@@ -43,17 +48,21 @@ __all__ = [
 _HOMES = {
     "Fit": "results.fit",
     "compare": "api.comparison",
+    "correlate": "api.survey",
     "demo_data": "demo",
     "demo_survey": "demo",
     "describe": "api.description",
     "fit": "api.fit",
     "from_sklearn": "api.from_sklearn",
     "load": "api.fit",
+    "loadings": "api.survey",
     "ols": "api.fit",
     "ols_by": "api.groups",
+    "reliability": "api.survey",
     "report": "results.reporting",
     "select": "api.selection",
     "suggest": "api.suggestion",
+    "table1": "api.survey",
     "validate": "api.validation",
 }
 

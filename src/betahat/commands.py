@@ -24,6 +24,8 @@ class Arguments:
     formulas: tuple[str, ...] = option((), placeholder="FORMULA")
     hypothesis: tuple[str, ...] = option(())
     term: str = option()
+    items: tuple[str, ...] = option((), placeholder="ITEM")
+    columns: tuple[str, ...] = option((), placeholder="COLUMN", words="measures")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,16 @@ class LanguageOption(OptionGroup):
 class EngineOptions(OptionGroup):
     engine: str = option("local", choices=("local", "dask"), http=False, placeholder="NAME")
     scheduler: str | None = option(http=False, placeholder="ADDRESS")
+
+
+@dataclass(frozen=True)
+class DemoOptions(OptionGroup):
+    survey: str | None = option(http=False, placeholder="FILE")
+
+
+@dataclass(frozen=True)
+class DescribeOptions(OptionGroup):
+    columns: tuple[str, ...] = option((), placeholder="COLUMN", words="described")
 
 
 @dataclass(frozen=True)
@@ -143,6 +155,8 @@ class Command:
     is_method: bool = False
     """Whether Python has it as a method of a fit, and not as a function of `betahat`."""
     is_slow: bool = False
+    rest: str | None = None
+    """An option of its own whose values may also follow the arguments, without a flag."""
     has_route: bool = True
     """Whether its JSON is served at `POST /api/datasets/{id}/<name>`."""
 
@@ -170,14 +184,19 @@ class Command:
         return own | {name: each for name, each in shared.items() if name not in own}
 
 
+_SURVEY = "analyses.survey.options:"
 _OF_TERM = ("data", "formula", "term")
 _OF_SEVERAL = ("data", "formulas")
 _OF_FOLDS = ("holdout", "repeats")
 
 _TABLE = (
-    Command("demo", "start", (), writes=("output",), has_route=False),
+    Command("demo", "start", (), (DemoOptions,), writes=("output",), has_route=False),
     Command("serve", "start", (), (ServerOptions,), writes=(), has_route=False),
-    Command("describe", "start", ("data",), has_route=False),
+    Command("describe", "start", ("data",), (DescribeOptions,), rest="columns"),
+    Command("table1", "survey", ("data", "columns"), (f"{_SURVEY}Splitting",)),
+    Command("reliability", "survey", ("data", "items"), (f"{_SURVEY}Filtering",)),
+    Command("loadings", "survey", ("data", "items"), (f"{_SURVEY}Extraction",)),
+    Command("correlate", "survey", ("data", "columns"), (f"{_SURVEY}Correlating",)),
     Command("fit", "fit", groups=(GroupOptions,), writes=("save", "output", "report")),
     Command("check", "fit", groups=(CheckOptions,), writes=("output", "report"), is_method=True),
     Command("vif", "fit", is_method=True),
