@@ -41,14 +41,14 @@ def compare(
     scheme = Scheme(folds=folds, seed=seed, group=group, time=time)
     if is_block(models[0]):
         raise OptionError(Text("blocks.first_is_block"))
-    whole = list(accumulate(models, lambda last, m: _with_block(last, m) if is_block(m) else m))
+    whole = list(accumulate(models, lambda last, m: with_block(last, m) if is_block(m) else m))
     job, rows, scheme = prepare_models("compare", whole, data, options, scheme)
     typed = zip(models, job.origin.formulas, strict=True)
     origin = replace(job.origin, formulas=tuple(str(m) if is_block(m) else f for m, f in typed))
     return Comparison(compare_recipes(job.data, [each.recipe for each in rows], scheme), origin)
 
 
-def _with_block(model: str | Fit, block: object) -> str:
+def with_block(model: str | Fit, block: object) -> str:
     """The block goes before any part that follows a bar, such as absorbed effects."""
     formula, depth = model.formula if isinstance(model, Fit) else model, 0
     for found in re.finditer(r"""`[^`]*`|"[^"]*"|'[^']*'|[()|]""", formula):

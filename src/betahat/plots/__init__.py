@@ -21,6 +21,7 @@ from betahat.plots.figure import (
     Panel,
     Points,
     Rule,
+    Texts,
 )
 from betahat.plots.interactive import to_plotly
 
@@ -40,6 +41,7 @@ __all__ = [
     "Panel",
     "Points",
     "Rule",
+    "Texts",
     "draw",
     "save",
     "to_bytes",

@@ -18,6 +18,7 @@ from matplotlib.ticker import FixedFormatter, FixedLocator
 from matplotlib.transforms import IdentityTransform
 
 from betahat.messages import Language, render
+from betahat.messages.lines import wrap
 from betahat.output import replacing
 from betahat.plots import style
 from betahat.plots.annotations import place_names
@@ -28,8 +29,10 @@ from betahat.plots.figure import (
     Intervals,
     Line,
     Mark,
+    Panel,
     Points,
     Rule,
+    Texts,
 )
 from betahat.plots.fonts import fit_text, font, lettering, text_width
 from betahat.plots.placing import (
@@ -45,7 +48,6 @@ from betahat.plots.placing import (
 from betahat.plots.ticks import Ticks
 
 _POINTS_AN_INCH = 72
-_DASHES = (0, (4, 2.5))
 _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
@@ -104,13 +106,17 @@ def _draw_panel(axes: Axes, layout: PanelLayout, language: Language) -> None:
         if isinstance(mark, Annotations):
             _annotate(axes, mark, layout, language)
             continue
-        for artist in _artists(axes, mark, colours[mark], panel.sideways):
+        if isinstance(mark, Texts):
+            _write(axes, mark, layout, language)
+        for artist in _artists(axes, mark, colours[mark], panel):
             artist.set_zorder(2 + order / len(panel.marks))
     if layout.legend:
         _draw_legend(axes, layout, colours)
 
 
 def _draw_frame(axes: Axes, layout: PanelLayout) -> None:
+    if layout.panel.x.kind == "hidden":
+        axes.set_axis_off()
     for side, spine in axes.spines.items():
         spine.set_visible(side in ("left", "bottom"))
         spine.set_edgecolor(style.FRAME)
@@ -152,9 +158,9 @@ def _draw_ticks(axis: Axis, ticks: Ticks, *, grid: bool) -> None:
         tick.label1.set_usetex(False)
 
 
-def _artists(axes: Axes, mark: Mark, colour: str, sideways: bool) -> list[Artist]:
+def _artists(axes: Axes, mark: Mark, colour: str, panel: Panel) -> list[Artist]:
     def turned(at: Any, across: Any) -> tuple[Any, Any]:
-        return (across, at) if sideways else (at, across)
+        return (across, at) if panel.sideways else (at, across)
 
     match mark:
         case Points():
@@ -172,14 +178,14 @@ def _artists(axes: Axes, mark: Mark, colour: str, sideways: bool) -> list[Artist
             )
             return [axes.add_collection(cloud, autolim=False)]
         case Line():
-            return [axes.add_line(Line2D(mark.x, mark.y, **_stroke(mark, colour)))]
+            return [axes.add_line(Line2D(mark.x, mark.y, **_stroke(mark, colour, panel)))]
         case Rule(x=None) if mark.slope:
-            through = AxLine((0, mark.y), None, mark.slope, **_stroke(mark, colour))
+            through = AxLine((0, mark.y), None, mark.slope, **_stroke(mark, colour, panel))
             return [axes.add_line(through)]
         case Rule(x=None):
-            return [axes.axhline(mark.y, **_stroke(mark, colour))]
+            return [axes.axhline(mark.y, **_stroke(mark, colour, panel))]
         case Rule(x=float() | int() as x):
-            return [axes.axvline(x, **_stroke(mark, colour))]
+            return [axes.axvline(x, **_stroke(mark, colour, panel))]
         case Band():
             fill = to_rgba(colour, style.BAND_OPACITY)
             return [axes.fill_between(mark.x, mark.low, mark.high, facecolor=fill, linewidth=0)]
@@ -192,11 +198,12 @@ def _artists(axes: Axes, mark: Mark, colour: str, sideways: bool) -> list[Artist
     return []
 
 
-def _stroke(mark: Line | Rule, colour: str) -> dict[str, Any]:
+def _stroke(mark: Line | Rule, colour: str, panel: Panel) -> dict[str, Any]:
+    dashes = style.dashes(mark, panel)
     return {
         "color": colour,
         "linewidth": style.line_width(mark),
-        "linestyle": _DASHES if isinstance(mark, Rule) or mark.dashed else "-",
+        "linestyle": (0, dashes) if dashes else "-",
         "marker": "o" if isinstance(mark, Line) and mark.markers else "none",
         "markersize": 3.4,
     }
@@ -215,12 +222,23 @@ def _annotate(axes: Axes, mark: Annotations, layout: PanelLayout, language: Lang
         axes.text(x, y, texts[i], color=style.INK, va="center", **lettering(TICK))
 
 
+def _write(axes: Axes, mark: Texts, layout: PanelLayout, language: Language) -> None:
+    room, ground = mark.share * layout.width, {"facecolor": "white", "linewidth": 0, "pad": 1.5}
+    for x, y, label in zip(mark.x, mark.y, mark.texts, strict=True):
+        first, *rest = wrap(
+            style.one_line(render(label, language)), room, lambda t: text_width(t, LABEL)
+        )
+        text = "\n".join(fit_text(line, LABEL, room) for line in (first, " ".join(rest)) if line)
+        look = {"ha": "center", "va": "center", "bbox": ground, "zorder": 4, **lettering(LABEL)}
+        axes.text(x, y, text, color=style.INK, **look)
+
+
 def _draw_legend(axes: Axes, layout: PanelLayout, colours: dict[Mark, str]) -> None:
     keys: list[Artist] = []
     for marks in layout.panel.series.values():
         mark = next((m for m in marks if isinstance(m, Line | Rule)), marks[0])
         if isinstance(mark, Line | Rule):
-            keys.append(Line2D([], [], **_stroke(mark, colours[mark])))
+            keys.append(Line2D([], [], **_stroke(mark, colours[mark], layout.panel)))
         elif isinstance(mark, Band):
             opacity = 2 * style.BAND_OPACITY
             keys.append(Patch(facecolor=colours[mark], alpha=opacity, linewidth=0))
@@ -236,7 +254,7 @@ def _draw_legend(axes: Axes, layout: PanelLayout, colours: dict[Mark, str]) -> N
         frameon=False,
         borderpad=0,
         borderaxespad=0.2,
-        handlelength=1.6,
+        handlelength=2.8,
         handletextpad=0.5,
         columnspacing=1.2,
         labelspacing=0.25,

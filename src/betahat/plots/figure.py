@@ -23,7 +23,7 @@ SECONDS_A_DAY = 86_400
 @dataclass(frozen=True)
 class Axis:
     label: Label = ""
-    kind: Literal["number", "count", "ratio", "date", "category"] = "number"
+    kind: Literal["number", "count", "ratio", "date", "category", "hidden"] = "number"
     """A count has its ticks at whole numbers. A ratio's coordinates are its natural logarithms."""
     categories: Sequence[Label] = ()
     limits: tuple[float, float] | None = None
@@ -93,6 +93,16 @@ class Annotations(Mark):
 
 
 @dataclass(frozen=True, eq=False)
+class Texts(Mark):
+    """Texts centered on their points, each at most this `share` of the panel's width."""
+
+    x: Values
+    y: Values
+    texts: Sequence[Label]
+    share: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
 class Panel:
     """One pair of axes. Later marks are drawn over earlier ones."""
 
@@ -123,7 +133,7 @@ class Panel:
 
     def _reach(self, mark: Mark) -> tuple[list[Values], list[Values]]:
         match mark:
-            case Points() | Line() | Annotations():
+            case Points() | Line() | Annotations() | Texts():
                 return [mark.x], [mark.y]
             case Band():
                 return [mark.x], [mark.low, mark.high]

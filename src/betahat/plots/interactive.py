@@ -22,6 +22,7 @@ from betahat.plots.figure import (
     Panel,
     Points,
     Rule,
+    Texts,
     Values,
 )
 
@@ -58,6 +59,20 @@ def _panel(panel: Panel, language: Language) -> Json:
         if isinstance(mark, Annotations):
             annotations += _annotations(mark, panel, language)
             continue
+        if isinstance(mark, Texts):
+            annotations += [
+                {
+                    "x": x,
+                    "y": y,
+                    "text": _escape(text, language, int(120 * mark.share)),
+                    "showarrow": False,
+                    "bgcolor": "white",
+                }
+                for x, y, text in zip(
+                    map(float, mark.x), map(float, mark.y), mark.texts, strict=True
+                )
+            ]
+            continue
         trace = _trace(mark, panel, colours[mark], language) | {"showlegend": mark in keys}
         if mark.series is not None:
             trace |= {"name": _escape(mark.series, language), "legendgroup": groups[mark.series]}
@@ -88,6 +103,7 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: 
         "title": {"text": _escape(axis.label, language, 48), "standoff": 8},
         "type": {"date": "date", "ratio": "log"}.get(axis.kind, "linear"),
         "range": _coordinates(axis, limits),
+        "visible": axis.kind != "hidden",
         "automargin": True,
         "zeroline": False,
         "showline": True,
@@ -134,14 +150,16 @@ def _trace(mark: Mark, panel: Panel, colour: str, language: Language) -> Json:
             return at(mark.x, mark.y) | hover | {"mode": "markers", "marker": marker}
         case Line():
             mode = "lines+markers" if mark.markers else "lines"
-            return at(mark.x, mark.y) | hover | {"mode": mode, "line": _stroke(mark, colour)}
+            return at(mark.x, mark.y) | hover | {"mode": mode, "line": _stroke(mark, colour, panel)}
         case Rule():
             ends, heights = panel.limits()
             if mark.x is None:
                 heights = (mark.y + mark.slope * ends[0], mark.y + mark.slope * ends[1])
             else:
                 ends = (mark.x, mark.x)
-            return at(ends, heights) | hover | {"mode": "lines", "line": _stroke(mark, colour)}
+            return (
+                at(ends, heights) | hover | {"mode": "lines", "line": _stroke(mark, colour, panel)}
+            )
         case Band():
             known = np.isfinite(np.add(mark.low, mark.high))
             x, low, high = (np.asarray(v)[known] for v in (mark.x, mark.low, mark.high))
@@ -168,14 +186,16 @@ def _ends(mark: Intervals, panel: Panel) -> np.ndarray:
     return np.exp(np.minimum(ends, 700)) if "ratio" in (panel.x.kind, panel.y.kind) else ends
 
 
-def _stroke(mark: Line | Rule, colour: str) -> Json:
-    dashed = isinstance(mark, Rule) or mark.dashed
+def _stroke(mark: Line | Rule, colour: str, panel: Panel) -> Json:
     width = style.line_width(mark) * _PIXELS_A_POINT
-    return {"color": colour, "width": width, "dash": "dash" if dashed else "solid"}
+    dashes = ",".join(f"{length * width:.0f}px" for length in style.dashes(mark, panel))
+    return {"color": colour, "width": width, "dash": dashes or "solid"}
 
 
 def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
     """What the pointer shows: a point's row, or else the mark's numbers."""
+    if panel.x.kind == "hidden":
+        return {"hoverinfo": "skip"}
     x, y = ("%{x}" if panel.x.kind == "date" else "%{x:.5~g}"), "%{y:.5~g}"
     if isinstance(mark, Points) and len(mark.rows):
         before, after = Text("common.row", row="\0").render(language).split("\0")

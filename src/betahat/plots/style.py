@@ -18,6 +18,9 @@ _TONES = {"data": "#0072b2", "accent": "#d55e00", "ink": INK, "guide": "#6e7781"
 _FEW = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#22272e")
 # More series than that are told apart by lightness, in their order.
 _RAMP = np.array([(50, 20, 100), (40, 100, 160), (30, 160, 135), (130, 195, 70), (235, 180, 20)])
+# The lengths of dashes and gaps, in line widths.
+_DASHED = (4.0, 2.5)
+_PATTERNS = ((), (4.5, 2.0), (1.0, 1.6), (5.0, 1.5, 1.0, 1.5), (2.2, 2.2), (8.0, 2.0), (1.0, 3.5))
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,16 @@ def colours(panel: Panel) -> dict[Mark, str]:
         return _TONES[mark.tone or ("guide" if isinstance(mark, Rule) else "data")]
 
     return {mark: colour(mark) for mark in panel.marks}
+
+
+def dashes(line: Line | Rule, panel: Panel) -> tuple[float, ...]:
+    """Series that differ in colour also differ in pattern, for black-and-white print."""
+    if isinstance(line, Rule) or line.dashed:
+        return _DASHED
+    series = [name for name, marks in panel.series.items() if not all(m.tone for m in marks)]
+    if line.tone or line.series is None or len(series) > len(_PATTERNS):
+        return ()
+    return _PATTERNS[series.index(line.series)]
 
 
 def line_width(line: Line | Rule) -> float:

@@ -138,7 +138,8 @@ def _call(origin: Origin) -> str:
         return f"bh.from_sklearn({', '.join(['model', 'X', 'y', *arrays, *plain])})"
     if origin.holder:
         whole = _call(replace(origin, command=origin.holder, holder=None))
-        return whole + (f".fits[{origin.position}]" if origin.holder == "compare" else ".fit")
+        has_several = origin.holder in ("compare", "moderate", "mediate")
+        return whole + (f".fits[{origin.position}]" if has_several else ".fit")
     function = "ols_by" if command.name == "fit" and "by" in options else command.python_name
     formulas = [origin.formulas] if "formulas" in command.arguments else origin.formulas
     arguments = [*formulas, *(options[name] for name in command.arguments if name in options)]

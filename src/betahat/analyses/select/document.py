@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.figure import path_figure
+from betahat.analyses.select.left_out import left_out_table
 from betahat.analyses.select.search import Search, SearchPath
 from betahat.analyses.select.stability import Stability
 from betahat.analyses.select.validation import SearchValidation
@@ -42,6 +44,7 @@ def selection_document(
     path: SearchPath,
     validation: SearchValidation | None,
     stability: Stability | None,
+    left_out: Sequence[dict[str, Any]],
     model: Model,
     notes: Sequence[Note],
 ) -> Document:
@@ -54,6 +57,7 @@ def selection_document(
         Facts(list(_facts(search, path, validation, label)), key="search"),
         _path_table(search, path, label),
         Picture(figure, Text("selection.path")),
+        *([left_out_table(left_out)] if left_out else ()),
         *(_validation_blocks(validation) if validation else ()),
         *([_stability_table(search, path, stability)] if stability else ()),
         *summary_document(model, notes).blocks,

@@ -64,6 +64,13 @@ class Selection(PlottedResult):
     def discarded(self) -> list[str]:
         return self._design.labels(self._design.everything - self._path.terms)
 
+    @cached_property
+    def left_out(self) -> list[dict[str, Any]]:
+        """For each discarded term, its test if it alone were added to the chosen model."""
+        from betahat.analyses.select.left_out import left_out_tests
+
+        return list(left_out_tests(self._search, self._path.terms))
+
     @property
     def steps(self) -> Any:
         """A row per step: its action and term, and the score and coefficients after it."""
@@ -124,6 +131,7 @@ class Selection(PlottedResult):
             "keep": self._design.labels(search.kept),
             "selected": self.selected,
             "discarded": self.discarded,
+            "left_out": self.left_out,
             "start_score": path.start_score,
             "score": path.score,
             "steps": path.steps,
@@ -137,7 +145,7 @@ class Selection(PlottedResult):
         from betahat.analyses.select.document import selection_document
 
         parts = self._search, self._path, self._validation, self._stability
-        return selection_document(*parts, self.fit.model, self.notes)
+        return selection_document(*parts, self.left_out, self.fit.model, self.notes)
 
     def _doubts(self) -> Iterator[Note]:
         """What the search could not take into account."""

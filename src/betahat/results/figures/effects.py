@@ -22,6 +22,7 @@ _CURVE_POINTS = 80
 _FEW_LINES = 7
 _MOST_LINES = 24
 _MOST_FACETS = 12
+_SPREAD = ("-1 SD", "M", "+1 SD")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,10 @@ def _predictor(plotter: Plotter, scenarios: Scenarios, source: Input) -> _Predic
     shown = [round(v, max(digits, 2 - math.floor(math.log10(abs(v) or 1)))) for v in held.tolist()]
     axis = Axis(name, "date" if kind is Kind.DATE else "number")
     along = np.linspace(ends.low, ends.high, _CURVE_POINTS)
-    return _Predictor(source, name, axis, along, held, [label(value, kind) for value in shown])
+    names = [label(value, kind) for value in shown]
+    if len(held) == 3 and ends.low < held[0] and held[-1] < ends.high:
+        names = [f"{value} ({place})" for value, place in zip(names, _SPREAD, strict=True)]
+    return _Predictor(source, name, axis, along, held, names)
 
 
 def _arranged(predictors: list[_Predictor]) -> list[_Predictor]:

@@ -83,9 +83,9 @@ class Labels:
         labelled = _POWER.sub(lambda found: "²³"[int(found[1]) - 2], labelled)
         return _Labelled(re.sub("`([^`]+)`", r"\1", labelled))
 
-    def rescalings(self, model: Model) -> list[Text]:
+    def rescalings(self, *models: Model) -> list[Text]:
         """Which variables were centered or scaled, as their names do not show it."""
-        variables = (model.formula.response, *model.formula.variables)
+        variables = [v for m in models for v in (m.formula.response, *m.formula.variables)]
         calls = [part for v in variables for part in v.expression.walk() if isinstance(part, Call)]
         found = {
             function: [*{self.expression(c): 0 for c in calls if c.function == function}]

@@ -40,10 +40,10 @@ def _what_was_fitted(model: Model, labels: Labels) -> Text:
     return Text("narrative.mean_only", **values)
 
 
-def method_sentences(model: Model, labels: Labels) -> Iterator[Text]:
-    """What was done to the rows and the variables, and which errors were used."""
+def method_sentences(model: Model, labels: Labels, *others: Model) -> Iterator[Text]:
+    """What was done to the rows and to the variables, also those of `others`; and the errors."""
     options, tally = model.options, model.tally
-    yield from labels.rescalings(model)
+    yield from labels.rescalings(model, *others)
     if tally.filtered:
         yield Text("narrative.filtered", count=tally.filtered, condition=options.where)
     if tally.dropped:

@@ -1,0 +1,81 @@
+"""The equations of a mediation, and the paths through them from the cause to the outcome."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
+
+from betahat.analyses.moderation.probing import refuse_other_terms
+from betahat.formula import Formula, Term, Variable
+
+
+@dataclass(frozen=True)
+class PathModel:
+    """What affects what. A moderator acts on the paths `a` to the mediators, or `b` from them."""
+
+    cause: Variable
+    mediators: tuple[Variable, ...]
+    outcome: Variable
+    is_serial: bool = False
+    moderator: Variable | None = None
+    moderated: str = "a"
+
+    @property
+    def process_model(self) -> int | None:
+        """Its number in Hayes's PROCESS."""
+        if self.is_serial:
+            return None if self.moderator else 6
+        return {"a": 7, "b": 14}[self.moderated] if self.moderator else 4
+
+    @property
+    def products(self) -> list[Term]:
+        moved = [self.cause] if self.moderated == "a" else self.mediators
+        return [Term((variable, self.moderator)) for variable in moved] if self.moderator else []
+
+    def is_moderated(self, source: Variable, target: Variable) -> bool:
+        if self.moderator is None or (source, target) == (self.cause, self.outcome):
+            return False
+        return source == self.cause if self.moderated == "a" else target == self.outcome
+
+    def routes(self) -> Iterator[tuple[Variable, ...]]:
+        """The mediators along each indirect effect: each alone, and in series each set of them."""
+        for size in range(1, len(self.mediators) + 1 if self.is_serial else 2):
+            yield from combinations(self.mediators, size)
+
+    def steps(self, route: Sequence[Variable]) -> list[tuple[Variable, Variable]]:
+        return list(pairwise([self.cause, *route, self.outcome]))
+
+    def arrows(self) -> dict[tuple[Variable, Variable], str]:
+        """Each path with its usual letter."""
+        numbers = {m: str(i) * (len(self.mediators) > 1) for i, m in enumerate(self.mediators, 1)}
+        found = {(self.cause, m): f"a{number}" for m, number in numbers.items()}
+        for first, second in combinations(self.mediators, 2) if self.is_serial else ():
+            found[first, second] = f"d{numbers[second]}{numbers[first]}"
+        found |= {(m, self.outcome): f"b{number}" for m, number in numbers.items()}
+        return found | {(self.cause, self.outcome): "c′"}
+
+    def covariates(self, formula: Formula) -> list[Term]:
+        """A moderator in the outcome's formula is one too, unless it acts on the paths b."""
+        own = [Term((variable,)) for variable in (self.cause, *self.mediators)]
+        own += self.products if self.moderated == "b" else []
+        for variable in (self.cause, *self.mediators):
+            refuse_other_terms(formula.terms, variable, own)
+        if self.moderator and self.moderated == "b":
+            own.append(Term((self.moderator,)))
+        return [term for term in formula.terms if term not in own]
+
+    def equations(self, formula: Formula) -> list[Formula]:
+        """Of each mediator, and then of the outcome."""
+        covariates, found = self.covariates(formula), []
+        for place, target in enumerate([*self.mediators, self.outcome]):
+            is_outcome = target == self.outcome
+            sources = [self.cause, *self.mediators[: place * (self.is_serial or is_outcome)]]
+            terms = [Term((source,)) for source in sources]
+            if self.moderator and is_outcome == (self.moderated == "b"):
+                terms += [Term((self.moderator,)), *self.products]
+            found.append(equation(formula, target, [*terms, *covariates]))
+        return found
+
+
+def equation(formula: Formula, response: Variable, terms: Sequence[Term]) -> Formula:
+    ordered = tuple(dict.fromkeys(terms))
+    return replace(formula, response=response, terms=ordered).keeping(ordered)

@@ -1,0 +1,107 @@
+"""What `mediate` returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from betahat.analyses.mediation.effects import Effect, MediatedModel
+from betahat.errors import Note
+from betahat.formula import Term
+from betahat.inference.estimates import coefficient_columns, statistics
+from betahat.messages import Language, Text
+from betahat.model.strict_json import records
+from betahat.results.base import PlottedResult
+from betahat.results.fit import Fit
+from betahat.results.origin import Origin
+from betahat.results.reports.labels import Labels
+
+if TYPE_CHECKING:
+    from betahat.plots import Figure
+    from betahat.results.reports.look import Look
+    from betahat.tables import Document
+
+
+class Mediation(PlottedResult):
+    """`fits` are of each mediator, of the outcome, and of the outcome without the mediators."""
+
+    def __init__(self, found: MediatedModel, origin: Origin) -> None:
+        self._found, self.origin = found, origin
+        self.fits = [
+            Fit(model, replace(origin, command="fit", holder="mediate", position=i))
+            for i, model in enumerate(found.all_models)
+        ]
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return [Note("causal_order", Text("mediation.assumes_order")), *self._own_notes()]
+
+    @property
+    def effects(self) -> Any:
+        """A row for the total effect, for the direct one, and for each indirect one."""
+        rows = self._records("total", "direct", "indirect")
+        columns = {key: [row[key] for row in rows] for key in rows[0]}
+        return self._found.model.training_rows.source.table(columns)
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        found = self._found
+        equations = [
+            {
+                "formula": model.formula.text,
+                "r_squared": statistics(model)["r_squared"],
+                "coefficients": records({"term": model.design.names, **coefficient_columns(model)}),
+            }
+            for model in found.all_models
+        ]
+        return {
+            "formula": self.origin.formulas[0],
+            "nobs": found.model.nobs,
+            "process_model": found.paths.process_model,
+            "effects": self._records("total", "direct", "indirect"),
+            "total_indirect": self._records("total_indirect"),
+            "moderated_mediation": self._records("index"),
+            "equations": equations,
+            "resamples": found.resamples,
+            "seed": found.seed,
+        }
+
+    def figure(self) -> "Figure":
+        """The path diagram."""
+        from betahat.analyses.mediation.document import causes, diagram_figure
+
+        return diagram_figure(self._found, causes(self._found), Labels())
+
+    def document(self) -> "Document":
+        return self.report_document(None)
+
+    def report_document(self, look: "Look | None") -> "Document":
+        from betahat.analyses.mediation.document import mediation_document
+
+        return mediation_document(self._found, look.labels if look else Labels(), self._own_notes())
+
+    def _own_notes(self) -> list[Note]:
+        """The equations share their rows, so the outcome's notes about these serve for all."""
+        outcome = self.fits[len(self._found.paths.mediators)]
+        return [*outcome.notes, *self._found.notes]
+
+    def _records(self, *kinds: str) -> list[dict[str, Any]]:
+        return [self._record(effect) for effect in self._found.effects if effect.kind in kinds]
+
+    def _record(self, effect: Effect) -> dict[str, Any]:
+        numbers = ("estimate", "std_error", "conf_low", "conf_high", "standardized")
+        is_product = bool(effect.route)
+        record = {
+            "effect": effect.kind,
+            "cause": effect.cause.name,
+            "mediator": " -> ".join(mediator.label for mediator in effect.route) or None,
+            **{key: getattr(effect, key) for key in numbers},
+            "p_value": None if is_product else effect.p_value,
+            "sobel_z": effect.statistic if is_product else None,
+            "sobel_p_value": effect.p_value if is_product else None,
+        }
+        if (moderator := self._found.moderator) is None:
+            return record
+        if effect.kind == "index":
+            design = moderator.grid.design
+            columns = design.names[design.spans[Term((moderator.variable,))]]
+            return record | {"moderator": columns[effect.at or 0]}
+        return record | {"at": None if effect.at is None else moderator.setting.shown[effect.at]}

@@ -1,0 +1,1 @@
+"""How one predictor's effect depends on another: simple slopes, and where they are significant."""

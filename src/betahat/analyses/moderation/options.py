@@ -1,0 +1,12 @@
+"""The options of `moderate`."""
+
+from dataclasses import dataclass
+
+from betahat.options import OptionGroup, option
+
+
+@dataclass(frozen=True)
+class ModerationOptions(OptionGroup):
+    cause: str | None = option(placeholder="TERM")
+    moderator: str | None = option(placeholder="TERM")
+    at: tuple[float | str, ...] = option((), placeholder="VALUE", words="moderator_at")

@@ -1,0 +1,89 @@
+"""What `moderate` returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from betahat.analyses.moderation.moderating import ModeratedModel
+from betahat.errors import Note
+from betahat.formula import Term
+from betahat.inference.estimates import coefficient_columns
+from betahat.messages import Language
+from betahat.model.strict_json import records
+from betahat.results.base import PlottedResult
+from betahat.results.fit import Fit
+from betahat.results.origin import Origin
+from betahat.results.reports.labels import Labels
+
+if TYPE_CHECKING:
+    from betahat.plots import Figure
+    from betahat.results.reports.look import Look
+    from betahat.tables import Document
+
+
+class Moderation(PlottedResult):
+    """`fits` are the steps: any controls, then all but the interaction, then the whole model."""
+
+    def __init__(self, found: ModeratedModel, origin: Origin) -> None:
+        self._found, self.origin = found, origin
+        self.fits = [
+            Fit(model, replace(origin, command="fit", holder="moderate", position=i))
+            for i, model in enumerate(found.models)
+        ]
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return [*self.fits[-1].notes, *self._found.moderator.notes()]
+
+    @property
+    def slopes(self) -> Any:
+        """A row for each value of the moderator, with the cause's slope there."""
+        return self._found.model.training_rows.source.table(self._slope_columns())
+
+    @property
+    def regions(self) -> list[dict[str, Any]]:
+        """Johnson and Neyman's: where in the moderator's range the slope has which sign."""
+        pairs = zip(self._causes, self._found.slopes, strict=True)
+        return [{"cause": name, **vars(region)} for name, each in pairs for region in each.regions]
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        found, model = self._found, self._found.model
+        return {
+            "formula": model.formula.text,
+            "nobs": model.nobs,
+            "cause": found.cause.label,
+            "moderator": found.moderator.variable.label,
+            "interaction": {"r_squared_change": found.r_squared_change, **found.test.content()},
+            "coefficients": records({"term": model.design.names, **coefficient_columns(model)}),
+            "slopes": records(self._slope_columns()),
+            "regions": self.regions,
+        }
+
+    def figure(self) -> "Figure":
+        from betahat.analyses.moderation.figures import lines_panel, regions_panel
+        from betahat.plots import Figure
+
+        found, labels = self._found, Labels()
+        regions = [regions_panel(found, each, labels) for each in found.slopes if each.regions]
+        return Figure([lines_panel(found, labels), *regions])
+
+    def document(self) -> "Document":
+        return self.report_document(None)
+
+    def report_document(self, look: "Look | None") -> "Document":
+        from betahat.analyses.moderation.document import moderation_document
+
+        return moderation_document(self._found, look.labels if look else Labels(), self.notes)
+
+    @property
+    def _causes(self) -> Sequence[str]:
+        design = self._found.model.design
+        return design.names[design.spans[Term((self._found.cause,))]]
+
+    def _slope_columns(self) -> dict[str, Any]:
+        at = list(self._found.moderator.setting.shown)
+        parts = [each.estimates.columns() for each in self._found.slopes]
+        numbers = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        return {"cause": [c for c in self._causes for _ in at], "at": at * len(parts), **numbers}

@@ -1,0 +1,142 @@
+"""`moderate` and `mediate`: when an effect holds, and by what way."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from betahat.analyses.mediation.effects import mediated
+from betahat.analyses.mediation.options import MediationOptions
+from betahat.analyses.mediation.paths import PathModel
+from betahat.analyses.mediation.result import Mediation
+from betahat.analyses.moderation.moderating import moderated
+from betahat.analyses.moderation.options import ModerationOptions
+from betahat.analyses.moderation.result import Moderation
+from betahat.api.comparison import with_block
+from betahat.api.inputs import Job, prepare
+from betahat.design.recipe import Recipe
+from betahat.errors import FormulaError, OptionError
+from betahat.estimators.ols import LeastSquares
+from betahat.formula import Formula, Term, Variable, quote
+from betahat.inference.settings import loosely
+from betahat.messages import Mention, Text
+from betahat.model.estimator import unavailable
+from betahat.options import changed, options_of
+from betahat.passes.rows import Rows
+
+MAX_PARALLEL, MAX_SERIAL = 10, 6
+Values = float | str | Sequence[float | str] | None
+
+
+def moderate(
+    formula: str,
+    data: Any,
+    *,
+    cause: str | None = None,
+    moderator: str | None = None,
+    at: Values = None,
+    **options: Any,
+) -> Moderation:
+    """Test whether the effect of `cause` depends on `moderator`, and say where it is significant.
+
+    The formula's other terms are the controls. The interaction is added if the formula lacks it;
+    with one interaction in the formula, `cause` and `moderator` are by default its two parts.
+    """
+    own = ModerationOptions.of({"cause": cause, "moderator": moderator, "at": at})
+    job = prepare("moderate", [formula], data, options, **changed(vars(own), options_of(type(own))))
+    given = job.bind(formula).formula
+    names = [own.cause, own.moderator]
+    if None in names:
+        known = [_variable(given, name) for name in names if name]
+        pairs = [t.variables for t in given.terms if len(t.variables) == 2]
+        pairs = [pair for pair in pairs if all(variable in pair for variable in known)]
+        if len(pairs) != 1:
+            raise OptionError(Text("moderation.needs_roles"))
+        others = (variable.text for variable in pairs[0] if variable not in known)
+        names = [name or next(others) for name in names]
+    recipe, (first, second) = _with_variables(job, formula, [*map(str, names)])
+    if (product := Term((first, second))) not in recipe.formula.terms:
+        recipe = job.bind(with_block(recipe.formula.text, f"+ {product.text}"))
+    return Moderation(moderated(Rows.of(job.data, recipe), first, second, own.at), job.origin)
+
+
+def mediate(
+    formula: str,
+    data: Any,
+    *,
+    cause: str | None = None,
+    mediator: str | Sequence[str] | None = None,
+    serial: bool = False,
+    moderator: str | None = None,
+    moderates: str | None = None,
+    at: Values = None,
+    resamples: int = 5000,
+    seed: int = 0,
+    **options: Any,
+) -> Mediation:
+    """Split the effect of `cause` into a direct part and parts that run through mediators.
+
+    The formula is the outcome's model, and its other terms are covariates in every equation.
+    """
+    roles = {"cause": cause, "mediator": mediator, "serial": serial, "moderator": moderator}
+    more = {"moderates": moderates, "at": at, "resamples": resamples, "seed": seed}
+    own = MediationOptions.of(roles | more)
+    if not (own.cause and own.mediator):
+        raise OptionError(Text("mediation.needs_roles"))
+    if len(own.mediator) > (MAX_SERIAL if own.serial else MAX_PARALLEL):
+        limits = {"parallel": MAX_PARALLEL, "serial": MAX_SERIAL}
+        raise OptionError(Text("mediation.too_many", **limits), "mediator")
+    for name in ("moderates", "at"):
+        if getattr(own, name) and not own.moderator:
+            raise OptionError(Text("mediation.needs_moderator", option=Mention(name)))
+    job = prepare("mediate", [formula], data, options, **changed(vars(own), options_of(type(own))))
+    names = [own.cause, *own.mediator, *filter(None, [own.moderator])]
+    recipe, (first, *mediators) = _with_variables(job, formula, names)
+    _require_plain_regression(recipe)
+    second, path = mediators.pop() if own.moderator else None, own.moderates
+    if second and not path:
+        if not any(Term((each, second)) in recipe.formula.terms for each in mediators):
+            raise OptionError(Text("mediation.needs_path", name=second.text))
+        path = "b"
+    is_serial = own.serial and len(mediators) > 1
+    paths = PathModel(first, (*mediators,), recipe.formula.response, is_serial, second, path or "a")
+    stated = job.bind(formula).formula if second else recipe.formula
+    found = mediated(Rows.of(job.data, recipe), stated, paths, own.at, own.resamples, own.seed)
+    return Mediation(found, job.origin)
+
+
+def _variable(formula: Formula, name: str) -> Variable | None:
+    """By its text, or by its column: `stress` finds `center(stress)`."""
+    found = [v for v in formula.variables if loosely(v.text) == loosely(name)]
+    found += [
+        v for v in formula.variables if [*map(loosely, v.expression.columns)] == [loosely(name)]
+    ]
+    return next((v for v in found if v.expression.columns == (name,)), found[0] if found else None)
+
+
+def _with_variables(job: Job, formula: str, names: Sequence[str]) -> tuple[Recipe, list[Variable]]:
+    """The recipe in which each of these variables has a term of its own."""
+    recipe, variables = job.bind(formula), []
+    for name in names:
+        variable = _variable(recipe.formula, name)
+        if variable is None or Term((variable,)) not in recipe.formula.terms:
+            text = quote(name) if name in job.data.source.names else name
+            block = f"+ {variable.text if variable else text}"
+            recipe = job.bind(with_block(recipe.formula.text, block))
+            variable = _variable(recipe.formula, name)
+        if variable is None:
+            raise OptionError(Text("moderation.needs_column", name=name))
+        if variable in variables:
+            raise OptionError(Text("moderation.same_variable", name=name))
+        variables.append(variable)
+    return recipe, variables
+
+
+def _require_plain_regression(recipe: Recipe) -> None:
+    if type(recipe.estimator) is not LeastSquares:
+        raise unavailable(recipe, Text("mediation.what"), Text("mediation.instead"))
+    if not recipe.formula.intercept:
+        raise FormulaError(Text("mediation.needs_intercept"))
+    if not isinstance(recipe.options.cluster, str | None):
+        raise OptionError(Text("mediation.one_cluster"))
+    for name, value in (("standardize", True), ("missing", "impute"), ("vcov", "HAC")):
+        if getattr(recipe.options, name) == value:
+            raise OptionError(Text("mediation.not_with", option=Mention(name, value)))
