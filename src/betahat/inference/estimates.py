@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.special import chdtrc, fdtrc, stdtr
 
+from betahat.messages import Text
 from betahat.model.covariance import NO_VARIANCE, critical_value
-from betahat.model.estimator import overridable
+from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model, once
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Matrix, Vector
@@ -73,6 +74,14 @@ class FTest:
         """By their names in JSON."""
         keys = ("chi_square", "df") if self.is_chi_square else ("f_value", "df", "df_resid")
         return {key: getattr(self, key) for key in (*keys, "p_value")}
+
+
+def with_errors(model: Model, use: str) -> Model:
+    """The model, unless it lacks the standard errors that a `test` or a `check` rests on."""
+    if math.isnan(model.estimate.dispersion):
+        what, instead = Text(f"inference.needs_errors_{use}"), Text("inference.no_errors")
+        raise unavailable(model.design.recipe, what, instead)
+    return model
 
 
 @overridable("inference")

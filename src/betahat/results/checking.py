@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from betahat.errors import Note
+from betahat.inference.estimates import with_errors
 from betahat.messages import Language
 from betahat.model.model import Model
 from betahat.output import PathLike
@@ -86,7 +87,7 @@ def _vif_document(model: Model) -> "Document":
 class CheckMethods(HasModel):
     def vif(self) -> TableResult:
         """A row per term: its VIF (GVIF for several columns), and what a high one is tied to."""
-        rows = inflations(self.model)
+        rows = inflations(with_errors(self.model, "check"))
         columns = {
             "term": [row.term for row in rows],
             "vif": np.array([row.vif for row in rows]),
@@ -99,7 +100,7 @@ class CheckMethods(HasModel):
 
     def check(self, anova_type: int | str = 2) -> Checks:
         """Test the model's assumptions, and find the rows and coefficients not to rely on."""
-        return Checks(self.model, self.origin, anova_type)
+        return Checks(with_errors(self.model, "check"), self.origin, anova_type)
 
     def influence(self, dfbetas: bool | None = None) -> Any:
         """Fitted value, residual, leverage, studentized residual, Cook's D, DFFITS and DFBETAS.

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from betahat.errors import Note, OptionError
+from betahat.inference.estimates import with_errors
 from betahat.messages import Text
+from betahat.model.model import Model
 from betahat.model.strict_json import records
 from betahat.results.base import HasModel
 from betahat.results.origin import Origin
@@ -41,7 +43,7 @@ class InferenceMethods(HasModel):
         from betahat.inference.anova import anova, anova_notes, anova_type
         from betahat.results.reports.inference import anova_table, document
 
-        model, number = self.model, anova_type(type)
+        model, number = self._tested, anova_type(type)
         rows = anova(model, number)
         notes = self._with_notes(anova_notes(model, rows))
         keys = rows[0].listed() if rows else ()
@@ -64,7 +66,7 @@ class InferenceMethods(HasModel):
         parts = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
         if not all(isinstance(part, str) for part in parts):
             raise OptionError(Text("inference.no_hypothesis"))
-        model, text = self.model, ", ".join(str(part).strip() for part in parts)
+        model, text = self._tested, ", ".join(str(part).strip() for part in parts)
         found = restrictions(model, text)
         notes = self._with_notes(found.notes)
         joint = found.joint.content()
@@ -101,7 +103,7 @@ class InferenceMethods(HasModel):
         from betahat.results.reports.inference import document
         from betahat.results.reports.marginal import marginal_table
 
-        model, found = self.model, marginal_effects(self.model)
+        model, found = self.model, marginal_effects(self._tested)
         notes = self._with_notes(found.notes)
         contrasts = [" - ".join(levels) if levels else "derivative" for levels in found.contrasts]
         return TableResult(
@@ -136,7 +138,7 @@ class InferenceMethods(HasModel):
         """
         from betahat.inference.means import adjusted_means
 
-        return self._adjusted("means", adjusted_means(self.model, term, by, at), term, by)
+        return self._adjusted("means", adjusted_means(self._tested, term, by, at), term, by)
 
     def slopes(self, term: str, by: Names = None, at: Any = None) -> AdjustedTable:
         """The slope of a numeric `term` at each level of `by`, or at its mean and one SD around it.
@@ -146,7 +148,7 @@ class InferenceMethods(HasModel):
         """
         from betahat.inference.means import simple_slopes
 
-        return self._adjusted("slopes", simple_slopes(self.model, term, by, at), term, by)
+        return self._adjusted("slopes", simple_slopes(self._tested, term, by, at), term, by)
 
     def _adjusted(self, kind: str, found: "Adjusted", term: Names, by: Names) -> AdjustedTable:
         from betahat.results.reports.inference import document
@@ -173,6 +175,10 @@ class InferenceMethods(HasModel):
         )
         result.pairs = self._table(differences)
         return result
+
+    @property
+    def _tested(self) -> Model:
+        return with_errors(self.model, "test")
 
     def _with_notes(self, notes: Sequence[Note]) -> list[Note]:
         return [*notes, *self.model.notes]

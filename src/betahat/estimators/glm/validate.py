@@ -46,7 +46,9 @@ class EventScores:
 
 
 @own_scores.override(Generalized)
-def _scores(fitted: SplitFit, actual: Vector, predicted: Vector, weights: Vector | None) -> Any:
+def event_scores(
+    fitted: SplitFit, actual: Vector, predicted: Vector, weights: Vector | None
+) -> Any:
     is_binomial = isinstance(getattr(fitted.estimate, "family", None), Binomial)
     return EventScores.of(actual, predicted, weights) if is_binomial and len(actual) else None
 

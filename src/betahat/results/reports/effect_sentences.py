@@ -60,6 +60,7 @@ def standardized_columns(model: Model) -> Mapping[str, Vector]:
     return {}
 
 
+@overridable("reports")
 def effect_sentences(model: Model, labels: Labels, order: Sequence[Term] = ()) -> Iterator[Text]:
     """`order` has the terms to tell, where that is not all of them in the formula's order."""
     reader = _TermSentences(model, labels)

@@ -8,7 +8,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.plots import Figure
-from betahat.results.checks.checkup import warnings
+from betahat.results.checks.checkup import diagnostics, warnings
 from betahat.results.figures.kinds import figure_of, kinds_for, plot_kinds
 from betahat.results.reports import summary
 from betahat.results.reports.checks import check_blocks, warnings_list
@@ -63,9 +63,9 @@ def fit_report(
         *([Heading(Text("report.search")), *search] if search else []),
         Heading(Text("report.model")),
         *_tables(model, look),
-        Heading(Text("checks.heading")),
-        *check_blocks(model),
     ]
+    if diagnostics(model):
+        blocks += [Heading(Text("checks.heading")), *check_blocks(model)]
     if look.extent == "plots":
         blocks += [Heading(Text("report.plots")), *_pictures(model, look)]
     return Document(title, blocks)

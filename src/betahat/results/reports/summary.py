@@ -1,5 +1,6 @@
 """The summary of a fit, as it is printed."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -109,6 +110,8 @@ def _specified(
 
 def kind_of_errors(model: Model) -> Text:
     covariance = model.covariance
+    if math.isnan(model.estimate.dispersion):
+        return Text("summary.no_errors")
     match covariance.kind:
         case "classical":
             return Text("summary.classical")

@@ -1,0 +1,158 @@
+"""The minimum of b'Hb / 2 - c'b + l1 |b| + l2 b'b / 2, by an active set.
+
+Once the signs of b are known, the minimum solves a linear system. So the result meets the
+optimality conditions to rounding, and no loop runs over the coordinates.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
+
+# Added to the diagonal of a step's system, and not to the objective. Where the active columns are
+# dependent, the step then runs along their null space until one of the coefficients reaches zero.
+_DAMPING = 1e-13
+# Of the largest gradient at b = 0: a smaller violation of the conditions is rounding.
+_SLACK = 1e-12
+
+Solver = Callable[[Vector], Vector]
+
+
+@dataclass(frozen=True, eq=False)
+class Curvature:
+    """H itself, or if `is_root` a matrix R with H = R'R, which has fewer rows than columns."""
+
+    matrix: Matrix
+    is_root: bool = False
+
+    def times(self, b: Matrix) -> Matrix:
+        """Hb for a vector b, or one such product for each row of a matrix."""
+        return np.dot(np.dot(b, self.matrix.T) if self.is_root else b, self.matrix)  # type: ignore[no-any-return]
+
+    def diagonal(self) -> Vector:
+        return np.square(self.matrix).sum(axis=0) if self.is_root else self.matrix.diagonal()
+
+    def scaled(self, factors: Vector) -> "Curvature":
+        """For the columns times these factors."""
+        matrix = self.matrix * factors
+        return Curvature(matrix if self.is_root else matrix * factors[:, None], self.is_root)
+
+    def solver(self, active: Indices, l2: float) -> Solver:
+        """Solves with the active rows and columns of H + l2 I."""
+        r = self.matrix.take(active, axis=1)
+        if not self.is_root:
+            return _cholesky(r.take(active, axis=0), l2)
+        if len(active) <= len(r) or not l2:
+            return _cholesky(r.T @ r, l2)
+        # Woodbury's identity leaves a system with one equation for each row.
+        inner = _cholesky(r @ r.T, l2)
+        return lambda v: (v - inner(r @ v) @ r) / l2
+
+    def spectrum(self) -> tuple[Vector, Matrix]:
+        """Eigenvalues, and their vectors as rows. Those left out have the eigenvalue 0."""
+        if self.is_root:
+            _, lengths, vectors = np.linalg.svd(self.matrix, full_matrices=False)
+            return lengths**2, vectors
+        values, vectors = np.linalg.eigh(self.matrix)
+        return np.maximum(values, 0.0), vectors.T
+
+    def effective_df(self, active: Indices, l2: float) -> float:
+        """The trace of the hat matrix of the active columns."""
+        if not (l2 and len(active)):
+            return float(len(active))
+        part = self.matrix[:, active]
+        values, _ = Curvature(part if self.is_root else part[active], self.is_root).spectrum()
+        return float((values / (values + l2)).sum())
+
+
+def _cholesky(square: Matrix, l2: float) -> Solver:
+    diagonal = square.reshape(-1)[:: len(square) + 1]
+    damping = _DAMPING * (float(diagonal.max()) or 1.0)
+    diagonal += max(l2, damping)
+    factor, failure = lapack.dpotrf(square.T, lower=True, clean=False)
+    if failure:
+        return _cholesky(square, 100 * max(l2, damping))
+    return lambda v: lapack.dpotrs(factor, v, lower=True)[0]
+
+
+class Quadratic:
+    """Keeps its last factorization, which serves until the active set or l2 changes."""
+
+    def __init__(self, curvature: Curvature, c: Vector) -> None:
+        self.curvature, self.c = curvature, c
+        self._slack = _SLACK * float(np.abs(c).max(initial=0.0))
+        self._last: tuple[tuple[bytes, float], Solver] | None = None
+
+    def minimum(self, start: Vector, l1: float, l2: float) -> Vector:
+        """Every step lowers the objective, so no set of signs can come twice."""
+        b, full_steps = start.copy(), 0
+        while True:
+            gradient = self.c - self.curvature.times(b) - l2 * b
+            signs, is_zero = np.sign(b), b == 0
+            if full_steps or not l1:
+                excess = (np.abs(gradient) - l1) * is_zero
+                entering = (excess > self._slack).nonzero()[0]
+                if l1 and len(entering) > (most := 10 + (len(b) - np.count_nonzero(is_zero)) // 2):
+                    entering = np.argsort(-excess, kind="stable")[:most]
+                signs[entering] = np.sign(gradient[entering])
+            gradient -= l1 * signs
+            if full_steps > 3 or (full_steps and np.abs(gradient * signs).max() <= self._slack):
+                return b
+            active, step = self._step(gradient, signs, is_zero if l1 else None, l2)
+            now = b[active]
+            after = now + step
+            crossing = (after * now < 0).nonzero()[0] if l1 else ()
+            if len(crossing):
+                shares = -now[crossing] / step[crossing]
+                after = now + shares.min() * step
+                after[crossing[shares.argmin()]] = 0.0
+            b[active] = after
+            full_steps = 0 if len(crossing) else 1 if not now.all() else full_steps + 1
+
+    def path(self, strengths: Vector, mix: float) -> Iterator[Vector]:
+        """The minimum at each of these falling strengths."""
+        if not mix:
+            values, vectors = self.curvature.spectrum()
+            yield from (vectors @ self.c / (values + strengths[:, None])) @ vectors
+            return
+        b, done = np.zeros(len(self.c)), 0
+        while done < len(strengths):
+            strength = float(strengths[done])
+            b = self.minimum(b, strength * mix, strength * (1 - mix))
+            found = [b, *self._straight_on(b, strengths[done:])] if mix == 1 else [b]
+            yield from found
+            b, done = found[-1], done + len(found)
+
+    def _straight_on(self, b: Vector, strengths: Vector) -> Matrix:
+        """The lasso's minima after b, the first strength's, as far as they lie on one line."""
+        signs, later = np.sign(b), strengths[1:, None]
+        slope = np.zeros(len(b))
+        active, slope[active] = self._step(signs, signs, None, 0.0)
+        gradient, falls = self.c - self.curvature.times(b), self.curvature.times(slope)
+        # How fast each coefficient nears zero, and each gradient its bound, relative to the gap.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            up, down = (
+                (1 - falls) / (strengths[0] - gradient),
+                (1 + falls) / (strengths[0] + gradient),
+            )
+            rates = np.where(b == 0, np.maximum(np.abs(up), np.abs(down)), -slope / b)
+        moves = strengths[0] - later
+        line: Matrix = b + moves[moves[:, 0] * rates.max() < 1] * slope
+        return line
+
+    def _step(
+        self, gradient: Vector, signs: Vector, is_new: Mask | None, l2: float
+    ) -> tuple[Indices, Vector]:
+        """Newton's step, without the new columns that it would move against their signs."""
+        active = signs.nonzero()[0]
+        while len(active):
+            if not self._last or self._last[0] != (active.tobytes(), l2):
+                self._last = (active.tobytes(), l2), self.curvature.solver(active, l2)
+            step = self._last[1](gradient[active])
+            if is_new is None or not (wrong := is_new[active] & (step * signs[active] <= 0)).any():
+                return active, step
+            active = active[~wrong]
+        return active, np.zeros(0)
