@@ -1,0 +1,102 @@
+"""Absorbed effects and instruments beside fixest and pyfixest, with errors clustered by worker.
+
+fixest runs where `Rscript` is on the PATH, and times itself.
+"""
+
+import json
+import shutil
+import subprocess
+from functools import partial
+
+import numpy as np
+import polars as pl
+from harness import Race, Timed, Workload, close
+
+import betahat as bh
+
+SLOPES = "y ~ x0 + x1 + x2 + x3 + x4"
+FIXEST = """
+library(fixest); setFixest_nthreads(0); setFixest_notes(FALSE)
+given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
+d <- as.data.frame(matrix(readBin(given[1], "double", file.size(given[1]) / 8), ncol = length(names)))
+names(d) <- names
+for (name in c("worker", "firm", "year")) d[[name]] <- as.integer(d[[name]])
+fit <- function() coeftable(get(given[4])(as.formula(given[3]), d, cluster = ~worker))
+times <- c()
+while (sum(times) < 1.5) {
+  start <- Sys.time(); found <- fit(); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+}
+cat(sprintf("[%.17g, %.17g]", min(times), found["x0", 1]))
+"""
+
+
+def table(workers=100_000, years=10, *, moving=1.0, nearby=False, shuffled=False, counts=False):
+    """Twenty workers to a firm. Each year a share is `moving`, to any firm or to one `nearby`."""
+    random, firms, rows = np.random.default_rng(0), workers // 20, workers * years
+    reach = 5 if nearby else firms
+    steps = random.integers(-reach, reach + 1, (workers, years))
+    steps *= random.random((workers, years)) < moving
+    firm = (random.integers(firms, size=(workers, 1)) + steps.cumsum(axis=1)).ravel() % firms
+    worker, year = np.divmod(np.arange(rows), years)
+    effect = random.normal(size=workers)[worker] + random.normal(size=firms)[firm] + year / 10
+    x, z = random.normal(size=(5, rows)) + effect / 4, random.normal(size=rows)
+    x[4] += z
+    y = np.linspace(1, -0.5, 5) @ x + effect
+    y = random.poisson(np.exp(1 + y / 4)) if counts else y + random.normal(size=rows)
+    columns = {f"x{j}": column for j, column in enumerate(x)}
+    data = pl.DataFrame({**columns, "z": z, "y": y, "worker": worker, "firm": firm, "year": year})
+    return data.sample(fraction=1, shuffle=True, seed=0) if shuffled else data
+
+
+def race(folder, formula, peer, *, demeaner=None, **shape):
+    data, counts = table(**shape), shape.get("counts", False)
+    options = {"cluster": "worker", "family": "poisson" if counts else None}
+
+    def ours():
+        return bh.fit(formula, data, **options).coefficients["estimate"][0]
+
+    if peer == "pyfixest":
+        import pyfixest as pf
+
+        frame, more = data.to_pandas(), {"demeaner": getattr(pf, demeaner)()} if demeaner else {}
+        fit = partial(pf.feols, formula, frame, vcov={"CRV1": "worker"}, **more)
+        return Race(ours, lambda: fit().tidy()["Estimate"]["x0"], close)
+    if not shutil.which("Rscript"):
+        return Race(ours)
+    data.to_numpy().astype(float).T.tofile(path := folder / "panel.bin")
+    (script := folder / "fit.R").write_text(FIXEST)
+    arguments = path, ",".join(data.columns), formula, "fepois" if counts else "feols"
+
+    def theirs():
+        run = subprocess.run(["Rscript", script, *arguments], check=True, capture_output=True)
+        return Timed(*json.loads(run.stdout))
+
+    # Where workers seldom move, fixest stops at about five digits.
+    return Race(ours, theirs, partial(close, rtol=1e-4))
+
+
+def workload(name, formula, peer="fixest", target=None, **shape):
+    return Workload(name, partial(race, formula=formula, peer=peer, **shape), peer, target)
+
+
+TWO, THREE = f"{SLOPES} | worker + year", f"{SLOPES} | worker + firm + year"
+SELDOM = {"moving": 0.05, "nearby": True}
+WORKLOADS = [
+    workload("workers and years, 1M x 5", TWO, target=2),
+    workload("workers and years, 1M x 5", TWO, "pyfixest", 6),
+    workload("workers and years, shuffled", TWO, target=2, shuffled=True),
+    workload("workers and years, 1,000 x 5", TWO, workers=100),
+    workload("workers and years, 10M x 5", TWO, target=2, workers=1_000_000),
+    workload("workers, firms and years, free movement", THREE, target=2),
+    workload("workers, firms and years, seldom moving", THREE, target=30, **SELDOM),
+    workload(
+        "workers, firms and years, seldom moving",
+        THREE,
+        "pyfixest",
+        5,
+        demeaner="LsmrDemeaner",
+        **SELDOM,
+    ),
+    workload("workers and years, an instrument", "y ~ x0 + x1 + x2 + x3 | worker + year | x4 ~ z"),
+    workload("workers and years, Poisson", TWO, counts=True),
+]

@@ -1,0 +1,143 @@
+"""What a model with bars says, predicts and refuses."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from panel.panels import panel
+
+import betahat as bh
+
+TABLE = panel(0, 40, kept=1.0)
+
+
+def notes(result):
+    return {note.code: note.message for note in result.notes}
+
+
+def test_singletons_are_dropped_until_none_is_left():
+    chain = TABLE[:3].with_columns(worker=pl.Series([1, 2, 2]), firm=pl.Series(["p", "p", "f0"]))
+    fit = bh.fit("y ~ x | worker + firm", pl.concat([chain, TABLE]))
+    assert notes(fit)["singletons"].startswith("3 rows")
+    assert fit.rows_used.tolist() == list(range(3, len(TABLE) + 3))
+
+
+def test_absorbed_and_repeated_predictors_are_named():
+    table = TABLE.with_columns(fixed=pl.col("cohort") * 0.1, twin=pl.col("x") + pl.col("year") / 3)
+    fit = bh.fit("y ~ x + fixed + age + twin | worker + year", table)
+    assert fit.coefficients["estimate"].is_null().to_list() == [False, True, True, True]
+    assert notes(fit)["absorbed"].startswith("fixed, age have no coefficients")
+    assert notes(fit)["aliased"].startswith("twin repeats x")
+    changed = pl.concat([table[:1], table[:1].with_columns(pl.col("fixed") + 1)])
+    assert fit.predict(changed)["flag"].to_list()[:2] == [None, "inestimable"]
+
+
+def test_a_perfect_fit_is_seen_through_the_effects():
+    table = TABLE.with_columns(y=pl.col("x") * 0.3 + pl.col("worker") * 1.7 + pl.col("year"))
+    assert "perfect_fit" in notes(bh.fit("y ~ x | worker + year", table))
+
+
+def test_only_known_and_connected_levels_are_predicted(tmp_path):
+    table = panel(1, 40, islands=2, kept=1.0)
+    fit = bh.load(bh.fit("y ~ x | worker + firm", table).save(tmp_path / "model.json"))
+    new = {"x": [0.0] * 4, "worker": [1000, 1000, 5, None], "firm": ["f1", "f7", "f1", "f1"]}
+    found = fit.forecast(pl.DataFrame(new))
+    flags = fit.predict(pl.DataFrame(new))["flag"].to_list()
+    assert flags == [None, "inestimable", "unseen_level", "missing"]
+    assert "worker = 5" in notes(found)["unseen_level"]
+    assert "no_interval" in notes(found)
+
+
+def test_the_effects_and_slopes_add_up_to_the_fitted_values(cli, tmp_path):
+    formula = "y ~ x | year + worker + kind^industry"
+    fit = bh.fit(formula, TABLE)
+    effect = {(term, level): value for term, level, value, _ in fit.group_effects().rows()}
+    slope = fit.coefficients["estimate"][0]
+    expected = [
+        slope * x
+        + effect["year", str(t)]
+        + effect["worker", str(i)]
+        + effect["kind^industry", f"{k}^{j}"]
+        for x, t, i, k, j in TABLE.select("x", "year", "worker", "kind", "industry").rows()
+    ]
+    assert_allclose(fit.fitted, expected, atol=1e-11)
+    assert effect["worker", "1000"] == 0
+    TABLE.write_csv(data := tmp_path / "panel.csv")
+    status, printed, _ = cli("group-effects", data, formula, "-o", tmp_path / "out.csv", "--json")
+    assert (status, len(json.loads(printed)["effects"])) == (0, len(effect))
+    assert len(pl.read_csv(tmp_path / "out.csv")) == len(effect)
+
+
+def test_adjusted_means_are_those_of_the_dummies_in_a_balanced_panel():
+    found = bh.fit("y ~ x + kind | worker + year", TABLE).means("kind")
+    expected = bh.fit("y ~ x + kind + C(worker) + C(year)", TABLE).means("kind")
+    for name in ("estimate", "std_error"):
+        assert_allclose(found[name], expected[name], rtol=1e-10)
+
+
+def test_poisson_sets_aside_groups_of_zeros_and_separated_rows():
+    zeros = pl.when(pl.col("worker") == 1000).then(0).otherwise(pl.col("visits") + 1)
+    table = TABLE.with_columns(visits=zeros, closed=(pl.int_range(pl.len()) % 50 == 17) * 1.0)
+    table = table.with_columns(visits=pl.col("visits") * (1 - pl.col("closed")))
+    fit = bh.fit("visits ~ x + closed | worker + year", table, family="poisson")
+    assert "levels: 1; rows: 5" in notes(fit)["zero_groups"]
+    assert notes(fit)["separation"].startswith("4 rows")
+    limit = bh.fit(
+        "visits ~ x + C(worker) + C(year)", table.filter(pl.col("visits") > 0), family="poisson"
+    )
+    slope = pytest.approx(limit.coefficients["estimate"][1], rel=1e-10)
+    assert fit.coefficients["estimate"].to_list() == [slope, None]
+
+
+def test_dummies_that_are_also_the_clusters_point_to_the_bar():
+    fit = bh.fit("y ~ x + C(worker) + C(year)", TABLE, cluster="worker")
+    assert "y ~ x + C(year) | worker" in notes(fit)["absorb_instead"]
+    assert "absorb_instead" not in notes(bh.fit("y ~ x + C(worker)", TABLE))
+
+
+def test_compared_models_lose_each_other_s_singletons():
+    table = pl.concat([TABLE, TABLE[:1].with_columns(pl.col("worker") + 1)])
+    found = bh.compare(["y ~ x", "y ~ x | worker", "+ price"], table, folds=2)
+    assert "set_aside" in notes(found)
+    t = bh.fit("y ~ x + price | worker", table).coefficients["t_value"][1]
+    tests = [model["f_change"] for model in found.to_dict()["models"]]
+    assert tests == [None, None, pytest.approx(t**2)]
+
+
+def test_a_dot_leaves_out_what_follows_the_bars():
+    table = TABLE.select("y", "x", "worker", "price", "z")
+    fit = bh.fit("y ~ . | worker | price ~ z", table)
+    assert fit.coefficients["term"].to_list() == ["x", "price"]
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "said"),
+    [
+        ("y ~ x + price | x + z", {}, "For instruments, write"),
+        ("y ~ price | z", {}, "has a level of z to itself"),
+        ("y ~ 1 | worker", {}, "no predictor"),
+        ("y ~ cohort | worker", {}, "absorb all the variation of cohort"),
+        ("y ~ x | worker | year", {}, "for absorbed effects"),
+        ("y ~ x | worker * year", {}, "each get an intercept"),
+        ("y ~ x | price ~ z | worker", {}, "for both"),
+        ("y ~ x ~ z", {}, "for instruments"),
+        ("y ~ price | price ~ z", {}, "is instrumented"),
+        ("y ~ x | price ~ x", {}, "too few instruments"),
+        ("y ~ x | worker | price ~ cohort", {}, "cohort does not count"),
+        ("y ~ x | price ~ z", {"vcov": "HC3"}, "not available"),
+        ("visits ~ x | worker", {"family": "negbin"}, "write the factor as C"),
+        ("visits ~ x | price ~ z", {"family": "poisson"}, "only for least squares"),
+        ("y ~ x | worker", {"family": "poisson"}, "negative"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(formula, options, said):
+    with pytest.raises(bh.BetahatError, match=said):
+        bh.fit(formula, TABLE, **options)
+
+
+def test_an_instrument_at_right_angles_identifies_nothing():
+    z, price = np.tile([1.0, -1, 1, -1], 10), np.tile([1.0, 1, -1, -1], 10)
+    with pytest.raises(bh.BetahatError, match="do not identify price"):
+        bh.fit("y ~ 1 | price ~ z", pl.DataFrame({"y": np.arange(40.0), "z": z, "price": price}))
