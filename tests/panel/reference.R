@@ -35,8 +35,7 @@ left <- resid(feols(price ~ x | price2 ~ z + other + I(z^2), d))
 within <- feols(y ~ x + price | worker + firm + year, d, weights = ~w, cluster = ~worker, fixef.tol = 1e-11)
 counts <- fepois(visits ~ x + price | worker + year, d, cluster = ~worker, ssc = ssc(K.adj = FALSE), glm.tol = 1e-12, fixef.tol = 1e-11)
 # Its errors are from before its last step, so it starts again at the maximum.
-start <- replace(rep(0, nrow(d)), obs(counts), counts$linear.predictors)
-counts <- update(counts, etastart = start)
+counts <- update(counts, data = d[obs(counts), ], etastart = counts$linear.predictors)
 
 jsonlite::write_json(list(
   classical = instrumented("x", "", NULL, "iid"),
