@@ -18,13 +18,15 @@ SLOPES = "y ~ x0 + x1 + x2 + x3 + x4"
 FIXEST = """
 library(fixest); setFixest_nthreads(0); setFixest_notes(FALSE)
 given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
-d <- as.data.frame(matrix(readBin(given[1], "double", file.size(given[1]) / 8), ncol = length(names)))
+cells <- readBin(given[1], "double", file.size(given[1]) / 8)
+d <- as.data.frame(matrix(cells, ncol = length(names)))
 names(d) <- names
 for (name in c("worker", "firm", "year")) d[[name]] <- as.integer(d[[name]])
 fit <- function() coeftable(get(given[4])(as.formula(given[3]), d, cluster = ~worker))
 times <- c()
 while (sum(times) < 1.5) {
-  start <- Sys.time(); found <- fit(); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+  start <- Sys.time(); found <- fit()
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
 }
 cat(sprintf("[%.17g, %.17g]", min(times), found["x0", 1]))
 """

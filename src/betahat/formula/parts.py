@@ -1,6 +1,7 @@
 """The parts of `y ~ x | firm + year | price ~ z`, before any of their names is looked up."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from betahat.errors import FormulaError
@@ -18,6 +19,7 @@ class FormulaParts:
     instruments: Expression | None = None
 
 
+@lru_cache(maxsize=64)
 def split_formula(text: str) -> FormulaParts:
     tree = parse(text)
     if not (isinstance(tree, Chain) and tree.operators[0] == "~"):

@@ -5,8 +5,9 @@ factors' levels is the Schur complement S, whose null space holds the redundant 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import accumulate, combinations, pairwise
+from functools import partial, reduce
+from itertools import accumulate, combinations, combinations_with_replacement, pairwise
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ _MOST_STEPS = 20_000
 _MOST_FORMING, _MOST_FACTORING = 2e8, 3e12
 _COLUMNS_AT_ONCE = 8
 _MOST_PROBES = 512
+_NARROW_LEVELS = 32
 
 
 class NormalEquations:
@@ -91,8 +93,12 @@ class NormalEquations:
         # a random vector that S cannot recover lies in the rest of its null space.
         while len(self.others) > 1 and further == probes.shape[1] < _MOST_PROBES:
             v = random.normal(size=(self.size, min(2 + 3 * further, 64)))
-            lost = v - self._solve_reduced(self._reduced(v), self.diagonal @ v**2 / 100)
-            probes = np.hstack([probes, lost - lost[references[groups]]])
+            # A rough solution that recovers the vector settles the matter as well.
+            for squares in np.outer([1e10, 1e-2], self.diagonal @ v**2):
+                lost = v - v[references[groups]] - self._solve_reduced(self._reduced(v), squares)
+                if np.linalg.norm(lost) < 1e-4:
+                    break
+            probes = np.hstack([probes, lost])
             further = int(np.linalg.matrix_rank(probes, tol=1e-4))
         if len(references) + further == len(self.others):
             return len(self.others), None
@@ -116,27 +122,22 @@ class NormalEquations:
     def _completed(self, x: Matrix) -> list[Matrix]:
         """With the first factor's effects that take back each of its levels' mean of the others."""
         effects = [np.ascontiguousarray(x[span].T) for span in self.spans]
-        effects.insert(self.first, np.negative(self._means(x).T, order="C"))
+        effects.insert(self.first, np.negative(self._means(x, range(len(effects))).T, order="C"))
         return effects
 
-    def _means(self, x: Matrix) -> Matrix:
+    def _means(self, x: Matrix, chosen: Sequence[int]) -> Matrix:
         totals = self.totals[self.first][:, None]
-        sums: Matrix = (
-            self.tables[0] @ x[self.spans[0]] if self.others else np.zeros((len(totals), 0))
-        )
-        for table, span in zip(self.tables[1:], self.spans[1:], strict=True):
-            sums += table @ x[span]
+        products = (self.tables[a] @ x[self.spans[a]] for a in chosen)
+        sums: Matrix = reduce(iadd, products) if chosen else np.zeros((len(totals), 0))
         sums /= totals
         return sums
 
     def _reduced(self, x: Matrix) -> Matrix:
-        """S x, without forming S."""
-        product, means = self.diagonal[:, None] * x, self._means(x)
-        for table, span in zip(self.tables, self.spans, strict=True):
-            product[span] -= table.T @ means
-        for (a, b), table in self.crossings.items():
-            product[self.spans[a]] += table @ x[self.spans[b]]
-            product[self.spans[b]] += table.T @ x[self.spans[a]]
+        """S x, without forming the products of the wide tables."""
+        product: Matrix = self._partly_formed @ x
+        means = self._means(x, self._wide)
+        for a in self._wide:
+            product[self.spans[a]] -= self.tables[a].T @ means
         return product
 
     def _solve_reduced(self, right: Matrix, squares: Vector) -> Matrix:
@@ -183,23 +184,39 @@ class NormalEquations:
             counts += np.diff(table.indptr)
         return float(counts @ (counts + dense / 8)) + len(counts) * dense**2 / 100
 
+    @property
+    def _wide(self) -> list[int]:
+        return [a for a, table in enumerate(self.tables) if table.shape[1] > _NARROW_LEVELS]
+
     @cached_property
     def _schur(self) -> Table:
-        scale = 1 / np.sqrt(self.totals[self.first])
-        scaled = [
-            sparse.diags_array(scale) @ table if sparse.issparse(table) else table * scale[:, None]
-            for table in self.tables
-        ]
-        stored: Callable[[Table], Table] = _dense if self.size <= DENSE_LEVELS else sparse.csr_array
-        blocks: list[list[Table]] = [[None] * len(scaled) for _ in scaled]
-        for a, table in enumerate(scaled):
-            totals = self.diagonal[self.spans[a]]
-            own = np.diag(totals) if stored is _dense else sparse.diags_array(totals)
-            blocks[a][a] = own - stored(table.T @ table)
-        for (a, b), table in self.crossings.items():
-            blocks[a][b] = stored(table) - stored(scaled[a].T @ scaled[b])
-            blocks[b][a] = blocks[a][b].T
-        return np.block(blocks) if stored is _dense else sparse.block_array(blocks, format="csr")
+        return self._formed(leaving=())
+
+    @cached_property
+    def _partly_formed(self) -> Table:
+        return self._formed(leaving=self._wide)
+
+    def _formed(self, leaving: Sequence[int]) -> Table:
+        """S, but for the products among the tables that it is `leaving` out."""
+        is_dense, count = self.size <= DENSE_LEVELS, len(self.tables)
+        stored: Callable[[Table], Table] = _dense if is_dense else sparse.csr_array
+        scale = 1 / self.totals[self.first]
+        blocks: list[list[Table]] = [[None] * count for _ in range(count)]
+        for a, b in combinations_with_replacement(range(count), 2):
+            if a != b:
+                block = stored(self.crossings[a, b])
+            else:
+                block = (np.diag if is_dense else sparse.diags_array)(self.diagonal[self.spans[a]])
+            if not (a in leaving and b in leaving):
+                left, right = self.tables[a], self.tables[b]
+                right = (
+                    sparse.diags_array(scale) @ right
+                    if sparse.issparse(right)
+                    else right * scale[:, None]
+                )
+                block = block - stored(left.T @ right)
+            blocks[b][a], blocks[a][b] = block.T, block
+        return np.block(blocks) if is_dense else sparse.block_array(blocks, format="csr")
 
     @property
     def _grounded(self) -> Table:

@@ -172,7 +172,7 @@ class CellTable:
         cells, numbers = Factor.of(columns)
         if 2 * len(cells) > self.lines:
             # Little would be gained, as in a panel with a row for each unit and period.
-            return type(self)(self.pieces, self.lines, 8 * self.lines)
+            return type(self)(self.pieces, self.lines, 16 * self.lines)
         line = np.empty(len(cells), dtype=np.intp)
         line[numbers] = np.arange(self.lines)
         pooled: dict[str, Any] = {

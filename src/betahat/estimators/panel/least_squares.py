@@ -18,6 +18,7 @@ from betahat.estimators.panel.levels import AbsorbedLevels, survey_levels
 from betahat.estimators.panel.within import (
     Sums,
     Sweep,
+    level_totals,
     raw_lengths,
     sweep_out,
     swept_sums,
@@ -69,7 +70,7 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     def sums_under(sweep: Sweep) -> Sums:
         return rows.reduce(partial(_sums, columns, levels, sweep))  # type: ignore[return-value]
 
-    raw, by_level = sums = sums_under(sweep := Sweep(survey.shift))
+    raw, _ = sums = sums_under(sweep := Sweep(survey.shift))
     lengths = raw_lengths(raw, sweep.shift, tally.weight, columns.names)
     slack = columns.tolerance * lengths
     sweep, moments = sweep_out(survey.equations, sweep, sums, sums_under, slack)
@@ -78,7 +79,10 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     estimate = _solved(columns, moments, visit, tolerance, lengths, levels.rank)
     require_slopes(estimate.linear, design)
     training = TrainingEffects.of(sweep, survey.equations, design)
-    means = min(by_level, key=lambda each: each.size).total().sum(axis=1) / tally.weight
+    means = (
+        level_totals(sums, int(np.argmin(list(map(len, levels.factors))))).sum(axis=1)
+        / tally.weight
+    )
     return replace(
         estimate,
         means=(means + sweep.shift)[np.append(at, -1)],

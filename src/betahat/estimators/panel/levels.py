@@ -108,7 +108,12 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
         or any(_lies_within(own, sizes[j], group) for group in groups)
     ]
     within = rank if len(nested) == len(terms) else _rank([numbers[j] for j in nested])
-    each = [np.bincount(own, sums.get("rows")).astype(np.intp) for own in numbers]
+    each = (
+        [np.bincount(n, sums.get("rows")) for n in numbers]
+        if "weights" in sums
+        else equations.totals
+    )
+    each = [own.astype(np.intp) for own in each]
     lost = singletons, zero_rows, zero_levels
     levels = AbsorbedLevels(factors, each, rank, within - 1, null, *lost)
     if not kept.all():

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from betahat.errors import DataError
@@ -77,42 +78,55 @@ class LevelSums:
     size: int
     pieces: list[tuple[slice | Indices, Matrix]]
 
+    @classmethod
+    def of(cls, size: int, levels: Indices, rows: Matrix, weights: Vector | None) -> Self:
+        low, high = int(levels.min()), int(levels.max()) + 1
+        if high - low > len(levels):
+            return cls(size, [(levels, rows if weights is None else rows * weights[:, None])])
+        return cls(size, [(slice(low, high), _dummies(levels - low, high - low, weights) @ rows)])
+
     def merge(self, other: Self) -> Self:
         both = type(self)(self.size, self.pieces + other.pieces)
-        is_large = sum(sums.shape[1] for _, sums in both.pieces) > 4 * self.size
+        is_large = sum(len(sums) for _, sums in both.pieces) > 4 * self.size
         return type(self)(self.size, [(slice(None), both.total())]) if is_large else both
 
     def total(self) -> Matrix:
-        total = np.zeros((len(self.pieces[0][1]), self.size))
+        """A row for each level."""
+        total = np.zeros((self.size, self.pieces[0][1].shape[1]))
+        if scattered := [piece for piece in self.pieces if not isinstance(piece[0], slice)]:
+            places, rows = map(np.concatenate, zip(*scattered, strict=True))
+            total = _dummies(places, self.size, None) @ rows
         for levels, sums in self.pieces:
             if isinstance(levels, slice):
-                total[:, levels] += sums
-            else:
-                for row, values in zip(total, sums, strict=True):
-                    np.add.at(row, levels, values)
+                total[levels] += sums
         return total
 
 
-Sums = tuple[Moments, tuple[LevelSums, ...]]
+def _dummies(levels: Indices, size: int, weights: Vector | None) -> Any:
+    """A row for each level. Its product sums several columns faster than `bincount` does one."""
+    entries = np.ones(len(levels)) if weights is None else weights
+    return sparse.csc_array((entries, levels, np.arange(len(levels) + 1)), (size, len(levels)))
+
+
+# The cross-products, and for each run of `_HELD_COLUMNS` columns its sums by each factor.
+Sums = tuple[Moments, tuple[tuple[LevelSums, ...], ...]]
 
 
 def swept_sums(
     sweep: Sweep, sizes: Sequence[int], block: BlockMatrix, levels: Sequence[Indices]
 ) -> Sums:
-    """The cross-products of the swept columns, and their sums by each factor."""
-    swept, found, places = sweep(block, levels), [], []
-    for size, numbers in zip(sizes, levels, strict=True):
-        low, high = int(numbers.min()), int(numbers.max()) + 1
-        is_run = high - low <= block.size
-        sums = np.empty((block.width, high - low if is_run else block.size))
-        found.append(LevelSums(size, [(slice(low, high) if is_run else numbers, sums)]))
-        places.append((sums, (numbers - low if low else numbers) if is_run else None))
+    swept, factors, found = sweep(block, levels), list(zip(sizes, levels, strict=True)), []
     with np.errstate(all="ignore"):
-        for j, column in enumerate(swept.dense):
-            values = column[:] if block.weights is None else column[:] * block.weights
-            for sums, own in places:
-                sums[j] = values if own is None else np.bincount(own, values)
+        for start in range(0, block.width, _HELD_COLUMNS):
+            rows = np.stack([each[:] for each in swept.dense[start : start + _HELD_COLUMNS]], 1)
+            found.append(tuple(LevelSums.of(*each, rows, block.weights) for each in factors))
         return Moments.of(swept), tuple(found)
+
+
+def level_totals(sums: Sums, factor: int) -> Matrix:
+    """A row for each column."""
+    runs = [run[factor].total() for run in sums[1]]
+    return (np.hstack(runs) if len(runs) > 1 else runs[0]).T
 
 
 def raw_lengths(moments: Moments, shift: Vector, weight: float, names: Sequence[str]) -> Vector:
@@ -136,9 +150,9 @@ def sweep_out(
     sweep. A column has vanished if it is left shorter than its `slack`.
     """
     for _ in range(_MOST_ROUNDS):
-        moments, by_level = sums
+        moments, totals = sums[0], [level_totals(sums, j) for j in range(len(equations.totals))]
         before = moments.gram.diagonal()
-        effects, explained = equations.solve([each.total() for each in by_level], before)
+        effects, explained = equations.solve(totals, before)
         for step, earlier in zip(effects, sweep.effects, strict=False):
             step += earlier
         sweep, gram = Sweep(sweep.shift, effects), moments.gram - explained
