@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.api.inputs import chosen, prepare
+from betahat.data.blocks import underlying
 from betahat.data.memory.arrays import array_source
 from betahat.data.options import Reading
 from betahat.design.recipe import bind
@@ -70,10 +71,10 @@ def load(path: PathLike, data: Any = None, **options: Any) -> Fit:
     if data is None:
         return Fit(model, origin)
     saved = {k: v for k, v in origin.options.items() if k in DATA_OPTIONS and k != "engine"}
-    dataset = open_data(data, saved | data_options(options))
+    dataset = open_data(data, saved | data_options(options), model.options)
     recipe = model.design.recipe
     other_data = DataError(Text("storage.other_data", path=str(path)))
-    if not recipe.columns.keys() <= set(dataset.source.names):
+    if not {c.name for c in underlying(recipe.columns.values())} <= set(dataset.source.names):
         raise other_data
     if (where := origin.options.get("where")) != recipe.options.where:
         # One group's fit: its origin has the filter that picks the group's rows.

@@ -37,20 +37,33 @@ def prepare(
     command: str, formulas: Sequence[str], data: Any, options: Mapping[str, Any], **own: Any
 ) -> Job:
     """`own` holds the options of this command alone, for the record of its origin."""
-    given = chosen(options)
+    given, own = chosen(options), {k: v for k, v in own.items() if v is not None}
+    if own.get("time", "none") != "none":
+        given.setdefault("time", own["time"])
     fitting, reading = Options.of(given), Reading.of(given)
     given |= {name: getattr(reading, name) for name in given.keys() & {"na", "strip", "read_as"}}
     dataset = open_table(data, given)
     if declared_weight := _declared_weight(dataset.source, fitting, reading):
         given |= declared_weight
         fitting, reading = Options.of(given), Reading.of(given)
-    dataset = rows_to_fit(dataset, reading)
+    dataset = rows_to_fit(dataset, reading, fitting)
     asked = changed(given | {"derive": dataset.source.definitions}, FIT_OPTIONS) | own
     kept = {k: v for k, v in asked.items() if v is not None and k != "scheduler"}
     source = dataset.source
     columns = dict.fromkeys(source.names, "") | dict(source.labels)
     origin = Origin(command, tuple(formulas), source.name, source.paths, kept, columns=columns)
     return Job(dataset, fitting, origin)
+
+
+def held_out_time(time: str | None, options: dict[str, Any]) -> str | None:
+    """`time` as the way to hold rows out. Beside `unit` it moves to the model's `options`.
+
+    Rows are then held out by it only where that suits the model and no other way was chosen.
+    """
+    if time in (None, "none") or options.get("unit") is None:
+        return time
+    options["time"] = time
+    return None
 
 
 def chosen(options: Mapping[str, Any]) -> dict[str, Any]:

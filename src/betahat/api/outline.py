@@ -54,11 +54,12 @@ def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
 
 def _described(found: Variable) -> Json:
     expression, form = found.expression, form_of(found.expression)
+    columns = expression.raw_columns
     reference = expression.settings.get("ref") if isinstance(expression, Call) else None
     return {
         "text": found.text,
-        "column": expression.columns[0] if len(expression.columns) == 1 else None,
-        "columns": list(expression.columns),
+        "column": columns[0] if len(columns) == 1 else None,
+        "columns": list(columns),
         "form": form,
         "reference": spelled(reference) if form and reference is not None else None,
     }

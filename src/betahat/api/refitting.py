@@ -6,7 +6,7 @@ from typing import Any
 
 from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import Job, chosen, prepare
-from betahat.data.blocks import Source
+from betahat.data.blocks import Source, underlying
 from betahat.errors import DataError, OptionError
 from betahat.messages import Mention, Text
 from betahat.model.model import Model
@@ -67,7 +67,7 @@ def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, 
 
 def _shared_source(models: Sequence[Model]) -> Source:
     """The table of one of the models, once the others are shown to have been fitted to it too."""
-    needed = {name for model in models for name in model.design.recipe.columns}
+    needed = {c.name for m in models for c in underlying(m.design.recipe.columns.values())}
     tables = [model.training_rows.data for model in models]
     data = next((table for table in tables if needed <= set(table.source.names)), None)
     other_data = DataError(Text("validation.data_differ"))

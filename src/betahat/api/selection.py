@@ -7,7 +7,7 @@ from typing import Any
 from betahat.analyses.select.plan import ENTER, REMOVE, Plan, find_terms
 from betahat.analyses.select.result import Selection
 from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import prepare
+from betahat.api.inputs import held_out_time, prepare
 from betahat.commands import SearchOptions
 from betahat.errors import OptionError
 from betahat.messages import Text
@@ -48,7 +48,7 @@ def select(
         raise OptionError(Text("selection.bad_keep", value=str(keep)))
     if holdout is not None and folds is not None and criterion != "cv":
         raise OptionError(Text("selection.folds_with_holdout"))
-    folding = Scheme(folds=folds, seed=seed, group=group, time=time)
+    folding = Scheme(folds=folds, seed=seed, group=group, time=held_out_time(time, options))
     own: dict[str, Any] = {"method": method, "criterion": criterion, "keep": kept or None}
     if criterion == "p":
         own |= {"enter": enter, "remove": remove}

@@ -5,6 +5,7 @@ from typing import Any
 from betahat.analyses.validate.evaluation import evaluate
 from betahat.analyses.validate.result import Validation
 from betahat.analyses.validate.scheme import Scheme
+from betahat.api.inputs import held_out_time
 from betahat.api.refitting import prepare_models
 from betahat.results.fit import Fit
 
@@ -33,6 +34,6 @@ def validate(
     The other options are those of `fit`.
     A fit in place of the formula brings its data and options.
     """
-    scheme = Scheme(holdout, folds, seed, repeats, group, time)
+    scheme = Scheme(holdout, folds, seed, repeats, group, held_out_time(time, options))
     job, (rows,), scheme = prepare_models("validate", [formula], data, options, scheme)
     return Validation(evaluate(rows, scheme), job.origin)

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,23 @@ class Derivation:
     """What new rows call the inputs."""
 
 
+class Step(NamedTuple):
+    """From one period to the next. `unit` is `months`, `milliseconds`, or empty for a number."""
+
+    length: int
+    unit: str
+
+
+@dataclass(frozen=True)
+class Lag:
+    """What a column such as `lag(x, 2)` is computed from."""
+
+    inputs: tuple["Column", ...]
+    unit: "Column | None"
+    time: "Column"
+    step: Step
+
+
 @dataclass(frozen=True)
 class Column:
     """How a column is read. A model keeps these, so that new data is read the same way."""
@@ -57,6 +74,19 @@ class Column:
     century: int | None = None
     """The first of the hundred years in which two-digit years fall."""
     derivation: Derivation | None = None
+    lag: Lag | None = None
+
+
+def underlying(columns: Iterable[Column], *, periods: bool = True) -> list[Column]:
+    """The columns, with each lag's inputs in its place; `periods` adds its unit and time."""
+    found: list[Column] = []
+    for column in columns:
+        if lag := column.lag:
+            inputs = (*lag.inputs, *filter(None, (lag.unit, lag.time) if periods else ()))
+            found += underlying(inputs, periods=periods)
+        else:
+            found.append(column)
+    return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.errors import DataError
 from betahat.formula import Call, Formula, Term, Variable
-from betahat.formula.functions import BASES
+from betahat.formula.functions import BASES, is_indicator
 from betahat.messages import Text
 
 MAX_COLUMNS = 10_000
@@ -75,7 +75,7 @@ def lay_out(
     laid: list[TermColumns] = []
     start, has_constant = int(formula.intercept), formula.has_constant
     for place, term in enumerate(formula.terms):
-        codings = []
+        codings, has_reference = [], any(is_indicator(v.expression) for v in term.variables)
         for variable in term.variables:
             if variable.code not in levels:
                 codings.append(Coding(variable, None, False, widths.get(variable.code, 1)))
@@ -83,7 +83,9 @@ def lay_out(
             # The first level is left out only if the model has this term without the factor.
             margin = term.codes - {variable.code}
             contrast = not margin or any(margin <= t.codes for t in formula.terms[:place])
-            if contrast and not has_constant:
+            if has_reference:
+                contrast = True
+            elif contrast and not has_constant:
                 contrast, has_constant = False, True
             found = tuple(levels[variable.code])
             codings.append(Coding(variable, found, contrast, len(found) - contrast))

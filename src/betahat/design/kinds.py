@@ -108,7 +108,7 @@ def level_columns(expressions: Iterable[Expression]) -> set[str]:
     inside: set[str] = set()
     outside: set[str] = set()
     for expression in expressions:
-        is_category = isinstance(expression, Call) and expression.function == "C"
+        is_category = isinstance(expression, Call) and expression.function in ("C", "i")
         if is_category and isinstance(expression.operands[0], Name):
             inside.update(expression.columns)
         else:

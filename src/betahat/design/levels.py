@@ -89,3 +89,17 @@ def in_order(labels: Collection[str], kind: Kind, declared: Sequence[Any] = ()) 
         return sorted(labels, key=lambda text: int(text) if text.isdigit() else float(text))
     places = {level: place for place, level in enumerate(declared)}
     return sorted(labels, key=lambda text: (places.get(text, len(places)), text))
+
+
+def joined(pieces: Sequence[Any]) -> Cells:
+    """The cells of several blocks as one column."""
+    if not isinstance(pieces[0], Codes):
+        return np.concatenate(pieces)
+    places: dict[str, int] = {}
+    codes = []
+    for piece in pieces:
+        present = np.flatnonzero(count_codes(piece)).tolist()
+        lookup = np.full(len(piece.labels) + 1, GAP)
+        lookup[present] = [places.setdefault(piece.labels[code], len(places)) for code in present]
+        codes.append(lookup[piece.codes])
+    return Codes(np.concatenate(codes), list(places))

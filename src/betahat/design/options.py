@@ -21,6 +21,8 @@ class Options(OptionGroup):
     vcov: str = option("classical", choices=COVARIANCES, placeholder="KIND")
     lags: int | None = option(limits=(0, MAX_LAGS))
     cluster: str | tuple[str, ...] | None = option(column=True, bare=True)
+    unit: str | None = option(column=True)
+    time: str | None = option(column=True)
     missing: str = option("drop", choices=MISSING, placeholder="RULE")
     standardize: bool = option(False)
     level: float = option(0.95, placeholder="SHARE")
@@ -37,6 +39,8 @@ class Options(OptionGroup):
             )
         if len(self.clusters) > MAX_WAYS:
             raise OptionError(Text("clustering.too_many_ways", most=MAX_WAYS), "cluster")
+        if self.unit is not None and self.time is None:
+            raise OptionError(Text("periods.unit_needs_time", unit=self.unit), "time")
         if self.lags is not None and self.vcov != "HAC":
             raise OptionError(Text("fitting.lags_need_hac"), "lags")
         if (searched := self.searched) is not None:

@@ -8,7 +8,7 @@ from betahat.data.blocks import Column, Kind, Source
 from betahat.design.conditions import about_condition
 from betahat.design.kinds import is_factor, kind_of, level_columns, matched_by_text
 from betahat.design.options import Options
-from betahat.errors import DataError, FormulaError, Note
+from betahat.errors import DataError, FormulaError, Note, OptionError
 from betahat.formula import (
     Call,
     Expression,
@@ -20,6 +20,7 @@ from betahat.formula import (
     read_condition,
     read_formula,
 )
+from betahat.formula.expressions import Shifted
 from betahat.formula.functions import BASES, function_of
 from betahat.lazy import cached_property
 from betahat.messages import Text
@@ -99,7 +100,12 @@ class Recipe:
     def _never_filled(self) -> tuple[str, ...]:
         formula = self.formula
         given = _columns_of((formula.response, *formula.offsets, *formula.beyond_bars))
-        return (*given, *(role.column for role in self.roles))
+        lags = (name for name, column in self.columns.items() if column.lag)
+        return (
+            *given,
+            *(role.column for role in self.roles),
+            *(n for n in lags if n in self.predictors),
+        )
 
     def keeping(self, terms: Iterable[Term]) -> Self:
         """The recipe of some of the terms, on the same rows."""
@@ -129,19 +135,39 @@ def bind(
         elif column != role.column:
             estimator = replace(estimator, **spelled)
     roles = _roles(options, estimator)
-    formula = read_formula(text, names, (*(r.column for r in roles), *complete, *source.left_out))
+    unit, time = (name and find_column(name, names)[0] for name in (options.unit, options.time))
+    options = replace(options, unit=unit, time=time) if time else options
+    reserved = *(role.column for role in roles), *filter(None, (unit, time)), *complete
+    formula = read_formula(text, names, (*reserved, *source.left_out))
     notes += formula.notes
     condition = None
     if options.where is not None:
         with about_condition():
             condition, found = read_condition(str(options.where), names)
         notes += found
+    if time is None and (lags := _lags_among(formula, condition)):
+        raise OptionError(Text("periods.needs_time", found=lags[0]), "time")
+    complete = list(dict.fromkeys([*complete, *filter(None, [time])]))
     columns = _read_kinds(source, formula, roles, condition, complete)
+    if time:
+        columns[time] = time_column(source, time)
     if formula.has_dot:
         notes += [note for name, note in source.left_out.items() if name not in columns]
     recipe = Recipe(formula, options, estimator, columns, condition, tuple(complete), tuple(notes))
     check_kinds(recipe)
     return recipe
+
+
+def time_column(source: Source, name: str) -> Column:
+    if (column := source.column(name)).kind is Kind.TEXT:
+        raise OptionError(Text("validation.time_is_text", column=name), "time")
+    return column
+
+
+def _lags_among(formula: Formula, condition: Expression | None) -> list[str]:
+    variables = formula.response, *formula.variables, *formula.offsets, *formula.beyond_bars
+    expressions = [*(v.expression for v in variables), *filter(None, [condition])]
+    return [part.code for each in expressions for part in each.walk() if isinstance(part, Shifted)]
 
 
 def _roles(options: Options, estimator: "Estimator") -> tuple[Role, ...]:

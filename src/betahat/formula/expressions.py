@@ -43,6 +43,16 @@ class Expression:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(part.name for part in self.walk() if isinstance(part, Name)))
 
+    @property
+    def raw_columns(self) -> tuple[str, ...]:
+        """`columns`, with those of which a lag is taken in place of the lag."""
+        parts = (
+            part.call.raw_columns if isinstance(part, Shifted) else (part.name,)
+            for part in self.walk()
+            if isinstance(part, Name)
+        )
+        return tuple(dict.fromkeys(name for names in parts for name in names))
+
     @cached_property
     def varies(self) -> bool:
         """Whether its value depends on the row."""
@@ -121,3 +131,19 @@ class Call(Expression):
         parts = [operand.code for operand in self.operands]
         parts += [f"{key}={literal(value)}" for key, value in sorted(self.settings.items())]
         return f"{self.function}({', '.join(parts)})"
+
+
+class Shifted(Name):
+    """`lag`, `lead` or `diff`. Its value comes from other rows, so it is a column of the source."""
+
+    def __init__(self, call: Call) -> None:
+        periods = call.settings["periods"]
+        inner = call.operands[0].code
+        inner = inner[1:-1] if isinstance(call.operands[0], Chain) else inner
+        super().__init__(
+            f"{call.function}({inner}{f', {literal(periods)}' * (periods != 1)})", call.span
+        )
+        self.call = call
+
+    def _spell(self) -> str:
+        return self.name

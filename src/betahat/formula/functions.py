@@ -17,6 +17,7 @@ from betahat.numerics.bases import b_splines, orthogonal_polynomials
 
 MAX_POLY_DEGREE = 30
 MAX_SPLINE_DF = 200
+MAX_PERIODS = 100_000
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MILLISECONDS_A_DAY = 86_400_000
 
@@ -59,6 +60,8 @@ class Function:
     """How it learns from the training rows, if it does."""
     width: Callable[..., int] | None = None
     """For a basis, the number of columns, from the same keywords as `compute`."""
+    shifts: bool = False
+    """Whether it takes its value from another period of the same unit."""
     stands: Literal["anywhere", "outermost", "filter", "derive"] = "anywhere"
     form: tuple[str, str] | None = None
     """If the page offers it for a column: its name there, and the text after the column."""
@@ -78,6 +81,16 @@ def _score(compute: Callable[..., Any], name: str, *other_names: str) -> Functio
         parameters={"at_least": Parameter("count")},
         usage=Text("derive.usage_score", function=name),
         stands="derive",
+        other_names=other_names,
+    )
+
+
+def _shift(name: str, *other_names: str) -> Function:
+    return Function(
+        parameters={"periods": Parameter(range(1, MAX_PERIODS + 1), default=1.0)},
+        usage=Text("periods.usage", function=name, limit=MAX_PERIODS),
+        shifts=True,
+        form=(name, ""),
         other_names=other_names,
     )
 
@@ -104,6 +117,14 @@ FUNCTIONS: dict[str, Function] = {
         stands="outermost",
         form=("category", ""),
         other_names=("factor", "as.factor", "as_factor", "relevel", "ordered", "categorical"),
+    ),
+    "i": Function(
+        parameters={"ref": Parameter("level")},
+        usage=Text("events.usage"),
+        takes=None,
+        gives=None,
+        is_factor=True,
+        stands="outermost",
     ),
     "I": Function(takes=None, gives=None),
     "Q": Function(usage=Text("formula.usage_quote")),
@@ -159,6 +180,9 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "year": _calendar(lambda time: _months_since_1970(time) // 12 + 1970, form=("year", "")),
     "hour": _calendar(lambda time: time // 3_600_000 % 24, levels=range(24)),
+    "lag": _shift("lag", "l", "shift"),
+    "lead": _shift("lead", "f"),
+    "diff": _shift("diff", "d", "delta"),
     "mean": _score(item_mean, "mean", "average", "avg", "rowmeans", "rowmean"),
     "sum": _score(item_sum, "sum", "total", "rowsums", "rowtotal"),
     "reverse": Function(
@@ -207,6 +231,11 @@ def function_of(expression: Expression) -> Function:
     """The entry of an expression's outermost function; the defaults if it is not a call."""
     name = expression.function if isinstance(expression, Call) else ""
     return FUNCTIONS.get(name) or _PREFIXES.get(name, _NO_FUNCTION)
+
+
+def is_indicator(expression: Expression) -> bool:
+    """Whether it is `i(year, ref=2016)`, whose reference has no column in any term."""
+    return isinstance(expression, Call) and expression.function == "i" and bool(expression.settings)
 
 
 def unwrapped(expression: Expression) -> Expression:

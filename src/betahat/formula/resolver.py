@@ -18,9 +18,10 @@ from betahat.formula.expressions import (
     Expression,
     Name,
     Setting,
+    Shifted,
     quote,
 )
-from betahat.formula.functions import ELEMENTWISE, FUNCTIONS, MAX_SPLINE_DF
+from betahat.formula.functions import ELEMENTWISE, FUNCTIONS, MAX_SPLINE_DF, function_of
 from betahat.formula.names import match, unknown_column
 from betahat.formula.parser import Misplaced, Unexpected, parse
 from betahat.messages import Text
@@ -123,11 +124,27 @@ class Resolver:
         settings = self._settings(name, rest, len(arguments))
         if len(arguments) < function.arguments or not function.allows(**settings):
             raise _misuse(name, call)
+        if function.shifts:
+            return self._shifted(Call(name, (self.resolve(arguments[0]),), call.span, settings))
         if name != "Q":
             return Call(name, tuple(map(self.resolve, arguments)), call.span, settings)
         if not (isinstance(arguments[0], Constant) and isinstance(arguments[0].value, str)):
             raise _misuse(name, call)
         return self._column(arguments[0].value, call)
+
+    def _shifted(self, call: Call) -> Shifted:
+        shifted, position = Shifted(call), call.span[0]
+        if self.within == "derive":
+            raise Misplaced(position, Text("periods.not_derived", function=call.function))
+        if not call.columns:
+            raise _misuse(call.function, call)
+        for part in call.operands[0].walk():
+            if function_of(part).learns or function_of(part).is_factor or part.code == "row()":
+                text = Text("periods.inside", found=part.code, function=call.function)
+                raise Misplaced(position, text)
+        if shifted.name in self.names:
+            raise Misplaced(position, Text("periods.name_taken", name=shifted.name))
+        return shifted
 
     def items(self, given: Sequence[Expression]) -> tuple[Expression, ...]:
         """The items of a scale, with `q1:q5` as all the columns from one to the other."""

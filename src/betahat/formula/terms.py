@@ -10,7 +10,7 @@ from betahat.errors import FormulaError, Note
 from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
 from betahat.formula.parser import Misplaced, Unexpected, parse
 from betahat.formula.parts import FormulaParts, split_formula
-from betahat.formula.resolver import Resolver
+from betahat.formula.resolver import Resolver, items
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
@@ -169,7 +169,7 @@ class _Expander:
     def __init__(self, resolver: Resolver, left: Expression, reserved: tuple[str, ...]) -> None:
         self.resolver = resolver
         self.response = self._variable(left)
-        self.not_in_dot = {*reserved, *self.response.expression.columns}
+        self.not_in_dot = {*reserved, *self.response.expression.raw_columns}
         self.intercept = True
         self.has_dot = False
         self.offsets: list[Variable] = []
@@ -181,7 +181,7 @@ class _Expander:
         beyond = (*absorbed, *instrumented, *instruments)
         self.not_in_dot.update(name for term in beyond for name in term.columns)
         signed = self._without_offsets(_signed_parts(parts.predictors))
-        terms = sorted(self._sum(signed), key=lambda term: len(term.variables))
+        terms = sorted(self._sum(signed), key=_order)
         _refuse_two_parts(terms, absorbed, instrumented, instruments)
         if any(self.response.code in term.codes for term in (*terms, *beyond)):
             problem = Text("formula.response_as_predictor", name=self.response.text)
@@ -270,11 +270,47 @@ class _Expander:
                 return self._sum(_signed_parts(node.operands[0]))
             case Call(function="offset"):
                 raise Misplaced(node.span[0], Text("formula.usage_offset"))
+            case Call(function="i"):
+                return {self._indicators(node): None}
             case Chain(operators=("**",)):
                 return self._power(node)
             case Chain() if set(node.operators) <= {"*", ":"}:
                 return self._product(node)
         return {Term((self._variable(node),)): None}
+
+    def _indicators(self, node: Call) -> Term:
+        """`i(year, treated, ref=2016)` is the term `i(year, ref=2016):treated`."""
+        typed, (factor, *rest) = self.resolver.typed, node.operands or (node,)
+        by = [] if not rest or _is_setting(rest[0]) else [rest.pop(0)]
+        if not node.operands or len(rest) > 1 or _is_setting(factor):
+            raise Misplaced(node.span[0], Text("events.usage"))
+        text = f"i({', '.join(map(typed, (factor, *rest)))})"
+        label = f"i({typed(factor)})"
+        if (
+            rest
+            and len(levels := items(rest[0].operands[-1] if _is_keyword(rest[0]) else rest[0])) > 1
+        ):
+            # Further references, such as the period that marks the never treated, join the first.
+            rest, joining = [levels[0]], [factor]
+            for level in levels[1:]:
+                is_there = Chain((factor, level), ("==",), node.span)
+                joining.append(
+                    Chain(
+                        (is_there, Chain((levels[0], level), ("-",), node.span)), ("*",), node.span
+                    )
+                )
+            factor = Chain(tuple(joining), ("+",) * len(joining[1:]), node.span)
+        call = self.resolver.resolve(Call("i", (factor, *rest), node.span))
+        if not call.columns:
+            raise Misplaced(node.span[0], Text("events.usage"))
+        return Term((Variable(call, text, label), *map(self._multiplier, by)))
+
+    def _multiplier(self, node: Expression) -> Variable:
+        """Within i(), a comparison needs no I()."""
+        if not isinstance(node, Chain):
+            return self._variable(node)
+        text = f"I({self.resolver.typed(node)})"
+        return Variable(self.resolver.resolve(Call("I", (node,), node.span)), text, text)
 
     def _product(self, node: Chain) -> _Terms:
         terms = self._crossable(node.operands[0], node)
@@ -342,6 +378,20 @@ class _Expander:
         if isinstance(node, Chain) and node.operators == ("**",):
             meant = "**".join(map(self.resolver.typed, node.operands))
         return Misplaced(node.span[0], Text("formula.needs_identity", found=found, meant=meant))
+
+
+def _order(term: Term) -> int:
+    """Main effects come first, and `i(year, treated)` counts as one."""
+    calls = [v.expression.function for v in term.variables if isinstance(v.expression, Call)]
+    return max(len(term.variables) - ("i" in calls), 1)
+
+
+def _is_keyword(node: Expression) -> bool:
+    return isinstance(node, Chain) and node.operators == ("=",)
+
+
+def _is_setting(node: Expression) -> bool:
+    return _is_keyword(node) or not node.columns
 
 
 def _crossed(node: Expression) -> Iterator[Expression]:

@@ -77,7 +77,7 @@ class Scenarios:
         }
         for variable in recipe.factors:
             inner = variable.expression
-            if isinstance(inner, Call) and inner.function == "C":
+            if isinstance(inner, Call) and inner.function in ("C", "i"):
                 inner = inner.operands[0]
             if isinstance(inner, Name):
                 providers[inner.name] = variable

@@ -45,18 +45,18 @@ class Dataset:
     engine: Engine
 
     def map(self, columns: Sequence[Column], work: Work[State]) -> Iterator[State]:
-        with self._locating():
+        with self.locating():
             yield from self.engine.map(self.source.parts(columns), work)
 
     def reduce(self, columns: Sequence[Column], work: Work[State]) -> State:
-        with self._locating():
+        with self.locating():
             state = self.engine.reduce(self.source.parts(columns), work)
         if state is None:
             raise DataError(Text("fitting.no_rows"))
         return state
 
     @contextmanager
-    def _locating(self) -> Iterator[None]:
+    def locating(self) -> Iterator[None]:
         try:
             yield
         except RowFault as fault:

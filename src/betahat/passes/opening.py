@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.commands import READING, EngineOptions, declared
+from betahat.data.blocks import underlying
 from betahat.data.options import Reading
 from betahat.data.sources import is_partitioned, open_source, open_spread, with_options
 from betahat.design.derived import DerivedSource, with_derived
+from betahat.design.options import Options
 from betahat.design.recipe import Recipe
 from betahat.errors import OptionError
 from betahat.messages import Text
@@ -22,13 +24,17 @@ def data_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return given_among(options, DATA_OPTIONS)
 
 
-def open_data(data: Any, options: Mapping[str, Any]) -> Dataset:
+def open_data(data: Any, options: Mapping[str, Any], fitting: Options | None = None) -> Dataset:
     """The rows that a model was fitted to, or is to be."""
-    return rows_to_fit(open_table(data, options), Reading.of(options))
+    return rows_to_fit(open_table(data, options), Reading.of(options), fitting)
 
 
-def rows_to_fit(table: Dataset, reading: Reading) -> Dataset:
+def rows_to_fit(table: Dataset, reading: Reading, fitting: Options | None = None) -> Dataset:
     """An earlier fit's rows, which `compare` and `validate` pass on, are not repeated again."""
+    if fitting and fitting.time is not None:
+        from betahat.passes.lags import with_lags
+
+        table = with_lags(table, fitting)
     if table.source.is_repeated:
         return table
     return replace(table, source=with_options(table.source, reading))
@@ -43,8 +49,9 @@ def open_new_rows(
     row gets one prediction, so none is left out as a total and none is repeated.
     """
     trained, asked = Reading.of(fitted), Reading.of(given)
-    derivations = filter(None, (recipe.columns[name].derivation for name in recipe.predictors))
-    needed = {*recipe.predictors, *(raw.name for each in derivations for raw in each.inputs)}
+    read = underlying(recipe.columns[name] for name in recipe.predictors)
+    inputs = [raw for each in read if each.derivation for raw in each.derivation.inputs]
+    needed = {column.name for column in (*read, *inputs)}
     options = {
         "totals": "keep",
         "case": trained.case,
@@ -54,10 +61,13 @@ def open_new_rows(
         **{k: getattr(trained, k) + getattr(asked, k) for k in ("na", "strip", "read_as")},
     }
     new = open_table(data, options)
-    if not any(column.derivation for column in recipe.columns.values()):
-        return new
-    replayed = DerivedSource.replaying(new.source, recipe.columns.values(), recipe.predictors)
-    return replace(new, source=replayed)
+    if derived := [column for column in underlying(recipe.columns.values()) if column.derivation]:
+        new = replace(new, source=DerivedSource.replaying(new.source, derived, recipe.predictors))
+    if any(column.lag for column in recipe.columns.values()):
+        from betahat.passes.lags import NewLags
+
+        new = replace(new, source=NewLags(new, recipe.columns, recipe.predictors))
+    return new
 
 
 def open_table(data: Any, options: Mapping[str, Any]) -> Dataset:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.data.blocks import Column, Derivation, Kind
+from betahat.data.blocks import Column, Derivation, Kind, Lag, Step, underlying
 from betahat.design.design import Design, Learned
 from betahat.design.options import Options
 from betahat.design.recipe import Recipe, check_kinds
@@ -134,8 +134,9 @@ def _model(content: dict[str, Any], estimator: Estimator) -> Model:
 def _design(content: dict[str, Any], estimator: Estimator) -> Design:
     columns = {each["name"]: _column(each) for each in content["columns"]}
     options = Options(**content["options"])
-    condition = None if options.where is None else read_condition(options.where, tuple(columns))[0]
-    formula = _formula(content, tuple(columns))
+    names = tuple(column.name for column in underlying(columns.values()))
+    condition = None if options.where is None else read_condition(options.where, names)[0]
+    formula = _formula(content, names)
     recipe = Recipe(formula, options, estimator, columns, condition, tuple(content["complete"]))
     check_kinds(recipe)
     levels = {code: dict(counts) for code, counts in content["levels"].items()}
@@ -151,9 +152,14 @@ def _column(stored: dict[str, Any]) -> Column:
     if derivation := stored.get("derivation"):
         steps = tuple((name, text) for name, text in derivation["steps"])
         derivation = Derivation(steps, tuple(map(_column, derivation["inputs"])))
+    if lag := stored.get("lag"):
+        unit, time = lag["unit"] and _column(lag["unit"]), _column(lag["time"])
+        lag = Lag(tuple(map(_column, lag["inputs"])), unit, time, Step(*lag["step"]))
     order, codes = tuple(stored["order"]), tuple(stored.get("codes", ()))
     kind = Kind(stored["kind"])
-    return replace(Column(**stored), kind=kind, order=order, codes=codes, derivation=derivation)
+    return replace(
+        Column(**stored), kind=kind, order=order, codes=codes, derivation=derivation, lag=lag
+    )
 
 
 def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:

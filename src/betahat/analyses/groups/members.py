@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from betahat.data.blocks import (
     rows_per_block,
 )
 from betahat.design.frame import Frame
-from betahat.design.levels import GAP
+from betahat.design.levels import GAP, joined
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices
@@ -176,7 +175,7 @@ def _gathered(rows: Rows, grouping: Grouping, keys: Sequence[Key]) -> Iterator[R
         np.bincount(groups, minlength=len(keys)).cumsum(),
     )
     positions = np.concatenate(positions)[order]
-    cells = {name: _joined(pieces.pop(name))[order] for name in rows.recipe.columns}
+    cells = {name: joined(pieces.pop(name))[order] for name in rows.recipe.columns}
     for key, start, end in zip(keys, [0, *ends.tolist()], ends.tolist(), strict=False):
         own = {name: _own(values[start:end]) for name, values in cells.items()}
         places = _Places(positions[start:end].copy(), blocks)
@@ -204,12 +203,3 @@ def _own(cells: Cells) -> Cells:
     present, codes = np.unique(cells.codes, return_inverse=True)
     gap = int(GAP in present[:1])
     return Codes(codes - gap, [cells.labels[code] for code in present[gap:].tolist()])
-
-
-def _joined(pieces: Sequence[Any]) -> Cells:
-    if not isinstance(pieces[0], Codes):
-        return np.concatenate(pieces)
-    labels = list(dict.fromkeys(chain.from_iterable(piece.labels for piece in pieces)))
-    index = index_of(labels)
-    codes = [np.array([*map(index.get, piece.labels), GAP])[piece.codes] for piece in pieces]
-    return Codes(np.concatenate(codes), labels)

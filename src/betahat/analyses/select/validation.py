@@ -77,7 +77,9 @@ def hold_out(rows: Rows, splits: Splits, search: Search, terms: Terms) -> Search
 
 def searched_rows(rows: Rows, origin: Origin) -> Rows:
     """The training rows of a search that was given a `holdout`."""
-    options = {"time": origin.trend or "none", **origin.options}
+    options = dict(origin.options)
+    if "unit" in options or "time" not in options:
+        options["time"] = origin.trend or "none"
     scheme = Scheme(**{name: options.get(name) for name in ("holdout", "seed", "group", "time")})
     scheme = scheme.spelled_as_in(rows.source).suited_to(rows.recipe)
     return rows.within(splitting.plan(rows, scheme).training(0))

@@ -108,7 +108,11 @@ def _finalists(shapes: Sequence[_Shape], size: int) -> list[_Shape]:
 
 def _shapes(model: Model, sample: Sample, name: str) -> Iterator[tuple[str, str, Matrix]]:
     """Each kind of shape that suits a column, with its term and its columns."""
-    x, low, spelled = sample.numbers[name], sample.ranges[name].low, quote(name)
+    x, low, spelled = (
+        sample.numbers[name],
+        sample.ranges[name].low,
+        name if model.design.recipe.columns[name].lag else quote(name),
+    )
     values, codes = np.unique(x, return_inverse=True)
     if len(values) < 3:
         return

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
-from betahat.data.blocks import Kind, Source
-from betahat.design.recipe import Recipe
+from betahat.data.blocks import Source
+from betahat.design.recipe import Recipe, time_column
 from betahat.design.trend import trend_of
 from betahat.errors import OptionError
 from betahat.formula import find_column
@@ -102,9 +102,7 @@ class Scheme(OptionGroup):
         recipe = bind(formula, [self.column])
         if self.time is None:
             return recipe
-        column = source.column(self.time)
-        if column.kind is Kind.TEXT:
-            raise OptionError(Text("validation.time_is_text", column=self.time))
+        column = time_column(source, self.time)
         return replace(recipe, columns={**recipe.columns, self.time: column})
 
 

@@ -27,6 +27,7 @@ export function formsOf({ name, kind, problem }) {
   const suits = ([, form]) => form.kinds.includes(kind) && (form.response || !isResponse(name));
   return Object.entries(settings.forms)
     .filter(suits)
+    .filter(([, form]) => !form.needs_time || analysis.model.time)
     .map(([form]) => form);
 }
 
