@@ -28,6 +28,8 @@ def _column(sort, rng, n):
             return (1e9 + rng.normal(0, 10 ** rng.uniform(0, 6), n)) * (rng.random(n) < 0.8)
         case "unrounded":
             return rng.exponential(10.0 ** rng.integers(-12, 9), n)
+        case "ratios":
+            return rng.geometric(0.02, n) / rng.choice([3171, 1279, 977], n, p=[0.8, 0.1, 0.1])
         case "uniform":
             return rng.integers(0, 10 ** rng.integers(2, 6), n)
     return rng.normal(rng.choice([0, 50]), 10, n).round(rng.integers(5))
@@ -43,6 +45,7 @@ SORTS = [
     "sparse",
     "offset",
     "unrounded",
+    "ratios",
     "uniform",
     "normal",
 ]

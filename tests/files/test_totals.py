@@ -196,3 +196,11 @@ def test_a_total_that_is_out_of_date_goes_with_its_like(read, write):
         frame[total, "place"] = f"Region {total} Total"
     edited = frame.head(27).filter(pl.col("place") != "p9")
     assert read(write(edited.write_csv())).cells["place"] == [p for p in rows["place"] if p != "p9"]
+
+
+def test_a_ratio_adds_nothing_to_the_count_behind_it(read, write):
+    counts = [*range(300, 330), 25, 57, 82, *range(400, 430)]
+    assert (
+        len(read(write("n,share\n" + "".join(f"{n},{n / 3171}\n" for n in counts))).cells["n"])
+        == 63
+    )

@@ -19,7 +19,6 @@ ENCODINGS = (
 )
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
 _WORDS = re.compile(rb"[^,;\t|\n0-9]+.?", re.DOTALL)
-_SAMPLED_BYTES = 1 << 15
 _LONGEST_LINE = 1 << 20
 
 
@@ -99,9 +98,6 @@ class Decoder:
 def detected(text: bytes, input: Input) -> str:
     import chardet
 
-    first = _NOT_ASCII.search(text)
-    start = text.rfind(b"\n", 0, first.start() if first else 0) + 1
-    text = text[start : text.find(b"\n", start + _SAMPLED_BYTES) + 1 or None]
     # Each word once: chardet takes a column that repeats 남 and 여 for a one-byte encoding.
     sample = b"".join(filter(_NOT_ASCII.search, dict.fromkeys(_WORDS.findall(text))))
     encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]

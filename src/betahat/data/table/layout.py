@@ -84,7 +84,10 @@ class Layout:
             longest = sorted(map(len, body.columns[0]))[len(body.columns[0]) * 3 // 4]
             long = first == row.cells[0] and first.count(" ") > 3 and len(first) > 3 * longest
             phrase = " " in first and (words or apart or long)
-            if marked or phrase or (apart and body.figures) or is_total_label(above.filled[0]):
+            under_total = (
+                is_total_label(above.filled[0]) and body.columns[0].count(above.filled[0]) < 2
+            )
+            if marked or phrase or (apart and body.figures) or under_total:
                 start = index
         if rows[start:]:
             self.remarks, self.last_line = rows[start:], rows[start].line - 1

@@ -102,21 +102,26 @@ class RunningSums:
         whole = np.rint(np.minimum(np.abs(cells) / self.units, 2.0**62)).astype(np.int64)
         alone = (rows - starts == 1)[:, None]
         window = np.maximum(window, np.where(alone, 0, np.gcd.reduce(whole)) * self.units)
-        # A column in proportion to another must agree when that one does.
+        odds: Figures = size / window
+        # Unrounded figures are often ratios of small counts, with fewer digits than they show.
+        odds = np.where(self.units < 1e-8, np.minimum(odds, 1000 * (rows - starts)[:, None]), odds)
+        # A column in proportion to a coarser one must agree when that one does.
         part = np.abs(self.sums[starts + 1 + (rows - starts - 1) * 3 // 7] - self.sums[starts])
-        shares = part / np.where(size > 0, size, np.nan)
-        order = np.argsort(shares, 1)
-        apart = np.empty_like(shares)
-        steps = np.diff(np.take_along_axis(shares, order, 1), prepend=-1)
-        np.put_along_axis(apart, order, np.fmin(16 * steps, 1), 1)
-        odds: Figures = size * np.where(alone, 1, apart) / window
+        shares = part / np.where((size > 0) & ~alone, size, np.nan)
+        ranks = odds.argsort(1).argsort(1)
+        apart = np.ones_like(odds)
+        for column in range(odds.shape[1]):
+            distance = 16 * np.sqrt(ranks) * np.abs(shares - shares[:, [column]])
+            np.fmin(apart, distance, out=apart, where=ranks > ranks[:, [column]])
+        odds *= apart
         # Nor is it news that a figure is one of the run's repeated, doubled or tripled.
         ratio = size / np.maximum(np.abs(cells[1:]), self.units / 99)
         odds[((np.abs(ratio - np.rint(ratio)) < 1e-4) & (ratio < 5)).any(0) & ~alone] = 1
         odds[(self.counts[rows] - self.counts[starts] < 2) & ~alone] = 1
         # In a series that grows, the figures after it go on growing, where a total's fall back.
         ahead = self.figures.take(rows + np.arange(4)[:, None], 0, mode="clip")
-        rising = (np.diff(self.figures, axis=0) <= 0).mean(0) < 0.3
+        steps = np.diff(self.figures, axis=0)
+        rising = (steps > 0).sum(0) > 2.5 * (steps <= 0).sum(0)
         growing = ~(np.diff(ahead, axis=0) <= 0).any(0) & (3.1 * cells[2] > size) & rising
         odds[growing & ~alone] = 1
         if (odds > 1).any():

@@ -168,13 +168,15 @@ def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) ->
     runs = {int(row[at]): (float(bits[at]), int(start[at])) for at in order}
 
     def rivals(row: int, other: int) -> bool:
-        return other in runs and runs[other][0] > runs[row][0] / 2 and runs[other][1] < other - 1
+        if other not in runs or rows.wording[[row, other]].max() > Wording.HINT:
+            return False
+        return runs[other][0] > runs[row][0] / 2 and runs[other][1] < other - 1
 
     # In a series that doubles, or one like Fibonacci's, one row after another is such a sum.
     return {
         row: run
         for row, run in runs.items()
-        if rows.wording[row] or beside[run[1]] or not (rivals(row, row - 1) or rivals(row, row + 1))
+        if beside[run[1]] or not (rivals(row, row - 1) or rivals(row, row + 1))
     }
 
 
