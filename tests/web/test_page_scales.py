@@ -54,7 +54,7 @@ def test_a_scale_is_ticked_named_and_modelled(bench):
 def test_a_column_that_cannot_be_derived_changes_nothing(bench):
     open_survey(bench)
     add_column(bench, "turned", "reverse(stress1, 1, 4)")
-    expect(bench.page.get_by_role("alert")).to_contain_text("stress1 = 5")
+    expect(bench.page.locator("main [role=alert]")).to_contain_text("stress1 = 5")
     expect(bench.control("Expression")).to_have_value("reverse(stress1, 1, 4)")
     expect(bench.page.locator("#derived-0")).to_have_count(0)
 

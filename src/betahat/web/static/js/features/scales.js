@@ -8,9 +8,10 @@ import { downloadBar } from "../downloads.js";
 import { answer, card, empty, split } from "../layout.js";
 import { place } from "../options.js";
 import { add } from "../places.js";
-import { query } from "../queries.js";
+import { query, slot } from "../queries.js";
 import { analysis, announce, change, choices, columnNamed, columns } from "../state.js";
 import { overview, path, setReading, settled } from "../state.js";
+import { toast } from "../toast.js";
 import { declared, t } from "../words.js";
 
 const NO_SCALE = { items: [], reversed: [], name: "", score: "mean" };
@@ -23,8 +24,8 @@ add("data.tabs", {
     answer(overview(), () => {
       const scale = tickedScale();
       return split(
-        [scaleBuilder(scale), expressionBuilder()],
-        [reliability(scale), derivedColumns()],
+        scaleBuilder(scale),
+        [reliability(scale), derivedColumns(), expressionBuilder()],
       );
     }),
 });
@@ -35,6 +36,8 @@ const definitions = () => analysis.reading.derive ?? {};
 async function define(name, expression, part) {
   await setReading({ derive: { ...definitions(), [name]: expression } });
   await settled();
+  // The fault also stands at the top of the step, which may be out of sight.
+  if (slot("analysis").error) toast(slot("analysis").error.message);
   if (!part || definitions()[name] !== expression) return;
   await change((next) => delete next.choices[part], { undoable: false });
   announce(t("column_derived", { name }));
