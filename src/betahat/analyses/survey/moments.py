@@ -14,11 +14,12 @@ from betahat.data.blocks import Block
 from betahat.design.levels import distinct
 from betahat.design.screening import Tally
 from betahat.errors import DataError
+from betahat.lazy import cached_property
 from betahat.messages import Text, some
-from betahat.numerics.arrays import Matrix, Values, Vector
+from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 from betahat.numerics.summaries import Range, Spread
 
-MOST_RANKED = 100_000_000
+MOST_RANKED = 50_000_000
 """Cells. Ranks depend on all rows at once, so the columns are held in memory."""
 
 
@@ -59,16 +60,11 @@ class PairMoments:
         if (cells := self.tally.used * len(self.means)) > MOST_RANKED:
             raise DataError(Text("survey.too_many_to_rank", count=cells, most=MOST_RANKED))
         pieces, _ = sample.reduce(_listed)
-        places = [distinct(np.concatenate(own, dtype=float))[1] for own in pieces]
-        ranks = {i: _unit_ranks(own) for i, own in enumerate(places) if own.min() >= 0}
+        columns = [_Ranked(np.concatenate(own, dtype=float)) for own in pieces]
         correlations = self.correlations.copy()
-        for i, j in combinations(range(len(places)), 2):
-            if i in ranks and j in ranks:
-                r = ranks[i] @ ranks[j]
-            else:
-                both = (places[i] >= 0) & (places[j] >= 0)
-                r = _unit_ranks(places[i][both]) @ _unit_ranks(places[j][both])
-            correlations[i, j] = correlations[j, i] = r if self.counts[i, j] else np.nan
+        for (i, one), (j, other) in combinations(enumerate(columns), 2):
+            if not np.isnan(correlations[i, j]):
+                correlations[i, j] = correlations[j, i] = one.beside(other) @ other.beside(one)
         return replace(self, correlations=correlations.clip(-1, 1))
 
 
@@ -90,9 +86,24 @@ def _listed(columns: Sequence[Values]) -> tuple[list[Values], ...]:
     return tuple([column] for column in columns)
 
 
-def _unit_ranks(places: Values) -> Vector:
-    """Centred ranks of length 1, from each cell's place among the sorted values."""
-    counts = np.bincount(places)
-    centred = np.cumsum(counts) - counts / 2 - len(places) / 2
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.take(centred / np.sqrt(counts @ centred**2), places)
+class _Ranked:
+    """A column's cells as places among its sorted values, from 1; a gap is 0."""
+
+    def __init__(self, values: Values) -> None:
+        self.places = distinct(values)[1] + 1
+        self.gaps = np.flatnonzero(self.places == 0)
+        self.counts = np.bincount(self.places)
+
+    def beside(self, other: "_Ranked") -> Vector:
+        """Its ranks among the rows that have both, centred and of length 1 there; 0 for a gap."""
+        return self._without(other.gaps) if len(other.gaps) else self._whole
+
+    @cached_property
+    def _whole(self) -> Vector:
+        return self._without(self.gaps)
+
+    def _without(self, rows: Indices) -> Vector:
+        counts = (self.counts - np.bincount(self.places[rows], minlength=len(self.counts)))[1:]
+        centred = np.cumsum(counts) - counts / 2 - counts.sum() / 2
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.append(0, centred / np.sqrt(counts @ centred**2)).take(self.places)
