@@ -69,6 +69,7 @@ def estimates(fit):
         ("ifelse(g == 'x', a, NA)", [1, None, None, None, 5]),
         ("ifelse(c > 3, g, 'rest')", ["x", "y", "rest", None, "rest"]),
         ("a > 1 and g == 'x'", [False, False, None, False, True]),
+        ("ifelse(missing(a), 0, a) + missing(g)", [1, 2, 1, 0, 5]),
         ("g", ["x", "y", None, "z", "x"]),
     ],
 )
@@ -95,6 +96,8 @@ def test_values(expression, expected):
         ("recode(a, 1 = 2, 1 = 3)", "each old value once"),
         ("ifelse(a, 1, 0)", "not true or false"),
         ("scale(a)", "belongs in the formula"),
+        ("ifelse(a == NA, 0, a)", r"missing\(x\)"),
+        ("ifelse(a > 1, cut(3, 1), 'x')", "uses no column"),
         ("1 + 2", "uses no column"),
     ],
 )
@@ -174,6 +177,14 @@ def test_a_frequency_repeats_the_derived_rows():
     assert_allclose(estimates(fit), estimates(bh.ols(FORMULA, written_out)))
 
 
+def test_a_fault_names_its_row_wherever_the_column_is_read(tmp_path):
+    derive = {"n": "reverse(age, 1, 50)"}
+    with pytest.raises(bh.BetahatError, match=r"row \d+ has age"):
+        bh.ols("quit1 ~ age", SURVEY, derive=derive, frequency="n")
+    with pytest.raises(bh.BetahatError, match=r"row \d+ has age"):
+        bh.ols("quit1 ~ age", SURVEY, derive=derive).check().write(tmp_path / "rows.csv")
+
+
 def test_the_closing_line_is_a_command_with_every_definition(tmp_path):
     SURVEY.write_csv(tmp_path / "s.csv")
     derive = {"woman": 'sex == "female"', "band": "cut(age, 40)"}
@@ -199,6 +210,9 @@ def labelled(tmp_path):
         ("age ~ new", "mean(stress1, reverse(stress2, 1, 5))"),
         ("age ~ new", "recode(stress1, (1, 2) = 0, (3, 4, 5) = 1)"),
         ("age ~ new", "ifelse(stress1 >= 4, stress2, 0)"),
+        ("age ~ new", "missing(stress1)"),
+        ("age ~ I(stress1 + stress2)", "age"),
+        ("age ~ center(stress1) + I(stress2 == 5)", "age"),
     ],
 )
 def test_labelled_columns_are_their_codes_and_no_answer_is_a_gap(labelled, formula, expression):

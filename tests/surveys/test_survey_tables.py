@@ -111,6 +111,14 @@ def test_a_pair_without_a_correlation_is_named(method):
     assert "a and b" in str(found.notes[-1])
 
 
+def test_no_unit_is_too_large_or_too_small():
+    extreme = DATA.with_columns(pl.col("pay") * 1e200, pl.col("q1") * 1e-200)
+    found = bh.correlate(["q1", "pay"], extreme)
+    close(
+        [found.pairs["r"][0], found.columns["std"][1]], [R["pearson"][2][0], R["shape"][2] * 1e200]
+    )
+
+
 def test_table1(data):
     found = bh.table1(["pay", "team", "C(q1)"], data, by="sex")
     close(found.numbers.drop("column", "group").row(0), R["shape"])
@@ -206,6 +214,7 @@ def test_a_report_ends_with_the_command_that_makes_it_again(
     ("make", "words"),
     [
         (lambda: bh.reliability(DATA, SCALE), "and then the data"),
+        (lambda: bh.reliability(["q1-q3", "q4"], DATA), "write q1:q3"),
         (lambda: bh.reliability("q1", DATA), "two columns or more"),
         (lambda: bh.reliability(["q1", "q1:q2"], DATA), "q1 is given twice"),
         (lambda: bh.reliability(["q1", "sex"], DATA), "'sex' does not hold numbers"),

@@ -71,10 +71,6 @@ def chosen(options: Mapping[str, Any]) -> dict[str, Any]:
     return given_among(options, FIT_OPTIONS)
 
 
-def reading_of(options: Mapping[str, Any]) -> Reading:
-    return Reading.of(options)
-
-
 def _declared_weight(source: Source, fitting: Options, reading: Reading) -> dict[str, str]:
     """A file's weight applies once: as a frequency if it holds counts, and otherwise as weights."""
     if reading.frequency is None and source.frequency and fitting.weights == source.frequency:

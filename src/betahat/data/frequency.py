@@ -94,7 +94,8 @@ class RepeatedSource(Wrapper):
         return own + self.source.notes(columns, marks)
 
     def place(self, block: Block, row: int) -> Text:
-        assert isinstance(block, Excerpt)
+        if not isinstance(block, Excerpt):
+            return self.source.place(block, row)
         return self.source.place(block.whole, int(block.rows[row]))
 
     def row_labels(self, positions: Positions) -> list[Any]:

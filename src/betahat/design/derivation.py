@@ -12,8 +12,8 @@ import numpy as np
 from betahat.data.blocks import Block, Cells, Codes, Column, Derivation, GapMarks, Kind
 from betahat.design.conditions import present, sought_values
 from betahat.design.evaluation import Evaluator, as_numbers
-from betahat.design.frame import Frame
-from betahat.design.kinds import branches, column_of, is_gap, kind_of
+from betahat.design.frame import Frame, gaps
+from betahat.design.kinds import branches, column_of, compared, is_gap, kind_of
 from betahat.design.levels import as_codes, label, level_numbers
 from betahat.errors import FormulaError, Note
 from betahat.formula import Call, Constant, Expression, quote
@@ -40,8 +40,10 @@ def read_step(name: str, text: str, names: tuple[str, ...]) -> Expression:
         for part in expression.walk():
             if function_of(part).learns or function_of(part).stands == "outermost":
                 raise FormulaError(Text("derive.only_in_formula", found=part.code))
-        if not expression.columns:
-            raise FormulaError(Text("derive.no_column"))
+            if any(map(is_gap, compared(part))):
+                raise FormulaError(Text("derive.compared_with_gap"))
+            if not part.columns and (part is expression or function_of(part).stands == "derive"):
+                raise FormulaError(Text("derive.no_column"))
     return expression
 
 
@@ -129,6 +131,8 @@ class _Deriver(Evaluator):
         self.name, self.refuses, self.marks = name, refuses, GapMarks()
 
     def value(self, expression: Expression) -> Any:
+        if isinstance(expression, Call) and expression.function == "missing":
+            return gaps(self.value(expression.operands[0])).astype(float)
         return self._choose(expression) if branches(expression) else super().value(expression)
 
     def _choose(self, expression: Expression) -> Cells:

@@ -1,9 +1,9 @@
 """Derived columns, as a source that computes them from each block of another."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -19,7 +19,8 @@ from betahat.data.blocks import (
     Wrapper,
 )
 from betahat.design.derivation import Steps, about_derived, converted, read_step
-from betahat.design.kinds import uses
+from betahat.design.frame import RowFault
+from betahat.design.kinds import as_used, uses
 from betahat.errors import DataError, Note, OptionError
 from betahat.formula import Expression
 from betahat.formula.names import match
@@ -90,7 +91,9 @@ class DerivedSource(Wrapper):
         used = uses(steps.values())
         with about_derived(name):
             inputs = tuple(
-                as_used(self.source, raw, used[raw]) for raw in self.source.names if raw in needed
+                as_used(self.source.column(raw, as_levels=used[raw] == {"text"}), used[raw])
+                for raw in self.source.names
+                if raw in needed
             )
         derivation = Derivation(tuple((step, self.definitions[step]) for step in steps), inputs)
         return replace(Steps.of(derivation).columns[name], derivation=derivation)
@@ -109,7 +112,7 @@ class DerivedSource(Wrapper):
         for column in sorted(wanted, key=lambda column: column.kind is not Kind.TEXT):
             read.setdefault(column.name, column)
         parts = self.source.parts(list(read.values()))
-        return [_DerivedPart(part, columns, read, steps) for part in parts]
+        return [_DerivedPart(part, columns, read, steps, self.place) for part in parts]
 
     def originals(self) -> Iterator[pl.DataFrame]:
         from betahat.data.write.types import in_step, typed_values
@@ -127,25 +130,30 @@ class DerivedSource(Wrapper):
         return [*self.source.notes(list(read.values()), marks), *dict.fromkeys(own)]
 
 
-def as_used(source: Source, name: str, used: Collection[str]) -> Column:
-    """A column that has value labels is read as its codes if it is only used as a number."""
-    column = source.column(name, as_levels=set(used) == {"text"})
-    return Column(name, Kind.NUMBER) if column.codes and set(used) == {"number"} else column
-
-
 @dataclass(frozen=True, eq=False)
 class _DerivedPart:
     part: Part
     columns: Sequence[Column]
     read: Mapping[str, Column]
     steps: Mapping[str, Steps]
+    place: Callable[[Block, int], Text] | None
+    """It is not pickled: a worker sends its `RowFault` back to be placed."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "place": None}
 
     @property
     def size(self) -> int | None:
         return getattr(self.part, "size", None)
 
     def blocks(self) -> Iterator[Block]:
-        return map(self._extended, self.part.blocks())
+        try:
+            yield from map(self._extended, self.part.blocks())
+        except RowFault as fault:
+            if self.place is None:
+                raise
+            block, row, key, values = fault.args
+            raise DataError(Text(key, place=self.place(block, row), **values)) from None
 
     def _extended(self, block: Block) -> Block:
         def read(column: Column) -> Cells:

@@ -72,22 +72,33 @@ def _chosen_kind(
 
 
 def uses(expressions: Iterable[Expression]) -> defaultdict[str, set[str]]:
-    """How each column is used: as a `number`, compared with `text`, or in some `other` way."""
+    """How each column is used: as a `number`, `equal` to one, equal to `text`, or `other`."""
     found = defaultdict[str, set[str]](set)
     for expression in expressions:
         for part in (Call("I", (expression,), (0, 0))).walk():
             operands = compared(part) or part.operands
             if function_of(part).chooses:
                 continue
-            use = "number" if function_of(part).takes is Kind.NUMBER else "other"
+            # For `missing`, a labelled non-answer must be a gap, as it is among numbers.
+            is_missing = isinstance(part, Call) and part.function == "missing"
+            use = "number" if is_missing or function_of(part).takes is Kind.NUMBER else "other"
             if isinstance(part, Chain) and compared(part):
                 quoted = any(isinstance(x, Constant) and isinstance(x.value, str) for x in operands)
-                is_ordering = part.operators[0] in ORDERINGS
-                use = "text" if quoted and not is_ordering else "other" if quoted else "number"
+                ways = ("number", "other") if part.operators[0] in ORDERINGS else ("equal", "text")
+                use = ways[quoted]
             for operand in operands:
                 if isinstance(operand, Name):
                     found[operand.name].add(use)
     return found
+
+
+def as_used(column: Column, used: set[str]) -> Column:
+    """A column with value labels is read as its codes where it is only used as a number."""
+    labelled = zip(column.order, column.codes, strict=False)
+    # If the label of the code 1 is 10, then x == 10 means the label.
+    is_plain = not any(label.isdecimal() and int(label) != code for label, code in labelled)
+    is_number = used == {"number"} or (is_plain and used and used <= {"number", "equal"})
+    return Column(column.name, Kind.NUMBER) if column.codes and is_number else column
 
 
 def is_factor(expression: Expression, columns: Mapping[str, Column]) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from betahat.data.blocks import Column, Kind, Source
 from betahat.design.conditions import about_condition
-from betahat.design.kinds import is_factor, kind_of, level_columns, matched_by_text
+from betahat.design.kinds import as_used, is_factor, kind_of, level_columns, matched_by_text, uses
 from betahat.design.options import Options
 from betahat.errors import DataError, FormulaError, Note, OptionError
 from betahat.formula import (
@@ -197,7 +197,10 @@ def _read_kinds(
     as_levels |= {name for name in labels if name not in used}
     names = list(dict.fromkeys([*used, *labels, *filtered]))
     source.expect(names, as_levels)
-    return {name: source.column(name, as_levels=name in as_levels) for name in names}
+    columns = {name: source.column(name, as_levels=name in as_levels) for name in names}
+    in_formula = uses(expressions) if any(column.codes for column in columns.values()) else {}
+    only_there = in_formula.keys() & columns.keys() - {*labels, *filtered}
+    return columns | {name: as_used(columns[name], in_formula[name]) for name in only_there}
 
 
 def check_kinds(recipe: Recipe) -> None:

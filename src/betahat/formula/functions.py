@@ -201,6 +201,9 @@ FUNCTIONS: dict[str, Function] = {
         stands="derive",
     ),
     "recode": Function(chooses=True, usage=Text("derive.usage_recode"), stands="derive"),
+    "missing": Function(
+        takes=None, gives=Kind.BOOLEAN, stands="derive", other_names=("is.na", "isna", "isnull")
+    ),
     "ifelse": Function(
         arguments=3,
         chooses=True,

@@ -28,16 +28,15 @@ from betahat.messages import Text
 
 _YEAR = r"(?:19|20)\d\d"
 UNQUOTED_DATE = re.compile(rf"{_YEAR}(?:[-/.]\d\d?){{2}}|(?:\d\d?[-/.]){{2}}{_YEAR}|{_YEAR}-[01]\d")
+_RUN_WITH_A_DASH = re.compile(r"(\w+?)\d+-\1\d+")
 _ONLY_IN = {"filter": "formula.only_in_filter", "derive": "derive.only_in_derive"}
 _WORDS = {"true": 1.0, "false": 0.0, "pi": math.pi, "np.pi": math.pi}
 
 
 class Resolver:
-    def __init__(
-        self, text: str, names: Collection[str], within: str = "formula", *, is_filter: bool = False
-    ) -> None:
+    def __init__(self, text: str, names: Collection[str], within: str = "formula") -> None:
         """`within` is `formula`, `filter` or `derive`."""
-        self.within = "filter" if is_filter else within
+        self.within = within
         self.text = text
         self.names = dict.fromkeys(names)
         self.notes: list[Note] = []
@@ -156,6 +155,9 @@ class Resolver:
                 if len(places) == 2:
                     found += [Name(name, node.span) for name in names[places[0] : places[1] + 1]]
                     continue
+            if run := _RUN_WITH_A_DASH.fullmatch(self.typed(node)):
+                meant = run[0].replace("-", ":")
+                raise Misplaced(node.span[0], Text("derive.dash_in_run", found=run[0], meant=meant))
             found.append(node)
         for item, count in Counter(map(self.resolve, found)).items():
             if count > 1:

@@ -1,16 +1,14 @@
 """The algebra of terms: sums, crossings and removals, down to an ordered list."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from betahat.errors import FormulaError, Note
 from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
-from betahat.formula.parser import Misplaced, Unexpected, parse
+from betahat.formula.parser import Misplaced
 from betahat.formula.parts import FormulaParts, split_formula
-from betahat.formula.resolver import Resolver, items
+from betahat.formula.resolver import Resolver, items, reading
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
@@ -134,29 +132,15 @@ class Formula:
 @lru_cache(maxsize=64)
 def read_formula(text: str, names: tuple[str, ...], reserved: tuple[str, ...] = ()) -> Formula:
     """The formula over columns with these `names`; `.` leaves out the `reserved` ones."""
-    with _reading(text, names) as resolver:
+    with reading(text, names) as resolver:
         parts = split_formula(resolver.text)
         return _Expander(resolver, parts.response, reserved).formula(parts)
 
 
 def read_condition(text: str, names: tuple[str, ...]) -> tuple[Expression, list[Note]]:
     """A row filter such as `hour >= 6 and district != "east"`."""
-    with _reading(text, names, is_filter=True) as resolver:
-        return resolver.resolve(parse(resolver.text)), resolver.notes
-
-
-@contextmanager
-def _reading(text: str, names: tuple[str, ...], *, is_filter: bool = False) -> Iterator[Resolver]:
-    resolver = Resolver(unicodedata.normalize("NFC", text).strip(), names, is_filter=is_filter)
-    try:
-        yield resolver
-    except Misplaced as fault:
-        try:
-            if isinstance(fault, Unexpected):
-                resolver.refuse_unquoted(fault.position)
-        except Misplaced as cause:
-            raise cause.within(resolver.text) from None
-        raise fault.within(resolver.text) from None
+    with reading(text, names, "filter") as resolver:
+        return resolver.resolve(resolver.parse()), resolver.notes
 
 
 # An ordered set.

@@ -41,7 +41,7 @@ def loadings(
     kmo, own_kmo, chi_square = np.nan, np.full(size, np.nan), np.nan
     if rank == size:
         kmo, own_kmo = sampling_adequacy(correlations)
-        chi_square = -(nobs - 1 - (2 * size + 5) / 6) * np.log(eigenvalues).sum()
+        chi_square = (nobs - 1 - (2 * size + 5) / 6) * abs(np.log(eigenvalues).sum())
     else:
         notes.append(Note("singular_correlations", Text("survey.singular")))
     df = size * (size - 1) // 2
@@ -50,7 +50,7 @@ def loadings(
         "kmo": kmo,
         "bartlett_chi_square": chi_square,
         "bartlett_df": df,
-        "bartlett_p_value": chdtrc(df, max(chi_square, 0)),
+        "bartlett_p_value": chdtrc(df, chi_square),
         "eigenvalues": eigenvalues.clip(0),
         "items": [
             {"item": item.name, "communality": own @ own, "kmo": adequacy, "loadings": own}

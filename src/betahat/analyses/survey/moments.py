@@ -40,10 +40,12 @@ class PairMoments:
         sample.require_rows(tally, 3)
         spreads, ranges = zip(*summaries, strict=True)
         means = np.array([spread.mean if spread.count else np.nan for spread in spreads])
-        stds = np.array([spread.std for spread in spreads])
-        factors = np.ldexp(1.0, -np.frexp(stds)[1])
+        factors = np.ldexp(1.0, -np.frexp([ends.high / 2 - ends.low / 2 for ends in ranges])[1])
         scalings = [*map(Scaling, factors, means * factors)]
         sums, _ = sample.reduce(partial(_pair_sums, scalings))
+        counts, totals, squares, _ = sums.sums.diagonal(axis1=1, axis2=2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            stds = np.sqrt(np.maximum(squares - totals**2 / counts, 0) / (counts - 1)) / factors
         return cls(means, stds, ranges, sums.sums[0], sums.correlations(), tally)
 
     @classmethod

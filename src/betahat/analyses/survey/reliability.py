@@ -13,6 +13,7 @@ from betahat.formula.expressions import literal
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Matrix
 from betahat.passes.engine import Dataset
+from betahat.results.reports.appendix import Advice
 from betahat.tables import Paragraph, Row, Symbol, Table
 
 
@@ -71,8 +72,9 @@ def reliability(data: Dataset, items: Sequence[Measure], where: str | None, scal
         Text("survey.reliability_of", scale=scale) if scale else Text("survey.reliability_title")
     )
     headers = [Text("survey.item_total"), Text("survey.alpha_if_deleted")]
+    sentence = Text("survey.scale_alpha_was" if scale else "survey.alpha_was", **said)
     blocks: list[tables.Block] = [
-        Paragraph(Text("survey.scale_alpha_was" if scale else "survey.alpha_was", **said)),
+        Paragraph(Text("survey.no_alpha") if np.isnan(found) else sentence),
         Table(
             [Text("survey.item"), Symbol("M"), Symbol("SD"), *headers],
             lines,
@@ -99,7 +101,7 @@ def item_notes(items: Sequence[Measure], moments: PairMoments) -> Iterator[Note]
     is_wide = high - low > 2 * widths[(len(widths) - 1) // 2] + 2
     against = [item for item, sign in zip(items, first, strict=True) if sign < -1e-8]
     if names := tuple(item.name for item in against if item.is_reversed):
-        yield Note("item_against", Text("survey.reversed_against", items=some(names)), names)
+        yield Advice("item_against", Text("survey.reversed_against", items=some(names)), names)
     if plain := [item for item in against if not item.is_reversed]:
         ends = literal(float(low[~is_wide].min())), literal(float(high[~is_wide].max()))
         names, mended = tuple(i.name for i in plain), plain[0].expression.code

@@ -11,9 +11,9 @@ import numpy as np
 from betahat.data.blocks import Block, Codes, Column, Kind, Source
 from betahat.design.conditions import RowFilter, about_condition, absent_values
 from betahat.design.derivation import converted, read_step
-from betahat.design.derived import as_used, with_derived
+from betahat.design.derived import with_derived
 from betahat.design.frame import Frame, gaps
-from betahat.design.kinds import matched_by_text
+from betahat.design.kinds import as_used, matched_by_text
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note, OptionError
 from betahat.formula import Call, Expression, Name, read_condition
@@ -177,7 +177,7 @@ class Sample:
 
 
 def _numeric(measure: Measure, source: Source) -> Column:
-    column = as_used(source, measure.name, ["number"])
+    column = as_used(source.column(measure.name), {"number"})
     if measure.as_levels or column.kind in (Kind.TEXT, Kind.DATE):
         raise DataError(Text("survey.not_numeric", column=measure.name))
     return column
