@@ -27,7 +27,7 @@ class Workbench:
         self.page.set_input_files("#file", {"name": name, "mimeType": "", "buffer": content})
 
     def open_demo(self, formula=None):
-        self.page.locator(".demo button").click()
+        self.page.locator(".demo button").first.click()
         expect(self.page.locator(".sheet")).to_be_visible()
         if formula:
             self.step("model")

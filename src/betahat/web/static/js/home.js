@@ -36,7 +36,10 @@ export async function receive(files) {
 const open = (dataset) => dataset && go("data", null, dataset.id);
 
 export function home() {
-  const demo = async () => open(await run("demo", (options) => call("POST", "demo", options)));
+  const demo = (label, query) => {
+    const add = () => run("demo", (options) => call("POST", "demo", { ...options, query }));
+    return button(label, async () => open(await add()), { disabled: slot("demo").pending });
+  };
   const hint = t("drop_hint", { megabytes: settings.uploadMegabytes });
   return h(
     ".home",
@@ -44,7 +47,7 @@ export function home() {
     h("p.lead", t("welcome_lead")),
     dropZone("file", t("drop_title"), hint, receive),
     uploads().map(outcome),
-    h("p.demo", t("no_file"), button(t("try_demo"), demo, { disabled: slot("demo").pending })),
+    h("p.demo", t("no_file"), demo(t("try_demo")), demo(t("try_survey"), { survey: true })),
     problem(slot("demo").error),
     answer(
       query("datasets", "datasets"),

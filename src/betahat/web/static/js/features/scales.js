@@ -23,10 +23,11 @@ add("data.tabs", {
   view: () =>
     answer(overview(), () => {
       const scale = tickedScale();
-      return split(
-        scaleBuilder(scale),
-        [reliability(scale), derivedColumns(), expressionBuilder()],
-      );
+      return split(scaleBuilder(scale), [
+        reliability(scale),
+        derivedColumns(),
+        expressionBuilder(),
+      ]);
     }),
 });
 
