@@ -16,6 +16,7 @@ import betahat as bh
         "nist",
         "inference",
         "selection",
+        "survey/scales",
         "faults/filters",
         "faults/predict-per-cent",
         "faults/predict-remembers-reading",
