@@ -27,6 +27,11 @@ class Family:
     ends: ClassVar[tuple[int, ...]] = ()
     """The values that a response can have and a mean cannot."""
 
+    @property
+    def takes_any_predictor(self) -> bool:
+        """Whether the link keeps every mean within the family's range."""
+        return len(self.link.limits) >= max(len(self.ends), 1)
+
     def variance(self, mean: Vector) -> Vector:
         return np.ones_like(mean)
 
@@ -73,9 +78,8 @@ class Gamma(Family):
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
         excess = (y - mean) / mean
-        return np.asarray(
-            2 * (excess - np.where(excess > -0.5, np.log1p(excess), np.log(y / mean)))
-        )
+        logs = np.where(excess > -0.5, np.log1p(np.maximum(excess, -0.5)), np.log(y / mean))
+        return np.asarray(2 * (excess - logs))
 
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
         shape = 1 / scale

@@ -63,7 +63,7 @@ def _maximum(likelihood: Likelihood, b: Vector, basis: Matrix, tolerance: float)
             left = np.eye(len(step)) - np.outer(step, change) / curvature
             inverse = left @ inverse @ left.T + np.outer(step, step) / curvature
         here, previous = there, size
-    raise NoMaximum(False)
+    raise NoMaximum
 
 
 def firth_estimate(start: Point, response: Response) -> GeneralizedEstimate:

@@ -11,9 +11,9 @@ from betahat.errors import DataError
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import GeneralizedEstimate, separation_text
 from betahat.estimators.glm.families import family_of
-from betahat.estimators.glm.maximum import Maximum, WhollySeparated, maximum
+from betahat.estimators.glm.maximum import Maximum, WhollySeparated, maximum, touches_edge
 from betahat.estimators.glm.newton import Likelihood, NoMaximum
-from betahat.estimators.glm.observations import over_held, over_rows, survey
+from betahat.estimators.glm.observations import held_if_few, over_held, survey
 from betahat.estimators.glm.response import Response
 from betahat.estimators.glm.separation import (
     separating_columns,
@@ -26,7 +26,8 @@ from betahat.passes.rows import Rows
 
 # The last step is taken, and leaves an error of its square in the coefficients. Their errors are
 # from before that step, so they may be off by about its size.
-_TOLERANCE, _TOLERANCE_FOR_MANY_ROWS = 1e-13, 1e-9
+_TOLERANCE, _TOLERANCE_FOR_MANY_ROWS = 1e-13, 5e-9
+_HELD_CELLS = 1 << 24
 
 
 class NoEstimateError(NothingToFitError):
@@ -39,16 +40,17 @@ def maximum_likelihood(
     response = Response(estimator.family, estimator.trials)
     response, sample, tally = survey(rows, design, response, estimator.event, trusting=trusting)
     is_held = sample.stride == 1
-    visit = (
-        over_held(sample.blocks) if is_held else over_rows(rows.knowing(tally), design, response)
-    )
+    visit, first = over_held(sample.blocks), sample.blocks[0].matrix
+    if not is_held:
+        most = _HELD_CELLS // (len(first.dense) + len(first.sparse) + 1)
+        visit = held_if_few(rows.knowing(tally), design, response, tally.used, most)
     family = family_of(estimator.family, estimator.link)
     likelihood = Likelihood(visit, family, column_shift(sample.blocks), design.alias_tolerance)
     typical = typical_response(family, sample.blocks)
     tolerance = _TOLERANCE if is_held else _TOLERANCE_FOR_MANY_ROWS
     try:
         with np.errstate(all="ignore"):
-            start = None if is_held else warm_start(likelihood, typical, sample.blocks)
+            start = None if is_held else warm_start(likelihood, typical, sample.blocks, tally.used)
             point, metric = start or cold_start(likelihood, typical)
             require_rows(tally, design.recipe, point.geometry.rank)
             if not point.geometry.rank:
@@ -67,9 +69,9 @@ def maximum_likelihood(
         raise DataError(Text("fitting.out_of_range", name=name)) from None
     except WhollySeparated:
         raise _no_slope(point.likelihood, point.geometry.kept, design) from None
-    except NoMaximum as error:
+    except NoMaximum:
         key = "no_convergence"
-        if error.args[0]:
+        if family.ends and not family.takes_any_predictor:
             key = "edge_of_probabilities" if estimator.family == "binomial" else "edge_of_means"
         raise NoEstimateError(Text(f"glm.{key}", link=Text(f"glm.link_{estimator.link}"))) from None
 
@@ -83,6 +85,8 @@ def _estimate(
 
         point, size = with_theta(point, found.metric, tolerance) or (point, size)
     b = point.b + point.step
+    if touches_edge(point):
+        raise NoMaximum
     if point.observed:
         point = point.likelihood.at(b, loss=False)
     linear = replace(point.solution(b), nobs=tally.used)

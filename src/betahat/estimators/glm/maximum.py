@@ -2,11 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
 
 from betahat.estimators.glm.newton import Likelihood, Point, ascend
+from betahat.estimators.glm.observations import Observations
 from betahat.estimators.glm.separation import Separation, find_separation, unweighted
 from betahat.estimators.glm.start import cold_start
-from betahat.numerics.arrays import Matrix
+from betahat.model.link import Link
+from betahat.numerics.arrays import Matrix, Vector
 
 
 class WhollySeparated(Exception):
@@ -53,10 +58,22 @@ def _ascend_or_separate(
     # About the rows' total weight, to which any gain is in proportion.
     threshold = 1e-5 * start.sums.information.trace() / float((metric**2).sum())
     for point, size in ascend(start, metric, tolerance):
-        gain = float(point.gain @ point.gain)
+        gain = float(point.sums.score @ point.step)
         if can_separate and size > max(previous / 2, 1e-7) and gain < threshold:
             if found := find_separation(point):
                 return point, size, found
             threshold = gain / 30
         previous = size
     return point, size, None
+
+
+def touches_edge(point: Point) -> bool:
+    """Whether some mean has crept up to 0 or 1, where the steps shrink though the score is not 0."""
+    of = point.likelihood
+    ends = set(of.family.ends) - set(of.family.link.limits)
+    return bool(ends and of.visit(partial(_at_ends, of.family.link, of.shift, point.b, ends)))
+
+
+def _at_ends(link: Link, shift: Vector, b: Vector, ends: set[int], rows: Observations) -> int:
+    mean = link.mean(rows.predictor(shift, b))
+    return sum(int(np.count_nonzero(np.abs(mean - end) < 1e-7)) for end in ends)

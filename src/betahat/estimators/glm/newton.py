@@ -20,10 +20,11 @@ from betahat.passes.threads import steady_blas
 
 MAX_STEPS = 200
 _MAX_HALVINGS = 50
+_NOISE = 1e-7
 
 
 class NoMaximum(Exception):
-    """The steps found no maximum. The argument says whether the edge of the range stopped them."""
+    """The steps found no maximum inside the range of possible means."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,9 @@ class Likelihood:
         work = partial(_sums, self.family, self.shift, b, observed, loss)
         return Point(self, b, observed, self.visit(work))
 
+    def score_at(self, b: Vector) -> Vector:
+        return self.visit(partial(_score, self.family, self.shift, b))
+
     def geometry(self, sums: Sums, weigh: Callable[[Observations], BlockMatrix]) -> Solution:
         """`sums.information` decomposed, where need be from the rows as `weigh` weighs them."""
         width = len(self.shift)
@@ -84,17 +88,17 @@ class Point:
         return of.geometry(self.sums, partial(_weighed, of.family, of.shift, self.b, self.observed))
 
     @cached_property
-    def gain(self) -> Vector:
-        """Newton's step, in units of the coefficients' errors."""
-        gain, constraints = self.sums.score @ self.geometry.root, self.likelihood.constraints
-        if constraints is None:
-            return gain
-        basis = np.linalg.qr((constraints @ self.geometry.root).T)[0]
-        return np.asarray(gain - basis @ (gain @ basis))
-
-    @property
     def step(self) -> Vector:
-        return self.geometry.root @ self.gain
+        return self.step_for(self.sums.score)
+
+    def step_for(self, score: Vector) -> Vector:
+        """Newton's step, with this point's information."""
+        root, constraints = self.geometry.root, self.likelihood.constraints
+        along = score @ root
+        if constraints is not None:
+            basis = np.linalg.qr((constraints @ root).T)[0]
+            along -= basis @ (along @ basis)
+        return root @ along
 
     def solution(self, b: Vector, geometry: Solution | None = None) -> Solution:
         """The coefficients `b` with this point's information, and Pearson's statistic as `rss`."""
@@ -114,8 +118,8 @@ def ascend(point: Point, metric: Matrix, tolerance: float) -> Iterator[tuple[Poi
 
     The size is the length of `metric` times the step: a typical change of the linear predictor.
     """
-    likelihood, previous = point.likelihood, math.inf
-    observed = likelihood.family.link.name != likelihood.family.canonical
+    family, previous, stalls = point.likelihood.family, math.inf, 0
+    observed = family.link.name != family.canonical
     for _ in range(MAX_STEPS):
         step = point.step
         size = float(np.linalg.norm(metric @ step))
@@ -123,35 +127,53 @@ def ascend(point: Point, metric: Matrix, tolerance: float) -> Iterator[tuple[Poi
             break
         yield point, size
         # Steps that are tiny and no longer shrink are rounding noise.
-        if size <= tolerance or previous * 0.99 <= size < 1e-7:
+        stalls += previous * 0.99 <= size < _NOISE
+        if size <= tolerance or stalls == 3:
             return
-        point, previous = _advance(point, step, size, observed), size
-    raise NoMaximum(False)
+        found = None
+        if size < 0.3 and family.takes_any_predictor:
+            found = _short_step(point, step, observed, is_doubled=tolerance < size**2 < 1e-4)
+        point, previous = found or _halved_step(point, step, size, observed), size
+    raise NoMaximum
 
 
-def _advance(point: Point, step: Vector, size: float, observed: bool) -> Point:
+def _short_step(point: Point, step: Vector, observed: bool, *, is_doubled: bool) -> Point | None:
+    """Near the maximum, the score tells that a step gained, and the loss need not be summed.
+
+    A second step on the same information costs half a pass, and cubes the error (Shamanskii).
+    """
+    likelihood, b = point.likelihood, point.b + step
+    if is_doubled and (observed == point.observed):
+        b = b + point.step_for(likelihood.score_at(b))
+    trial = likelihood.at(b, observed=observed, loss=False)
+    has_gained = abs(trial.sums.score @ step) <= 0.2 * (point.sums.score @ step)
+    return trial if has_gained else None
+
+
+def _halved_step(point: Point, step: Vector, size: float, observed: bool) -> Point:
     likelihood, before = point.likelihood, point.sums.loss
-    is_bounded = len(likelihood.family.link.limits) < max(len(likelihood.family.ends), 1)
-    if size < 1e-3 and not is_bounded and math.isnan(before):
-        return likelihood.at(point.b + step, observed=observed, loss=False)
-    if math.isnan(before):
-        before = likelihood.at(point.b).sums.loss
-    share = min(1.0, 10 / size)
+    before = likelihood.at(point.b).sums.loss if math.isnan(before) else before
+    share, rounding = min(1.0, 10 / size), 1e-9 * (abs(before) + point.sums.nobs * 1e-6)
     for halvings in range(_MAX_HALVINGS):
         trial = likelihood.at(point.b + share * step, observed=observed)
-        is_possible = math.isfinite(trial.sums.loss)
         # Where the loss still falls along the step, rounding in its sum decides nothing.
-        falls = trial.sums.score @ step >= -0.1 * (point.gain @ point.gain) or size < 1e-7
-        if is_possible and (trial.sums.loss <= before or (falls and _is_near(trial, before))):
+        falls = trial.sums.score @ step >= -0.1 * (point.sums.score @ step)
+        if trial.sums.loss <= before + rounding * falls:
             return trial
-        if not is_possible and share * size < 1e-10:
-            raise NoMaximum(True)
+        if math.isfinite(trial.sums.loss) and size < _NOISE:
+            return trial
+        if not math.isfinite(trial.sums.loss) and share * size < 1e-10:
+            break
         share /= 2 if halvings < 2 else 4
-    raise NoMaximum(False)
+    raise NoMaximum
 
 
-def _is_near(trial: Point, loss: float) -> bool:
-    return trial.sums.loss - loss <= 1e-9 * (abs(loss) + trial.sums.pearson) + TINY
+def _score(family: Family, shift: Vector, b: Vector, rows: Observations) -> Vector:
+    score = np.zeros(len(b))
+    with np.errstate(all="ignore"):
+        for tile, y, predictor in rows.tiles(shift, b):
+            score += tile.crossed(rows.weighted(tile, family.scores(y, predictor)[0])[None])[0]
+    return score
 
 
 def _sums(

@@ -16,6 +16,7 @@ from betahat.model.notes import require_rows
 from betahat.numerics.arrays import Indices, Vector
 from betahat.numerics.matrix import BlockMatrix, Tile
 from betahat.parallel import map_in_order
+from betahat.passes.engine import LocalEngine
 from betahat.passes.rows import Rows, Screen
 from betahat.passes.states import State, merge
 from betahat.passes.threads import blas
@@ -47,7 +48,8 @@ class Observations:
     def tiles(self, shift: Vector, b: Vector) -> Iterator[tuple[Tile, Vector, Vector]]:
         """Each tile, with its response and its linear predictor under the coefficients `b`."""
         # Short tiles stay in the cache while they are multiplied, weighed and squared.
-        for tile in self.matrix.tiles(shift, outputs=4 * len(self.matrix.dense)):
+        outputs = 0 if self.matrix.sparse else 4 * len(self.matrix.dense)
+        for tile in self.matrix.tiles(shift, outputs=outputs):
             predictor = tile.times(b)
             if self.offsets is not None:
                 predictor += self.offsets[tile.rows]
@@ -87,10 +89,13 @@ def _over_held(blocks: Sequence[Observations], work: Callable[..., Any]) -> Any:
     return reduce(merge, map_in_order(work, blocks, within=blas.single_threaded))
 
 
-def held_if_few(rows: Rows, design: Design, response: Response, nobs: int) -> Pass:
-    """For many passes over the rows of a fitted model."""
+def held_if_few(
+    rows: Rows, design: Design, response: Response, nobs: int, most: int = _HELD_ROWS
+) -> Pass:
+    """For many passes. Up to `most` rows are read once and held, unless a cluster has them."""
     visit = over_rows(rows, design, response)
-    return over_held(visit(_listed)) if nobs <= _HELD_ROWS else visit
+    is_held = nobs <= _HELD_ROWS or (nobs <= most and isinstance(rows.data.engine, LocalEngine))
+    return over_held(visit(_listed)) if is_held else visit
 
 
 def _listed(rows: Observations) -> list[Observations]:

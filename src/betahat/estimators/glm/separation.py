@@ -100,7 +100,7 @@ def _confirmed(
             basis[np.abs(basis) < 1e-12] = 0.0
             found = Separation(basis @ found.vectors, np.abs(basis) @ found.bounds + 1e-10)
             known, direction = known[~stuck] @ basis.T, basis @ direction
-    raise NoMaximum(False)
+    raise NoMaximum
 
 
 def _most_moved(rows: Matrix) -> tuple[Vector, Mask]:
@@ -116,7 +116,7 @@ def _most_moved(rows: Matrix) -> tuple[Vector, Mask]:
         bounds=[(None, None)] * width + [(0, 1)] * count,
     )
     if solved.x is None:
-        raise NoMaximum(False)
+        raise NoMaximum
     return solved.x[:width], solved.x[width:] < 0.5
 
 

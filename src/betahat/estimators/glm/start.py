@@ -50,52 +50,57 @@ def cold_start(likelihood: Likelihood, typical: float) -> tuple[Point, Matrix]:
         point = likelihood.at(safe + share * (b - safe))
         if math.isfinite(point.sums.loss):
             return point, _metric(family, geometry.information_root, weight, typical)
-    raise NoMaximum(True)
+    raise NoMaximum
 
 
 def warm_start(
-    likelihood: Likelihood, typical: float, sample: Sequence[Observations]
+    likelihood: Likelihood, typical: float, sample: Sequence[Observations], nobs: int
 ) -> tuple[Point, Matrix] | None:
-    """From the fit to a sample, under a prior that keeps a level which is rare in it near 0."""
+    """From the fit to a sample and one step on all rows' score, unless the sample misleads.
+
+    A weak prior keeps the coefficient of a level that is rare in the sample near 0.
+    """
     family, shift = likelihood.family, likelihood.shift
-    if not family.link.limits or len(family.link.limits) < len(family.ends):
+    if not family.takes_any_predictor:
         return None
-    on_sample, prior = replace(likelihood, visit=over_held(sample)), np.ones(len(shift))
-    first = sample[0].matrix
-    for at, column in zip(first.at, first.dense, strict=True):
-        prior[at] = np.abs(column - shift[at]).max() ** 2 or 1.0
-    for columns in first.sparse:
-        prior[columns.at] = np.abs(columns.scaled(np.ones(1))).max() ** 2 or 1.0
+    on_sample, reach = replace(likelihood, visit=over_held(sample)), _reach(sample[0].matrix, shift)
     sums, _, weight = on_sample.visit(partial(_first_sums, family, shift, typical))
-    prior *= 0.25 * min(weight / sums.nobs, 1.0)
-    prior[0] *= 1e-6 if first.intercept else 1.0
-    b = np.zeros(len(shift))
+    prior, b = reach**2 * (0.25 * min(weight / sums.nobs, 1.0)), np.zeros(len(shift))
+    prior[0] *= 1e-6 if sample[0].matrix.intercept else 1.0
     for _ in range(10):
         with steady_blas(len(b)):
-            *_, step, failed = lapack.dposv(
-                sums.information + np.diag(prior), sums.score - prior * b
-            )
+            r, failed = lapack.dpotrf(sums.information + np.diag(prior))
+        step = lapack.dpotrs(r, sums.score - prior * b)[0]
         if failed or not np.isfinite(step).all():
             return None
         b = b + step
         if step @ sums.information @ step < 1e-3 * weight:
             break
         sums = on_sample.at(b, loss=False).sums
-    else:
-        return None
-    point = likelihood.at(b)
-    if not math.isfinite(point.sums.loss):
+    share = sums.nobs / nobs
+    b += np.clip(lapack.dpotrs(r, likelihood.score_at(b))[0] * share, -1 / reach, 1 / reach)
+    point = likelihood.at(b, loss=False)
+    if math.isinf(point.sums.loss):
         return None
     geometry = point.geometry
-    # A step of more than 1 in a typical row shows that the sample misled.
-    metric = geometry.information_root / math.sqrt(weight * point.sums.nobs / sums.nobs)
+    metric = geometry.information_root / math.sqrt(weight / share)
     if not np.linalg.norm(metric @ point.step) < 1:
         return None
-    kept = replace(point, likelihood=replace(likelihood, kept=geometry.kept))
-    if b[~geometry.kept].any():
-        b = geometry.root @ (geometry.root.T @ (point.sums.information @ b))
-        kept = replace(kept, b=b)
-    return kept, metric
+    # The prior spread the fit over aliased columns too; the kept ones take over their share.
+    if not geometry.kept.all():
+        r = geometry.information_root
+        b = geometry.root @ ((r @ b) @ (r @ geometry.root))
+    return replace(point, likelihood=replace(likelihood, kept=geometry.kept), b=b), metric
+
+
+def _reach(matrix: BlockMatrix, shift: Vector) -> Vector:
+    """How far each column's values lie from its shift."""
+    reach = np.ones(len(shift))
+    for at, column in zip(matrix.at, matrix.dense, strict=True):
+        reach[at] = np.abs(column - shift[at]).max() or 1.0
+    for columns in matrix.sparse:
+        reach[columns.at] = np.abs(columns.scaled(np.ones(1))).max() or 1.0
+    return reach
 
 
 def _metric(family: Family, root: Matrix, weight: float, typical: float) -> Matrix:

@@ -47,7 +47,7 @@ def with_theta(poisson: Point, metric: Matrix, tolerance: float) -> tuple[Point,
         log_theta, previous = log_theta + step, abs(step)
         if link.limits and previous < 0.5:
             b = b + step * (point.geometry.root @ along)
-    raise NoMaximum(False)
+    raise NoMaximum
 
 
 def _excess(link: Link, shift: Vector, b: Vector, rows: Observations) -> Vector:
