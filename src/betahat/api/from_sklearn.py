@@ -1,4 +1,4 @@
-"""The statistics of a scikit-learn `LinearRegression`."""
+"""The statistics of a scikit-learn regression."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -12,6 +12,7 @@ from betahat.api.inputs import prepare
 from betahat.data.memory.arrays import array_source
 from betahat.data.memory.stored import is_instance
 from betahat.errors import DataError, Note
+from betahat.estimators.glm.scikit import audit_likelihood, events, family_behind
 from betahat.estimators.ols.scikit.audit import audit
 from betahat.estimators.ols.scikit.features import Features, features, refusing, take_apart
 from betahat.formula import Term, quote
@@ -61,21 +62,35 @@ def from_sklearn(
 ) -> Fit:
     """The fit behind a `LinearRegression`, alone or at the end of a `Pipeline`.
 
+    So too for a `LogisticRegression`, `PoissonRegressor` or `GammaRegressor` without a penalty.
+
     `X`, `y` and `sample_weight` are what the model was fitted on: anything else is refused, with
     the likely cause. `cluster` has a value for each row; the other options are those of `ols`.
     """
-    steps, regression = take_apart(model)
+    steps, regression = take_apart(model, family_behind)
     made = features(steps, regression, X)
-    response = _response(y)
+    family = family_behind(regression)
+    response = events(regression, y) if family == "binomial" else _response(y)
     weights = spread_weights(sample_weight, len(response))
     options = {"weights": weights, "vcov": vcov, "lags": lags, "cluster": cluster, "level": level}
+    options["family"] = family
     suffix = _TRANSFORMED if steps else ""
     fit = fit_features(made, response, (X, y), regression.fit_intercept, options, suffix)
-    audit(fit.model, steps, regression, (made.matrix, response, weights))
+    if family:
+        audit_likelihood(fit.model, regression, (made.matrix, response, weights))
+    else:
+        audit(fit.model, steps, regression, (made.matrix, response, weights))
     notes = [Note("sklearn_transformed", Text("sklearn.transformed"))] if steps else []
-    if not fit.model.linear.kept.all():
+    kept = fit.model.notes
+    if family == "binomial":
+        other, event = map(str, regression.classes_)
+        text = Text(
+            "sklearn.event", name=fit.model.formula.response.label, event=event, other=other
+        )
+        kept = (*(note for note in kept if note.code != "event"), Note("event", text))
+    if fit.model.estimate.rank < fit.model.design.width:
         notes.append(Note("sklearn_aliased", Text("sklearn.aliased")))
-    noted = replace(fit.model, notes=(*fit.model.notes, *notes))
+    noted = replace(fit.model, notes=(*kept, *notes))
     return SklearnFit(noted, fit.origin, steps, regression)
 
 

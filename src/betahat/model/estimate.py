@@ -149,6 +149,11 @@ class Estimate(ABC):
         return np.zeros(len(self.linear.kept), dtype=bool)
 
     @property
+    def confounded(self) -> Mask:
+        """The finite coefficients whose values depend on which aliased columns were left out."""
+        return self.linear.confounded & ~self.unbounded
+
+    @property
     def absorbed_parameters(self) -> int:
         """How many it fitted beside its coefficients, without an error of their own."""
         return 0

@@ -240,7 +240,7 @@ def _diagnostic(name: str, judge: Any, *sums: RowSums[Any]) -> Diagnostic:
 
 _ROBUST = Remedy({"vcov": "HC3"})
 _SEPARATION = _diagnostic("separation", check_separation)
-_OVERDISPERSION = _diagnostic("overdispersion", check_overdispersion, _EXCESS)
+OVERDISPERSION = _diagnostic("overdispersion", check_overdispersion, _EXCESS)
 _VARIANCE = _diagnostic("dispersion", check_variance, _RESIDUALS)
 _EXCESS_ZEROS = _diagnostic("excess_zeros", check_zeros, _ZEROS)
 _DISTRIBUTION = _diagnostic("distribution", check_distribution, _RESIDUALS)
@@ -249,7 +249,7 @@ _FEW = _diagnostic("few_events", check_events, _EVENTS)
 _LINK = _diagnostic("nonlinearity", check_link, *NONLINEARITY.sums)
 
 
-def _has_fixed_variance(model: Model) -> bool:
+def has_fixed_variance(model: Model) -> bool:
     """Whether the family sets a variance that the rows could exceed. That of a yes or no cannot."""
     response = estimate_of(model).response
     if response.family == "binomial":
@@ -263,7 +263,7 @@ def _listed(model: Model) -> list[Diagnostic]:
     family, has_distribution = estimate.response.family, estimate.has_distribution
     applies = {
         _SEPARATION: bool(estimate.separated),
-        _OVERDISPERSION: _has_fixed_variance(model),
+        OVERDISPERSION: has_fixed_variance(model),
         _VARIANCE: estimate.family.has_dispersion or family == "negbin",
         _EXCESS_ZEROS: has_distribution and family in ("poisson", "negbin"),
         _DISTRIBUTION: has_distribution and family in ("negbin", "gamma", "gaussian"),
@@ -276,7 +276,7 @@ def _listed(model: Model) -> list[Diagnostic]:
 
 @summary_findings.override(Generalized)
 def _findings(model: Model) -> Iterator[Note]:
-    if _has_fixed_variance(model) and not obstacle(model):
+    if has_fixed_variance(model) and not obstacle(model):
         gather(model, [*summary_sums(model), _EXCESS])
         if (found := check_overdispersion(model)).warns:
             yield Note("overdispersion", found.sentences)

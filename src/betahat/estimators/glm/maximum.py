@@ -68,7 +68,7 @@ def _ascend_or_separate(
 
 
 def touches_edge(point: Point) -> bool:
-    """Whether some mean has crept up to 0 or 1, where the steps shrink though the score is not 0."""
+    """Whether some mean has crept up to 0 or 1, where steps shrink though the score is not 0."""
     of = point.likelihood
     ends = set(of.family.ends) - set(of.family.link.limits)
     return bool(ends and of.visit(partial(_at_ends, of.family.link, of.shift, point.b, ends)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from betahat.errors import Note
-from betahat.estimators.glm.checks import _OVERDISPERSION, _has_fixed_variance
+from betahat.estimators.glm.checks import OVERDISPERSION, has_fixed_variance
 from betahat.estimators.panel import Panel, PanelPoisson
 from betahat.estimators.panel.instrument_tests import instrument_tests
 from betahat.estimators.panel.reports import anderson_rubin_text
@@ -74,7 +74,7 @@ def _found(model: Model) -> Iterator[Note]:
 
 def check_counts(model: Model) -> Check:
     """The usual remedy, a negative binomial model, cannot absorb effects."""
-    if not (found := _OVERDISPERSION.judge(model)).warns:
+    if not (found := OVERDISPERSION.judge(model)).warns:
         return found
     column = model.formula.absorbed[0].columns[0]
     advice = Text("panel.cluster_counts", option=Mention("cluster", column))
@@ -83,12 +83,12 @@ def check_counts(model: Model) -> Check:
 
 @diagnostics.override(PanelPoisson)
 def _listed_for_counts(model: Model) -> list[Diagnostic]:
-    own = [replace(_OVERDISPERSION, judge=check_counts)] * _has_fixed_variance(model)
+    own = [replace(OVERDISPERSION, judge=check_counts)] * has_fixed_variance(model)
     return [*own, *diagnostics.default(model)]
 
 
 @summary_findings.override(PanelPoisson)
 def _found_for_counts(model: Model) -> Iterator[Note]:
-    if _has_fixed_variance(model) and not obstacle(model) and (found := check_counts(model)).warns:
+    if has_fixed_variance(model) and not obstacle(model) and (found := check_counts(model)).warns:
         yield Note("overdispersion", found.sentences)
     yield from summary_findings.default(model)

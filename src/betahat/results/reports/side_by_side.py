@@ -88,7 +88,7 @@ def _coefficient_rows(
 ) -> Iterator[Row]:
     known: dict[frozenset[object], Coefficient] = {}
     found: list[dict[frozenset[object], dict[str, Number]]] = []
-    confounded = {c for m in models for c in compress(m.design.coefficients, m.linear.confounded)}
+    confounded = {c for m in models for c in compress(m.design.coefficients, m.estimate.confounded)}
     for model in models:
         found.append({})
         for coefficient, cells in coefficient_cells(model, stars=stars):

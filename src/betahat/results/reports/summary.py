@@ -14,6 +14,7 @@ from betahat.model.model import Model
 from betahat.model.residuals import residual_statistics
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Vector
+from betahat.results.reports.outcome import ratio_name
 from betahat.tables import (
     Block,
     Cell,
@@ -22,6 +23,7 @@ from betahat.tables import (
     Facts,
     Notes,
     Number,
+    Paragraph,
     Row,
     Table,
     TableColumn,
@@ -52,10 +54,13 @@ def summary_document(
     model: Model, notes: Sequence[Note] | None = None, *, stars: bool = False
 ) -> Document:
     """`notes` take the place of the model's own."""
+    notes = model.notes if notes is None else notes
+    leading = [note for note in notes if note.code in model.estimate.leading_notes]
     blocks: list[Block] = [
         specification(model),
+        *(Paragraph(note.text) for note in leading),
         *result_blocks(model, stars),
-        Notes(model.notes if notes is None else notes),
+        Notes([note for note in notes if note not in leading]),
     ]
     return Document(title_of(model.design.recipe, model.formula.response.label), blocks)
 
@@ -114,7 +119,7 @@ def kind_of_errors(model: Model) -> Text:
         return Text("summary.no_errors")
     match covariance.kind:
         case "classical":
-            return Text("summary.classical")
+            return Text("summary.classical" if model.estimate.has_normal_errors else "summary.own")
         case "HAC":
             return Text("summary.newey_west", count=covariance.lags)
         case "cluster" if counts := covariance.cluster_counts:
@@ -123,18 +128,26 @@ def kind_of_errors(model: Model) -> Text:
             return Text("clustering.several_ways", ways=named, df=covariance.df)
         case "cluster":
             column, clusters = model.options.cluster, covariance.clusters
-            return Text("summary.clustered", column=column, clusters=clusters, df=covariance.df)
+            key = "summary.clustered_z" if math.isinf(covariance.df) else "summary.clustered"
+            return Text(key, column=column, clusters=clusters, df=covariance.df)
     return Text("summary.robust", kind=covariance.kind)
 
 
 def coefficient_table(model: Model, *, stars: bool = False) -> Table:
-    level = model.options.level
-    rows = coefficient_rows(model, lambda coefficient: coefficient.name, stars=stars)
+    """Where there are ratios, the interval is theirs alone."""
+    found = coefficient_columns(model)
+    keys = [key for key in found if not ("ratio" in found and key.startswith("conf_"))]
+    columns = [
+        replace(column, header=ratio_name(model)) if column.key == "ratio" else column
+        for column in headings(keys, model.options.level)
+    ]
+    if not model.estimate.link.is_identity:
+        columns[0] = replace(columns[0], help=Text("summary.help_linked_estimate"))
+    rows = coefficient_rows(
+        model, lambda each: each.name, stars=stars, chosen=lambda _, cells: map(cells.get, keys)
+    )
     return Table(
-        [
-            TableColumn(Text("summary.term"), key="term"),
-            *headings(coefficient_columns(model), level),
-        ],
+        [TableColumn(Text("summary.term"), key="term"), *columns],
         rows,
         title=Text("summary.coefficients"),
         footnotes=[*confounding_legend(model), *([star_legend()] if stars else [])],
@@ -150,7 +163,7 @@ def coefficient_rows(
     chosen: Callable[[int, dict[str, Number]], Iterable[Cell]] = lambda _, cells: cells.values(),
 ) -> list[Row]:
     """`chosen` makes the cells of the coefficient at a place from its numbers."""
-    confounded = model.linear.confounded
+    confounded = model.estimate.confounded
     return [
         coefficient_row(c, [marked(name_of(c), confounded[place]), *chosen(place, cells)])
         for place, (c, cells) in enumerate(coefficient_cells(model, stars=stars))
@@ -162,7 +175,7 @@ def marked(name: Words, is_confounded: bool) -> Words:
 
 
 def confounding_legend(*models: Model) -> list[Text]:
-    return [Text("summary.confounded")] if any(m.linear.confounded.any() for m in models) else []
+    return [Text("summary.confounded")] if any(m.estimate.confounded.any() for m in models) else []
 
 
 def headings(keys: Iterable[str], level: float) -> list[TableColumn]:

@@ -1,6 +1,6 @@
 """A scikit-learn model taken apart: its regression, and the features that its steps make."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -27,19 +27,19 @@ class Features:
         return [by_column[:, [j]] for j in range(len(self.names))]
 
 
-def take_apart(model: Any) -> tuple[list[Any], Any]:
-    """The transformers, and the fitted `LinearRegression` that they lead to."""
+def take_apart(model: Any, is_known: Callable[[Any], Any]) -> tuple[list[Any], Any]:
+    """The transformers, and the fitted `LinearRegression` or known model that they lead to."""
     *steps, last = _flattened(model)
     name = type(last).__name__
-    if not is_instance(last, "sklearn.linear_model", "LinearRegression"):
+    if not (is_instance(last, "sklearn.linear_model", "LinearRegression") or is_known(last)):
         if hasattr(last, "best_estimator_"):
             raise OptionError(Text("sklearn.search", model=name))
-        is_penalized = hasattr(last, "alpha") or hasattr(last, "alpha_") or hasattr(last, "alphas")
+        is_penalized = any(hasattr(last, each) for each in ("alpha", "alpha_", "alphas", "Cs"))
         is_penalized &= type(last).__module__.startswith("sklearn.linear_model")
         raise OptionError(
             Text("sklearn.penalized" if is_penalized else "sklearn.other", model=name)
         )
-    if last.positive:
+    if getattr(last, "positive", False):
         raise OptionError(Text("sklearn.positive"))
     if not hasattr(last, "coef_"):
         raise OptionError(Text("sklearn.unfitted", model=name))
