@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import chdtrc, gammaincc, ndtr
+from scipy.special import chdtrc, gammaincc, ndtr, ndtri
 
 from betahat.errors import Note
 from betahat.estimators.glm import Generalized
@@ -184,11 +184,12 @@ _RAREST = RowSums("rarest_row", _Rarest.of)
 
 def check_outliers(model: Model) -> Check:
     found = _RAREST.of(model)
+    size = -float(ndtri(min(max(found.chance, 1e-16), 0.5)))
     p_value, rows = (
         min(2 * model.nobs * found.chance, 1.0),
         row_names(model, np.array([found.position])),
     )
-    result = partial(Check, p_value=p_value, details={"rows": rows})
+    result = partial(Check, statistic=size, p_value=p_value, details={"rows": rows})
     if p_value >= ALARM_LEVEL:
         return result("ok", Text("glm.outliers_ok"))
     message = Text("glm.outliers_found", rows=some_rows(rows))

@@ -84,9 +84,9 @@ def _estimate(
         from betahat.estimators.glm.theta import with_theta
 
         point, size = with_theta(point, found.metric, tolerance) or (point, size)
+        if touches_edge(point):
+            raise NoMaximum
     b = point.b + point.step
-    if touches_edge(point):
-        raise NoMaximum
     if point.observed:
         point = point.likelihood.at(b, loss=False)
     linear = replace(point.solution(b), nobs=tally.used)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from betahat.estimators.glm.newton import Likelihood, Point, ascend
+from betahat.estimators.glm.newton import Likelihood, NoMaximum, Point, ascend
 from betahat.estimators.glm.observations import Observations
 from betahat.estimators.glm.separation import Separation, find_separation, unweighted
 from betahat.estimators.glm.start import cold_start
@@ -58,6 +58,8 @@ def _ascend_or_separate(
     # About the rows' total weight, to which any gain is in proportion.
     threshold = 1e-5 * start.sums.information.trace() / float((metric**2).sum())
     for point, size in ascend(start, metric, tolerance):
+        if touches_edge(point):
+            raise NoMaximum
         gain = float(point.sums.score @ point.step)
         if can_separate and size > max(previous / 2, 1e-7) and gain < threshold:
             if found := find_separation(point):

@@ -187,7 +187,15 @@ class _TermSentences:
         yield self._slope(place, variable, where)
 
     def _slope(self, place: int, variable: Variable, where: list[Words]) -> Text:
-        return self._comparison(self._step(variable), place, where)
+        step, name = self._step(variable), self.labels.variable(variable)
+        reach = np.fmax(abs(self.found.estimate[place]), self.found.std_error[place])
+        is_column = self._kind(variable.expression) is Kind.NUMBER
+        is_per_unit = is_column and not self.design.learned.scales and step.size == 1
+        # The ratio for one unit of an income would read 1.000.
+        if self.link.has_ratios and is_per_unit and 0 < reach < 1e-3:
+            size = 10 ** math.ceil(math.log10(0.01 / reach))
+            step = _Step(Text("narrative.per_units", name=name, size=size), size)
+        return self._comparison(step, place, where)
 
     def _factor(self, coding: Coding, places: Sequence[int], where: list[Words]) -> Iterator[Text]:
         if len(places) > _MOST_LEVELS:
