@@ -1,4 +1,4 @@
-"""Logistic and Poisson regression, up to estimates with their errors, beside their fastest peers."""
+"""Logistic and Poisson regression, up to estimates with their errors, beside the fastest peers."""
 
 import numpy as np
 import polars as pl

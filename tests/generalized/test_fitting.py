@@ -10,8 +10,9 @@ import betahat as bh
 
 @pytest.mark.parametrize(
     ("other", "event"),
-    [("no", "yes"), ("아니오", "예"), ("없음", "있음"), ("유지", "이탈"), ("무", "유"), (1, 2), (False, True),
-     ("control", "case"), ("not hired", "hired"), ("비가입", "가입"), ("unemployed", "employed")],
+    [("no", "yes"), ("아니오", "예"), ("없음", "있음"),
+     ("유지", "이탈"), ("무", "유"), (1, 2), (False, True), ("control", "case"),
+     ("not hired", "hired"), ("비가입", "가입"), ("unemployed", "employed")],
 )  # fmt: skip
 def test_the_event_is_the_level_that_says_yes(table, other, event):
     data = table.with_columns(y=pl.col("yes").replace_strict({0: other, 1: event}))
