@@ -53,7 +53,7 @@ def test_every_spelling_of_a_particle_is_resolved_but_none_in_a_name(template, n
 @pytest.mark.parametrize(
     ("polite", "plain"),
     [
-        ("제외했습니다.", "제외했다."),
+        ("제외했습니다.", "제외하였다."),
         ("{x}입니다.", "{x}이다."),
         ("벗어나 보입니다.", "벗어나 보인다."),
         ("정보입니다.", "정보이다."),

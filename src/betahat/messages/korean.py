@@ -86,6 +86,7 @@ def _plain_ending(found: re.Match[str]) -> str:
     if stem.endswith("습"):
         stem = stem[:-1]
         is_state = _final(stem[-1]) == _SS or _DESCRIPTIVE.search(negated[:-2] or stem)
+        stem = re.sub("했$", "하였", stem)
         return f"{negated}{stem}{'다' if is_state else '는다'}"
     if _final(stem[-1]) != _B:
         return found[0]

@@ -62,13 +62,19 @@ def labelled_document(results: Sequence[Result], look: Look) -> tables.Document:
 
 def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
     blocks: list[tables.Block] = []
+    told: set[str] = set()
     for number, result in enumerate(results, 1):
         section = labelled_document([result], look)
         if section.title:
             blocks.append(
                 tables.Heading(Text("report.section", number=number, title=section.title))
             )
-        blocks += [block for block in section.blocks if not isinstance(block, tables.Heading)]
+        for block in section.blocks:
+            # A note about the data comes with every result, but each model has its own warnings.
+            if isinstance(block, tables.Notes) and block.title == tables.Notes.title:
+                block = replace(block, notes=[n for n in block.notes if str(n) not in told])
+                told.update(map(str, block.notes))
+            blocks += [] if isinstance(block, tables.Heading) else [block]
     return tables.Document(Text("report.chapter"), blocks, style=look.style, digits=look.digits)
 
 

@@ -1,5 +1,6 @@
 """A document as a Word file, with tables that can be edited and the plots."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -38,7 +39,13 @@ _TABLE_POINTS = 9
 _EMS = {".": 0.25, ")": 0.333, "%": 0.833}
 # A table's style by its greatest width in characters. Each keeps numbers whole even where a wider
 # font stands in for Times.
-_TABLE_STYLES = {80: "Table Text", 96: "Table Text Small", 124: "Table Text Tiny"}
+_TABLE_STYLES = {
+    80: "Table Text",
+    96: "Table Text Small",
+    112: "Table Text Smaller",
+    124: "Table Text Tiny",
+}
+_MINUS = re.compile(r"(?<=[\s\[(])-(?=\.?\d)")
 _NAME_WIDTH = 18
 _ROWS_KEPT_TOGETHER = 30
 # Size in points, bold, and the points of space before and after.
@@ -50,7 +57,8 @@ _STYLES = {
     "List Bullet": (10.5, False, 0, 3),
     "Table Text": (_TABLE_POINTS, False, 2, 2),
     "Table Text Small": (_TABLE_POINTS - 1, False, 2, 2),
-    "Table Text Tiny": (_TABLE_POINTS - 1.5, False, 2, 2),
+    "Table Text Smaller": (_TABLE_POINTS - 1.5, False, 2, 2),
+    "Table Text Tiny": (_TABLE_POINTS - 2, False, 2, 2),
     "Table Note": (9, False, 3, 3),
     "Command": (9, False, 0, 3),
 }
@@ -132,7 +140,13 @@ def _block(file: Any, block: Block, setter: Typesetter) -> None:
 def _paragraph(file: Any, text: str, style: str) -> Any:
     paragraph = file.add_paragraph(style=style)
     for run, italic in runs(text):
-        paragraph.add_run(run).italic = italic or None
+        # Word would break a line between a minus sign and its number.
+        first, *numbers = [run] if style == "Command" else _MINUS.split(run)
+        added = paragraph.add_run(first)
+        added.italic = italic or None
+        for number in numbers:
+            added.element.append(parse_xml(f"<w:noBreakHyphen {nsdecls('w')}/>"))
+            added.add_text(number)
     return paragraph
 
 
@@ -155,7 +169,8 @@ def _picture(file: Any, image: bytes, description: str) -> None:
 
 
 def _table(file: Any, grid: TypesetTable) -> None:
-    parts = table_parts(grid, max(_TABLE_STYLES), _NAME_WIDTH)
+    # Names wrap before the type gets small, and the type gets small before the table is split.
+    parts = min((table_parts(grid, width, _NAME_WIDTH) for width in [*_TABLE_STYLES][1:]), key=len)
     for part in parts:
         # Cell by cell through python-docx, a long table would take minutes.
         file.element.body.sectPr.addprevious(parse_xml("".join(_table_xml(part))))
@@ -225,7 +240,7 @@ def _cell(
     cell = f'<w:tcW w:w="{sum(widths)}" w:type="dxa"/>'
     cell += f'<w:gridSpan w:val="{len(widths)}"/>' if len(widths) > 1 else ""
     cell += f"<w:tcBorders>{_border(border, 4)}</w:tcBorders>" if border else ""
-    cell += '<w:vAlign w:val="bottom"/>' if border == "bottom" else ""
+    cell += f'<w:vAlign w:val="{"bottom" if border == "bottom" else "center"}"/>'
     paragraph = f'<w:pStyle w:val="{style.replace(" ", "")}"/>' + ("<w:keepNext/>" if keep else "")
     paragraph += f'<w:ind w:right="{_room(pad, style)}"/>' if pad else ""
     paragraph += f'<w:jc w:val="{side}"/>'
