@@ -115,8 +115,22 @@ class PlotOptions(OptionGroup):
 
 @dataclass(frozen=True)
 class ForecastOptions(OptionGroup):
-    interval: str = option("prediction", choices=("prediction", "confidence"), placeholder="KIND")
+    interval: str = option(
+        "prediction", choices=("prediction", "classical", "confidence"), placeholder="KIND"
+    )
     level: float | None = option(placeholder="SHARE", words="forecast_level")
+    horizon: int | None = option(limits=(1, 100_000))
+
+
+@dataclass(frozen=True)
+class ScoreOptions(OptionGroup):
+    by: tuple[str, ...] = option((), column=True, words="scores_by")
+    interval: str = option(
+        "prediction",
+        choices=("prediction", "classical"),
+        placeholder="KIND",
+        words="scored_interval",
+    )
 
 
 @dataclass(frozen=True)
@@ -154,6 +168,8 @@ class Command:
     """Fields of `Outputs`."""
     is_method: bool = False
     """Whether Python has it as a method of a fit, and not as a function of `betahat`."""
+    optional: tuple[str, ...] = ()
+    """Those of its last arguments that may be left out."""
     is_slow: bool = False
     rest: str | None = None
     """An option of its own whose values may also follow the arguments, without a flag."""
@@ -209,7 +225,13 @@ _TABLE = (
     Command("marginal-effects", "interpret", is_method=True),
     Command("means", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
     Command("slopes", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
-    Command("validate", "improve", groups=(_SCHEME,), writes=("plot", "report"), is_slow=True),
+    Command(
+        "validate",
+        "improve",
+        groups=(_SCHEME, ScoreOptions),
+        writes=("plot", "report"),
+        is_slow=True,
+    ),
     Command("compare", "improve", _OF_SEVERAL, (_SCHEME,), _OF_FOLDS, is_slow=True),
     Command("suggest", "improve", groups=(_SCHEME,), without=_OF_FOLDS, is_slow=True),
     Command(
@@ -226,7 +248,8 @@ _TABLE = (
         ("model", "data"),
         (ForecastOptions,),
         (),
-        ("output", "columns"),
+        ("output", "columns", "plot", "report"),
+        optional=("data",),
         has_route=False,
     ),
     Command("report", "use", _OF_SEVERAL, (GroupOptions,), writes=("output",), has_route=False),

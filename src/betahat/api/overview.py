@@ -21,7 +21,7 @@ from betahat.errors import DataError, FormulaError
 from betahat.formula import Call, Name, quote
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.model.prediction import ranges
+from betahat.model.predictor import ranges
 from betahat.passes.engine import Dataset, LocalEngine
 
 __all__ = ["FileSource", "Source"]

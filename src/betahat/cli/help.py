@@ -22,7 +22,10 @@ def help_page(command: Command | None, language: Language) -> str:
     if command is None:
         usage, about, parts = "COMMAND ...", Text("command.about"), _commands(language)
     else:
-        arguments = [a.shown + "..." * a.is_repeatable for a in command.positional().values()]
+        arguments = [
+            f"[{a.shown}]" if a.name in command.optional else a.shown + "..." * a.is_repeatable
+            for a in command.positional().values()
+        ]
         arguments += [f"[{command.own_options()[command.rest].shown}...]"] if command.rest else []
         usage = " ".join([command.name, *arguments, "[OPTIONS]"])
         about, parts = Text(f"commands.{command.name}.help"), _options(command, language)

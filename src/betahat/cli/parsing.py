@@ -45,7 +45,7 @@ def parse(command: Command, words: Sequence[str]) -> dict[str, Any]:
     named = {word.partition("=")[0] for word in words if word.startswith("-")}
     used = [each for each in flags.values() if named & {each.flag, *each.aliases}]
     is_known = named <= {flag for each in used for flag in (each.flag, *each.aliases)}
-    parameters = [*map(_argument, command.positional().values())]
+    parameters = [_argument(a, a.name in command.optional) for a in command.positional().values()]
     if command.rest:
         parameters.append(
             _argument(replace(flags[command.rest], name="rest")).replace(default=None)
@@ -71,10 +71,11 @@ def parse(command: Command, words: Sequence[str]) -> dict[str, Any]:
     return given
 
 
-def _argument(each: Option) -> Parameter:
+def _argument(each: Option, is_optional: bool = False) -> Parameter:
     kind = list[str] if each.is_repeatable else str
     annotation = Annotated[kind, typer.Argument(metavar=each.shown)]  # type: ignore[valid-type]
-    return Parameter(each.name, Parameter.KEYWORD_ONLY, annotation=annotation)
+    default = None if is_optional else Parameter.empty
+    return Parameter(each.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def _flag(each: Option) -> Parameter:

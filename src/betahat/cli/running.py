@@ -99,7 +99,12 @@ def _predict(call: Invocation) -> str:
     if "columns" in call.files:
         call.output()
     options = {name: value for name, value in call.given.items() if name != "model"}
-    return _usual(call, lambda: bh.load(call.given["model"]).forecast(**options))
+    if "plot" in call.files and "horizon" not in options:
+        raise OptionError(Text("predict.plot_needs_horizon"))
+    # With a horizon, the data is the model's history.
+    own = call.command.own_options()
+    history = {k: options.pop(k) for k in [*options] if "horizon" in call.given and k not in own}
+    return _usual(call, lambda: bh.load(call.given["model"], **history).forecast(**options))
 
 
 def _plot(call: Invocation) -> str:

@@ -63,6 +63,13 @@ class Frame:
         places = places if self.rows is None else self.rows[places]
         return type(self)(self.block, self.offset, places, self.fills)
 
+    def sampled(self, share: float) -> Mask:
+        """Marks that share of the rows, evenly spread and the same in any division into blocks."""
+        # Multiples of the golden ratio never fall into step with a period of the data.
+        places = self.positions * ((5**0.5 - 1) / 2)
+        chosen: Mask = places - np.floor(places) < share
+        return chosen
+
     def quote(self, name: str, row: int) -> str:
         cells = self[name]
         if isinstance(cells, Codes):

@@ -15,7 +15,10 @@ from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.linear import LinearPredictor
 
 # From the mildest to the worst. From `inestimable` on, a row has no prediction.
-FLAGS = (None, "outside_filter", "extrapolation", "inestimable", "unseen_level", "missing")
+FLAGS = (
+    *(None, "outside_filter", "below_zero", "extrapolation"),
+    *("inestimable", "unseen_level", "missing"),
+)
 _NO_PREDICTION = FLAGS.index("inestimable")
 # Of a block's unseen levels, so that an identifier in the new data makes no endless note.
 _LEVELS_COUNTED = 1000

@@ -1,147 +1,46 @@
 """Predictions for new rows: exactly one for each, or the reason why there is none."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import Block, Codes, Column, GapMarks, Kind
+from betahat.data.blocks import Block, Column, GapMarks, Kind
+from betahat.data.cells.series import spelling
 from betahat.design.design import Design
-from betahat.design.evaluation import Evaluator
-from betahat.design.frame import Frame, gaps
-from betahat.design.options import check_level
-from betahat.design.recipe import Recipe
-from betahat.design.screening import positive_weights
-from betahat.errors import DataError, Note, require_choice
+from betahat.design.frame import Frame
+from betahat.errors import DataError, Note
 from betahat.formula.names import match
 from betahat.messages import Text, some
-from betahat.model.covariance import Covariance, critical_value
-from betahat.model.estimate import Estimate
-from betahat.model.fitted_rows import FittedRows
-from betahat.model.model import Model, once
-from betahat.model.new_rows import FLAGS, Causes, Flags, NewRows
+from betahat.model.horizon import forecast_errors
+from betahat.model.model import Model
+from betahat.model.new_rows import FLAGS, Causes
 from betahat.model.notes import filled_cells
+from betahat.model.predictor import Predicted, Predictor
 from betahat.model.residuals import smearing
 from betahat.model.scale import response_scale
 from betahat.model.searched import search_notes
-from betahat.numerics.arrays import Mask, Values, Vector
-from betahat.numerics.summaries import Range
+from betahat.model.spread import spread_note
 from betahat.passes.engine import Dataset
 
-INTERVALS = ("prediction", "confidence")
 NUMBERS = ("prediction", "lower", "upper")
-
-
-@once
-def ranges(model: Model) -> dict[str, Range]:
-    """The training range of each column behind a numeric predictor."""
-    recipe = model.design.recipe
-    names = {name: None for v in recipe.numerics for name in v.expression.columns}
-    numeric = [name for name in names if recipe.columns[name].kind is not Kind.TEXT]
-    return model.reduce(partial(_ranges, numeric)) if numeric else {}
-
-
-def _ranges(names: Sequence[str], rows: FittedRows) -> dict[str, Range]:
-    return {name: Range.of(rows.frame.numbers(name)) for name in names}
-
-
-@dataclass(frozen=True, eq=False)
-class Predicted:
-    """A block's predictions."""
-
-    prediction: Vector
-    lower: Vector
-    upper: Vector
-    flags: Values
-    """Positions in `FLAGS`."""
-    causes: Causes
-    marks: GapMarks
-
-
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """All that predicting needs of a model, without its rows."""
-
-    design: Design
-    estimate: Estimate
-    covariance: Covariance
-    interval: str
-    level: float
-    mean_weight: float
-    ranges: Mapping[str, Range] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, model: Model, interval: str, level: float, ranges: Mapping[str, Range]) -> Self:
-        require_choice("interval", interval, INTERVALS)
-        interval = interval if model.estimate.has_prediction_interval else "confidence"
-        parts = model.design, model.estimate, model.covariance
-        return cls(
-            *parts, interval, check_level(level), model.tally.weight / model.tally.used, ranges
-        )
-
-    def __call__(self, frame: Frame) -> Predicted:
-        """`frame` has its gaps still, and may lack the column of weights."""
-        design, estimate, flags = self.design, self.estimate, Flags(frame.size)
-        for name in design.recipe.predictors:
-            if name in design.learned.fills:
-                flags.mark(gaps(frame[name]), "imputed", name)
-            else:
-                flags.mark(gaps(frame[name]), "missing", name, "missing")
-        rows = NewRows(design, frame)
-        predictor, usable = rows.predictor(estimate, flags), flags.usable
-        for name, known in self.ranges.items():
-            cells = np.asarray(rows.frame.numbers(name), dtype=float)
-            outside = (cells < known.low) | (cells > known.high)
-            flags.mark(outside & usable, "extrapolation", name, "extrapolation")
-        if (where := design.recipe.options.where) is not None:
-            outside = _fails_filter(design.recipe, frame)
-            flags.mark(outside & usable, "outside_filter", where, "outside_filter")
-
-        with np.errstate(all="ignore"):
-            variances = self.covariance.row_variances(estimate, rows.matrix)
-        if estimate.absorbed_parameters:
-            variances[:] = np.nan
-            flags.mark(usable, "absorbed", "")
-        elif self.covariance.meat is not None:
-            flags.mark(np.isnan(variances) & usable, "no_interval", "")
-        df, link = self.covariance.df, estimate.link
-        if self.interval == "prediction":
-            weights = self._weights(frame, usable, flags)
-            lower, upper = estimate.prediction_limits(predictor, variances, weights, df, self.level)
-        else:
-            margin = critical_value(df, self.level) * np.sqrt(np.maximum(variances, 0))
-            ends = link.mean(predictor - margin), link.mean(predictor + margin)
-            lower, upper = np.minimum(*ends), np.maximum(*ends)
-        marks = frame.block.marks
-        return Predicted(link.mean(predictor), lower, upper, flags.worst, flags.causes, marks)
-
-    def _weights(self, frame: Frame, usable: Mask, flags: Flags) -> Vector | float:
-        name = self.design.recipe.options.weights
-        if name is None:
-            return 1.0
-        weights = np.full(frame.size, np.nan)
-        if name in frame.block.cells:
-            weights[:] = frame.numbers(name)
-            positive_weights(frame, name)
-        flags.mark(np.isnan(weights) & usable, "mean_weight", name)
-        flags.mark((weights == 0) & usable, "zero_weight", name)
-        return np.where(np.isnan(weights), self.mean_weight, np.where(weights > 0, weights, np.nan))
 
 
 class Predictions:
     """The predictions for a data set, made block by block as they are read."""
 
-    def __init__(self, model: Model, data: Dataset, interval: str, level: float) -> None:
-        self.model, self.data = model, data
-        self.predictor = Predictor.of(model, interval, level, ranges(model))
+    def __init__(self, model: Model, data: Dataset, predictor: Predictor) -> None:
+        self.model, self.data, self.predictor = model, data, predictor
         self.causes: Causes = Counter()
         self.marks: GapMarks = Counter()
         self.name_notes: list[Note] = []
         self.columns = self._find_columns()
+        if predictor.interval == "prediction" and self._reaches_ahead():
+            self.predictor = replace(predictor, forecast_errors=forecast_errors(model))
 
     def blocks(self) -> Iterator[dict[str, Any]]:
         """Columns of results. A logged or rooted response also has them in its own units."""
@@ -191,13 +90,34 @@ class Predictions:
         read = self.data.source.notes(list(self.columns.values()), self.marks)
         carried = [note for note in self.model.notes if note.code == "misread"]
         carried += search_notes(self.model.options, in_full=False)
-        return [*read, *self.name_notes, *cause_notes(self.causes, self.model.design), *carried]
+        caused = cause_notes(self.causes, self.model.design)
+        return [*read, *self.name_notes, *caused, *self._interval_notes(), *carried]
+
+    def _interval_notes(self) -> Iterator[Note]:
+        predictor = self.predictor
+        if predictor.spread:
+            yield spread_note(predictor.spread.terms)
+        if (time := predictor.time) and self.causes["forecast", time]:
+            text = Text("predict.forecast", last=spelling(predictor.last_date, Kind.DATE))
+            if errors := predictor.forecast_errors:
+                text = Text("predict.forecast_tried", ahead=text, count=errors.forecasts)
+            elif predictor.interval != "confidence":
+                text = Text("predict.forecast_untried", ahead=text)
+            yield Note("forecast", text, (time,))
+
+    def _reaches_ahead(self) -> bool:
+        """Whether any new row is later than the training rows, which refits are then worth."""
+        if (time := self.predictor.time) is None:
+            return False
+        column = self.columns[time]
+        work = partial(_has_later, column.name, self.predictor.last_date)
+        return any([*self.data.map([column], work)])
 
     def _find_columns(self) -> dict[str, Column]:
         """The new data's column for each of the model's, read by the kind that was learned."""
         recipe, source = self.model.design.recipe, self.data.source
         names, found = dict.fromkeys(source.names), {}
-        weights = recipe.options.weights if self.predictor.interval == "prediction" else None
+        weights = recipe.options.weights if self.predictor.interval != "confidence" else None
         # A new row's response is unknown, whatever stands in its column.
         response = recipe.formula.response.expression.columns
         filtered = [
@@ -220,16 +140,8 @@ class Predictions:
         return found
 
 
-def _fails_filter(recipe: Recipe, frame: Frame) -> Mask:
-    """The rows that are known to fail it. A column that the new rows lack counts as gaps."""
-    assert recipe.condition is not None
-    cells = dict(frame.block.cells)
-    for name in set(recipe.condition.columns) - cells.keys():
-        is_text = recipe.columns[name].kind is Kind.TEXT
-        cells[name] = Codes(np.full(frame.size, -1), []) if is_text else np.full(frame.size, np.nan)
-    evaluator = Evaluator(Frame.of(cells, frame.size), recipe.columns, strict=False)
-    fails: Mask = np.broadcast_to(evaluator.value(recipe.condition) == 0, frame.size)
-    return fails
+def _has_later(name: str, date: float, block: Block, offset: int) -> bool:
+    return bool((Frame(block).numbers(name) > date).any())
 
 
 def _predict_block(
@@ -247,6 +159,7 @@ _NOTES = {
     "unconnected": ("inestimable", "unconnected"),
     "outside_domain": ("outside_domain", "domain"),
     "extrapolation": ("extrapolation", "beyond"),
+    "below_zero": ("below_zero", "below_zero"),
     "outside_filter": ("outside_filter", "outside_filter"),
     "imputed": ("imputed", "imputed"),
     "mean_weight": ("mean_weight", "mean_weight"),

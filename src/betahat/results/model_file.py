@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,14 @@ from betahat.design.screening import Tally
 from betahat.errors import ModelFileError, Note
 from betahat.formula import Formula, Term, read_condition, read_formula
 from betahat.messages import Spoken, Text
+from betahat.model.calendar import Calendar, calendar
 from betahat.model.covariance import Covariance
 from betahat.model.estimator import Estimator
+from betahat.model.horizon import ForecastErrors, forecast_errors
 from betahat.model.model import Model
-from betahat.model.prediction import ranges
+from betahat.model.predictor import never_negative, ranges
 from betahat.model.residuals import ResidualStatistics, residual_statistics, smearing
+from betahat.model.spread import ErrorSpread
 from betahat.model.strict_json import plain
 from betahat.numerics.summaries import Range
 from betahat.output import PathLike
@@ -28,6 +32,7 @@ from betahat.results import envelope
 from betahat.results.checks.findings import findings
 from betahat.results.model_migration import from_version_1
 from betahat.results.origin import Origin
+from betahat.results.spread import error_spread
 
 _COUNTS = ("read", "filtered", "dropped", "weightless", "used", "weight", "log_weight")
 
@@ -42,7 +47,22 @@ class _Remembered:
     stored: Callable[[Any], Any] = plain
 
 
+def _restored(kind: type[Any], stored: dict[str, Any] | None) -> Any:
+    """A dataclass, whose lists were vectors or tuples of names."""
+
+    def field(name: str, value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        return tuple(value) if name == "terms" else np.array(value, dtype=float)
+
+    return stored and kind(**{name: field(name, value) for name, value in stored.items()})
+
+
 _REMEMBERED = (
+    _Remembered("never_negative", never_negative, bool),
+    _Remembered("spread", error_spread, partial(_restored, ErrorSpread)),
+    _Remembered("calendar", calendar, partial(_restored, Calendar)),
+    _Remembered("forecast_errors", forecast_errors, partial(_restored, ForecastErrors)),
     _Remembered("ranges", ranges, lambda own: {name: Range(**ends) for name, ends in own.items()}),
     _Remembered(
         "findings",

@@ -18,6 +18,7 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "estimator": {"name": "ols", "options": {}},
         "estimate": {key: content[key] for key in _SOLUTION},
         "remembered": {},
+        **dict.fromkeys(("never_negative", "spread", "calendar", "forecast_errors")),
         "options": {**content["options"], "searched": _search_record(content)},
     }
 

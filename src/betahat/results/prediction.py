@@ -1,34 +1,45 @@
 """A fit's predictions."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
+from betahat.commands import ForecastOptions
+from betahat.data.blocks import Kind
+from betahat.data.cells.series import spelling
 from betahat.data.memory.arrays import copy_arrays
 from betahat.data.memory.source import MemorySource
 from betahat.errors import Note, OptionError
 from betahat.formula import find_column
 from betahat.lazy import cached_property
-from betahat.messages import Language, Text
+from betahat.messages import Language, Text, some
+from betahat.model.calendar import calendar
+from betahat.model.horizon import time_of
+from betahat.model.model import Model
 from betahat.model.prediction import NUMBERS, Predictions
+from betahat.model.predictor import Predictor
 from betahat.model.scale import measured, response_scale
 from betahat.model.strict_json import records
 from betahat.output import PathLike
 from betahat.passes.opening import open_new_rows
-from betahat.results.base import HasModel, Result
+from betahat.results.base import HasModel, PlottedResult, Result
 from betahat.results.origin import Origin
+from betahat.results.spread import error_spread
 
 if TYPE_CHECKING:
+    from betahat.plots import Figure
     from betahat.tables import Document
 
 
-class Forecast(Result):
+class Forecast(PlottedResult):
     """Predictions with their notes. A file is read only when they are looked at or written."""
 
-    def __init__(self, predictions: Predictions, origin: Origin) -> None:
-        self.predictions = predictions
-        self.origin = origin
+    def __init__(self, predictions: Predictions, origin: Origin, dates: Any = None) -> None:
+        """`dates` are those of the rows that a horizon made."""
+        self.predictions, self.origin, self.dates = predictions, origin, dates
 
     @cached_property
     def columns(self) -> dict[str, Any]:
@@ -37,6 +48,9 @@ class Forecast(Result):
     @property
     def table(self) -> Any:
         """A row for each row of the new data, in its dataframe library."""
+        if self.dates is not None:
+            known = self.predictions.model.rows or self.predictions.data
+            return known.source.table(self._beside_dates(self.dates))
         rows = np.arange(len(self.columns["prediction"]))
         return self.predictions.data.source.table(self.columns, rows)
 
@@ -46,17 +60,43 @@ class Forecast(Result):
         return self.predictions.notes()
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
-        return {"predictions": records(self.columns)}
+        return {"predictions": records(self._beside_dates(self._spelled_dates))}
 
-    def document(self) -> "Document":
+    def figure(self) -> "Figure":
+        """The history and the forecast as data, which `betahat.plots` renders."""
+        from betahat.results.figures.forecast import forecast_figure
+
+        if self.dates is None:
+            raise OptionError(Text("predict.plot_needs_horizon"))
+        return forecast_figure(self.predictions, self._days, self.columns)
+
+    def document(self, *, abridged: bool = False) -> "Document":
         from betahat.results.reports.predictions import predictions_document
+        from betahat.tables import Picture
 
-        return predictions_document(self.predictions, self.columns, self.notes)
+        parts = self.predictions, self.columns, self.notes, self._spelled_dates
+        document = predictions_document(*parts, abridged=abridged)
+        if self.dates is None:
+            return document
+        picture = Picture(lambda: replace(self.figure(), title=""), Text("predict.plot"))
+        return replace(document, blocks=[picture, *document.blocks])
 
     def _printed(self) -> "Document":
-        from betahat.results.reports.predictions import predictions_document
+        return self.document(abridged=True)
 
-        return predictions_document(self.predictions, self.columns, self.notes, abridged=True)
+    @property
+    def _days(self) -> Any:
+        return (self.dates - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+
+    @property
+    def _spelled_dates(self) -> Any:
+        return (
+            None if self.dates is None else np.array([spelling(d, Kind.DATE) for d in self._days])
+        )
+
+    def _beside_dates(self, dates: Any) -> dict[str, Any]:
+        time = str(self.predictions.predictor.time)
+        return self.columns if dates is None else {time: dates, **self.columns}
 
     def write(self, path: PathLike, columns: str | Sequence[str] = ()) -> "Written":
         """Write the new data's columns with the predictions beside them, in the data's units.
@@ -119,28 +159,37 @@ class Written(Result):
 class PredictionMethods(HasModel):
     def predict(
         self,
-        data: Any,
+        data: Any = None,
         interval: str = "prediction",
         level: float | None = None,
+        *,
+        horizon: int | None = None,
         **options: Any,
     ) -> Any:
         """`prediction`, `lower`, `upper` and `flag` for each row of `data`, in its order.
 
-        `interval` is `prediction` for a new row or `confidence` for the mean. `forecast` gives the
-        same with the notes that explain the flags.
+        interval: `prediction` for a new row, with a width that follows the row where the variance
+            is unequal; `classical` for the textbook interval; `confidence` for the mean.
+        horizon: in place of `data`, so many further periods, for a model that needs only a date.
+
+        `forecast` gives the same with the notes that explain the flags.
         """
-        return self._forecast(data, interval, level, options).table
+        return self._forecast(data, interval, level, {"horizon": horizon, **options}).table
 
     def forecast(
         self,
-        data: Any,
+        data: Any = None,
         interval: str = "prediction",
         level: float | None = None,
+        *,
+        horizon: int | None = None,
         **options: Any,
     ) -> Forecast:
         """Predictions as a result that can be printed, exported, or written beside the data."""
         # The caller may write to an array again before the predictions are looked at.
-        forecast = self._forecast(copy_arrays(data), interval, level, options)
+        forecast = self._forecast(
+            copy_arrays(data), interval, level, {"horizon": horizon, **options}
+        )
         if isinstance(forecast.predictions.data.source.innermost, MemorySource):
             forecast.columns  # noqa: B018
         return forecast
@@ -148,7 +197,32 @@ class PredictionMethods(HasModel):
     def _forecast(
         self, data: Any, interval: str, level: float | None, options: Mapping[str, Any]
     ) -> Forecast:
-        dataset = open_new_rows(data, self.model.design.recipe, self.origin.options, options)
-        origin = self.origin.forecast(dataset.source, interval=interval, level=level, **options)
-        level = self.model.options.level if level is None else level
-        return Forecast(Predictions(self.model, dataset, interval, level), origin)
+        model, dates, options = self.model, None, dict(options)
+        asked = ForecastOptions(interval, level, options.pop("horizon"))
+        if (data is None) == (asked.horizon is None):
+            raise OptionError(Text("predict.rows_or_horizon"))
+        if asked.horizon is not None:
+            time, dates = _future(model, asked.horizon)
+            data = pl.DataFrame({time: dates})
+        dataset = open_new_rows(data, model.design.recipe, self.origin.options, options)
+        origin = self.origin.forecast(dataset.source, **vars(asked), **options)
+        level = model.options.level if asked.level is None else asked.level
+        predictor = Predictor.of(model, asked.interval, level)
+        if predictor.interval == "prediction":
+            predictor = replace(predictor, spread=error_spread(model))
+        return Forecast(Predictions(model, dataset, predictor), origin, dates)
+
+
+def _future(model: Model, horizon: int) -> tuple[str, Any]:
+    """The model's column of dates, and its next values."""
+    recipe = model.design.recipe
+    if (time := time_of(recipe)) is None:
+        raise OptionError(Text("predict.horizon_needs_date"), "horizon")
+    if others := [name for name in recipe.predictors if name != time]:
+        raise OptionError(Text("predict.horizon_needs_rows", columns=some(others)), "horizon")
+    if (known := calendar(model)) is None:
+        raise OptionError(Text("predict.horizon_needs_refit"), "horizon")
+    dates = known.following(horizon)
+    if dates[-1] >= np.datetime64("10000-01-01"):
+        raise OptionError(Text("predict.horizon_too_far"), "horizon")
+    return time, dates

@@ -66,7 +66,9 @@ def _as_command(origins: Sequence[Origin], file_name: str, look: Mapping[str, An
         return command_line(replace(first, options={**look, "output": file_name}))
     asked = [(each.command, each.data_name, each.options) for each in origins]
     # No command takes a list of files, or reports one fit of several alone.
-    needs_python = any(each.holder or each.group or _listed_files(each) for each in origins)
+    needs_python = any(
+        each.holder or each.group or each.model or _listed_files(each) for each in origins
+    )
     if needs_python or not first.data_name or asked.count(asked[0]) < len(asked):
         return None
     if len(origins) > 1 and first.command != "fit":
@@ -119,7 +121,8 @@ def _call(origin: Origin) -> str:
     data = _literal(_listed_files(origin) or origin.data_name) if origin.data_name else "data"
     if origin.model is not None:
         new = data if origin.data_name else "new_data"
-        return f"{_call(origin.model)}.forecast({', '.join([new, *_keywords(options)])})"
+        words = [new] * ("horizon" not in options) + _keywords(options)
+        return f"{_call(origin.model)}.forecast({', '.join(words)})"
     if command.is_method:
         names = [*command.arguments, *command.own_options()]
         own = {k: v for k, v in options.items() if k in names}

@@ -42,8 +42,9 @@ class Selection(PlottedResult):
         if holdout is not None:
             self._split = splitting.plan(rows, replace(folding, folds=None, holdout=holdout))
             rows = rows.within(self._split.training(0))
+            origin = replace(origin, trend=folding.time if folding.follows_trend else None)
         self._search = search = start_search(rows, plan, folding)
-        if holdout is None and (folding.folds is not None or folding.column is not None):
+        if holdout is None and (folding.folds or (folding.column and not folding.follows_trend)):
             # Folds that cannot be made are the user's error, so they are refused now.
             splitting.plan(search.rows, folding, search.tally)
         self._design, self._path = search.design, search.path()

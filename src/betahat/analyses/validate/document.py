@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from betahat.analyses.validate.evaluation import Evaluation
 from betahat.analyses.validate.figure import predicted_against_actual
+from betahat.analyses.validate.parts import Part
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Errors
 from betahat.messages import Text
@@ -30,7 +32,7 @@ from betahat.tables import (
     whole,
 )
 
-_MOST_SPLITS_LISTED = 20
+_MOST_SPLITS_LISTED, _MOST_PARTS_LISTED = 20, 100
 _RATIOS = ("r_squared", "auc")
 
 
@@ -54,6 +56,7 @@ def validation_document(evaluation: Evaluation) -> Document:
             Facts(facts, key="specification"),
             scores_table(lines, Text("validation.scores")),
             Paragraph(list(_findings(evaluation)), listed=True),
+            *_parts_tables(evaluation),
             *_splits_table(evaluation),
             Notes(evaluation.notes),
             Picture(figure, Text("validation.plot")),
@@ -117,6 +120,40 @@ def _findings(evaluation: Evaluation) -> Iterator[Text]:
     if math.isfinite(evaluation.coverage):
         level = level_percent(evaluation.model)
         yield Text("validation.coverage", level=level, share=percent(evaluation.coverage))
+    worst = evaluation.worst
+    if least := worst.least_covered:
+        said = {"share": percent(least.coverage), "count": least.intervals}
+        case = "undercovered" if worst.is_beyond_chance else "least_covered"
+        yield Text(f"validation.{case}", part=_where(least), **said)
+    if largest := worst.largest_error:
+        size, part = estimate(largest.content(key)[key]), _where(largest)
+        yield Text(
+            "validation.largest_error", measure=measure, part=part, size=size, count=largest.count
+        )
+
+
+def _where(part: Part) -> Text:
+    key = "part_gap" if part.value is None else "part"
+    return Text(f"validation.{key}", column=part.column, value=part.value)
+
+
+def _parts_tables(evaluation: Evaluation) -> Iterator[Table]:
+    measure, worst = evaluation.held_out.measure, evaluation.worst
+    has_coverage = math.isfinite(evaluation.coverage)
+    for name, group in groupby(evaluation.parts, lambda part: part.column):
+        parts, keys, rows = list(group), (measure, "mae", "bias"), []
+        largest = set(sorted(parts, key=lambda part: -part.count)[:_MOST_PARTS_LISTED])
+        for part in filter(largest.__contains__, parts):
+            label = Text("validation.gap") if part.value is None else part.value
+            errors = (estimate(part.content(measure)[key]) for key in keys)
+            cells = [label, count(part.count), *errors, *[percent(part.coverage)] * has_coverage]
+            rows.append(Row(cells, emphasis=worst.is_beyond_chance and part == worst.least_covered))
+        columns = map(score_column, ("scored", *keys, *["covered"] * has_coverage))
+        left_out = Text("validation.parts_listed", shown=len(rows), total=len(parts))
+        title, footnotes = Text("validation.by", column=name), [left_out] * (len(rows) < len(parts))
+        yield Table(
+            [TableColumn(name), *columns], rows, title=title, footnotes=footnotes, key="parts"
+        )
 
 
 def _splits_table(evaluation: Evaluation) -> Iterator[Table]:

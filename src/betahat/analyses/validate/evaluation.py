@@ -1,6 +1,6 @@
 """One model's error on held-out rows, beside its error on the training rows and the mean's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -8,21 +8,30 @@ from typing import Any
 import numpy as np
 
 from betahat import progress
-from betahat.analyses.validate.folds import SplitFit, fit_splits, with_covariance, with_smearing
+from betahat.analyses.validate.folds import SplitFit, fit_splits, with_intervals, with_smearing
+from betahat.analyses.validate.parts import Breakdown, Part, Pieces, WorstParts, parts_of
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, Scheme
 from betahat.analyses.validate.scores import Errors, Scores
 from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits, repeated_plans
+from betahat.commands import ScoreOptions
 from betahat.design.design import Design
 from betahat.design.frame import Frame
+from betahat.design.kinds import level_columns
 from betahat.design.trend import trend_of
 from betahat.errors import DataError, Note
+from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import Estimator, overridable
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
+from betahat.model.spread import spread_note
 from betahat.passes.rows import Rows
+from betahat.results.spread import unequal_terms
+
+# The held-out rows that are divided by a column on request, and unasked by the first predictors.
+_MOST_ROWS, _SAMPLED_ROWS, _MOST_COLUMNS = 2_000_000, 20_000, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +43,24 @@ class Evaluation:
     training: Errors
     """A hold-out's on its own training rows; with folds, that of the fit to all rows."""
     notes: tuple[Note, ...]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """By the columns that were asked for."""
+        return self._parts(self.held_out.pieces[0])
+
+    @cached_property
+    def worst(self) -> WorstParts:
+        """Among those and the parts by each predictor."""
+        if self.model.estimate.is_perfect:
+            return WorstParts.of([], None)
+        parts = [*self.parts, *self._parts(self.held_out.pieces[1])]
+        return WorstParts.of(parts, self.model.options.level)
+
+    def _parts(self, pieces: Pieces) -> list[Part]:
+        recipe = self.model.design.recipe
+        factors = level_columns(variable.expression for variable in recipe.factors)
+        return list(parts_of(pieces, recipe.columns, set(factors)))
 
     @property
     def estimator(self) -> Estimator:
@@ -68,25 +95,39 @@ class Evaluation:
         return {"splits": len(each), f"{key}_low": low, f"{key}_high": high, f"{key}_sd": sd}
 
 
-def evaluate(rows: Rows, scheme: Scheme) -> Evaluation:
+def evaluate(rows: Rows, scheme: Scheme, asked: ScoreOptions | None = None) -> Evaluation:
+    """The recipe must read the columns by which the scores are `asked` for."""
     model, scheme = fit_rows(rows), scheme.suited_to(rows.recipe)
     if scheme.column is None and scheme.folds == model.nobs:
         scheme = replace(scheme, folds=LEAVE_ONE_OUT)
     scoring = score_left_out if scheme.name == LEAVE_ONE_OUT else _score_splits
-    held_out, training = scoring(model, scheme)
+    asked = asked or ScoreOptions()
+    others = [name for name in rows.recipe.predictors if name not in asked.by][:_MOST_COLUMNS]
+    tested = model.nobs * (scheme.holdout or 1)
+    breakdowns = (
+        Breakdown(asked.by, _MOST_ROWS * bool(asked.by) / tested),
+        Breakdown(others, _SAMPLED_ROWS / tested),
+    )
+    held_out, training = scoring(model, scheme, asked.interval, breakdowns)
     # These are about the errors of coefficients, which validation does not show.
     notes = [note for note in model.notes if note.code not in ("leverage_one", "too_few_clusters")]
     notes += [*held_out.notes(), *scheme_notes(rows, scheme)]
+    if asked.interval == "prediction" and (unequal := unequal_terms(model)):
+        notes.append(spread_note(unequal))
     return Evaluation(model, scheme, held_out, training, tuple(notes))
 
 
 @overridable("validate")
-def score_left_out(model: Model, scheme: Scheme) -> tuple[HeldOutScores, Errors]:
+def score_left_out(
+    model: Model, scheme: Scheme, interval: str, breakdowns: Sequence[Breakdown]
+) -> tuple[HeldOutScores, Errors]:
     """The scores of each row predicted from all others, and the errors on the training rows."""
-    return _score_splits(model, scheme)
+    return _score_splits(model, scheme, interval, breakdowns)
 
 
-def _score_splits(model: Model, scheme: Scheme) -> tuple[HeldOutScores, Errors]:
+def _score_splits(
+    model: Model, scheme: Scheme, interval: str, breakdowns: Sequence[Breakdown]
+) -> tuple[HeldOutScores, Errors]:
     rows, held_out, training = model.training_rows, [], []
     for done, splits in enumerate(repeated_plans(rows, scheme, model.tally)):
         progress.report(Text("validation.fitting_splits"), done / (scheme.repeats or 1))
@@ -97,8 +138,13 @@ def _score_splits(model: Model, scheme: Scheme) -> tuple[HeldOutScores, Errors]:
             (only,) = fits = list(fits)
             own = rows.within(splits.training(0)).filled(only.design.learned.fills)
             training.append(training_errors(own, only.design, only.estimate))
-        fits = (with_covariance(rows, splits, split, fitted) for split, fitted in enumerate(fits))
-        held_out.append(score(rows, splits, [fits], plotted=not done))
+        fits = (
+            with_intervals(model, splits, split, fitted, interval)
+            for split, fitted in enumerate(fits)
+        )
+        held_out.append(
+            score(rows, splits, [fits], plotted=not done, breakdowns=() if done else breakdowns)
+        )
     return reduce(HeldOutScores.merge, held_out), reduce(Errors.merge, training)
 
 

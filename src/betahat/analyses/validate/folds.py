@@ -17,14 +17,19 @@ from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import Estimator, overridable
 from betahat.model.learning import learn
+from betahat.model.model import Model
 from betahat.model.new_rows import Causes, Flags, NewRows
 from betahat.model.sandwich import estimate_covariance
 from betahat.model.scale import ResponseScale, response_scale
+from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.passes.rows import Rows
+from betahat.results.spread import learn_spread, unequal_terms
 
 # The cells of the square matrices, one for each split, that may be held at once.
 _MOST_CELLS = 1 << 23
+# Among more rows, all splits take the verdict on unequal variance from the fit to all of them.
+_MOST_ROWS_TESTED_BY_SPLIT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,8 @@ class SplitFit:
     """Given where prediction intervals are wanted."""
     smearing: Vector | None = None
     """Given where predictions are wanted in the original units too."""
+    spread: ErrorSpread | None = field(default=None, kw_only=True)
+    """Given where the intervals' width follows the row."""
 
     @property
     def estimator(self) -> Estimator:
@@ -69,6 +76,8 @@ class SplitFit:
             variances = self.covariance.row_variances(estimate, rows.matrix)
             weights = 1.0 if observed.weights is None else observed.weights
             df, level = self.covariance.df, self.design.recipe.options.level
+            if self.spread:
+                weights = weights / self.spread.variances(rows.matrix, level)
             limits = estimate.prediction_limits(predictor, variances, weights, df, level)
         predicted = estimate.link.mean(predictor)
         original = self.in_original_units(rows, predicted, self.smearing)
@@ -123,16 +132,31 @@ def splits_at_once(design: Design) -> int:
     return max(1, _MOST_CELLS // (design.width + 1) ** 2)
 
 
-def with_covariance(rows: Rows, splits: Splits, split: int, fitted: SplitFit) -> SplitFit:
-    """The same fit, able to give prediction intervals if it has any. Robust errors cost a pass."""
-    design, estimate, options = fitted.design, fitted.estimate, rows.recipe.options
+def with_intervals(
+    model: Model, splits: Splits, split: int, fitted: SplitFit, interval: str
+) -> SplitFit:
+    """The same fit, able to give prediction intervals if it has any.
+
+    Robust errors cost a pass, and so do the test of unequal variance and the errors' spread.
+    """
+    design, estimate, options = fitted.design, fitted.estimate, model.options
     if not estimate.has_prediction_interval:
         return fitted
-    kind = options.vcov if options.cluster is None else "cluster"
-    if kind != "classical":
+    rows, kind = model.training_rows, model.covariance.kind
+    is_small = model.nobs <= _MOST_ROWS_TESTED_BY_SPLIT
+    may_follow = interval == "prediction" and (is_small or unequal_terms(model))
+    if kind != "classical" or may_follow:
         rows = rows.within(splits.training(split)).filled(design.learned.fills)
     covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
-    return replace(fitted, covariance=covariance)
+    own = _SplitModel(design, estimate, covariance, model.tally, (), None, rows)
+    terms = may_follow and unequal_terms(own if is_small else model)
+    spread = learn_spread(rows, design, estimate, terms) if terms else None
+    return replace(fitted, covariance=covariance, spread=spread)
+
+
+class _SplitModel(Model):
+    def _confirm(self, count: int, squares: float) -> None:
+        """The model of all rows confirms them. A split's sums may have too few digits to."""
 
 
 def with_smearing(rows: Rows, splits: Splits, fits: Iterable[SplitFit]) -> Iterator[SplitFit]:

@@ -40,6 +40,13 @@ class Validation(PlottedResult):
         columns = {name: [row[name] for row in rows] for name in ("n_train", "n_test", *names)}
         return self.evaluation.model.training_rows.source.table(columns)
 
+    @property
+    def parts(self) -> Any:
+        """With `by`, a row for each value or range of those columns: its errors and coverage."""
+        rows = self._part_records()
+        columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+        return self.evaluation.model.training_rows.source.table(columns) if rows else None
+
     def figure(self) -> "Figure":
         """Predicted against actual as data, which `betahat.plots` renders."""
         from betahat.analyses.validate.figure import predicted_against_actual
@@ -48,6 +55,8 @@ class Validation(PlottedResult):
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         evaluation = self.evaluation
+        worst, measure = evaluation.worst, evaluation.held_out.measure
+        least, largest = worst.least_covered, worst.largest_error
         return {
             "formula": evaluation.model.formula.text,
             "scheme": evaluation.scheme.name,
@@ -59,12 +68,18 @@ class Validation(PlottedResult):
             "level": evaluation.model.options.level,
             "spread": evaluation.spread,
             "splits": self._split_records(),
+            "parts": self._part_records(),
+            "worst": least and least.content(measure) | {"beyond_chance": worst.is_beyond_chance},
+            "largest_error": largest and largest.content(measure),
         }
 
     def document(self) -> "Document":
         from betahat.analyses.validate.document import validation_document
 
         return validation_document(self.evaluation)
+
+    def _part_records(self) -> list[dict[str, Any]]:
+        return [part.content(self.evaluation.held_out.measure) for part in self.evaluation.parts]
 
     def _split_records(self) -> list[dict[str, Any]]:
         evaluation, keys = self.evaluation, self.evaluation.training.content()

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.analyses.validate.folds import SplitFit, splits_at_once
+from betahat.analyses.validate.parts import Breakdown, Pieces
 from betahat.analyses.validate.scores import (
     Difference,
     PairedLosses,
@@ -26,6 +27,7 @@ from betahat.messages import Text, some
 from betahat.model.new_rows import NewRows
 from betahat.numerics.thinning import Cloud
 from betahat.passes.rows import Rows
+from betahat.passes.states import merge
 
 Pair = tuple[int, int]
 
@@ -48,6 +50,8 @@ class HeldOutScores:
     """Whether a split holds out groups or periods, whose rows are not independent."""
     cloud: Cloud | None = None
     """The first model's predictions, as x, and the actual values."""
+    pieces: tuple[Pieces, ...] = ()
+    """The first model's rows, for each `Breakdown` that was asked for."""
 
     @cached_property
     def scores(self) -> tuple[Scores, ...]:
@@ -56,7 +60,7 @@ class HeldOutScores:
         return tuple(reduce(Scores.merge, own) for own in by_model)
 
     def merge(self, other: Self) -> Self:
-        """With a further repeat, whose rows the cloud does not need again."""
+        """With a further repeat, whose rows the cloud and the pieces do not need again."""
         return replace(self, splits=self.splits + other.splits)
 
     def difference(self, before: int, after: int) -> Difference:
@@ -108,6 +112,7 @@ def score(
     *,
     original: bool = False,
     plotted: bool = False,
+    breakdowns: Sequence[Breakdown] = (),
 ) -> HeldOutScores:
     """Each model has a fit for each split. `pairs`, by default all, are compared row by row.
 
@@ -116,18 +121,20 @@ def score(
     pairs = list(combinations(range(len(models)), 2)) if pairs is None else pairs
     scored: list[SplitScores] = []
     cloud = None
+    pieces: Any = ()
     for batch in _batches(zip(*models, strict=True)):
         responses = [fitted.design.formula.response for fitted in batch[0]]
         units = {(a, b): original or responses[a] != responses[b] for a, b in pairs}
-        found, points = rows.reduce(
-            partial(_score_frame, splits, len(scored), batch, units, plotted)
+        found, points, more = rows.reduce(
+            partial(_score_frame, splits, len(scored), batch, units, plotted, breakdowns)
         )
+        pieces = merge(pieces or None, more)
         cloud = cloud.merge(points) if cloud and points else cloud or points
         for fits, state in zip(batch, found, strict=True):
             nothing = (Scores(),) * len(fits), dict.fromkeys(pairs, PairedLosses())
             scored.append(SplitScores(fits[0].estimate.nobs, *(state or nothing)))
     return HeldOutScores(
-        tuple(scored), measure_of(fits[0].estimate), splits.scheme.column is not None, cloud
+        tuple(scored), measure_of(fits[0].estimate), splits.scheme.column is not None, cloud, pieces
     )
 
 
@@ -151,8 +158,9 @@ def _score_frame(
     batch: Sequence[Sequence[SplitFit]],
     pairs: Mapping[Pair, bool],
     plotted: bool,
+    breakdowns: Sequence[Breakdown],
     frame: Frame,
-) -> tuple[tuple[Any, ...], Cloud | None]:
+) -> tuple[tuple[Any, ...], Cloud | None, tuple[Pieces, ...]]:
     frame, parts = splits.divide(frame, range(first + 1, first + 1 + len(batch)))
     # A design that serves several splits is evaluated once for the rows of all of them.
     uses = Counter(design for fits in batch for design in {fitted.design for fitted in fits})
@@ -160,6 +168,7 @@ def _score_frame(
         shared = {design: design.values(frame, strict=False) for design, n in uses.items() if n > 1}
     states: list[Any] = []
     shown = []
+    pieces: tuple[Pieces, ...] = tuple([] for _ in breakdowns)
     for fits, part in zip(batch, parts, strict=True):
         if not part.size:
             states.append(None)
@@ -174,9 +183,10 @@ def _score_frame(
                 before, after = (losses(fits[i], found[i], original=original) for i in pair)
                 paired[pair] = PairedLosses.of(before, after, found[pair[0]].weights)
             states.append((tuple(map(Scores.of, fits, found)), paired))
+            pieces = merge(pieces, tuple(b.pieces(part, fits[0], found[0]) for b in breakdowns))
         if plotted:
             shown.append((part.positions, found[0].predicted, found[0].actual))
     if not shown:
-        return tuple(states), None
+        return tuple(states), None, pieces
     positions, predicted, actual = map(np.concatenate, zip(*shown, strict=True))
-    return tuple(states), Cloud.of(positions, predicted, actual, np.abs(actual - predicted))
+    return tuple(states), Cloud.of(positions, predicted, actual, np.abs(actual - predicted)), pieces

@@ -57,7 +57,10 @@ def _squares(rows: FittedRows) -> Vector:
 
 def auxiliary_design(rows: FittedRows) -> BlockMatrix:
     """The model's columns with a constant and without weights."""
-    x = replace(rows.regressors, weights=None)
+    return with_constant(replace(rows.regressors, weights=None))
+
+
+def with_constant(x: BlockMatrix) -> BlockMatrix:
     if x.intercept:
         return x
     dense, at = [np.ones(x.size, dtype=bool), *x.dense], np.append(0, x.at + 1)
@@ -85,6 +88,21 @@ def _on_auxiliary(
 
 
 def check_heteroskedasticity(model: Model) -> Check:
+    found = find_unequal_variance(model)
+    if not found.warns:
+        return found
+    if has_robust_errors(model):
+        message = Text("checks.heteroskedasticity_allowed", found=found.message)
+        return replace(found, verdict="ok", message=message)
+    advice = Text("checks.use_hc3")
+    if logged := logged_formula(model):
+        advice = Text("checks.or_log", advice=advice, formula=logged)
+    message = Text("checks.errors_wrong", found=found.message)
+    return replace(found, message=message, advice=advice, remedy=Remedy({"vcov": "HC3"}))
+
+
+def find_unequal_variance(model: Model) -> Check:
+    """The test alone, which warns whichever standard errors the model has."""
     (squares, sums), n = _SUMS.of(model), model.nobs
     if isinstance(sums, Moments):
         fitted = auxiliary_regression(model, _squares, sums)
@@ -109,13 +127,7 @@ def check_heteroskedasticity(model: Model) -> Check:
         return result("ok", Text("checks.heteroskedasticity_slight", effect=effect))
     terms = _drivers(model, root, effects)
     found = Text("checks.heteroskedasticity_found", terms=list(terms), effect=effect)
-    if has_robust_errors(model):
-        return result("ok", Text("checks.heteroskedasticity_allowed", found=found), terms=terms)
-    advice = Text("checks.use_hc3")
-    if logged := logged_formula(model):
-        advice = Text("checks.or_log", advice=advice, formula=logged)
-    message = Text("checks.errors_wrong", found=found)
-    return result("warning", message, advice=advice, remedy=Remedy({"vcov": "HC3"}), terms=terms)
+    return result("warning", found, terms=terms)
 
 
 HETEROSKEDASTICITY = Diagnostic("heteroskedasticity", check_heteroskedasticity, (_SUMS, *LOG_SUMS))

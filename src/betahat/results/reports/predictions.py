@@ -19,13 +19,15 @@ def predictions_document(
     predictions: Predictions,
     columns: dict[str, Any],
     notes: Sequence[Note],
+    dates: Any = None,
     *,
     abridged: bool = False,
 ) -> Document:
+    """`dates`, as text, stand in place of the rows' numbers."""
     predictor, level = predictions.predictor, tables.percent(predictions.predictor.level)
     interval = (
         Text("predict.interval_prediction", level=level)
-        if predictor.interval == "prediction"
+        if predictor.interval != "confidence"
         else Text("predict.interval_confidence", level=level)
     )
     columns = predictions.in_data_units(columns)
@@ -44,14 +46,15 @@ def predictions_document(
     shown = np.arange(total)
     if abridged and total > _MOST_PRINTED:
         shown = np.concatenate([shown[:_EACH_END], shown[-_EACH_END:]])
-    labels = predictions.data.source.row_labels(shown)
+    labels = predictions.data.source.row_labels(shown) if dates is None else dates[shown]
+    heading = Text("predict.row") if dates is None else str(predictor.time)
     cells: list[Sequence[Cell]] = [
         [tables.whole(label) if isinstance(label, int) else str(label) for label in labels],
         *([tables.estimate(x) for x in columns[str(c.key)][shown].tolist()] for c in numeric),
         list(columns["flag"].gather(shown)),
     ]
     heads = [
-        TableColumn(Text("predict.row")),
+        TableColumn(heading),
         *numeric,
         TableColumn(Text("predict.flag"), key="flag"),
     ]

@@ -77,20 +77,23 @@ class LeaveOneOutFit(SplitFit):
         flags.mark(np.isnan(predicted), "leverage", "")
         mean = self.mean - (actual - self.mean) * w / (self.weight - w)
         original = self.in_original_units(rows, predicted, self._smearing_without(own, room))
-        margin = self._classical_margin(residuals, np.where(extreme, np.nan, room), w)
+        margin = self._margin(own, np.where(extreme, np.nan, room), w)
         limits = None if margin is None else (predicted - margin, predicted + margin)
         found = actual, predicted, own.weights, mean
         return HeldOutPredictions(*found, flags.causes, limits, original)
 
-    def _classical_margin(
-        self, residuals: Vector, room: Vector, w: Vector | float
-    ) -> Vector | None:
+    def _margin(self, rows: FittedRows, room: Vector, w: Vector | float) -> Vector | None:
         """A robust covariance has no such shortcut."""
         options, df = self.design.recipe.options, self.estimate.df_resid - 1
         if options.vcov != "classical" or options.cluster is not None:
             return None
-        variance = np.maximum(self.estimate.residual_length**2 - w * residuals**2 / room, 0.0) / df
-        margin: Vector = critical_value(df, options.level) * np.sqrt(variance / (w * room))
+        variance = (
+            np.maximum(self.estimate.residual_length**2 - w * rows.residuals**2 / room, 0.0) / df
+        )
+        own = self.spread.variances(rows.matrix, options.level) if self.spread else 1.0
+        margin: Vector = critical_value(df, options.level) * np.sqrt(
+            variance / w * (own - 1 + 1 / room)
+        )
         return margin
 
     def _smearing_without(self, rows: FittedRows, room: Vector) -> Matrix | None:

@@ -1,0 +1,145 @@
+"""The error and the coverage in each part of the held-out rows, by a column's values."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtr
+
+from betahat.analyses.validate.folds import HeldOutPredictions, SplitFit
+from betahat.analyses.validate.scores import losses
+from betahat.data.blocks import Cells, Codes, Column, Kind
+from betahat.data.cells.series import spelling
+from betahat.design.frame import Frame
+from betahat.numerics.arrays import Indices, Matrix, Vector
+
+_RANGES, _MOST_VALUES = 5, 31
+# A part with fewer rows is never named as the worst.
+_LEAST_ROWS = 10
+
+# Each piece has a row of figures for each sum of a `Part`, and the cells of the columns.
+Pieces = list[tuple[Matrix, dict[str, Cells]]]
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """The columns by which to divide the held-out rows, and the share of the rows to look at."""
+
+    columns: Sequence[str]
+    share: float
+
+    def pieces(self, frame: Frame, fitted: SplitFit, found: HeldOutPredictions) -> Pieces:
+        rows = (
+            np.flatnonzero(frame.sampled(self.share)) if self.share < 1 else np.arange(frame.size)
+        )
+        rows = rows[~np.isnan(found.predicted[rows])]
+        actual = found.actual[rows]
+        errors, loss = found.predicted[rows] - actual, losses(fitted, found, original=False)[rows]
+        w = np.ones(len(rows)) if found.weights is None else found.weights[rows]
+        lower, upper = (end[rows] for end in found.limits) if found.limits else [w * np.nan] * 2
+        inside = (lower <= actual) & (actual <= upper)
+        figures = np.array([w, w * loss, w * np.abs(errors), w * errors, ~np.isnan(lower), inside])
+        return [(figures, {name: frame[name][rows] for name in self.columns})]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The predicted rows with one `value` of a column, or in one range. `None` is a gap."""
+
+    column: str
+    value: str | None
+    count: int
+    loss: float
+    """The mean squared error, or the mean deviance."""
+    mae: float
+    bias: float
+    intervals: int
+    covered: int
+
+    @property
+    def coverage(self) -> float:
+        return self.covered / self.intervals if self.intervals else math.nan
+
+    def chance(self, level: float) -> float:
+        """Of covering so few, for intervals that hold at this level."""
+        return float(bdtr(self.covered, self.intervals, level))
+
+    def content(self, measure: str) -> dict[str, Any]:
+        error = math.sqrt(self.loss) if measure == "rmse" else self.loss
+        named = {"column": self.column, "value": self.value, "n_test": self.count, measure: error}
+        return named | {"mae": self.mae, "bias": self.bias, "coverage": self.coverage}
+
+
+def parts_of(pieces: Pieces, columns: Mapping[str, Column], factors: set[str]) -> Iterator[Part]:
+    """Numbers and dates of many values fall into ranges, unless they are `factors`."""
+    if not sum(figures.shape[1] for figures, _ in pieces):
+        return
+    figures = np.hstack([figures for figures, _ in pieces])
+    for name in pieces[0][1]:
+        cells: list[Any] = [own[name] for _, own in pieces]
+        if isinstance(cells[0], Codes):
+            values, places = _levels(cells, columns[name].order)
+        else:
+            numbers = np.concatenate(cells).astype(float)
+            values, places = _ranges(numbers, columns[name].kind, each_alone=name in factors)
+        places[places < 0] = len(values)
+        sums = (np.bincount(places, each, len(values) + 1).tolist() for each in (None, *figures))
+        for value, count, weight, *totals, intervals, covered in zip(
+            [*values, None], *sums, strict=True
+        ):
+            if count:
+                loss, mae, bias = (total / weight for total in totals)
+                yield Part(name, value, count, loss, mae, bias, int(intervals), int(covered))
+
+
+def _levels(cells: Sequence[Codes], order: Sequence[str]) -> tuple[list[str], Indices]:
+    found = [np.unique(own.codes, return_inverse=True) for own in cells]
+    labels = [
+        [own.labels[code] if code >= 0 else None for code in codes.tolist()]
+        for own, (codes, _) in zip(cells, found, strict=True)
+    ]
+    met = sorted({label for own in labels for label in own if label is not None})
+    place: dict[Any, int] = {label: i for i, label in enumerate(dict.fromkeys([*order, *met]))}
+    places = [
+        np.array([place.get(label, -1) for label in own], dtype=np.intp)[inverse]
+        for own, (_, inverse) in zip(labels, found, strict=True)
+    ]
+    return list(place), np.concatenate(places)
+
+
+def _ranges(numbers: Vector, kind: Kind, *, each_alone: bool) -> tuple[list[str], Indices]:
+    ordered = np.sort(numbers[~np.isnan(numbers)])
+    lows = np.unique(ordered)
+    if len(lows) > _MOST_VALUES and not each_alone:
+        lows = np.unique(ordered[np.arange(_RANGES) * len(ordered) // _RANGES])
+    highs = np.append(ordered[ordered.searchsorted(lows[1:]) - 1], ordered[-1:])
+
+    def spelled(value: float) -> str:
+        return spelling(float(f"{value:.6g}") if kind is Kind.NUMBER and value % 1 else value, kind)
+
+    values = [
+        " … ".join(dict.fromkeys(map(spelled, ends))) for ends in zip(lows, highs, strict=True)
+    ]
+    return values, np.where(np.isnan(numbers), -1, lows.searchsorted(numbers, "right") - 1)
+
+
+@dataclass(frozen=True)
+class WorstParts:
+    largest_error: Part | None
+    least_covered: Part | None
+    is_beyond_chance: bool
+    """Whether so few would be covered in any of the parts less than once in twenty times."""
+
+    @classmethod
+    def of(cls, parts: Sequence[Part], level: float | None) -> "WorstParts":
+        """Without a `level`, the coverage is not judged. A column with one part has no worst."""
+        sizes = Counter(part.column for part in parts)
+        parts = [part for part in parts if part.count >= _LEAST_ROWS and sizes[part.column] > 1]
+        largest = max(parts, key=lambda part: part.loss, default=None)
+        if level is None or not (judged := [part for part in parts if part.intervals]):
+            return cls(largest, None, False)
+        least = min(judged, key=lambda part: part.chance(level))
+        return cls(largest, least, least.chance(level) * len(judged) < 0.05)

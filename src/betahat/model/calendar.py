@@ -1,0 +1,92 @@
+"""The rhythm of a series of dates, and the dates that continue it."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.design.frame import Frame
+from betahat.model.horizon import time_of
+from betahat.model.model import Model, once
+from betahat.numerics.arrays import Values, Vector
+
+_DAY, _MINUTE = 86_400_000, 60_000
+_LATEST = 2000
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Dates from `first` to `last`, in days since 1970, mostly `step` apart."""
+
+    first: float
+    last: float
+    step: int
+    unit: str
+    """`milliseconds`; `months`, on the day of the last date; or `month_ends`."""
+    weekdays: str = "1111111"
+    """From Monday on, the days that have rows."""
+
+    @classmethod
+    def of(cls, dates: Vector) -> Self | None:
+        """The latest of these distinct and ordered dates decide, and a gap among them does not."""
+        if len(dates) < 2:
+            return None
+        times, ends = _as_times(dates[-_LATEST:]), (float(dates[0]), float(dates[-1]))
+        for unit, moved in (("month_ends", times + _DAY), ("months", times)):
+            months = moved.astype("datetime64[M]")
+            within = (moved - months).astype(np.int64)
+            if (within == within[0]).all() and within[0] < (28 if unit == "months" else 1) * _DAY:
+                return cls(*ends, _usual(np.diff(months)), unit)
+        step, days = _usual(np.diff(times)), np.unique(times.astype("datetime64[D]")).view(np.int64)
+        # 1970 began on a Thursday. Three weeks show which days are always left out.
+        has_rows = (np.bincount((days + 3) % 7, minlength=7) > 0) | (
+            np.ptp(days) < 20 or not _MINUTE <= step <= _DAY
+        )
+        return cls(*ends, step, "milliseconds", "".join(map(str, has_rows.astype(int))))
+
+    def following(self, count: int) -> Any:
+        """The next dates, as NumPy's days or, if they have times of day, milliseconds."""
+        times = self._from_last(count, 1)
+        days = times.astype("datetime64[D]")
+        return days if (days == times).all() else times
+
+    def preceding(self, most: int) -> Vector:
+        """The latest dates of the series itself, as if it had no gap."""
+        days = np.append(self._from_last(most, -1)[::-1].view(np.int64) / _DAY, self.last)
+        return days[days >= self.first]
+
+    def _from_last(self, count: int, direction: int) -> Any:
+        last, step = _as_times(np.array(self.last)), self.step * direction
+        if self.unit != "milliseconds":
+            moved = last + _DAY * (self.unit == "month_ends")
+            month = moved.astype("datetime64[M]")
+            return month + step * np.arange(1, count + 1) + (last - month)
+        skipped = 0 if "0" not in self.weekdays else 7 * (count + _DAY // self.step)
+        times = last + step * np.arange(1, count + skipped + 1)
+        return times[np.is_busday(times.astype("datetime64[D]"), self.weekdays)][:count]
+
+
+@once
+def calendar(model: Model) -> Calendar | None:
+    """That of the date along which the model forecasts, if it has one."""
+    if (time := time_of(model.design.recipe)) is None:
+        return None
+    dates = model.training_rows.reduce(partial(_first_and_latest, time))
+    return Calendar.of(np.unique(np.concatenate(dates)))
+
+
+def _first_and_latest(time: str, frame: Frame) -> list[Vector]:
+    dates = np.unique(np.asarray(frame.numbers(time), dtype=float))
+    return [dates[:1], dates[-_LATEST:]]
+
+
+def _as_times(days: Vector) -> Any:
+    return np.rint(days * _DAY).astype("datetime64[ms]")
+
+
+def _usual(steps: Values) -> int:
+    """The commonest step, or the median one where no step is common."""
+    lengths, counts = np.unique(steps.astype(np.int64), return_counts=True)
+    median = lengths[counts.cumsum().searchsorted(len(steps) / 2)]
+    return max(int(lengths[counts.argmax()] if 3 * counts.max() > len(steps) else median), 1)

@@ -1,0 +1,197 @@
+"""The predictions for a block of new rows, with their intervals and flags."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from betahat.data.blocks import Codes, GapMarks, Kind
+from betahat.design.design import Design
+from betahat.design.evaluation import Evaluator
+from betahat.design.frame import Frame, gaps
+from betahat.design.options import check_level
+from betahat.design.recipe import Recipe
+from betahat.design.screening import positive_weights
+from betahat.errors import require_choice
+from betahat.model.calendar import calendar
+from betahat.model.covariance import Covariance, critical_value
+from betahat.model.estimate import Estimate
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.horizon import ForecastErrors, time_of
+from betahat.model.model import Model, once
+from betahat.model.new_rows import Causes, Flags, NewRows
+from betahat.model.residuals import smearing
+from betahat.model.scale import measured, response_scale
+from betahat.model.spread import ErrorSpread
+from betahat.numerics.arrays import Mask, Values, Vector
+from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.summaries import Range
+
+INTERVALS = ("prediction", "classical", "confidence")
+
+
+@once
+def ranges(model: Model) -> dict[str, Range]:
+    """The training range of each column behind a numeric predictor."""
+    return _extents(model)[0]
+
+
+@once
+def never_negative(model: Model) -> bool:
+    """Whether no training row has a response below zero, in its own units."""
+    return _extents(model)[1].low >= 0
+
+
+@once
+def _extents(model: Model) -> tuple[dict[str, Range], Range]:
+    recipe = model.design.recipe
+    names = {name: None for v in recipe.numerics for name in v.expression.columns}
+    numeric = [name for name in names if recipe.columns[name].kind is not Kind.TEXT]
+    return model.reduce(partial(_ranges, numeric))
+
+
+def _ranges(names: Sequence[str], rows: FittedRows) -> tuple[dict[str, Range], Range]:
+    scale = response_scale(rows.design.formula)
+    response = rows.frame.numbers(scale.column) if scale else rows.response
+    return {name: Range.of(rows.frame.numbers(name)) for name in names}, Range.of(response)
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """A block's predictions."""
+
+    prediction: Vector
+    lower: Vector
+    upper: Vector
+    flags: Values
+    """Positions in `FLAGS`."""
+    causes: Causes
+    marks: GapMarks
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """All that predicting needs of a model, without its rows."""
+
+    design: Design
+    estimate: Estimate
+    covariance: Covariance
+    interval: str
+    level: float
+    mean_weight: float
+    ranges: Mapping[str, Range]
+    never_negative: bool
+    smearing: tuple[float, ...]
+    time: str | None
+    """The date along which it forecasts."""
+    last_date: float
+    spread: ErrorSpread | None = None
+    forecast_errors: ForecastErrors | None = None
+
+    @classmethod
+    def of(cls, model: Model, interval: str, level: float) -> Self:
+        require_choice("interval", interval, INTERVALS)
+        interval = interval if model.estimate.has_prediction_interval else "confidence"
+        parts = model.design, model.estimate, model.covariance
+        asked = interval, check_level(level), model.tally.weight / model.tally.used
+        factors = smearing(model) if response_scale(model.formula) else ()
+        dates = calendar(model)
+        series = (time_of(model.design.recipe), dates.last) if dates else (None, np.inf)
+        return cls(*parts, *asked, ranges(model), never_negative(model), factors, *series)
+
+    def __call__(self, frame: Frame) -> Predicted:
+        """`frame` has its gaps still, and may lack the column of weights."""
+        design, estimate, flags = self.design, self.estimate, Flags(frame.size)
+        for name in design.recipe.predictors:
+            if name in design.learned.fills:
+                flags.mark(gaps(frame[name]), "imputed", name)
+            else:
+                flags.mark(gaps(frame[name]), "missing", name, "missing")
+        rows = NewRows(design, frame)
+        predictor, usable = rows.predictor(estimate, flags), flags.usable
+        for name, known in self.ranges.items():
+            cells = np.asarray(rows.frame.numbers(name), dtype=float)
+            outside = (cells < known.low) | ((cells > known.high) & (name != self.time))
+            flags.mark(outside & usable, "extrapolation", name, "extrapolation")
+        if (where := design.recipe.options.where) is not None:
+            outside = _fails_filter(design.recipe, frame)
+            flags.mark(outside & usable, "outside_filter", where, "outside_filter")
+
+        with np.errstate(all="ignore"):
+            means = estimate.link.mean(predictor)
+            if self.never_negative:
+                self._mark_negative(means, flags)
+            variances = self.covariance.row_variances(estimate, rows.matrix)
+        if estimate.absorbed_parameters:
+            variances[:] = np.nan
+            flags.mark(usable, "absorbed", "")
+        elif self.covariance.meat is not None:
+            flags.mark(np.isnan(variances) & usable, "no_interval", "")
+        df, link = self.covariance.df, estimate.link
+        days = rows.frame.numbers(self.time) - self.last_date if self.time else np.zeros(frame.size)
+        flags.mark((days > 0) & usable, "forecast", str(self.time))
+        if self.interval != "confidence":
+            weights = self._weights(frame, usable, flags)
+            limits = partial(
+                estimate.prediction_limits, predictor, variances, df=df, level=self.level
+            )
+            lower, upper = self._limits(limits, weights, rows.matrix, means, days)
+        else:
+            margin = critical_value(df, self.level) * np.sqrt(np.maximum(variances, 0))
+            ends = link.mean(predictor - margin), link.mean(predictor + margin)
+            lower, upper = np.minimum(*ends), np.maximum(*ends)
+        marks = frame.block.marks
+        return Predicted(means, lower, upper, flags.worst, flags.causes, marks)
+
+    def _limits(
+        self,
+        limits: Callable[[Vector | float], tuple[Vector, Vector]],
+        weights: Vector | float,
+        matrix: BlockMatrix,
+        means: Vector,
+        days: Vector,
+    ) -> tuple[Vector, Vector]:
+        """The row's own interval, or that of earlier forecasts so many `days` ahead if wider."""
+        own = weights / self.spread.variances(matrix, self.level) if self.spread else weights
+        lower, upper = limits(own)
+        if self.forecast_errors is None:
+            return lower, upper
+        widening = self.forecast_errors.widening(days)
+        low, high = (means + (end - means) * widening for end in limits(weights))
+        if not self.estimate.has_normal_errors:
+            low = np.maximum(low, 0)
+        is_wider = (days > 0) & (high - low > upper - lower)
+        return np.where(is_wider, low, lower), np.where(is_wider, high, upper)
+
+    def _mark_negative(self, means: Vector, flags: Flags) -> None:
+        formula = self.design.formula
+        if scale := response_scale(formula):
+            means = scale.mean(means, self.smearing)
+        rounding = 1e-9 * abs(self.estimate.linear.offset)
+        flags.mark(means < -rounding, "below_zero", measured(formula), "below_zero")
+
+    def _weights(self, frame: Frame, usable: Mask, flags: Flags) -> Vector | float:
+        name = self.design.recipe.options.weights
+        if name is None:
+            return 1.0
+        weights = np.full(frame.size, np.nan)
+        if name in frame.block.cells:
+            weights[:] = frame.numbers(name)
+            positive_weights(frame, name)
+        flags.mark(np.isnan(weights) & usable, "mean_weight", name)
+        flags.mark((weights == 0) & usable, "zero_weight", name)
+        return np.where(np.isnan(weights), self.mean_weight, np.where(weights > 0, weights, np.nan))
+
+
+def _fails_filter(recipe: Recipe, frame: Frame) -> Mask:
+    """The rows that are known to fail it. A column that the new rows lack counts as gaps."""
+    assert recipe.condition is not None
+    cells = dict(frame.block.cells)
+    for name in set(recipe.condition.columns) - cells.keys():
+        is_text = recipe.columns[name].kind is Kind.TEXT
+        cells[name] = Codes(np.full(frame.size, -1), []) if is_text else np.full(frame.size, np.nan)
+    evaluator = Evaluator(Frame.of(cells, frame.size), recipe.columns, strict=False)
+    fails: Mask = np.broadcast_to(evaluator.value(recipe.condition) == 0, frame.size)
+    return fails

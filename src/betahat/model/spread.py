@@ -1,0 +1,46 @@
+"""How the size of the errors varies from row to row, for prediction intervals that follow it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from betahat.errors import Note
+from betahat.messages import Text
+from betahat.numerics.arrays import Vector
+from betahat.numerics.matrix import BlockMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorSpread:
+    """A row x has the index (x - `shift`) `slopes`, which gives the size of its errors."""
+
+    slopes: Vector
+    shift: Vector
+    knots: Vector
+    sizes: Vector
+    """The mean absolute error at each of the index's `knots`, in units of sigma."""
+    levels: Vector
+    factors: Vector
+    """At each of the `levels`, the quantile of |error| / size over that of Student's t."""
+    terms: tuple[str, ...]
+    """Those with which the variance changes most."""
+
+    def size_at(self, index: Vector) -> Vector:
+        """Constant below the knots. Above them it goes on in a straight line."""
+        knots, sizes = self.knots, self.sizes
+        rise = max(sizes[-1] - sizes[-2], 0) / (knots[-1] - knots[-2]) if len(knots) > 1 else 0.0
+        found: Vector = np.interp(index, knots, sizes) + rise * np.maximum(index - knots[-1], 0)
+        return found
+
+    def variances(self, matrix: BlockMatrix, level: float) -> Vector:
+        """In units of the model's variance, those whose t intervals hold at this level."""
+        factor = np.interp(ndtri((1 + level) / 2), ndtri((1 + self.levels) / 2), self.factors)
+        with np.errstate(all="ignore"):
+            found: Vector = (factor * self.size_at(matrix.times(self.slopes, self.shift))) ** 2
+        return found
+
+
+def spread_note(terms: Sequence[str]) -> Note:
+    return Note("unequal_variance", Text("predict.unequal_variance", terms=list(terms)), (*terms,))

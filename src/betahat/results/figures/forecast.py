@@ -1,0 +1,64 @@
+"""A series' history, and its forecast with the interval."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from betahat.design.frame import Frame
+from betahat.messages import Text
+from betahat.model.calendar import calendar
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.prediction import NUMBERS, Predictions
+from betahat.model.scale import measured, response_scale
+from betahat.numerics.arrays import Vector
+from betahat.numerics.thinning import Cloud
+from betahat.plots.figure import Axis, Band, Figure, Intervals, Line, Mark, Panel, Points, Rule
+from betahat.tables import percent
+
+_MOST_DATES = 2000
+
+
+def forecast_figure(predictions: Predictions, days: Vector, columns: Mapping[str, Any]) -> Figure:
+    model, predictor = predictions.model, predictions.predictor
+    time, dates = str(predictor.time), calendar(model)
+    assert dates is not None
+    captions = [
+        Text(
+            f"predict.plot_{'mean' if predictor.interval == 'confidence' else 'band'}",
+            level=percent(predictor.level),
+        )
+    ]
+    marks: list[Mark] = [Rule(x=dates.last, tone="guide")]
+    if model.rows is None:
+        past = dates.preceding(_MOST_DATES)
+        captions.append(Text("predict.plot_no_history"))
+    else:
+        cloud = model.reduce(partial(_history, time))
+        past, order = np.unique(cloud.x), np.argsort(cloud.x)
+        kind = Line if len(past) == cloud.count else Points
+        marks.append(
+            kind(cloud.x[order], cloud.y[order], series=Text("predict.actual"), tone="ink")
+        )
+    fitted = replace(predictor, interval="confidence")(Frame.of({time: past}, len(past))).prediction
+    scale = response_scale(model.formula)
+    fitted = scale.mean(fitted, predictor.smearing) if scale else fitted
+    marks.append(Line(past, fitted, dashed=True, series=Text("predict.fitted"), tone="data"))
+    mean, lower, upper = (predictions.in_data_units(dict(columns))[key] for key in NUMBERS)
+    look: dict[str, Any] = {"series": Text("predict.forecasted"), "tone": "accent"}
+    if len(days) > 1:
+        marks += [Band(days, lower, upper, **look), Line(days, mean, **look)]
+    else:
+        marks.append(Intervals(days, mean, lower, upper, **look))
+    response = measured(model.formula) if scale else model.formula.response.label
+    return Figure(
+        [Panel(Axis(time, "date"), Axis(response), marks)], Text("predict.plot"), captions
+    )
+
+
+def _history(time: str, rows: FittedRows) -> Cloud:
+    frame, scale = rows.frame, response_scale(rows.design.formula)
+    actual = np.asarray(frame.numbers(scale.column), dtype=float) if scale else rows.response
+    return Cloud.of(frame.positions, frame.numbers(time), actual, np.abs(rows.residuals))
