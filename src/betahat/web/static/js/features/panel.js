@@ -1,0 +1,74 @@
+// The parts after a formula's bars: absorbed effects, and instruments.
+
+import { field, select } from "../controls.js";
+import { laidOut } from "../documents.js";
+import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
+import * as formula from "../formula.js";
+import { answer, card, folding } from "../layout.js";
+import { about } from "../model.js";
+import { chips } from "../options.js";
+import { add } from "../places.js";
+import { analysis, choices, columnNamed, columns } from "../state.js";
+import { t } from "../words.js";
+
+const sum = (texts) => texts.join(" + ");
+
+function bars({ absorbed = [], instrumented = [], instruments = [] }) {
+  const stages = instruments.length ? `${sum(instrumented)} ~ ${sum(instruments)}` : "";
+  return [sum(absorbed), stages].map((part) => part && ` | ${part}`).join("");
+}
+
+/** A column that moves behind a bar leaves the predictors. */
+function setParts(parts) {
+  formula.editOutline((outline) => {
+    const before = outline.rest.slice(0, outline.rest.length - bars(outline).length);
+    const moved = Object.values(parts).flat();
+    const isMoved = ([{ text, column }, ...others]) =>
+      !others.length &&
+      (moved.includes(text) || parts.absorbed?.includes(columnNamed(column)?.quoted));
+    outline.terms = outline.terms.filter((term) => !isMoved(term));
+    outline.rest = before + bars(Object.assign(outline, parts));
+  });
+}
+
+function picker(id, label, chosen, set, { hint, textOf = ({ quoted }) => quoted } = {}) {
+  const free = columns().filter((c) => !formula.isResponse(c.name) && !chosen.includes(textOf(c)));
+  const first = ["", t(chosen.length ? "add_another" : "choose")];
+  const offered = free.map((column) => [textOf(column), column.name]);
+  const another = select([first, ...offered], "", (text) => set([...chosen, text]));
+  const remove = (text) => set(chosen.filter((other) => other !== text));
+  return h("div", field(id, label, another, { hint }), chips(chosen, remove));
+}
+
+add("model.controls", () => {
+  const { absorbed = [], instrumented = [], instruments = [] } = analysis.outline;
+  // A formula needs both sides of the second ~, so one side alone waits here.
+  const [waiting, wait] = choices("stages", { instrumented: [], instruments: [] });
+  const sides = instruments.length ? { instrumented, instruments } : waiting;
+  const side = (name, label, hint) => {
+    const set = (texts) => {
+      const next = { ...sides, [name]: texts };
+      const isWhole = next.instrumented.length && next.instruments.length;
+      for (const key in next) wait(key)(isWhole ? [] : next[key]);
+      if (isWhole) setParts(next);
+      else if (instruments.length) setParts({ instrumented: [], instruments: [] });
+    };
+    const textOf = (column) => formula.variableOf(column.name).text;
+    return picker(name, label, sides[name], set, { hint, textOf });
+  };
+  return folding(
+    t("panel"),
+    picker("absorbed", t("absorbed"), absorbed, (texts) => setParts({ absorbed: texts }), {
+      hint: t("absorbed_hint"),
+    }),
+    side("instrumented", t("instrumented"), t("instrumented_hint")),
+    side("instruments", t("instruments"), t("instruments_hint")),
+  );
+});
+
+add("check.tabs", {
+  name: "group_effects",
+  when: (fit) => Boolean(fit.absorbed || fit.random),
+  view: () => card(null, answer(about("group-effects"), laidOut), downloadBar("group-effects")),
+});
