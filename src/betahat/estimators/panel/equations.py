@@ -135,9 +135,9 @@ class NormalEquations:
     def _reduced(self, x: Matrix) -> Matrix:
         """S x, without forming the products of the wide tables."""
         product: Matrix = self._partly_formed @ x
-        means = self._means(x, self._wide)
-        for a in self._wide:
-            product[self.spans[a]] -= self.tables[a].T @ means
+        means = self._means(x, list(self._wide))
+        for a, transposed in self._wide.items():
+            product[self.spans[a]] -= transposed @ means
         return product
 
     def _solve_reduced(self, right: Matrix, squares: Vector) -> Matrix:
@@ -184,9 +184,10 @@ class NormalEquations:
             counts += np.diff(table.indptr)
         return float(counts @ (counts + dense / 8)) + len(counts) * dense**2 / 100
 
-    @property
-    def _wide(self) -> list[int]:
-        return [a for a, table in enumerate(self.tables) if table.shape[1] > _NARROW_LEVELS]
+    @cached_property
+    def _wide(self) -> dict[int, Table]:
+        """The tables of many columns, transposed."""
+        return {a: t.T for a, t in enumerate(self.tables) if t.shape[1] > _NARROW_LEVELS}
 
     @cached_property
     def _schur(self) -> Table:
@@ -194,7 +195,7 @@ class NormalEquations:
 
     @cached_property
     def _partly_formed(self) -> Table:
-        return self._formed(leaving=self._wide)
+        return self._formed(leaving=list(self._wide))
 
     def _formed(self, leaving: Sequence[int]) -> Table:
         """S, but for the products among the tables that it is `leaving` out."""

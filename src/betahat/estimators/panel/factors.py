@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -34,7 +35,7 @@ class Numbering:
         labels = set().union(*{id(piece.labels): piece.labels for piece in pieces}.values())
         every = cls(np.array(sorted(labels), dtype=object))
         present, numbers = occurring(np.concatenate([every(piece) for piece in pieces]))
-        return cls(every.keys[present]), numbers
+        return every if len(present) == len(every) else cls(every.keys[present]), numbers
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -43,7 +44,7 @@ class Numbering:
         if isinstance(cells, Codes):
             labels, lookup = self._latest[0]
             if labels is not cells.labels or len(lookup) != len(labels) + 1:
-                lookup = np.array([*(self._places.get(text, -1) for text in cells.labels), -1])
+                lookup = np.array([*map(self._places.get, cells.labels, repeat(-1)), -1])
                 self._latest[0] = cells.labels, lookup
         elif self._table is not None:
             with np.errstate(invalid="ignore"):
@@ -65,7 +66,7 @@ class Numbering:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {text: place for place, text in enumerate(self.keys.tolist())}
+        return dict(zip(self.keys.tolist(), range(len(self)), strict=True))
 
     @cached_property
     def _table(self) -> Indices | None:
