@@ -24,16 +24,13 @@ def test_effects_and_instruments_are_chosen_by_clicks(bench):
     bench.expect_formula(formula := "y ~ x | worker + year | price ~ z")
     bench.expect_table(bh.fit(formula, table))
     expect(bench.page.locator("main")).to_contain_text("Anderson-Rubin")
-    bench.page.screenshot(path="/tmp/panel_1.png", full_page=True)
 
     bench.step("check")
     bench.settle()
-    bench.page.screenshot(path="/tmp/panel_2.png", full_page=True)
     bench.step("check", "group_effects")
     expect(bench.page.locator("main")).to_contain_text("Effects of the groups")
     bench.step("predict")
     bench.settle()
-    bench.page.screenshot(path="/tmp/panel_3.png", full_page=True)
 
     bench.step("model")
     bench.control("other").check()
