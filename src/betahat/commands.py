@@ -223,6 +223,7 @@ _TABLE = (
     Command("anova", "interpret", groups=(AnovaOptions,), is_method=True),
     Command("effect-sizes", "interpret", is_method=True),
     Command("marginal-effects", "interpret", is_method=True),
+    Command("group-effects", "interpret", writes=("output", "report"), is_method=True),
     Command("means", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
     Command("slopes", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
     Command(
