@@ -2,6 +2,7 @@
 // changes the outline and writes it out again. A variable of an outline is `{text, column,
 // columns, form, reference}`, where only one that the pickers can write has a `form`.
 
+import { addedTo } from "./places.js";
 import { analysis, announce, change, columnNamed, isSettled, settled, tidy } from "./state.js";
 import { toast } from "./toast.js";
 import { settings, t } from "./words.js";
@@ -88,6 +89,7 @@ export async function setResponse(name) {
     const own = name && variableOf(name, next);
     gone = name ? withdraw(next, [name]) : [];
     outline.response = !name ? null : settings.forms[own.form]?.response ? own : spelled(name);
+    for (const follow of addedTo("response.picked")) follow(columnNamed(name), next);
   });
   tellOf(gone);
 }

@@ -14,6 +14,8 @@ const PLACES = {
   "data.tabs": [],
   "check.tabs": [],
   "improve.tabs": [],
+  // Functions that fit the next state to the column that was picked as the response.
+  "response.picked": [],
   // Functions that say whether a column can be the response.
   responses: [({ kind }) => kind === "number" || kind === "boolean"],
 };

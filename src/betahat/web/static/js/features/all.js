@@ -1,6 +1,7 @@
 // Each feature adds itself to the places that `places.js` names. They appear in this order.
 
 import "./raw_rows.js";
+import "./generalized.js";
 import "./interactions.js";
 import "./standard_errors.js";
 import "./filter.js";

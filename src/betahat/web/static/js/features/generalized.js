@@ -1,0 +1,102 @@
+// Models of a yes or no, of a count and of a positive amount.
+
+import { button, field, named, select } from "../controls.js";
+import { laidOut } from "../documents.js";
+import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
+import { levelsOf } from "../columns.js";
+import { editOutline, isResponse } from "../formula.js";
+import { answer, card } from "../layout.js";
+import { about, setModel } from "../model.js";
+import { modelOption, place } from "../options.js";
+import { add } from "../places.js";
+import { analysis, columnNamed, columns } from "../state.js";
+import { declared, t } from "../words.js";
+
+const OF_FAMILY = { link: null, event: null, trials: null, firth: null, cut: null };
+const COUNTS = ["poisson", "quasipoisson", "negbin"];
+const LINKS = {
+  gaussian: ["log", "inverse"],
+  binomial: ["probit", "cloglog", "log", "identity"],
+  gamma: ["inverse", "identity"],
+};
+const EXPOSURE = / \+ offset\(log\((`[^`]+`|[^()\s]+)\)\)/;
+
+const hasTwoLevels = (column) => column?.distinct === 2 && column.kind !== "date";
+const setFamily = (family) => setModel({ ...OF_FAMILY, family });
+
+place("model", "family", ...Object.keys(OF_FAMILY));
+add("responses", hasTwoLevels);
+
+add("response.picked", (column, { model, outline }) => {
+  const suits = COUNTS.includes(model.family) && column?.is_count && !hasTwoLevels(column);
+  if (suits) return;
+  const family = hasTwoLevels(column) ? "binomial" : null;
+  Object.assign(
+    model,
+    family && model.family === family ? { event: null, trials: null } : OF_FAMILY,
+  );
+  model.family = family;
+  outline.rest = outline.rest.replace(EXPOSURE, "");
+});
+
+add("model.response", () => {
+  const { response } = analysis.outline;
+  const { family, trials } = analysis.model;
+  const column = columnNamed(response?.column);
+  const isOffered = !family && response?.form === "plain" && column?.is_count;
+  const offer = (each) =>
+    button(declared("family").choices.find(([name]) => name === each)[1], () => setFamily(each), {
+      kind: "small",
+    });
+  return (
+    response && [
+      modelOption("family", { set: setFamily, hint: isOffered && t("count_hint") }),
+      isOffered && h(".actions", ["negbin", "poisson"].map(offer)),
+      family === "binomial" && !trials && hasTwoLevels(column) && eventPicker(column),
+      family === "binomial" &&
+        (trials || !hasTwoLevels(column)) &&
+        modelOption("trials", { suits: ({ kind }) => kind === "number" }),
+      COUNTS.includes(family) && exposurePicker(),
+    ]
+  );
+});
+
+add("model.options", () => {
+  const { family = "gaussian", link } = analysis.model;
+  const links = [...(LINKS[family] ?? ["identity"]), link];
+  const choices = declared("link").choices.filter(([name]) => links.includes(name));
+  return [
+    modelOption("link", { choices }),
+    family === "binomial" && [modelOption("firth")],
+  ];
+});
+
+function eventPicker({ name }) {
+  const levels = levelsOf("event-levels", [name]).data?.levels[0];
+  return levels && modelOption("event", { choices: levels.map(({ level }) => [level, level]) });
+}
+
+function exposurePicker() {
+  const numbers = columns().filter(({ name, kind }) => kind === "number" && !isResponse(name));
+  const typed = analysis.outline.rest.match(EXPOSURE)?.[1];
+  const set = (name) =>
+    editOutline((outline) => {
+      const offset = name ? ` + offset(log(${columnNamed(name).quoted}))` : "";
+      outline.rest = offset + outline.rest.replace(EXPOSURE, "");
+    });
+  const chosen = numbers.find(({ quoted }) => quoted === typed)?.name ?? "";
+  const control = select([["", t("none")], ...named(numbers)], chosen, set);
+  return field("exposure", t("exposure"), control, { hint: t("exposure_hint") });
+}
+
+const table = (subject) => () => card(null, answer(about(subject), laidOut), downloadBar(subject));
+const isLinked = ({ options }) => Boolean(options.link);
+const hasRatios = ({ estimator, coefficients }) =>
+  estimator === "glm" && "ratio" in coefficients[0];
+
+add(
+  "check.tabs",
+  { name: "marginal", view: table("marginal-effects"), when: isLinked },
+  { name: "ratios", view: table("effect-sizes"), when: hasRatios },
+);
