@@ -81,6 +81,8 @@ def test_refits_validate_as_the_shortcuts_do(options):
 def test_wald_s_test_compares_as_sums_of_squares_do(options):
     quick, general = both(bh.compare, "x", "x + g", "x + z", folds=3, **options)
     for ours, expected in zip(general["models"], quick["models"], strict=True):
+        # Standardized coefficients belong to least squares alone.
+        expected["coefficients"] = [without(row, "beta", "vif") for row in expected["coefficients"]]
         assert_same(without(ours), {key: expected[key] for key in without(ours)}, rel=1e-9)
     assert [model["f_change"] is not None for model in general["models"]] == [False, True, False]
 

@@ -18,6 +18,7 @@ from scale.agreeing import assert_same
 import betahat as bh
 from betahat import progress
 from betahat.errors import DataError, OptionError
+from betahat.messages import worded_for
 from betahat.passes.connection import connect
 
 FORMULA = "y ~ x + z + g"
@@ -48,7 +49,8 @@ def test_a_scheduler_alone_is_used(client, parts, cli, request):
         status, out, _ = cli("fit", parts, FORMULA, "--scheduler", address, "--json")
     assert status == 0
     assert workers
-    assert_same(json.loads(out), bh.ols(FORMULA, parts).to_dict())
+    with worded_for("command"):
+        assert_same(json.loads(out), bh.ols(FORMULA, parts).to_dict())
     status, _, told = cli("fit", parts, FORMULA, "--scheduler", address, "--engine", "local")
     assert status == 2
     assert "engine is local" in told

@@ -264,8 +264,10 @@ class DataFile(ABC):
         def stretches(pieces: Iterable[Piece]) -> Iterator[Stretch]:
             for piece in pieces:
                 columns = piece.columns
+                # A column may be parsed as numbers in one piece, and hold a label in another.
                 labels = [
-                    columns[n].cast(pl.String) for n in texts if not columns[n].dtype.is_numeric()
+                    (cells.clear(len(cells)) if cells.dtype.is_numeric() else cells).cast(pl.String)
+                    for cells in map(columns.__getitem__, texts)
                 ]
                 if len(piece.lines):
                     yield Stretch.of(piece.lines, [columns[n] for n in numbers], labels, decimal)
