@@ -131,7 +131,7 @@ def test_notes_count_skipped_items_once_and_name_a_misspelt_value():
     notes = bh.ols("age ~ stress + tense + front", SURVEY, derive=derive).notes
     skipped = SURVEY.select(pl.any_horizontal(pl.col("^stress.$").is_null())).sum().item()
     said = {note.code: str(note) for note in notes}
-    assert f"stress: {skipped} rows skipped" in said["partly_answered"]
+    assert f"stress: {skipped} of 320 rows skipped" in said["partly_answered"]
     assert "servce" in said["value_absent"]
     assert "sales" not in said["value_absent"]
 
@@ -218,7 +218,10 @@ def labelled(tmp_path):
 def test_labelled_columns_are_their_codes_and_no_answer_is_a_gap(labelled, formula, expression):
     fits = [bh.ols(formula, data, derive={"new": expression}) for data in (labelled, SURVEY)]
     assert_allclose(*map(estimates, fits))
-    assert_allclose(*(fit.predict(SURVEY)["prediction"] for fit in fits))
+    fits[0].save(path := labelled.with_suffix(".json"))
+    without_labels = SURVEY.with_columns(pl.col("stress1", "stress2").fill_null(9))
+    predicted = bh.load(path).predict(without_labels), fits[1].predict(SURVEY)
+    assert_allclose(*(table["prediction"] for table in predicted))
 
 
 def test_a_labelled_column_is_both_an_item_and_a_factor(labelled):

@@ -75,3 +75,13 @@ def test_each_table_is_shown_and_downloaded(bench):
             bench.control(item).check()
         expect(bench.page.locator(".results")).to_contain_text("stress4")
         expect(bench.page.locator(".results")).to_contain_text(words)
+
+
+def test_another_heading_drops_the_columns_that_cannot_be_derived(server):
+    address = server.upload(b"a,b\nc,d\n1,2\n3,5\n4,4\n", header="2")
+    derive = {"s": "sum(c, d)"}
+    assert server.api.put(f"{address}/reading", json={"header": "2", "derive": derive}).is_success
+    fit = server.api.post(f"{address}/fit", json={"formula": "s ~ c"}).json()
+    assert fit["statistics"]["nobs"] == 3
+    reread = server.api.put(f"{address}/reading", json={"header": "none", "derive": derive})
+    assert reread.json()["reading"] == {"header": "none"}

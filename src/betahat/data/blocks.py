@@ -66,6 +66,8 @@ class Column:
     single_precision: bool = False
     codes: tuple[float | None, ...] = ()
     """The number behind each level of `order` that is a value label; `None` for a non-answer."""
+    non_answers: tuple[str, ...] = ()
+    """The codes whose labels make them gaps among numbers, also in new rows that have no labels."""
     unit: str | None = None
     """`hours` or `days`; `percent` where 40% is 40, and `fraction` where it is 0.4."""
     decimal: str | None = None

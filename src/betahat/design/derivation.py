@@ -85,7 +85,8 @@ class Steps:
         for name, expression in self.expressions.items():
             for code in ("partly_answered", "too_few_answers"):
                 if count := marks[name, code]:
-                    yield Note(code, Text(f"derive.{code}", name=name, count=count), (name,))
+                    text = Text(f"derive.{code}", name=name, count=count, rows=marks[name, "rows"])
+                    yield Note(code, text, (name,))
             sought = sought_values(expression, self.columns).items()
             named = [_equality(subject, value) for subject, values in sought for value in values]
             absent = [each for each in named if not marks[name, each]]

@@ -98,7 +98,8 @@ def as_used(column: Column, used: set[str]) -> Column:
     # If the label of the code 1 is 10, then x == 10 means the label.
     is_plain = not any(label.isdecimal() and int(label) != code for label, code in labelled)
     is_number = used == {"number"} or (is_plain and used and used <= {"number", "equal"})
-    return Column(column.name, Kind.NUMBER) if column.codes and is_number else column
+    as_codes = Column(column.name, Kind.NUMBER, non_answers=column.non_answers)
+    return as_codes if column.codes and is_number else column
 
 
 def is_factor(expression: Expression, columns: Mapping[str, Column]) -> bool:

@@ -175,11 +175,8 @@ def _column(stored: dict[str, Any]) -> Column:
     if lag := stored.get("lag"):
         unit, time = lag["unit"] and _column(lag["unit"]), _column(lag["time"])
         lag = Lag(tuple(map(_column, lag["inputs"])), unit, time, Step(*lag["step"]))
-    order, codes = tuple(stored["order"]), tuple(stored.get("codes", ()))
-    kind = Kind(stored["kind"])
-    return replace(
-        Column(**stored), kind=kind, order=order, codes=codes, derivation=derivation, lag=lag
-    )
+    fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return replace(Column(**fields), kind=Kind(stored["kind"]), derivation=derivation, lag=lag)
 
 
 def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:

@@ -103,10 +103,10 @@ def _triangle(
         cells += [tables.estimate(each["mean"]), tables.estimate(each["std"])]
         cells += [None if np.isnan(each["alpha"]) else tables.ratio(each["alpha"])] * has_alpha
         cells += [Number(r[i, j], "ratio", stars=stars_for(float(p[i, j]))) for j in range(i)]
-        rows.append([*cells, tables.ratio(None)])
+        rows.append([*cells, *[tables.ratio(None)] * (i + 1 < len(measures))])
     headers: list[Words] = [Text("paper.variable"), Symbol("M"), Symbol("SD"), *"α" * has_alpha]
     return Table(
-        [*headers, *(str(i + 1) for i in range(len(rows)))],
+        [*headers, *map(str, range(1, len(rows)))],
         rows,
         title=Text("survey.correlations_title"),
         footnotes=[[*said, *[Text("survey.alpha_legend")] * has_alpha], star_legend()],

@@ -110,7 +110,8 @@ class ColumnReader:
     def column(self, *, as_levels: bool = False) -> Column:
         """The column's kind, or a `DataError` where it is ambiguous or holds stray text."""
         if as_levels not in self._columns:
-            self._columns[as_levels] = self._decided(as_levels)
+            found = self._decided(as_levels)
+            self._columns[as_levels] = replace(found, non_answers=tuple(self.non_answers))
         return self._columns[as_levels]
 
     def conversion(self, wanted: Column) -> Conversion:
@@ -119,7 +120,8 @@ class ColumnReader:
         Where the cells do not show how they are written, they are read as `wanted` was.
         """
         kind, declared, numbered = wanted.kind, self.declared, self._labels.numbered
-        gaps = [*self.options.na, *(self.non_answers if kind is Kind.NUMBER else ())]
+        non_answers = self.non_answers if declared.labels else wanted.non_answers
+        gaps = [*self.options.na, *(non_answers if kind is Kind.NUMBER else ())]
         options = replace(self.options, na=(*gaps, *(numbered[c] for c in gaps if c in numbered)))
         if kind is Kind.TEXT:
             return Conversion(wanted, options, declared.is_typed, merged=self._merges(wanted))
