@@ -11,7 +11,7 @@ from betahat.results.figures.kinds import KINDS
 
 FORMULA = "count ~ hour + temperature * district + wind + ozone"
 TABS = {
-    "data": ["preview", "summary", "raw"],
+    "data": ["preview", "summary", "raw", "scales", "survey"],
     "prepare": [None],
     "model": [None],
     "check": ["checks", "plots", "vif", "anova", "means", "slopes"],

@@ -1,6 +1,8 @@
 // Each feature adds itself to the places that `places.js` names. They appear in this order.
 
 import "./raw_rows.js";
+import "./scales.js";
+import "./survey_tables.js";
 import "./generalized.js";
 import "./interactions.js";
 import "./standard_errors.js";
