@@ -111,7 +111,9 @@ def test_every_scheme_equals_refits_on_scikit_learns_rows(data, small_blocks, na
     held = refits(formula, data, splitter(data), weights)
     w = held[weights] if weights else None
     for source in (data, small_blocks(data, 13)):
-        found = bh.validate(formula, source, weights=weights, **options).to_dict()
+        found = bh.validate(
+            formula, source, weights=weights, **options, interval="classical"
+        ).to_dict()
         assert found["n_test"] == len(held)
         assert_allclose(three(found), scores(held.y, held.predicted, w), rtol=1e-10)
         assert_allclose(three(found["baseline"]), scores(held.y, held["mean"], w), rtol=1e-9)
