@@ -220,8 +220,10 @@ def test_labelled_columns_are_their_codes_and_no_answer_is_a_gap(labelled, formu
     assert_allclose(*map(estimates, fits))
     fits[0].save(path := labelled.with_suffix(".json"))
     without_labels = SURVEY.with_columns(pl.col("stress1", "stress2").fill_null(9))
-    predicted = bh.load(path).predict(without_labels), fits[1].predict(SURVEY)
-    assert_allclose(*(table["prediction"] for table in predicted))
+    without_labels.write_csv(file := labelled.with_suffix(".csv"))
+    expected = fits[1].predict(SURVEY)["prediction"]
+    for new in (without_labels, without_labels.to_pandas(), file, labelled):
+        assert_allclose(bh.load(path).predict(new)["prediction"], expected)
 
 
 def test_a_labelled_column_is_both_an_item_and_a_factor(labelled):

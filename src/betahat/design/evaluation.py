@@ -134,7 +134,7 @@ class Evaluator:
 
 def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
     """Each level's code, or else the number that it spells. Any other text is a `RowFault`."""
-    codes = dict(zip(column.order, column.codes, strict=False))
+    codes = dict.fromkeys(column.non_answers) | dict(zip(column.order, column.codes, strict=False))
     numbers = np.full(len(cells.labels) + 1, np.nan)
     read = replace(column, kind=Kind.NUMBER) if column.kind is Kind.TEXT else column
     for place in np.flatnonzero(count_codes(cells)).tolist():

@@ -61,7 +61,7 @@ class Stored:
     def prepare(self, column: Column) -> None:
         """Do, before any cells of this kind are read, what all of their blocks share."""
         own = self.column(False)
-        if self._reading.na or own.unit or own.dates or own.kind is not column.kind:
+        if self._has_gap_codes(column) or own.unit or own.dates or own.kind is not column.kind:
             self._conversions[column] = self._examined(False).conversion(column)
 
     def cells(self, rows: slice, column: Column) -> Cells:
@@ -72,9 +72,12 @@ class Stored:
     def marks(self, rows: slice, column: Column) -> GapMarks:
         """The codes for a gap in these rows."""
         marks: GapMarks = Counter()
-        if self._reading.na:
+        if self._has_gap_codes(column):
             self._conversions[column].cells(self.original(rows), marks)
         return marks
+
+    def _has_gap_codes(self, column: Column) -> bool:
+        return bool(self._reading.na or column.non_answers)
 
     def _is_doubtful(self, first: Any) -> bool:
         """Whether an option, or numbers that may be months, could give it another kind."""
@@ -116,7 +119,7 @@ class Numbers(Stored):
         return Column(self.name, self._kind, (), self.array.dtype.char in "ef")
 
     def prepare(self, column: Column) -> None:
-        if self._reading.na or column.kind is Kind.DATE:
+        if self._has_gap_codes(column) or column.kind is Kind.DATE:
             super().prepare(column)
 
     def cells(self, rows: slice, column: Column) -> Cells:
