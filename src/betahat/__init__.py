@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from betahat.api.fit import fit, load, ols
     from betahat.api.from_sklearn import from_sklearn
     from betahat.api.groups import ols_by
+    from betahat.api.improvement import improve
     from betahat.api.selection import select
     from betahat.api.suggestion import suggest
     from betahat.api.survey import correlate, loadings, reliability, table1
@@ -32,6 +33,7 @@ __all__ = [
     "describe",
     "fit",
     "from_sklearn",
+    "improve",
     "load",
     "loadings",
     "ols",
@@ -54,6 +56,7 @@ _HOMES = {
     "describe": "api.description",
     "fit": "api.fit",
     "from_sklearn": "api.from_sklearn",
+    "improve": "api.improvement",
     "load": "api.fit",
     "loadings": "api.survey",
     "ols": "api.fit",

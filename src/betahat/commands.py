@@ -107,7 +107,7 @@ class PlotOptions(OptionGroup):
         "residuals",
         choices=(
             *("partial", "ccpr", "residuals", "influence", "coefficients", "effects"),
-            *("roc", "calibration"),
+            *("path", "error", "roc", "calibration"),
         ),
     )
     terms: tuple[str, ...] = option((), placeholder="TERM", aliases=("--term",))
@@ -235,6 +235,14 @@ _TABLE = (
     ),
     Command("compare", "improve", _OF_SEVERAL, (_SCHEME,), _OF_FOLDS, is_slow=True),
     Command("suggest", "improve", groups=(_SCHEME,), without=_OF_FOLDS, is_slow=True),
+    Command(
+        "improve",
+        "improve",
+        groups=(_SCHEME,),
+        without=_OF_FOLDS,
+        writes=("save", "report"),
+        is_slow=True,
+    ),
     Command(
         "select",
         "improve",

@@ -58,6 +58,18 @@ class Example:
 EXAMPLES = [
     Example("ols", "y ~ x + z + g"),
     Example("ols", "y ~ x * g + poly(z, 2)", {"weights": "w", "cluster": "store"}),
+    Example(
+        "penalized",
+        "y ~ x + z + g",
+        {"penalty": "lasso", "strength": 0.02, "weights": "w"},
+        refused=("check", "select"),
+    ),
+    Example(
+        "penalized",
+        "left ~ x + z + C(store)",
+        {"family": "binomial", "penalty": "elastic", "strength": 0.01},
+        refused=("check", "select"),
+    ),
     Example("glm", "left ~ x + z + g", {"family": "binomial"}),
     Example("glm", "visits ~ x * g + offset(log(w))", {"family": "negbin", "cluster": "store"}),
     Example("glm", "cost ~ x + z + g", {"family": "gamma", "weights": "w"}),

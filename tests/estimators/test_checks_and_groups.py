@@ -23,6 +23,10 @@ COMPLETE = TABLE.drop_nulls()
 
 
 def test_checks_do_not_depend_on_the_blocks(example, small_blocks):
+    if "check" in example.refused:
+        with pytest.raises(bh.BetahatError, match="not available"):
+            example.fit().check()
+        return
     found, expected = example.fit(small_blocks(TABLE, 37)).check(), example.fit().check()
     assert_same(found.to_dict("ko"), expected.to_dict("ko"), rel=1000 * example.tolerance)
     assert "VIF" in str(found)
@@ -50,6 +54,9 @@ def test_each_group_has_the_numbers_of_its_own_fit(example, tmp_path):
     )
     assert "half" in str(grouped)
     loaded = bh.load(grouped.fit(1).save(tmp_path / "group.json"), table)
+    assert_allclose(loaded.fitted, own.fitted, rtol=1000 * example.tolerance)
+    if "check" in example.refused:
+        return
     assert_same(
         loaded.check().to_dict()["checks"],
         own.check().to_dict()["checks"],

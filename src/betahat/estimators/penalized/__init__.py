@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from betahat.model.estimate import Estimate
     from betahat.passes.rows import Rows
 
-FAMILIES = ("gaussian", "binomial", "poisson")
+FAMILIES = ("gaussian", "binomial", "poisson", "quasipoisson")
 _MIXES = {"ridge": 0.0, "lasso": 1.0, "elastic": 0.5}
 
 
@@ -63,10 +63,14 @@ class Penalized(Generalized):
         return PenalizedEstimate.restored(self, state, design, nobs)
 
     def title(self, recipe: "Recipe", response: Any) -> Text:
-        return Text(f"penalized.title_{self.family}", penalty=self._named, response=response)
+        return Text(
+            f"penalized.title_{self.family.removeprefix('quasi')}",
+            penalty=self._named,
+            response=response,
+        )
 
     def kind(self, recipe: "Recipe") -> Text:
-        return Text(f"penalized.kind_{self.family}")
+        return Text(f"penalized.kind_{self.family.removeprefix('quasi')}")
 
     def method(self, recipe: "Recipe") -> Text:
         how = self.strength if isinstance(self.strength, str) else "given"

@@ -54,8 +54,8 @@ def penalized_fit(
     estimator = rows.estimator
     assert isinstance(estimator, Penalized)
     response = Response(estimator.family, estimator.trials)
-    if not design.formula.intercept or design.width < 2:
-        raise FormulaError(Text("penalized.needs_intercept_and_term"))
+    if not design.formula.intercept:
+        raise FormulaError(Text("penalized.needs_intercept"))
     rows = rows.knowing(tally := rows.tally())
     require_rows(tally, design.recipe, 2)
     family = family_of(estimator.family, estimator.link)
@@ -186,6 +186,9 @@ def _held(rows: Rows, design: Design, response: Response) -> tuple[ShiftedRows, 
     )
     shift = dense.mean(axis=1)
     shift[0] = 0.0
+    for columns in filter(design.is_sparse, design.layout):
+        # The linear predictor takes a wide factor's columns as they are.
+        shift[columns.span] = 0.0
     dense -= shift[:, None]
     if not (fine := np.isfinite(np.einsum("ij,ij->i", dense, dense))).all():
         raise DataError(Text("fitting.out_of_range", name=design.names[int(fine.argmin())]))

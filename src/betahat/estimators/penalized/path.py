@@ -54,7 +54,7 @@ class PenalizedLoss:
     def strengths(self, nobs: int) -> Vector:
         """From one that leaves the mean alone, or nearly so, to one that hardly shrinks."""
         width, information = len(self.factors), self.null.weight / self.weight
-        steepest = float(np.abs(self._quadratic(self.null).c).max()) or 1.0
+        steepest = float(np.abs(self._quadratic(self.null).c).max(initial=0.0)) or 1.0
         if not self.mix:
             return information * np.geomspace(1e3 * max(1, width / nobs), 1e-5, _STRENGTHS)
         # The margin keeps rounding from letting the first column in at the first strength.

@@ -99,7 +99,9 @@ class Quadratic:
                     entering = np.argsort(-excess, kind="stable")[:most]
                 signs[entering] = np.sign(gradient[entering])
             gradient -= l1 * signs
-            if full_steps > 3 or (full_steps and np.abs(gradient * signs).max() <= self._slack):
+            if full_steps > 3 or (
+                full_steps and abs(gradient * signs).max(initial=0) <= self._slack
+            ):
                 return b
             active, step = self._step(gradient, signs, is_zero if l1 else None, l2)
             now = b[active]
@@ -140,7 +142,7 @@ class Quadratic:
             )
             rates = np.where(b == 0, np.maximum(np.abs(up), np.abs(down)), -slope / b)
         moves = strengths[0] - later
-        line: Matrix = b + moves[moves[:, 0] * rates.max() < 1] * slope
+        line: Matrix = b + moves[moves[:, 0] * rates.max(initial=0.0) < 1] * slope
         return line
 
     def _step(

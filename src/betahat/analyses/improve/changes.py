@@ -1,0 +1,122 @@
+"""The changes that are tried at each step: those of `suggest`, products, families and penalties."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from betahat.analyses.suggest.candidates import Candidate, predictor_changes
+from betahat.analyses.suggest.probing import Sample
+from betahat.data.blocks import Kind
+from betahat.formula import Name, quote
+from betahat.messages import Text
+from betahat.model.model import Model
+from betahat.model.scale import measured
+from betahat.numerics.arrays import Matrix
+
+# The chance that a right model lets any product through, and as much for any other outcome.
+_FALSE_ALARM = 0.005
+# Once a model has proved wrong, a product needs less: this chance is then over all products.
+_FALSE_ALARM_LATER = 0.5
+_MOST_CROSSED, _MOST_TESTED, _FINALISTS = 30, 6, 2
+_ROWS_PER_COLUMN = 10
+
+
+@dataclass(frozen=True)
+class Change:
+    """`options` are the estimator's that it sets; `None` takes one away."""
+
+    candidate: Candidate
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Change]:
+    """The likeliest few. Curves come first, as a product can stand in for a missing one."""
+    found = predictor_changes(model, sample)
+    curves = [each for each in found if each.kind != "interaction"]
+    crossed = [*_products(model, sample, is_changed), *(e for e in found if e not in curves)]
+    crossed.sort(key=lambda each: 4 * each.evidence.df - each.evidence.gain)
+    return [Change(each) for each in (*curves[: 2 * _FINALISTS], *crossed[:_FINALISTS])]
+
+
+def _products(model: Model, sample: Sample, is_changed: bool) -> Iterator[Candidate]:
+    """A slope that changes along another column, in a line or a parabola.
+
+    Where that column is a factor or a spline, this takes far fewer coefficients than crossing it.
+    """
+    formula, columns = model.formula, model.design.recipe.columns
+    alone = [term.variables[0].expression for term in formula.terms if len(term.variables) == 1]
+    numbers = [
+        each for each in alone if len(each.columns) == 1 and each.columns[0] in sample.numbers
+    ]
+    is_bent = {each.columns[0]: not isinstance(each, Name) for each in numbers}
+    names = [n for n in is_bent if columns[n].kind is Kind.NUMBER and np.ptp(sample.numbers[n])]
+    z = {n: (x - x.mean()) / x.std() for n in names[:_MOST_CROSSED] for x in [sample.numbers[n]]}
+    crossed = {frozenset(term.columns) for term in formula.terms}
+    shapes = [
+        (a, b, degree)
+        for a, b in permutations(z, 2)
+        for degree in (1, 2)
+        if frozenset((a, b)) not in crossed
+        and (is_bent[a] if degree == 2 else a < b and (is_bent[a] or is_bent[b]))
+    ]
+
+    def product(shape: tuple[str, str, int]) -> Matrix:
+        a, b, degree = shape
+        return np.array([z[a] * z[b], (z[a] ** 2 - 1) * z[b]][:degree])
+
+    def promise(shape: tuple[str, str, int]) -> float:
+        added = product(shape) * sample.roots
+        left = np.square(added).sum(axis=1) - np.square(added @ sample.basis.T).sum(axis=1)
+        return float(
+            ((added @ sample.residuals) ** 2 / np.maximum(left, 1e-9)).sum() / shape[2] ** 0.5
+        )
+
+    has_room = sample.size >= _ROWS_PER_COLUMN * model.design.width
+    bar = _FALSE_ALARM_LATER if is_changed and has_room else _FALSE_ALARM
+    for a, b, degree in sorted(shapes, key=promise, reverse=True)[:_MOST_TESTED]:
+        evidence = sample.test(product((a, b, degree)))
+        if evidence.p_value <= bar / len(shapes):
+            term = f"poly({quote(a)}, 2):{quote(b)}" if degree == 2 else f"{quote(a)}:{quote(b)}"
+            written = formula.written([*(each.text for each in formula.terms), term])
+            reason = Text("suggest.interaction", first=b, second=a)
+            yield Candidate("interaction", written, reason, (a, b), evidence)
+
+
+def outcome_changes(model: Model, sample: Sample) -> Iterator[Change]:
+    """Other scales and families for a plain column, where the residuals bend along the fit."""
+    formula, name = model.formula, measured(model.formula)
+    bend = sample.test((sample.fitted / (sample.fitted.std() or 1.0))[None] ** 2)
+    if name not in sample.numbers or bend.p_value > _FALSE_ALARM or sample.ranges[name].low < 0:
+        return
+    is_positive, values = sample.ranges[name].low > 0, np.unique(sample.numbers[name]).tolist()
+    outcomes: list[tuple[str, str | None]] = [("", None), ("", "binomial")]
+    if len(values) > 2:
+        outcomes[1:] = [
+            ("", "quasipoisson"),
+            ("sqrt", None),
+            ("log" if is_positive else "log1p", None),
+        ]
+        outcomes += [("", "gamma")] * is_positive
+    elif values != [0, 1]:
+        return
+    for function, family in outcomes:
+        response = f"{function}({quote(name)})" if function else quote(name)
+        if (response, family) != (formula.response.text, vars(model.estimator).get("family")):
+            written = formula.written([term.text for term in formula.terms], response)
+            reason = Text(f"improve.{family or 'response'}", response=response, column=name)
+            candidate = Candidate("family" if family else "response", written, reason, (name,))
+            yield Change(candidate, {"family": family})
+
+
+def penalty_changes(model: Model) -> Iterator[Change]:
+    """Shrinking saves at most the share of the error that the coefficients' own noise makes."""
+    if _ROWS_PER_COLUMN * (model.design.width - 1) >= model.nobs:
+        yield from (penalty(model.formula.text, kind) for kind in ("ridge", "lasso"))
+
+
+def penalty(formula: str, kind: str) -> Change:
+    candidate = Candidate("penalty", formula, Text(f"improve.{kind}"), (), is_indicated=False)
+    return Change(candidate, {"penalty": kind})

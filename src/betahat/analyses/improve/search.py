@@ -1,0 +1,196 @@
+"""The search on some rows, and the same search repeated inside each fold."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from betahat import progress
+from betahat.analyses.improve import changes
+from betahat.analyses.improve.changes import Change
+from betahat.analyses.select.validation import SearchValidation
+from betahat.analyses.suggest.probing import Sample
+from betahat.analyses.validate.evaluation import fit_each, scheme_notes
+from betahat.analyses.validate.folds import (
+    HeldOutPredictions,
+    SplitFit,
+    fit_splits,
+    with_smearing,
+)
+from betahat.analyses.validate.scheme import Scheme
+from betahat.analyses.validate.scores import Difference
+from betahat.analyses.validate.scoring import score
+from betahat.analyses.validate.splits import Splits, plan
+from betahat.errors import BetahatError
+from betahat.formula import Name, read_formula
+from betahat.inference.estimates import statistics
+from betahat.messages import Text
+from betahat.model.estimator import Estimator
+from betahat.model.fitting import fit_rows
+from betahat.model.model import Model
+from betahat.model.new_rows import NewRows
+from betahat.model.residuals import smearing
+from betahat.passes.rows import Rows
+from betahat.passes.threads import blas
+
+_FOLDS, _MOST_STEPS = 5, 30
+_LEAST_GAIN, _LEAST_GAIN_UNAIDED = 0.001, 0.02
+
+# The estimator that a formula and options ask for.
+Chooser = Callable[[str, Mapping[str, Any]], Estimator]
+
+
+@dataclass(frozen=True, eq=False)
+class AppliedChange:
+    change: Change
+    difference: Difference
+
+
+@dataclass(frozen=True, eq=False)
+class ImprovedModel:
+    """`options` are those of its estimator that the steps have set."""
+
+    model: Model
+    steps: tuple[AppliedChange, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class _AsFirst(SplitFit):
+    """Predicts as `own` does, and is scored in the first model's units and by its loss.
+
+    `estimate` is the first model's, and serves for that loss alone.
+    """
+
+    own: Any = None
+    is_rescaled: bool = False
+
+    @classmethod
+    def of(cls, first: SplitFit, own: SplitFit) -> SplitFit:
+        is_rescaled = own.design.formula.response != first.design.formula.response
+        return cls(own.design, first.estimate, own=own, is_rescaled=is_rescaled)
+
+    def predict(self, rows: NewRows) -> HeldOutPredictions:
+        found: HeldOutPredictions = self.own.predict(rows)
+        if self.is_rescaled and found.original:
+            actual, predicted = found.original
+            return replace(found, actual=actual, predicted=predicted, original=None, mean=self.mean)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Improver:
+    """`given` are the user's options, and `scheme` holds out the rows of `cross_validate`."""
+
+    scheme: Scheme
+    given: Mapping[str, Any]
+    choose: Chooser
+
+    @blas.single_threaded()
+    def search(self, start: Model) -> ImprovedModel:
+        rows = start.training_rows
+        folds = None if self.scheme.column or start.nobs < 2 * _FOLDS else _FOLDS
+        splits = plan(rows, replace(self.scheme, folds=folds), start.tally)
+        first = present = self._fits(start, splits)
+        found = ImprovedModel(start)
+        while len(found.steps) < _MOST_STEPS and not found.model.estimate.is_perfect:
+            progress.report(Text("improve.step_number", number=len(found.steps) + 1), None)
+            for offered in self._rounds(start, found):
+                if better := self._best(found, offered, splits, first, present):
+                    found, present = better
+                    break
+            else:
+                break
+        return found
+
+    def cross_validate(self, start: Model) -> SearchValidation:
+        rows, splits = start.training_rows, plan(start.training_rows, self.scheme, start.tally)
+        first, searched = list(fit_each(start, splits)), []
+        for split, plain in enumerate(first):
+            progress.report(Text("selection.repeating"), split / len(splits))
+            training = rows.within(splits.training(split)).filled({})
+            model = self.search(fit_rows(training)).model
+            own = SplitFit(
+                model.design, model.estimate, plain.mean, smearing=np.array(smearing(model))
+            )
+            searched.append(replace(_AsFirst.of(plain, own), mean=plain.mean))
+        held_out = score(rows, splits, [searched, first])
+        notes = [*held_out.notes(), *scheme_notes(rows, self.scheme)]
+        return SearchValidation(self.scheme, held_out, tuple(notes))
+
+    def _rounds(self, start: Model, found: ImprovedModel) -> Iterator[Iterable[Change]]:
+        """A penalty is the last resort, and the last step. What the user has set stays."""
+        model = found.model
+        if "penalty" in found.options:
+            return
+        sample = Sample.of(model)
+        offered = changes.term_changes(model, sample, is_changed=bool(found.steps))
+        is_plain = isinstance(start.formula.response.expression, Name)
+        if is_plain and start.estimate.has_normal_errors:
+            offered += changes.outcome_changes(model, sample)
+        yield offered
+        if "penalty" not in self.given:
+            yield changes.penalty_changes(model)
+
+    def _best(
+        self,
+        found: ImprovedModel,
+        offered: Iterable[Change],
+        splits: Splits,
+        first: Sequence[SplitFit],
+        present: Sequence[SplitFit],
+    ) -> tuple[ImprovedModel, list[SplitFit]] | None:
+        rows, tried = found.model.training_rows, []
+        for change in offered:
+            options = {**found.options, **change.options}
+            # A change that these rows or these options cannot support is no candidate.
+            with suppress(BetahatError):
+                model = fit_rows(self.changed(rows, change.candidate.formula, options))
+                fits = list(map(_AsFirst.of, first, self._fits(model, splits)))
+                tried.append((change, model, options, fits))
+        if not tried:
+            return None
+        pairs = [(0, i + 1) for i in range(len(tried))]
+        held_out = score(rows, splits, [present, *(fits for *_, fits in tried)], pairs)
+        best, least = None, 1.0
+        for i, (change, model, options, fits) in enumerate(tried, 1):
+            step = AppliedChange(change, held_out.difference(0, i))
+            loses_rows = held_out.scores[i].n_unpredicted > held_out.scores[0].n_unpredicted
+            if not loses_rows and _helps(
+                step, is_first=not found.steps, dependent=held_out.dependent
+            ):
+                # Of two that predict about equally well, the plainer wins.
+                size = change.candidate.evidence.df / model.nobs
+                cost = step.difference.after / step.difference.before * (1 + size / 2)
+                if best is None or cost < least:
+                    best, least = (ImprovedModel(model, (*found.steps, step), options), fits), cost
+        return best
+
+    def changed(self, rows: Rows, formula: str, options: Mapping[str, Any]) -> Rows:
+        """The same rows under another formula and estimator."""
+        estimator = self.choose(formula, {**self.given, **options})
+        written = read_formula(formula, tuple(rows.source.names))
+        return rows.with_recipe(replace(rows.recipe, formula=written, estimator=estimator))
+
+    def _fits(self, model: Model, splits: Splits) -> list[SplitFit]:
+        """A penalty keeps the strength that all these rows chose, which saves folds in folds."""
+        rows = model.training_rows
+        if "strength" not in vars(model.estimator):
+            return list(fit_each(model, splits))
+        fixed: dict[str, Any] = {"strength": statistics(model)["strength"]}
+        rows = rows.with_recipe(replace(rows.recipe, estimator=replace(rows.estimator, **fixed)))
+        return list(with_smearing(rows, splits, fit_splits(rows, splits)))
+
+
+def _helps(step: AppliedChange, *, is_first: bool, dependent: bool) -> bool:
+    """A change that the residuals do not speak for must show more in the folds.
+
+    The residuals' tests take rows as independent, so with groups or periods every change must.
+    """
+    found, is_indicated = step.difference, step.change.candidate.is_indicated
+    errors = 2.0 if not is_indicated else float(is_first or dependent)
+    share = _LEAST_GAIN if is_indicated else _LEAST_GAIN_UNAIDED
+    bars = errors * found.std_error, share * found.before, found.margin * (dependent and is_first)
+    return all(-found.change > bar for bar in bars)
