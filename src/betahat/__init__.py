@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from betahat.api.from_sklearn import from_sklearn
     from betahat.api.groups import ols_by
     from betahat.api.improvement import improve
+    from betahat.api.mediation import mediate, moderate
     from betahat.api.selection import select
     from betahat.api.suggestion import suggest
     from betahat.api.survey import correlate, loadings, reliability, table1
@@ -36,6 +37,8 @@ __all__ = [
     "improve",
     "load",
     "loadings",
+    "mediate",
+    "moderate",
     "ols",
     "ols_by",
     "reliability",
@@ -59,6 +62,8 @@ _HOMES = {
     "improve": "api.improvement",
     "load": "api.fit",
     "loadings": "api.survey",
+    "mediate": "api.mediation",
+    "moderate": "api.mediation",
     "ols": "api.fit",
     "ols_by": "api.groups",
     "reliability": "api.survey",

@@ -227,6 +227,19 @@ _TABLE = (
     Command("means", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
     Command("slopes", "interpret", _OF_TERM, (MeansOptions,), is_method=True),
     Command(
+        "moderate",
+        "interpret",
+        groups=("analyses.moderation.options:ModerationOptions",),
+        writes=("plot", "report"),
+    ),
+    Command(
+        "mediate",
+        "interpret",
+        groups=("analyses.mediation.options:MediationOptions",),
+        writes=("plot", "report"),
+        is_slow=True,
+    ),
+    Command(
         "validate",
         "improve",
         groups=(_SCHEME, ScoreOptions),

@@ -16,6 +16,7 @@ import betahat as bh
         "nist",
         "inference",
         "selection",
+        "survey/mediation",
         "survey/scales",
         "faults/filters",
         "faults/predict-per-cent",

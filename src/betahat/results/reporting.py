@@ -86,9 +86,10 @@ def _listed(results: object) -> Sequence[Result]:
 
 
 def _models_in(result: Result) -> list[Model]:
-    held = [result, *(vars(result).get(name) for name in ("fit", "_fit", "fits"))]
-    fits = [fit for each in held for fit in (each if isinstance(each, list) else [each])]
-    return [fit.model for fit in fits if isinstance(fit, Fit)]
+    """Those that it holds, alone or as fits."""
+    held = [each for v in vars(result).values() for each in (v if isinstance(v, list) else [v])]
+    models = (each.model if isinstance(each, Fit) else each for each in held)
+    return [model for model in models if isinstance(model, Model)]
 
 
 def _document(results: Sequence[Result], look: Look) -> tables.Document:

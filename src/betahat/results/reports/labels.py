@@ -18,6 +18,7 @@ from betahat.tables import Code, Document, Fact, Number, Picture, Row, Symbol, T
 # Fields and values of messages that may equal a column's name without being one.
 _NOT_NAMES = {"key", "code", "about", "kind", "tone", "level", "reference", "value", "path", "data"}
 _RESCALED = re.compile(r"(?<![\w.])(?:center|scale)\(([^()]*(?:\([^()]*\)[^()]*)*)\)")
+_COUNTED = re.compile(r"(.+) \(([\d,]+)\)")
 _POWER = re.compile(r" ?\*\* ?([23])(?![\d.])")
 
 
@@ -39,7 +40,7 @@ class Labels:
         # The later alternatives step over levels and strings, which may equal a column's name.
         self._mentions = re.compile(
             rf"""(?:Q\(["']|`)({keys})(?:["']\)|`)|(?<![\w.])({keys})(?![\w.(])"""
-            r"""|\[[^\]]*\]|"[^"]*"|`[^`]*`"""
+            r"""|\[[^\]]*\]|"[^"]*"|'[^']*'|`[^`]*`"""
         )
 
     def over(self, declared: Mapping[str, str]) -> "Labels":
@@ -139,6 +140,12 @@ class Labels:
                 return known[name]
             if all(part in known for part in name.split(", ")):
                 return Text("paper.list", items=[known[part] for part in name.split(", ")])
+            if (counted := _COUNTED.fullmatch(name)) and counted[1] in known:
+                return Text("paper.counted", name=known[counted[1]], number=counted[2])
+            if all(part in known for part in name.split(":")):
+                return (
+                    " × ".join(map(self._unquoted, name.split(":"))) if readable else self.of(name)
+                )
             if is_term or name.strip("`") in known:
                 return (self._unquoted if readable else self.of)(name)
             return name
@@ -151,13 +158,19 @@ def _relabelled(part: Any, shown: Callable[[str, bool], Text | str]) -> Any:
     """A part of a document or of a figure, with each string that may be a name as it is `shown`."""
 
     def inner(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {k: v if k in _NOT_NAMES else _relabelled(v, shown) for k, v in values.items()}
+        found = {k: v if k in _NOT_NAMES else _relabelled(v, shown) for k, v in values.items()}
+        if isinstance(condition := values.get("condition"), str):
+            found["condition"] = shown(condition, True)
+        return found
 
     match part:
         case _Labelled() | Code() | Number() | Symbol() | Fact(key="formula" | "data" | "where"):
             return part
         case str():
             return shown(part, False)
+        case Fact():
+            label, value = _relabelled([part.label, part.value], shown)
+            return replace(part, label=label, value=value)
         case Text():
             return Text(part.key, **inner(part.values)) if type(part) is Text else part
         case list() | tuple():

@@ -1,0 +1,185 @@
+"""Blocks, moderation and mediation against R: tests/reference/mediation.R has the calls."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import betahat as bh
+
+R = json.loads((Path(__file__).parents[1] / "reference" / "mediation.json").read_text())
+DATA = pl.DataFrame(R["data"], strict=False)
+
+
+def column(records, key):
+    return [record[key] for record in records]
+
+
+def test_blocks_have_betas_and_changes_in_the_table_that_theses_print(tmp_path):
+    found = bh.compare(["y ~ age", "+ x + w", " +m1"], DATA)
+    models, expected = found.to_dict()["models"], R["blocks"]
+    for key, name in (("beta", "beta"), ("t_value", "t"), ("vif", "vif")):
+        assert_allclose(column(models[2]["coefficients"][1:], key), expected[name], rtol=1e-10)
+    assert_allclose(column(models[1:], "f_change"), expected["f_change"], rtol=1e-10)
+    text = found.report(tmp_path / "a.md", style="spss").read_text(encoding="utf-8")
+    shown = [expected["beta"][3], expected["t"][3], expected["vif"][3], expected["f_change"][1]]
+    for value in [*shown, np.diff(expected["r_squared"])[1]]:
+        assert f"{value:.3f}".replace("0.", ".", int(abs(value) < 1)) in text
+    assert text.index("m1 was a") < text.index("x was") < text.index("age was")
+    assert "ΔF" in found.summary()
+
+
+def test_the_first_model_cannot_be_a_block():
+    with pytest.raises(bh.BetahatError, match="whole formula"):
+        bh.compare(["+ x", "+ w"], DATA)
+
+
+def test_the_terms_left_out_are_tested_as_if_added():
+    search = bh.select(
+        "y ~ m1 + m2 + noise + g", DATA, "forward", "p", enter=1e-9, keep=["m1", "m2"]
+    )
+    left, expected = search.to_dict()["left_out"], R["left_out"]
+    assert_allclose(column(left, "f_value"), expected["f"], rtol=1e-9)
+    assert_allclose(column(left, "p_value"), expected["p"], rtol=1e-9)
+    assert left[0]["partial_correlation"] == pytest.approx(expected["partial"], rel=1e-9)
+    assert left[0]["tolerance"] == pytest.approx(expected["tolerance"], rel=1e-9)
+    assert "Terms left out" in search.summary()
+
+
+@pytest.mark.parametrize(
+    ("formula", "roles"),
+    [
+        ("m1 ~ age + x*w", {}),
+        ("m1 ~ age + w*x", {"moderator": "w"}),
+        ("m1 ~ age", {"cause": "x", "moderator": "w"}),
+        ("m1 ~ age + center(x) + scale(w)", {"cause": "x", "moderator": "w"}),
+    ],
+)
+def test_a_moderation_is_the_same_however_it_is_written(formula, roles):
+    found, expected = bh.moderate(formula, DATA, **roles).to_dict(), R["moderation"]
+    assert found["interaction"]["r_squared_change"] == pytest.approx(expected["change"], rel=1e-10)
+    assert found["interaction"]["f_value"] == pytest.approx(expected["f"], rel=1e-10)
+    # emmeans takes slopes by finite differences.
+    assert_allclose(column(found["slopes"], "estimate"), expected["slope"], rtol=1e-8)
+    assert_allclose(column(found["slopes"], "std_error"), expected["std_error"], rtol=1e-8)
+    assert_allclose(column(found["regions"][1:], "low"), expected["boundaries"], rtol=1e-10)
+    assert column(found["regions"], "sign") == [1, 0, -1]
+    assert found["regions"][0]["share"] == (DATA["w"] < expected["boundaries"][0]).mean()
+
+
+def test_a_moderator_with_levels_has_each_level_s_own_slope():
+    found = bh.moderate("y ~ x*g", DATA)
+    own = [np.polyfit(*DATA.filter(g=level)["x", "y"], 1)[0] for level in "abc"]
+    assert_allclose(found.slopes["estimate"], own, rtol=1e-10)
+    assert found.regions == []
+
+
+def test_the_lines_of_a_moderation_differ_without_their_colours():
+    axes = bh.moderate("m1 ~ x*w", DATA).plot().axes[0]
+    assert [t.get_text() for t in axes.get_legend().texts] == ["w: -1 SD", "w: mean", "w: +1 SD"]
+    assert len({str(line._unscaled_dash_pattern) for line in axes.lines}) == 3
+
+
+def test_parallel_mediators_split_the_total_effect():
+    found = bh.mediate("y ~ x + m1 + m2 + age", DATA, cause="x", mediator=["m1", "m2"]).to_dict()
+    effects = found["effects"]
+    assert column(effects, "effect") == ["total", "direct", "indirect", "indirect"]
+    assert_allclose(column(effects, "estimate"), R["parallel"]["estimate"], rtol=1e-10)
+    assert_allclose(column(effects[2:], "sobel_z"), R["parallel"]["sobel"], rtol=1e-10)
+    whole = effects[1]["estimate"] + found["total_indirect"][0]["estimate"]
+    assert whole == pytest.approx(effects[0]["estimate"], rel=1e-12)
+    assert "causal_order" in column(found["notes"], "code")
+
+
+@pytest.mark.parametrize(
+    ("name", "number", "formula", "roles"),
+    [
+        ("serial", 6, "y ~ age", {"mediator": ["m1", "m2"], "serial": True}),
+        ("first", 7, "y ~ x + m1 + age", {"moderator": "w", "moderates": "a"}),
+        (
+            "first",
+            7,
+            "y ~ center(x) + center(m1) + age",
+            {"moderator": "center(w)", "moderates": "a"},
+        ),
+        ("second", 14, "y ~ x + m1*w + age", {"moderator": "w"}),
+        ("second", 14, "y ~ age", {"moderator": "w", "moderates": "b"}),
+        ("weighted", 4, "y ~ g + m1", {"cause": "g", "weights": "k"}),
+    ],
+)
+def test_products_and_their_bootstrap_match_loops_of_lm(name, number, formula, roles):
+    result = bh.mediate(formula, DATA, **{"cause": "x", "mediator": "m1"} | roles, resamples=20_000)
+    found, expected = result.to_dict(), R[name]
+    rows = [row for row in found["effects"] if row["mediator"]] + found["moderated_mediation"]
+    assert found["process_model"] == number
+    assert_allclose(column(rows, "estimate"), expected["estimate"], rtol=1e-10)
+    # Both sides are random: about four Monte Carlo errors of a spread and of a 2.5% quantile.
+    assert_allclose(column(rows, "std_error"), expected["std_error"], rtol=0.04)
+    for end in ("conf_low", "conf_high"):
+        gaps = np.subtract(column(rows, end), expected[end]) / expected["std_error"]
+        assert abs(gaps).max() < 0.18
+    for lang in ("en", "ko"):
+        assert "PROCESS" in result.summary(lang)
+    assert result.plot().axes[0].texts
+
+
+def test_the_seed_decides_the_interval_and_the_units_do_not():
+    def interval(data, seed):
+        found = bh.mediate("y ~ age", data, cause="x", mediator="m1", seed=seed, resamples=500)
+        return found.effects["conf_low", "conf_high"].row(2)
+
+    moved = DATA.with_columns(pl.col("m1") * 1e6 + 1e9, pl.col("age") + 1e7)
+    assert_allclose(interval(moved, 1), interval(DATA, 1), rtol=1e-8)
+    assert interval(DATA, 1) != interval(DATA, 2)
+
+
+def test_whole_clusters_are_resampled():
+    """Five copies of each row, as one cluster, are resampled just as the rows themselves are."""
+    copies = pl.concat([DATA.with_columns(id=pl.int_range(100, 190))] * 5)
+    once = bh.mediate("y ~ age", DATA, cause="x", mediator="m1")
+    clustered = bh.mediate("y ~ age", copies, cause="x", mediator="m1", cluster="id")
+    assert clustered.effects["conf_low"][2] == pytest.approx(once.effects["conf_low"][2], rel=1e-9)
+
+
+def test_a_rare_level_costs_resamples_only_if_it_is_the_cause():
+    data = DATA.with_columns(rare=pl.int_range(90) < 2)
+    as_covariate = bh.mediate("y ~ rare", data, cause="x", mediator="m1")
+    assert "resamples_lost" not in [note.code for note in as_covariate.notes]
+    as_cause = bh.mediate("y ~ x", data, cause="rare", mediator="m1")
+    (lost,) = (
+        note.text.values["count"] for note in as_cause.notes if note.code == "resamples_lost"
+    )
+    assert lost / 5000 == pytest.approx((88 / 90) ** 90, abs=0.02)
+
+
+def test_all_equations_share_the_rows_that_are_complete_for_any():
+    gap = pl.when(pl.int_range(90) >= 5)
+    data = DATA.with_columns(gap.then("w"))
+    found = bh.mediate("y ~ age", data, cause="x", mediator="m1", moderator="w", moderates="a")
+    assert [fit.statistics.nobs for fit in found.fits] == [85, 85]
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "words"),
+    [
+        ("y ~ x", {"mediator": None}, "one or more mediators"),
+        ("y ~ x", {"mediator": "x"}, "two roles"),
+        ("y ~ x", {"mediator": "g"}, "must be a number"),
+        ("y ~ x", {"mediator": "absent"}, "absent"),
+        ("y ~ x*w", {}, "depends on the term x:w"),
+        ("y ~ x + I(m1**2) + m1", {}, "depends on the term"),
+        ("y ~ x", {"mediator": "I(x + 1)"}, "cannot be estimated"),
+        ("y ~ poly(x, 2)", {}, "no single slope"),
+        ("y ~ 0 + x", {}, "intercept"),
+        ("y ~ x", {"moderator": "w"}, "which path"),
+        ("y ~ x", {"moderates": "a"}, "applies to a moderator"),
+        ("y ~ x", {"standardize": True}, "cannot use"),
+        ("age ~ x", {"family": "poisson"}, "linear regression"),
+    ],
+)
+def test_what_would_be_wrong_is_refused(formula, options, words):
+    with pytest.raises(bh.BetahatError, match=words):
+        bh.mediate(formula, DATA, **{"cause": "x", "mediator": "m1"} | options)
