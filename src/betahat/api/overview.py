@@ -93,6 +93,8 @@ def _column(column: ColumnDescription) -> Json:
         "problem": column.problem and DataError(column.problem),
         "looks_like": column.looks_like,
         "gaps": column.gaps,
+        "distinct": column.distinct,
+        "is_count": _may_be_count(column),
         "range": _range(column),
         "bars": [{"count": n, "label": Text("web.bar", of=of, count=n)} for of, n in _bars(column)],
     }
@@ -105,6 +107,16 @@ def _ends(column: ColumnDescription, source: Source) -> tuple[float, float] | No
     codes = source.column(column.name).codes if column.kind else ()
     answers = [code for code in codes if code is not None]
     return (min(answers), max(answers)) if answers else None
+
+
+def _may_be_count(column: ColumnDescription) -> bool:
+    """By its quartiles and its ends alone, since this only decides what the page offers."""
+    found = column.distribution
+    if found is None or column.kind is not Kind.NUMBER or column.distinct == 2:
+        return False
+    # A quartile of whole numbers lies a whole number of quarters between two of them.
+    parts = found.min, found.max, 4 * found.q1, 4 * found.median, 4 * found.q3
+    return found.min >= 0 and all(float(part).is_integer() for part in parts)
 
 
 def _range(column: ColumnDescription) -> Text | None:
