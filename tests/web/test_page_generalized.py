@@ -1,0 +1,52 @@
+"""A yes or no and a count, picked by clicks."""
+
+from pathlib import Path
+
+import polars as pl
+from playwright.sync_api import expect
+
+import betahat as bh
+from betahat import tables
+
+TABLE = pl.read_csv(Path(__file__).parents[1] / "generalized" / "table.csv").with_columns(
+    left=pl.col("yes").replace_strict({0: "no", 1: "yes"})
+)
+
+
+def expect_estimates(bench, formula, **options):
+    found = bh.fit(formula, TABLE, **options).coefficients["estimate"]
+    expect(bench.column(2)).to_have_text([str(tables.estimate(x)) for x in found])
+
+
+def test_a_response_brings_its_family(bench):
+    page = bench.page
+    bench.upload("table.csv", TABLE.write_csv().encode())
+    expect(page.locator(".sheet")).to_be_visible()
+    bench.step("model")
+    page.locator("#response").select_option("left")
+    bench.control("x").check()
+    bench.control("g").check()
+    expect(page.locator("#family")).to_have_value("binomial")
+    expect_estimates(bench, "left ~ x + g", family="binomial")
+    page.locator("#event").select_option("no")
+    expect_estimates(bench, "left ~ x + g", family="binomial", event="no")
+
+    bench.step("check", "marginal")
+    expect(page.locator("[data-key=effects]")).to_contain_text("b against a")
+    bench.step("check", "ratios")
+    expect(page.locator("[data-key=effect_sizes]")).to_contain_text("Unadjusted")
+    bench.step("check", "plots")
+    for kind in ("ROC curve", "Coefficients"):
+        page.get_by_text(kind, exact=True).click()
+        expect(page.locator(".plot .main-svg").first).to_be_visible()
+
+    bench.step("model")
+    page.locator("#response").select_option("count")
+    expect(page.locator("#family")).to_have_value("gaussian")
+    bench.button("A count (Poisson)").click()
+    page.locator("#exposure").select_option("t")
+    formula = "count ~ x + g + offset(log(t))"
+    bench.expect_formula(formula)
+    expect_estimates(bench, formula, family="poisson")
+    bench.button("Kind of response: A count (negative binomial)").click()
+    expect_estimates(bench, formula, family="negbin")
