@@ -44,6 +44,7 @@ def test_the_event_is_the_level_that_says_yes(table, other, event):
         ("count ~ offset(log(yes))", {"family": "poisson"}, "logarithm"),
         ("rare ~ g", {"family": "poisson", "link": "identity"}, "edge"),
         ("I(x > 0) ~ x", {"family": "binomial", "link": "identity"}, "exactly 0 or 1"),
+        ("yes ~ I(x * 1e-200)", {"family": "binomial"}, "too small"),
         ("I(0 * yes) ~ x", {"family": "poisson"}, "Separation"),
     ],
 )

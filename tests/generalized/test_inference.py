@@ -74,6 +74,11 @@ def test_auc_and_hosmer_lemeshow(logit, r):
     assert_allclose(content["hosmer_lemeshow"]["chi_square"], r["hosmer_lemeshow"], rtol=1e-8)
 
 
+def test_the_classification_table_at_a_chosen_cut(logit, table, r):
+    fit = bh.fit(logit.formula, table, family="binomial", cut=0.4)
+    assert fit.to_dict()["classification"]["table"] == r["classified"]
+
+
 def test_unadjusted_ratios_are_those_of_each_term_alone(table, r):
     fit = bh.fit("yes ~ x + g", table, family="binomial")
     found = fit.effect_sizes()

@@ -37,10 +37,11 @@ class Generalized(Estimator):
     event: str | None = option(placeholder="LEVEL")
     trials: str | None = option(column=True)
     firth: bool = option(False)
+    cut: float | None = option(limits=(0, 1), placeholder="SHARE")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("event", "trials", "firth"):
+        for name in ("event", "trials", "firth", "cut"):
             value = getattr(self, name)
             if self.family != "binomial" and value is not None and value is not False:
                 raise OptionError(Text("glm.needs_binomial", option=Mention(name)))

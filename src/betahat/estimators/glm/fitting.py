@@ -47,6 +47,9 @@ def maximum_likelihood(
     family = family_of(estimator.family, estimator.link)
     likelihood = Likelihood(visit, family, column_shift(sample.blocks), design.alias_tolerance)
     typical = typical_response(family, sample.blocks)
+    for at, column in zip(first.at, first.dense, strict=True):
+        if abs(float(column[0])) < 1e-140 and 0 < float(np.abs(column).max()) < 1e-140:
+            raise DataError(Text("fitting.out_of_range", name=design.names[at]))
     tolerance = _TOLERANCE if is_held else _TOLERANCE_FOR_MANY_ROWS
     try:
         with np.errstate(all="ignore"):
