@@ -131,7 +131,8 @@ class OptionGroup:
 
     def __post_init__(self) -> None:
         for name, declared in options_of(type(self)).items():
-            object.__setattr__(self, name, declared.checked(getattr(self, name)))
+            if (value := getattr(self, name)) is not declared.default:
+                object.__setattr__(self, name, declared.checked(value))
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -148,16 +149,17 @@ def _defaults(group: Any) -> Any:
 
 def options_of(*groups: Any) -> dict[str, Option]:
     """The options that dataclasses declare, by name. Groups that share one must agree on it."""
-    return {each.name: each for group in groups for each in _declared(group)}
+    return _declared(groups).copy()
 
 
 @cache
-def _declared(group: Any) -> list[Option]:
-    return [
-        replace(found, name=each.name, annotation=found.annotation or each.type)
+def _declared(groups: tuple[Any, ...]) -> dict[str, Option]:
+    return {
+        each.name: replace(found, name=each.name, annotation=found.annotation or each.type)
+        for group in groups
         for each in fields(group)
         if (found := each.metadata.get("option"))
-    ]
+    }
 
 
 def given_among(options: Mapping[str, Any], known: Mapping[str, Option]) -> dict[str, Any]:

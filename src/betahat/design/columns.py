@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from betahat.errors import DataError
 from betahat.formula import Call, Formula, Term, Variable
 from betahat.formula.functions import BASES, is_indicator
+from betahat.lazy import cached_property
 from betahat.messages import Text
 
 MAX_COLUMNS = 10_000
@@ -60,6 +62,7 @@ class TermColumns:
     def span(self) -> slice:
         return slice(self.start, self.start + self.width)
 
+    @cached_property
     def coefficients(self) -> list[Coefficient]:
         found = []
         for indices in product(*(range(coding.width) for coding in reversed(self.codings))):
@@ -93,6 +96,12 @@ def lay_out(
         start += laid[-1].width
     _require_room(start, laid)
     return tuple(laid)
+
+
+@lru_cache(maxsize=8)
+def plain_layout(formula: Formula) -> tuple[TermColumns, ...]:
+    """Without factors or bases the layout is the same for all data, so small fits share it."""
+    return lay_out(formula, {}, {})
 
 
 def _require_room(count: int, laid: Sequence[TermColumns]) -> None:

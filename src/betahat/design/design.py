@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from betahat.design.columns import INTERCEPT, Coefficient, TermColumns, lay_out
+from betahat.design.columns import INTERCEPT, Coefficient, TermColumns, lay_out, plain_layout
 from betahat.design.evaluation import Evaluator, Transforms, keywords
 from betahat.design.frame import Fills, Frame
 from betahat.design.levels import level_numbers
@@ -49,6 +49,8 @@ class Design:
     def layout(self) -> tuple[TermColumns, ...]:
         levels = {code: list(counts) for code, counts in self.learned.levels.items()}
         widths = {v.code: self._width_of(v) for v in self.recipe.numerics if v.expression.operands}
+        if not (levels or widths):
+            return plain_layout(self.formula)
         return lay_out(self.formula, levels, widths)
 
     @cached_property
@@ -63,7 +65,7 @@ class Design:
     @cached_property
     def coefficients(self) -> tuple[Coefficient, ...]:
         first = [Coefficient(INTERCEPT, None)] if self.formula.intercept else []
-        return (*first, *(c for columns in self.layout for c in columns.coefficients()))
+        return (*first, *(c for columns in self.layout for c in columns.coefficients))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
