@@ -106,6 +106,13 @@ def test_refusals(expression, words):
         bh.describe(SMALL, derive={"new": expression})
 
 
+def test_an_item_with_a_dash_in_its_name_is_never_a_subtraction():
+    table = SMALL.rename({"a": "Q1", "c": "Q1-1"})
+    with pytest.raises(bh.BetahatError, match="`Q1-1`"):
+        derived("mean(Q1-1, b)", table)
+    assert derived("`Q1-1` + Q1 - 1", table) == [5, 5, None, None, 5]
+
+
 def test_a_column_is_never_replaced_and_a_score_is_no_term():
     with pytest.raises(bh.BetahatError, match="already has a column 'a'"):
         bh.describe(SMALL, derive={"a": "a + 1"})

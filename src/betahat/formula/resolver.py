@@ -50,6 +50,9 @@ class Resolver:
     def resolve(self, node: Expression) -> Expression:
         match node:
             case Name():
+                if self.within == "derive" and self.typed(node) == node.name:
+                    # Beside a column Q1, the item Q1-1 would pass for a subtraction.
+                    self.refuse_unquoted(node.span[0])
                 return self._column(node.name, node)
             case Dot():
                 raise Misplaced(node.span[0], Text("formula.dot_inside"))
