@@ -164,10 +164,12 @@ def _relabelled(part: Any, shown: Callable[[str, bool], Text | str]) -> Any:
         return found
 
     match part:
-        case _Labelled() | Code() | Number() | Symbol() | Fact(key="formula" | "data" | "where"):
+        case _Labelled() | Code() | Number() | Symbol() | Fact(key="formula" | "data"):
             return part
         case str():
             return shown(part, False)
+        case Fact(key="where", value=str(condition)):
+            return replace(part, value=shown(condition, True))
         case Fact():
             label, value = _relabelled([part.label, part.value], shown)
             return replace(part, label=label, value=value)
