@@ -165,3 +165,13 @@ def test_pooled_cells_and_scattered_levels_change_nothing(family, small_blocks, 
     assert found.statistics.nobs == expected.statistics.nobs < len(table)
     for name in ("estimate", "std_error"):
         assert_allclose(found.coefficients[name], expected.coefficients[name], rtol=1e-11)
+
+
+def test_poisson_recovers_from_a_first_step_that_overshoots():
+    """A zero far out along x has little weight at the start, where the slope looks steep."""
+    table = panel(8, 40, kept=1.0).with_columns(visits=(pl.col("x") * 2).exp().round() + 1)
+    table = pl.concat([table, table[:1].with_columns(x=600.0, visits=0.0)])
+    expected = bh.fit("visits ~ x + C(year)", table, family="poisson").coefficients[1]
+    found = bh.fit("visits ~ x | year", table, family="poisson").coefficients
+    for name in ("estimate", "std_error"):
+        assert_allclose(found[name], expected[name], rtol=1e-9)

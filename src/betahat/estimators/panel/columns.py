@@ -1,7 +1,9 @@
 """The columns that a fit works on: the exogenous ones, the instruments, the instrumented, and y."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -93,3 +95,12 @@ def leading(block: BlockMatrix, count: int) -> BlockMatrix:
     at = block.at[block.at < count]
     sparse = [columns for columns in block.sparse if columns.at[0] < count]
     return replace(block, width=count, dense=block.dense[: len(at)], at=at, sparse=sparse)
+
+
+def visit_blocks(rows: Rows, blocks: Callable[[Frame], Any], work: Callable[[Any], Any]) -> Any:
+    """A pass of `work` over what `blocks` makes of each frame that has rows."""
+    return rows.reduce(partial(_on_block, blocks, work))
+
+
+def _on_block(blocks: Callable[[Frame], Any], work: Callable[[Any], Any], frame: Frame) -> Any:
+    return work(blocks(frame)) if frame.size else None

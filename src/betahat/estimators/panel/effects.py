@@ -76,10 +76,16 @@ class AbsorbedEffects:
 
     def predictor(self, b: Vector, matrix: BlockMatrix, numbers: Sequence[Indices]) -> Vector:
         """For rows whose levels all have an effect."""
-        predictor = _times(matrix, b, self.origin) + self.constant
-        for values, own in zip(self.values, numbers, strict=True):
-            predictor += values.take(own)
-        return predictor
+        return within_predictor(matrix, b, self.origin, self.values, numbers) + self.constant
+
+    def reported(self, b: Vector) -> Vector:
+        """All effects, for X itself. The first factor's hold the constant.
+
+        As in fixest, the first level of each other factor is 0.
+        """
+        values = [own - own[0] for own in self.values]
+        values[0] += self.constant - self.origin @ b + sum(own[0] for own in self.values)
+        return np.concatenate(values)
 
     def notes(self, design: Design) -> Iterator[Note]:
         levels, terms = self.levels, tuple(term.joined for term in design.formula.absorbed)
@@ -180,9 +186,14 @@ class Absorbing(Estimate):
             found: Any = design.recipe.estimator.fit(rows, design)[0]
         except NothingToFitError as error:
             raise ChangedRowsError(error.args[0]) from None
-        moved = np.abs(found.linear.effects).sum() - np.abs(self.linear.effects).sum()
-        slack = 1e-8 * (self.residual_length + np.abs(self.linear.effects).sum())
-        if found.nobs != self.nobs or abs(moved) > slack:
+        ours: Any
+        theirs: Any
+        ours, theirs = (
+            each.effects.reported(each.linear.centered) if each.effects else []
+            for each in (self, found)
+        )
+        slack = 1e-8 * np.abs(ours).max(initial=0.0)
+        if len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=0, atol=slack):
             raise ChangedRowsError(Text("fitting.rows_changed", name=Text("fitting.the_table")))
         return replace(found, linear=self.linear)  # type: ignore[no-any-return]
 
@@ -208,10 +219,8 @@ class Absorbing(Estimate):
             flags.mark((apart > 1e-6) & flags.usable, "unconnected", names, "inestimable")
         aliased = np.flatnonzero(~self.linear.kept)
         for i, vector in enumerate(self.linear.null_space()[0] if len(aliased) else ()):
-            left = _times(new.matrix, vector, effects.origin)
-            left -= sum(
-                each[i].take(own) for each, own in zip(effects.aliases, numbers, strict=True)
-            )
+            values = [-each[i] for each in effects.aliases]
+            left = within_predictor(new.matrix, vector, effects.origin, values, numbers)
             off = np.abs(left) > 1e4 * np.abs(vector) @ effects.slack
             flags.mark(off & flags.usable, "inestimable", design.names[aliased[i]], "inestimable")
         return None
@@ -223,10 +232,20 @@ def require_slopes(linear: LinearPredictor, design: Design) -> None:
         raise NothingToFitError(Text("panel.all_absorbed", names=some(design.names), terms=terms))
 
 
-def _times(matrix: BlockMatrix, b: Vector, origin: Vector) -> Vector:
-    """(X - origin) b, though a block's sparse columns cannot be shifted."""
+def within_predictor(
+    matrix: BlockMatrix,
+    b: Vector,
+    origin: Vector,
+    values: Sequence[Vector],
+    numbers: Sequence[Indices],
+) -> Vector:
+    """(X - origin) b plus the `values` of each row's levels."""
+    # A block's sparse columns cannot be shifted, so their share of the origin is taken off after.
     unshifted = sum(float(b[columns.at] @ origin[columns.at]) for columns in matrix.sparse)
-    return matrix.times(b, origin) - unshifted
+    predictor = matrix.times(b, origin) - unshifted
+    for effects, own in zip(values, numbers, strict=True):
+        predictor += effects.take(own)
+    return predictor
 
 
 def _mark_unseen(new: NewRows, j: int, rows: Mask, flags: Flags) -> None:

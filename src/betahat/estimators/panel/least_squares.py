@@ -1,6 +1,5 @@
 """Least squares on the within columns, in one stage or two."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ from scipy.linalg import solve_triangular
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
-from betahat.estimators.panel.columns import JointColumns, Recombination
+from betahat.estimators.panel.columns import JointColumns, Recombination, visit_blocks
 from betahat.estimators.panel.effects import AbsorbedEffects, TrainingEffects, require_slopes
 from betahat.estimators.panel.estimate import PanelEstimate
 from betahat.estimators.panel.levels import AbsorbedLevels, survey_levels
@@ -52,7 +51,7 @@ def fit_panel(rows: Rows, design: Design) -> tuple[PanelEstimate, Tally]:
 def _plain(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     tally = rows.tally()
     require_rows(tally, columns.design.recipe, 1)
-    visit: Any = partial(_visit, rows.knowing(tally), columns)
+    visit: Any = partial(visit_blocks, rows.knowing(tally), columns)
     with np.errstate(all="ignore"):
         moments = visit(Moments.of)
     lengths = raw_lengths(moments, moments.shift, tally.weight, columns.names)
@@ -74,7 +73,7 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     lengths = raw_lengths(raw, sweep.shift, tally.weight, columns.names)
     slack = columns.tolerance * lengths
     sweep, moments = sweep_out(survey.equations, sweep, sums, sums_under, slack)
-    visit: Any = partial(_visit, rows, partial(_swept, columns, levels, sweep))
+    visit: Any = partial(visit_blocks, rows, partial(_swept, columns, levels, sweep))
     tolerance = within_tolerance(columns.tolerance, lengths, moments)
     estimate = _solved(columns, moments, visit, tolerance, lengths, levels.rank)
     require_slopes(estimate.linear, design)
@@ -104,14 +103,6 @@ def _sums(columns: JointColumns, levels: AbsorbedLevels, sweep: Sweep, frame: Fr
 
 def _swept(columns: JointColumns, levels: AbsorbedLevels, sweep: Sweep, frame: Frame) -> Any:
     return sweep(columns(frame), levels.numbers(columns.design, frame))
-
-
-def _visit(rows: Rows, blocks: Callable[[Frame], Any], work: Callable[[Any], Any]) -> Any:
-    return rows.reduce(partial(_on_block, blocks, work))
-
-
-def _on_block(blocks: Callable[[Frame], Any], work: Callable[[Any], Any], frame: Frame) -> Any:
-    return work(blocks(frame)) if frame.size else None
 
 
 def _solved(

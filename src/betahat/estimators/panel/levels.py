@@ -59,8 +59,8 @@ class LevelSurvey:
     tally: Tally
     shift: Vector
     """A rough mean of each column."""
-    mean_counts: Vector | None
-    """For counts, the mean in each level of the largest factor."""
+    log_rates: Sequence[Vector]
+    """For counts, the effects that fit them by the largest factor alone."""
 
 
 def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -> LevelSurvey:
@@ -120,8 +120,11 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
         rows = rows.only(partial(levels.usable, design))
         tally = rows.tally()
     first = equations.first
-    means = np.bincount(numbers[first], sums["counts"]) / each[first] if counts else None
-    return LevelSurvey(levels, equations, rows, tally, sample[0] / sample[1], means)
+    rates = [np.zeros(size) for size in sizes if counts]
+    if counts:
+        total, exposure = (np.bincount(numbers[first], sums[key]) for key in ("counts", "exposure"))
+        rates[first] = np.log(total / exposure)
+    return LevelSurvey(levels, equations, rows, tally, sample[0] / sample[1], rates)
 
 
 def _cells(
@@ -140,6 +143,10 @@ def _cells(
     sums = {} if (weights := design.weights(frame)) is None else {"weights": weights}
     if counts:
         sums["counts"] = np.asarray(design.response(frame), dtype=float)
+        offsets = design.offsets(frame)
+        sums["exposure"] = (
+            np.ones(frame.size) if offsets is None else np.exp(offsets.clip(-200, 200))
+        )
     table = CellTable([([*columns, *(frame[name] for name in clusters)], sums)], frame.size)
     few = np.arange(0, frame.size, frame.size // 16 + 1)
     sample = Frame(block, offset, few if frame.rows is None else frame.rows[few], frame.fills)

@@ -12,12 +12,18 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import FormulaError
-from betahat.estimators.glm.families import Family, family_of
+from betahat.estimators.glm.families import family_of
 from betahat.estimators.glm.response import Response
-from betahat.estimators.panel.effects import AbsorbedEffects, TrainingEffects, require_slopes
+from betahat.estimators.panel.columns import visit_blocks
+from betahat.estimators.panel.effects import (
+    AbsorbedEffects,
+    TrainingEffects,
+    require_slopes,
+    within_predictor,
+)
 from betahat.estimators.panel.equations import NormalEquations
 from betahat.estimators.panel.factors import CellTable
-from betahat.estimators.panel.levels import LevelSurvey, survey_levels
+from betahat.estimators.panel.levels import AbsorbedLevels, LevelSurvey, survey_levels
 from betahat.estimators.panel.poisson_estimate import PoissonEstimate, without
 from betahat.estimators.panel.within import (
     Sweep,
@@ -40,33 +46,25 @@ _MOST_STEPS = 100
 # The most by which any row's linear predictor may have moved in the last step. The error that is
 # left is its square.
 _TOLERANCE = 1e-6
+# The share of the largest move below which a row counts as unmoved.
+_STILL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class _Point:
-    """Coefficients and effects. At the start there are none, and means lie near the counts."""
+    """Coefficients for X - `origin`, and each factor's effects."""
 
     design: Design
-    family: Family
-    effects: AbsorbedEffects
-    b: Vector | None
-    start: tuple[int, Vector]
-    """The largest factor, and the mean count in each of its levels."""
+    levels: AbsorbedLevels
+    origin: Vector
+    b: Vector
+    values: Sequence[Vector]
+    is_start: bool = False
+    """If so, the first step is taken from means halfway between its own and the counts."""
 
     def halfway(self, other: Self) -> Self:
-        assert self.b is not None and other.b is not None  # noqa: PT018
-        values = [
-            (a + b) / 2 for a, b in zip(self.effects.values, other.effects.values, strict=True)
-        ]
-        return replace(self, b=(self.b + other.b) / 2, effects=replace(self.effects, values=values))
-
-    def predictor(
-        self, matrix: BlockMatrix, levels: Sequence[Indices], y: Vector, offsets: Any
-    ) -> Vector:
-        if self.b is None:
-            first, means = self.start
-            return np.log((y + means.take(levels[first])) / 2)
-        return self.effects.predictor(self.b, matrix, levels) + offsets  # type: ignore[no-any-return]
+        values = [(a + b) / 2 for a, b in zip(self.values, other.values, strict=True)]
+        return replace(self, b=(self.b + other.b) / 2, values=values)
 
 
 class _Step:
@@ -74,18 +72,27 @@ class _Step:
 
     def __init__(self, point: _Point, frame: Frame) -> None:
         design = point.design
-        self.matrix, self.levels = design.matrix(frame), point.effects.levels.numbers(design, frame)
+        self.frame, self.matrix = frame, design.matrix(frame)
+        self.levels = point.levels.numbers(design, frame)
         self.y = np.asarray(design.response(frame), dtype=float)
         self.offsets = 0.0 if (offsets := design.offsets(frame)) is None else offsets
         self.prior = 1.0 if self.matrix.weights is None else self.matrix.weights
         self.predictor = self.under(point)
-        with np.errstate(all="ignore"):
-            self.mean = np.exp(np.maximum(self.predictor, -300.0))
-            working = self.predictor - self.offsets + (self.y / self.mean - 1)
-            self.working = replace(self.matrix, weights=self.mean * self.prior).beside(working)
+        if point.is_start:
+            self.predictor = np.log((self.y + _mean(self.predictor)) / 2)
+        self.mean = _mean(self.predictor)
+        working = self.predictor - self.offsets + (self.y / self.mean - 1)
+        self.working = replace(self.matrix, weights=self.mean * self.prior).beside(working)
 
     def under(self, point: _Point) -> Vector:
-        return point.predictor(self.matrix, self.levels, self.y, self.offsets)
+        predictor = within_predictor(self.matrix, point.b, point.origin, point.values, self.levels)
+        return predictor + self.offsets
+
+
+def _mean(predictor: Vector) -> Vector:
+    """Within bounds whose squares are finite, which only a step that will be halved reaches."""
+    mean: Vector = np.exp(predictor.clip(-200.0, 200.0))
+    return mean
 
 
 def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate, Tally]:
@@ -109,84 +116,68 @@ def _check(design: Design, response: Response, frame: Frame) -> int:
 
 def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonEstimate | Indices:
     """The maximum, or the positions of rows whose means go to 0 on the way to it."""
-    rows, levels, family = survey.rows, survey.levels, family_of(response.family, "log")
-    sizes, tolerance = (
-        list(map(len, levels.factors)),
-        np.append(design.alias_tolerance, DOUBLE_TOLERANCE),
-    )
-    sweep, at = Sweep(np.append(survey.shift[:-1], 0.0)), np.arange(design.width)
-    nothing: Any = None
-    assert survey.mean_counts is not None
-    empty = AbsorbedEffects(levels, (), nothing, 0.0, nothing, (), nothing)
+    rows, levels, at = survey.rows, survey.levels, np.arange(design.width)
+    sizes = list(map(len, levels.factors))
+    tolerance = np.append(design.alias_tolerance, DOUBLE_TOLERANCE)
+    sweep, lengths = Sweep(np.append(survey.shift[:-1], 0.0)), None
     point = before = _Point(
-        design, family, empty, None, (survey.equations.first, survey.mean_counts)
+        design, levels, sweep.shift[at], np.zeros(len(at)), survey.log_rates, True
     )
-    least, lengths = math.inf, None
     for _ in range(_MOST_STEPS):
-        loss, moves, table, sums = _over(rows, point, partial(_first, before, sweep, sizes))
-        size = max(-moves.low, moves.high) if before.b is not None else math.inf
-        if not (loss <= least + 1e-9 * abs(least) or size < 1e-3):
-            if before.b is None:
-                break
+        gain, moves, table, sums = _over(rows, point, partial(_progress, before, sweep, sizes))
+        size = math.inf if point.is_start else max(-moves.low, moves.high)
+        if gain < 0 and size > 1e-3 and not point.is_start:
             point = point.halfway(before)
             continue
-        if size > 0.1 and least - loss < 1e-6 * sums[0].gram[-1, -1] and moves.high < 1e-4 * size:
-            lowered, highest = _over(rows, point, partial(_lowered, before, 0.01 * size))
-            if highest.high < 1e-4 * size:
+        if size > 0.1 and gain < 1e-6 * sums[0].gram[-1, -1] and moves.high < _STILL * size < 1:
+            lowered, others = _over(rows, point, partial(_lowered, before, 0.01 * size))
+            if others.high < _STILL * size:
                 return np.concatenate(lowered)
         columns, weights = table.joined()
         equations = NormalEquations([own for _, own in columns], sizes, weights["weights"])
-        weight = float(equations.totals[0].sum())
+        root = math.sqrt(equations.totals[0].sum())
         if lengths is None:
             names = (*design.names, design.formula.response.label)
-            lengths = raw_lengths(sums[0], sweep.shift, weight, names)
+            lengths = raw_lengths(sums[0], sweep.shift, root**2, names)
         again = partial(_sums_under, rows, point, sizes)
         found, moments = sweep_out(equations, sweep, sums, again, tolerance * lengths)
         visit: Any = partial(_visit, rows, point, found)
-        within = within_tolerance(tolerance, lengths, moments)[:-1]
+        within = within_tolerance(tolerance, lengths, moments)[at]
         linear = solve_moments(moments, within, visit, refined=size < _TOLERANCE)
         require_slopes(linear, design)
         require_rows(survey.tally, design.recipe, linear.rank + levels.rank)
-        effects = AbsorbedEffects.of(
-            levels, found, linear, (tolerance * lengths)[at] / weight**0.5, at
-        )
+        effects = AbsorbedEffects.of(levels, found, linear, (tolerance * lengths)[at] / root, at)
         if size < _TOLERANCE:
             training = TrainingEffects.of(found, equations, design)
-            parts = linear, family, response, linear.kept, 1e-9
+            parts = linear, family_of(response.family, "log"), response, linear.kept, 1e-9
             return PoissonEstimate(*parts, effects=effects, training=training)
-        least = loss if point.b is not None else math.inf
-        before, point = point, replace(point, effects=effects, b=linear.centered)
-        sweep = replace(found, vanished=None)
+        before, sweep = point, replace(found, vanished=None)
+        point = replace(point, b=linear.centered, values=effects.values, is_start=False)
     raise NothingToFitError(Text("panel.poisson_not_converged"))
 
 
-def _over(rows: Rows, point: _Point, work: Callable[[_Step, Frame], Any]) -> Any:
-    return rows.reduce(partial(_on_frame, point, work))
+def _over(rows: Rows, point: _Point, work: Callable[[_Step], Any]) -> Any:
+    return visit_blocks(rows, partial(_Step, point), work)
 
 
-def _on_frame(point: _Point, work: Callable[[_Step, Frame], Any], frame: Frame) -> Any:
-    return work(_Step(point, frame), frame) if frame.size else None
+def _progress(before: _Point, sweep: Sweep, sizes: Sequence[int], step: _Step) -> Any:
+    """The gain in log-likelihood and the moves since `before`, and what the next step needs."""
+    moves = step.predictor - (earlier := step.under(before))
+    gain = float((step.prior * (step.y * moves - (step.mean - _mean(earlier)))).sum())
+    table = CellTable([(step.levels, {"weights": step.mean * step.prior})], step.frame.size)
+    return gain, Range.of(moves), table, _sums(sweep, sizes, step)
 
 
-def _first(before: _Point, sweep: Sweep, sizes: Sequence[int], step: _Step, frame: Frame) -> Any:
-    """The loss, the moves since the point `before`, and all that the next step needs."""
-    with np.errstate(all="ignore"):
-        loss = float((step.prior * (step.mean - step.y * step.predictor)).sum())
-        moves = Range.of(step.predictor - step.under(before))
-    table = CellTable([(step.levels, {"weights": step.mean * step.prior})], frame.size)
-    return loss, moves, table, _sums(sweep, sizes, step, frame)
-
-
-def _lowered(before: _Point, least: float, step: _Step, frame: Frame) -> Any:
-    """The zeros that the last step lowered, and how far it moved the other counts.
+def _lowered(before: _Point, least: float, step: _Step) -> Any:
+    """The rows that the last step lowered, and how far it moved the counts above 0.
 
     A direction that lowers zeros and leaves the rest proves that their means have the limit 0.
     """
     moves = step.predictor - step.under(before)
-    return [frame.positions[moves < -least]], Range.of(np.abs(moves) * (step.y > 0))
+    return [step.frame.positions[moves < -least]], Range.of(np.abs(moves) * (step.y > 0))
 
 
-def _sums(sweep: Sweep, sizes: Sequence[int], step: _Step, frame: Frame) -> Any:
+def _sums(sweep: Sweep, sizes: Sequence[int], step: _Step) -> Any:
     return swept_sums(sweep, sizes, step.working, step.levels)
 
 
@@ -198,5 +189,5 @@ def _visit(rows: Rows, point: _Point, sweep: Sweep, work: Callable[[BlockMatrix]
     return _over(rows, point, partial(_swept, sweep, work))
 
 
-def _swept(sweep: Sweep, work: Callable[[BlockMatrix], Any], step: _Step, frame: Frame) -> Any:
+def _swept(sweep: Sweep, work: Callable[[BlockMatrix], Any], step: _Step) -> Any:
     return work(sweep(step.working, step.levels))

@@ -170,12 +170,9 @@ def _explained(key: str) -> TableColumn:
 @group_effects.override(Panel)
 @group_effects.override(PanelPoisson)
 def _group_effects(model: Model) -> GroupEffects:
-    """The first term carries the constant. Each other one's first level is 0, as in fixest."""
     if (effects := effects_of(model)) is None:
         return group_effects.default(model)
-    levels, values = effects.levels, [own - own[0] for own in effects.values]
-    constant = effects.constant - effects.origin @ model.linear.centered
-    values[0] += constant + sum(own[0] for own in effects.values)
+    levels, values = effects.levels, effects.reported(model.linear.centered)
     terms: list[str] = []
     names: list[str] = []
     for term, factor in zip(model.formula.absorbed, levels.factors, strict=True):
@@ -184,6 +181,6 @@ def _group_effects(model: Model) -> GroupEffects:
         labels = [[label(key, kind) for key in own.tolist()] for own, kind in keys]
         terms += [term.joined] * len(factor)
         names += map("^".join, zip(*labels, strict=True))
-    numbers = {"effect": np.concatenate(values), "rows": np.concatenate(levels.counts)}
+    numbers = {"effect": values, "rows": np.concatenate(levels.counts)}
     reading = [Text("panel.effects_reading"), *[Text("panel.effects_apart")] * bool(levels.null)]
     return GroupEffects({"term": terms, "level": names, **numbers}, reading)

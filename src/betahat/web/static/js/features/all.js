@@ -5,6 +5,7 @@ import "./scales.js";
 import "./survey_tables.js";
 import "./generalized.js";
 import "./interactions.js";
+import "./panel.js";
 import "./standard_errors.js";
 import "./filter.js";
 import "./leave_out.js";
