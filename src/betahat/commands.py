@@ -102,12 +102,19 @@ class SearchOptions(OptionGroup):
 
 
 @dataclass(frozen=True)
+class BootstrapOptions(OptionGroup):
+    terms: tuple[str, ...] = option((), placeholder="TERM", aliases=("--term",))
+    resamples: int = option(9999, limits=(99, 100_000))
+    seed: int = option(0, limits=(0, 2**32 - 1))
+
+
+@dataclass(frozen=True)
 class PlotOptions(OptionGroup):
     kind: str = option(
         "residuals",
         choices=(
             *("partial", "ccpr", "residuals", "influence", "coefficients", "effects"),
-            *("path", "error", "roc", "calibration"),
+            *("path", "error", "roc", "calibration", "event"),
         ),
     )
     terms: tuple[str, ...] = option((), placeholder="TERM", aliases=("--term",))
@@ -222,6 +229,7 @@ _TABLE = (
     Command("test", "interpret", ("data", "formula", "hypothesis"), is_method=True),
     Command("anova", "interpret", groups=(AnovaOptions,), is_method=True),
     Command("effect-sizes", "interpret", is_method=True),
+    Command("wild-bootstrap", "interpret", groups=(BootstrapOptions,), is_method=True),
     Command("marginal-effects", "interpret", is_method=True),
     Command("group-effects", "interpret", writes=("output", "report"), is_method=True),
     Command("means", "interpret", _OF_TERM, (MeansOptions,), is_method=True),

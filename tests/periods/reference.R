@@ -1,4 +1,4 @@
-# Writes table.csv and reference.json. Run in this folder: Rscript reference.R
+# Writes table.csv, reference.json and wild.json. Run in this folder: Rscript reference.R
 library(fixest)
 library(sandwich)
 set.seed(17)
@@ -32,3 +32,27 @@ jsonlite::write_json(list(
   study = found(study),
   earlier = wald(study, "201[0-4]", print = FALSE)[c("stat", "p", "df1", "df2")]
 ), "reference.json", digits = NA, auto_unbox = TRUE)
+
+# Every resample of the restricted wild cluster bootstrap, refitted with dummies.
+wild <- function(model, cluster, multipliers, null = 0, other = NULL) {
+  x <- model.matrix(model, rows) * sqrt(rows$w)
+  y <- (rows$y - null * rows$x) * sqrt(rows$w)
+  x <- x[, qr(x)$pivot[seq_len(qr(x)$rank)]]
+  a <- (x %*% solve(crossprod(x)))[, "x"]
+  u <- qr.resid(qr(x[, colnames(x) != "x"]), y)
+  v <- t(expand.grid(rep(list(multipliers), max(cluster))))
+  t2 <- function(ys) {
+    s <- function(g) colSums(rowsum(a * qr.resid(qr(x), ys), g)^2)
+    variance <- s(cluster) + if (is.null(other)) 0 else s(other) - s(paste(cluster, other))
+    ifelse(variance > 0, colSums(a * ys)^2 / variance, NA)
+  }
+  mean(t2(y - u + u * v[cluster, ]) >= t2(cbind(y)) * (1 - 1e-9), na.rm = TRUE)
+}
+firm <- as.integer(factor(rows$firm))
+webb <- c(-1, 1) %o% sqrt(1:3 / 2)
+jsonlite::write_json(list(
+  webb = sapply(c(0, 0.8), function(b) wild(~ x + treated, (firm - 1) %/% 5 + 1, webb, b)),
+  signs = sapply(c(0, 0.8), function(b) wild(~ x + firm + factor(year), (firm + 1) %/% 2, c(-1, 1), b)),
+  crossing = sapply(c(0, 0.8), function(b) wild(~ x + factor(year), (firm + 1) %/% 2, c(-1, 1), b)),
+  two_ways = sapply(c(0, 0.8), function(b) wild(~ x + firm, as.integer(factor(rows$region)), webb, b, rows$year))
+), "wild.json", digits = NA)

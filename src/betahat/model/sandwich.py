@@ -112,7 +112,9 @@ def score_maps(root: Matrix, centered: Matrix) -> Matrix:
     return maps
 
 
-def _orthonormal(block: BlockMatrix, linear: LinearPredictor) -> Iterator[tuple[Matrix, Vector]]:
+def orthonormal_rows(
+    block: BlockMatrix, linear: LinearPredictor
+) -> Iterator[tuple[Matrix, Vector]]:
     """Each weighted tile's q, a column per row, and its residuals."""
     maps = score_maps(linear.root, linear.centered)
     for tile in block.weighted_tiles(np.append(linear.shift, linear.offset), outputs=len(maps)):
@@ -164,7 +166,7 @@ def _heteroskedastic(
             tile.scale(residuals).add_gram(gram)
         return _Raw(gram), blind
     meat = np.zeros((linear.rank, linear.rank))
-    for q, residuals in _orthonormal(block, linear):
+    for q, residuals in orthonormal_rows(block, linear):
         leverage = np.einsum("ij,ij->j", q, q) + absorbed[start : (start := start + len(residuals))]
         blind += _blind_rows(q, leverage)
         q *= inflated(residuals, leverage, power)
@@ -233,7 +235,7 @@ def _newey_west(
         for tile, residuals, blind in _residuals(block, estimate):
             state = merge(state, (_Lagged.of_sparse(tile.scale(residuals), lags), blind))
         return state
-    for q, residuals in _orthonormal(block, linear):
+    for q, residuals in orthonormal_rows(block, linear):
         state = merge(state, (_Lagged.of(q * residuals, lags), _blind_rows(q)))
     return state
 

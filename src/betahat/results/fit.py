@@ -8,6 +8,7 @@ import numpy as np
 
 from betahat.errors import Note
 from betahat.inference.estimates import coefficient_columns, covariance_matrix, statistics
+from betahat.inference.events import event_studies
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text
 from betahat.model.estimator import overridable
@@ -114,7 +115,7 @@ class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         model, tally = self.model, self.model.tally
-        covariance = model.covariance
+        covariance, events = model.covariance, [s.content(model) for s in event_studies(model)]
         return {
             "formula": self.formula,
             "estimator": model.estimator.name,
@@ -123,6 +124,7 @@ class Fit(PredictionMethods, InferenceMethods, CheckMethods, PlotMethods, Result
             "statistics": self.statistics,
             **({"residuals": self.residual_statistics} if model.estimate.has_normal_errors else {}),
             **further_content(model),
+            **({"event_study": events} if events else {}),
             "covariance": {k: getattr(covariance, k) for k in ("kind", "df", "lags", "clusters")},
             "rows": {
                 k: getattr(tally, k)

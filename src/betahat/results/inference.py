@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from betahat.commands import BootstrapOptions
 from betahat.errors import Note, OptionError
 from betahat.inference.estimates import with_errors
 from betahat.messages import Text
@@ -113,6 +114,36 @@ class InferenceMethods(HasModel):
             lambda: document(model, [marginal_table(model, found)], notes),
             notes=notes,
             origin=self._asked("marginal-effects"),
+        )
+
+    def wild_bootstrap(
+        self, terms: Names = None, resamples: int | None = None, seed: int | None = None
+    ) -> TableResult:
+        """p-values and intervals for few clusters, by the wild cluster bootstrap.
+
+        terms: terms or coefficients; by default all but the intercept.
+        """
+        from betahat.inference.estimates import coefficients
+        from betahat.inference.wild import wild_bootstrap
+        from betahat.results.reports.inference import document
+        from betahat.results.reports.wild import wild_table
+
+        given = {"terms": terms, "resamples": resamples, "seed": seed}
+        model, notes, asked = self.model, self._with_notes([]), BootstrapOptions.of(given)
+        found = wild_bootstrap(model, asked.terms, asked.resamples, asked.seed)
+        numbers = {
+            key: getattr(found, key, values[found.places])
+            for key, values in coefficients(model).columns().items()
+        }
+        how = {key: getattr(found, key) for key in ("cluster", "multipliers", "resamples")}
+        return TableResult(
+            self,
+            "coefficients",
+            {"term": [model.design.names[place] for place in found.places], **numbers},
+            lambda: document(model, [wild_table(model, found, numbers)], notes),
+            notes=notes,
+            origin=self._asked("wild-bootstrap", **given),
+            more=how | {"seed": asked.seed},
         )
 
     def group_effects(self) -> TableResult:

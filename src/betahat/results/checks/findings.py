@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from betahat.errors import DataError, Note
+from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model, once
 from betahat.passes.threads import steady_blas
@@ -19,14 +20,20 @@ from betahat.results.checks.check import (
 from betahat.results.checks.collinearity import check_collinearity
 from betahat.results.checks.leverage import DECIDING_ROWS, leverage_notes
 from betahat.results.checks.robust_errors import SUMMARY_HC3_SUMS, error_notes
+from betahat.results.checks.staggered import staggered_notes
+
+FEW_CLUSTERS = 30
 
 
 @once
 def findings(model: Model) -> list[Note]:
     notes: list[Note] = []
+    if 0 < (clusters := model.covariance.clusters or 0) < FEW_CLUSTERS:
+        notes.append(Note("few_clusters", Text("clustering.few_clusters", count=clusters)))
     # A fit keeps the notes found so far when its file has since been moved or changed.
     with steady_blas(model.design.width), suppress(DataError):
         notes.extend(summary_findings(model))
+        notes.extend(staggered_notes(model))
     return notes
 
 

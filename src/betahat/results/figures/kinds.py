@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from betahat.errors import OptionError, require_choice
+from betahat.inference.events import event_studies
 from betahat.messages import Text
 from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model
@@ -11,6 +12,7 @@ from betahat.plots.figure import Figure
 from betahat.results.figures.ccpr import component_plus_residual
 from betahat.results.figures.coefficients import coefficient_panels
 from betahat.results.figures.effects import effect_panels
+from betahat.results.figures.events import event_panels
 from betahat.results.figures.influence import influence_panels
 from betahat.results.figures.partial import partial_regression
 from betahat.results.figures.plotter import Naming, Plotter
@@ -31,6 +33,7 @@ class PlotKind:
 
 
 PLOTS = {
+    "event": PlotKind(event_panels, needs_rows=False),
     "coefficients": PlotKind(coefficient_panels, needs_rows=False),
     "effects": PlotKind(effect_panels),
     "partial": PlotKind(partial_regression, needs_scores=True),
@@ -55,6 +58,7 @@ def kinds_for(model: Model) -> list[str]:
         name
         for name, kind in plot_kinds(model).items()
         if not kind.needs_rows or (model.rows is not None and (has_predictor or not kind.of_terms))
+        if name != "event" or event_studies(model)
     ]
 
 
@@ -66,7 +70,7 @@ def figure_of(
         instead = Text("plots.kinds_instead", kinds=list(kinds))
         raise unavailable(model.design.recipe, Text(f"plots.{kind}"), instead)
     require_choice("kind", kind, kinds)
-    if kind not in kinds_for(model):
+    if kind not in (*kinds_for(model), "event"):
         key = "fitting.needs_data" if model.rows is None else "plots.no_predictor"
         raise OptionError(Text(key, kind=kind))
     if terms and not kinds[kind].of_terms:

@@ -12,6 +12,7 @@ from betahat.results.checks.checkup import diagnostics, warnings
 from betahat.results.figures.kinds import figure_of, kinds_for, plot_kinds
 from betahat.results.reports import summary
 from betahat.results.reports.checks import check_blocks, warnings_list
+from betahat.results.reports.events import event_tables
 from betahat.results.reports.look import Look
 from betahat.results.reports.narrative import results_paragraphs
 from betahat.results.reports.papers import is_selected, paper_tables
@@ -120,8 +121,8 @@ def _told(models: Sequence[Model], look: Look) -> Iterator[Block]:
 
 def _tables(model: Model, look: Look) -> Sequence[Block]:
     if look.style == "summary":
-        return summary.result_blocks(model, look.stars)
-    return paper_tables(model, look.labels, look.style, look.stars)
+        return [*summary.result_blocks(model, look.stars), *event_tables(model)]
+    return [*paper_tables(model, look.labels, look.style, look.stars), *event_tables(model)]
 
 
 def _pictures(model: Model, look: Look) -> list[Picture]:

@@ -26,7 +26,11 @@ def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, sta
         TableColumn(f"({number})", span=labels.variable(model.formula.response))
         for number, model in enumerate(models, 1)
     ]
-    rows = [*_coefficient_rows(models, labels, readable, stars), *_statistic_rows(models, stars)]
+    rows = [
+        *_coefficient_rows(models, labels, readable, stars),
+        *_text_rows(models, labels),
+        *_statistic_rows(models, stars),
+    ]
     said = [*_references(models, labels), *by_model([list(remarks(m, labels)) for m in models])]
     return Table(
         [Text("paper.variable"), *columns],
@@ -107,6 +111,20 @@ def _coefficient_rows(
             for c in own
         )
         yield coefficient_row(coefficient, [None, *errors])
+
+
+def _text_rows(models: Sequence[Model], labels: Labels) -> Iterator[Row]:
+    """What each model absorbs, its instruments and its clusters."""
+    said = [dict(model.estimate.text_rows(model.design)) for model in models]
+    headings = [*dict.fromkeys(heading for own in said for heading in own)]
+    for model, own in zip(models, said, strict=True):
+        if model.options.clusters:
+            own[Text("clustering.clustered_by")] = model.options.clusters
+    headings += {heading: 0 for own in said for heading in own if heading not in headings}
+    for place, heading in enumerate(headings):
+        cells = [own.get(heading, ()) for own in said]
+        words = (c if isinstance(c, Text) else ", ".join(map(labels.of, c)) or None for c in cells)
+        yield Row([heading, *words], rule=not place)
 
 
 def _statistic_rows(models: Sequence[Model], stars: bool) -> Iterator[Row]:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 from betahat.design.columns import Coefficient
@@ -14,6 +16,7 @@ from betahat.model.model import Model
 from betahat.model.residuals import residual_statistics
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Vector
+from betahat.results.reports.events import event_tables
 from betahat.results.reports.outcome import ratio_name
 from betahat.tables import (
     Block,
@@ -33,7 +36,7 @@ from betahat.tables.numbers import Kind
 
 Format = Callable[[float], Number]
 
-_STAR_LEVELS = (0.05, 0.01, 0.001)
+_STAR_LEVELS = ContextVar[Sequence[float]]("star_levels", default=(0.05, 0.01, 0.001))
 # How each of the numbers that `coefficient_columns` may give is shown.
 _KINDS: dict[str, Kind] = {
     "estimate": "estimate",
@@ -60,6 +63,7 @@ def summary_document(
         specification(model),
         *(Paragraph(note.text) for note in leading),
         *result_blocks(model, stars),
+        *event_tables(model),
         Notes([note for note in notes if note not in leading]),
     ]
     return Document(title_of(model.design.recipe, model.formula.response.label), blocks)
@@ -215,13 +219,26 @@ def coefficient_row(coefficient: Coefficient, cells: Sequence[Cell]) -> Row:
     return Row(cells, term=term, coefficient=coefficient.name)
 
 
+@contextmanager
+def starred_at(levels: Sequence[float]) -> Iterator[None]:
+    """Within this, a star is given for each of these levels that a p-value is below."""
+    token = _STAR_LEVELS.set(levels or _STAR_LEVELS.get())
+    try:
+        yield
+    finally:
+        _STAR_LEVELS.reset(token)
+
+
 def stars_for(p: float) -> int:
-    return sum(p < level for level in _STAR_LEVELS)
+    return sum(p < level for level in _STAR_LEVELS.get())
 
 
 def star_legend() -> Text:
-    one, two, three = (Number(level, "threshold") for level in _STAR_LEVELS)
-    return Text("summary.stars", one=one, two=two, three=three)
+    marks = [
+        Text("summary.star", stars="*" * count, level=Number(level, "threshold"))
+        for count, level in enumerate(_STAR_LEVELS.get(), 1)
+    ]
+    return Text("summary.stars", marks=marks)
 
 
 def level_percent(model: Model) -> str:

@@ -1,0 +1,85 @@
+"""Event studies: the periods of `i(year, treated, ref=2016)`, and the test of the earlier ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betahat.data.blocks import Kind
+from betahat.design.columns import Coding, TermColumns
+from betahat.design.constants import ends
+from betahat.design.design import Design
+from betahat.design.kinds import column_of
+from betahat.formula import Term
+from betahat.formula.functions import is_indicator
+from betahat.inference.estimates import FTest, wald
+from betahat.model.model import Model
+from betahat.numerics.arrays import Indices, Vector
+
+
+@dataclass(frozen=True, eq=False)
+class EventStudy:
+    """The estimable periods of one term, for one level of any factor that they multiply."""
+
+    term: Term
+    periods: Coding
+    others: Sequence[tuple[Coding, int]]
+    """What the periods multiply, as in a coefficient's `parts`."""
+    columns: Indices
+    times: Vector
+    reference: float
+    is_date: bool
+
+    @property
+    def name(self) -> str:
+        return ":".join([self.periods.variable.label, *(c.name(i) for c, i in self.others)])
+
+    def earlier(self, model: Model) -> FTest | None:
+        """The test that all periods before the reference have no effect, if there are any."""
+        columns = self.columns[self.times < self.reference]
+        if not len(columns) or np.isnan(model.estimate.dispersion):
+            return None
+        return wald(model, np.eye(model.design.width)[columns])
+
+    def content(self, model: Model) -> dict[str, Any]:
+        test = self.earlier(model)
+        own = {"term": self.name, "reference": self.periods.level(-1)}
+        return own | {"earlier_periods": test and test.content()}
+
+
+def event_terms(design: Design) -> Iterator[tuple[TermColumns, Coding]]:
+    """The terms with periods in numbers or dates, and the coding of those."""
+    for columns in design.layout:
+        for coding in columns.codings:
+            expression = coding.variable.expression
+            kinds = (Kind.NUMBER, Kind.DATE)
+            if (
+                is_indicator(expression)
+                and column_of(expression, design.recipe.columns).kind in kinds
+            ):
+                yield columns, coding
+
+
+def time_of(design: Design, periods: Coding, index: int) -> float:
+    """The period of a coding's column as a number; that of -1 is the reference."""
+    column = column_of(periods.variable.expression, design.recipe.columns)
+    level = str(periods.level(index))
+    return float(ends(level, column)[0] if column.kind is Kind.DATE else level)
+
+
+def event_studies(model: Model) -> list[EventStudy]:
+    design, found = model.design, []
+    for columns, periods in event_terms(design):
+        runs: dict[tuple[tuple[Coding, int], ...], dict[int, float]] = {}
+        for place, coefficient in enumerate(columns.coefficients, columns.start):
+            if model.linear.kept[place] and not model.estimate.unbounded[place]:
+                parts = dict(coefficient.parts)
+                time = time_of(design, periods, parts.pop(periods))
+                runs.setdefault(tuple(parts.items()), {})[place] = time
+        kind = column_of(periods.variable.expression, design.recipe.columns).kind
+        reference = time_of(design, periods, -1), kind is Kind.DATE
+        for others, run in runs.items():
+            places, times = np.array([*run]), np.array([*run.values()])
+            found.append(EventStudy(columns.term, periods, others, places, times, *reference))
+    return found
