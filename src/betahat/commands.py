@@ -198,7 +198,10 @@ class Command:
         return {k: v for k, v in declared(*self.groups).items() if k not in self.without}
 
     def look_options(self) -> dict[str, Option]:
-        return declared(*LOOK) if "report" in (*self.writes, self.name) else {}
+        """Less any whose name it uses for an option of its own."""
+        look = declared(*LOOK) if "report" in (*self.writes, self.name) else {}
+        own = self.own_options() if look else {}
+        return {name: each for name, each in look.items() if name not in own}
 
     def options(self) -> dict[str, Option]:
         """All that its function takes."""

@@ -18,6 +18,7 @@ from betahat.results.reports.appendix import with_appendix
 from betahat.results.reports.full import fit_report, models_report, with_fit
 from betahat.results.reports.labels import names_in
 from betahat.results.reports.look import Look
+from betahat.results.reports.summary import starred_at
 from betahat.results.reproduce import closing
 
 
@@ -35,6 +36,10 @@ def report(results: Result | Sequence[Result], path: PathLike, **options: Any) -
     is_chapter = len(listed) > 1 and not all(isinstance(result, Fit) for result in listed)
     look = Look.of({"style": "apa" if is_chapter else None} | given)
     look = replace(look, extent=tables.extent_of(target), in_chapter=is_chapter)
+    if look.bare:
+        if target.suffix.lower() != ".tex":
+            raise OptionError(Text("shown.bare_is_latex"), "bare")
+        look = replace(look, extent="tables")
     chosen = changed(given | {"labels": look.labels.names}, known)
     if is_chapter and "style" in given:
         chosen["style"] = look.style
@@ -45,7 +50,7 @@ def report(results: Result | Sequence[Result], path: PathLike, **options: Any) -
     document = _chapter(listed, look) if is_chapter else labelled_document(listed, look)
     ending = closing(origins, target.name, chosen)
     if look.extent == "tables":
-        document = replace(document, blocks=[*document.blocks, *ending])
+        document = replace(document, blocks=[*document.blocks, *ending], bare=look.bare)
     else:
         document = with_appendix(document, ending)
     with worded_for("report"):
@@ -57,7 +62,8 @@ def labelled_document(results: Sequence[Result], look: Look) -> tables.Document:
     declared = {name: label for each in results for name, label in each.origin.columns.items()}
     look = replace(look, labels=look.labels.over(declared))
     models = [model for result in results for model in _models_in(result)]
-    return look.applied(_document(results, look), models)
+    with starred_at(look.star_levels):
+        return look.applied(_document(results, look), models)
 
 
 def _chapter(results: Sequence[Result], look: Look) -> tables.Document:

@@ -146,3 +146,5 @@ class Document:
     _: KW_ONLY
     style: Style = "summary"
     digits: int | None = None
+    bare: bool = False
+    """Whether LaTeX gets the main table's `tabular` alone."""

@@ -1,9 +1,11 @@
 """A document as LaTeX: booktabs tables in an article that XeLaTeX and pdfLaTeX compile."""
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from betahat.errors import OptionError
 from betahat.messages import Language, Text
 from betahat.messages.lines import display_width, harmless, wrap
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
@@ -80,6 +82,9 @@ _PREAMBLE = r"""% !TeX program = xelatex
 
 def write(document: Document, path: Path, lang: Language) -> None:
     setter = Typesetter(document, lang)
+    if document.bare:
+        path.write_text("\n".join([*_bare(document, setter), ""]), encoding="utf-8")
+        return
     lines = []
     if document.title:
         lines += [rf"{{\Large\bfseries {_prose(setter.words(document.title))}\par}}", ""]
@@ -89,6 +94,25 @@ def write(document: Document, path: Path, lang: Language) -> None:
     body = "\n".join([*_caption_setup(setter), r"\begin{document}", "", *lines, r"\end{document}"])
     korean = [r"\usepackage{kotex}", r"\linespread{1.15}"] if _EAST_ASIAN.search(body) else []
     path.write_text("\n".join([_PREAMBLE, *korean, body, ""]), encoding="utf-8")
+
+
+def _bare(document: Document, setter: Typesetter) -> Iterator[str]:
+    """The table of coefficients, or else the first. Its notes follow as comments."""
+    found = [block for block in document.blocks if isinstance(block, Table)]
+    if not (found := [t for t in found if t.key in ("models", "coefficients")] or found):
+        raise OptionError(Text("shown.no_table"), "bare")
+    grid = setter.grid(found[0])
+    (part,) = table_parts(grid, sys.maxsize, _NAME_WIDTH)
+    columns, head, body = _tabular(part)
+    yield r"% Needs \usepackage{booktabs}."
+    yield from (rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\bottomrule", r"\end{tabular}")
+    said = list(map(_inline, grid.footnotes))
+    for block in document.blocks:
+        if isinstance(block, Notes):
+            said += (_inline(setter.words(note)) for note in block.notes)
+        elif isinstance(block, Code):
+            said.append(block.text)
+    yield from (f"% {harmless(line)}" for text in said for line in text.splitlines())
 
 
 def _caption_setup(setter: Typesetter) -> Iterator[str]:
@@ -170,7 +194,8 @@ def _table(grid: TypesetTable, caption: str) -> Iterator[str]:
         yield from _part(part, caption if part is parts[0] else "", notes)
 
 
-def _part(part: TablePart, caption: str, notes: list[str]) -> Iterator[str]:
+def _tabular(part: TablePart) -> tuple[str, list[str], list[str]]:
+    """The columns' specification, the lines of the head, and those of the body."""
     grid = part.grid
     wrapped = [a > b for a, b in zip(grid.column_widths(), part.widths, strict=True)]
     columns = "".join(
@@ -184,6 +209,11 @@ def _part(part: TablePart, caption: str, notes: list[str]) -> Iterator[str]:
         if row.emphasis:
             cells = [rf"\textbf{{\boldmath {cell}}}" for cell in cells]
         body.append((r"\midrule " if row.rule else "") + " & ".join(cells) + r" \\")
+    return columns, head, body
+
+
+def _part(part: TablePart, caption: str, notes: list[str]) -> Iterator[str]:
+    grid, (columns, head, body) = part.grid, _tabular(part)
     lines = sum(
         max(len(wrap(e.text, width)) for e, width in zip(entries, part.widths, strict=True))
         for _, entries in grid.rows

@@ -71,6 +71,8 @@ class Labels:
     def variable(self, variable: Variable) -> str:
         """A variable as a reader would call it: `hour` for `C(hour, ref=6)`."""
         expression = variable.expression
+        if isinstance(expression, Call) and expression.function == "i":
+            return self.names.get(variable.label) or self._unquoted(variable.label[2:-1])
         is_wrapped = isinstance(expression, Call) and expression.function in ("C", "I")
         if variable.label not in self.names and (is_wrapped or isinstance(expression, Name)):
             return self.expression(expression)

@@ -1,7 +1,8 @@
 """Several models in one table, as a journal prints them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
+from typing import TypeVar
 
 from betahat.design.columns import Coefficient
 from betahat.errors import Note
@@ -18,6 +19,8 @@ from betahat.results.reports.summary import (
     stars_for,
 )
 from betahat.tables import Number, Row, Table, TableColumn, Words, count
+
+Key = TypeVar("Key")
 
 
 def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, stars: bool) -> Table:
@@ -116,15 +119,25 @@ def _coefficient_rows(
 def _text_rows(models: Sequence[Model], labels: Labels) -> Iterator[Row]:
     """What each model absorbs, its instruments and its clusters."""
     said = [dict(model.estimate.text_rows(model.design)) for model in models]
-    headings = [*dict.fromkeys(heading for own in said for heading in own)]
     for model, own in zip(models, said, strict=True):
         if model.options.clusters:
             own[Text("clustering.clustered_by")] = model.options.clusters
-    headings += {heading: 0 for own in said for heading in own if heading not in headings}
-    for place, heading in enumerate(headings):
+    for place, heading in enumerate(_in_their_order(said)):
         cells = [own.get(heading, ()) for own in said]
         words = (c if isinstance(c, Text) else ", ".join(map(labels.of, c)) or None for c in cells)
         yield Row([heading, *words], rule=not place)
+
+
+def _in_their_order(lists: Iterable[Iterable[Key]]) -> list[Key]:
+    """All keys once. One that earlier lists lack stands before the next that they have."""
+    merged: list[Key] = []
+    for own in lists:
+        place = len(merged)
+        for key in reversed([*own]):
+            if key not in merged:
+                merged.insert(place, key)
+            place = merged.index(key)
+    return merged
 
 
 def _statistic_rows(models: Sequence[Model], stars: bool) -> Iterator[Row]:
@@ -132,7 +145,8 @@ def _statistic_rows(models: Sequence[Model], stars: bool) -> Iterator[Row]:
     found = [statistics(model).listed() for model in models]
     compared = {key: each for own in found for key, each in own.items() if each.compared}
     is_mixed = len({model.formula.response for model in models}) > 1
-    for key, each in compared.items():
+    for key in filter(compared.__contains__, _in_their_order(found)):
+        each = compared[key]
         if is_mixed and key in ("aic", "bic"):
             continue
         cells: list[Number | None] = []
