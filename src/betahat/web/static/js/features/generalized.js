@@ -68,7 +68,7 @@ add("model.options", () => {
   const choices = declared("link").choices.filter(([name]) => links.includes(name));
   return [
     modelOption("link", { choices }),
-    family === "binomial" && [modelOption("firth")],
+    family === "binomial" && [modelOption("cut"), modelOption("firth")],
   ];
 });
 
