@@ -12,6 +12,7 @@ import betahat as bh
     "folder",
     [
         "files",
+        "glm",
         "fit",
         "nist",
         "inference",
