@@ -12,6 +12,7 @@ from betahat.numerics.arrays import Indices
 from betahat.results.reports.summary import (
     estimate_cells,
     headings,
+    shown_columns,
     specification_of,
 )
 from betahat.tables import (
@@ -52,19 +53,21 @@ def groups_document(fits: GroupFits, most_rows: int) -> Document:
 def _specification(fits: GroupFits) -> Facts:
     recipe, counts = fits.rows.recipe, fits.counts
     rows = int(counts.used[fits.fitted].sum()), counts.tally.read
-    facts = specification_of(recipe, fits.rows.source.name, *rows, _errors(recipe.options))
+    errors = _errors(recipe.options, "z_value" in fits.coefficients.columns)
+    facts = specification_of(recipe, fits.rows.source.name, *rows, errors)
     fitted, listed = len(fits.fitted), len(fits.listed)
     key = "groups.all_fitted" if fitted == listed else "groups.some_fitted"
     groups = Fact(Text("groups.groups"), Text(key, fitted=fitted, count=listed), key="groups")
     return replace(facts, items=[*facts.items, groups])
 
 
-def _errors(options: Options) -> Text:
+def _errors(options: Options, is_variance_known: bool) -> Text:
     if options.cluster is not None:
         return Text("groups.clustered", column=list(options.clusters))
     if options.lags is not None:
         return Text("summary.newey_west", count=options.lags)
-    keys = {"classical": "summary.classical", "HAC": "groups.newey_west"}
+    classical = "summary.own" if is_variance_known else "summary.classical"
+    keys = {"classical": classical, "HAC": "groups.newey_west"}
     return Text(keys.get(options.vcov, "summary.robust"), kind=options.vcov)
 
 
@@ -91,15 +94,15 @@ def _spread(fits: GroupFits, most_rows: int) -> Table:
 def _coefficients(fits: GroupFits, shown: Indices) -> Table:
     table = fits.coefficients
     groups = table.groups[: np.searchsorted(table.groups, shown[-1], side="right")].tolist()
-    rows = []
-    for at, (group, cells) in enumerate(zip(groups, estimate_cells(table.columns), strict=False)):
+    rows, numbers = [], shown_columns(table.columns)
+    for at, (group, cells) in enumerate(zip(groups, estimate_cells(numbers), strict=False)):
         name, begins = table.names[table.terms[at]], at > 0 and group != groups[at - 1]
         row = [*_labels(fits, group), name, *cells.values()]
         rows.append(Row(row, coefficient=name, rule=begins))
     columns = [
         *_group_columns(fits),
         TableColumn(Text("summary.term"), key="term"),
-        *headings(table.columns, fits.rows.recipe.options.level),
+        *headings(numbers, fits.rows.recipe.options.level),
     ]
     return Table(columns, rows, title=Text("summary.coefficients"), key="coefficients")
 

@@ -137,10 +137,13 @@ def kind_of_errors(model: Model) -> Text:
     return Text("summary.robust", kind=covariance.kind)
 
 
+def shown_columns(found: Mapping[str, Vector]) -> dict[str, Vector]:
+    """Where there are ratios, a table shows their interval alone."""
+    return {k: v for k, v in found.items() if not ("ratio" in found and k.startswith("conf_"))}
+
+
 def coefficient_table(model: Model, *, stars: bool = False) -> Table:
-    """Where there are ratios, the interval is theirs alone."""
-    found = coefficient_columns(model)
-    keys = [key for key in found if not ("ratio" in found and key.startswith("conf_"))]
+    keys = list(shown_columns(coefficient_columns(model)))
     columns = [
         replace(column, header=ratio_name(model)) if column.key == "ratio" else column
         for column in headings(keys, model.options.level)
