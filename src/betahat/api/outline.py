@@ -47,6 +47,10 @@ def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
         "absorbed": [term.joined for term in formula.absorbed],
         "instrumented": [term.text for term in formula.instrumented],
         "instruments": [term.text for term in formula.instruments],
+        "random": [
+            {"group": t.group.text, "slopes": [s.text for s in t.slopes], "text": t.text}
+            for t in formula.random
+        ],
         "has_dot": formula.has_dot,
         "rest": formula.keeping([]).expanded.removeprefix(start),
     }

@@ -65,8 +65,7 @@ class Recipe:
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         """The columns that a prediction needs."""
-        absorbed = (v for term in self.formula.absorbed for v in term.variables)
-        return _columns_of((*self.formula.variables, *self.formula.offsets, *absorbed))
+        return _columns_of((*self.formula.variables, *self.formula.offsets, *self.formula.grouping))
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -185,13 +184,13 @@ def _read_kinds(
 ) -> dict[str, Column]:
     expressions = [v.expression for v in (formula.response, *formula.variables, *formula.offsets)]
     expressions += [v.expression for term in formula.instruments for v in term.variables]
-    absorbed = [v.expression for term in formula.absorbed for v in term.variables]
-    expressions += [each for each in absorbed if not isinstance(each, Name)]
+    grouping = [v.expression for v in formula.grouping]
+    expressions += [each for each in grouping if not isinstance(each, Name)]
     expressions += [Name(role.column) for role in roles if not role.as_levels]
     used = dict.fromkeys(name for expression in expressions for name in expression.columns)
     as_levels = level_columns(expressions)
     labels = [*(role.column for role in roles if role.as_levels), *complete]
-    labels += [each.name for each in absorbed if isinstance(each, Name)]
+    labels += [each.name for each in grouping if isinstance(each, Name)]
     filtered = condition.columns if condition else ()
     labels += sorted(matched_by_text(condition)) if condition else ()
     as_levels |= {name for name in labels if name not in used}
@@ -211,7 +210,9 @@ def check_kinds(recipe: Recipe) -> None:
     has_levels = kind_of(response, columns) is Kind.TEXT or outermost == "C"
     if outermost in BASES or (has_levels and not recipe.estimator.takes_levels):
         raise FormulaError(Text("formula.response_not_numeric", name=formula.response.text))
-    if formula.beyond_bars and not recipe.estimator.takes_parts:
+    if formula.random and not recipe.estimator.takes_random_terms:
+        raise FormulaError(Text("mixed.not_taken", kind=recipe.estimator.kind(recipe)))
+    if (formula.absorbed or formula.instruments) and not recipe.estimator.takes_parts:
         raise FormulaError(Text("formula.no_parts", kind=recipe.estimator.kind(recipe)))
     for offset in formula.offsets:
         _check_offset(offset, recipe)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from betahat.errors import FormulaError
-from betahat.formula.expressions import Chain, Expression
+from betahat.formula.expressions import Call, Chain, Expression
 from betahat.formula.parser import Misplaced, parse
 from betahat.messages import Text
 
@@ -42,6 +42,25 @@ def has_parts(text: str) -> bool:
     except (Misplaced, FormulaError):
         return False
     return bool(parts.absorbed or parts.instruments)
+
+
+def has_random_terms(text: str) -> bool:
+    """Whether a formula has a term such as `(1 | g)`. One that cannot be read has none."""
+    try:
+        predictors = split_formula(text).predictors
+    except (Misplaced, FormulaError):
+        return False
+    parts = predictors.operands if isinstance(predictors, Chain) else (predictors,)
+    return any(split_random(part, text) for part in parts)
+
+
+def split_random(node: Expression, text: str) -> tuple[Expression, str, Expression] | None:
+    """What stands before the bar of `(x | g)` or `(x || g)`, the bar, and what stands after."""
+    match node:
+        case Call(function="", operands=(Chain(operators=("or",), operands=(left, right)),)):
+            bar = text[left.span[1] : right.span[0]].strip()
+            return (left, bar, right) if bar in ("|", "||") else None
+    return None
 
 
 def _between_bars(node: Expression, text: str) -> tuple[Expression, ...]:

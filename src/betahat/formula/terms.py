@@ -7,7 +7,7 @@ from functools import lru_cache
 from betahat.errors import FormulaError, Note
 from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
 from betahat.formula.parser import Misplaced
-from betahat.formula.parts import FormulaParts, split_formula
+from betahat.formula.parts import FormulaParts, split_formula, split_random
 from betahat.formula.resolver import Resolver, items, reading
 from betahat.lazy import cached_property
 from betahat.messages import Text
@@ -67,6 +67,20 @@ class Term:
         return hash(self.codes)
 
 
+@dataclass(frozen=True)
+class RandomTerm:
+    """`(1 + x | g)`: each group has its own intercept and slopes, and these may be correlated."""
+
+    group: Term
+    intercept: bool
+    slopes: tuple[Term, ...] = ()
+
+    @property
+    def text(self) -> str:
+        effects = [str(int(self.intercept)), *(term.text for term in self.slopes)]
+        return f"({' + '.join(effects)} | {self.group.text})"
+
+
 @dataclass(frozen=True, eq=False)
 class Formula:
     """`text` is what the user wrote; `terms` excludes the intercept."""
@@ -84,6 +98,8 @@ class Formula:
     instrumented: tuple[Term, ...] = ()
     """The last of `terms`."""
     instruments: tuple[Term, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
+    """`(x || g)` and `(1 | a/b)` each stand for several."""
 
     @property
     def has_constant(self) -> bool:
@@ -96,14 +112,21 @@ class Formula:
         return self.terms[: len(self.terms) - len(self.instrumented)]
 
     @cached_property
+    def grouping(self) -> tuple[Variable, ...]:
+        """The variables that name groups of rows, for absorbed or random effects."""
+        terms = *self.absorbed, *(term.group for term in self.random)
+        return tuple(v for term in terms for v in term.variables)
+
+    @cached_property
     def beyond_bars(self) -> tuple[Variable, ...]:
-        """The variables of the absorbed effects and the instruments, which have no coefficients."""
-        return tuple(v for term in (*self.absorbed, *self.instruments) for v in term.variables)
+        """The variables of the groups and the instruments, which have no coefficients."""
+        return *self.grouping, *(v for term in self.instruments for v in term.variables)
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
         """The predictors, each once."""
-        return tuple({v.code: v for term in self.terms for v in term.variables}.values())
+        terms = *self.terms, *(slope for term in self.random for slope in term.slopes)
+        return tuple({v.code: v for term in terms for v in term.variables}.values())
 
     @property
     def expanded(self) -> str:
@@ -114,7 +137,8 @@ class Formula:
         """This formula with other terms before its offsets and bars, or with another response."""
         right = " + ".join(terms if self.has_constant else ["0", *terms]) or "1"
         offsets = "".join(f" + offset({offset.text})" for offset in self.offsets)
-        parts = [f"{response or self.response.text} ~ {right}{offsets}"]
+        random = "".join(f" + {term.text}" for term in self.random)
+        parts = [f"{response or self.response.text} ~ {right}{offsets}{random}"]
         if self.absorbed:
             parts.append(" + ".join(term.joined for term in self.absorbed))
         if self.instruments:
@@ -162,12 +186,13 @@ class _Expander:
     def formula(self, parts: FormulaParts) -> Formula:
         absorbed = self._absorbed(parts.absorbed)
         instrumented, instruments = map(self._listed, (parts.instrumented, parts.instruments))
-        beyond = (*absorbed, *instrumented, *instruments)
+        random, signed = self._without_random(_signed_parts(parts.predictors))
+        beyond = (*absorbed, *instrumented, *instruments, *(term.group for term in random))
         self.not_in_dot.update(name for term in beyond for name in term.columns)
-        signed = self._without_offsets(_signed_parts(parts.predictors))
-        terms = sorted(self._sum(signed), key=_order)
+        terms = sorted(self._sum(self._without_offsets(signed)), key=_order)
+        slopes = [slope for term in random for slope in term.slopes]
         _refuse_two_parts(terms, absorbed, instrumented, instruments)
-        if any(self.response.code in term.codes for term in (*terms, *beyond)):
+        if any(self.response.code in term.codes for term in (*terms, *slopes, *beyond)):
             problem = Text("formula.response_as_predictor", name=self.response.text)
             raise FormulaError(problem)
         return Formula(
@@ -181,7 +206,39 @@ class _Expander:
             absorbed=absorbed,
             instrumented=instrumented,
             instruments=instruments,
+            random=random,
         )
+
+    def _without_random(
+        self, parts: Iterable[_Signed]
+    ) -> tuple[tuple[RandomTerm, ...], list[_Signed]]:
+        random: list[RandomTerm] = []
+        others = []
+        for adding, part in parts:
+            if adding and (sides := split_random(part, self.resolver.text)):
+                random += self._random(*sides)
+            else:
+                others.append((adding, part))
+        return tuple(dict.fromkeys(random)), others
+
+    def _random(self, effects: Expression, bar: str, groups: Expression) -> Iterator[RandomTerm]:
+        slopes = tuple(sorted(self._sum(_signed_parts(effects)), key=_order))
+        intercept, self.intercept = self.intercept, True
+        is_nested = isinstance(groups, Chain) and set(groups.operators) == {"/"}
+        variables: list[Variable] = []
+        for level in groups.operands if is_nested else (groups,):
+            crossed = list(_crossed(level))
+            is_named = all(isinstance(each, Name | Call) for each in crossed)
+            if self.has_dot or not (is_named and (intercept or slopes)):
+                self.resolver.refuse_unquoted(level.span[0])
+                raise Misplaced(effects.span[0], Text("mixed.usage"))
+            variables += map(self._variable, crossed)
+            group = Term(tuple(dict.fromkeys(variables)))
+            if bar == "|":
+                yield RandomTerm(group, intercept, slopes)
+            else:
+                yield from [RandomTerm(group, True)] * intercept
+                yield from (RandomTerm(group, False, (slope,)) for slope in slopes)
 
     def _absorbed(self, node: Expression | None) -> tuple[Term, ...]:
         """A lone 0 stands for none."""
@@ -245,6 +302,8 @@ class _Expander:
 
     def _terms(self, node: Expression) -> _Terms:
         match node:
+            case Call() if split_random(node, self.resolver.text):
+                raise Misplaced(node.span[0], Text("mixed.usage"))
             case Dot():
                 self.has_dot = True
                 free = [name for name in self.resolver.names if name not in self.not_in_dot]

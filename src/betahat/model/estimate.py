@@ -21,6 +21,7 @@ from betahat.numerics.matrix import BlockMatrix
 
 if TYPE_CHECKING:
     from betahat.messages import Text
+    from betahat.model.covariance import Covariance
     from betahat.model.model import Model
     from betahat.model.new_rows import Flags, NewRows
     from betahat.passes.rows import Rows
@@ -86,6 +87,10 @@ class Estimate(ABC):
     def predictor(self, design: Design, frame: Frame, matrix: BlockMatrix) -> Vector:
         """The linear predictor of new rows, whose X is `matrix`; NaN for a row that has none."""
         return self.linear.values(matrix)
+
+    def predictor_variances(self, covariance: "Covariance", new: "NewRows") -> Vector:
+        """Of the error in each new row's `predictor`."""
+        return covariance.row_variances(self, new.matrix)
 
     def flag(self, new: "NewRows", flags: "Flags") -> None:
         """Mark the new rows whose predictor these coefficients do not determine."""
@@ -156,6 +161,11 @@ class Estimate(ABC):
     @property
     def absorbed_parameters(self) -> int:
         """How many it fitted beside its coefficients, without an error of their own."""
+        return 0
+
+    @property
+    def variance_parameters(self) -> int:
+        """The variances and correlations, the residuals' among them, that its AIC counts."""
         return 0
 
     @property

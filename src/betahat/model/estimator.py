@@ -54,6 +54,11 @@ class Estimator(OptionGroup, ABC):
         return False
 
     @property
+    def takes_random_terms(self) -> bool:
+        """Whether it fits terms such as `(1 | g)`. If not, they are refused."""
+        return False
+
+    @property
     def takes_levels(self) -> bool:
         """Whether its response may be text, which its rows then read as numbers."""
         return False

@@ -16,7 +16,7 @@ from betahat.numerics.linear import LinearPredictor
 
 # From the mildest to the worst. From `inestimable` on, a row has no prediction.
 FLAGS = (
-    *(None, "outside_filter", "below_zero", "extrapolation"),
+    *(None, "outside_filter", "new_group", "below_zero", "extrapolation"),
     *("inestimable", "unseen_level", "missing"),
 )
 _NO_PREDICTION = FLAGS.index("inestimable")

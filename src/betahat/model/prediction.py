@@ -161,6 +161,7 @@ _NOTES = {
     "extrapolation": ("extrapolation", "beyond"),
     "below_zero": ("below_zero", "below_zero"),
     "outside_filter": ("outside_filter", "outside_filter"),
+    "new_group": ("new_group", "new_group"),
     "imputed": ("imputed", "imputed"),
     "mean_weight": ("mean_weight", "mean_weight"),
     "zero_weight": ("zero_weights", "zero_weight"),

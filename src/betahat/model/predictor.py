@@ -123,7 +123,7 @@ class Predictor:
             means = estimate.link.mean(predictor)
             if self.never_negative:
                 self._mark_negative(means, flags)
-            variances = self.covariance.row_variances(estimate, rows.matrix)
+            variances = estimate.predictor_variances(self.covariance, rows)
         if estimate.absorbed_parameters:
             variances[:] = np.nan
             flags.mark(usable, "absorbed", "")

@@ -88,7 +88,7 @@ class ModelComparison:
 
 
 def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) -> ModelComparison:
-    recipes = [replace(r, estimator=r.estimator.comparable()) for r in _on_shared_rows(recipes)]
+    recipes, refitted = _comparable(_on_shared_rows(recipes))
     scheme = scheme.suited_to(*recipes)
     models, set_aside = _fit_to_same_rows([Rows.of(data, recipe) for recipe in recipes])
     responses = [model.formula.response for model in models]
@@ -103,7 +103,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     shifts = [0.0 if not is_mixed or has_one_unit else math.nan] * len(models)
     if is_mixed and has_one_unit:
         shifts = [-2 * _log_jacobian(model) for model in models]
-    entries = []
+    entries, counts_variances = [], any(model.estimate.variance_parameters for model in models)
     for i, (model, shift) in enumerate(zip(models, shifts, strict=True)):
         own, errors, difference = statistics(model), Errors(), None
         if held_out is not None:
@@ -112,7 +112,10 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
             difference = held_out.difference(i - 1, i) if (i - 1, i) in pairs else None
         change = r_squared_change(models[i - 1], model) if i else math.nan
         test = change_test(models[i - 1], model) if i else None
-        criteria = own["aic"] + shift, own["bic"] + shift
+        # Where one model's criteria count the residuals' variance, all must.
+        uncounted = counts_variances and not model.estimate.variance_parameters
+        more = uncounted and model.estimate.has_normal_errors
+        criteria = own["aic"] + shift + 2 * more, own["bic"] + shift + math.log(model.nobs) * more
         entries.append(ComparedModel(model, *criteria, change, test, errors, difference))
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
@@ -120,8 +123,19 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         if has_one_unit and any(map(math.isnan, shifts)):
             text = Text("validation.root_of_zero", converted=text)
         remarks.insert(0, Note("different_responses", text))
-    notes = (*notes_by_model([model.notes for model in models]), *set_aside, *remarks)
+    notes = (*notes_by_model([model.notes for model in models]), *refitted, *set_aside, *remarks)
     return ModelComparison(tuple(entries), scheme, len(held_out.splits) if held_out else 0, notes)
+
+
+def _comparable(recipes: Sequence[Recipe]) -> tuple[Sequence[Recipe], list[Note]]:
+    """Restricted likelihoods compare only where the response and the coefficients are the same."""
+    kinds = {
+        (r.estimator, r.formula.response, r.formula.intercept, r.formula.terms) for r in recipes
+    }
+    if len(kinds) == 1 or all(r.estimator.comparable() == r.estimator for r in recipes):
+        return recipes, []
+    refitted = [replace(r, estimator=r.estimator.comparable()) for r in recipes]
+    return refitted, [Note("refitted_by_ml", Text("mixed.refitted"))]
 
 
 def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:

@@ -23,8 +23,12 @@ _Fit = tuple[Design, Estimate]
 
 def change_test(first: Model, second: Model) -> FTest | None:
     """For models of the same rows, in either order; `None` unless one lies within the other."""
-    small, large = sorted((first, second), key=lambda model: model.estimate.rank)
+    small, large = sorted((first, second), key=parameter_count)
     return nested_test(large, small) if is_nested(large, small) else None
+
+
+def parameter_count(model: Model) -> int:
+    return model.estimate.rank + model.estimate.variance_parameters
 
 
 @overridable("compare")
@@ -35,7 +39,7 @@ def is_nested(large: Model, small: Model) -> bool:
         and (large.estimator, large.formula.response) == (small.estimator, small.formula.response)
         and set(large.formula.offsets) == set(small.formula.offsets)
         and not math.isnan(large.estimate.dispersion)
-        and _spans(large, small)
+        and spans(large, small)
     )
 
 
@@ -55,7 +59,7 @@ def nested_test(large: Model, small: Model) -> FTest:
     return wald_along(large, added, added @ effects)
 
 
-def _spans(large: Model, small: Model) -> bool:
+def spans(large: Model, small: Model) -> bool:
     """A random mixture of the smaller model's columns lies in a span only if all of them do."""
     mixtures = np.random.default_rng(0).normal(size=(_PROBES, small.linear.rank))
     probes = mixtures @ small.linear.root.T

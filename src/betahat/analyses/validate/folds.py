@@ -73,7 +73,7 @@ class SplitFit:
         predictor = rows.predictor(estimate, flags, self.absent)
         observed, limits = estimate.rows(self.design, rows.frame), None
         if self.covariance is not None:
-            variances = self.covariance.row_variances(estimate, rows.matrix)
+            variances = estimate.predictor_variances(self.covariance, rows)
             weights = 1.0 if observed.weights is None else observed.weights
             df, level = self.covariance.df, self.design.recipe.options.level
             if self.spread:

@@ -89,7 +89,9 @@ def _per_deviation(plotter: Plotter, terms: Sequence[Term]) -> list[Panel]:
         and len(term.variables) == 1
         and design.levels(term.variables[0]) is None
     ]
-    if not (design.formula.intercept and 1 < len(columns) <= _ROWS_A_PANEL):
+    if design.formula.random or not (
+        design.formula.intercept and 1 < len(columns) <= _ROWS_A_PANEL
+    ):
         return []
     # Below the intercept's row, the root holds the columns about their weighted means.
     r, nobs = model.linear.information_root, model.nobs
