@@ -14,10 +14,10 @@ TABS = {
     "data": ["preview", "summary", "raw", "scales", "survey"],
     "prepare": [None],
     "model": [None],
-    "check": ["checks", "plots", "vif", "anova", "means", "slopes"],
-    "improve": ["suggest", "select", "validate", "saved"],
+    "check": ["checks", "plots", "vif", "anova", "means", "slopes", "moderation", "mediation"],
+    "improve": ["suggest", "select", "validate", "blocks", "saved"],
     "predict": [None],
-    "export": ["tables", "code"],
+    "export": ["tables", "chapter", "code"],
 }
 UNLABELLED = """() => [...document.querySelectorAll("input, select, textarea, button, a[href]")]
   .filter((e) => !e.closest(".plot") && !e.labels?.length && !e.ariaLabel)

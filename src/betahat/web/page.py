@@ -49,6 +49,7 @@ def page(request: Request) -> Response:
         "uploadMegabytes": request.app.state.upload_megabytes,
         "words": {language: catalogue(language, "page") for language in LANGUAGES},
         "options": options,
+        "commands": {language: _command_labels(language) for language in LANGUAGES},
         "forms": FORMS,
     }
     language = language_of(request)
@@ -63,6 +64,12 @@ def page(request: Request) -> Response:
     name, value = keys.cookie
     response.set_cookie(name, value, max_age=_COOKIE_SECONDS, httponly=True)
     return response
+
+
+def _command_labels(language: Language) -> dict[str, str]:
+    words = catalogue(language, "commands")
+    labels = {name: words.get(f"{name}.label", name) for name in COMMANDS}
+    return labels | {"beside": labels["compare"]}
 
 
 @cache

@@ -22,7 +22,7 @@ _WIDTH, _HEIGHT = 100.0, 58.0
 _HALF_BOX = np.array([9.5, 3.6])
 _CORNERS = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]])
 _HEAD = 1.8
-_HALF_LABEL = np.array([7.5, 1.6])
+_HALF_LABEL = np.array([7.5, 2.4])
 
 
 @dataclass(frozen=True, eq=False)

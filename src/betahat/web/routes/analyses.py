@@ -28,19 +28,22 @@ _VIEWS: dict[str, Any] = {
 }
 
 
-def _add_route(command: Command) -> None:
-    def result(data: Opened, body: Any) -> Any:
-        if command.name == "fit":
-            return data.fit(body)
-        if command.is_method:
-            return data.of_fit(getattr(bh.Fit, command.python_name), body)
-        options = body.model_dump(include={*command.arguments}) | body.options() | body.own()
-        arguments = [options.pop(name) for name in command.arguments if name != "data"]
-        return data.call(getattr(bh, command.python_name), *arguments, **options)
+def result_of(command: Command, data: Opened, body: Any) -> Any:
+    if command.name == "fit":
+        return data.fit(body)
+    if command.is_method:
+        return data.of_fit(getattr(bh.Fit, command.python_name), body)
+    options = body.model_dump(include={*command.arguments}) | body.options() | body.own()
+    arguments = [options.pop(name) for name in command.arguments if name != "data"]
+    return data.call(getattr(bh, command.python_name), *arguments, **options)
 
+
+def _add_route(command: Command) -> None:
     async def route(shown: Shown, body: Any) -> Response:
         view = _VIEWS.get(command.name, views.result_view)
-        return await shown.result(body, lambda data: result(data, body), view, long=command.is_slow)
+        return await shown.result(
+            body, lambda data: result_of(command, data, body), view, long=command.is_slow
+        )
 
     route.__annotations__["body"] = schemas.request_of(command)
     about = Text(f"commands.{command.name}.help").render()

@@ -2,13 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field, ValidationError
 from starlette.responses import Response
 
 import betahat as bh
 from betahat import tables
+from betahat.commands import COMMANDS
 from betahat.errors import BetahatError
 from betahat.messages import Text, worded_for
 from betahat.results.reporting import labelled_document
@@ -16,12 +20,28 @@ from betahat.results.reports.look import Look
 from betahat.results.reproduce import command_line, python_code
 from betahat.web.downloads import write_report
 from betahat.web.filenames import disk_name
+from betahat.web.routes.analyses import result_of
 from betahat.web.routing import Context, Current, DatasetId, api_router
-from betahat.web.schemas import ModelRequest, ReportFormat, ReportRequest, TablesRequest
+from betahat.web.schemas import (
+    ModelRequest,
+    ReportFormat,
+    ReportRequest,
+    Strict,
+    TablesRequest,
+    request_of,
+    taking,
+)
 from betahat.web.views import Json, result_view, view
 from betahat.web.workspace import Opened
 
 router = api_router("exports")
+
+_MOST_PARTS = 50
+_PART_REQUESTS: dict[str, Any] = {
+    name: cache(partial(request_of, command))
+    for name, command in COMMANDS.items()
+    if command.has_route or name == "describe"
+} | {"beside": lambda: TablesRequest}
 
 
 def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
@@ -57,6 +77,43 @@ async def report(call: Current, dataset_id: DatasetId, body: ReportRequest) -> R
 
     name = call.workspace.store.dataset(dataset_id).name
     return await call.download(name, f"-report.{body.format}", write)
+
+
+class ChapterPart(Strict):
+    command: Literal[tuple(_PART_REQUESTS)]  # type: ignore[valid-type]
+    request: dict[str, Any] = Field({}, description="The body of that command's own route.")
+
+
+class ChapterRequest(taking(COMMANDS["report"].look_options())):  # type: ignore[misc]
+    parts: list[ChapterPart] = Field(min_length=1, max_length=_MOST_PARTS)
+    format: ReportFormat = "docx"
+
+
+@router.post("/datasets/{id}/chapter", response_class=Response)
+async def chapter(call: Current, dataset_id: DatasetId, body: ChapterRequest) -> Response:
+    """Several results in one report, with numbered tables and figures."""
+    try:
+        parts = [
+            (p.command, _PART_REQUESTS[p.command]().model_validate(p.request)) for p in body.parts
+        ]
+    except ValidationError as error:
+        faults = [fault | {"loc": ("body", "parts", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from None
+
+    def results_of(command: str, request: Any) -> list[Any]:
+        data = call.workspace.open(dataset_id, request)
+        if command == "beside":
+            found = _models(call, dataset_id, request)
+            return found if isinstance(found, list) else [found]
+        return [result_of(COMMANDS[command], data, request)]
+
+    def write(path: Path) -> Json:
+        results = [result for part in parts for result in results_of(*part)]
+        look = body.model_dump(exclude={"parts", "format"}, exclude_none=True)
+        return write_report(results, path, call.language, **look)
+
+    name = call.workspace.store.dataset(dataset_id).name
+    return await call.download(name, f"-results.{body.format}", write)
 
 
 @router.post("/datasets/{id}/beside")

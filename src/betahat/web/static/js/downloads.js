@@ -1,6 +1,7 @@
 // Files that the server writes. Each has a slot of its own, so that one never cancels another.
 
 import { download } from "./api.js";
+import { addButton } from "./chapter.js";
 import { button, select } from "./controls.js";
 import { h } from "./dom.js";
 import { problem, progress } from "./layout.js";
@@ -44,6 +45,7 @@ export function downloadBar(name, subject = name) {
   return [
     h(
       ".download",
+      !error && addButton(subject, body),
       formats({ class: "compact", "aria-label": t("download_as") }),
       button(t("download"), get, { kind: "small", symbol: "export", disabled: Boolean(error) }),
     ),

@@ -1,51 +1,78 @@
 // Step 7: reports, tables to paste, the model file, and the code that gives the same numbers.
 
+import { addButton, chapterList, chapterParts } from "../chapter.js";
 import { copyText } from "../clipboard.js";
 import { button, checkbox, field, textBox } from "../controls.js";
 import { fragment } from "../documents.js";
 import { h } from "../dom.js";
 import { fetchFile, fetching, REPORT_FORMATS } from "../downloads.js";
 import { answer, card, heading, split, tabs } from "../layout.js";
-import { model } from "../model.js";
+import { hasModel, model } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionField } from "../options.js";
+import { add } from "../places.js";
 import { query } from "../queries.js";
 import { isPresent, sideBySide } from "../saved.js";
-import { analysis, choices, path } from "../state.js";
+import { analysis, choices, columns, path } from "../state.js";
 import { t } from "../words.js";
 
 const MOST_LABELS = 40;
 const settings = () =>
   choices("report", { style: "apa", stars: false, digits: null, beside: false, labels: [] });
 
+add("model.results", () => h(".download", addButton("fit", model())));
+
 export function exporting() {
   const view = (fit) => {
-    const names = [
-      ...new Set([analysis.outline.response?.column, ...fit.variables.flatMap((v) => v.columns)]),
-    ];
-    const labelled = names.filter(Boolean).slice(0, MOST_LABELS);
-    return split([report(labelled), files()], tabs({ tables: () => preview(labelled), code }));
+    const own = [analysis.outline.response?.column, ...fit.variables.flatMap((v) => v.columns)];
+    const labelled = [...new Set([...own, ...inChapter()])].filter(Boolean).slice(0, MOST_LABELS);
+    const parts = { tables: () => preview(labelled), chapter: () => chapter(labelled), code };
+    return split([report(labelled), files()], tabs(parts));
   };
-  return [heading("export"), withFit(view)];
+  const hasOnlyChapter = !hasModel() && chapterParts().length > 0;
+  return [heading("export"), hasOnlyChapter ? chapter(inChapter()) : withFit(view)];
+}
+
+/** The columns that the gathered results name. */
+function inChapter() {
+  const requests = JSON.stringify(chapterParts().map(({ request }) => Object.values(request)));
+  const words = new Set(requests.match(/[\p{L}\p{N}_.]+/gu));
+  const isNamed = (name) => words.has(name) || (/\W/.test(name) && requests.includes(name));
+  return columns()
+    .map(({ name }) => name)
+    .filter(isNamed);
+}
+
+function look(names) {
+  const [{ style, stars, digits, labels }] = settings();
+  const shown = labels.filter(([name, label]) => label.trim() && names.includes(name));
+  return { style, stars, digits, labels: Object.fromEntries(shown) };
+}
+
+function formatButtons(subject, request, label) {
+  const format = ([suffix, name]) => {
+    const get = () => fetchFile(subject, path(subject), { body: { ...request, format: suffix } });
+    return button(name, get, { symbol: "export", "aria-label": t(label, { name }) });
+  };
+  return [h(".formats", Object.entries(REPORT_FORMATS).map(format)), fetching(subject)];
+}
+
+function chapter(names) {
+  const parts = chapterParts();
+  const buttons = () => formatButtons("chapter", { parts, ...look(names) }, "download_chapter");
+  return card(null, h("p.hint", t("chapter_hint")), parts.length > 0 && [chapterList(), buttons()]);
 }
 
 /** The request for the report. Saved models keep their numbers, and an unsaved one comes last. */
 function request(names) {
-  const [{ style, stars, digits, beside, labels }] = settings();
-  const saved = beside ? analysis.saved : [];
+  const saved = settings()[0].beside ? analysis.saved : [];
   const models = saved.some(isPresent) ? saved : [...saved, model()];
-  const shown = labels.filter(([name, label]) => label.trim() && names.includes(name));
-  return { ...sideBySide(models), style, stars, digits, labels: Object.fromEntries(shown) };
+  return { ...sideBySide(models), ...look(names) };
 }
 
 function report(names) {
   const [choice, set] = settings();
   const option = (name) => optionField(name, choice[name], set(name));
-  const format = ([suffix, name]) => {
-    const body = { ...request(names), format: suffix };
-    const get = () => fetchFile("report", path("report"), { body });
-    return button(name, get, { symbol: "export", "aria-label": t("download_named", { name }) });
-  };
   const label = (name, place) => {
     const take = (text) => set("labels")([...new Map(settings()[0].labels).set(name, text)]);
     return field(`label-${place}`, name, textBox(new Map(choice.labels).get(name), take));
@@ -60,8 +87,7 @@ function report(names) {
       count > 0 && checkbox(t("beside", { count }), choice.beside, set("beside")),
     ),
     h("details", h("summary", t("labels")), h(".entries", names.map(label))),
-    h(".formats", Object.entries(REPORT_FORMATS).map(format)),
-    fetching("report"),
+    formatButtons("report", request(names), "download_named"),
   );
 }
 

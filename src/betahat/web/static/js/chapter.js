@@ -1,0 +1,54 @@
+// The results that the user has gathered for one report, each kept as the request that gives it.
+
+import { button, iconButton } from "./controls.js";
+import { h } from "./dom.js";
+import { choices, equal, go } from "./state.js";
+import { toast } from "./toast.js";
+import { language, settings, t } from "./words.js";
+
+export const chapterParts = () => choices("chapter", { parts: [] })[0].parts;
+const keep = (parts) => choices("chapter")[1]("parts")(parts);
+
+export function addButton(command, request) {
+  const isAdded = chapterParts().some(
+    (p) => p.command === command && equal(p.request, request ?? {}),
+  );
+  const add = async () => {
+    await keep([...chapterParts(), { command, request: request ?? {} }]);
+    toast(t("added_to_report"), { label: t("tab_chapter"), act: () => go("export", "chapter") });
+  };
+  return button(t(isAdded ? "in_report" : "add_to_report"), add, {
+    kind: "small",
+    symbol: isAdded ? "done" : null,
+    disabled: isAdded,
+  });
+}
+
+export function chapterList() {
+  const parts = chapterParts();
+  const entry = (part, place) => {
+    const name = `${place + 1}. ${settings.commands[language][part.command]}`;
+    const rest = parts.toSpliced(place, 1);
+    const move = (symbol, label, to) =>
+      iconButton(symbol, label, () => keep(rest.toSpliced(to, 0, part)), {
+        disabled: !parts[to],
+        repeats: true,
+      });
+    return h(
+      "li",
+      h("div", h("strong", name), h("small", inWords(part.request))),
+      h(
+        ".actions",
+        move("up", t("move_up", { name }), place - 1),
+        move("down", t("move_down", { name }), place + 1),
+        iconButton("trash", t("remove_named", { name }), () => keep(rest)),
+      ),
+    );
+  };
+  return h("ol.offers", parts.map(entry));
+}
+
+function inWords({ formula, formulas, cause, mediator, moderator, term, items, columns }) {
+  const named = [cause, mediator, moderator, term, items, columns].flat().filter(Boolean);
+  return [formula, formulas?.join(" "), named.join(", ")].filter(Boolean).join(" · ");
+}

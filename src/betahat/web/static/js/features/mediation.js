@@ -1,0 +1,73 @@
+// Moderation and mediation. The present model gives the outcome and the controls.
+
+import { laidOut } from "../documents.js";
+import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
+import { answer, card } from "../layout.js";
+import { about } from "../model.js";
+import { optionField } from "../options.js";
+import { add } from "../places.js";
+import { analysis, choices, columnNamed } from "../state.js";
+import { t } from "../words.js";
+
+add(
+  "check.tabs",
+  { name: "moderation", view: moderation },
+  { name: "mediation", view: mediation, when: (fit) => fit.estimator === "ols" },
+);
+
+/** A picker for one role, which offers no column that has another. */
+function role(name, chosen, set, more = {}) {
+  const others = ["cause", "mediator", "moderator"].filter((other) => other !== name);
+  const taken = [...analysis.outline.response.columns, ...others.flatMap((each) => chosen[each])];
+  const suits = (column) =>
+    !taken.includes(column.name) && (name !== "mediator" || column.kind === "number");
+  return optionField(name, chosen[name], set(name), { column: true, suits, ...more });
+}
+
+const present = (name) => (columnNamed(name) ? name : null);
+
+function shown(subject, controls, request, hint) {
+  return card(
+    null,
+    h(".toolbar", controls),
+    request ? [answer(about(subject, request), laidOut), downloadBar(subject)] : h("p.hint", hint),
+  );
+}
+
+function moderation() {
+  const crossed = analysis.outline.terms.find((term) => term.length === 2) ?? [];
+  const [first, second] = crossed.map(({ column }) => column);
+  const [choice, set] = choices("moderation");
+  const cause = present(choice.cause ?? first);
+  const roles = {
+    cause,
+    moderator: present(choice.moderator ?? (cause === second ? first : second)),
+  };
+  const unset = { unset: t("choose") };
+  const controls = ["cause", "moderator"].map((name) => role(name, roles, set, unset));
+  return shown("moderate", controls, roles.cause && roles.moderator && roles, t("moderation_hint"));
+}
+
+function mediation() {
+  const [choice, set] = choices("mediation", { mediator: [], moderates: "a" });
+  const [cause, moderator] = [choice.cause, choice.moderator].map(present);
+  const mediator = choice.mediator.filter(present);
+  const request = {
+    ...choice,
+    cause,
+    mediator,
+    moderator,
+    moderates: moderator && (choice.moderates ?? "a"),
+  };
+  const option = (name, more) => optionField(name, request[name], set(name), more);
+  const controls = [
+    role("cause", request, set, { unset: t("choose") }),
+    role("mediator", request, set),
+    mediator.length > 1 && option("serial"),
+    role("moderator", request, set),
+    moderator && option("moderates", { default: "a" }),
+    option("resamples"),
+  ];
+  return shown("mediate", controls, cause && mediator.length && request, t("mediation_hint"));
+}
