@@ -29,7 +29,7 @@ def test_the_event_is_the_level_that_says_yes(table, other, event):
     [
         ("g ~ x", {"family": "binomial"}, "g has more: a, b, c"),
         ("hits ~ x", {"family": "binomial"}, "trials"),
-        ("n ~ x", {"family": "binomial", "trials": "hits"}, "'hits' has 0 in row 6"),
+        ("n ~ x", {"family": "binomial", "trials": "z"}, "'z' has .* in row 1"),
         ("n ~ x", {"family": "binomial", "trials": "w"}, "row 1, but it must count the successes"),
         ("yes ~ x", {"family": "binomial", "where": "yes == 1"}, "1 in all rows"),
         ("yes ~ x", {"family": "binomial", "event": "maybe"}, "levels of yes are 0, 1"),
@@ -51,6 +51,13 @@ def test_the_event_is_the_level_that_says_yes(table, other, event):
 def test_a_refusal_names_its_cause(table, formula, options, words):
     with pytest.raises(bh.BetahatError, match=words):
         bh.fit(formula, table, **options)
+
+
+def test_a_row_without_trials_is_left_out(table):
+    empty = pl.concat([table, table[:2].with_columns(pl.col("n", "hits") * 0)])
+    fits = [bh.fit("hits ~ x", data, family="binomial", trials="n") for data in (empty, table)]
+    assert fits[0].statistics == fits[1].statistics
+    assert fits[0].notes[0].about == ("n",)
 
 
 def test_a_fit_that_has_not_converged_is_an_error(table, monkeypatch):

@@ -38,6 +38,8 @@ class Role:
     column: str
     as_levels: bool = False
     """Whether it only names groups of rows. If not, it must hold numbers."""
+    weighs: bool = False
+    """Whether a row with 0 here counts for nothing, and so is left out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +172,7 @@ def _lags_among(formula: Formula, condition: Expression | None) -> list[str]:
 
 
 def _roles(options: Options, estimator: "Estimator") -> tuple[Role, ...]:
-    weights = [] if options.weights is None else [Role("weights", options.weights)]
+    weights = [] if options.weights is None else [Role("weights", options.weights, weighs=True)]
     cluster = [Role("cluster", column, as_levels=True) for column in options.clusters]
     return (*weights, *cluster, *estimator.roles())
 

@@ -74,7 +74,10 @@ def screen(
         if name not in recipe.fillable:
             dropped = mask if dropped is None else dropped | mask
     complete = _both(passing, None if dropped is None else ~dropped)
-    weighted = _both(complete, positive_weights(frame, recipe.options.weights, complete))
+    weighted = complete
+    for role in recipe.roles:
+        if role.weighs:
+            weighted = _both(weighted, positive_weights(frame, role.column, complete))
     used = _both(weighted, subset)
 
     def rows(mask: Mask | None) -> Frame:

@@ -67,9 +67,9 @@ def row_notes(tally: Tally, design: Design, source: Source) -> list[Note]:
             Note("rows_dropped", text, tuple(n for n in tally.gaps if n not in recipe.fillable))
         )
     if tally.weightless:
-        weights = str(recipe.options.weights)
+        weights = tuple(role.column for role in recipe.roles if role.weighs)
         text = Text("fitting.weightless", count=tally.weightless, column=weights)
-        notes.append(Note("zero_weights", text, (weights,)))
+        notes.append(Note("zero_weights", text, weights))
     if imputed := +tally.imputed:
         text = Text("fitting.imputed", columns=filled_cells(imputed, design))
         notes.append(Note("imputed", text, tuple(imputed)))

@@ -62,7 +62,7 @@ class Generalized(Estimator):
     def roles(self) -> Sequence["Role"]:
         from betahat.design.recipe import Role
 
-        return () if self.trials is None else (Role("trials", self.trials),)
+        return () if self.trials is None else (Role("trials", self.trials, weighs=True),)
 
     @property
     def takes_offsets(self) -> bool:

@@ -65,7 +65,7 @@ class Response:
 
         if self.trials is not None:
             trials = frame.numbers(self.trials)
-            refuse((trials < 1) | (trials != np.rint(trials)), "bad_trials", self.trials)
+            refuse(trials != np.rint(trials), "bad_trials", self.trials)
             refuse((cells < 0) | (cells > trials) | _is_fraction(cells), "bad_successes")
         elif self.family == "binomial":
             codes, weights = as_codes(cells, _kind(design)), design.weights(frame)
