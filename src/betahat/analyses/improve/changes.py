@@ -1,6 +1,6 @@
 """The changes that are tried at each step: those of `suggest`, products, families and penalties."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any
@@ -33,25 +33,56 @@ class Change:
 
 
 def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Change]:
-    """The likeliest few. Curves come first, as a product can stand in for a missing one."""
+    """The likeliest few curves and interactions.
+
+    Cubic splines, and products of a curve's every column, swing wide just beyond their rows. A
+    search that stacks them is sooner or later far off, so it takes segments and `_products`.
+    """
+    alone = [
+        term.variables[0].expression for term in model.formula.terms if len(term.variables) == 1
+    ]
+    is_bent = {
+        each.columns[0]: not isinstance(each, Name)
+        for each in alone
+        if len(each.columns) == 1 and each.columns[0] in sample.numbers
+    }
     found = predictor_changes(model, sample)
-    curves = [each for each in found if each.kind != "interaction"]
-    crossed = [*_products(model, sample, is_changed), *(e for e in found if e not in curves)]
+    curves = [each for each in found if each.kind not in ("interaction", "spline")][
+        : 2 * _FINALISTS
+    ]
+    if curves and not is_bent[curves[0].columns[0]]:
+        curves += [*_parabola(model, sample, curves)]
+    crossed = list(_products(model, sample, is_bent, is_changed))
+    for each in found:
+        bends = [is_bent.get(name) for name in each.columns]
+        if each.kind == "interaction" and (None in bends or not any(bends)):
+            crossed.append(each)
     crossed.sort(key=lambda each: 4 * each.evidence.df - each.evidence.gain)
-    return [Change(each) for each in (*curves[: 2 * _FINALISTS], *crossed[:_FINALISTS])]
+    return [Change(each) for each in (*curves, *crossed[:_FINALISTS])]
 
 
-def _products(model: Model, sample: Sample, is_changed: bool) -> Iterator[Candidate]:
+def _parabola(model: Model, sample: Sample, curves: Sequence[Candidate]) -> Iterator[Candidate]:
+    """For the most curved column. It may fit worse than the others, and yet extend better."""
+    (name,), formula = curves[0].columns, model.formula
+    x, term = sample.numbers[name], f"poly({quote(name)}, 2)"
+    evidence = sample.test(((x - x.mean()) / x.std())[None] ** 2)
+    written = formula.written(
+        ":".join(term if v.expression == Name(name) else v.text for v in each.variables)
+        for each in formula.terms
+    )
+    if evidence.p_value <= _FALSE_ALARM and all(written != each.formula for each in curves):
+        reason = Text("suggest.curve", fault=Text("suggest.no_line", column=name), term=term)
+        yield Candidate("curve", written, reason, (name,), evidence)
+
+
+def _products(
+    model: Model, sample: Sample, is_bent: Mapping[str, bool], is_changed: bool
+) -> Iterator[Candidate]:
     """A slope that changes along another column, in a line or a parabola.
 
     Where that column is a factor or a spline, this takes far fewer coefficients than crossing it.
     """
     formula, columns = model.formula, model.design.recipe.columns
-    alone = [term.variables[0].expression for term in formula.terms if len(term.variables) == 1]
-    numbers = [
-        each for each in alone if len(each.columns) == 1 and each.columns[0] in sample.numbers
-    ]
-    is_bent = {each.columns[0]: not isinstance(each, Name) for each in numbers}
     names = [n for n in is_bent if columns[n].kind is Kind.NUMBER and np.ptp(sample.numbers[n])]
     z = {n: (x - x.mean()) / x.std() for n in names[:_MOST_CROSSED] for x in [sample.numbers[n]]}
     crossed = {frozenset(term.columns) for term in formula.terms}

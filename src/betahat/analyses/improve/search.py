@@ -21,7 +21,7 @@ from betahat.analyses.validate.folds import (
 )
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference
-from betahat.analyses.validate.scoring import score
+from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits, plan
 from betahat.errors import BetahatError
 from betahat.formula import Name, read_formula
@@ -157,10 +157,7 @@ class Improver:
         best, least = None, 1.0
         for i, (change, model, options, fits) in enumerate(tried, 1):
             step = AppliedChange(change, held_out.difference(0, i))
-            loses_rows = held_out.scores[i].n_unpredicted > held_out.scores[0].n_unpredicted
-            if not loses_rows and _helps(
-                step, is_first=not found.steps, dependent=held_out.dependent
-            ):
+            if _helps(step, held_out, i, is_first=not found.steps):
                 # Of two that predict about equally well, the plainer wins.
                 size = change.candidate.evidence.df / model.nobs
                 cost = step.difference.after / step.difference.before * (1 + size / 2)
@@ -184,13 +181,18 @@ class Improver:
         return list(with_smearing(rows, splits, fit_splits(rows, splits)))
 
 
-def _helps(step: AppliedChange, *, is_first: bool, dependent: bool) -> bool:
-    """A change that the residuals do not speak for must show more in the folds.
+def _helps(step: AppliedChange, held_out: HeldOutScores, model: int, *, is_first: bool) -> bool:
+    """The first change must be beyond noise, and so must one that the residuals do not speak for.
 
-    The residuals' tests take rows as independent, so with groups or periods every change must.
+    Their tests take rows as independent. With groups or periods, the splits must agree instead:
+    four in five of them, and the latest among those.
     """
     found, is_indicated = step.difference, step.change.candidate.is_indicated
-    errors = 2.0 if not is_indicated else float(is_first or dependent)
+    if held_out.scores[model].n_unpredicted > held_out.scores[0].n_unpredicted:
+        return False
+    wins = [split.pairs[0, model].change.total < 0 for split in held_out.splits]
+    if held_out.dependent and found.verdict != "better" and not (np.mean(wins) >= 0.8 and wins[-1]):
+        return False
+    errors = float(is_first or held_out.dependent) if is_indicated else 2.0
     share = _LEAST_GAIN if is_indicated else _LEAST_GAIN_UNAIDED
-    bars = errors * found.std_error, share * found.before, found.margin * (dependent and is_first)
-    return all(-found.change > bar for bar in bars)
+    return -found.change > errors * found.std_error and -found.change > share * found.before
