@@ -333,6 +333,10 @@ class _Expander:
             rest
             and len(levels := items(rest[0].operands[-1] if _is_keyword(rest[0]) else rest[0])) > 1
         ):
+            if any(
+                isinstance(level, Constant) and isinstance(level.value, str) for level in levels
+            ):
+                raise Misplaced(node.span[0], Text("events.usage"))
             # Further references, such as the period that marks the never treated, join the first.
             rest, joining = [levels[0]], [factor]
             for level in levels[1:]:

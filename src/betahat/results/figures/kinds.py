@@ -33,7 +33,6 @@ class PlotKind:
 
 
 PLOTS = {
-    "event": PlotKind(event_panels, needs_rows=False),
     "coefficients": PlotKind(coefficient_panels, needs_rows=False),
     "effects": PlotKind(effect_panels),
     "partial": PlotKind(partial_regression, needs_scores=True),
@@ -48,7 +47,9 @@ KINDS = tuple(PLOTS)
 def plot_kinds(model: Model) -> Mapping[str, PlotKind]:
     """The plots of this kind of model, in the order of a report."""
     has_scores = model.estimate.has_scores
-    return {name: kind for name, kind in PLOTS.items() if has_scores or not kind.needs_scores}
+    kinds = {name: kind for name, kind in PLOTS.items() if has_scores or not kind.needs_scores}
+    events = {"event": PlotKind(event_panels, needs_rows=False)} if event_studies(model) else {}
+    return events | kinds
 
 
 def kinds_for(model: Model) -> list[str]:
@@ -58,7 +59,6 @@ def kinds_for(model: Model) -> list[str]:
         name
         for name, kind in plot_kinds(model).items()
         if not kind.needs_rows or (model.rows is not None and (has_predictor or not kind.of_terms))
-        if name != "event" or event_studies(model)
     ]
 
 
@@ -66,11 +66,13 @@ def figure_of(
     model: Model, kind: str, naming: Naming, terms: Sequence[str] = (), most: int = Plotter.most
 ) -> Figure:
     kinds = plot_kinds(model)
+    if kind == "event" and kind not in kinds:
+        raise OptionError(Text("events.none"))
     if kind in KINDS and kind not in kinds:
         instead = Text("plots.kinds_instead", kinds=list(kinds))
         raise unavailable(model.design.recipe, Text(f"plots.{kind}"), instead)
     require_choice("kind", kind, kinds)
-    if kind not in (*kinds_for(model), "event"):
+    if kind not in kinds_for(model):
         key = "fitting.needs_data" if model.rows is None else "plots.no_predictor"
         raise OptionError(Text(key, kind=kind))
     if terms and not kinds[kind].of_terms:

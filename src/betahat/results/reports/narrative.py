@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from betahat.inference.estimates import FTest, overall_test
+from betahat.inference.events import event_studies
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model
@@ -18,7 +19,7 @@ def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) 
     opening += _overall(model, labels)
     if selected:
         opening.append(Text("narrative.selected"))
-    effects = list(effect_sentences(model, labels))
+    effects = [*effect_sentences(model, labels), *_earlier_periods(model, labels)]
     if not model.formula.terms:
         return [Paragraph([*opening, *effects])]
     if len(model.formula.variables) > 1:
@@ -28,6 +29,14 @@ def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) 
         Paragraph(effects, listed=True),
         Paragraph(Text("narrative.no_causes")),
     ]
+
+
+def _earlier_periods(model: Model, labels: Labels) -> Iterator[Text]:
+    for study in event_studies(model):
+        if (test := study.earlier(model)) and (clause := f_clause(test)):
+            key = "events.apart" if test.p_value < 1 - model.options.level else "events.not_apart"
+            period = labels.reference(study.periods)
+            yield Text(key, term=labels.term(study.term), period=period, test=clause)
 
 
 def _what_was_fitted(model: Model, labels: Labels) -> Text:
