@@ -30,7 +30,7 @@ def test_effects_and_instruments_are_chosen_by_clicks(bench):
     bench.step("check", "group_effects")
     expect(bench.page.locator("main")).to_contain_text("Effects of the groups")
     bench.step("predict")
-    bench.settle()
+    expect(bench.page.locator("main")).to_contain_text("These predictions have no interval")
 
     bench.step("model")
     bench.control("other").check()

@@ -38,6 +38,7 @@ def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
     """`rest` is whatever the written-out formula has after its terms."""
     taken = [name for names in named_columns(options).values() for name in names]
     formula = read_formula(text, tuple(source.names), (*taken, *source.left_out))
+    beyond = (*formula.absorbed, *formula.instrumented, *formula.instruments)
     start = f"{formula.response.text} ~ {int(formula.has_constant)}"
     return {
         "formula": text,
@@ -51,6 +52,7 @@ def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
             {"group": t.group.text, "slopes": [s.text for s in t.slopes], "text": t.text}
             for t in formula.random
         ],
+        "taken": [name for term in beyond for name in term.columns],
         "has_dot": formula.has_dot,
         "rest": formula.keeping([]).expanded.removeprefix(start),
     }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,18 @@ from typing import Any
 from betahat import demo, tables
 from betahat.analyses.describe import ColumnDescription
 from betahat.api.description import Description
-from betahat.data.blocks import GapMarks, Kind, Source
+from betahat.data.blocks import Codes, GapMarks, Kind, Source
 from betahat.data.cells.series import for_python, spelling
 from betahat.data.files.opening import open_file
 from betahat.data.files.source import FileSource
 from betahat.data.options import Reading
 from betahat.design.derivation import read_step
 from betahat.design.derived import with_derived
+from betahat.design.levels import label
 from betahat.errors import DataError, FormulaError
 from betahat.formula import Call, Name, quote
 from betahat.messages import Text
+from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.predictor import ranges
 from betahat.passes.engine import Dataset, LocalEngine
@@ -182,11 +185,16 @@ def prediction_inputs(model: Model, description: Description) -> list[Json]:
     recipe, known, levels = model.design.recipe, ranges(model), _levels(model)
     described = {column.name: column for column in description.table.columns}
     weights = [] if model.options.weights is None else [model.options.weights]
+    names = [name for term in model.formula.absorbed for name in term.columns]
+    # The levels of one training row are sure to have effects, and to be connected.
+    absorbed = model.reduce(partial(_first_row, names))[0] if names else {}
     found = []
     for name in dict.fromkeys([*recipe.predictors, *weights]):
         kind, spread = recipe.columns[name].kind, described[name].distribution
         entry: Json = {"name": name, "kind": kind, "levels": None, "range": None, "typical": ""}
-        if counts := levels.get(name):
+        if name in absorbed:
+            entry["typical"] = label(absorbed[name], kind)
+        elif counts := levels.get(name):
             listed = list(counts) if len(counts) <= _MOST_LEVELS else None
             entry |= {"levels": listed, "typical": max(counts, key=counts.__getitem__)}
         elif spread:
@@ -199,6 +207,11 @@ def prediction_inputs(model: Model, description: Description) -> list[Json]:
             entry["typical"] = described[name].levels[0][0]
         found.append(entry)
     return found
+
+
+def _first_row(names: Sequence[str], rows: FittedRows) -> list[dict[str, Any]]:
+    cells = {name: rows.frame[name] for name in names}
+    return [{n: c.labels[c.codes[0]] if isinstance(c, Codes) else c[0] for n, c in cells.items()}]
 
 
 def _levels(model: Model) -> dict[str, dict[str, int]]:

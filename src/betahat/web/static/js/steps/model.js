@@ -57,7 +57,7 @@ function variables() {
   );
   const candidates = columns().filter(({ name }) => !formula.isResponse(name));
   const { box, found, shown, rest } = searchable("find-model", candidates);
-  const taken = columnsInRoles();
+  const taken = [...columnsInRoles(), ...(analysis.outline.taken ?? [])];
   const sensible = found.filter((column) => column.sensible && !taken.includes(column.name));
   const all = (list, included) => () =>
     formula.setPredictors(
