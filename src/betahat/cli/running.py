@@ -77,14 +77,15 @@ def _usual(call: Invocation, make: Callable[[], Any] | None = None) -> str:
         getattr(result, "fit", result).save(files["save"])
     if "plot" in files:
         result.plot(files["plot"], lang=call.console.language)
+    shown = result
     if "output" in files:
         chosen = [files["columns"]] if "columns" in files else []
         if not isinstance(written := result.write(files["output"], *chosen), Path):
-            result = written
+            shown = written
     if "report" in files:
         written = result.report(files["report"], lang=call.console.language, **call.look)
         call.console.aside(Text("report.written", path=str(written)))
-    return call.console.rendered(result)
+    return call.console.rendered(shown)
 
 
 def _fit(call: Invocation) -> str:

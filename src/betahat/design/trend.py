@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from betahat.data.blocks import Kind
 from betahat.design.kinds import compared
 from betahat.design.recipe import Recipe
-from betahat.formula import Call, Expression, Name
+from betahat.formula import Expression, Name
 from betahat.formula.functions import function_of, unwrapped
 
 
@@ -33,8 +33,7 @@ def _dates(expression: Expression, recipe: Recipe) -> Iterator[str]:
         if recipe.columns[expression.name].kind is Kind.DATE:
             yield expression.name
         return
-    is_wave = isinstance(expression, Call) and expression.function in ("sin", "cos", "harmonics")
-    repeats = is_wave or function_of(expression).levels
-    if not repeats and not compared(expression):
+    function = function_of(expression)
+    if not (function.is_wave or function.levels or compared(expression)):
         for operand in expression.operands:
             yield from _dates(operand, recipe)

@@ -14,7 +14,7 @@ FORMS: dict[str, dict[str, Any]] = {
     **{
         function.form[0]: {
             "template": f"{name}({{}}{function.form[1]})",
-            "kinds": [function.takes or Kind.NUMBER],
+            "kinds": [function.form_takes or function.takes or Kind.NUMBER],
             "response": function.stands == "anywhere" and not function.is_factor,
             "needs_time": function.shifts,
         }

@@ -13,10 +13,12 @@ from betahat.formula.scores import are_bands, cut, item_mean, item_sum, reverse
 from betahat.formula.transforms import KNOTS, MEAN_AND_STD, RECURRENCE, Learner
 from betahat.messages import Text
 from betahat.numerics.arrays import Vector
-from betahat.numerics.bases import b_splines, orthogonal_polynomials
+from betahat.numerics.bases import b_splines, harmonics, orthogonal_polynomials
 
 MAX_POLY_DEGREE = 30
 MAX_SPLINE_DF = 200
+MAX_HARMONICS = 100
+_DAYS_A_YEAR = 365.2425
 MAX_PERIODS = 100_000
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MILLISECONDS_A_DAY = 86_400_000
@@ -56,6 +58,8 @@ class Function:
     is_factor: bool = False
     levels: tuple[str, ...] | range = ()
     """All values that it can have, in order, if they are a closed set."""
+    is_wave: bool = False
+    """Whether its values repeat as its argument grows."""
     learns: Learner | None = None
     """How it learns from the training rows, if it does."""
     width: Callable[..., int] | None = None
@@ -65,6 +69,8 @@ class Function:
     stands: Literal["anywhere", "outermost", "filter", "derive"] = "anywhere"
     form: tuple[str, str] | None = None
     """If the page offers it for a column: its name there, and the text after the column."""
+    form_takes: Kind | None = None
+    """The kind of column for which the page offers it, if that is not the one that it `takes`."""
     other_names: tuple[str, ...] = ()
     """Its names in other software. These are refused with a pointer to this function."""
 
@@ -131,10 +137,8 @@ FUNCTIONS: dict[str, Function] = {
     "log": Function(compute=np.log, form=("log", ""), other_names=("ln",)),
     "log1p": Function(compute=np.log1p, form=("log1p", "")),
     "sqrt": Function(compute=np.sqrt, form=("sqrt", "")),
-    **{
-        name: Function(compute=getattr(np, name))
-        for name in ("log2", "log10", "exp", "abs", "sin", "cos")
-    },
+    **{name: Function(compute=getattr(np, name)) for name in ("log2", "log10", "exp", "abs")},
+    **{name: Function(compute=getattr(np, name), is_wave=True) for name in ("sin", "cos")},
     "center": Function(
         compute=lambda x, mean, std: x - mean, learns=MEAN_AND_STD, other_names=("centre",)
     ),
@@ -166,6 +170,27 @@ FUNCTIONS: dict[str, Function] = {
         stands="outermost",
         form=("spline", ", df=5"),
         other_names=("ns", "s", "cr", "rcs", "spline"),
+    ),
+    "harmonics": Function(
+        compute=lambda x, pairs, period: harmonics(x, int(pairs), period),
+        parameters={
+            "pairs": Parameter(range(1, MAX_HARMONICS + 1), default=2.0),
+            "period": Parameter("number", default=_DAYS_A_YEAR),
+        },
+        allows=lambda pairs, period: 0 < period < np.inf,
+        usage=Text("formula.usage_harmonics", limit=MAX_HARMONICS),
+        is_wave=True,
+        width=lambda pairs, **_: 2 * int(pairs),
+        stands="outermost",
+        form=("season", ", 2"),
+        form_takes=Kind.DATE,
+        other_names=("fourier", "harmonic", "season", "seasonal"),
+    ),
+    "quarter": _calendar(
+        lambda time: _months_since_1970(time) % 12 // 3 + 1,
+        levels=range(1, 5),
+        form=("quarter", ""),
+        other_names=("quarters", "qtr"),
     ),
     "month": _calendar(
         lambda time: _months_since_1970(time) % 12 + 1, levels=range(1, 13), form=("month", "")

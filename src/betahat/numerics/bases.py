@@ -73,6 +73,15 @@ def orthogonal_polynomials(x: Vector, a: Sequence[float], b: Sequence[float]) ->
     return p[2:]
 
 
+def harmonics(x: Vector, pairs: int, period: float) -> Matrix:
+    """The sine and cosine of one turn a period, of two turns, and so on, as rows."""
+    turns = np.outer(np.arange(1, pairs + 1), np.asarray(x, dtype=float) % period) / period
+    waves = np.stack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)], axis=1)
+    # The sine of whole half turns must be exactly 0, or its rounding errors would be fitted.
+    waves[np.abs(waves) < 1e-12] = 0.0
+    return waves.reshape(2 * pairs, -1)
+
+
 def b_splines(x: Vector, knots: Sequence[float], degree: int) -> Matrix:
     """A row for each B-spline but the first, as in R; beyond the ends the last pieces go on.
 

@@ -141,8 +141,11 @@ class PredictionOptions(taking(_INTERVAL, ModelRequest)):  # type: ignore[misc]
 
 
 class PredictRequest(PredictionOptions):
-    rows: list[dict[Name, Name | bool | Whole | float | None]] = Field(
-        min_length=1, max_length=MOST_TYPED_ROWS, examples=[[{"hour": 8, "rain": 0}]]
+    horizon: int | None = Field(
+        None, ge=1, le=MOST_TYPED_ROWS, description="So many further periods, in place of `rows`."
+    )
+    rows: list[dict[Name, Name | bool | Whole | float | None]] | None = Field(
+        None, min_length=1, max_length=MOST_TYPED_ROWS, examples=[[{"hour": 8, "rain": 0}]]
     )
 
 

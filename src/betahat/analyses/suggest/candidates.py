@@ -13,6 +13,7 @@ from betahat.data.blocks import Kind
 from betahat.design.design import Design
 from betahat.formula import Formula, Name, Variable, quote
 from betahat.formula.expressions import literal
+from betahat.formula.functions import function_of
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.model.scale import measured, response_scale
@@ -66,7 +67,10 @@ def _main_effects(formula: Formula) -> list[Variable]:
 
 def _curves(model: Model, sample: Sample) -> Iterator[Candidate]:
     recipe = model.design.recipe
-    numerics = set(recipe.numerics)
+    # A season stays as it is when the trend beside it is bent.
+    numerics = {
+        v for v in recipe.numerics if not any(function_of(p).is_wave for p in v.expression.walk())
+    }
     alone = [v.expression.columns for v in _main_effects(recipe.formula) if v in numerics]
     names = [c[0] for c in dict.fromkeys(alone) if len(c) == 1 and c[0] in sample.numbers]
     tested = {}

@@ -118,8 +118,7 @@ def _draw(
 ) -> tuple[Any, ...]:
     ranges = {name: Range.of(frame.numbers(name)) for name in names}
     if share < 1:
-        # Multiples of the golden ratio never fall into step with a period of the data.
-        frame = frame.keeping(frame.positions * ((math.sqrt(5) - 1) / 2) % 1 < share)
+        frame = frame.keeping(frame.sampled(share))
     rows = estimate.rows(design, frame)
     values, working = {code: [value] for code, value in rows.values.items()}, rows.working
     numbers = {name: [np.asarray(frame.numbers(name), dtype=float)] for name in names}

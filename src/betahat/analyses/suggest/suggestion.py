@@ -33,6 +33,8 @@ _FINALISTS, _FEWER_FINALISTS, _MANY_CELLS = 16, 6, 2_000_000
 _LEAST_GAIN = 0.001
 # The standard errors that a gain must exceed, with and without the residuals' support.
 _CONFIRMED, _UNAIDED = 1.0, 3.0
+# The two-sided p-value below which a gain recurs from period to period.
+_BY_PERIOD = 0.1
 # The share of the held-out rows that a change may make unpredictable.
 _MOST_LOST = 0.01
 
@@ -136,6 +138,8 @@ def _fit(model: Model, splits: Splits, candidate: Candidate) -> list[SplitFit]:
 def _is_beyond_noise(suggestion: Suggestion, *, dependent: bool) -> bool:
     """The residuals' tests take rows as independent. Where they are not, folds must show more."""
     found = suggestion.difference
+    if found.p_by_period < _BY_PERIOD:
+        return -found.change > _LEAST_GAIN * found.before
     errors = _CONFIRMED if suggestion.candidate.is_indicated else _UNAIDED
     bars = errors * found.std_error, _LEAST_GAIN * found.before, found.margin * dependent
     return all(-found.change > bar for bar in bars)

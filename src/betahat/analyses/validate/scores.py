@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import norm
+from scipy.special import stdtr
 
 from betahat.analyses.validate.folds import HeldOutPredictions, SplitFit
 from betahat.model.covariance import critical_value
@@ -245,6 +246,11 @@ class Difference:
     std_error: float
     margin: float
     """Half the width of the 95% interval of `change`."""
+    p_by_period: float = 1.0
+    """Of the t test on the log of each period's ratio of errors, where it agrees with `change`.
+
+    A trend's errors differ so much between periods that differences hide even a tenfold gain.
+    """
 
     @classmethod
     def of(cls, splits: Sequence[PairedLosses], measure: str, *, dependent: bool) -> Self:
@@ -258,6 +264,14 @@ class Difference:
             error = error / (before + after) if before + after else 0.0
         return cls(before, after, error, reach * error)
 
+    def by_period(self, periods: Sequence[PairedLosses]) -> Self:
+        logs = np.log([p.after / p.before for p in periods if p.before > 0 and p.after > 0])
+        ratio = Average.of(logs, None)
+        if len(logs) < 3 or not (ratio.mean * self.change > 0 and ratio.std_error > 0):
+            return self
+        p_value = 2 * stdtr(len(logs) - 1, -abs(ratio.mean) / ratio.std_error)
+        return replace(self, p_by_period=float(p_value))
+
     @property
     def change(self) -> float:
         return self.after - self.before
@@ -265,6 +279,6 @@ class Difference:
     @property
     def verdict(self) -> str:
         """`better`, `worse`, or `same` if chance or rounding could explain the change."""
-        if not abs(self.change) > max(self.margin, 1e-9 * self.before):
+        if not abs(self.change) > max(self.margin * (self.p_by_period >= 0.05), 1e-9 * self.before):
             return "same"
         return "better" if self.change < 0 else "worse"

@@ -52,6 +52,8 @@ class HeldOutScores:
     """The first model's predictions, as x, and the actual values."""
     pieces: tuple[Pieces, ...] = ()
     """The first model's rows, for each `Breakdown` that was asked for."""
+    is_forward: bool = False
+    """Whether the splits are periods."""
 
     @cached_property
     def scores(self) -> tuple[Scores, ...]:
@@ -68,7 +70,8 @@ class HeldOutScores:
             found = self.difference(after, before)
             return replace(found, before=found.after, after=found.before)
         pairs = [split.pairs[before, after] for split in self.splits]
-        return Difference.of(pairs, self.measure, dependent=self.dependent)
+        found = Difference.of(pairs, self.measure, dependent=self.dependent)
+        return found.by_period(pairs) if self.is_forward else found
 
     def std_error(self) -> float:
         """Of the first model's `measure`."""
@@ -134,7 +137,12 @@ def score(
             nothing = (Scores(),) * len(fits), dict.fromkeys(pairs, PairedLosses())
             scored.append(SplitScores(fits[0].estimate.nobs, *(state or nothing)))
     return HeldOutScores(
-        tuple(scored), measure_of(fits[0].estimate), splits.scheme.column is not None, cloud, pieces
+        tuple(scored),
+        measure_of(fits[0].estimate),
+        splits.scheme.column is not None,
+        cloud,
+        pieces,
+        splits.is_forward,
     )
 
 

@@ -111,7 +111,11 @@ class _TermSentences:
             self.linear = Text("narrative.on_link", link=self.link.name, name=self.event)
         self.inseparable: list[Words] = []
         self.unbounded: list[Words] = []
-        variables = [v for v in model.formula.variables if _function(v.expression) not in CALENDAR]
+        variables = [
+            v
+            for v in model.formula.variables
+            if _function(v.expression) not in (*CALENDAR, "harmonics")
+        ]
         uses = Counter(name for variable in variables for name in variable.expression.columns)
         # One of these cannot vary while the others stay equal: x beside I(x**2), or a spline.
         self.entangled = {

@@ -29,21 +29,25 @@ async def inputs(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Re
 
     def work(opened: Opened) -> Json:
         found = prediction_inputs(opened.fit(body).model, opened.call(bh.describe))
-        return {"inputs": spoken(found, call.language)}
+        has_horizon = [each["kind"] for each in found if each["name"] != body.weights] == ["date"]
+        return {"inputs": spoken(found, call.language), "has_horizon": has_horizon}
 
     return await call.about(dataset_id, body, work)
 
 
 @router.post("/datasets/{id}/predict")
 async def predict(shown: Shown, body: PredictRequest) -> Response:
-    """The JSON of `betahat predict`, with a prediction for each of `rows`."""
+    """The JSON of `betahat predict`, with a prediction for each of `rows` or of `horizon`."""
 
     def forecast(opened: Opened) -> Forecast:
+        fit, interval = opened.fit(body), body.interval or "prediction"
+        if body.rows is None:
+            return fit.forecast(None, interval, horizon=body.horizon)
         # As text, each cell is read by the kind that the model learned, like a cell of a file.
         names = {name: None for row in body.rows for name in row} or {"row": None}
         cells = {n: [None if (v := r.get(n)) is None else str(v) for r in body.rows] for n in names}
         typed = pl.DataFrame(cells, dict.fromkeys(names, pl.String))
-        return opened.fit(body).forecast(typed, body.interval or "prediction", decimal=".")
+        return fit.forecast(typed, interval, horizon=body.horizon, decimal=".")
 
     return await shown.result(body, forecast, forecast_view)
 

@@ -9,24 +9,29 @@ import { about, withoutDot } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionField } from "../options.js";
 import { add } from "../places.js";
-import { choices, columnNamed, state } from "../state.js";
+import { analysis, choices, columnNamed, state } from "../state.js";
 import { declared, t } from "../words.js";
 
-const SCHEMES = ["folds", "loo", "holdout", "group", "time"];
+const SCHEMES = ["suited", "folds", "loo", "holdout", "group", "time"];
 const FOLDS = 10;
 const PERCENT = 30;
 
 add("improve.tabs", { name: "validate", view: () => withFit(validation) });
 
+/** A model with lags keeps its own time, along which its rows are then held out. */
+const shuffled = () => (analysis.model.time ? {} : { time: "none" });
+
 function validation() {
-  const [choice, set] = choices("validate", { scheme: "folds" });
+  const [choice, set] = choices("validate", { scheme: "suited" });
   const { scheme, folds, percent, repeats, seed } = choice;
+  const by = columnNamed(choice.by)?.name;
   const byColumn = scheme === "group" || scheme === "time";
   const column = columnNamed(choice[scheme])?.name;
   const request = {
-    folds: { folds, seed },
+    suited: {},
+    folds: { folds, seed, ...shuffled() },
     loo: { folds: "loo" },
-    holdout: { holdout: (percent ?? PERCENT) / 100, repeats, seed },
+    holdout: { holdout: (percent ?? PERCENT) / 100, repeats, seed, ...shuffled() },
   }[scheme] ?? { [scheme]: column, formula: withoutDot() };
   const option = (name) => optionField(name, choice[name], set(name));
   const number = (name, label, limits, placeholder) =>
@@ -48,12 +53,18 @@ function validation() {
             number("percent", t("percent"), [1, 99], PERCENT),
             option("repeats"),
           ],
-          scheme !== "loo" && option("seed"),
+          ["folds", "holdout"].includes(scheme) && option("seed"),
         ),
+    optionField("by", by, set("by"), {
+      label: t("break_down"),
+      help: "",
+      column: true,
+      several: false,
+    }),
   );
   const results =
     byColumn && !column
       ? empty("improve", t("choose_column"))
-      : card(null, answer(about("validate", request), laidOut), downloadBar("validate"));
+      : card(null, answer(about("validate", { ...request, by }), laidOut), downloadBar("validate"));
   return split(controls, results);
 }

@@ -3,10 +3,13 @@
 import { download, withFile } from "../api.js";
 import { bare } from "../columns.js";
 import { button, dropZone, field, radios, select, textBox } from "../controls.js";
+import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
 import { answer, card, heading, noteList, problem, progress, split } from "../layout.js";
 import { about, model } from "../model.js";
 import { withFit } from "../needs.js";
+import { optionField } from "../options.js";
 import { drawnAt } from "../places.js";
 import { query, run, slot, slotsUnder } from "../queries.js";
 import { anotherReading } from "../reading.js";
@@ -19,6 +22,7 @@ const FORMATS = [
   ["tsv", "TSV"],
   ["parquet", "Parquet"],
 ];
+const HORIZON = 12;
 const settings = () => choices("predict", { interval: "prediction", format: "csv", values: [] });
 
 export function predict() {
@@ -26,7 +30,7 @@ export function predict() {
   return [heading("predict", "export"), withFit(() => answer(needed(), form))];
 }
 
-function form({ inputs }) {
+function form({ inputs, has_horizon: hasHorizon }) {
   const [{ interval, values }, set] = settings();
   const typed = new Map(values);
   const valueOf = ({ name, typical }) => typed.get(name) ?? typical;
@@ -42,7 +46,7 @@ function form({ inputs }) {
       : textBox(valueOf(input), take, { type: kind, step: "any", pause: 250 });
     return field(`input-${place}`, name, box, { hint: range });
   };
-  const kinds = ["prediction", "confidence"].map((k) => [
+  const kinds = ["prediction", "classical", "confidence"].map((k) => [
     k,
     t(`interval_${k}`),
     t(`interval_${k}_hint`),
@@ -67,8 +71,24 @@ function form({ inputs }) {
           radios("interval", t("interval"), kinds, interval, set("interval")),
         ),
       ),
+      hasHorizon && ahead(interval),
       forFile(inputs),
     ],
+  );
+}
+
+/** The periods that come next, for a model that needs only a date. */
+function ahead(interval) {
+  const [choice, set] = settings();
+  const asked = about("predict", { horizon: choice.horizon ?? HORIZON, interval }, "forecast");
+  return card(
+    t("forecast"),
+    h(
+      ".fields",
+      optionField("horizon", choice.horizon, set("horizon"), { default: HORIZON, help: "" }),
+    ),
+    answer(asked, laidOut),
+    downloadBar("forecast", "predict"),
   );
 }
 

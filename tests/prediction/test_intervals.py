@@ -1,0 +1,134 @@
+"""Prediction intervals whose width follows the row, and their coverage by part."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold
+
+import betahat as bh
+
+
+def rows(seed, size, spread=lambda t: 0.1 + t.x):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.uniform(size=size), "g": rng.choice(list("abc"), size)})
+    table["w"], table["skewed"] = rng.uniform(0.5, 4, size), rng.lognormal(size=size)
+    return table.assign(y=table.x + spread(table) * rng.normal(size=size))
+
+
+def covered(fit, new, **options):
+    found = fit.predict(new, **options)
+    return new.y.between(found.lower, found.upper)
+
+
+def codes(result):
+    return [note.code for note in result.notes]
+
+
+@pytest.mark.parametrize(
+    ("formula", "spread", "part", "options"),
+    [
+        ("y ~ x", lambda t: 0.1 + t.x, "x", {}),
+        ("y ~ x", lambda t: 0.1 + t.x, "x", {"vcov": "HC3"}),
+        ("y ~ x", lambda t: 0.1 + t.x, "x", {"level": 0.8}),
+        ("y ~ 0 + x", lambda t: np.exp(3 * t.x), "x", {}),
+        ("y ~ x + g", lambda t: t.g.map({"a": 1, "b": 3, "c": 9}), "g", {}),
+        ("y ~ x + skewed", lambda t: t.skewed, "skewed", {}),
+        ("y ~ x", lambda t: (0.1 + t.x) / np.sqrt(t.w), "x", {"weights": "w"}),
+    ],
+)
+def test_they_hold_in_every_part(formula, spread, part, options):
+    fit, new = bh.ols(formula, rows(1, 3000, spread), **options), rows(2, 20_000, spread)
+    parts, level = new.g if part == "g" else pd.qcut(new[part], 5), options.get("level", 0.95)
+    # Five standard errors of a part's share, with the noise of what 3,000 rows can teach.
+    slack = 0.12 * np.sqrt(level * (1 - level))
+    assert_allclose(covered(fit, new).groupby(parts, observed=True).mean(), level, atol=slack)
+    textbook = covered(fit, new, interval="classical").groupby(parts, observed=True).mean()
+    assert textbook.min() < level - 0.08
+    assert "unequal_variance" in codes(fit.forecast(new[:2]))
+
+
+def test_they_hold_on_small_samples():
+    new, shares = rows(0, 2000), []
+    for seed in range(1, 41):
+        inside = covered(bh.ols("y ~ x", rows(seed, 80)), new)
+        shares.append([inside.mean(), inside[new.x > 0.8].mean()])
+    overall, noisiest = np.mean(shares, axis=0)
+    assert 0.93 < overall < 0.97
+    assert noisiest > 0.88
+
+
+@pytest.mark.parametrize("size", [12, 40, 400])
+def test_with_equal_variance_they_are_the_textbook_ones(size):
+    for seed in range(10):
+        table = rows(seed, size, lambda t: 1.0)
+        expected = smf.ols("y ~ x", table).fit().get_prediction(table).conf_int(obs=True)
+        found = bh.ols("y ~ x", table).forecast(table)
+        assert_allclose(found.table[["lower", "upper"]], expected, rtol=1e-9)
+        assert "unequal_variance" not in codes(found)
+
+
+def test_the_model_file_keeps_them_and_a_fit_does_not_pay_for_them(tmp_path):
+    fit, new = bh.ols("y ~ x + g", rows(1, 500)), rows(2, 20)
+    str(fit)
+    assert "error_spread" not in fit.model.known
+    loaded = bh.load(fit.save(tmp_path / "model.json"))
+    assert loaded.forecast(new).to_dict() == fit.forecast(new).to_dict()
+
+
+def test_blocks_change_nothing_where_a_sample_is_drawn(small_blocks):
+    table, new = rows(1, 25_000), rows(2, 20)
+    whole, cut = (bh.ols("y ~ x + g", t).predict(new) for t in (table, small_blocks(table, 3000)))
+    assert_allclose(cut.upper, whole.upper, rtol=1e-9)
+
+
+@pytest.mark.parametrize("extra", ["", " + C(hour):hour_bef_temperature"])
+def test_they_hold_in_every_hour_of_the_bike_data(shared, extra):
+    table = pd.read_csv(shared / "data" / "bikes_train.csv").dropna().drop(columns="id")
+    formula = " + ".join(["count ~ C(hour)", *table.columns[1:-1]]) + extra
+    found = bh.validate(formula, table, by="hour")
+    assert 0.93 <= found.coverage <= 0.97
+    assert found.parts.coverage.min() >= 0.85
+    worst = bh.validate(formula, table, interval="classical").to_dict()["worst"]
+    assert (worst["column"], worst["beyond_chance"]) == ("hour", True)
+
+
+def test_validate_gives_each_part_what_refits_give_it(cli, tmp_path):
+    table = rows(3, 300).assign(site=lambda t: t.g.mask(t.index % 7 == 0))
+    held = pd.concat(
+        bh.ols("y ~ x", table.iloc[train]).predict(table.iloc[test])
+        for train, test in KFold(10, shuffle=True, random_state=0).split(table)
+    ).sort_index()
+    error, inside = held.prediction - table.y, table.y.between(held.lower, held.upper)
+    each = pd.DataFrame({"rmse": error**2, "mae": error.abs(), "bias": error, "coverage": inside})
+    expected = each.groupby(table.site, dropna=False).mean().assign(rmse=lambda t: t.rmse**0.5)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    asked = "validate", str(tmp_path / "rows.csv"), "y ~ x", "--by", "site", "--by", "w"
+    parts = pd.DataFrame(json.loads(cli(*asked, "--json")[1])["parts"])
+    assert list(parts.value[:3]) == ["a", "b", "c"]
+    assert_allclose(parts[:4][expected.columns], expected, rtol=1e-9)
+    assert list(parts.n_test[4:]) == [60] * 5
+    assert "site별 예측 오차" in cli(*asked, "--lang", "ko")[1]
+
+
+@pytest.mark.parametrize("folds", [10, "loo"])
+def test_validate_names_the_worst_part_unasked(folds):
+    table = rows(4, 900, lambda t: 1 + 3 * (t.g == "b"))
+    textbook = bh.validate("y ~ x + g", table, folds=folds, interval="classical")
+    assert "They fall short where g is b" in " ".join(textbook.summary().split())
+    found = bh.validate("y ~ x + g", table, folds=folds).to_dict()
+    assert (found["worst"]["beyond_chance"], found["largest_error"]["value"]) == (False, "b")
+
+
+def test_a_prediction_below_zero_is_flagged_only_where_no_response_is(tmp_path):
+    table = {"x": [0, 1, 2, 3, 4, 5], "y": [0, 0, 1, 2, 8, 15]}
+    fit = bh.load(bh.ols("y ~ x", table).save(tmp_path / "model.json"))
+    found = fit.forecast({"x": [0, 3]})
+    assert (found.table["flag"].to_list(), codes(found)[0]) == (["below_zero", None], "below_zero")
+    signed = bh.ols("y ~ x", table | {"y": [-1, 0, 1, 2, 8, 15]})
+    assert signed.predict({"x": [0]})["flag"].to_list() == [None]
+    logged = bh.ols("log(y + 0.5) ~ x", table | {"y": [0.2, 0.3, 1, 2, 8, 15]})
+    assert logged.predict({"x": [0]})["flag"].to_list() == [None]

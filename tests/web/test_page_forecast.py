@@ -1,0 +1,32 @@
+"""Forecasts and validation in time, on the page."""
+
+from playwright.sync_api import expect
+
+import betahat as bh
+from betahat import tables
+
+FORMULA = "sales ~ month + quarter(month)"
+MONTHS = [f"{2018 + i // 12}-{i % 12 + 1:02}-01,{100 + 2 * i + i * i % 17}" for i in range(60)]
+
+
+def test_a_series_is_validated_in_time_and_forecast(bench, tmp_path):
+    (path := tmp_path / "sales.csv").write_text("\n".join(["month,sales", *MONTHS]))
+    bench.upload("sales.csv", path.read_bytes())
+    expect(bench.page.locator(".sheet")).to_be_visible()
+    bench.step("model")
+    bench.type_formula(FORMULA)
+    bench.step("improve", "validate")
+    scores = bench.page.locator("[data-slot=validate]")
+    expect(scores).to_contain_text("later periods were held out")
+    bench.control("Break down by").select_option("month")
+    expect(scores).to_contain_text("Prediction error by month")
+    bench.control("Hold out").select_option("folds")
+    expect(scores).to_contain_text("10 random folds")
+    bench.step("predict")
+    ahead = bench.page.locator("[data-slot=forecast]")
+    expect(ahead).to_contain_text("2023-12-01")
+    expect(ahead.locator(".js-plotly-plot")).to_be_visible()
+    bench.control("Periods ahead").fill("14")
+    last = bh.ols(FORMULA, path).predict(horizon=14)["upper"][-1]
+    expect(ahead).to_contain_text(str(tables.estimate(last)))
+    assert bench.download(bench.button("Download").click).suggested_filename.endswith(".docx")
