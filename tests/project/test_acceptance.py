@@ -17,6 +17,7 @@ import betahat as bh
         "nist",
         "inference",
         "selection",
+        "panel",
         "prediction/classical-interval",
         "survey/mediation",
         "survey/scales",
