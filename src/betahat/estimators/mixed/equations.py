@@ -1,0 +1,175 @@
+"""From the groups' sums to the likelihood, in coordinates that no column's units can affect."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.errors import DataError
+from betahat.estimators.mixed.blocks import (
+    block_diagonal,
+    connected_sets,
+    placed,
+    product,
+    roots,
+    transposed,
+)
+from betahat.estimators.mixed.groups import Grouping, GroupSums, Tables
+from betahat.estimators.mixed.likelihood import Likelihood, OtherGroupings
+from betahat.estimators.panel.factors import Factor
+from betahat.messages import Text
+from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.solution import Solution
+from betahat.passes.rows import Rows
+
+# The effects beside the largest grouping's that rows may tie together: their algebra is dense.
+MOST_CROSSED = 5000
+# Where less than this share of the residuals lies within groups, subtraction would lose digits.
+_LITTLE_WITHIN = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A grouping's levels. Its working columns Z are `basis`' (columns - `shift`)."""
+
+    grouping: Grouping
+    factor: Factor
+    shift: Vector
+    basis: Matrix
+
+    def numbers(self, frame: Frame) -> Any:
+        """Each row's group, or -1 for a new one."""
+        return self.factor(self.grouping.cells(frame, strict=False))
+
+    def working(self, frame: Frame) -> Matrix:
+        """Z, with a row for each effect."""
+        columns = self.grouping.columns(frame, strict=False)
+        return np.dot(self.basis.T, columns - self.shift[:, None])
+
+    @property
+    def to_given(self) -> Matrix:
+        """Turns effects of the working columns into those of the columns as they were given."""
+        given = self.basis[self.grouping.places]
+        for term, span in zip(self.grouping.terms, self.grouping.spans, strict=True):
+            if term.intercept:
+                given[span.start] -= self.shift @ self.basis
+            given[span, : span.start] = given[span, span.stop :] = 0.0
+        return given
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMoments:
+    groups: Groups
+    own: Matrix
+    """Each group's Z'WZ."""
+    data: Matrix
+    """Z'WD, with each group's effects in adjacent rows."""
+    totals: Vector
+    """The sum of the weights, then the weighted sums of the shifted [X y]."""
+
+
+def to_orthonormal(plain: Solution) -> Matrix:
+    """Turns the shifted [X y] into D: an orthonormal basis of X, then the residuals at length 1."""
+    residuals = np.append(-plain.centered, 1.0) / np.sqrt(plain.rss)
+    return np.column_stack([np.vstack([plain.root, np.zeros(plain.rank)]), residuals])
+
+
+def group_moments(grouping: Grouping, table: GroupSums, plain: Solution) -> GroupMoments:
+    """Each term's working columns have a mean square of 1, and are uncorrelated."""
+    shift, places = table.pieces[0].left, grouping.places
+    factor, piece = table.pooled(shift, np.append(shift, plain.triangle.shift))
+    own, data = piece.sums[:, : len(shift)], piece.sums[:, len(shift) :]
+    if len(factor) < 2 or len(factor) >= plain.nobs:
+        key = "one_group" if len(factor) < 2 else "one_row_each"
+        raise DataError(Text(f"mixed.{key}", group=grouping.group.label))
+    root = roots(own.sum(axis=-1, keepdims=True) / plain.nobs)[0][..., 0]
+    basis = np.eye(len(shift))[:, places]
+    for term, span in zip(grouping.terms, grouping.spans, strict=True):
+        if not term.intercept:
+            basis[0, span] += shift[places[span]]
+        r = np.linalg.qr(root @ basis[:, span], mode="r")
+        sizes = np.linalg.norm(r, axis=0) * 1e-7 + np.abs(shift[places[span]]) * root[0, 0] * 1e-13
+        if span.start == span.stop or not (np.abs(r.diagonal()) > sizes).all():
+            raise DataError(Text("mixed.repeated_slope", term=term.text))
+        basis[:, span] = solve_triangular(r, basis[:, span].T, trans="T").T
+    crossed = np.tensordot(data, basis, (0, 0)).reshape(data.shape[1], -1).T @ to_orthonormal(plain)
+    totals = np.append(own[0, 0].sum(), data[0].sum(axis=-1))
+    groups = Groups(grouping, factor, shift, basis)
+    return GroupMoments(groups, product(basis.T, product(own, basis)), crossed, totals)
+
+
+def likelihood_of(
+    moments: Sequence[GroupMoments],
+    order: Sequence[int],
+    tables: Tables,
+    rows: Rows,
+    design: Design,
+    plain: Solution,
+) -> Likelihood:
+    """The restricted one. `order` has the places of the groupings, that of Z1 first."""
+    first, each = moments[order[0]], [moments[i].groups for i in order]
+    root, to_basis = roots(first.own)
+    along = block_diagonal(to_basis) @ first.data
+    within = np.eye(plain.rank + 1) - along.T @ along
+    if _left_of_response(within) < _LITTLE_WITHIN:
+        fits = block_diagonal(transposed(to_basis)) @ along
+        within = rows.reduce(partial(_within, design, plain, first.groups, fits))
+        if _left_of_response(within) < 1e-20 + (10 * plain.rounding) ** 2 / plain.rss:
+            raise DataError(Text("mixed.no_residuals", group=first.groups.grouping.group.label))
+    shapes = [(len(groups.factor), groups.basis.shape[1]) for groups in each]
+    entries = [
+        (f, i, j)
+        for f, groups in enumerate(each)
+        for span in groups.grouping.spans
+        for i in range(span.start, span.stop)
+        for j in range(span.start, i + 1)
+    ]
+    found = Likelihood(shapes, entries, root, along, within, None, plain.nobs, True)
+    if len(order) == 1:
+        return found
+    crossed = {pair: _crossed(moments, pair, table) for pair, table in tables.items()}
+    crossed |= {pair[::-1]: matrix.T for pair, matrix in crossed.items()}
+    whole = sparse.block_array([[crossed[tuple({i: 0, j: 0})] for j in order[1:]] for i in order], format="csr")
+    shared = block_diagonal(to_basis) @ whole[: len(along)]
+    own = whole[len(along) :]
+    ties = abs(whole[: len(along)]), sparse.block_diag([block_diagonal(np.ones((k, k)), n) for n, k in shapes], "csr")
+    linked = ties[1][: len(along), : len(along)] @ ties[0]
+    sets = connected_sets(linked.T @ linked + abs(own) + ties[1][len(along) :, len(along) :])
+    if sets[-1].shape[1] > MOST_CROSSED:
+        names = [groups.grouping.group.label for groups in each[1:]]
+        raise DataError(Text("mixed.too_many_crossed", groups=names, limit=MOST_CROSSED))
+    data = np.vstack([moments[i].data for i in order[1:]]) - shared.T @ along
+    return replace(found, others=OtherGroupings(shared, own - shared.T @ shared, data, sets))
+
+
+def _crossed(moments: Sequence[GroupMoments], pair: tuple[int, ...], table: GroupSums) -> Any:
+    """Z'WZ of one grouping, or between two."""
+    if len(pair) == 1:
+        return block_diagonal(moments[pair[0]].own)
+    left, right = (moments[i].groups for i in pair)
+    piece, split = table.pooled(left.shift, right.shift)[1], len(left.factor.columns)
+    at = left.factor(piece.keys[:split]), right.factor(piece.keys[split:])
+    blocks = product(left.basis.T, product(piece.sums, right.basis))
+    return placed(blocks, *at, (len(left.factor), len(right.factor)))
+
+
+def _left_of_response(within: Matrix) -> float:
+    """The residual sum of squares of the model that fits every group's effects freely."""
+    values, vectors = np.linalg.eigh(within[:-1, :-1])
+    explained = (within[-1, :-1] @ vectors)[values > 1e-12] ** 2 / values[values > 1e-12]
+    return float(within[-1, -1] - explained.sum() * (1 + 1e-14))
+
+
+def _within(design: Design, plain: Solution, groups: Groups, fits: Matrix, frame: Frame) -> Matrix:
+    """The cross-products of D's residuals from each group's own least-squares fit."""
+    matrix, numbers, z = design.augmented(frame), groups.numbers(frame), groups.working(frame)
+    left = matrix.times(to_orthonormal(plain).T, plain.triangle.shift)
+    for j, column in enumerate(z):
+        left -= fits[numbers * len(z) + j].T * column
+    return np.dot(left if matrix.weights is None else left * matrix.weights, left.T)

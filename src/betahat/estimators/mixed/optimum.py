@@ -1,0 +1,100 @@
+"""The variances of highest likelihood, by Newton's method on their triangular root."""
+
+import numpy as np
+
+from betahat.errors import DataError
+from betahat.estimators.mixed.likelihood import Deviance, Likelihood, deviance_at
+from betahat.messages import Text
+from betahat.numerics.arrays import Matrix, Vector
+
+MOST_STEPS = 200
+# Where a step promises less than this, the deviance's rounding cannot judge it.
+_CLOSE = 1e-6
+# A variance below this share of that of a group's mean residual is 0.
+_NO_VARIANCE = 1e-9
+
+
+def start_of(likelihood: Likelihood) -> Deviance:
+    """Each effect varies as much as a residual does."""
+    return Deviance(likelihood, np.array([float(i == j) for _, i, j in likelihood.entries]))
+
+
+def unidentified(point: Deviance) -> set[int]:
+    """The entries of which a mixture changes nothing that the rows could show."""
+    likelihood, traces = point.likelihood, point.traces(restricted=True)
+    df = likelihood.nobs - len(likelihood.within) + 1
+    information = point.information(restricted=True) - np.outer(traces, traces) / df
+    sizes = np.sqrt(np.abs(point.information(restricted=False).diagonal())) + 1e-100
+    values, vectors = np.linalg.eigh(information / np.outer(sizes, sizes))
+    return set(np.nonzero(np.abs(vectors[:, values < 1e-9]) > 1e-3)[0].tolist())
+
+
+def maximize(start: Deviance) -> Deviance:
+    point, previous = _rescaled(start), np.inf
+    for _ in range(MOST_STEPS):
+        values, vectors = curvatures(point)
+        slopes = point.gradient @ vectors
+        steps = -slopes / np.maximum(np.abs(values), 1e-10)
+        gain, is_saddle = float(-slopes @ steps), values[0] < -1e-6
+        if is_saddle:
+            steps[0] += np.copysign(0.5, steps[0])
+        elif gain < 1e-20 or previous / 2 <= gain < _CLOSE / 1000:
+            return _onto_boundary(point)
+        is_close = gain < _CLOSE and not is_saddle
+        moved = _downhill(point, vectors @ steps, _CLOSE * is_close)
+        if moved is None:
+            if gain < _CLOSE:
+                return _onto_boundary(point)
+            break
+        if gain < 1e-14 and not is_saddle:
+            return _onto_boundary(moved)
+        point, previous = moved, gain
+    raise DataError(Text("mixed.not_converged"))
+
+
+def curvatures(point: Deviance) -> tuple[Vector, Matrix]:
+    """The Hessian's eigenvalues and vectors, with each row of the root in units of its length."""
+    likelihood = point.likelihood
+    lengths = [np.linalg.norm(point.factors[f][i]) for f, i, _ in likelihood.entries]
+    units = np.hypot(lengths, [_noise(likelihood, f) for f, _, _ in likelihood.entries])
+    values, vectors = np.linalg.eigh(point.hessian * np.outer(units, units))
+    return values, vectors * units[:, None]
+
+
+def _noise(likelihood: Likelihood, grouping: int) -> float:
+    """The standard deviation of a typical group's mean residual, over sigma."""
+    return float(np.sqrt(likelihood.shapes[grouping][0] / likelihood.nobs))
+
+
+def _rescaled(point: Deviance) -> Deviance:
+    """Fellner and Schall's updates, which find each variance's magnitude in a step or two."""
+    likelihood = point.likelihood
+    own = [a for a, (_, i, j) in enumerate(likelihood.entries) if i == j]
+    least = [_noise(likelihood, likelihood.entries[a][0]) / 2 for a in own]
+    for _ in range(12):
+        traces = np.maximum(point.traces(restricted=likelihood.restricted)[own], 1e-100)
+        theta = point.theta.copy()
+        theta[own] = np.maximum(theta[own] * np.sqrt(likelihood.df * point.shares[own] / traces), least)
+        moved = deviance_at(likelihood, theta)
+        if moved is None or moved.value >= point.value:
+            break
+        point, ratios = moved, theta[own] / point.theta[own]
+        if np.abs(np.log(ratios)).max() < 0.3:
+            break
+    return point
+
+
+def _downhill(point: Deviance, step: Vector, slack: float) -> Deviance | None:
+    for halvings in range(40):
+        moved = deviance_at(point.likelihood, point.theta + step / 2**halvings)
+        if moved and moved.value < point.value + slack:
+            return moved
+    return None
+
+
+def _onto_boundary(point: Deviance) -> Deviance:
+    """Newton's steps come ever closer to a variance of 0, and this sets it to 0."""
+    likelihood = point.likelihood
+    noise = np.array([_noise(likelihood, f) for f, _, _ in likelihood.entries])
+    is_zero = point.theta**2 < _NO_VARIANCE * noise**2
+    return Deviance(likelihood, np.where(is_zero, 0.0, point.theta)) if is_zero.any() else point

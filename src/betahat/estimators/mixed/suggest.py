@@ -1,0 +1,13 @@
+"""Candidates are screened on a sample of rows, as if the rows were independent."""
+
+from betahat.analyses.suggest.suggestion import SuggestedChanges, suggest_changes
+from betahat.analyses.validate.scheme import Scheme
+from betahat.estimators.mixed import Mixed
+from betahat.messages import Text
+from betahat.model.estimator import unavailable
+from betahat.passes.rows import Rows
+
+
+@suggest_changes.override(Mixed)
+def _refuse(rows: Rows, scheme: Scheme) -> SuggestedChanges:
+    raise unavailable(rows.recipe, Text("panel.suggestions"), Text("panel.try_by_hand"))
