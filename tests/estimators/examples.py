@@ -88,6 +88,10 @@ EXAMPLES = [
         {"family": "poisson"},
         refused=("suggest",),
     ),
+    Example("mixed", "y ~ x + z + g + (1 | store)", refused=("suggest",)),
+    Example(
+        "mixed", "y ~ x + z + (w | store) + (1 | g)", {"weights": "w"}, 1e-7, refused=("suggest",)
+    ),
 ]
 MINIMAL = [
     Example("plain", "plain ~ x + z + g", {"vcov": "HC3"}),

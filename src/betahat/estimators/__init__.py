@@ -5,6 +5,7 @@ from typing import Any
 
 from betahat.errors import OptionError
 from betahat.estimators.glm import Generalized
+from betahat.estimators.mixed import Mixed
 from betahat.estimators.ols import LeastSquares
 from betahat.estimators.panel import Panel, PanelPoisson
 from betahat.estimators.penalized import Penalized
@@ -13,7 +14,14 @@ from betahat.model.estimator import Estimator
 from betahat.options import options_of
 
 # The first that claims a formula and its options fits them.
-ESTIMATORS: list[type[Estimator]] = [Penalized, PanelPoisson, Panel, Generalized, LeastSquares]
+ESTIMATORS: list[type[Estimator]] = [
+    Mixed,
+    Penalized,
+    PanelPoisson,
+    Panel,
+    Generalized,
+    LeastSquares,
+]
 
 
 def choose(formula: str, given: Mapping[str, Any]) -> Estimator:

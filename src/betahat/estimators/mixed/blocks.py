@@ -51,7 +51,9 @@ def inverses(a: Matrix) -> tuple[Matrix, float]:
 def placed(blocks: Matrix, rows: Indices, columns: Indices, shape: tuple[int, int]) -> Operator:
     """The sparse matrix with these blocks, each at its row and column among the blocks."""
     k, m = blocks.shape[:2]
-    at = np.broadcast_arrays(rows * k + np.arange(k)[:, None, None], columns * m + np.arange(m)[:, None])
+    at = np.broadcast_arrays(
+        rows * k + np.arange(k)[:, None, None], columns * m + np.arange(m)[:, None]
+    )
     size = shape[0] * k, shape[1] * m
     return sparse.csr_array((blocks.ravel(), (at[0].ravel(), at[1].ravel())), size)
 
@@ -63,7 +65,9 @@ def block_diagonal(blocks: Matrix, count: int | None = None) -> Operator:
     k, size = len(blocks), len(blocks) * blocks.shape[-1]
     columns = np.repeat(np.arange(size, dtype=np.int32).reshape(-1, k), k, axis=0)
     starts = np.arange(0, size * k + 1, k, dtype=np.int32)
-    return sparse.csr_array((blocks.transpose(2, 0, 1).ravel(), columns.ravel(), starts), (size, size))
+    return sparse.csr_array(
+        (blocks.transpose(2, 0, 1).ravel(), columns.ravel(), starts), (size, size)
+    )
 
 
 def diagonal_blocks(left: Operator, right: Operator, k: int) -> Matrix:

@@ -17,7 +17,7 @@ from betahat.estimators.panel.factors import Factor
 from betahat.formula.terms import RandomTerm
 from betahat.lazy import cached_property
 from betahat.messages import Text
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Matrix
 
 # With fewer groups than this, a variance is hardly known.
 FEW_GROUPS = 5
@@ -82,7 +82,9 @@ class RandomEffects:
         return to_given @ self.values, np.sqrt(dispersion * np.maximum(variances, 0))
 
     def levels(self, design: Design) -> list[str]:
-        kinds = [kind_of(v.expression, design.recipe.columns) for v in self.grouping.group.variables]
+        kinds = [
+            kind_of(v.expression, design.recipe.columns) for v in self.grouping.group.variables
+        ]
         keys = zip(self.groups.factor.keys(), kinds, strict=True)
         labels = [[label(key, kind) for key in own.tolist()] for own, kind in keys]
         return list(map(":".join, zip(*labels, strict=True)))
@@ -90,10 +92,12 @@ class RandomEffects:
     def notes(self, design: Design) -> Iterator[Note]:
         about = self.grouping.group.columns
         if self.count < FEW_GROUPS:
-            yield Note("few_groups", Text("mixed.few_groups", group=self.name, count=self.count), about)
+            yield Note(
+                "few_groups", Text("mixed.few_groups", group=self.name, count=self.count), about
+            )
         for term, span in zip(self.grouping.terms, self.grouping.spans, strict=True):
             root = self.root[span, span]
-            sizes: Vector = np.linalg.svd(root, compute_uv=False)
+            sizes = np.linalg.svd(root, compute_uv=False)
             if sizes[-1] > 1e-6 * sizes[0]:
                 continue
             key = "no_variance" if not root.any() else "perfect_correlation"

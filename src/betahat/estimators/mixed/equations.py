@@ -26,6 +26,7 @@ from betahat.estimators.panel.factors import Factor
 from betahat.messages import Text
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.solution import Solution
+from betahat.numerics.triangle import triangulate
 from betahat.passes.rows import Rows
 
 # The effects beside the largest grouping's that rows may tie together: their algebra is dense.
@@ -50,7 +51,7 @@ class Groups:
     def working(self, frame: Frame) -> Matrix:
         """Z, with a row for each effect."""
         columns = self.grouping.columns(frame, strict=False)
-        return np.dot(self.basis.T, columns - self.shift[:, None])
+        return self.basis.T @ (columns - self.shift[:, None])
 
     @property
     def to_given(self) -> Matrix:
@@ -93,7 +94,7 @@ def group_moments(grouping: Grouping, table: GroupSums, plain: Solution) -> Grou
     for term, span in zip(grouping.terms, grouping.spans, strict=True):
         if not term.intercept:
             basis[0, span] += shift[places[span]]
-        r = np.linalg.qr(root @ basis[:, span], mode="r")
+        r = triangulate(root @ basis[:, span])
         sizes = np.linalg.norm(r, axis=0) * 1e-7 + np.abs(shift[places[span]]) * root[0, 0] * 1e-13
         if span.start == span.stop or not (np.abs(r.diagonal()) > sizes).all():
             raise DataError(Text("mixed.repeated_slope", term=term.text))
@@ -135,10 +136,15 @@ def likelihood_of(
         return found
     crossed = {pair: _crossed(moments, pair, table) for pair, table in tables.items()}
     crossed |= {pair[::-1]: matrix.T for pair, matrix in crossed.items()}
-    whole = sparse.block_array([[crossed[tuple({i: 0, j: 0})] for j in order[1:]] for i in order], format="csr")
+    whole = sparse.block_array(
+        [[crossed[tuple({i: 0, j: 0})] for j in order[1:]] for i in order], format="csr"
+    )
     shared = block_diagonal(to_basis) @ whole[: len(along)]
     own = whole[len(along) :]
-    ties = abs(whole[: len(along)]), sparse.block_diag([block_diagonal(np.ones((k, k)), n) for n, k in shapes], "csr")
+    ties = (
+        abs(whole[: len(along)]),
+        sparse.block_diag([block_diagonal(np.ones((k, k)), n) for n, k in shapes], "csr"),
+    )
     linked = ties[1][: len(along), : len(along)] @ ties[0]
     sets = connected_sets(linked.T @ linked + abs(own) + ties[1][len(along) :, len(along) :])
     if sets[-1].shape[1] > MOST_CROSSED:
@@ -172,4 +178,4 @@ def _within(design: Design, plain: Solution, groups: Groups, fits: Matrix, frame
     left = matrix.times(to_orthonormal(plain).T, plain.triangle.shift)
     for j, column in enumerate(z):
         left -= fits[numbers * len(z) + j].T * column
-    return np.dot(left if matrix.weights is None else left * matrix.weights, left.T)
+    return (left if matrix.weights is None else left * matrix.weights) @ left.T

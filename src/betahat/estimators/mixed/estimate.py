@@ -170,7 +170,7 @@ class MixedEstimate(Estimate):
         return self.linear.values(matrix) + self.random_part(frame)
 
     def predictor_variances(self, covariance: Covariance, new: NewRows) -> Vector:
-        """Given the coefficients, the errors of different groupings' effects count as independent."""
+        """Given the coefficients, different groupings' effects count as independent."""
         directions = new.matrix.times(self.linear.root.T, self.linear.shift)
         variances = np.zeros(new.frame.size)
         for each in self.effects:

@@ -36,7 +36,8 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
     groupings = groupings_of(design)
     tally, sums, tables = rows.reduce_blocks(partial(block_sums, rows.screen, design, groupings))
     require_rows(tally, design.recipe, 1)
-    assert sums and tables
+    assert sums
+    assert tables
     rows = rows.knowing(tally)
     plain = solve_design(rows, design, sums, tally)
     if not plain.rank:
@@ -54,11 +55,16 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
         linear, df = _solution(plain, best), best.likelihood.df
         # The solution's orthonormal columns are those of D, up to their signs.
         signs = np.sign(linear.root[linear.kept].diagonal() * plain.root[plain.kept].diagonal())
-        effects = [_effects(best, order.index(i), each.groups, linear.rss, signs) for i, each in enumerate(moments)]
+        effects = [
+            _effects(best, order.index(i), each.groups, linear.rss, signs)
+            for i, each in enumerate(moments)
+        ]
 
     # In the coordinates of D, the determinant of X'V^-1 X and the residuals lack these factors.
     information = -2 * np.log(np.abs(plain.root[plain.kept].diagonal())).sum()
-    deviance = best.value + restricted * information + df * (1 + math.log(math.tau * plain.rss / df))
+    deviance = (
+        best.value + restricted * information + df * (1 + math.log(math.tau * plain.rss / df))
+    )
     spherical = sum(
         np.square(best.scores[span, -1].reshape(-1, len(factor)) @ factor).sum()
         for span, factor in zip(best.likelihood.spans, best.factors, strict=True)
@@ -120,10 +126,14 @@ def _solution(plain: Solution, best: Deviance) -> Solution:
     return Solution.of(replace(plain.triangle, r=whitened), plain.alias_tolerance, plain.kept)
 
 
-def _effects(best: Deviance, place: int, groups: Groups, rss: float, signs: Vector) -> RandomEffects:
+def _effects(
+    best: Deviance, place: int, groups: Groups, rss: float, signs: Vector
+) -> RandomEffects:
     factor, span = best.factors[place], best.likelihood.spans[place]
     psi = factor @ factor.T
-    carried = product(psi, best.scores[span].reshape(-1, len(psi), len(signs) + 1).transpose(1, 2, 0))
+    carried = product(
+        psi, best.scores[span].reshape(-1, len(psi), len(signs) + 1).transpose(1, 2, 0)
+    )
     uncertainty = psi[..., None] - product(psi, product(best.own_blocks(place), psi))
     values = carried[:, -1] * math.sqrt(rss)
     return RandomEffects(groups, factor, values, uncertainty, carried[:, :-1] * signs[:, None])

@@ -45,7 +45,7 @@ class Grouping:
     def places(self) -> Indices:
         """The row of `columns` that each of `names` has."""
         is_slope = np.array([c.term is not None for d in self.designs for c in d.coefficients])
-        return is_slope.cumsum() * is_slope
+        return np.where(is_slope, is_slope.cumsum(), 0)
 
     def cells(self, frame: Frame, *, strict: bool = True) -> list[Cells]:
         evaluator = self.designs[0].evaluator(frame, strict=strict)
@@ -57,7 +57,9 @@ class Grouping:
         for design in (each for each in self.designs if each.formula.terms):
             values = design.values(frame, strict=strict)
             values |= {v.code: np.maximum(values[v.code], 0) for v in design.recipe.factors}
-            found.append(design.assemble(values, frame.size).to_array().T[design.formula.intercept :])
+            found.append(
+                design.assemble(values, frame.size).to_array().T[design.formula.intercept :]
+            )
         return np.concatenate(found)
 
 

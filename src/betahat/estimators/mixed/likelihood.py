@@ -8,7 +8,6 @@ that make it orthonormal. Psi is linear in its free entries, with the derivative
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -122,7 +121,9 @@ class Deviance:
         """Of D'V^-1 D."""
         logs = 2 * np.log(self.triangle.diagonal())
         self.value = float(
-            self.log_determinant + likelihood.restricted * logs[:-1].sum() + likelihood.df * logs[-1]
+            self.log_determinant
+            + likelihood.restricted * logs[:-1].sum()
+            + likelihood.df * logs[-1]
         )
 
     @cached_property
@@ -187,10 +188,14 @@ class Deviance:
     def _carried(self) -> list[Operator]:
         """Each entry's K21 E K12, or for one of Z2 its E among all of Z2."""
         found, size = [], len(self.k2d)
-        for e, (grouping, _, _) in zip(self.likelihood.directions, self.likelihood.entries, strict=True):
+        for e, (grouping, _, _) in zip(
+            self.likelihood.directions, self.likelihood.entries, strict=True
+        ):
             if grouping:
                 rows = sparse.eye_array(size, format="csr")[self._among_others(grouping)]
-            found.append((rows if grouping else self.k12).T @ (e @ (rows if grouping else self.k12)))
+            found.append(
+                (rows if grouping else self.k12).T @ (e @ (rows if grouping else self.k12))
+            )
         return found
 
     @cached_property
@@ -206,7 +211,8 @@ class Deviance:
                 traces[a] = (total * likelihood.units[a]).sum()
             if likelihood.others:
                 traces[a] += (self._carried[a] * (self._h22 if grouping else -self.n22)).sum()
-        return traces - restricted * np.einsum("aii->a", self.changes[:, :-1, :-1])
+        traces -= restricted * np.einsum("aii->a", self.changes[:, :-1, :-1])
+        return traces
 
     @cached_property
     def _trace_products(self) -> Matrix:
@@ -247,7 +253,9 @@ class Deviance:
                 image = k11 @ moved
                 if likelihood.others:
                     carried = self.k12.T @ moved
-                    image = np.vstack([image - self.k12 @ (self.n22 @ carried), self.j22.T @ carried])
+                    image = np.vstack(
+                        [image - self.k12 @ (self.n22 @ carried), self.j22.T @ carried]
+                    )
             pairs = zip(self._moved, likelihood.entries, strict=True)
             found.append([np.einsum("ij,ij->j", own, image[spans[e[0]]]) for own, e in pairs])
         return np.array(found)
@@ -277,7 +285,9 @@ class Deviance:
         for a, (f, i, j) in enumerate(entries):
             for b, (g, s, t) in enumerate(entries):
                 if f == g:
-                    found[a, b] = (i == s) * self.factors[f][j, t] + (j == s) * self.factors[f][i, t]
+                    found[a, b] = (i == s) * self.factors[f][j, t] + (j == s) * self.factors[f][
+                        i, t
+                    ]
         return found
 
     @cached_property
@@ -289,13 +299,13 @@ class Deviance:
         likelihood, mixed = self.likelihood, self.changes[:, :-1, -1]
         squares = 2 * (self._forms[..., -1] - mixed @ mixed.T) - np.outer(self.shares, self.shares)
         by_psi = likelihood.df * squares - self.information(restricted=likelihood.restricted)
-        found: Any = self.jacobian.T @ by_psi @ self.jacobian
+        found: Matrix = self.jacobian.T @ by_psi @ self.jacobian
         slopes = likelihood.factors(self._slopes)
         for a, (f, i, j) in enumerate(likelihood.entries):
             for b, (g, s, t) in enumerate(likelihood.entries):
                 if (f, j) == (g, t):
                     found[a, b] += slopes[f][i, s] + slopes[f][s, i]
-        return found  # type: ignore[no-any-return]
+        return found
 
 
 def deviance_at(likelihood: Likelihood, theta: Vector) -> Deviance | None:

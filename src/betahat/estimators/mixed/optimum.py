@@ -74,7 +74,9 @@ def _rescaled(point: Deviance) -> Deviance:
     for _ in range(12):
         traces = np.maximum(point.traces(restricted=likelihood.restricted)[own], 1e-100)
         theta = point.theta.copy()
-        theta[own] = np.maximum(theta[own] * np.sqrt(likelihood.df * point.shares[own] / traces), least)
+        theta[own] = np.maximum(
+            theta[own] * np.sqrt(likelihood.df * point.shares[own] / traces), least
+        )
         moved = deviance_at(likelihood, theta)
         if moved is None or moved.value >= point.value:
             break

@@ -25,7 +25,10 @@ from betahat.tables import Block, Row, Symbol, Table, TableColumn, count, estima
 def _content(model: Model) -> Mapping[str, Any]:
     random, correlations, groups = [], [], []
     for each in effects_in(model):
-        names, variances = each.grouping.names, each.covariance.diagonal() * model.estimate.dispersion
+        names, variances = (
+            each.grouping.names,
+            each.covariance.diagonal() * model.estimate.dispersion,
+        )
         random += [
             {"group": each.name, "term": name, "std_dev": math.sqrt(variance)}
             for name, variance in zip(names, variances.tolist(), strict=True)
@@ -54,7 +57,9 @@ def _random_tables(model: Model) -> Iterator[Table]:
     rows.append(Row([Text("mixed.residual"), "", *_spread(sigma), ""]))
     columns = list(map(_column, ("group", "term", "std_dev", "variance", "groups")))
     yield Table(columns, rows, title=Text("mixed.random"), key="random")
-    if rows := [Row([e["group"], *e["terms"], ratio(e["correlation"])]) for e in found["correlations"]]:
+    if rows := [
+        Row([e["group"], *e["terms"], ratio(e["correlation"])]) for e in found["correlations"]
+    ]:
         columns = list(map(_column, ("group", "term", "other_term", "correlation")))
         yield Table(columns, rows, title=Text("mixed.correlations"), key="correlations")
 
