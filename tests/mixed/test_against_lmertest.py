@@ -1,0 +1,44 @@
+"""The same estimates as lmerTest, or a higher likelihood. reference.R has its calls."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mixed_designs import SEEDS, model, table
+from numpy.testing import assert_allclose
+
+import betahat as bh
+
+ANSWERS = json.loads(Path(__file__).with_name("reference.json").read_text())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_design(seed):
+    asked, theirs = model(seed), ANSWERS[seed]
+    fit = bh.fit(asked.pop("formula"), table(seed), **asked)
+    ours = fit.to_dict()
+    gain = ours["statistics"]["log_likelihood"] - theirs["log_likelihood"]
+    assert gain > -1e-8
+    if gain > 1e-7:
+        return
+    # A search without derivatives finds the variances to half the digits of the likelihood.
+    close = {"rtol": 1e-4, "atol": 2e-5}
+    for key in ("estimate", "std_error"):
+        assert_allclose([each[key] for each in ours["coefficients"]], theirs[key], **close)
+    for key in ("sigma", "aic"):
+        assert_allclose(ours["statistics"][key], theirs[key], rtol=1e-5)
+    assert_allclose(sorted(each["std_dev"] for each in ours["random"]), theirs["std_dev"], **close)
+    assert any(note["code"] == "singular" for note in ours["notes"]) == theirs["singular"]
+    if not theirs["singular"]:
+        found = sorted(each["correlation"] for each in ours["correlations"])
+        assert_allclose(found, theirs["correlation"], **close)
+    # lmerTest differentiates numerically.
+    assert_allclose([each["df"] for each in ours["coefficients"]], theirs["df"], rtol=1e-3)
+    test = next(row for row in fit.anova().to_dict()["terms"] if row["term"] == "f")
+    assert_allclose([test["f_value"], test["df_resid"]], theirs["f_test"], rtol=1e-3)
+    assert_allclose(np.asarray(fit.fitted)[:3], theirs["fitted"], **close)
+    if "||" not in model(seed)["formula"]:
+        first = [e for e in fit.group_effects().to_dict()["effects"] if e["level"].endswith("p00")]
+        assert_allclose([each["effect"] for each in first], theirs["effect"], **close)
+        assert_allclose([each["std_error"] for each in first], theirs["effect_error"], **close)
