@@ -1,4 +1,4 @@
-# python mixed_designs.py FOLDER && Rscript reference.R FOLDER > reference.json
+# python designs.py FOLDER && Rscript reference.R FOLDER > reference.json
 suppressMessages(library(lmerTest))
 folder <- commandArgs(TRUE)[1]
 models <- jsonlite::read_json(file.path(folder, "models.json"))

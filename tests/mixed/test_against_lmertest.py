@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mixed_designs import SEEDS, model, table
+from mixed.designs import SEEDS, model, table
 from numpy.testing import assert_allclose
 
 import betahat as bh
@@ -35,7 +35,7 @@ def test_a_random_design(seed):
         assert_allclose(found, theirs["correlation"], **close)
     # lmerTest differentiates numerically.
     assert_allclose([each["df"] for each in ours["coefficients"]], theirs["df"], rtol=1e-3)
-    test = next(row for row in fit.anova().to_dict()["terms"] if row["term"] == "f")
+    test = next(row for row in fit.anova().to_dict()["anova"] if row["term"] == "f")
     assert_allclose([test["f_value"], test["df_resid"]], theirs["f_test"], rtol=1e-3)
     assert_allclose(np.asarray(fit.fitted)[:3], theirs["fitted"], **close)
     if "||" not in model(seed)["formula"]:
