@@ -29,7 +29,7 @@ _INESTIMABLE = 1e11
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class EquationColumns:
     """The columns of all equations, each once, with a row of `values` for each."""
 
     names: list[str]
@@ -39,7 +39,7 @@ class Sample:
     clusters: Indices | None
 
     @classmethod
-    def of(cls, models: Sequence[Model]) -> "Sample":
+    def of(cls, models: Sequence[Model]) -> "EquationColumns":
         """The models have the same rows, and an intercept."""
         names = [*{n: 0 for m in models for n in (*m.design.names, m.formula.response.label)}]
         if len(names) > MAX_COLUMNS or len(names) * models[0].nobs > MAX_CELLS:

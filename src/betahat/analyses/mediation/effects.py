@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr
 
-from betahat.analyses.mediation.bootstrap import Sample
+from betahat.analyses.mediation.bootstrap import EquationColumns
 from betahat.analyses.mediation.paths import PathModel, equation
 from betahat.analyses.moderation.probing import (
     Moderator,
@@ -115,7 +115,7 @@ class _Bootstrap:
         models = list(found.models.values())
         terms = [Term((v,)) for v in (self.paths.cause, *self.paths.mediators)]
         wanted = [term_rows(model, *terms, *self.paths.products).argmax(axis=1) for model in models]
-        self.sample = Sample.of(models)
+        self.sample = EquationColumns.of(models)
         slopes = self.sample.resampled(models, wanted, found.resamples, found.seed)
         self.usable = ~np.isnan(np.hstack(slopes)).any(axis=1)
         self.wanted = dict(zip(found.models, wanted, strict=True))

@@ -47,7 +47,7 @@ ACTIONS: dict[str, tuple[Action, ...]] = {
 
 
 @dataclass(frozen=True)
-class Step:
+class SearchStep:
     """`score` is the criterion after the step; for the criterion `p`, the step's p-value."""
 
     action: Action
@@ -60,7 +60,7 @@ class Step:
 class SearchPath:
     start_score: float
     start_coefficients: int
-    steps: Sequence[Step]
+    steps: Sequence[SearchStep]
     terms: Terms
     """Those of the model at its end."""
 
@@ -107,7 +107,7 @@ class Search:
         for move, end in moves:
             label = self.design.formula.terms[move.term].label
             score = move.merit if self.plan.criterion == "p" else end.score()
-            steps.append(Step(move.action, label, score, end.rank))
+            steps.append(SearchStep(move.action, label, score, end.rank))
         return SearchPath(start.score(), start.rank, steps, end.terms)
 
     def submodel(self, terms: Terms) -> Submodel:

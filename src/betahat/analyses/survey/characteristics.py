@@ -12,7 +12,7 @@ from betahat.analyses.survey.characteristics_document import characteristics_blo
 from betahat.analyses.survey.differences import independence, welch
 from betahat.analyses.survey.moments import answered
 from betahat.analyses.survey.result import Findings
-from betahat.analyses.survey.sample import Measure, Sample
+from betahat.analyses.survey.sample import Measure, SurveySample
 from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.levels import as_codes, count_codes, in_order
 from betahat.errors import DataError, Note
@@ -33,7 +33,7 @@ def characteristics(
     """In the rows of the result, the group `None` is all rows."""
     measures = [each for each in measures if not by or each.name != by.name]
     every = [*measures, *([replace(by, as_levels=True)] if by else [])]
-    sample = Sample.of(data, every, where, complete=[-1] if by else [], numeric=False)
+    sample = SurveySample.of(data, every, where, complete=[-1] if by else [], numeric=False)
     columns = sample.screen.columns
     is_factor = [
         m.as_levels or c.kind in (Kind.TEXT, Kind.BOOLEAN)

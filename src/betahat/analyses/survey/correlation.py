@@ -18,7 +18,7 @@ from betahat.analyses.survey.reliability import (
     reversal_legend,
 )
 from betahat.analyses.survey.result import Findings
-from betahat.analyses.survey.sample import Measure, Sample, items_of
+from betahat.analyses.survey.sample import Measure, SurveySample, items_of
 from betahat.errors import DataError, Note, OptionError
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Matrix
@@ -32,7 +32,7 @@ def correlate(
 ) -> Findings:
     if len(measures) < 2:
         raise OptionError(Text("survey.needs_two"))
-    sample = Sample.of(data, measures, where, complete=range(len(measures) * listwise))
+    sample = SurveySample.of(data, measures, where, complete=range(len(measures) * listwise))
     moments = PairMoments.of(sample)
     moments = moments.of_ranks(sample) if method == "spearman" else moments
     r, counts, notes = moments.correlations, moments.counts, sample.notes(moments.tally)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.analyses.describe.shapes import PairSums, Scaling
-from betahat.analyses.survey.sample import Sample
+from betahat.analyses.survey.sample import SurveySample
 from betahat.data.blocks import Block
 from betahat.design.levels import distinct
 from betahat.design.screening import Tally
@@ -35,7 +35,7 @@ class PairMoments:
     tally: Tally
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
+    def of(cls, sample: SurveySample) -> Self:
         summaries, tally = sample.reduce(_summaries)
         sample.require_rows(tally, 3)
         spreads, ranges = zip(*summaries, strict=True)
@@ -49,7 +49,7 @@ class PairMoments:
         return cls(means, stds, ranges, sums.sums[0], sums.correlations(), tally)
 
     @classmethod
-    def of_items(cls, sample: Sample) -> Self:
+    def of_items(cls, sample: SurveySample) -> Self:
         """Refuses an item that does not vary."""
         moments = cls.of(sample)
         pairs = zip(sample.measures, moments.ranges, strict=True)
@@ -57,7 +57,7 @@ class PairMoments:
             raise DataError(Text("survey.constant_items", items=some(constant)))
         return moments
 
-    def of_ranks(self, sample: Sample) -> Self:
+    def of_ranks(self, sample: SurveySample) -> Self:
         """With Spearman's correlations. Each pair's own rows are ranked, and ties share a rank."""
         if (cells := self.tally.used * len(self.means)) > MOST_RANKED:
             raise DataError(Text("survey.too_many_to_rank", count=cells, most=MOST_RANKED))

@@ -7,7 +7,7 @@ import numpy as np
 from betahat import tables
 from betahat.analyses.survey.moments import PairMoments
 from betahat.analyses.survey.result import Findings
-from betahat.analyses.survey.sample import Measure, Sample
+from betahat.analyses.survey.sample import Measure, SurveySample
 from betahat.errors import Note, OptionError
 from betahat.formula.expressions import literal
 from betahat.messages import Text, some
@@ -19,10 +19,10 @@ from betahat.tables import Paragraph, Row, Symbol, Table
 
 def complete_items(
     data: Dataset, items: Sequence[Measure], where: str | None
-) -> tuple[Sample, PairMoments]:
+) -> tuple[SurveySample, PairMoments]:
     if len(items) < 2:
         raise OptionError(Text("survey.needs_two"))
-    sample = Sample.of(data, items, where, complete=range(len(items)))
+    sample = SurveySample.of(data, items, where, complete=range(len(items)))
     return sample, PairMoments.of_items(sample)
 
 

@@ -108,7 +108,7 @@ class _Screen:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SurveySample:
     data: Dataset
     measures: Sequence[Measure]
     where: str | None

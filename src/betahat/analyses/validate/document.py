@@ -7,7 +7,7 @@ from itertools import groupby
 
 from betahat.analyses.validate.evaluation import Evaluation
 from betahat.analyses.validate.figure import predicted_against_actual
-from betahat.analyses.validate.parts import Part
+from betahat.analyses.validate.parts import ScoredPart
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Errors
 from betahat.messages import Text
@@ -132,7 +132,7 @@ def _findings(evaluation: Evaluation) -> Iterator[Text]:
         )
 
 
-def _where(part: Part) -> Text:
+def _where(part: ScoredPart) -> Text:
     key = "part_gap" if part.value is None else "part"
     return Text(f"validation.{key}", column=part.column, value=part.value)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat import progress
 from betahat.analyses.validate.folds import SplitFit, fit_splits, with_intervals, with_smearing
-from betahat.analyses.validate.parts import Breakdown, Part, Pieces, WorstParts, parts_of
+from betahat.analyses.validate.parts import Breakdown, Pieces, ScoredPart, WorstParts, parts_of
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, Scheme
 from betahat.analyses.validate.scores import Errors, Scores
 from betahat.analyses.validate.scoring import HeldOutScores, score
@@ -45,7 +45,7 @@ class Evaluation:
     notes: tuple[Note, ...]
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ScoredPart]:
         """By the columns that were asked for."""
         return self._parts(self.held_out.pieces[0])
 
@@ -57,7 +57,7 @@ class Evaluation:
         parts = [*self.parts, *self._parts(self.held_out.pieces[1])]
         return WorstParts.of(parts, self.model.options.level)
 
-    def _parts(self, pieces: Pieces) -> list[Part]:
+    def _parts(self, pieces: Pieces) -> list[ScoredPart]:
         recipe = self.model.design.recipe
         factors = level_columns(variable.expression for variable in recipe.factors)
         return list(parts_of(pieces, recipe.columns, set(factors)))

@@ -20,7 +20,7 @@ _RANGES, _MOST_VALUES = 5, 31
 # A part with fewer rows is never named as the worst.
 _LEAST_ROWS = 10
 
-# Each piece has a row of figures for each sum of a `Part`, and the cells of the columns.
+# Each piece has a row of figures for each sum of a `ScoredPart`, and the cells of the columns.
 Pieces = list[tuple[Matrix, dict[str, Cells]]]
 
 
@@ -46,7 +46,7 @@ class Breakdown:
 
 
 @dataclass(frozen=True)
-class Part:
+class ScoredPart:
     """The predicted rows with one `value` of a column, or in one range. `None` is a gap."""
 
     column: str
@@ -73,7 +73,9 @@ class Part:
         return named | {"mae": self.mae, "bias": self.bias, "coverage": self.coverage}
 
 
-def parts_of(pieces: Pieces, columns: Mapping[str, Column], factors: set[str]) -> Iterator[Part]:
+def parts_of(
+    pieces: Pieces, columns: Mapping[str, Column], factors: set[str]
+) -> Iterator[ScoredPart]:
     """Numbers and dates of many values fall into ranges, unless they are `factors`."""
     if not sum(figures.shape[1] for figures, _ in pieces):
         return
@@ -92,7 +94,7 @@ def parts_of(pieces: Pieces, columns: Mapping[str, Column], factors: set[str]) -
         ):
             if count:
                 loss, mae, bias = (total / weight for total in totals)
-                yield Part(name, value, count, loss, mae, bias, int(intervals), int(covered))
+                yield ScoredPart(name, value, count, loss, mae, bias, int(intervals), int(covered))
 
 
 def _levels(cells: Sequence[Codes], order: Sequence[str]) -> tuple[list[str], Indices]:
@@ -128,13 +130,13 @@ def _ranges(numbers: Vector, kind: Kind, *, each_alone: bool) -> tuple[list[str]
 
 @dataclass(frozen=True)
 class WorstParts:
-    largest_error: Part | None
-    least_covered: Part | None
+    largest_error: ScoredPart | None
+    least_covered: ScoredPart | None
     is_beyond_chance: bool
     """Whether so few would be covered in any of the parts less than once in twenty times."""
 
     @classmethod
-    def of(cls, parts: Sequence[Part], level: float | None) -> "WorstParts":
+    def of(cls, parts: Sequence[ScoredPart], level: float | None) -> "WorstParts":
         """Without a `level`, the coverage is not judged. A column with one part has no worst."""
         sizes = Counter(part.column for part in parts)
         parts = [part for part in parts if part.count >= _LEAST_ROWS and sizes[part.column] > 1]

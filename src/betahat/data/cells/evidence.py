@@ -75,7 +75,7 @@ class Example:
 Finder = Callable[[pl.Series], Example]
 
 
-class Evidence:
+class CellEvidence:
     """Absorbs a column in pieces, and keeps counts and the first cell that shows each trait."""
 
     def __init__(self, options: CellOptions, as_levels: bool, doubts_points: bool) -> None:
@@ -168,7 +168,7 @@ class Evidence:
         self._see_months(levels.filter(~levels.is_in(self._options.na)), lambda _: first)
         self._add_levels(levels, None)
 
-    def extend(self, later: "Evidence") -> None:
+    def extend(self, later: "CellEvidence") -> None:
         """Take in the evidence of the rows that come next."""
         self.counts += later.counts
         self.least = min(self.least, later.least)

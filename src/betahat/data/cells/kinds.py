@@ -10,7 +10,7 @@ import polars as pl
 from betahat.data.blocks import Column, GapMarks, Kind
 from betahat.data.cells import levels, periods
 from betahat.data.cells.conversion import Conversion, folded
-from betahat.data.cells.evidence import Evidence, Place, Trait
+from betahat.data.cells.evidence import CellEvidence, Place, Trait
 from betahat.data.cells.marks import DASHES, CellOptions
 from betahat.data.cells.notation import Notation, Surroundings, about_unit, not_a_number
 from betahat.data.cells.series import typed_column
@@ -63,7 +63,7 @@ class ColumnReader:
         self.name, self.declared = name, declared
         self.options = options = CellOptions.of(reading, name, labelled=bool(declared.labels))
         doubts_points = bool(around.separator) and not (around.decimals or options.decimal)
-        self.evidence = Evidence(options, as_levels or options.kind == "text", doubts_points)
+        self.evidence = CellEvidence(options, as_levels or options.kind == "text", doubts_points)
         self._notation = Notation(name, self.evidence, options, around)
         self._columns: dict[bool, Column] = {}
 

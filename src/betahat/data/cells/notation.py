@@ -6,7 +6,7 @@ import polars as pl
 
 from betahat.data.blocks import Column, Kind
 from betahat.data.cells import dates, periods
-from betahat.data.cells.evidence import Evidence, Example, Trait
+from betahat.data.cells.evidence import CellEvidence, Example, Trait
 from betahat.data.cells.levels import WITH_UNIT
 from betahat.data.cells.marks import CellOptions
 from betahat.data.options import DATE_ORDERS
@@ -35,7 +35,7 @@ class Notation:
     """
 
     name: str
-    evidence: Evidence
+    evidence: CellEvidence
     options: CellOptions
     around: Surroundings
 

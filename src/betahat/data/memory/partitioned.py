@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Block, Column, GapMarks, Part, Source, rows_per_block
 from betahat.data.cells.conversion import Conversion
-from betahat.data.cells.evidence import Evidence
+from betahat.data.cells.evidence import CellEvidence
 from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.notes import cell_notes
 from betahat.data.cells.series import as_text
@@ -201,7 +201,7 @@ def _length(future: Any) -> int:
 
 def _examine(
     readers: Mapping[str, ColumnReader], partition: _Partition
-) -> dict[str, tuple[Evidence, Any]]:
+) -> dict[str, tuple[CellEvidence, Any]]:
     """What each column's cells look like, and the categories that it declares."""
     found, columns = {}, _columns(partition.frame)
     for name, reader in deepcopy(readers).items():

@@ -28,7 +28,7 @@ class NoMaximum(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
+class NewtonSums:
     """Over the rows, at some coefficients."""
 
     information: Matrix
@@ -61,7 +61,7 @@ class Likelihood:
     def score_at(self, b: Vector) -> Vector:
         return self.visit(partial(_score, self.family, self.shift, b))
 
-    def geometry(self, sums: Sums, weigh: Callable[[Observations], BlockMatrix]) -> Solution:
+    def geometry(self, sums: NewtonSums, weigh: Callable[[Observations], BlockMatrix]) -> Solution:
         """`sums.information` decomposed, where need be from the rows as `weigh` weighs them."""
         width = len(self.shift)
         # Least squares is solved for a response of unit length at right angles to X.
@@ -80,7 +80,7 @@ class Point:
     likelihood: Likelihood
     b: Vector
     observed: bool
-    sums: Sums
+    sums: NewtonSums
 
     @cached_property
     def geometry(self) -> Solution:
@@ -178,7 +178,7 @@ def _score(family: Family, shift: Vector, b: Vector, rows: Observations) -> Vect
 
 def _sums(
     family: Family, shift: Vector, b: Vector, observed: bool, with_loss: bool, rows: Observations
-) -> Sums:
+) -> NewtonSums:
     gram, score = np.zeros((len(b), len(b))), np.zeros(len(b))
     loss, pearson = 0.0 if with_loss else math.nan, 0.0
     with np.errstate(all="ignore"):
@@ -192,7 +192,7 @@ def _sums(
             tile.scale(np.sqrt(rows.weighted(tile, information))).add_gram(gram)
     if not math.isfinite(gram.trace() + score.sum()):
         loss = math.inf
-    return Sums(gram, score, loss, pearson, rows.matrix.size)
+    return NewtonSums(gram, score, loss, pearson, rows.matrix.size)
 
 
 def _scores(family: Family, y: Vector, predictor: Vector, observed: bool) -> tuple[Vector, Vector]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from betahat.estimators.glm.families import Family
-from betahat.estimators.glm.newton import Likelihood, NoMaximum, Point, Sums
+from betahat.estimators.glm.newton import Likelihood, NewtonSums, NoMaximum, Point
 from betahat.estimators.glm.observations import Observations, over_held
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -122,7 +122,7 @@ def _first_rows(family: Family, typical: float, rows: Observations) -> tuple[Vec
 
 def _first_sums(
     family: Family, shift: Vector, typical: float, rows: Observations
-) -> tuple[Sums, Vector, float]:
+) -> tuple[NewtonSums, Vector, float]:
     gram, crossed = np.zeros((len(shift), len(shift))), np.zeros((2, len(shift)))
     with np.errstate(all="ignore"):
         working, weights = _first_rows(family, typical, rows)
@@ -131,7 +131,7 @@ def _first_sums(
         for tile in rows.matrix.tiles(shift):
             crossed += tile.crossed(targets[:, tile.rows])
             tile.scale(np.sqrt(weights[tile.rows])).add_gram(gram)
-    return Sums(gram, crossed[0], 0.0, 0.0, len(working)), crossed[1], float(weights.sum())
+    return NewtonSums(gram, crossed[0], 0.0, 0.0, len(working)), crossed[1], float(weights.sum())
 
 
 def _first_weighed(family: Family, typical: float, rows: Observations) -> BlockMatrix:

@@ -15,8 +15,8 @@ from betahat.estimators.panel.effects import AbsorbedEffects, TrainingEffects, r
 from betahat.estimators.panel.estimate import PanelEstimate
 from betahat.estimators.panel.levels import AbsorbedLevels, survey_levels
 from betahat.estimators.panel.within import (
-    Sums,
     Sweep,
+    WithinSums,
     level_totals,
     raw_lengths,
     sweep_out,
@@ -66,7 +66,7 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     survey = survey_levels(rows, design, columns, counts=False)
     levels, tally, rows = survey.levels, survey.tally, survey.rows
 
-    def sums_under(sweep: Sweep) -> Sums:
+    def sums_under(sweep: Sweep) -> WithinSums:
         return rows.reduce(partial(_sums, columns, levels, sweep))  # type: ignore[return-value]
 
     raw, _ = sums = sums_under(sweep := Sweep(survey.shift))
@@ -94,7 +94,9 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     ), tally
 
 
-def _sums(columns: JointColumns, levels: AbsorbedLevels, sweep: Sweep, frame: Frame) -> Sums | None:
+def _sums(
+    columns: JointColumns, levels: AbsorbedLevels, sweep: Sweep, frame: Frame
+) -> WithinSums | None:
     if not frame.size:
         return None
     numbers = levels.numbers(columns.design, frame)

@@ -109,12 +109,12 @@ def _dummies(levels: Indices, size: int, weights: Vector | None) -> Any:
 
 
 # The cross-products, and for each run of `_HELD_COLUMNS` columns its sums by each factor.
-Sums = tuple[Moments, tuple[tuple[LevelSums, ...], ...]]
+WithinSums = tuple[Moments, tuple[tuple[LevelSums, ...], ...]]
 
 
 def swept_sums(
     sweep: Sweep, sizes: Sequence[int], block: BlockMatrix, levels: Sequence[Indices]
-) -> Sums:
+) -> WithinSums:
     swept, factors, found = sweep(block, levels), list(zip(sizes, levels, strict=True)), []
     with np.errstate(all="ignore"):
         for start in range(0, block.width, _HELD_COLUMNS):
@@ -123,7 +123,7 @@ def swept_sums(
         return Moments.of(swept), tuple(found)
 
 
-def level_totals(sums: Sums, factor: int) -> Matrix:
+def level_totals(sums: WithinSums, factor: int) -> Matrix:
     """A row for each column."""
     runs = [run[factor].total() for run in sums[1]]
     return (np.hstack(runs) if len(runs) > 1 else runs[0]).T
@@ -140,8 +140,8 @@ def raw_lengths(moments: Moments, shift: Vector, weight: float, names: Sequence[
 def sweep_out(
     equations: NormalEquations,
     sweep: Sweep,
-    sums: Sums,
-    again: Callable[[Sweep], Sums],
+    sums: WithinSums,
+    again: Callable[[Sweep], WithinSums],
     slack: Vector,
 ) -> tuple[Sweep, Moments]:
     """The complete sweep and the cross-products that it leaves, from the `sums` of a partial one.
