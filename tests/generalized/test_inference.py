@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.metrics import mean_poisson_deviance
+from sklearn.model_selection import train_test_split
 
 import betahat as bh
 
@@ -145,3 +147,15 @@ def test_odds_are_told_as_odds(table, tmp_path):
     for lang, words in told.items():
         path = fit.report(tmp_path / f"{lang}.md", lang=lang, style="apa")
         assert words in path.read_text(encoding="utf-8")
+
+
+def test_the_mean_alone_is_a_rate_where_there_is_an_exposure():
+
+    random = np.random.default_rng(2)
+    years = random.uniform(0.1, 9, 200)
+    data = {"y": random.poisson(3 * years), "x": random.normal(size=200), "years": years}
+    found = bh.validate("y ~ x + offset(log(years))", data, family="poisson", holdout=0.25)
+    train, test = train_test_split(np.arange(200), test_size=0.25, random_state=0)
+    rate = data["y"][train].sum() / years[train].sum()
+    expected = mean_poisson_deviance(data["y"][test], rate * years[test])
+    assert found.to_dict()["baseline"]["deviance"] == pytest.approx(expected, rel=1e-12)

@@ -54,7 +54,7 @@ class SplitFit:
     design: Design
     estimate: Estimate
     mean: float = np.nan
-    """Of the response."""
+    """Of the response, for each unit of exposure where there is one."""
     absent: Mapping[str, Mask] = field(default_factory=dict)
     """By a factor's code, the levels of a shared design that the training rows lack."""
     covariance: Covariance | None = None
@@ -81,7 +81,8 @@ class SplitFit:
             limits = estimate.prediction_limits(predictor, variances, weights, df, level)
         predicted = estimate.link.mean(predictor)
         original = self.in_original_units(rows, predicted, self.smearing)
-        found = observed.response, predicted, observed.weights, self.mean
+        mean = self.mean * _exposure(self.design, estimate, rows.frame)
+        found = observed.response, predicted, observed.weights, mean
         return HeldOutPredictions(*found, flags.causes, limits, original)
 
     def in_original_units(
@@ -102,8 +103,17 @@ def refit(rows: Rows) -> SplitFit:
 
 
 def _response_sums(design: Design, estimate: Estimate, frame: Frame) -> Vector:
-    rows = estimate.rows(design, frame)
-    return response_sums(rows.response, rows.weights)
+    rows, exposure = estimate.rows(design, frame), _exposure(design, estimate, frame)
+    if isinstance(exposure, float):
+        return response_sums(rows.response, rows.weights)
+    weights = exposure if rows.weights is None else exposure * rows.weights
+    return response_sums(rows.response / exposure, weights)
+
+
+def _exposure(design: Design, estimate: Estimate, frame: Frame) -> Vector | float:
+    """A mean that ignored the exposure would be too easy to beat."""
+    offsets = design.offsets(frame, strict=False) if estimate.link.name == "log" else None
+    return 1.0 if offsets is None else np.exp(offsets)
 
 
 def response_sums(y: Vector, w: Vector | None) -> Vector:
