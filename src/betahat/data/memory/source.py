@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from betahat.data.blocks import (
     Block,
@@ -37,6 +38,7 @@ COPIED_ROWS = 4096
 COPIED_CELLS = 1 << 19
 """A table within either limit is copied, so that nothing the caller does later can reach it."""
 
+_END_ROWS = 100
 UNNAMED_INDEX = re.compile(r"|Unnamed: 0|__index_level_\d+__")
 
 
@@ -111,11 +113,8 @@ class MemorySource(Source):
                 v.stored.cells(rows, v.column) if v.copy is None else v.copy[rows] for v in views
             ]
 
-        # Totals stand above or below their rows, so one is at an end, and outweighs its neighbours.
-        for end in (figures(slice(3)), [cells[::-1] for cells in figures(slice(-3, None))]):
-            if sum(a >= b + c > 0 <= min(b, c) for a, b, c in (x.tolist() for x in end)) > 1:
-                break
-        else:
+        ends = np.array(figures(slice(_END_ROWS))), np.array(figures(slice(-_END_ROWS, None)))
+        if not (_may_start_with_total(ends[0]) or _may_start_with_total(ends[1][:, ::-1])):
             return []
         from betahat.data.table.totals import totals_in_memory
 
@@ -172,6 +171,19 @@ class MemorySource(Source):
                 view = _View(stored, column, None, fingerprint)
             self._views[column] = view
         return view
+
+
+def _may_start_with_total(figures: NDArray[Any]) -> bool:
+    """A quick look at one end of a table, with a row for each column, that spares most a search.
+
+    A total outweighs its neighbours. It is also near the sum of a run of them, or far above it.
+    """
+    if sum(a >= b + c > 0 <= min(b, c) for a, b, c in figures[:, :3].tolist()) < 2:
+        return False
+    first, others = figures[:, :1].astype(float), np.nan_to_num(figures[:, 1:].astype(float))
+    is_near = np.abs(others.cumsum(1) - first) <= np.abs(first) / 100
+    is_above = first[:, 0] > 1.5 * others.max(1)
+    return bool(is_near.sum(0).max() > 1 or is_above.sum() > 1)
 
 
 def column_name(name: Any) -> str:
