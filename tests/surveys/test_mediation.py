@@ -53,6 +53,7 @@ def test_the_terms_left_out_are_tested_as_if_added():
     ("formula", "roles"),
     [
         ("m1 ~ age + x*w", {}),
+        ("m1 ~ age + x*center(w)", {"center": True}),
         ("m1 ~ age + w*x", {"moderator": "w"}),
         ("m1 ~ age", {"cause": "x", "moderator": "w"}),
         ("m1 ~ age + center(x) + scale(w)", {"cause": "x", "moderator": "w"}),
@@ -68,6 +69,12 @@ def test_a_moderation_is_the_same_however_it_is_written(formula, roles):
     assert_allclose(column(found["regions"][1:], "low"), expected["boundaries"], rtol=1e-10)
     assert column(found["regions"], "sign") == [1, 0, -1]
     assert found["regions"][0]["share"] == (DATA["w"] < expected["boundaries"][0]).mean()
+
+
+def test_centering_makes_the_cause_s_coefficient_its_slope_at_the_moderator_s_mean():
+    found = bh.moderate("m1 ~ age", DATA, cause="x", moderator="w", center=True)
+    slope = found.fits[-1].coefficients.filter(term="center(x)")["estimate"].item()
+    assert slope == pytest.approx(R["moderation"]["slope"][1], rel=1e-8)
 
 
 def test_a_moderator_with_levels_has_each_level_s_own_slope():
@@ -107,6 +114,7 @@ def test_parallel_mediators_split_the_total_effect():
         ),
         ("second", 14, "y ~ x + m1*w + age", {"moderator": "w"}),
         ("second", 14, "y ~ age", {"moderator": "w", "moderates": "b"}),
+        ("second", 14, "y ~ x + m1*w + age", {"moderator": "w", "center": True}),
         ("weighted", 4, "y ~ g + m1", {"cause": "g", "weights": "k"}),
     ],
 )

@@ -1,6 +1,7 @@
 """`moderate` and `mediate`: when an effect holds, and by what way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from betahat.analyses.mediation.effects import mediated
@@ -32,6 +33,7 @@ def moderate(
     *,
     cause: str | None = None,
     moderator: str | None = None,
+    center: bool = False,
     at: Values = None,
     **options: Any,
 ) -> Moderation:
@@ -40,7 +42,7 @@ def moderate(
     The formula's other terms are the controls. The interaction is added if the formula lacks it;
     with one interaction in the formula, `cause` and `moderator` are by default its two parts.
     """
-    own = ModerationOptions.of({"cause": cause, "moderator": moderator, "at": at})
+    own = ModerationOptions.of({"cause": cause, "moderator": moderator, "center": center, "at": at})
     job = prepare("moderate", [formula], data, options, **changed(vars(own), options_of(type(own))))
     given = job.bind(formula).formula
     names = [own.cause, own.moderator]
@@ -52,9 +54,17 @@ def moderate(
             raise OptionError(Text("moderation.needs_roles"))
         others = (variable.text for variable in pairs[0] if variable not in known)
         names = [name or next(others) for name in names]
-    recipe, (first, second) = _with_variables(job, formula, [*map(str, names)])
+    recipe, pair = _with_variables(job, formula, [*map(str, names)])
+    if own.center:
+        centered = _centered(recipe, pair)
+        recipe, pair = _with_variables(
+            job, _rewritten(recipe.formula, centered), [centered.get(v, v).text for v in pair]
+        )
+    first, second = pair
     if (product := Term((first, second))) not in recipe.formula.terms:
         recipe = job.bind(with_block(recipe.formula.text, f"+ {product.text}"))
+    if not recipe.formula.has_constant:
+        raise FormulaError(Text("mediation.needs_intercept"))
     return Moderation(moderated(Rows.of(job.data, recipe), first, second, own.at), job.origin)
 
 
@@ -67,6 +77,7 @@ def mediate(
     serial: bool = False,
     moderator: str | None = None,
     moderates: str | None = None,
+    center: bool = False,
     at: Values = None,
     resamples: int = 5000,
     seed: int = 0,
@@ -77,14 +88,20 @@ def mediate(
     The formula is the outcome's model, and its other terms are covariates in every equation.
     """
     roles = {"cause": cause, "mediator": mediator, "serial": serial, "moderator": moderator}
-    more = {"moderates": moderates, "at": at, "resamples": resamples, "seed": seed}
+    more = {
+        "moderates": moderates,
+        "center": center,
+        "at": at,
+        "resamples": resamples,
+        "seed": seed,
+    }
     own = MediationOptions.of(roles | more)
     if not (own.cause and own.mediator):
         raise OptionError(Text("mediation.needs_roles"))
     if len(own.mediator) > (MAX_SERIAL if own.serial else MAX_PARALLEL):
         limits = {"parallel": MAX_PARALLEL, "serial": MAX_SERIAL}
         raise OptionError(Text("mediation.too_many", **limits), "mediator")
-    for name in ("moderates", "at"):
+    for name in ("moderates", "center", "at"):
         if getattr(own, name) and not own.moderator:
             raise OptionError(Text("mediation.needs_moderator", option=Mention(name)))
     job = prepare("mediate", [formula], data, options, **changed(vars(own), options_of(type(own))))
@@ -96,6 +113,11 @@ def mediate(
         if not any(Term((each, second)) in recipe.formula.terms for each in mediators):
             raise OptionError(Text("mediation.needs_path", name=second.text))
         path = "b"
+    if own.center and second:
+        centered = _centered(recipe, [second, *([first] if path == "a" else mediators)])
+        formula = _rewritten(job.bind(formula).formula, centered)
+        names = [centered.get(v, v).text for v in (first, *mediators, second)]
+        recipe, (first, *mediators, second) = _with_variables(job, formula, names)
     is_serial = own.serial and len(mediators) > 1
     paths = PathModel(first, (*mediators,), recipe.formula.response, is_serial, second, path or "a")
     stated = job.bind(formula).formula if second else recipe.formula
@@ -128,6 +150,18 @@ def _with_variables(job: Job, formula: str, names: Sequence[str]) -> tuple[Recip
             raise OptionError(Text("moderation.same_variable", name=name))
         variables.append(variable)
     return recipe, variables
+
+
+def _centered(recipe: Recipe, variables: Sequence[Variable]) -> dict[Variable, Variable]:
+    """How each is written once it is centered, unless it has levels or is centered already."""
+    numbers = (v for v in variables if v in recipe.numerics)
+    plain = (v for v in numbers if not v.code.startswith(("center(", "scale(")))
+    return {v: replace(v, text=f"center({v.text})") for v in plain}
+
+
+def _rewritten(formula: Formula, variables: Mapping[Variable, Variable]) -> str:
+    terms = (Term(tuple(variables.get(v, v) for v in t.variables)) for t in formula.exogenous)
+    return formula.written(term.text for term in terms)
 
 
 def _require_plain_regression(recipe: Recipe) -> None:

@@ -1,5 +1,6 @@
 """The test of an interaction, its simple slopes, and the Johnson-Neyman regions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,8 @@ from betahat.analyses.moderation.probing import (
 from betahat.data.blocks import Kind
 from betahat.formula import Term, Variable
 from betahat.inference.estimates import Estimates, FTest, combinations, wald
+from betahat.messages import Text
+from betahat.model.estimator import unavailable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
@@ -83,6 +86,8 @@ def moderated(
     terms, product = rows.recipe.formula.terms, Term((cause, moderator))
     refuse_other_terms(terms, cause, [Term((cause,)), product])
     model = fit_rows(rows)
+    if math.isnan(model.estimate.dispersion):
+        raise unavailable(rows.recipe, Text("moderation.what"), Text("moderation.instead"))
     require_slope(model, cause)
     require_estimable(model, term_rows(model, product), product.text)
     own = {*cause.expression.columns, *moderator.expression.columns}

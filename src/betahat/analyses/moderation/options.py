@@ -9,4 +9,5 @@ from betahat.options import OptionGroup, option
 class ModerationOptions(OptionGroup):
     cause: str | None = option(placeholder="TERM")
     moderator: str | None = option(placeholder="TERM")
+    center: bool = option(False)
     at: tuple[float | str, ...] = option((), placeholder="VALUE", words="moderator_at")

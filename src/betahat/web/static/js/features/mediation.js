@@ -38,19 +38,21 @@ function shown(subject, controls, request, hint) {
 function moderation() {
   const crossed = analysis.outline.terms.find((term) => term.length === 2) ?? [];
   const [first, second] = crossed.map(({ column }) => column);
-  const [choice, set] = choices("moderation");
+  const [choice, set] = choices("moderation", { center: true });
   const cause = present(choice.cause ?? first);
   const roles = {
     cause,
+    center: choice.center,
     moderator: present(choice.moderator ?? (cause === second ? first : second)),
   };
   const unset = { unset: t("choose") };
   const controls = ["cause", "moderator"].map((name) => role(name, roles, set, unset));
+  controls.push(optionField("center", choice.center, set("center")));
   return shown("moderate", controls, roles.cause && roles.moderator && roles, t("moderation_hint"));
 }
 
 function mediation() {
-  const [choice, set] = choices("mediation", { mediator: [], moderates: "a" });
+  const [choice, set] = choices("mediation", { mediator: [], moderates: "a", center: true });
   const [cause, moderator] = [choice.cause, choice.moderator].map(present);
   const mediator = choice.mediator.filter(present);
   const request = {
@@ -58,6 +60,7 @@ function mediation() {
     cause,
     mediator,
     moderator,
+    center: moderator && choice.center,
     moderates: moderator && (choice.moderates ?? "a"),
   };
   const option = (name, more) => optionField(name, request[name], set(name), more);
@@ -67,6 +70,7 @@ function mediation() {
     mediator.length > 1 && option("serial"),
     role("moderator", request, set),
     moderator && option("moderates", { default: "a" }),
+    moderator && option("center"),
     option("resamples"),
   ];
   return shown("mediate", controls, cause && mediator.length && request, t("mediation_hint"));
