@@ -39,6 +39,8 @@ class Options(OptionGroup):
             )
         if len(self.clusters) > MAX_WAYS:
             raise OptionError(Text("clustering.too_many_ways", most=MAX_WAYS), "cluster")
+        if self.time == "none":
+            object.__setattr__(self, "time", None)
         if self.unit is not None and self.time is None:
             raise OptionError(Text("periods.unit_needs_time", unit=self.unit), "time")
         if self.lags is not None and self.vcov != "HAC":

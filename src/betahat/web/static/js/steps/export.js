@@ -2,7 +2,7 @@
 
 import { addButton, chapterList, chapterParts } from "../chapter.js";
 import { copyText } from "../clipboard.js";
-import { button, checkbox, field, textBox } from "../controls.js";
+import { button, checkbox, field, items, select, textBox } from "../controls.js";
 import { fragment } from "../documents.js";
 import { h } from "../dom.js";
 import { fetchFile, fetching, REPORT_FORMATS } from "../downloads.js";
@@ -14,9 +14,13 @@ import { add } from "../places.js";
 import { query } from "../queries.js";
 import { isPresent, sideBySide } from "../saved.js";
 import { analysis, choices, columns, path } from "../state.js";
-import { t } from "../words.js";
+import { declared, t } from "../words.js";
 
 const MOST_LABELS = 40;
+const STAR_LEVELS = [
+  ["", "0.05, 0.01, 0.001"],
+  ["0.1, 0.05, 0.01", "0.1, 0.05, 0.01"],
+];
 const settings = () =>
   choices("report", { style: "apa", stars: false, digits: null, beside: false, labels: [] });
 
@@ -44,9 +48,10 @@ function inChapter() {
 }
 
 function look(names) {
-  const [{ style, stars, digits, labels }] = settings();
+  const [{ style, stars, levels, digits, labels, keep, drop }] = settings();
   const shown = labels.filter(([name, label]) => label.trim() && names.includes(name));
-  return { style, stars, digits, labels: Object.fromEntries(shown) };
+  const star_levels = stars && levels ? items(levels).map(Number) : null;
+  return { style, stars, star_levels, digits, keep, drop, labels: Object.fromEntries(shown) };
 }
 
 function formatButtons(subject, request, label) {
@@ -77,6 +82,8 @@ function report(names) {
     const take = (text) => set("labels")([...new Map(settings()[0].labels).set(name, text)]);
     return field(`label-${place}`, name, textBox(new Map(choice.labels).get(name), take));
   };
+  const tabular = () =>
+    fetchFile("report", path("report"), { body: { ...request(names), format: "tex", bare: true } });
   const count = analysis.saved.filter((saved) => !isPresent(saved)).length;
   return card(
     t("report"),
@@ -86,8 +93,24 @@ function report(names) {
       option("stars"),
       count > 0 && checkbox(t("beside", { count }), choice.beside, set("beside")),
     ),
+    choice.stars &&
+      field(
+        "star-levels",
+        declared("star_levels").label,
+        select(STAR_LEVELS, choice.levels, set("levels")),
+      ),
+    h(
+      "details",
+      h("summary", t("shown_rows")),
+      h(
+        ".stack",
+        optionField("drop", choice.keep, set("keep"), { id: "shown", label: t("shown") }),
+        option("drop"),
+      ),
+    ),
     h("details", h("summary", t("labels")), h(".entries", names.map(label))),
     formatButtons("report", request(names), "download_named"),
+    button(declared("bare").label, tabular, { symbol: "export", kind: "quiet" }),
   );
 }
 

@@ -1,0 +1,82 @@
+// The columns by which lags go, event studies, and the bootstrap for few clusters.
+
+import { levelsOf, termChoices } from "../columns.js";
+import { button, field, named, select } from "../controls.js";
+import { laidOut } from "../documents.js";
+import { h } from "../dom.js";
+import { downloadBar } from "../downloads.js";
+import { editOutline, isResponse } from "../formula.js";
+import { answer, card } from "../layout.js";
+import { about, setModel } from "../model.js";
+import { modelOption, optionField, place } from "../options.js";
+import { add } from "../places.js";
+import { analysis, choices, columnNamed, columns } from "../state.js";
+import { declared, t } from "../words.js";
+
+const isOrdered = ({ kind }) => kind === "number" || kind === "date";
+
+place("model", "time", "unit");
+
+add("model.controls", () => {
+  const setTime = (time) => setModel({ time, ...(!time && { unit: null }) });
+  return h(
+    "details.card",
+    h("summary", h("h2", t("periods"))),
+    h(
+      ".stack",
+      modelOption("time", { suits: isOrdered, set: setTime, hint: t("periods_hint") }),
+      analysis.model.time && modelOption("unit"),
+      eventStudy(),
+    ),
+  );
+});
+
+function eventStudy() {
+  const [choice, set] = choices("event");
+  const [period, treated] = [choice.period, choice.treated].map(columnNamed);
+  const levels = (period && levelsOf("event-periods", [period.name]).data?.levels[0]) || [];
+  const reference = levels.find(({ level }) => level === choice.reference);
+  const pick = (name, label, offered) =>
+    field(`event-${name}`, label, select([["", t("choose")], ...offered], choice[name], set(name)));
+  const free = columns().filter(({ name }) => !isResponse(name));
+  const take = () =>
+    editOutline(({ terms }) => {
+      const text = `i(${period.quoted}, ${treated.quoted}, ref=${reference.literal})`;
+      terms.push([{ text, columns: [period.name, treated.name] }]);
+    });
+  return [
+    pick("period", t("event_period"), named(free.filter(isOrdered))),
+    period && [
+      pick("treated", t("event_treated"), named(free.filter((each) => each !== period))),
+      pick(
+        "reference",
+        t("event_reference"),
+        levels.map(({ level }) => [level, level]),
+      ),
+      button(t("event_add"), take, { disabled: !(treated && reference) }),
+    ],
+  ];
+}
+
+add("check.tabs", {
+  name: "wild_bootstrap",
+  when: (fit) => Boolean(fit.covariance.clusters),
+  view: ({ terms }) => {
+    const [choice, set] = choices("bootstrap");
+    const term = terms.includes(choice.term) ? choice.term : "";
+    const { resamples, seed } = choice;
+    const offered = [["", t("all_terms")], ...termChoices(terms)];
+    const asked = about("wild-bootstrap", { terms: term ? [term] : null, resamples, seed });
+    return card(
+      null,
+      h(
+        ".toolbar",
+        field("bootstrap-term", declared("terms").label, select(offered, term, set("term"))),
+        optionField("resamples", resamples, set("resamples"), { default: 9999 }),
+        optionField("seed", seed, set("seed")),
+      ),
+      answer(asked, laidOut),
+      downloadBar("wild-bootstrap"),
+    );
+  },
+});
