@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -58,21 +59,23 @@ def run_betahat(*arguments):
     return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
 
 
-def best_time(call, seconds=1.5):
-    """The least time of as many calls as fit in `seconds`, and the last answer.
+def median_times(*calls, seconds=1.0):
+    """For each call, its median time and its last answer. The calls take turns.
 
-    There are three calls at least, unless one alone takes longer than `seconds`.
+    The first turn only warms up. A side stops after three more once it has had `seconds`, and
+    after one if that alone took as long. A side that times itself is called once.
     """
     gc.collect()
-    # The idle threads of the side that ran before spin for a moment.
-    time.sleep(0.2)
-    times, began = [], time.perf_counter()
-    while True:
-        start = time.perf_counter()
-        answer = call()
-        end = time.perf_counter()
-        times.append(end - start)
-        if isinstance(answer, Timed):
-            times[-1], answer = answer.seconds, answer.answer
-        if end - began > seconds and (len(times) >= 3 or min(times) > seconds):
-            return min(times), answer
+    answers = [call() for call in calls]
+    times = [[answer.seconds] if isinstance(answer, Timed) else [] for answer in answers]
+    running = [side for side, own in enumerate(times) if not own]
+    while running:
+        for side in running:
+            start = time.perf_counter()
+            answers[side] = calls[side]()
+            times[side].append(time.perf_counter() - start)
+        slowest = max(running, key=lambda side: sum(times[side]))
+        if sum(times[slowest]) > seconds:
+            running = [s for s in running if len(times[s]) < 3 and sum(times[s][:1]) < seconds]
+    answers = [answer.answer if isinstance(answer, Timed) else answer for answer in answers]
+    return list(zip(map(median, times), answers, strict=True))

@@ -9,7 +9,7 @@ import time
 from itertools import count
 from pathlib import Path
 
-from harness import best_time, duration, run_betahat
+from harness import duration, median_times, run_betahat
 from web import numbers, serving, upload
 
 import betahat as bh
@@ -55,7 +55,7 @@ def measure(rows):
         time.sleep(1)
         return {
             feature: [
-                best_time(call, seconds=0.3)[0]
+                median_times(call, seconds=0.3)[0][0]
                 for call in (
                     lambda library=library: library(table, folder),
                     lambda feature=feature: command(feature, folder),

@@ -9,20 +9,20 @@ import tempfile
 from pathlib import Path
 
 import scipy.linalg  # noqa: F401  (loads the second BLAS, so that it is listed)
-from harness import best_time, duration
+from harness import duration, median_times
 from threadpoolctl import threadpool_info
 
 
 def measure(workload):
     with tempfile.TemporaryDirectory() as folder:
         race = workload.prepare(Path(folder))
-        ours, answer = best_time(race.ours)
+        (ours, answer), *other = median_times(*filter(None, (race.ours, race.peer)))
         if race.peer is None:
             if workload.limit is None:
                 return [duration(ours), "", "", ""]
             missed = " (missed)" * (ours > workload.limit)
             return [duration(ours), "", "", duration(workload.limit) + missed]
-        theirs, expected = best_time(race.peer)
+        ((theirs, expected),) = other
         if race.agree:
             race.agree(answer, expected)
     ratio, target = theirs / ours, workload.target
