@@ -50,3 +50,9 @@ def test_it_is_saved_and_holds_in_each_group(panel, tmp_path):
 def test_a_way_with_one_cluster_is_named(panel):
     with pytest.raises(DataError, match="'one' has a single cluster"):
         bh.fit("y ~ x", panel.with_columns(one=pl.lit(1)), cluster=["firm", "one"])
+
+
+def test_arrays_have_a_column_for_each_way(panel, agrees):
+    ways = panel.select("firm", "year", "region")
+    for cluster in (ways, ways.to_pandas(), ways.to_numpy()):
+        agrees(bh.fit(panel["y"].to_numpy(), panel["x"].to_numpy(), cluster=cluster), "three")

@@ -5,7 +5,7 @@ from typing import Any
 
 from betahat.api.inputs import chosen, prepare
 from betahat.data.blocks import underlying
-from betahat.data.memory.arrays import array_source
+from betahat.data.memory.arrays import array_source, matrix_columns
 from betahat.data.options import Reading
 from betahat.design.recipe import bind
 from betahat.errors import DataError, OptionError
@@ -28,7 +28,7 @@ def fit(formula: Any, data: Any, **options: Any) -> Fit:
     The formula and the options say which estimator fits it; by default, least squares.
 
     `data` is a path, a glob, or a pandas, Polars, Arrow or Dask table.
-    With arrays, `weights` and `cluster` are arrays too.
+    With arrays, `weights` and `cluster` are arrays too; `cluster` has a column for each way.
     """
     rows, origin = _asked(formula, data, dict(options))
     return Fit(fit_rows(rows), origin)
@@ -59,6 +59,10 @@ def _from_arrays(y: Any, x: Any, options: dict[str, Any]) -> tuple[str, Any, dic
     ]
     extra = {role: options[role] for role in roles}
     options = options | {role: role for role in roles}
+    if len(getattr(extra.get("cluster"), "shape", ())) == 2:
+        ways = enumerate(matrix_columns(extra.pop("cluster"), Reading()), 1)
+        extra |= (named := {f"cluster_{number}": cells for number, (_, cells) in ways})
+        options["cluster"] = list(named)
     source, response, _ = array_source(y, x, Reading.of(options), **extra)
     return f"{quote(str(response))} ~ .", source, options
 

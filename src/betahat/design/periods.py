@@ -33,7 +33,7 @@ class Periods:
         rows = np.flatnonzero((units >= 0) & np.isfinite(times))
         ticks = (np.rint(times[rows].astype(float) * DAY) if is_date else times[rows]).astype(int)
         distinct, ranks = occurring(ticks)
-        order = np.argsort(units[rows] * len(distinct) + ranks, kind="stable")
+        order = np.argsort(units[rows] * len(distinct) + ranks)
         rows, ticks = rows[order], distinct[ranks[order]]
         units = units[rows]
         follows = np.flatnonzero(units[1:] == units[:-1])
@@ -42,8 +42,8 @@ class Periods:
         if step.unit == "months":
             ticks = _months(ticks)
         if len(repeats := follows[ticks[follows] == ticks[follows + 1]]):
-            first = repeats[rows[repeats + 1].argmin()]
-            raise RepeatedPeriod(int(rows[first]), int(rows[first + 1]), len(repeats))
+            pairs = np.sort([rows[repeats], rows[repeats + 1]], axis=0)
+            raise RepeatedPeriod(*pairs[:, pairs[0].argmin()].tolist(), len(repeats))
         return cls(len(times), rows, units, ticks, step)
 
     def before(self, periods: int) -> Indices:

@@ -110,13 +110,13 @@ def _finalists(shapes: Sequence[_Shape], size: int) -> list[_Shape]:
     return list(dict.fromkeys(chosen))
 
 
+def _spelled(model: Model, name: str) -> str:
+    return name if model.design.recipe.columns[name].lag else quote(name)
+
+
 def _shapes(model: Model, sample: Sample, name: str) -> Iterator[tuple[str, str, Matrix]]:
     """Each kind of shape that suits a column, with its term and its columns."""
-    x, low, spelled = (
-        sample.numbers[name],
-        sample.ranges[name].low,
-        name if model.design.recipe.columns[name].lag else quote(name),
-    )
+    x, low, spelled = sample.numbers[name], sample.ranges[name].low, _spelled(model, name)
     values, codes = np.unique(x, return_inverse=True)
     if len(values) < 3:
         return
@@ -231,7 +231,7 @@ def response_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
     evidence = sample.test((sample.fitted / (sample.fitted.std() or 1.0))[None] ** 2)
     for function in functions:
         if function != (scale.function if scale else ""):
-            text = f"{function}({quote(name)})" if function else quote(name)
+            text = f"{function}({_spelled(model, name)})" if function else _spelled(model, name)
             written = _written(formula, [term.text for term in formula.terms], text)
             reason = Text("suggest.response", response=text, column=name)
             is_indicated = evidence.p_value <= _FALSE_ALARM
