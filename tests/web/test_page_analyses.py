@@ -15,7 +15,7 @@ TABS = {
     "prepare": [None],
     "model": [None],
     "check": ["checks", "plots", "vif", "anova", "means", "slopes", "moderation", "mediation"],
-    "improve": ["suggest", "select", "validate", "blocks", "saved"],
+    "improve": ["suggest", "automatic", "select", "penalty", "validate", "blocks", "saved"],
     "predict": [None],
     "export": ["tables", "chapter", "code"],
 }

@@ -58,7 +58,10 @@ def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Chan
         if each.kind == "interaction" and (None in bends or not any(bends)):
             crossed.append(each)
     crossed.sort(key=lambda each: 4 * each.evidence.df - each.evidence.gain)
-    return [Change(each) for each in (*curves, *crossed[:_FINALISTS])]
+    by_pair: dict[frozenset[str], Candidate] = {}
+    for each in crossed:
+        by_pair.setdefault(frozenset(each.columns), each)
+    return [Change(each) for each in (*curves, *list(by_pair.values())[:_FINALISTS])]
 
 
 def _parabola(model: Model, sample: Sample, curves: Sequence[Candidate]) -> Iterator[Candidate]:

@@ -191,8 +191,10 @@ def _helps(step: AppliedChange, held_out: HeldOutScores, model: int, *, is_first
     if held_out.scores[model].n_unpredicted > held_out.scores[0].n_unpredicted:
         return False
     wins = [split.pairs[0, model].change.total < 0 for split in held_out.splits]
-    if held_out.dependent and found.verdict != "better" and not (np.mean(wins) >= 0.8 and wins[-1]):
-        return False
     errors = float(is_first or held_out.dependent) if is_indicated else 2.0
+    if found.verdict == "better":
+        errors = 0.0
+    elif held_out.dependent and not (np.mean(wins) >= 0.8 and wins[-1]):
+        return False
     share = _LEAST_GAIN if is_indicated else _LEAST_GAIN_UNAIDED
     return -found.change > errors * found.std_error and -found.change > share * found.before

@@ -34,7 +34,7 @@ export function coefficients(html, { coefficients: estimates, placed_notes: note
   return [
     noteList(above),
     fragment(html, decorate, JSON.stringify(notes)),
-    h("p.hint", t("table_hint")),
+    "p_value" in estimates[0] && h("p.hint", t("table_hint")),
     noteList(notes.filter(({ of_rows }) => of_rows)),
   ];
 }

@@ -16,6 +16,9 @@ export const about = (subject, more, name = subject) =>
 
 export const fitted = () => about("fit");
 
+/** Whether a fit has standard errors, on which tests, checks and intervals rest. */
+export const hasErrors = ({ coefficients }) => "std_error" in coefficients[0];
+
 /** The columns that options name, such as the weights. */
 export const columnsInRoles = () =>
   Object.entries(analysis.model).flatMap(([name, value]) => (declared(name)?.column ? value : []));

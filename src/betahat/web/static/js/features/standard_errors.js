@@ -9,7 +9,8 @@ import { declared, t } from "../words.js";
 place("model", "vcov", "cluster", "lags");
 
 add("model.options", () => {
-  const { vcov, cluster } = analysis.model;
+  const { vcov, cluster, penalty } = analysis.model;
+  if (penalty && !vcov && !cluster) return null;
   const [{ clustered }, set] = choices("errors");
   const kind = cluster || (clustered && !vcov) ? "cluster" : (vcov ?? "classical");
   const setKind = (to) => {

@@ -7,7 +7,7 @@ import { h } from "../dom.js";
 import { downloadBar } from "../downloads.js";
 import { icon } from "../icons.js";
 import { answer, card, heading, tabs } from "../layout.js";
-import { about, model, setModel } from "../model.js";
+import { about, hasErrors, model, setModel } from "../model.js";
 import { withFit } from "../needs.js";
 import { offerButtons, optionInWords } from "../options.js";
 import { tabsAt } from "../places.js";
@@ -30,7 +30,7 @@ export function check() {
       anova,
       ...tabsAt("check.tabs", fit),
     });
-  return [heading("check", "improve"), withFit(parts)];
+  return [heading("check", "improve"), withFit((fit) => (hasErrors(fit) ? parts : plots)(fit))];
 }
 
 function plots({ plots: names, terms }) {
