@@ -1,7 +1,7 @@
 """The changes that are tried at each step: those of `suggest`, products, families and penalties."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from betahat.analyses.suggest.candidates import Candidate, predictor_changes
 from betahat.analyses.suggest.probing import Sample
 from betahat.data.blocks import Kind
-from betahat.formula import Name, quote
+from betahat.formula import Name, quote, read_formula
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.model.scale import measured
@@ -52,6 +52,7 @@ def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Chan
     ]
     if curves and not is_bent[curves[0].columns[0]]:
         curves += [*_parabola(model, sample, curves)]
+    curves = [_sparing_products(model, each) for each in curves]
     crossed = list(_products(model, sample, is_bent, is_changed))
     for each in found:
         bends = [is_bent.get(name) for name in each.columns]
@@ -62,6 +63,16 @@ def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Chan
     for each in crossed:
         by_pair.setdefault(frozenset(each.columns), each)
     return [Change(each) for each in (*curves, *list(by_pair.values())[:_FINALISTS])]
+
+
+def _sparing_products(model: Model, curve: Candidate) -> Candidate:
+    """The curve in its column's own term, while the products of numbers stay as they are."""
+    numerics, formula = set(model.design.recipe.numerics), model.formula
+    products = [t for t in formula.terms if len(t.variables) > 1 and numerics >= {*t.variables}]
+    spared = {frozenset(term.columns) for term in products}
+    terms = read_formula(curve.formula, tuple(model.design.recipe.columns)).terms
+    rest = [t for t in terms if len(t.variables) == 1 or frozenset(t.columns) not in spared]
+    return replace(curve, formula=formula.written(term.text for term in (*rest, *products)))
 
 
 def _parabola(model: Model, sample: Sample, curves: Sequence[Candidate]) -> Iterator[Candidate]:
