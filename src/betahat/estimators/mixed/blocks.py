@@ -70,11 +70,6 @@ def block_diagonal(blocks: Matrix, count: int | None = None) -> Operator:
     )
 
 
-def diagonal_blocks(left: Operator, right: Operator, k: int) -> Matrix:
-    """The k by k blocks on the diagonal of left right'."""
-    return np.array([[(left[i::k] * right[j::k]).sum(axis=1) for j in range(k)] for i in range(k)])
-
-
 def connected_sets(pattern: Operator) -> list[Indices]:
     """The rows that a symmetric matrix ties together: for each size, an array with a set a row."""
     labels = connected_components(pattern, directed=False)[1]

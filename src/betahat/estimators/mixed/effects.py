@@ -81,6 +81,14 @@ class RandomEffects:
         variances = np.einsum("ijg,ij->ig", product(to_given, self.uncertainty), to_given)
         return to_given @ self.values, np.sqrt(dispersion * np.maximum(variances, 0))
 
+    def standardized(self, dispersion: float) -> Matrix:
+        """Each effect over its own standard deviation under the model; NaN where that is 0."""
+        to_given = self.groups.to_given
+        values, errors = self.as_given(1.0)
+        whole = self.covariance.diagonal()[:, None]
+        variances = whole - errors**2 - np.square(product(to_given, self.leaning)).sum(axis=1)
+        return values / np.sqrt(dispersion * np.where(variances > 1e-9 * whole, variances, np.nan))
+
     def levels(self, design: Design) -> list[str]:
         kinds = [
             kind_of(v.expression, design.recipe.columns) for v in self.grouping.group.variables

@@ -1,9 +1,9 @@
 """From the groups' sums to the likelihood, in coordinates that no column's units can affect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import DataError
 from betahat.estimators.mixed.blocks import (
+    Operator,
     block_diagonal,
     connected_sets,
     placed,
@@ -22,9 +23,10 @@ from betahat.estimators.mixed.blocks import (
 )
 from betahat.estimators.mixed.groups import Grouping, GroupSums, Tables
 from betahat.estimators.mixed.likelihood import Likelihood, OtherGroupings
-from betahat.estimators.panel.factors import Factor
+from betahat.estimators.panel.factors import Factor, Numbering
+from betahat.lazy import cached_property
 from betahat.messages import Text
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import triangulate
 from betahat.passes.rows import Rows
@@ -44,7 +46,7 @@ class Groups:
     shift: Vector
     basis: Matrix
 
-    def numbers(self, frame: Frame) -> Any:
+    def numbers(self, frame: Frame) -> Indices:
         """Each row's group, or -1 for a new one."""
         return self.factor(self.grouping.cells(frame, strict=False))
 
@@ -62,6 +64,27 @@ class Groups:
                 given[span.start] -= self.shift @ self.basis
             given[span, : span.start] = given[span, span.stop :] = 0.0
         return given
+
+
+@dataclass(frozen=True, eq=False)
+class Crossed:
+    """For two groupings, a matrix for each pair of their groups that shares rows."""
+
+    pair: tuple[int, int]
+    numbers: Indices
+    """Two rows: each pair's group in the first grouping, and in the second."""
+    blocks: Matrix
+
+    @cached_property
+    def _cells(self) -> tuple[Numbering, Indices]:
+        numbering, places = Numbering.of([self.numbers[0] << 32 | self.numbers[1]])
+        return numbering, np.argsort(places)
+
+    def at(self, first: Indices, second: Indices) -> Matrix:
+        """Zeros for groups that share no rows."""
+        numbering, order = self._cells
+        cells = numbering(first << 32 | second)
+        return np.where(cells >= 0, self.blocks[..., order[cells]], 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +131,7 @@ def group_moments(grouping: Grouping, table: GroupSums, plain: Solution) -> Grou
 def likelihood_of(
     moments: Sequence[GroupMoments],
     order: Sequence[int],
-    tables: Tables,
+    crossings: Sequence[Crossed],
     rows: Rows,
     design: Design,
     plain: Solution,
@@ -134,35 +157,45 @@ def likelihood_of(
     found = Likelihood(shapes, entries, root, along, within, None, plain.nobs, True)
     if len(order) == 1:
         return found
-    crossed = {pair: _crossed(moments, pair, table) for pair, table in tables.items()}
-    crossed |= {pair[::-1]: matrix.T for pair, matrix in crossed.items()}
-    whole = sparse.block_array(
-        [[crossed[tuple({i: 0, j: 0})] for j in order[1:]] for i in order], format="csr"
+    return replace(
+        found, others=_others(moments, order, crossings, block_diagonal(to_basis), along)
     )
-    shared = block_diagonal(to_basis) @ whole[: len(along)]
-    own = whole[len(along) :]
-    ties = (
-        abs(whole[: len(along)]),
-        sparse.block_diag([block_diagonal(np.ones((k, k)), n) for n, k in shapes], "csr"),
-    )
-    linked = ties[1][: len(along), : len(along)] @ ties[0]
-    sets = connected_sets(linked.T @ linked + abs(own) + ties[1][len(along) :, len(along) :])
+
+
+def _others(
+    moments: Sequence[GroupMoments],
+    order: Sequence[int],
+    crossings: Sequence[Crossed],
+    to_basis: Operator,
+    along: Matrix,
+) -> OtherGroupings:
+    def assembled(own: Sequence[Matrix], between: Sequence[Matrix]) -> Operator:
+        grid = {(i, i): block_diagonal(blocks) for i, blocks in enumerate(own)}
+        for each, blocks in zip(crossings, between, strict=True):
+            i, j = each.pair
+            grid[i, j] = placed(blocks, *each.numbers, (own[i].shape[-1], own[j].shape[-1]))
+            grid[j, i] = grid[i, j].T
+        return sparse.block_array([[grid[i, j] for j in order[1:]] for i in order], format="csr")
+
+    own, between, first = [m.own for m in moments], [c.blocks for c in crossings], len(along)
+    ties = assembled(list(map(np.ones_like, own)), list(map(np.ones_like, between)))
+    sets = connected_sets(ties.T @ ties)
     if sets[-1].shape[1] > MOST_CROSSED:
-        names = [groups.grouping.group.label for groups in each[1:]]
+        names = [moments[i].groups.grouping.group.label for i in order[1:]]
         raise DataError(Text("mixed.too_many_crossed", groups=names, limit=MOST_CROSSED))
+    whole = assembled(own, between)
+    shared = to_basis @ whole[:first]
     data = np.vstack([moments[i].data for i in order[1:]]) - shared.T @ along
-    return replace(found, others=OtherGroupings(shared, own - shared.T @ shared, data, sets))
+    return OtherGroupings(shared, whole[first:] - shared.T @ shared, data, sets)
 
 
-def _crossed(moments: Sequence[GroupMoments], pair: tuple[int, ...], table: GroupSums) -> Any:
-    """Z'WZ of one grouping, or between two."""
-    if len(pair) == 1:
-        return block_diagonal(moments[pair[0]].own)
-    left, right = (moments[i].groups for i in pair)
-    piece, split = table.pooled(left.shift, right.shift)[1], len(left.factor.columns)
-    at = left.factor(piece.keys[:split]), right.factor(piece.keys[split:])
-    blocks = product(left.basis.T, product(piece.sums, right.basis))
-    return placed(blocks, *at, (len(left.factor), len(right.factor)))
+def crossings_of(moments: Sequence[GroupMoments], tables: Tables) -> Iterator[Crossed]:
+    """Z'WZ between each two groupings."""
+    for i, j in combinations(range(len(moments)), 2):
+        left, right = moments[i].groups, moments[j].groups
+        piece, split = tables[i, j].pooled(left.shift, right.shift)[1], len(left.factor.columns)
+        numbers = np.array([left.factor(piece.keys[:split]), right.factor(piece.keys[split:])])
+        yield Crossed((i, j), numbers, product(left.basis.T, product(piece.sums, right.basis)))
 
 
 def _left_of_response(within: Matrix) -> float:

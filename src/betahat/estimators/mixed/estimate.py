@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import Note
 from betahat.estimators.mixed.effects import RandomEffects
+from betahat.estimators.mixed.equations import Crossed
 from betahat.estimators.mixed.groups import groupings_of
 from betahat.lazy import cached_property
 from betahat.messages import Text
@@ -46,6 +47,8 @@ class MixedEstimate(Estimate):
 
     linear: Solution
     effects: Sequence[RandomEffects]
+    covariances: Sequence[Crossed]
+    """Between the errors of different groupings' effects, over sigma²."""
     sensitivities: Matrix
     """For Satterthwaite: along a direction d of length 1, 1 / df = 1 / `df_sigma` + sum (d'Sd)²."""
     column_sizes: Vector
@@ -63,6 +66,10 @@ class MixedEstimate(Estimate):
         return cls(
             linear,
             [RandomEffects.restored(*pair) for pair in pairs],
+            [
+                Crossed(tuple(each["pair"]), np.array(each["numbers"]), np.array(each["blocks"]))
+                for each in state["covariances"]
+            ],
             np.array(state["sensitivities"], float).reshape(-1, linear.rank, linear.rank),
             np.array(state["column_sizes"], float),
             *(state[name] for name in _NUMBERS),
@@ -70,6 +77,7 @@ class MixedEstimate(Estimate):
 
     def state(self) -> Mapping[str, Any]:
         found = {name: getattr(self, name) for name in ("sensitivities", "column_sizes", *_NUMBERS)}
+        found["covariances"] = list(map(asdict, self.covariances))
         return self.linear.state() | found | {"effects": [each.state() for each in self.effects]}
 
     @property
@@ -170,17 +178,25 @@ class MixedEstimate(Estimate):
         return self.linear.values(matrix) + self.random_part(frame)
 
     def predictor_variances(self, covariance: Covariance, new: NewRows) -> Vector:
-        """Given the coefficients, different groupings' effects count as independent."""
-        directions = new.matrix.times(self.linear.root.T, self.linear.shift)
-        variances = np.zeros(new.frame.size)
-        for each in self.effects:
-            numbers, z = each.groups.numbers(new.frame), each.groups.working(new.frame)
-            known = np.einsum("ig,ijg,jg->g", z, each.uncertainty[..., numbers], z)
-            variances += np.where(numbers >= 0, known, np.square(each.root.T @ z).sum(axis=0))
-            for column, leaning in zip(z * (numbers >= 0), each.leaning, strict=True):
-                directions -= leaning[:, numbers] * column
-        found: Vector = self.dispersion * (variances + np.square(directions).sum(axis=0))
-        return found
+        return self.dispersion * self.relative_variances(new.frame, new.matrix)
+
+    def relative_variances(self, frame: Frame, matrix: BlockMatrix) -> Vector:
+        """Of the error in X b + Z u, over sigma². A new group's effects are all error."""
+        directions = matrix.times(self.linear.root.T, self.linear.shift)
+        numbers = [each.groups.numbers(frame) for each in self.effects]
+        columns = [each.groups.working(frame) for each in self.effects]
+        variances = np.zeros(frame.size)
+        for each, own, z in zip(self.effects, numbers, columns, strict=True):
+            known = np.einsum("ig,ijg,jg->g", z, each.uncertainty[..., own], z)
+            variances += np.where(own >= 0, known, np.square(each.root.T @ z).sum(axis=0))
+            for column, leaning in zip(z * (own >= 0), each.leaning, strict=True):
+                directions -= leaning[:, own] * column
+        for crossed in self.covariances:
+            i, j = crossed.pair
+            between = crossed.at(numbers[i], numbers[j])
+            variances += 2 * np.einsum("ig,ijg,jg->g", columns[i], between, columns[j])
+        variances += np.square(directions).sum(axis=0)
+        return variances
 
     def flag(self, new: NewRows, flags: Flags) -> None:
         super().flag(new, flags)
@@ -200,6 +216,12 @@ class MixedRows(FittedRows):
         linear = self.estimate.linear
         fixed = self.matrix.times(linear.centered, linear.shift)
         return fixed + self.estimate.random_part(self.frame)
+
+    @cached_property
+    def leverage(self) -> Vector:
+        """The variance of a weighted residual is sigma² (1 - leverage), as in least squares."""
+        variances = self.estimate.relative_variances(self.frame, self.matrix)
+        return np.minimum(variances if self.weights is None else variances * self.weights, 1.0)
 
 
 def effects_in(model: Model) -> Sequence[RandomEffects]:

@@ -11,8 +11,9 @@ from betahat.design.design import Design
 from betahat.design.screening import Tally
 from betahat.errors import DataError, FormulaError, OptionError
 from betahat.estimators.mixed.blocks import product
+from betahat.estimators.mixed.conditional import between_groups, within_groups
 from betahat.estimators.mixed.effects import RandomEffects
-from betahat.estimators.mixed.equations import Groups, group_moments, likelihood_of
+from betahat.estimators.mixed.equations import Groups, crossings_of, group_moments, likelihood_of
 from betahat.estimators.mixed.estimate import MixedEstimate
 from betahat.estimators.mixed.groups import block_sums, groupings_of
 from betahat.estimators.mixed.likelihood import Deviance
@@ -47,7 +48,8 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
     with steady_blas(design.width):
         moments = [group_moments(each, tables[i,], plain) for i, each in enumerate(groupings)]
         order = sorted(range(len(moments)), key=lambda i: -len(moments[i].data))
-        likelihood = likelihood_of(moments, order, tables, rows, design, plain)
+        crossings = list(crossings_of(moments, tables))
+        likelihood = likelihood_of(moments, order, crossings, rows, design, plain)
         start = start_of(replace(likelihood, restricted=restricted))
         groups = [moments[i].groups for i in order]
         _require_identified(start, groups)
@@ -59,6 +61,9 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
             _effects(best, order.index(i), each.groups, linear.rss, signs)
             for i, each in enumerate(moments)
         ]
+        for n, each in enumerate(crossings):
+            pair = order.index(each.pair[0]), order.index(each.pair[1])
+            crossings[n] = replace(each, blocks=between_groups(best, pair, each.numbers))
 
     # In the coordinates of D, the determinant of X'V^-1 X and the residuals lack these factors.
     information = -2 * np.log(np.abs(plain.root[plain.kept].diagonal())).sum()
@@ -75,6 +80,7 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
     estimate = MixedEstimate(
         linear,
         effects,
+        crossings,
         _sensitivities(best) * np.outer(signs, signs),
         _column_sizes(design, plain),
         df_sigma=df,
@@ -134,7 +140,7 @@ def _effects(
     carried = product(
         psi, best.scores[span].reshape(-1, len(psi), len(signs) + 1).transpose(1, 2, 0)
     )
-    uncertainty = psi[..., None] - product(psi, product(best.own_blocks(place), psi))
+    uncertainty = within_groups(best, place)
     values = carried[:, -1] * math.sqrt(rss)
     return RandomEffects(groups, factor, values, uncertainty, carried[:, :-1] * signs[:, None])
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.data.blocks import Block, Cells, Codes
+from betahat.design.columns import Coefficient
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
@@ -32,8 +33,12 @@ class Grouping:
     designs: Sequence[Design]
 
     @property
+    def coefficients(self) -> list[Coefficient]:
+        return [each for design in self.designs for each in design.coefficients]
+
+    @property
     def names(self) -> list[str]:
-        return [name for design in self.designs for name in design.names]
+        return [each.name for each in self.coefficients]
 
     @property
     def spans(self) -> list[slice]:
@@ -44,7 +49,7 @@ class Grouping:
     @property
     def places(self) -> Indices:
         """The row of `columns` that each of `names` has."""
-        is_slope = np.array([c.term is not None for d in self.designs for c in d.coefficients])
+        is_slope = np.array([c.term is not None for c in self.coefficients])
         return np.where(is_slope, is_slope.cumsum(), 0)
 
     def cells(self, frame: Frame, *, strict: bool = True) -> list[Cells]:

@@ -15,7 +15,6 @@ from scipy import sparse
 from betahat.estimators.mixed.blocks import (
     Operator,
     block_diagonal,
-    diagonal_blocks,
     inverse_by_sets,
     inverses,
     product,
@@ -154,20 +153,7 @@ class Deviance:
         scores: Matrix = crossed @ invert(self.triangle)
         return scores
 
-    def own_blocks(self, grouping: int) -> Matrix:
-        """Each group's block on the diagonal of H = Z'V^-1 Z."""
-        likelihood, k = self.likelihood, self.likelihood.shapes[grouping][1]
-        if grouping:
-            span = self._among_others(grouping)
-            return diagonal_blocks(self.k22[span], self.j22.T[span], k)
-        if not likelihood.others:
-            return self.k11
-        step = k * max((1 << 22) // len(self.k2d) if likelihood.others.is_dense else 1 << 30, 1)
-        parts = (self.k12[start : start + step] for start in range(0, self.k12.shape[0], step))
-        taken = [diagonal_blocks(part, part @ self.n22, k) for part in parts]
-        return self.k11 - np.concatenate(taken, axis=-1)
-
-    def _among_others(self, grouping: int) -> slice:
+    def among_others(self, grouping: int) -> slice:
         span, first = self.likelihood.spans[grouping], self.likelihood.spans[0].stop
         return slice(span.start - first, span.stop - first)
 
@@ -192,7 +178,7 @@ class Deviance:
             self.likelihood.directions, self.likelihood.entries, strict=True
         ):
             if grouping:
-                rows = sparse.eye_array(size, format="csr")[self._among_others(grouping)]
+                rows = sparse.eye_array(size, format="csr")[self.among_others(grouping)]
             found.append(
                 (rows if grouping else self.k12).T @ (e @ (rows if grouping else self.k12))
             )
@@ -247,7 +233,7 @@ class Deviance:
         spans, found = likelihood.spans, []
         for moved, (grouping, _, _) in zip(self._moved, likelihood.entries, strict=True):
             if grouping:
-                carried = self.j22[:, self._among_others(grouping)] @ moved
+                carried = self.j22[:, self.among_others(grouping)] @ moved
                 image = np.vstack([self.k12 @ carried, self.k22 @ carried])
             else:
                 image = k11 @ moved

@@ -79,7 +79,6 @@ def _sentences(model: Model, labels: Labels) -> Iterator[Text]:
     yield Text("mixed.estimated_by", method=model.estimator.method(model.design.recipe))
     for each in effects_in(model):
         group, grouping = labels.term(each.grouping.group), each.grouping
-        coefficients = [c for design in grouping.designs for c in design.coefficients]
         spreads = np.sqrt(each.covariance.diagonal() * model.estimate.dispersion).tolist()
         varying = [
             Text(
@@ -88,7 +87,7 @@ def _sentences(model: Model, labels: Labels) -> Iterator[Text]:
                 SD=Symbol("SD"),
                 value=estimate(spread),
             )
-            for c, spread in zip(coefficients, spreads, strict=True)
+            for c, spread in zip(grouping.coefficients, spreads, strict=True)
         ]
         yield Text("mixed.varied", group=group, count=each.count, effects=listed(varying))
     yield Text(

@@ -1,0 +1,74 @@
+// Rows that belong to groups: a mixed model's random intercepts and slopes.
+
+import { checkbox, field, select } from "../controls.js";
+import { h } from "../dom.js";
+import * as formula from "../formula.js";
+import { folding } from "../layout.js";
+import { chips, modelOption, place } from "../options.js";
+import { add } from "../places.js";
+import { analysis, columns } from "../state.js";
+import { t } from "../words.js";
+
+const written = (terms) => terms.map(({ text }) => ` + ${text}`).join("");
+
+function termOf(group, slopes, intercept = true) {
+  const text = `(${[Number(intercept), ...slopes].join(" + ")} | ${group})`;
+  return { group, slopes, intercept, text };
+}
+
+/** `edit` makes the new random terms from the present ones. */
+function editRandom(edit) {
+  formula.editOutline((outline, next) => {
+    const before = outline.random ?? [];
+    const after = edit(before, outline);
+    outline.rest = before.length
+      ? outline.rest.replace(written(before), () => written(after))
+      : outline.rest + written(after);
+    outline.random = after;
+    if (!after.length) delete next.model.ml;
+  });
+}
+
+/** A column that names the groups leaves the predictors. */
+function addGroup(quoted) {
+  const { name } = columns().find((column) => column.quoted === quoted);
+  editRandom((terms, outline) => {
+    outline.terms = outline.terms.filter((term) => term.length > 1 || term[0].column !== name);
+    return [...terms, termOf(quoted, [])];
+  });
+}
+
+function setSlope(term, slope, isOn) {
+  const slopes = isOn ? [...term.slopes, slope] : term.slopes.filter((other) => other !== slope);
+  const renewed = slopes.length || term.intercept ? termOf(term.group, slopes, term.intercept) : [];
+  editRandom((terms) => terms.flatMap((old) => (old.text === term.text ? renewed : old)));
+}
+
+function slopesOf(term) {
+  const predictors = analysis.outline.terms.filter((t) => t.length === 1).map(formula.termText);
+  const boxes = [...new Set([...predictors, ...term.slopes])].map((slope) =>
+    checkbox(t("random_slope", { slope, group: term.group }), term.slopes.includes(slope), (isOn) =>
+      setSlope(term, slope, isOn),
+    ),
+  );
+  const remove = () => editRandom((terms) => terms.filter(({ text }) => text !== term.text));
+  return h("div", chips([term.text], remove), ...boxes);
+}
+
+place("model", "ml");
+
+add("model.controls", () => {
+  const { random = [] } = analysis.outline;
+  const isFree = ({ name, quoted }) =>
+    !formula.isResponse(name) && !random.some(({ group }) => group === quoted);
+  const offered = columns()
+    .filter(isFree)
+    .map(({ quoted, name }) => [quoted, name]);
+  const picker = select([["", t(random.length ? "add_another" : "choose")], ...offered], "", addGroup);
+  return folding(
+    t("mixed"),
+    field("random_group", t("random_group"), picker, { hint: t("random_group_hint") }),
+    ...random.map(slopesOf),
+    (random.length > 0 || analysis.model.ml) && modelOption("ml"),
+  );
+});
