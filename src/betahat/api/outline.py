@@ -49,7 +49,12 @@ def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
         "instrumented": [term.text for term in formula.instrumented],
         "instruments": [term.text for term in formula.instruments],
         "random": [
-            {"group": t.group.text, "slopes": [s.text for s in t.slopes], "text": t.text}
+            {
+                "group": t.group.text,
+                "intercept": t.intercept,
+                "slopes": [s.text for s in t.slopes],
+                "text": t.text,
+            }
             for t in formula.random
         ],
         "taken": [name for term in beyond for name in term.columns],

@@ -55,7 +55,7 @@ def placed(blocks: Matrix, rows: Indices, columns: Indices, shape: tuple[int, in
         rows * k + np.arange(k)[:, None, None], columns * m + np.arange(m)[:, None]
     )
     size = shape[0] * k, shape[1] * m
-    return sparse.csr_array((blocks.ravel(), (at[0].ravel(), at[1].ravel())), size)
+    return sparse.csr_array((blocks.ravel(), (at[0].flatten(), at[1].flatten())), size)
 
 
 def block_diagonal(blocks: Matrix, count: int | None = None) -> Operator:
@@ -89,8 +89,8 @@ def inverse_by_sets(a: Operator, sets: list[Indices]) -> tuple[Operator, float]:
     parts, log_determinant = [], 0.0
     for members in sets:
         rows, columns = np.broadcast_arrays(members[:, :, None], members[:, None])
-        blocks = a[rows.ravel(), columns.ravel()].reshape(rows.shape)
+        blocks = a[rows.flatten(), columns.flatten()].reshape(rows.shape)
         log_determinant += float(np.linalg.slogdet(blocks)[1].sum())
-        parts.append((np.linalg.inv(blocks).ravel(), rows.ravel(), columns.ravel()))
+        parts.append((np.linalg.inv(blocks).ravel(), rows.flatten(), columns.flatten()))
     values, *at = map(np.concatenate, zip(*parts, strict=True))
     return sparse.csr_array((values, tuple(at)), a.shape), log_determinant

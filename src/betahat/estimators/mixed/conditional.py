@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from betahat.estimators.mixed.blocks import Operator, block_diagonal, product
+from betahat.estimators.mixed.blocks import Operator, block_diagonal, inverses, product, transposed
 from betahat.estimators.mixed.likelihood import Deviance
 from betahat.numerics.arrays import Indices, Matrix
 
@@ -19,8 +19,10 @@ def within_groups(point: Deviance, grouping: int) -> Matrix:
     count, k = point.likelihood.shapes[grouping]
     if grouping:
         return between_groups(point, (grouping, grouping), np.tile(np.arange(count), (2, 1)))
-    psi = point.factors[0] @ point.factors[0].T
-    found = psi[..., None] - product(psi, product(point.k11, psi))
+    factor = point.factors[0]
+    scaled = product(point.likelihood.root, factor)
+    inner = inverses(product(transposed(scaled), scaled) + np.eye(k)[..., None])[0]
+    found = product(factor, product(inner, factor.T))
     for start, g, gn in _runs(point) if point.likelihood.others else ():
         for i, j in np.ndindex(k, k):
             found[i, j, start // k : (start + g.shape[0]) // k] += (g[i::k] * gn[j::k]).sum(axis=1)
@@ -41,7 +43,7 @@ def between_groups(point: Deviance, pair: tuple[int, int], numbers: Indices) -> 
     )
     found = np.empty(rows.shape)
     if pair[0]:
-        found.flat = point.n22[rows.ravel(), columns.ravel()]
+        found.flat = point.n22[rows.flatten(), columns.flatten()]
     for start, _, gn in () if pair[0] else _runs(point):
         own = (rows >= start) & (rows < start + gn.shape[0])
         found[own] = -gn[rows[own] - start, columns[own]]

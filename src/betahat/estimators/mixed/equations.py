@@ -186,7 +186,12 @@ def _others(
     whole = assembled(own, between)
     shared = to_basis @ whole[:first]
     data = np.vstack([moments[i].data for i in order[1:]]) - shared.T @ along
-    return OtherGroupings(shared, whole[first:] - shared.T @ shared, data, sets)
+    # A matrix that is small, or a good part full, is quicker held dense.
+    is_dense = len(data) < 100 or 4 * sum(s.size * s.shape[1] for s in sets) > len(data) ** 2
+    if is_dense and first * len(data) < max(12 * shared.nnz, 1 << 16):
+        shared = shared.toarray()
+    within = (whole[first:].toarray() if is_dense else whole[first:]) - shared.T @ shared
+    return OtherGroupings(shared, within, data, sets)
 
 
 def crossings_of(moments: Sequence[GroupMoments], tables: Tables) -> Iterator[Crossed]:

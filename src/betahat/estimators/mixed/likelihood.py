@@ -35,10 +35,6 @@ class OtherGroupings:
     sets: list[Indices]
     """The columns of Z2 that shared rows or groups tie together."""
 
-    @property
-    def is_dense(self) -> bool:
-        return 4 * sum(own.size * own.shape[1] for own in self.sets) > len(self.with_data) ** 2
-
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
@@ -107,9 +103,8 @@ class Deviance:
             self.shrunk_others = shrinking @ others.along
             self.k22 = others.within + others.along.T @ self.shrunk_others
             self.k2d = others.with_data + others.along.T @ self.shrunk
-            self.identity = sparse.eye_array(factor.shape[0], format="csr")
-            if others.is_dense:
-                self.k22, self.identity = self.k22.toarray(), self.identity.toarray()
+            size = len(self.k2d)
+            self.identity = sparse.eye_array(size) if sparse.issparse(self.k22) else np.eye(size)
             inner = factor.T @ self.k22 @ factor + self.identity
             inverse, log_determinant = inverse_by_sets(inner, others.sets)
             self.n22 = factor @ inverse @ factor.T

@@ -64,7 +64,11 @@ add("model.controls", () => {
   const offered = columns()
     .filter(isFree)
     .map(({ quoted, name }) => [quoted, name]);
-  const picker = select([["", t(random.length ? "add_another" : "choose")], ...offered], "", addGroup);
+  const picker = select(
+    [["", t(random.length ? "add_another" : "choose")], ...offered],
+    "",
+    addGroup,
+  );
   return folding(
     t("mixed"),
     field("random_group", t("random_group"), picker, { hint: t("random_group_hint") }),
