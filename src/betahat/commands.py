@@ -114,7 +114,7 @@ class PlotOptions(OptionGroup):
         "residuals",
         choices=(
             *("partial", "ccpr", "residuals", "influence", "coefficients", "effects"),
-            *("path", "error", "roc", "calibration", "event"),
+            *("path", "error", "roc", "calibration", "event", "groups"),
         ),
     )
     terms: tuple[str, ...] = option((), placeholder="TERM", aliases=("--term",))

@@ -75,7 +75,9 @@ def test_predictions_and_intervals_are_those_of_hendersons_equations(random, tmp
     variances = (columns(new) @ covariance * columns(new)).sum(axis=1)
     fit.save(tmp_path / "model")
     for model in (fit, bh.load(tmp_path / "model")):
-        found = model.predict(new).to_polars()
+        found = pl.DataFrame(
+            {k: model.predict(new).to_dict()[k] for k in ("prediction", "upper", "flag")}
+        )
         assert_allclose(found["prediction"], columns(new) @ solution, rtol=1e-9)
         factor = stats.t.ppf(0.975, fit.to_dict()["covariance"]["df"])
         own = ((found["upper"] - found["prediction"]) / factor) ** 2 - sigma**2 / new["w"]
@@ -107,9 +109,7 @@ def test_an_aliased_column_changes_nothing():
     aliased = bh.fit("y ~ x + I(2 * x + 1) + f + (x | g)", DATA)
     for key in ("estimate", "std_error", "df"):
         assert_allclose(np.delete(column(aliased, key), 2), column(plain, key), rtol=1e-8)
-    ends = [
-        f.predict(DATA[:5]).to_polars()["upper"] for f in (plain, aliased)
-    ]
+    ends = [f.predict(DATA[:5]).to_dict()["upper"] for f in (plain, aliased)]
     assert_allclose(*ends, rtol=1e-8)
 
 
@@ -120,13 +120,18 @@ def test_sums_of_many_blocks_are_pooled(monkeypatch, small_blocks):
     monkeypatch.setattr(
         groups.GroupSums, "merge", lambda a, b: merge(*(type(a)(s.pieces, 0) for s in (a, b)))
     )
-    assert_allclose(spreads(bh.fit("y ~ x + (x | g) + (1 | h)", small_blocks(data, 100))), spreads(whole), rtol=1e-8)
+    assert_allclose(
+        spreads(bh.fit("y ~ x + (x | g) + (1 | h)", small_blocks(data, 100))),
+        spreads(whole),
+        rtol=1e-8,
+    )
 
 
 def test_compare_refits_by_ml_only_where_the_fixed_effects_differ():
     for formulas, ml, df in [
         (["y ~ x + (1 | g)", "y ~ x + f + (1 | g)"], True, 2),
         (["y ~ x + (1 | g)", "y ~ x + (x | g)"], False, 2),
+        (["y ~ x + (1 | g)", "y ~ poly(x, 2) + (1 | g)"], True, 1),
         (["y ~ x", "y ~ x + (1 | g)"], True, 1),
     ]:
         found = bh.compare(formulas, DATA)

@@ -117,6 +117,8 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         more = uncounted and model.estimate.has_normal_errors
         criteria = own["aic"] + shift + 2 * more, own["bic"] + shift + math.log(model.nobs) * more
         entries.append(ComparedModel(model, *criteria, change, test, errors, difference))
+    if counts_variances and not all(model.estimate.variance_parameters for model in models):
+        remarks.append(Note("criteria_aligned", Text("mixed.criteria_aligned")))
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
         text = Text(f"validation.{key}", name=measured(models[0].formula))

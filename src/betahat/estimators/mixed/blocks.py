@@ -48,9 +48,9 @@ def inverses(a: Matrix) -> tuple[Matrix, float]:
     return a, log_determinant
 
 
-def placed(blocks: Matrix, rows: Indices, columns: Indices, shape: tuple[int, int]) -> Operator:
+def placed(blocks: Matrix, places: Indices, shape: tuple[int, int]) -> Operator:
     """The sparse matrix with these blocks, each at its row and column among the blocks."""
-    k, m = blocks.shape[:2]
+    (k, m), (rows, columns) = blocks.shape[:2], places
     at = np.broadcast_arrays(
         rows * k + np.arange(k)[:, None, None], columns * m + np.arange(m)[:, None]
     )

@@ -1,9 +1,11 @@
 """Mixed models are nested in their fixed and their random terms, and tested by likelihood."""
 
 import math
+from dataclasses import replace
 
 from betahat.analyses.compare.nesting import is_nested, nested_test, parameter_count, spans
 from betahat.estimators.mixed import Mixed
+from betahat.estimators.ols.estimate import least_squares
 from betahat.inference.estimates import FTest, statistics
 from betahat.model.model import Model
 
@@ -22,13 +24,21 @@ def _is_nested(large: Model, small: Model) -> bool:
         for theirs in inner.random
     )
     is_alike = small.estimator.name in ("ols", "mixed") and outer.response == inner.response
-    return is_alike and is_within and _added(large, small) > 0 and spans(large, small)
+    return is_alike and is_within and _added(large, small) > 0 and _has_fixed_terms(large, small)
 
 
 @nested_test.override(Mixed)
 def _likelihood_ratio(large: Model, small: Model) -> FTest:
     gain = statistics(large)["log_likelihood"] - statistics(small)["log_likelihood"]
     return FTest(2 * max(gain, 0.0) / _added(large, small), _added(large, small), math.inf)
+
+
+def _has_fixed_terms(large: Model, small: Model) -> bool:
+    outer, inner = large.formula, small.formula
+    if set(inner.terms) <= set(outer.terms) and inner.intercept == outer.intercept:
+        return True
+    plain = least_squares(large.training_rows, large.design)[0]
+    return spans(replace(large, estimate=plain), small)
 
 
 def _added(large: Model, small: Model) -> int:

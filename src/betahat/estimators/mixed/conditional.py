@@ -43,7 +43,7 @@ def between_groups(point: Deviance, pair: tuple[int, int], numbers: Indices) -> 
     )
     found = np.empty(rows.shape)
     if pair[0]:
-        found.flat = point.n22[rows.flatten(), columns.flatten()]
+        found[:] = point.n22[rows.flatten(), columns.flatten()].reshape(rows.shape)
     for start, _, gn in () if pair[0] else _runs(point):
         own = (rows >= start) & (rows < start + gn.shape[0])
         found[own] = -gn[rows[own] - start, columns[own]]

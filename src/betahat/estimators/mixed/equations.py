@@ -173,7 +173,7 @@ def _others(
         grid = {(i, i): block_diagonal(blocks) for i, blocks in enumerate(own)}
         for each, blocks in zip(crossings, between, strict=True):
             i, j = each.pair
-            grid[i, j] = placed(blocks, *each.numbers, (own[i].shape[-1], own[j].shape[-1]))
+            grid[i, j] = placed(blocks, each.numbers, (own[i].shape[-1], own[j].shape[-1]))
             grid[j, i] = grid[i, j].T
         return sparse.block_array([[grid[i, j] for j in order[1:]] for i in order], format="csr")
 

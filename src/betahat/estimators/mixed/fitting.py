@@ -26,7 +26,7 @@ from betahat.model.solving import solve_design
 from betahat.numerics.arrays import EPSILON, Matrix, Vector
 from betahat.numerics.solution import Solution
 from betahat.passes.rows import Rows
-from betahat.passes.threads import steady_blas
+from betahat.passes.threads import blas
 
 # Of one grouping. Their variances and correlations grow with the square of it.
 MOST_EFFECTS = 12
@@ -45,7 +45,7 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
         raise NothingToFitError(Text("fitting.all_zero"))
     if not plain.rss:
         raise DataError(Text("mixed.no_residuals", group=groupings[0].group.label))
-    with steady_blas(design.width):
+    with blas.single_threaded():
         moments = [group_moments(each, tables[i,], plain) for i, each in enumerate(groupings)]
         order = sorted(range(len(moments)), key=lambda i: -len(moments[i].data))
         crossings = list(crossings_of(moments, tables))
