@@ -73,7 +73,9 @@ def test_labels_reach_a_search_its_filter_and_the_notes_on_its_rows(tmp_path):
 def test_a_table_and_a_caption_are_kept_with_what_follows(chapter):
     document = docx.Document(chapter)
     captions = [p for p in document.paragraphs if p.style.name == "Caption"]
-    assert all(p.paragraph_format.keep_with_next for p in captions)
+    figures = [p for p in captions if p.text.startswith("[그림")]
+    assert all(p.paragraph_format.keep_together and p._p.xpath(".//w:drawing") for p in figures)
+    assert all(p.paragraph_format.keep_with_next for p in captions if p not in figures)
     assert document.element.xpath("//w:tc/w:p[not(w:pPr/w:keepNext)]") == []
     assert len(document.element.xpath("//w:pageBreakBefore")) == 1
 
@@ -112,6 +114,12 @@ def test_a_column_has_one_number_of_decimals(tmp_path, style):
                 found = [re.fullmatch(r"\(?-?\d*\.([\de-]+)\)?", cell.text) for cell in cells.cells]
                 assert len({len(match[1]) for match in found if match}) <= 1
                 assert not any("e" in match[1] for match in found if match)
+
+
+def test_scale_scores_are_told_before_the_controls(tmp_path):
+    fit = bh.fit("quit ~ age + stress", bh.demo_survey(), derive=SCALES)
+    text = fit.report(tmp_path / "a.md").read_text("utf-8")
+    assert text.index("stress was a significant") < text.index("age was a significant")
 
 
 def test_a_predictor_of_0_and_1_is_told_as_a_difference(tmp_path):

@@ -161,7 +161,10 @@ def _caption(file: Any, number: str, title: str, setter: Typesetter) -> None:
 
 
 def _picture(file: Any, image: bytes, description: str) -> None:
-    shape = file.add_picture(BytesIO(image), width=_TEXT_WIDTH)
+    """In its caption's paragraph, as LibreOffice may part two that are to be kept together."""
+    caption = file.paragraphs[-1]
+    caption.paragraph_format.keep_together, caption.paragraph_format.keep_with_next = True, False
+    shape = caption.add_run("\n").add_picture(BytesIO(image), width=_TEXT_WIDTH)
     if shape.height > _PICTURE_HEIGHT:
         shape.width = int(shape.width * _PICTURE_HEIGHT / shape.height)
         shape.height = _PICTURE_HEIGHT

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from betahat.data.blocks import Kind
+from betahat.formula import Term
 from betahat.inference.estimates import FTest, overall_test
 from betahat.inference.events import event_studies
 from betahat.messages import Text
@@ -19,7 +21,8 @@ def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) 
     opening += _overall(model, labels)
     if selected:
         opening.append(Text("narrative.selected"))
-    effects = [*effect_sentences(model, labels), *_earlier_periods(model, labels)]
+    effects = list(effect_sentences(model, labels, _scales_first(model)))
+    effects += _earlier_periods(model, labels)
     if not model.formula.terms:
         return [Paragraph([*opening, *effects])]
     if len(model.formula.variables) > 1:
@@ -37,6 +40,13 @@ def _earlier_periods(model: Model, labels: Labels) -> Iterator[Text]:
             key = "events.apart" if test.p_value < 1 - model.options.level else "events.not_apart"
             period = labels.reference(study.periods)
             yield Text(key, term=labels.term(study.term), period=period, test=clause)
+
+
+def _scales_first(model: Model) -> list[Term]:
+    """A study is about its scale scores, and its other predictors are controls."""
+    columns = model.design.recipe.columns.values()
+    scales = {each.name for each in columns if each.derivation and each.kind is Kind.NUMBER}
+    return sorted(model.formula.terms, key=lambda term: scales.isdisjoint(term.columns))
 
 
 def _what_was_fitted(model: Model, labels: Labels) -> Text:
