@@ -6,9 +6,10 @@ from functools import lru_cache
 
 from betahat.errors import FormulaError, Note
 from betahat.formula.expressions import Call, Chain, Constant, Dot, Expression, Name, quote
+from betahat.formula.indicators import read_indicators
 from betahat.formula.parser import Misplaced
 from betahat.formula.parts import FormulaParts, split_formula, split_random
-from betahat.formula.resolver import Resolver, items, reading
+from betahat.formula.resolver import Resolver, reading
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
@@ -323,34 +324,8 @@ class _Expander:
 
     def _indicators(self, node: Call) -> Term:
         """`i(year, treated, ref=2016)` is the term `i(year, ref=2016):treated`."""
-        typed, (factor, *rest) = self.resolver.typed, node.operands or (node,)
-        by = [] if not rest or _is_setting(rest[0]) else [rest.pop(0)]
-        if not node.operands or len(rest) > 1 or _is_setting(factor):
-            raise Misplaced(node.span[0], Text("events.usage"))
-        text = f"i({', '.join(map(typed, (factor, *rest)))})"
-        label = f"i({typed(factor)})"
-        if (
-            rest
-            and len(levels := items(rest[0].operands[-1] if _is_keyword(rest[0]) else rest[0])) > 1
-        ):
-            if any(
-                isinstance(level, Constant) and isinstance(level.value, str) for level in levels
-            ):
-                raise Misplaced(node.span[0], Text("events.usage"))
-            # Further references, such as the period that marks the never treated, join the first.
-            rest, joining = [levels[0]], [factor]
-            for level in levels[1:]:
-                is_there = Chain((factor, level), ("==",), node.span)
-                joining.append(
-                    Chain(
-                        (is_there, Chain((levels[0], level), ("-",), node.span)), ("*",), node.span
-                    )
-                )
-            factor = Chain(tuple(joining), ("+",) * len(joining[1:]), node.span)
-        call = self.resolver.resolve(Call("i", (factor, *rest), node.span))
-        if not call.columns:
-            raise Misplaced(node.span[0], Text("events.usage"))
-        return Term((Variable(call, text, label), *map(self._multiplier, by)))
+        periods, by = read_indicators(node, self.resolver)
+        return Term((Variable(*periods), *map(self._multiplier, by)))
 
     def _multiplier(self, node: Expression) -> Variable:
         """Within i(), a comparison needs no I()."""
@@ -431,14 +406,6 @@ def _order(term: Term) -> int:
     """Main effects come first, and `i(year, treated)` counts as one."""
     calls = [v.expression.function for v in term.variables if isinstance(v.expression, Call)]
     return max(len(term.variables) - ("i" in calls), 1)
-
-
-def _is_keyword(node: Expression) -> bool:
-    return isinstance(node, Chain) and node.operators == ("=",)
-
-
-def _is_setting(node: Expression) -> bool:
-    return _is_keyword(node) or not node.columns
 
 
 def _crossed(node: Expression) -> Iterator[Expression]:

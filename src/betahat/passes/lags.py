@@ -32,7 +32,7 @@ from betahat.design.levels import GAP, as_codes, distinct, joined, label
 from betahat.design.options import Options
 from betahat.design.periods import DAY, Periods, RepeatedPeriod
 from betahat.design.recipe import time_column
-from betahat.errors import DataError, Note, OptionError
+from betahat.errors import DataError, Note, OptionError, SourceError
 from betahat.formula import find_column, read_condition
 from betahat.formula.expressions import Shifted
 from betahat.formula.names import match
@@ -286,7 +286,9 @@ class _LaggedPart:
         start = 0
         for block in self.part.blocks():
             rows = slice(start, start := start + block.size)
-            theirs: Any = block.cells
-            yield replace(
-                block, cells=ChainMap({n: c[rows] for n, c in self.cells.items()}, theirs)
-            )
+            if start > self.size:
+                break
+            own: Any = {name: cells[rows] for name, cells in self.cells.items()}, block.cells
+            yield replace(block, cells=ChainMap(*own))
+        if start != self.size:
+            raise SourceError(Text("cluster.rows_changed"))

@@ -6,6 +6,7 @@ import "./survey_tables.js";
 import "./generalized.js";
 import "./interactions.js";
 import "./panel.js";
+import "./periods.js";
 import "./standard_errors.js";
 import "./filter.js";
 import "./leave_out.js";
