@@ -141,3 +141,10 @@ def test_an_instrument_at_right_angles_identifies_nothing():
     z, price = np.tile([1.0, -1, 1, -1], 10), np.tile([1.0, 1, -1, -1], 10)
     with pytest.raises(bh.BetahatError, match="do not identify price"):
         bh.fit("y ~ 1 | price ~ z", pl.DataFrame({"y": np.arange(40.0), "z": z, "price": price}))
+
+
+def test_checks_that_absorbed_effects_rule_out_are_listed_as_skipped():
+    checks = bh.fit("y ~ x | worker", TABLE).check().checks
+    for name in ("nonlinearity", "autocorrelation"):
+        assert checks[name].verdict == "skipped"
+        assert "fixed effects" in str(checks[name].message)

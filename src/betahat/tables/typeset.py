@@ -178,9 +178,15 @@ class Typesetter:
         zero by chance, which says nothing about the table's scale.
         """
         largest = [max(map(_size, row)) for row in zip(*cells, strict=True)]
+        errors = [
+            own for c, own in zip(columns, cells, strict=True) if "std_error" in (c.key or "")
+        ]
 
         def scale(column: TableColumn, cell: Cell, row: int) -> float:
             is_error = isinstance(cell, Number) and cell.parenthesized
+            # A predictor in large units has a tiny estimate and error beside a ratio of 1.
+            if is_tiny(_size(cell)) and any(is_tiny(_size(own[row])) for own in errors):
+                return _size(cell)
             return _size(cell) if is_error or "std_error" in (column.key or "") else largest[row]
 
         scales = [

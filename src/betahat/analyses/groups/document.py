@@ -102,7 +102,7 @@ def _coefficients(fits: GroupFits, shown: Indices) -> Table:
     columns = [
         *_group_columns(fits),
         TableColumn(Text("summary.term"), key="term"),
-        *headings(numbers, fits.rows.recipe.options.level),
+        *headings(numbers, fits.rows.recipe.options.level, fits.parts[0].ratio),
     ]
     return Table(columns, rows, title=Text("summary.coefficients"), key="coefficients")
 

@@ -13,10 +13,12 @@ from betahat.analyses.groups.keys import Grouping
 from betahat.errors import Note
 from betahat.inference.estimates import coefficient_columns, statistics
 from betahat.lazy import cached_property
+from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.model.statistics import Statistic, Statistics
 from betahat.numerics.arrays import Indices, Vector
 from betahat.passes.rows import Rows
+from betahat.results.reports.outcome import ratio_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +41,16 @@ class FittedGroups:
     """Says which statistics there are, and how each is shown."""
     coefficients: Callable[[], GroupCoefficients]
     statistics: Callable[[], Mapping[str, Any]]
+    ratio: Text | None = None
+    """The heading of the coefficients' ratios, where they have any."""
 
     @classmethod
     def of(cls, group: int, model: Model) -> Self:
         """It does not keep the model, which holds the group's rows."""
         names, found = model.design.names, statistics(model)
         table = np.full(len(names), group), np.arange(len(names)), names, coefficient_columns(model)
-        return cls(
-            np.array([group]), found, partial(GroupCoefficients, *table), partial(vars, found)
-        )
+        tables = partial(GroupCoefficients, *table), partial(vars, found)
+        return cls(np.array([group]), found, *tables, ratio_name(model))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,12 @@ from betahat.estimators.panel.instrument_tests import instrument_tests
 from betahat.estimators.panel.reports import anderson_rubin_text
 from betahat.messages import Mention, Text
 from betahat.model.model import Model
+from betahat.results.checks.autocorrelation import AUTOCORRELATION
 from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, Remedy, obstacle, passed
 from betahat.results.checks.checkup import diagnostics
 from betahat.results.checks.collinearity import COLLINEARITY
 from betahat.results.checks.findings import summary_findings
+from betahat.results.checks.nonlinearity import NONLINEARITY
 from betahat.results.checks.normality import NORMALITY
 from betahat.results.checks.outliers import OUTLIERS
 
@@ -49,11 +51,22 @@ _STRENGTH = Diagnostic("instrument_strength", check_strength, catalogue="panel")
 _AGREEMENT = Diagnostic("overidentification", check_overidentification, catalogue="panel")
 
 
+def _with_skipped(model: Model, *usual: Diagnostic) -> list[Diagnostic]:
+    """The checks of the within model, then those of the `usual` ones that it cannot have."""
+    listed = diagnostics.default(model)
+    return [*listed, *(_skipped(each) for each in usual if each not in listed)]
+
+
+def _skipped(diagnostic: Diagnostic) -> Diagnostic:
+    check = Check("skipped", Text(f"panel.no_{diagnostic.name}"))
+    return replace(diagnostic, judge=lambda _: check, sums=())
+
+
 @diagnostics.override(Panel)
 def _listed(model: Model) -> list[Diagnostic]:
     """The other checks assume residuals at right angles to the predictors."""
     if not model.formula.instruments:
-        return diagnostics.default(model)
+        return _with_skipped(model, NONLINEARITY, AUTOCORRELATION)
     return [_STRENGTH, _AGREEMENT, COLLINEARITY, NORMALITY, OUTLIERS]
 
 
@@ -84,7 +97,7 @@ def check_counts(model: Model) -> Check:
 @diagnostics.override(PanelPoisson)
 def _listed_for_counts(model: Model) -> list[Diagnostic]:
     own = [replace(OVERDISPERSION, judge=check_counts)] * has_fixed_variance(model)
-    return [*own, *diagnostics.default(model)]
+    return [*own, *_with_skipped(model, NONLINEARITY)]
 
 
 @summary_findings.override(PanelPoisson)

@@ -10,7 +10,6 @@ from betahat.model.estimator import overridable
 from betahat.model.model import Model
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import (
-    coefficient_rows,
     coefficient_table,
     confounding_legend,
     kind_of_errors,
@@ -25,11 +24,10 @@ from betahat.tables import (
 @overridable("reports")
 def paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Sequence[Block]:
     """The tables of the style `apa` or `spss`: the summary's, in the reader's words."""
-    table = coefficient_table(model, stars=stars)
-    rows = coefficient_rows(model, labels.coefficient, stars=stars)
+    table = coefficient_table(model, labels.coefficient, stars=stars)
     response = Text("paper.dependent", response=labels.variable(model.formula.response))
     said = [response, *references([model], labels), *remarks(model, labels)]
-    table = replace(table, rows=rows, footnotes=[said, *([star_legend()] if stars else [])])
+    table = replace(table, footnotes=[said, *([star_legend()] if stars else [])])
     return [table, *result_blocks(model, stars)[1:]]
 
 

@@ -129,7 +129,8 @@ def kind_of_errors(model: Model) -> Text:
         case "cluster" if counts := covariance.cluster_counts:
             ways = zip(model.options.clusters, counts, strict=True)
             named = [Text("clustering.way", column=column, count=count) for column, count in ways]
-            return Text("clustering.several_ways", ways=named, df=covariance.df)
+            key = "several_ways_z" if math.isinf(covariance.df) else "several_ways"
+            return Text(f"clustering.{key}", ways=named, df=covariance.df)
         case "cluster":
             column, clusters = model.options.cluster, covariance.clusters
             key = "summary.clustered_z" if math.isinf(covariance.df) else "summary.clustered"
@@ -142,16 +143,18 @@ def shown_columns(found: Mapping[str, Vector]) -> dict[str, Vector]:
     return {k: v for k, v in found.items() if not ("ratio" in found and k.startswith("conf_"))}
 
 
-def coefficient_table(model: Model, *, stars: bool = False) -> Table:
+def coefficient_table(
+    model: Model,
+    name_of: Callable[[Coefficient], Words] = lambda each: each.name,
+    *,
+    stars: bool = False,
+) -> Table:
     keys = list(shown_columns(coefficient_columns(model)))
-    columns = [
-        replace(column, header=ratio_name(model)) if column.key == "ratio" else column
-        for column in headings(keys, model.options.level)
-    ]
+    columns = headings(keys, model.options.level, ratio_name(model))
     if not model.estimate.link.is_identity:
         columns[0] = replace(columns[0], help=Text("summary.help_linked_estimate"))
     rows = coefficient_rows(
-        model, lambda each: each.name, stars=stars, chosen=lambda _, cells: map(cells.get, keys)
+        model, name_of, stars=stars, chosen=lambda _, cells: map(cells.get, keys)
     )
     return Table(
         [TableColumn(Text("summary.term"), key="term"), *columns],
@@ -167,7 +170,7 @@ def coefficient_rows(
     name_of: Callable[[Coefficient], Words],
     *,
     stars: bool = False,
-    chosen: Callable[[int, dict[str, Number]], Iterable[Cell]] = lambda _, cells: cells.values(),
+    chosen: Callable[[int, dict[str, Number]], Iterable[Cell]],
 ) -> list[Row]:
     """`chosen` makes the cells of the coefficient at a place from its numbers."""
     confounded = model.estimate.confounded
@@ -185,13 +188,14 @@ def confounding_legend(*models: Model) -> list[Text]:
     return [Text("summary.confounded")] if any(m.estimate.confounded.any() for m in models) else []
 
 
-def headings(keys: Iterable[str], level: float) -> list[TableColumn]:
-    """The columns of estimates with these names in JSON."""
+def headings(keys: Iterable[str], level: float, ratio: Text | None = None) -> list[TableColumn]:
+    """The columns of estimates with these names in JSON. `ratio` says what a ratio is of."""
     interval = Text("summary.interval", level=_percent(level))
-    return [
+    columns = [
         replace(explained_column(key), span=interval if key.endswith(("_low", "_high")) else None)
         for key in keys
     ]
+    return [replace(c, header=ratio) if ratio and c.key == "ratio" else c for c in columns]
 
 
 def explained_column(key: str) -> TableColumn:
