@@ -4,9 +4,9 @@ from functools import cache
 from typing import Any
 
 from betahat.data.blocks import Kind
+from betahat.formula.expansion import read_formula
 from betahat.formula.expressions import Call, Expression, Name, Shifted
 from betahat.formula.functions import FUNCTIONS, function_of
-from betahat.formula.terms import read_formula
 
 # In a template, {} stands for the column. `kinds` are the kinds of column that the form suits.
 FORMS: dict[str, dict[str, Any]] = {
