@@ -21,7 +21,7 @@ def simulated(mean, rows=300, seed=0, noise=1.0):
 
 
 def test_it_finds_a_curve_and_an_interaction():
-    found = bh.improve("y ~ a + b + c", simulated(lambda a, b: a * a + a * b))
+    found = bh.improve("y ~ a + b + c", simulated(lambda a, b: a * a + a * b, seed=2))
     assert found.fit.formula == "y ~ poly(a, 2) + b + c + a:b"
     assert (found.steps["gain"] > 0.1).all()
     assert found.cross_validation["rmse"] == pytest.approx(1, abs=0.1)

@@ -58,7 +58,7 @@ def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Chan
         bends = [is_bent.get(name) for name in each.columns]
         if each.kind == "interaction" and (None in bends or not any(bends)):
             crossed.append(each)
-    crossed.sort(key=lambda each: 4 * each.evidence.df - each.evidence.gain)
+    crossed.sort(key=lambda each: np.log(sample.size) * each.evidence.df - each.evidence.gain)
     by_pair: dict[frozenset[str], Candidate] = {}
     for each in crossed:
         by_pair.setdefault(frozenset(each.columns), each)

@@ -1,5 +1,6 @@
 """An improved model as it is printed: the steps, what the search is worth, and the fit."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from betahat.analyses.improve.search import AppliedChange
@@ -70,6 +71,6 @@ def _worth(validation: SearchValidation) -> Iterator[Block]:
         (Text("validation.baseline"), first.baseline),
     ]
     yield scores_table(lines, Text("selection.trial_folds"))
-    if found := validation.difference:
+    if (found := validation.difference) and math.isfinite(found.change):
         before, after = estimate(found.before), estimate(found.after)
         yield Paragraph(Text(f"improve.{found.verdict}", before=before, after=after))

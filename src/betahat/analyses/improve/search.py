@@ -36,7 +36,7 @@ from betahat.passes.rows import Rows
 from betahat.passes.threads import blas
 
 _FOLDS, _MOST_STEPS = 5, 30
-_LEAST_GAIN, _LEAST_GAIN_UNAIDED = 0.001, 0.02
+_LEAST_GAIN, _LEAST_GAIN_UNAIDED = 0.002, 0.02
 
 # The estimator that a formula and options ask for.
 Chooser = Callable[[str, Mapping[str, Any]], Estimator]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from betahat.errors import OptionError
 from betahat.estimators.glm import LINKS_OF, Generalized
-from betahat.messages import Text
+from betahat.messages import Mention, Text
 from betahat.options import option
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ class Penalized(Generalized):
         super().__post_init__()
         if self.family not in FAMILIES or self.link != LINKS_OF[self.family][0] or self.firth:
             raise OptionError(Text("penalized.bad_family"))
+        if self.cut is not None:
+            raise OptionError(Text("fitting.foreign_option", option=Mention("cut")))
         if self.mix is not None and self.penalty != "elastic":
             raise OptionError(Text("penalized.mix_needs_elastic"))
         strength: Any = self.strength

@@ -7,7 +7,7 @@ import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { downloadBar } from "../downloads.js";
 import { answer, card, heading, noteList, problem, progress, split } from "../layout.js";
-import { about, model } from "../model.js";
+import { about, hasErrors, model } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionField } from "../options.js";
 import { drawnAt } from "../places.js";
@@ -27,10 +27,13 @@ const settings = () => choices("predict", { interval: "prediction", format: "csv
 
 export function predict() {
   const needed = () => query("inputs", path("inputs"), model());
-  return [heading("predict", "export"), withFit(() => answer(needed(), form))];
+  return [
+    heading("predict", "export"),
+    withFit((fit) => answer(needed(), (data) => form(data, fit))),
+  ];
 }
 
-function form({ inputs, has_horizon: hasHorizon }) {
+function form({ inputs, has_horizon: hasHorizon }, fit) {
   const [{ interval, values }, set] = settings();
   const typed = new Map(values);
   const valueOf = ({ name, typical }) => typed.get(name) ?? typical;
@@ -68,7 +71,7 @@ function form({ inputs, has_horizon: hasHorizon }) {
         h(
           ".beside",
           answer(about("predict", { rows: [row], interval }), prediction),
-          radios("interval", t("interval"), kinds, interval, set("interval")),
+          hasErrors(fit) && radios("interval", t("interval"), kinds, interval, set("interval")),
         ),
       ),
       hasHorizon && ahead(interval),
