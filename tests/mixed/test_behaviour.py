@@ -104,6 +104,15 @@ def test_a_variance_of_zero_leaves_least_squares_and_names_the_simpler_formula()
     assert_allclose(column(fit, "p_value"), column(bh.ols("y ~ x", flat), "p_value"), rtol=1e-9)
 
 
+def test_a_new_group_s_mean_in_original_units_allows_for_its_unknown_effect():
+    random = np.random.default_rng(0)
+    logs = random.normal(size=(2000, 1)) + random.normal(size=(2000, 10)) / 2
+    data = {"y": np.exp(logs).ravel(), "g": np.repeat(np.arange(2000), 10)}
+    found = bh.fit("log(y) ~ (1 | g)", data).predict({"g": [-1]}).to_dict()
+    # The geometric mean is 46% lower, and the sample's own mean is known to about 3%.
+    assert_allclose(found["original_prediction"], data["y"].mean(), rtol=0.05)
+
+
 def test_an_aliased_column_changes_nothing():
     plain = bh.fit("y ~ x + f + (x | g)", DATA)
     aliased = bh.fit("y ~ x + I(2 * x + 1) + f + (x | g)", DATA)

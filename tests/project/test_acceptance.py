@@ -13,6 +13,7 @@ import betahat as bh
     [
         "files",
         "glm",
+        "mixed",
         "fit",
         "nist",
         "inference",

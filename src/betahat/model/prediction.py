@@ -62,7 +62,11 @@ class Predictions:
                 ends: Any = scale.invert
                 if self.predictor.interval == "confidence":
                     ends = partial(scale.mean, smearing=factors)
-                columns["original_prediction"] = scale.mean(found.prediction, factors)
+                center = found.prediction
+                # The residuals lack what is unknown of a row's random effects.
+                if self.model.formula.random:
+                    center = scale.allowing_for(center, found.variances)
+                columns["original_prediction"] = scale.mean(center, factors)
                 columns["original_lower"], columns["original_upper"] = map(
                     ends, (found.lower, found.upper)
                 )

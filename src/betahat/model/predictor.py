@@ -69,6 +69,8 @@ class Predicted:
     """Positions in `FLAGS`."""
     causes: Causes
     marks: GapMarks
+    variances: Vector
+    """Of the error in the linear predictor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,7 @@ class Predictor:
             ends = link.mean(predictor - margin), link.mean(predictor + margin)
             lower, upper = np.minimum(*ends), np.maximum(*ends)
         marks = frame.block.marks
-        return Predicted(means, lower, upper, flags.worst, flags.causes, marks)
+        return Predicted(means, lower, upper, flags.worst, flags.causes, marks, variances)
 
     def _limits(
         self,

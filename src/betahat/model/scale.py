@@ -28,6 +28,12 @@ class ResponseScale:
         with np.errstate(over="ignore"):
             return np.exp(values * _LOG_BASES[self.function]) - self.added
 
+    def allowing_for(self, fitted: Vector, variances: Vector) -> Vector:
+        """The values whose `mean` is that of `fitted` plus a normal error of these variances."""
+        if self.function == "sqrt":
+            return np.sqrt(fitted * fitted + variances)
+        return fitted + variances * (_LOG_BASES[self.function] / 2)
+
     def smear(self, residuals: Vector) -> Vector:
         """Sums over the residuals, whose means `mean` needs."""
         if self.function == "sqrt":

@@ -91,6 +91,10 @@ class SplitFit:
         if smearing is None or (scale := response_scale(self.design.formula)) is None:
             return None
         actual = np.asarray(rows.frame.numbers(scale.column), dtype=float)
+        if self.design.formula.random:
+            classical = Covariance("classical", self.estimate.df)
+            variances = self.estimate.predictor_variances(classical, rows)
+            predicted = scale.allowing_for(predicted, variances)
         return actual, scale.mean(predicted, smearing)
 
 

@@ -182,20 +182,24 @@ class MixedEstimate(Estimate):
 
     def relative_variances(self, frame: Frame, matrix: BlockMatrix) -> Vector:
         """Of the error in X b + Z u, over sigma². A new group's effects are all error."""
-        directions = matrix.times(self.linear.root.T, self.linear.shift)
         numbers = [each.groups.numbers(frame) for each in self.effects]
         columns = [each.groups.working(frame) for each in self.effects]
         variances = np.zeros(frame.size)
         for each, own, z in zip(self.effects, numbers, columns, strict=True):
             known = np.einsum("ig,ijg,jg->g", z, each.uncertainty[..., own], z)
             variances += np.where(own >= 0, known, np.square(each.root.T @ z).sum(axis=0))
-            for column, leaning in zip(z * (own >= 0), each.leaning, strict=True):
-                directions -= leaning[:, own] * column
         for crossed in self.covariances:
             i, j = crossed.pair
             between = crossed.at(numbers[i], numbers[j])
             variances += 2 * np.einsum("ig,ijg,jg->g", columns[i], between, columns[j])
-        variances += np.square(directions).sum(axis=0)
+        for tile in matrix.tiles(self.linear.shift, outputs=self.rank):
+            directions, rows = tile.times(self.linear.root.T), tile.rows
+            for each, own, z in zip(self.effects, numbers, columns, strict=True):
+                for column, leaning in zip(
+                    z[:, rows] * (own[rows] >= 0), each.leaning, strict=True
+                ):
+                    directions -= leaning[:, own[rows]] * column
+            variances[rows] += np.square(directions).sum(axis=0)
         return variances
 
     def flag(self, new: NewRows, flags: Flags) -> None:

@@ -12,9 +12,11 @@ from betahat.design.columns import Coefficient
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
+from betahat.errors import DataError
 from betahat.estimators.panel.factors import Factor, Numbering
 from betahat.formula import Term
 from betahat.formula.terms import RandomTerm
+from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
@@ -22,6 +24,7 @@ from betahat.passes.rows import Screen
 
 # So many sums are held as they come, before those of equal groups are first added up.
 _HELD_CELLS = 1 << 23
+MOST_SUMS = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +120,13 @@ class GroupSums:
         keys = zip(*(piece.keys for piece in self.pieces), strict=True)
         columns = list(map(Numbering.of, keys))
         factor, numbers = Factor.of(columns)
-        lines = np.concatenate([piece.about(left, right) for piece in self.pieces], axis=-1)
-        sums = np.array([[np.bincount(numbers, line) for line in row] for row in lines])
+        sums, start = _room_for(len(left), len(right), len(factor)), 0
+        for piece in self.pieces:
+            end = start + piece.sums.shape[-1]
+            moved = piece.about(left, right)
+            for place in np.ndindex(len(left), len(right)):
+                np.add.at(sums[place], numbers[start:end], moved[place])
+            start = end
         one = _one_of_each(numbers, len(factor))
         return factor, _Piece([each.cells(own[one]) for each, own in columns], sums, left, right)
 
@@ -162,7 +170,7 @@ def _summed(
 ) -> tuple[list[Cells], Matrix]:
     plain = [own.codes if isinstance(own, Codes) else own for own in cells]
     factor, numbers = Factor.of([Numbering.of([own]) for own in plain])
-    sums = np.zeros((len(left), len(right) + (further.width if further else 0), len(factor)))
+    sums = _room_for(len(left), len(right) + (further.width if further else 0), len(factor))
     for i, column in enumerate(left if weights is None else left * weights):
         sums[i, : len(right)] = [np.bincount(numbers, column * other) for other in right]
         for tile in further.tiles(shift) if further else ():
@@ -170,6 +178,13 @@ def _summed(
             scaled.add_grouped(numbers[tile.rows], sums[i, len(right) :])
     one = _one_of_each(numbers, len(factor))
     return [own[one] for own in cells], sums
+
+
+def _room_for(left: int, right: int, groups: int) -> Matrix:
+    if left * right * groups > MOST_SUMS:
+        values = {"groups": groups, "each": left * right, "limit": MOST_SUMS}
+        raise DataError(Text("mixed.too_many_sums", **values))
+    return np.zeros((left, right, groups))
 
 
 def _one_of_each(numbers: Indices, count: int) -> Indices:

@@ -5,6 +5,7 @@ import "./scales.js";
 import "./survey_tables.js";
 import "./generalized.js";
 import "./interactions.js";
+import "./mixed.js";
 import "./panel.js";
 import "./periods.js";
 import "./standard_errors.js";

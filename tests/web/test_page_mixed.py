@@ -1,0 +1,40 @@
+"""Random intercepts and slopes, by clicks."""
+
+from mixed.designs import table
+from playwright.sync_api import expect
+
+import betahat as bh
+
+
+def test_groups_and_slopes_are_chosen_by_clicks(bench):
+    data = table(1)
+    bench.upload("visits.csv", data.write_csv().encode())
+    expect(bench.page.locator(".sheet")).to_be_visible()
+    bench.step("model")
+    bench.type_formula("y ~ x + C(h)")
+    bench.expect_table(bh.fit("y ~ x + C(h)", data))
+    if not bench.control("Column that names the groups").is_visible():
+        bench.page.get_by_text("Rows belong to groups").click()
+    bench.control("Column that names the groups").select_option(label="g")
+    bench.expect_formula("y ~ x + C(h) + (1 | g)")
+    bench.control("Column that names the groups").select_option(label="h")
+    bench.expect_formula("y ~ x + (1 | g) + (1 | h)")
+    bench.control("The slope of x varies by g").check()
+    bench.expect_formula(formula := "y ~ x + (1 + x | g) + (1 | h)")
+    bench.expect_table(bh.fit(formula, data))
+    expect(bench.page.locator("main")).to_contain_text("Correlations of the random effects")
+    bench.page.screenshot(path="/tmp/mxr/model.png", full_page=True)
+
+    bench.step("check")
+    bench.settle()
+    bench.page.screenshot(path="/tmp/mxr/check.png", full_page=True)
+    bench.step("check", "group_effects")
+    expect(bench.page.locator("main")).to_contain_text("Effects of the groups")
+    bench.step("predict")
+    bench.settle()
+    bench.page.screenshot(path="/tmp/mxr/predict.png", full_page=True)
+
+    bench.step("model")
+    bench.button("Remove (1 | h)").click()
+    bench.control("z").check()
+    bench.expect_formula("y ~ x + z + (1 + x | g)")
