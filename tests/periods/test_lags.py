@@ -151,3 +151,10 @@ def test_time_also_holds_out_later_rows_where_that_suits(panel):
 def test_a_search_keeps_its_rows(panel, tmp_path):
     fit = bh.select("y ~ x + lag(x) + w", panel, holdout=0.3, keep="lag(x)", **BY).fit
     assert_allclose(bh.load(fit.save(tmp_path / "model.json"), panel).residuals, fit.residuals)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cluster"), [("y ~ lag(x) | firm", None), ("y ~ lag(x)", "year")]
+)
+def test_validation_trains_on_two_periods_where_one_cannot_be_fitted(panel, formula, cluster):
+    assert bh.validate(formula, panel, cluster=cluster, **BY).to_dict()["scheme"] == "time"

@@ -271,6 +271,11 @@ def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
     edges = edges[(sizes[1:] > 0) & (np.cumsum(sizes)[:-1] > 0)]
     if not len(edges):
         raise OptionError(Text("validation.no_earlier_rows", column=column))
+    if len(edges) > 1 and (rows.recipe.formula.absorbed or column in rows.recipe.options.clusters):
+        # A single period can neither be clustered nor tell a unit's effect from its row.
+        ends = np.array([quantiles(visit, [[0.0]])[0][0], edges[0]])
+        ends[0] = np.nextafter(ends[0], np.inf)
+        edges = edges if rows.reduce(partial(_time_sizes, column, ends))[1] else edges[1:]
     placer = partial(_time_parts, column, edges)
     return Splits(scheme, _place(rows, placer), len(edges), placer)
 
