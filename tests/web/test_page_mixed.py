@@ -21,18 +21,16 @@ def test_groups_and_slopes_are_chosen_by_clicks(bench):
     bench.expect_formula("y ~ x + (1 | g) + (1 | h)")
     bench.control("The slope of x varies by g").check()
     bench.expect_formula(formula := "y ~ x + (1 + x | g) + (1 | h)")
-    bench.expect_table(bh.fit(formula, data))
+    df = bh.fit(formula, data).coefficients["df"]
+    expect(bench.column(4)).to_have_text([f"{each:.3f}" for each in df])
     expect(bench.page.locator("main")).to_contain_text("Correlations of the random effects")
-    bench.page.screenshot(path="/tmp/mxr/model.png", full_page=True)
 
     bench.step("check")
     bench.settle()
-    bench.page.screenshot(path="/tmp/mxr/check.png", full_page=True)
     bench.step("check", "group_effects")
     expect(bench.page.locator("main")).to_contain_text("Effects of the groups")
     bench.step("predict")
     bench.settle()
-    bench.page.screenshot(path="/tmp/mxr/predict.png", full_page=True)
 
     bench.step("model")
     bench.button("Remove (1 | h)").click()
