@@ -121,6 +121,16 @@ def test_a_bad_cell_is_named_by_its_place_in_the_data(cells, monkeypatch, tmp_pa
         result.fit("b")
 
 
+def test_groups_that_fail_on_different_columns_get_a_note_each():
+    data = lines(list("abcd")).with_columns(
+        u=pl.col("x") + 1 - 9 * pl.col("g").is_in(["a", "b"]),
+        v=pl.col("x") ** 2 + 1 - 9 * (pl.col("g") == "c"),
+    )
+    notes = bh.ols_by("y ~ log(u) + log(v)", data, by="g").notes
+    first, second = (note.message for note in notes if note.code == "group_not_fitted")
+    assert ("2 groups" in first, "log(u)" in first, "log(v)" in second) == (True, True, True)
+
+
 def test_lost_groups_are_named_and_filtered_ones_are_not():
     data = lines(["a", "b", "c", "d"]).with_columns(
         y=pl.when(pl.col("g") != "b").then("y"), w=(pl.col("g") != "c").cast(int)

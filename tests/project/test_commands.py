@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ from betahat.messages import LANGUAGES
 from betahat.options import options_of
 from betahat.results.figures.kinds import KINDS
 from betahat.results.origin import Origin
-from betahat.results.reproduce import command_line
+from betahat.results.reproduce import command_line, for_shells
 from betahat.web.schemas import request_of
 
 FORMULA = "count ~ wind * district + rain"
@@ -162,6 +163,24 @@ def test_a_shell_reads_the_command_as_it_was_meant():
     script = f"betahat() {{ printf '%s\\n' \"$@\"; }}; {line}"
     words = subprocess.run(["sh", "-c", script], capture_output=True, text=True).stdout.splitlines()
     assert words == ["fit", "./-a; b*.csv", formula, "--separator", ";"]
+
+
+def test_names_in_backticks_get_a_command_for_every_shell(cli):
+    bh.demo_data().rename({"wind": "wind speed"}).write_csv("spaced.csv")
+    formula = 'count ~ `wind speed` + C(district, ref="north")'
+    fit = bh.fit(formula, "spaced.csv", where="`wind speed` > 1")
+    line = command_line(replace(fit.origin, formulas=(for_shells(formula),)))
+    assert "`" not in line
+    again = json.loads(cli(*shlex.split(line)[1:], "--json")[1])
+    assert [c["estimate"] for c in again["coefficients"]] == list(fit.coefficients["estimate"])
+
+
+@pytest.mark.parametrize("width", range(70, 101, 3))
+def test_korean_help_loses_no_letter_at_any_width(width, monkeypatch, cli):
+    monkeypatch.setenv("COLUMNS", str(width))
+    page = "".join(cli("fit", "--lang", "ko", "--help")[1].split())
+    helps = ["".join(each.help("ko").split()) for each in COMMANDS["fit"].options().values()]
+    assert [words for words in helps if words not in page] == []
 
 
 def test_korean_reaches_a_file_under_a_western_code_page():

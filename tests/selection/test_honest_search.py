@@ -268,3 +268,19 @@ def test_a_chosen_fit_keeps_its_search_wherever_it_goes(data, cli, tmp_path):
     assert "took part in the search" in " ".join(
         cli("validate", table, "y ~ a", "--searched", "method=forward")[1].split()
     )
+
+
+def test_the_record_of_a_search_keeps_its_rows(tmp_path):
+    random = np.random.default_rng(2)
+    x, noise, error = random.normal(size=(3, 80))
+    noise[:15] = np.nan
+    data = pl.DataFrame({"y": 3 * x + error, "x": x, "no use": noise})
+    found = bh.select("y ~ x + `no use`", data, criterion="bic")
+    record = found.fit.to_dict()["options"]["searched"]
+    again = bh.fit("y ~ x", data, searched=record)
+    expected = np.polyfit(x[15:], data["y"][15:], 1)[::-1]
+    for fit in (found.fit, again, bh.load(again.save(tmp_path / "model.json"), data)):
+        assert_allclose(fit.coefficients["estimate"], expected, rtol=1e-12)
+    assert again.predict({"x": [1.0]})["prediction"][0] == pytest.approx(expected.sum())
+    for other, missing in ((data.drop("no use"), "drop"), (data, "impute")):
+        assert bh.fit("y ~ x", other, searched=record, missing=missing).statistics.nobs == 80

@@ -184,3 +184,16 @@ def test_rows_that_were_left_out_come_back_when_the_rows_are_numbered_anew(bench
     bench.control("Take line 3 of the file for").select_option("skipped")
     expect(bench.page.locator("#toast")).to_contain_text("no longer names: row 7")
     expect(bench.page.locator(".strip")).to_contain_text("299 of 299")
+
+
+def test_a_note_under_a_result_table_has_its_button(bench):
+    steps = np.random.default_rng(3).normal(size=(2, 120))
+    table = pl.DataFrame({"y": steps[0].cumsum(), "wind speed": steps[1]})
+    bench.upload("walk.csv", table.write_csv().encode())
+    expect(bench.page.locator(".sheet")).to_be_visible()
+    bench.step("model")
+    bench.type_formula("y ~ `wind speed`")
+    bench.step("check", "anova")
+    bench.page.get_by_role("button", name=re.compile("HAC")).click()
+    bench.step("export", "code")
+    expect(bench.page.locator("#command")).to_contain_text("Q('wind speed')\" --vcov HAC")

@@ -182,3 +182,17 @@ def test_the_notes_of_a_predicted_file_go_with_their_model(bench, bikes_file):
     bench.step("predict")
     expect(page.locator("#new-data")).to_be_attached()
     expect(page.locator("main")).not_to_contain_text("bikes-predicted.csv")
+
+
+def test_the_search_offers_its_own_methods_and_its_numbers_stay(bench, bikes_file):
+    formula = "count ~ temperature + humidity + ozone"
+    search = bh.select(formula, bikes_file, "backward", "bic")
+    assert search.discarded == ["ozone"]
+    bench.open_demo(formula)
+    bench.step("improve", "select")
+    bench.page.locator("#method").select_option("backward")
+    bench.control("Criterion").select_option("bic")
+    expect(bench.page.locator(".offers code")).to_have_text(search.fit.formula)
+    bench.button("Use this model").click()
+    bench.step("model")
+    bench.expect_table(search.fit)

@@ -1,17 +1,13 @@
 """The pages of `--help`, in either language."""
 
-import io
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
-
 from betahat.commands import COMMANDS, Command
 from betahat.messages import Language, Text, catalogue
+from betahat.messages.lines import wrap
 from betahat.options import Option
 
 Section = tuple[str, list[tuple[str, str]]]
@@ -31,19 +27,15 @@ def help_page(command: Command | None, language: Language) -> str:
         about, parts = Text(f"commands.{command.name}.help"), _options(command, language)
     sections = [(heading, rows) for heading, rows in parts if rows]
     widest = max(len(name) for _, rows in sections for name, _ in rows)
-    page = io.StringIO()
     width = min(max(shutil.get_terminal_size().columns, 70), 100)
-    screen = Console(file=page, width=width, markup=False, emoji=False, color_system=None)
-    screen.print(Text("command.usage", usage=usage).render(language), end="\n\n")
-    screen.print(about.render(language))
+    lines = wrap(Text("command.usage", usage=usage).render(language), width)
+    lines += ["", *wrap(about.render(language), width)]
     for heading, rows in sections:
-        table = Table.grid(padding=(0, 2))
+        lines += ["", Text(f"command.heading_{heading}").render(language)]
         for name, words in rows:
-            table.add_row(name.ljust(widest), words)
-        table.columns[0].no_wrap = True
-        screen.print("\n" + Text(f"command.heading_{heading}").render(language))
-        screen.print(Padding(table, (0, 0, 0, 2), expand=False))
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+            first, *rest = wrap(words, width - widest - 4)
+            lines += [f"  {name:{widest}}  {first}", *(" " * (widest + 4) + line for line in rest)]
+    return "\n".join(lines)
 
 
 def _commands(language: Language) -> Iterator[Section]:

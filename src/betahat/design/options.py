@@ -12,7 +12,7 @@ COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 MISSING = ("drop", "impute", "error")
 MAX_LAGS = 2000
 MAX_WAYS = 6
-SEARCH_PARTS = ("method", "criterion", "candidates", "path")
+SEARCH_PARTS = ("method", "criterion", "candidates", "path", "complete")
 
 
 @dataclass(frozen=True)

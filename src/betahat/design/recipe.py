@@ -1,6 +1,7 @@
 """A formula tied to a table's columns, before anything is learned from the rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -152,11 +153,22 @@ def bind(
     columns = _read_kinds(source, formula, roles, condition, complete)
     if time:
         columns[time] = time_column(source, time)
+    discarded = _complete_in_search(options, names)
+    complete = list(dict.fromkeys([*complete, *discarded]))
+    columns |= {name: source.column(name) for name in discarded if name not in columns}
     if formula.has_dot:
         notes += [note for name, note in source.left_out.items() if name not in columns]
     recipe = Recipe(formula, options, estimator, columns, condition, tuple(complete), tuple(notes))
     check_kinds(recipe)
     return recipe
+
+
+def _complete_in_search(options: Options, names: Sequence[str]) -> tuple[str, ...]:
+    """The discarded columns whose gaps cost a search rows. Data that lacks them is other data."""
+    if options.missing == "drop" and (listed := (options.searched or {}).get("complete")):
+        with suppress(FormulaError):
+            return read_condition(f"{listed} == 0", names)[0].columns
+    return ()
 
 
 def time_column(source: Source, name: str) -> Column:

@@ -15,6 +15,7 @@ from betahat.version import __version__
 
 _IMPORT = "import betahat as bh\n\n"
 _ARRAYS = {"weights": "sample_weight", "cluster": "cluster"}
+_QUOTED = re.compile(r"""`[^`]+`|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|“[^”]*”|‘[^’]*’""")
 _BARE = re.compile(r"[\w./:=+-]+")
 # Windows knows only double quotes. Within them, these still mean something to one shell or another.
 _EXPANDED = re.compile(r'[$`"“”\\%\x00-\x1f]|!(?!=)')
@@ -24,17 +25,16 @@ def command_line(origin: Origin) -> str:
     """The origin as a command; empty if no one line serves both cmd.exe and a POSIX shell."""
     command, options = COMMANDS[origin.command], dict(origin.options)
     if "where" in options:
-        options["where"] = _single_quoted(options["where"])
-    if "derive" in options:
-        options["derive"] = {k: _single_quoted(text) for k, text in options["derive"].items()}
+        options["where"] = for_shells(options["where"])
+    for name in options.keys() & {"derive", "searched"}:
+        options[name] = {k: for_shells(text) for k, text in options[name].items()}
     words = ["betahat", command.name]
     if origin.data_name:
         words.append("./" * origin.data_name.startswith("-") + origin.data_name)
     own = [item for name in command.arguments if name in options for item in _items(options[name])]
     # A leading space keeps an argument from being taken for an option.
-    words += [
-        " " * text.startswith("-") + text for text in map(_one_line, [*origin.formulas, *own])
-    ]
+    arguments = map(_one_line, [*origin.formulas, *own])
+    words += [" " * text.startswith("-") + text for text in arguments]
     short = {k: each.aliases[0] for k, each in declared(Outputs, *LOOK).items() if each.aliases}
     for name, value in options.items():
         if name not in command.arguments:
@@ -109,9 +109,19 @@ def _one_line(formula: str) -> str:
     return re.sub(r"\s*[\r\n\t]\s*", " ", formula.strip())
 
 
-def _single_quoted(expression: str) -> str:
-    """An expression takes either kind of quotes, and single ones pass through every shell."""
-    return _one_line(expression if "'" in expression else expression.replace('"', "'"))
+def for_shells(expression: str) -> str:
+    """The same expression with single quotes, as only those pass through every shell.
+
+    A report's formula is not respelled, as its terms would get other names.
+    """
+
+    def respelled(found: re.Match[str]) -> str:
+        mark, inner = found[0][0], found[0][1:-1]
+        if "'" in inner or "\\" in inner:
+            return found[0]
+        return f"Q('{inner}')" if mark == "`" else f"'{inner}'"
+
+    return _one_line(_QUOTED.sub(respelled, expression))
 
 
 def _call(origin: Origin) -> str:

@@ -1,6 +1,8 @@
 """A result that is one table: it prints as a result and is indexed as a dataframe."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +60,10 @@ class TableResult(Result):
         from betahat.data.write.writing import write_table
 
         return write_table(polars_table(self._columns).to_dict(), path, self.origin.paths)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The function that lays the table out cannot be pickled, but its document can."""
+        return vars(self) | {"_document": partial(copy, self.document())}
 
     def __getitem__(self, key: Any) -> Any:
         return self.table[key]

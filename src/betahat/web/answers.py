@@ -43,9 +43,10 @@ def json_response(value: Any, status: int = 200) -> Response:
     return Response(encode(value), status, media_type="application/json")
 
 
-def offers(text: Text) -> list[dict[str, Any]]:
-    """The options that a message names, each with the value that it proposes, if any."""
-    return [{"option": each.option, "value": each.value} for each in text.mentions()]
+def offers(*texts: Text) -> list[dict[str, Any]]:
+    """The options that messages name, each with the value that is proposed, if any."""
+    mentions = dict.fromkeys(each for text in texts for each in text.mentions())
+    return [{"option": each.option, "value": each.value} for each in mentions]
 
 
 def error_body(request: Request, error: Exception) -> tuple[int, dict[str, Any]]:

@@ -19,6 +19,7 @@ from betahat.api.outline import FORMS
 from betahat.api.overview import ROWS_SHOWN
 from betahat.commands import COMMANDS, FITTING, LOOK, READING, declared
 from betahat.messages import LANGUAGES, Language, Text, catalogue, worded_for
+from betahat.options import Option
 from betahat.web.answers import language_of
 
 _HERE = Path(__file__).parent
@@ -74,16 +75,21 @@ def _command_labels(language: Language) -> dict[str, str]:
 
 @cache
 def _declared(language: Language) -> dict[str, Any]:
-    """What the page needs to draw a control for each option. An earlier group keeps a name."""
+    """What the page needs to draw a control for each option.
+
+    The first option of a name keeps it. Another of that name stands as `command.name`.
+    """
     words, found = catalogue(language, "options"), {}
-    groups = [("reading", declared(*READING)), ("fit", declared(*FITTING))]
-    groups += [("command", command.options()) for command in COMMANDS.values()]
-    for group, options in [*groups, ("command", declared(*LOOK))]:
+    groups = [("reading", "", declared(*READING)), ("fit", "", declared(*FITTING))]
+    groups += [("command", name, each.options()) for name, each in COMMANDS.items()]
+    first: dict[str, Option] = {}
+    for group, command, options in [*groups, ("command", "report", declared(*LOOK))]:
         for name, option in options.items():
             key = option.words or name
-            if name not in found and option.http and f"{key}.label" in words:
+            if option.http and f"{key}.label" in words and first.get(name) != option:
+                place = name if first.setdefault(name, option) is option else f"{command}.{name}"
                 limits = option.limits and [max(-1e15, min(end, 1e15)) for end in option.limits]
-                found[name] = {
+                found[place] = {
                     "group": group,
                     "label": option.label.render(language),
                     "help": option.about.render(language),

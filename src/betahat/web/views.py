@@ -48,7 +48,7 @@ def spoken(value: Any, language: Language) -> Any:
 
 
 def view(document: Document, language: Language) -> list[Json]:
-    """Each block as `{key, html}`, or as `{figure}`."""
+    """Each block as `{key, html, offers}`, or as `{figure}`."""
     shown: list[Json] = []
     for block in document.blocks:
         if isinstance(block, Picture):
@@ -59,8 +59,17 @@ def view(document: Document, language: Language) -> list[Json]:
         if isinstance(block, tables.Notes) and not block.notes:
             continue
         html = tables.to_html(replace(document, title=None, blocks=[block]), language)
-        shown.append({"key": getattr(block, "key", type(block).__name__.lower()), "html": html})
+        key = getattr(block, "key", type(block).__name__.lower())
+        shown.append({"key": key, "html": html, "offers": _offers_in(block)})
     return shown
+
+
+def _offers_in(block: tables.Block) -> list[Json]:
+    """The options that a block's notes and footnotes name."""
+    remarks = [*getattr(block, "notes", ()), *getattr(block, "footnotes", ())]
+    parts = [part for r in remarks for part in (r if isinstance(r, list | tuple) else [r])]
+    texts = [part.text if isinstance(part, Note) else part for part in parts]
+    return offers(*(text for text in texts if isinstance(text, Text)))
 
 
 def result_view(result: Result, language: Language) -> Json:
@@ -196,4 +205,5 @@ def forecast_view(forecast: Forecast, language: Language) -> Json:
                     "interval": words(interval, language) if low.exists else None,
                 }
             )
-    return {"view": view(forecast.document(), language), "headline": headline}
+    notes = spoken(list(forecast.notes), language)
+    return result_view(forecast, language) | {"headline": headline, "notes": notes}

@@ -1,5 +1,6 @@
 """The notes on the groups: one for each kind of finding, however many groups have it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from betahat.model.notes import level_name
 # These notes are given once, for all rows.
 _ABOUT_ROWS = ("rows_filtered", "rows_dropped", "zero_weights")
 _UNFITTED = "group_not_fitted"
+_MOST_REASONS = 10
+_FIGURES = re.compile(r"\d[\d,. ]*")
 
 
 @dataclass
@@ -33,6 +36,7 @@ class GroupNotes:
         self._grouping, self._keys = grouping, keys
         self._found: dict[Hashable, _Finding] = {}
         self.unfitted: list[int] = []
+        self._reasons: set[str] = set()
         self._references: dict[Variable, dict[str, list[int]]] = defaultdict(dict)
 
     def add(self, groups: Sequence[int], note: Note, kind: Hashable = None) -> None:
@@ -42,9 +46,13 @@ class GroupNotes:
         finding.about.update(dict.fromkeys(note.about))
 
     def add_unfitted(self, groups: Sequence[int], reason: Text) -> None:
-        """Groups whose reasons have the same wording share a note."""
+        """Groups whose reasons differ only in figures share a note, as do all past the limit."""
+        words = _FIGURES.sub("", reason.render())
+        if len(self._reasons) < _MOST_REASONS:
+            self._reasons.add(words)
+        kind = words if words in self._reasons else None
         self.unfitted += groups
-        self.add(groups, Note(_UNFITTED, reason, self._grouping.names), reason.key)
+        self.add(groups, Note(_UNFITTED, reason, self._grouping.names), kind)
 
     def add_fit(self, group: int, design: Design, notes: Sequence[Note]) -> None:
         for note in notes:

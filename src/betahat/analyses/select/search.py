@@ -21,6 +21,7 @@ from betahat.analyses.validate.scores import measure_of
 from betahat.design.design import Design
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note, OptionError
+from betahat.formula.expressions import quote
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.estimate import Estimate
@@ -140,6 +141,9 @@ class Search:
         design = self.design.keeping(terms)
         if not design.width:
             raise DataError(Text("fitting.all_zero"))
+        discarded = [n for n in self.design.recipe.predictors if n not in design.recipe.predictors]
+        if costly := [n for n in discarded if n in design.recipe.complete and self.tally.gaps[n]]:
+            record = {**record, "complete": " + ".join(map(quote, costly))}
         recipe = replace(design.recipe, options=replace(design.recipe.options, searched=record))
         design, required = Design(recipe, design.learned), set(recipe.required)
         gaps, imputed = (among(each, required) for each in (self.tally.gaps, self.tally.imputed))

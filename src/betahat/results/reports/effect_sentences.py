@@ -47,7 +47,7 @@ _MOST_TESTED = 500
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Increment:
     """A difference in a predictor, and the multiple of the coefficient that goes with it."""
 
     words: Text
@@ -198,7 +198,7 @@ class _TermSentences:
         # The ratio for one unit of an income would read 1.000.
         if self.link.has_ratios and is_per_unit and 0 < reach < 1e-3:
             size = 10 ** math.ceil(math.log10(0.01 / reach))
-            step = _Step(Text("narrative.per_units", name=name, size=size), size)
+            step = _Increment(Text("narrative.per_units", name=name, size=size), size)
         return self._comparison(step, place, where)
 
     def _factor(self, coding: Coding, places: Sequence[int], where: list[Words]) -> Iterator[Text]:
@@ -283,40 +283,40 @@ class _TermSentences:
         zero = "1970-01-01" if self._kind(variable.expression) is Kind.DATE else "0"
         return f"{self.labels.variable(variable)} = {zero}"
 
-    def _contrast(self, coding: Coding, index: int) -> _Step:
+    def _contrast(self, coding: Coding, index: int) -> _Increment:
         level = self.labels.level(coding, index)
-        return _Step(
+        return _Increment(
             Text("narrative.against", level=level, reference=self.labels.reference(coding))
         )
 
-    def _step(self, variable: Variable) -> _Step:
+    def _step(self, variable: Variable) -> _Increment:
         expression, name = variable.expression, self.labels.variable(variable)
         function = _function(expression)
         if (scales := self.design.learned.scales.get(variable.code)) is not None:
-            return _Step(Text("narrative.per_known_sd", name=name, sd=estimate(scales[0][1])))
+            return _Increment(Text("narrative.per_known_sd", name=name, sd=estimate(scales[0][1])))
         if ends := _two_valued(self.model).get(variable.code):
             reference, level = (f"{name} = {end:g}" for end in ends)
             words = Text("narrative.against", level=level, reference=reference)
-            return _Step(words, ends[1] - ends[0])
+            return _Increment(words, ends[1] - ends[0])
         if function in ("center", "scale", *_LOGS):
             expression = expression.operands[0]
             name = self.labels.expression(expression)
         if function in _LOGS:
             name = f"({name} + 1)" if function == "log1p" else name
-            return _Step(
+            return _Increment(
                 Text("narrative.per_tenth", name=name), math.log(1.1) / _log_of_base(function)
             )
         if function == "scale":
-            return _Step(Text("narrative.per_sd", name=name))
+            return _Increment(Text("narrative.per_sd", name=name))
         is_date = self._kind(expression) is Kind.DATE
-        return _Step(Text("narrative.per_day" if is_date else "narrative.per_unit", name=name))
+        return _Increment(Text("narrative.per_day" if is_date else "narrative.per_unit", name=name))
 
     def _kind(self, expression: Expression) -> Kind | None:
         is_column = isinstance(expression, Name)
         return self.design.recipe.columns[expression.columns[0]].kind if is_column else None
 
     def _comparison(
-        self, step: _Step, place: int, where: list[Words], subject: Text | None = None
+        self, step: _Increment, place: int, where: list[Words], subject: Text | None = None
     ) -> Text:
         found, scale = self.found, response_scale(self.model.formula)
         values = step.size * np.array(

@@ -4,6 +4,7 @@ import { copyTable } from "./clipboard.js";
 import { bare } from "./columns.js";
 import { button } from "./controls.js";
 import { h, island, patch } from "./dom.js";
+import { offerButtons } from "./options.js";
 import { figure } from "./plots.js";
 import { rowButton } from "./rows.js";
 import { language, t } from "./words.js";
@@ -21,7 +22,9 @@ export function fragment(html, decorate, version = "") {
 }
 
 export function blocks(view) {
-  return view.map((block) => (block.figure ? figure(block.figure) : fragment(block.html)));
+  return view.map((block) =>
+    block.figure ? figure(block.figure) : [fragment(block.html), offerButtons(block)],
+  );
 }
 
 /** An answer as the library lays it out, with what is long or already known moved to the end. */

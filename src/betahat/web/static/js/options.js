@@ -20,10 +20,11 @@ export const unplaced = (group = "fit") => optionsOf(group).filter((name) => !pl
 
 /**
  * The control that suits an option. `more` may give its `id`, `label`, `hint` and `error`, the
- * label of no choice (`unset`), fewer `choices`, and `suits` to narrow the columns offered.
+ * label of no choice (`unset`), fewer `choices`, `suits` to narrow the columns offered, and the
+ * `command` whose option it is, where several have one of that name.
  */
 export function optionField(name, value, set, more = {}) {
-  const option = { id: name, ...declared(name), ...more };
+  const option = { id: name, ...declared(name, more.command), ...more };
   const { id, type, choices, limits, column, several, suits = Boolean } = option;
   const label = h("span", { title: option.help }, option.label);
   const notes = { hint: more.hint, error: more.error };

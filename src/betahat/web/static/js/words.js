@@ -17,7 +17,8 @@ export function setLanguage(code) {
 }
 
 /** An option as the library declares it, in the page's language. */
-export const declared = (name) => settings.options[language][name];
+export const declared = (name, command) =>
+  settings.options[language][`${command}.${name}`] ?? settings.options[language][name];
 export const optionsOf = (group) =>
   Object.keys(settings.options[language]).filter((name) => declared(name).group === group);
 

@@ -71,7 +71,7 @@ function mediation() {
     role("moderator", request, set),
     moderator && option("moderates", { default: "a" }),
     moderator && option("center"),
-    option("resamples"),
+    option("resamples", { command: "mediate" }),
   ];
   return shown("mediate", controls, cause && mediator.length && request, t("mediation_hint"));
 }

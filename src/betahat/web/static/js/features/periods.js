@@ -72,7 +72,7 @@ add("check.tabs", {
       h(
         ".toolbar",
         field("bootstrap-term", declared("terms").label, select(offered, term, set("term"))),
-        optionField("resamples", resamples, set("resamples"), { default: 9999 }),
+        optionField("resamples", resamples, set("resamples"), { command: "wild-bootstrap" }),
         optionField("seed", seed, set("seed")),
       ),
       answer(asked, laidOut),

@@ -56,7 +56,7 @@ function selection() {
   const { selected = [], discarded = [] } = asked.data ?? {};
   const terms = behind ? [...selected, ...discarded].sort() : own;
 
-  const option = (name) => optionField(name, choice[name], set(name));
+  const option = (name) => optionField(name, choice[name], set(name), { command: "select" });
   const kept = (term) =>
     checkbox(bare(term), keep.includes(term), (on) =>
       set("keep")(on ? [...keep, term] : keep.filter((other) => other !== term)),

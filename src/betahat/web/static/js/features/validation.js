@@ -33,7 +33,7 @@ function validation() {
     loo: { folds: "loo" },
     holdout: { holdout: (percent ?? PERCENT) / 100, repeats, seed, ...shuffled() },
   }[scheme] ?? { [scheme]: column, formula: withoutDot() };
-  const option = (name) => optionField(name, choice[name], set(name));
+  const option = (name) => optionField(name, choice[name], set(name), { command: "validate" });
   const number = (name, label, limits, placeholder) =>
     numberField(name, label, choice[name], set(name), { limits, whole: true, placeholder });
   const suits = ({ kind }) => scheme === "group" || kind === "number" || kind === "date";
@@ -56,6 +56,7 @@ function validation() {
           ["folds", "holdout"].includes(scheme) && option("seed"),
         ),
     optionField("by", by, set("by"), {
+      command: "validate",
       label: t("break_down"),
       help: "",
       column: true,
