@@ -163,7 +163,7 @@ def bind(
     return recipe
 
 
-def _complete_in_search(options: Options, names: Sequence[str]) -> tuple[str, ...]:
+def _complete_in_search(options: Options, names: tuple[str, ...]) -> tuple[str, ...]:
     """The discarded columns whose gaps cost a search rows. Data that lacks them is other data."""
     if options.missing == "drop" and (listed := (options.searched or {}).get("complete")):
         with suppress(FormulaError):

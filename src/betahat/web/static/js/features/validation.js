@@ -48,7 +48,7 @@ function validation() {
           ".fields",
           { key: scheme },
           scheme === "folds" &&
-            number("folds", declared("folds").label, [2, state.dataset.rows], FOLDS),
+            number("folds", declared("folds", "validate").label, [2, state.dataset.rows], FOLDS),
           scheme === "holdout" && [
             number("percent", t("percent"), [1, 99], PERCENT),
             option("repeats"),

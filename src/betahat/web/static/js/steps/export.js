@@ -148,7 +148,7 @@ function code() {
     );
   const view = ({ python, command }) => [
     listing("python", python),
-    command && listing("command", command),
+    command ? listing("command", command) : h("p.hint", t("no_command")),
   ];
   return card(
     null,
