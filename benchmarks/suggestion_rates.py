@@ -49,6 +49,8 @@ def main(runs):
     for name, settings in RIGHT.items():
         found = (bh.suggest("y ~ .", simulate(seed, **settings)) for seed in range(runs))
         print(f"right model, {name}: {sum(bool(f.suggestions) for f in found)} of {runs} alarms")
+        found = (bh.improve("y ~ .", simulate(seed, **settings)) for seed in range(runs))
+        print(f"  changed by improve: {sum(len(f.steps) > 0 for f in found)} of {runs}")
     for name, (planted, columns) in PLANTED.items():
         found = (bh.suggest("y ~ .", simulate(seed, 400, planted=planted)) for seed in range(runs))
         hits = sum(change.columns == columns for f in found for change in f.suggestions[:1])

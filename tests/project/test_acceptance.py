@@ -19,7 +19,7 @@ import betahat as bh
         "inference",
         "selection",
         "panel",
-        "prediction/classical-interval",
+        "prediction",
         "survey/mediation",
         "survey/scales",
         "faults/filters",

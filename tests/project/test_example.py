@@ -21,6 +21,8 @@ def test_the_example_states_the_numbers_of_its_results(tmp_path, monkeypatch):
         f"{fit['r_squared']:.0%} of the variance in the {fit['nobs']:,}",
         f"from {best['rmse_before']:.1f} to {best['rmse_after']:.1f}",
         f"{held_out['rmse']:.1f}, against {held_out['baseline']['rmse']:.1f}",
+        f"error is {made['improved'].cross_validation['rmse']:.1f}",
+        f"keeps {made['lasso'].statistics.nonzero} of the {len(made['lasso'].coefficients) - 1}",
         f"cover {held_out['coverage']:.1%}",
         "{prediction:.0f} rentals, with a 95% interval of {lower:.0f} to {upper:.0f}".format(
             **evening
