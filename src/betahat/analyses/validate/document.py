@@ -121,7 +121,7 @@ def _findings(evaluation: Evaluation) -> Iterator[Text]:
         level = level_percent(evaluation.model)
         yield Text("validation.coverage", level=level, share=percent(evaluation.coverage))
     worst = evaluation.worst
-    if least := worst.least_covered:
+    if (least := worst.least_covered) and least.coverage < evaluation.model.options.level:
         said = {"share": percent(least.coverage), "count": least.intervals}
         case = "undercovered" if worst.is_beyond_chance else "least_covered"
         yield Text(f"validation.{case}", part=_where(least), **said)

@@ -21,9 +21,11 @@ from betahat.results.reproduce import command_line, python_code
 from betahat.web.downloads import write_report
 from betahat.web.filenames import disk_name
 from betahat.web.routes.analyses import result_of
+from betahat.web.routes.predictions import forecast_of
 from betahat.web.routing import Context, Current, DatasetId, api_router
 from betahat.web.schemas import (
     ModelRequest,
+    PredictRequest,
     ReportFormat,
     ReportRequest,
     Strict,
@@ -41,7 +43,7 @@ _PART_REQUESTS: dict[str, Any] = {
     name: cache(partial(request_of, command))
     for name, command in COMMANDS.items()
     if command.has_route or name == "describe"
-} | {"beside": lambda: TablesRequest}
+} | {"beside": lambda: TablesRequest, "predict": lambda: PredictRequest}
 
 
 def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
@@ -105,6 +107,8 @@ async def chapter(call: Current, dataset_id: DatasetId, body: ChapterRequest) ->
         if command == "beside":
             found = _models(call, dataset_id, request)
             return found if isinstance(found, list) else [found]
+        if command == "predict":
+            return [forecast_of(request, data)]
         return [result_of(COMMANDS[command], data, request)]
 
     def write(path: Path) -> Json:

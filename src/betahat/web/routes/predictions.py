@@ -1,6 +1,7 @@
 """Predictions for typed values and for a file."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
@@ -38,18 +39,18 @@ async def inputs(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Re
 @router.post("/datasets/{id}/predict")
 async def predict(shown: Shown, body: PredictRequest) -> Response:
     """The JSON of `betahat predict`, with a prediction for each of `rows` or of `horizon`."""
+    return await shown.result(body, partial(forecast_of, body), forecast_view)
 
-    def forecast(opened: Opened) -> Forecast:
-        fit, interval = opened.fit(body), body.interval or "prediction"
-        if body.rows is None:
-            return fit.forecast(None, interval, horizon=body.horizon)
-        # As text, each cell is read by the kind that the model learned, like a cell of a file.
-        names = {name: None for row in body.rows for name in row} or {"row": None}
-        cells = {n: [None if (v := r.get(n)) is None else str(v) for r in body.rows] for n in names}
-        typed = pl.DataFrame(cells, dict.fromkeys(names, pl.String))
-        return fit.forecast(typed, interval, horizon=body.horizon, decimal=".")
 
-    return await shown.result(body, forecast, forecast_view)
+def forecast_of(body: PredictRequest, opened: Opened) -> Forecast:
+    fit, interval = opened.fit(body), body.interval or "prediction"
+    if body.rows is None:
+        return fit.forecast(None, interval, horizon=body.horizon)
+    # As text, each cell is read by the kind that the model learned, like a cell of a file.
+    names = {name: None for row in body.rows for name in row} or {"row": None}
+    cells = {n: [None if (v := r.get(n)) is None else str(v) for r in body.rows] for n in names}
+    typed = pl.DataFrame(cells, dict.fromkeys(names, pl.String))
+    return fit.forecast(typed, interval, horizon=body.horizon, decimal=".")
 
 
 @router.post("/datasets/{id}/predictions", response_class=Response)
