@@ -54,7 +54,15 @@ def test_every_option_is_a_flag_a_field_and_a_keyword(command, cli):
 
 
 def test_every_plot_is_a_choice():
-    assert set(options_of(PlotOptions)["kind"].choices) == {*KINDS, "roc", "calibration"}
+    assert set(options_of(PlotOptions)["kind"].choices) == {
+        *KINDS,
+        "roc",
+        "calibration",
+        "groups",
+        "event",
+        "path",
+        "error",
+    }
 
 
 def test_an_option_given_at_its_default_overrules_that_of_the_fits():
