@@ -81,6 +81,7 @@ def test_a_number_is_refused_in_the_units_of_its_box(bench):
     page = bench.page
     bench.open_demo("count ~ wind")
     bench.step("improve", "validate")
+    bench.control("Hold out").select_option("folds")
     bench.control("Folds").fill("2.5")
     expect(page.locator("#folds-error")).to_have_text("Type a whole number from 2 to 1,500.")
     bench.control("Hold out").select_option("holdout")

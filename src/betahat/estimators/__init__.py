@@ -7,7 +7,7 @@ from betahat.errors import OptionError
 from betahat.estimators.glm import Generalized
 from betahat.estimators.mixed import Mixed
 from betahat.estimators.ols import LeastSquares
-from betahat.estimators.panel import Panel, PanelPoisson
+from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.estimators.penalized import Penalized
 from betahat.messages import Mention, Text
 from betahat.model.estimator import Estimator
@@ -18,7 +18,7 @@ ESTIMATORS: list[type[Estimator]] = [
     Mixed,
     Penalized,
     PanelPoisson,
-    Panel,
+    PanelLeastSquares,
     Generalized,
     LeastSquares,
 ]

@@ -7,7 +7,7 @@ from typing import Any
 
 from betahat.analyses.groups.keys import Grouping, Key
 from betahat.analyses.groups.rows import GroupedRows, reduce_groups
-from betahat.analyses.groups.sums import GroupSums, Sums
+from betahat.analyses.groups.sums import PooledSums, Sums
 from betahat.design.screening import Tally
 from betahat.errors import DataError
 from betahat.messages import Text
@@ -56,10 +56,10 @@ def sum_by_group(
 
 def _sums(
     work: GroupWork | None, guard: Callable[[int], None], rows: GroupedRows
-) -> tuple[Tally, GroupSums]:
+) -> tuple[Tally, PooledSums]:
     guard(len(rows.keys))
     values = {**rows.counts, "used": rows.sums(), **(work(rows) if work else {})}
-    return rows.tally, GroupSums((Sums(rows.keys, values),), guard)
+    return rows.tally, PooledSums((Sums(rows.keys, values),), guard)
 
 
 def _require_room(grouping: Grouping, room: int | None, count: int) -> None:

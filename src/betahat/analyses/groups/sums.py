@@ -32,7 +32,7 @@ class Sums:
 
 
 @dataclass(frozen=True, eq=False)
-class GroupSums:
+class PooledSums:
     """Pieces are pooled once they outweigh the first, so a merge costs no more than its block.
 
     `guard` is shown the number of keys whenever that is known, and may raise.

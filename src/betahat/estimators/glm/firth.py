@@ -14,7 +14,7 @@ from scipy.special import chdtrc, expit, ndtri
 from betahat import progress
 from betahat.errors import DataError
 from betahat.estimators.glm.estimate import GeneralizedEstimate, estimate_of
-from betahat.estimators.glm.newton import MAX_STEPS, Likelihood, NoMaximum, Point
+from betahat.estimators.glm.newton import MAX_STEPS, GlmLikelihood, NoMaximum, Point
 from betahat.estimators.glm.observations import Observations
 from betahat.estimators.glm.response import Response
 from betahat.estimators.glm.submodels import likelihood_of
@@ -34,7 +34,7 @@ class _Penalized:
     score: Vector
 
     @classmethod
-    def at(cls, likelihood: Likelihood, b: Vector) -> Self:
+    def at(cls, likelihood: GlmLikelihood, b: Vector) -> Self:
         point = likelihood.at(b)
         found = point.geometry
         penalty = -np.log(np.abs(found.root[found.kept].diagonal())).sum()
@@ -42,7 +42,7 @@ class _Penalized:
         return cls(point, float(penalty - point.sums.loss), score)
 
 
-def _maximum(likelihood: Likelihood, b: Vector, basis: Matrix, tolerance: float) -> _Penalized:
+def _maximum(likelihood: GlmLikelihood, b: Vector, basis: Matrix, tolerance: float) -> _Penalized:
     """Over b + `basis` t, by BFGS. The basis should be about orthonormal in the information."""
     here, inverse = _Penalized.at(likelihood, b), np.eye(basis.shape[1])
     previous = math.inf

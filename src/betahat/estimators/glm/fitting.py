@@ -12,7 +12,7 @@ from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import GeneralizedEstimate, separation_text
 from betahat.estimators.glm.families import family_of
 from betahat.estimators.glm.maximum import Maximum, WhollySeparated, maximum, touches_edge
-from betahat.estimators.glm.newton import Likelihood, NoMaximum
+from betahat.estimators.glm.newton import GlmLikelihood, NoMaximum
 from betahat.estimators.glm.observations import held_if_few, over_held, survey
 from betahat.estimators.glm.response import Response
 from betahat.estimators.glm.separation import (
@@ -45,7 +45,7 @@ def maximum_likelihood(
         most = _HELD_CELLS // (len(first.dense) + len(first.sparse) + 1)
         visit = held_if_few(rows.knowing(tally), design, response, tally.used, most)
     family = family_of(estimator.family, estimator.link)
-    likelihood = Likelihood(visit, family, column_shift(sample.blocks), design.alias_tolerance)
+    likelihood = GlmLikelihood(visit, family, column_shift(sample.blocks), design.alias_tolerance)
     typical = typical_response(family, sample.blocks)
     for at, column in zip(first.at, first.dense, strict=True):
         if abs(float(column[0])) < 1e-140 and 0 < float(np.abs(column).max()) < 1e-140:
@@ -101,7 +101,7 @@ def _estimate(
     return estimate
 
 
-def _no_slope(everything: Likelihood, unbounded: Mask, design: Design) -> NoEstimateError:
+def _no_slope(everything: GlmLikelihood, unbounded: Mask, design: Design) -> NoEstimateError:
     alone = [j for j in separating_columns(everything.visit, everything.family) if unbounded[j]]
     slopes = int(design.formula.intercept and design.width > 1)
     names = list(compress(design.names[slopes:], unbounded[slopes:]))

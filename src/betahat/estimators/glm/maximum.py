@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from betahat.estimators.glm.newton import Likelihood, NoMaximum, Point, ascend
+from betahat.estimators.glm.newton import GlmLikelihood, NoMaximum, Point, ascend
 from betahat.estimators.glm.observations import Observations
 from betahat.estimators.glm.separation import Separation, find_separation, unweighted
 from betahat.estimators.glm.start import cold_start
@@ -25,7 +25,7 @@ class Maximum:
     point: Point
     size: float
     metric: Matrix
-    everything: Likelihood
+    everything: GlmLikelihood
     """Of all rows."""
     separation: Separation | None = None
 

@@ -42,7 +42,7 @@ class NewtonSums:
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood:
+class GlmLikelihood:
     """Of coefficients for the columns X - `shift`. Those that are not `kept` stay 0."""
 
     visit: Pass
@@ -77,7 +77,7 @@ class Likelihood:
 class Point:
     """The likelihood at the coefficients `b`, with its `observed` or its expected information."""
 
-    likelihood: Likelihood
+    likelihood: GlmLikelihood
     b: Vector
     observed: bool
     sums: NewtonSums

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from betahat.estimators.glm.families import Family
-from betahat.estimators.glm.newton import Likelihood, NewtonSums, NoMaximum, Point
+from betahat.estimators.glm.newton import GlmLikelihood, NewtonSums, NoMaximum, Point
 from betahat.estimators.glm.observations import Observations, over_held
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -34,7 +34,7 @@ def column_shift(sample: Sequence[Observations]) -> Vector:
     return shift
 
 
-def cold_start(likelihood: Likelihood, typical: float) -> tuple[Point, Matrix]:
+def cold_start(likelihood: GlmLikelihood, typical: float) -> tuple[Point, Matrix]:
     """The regression of the response, drawn towards its mean, on the link's scale; and `metric`.
 
     If that gives an impossible mean, it is drawn on towards the fit that is the same in all rows.
@@ -54,7 +54,7 @@ def cold_start(likelihood: Likelihood, typical: float) -> tuple[Point, Matrix]:
 
 
 def warm_start(
-    likelihood: Likelihood, typical: float, sample: Sequence[Observations], nobs: int
+    likelihood: GlmLikelihood, typical: float, sample: Sequence[Observations], nobs: int
 ) -> tuple[Point, Matrix] | None:
     """From the fit to a sample and one step on all rows' score, unless the sample misleads.
 

@@ -11,7 +11,7 @@ import numpy as np
 from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.families import Family
 from betahat.estimators.glm.maximum import WhollySeparated, maximum
-from betahat.estimators.glm.newton import Likelihood, NoMaximum, Point, ascend
+from betahat.estimators.glm.newton import GlmLikelihood, NoMaximum, Point, ascend
 from betahat.estimators.glm.observations import Observations, Pass, held_if_few
 from betahat.estimators.glm.start import cold_start
 from betahat.model.model import Model, once
@@ -22,11 +22,13 @@ _TOLERANCE = 1e-5
 
 
 @once
-def likelihood_of(model: Model) -> Likelihood:
+def likelihood_of(model: Model) -> GlmLikelihood:
     """Of all training rows."""
     estimate, linear = estimate_of(model), model.linear
     visit = held_if_few(model.training_rows, model.design, estimate.response, model.nobs)
-    return Likelihood(visit, estimate.family, linear.shift, linear.alias_tolerance, estimate.kept)
+    return GlmLikelihood(
+        visit, estimate.family, linear.shift, linear.alias_tolerance, estimate.kept
+    )
 
 
 @once
@@ -41,7 +43,9 @@ def deviance_of_columns(model: Model, chosen: Mask) -> tuple[float, int]:
     if not chosen.any():
         return _deviance(whole, np.zeros(len(chosen))), 0
     visit = partial(_of_columns, whole.visit, chosen)
-    likelihood = Likelihood(visit, whole.family, whole.shift[chosen], whole.alias_tolerance[chosen])
+    likelihood = GlmLikelihood(
+        visit, whole.family, whole.shift[chosen], whole.alias_tolerance[chosen]
+    )
     with np.errstate(all="ignore"):
         if model.formula.intercept and chosen.sum() == 1 and not model.formula.offsets:
             return _deviance(likelihood, whole.family.link.of(np.array([typical]))), 1
@@ -72,7 +76,7 @@ def _at_maximum(point: Point) -> float:
     return _deviance(point.likelihood, point.b + point.step)
 
 
-def _deviance(likelihood: Likelihood, b: Vector) -> float:
+def _deviance(likelihood: GlmLikelihood, b: Vector) -> float:
     return likelihood.visit(partial(_deviance_sum, likelihood.family, likelihood.shift, b))
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Panel(Estimator):
+class PanelLeastSquares(Estimator):
     """Least squares with absorbed effects, instruments, or both."""
 
     name = "panel"
@@ -67,7 +67,7 @@ class PanelPoisson(Generalized):
 
     @classmethod
     def claims(cls, formula: str, given: Mapping[str, Any]) -> bool:
-        return Panel.claims(formula, given) and Generalized.claims(formula, given)
+        return PanelLeastSquares.claims(formula, given) and Generalized.claims(formula, given)
 
     @property
     def takes_parts(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from betahat.errors import Note
 from betahat.estimators.glm.checks import OVERDISPERSION, has_fixed_variance
-from betahat.estimators.panel import Panel, PanelPoisson
+from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.estimators.panel.instrument_tests import instrument_tests
 from betahat.estimators.panel.reports import anderson_rubin_text
 from betahat.messages import Mention, Text
@@ -62,7 +62,7 @@ def _skipped(diagnostic: Diagnostic) -> Diagnostic:
     return replace(diagnostic, judge=lambda _: check, sums=())
 
 
-@diagnostics.override(Panel)
+@diagnostics.override(PanelLeastSquares)
 def _listed(model: Model) -> list[Diagnostic]:
     """The other checks assume residuals at right angles to the predictors."""
     if not model.formula.instruments:
@@ -70,7 +70,7 @@ def _listed(model: Model) -> list[Diagnostic]:
     return [_STRENGTH, _AGREEMENT, COLLINEARITY, NORMALITY, OUTLIERS]
 
 
-@summary_findings.override(Panel)
+@summary_findings.override(PanelLeastSquares)
 def _found(model: Model) -> Iterator[Note]:
     if not model.formula.instruments:
         yield from summary_findings.default(model)

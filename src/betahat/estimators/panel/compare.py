@@ -1,11 +1,11 @@
 """Models with bars are nested only in the terms before them."""
 
 from betahat.analyses.compare.nesting import is_nested
-from betahat.estimators.panel import Panel, PanelPoisson
+from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.model.model import Model
 
 
-@is_nested.override(Panel)
+@is_nested.override(PanelLeastSquares)
 @is_nested.override(PanelPoisson)
 def _is_nested(large: Model, small: Model) -> bool:
     outer, inner = large.formula, small.formula

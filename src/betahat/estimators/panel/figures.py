@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from betahat.estimators.panel import Panel, PanelPoisson
+from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.model.model import Model
 from betahat.results.figures.kinds import PlotKind, plot_kinds
 
 
-@plot_kinds.override(Panel)
+@plot_kinds.override(PanelLeastSquares)
 @plot_kinds.override(PanelPoisson)
 def _kinds(model: Model) -> Mapping[str, PlotKind]:
     lacking = set()

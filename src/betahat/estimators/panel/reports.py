@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.design.kinds import kind_of
 from betahat.design.levels import label
-from betahat.estimators.panel import Panel, PanelPoisson
+from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.estimators.panel.effects import effects_of
 from betahat.estimators.panel.instrument_tests import Json, instrument_tests
 from betahat.inference.estimates import statistics
@@ -42,7 +42,7 @@ from betahat.tables import (
 )
 
 
-@further_content.override(Panel)
+@further_content.override(PanelLeastSquares)
 @further_content.override(PanelPoisson)
 def _content(model: Model) -> Mapping[str, Any]:
     found = dict(instrument_tests(model))
@@ -56,7 +56,7 @@ def _content(model: Model) -> Mapping[str, Any]:
     return found
 
 
-@result_blocks.override(Panel)
+@result_blocks.override(PanelLeastSquares)
 @result_blocks.override(PanelPoisson)
 def _blocks(model: Model, stars: bool) -> list[Block]:
     coefficients, *others = result_blocks.default(model, stars)
@@ -128,7 +128,7 @@ def _interval(low: float | None, high: float | None) -> Text:
     return Text(f"panel.{key}", **ends)
 
 
-@overall_sentences.override(Panel)
+@overall_sentences.override(PanelLeastSquares)
 @overall_sentences.override(PanelPoisson)
 def _sentences(model: Model, labels: Labels) -> Iterator[Text]:
     formula, found = model.formula, statistics(model)
@@ -167,7 +167,7 @@ def _explained(key: str) -> TableColumn:
     return TableColumn(Text(f"panel.{key}"), help=Text(f"panel.help_{key}"), key=key)
 
 
-@group_effects.override(Panel)
+@group_effects.override(PanelLeastSquares)
 @group_effects.override(PanelPoisson)
 def _group_effects(model: Model) -> GroupEffects:
     if (effects := effects_of(model)) is None:

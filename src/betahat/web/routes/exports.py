@@ -17,7 +17,7 @@ from betahat.errors import BetahatError
 from betahat.messages import Text, worded_for
 from betahat.results.reporting import labelled_document
 from betahat.results.reports.look import Look
-from betahat.results.reproduce import command_line, python_code
+from betahat.results.reproduce import command_line, for_shells, python_code
 from betahat.web.downloads import write_report
 from betahat.web.filenames import disk_name
 from betahat.web.routes.analyses import result_of
@@ -174,6 +174,7 @@ async def code(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Resp
 
     def work(opened: Opened) -> dict[str, str]:
         origin = replace(opened.fit(body).origin, data_name=disk_name(opened.dataset.name))
-        return {"python": f"{python_code(origin)}\nprint(fit)", "command": command_line(origin)}
+        command = command_line(replace(origin, formulas=tuple(map(for_shells, origin.formulas))))
+        return {"python": f"{python_code(origin)}\nprint(fit)", "command": command}
 
     return await call.about(dataset_id, body, work)

@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.estimators.ols.groups.moments import CrossProducts
-from betahat.estimators.ols.groups.stacks import GroupMoments
+from betahat.estimators.ols.groups.stacks import StackedMoments
 from betahat.formula import Call
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
@@ -131,7 +131,7 @@ def _own_columns(design: Design, products: CrossProducts, nobs: Indices) -> tupl
     return own, possible & (nobs > own.sum(axis=1))
 
 
-def _constant_columns(moments: GroupMoments) -> Mask:
+def _constant_columns(moments: StackedMoments) -> Mask:
     """Those of X that vary far less than the cut for aliasing. With no shift, those of zeros."""
     squares, shift = moments.gram.diagonal(axis1=1, axis2=2)[:, :-1], moments.shift[:, :-1]
     is_ordinary = (shift == 0) | (np.abs(np.log10(np.abs(shift))) < 100)

@@ -9,10 +9,10 @@ import numpy as np
 
 from betahat.analyses.groups.keys import Grouping, Key, combine, number_cells
 from betahat.analyses.groups.rows import GroupedRows, reduce_groups
-from betahat.analyses.groups.sums import GroupSums, Sums, index_of, look_up
+from betahat.analyses.groups.sums import PooledSums, Sums, index_of, look_up
 from betahat.estimators.ols.groups.batch import Batch, factor_all
 from betahat.estimators.ols.groups.design import GroupDesign
-from betahat.estimators.ols.groups.stacks import GroupMoments, stacks
+from betahat.estimators.ols.groups.stacks import StackedMoments, stacks
 from betahat.model.estimate import small_sample_factor
 from betahat.model.sandwich import LEVERAGE_POWERS, inflated, score_maps
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
@@ -54,7 +54,7 @@ def estimate_covariances(
         pairs = by_cluster.pooled()
         groups = np.fromiter((group for group, _ in pairs.keys), np.intp, len(pairs.keys))
         scores = list(np.ascontiguousarray(pairs.values["scores"].T))
-        meat = GroupMoments.of(scores, None, groups, count, intercept=False).gram
+        meat = StackedMoments.of(scores, None, groups, count, intercept=False).gram
         kind, clusters = "cluster", np.bincount(groups, minlength=count)
         df = clusters - 1
         kept &= df > 0
@@ -83,7 +83,7 @@ def _wald(effects: Matrix, meat: Matrix, kept: Mask) -> tuple[Vector, Mask]:
 
 def _sum_scores(
     design: GroupDesign, index: Mapping[Key, int], shift: Matrix, maps: Matrix, rows: GroupedRows
-) -> tuple[GroupSums, GroupSums | None]:
+) -> tuple[PooledSums, PooledSums | None]:
     """Keys are places in the batch, or pairs of such a place and a cluster."""
     options, width = design.design.recipe.options, design.design.width
     places = look_up(index, rows.keys)
@@ -109,8 +109,8 @@ def _sum_scores(
         else:
             real = stack.roots > 0
             scores[:, stack.rows[real]] = q.swapaxes(0, 1)[:, real]
-    sums = GroupSums((Sums(places.tolist(), values),))
+    sums = PooledSums((Sums(places.tolist(), values),))
     if options.cluster is None:
         return sums, None
     by_pair = np.column_stack([np.bincount(codes, score, len(pairs)) for score in scores])
-    return sums, GroupSums((Sums(pairs, {"scores": by_pair.astype(float)}),))
+    return sums, PooledSums((Sums(pairs, {"scores": by_pair.astype(float)}),))

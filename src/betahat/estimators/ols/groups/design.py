@@ -14,7 +14,7 @@ from betahat.analyses.groups.sums import index_of, look_up
 from betahat.design.design import Design, Learned
 from betahat.design.evaluation import Evaluator
 from betahat.errors import DataError
-from betahat.estimators.ols.groups.stacks import GroupMoments
+from betahat.estimators.ols.groups.stacks import StackedMoments
 from betahat.formula import Expression, Term
 from betahat.formula.functions import BASES
 from betahat.model.learning import learn, learning_calls
@@ -155,7 +155,7 @@ def _moments(
 ) -> dict[str, Any]:
     evaluator, ones = design.evaluator(rows), np.ones(rows.frame.size, dtype=bool)
     return {
-        code: GroupMoments.of(
+        code: StackedMoments.of(
             [ones, evaluator.numbers(expression)], None, rows.codes, len(rows.keys), intercept=True
         )
         for code, expression in expressions.items()

@@ -13,7 +13,7 @@ from betahat.analyses.groups.rows import GroupedRows
 from betahat.design.design import Design
 from betahat.design.levels import GAP, UNSEEN
 from betahat.estimators.ols.groups.design import GroupDesign, shared_design
-from betahat.estimators.ols.groups.stacks import GroupMoments
+from betahat.estimators.ols.groups.stacks import StackedMoments
 from betahat.formula import Variable
 from betahat.numerics.arrays import Indices, Values
 from betahat.passes.rows import Rows
@@ -24,7 +24,7 @@ class CrossProducts:
     """Each group's cross-products under one design. NaN where it needs a fit of its own."""
 
     design: GroupDesign
-    moments: GroupMoments
+    moments: StackedMoments
     log_weight: Values
     levels: Mapping[str, Indices]
     """For each factor's code, the rows that each group has of each level."""
@@ -52,7 +52,7 @@ def _sums(shared: GroupDesign, rows: GroupedRows) -> dict[str, Any]:
     design, count, (columns, levels) = shared.design, len(rows.keys), shared.columns(rows)
     weights, intercept = design.weights(rows.frame), design.formula.intercept
     values: dict[str, Any] = {
-        "moments": GroupMoments.of(columns, weights, rows.codes, count, intercept=intercept),
+        "moments": StackedMoments.of(columns, weights, rows.codes, count, intercept=intercept),
         "log_weight": np.zeros(count) + (0.0 if weights is None else rows.sums(np.log(weights))),
     }
     for factor in design.recipe.factors:

@@ -61,7 +61,7 @@ def stacks(
 
 
 @dataclass(frozen=True, eq=False)
-class GroupMoments:
+class StackedMoments:
     """For each group what `Moments` is for one fit, each about a rough mean of its own."""
 
     gram: Matrix
