@@ -197,4 +197,4 @@ def test_a_note_under_a_result_table_has_its_button(bench):
     bench.step("check", "anova")
     bench.page.get_by_role("button", name=re.compile("HAC")).click()
     bench.step("export", "code")
-    expect(bench.page.locator("#python")).to_contain_text("HAC")
+    expect(bench.page.locator("#command")).to_contain_text("Q('wind speed')\" --vcov HAC")

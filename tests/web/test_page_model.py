@@ -167,7 +167,7 @@ def test_saved_models_are_the_same_in_improve_and_in_export(bench, bikes_file):
     page.get_by_label("Set the saved model beside it").check()
     rows = f"{bh.demo_data().drop_nulls(['count', 'wind', 'ozone']).height:,}"
     table = page.locator("[data-slot=tables] table").first
-    expect(table).to_contain_text(re.compile(rf"{rows}\s*{rows}"))
+    expect(page.locator("[data-slot=tables]")).to_contain_text(re.compile(rf"N\s=\s{rows}"))
     expect(table.locator("tr", has_text="ozone").first.locator("td").first).to_be_empty()
 
 

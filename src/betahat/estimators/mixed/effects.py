@@ -12,7 +12,7 @@ from betahat.design.levels import label
 from betahat.errors import Note
 from betahat.estimators.mixed.blocks import product
 from betahat.estimators.mixed.equations import Groups
-from betahat.estimators.mixed.groups import Grouping
+from betahat.estimators.mixed.groups import RandomFactor
 from betahat.estimators.panel.factors import Factor
 from betahat.formula.terms import RandomTerm
 from betahat.lazy import cached_property
@@ -39,7 +39,7 @@ class RandomEffects:
     """How far they fall as each of the orthonormal coefficients rises."""
 
     @classmethod
-    def restored(cls, state: Mapping[str, Any], grouping: Grouping) -> Self:
+    def restored(cls, state: Mapping[str, Any], grouping: RandomFactor) -> Self:
         shift, basis, *arrays = (np.array(state[k], float) for k in ("shift", "basis", *_ARRAYS))
         return cls(Groups(grouping, Factor.restored(state["levels"]), shift, basis), *arrays)
 
@@ -49,7 +49,7 @@ class RandomEffects:
         return found | {name: getattr(self, name) for name in _ARRAYS}
 
     @property
-    def grouping(self) -> Grouping:
+    def grouping(self) -> RandomFactor:
         return self.groups.grouping
 
     @property

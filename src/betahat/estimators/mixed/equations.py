@@ -21,7 +21,7 @@ from betahat.estimators.mixed.blocks import (
     roots,
     transposed,
 )
-from betahat.estimators.mixed.groups import Grouping, GroupSums, Tables
+from betahat.estimators.mixed.groups import GroupSums, RandomFactor, Tables
 from betahat.estimators.mixed.likelihood import Likelihood, OtherGroupings
 from betahat.estimators.panel.factors import Factor, Numbering
 from betahat.lazy import cached_property
@@ -41,7 +41,7 @@ _LITTLE_WITHIN = 1e-4
 class Groups:
     """A grouping's levels. Its working columns Z are `basis`' (columns - `shift`)."""
 
-    grouping: Grouping
+    grouping: RandomFactor
     factor: Factor
     shift: Vector
     basis: Matrix
@@ -104,7 +104,7 @@ def to_orthonormal(plain: Solution) -> Matrix:
     return np.column_stack([np.vstack([plain.root, np.zeros(plain.rank)]), residuals])
 
 
-def group_moments(grouping: Grouping, table: GroupSums, plain: Solution) -> GroupMoments:
+def group_moments(grouping: RandomFactor, table: GroupSums, plain: Solution) -> GroupMoments:
     """Each term's working columns have a mean square of 1, and are uncorrelated."""
     shift, places = table.pieces[0].left, grouping.places
     factor, piece = table.pooled(shift, np.append(shift, plain.triangle.shift))

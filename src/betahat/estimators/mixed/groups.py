@@ -28,7 +28,7 @@ MOST_SUMS = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class RandomFactor:
     """A grouping factor with all the random terms that it has, each as a design of its own."""
 
     group: Term
@@ -71,7 +71,7 @@ class Grouping:
         return np.concatenate(found)
 
 
-def groupings_of(design: Design) -> list[Grouping]:
+def groupings_of(design: Design) -> list[RandomFactor]:
     """In the formula's order."""
 
     def own_design(term: RandomTerm) -> Design:
@@ -80,7 +80,9 @@ def groupings_of(design: Design) -> list[Grouping]:
 
     random = design.formula.random
     each = {t.group: [term for term in random if term.group == t.group] for t in random}
-    return [Grouping(group, terms, list(map(own_design, terms))) for group, terms in each.items()]
+    return [
+        RandomFactor(group, terms, list(map(own_design, terms))) for group, terms in each.items()
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +138,7 @@ Tables = dict[tuple[int, ...], GroupSums]
 
 
 def block_sums(
-    screen: Screen, design: Design, groupings: Sequence[Grouping], block: Block, offset: int
+    screen: Screen, design: Design, groupings: Sequence[RandomFactor], block: Block, offset: int
 ) -> tuple[Tally, Moments | None, Tables | None]:
     """A grouping's right columns are its own, then [X y]. A pair's are those of its second."""
     screened = screen(block, offset)
