@@ -19,17 +19,19 @@ RANDOM = [
     "(f | g)",
     "(x | outer/g) + (1 | h)",
 ]
-SEEDS = range(60)
+# The last ones have over a hundred outer groups, whose algebra is sparse.
+SEEDS, MANY_OUTER = [*range(60), 63, 64, 65, 69, 73], 61
 
 
 def table(seed, groups=None):
     """Every third is balanced. Some variances are 0, so that many fits are singular."""
     random = np.random.default_rng(seed)
-    groups = groups or int(random.integers(16, 45))
+    groups = groups or (360 if seed >= MANY_OUTER else int(random.integers(16, 45)))
     sizes = np.full(groups, 6) if seed % 3 == 0 else random.integers(1, 14, groups)
     g = np.repeat(np.arange(groups), sizes)
-    n, outer = len(g), g % 7
+    n, outer = len(g), g % (120 if seed >= MANY_OUTER else 7)
     h, f = random.integers(0, 9, n), random.integers(0, 3, n)
+    h = random.integers(0, 110, n) if seed in (64, 65) else h
     x, z, w = random.normal(2, 1, n), random.normal(size=n), random.uniform(0.3, 3, n)
     spreads = random.choice([0, 0.3, 1, 3], 6)
     effects = random.normal(size=(6, max(groups, 9))) * spreads[:, None]
@@ -42,7 +44,13 @@ def table(seed, groups=None):
 
 def model(seed):
     formula = f"y ~ x + between + f + {RANDOM[seed % len(RANDOM)]}"
-    return {"formula": formula, "ml": seed // 10 % 3 == 1, "weights": "w" if seed >= 30 else None}
+    formula = formula.replace(" + (1 | h)", "") if seed == 69 else formula
+    return {
+        "seed": seed,
+        "formula": formula,
+        "ml": seed // 10 % 3 == 1,
+        "weights": "w" if seed >= 30 else None,
+    }
 
 
 if __name__ == "__main__":

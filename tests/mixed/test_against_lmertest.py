@@ -15,7 +15,8 @@ ANSWERS = json.loads(Path(__file__).with_name("reference.json").read_text())
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_design(seed):
-    asked, theirs = model(seed), ANSWERS[seed]
+    asked, theirs = model(seed), ANSWERS[SEEDS.index(seed)]
+    del asked["seed"]
     fit = bh.fit(asked.pop("formula"), table(seed), **asked)
     ours = fit.to_dict()
     gain = ours["statistics"]["log_likelihood"] - theirs["log_likelihood"]
@@ -37,6 +38,11 @@ def test_a_random_design(seed):
     assert_allclose([each["df"] for each in ours["coefficients"]], theirs["df"], rtol=1e-3)
     test = next(row for row in fit.anova().to_dict()["anova"] if row["term"] == "f")
     assert_allclose([test["f_value"], test["df_resid"]], theirs["f_test"], rtol=1e-3)
+    mean = fit.means("f").to_dict()["means"][1]
+    if seed < 30:  # With weights, betahat holds the other predictors at their weighted means.
+        assert_allclose(
+            [mean[k] for k in ("estimate", "std_error", "df")], theirs["mean"], rtol=1e-3
+        )
     assert_allclose(np.asarray(fit.fitted)[:3], theirs["fitted"], **close)
     if "||" not in model(seed)["formula"]:
         first = [e for e in fit.group_effects().to_dict()["effects"] if e["level"].endswith("p00")]
