@@ -157,6 +157,16 @@ def test_validation_holds_out_whole_groups():
     assert bh.validate(formula, DATA).to_dict() == bh.validate(formula, DATA, group="g").to_dict()
 
 
+def test_validation_names_only_the_causes_that_cost_a_prediction():
+    data = DATA.with_columns(
+        day=pl.date(2020, 1, 1) + pl.duration(days=pl.col("h")),
+        f=pl.when(pl.col("g") == "p01").then(pl.lit("rare")).otherwise("f"),
+    )
+    found = bh.validate("y ~ day + f + (1 | g)", data)
+    assert "rare" in notes(found)["unpredicted_rows"]
+    assert "whole groups of g" in str(found)
+
+
 def test_the_checks_name_an_outlying_group():
     data = table(7, 60).with_columns(y=pl.col("z") + pl.col("between"))
 

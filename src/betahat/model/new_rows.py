@@ -40,6 +40,8 @@ class Flags:
         return self.worst < _NO_PREDICTION
 
     def mark(self, rows: Mask, cause: str, subject: str, flag: str | None = None) -> None:
+        if self._first_cause_only and FLAGS.index(flag) < _NO_PREDICTION:
+            return
         if count := int(np.count_nonzero(rows := self._counted(rows))):
             self.causes[cause, subject] += count
             self._raise(rows, flag)

@@ -85,15 +85,16 @@ class Scheme(OptionGroup):
     def suited_to(self, *recipes: Recipe, group: str | None = None) -> Self:
         """Unless a column was named: forward along a trend, or else by whole groups.
 
-        Those are `group`, or the ones that the estimator holds out.
+        Those are `group`, or the ones that the estimator holds out, which also overrule a trend.
         """
         if self.column:
             return self
         is_random = self.follows_trend is False or self.repeats or self.folds == LEAVE_ONE_OUT
-        if not is_random and (trend := next(filter(None, map(trend_of, recipes)), None)):
-            return replace(self, time=trend, follows_trend=True)
         groups = (recipe.estimator.held_out_group(recipe) for recipe in recipes)
-        return replace(self, group=group or next(filter(None, groups), None))
+        own = next(filter(None, groups), None)
+        if not (is_random or own) and (trend := next(filter(None, map(trend_of, recipes)), None)):
+            return replace(self, time=trend, follows_trend=True)
+        return replace(self, group=group or own)
 
     def bind(self, formula: str, source: Source, bind: Callable[..., Recipe]) -> Recipe:
         """The formula's recipe, which also reads the group or time and needs it in every row."""

@@ -37,8 +37,9 @@ class MixedStatistics(Statistics):
     marginal_r_squared: float = shown("ratio", "mixed", headline=True, compared=True)
     conditional_r_squared: float = shown("ratio", "mixed", headline=True, compared=True)
     log_likelihood: float = shown("statistic", "mixed")
-    aic: float = shown("statistic", compared=True)
-    bic: float = shown("statistic", compared=True)
+    # Not `compared`: under REML they say nothing of models with other fixed effects.
+    aic: float = shown("statistic")
+    bic: float = shown("statistic")
 
 
 @dataclass(frozen=True, eq=False)
