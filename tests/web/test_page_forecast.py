@@ -36,3 +36,6 @@ def test_a_series_is_validated_in_time_and_forecast(bench, tmp_path):
     file = bench.download(bench.button("Download the gathered results as Word").click)
     with file.path().open("rb") as content:
         assert "2024-02-01" in docx.Document(content).element.xml
+    bench.step("improve", "suggest")
+    bench.page.locator("[data-slot=suggest]").get_by_role("button", name="none").click()
+    expect(bench.page.locator("[data-slot=suggest]")).to_contain_text("from all periods")

@@ -107,7 +107,8 @@ def suggestions_view(result: Result, language: Language) -> Json:
     found = result.to_dict(language)["suggestions"]
     shares = [1 - each["rmse_after"] / each["rmse_before"] for each in found]
     gains = [Text("web.gain", share=tables.percent(share)) for share in shares]
-    return result_view(result, language) | {"gains": spoken(gains, language)}
+    worded: Json = spoken({"gains": gains, "notes": result.notes}, language)
+    return result_view(result, language) | worded
 
 
 def words(cell: tables.Cell, language: Language) -> str:
