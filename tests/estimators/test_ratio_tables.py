@@ -6,6 +6,7 @@ import pytest
 from estimators.examples import TABLE
 
 import betahat as bh
+from betahat.errors import DataError
 
 
 def report(result, folder, **look):
@@ -55,3 +56,14 @@ def test_korean_advice_is_in_the_written_register(tmp_path):
     text = report(fit, tmp_path, style="apa", lang="ko")
     assert "유효하다" in text
     assert "과산포: 과산포" not in text
+
+
+@pytest.mark.parametrize(("east", "others"), [((2, 1), (0, 1)), (("c", "b"), ("a", "b"))])
+def test_groups_whose_events_would_differ_are_refused(east, others):
+    own, usual = (pl.col("logit").replace_strict([0, 1], list(each)) for each in (east, others))
+    table = TABLE.with_columns(left=pl.when(g="east").then(own).otherwise(usual))
+    with pytest.raises(DataError, match="events would differ"):
+        bh.ols_by("left ~ x", table, by="g", family="binomial")
+    assert (
+        len(bh.ols_by("left ~ x", table, by="g", family="binomial", event=east[1]).statistics) == 3
+    )

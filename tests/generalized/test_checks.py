@@ -45,4 +45,4 @@ def test_a_right_model_passes(family):
 def test_overdispersion_leads_the_summary_unless_the_errors_allow_for_it(table):
     summary = str(bh.fit("count ~ x", table, family="poisson"))
     assert summary.index("negbin") < summary.index("Coefficients")
-    assert "Overdispersion" not in str(bh.fit("count ~ x", table, family="poisson", vcov="HC3"))
+    assert "overdispersion" not in str(bh.fit("count ~ x", table, family="poisson", vcov="HC3"))

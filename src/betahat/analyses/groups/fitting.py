@@ -77,7 +77,7 @@ def _members(
 def _one_by_one(
     rows: Rows, grouping: Grouping, counts: GroupCounts, groups: Sequence[int], notes: GroupNotes
 ) -> Iterator[FittedGroups]:
-    task = Text("groups.fitting")
+    task, events = Text("groups.fitting"), set[str | None]()
     for done, (group, own) in enumerate(
         zip(groups, _members(rows, grouping, counts, groups), strict=True)
     ):
@@ -91,5 +91,9 @@ def _one_by_one(
         except (DataError, FormulaError, OptionError) as error:
             notes.add_unfitted([group], error.text)
             continue
+        events.add(model.estimate.event)
+        if len(events) > 1:
+            name = rows.recipe.formula.response.label
+            raise DataError(Text("groups.other_event", name=name, levels=sorted(map(str, events))))
         notes.add_fit(group, model.design, model.notes)
         yield FittedGroups.of(group, model)
