@@ -190,21 +190,26 @@ def prediction_inputs(model: Model, description: Description) -> list[Json]:
     absorbed = model.reduce(partial(_first_row, names))[0] if names else {}
     found = []
     for name in dict.fromkeys([*recipe.predictors, *weights]):
-        kind, spread = recipe.columns[name].kind, described[name].distribution
+        kind, own = recipe.columns[name].kind, described.get(name)
         entry: Json = {"name": name, "kind": kind, "levels": None, "range": None, "typical": ""}
         if name in absorbed:
             entry["typical"] = label(absorbed[name], kind)
         elif counts := levels.get(name):
             listed = list(counts) if len(counts) <= _MOST_LEVELS else None
             entry |= {"levels": listed, "typical": max(counts, key=counts.__getitem__)}
-        elif spread:
+        elif own is None:
+            # A lag is no column of the data, and is typed in as its value.
+            if ends := known.get(name):
+                typical = _brief((ends.low + ends.high) / 2, kind)
+                entry |= {"range": _between(ends.low, ends.high, kind), "typical": typical}
+        elif spread := own.distribution:
             low, high = (
                 (known[name].low, known[name].high) if name in known else (spread.min, spread.max)
             )
             typical = _brief(min(max(spread.median, low), high), kind)
             entry |= {"range": _between(low, high, kind), "typical": typical}
-        elif described[name].levels:
-            entry["typical"] = described[name].levels[0][0]
+        elif own.levels:
+            entry["typical"] = own.levels[0][0]
         found.append(entry)
     return found
 
@@ -219,7 +224,7 @@ def _levels(model: Model) -> dict[str, dict[str, int]]:
     found = {}
     for variable in model.design.recipe.factors:
         cells = variable.expression
-        if isinstance(cells, Call) and cells.function == "C":
+        if isinstance(cells, Call) and cells.function in ("C", "i"):
             cells = cells.operands[0]
         if isinstance(cells, Name):
             found[cells.name] = dict(model.design.learned.levels[variable.code])

@@ -221,7 +221,7 @@ def check_kinds(recipe: Recipe) -> None:
     formula, columns = recipe.formula, recipe.columns
     response = formula.response.expression
     outermost = response.function if isinstance(response, Call) else None
-    has_levels = kind_of(response, columns) is Kind.TEXT or outermost == "C"
+    has_levels = kind_of(response, columns) is Kind.TEXT or outermost in ("C", "i")
     if outermost in BASES or (has_levels and not recipe.estimator.takes_levels):
         raise FormulaError(Text("formula.response_not_numeric", name=formula.response.text))
     if formula.random and not recipe.estimator.takes_random_terms:

@@ -14,6 +14,7 @@ from betahat.results.figures.kinds import kinds_for
 from betahat.results.fit import Fit
 from betahat.results.prediction import Forecast
 from betahat.results.reports import summary
+from betahat.results.reports.events import event_tables
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import results_paragraphs
 from betahat.results.reports.papers import is_selected, references
@@ -135,6 +136,7 @@ def fit_view(fit: Fit, language: Language) -> Json:
     blocks: list[tables.Block] = [
         replace(table, footnotes=[*table.footnotes, *references([model], Labels())]),
         *summary.result_blocks(model, False)[1:],
+        *event_tables(model),
         replace(summary.specification(model), title=Text("web.specification")),
         Heading(Text("web.in_words")),
         *results_paragraphs(model, Labels(), selected=is_selected(model)),
