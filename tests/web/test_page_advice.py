@@ -188,13 +188,15 @@ def test_rows_that_were_left_out_come_back_when_the_rows_are_numbered_anew(bench
 
 
 def test_a_note_under_a_result_table_has_its_button(bench):
-    steps = np.random.default_rng(3).normal(size=(2, 120))
-    table = pl.DataFrame({"y": steps[0].cumsum(), "wind speed": steps[1]})
-    bench.upload("walk.csv", table.write_csv().encode())
-    expect(bench.page.locator(".sheet")).to_be_visible()
+    table, file = with_outlier().rename({"x": "wind speed"}), io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        for sheet in ("first", "second"):
+            table.write_excel(book, sheet)
+    bench.upload("two.xlsx", file.getvalue())
     bench.step("model")
     bench.type_formula("y ~ `wind speed`")
-    bench.step("check", "anova")
-    bench.page.get_by_role("button", name=re.compile("HAC")).click()
     bench.step("export", "code")
-    expect(bench.page.locator("#command")).to_contain_text("Q('wind speed')\" --vcov HAC")
+    expect(bench.page.locator("#command")).to_contain_text("y ~ Q('wind speed')")
+    bench.step("check", "anova")
+    bench.page.locator("[data-slot=anova]").get_by_role("button", name="Sheet").click()
+    expect(bench.page.locator("#reading-sheet")).to_be_focused()
