@@ -73,7 +73,8 @@ def check_group_effects(model: Model) -> Check:
     ]
     if not found:
         return Check("skipped", Text("mixed.effects_untested", least=_FEWEST_GROUPS))
-    term, each, values = max(found, key=lambda own: np.nanmax(np.abs(own[2])))
+    # Perfectly correlated effects tie, and rounding errors must not choose between them.
+    term, each, values = max(found, key=lambda own: round(np.nanmax(np.abs(own[2])), 4))
     worst = int(np.nanargmax(np.abs(values)))
     size, tested = abs(float(values[worst])), sum(len(own) for _, _, own in found)
     p_value = min(2 * tested * float(ndtr(-size)), 1.0)
