@@ -7,26 +7,10 @@ import pytest
 
 import betahat as bh
 
+FOLDERS = "faults files fit glm inference mixed nist panel prediction selection survey"
 
-@pytest.mark.parametrize(
-    "folder",
-    [
-        "files",
-        "glm",
-        "mixed",
-        "fit",
-        "nist",
-        "inference",
-        "selection",
-        "panel",
-        "prediction",
-        "survey/mediation",
-        "survey/scales",
-        "faults/filters",
-        "faults/predict-per-cent",
-        "faults/predict-remembers-reading",
-    ],
-)
+
+@pytest.mark.parametrize("folder", FOLDERS.split())
 def test_the_shared_cases_hold(shared, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = [sys.executable, shared / "accept.py", shared / "cases" / folder]
