@@ -94,12 +94,10 @@ class WithoutCovariance(PlainEstimate):
 def test_a_model_without_a_covariance_has_what_needs_none_and_refuses_the_rest():
     plain = bh.fit("plain ~ x + z + g", TABLE)
     fit = Fit(replace(plain.model, estimate=WithoutCovariance(plain.model.linear)), plain.origin)
-    assert list(fit.check().checks) == ["collinearity"]
-    assert "F" not in str(fit.check()).replace("VIF", "")
     assert kinds_for(fit.model) == ["coefficients", "effects", "ccpr", "residuals"]
     for kind in kinds_for(fit.model):
         assert "confidence" not in plots.to_plotly(fit.figure(kind))["caption"]
         assert plots.to_bytes(fit.figure(kind), "svg")
-    for refused in (fit.influence, lambda: fit.figure("partial")):
+    for refused in (fit.check, fit.vif, fit.influence, lambda: fit.figure("partial")):
         with pytest.raises(bh.BetahatError, match="not available for a plain model"):
             refused()

@@ -100,6 +100,9 @@ def test_wald_s_test_compares_as_sums_of_squares_do(options):
 def test_refits_select_as_the_triangle_does(method, criterion, more):
     options = {"method": method, "criterion": criterion, "folds": 3, **more}
     quick, general = both(bh.select, "x * g + z + noise", **options)
+    # Standardized coefficients belong to least squares alone.
+    own = "beta", "t_value", "partial_correlation", "tolerance"
+    quick["left_out"] = [without(row, *own) for row in quick["left_out"]]
     assert_same(without(general, "fit"), without(quick, "fit"), rel=1e-8)
     assert_same(general["fit"]["coefficients"], quick["fit"]["coefficients"], rel=1e-9)
 
