@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from panel.panels import basis, by_dummies, dummies, panel, without_singletons
 
 import betahat as bh
-from betahat.estimators.panel import equations, factors
+from betahat.design import factors
+from betahat.estimators.panel import equations
 
 TERMS = [
     ["worker"],

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.design.design import Design
+from betahat.design.factors import Factor
 from betahat.design.kinds import kind_of
 from betahat.design.levels import label
 from betahat.errors import Note
 from betahat.estimators.mixed.blocks import product
 from betahat.estimators.mixed.equations import Groups
 from betahat.estimators.mixed.groups import RandomFactor
-from betahat.estimators.panel.factors import Factor
 from betahat.formula.terms import RandomTerm
 from betahat.lazy import cached_property
 from betahat.messages import Text

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from betahat.design.design import Design
+from betahat.design.factors import Factor, Numbering
 from betahat.design.frame import Frame
 from betahat.errors import DataError
 from betahat.estimators.mixed.blocks import (
@@ -23,7 +24,6 @@ from betahat.estimators.mixed.blocks import (
 )
 from betahat.estimators.mixed.groups import GroupSums, RandomFactor, Tables
 from betahat.estimators.mixed.likelihood import Likelihood, OtherGroupings
-from betahat.estimators.panel.factors import Factor, Numbering
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Matrix, Vector

@@ -10,10 +10,10 @@ import numpy as np
 from betahat.data.blocks import Block, Cells, Codes
 from betahat.design.columns import Coefficient
 from betahat.design.design import Design
+from betahat.design.factors import Factor, Numbering
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import DataError
-from betahat.estimators.panel.factors import Factor, Numbering
 from betahat.formula import Term
 from betahat.formula.terms import RandomTerm
 from betahat.messages import Text

@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.design.design import Design, Learned
+from betahat.design.factors import Factor, absorbed_cells
 from betahat.design.frame import Frame
 from betahat.design.kinds import kind_of
 from betahat.design.levels import as_codes
 from betahat.errors import Note, OptionError
 from betahat.estimators.panel.equations import NormalEquations
-from betahat.estimators.panel.factors import Factor, absorbed_cells
 from betahat.estimators.panel.levels import AbsorbedLevels
 from betahat.estimators.panel.within import Sweep
 from betahat.lazy import cached_property

@@ -10,11 +10,11 @@ import numpy as np
 
 from betahat.data.blocks import Block
 from betahat.design.design import Design
+from betahat.design.factors import CellTable, Factor, absorbed_cells, level_numbers_of
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import FormulaError
 from betahat.estimators.panel.equations import NormalEquations
-from betahat.estimators.panel.factors import CellTable, Factor, absorbed_cells, level_numbers_of
 from betahat.formula import Name
 from betahat.formula.functions import function_of
 from betahat.messages import Text

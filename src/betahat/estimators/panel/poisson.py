@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.design.design import Design
+from betahat.design.factors import CellTable
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import FormulaError
@@ -22,7 +23,6 @@ from betahat.estimators.panel.effects import (
     within_predictor,
 )
 from betahat.estimators.panel.equations import NormalEquations
-from betahat.estimators.panel.factors import CellTable
 from betahat.estimators.panel.levels import AbsorbedLevels, LevelSurvey, survey_levels
 from betahat.estimators.panel.poisson_estimate import PoissonEstimate, without
 from betahat.estimators.panel.within import (
