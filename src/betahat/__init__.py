@@ -1,4 +1,4 @@
-"""Linear regression with its full statistics."""
+"""Regression with its full statistics."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
