@@ -32,6 +32,10 @@ class ConditionError(FormulaError):
     """The same for the row filter."""
 
 
+class ResponseError(FormulaError):
+    """The response is not one column of numbers, as the model needs."""
+
+
 class DataError(BetahatError):
     """The data cannot be read, or cannot support the model."""
 

@@ -14,7 +14,7 @@ from betahat.analyses.moderation.result import Moderation
 from betahat.api.comparison import with_block
 from betahat.api.inputs import Job, prepare
 from betahat.design.recipe import Recipe
-from betahat.errors import FormulaError, OptionError
+from betahat.errors import FormulaError, OptionError, ResponseError
 from betahat.estimators.ols import LeastSquares
 from betahat.formula import Formula, Term, Variable, quote
 from betahat.inference.settings import loosely
@@ -106,7 +106,10 @@ def mediate(
             raise OptionError(Text("mediation.needs_moderator", option=Mention(name)))
     job = prepare("mediate", [formula], data, options, **changed(vars(own), options_of(type(own))))
     names = [own.cause, *own.mediator, *filter(None, [own.moderator])]
-    recipe, (first, *mediators) = _with_variables(job, formula, names)
+    try:
+        recipe, (first, *mediators) = _with_variables(job, formula, names)
+    except ResponseError:
+        raise ResponseError(Text("mediation.needs_numbers")) from None
     _require_plain_regression(recipe)
     second, path = mediators.pop() if own.moderator else None, own.moderates
     if second and not path:

@@ -8,8 +8,10 @@ from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import Job, chosen, prepare
 from betahat.data.blocks import Source, underlying
 from betahat.errors import DataError, OptionError
+from betahat.estimators import ESTIMATORS
 from betahat.messages import Mention, Text
 from betahat.model.model import Model
+from betahat.options import options_of
 from betahat.passes.opening import DATA_OPTIONS
 from betahat.passes.rows import Rows
 from betahat.results.fit import Fit
@@ -52,12 +54,17 @@ def _formula_of(fit: Fit) -> str:
 def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, Any]:
     """The fits' own options. One that is `given` takes the place of theirs."""
     agreed, own = dict(given), [vars(f.model.options) | vars(f.model.estimator) for f in fits]
-    for name in dict.fromkeys(name for options in own for name in options):
+    # A fit whose estimator lacks an option, such as a family, was made without it.
+    defaults = {name: option.default for name, option in options_of(*ESTIMATORS).items()}
+    names = dict.fromkeys(name for options in own for name in options)
+    # The link follows from other options, so it is the last to be blamed.
+    for name in sorted(names, key=lambda name: name == "link"):
         if name in given or name == "searched":
             continue
-        values = [options[name] for options in own if name in options]
+        values = [(defaults | options)[name] for options in own]
         values = [value for i, value in enumerate(values) if value not in values[:i]]
         if len(values) > 1:
+            values = [Text("validation.not_set") if each is None else each for each in values]
             raise OptionError(
                 Text("validation.options_differ", option=Mention(name), values=values)
             )

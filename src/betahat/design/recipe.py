@@ -9,7 +9,7 @@ from betahat.data.blocks import Column, Kind, Source
 from betahat.design.conditions import about_condition
 from betahat.design.kinds import as_used, is_factor, kind_of, level_columns, matched_by_text, uses
 from betahat.design.options import Options
-from betahat.errors import DataError, FormulaError, Note, OptionError
+from betahat.errors import DataError, FormulaError, Note, OptionError, ResponseError
 from betahat.formula import (
     Call,
     Expression,
@@ -223,7 +223,7 @@ def check_kinds(recipe: Recipe) -> None:
     outermost = response.function if isinstance(response, Call) else None
     has_levels = kind_of(response, columns) is Kind.TEXT or outermost in ("C", "i")
     if outermost in BASES or (has_levels and not recipe.estimator.takes_levels):
-        raise FormulaError(Text("formula.response_not_numeric", name=formula.response.text))
+        raise ResponseError(Text("formula.response_not_numeric", name=formula.response.text))
     if formula.random and not recipe.estimator.takes_random_terms:
         raise FormulaError(Text("mixed.not_taken", kind=recipe.estimator.kind(recipe)))
     if (formula.absorbed or formula.instruments) and not recipe.estimator.takes_parts:

@@ -41,6 +41,6 @@ def model_of(
         *learning_notes,
         *estimate_notes(design, estimate),
         *covariance_notes(design, estimate, covariance),
-        *search_notes(options),
+        *search_notes(options, estimate),
     )
     return Model(design, estimate, covariance, tally, notes, source.name, rows)

@@ -93,7 +93,7 @@ class Predictions:
         """Complete once `blocks` has run to its end."""
         read = self.data.source.notes(list(self.columns.values()), self.marks)
         carried = [note for note in self.model.notes if note.code == "misread"]
-        carried += search_notes(self.model.options, in_full=False)
+        carried += search_notes(self.model.options, self.model.estimate, in_full=False)
         caused = cause_notes(self.causes, self.model.design)
         return [*read, *self.name_notes, *caused, *self._interval_notes(), *carried]
 

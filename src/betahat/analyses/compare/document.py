@@ -1,12 +1,14 @@
 """Models side by side, as they are printed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from betahat.analyses.compare.blocks import adds_blocks, blocks_paragraphs, blocks_table, has_betas
 from betahat.analyses.compare.comparison import ModelComparison
 from betahat.analyses.validate.document import scheme_fact, score_cells, score_column
 from betahat.inference.estimates import statistics
 from betahat.messages import Text
+from betahat.model.model import Model
 from betahat.results.checks.findings import findings
 from betahat.results.reports.full import with_models
 from betahat.results.reports.labels import Labels
@@ -36,7 +38,7 @@ def comparison_document(comparison: ModelComparison, *, in_blocks: bool = False)
     """`in_blocks` if the models were given as blocks, each added to the one before."""
     models = [entry.model for entry in comparison.entries]
     facts = [Fact(f"({i})", model.formula.text, key="formula") for i, model in enumerate(models, 1)]
-    facts += [fact for fact in specification(models[0]).facts if fact.key != "formula"]
+    facts += _specifications(models)
     validated: list[Block] = []
     if comparison.splits:
         facts.append(scheme_fact(comparison.scheme, comparison.splits))
@@ -66,6 +68,19 @@ def comparison_report(comparison: ModelComparison, look: Look, *, in_blocks: boo
     title = Text("blocks.title", response=labels.variable(models[0].formula.response))
     notes = Notes(list(dict.fromkeys([*comparison.notes, *findings(models[-1])])))
     return Document(title, [*(() if look.extent == "tables" else told), table, notes])
+
+
+def _specifications(models: Sequence[Model]) -> Iterator[Fact]:
+    """What all the models share is said once, and the rest for each model by its number."""
+    each = [{fact.key: fact for fact in specification(model).facts} for model in models]
+    for key in dict.fromkeys(key for facts in each for key in facts if key != "formula"):
+        found = {number: facts[key] for number, facts in enumerate(each, 1) if key in facts}
+        first, *others = found.values()
+        if len(found) == len(models) and all(fact == first for fact in others):
+            yield first
+            continue
+        for number, fact in found.items():
+            yield replace(fact, label=Text("selection.of_model", label=fact.label, number=number))
 
 
 def _blocks_table(comparison: ModelComparison, labels: Labels) -> Table:

@@ -63,7 +63,7 @@ class Path:
 
 @dataclass(frozen=True)
 class PenalizedStatistics(Statistics):
-    nobs: int = shown("count", headline=True, compared=True)
+    nobs: int = shown("count", headline=True)
     strength: float = shown("estimate", "penalized", headline=True, compared=True)
     nonzero: int = shown("count", "penalized", headline=True, compared=True)
     effective_df: float = shown("statistic", "penalized")

@@ -104,7 +104,8 @@ class Plotter:
         kind, level = self.model.covariance.kind, f"{100 * self.model.options.level:g}"
         key = {"classical": "plots.intervals", "cluster": "plots.clustered_intervals"}.get(kind)
         caption = Text(key or "plots.robust_intervals", level=level, kind=kind)
-        return [caption, *(note.text for note in search_notes(self.model.options, in_full=False))]
+        searched = search_notes(self.model.options, self.model.estimate, in_full=False)
+        return [caption, *(note.text for note in searched)]
 
     def _find(self, name: str) -> list[Term]:
         terms, parts = self.model.formula.terms, {part.strip() for part in str(name).split(":")}

@@ -116,6 +116,8 @@ def _verdicts(model: Model) -> Table:
         TableColumn(Text("summary.p_value"), key="p_value"),
     ]
     footnotes = [Text("checks.how_judged")]
+    if "nonlinearity" in checkup(model):
+        footnotes.append(Text("checks.how_judged_nonlinearity"))
     return Table(columns, rows, title=Text("checks.table"), footnotes=footnotes, key="checks")
 
 

@@ -80,7 +80,8 @@ def with_fit(own: Document, model: Model, notes: Sequence[Note], look: Look) -> 
         if not (isinstance(block, Table | Facts) and block.key in _SUMMARY_PARTS)
         and not (isinstance(block, Notes) and all(note in notes for note in block.notes))
     ]
-    title = Text("selection.title", response=look.labels.variable(model.formula.response))
+    response = look.labels.variable(model.formula.response)
+    title = Text(own.title.key, response=response) if isinstance(own.title, Text) else own.title
     return Document(title, fit_report(model, notes, look, kept).blocks)
 
 

@@ -11,6 +11,7 @@ from betahat.model.estimator import overridable
 from betahat.model.model import Model
 from betahat.results.reports.effect_sentences import effect_sentences, f_clause, listed
 from betahat.results.reports.labels import Labels
+from betahat.results.reports.papers import search_remark
 from betahat.results.reports.summary import kind_of_errors
 from betahat.tables import Paragraph
 
@@ -20,7 +21,7 @@ def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) 
     opening = [_what_was_fitted(model, labels), *method_sentences(model, labels)]
     opening += _overall(model, labels)
     if selected:
-        opening.append(Text("narrative.selected"))
+        opening.append(search_remark(model))
     effects = list(effect_sentences(model, labels, _scales_first(model)))
     effects += _earlier_periods(model, labels)
     if not model.formula.terms:

@@ -1,5 +1,6 @@
 """A fit's tables as APA's 7th edition and as SPSS lay them out."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -61,7 +62,12 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
     if model.covariance.kind != "classical":
         yield Text("paper.errors", kind=kind_of_errors(model))
     if is_selected(model):
-        yield Text("narrative.selected")
+        yield search_remark(model)
+
+
+def search_remark(model: Model) -> Text:
+    has_tests = not math.isnan(model.estimate.dispersion)
+    return Text("narrative.selected" if has_tests else "narrative.selected_untested")
 
 
 def is_selected(model: Model) -> bool:

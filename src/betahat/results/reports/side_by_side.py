@@ -1,5 +1,6 @@
 """Several models in one table, as a journal prints them."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import TypeVar
@@ -35,11 +36,13 @@ def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, sta
         *_statistic_rows(models, stars),
     ]
     said = [*_references(models, labels), *by_model([list(remarks(m, labels)) for m in models])]
+    if not all(math.isnan(model.estimate.dispersion) for model in models):
+        said.insert(0, Text("report.errors_beneath"))
     return Table(
         [Text("paper.variable"), *columns],
         rows,
         title=Text("report.models"),
-        footnotes=[[Text("report.errors_beneath"), *said], *([star_legend()] if stars else [])],
+        footnotes=[*([said] if said else []), *([star_legend()] if stars else [])],
         key="models",
     )
 
