@@ -9,7 +9,7 @@ from pydantic import Field
 from betahat.api import outline as outlines
 from betahat.errors import BetahatError
 from betahat.messages import Text
-from betahat.web.schemas import ReadingOptions, Strict
+from betahat.web.schemas import ReadingOptions, Strict, Whole
 from betahat.web.workspace import Opened
 
 Json = dict[str, Any]
@@ -25,7 +25,7 @@ class Analysis(Strict):
 
 class AnalysisChange(Strict):
     analysis: Analysis
-    revision: int = Field(description="That of the analysis which was changed.")
+    revision: Whole = Field(description="That of the analysis which was changed.")
     writer: str = Field(max_length=100, description="Its own later revisions are no conflict.")
 
 
