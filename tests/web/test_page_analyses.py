@@ -73,15 +73,15 @@ def test_suggest_select_validate_and_compare(bench, bikes_file):
     expect(page.locator(".plot .trace").first).to_be_attached()
     bench.button("Use this model").click()
     bench.step("model")
-    bench.expect_table(bh.ols(chosen.formula, bikes_file))
+    bench.expect_table(chosen)
     expect(page.locator("main")).to_contain_text("optimistic")
     bench.button("Save model").click()
 
     bench.step("improve", "validate")
-    rmse = bh.validate(chosen.formula, bikes_file, folds=10).to_dict()["rmse"]
+    rmse = bh.validate(chosen, folds=10).to_dict()["rmse"]
     expect(page.locator("[data-slot=validate]")).to_contain_text(str(tables.estimate(rmse)))
     bench.step("improve", "saved")
-    for model in bh.compare([FORMULA, chosen.formula], bikes_file).to_dict()["models"]:
+    for model in bh.compare([FORMULA, chosen], bikes_file).to_dict()["models"]:
         expect(page.locator("[data-slot=beside]")).to_contain_text(
             str(tables.statistic(model["aic"]))
         )
@@ -121,7 +121,14 @@ def test_a_model_can_be_built_by_keyboard(bench, bikes_file):
     bench.open_demo()
     page.locator(".steps a[href$='/model']").press("Enter")
     expect(page.locator("h1")).to_be_focused()
-    for key in ("Tab", "Tab", "End", *["Tab"] * 5, "Space", "Tab", "Tab", "Space"):
+    for key in ("Tab", "Tab", "End"):
         page.keyboard.press(key)
+    for name in ("hour", "temperature"):
+        bench.settle()
+        for _ in range(12):
+            page.keyboard.press("Tab")
+            if bench.control(name).evaluate("box => box === document.activeElement"):
+                break
+        page.keyboard.press("Space")
     bench.expect_table(bh.ols("count ~ hour + temperature", bikes_file))
     expect(bench.control("temperature")).to_be_focused()
