@@ -70,3 +70,26 @@ def test_a_labelled_item_that_was_read_as_numbers_keeps_every_code(tmp_path):
     reading = upgraded(path, {"codes": ["q*"]}, path.name, [{"formula": "q1 ~ x"}])
     slope = bh.ols("q1 ~ x", path, **reading).coefficients["estimate"][1]
     assert slope == pytest.approx(np.polyfit(table["x"], table["q1"], 1)[0])
+
+
+X, Y = [1, 2, 4, 3, 7, 3, 5, 1, 6, 2, 8, 4], [9, 3, 8, 2, 7, 5, 6, 4, 9, 1, 7, 3]
+ROWS = "".join(f"{x},{y}\n" for x, y in zip(X, Y, strict=True))
+NOTED = ROWS.replace("\n", ",a\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "formula", "kept"),
+    [
+        ("3,6\n" + ROWS, "`6` ~ `3`", slice(None)),
+        ("x,y\n" + ROWS + "-,4\n-,5\n", "y ~ x", slice(None)),
+        ('x,y,z\n1,9,"a\n2,3,a\n4,8,a"\n' + NOTED[18:], "y ~ x", [0, *range(3, 12)]),
+    ],
+    ids=["headings", "dash", "quote"],
+)
+def test_an_upload_that_is_now_ambiguous_is_read_as_it_was(tmp_path, text, formula, kept):
+    (path := tmp_path / "data.csv").write_text(text)
+    with pytest.raises(bh.BetahatError):
+        bh.ols(formula, path)
+    fit = bh.ols(formula, path, **upgraded(path, {}, path.name, []))
+    expected = np.polyfit(np.array(X)[kept], np.array(Y)[kept], 1)
+    assert fit.coefficients["estimate"].to_list() == pytest.approx(expected[::-1])

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 def upgraded(path: Path, reading: Json, name: str, models: list[Json]) -> Json:
     """The upload's reading options. The formulas and filters of `models` are changed in place."""
-    reading = reading_from_version_1(reading)
+    reading = _accepted_as_before(path, reading_from_version_1(reading), name)
     texts = [(model, key) for model in models for key in ("formula", "where") if key in model]
     if not texts:
         return reading
@@ -35,6 +35,31 @@ def upgraded(path: Path, reading: Json, name: str, models: list[Json]) -> Json:
         for model, key in texts:
             model[key] = from_version_1(model[key], source.names, source.column)
     return reading
+
+
+def _accepted_as_before(path: Path, reading: Json, name: str) -> Json:
+    """Where today's reading asks a question that 0.1 did not, give the answer that 0.1 assumed."""
+    for error in _refusals(path, reading, name):
+        assumed = {"header": str(error.text.values.get("line", 1)), "quote": '"', "dash": "gap"}
+        if error.option in assumed and error.option not in reading:
+            return _accepted_as_before(path, reading | {error.option: assumed[error.option]}, name)
+    return reading
+
+
+def _refusals(path: Path, reading: Json, name: str) -> Iterator[BetahatError]:
+    """That of the file, or else those of its columns."""
+    with suppress(OSError):
+        try:
+            source = open_upload(path, reading, name)
+            source.expect(source.names)
+        except BetahatError as error:
+            yield error
+            return
+        for column in source.names:
+            try:
+                source.column(column)
+            except BetahatError as error:
+                yield error
 
 
 def _codes_as_stored(source: FileSource, patterns: list[str]) -> Iterator[str]:
