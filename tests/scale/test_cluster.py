@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 from distributed import Client, Scheduler, SpecCluster
 from scale.agreeing import assert_same
+from web.serving import wait_until
 
 import betahat as bh
 from betahat import progress
@@ -179,8 +180,8 @@ def test_an_interrupt_leaves_no_work_behind(client, many_parts):
     before = set(client.futures)
     with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
         bh.ols("y ~ x", many_parts, scheduler=client)
-    client.nthreads()
-    assert set(client.futures) <= before
+    # The client forgets a cancelled task on its own thread, a moment later.
+    wait_until(lambda: set(client.futures) <= before)
 
 
 @pytest.mark.parametrize("as_frame", [False, True])

@@ -24,6 +24,14 @@ def two_sheets():
     return content.getvalue(), pl.DataFrame(sheets["Second"])
 
 
+# A plot is drawn some time after its card.
+WITHOUT_PLOTS = """card => {
+  const copy = card.cloneNode(true);
+  copy.querySelectorAll(".plot").forEach((plot) => plot.remove());
+  return copy.textContent;
+}"""
+
+
 def test_a_chosen_model_keeps_its_search(bench, bikes_file):
     page, main = bench.page, bench.page.locator("main")
     search = bh.select(CANDIDATES, bikes_file, criterion="bic")
@@ -35,12 +43,13 @@ def test_a_chosen_model_keeps_its_search(bench, bikes_file):
     bench.control("Criterion").select_option("bic")
     expect(page.locator(".offers code")).to_have_text(search.fit.formula)
     bench.settle()
-    result = page.locator(".results .card").last.inner_text()
+    result = page.locator(".results .card").last.evaluate(WITHOUT_PLOTS)
     bench.button("Use this model").click()
     expect(bench.button("In use")).to_be_visible()
     page.reload()
     expect(bench.button("In use")).to_be_visible()
-    assert page.locator(".results .card").last.inner_text() == result
+    bench.settle()
+    assert page.locator(".results .card").last.evaluate(WITHOUT_PLOTS) == result
     assert search.discarded[0] in bench.downloaded_text("Download")
 
     bench.step("prepare")

@@ -89,7 +89,9 @@ class ClusterEngine:
                     room = max(2 * waiter.threads() + 2 - len(pending), 0)
                     pending += [_submit_job(client, shared, job) for job in islice(waiting, room)]
                     waiter.wait(pending[0], task, done / len(jobs) if len(jobs) > 1 else None)
-                    result, fault = pending.popleft().result()
+                    result, fault = pending[0].result()
+                    # A timeout's traceback can keep the future alive, and with it the result.
+                    pending.popleft().release()
                     if fault is not None:
                         raise fault
                     yield result
