@@ -1,6 +1,7 @@
 """Estimates of coefficients and of their linear combinations, with errors, tests and intervals."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -76,9 +77,14 @@ class FTest:
         return {key: getattr(self, key) for key in (*keys, "p_value")}
 
 
+def has_errors(model: Model) -> bool:
+    """Whether its coefficients have standard errors, which those of a penalized fit lack."""
+    return not math.isnan(model.estimate.dispersion)
+
+
 def with_errors(model: Model, use: str) -> Model:
     """The model, unless it lacks the standard errors that a `test` or a `check` rests on."""
-    if math.isnan(model.estimate.dispersion):
+    if not has_errors(model):
         what, instead = Text(f"inference.needs_errors_{use}"), Text("inference.no_errors")
         raise unavailable(model.design.recipe, what, instead)
     return model
@@ -103,13 +109,19 @@ def coefficient_columns(model: Model) -> dict[str, Vector]:
     """The numbers of the table of coefficients, by their names in JSON."""
     found = coefficients(model)
     columns = found.columns()
-    if math.isnan(model.estimate.dispersion):
+    if not has_errors(model):
         columns = {"estimate": found.estimate}
     if model.estimate.link.has_ratios:
         names = {"estimate": "ratio", "conf_low": "ratio_low", "conf_high": "ratio_high"}
         with np.errstate(over="ignore"):
             columns |= {new: np.exp(columns[old]) for old, new in names.items() if old in columns}
     return columns
+
+
+@overridable("effect_sizes")
+def standardized_columns(model: Model) -> Mapping[str, Vector]:
+    """Each coefficient's `beta` and `vif`, if the model has them. The intercept's are NaN."""
+    return {}
 
 
 @once

@@ -29,12 +29,28 @@ class ResidualStatistics(Statistics):
     )
 
 
+def power_sums(values: Vector) -> Vector:
+    """Of the powers 0 to 4."""
+    squares = values * values
+    higher = np.dot(squares, values), np.dot(squares, squares)
+    return np.array([len(values), values.sum(), squares.sum(), *higher])
+
+
+def skew_and_kurtosis(powers: Vector) -> tuple[float, float]:
+    """From `power_sums`. Both are NaN if the values are all the same."""
+    _, mean, m2, m3, m4 = (powers / powers[0]).tolist()
+    if (variance := m2 - mean**2) <= 1e-12 * m2:
+        return math.nan, math.nan
+    third = m3 - 3 * mean * m2 + 2 * mean**3
+    fourth = m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4
+    return third / variance**1.5, fourth / variance**2
+
+
 @dataclass(frozen=True, eq=False)
 class ResidualSums:
     """Sums over the weighted residuals, in units of sigma so that no power overflows."""
 
     powers: Vector
-    """Of the powers 0 to 4."""
     steps: float
     """Of the squared differences between neighbours."""
     first: float
@@ -44,11 +60,9 @@ class ResidualSums:
     @classmethod
     def of(cls, rows: FittedRows) -> Self:
         e = rows.weighted_residuals / (math.sqrt(rows.estimate.dispersion) or 1.0)
-        squares, steps = e * e, np.diff(e)
-        powers = [len(e), e.sum(), squares.sum(), np.dot(squares, e), np.dot(squares, squares)]
-        scale = response_scale(rows.design.formula)
+        steps, scale = np.diff(e), response_scale(rows.design.formula)
         smears = scale.smear(rows.residuals) if scale else np.zeros(0)
-        return cls(np.array(powers), float(np.dot(steps, steps)), e[0], e[-1], smears)
+        return cls(power_sums(e), float(np.dot(steps, steps)), e[0], e[-1], smears)
 
     def merge(self, other: Self) -> Self:
         steps = self.steps + other.steps + (other.first - self.last) ** 2
@@ -72,12 +86,10 @@ def residual_statistics(model: Model) -> ResidualStatistics:
     if model.estimate.is_perfect:
         return ResidualStatistics()
     sums, n = residual_sums(model), model.nobs
-    _, mean, m2, m3, m4 = (sums.powers / n).tolist()
-    durbin_watson, variance = sums.steps / (m2 * n), m2 - mean**2
-    if variance <= 1e-12 * m2:
+    durbin_watson = sums.steps / float(sums.powers[2])
+    skew, kurtosis = skew_and_kurtosis(sums.powers)
+    if math.isnan(skew):
         return ResidualStatistics(durbin_watson=durbin_watson)
-    skew = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
-    kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
     jarque_bera = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
     omnibus = _skew_score(skew, n) ** 2 + _kurtosis_score(kurtosis, n) ** 2 if n >= 8 else math.nan
     return ResidualStatistics(

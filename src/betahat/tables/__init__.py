@@ -1,6 +1,7 @@
 """One model of a document, and a renderer for each format."""
 
 from betahat.tables.document import (
+    TERM,
     Block,
     Cell,
     Code,
@@ -16,6 +17,8 @@ from betahat.tables.document import (
     Table,
     TableColumn,
     Words,
+    explained,
+    headed,
 )
 from betahat.tables.html import stylesheet, to_html, to_notebook
 from betahat.tables.numbers import (
@@ -38,6 +41,7 @@ from betahat.tables.writing import SUFFIXES, Extent, check_target, extent_of, wr
 __all__ = [
     "STYLES",
     "SUFFIXES",
+    "TERM",
     "Block",
     "Cell",
     "Code",
@@ -59,7 +63,9 @@ __all__ = [
     "check_target",
     "count",
     "estimate",
+    "explained",
     "extent_of",
+    "headed",
     "margin",
     "p_clause",
     "p_value",

@@ -1,7 +1,7 @@
 """A document as plain values. It has no language and no format until it is shown."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING
 
 from betahat.errors import Note
@@ -41,6 +41,19 @@ class TableColumn:
     span: Words | None = None
     help: Text | None = None
     key: str | None = None
+
+
+def headed(entry: str, *, span: Words | None = None, key: str | None = None) -> TableColumn:
+    """The column under an entry of the catalogue, whose last name is by default its key."""
+    return TableColumn(Text(entry), span=span, key=key or entry.partition(".")[2])
+
+
+def explained(entry: str, *, span: Words | None = None, key: str | None = None) -> TableColumn:
+    """The same with the entry `help_<name>` as its tooltip."""
+    return replace(headed(entry, span=span, key=key), help=Text(entry.replace(".", ".help_")))
+
+
+TERM = headed("summary.term")
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,20 @@ from itertools import pairwise
 
 from betahat.design.columns import Coefficient
 from betahat.formula import Term
-from betahat.inference.estimates import FTest, coefficients, overall_test, statistics
+from betahat.inference.estimates import (
+    FTest,
+    coefficients,
+    overall_test,
+    standardized_columns,
+    statistics,
+)
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.results.reports.effect_sentences import (
-    effect_sentences,
-    f_clause,
-    listed,
-    standardized_columns,
-)
+from betahat.results.reports.effect_sentences import effect_sentences
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import method_sentences, overall_sentences
 from betahat.results.reports.papers import is_selected, references, remarks
+from betahat.results.reports.phrases import f_clause, listed
 from betahat.results.reports.side_by_side import by_model, coefficient_key
 from betahat.results.reports.summary import (
     coefficient_cells,

@@ -14,7 +14,7 @@ from betahat.results.reports.full import with_models
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.look import Look
 from betahat.results.reports.side_by_side import side_by_side
-from betahat.results.reports.summary import explained_column, specification
+from betahat.results.reports.summary import specification
 from betahat.tables import (
     Block,
     Cell,
@@ -106,7 +106,7 @@ def _changes_table(comparison: ModelComparison) -> Table:
         rows.append([f"({number})", *cells, *(test if entry.test else [None] * len(test))])
     columns = [
         _model_column(),
-        *map(explained_column, ["r_squared"] * explains + ["aic", "bic"]),
+        *map(["r_squared"] * explains + ["aic", "bic"]),
         *map(score_column, ["r_squared_change"] * explains + [*comparison.test_content(None)]),
     ]
     footnotes = [

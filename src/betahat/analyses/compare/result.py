@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from betahat.analyses.compare.comparison import ComparedModel, ModelComparison
 from betahat.errors import Note
-from betahat.inference.estimates import coefficient_columns, statistics
+from betahat.inference.estimates import coefficient_columns, standardized_columns, statistics
 from betahat.messages import Language
 from betahat.model.model import Model
 from betahat.model.strict_json import records
 from betahat.results.base import Result
 from betahat.results.fit import Fit
 from betahat.results.origin import Origin
-from betahat.results.reports.effect_sentences import standardized_columns
 
 if TYPE_CHECKING:
     from betahat.results.reports.look import Look

@@ -8,14 +8,14 @@ from betahat.analyses.mediation.effects import Effect, MediatedModel
 from betahat.design.columns import Coefficient
 from betahat.errors import Note
 from betahat.formula import Term
-from betahat.inference.estimates import coefficients, overall_test, statistics
+from betahat.inference.estimates import coefficients, overall_test, standardized_columns, statistics
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.plots import Figure
-from betahat.results.reports.effect_sentences import f_clause, listed, standardized_columns
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import method_sentences
 from betahat.results.reports.papers import references
+from betahat.results.reports.phrases import f_clause, listed
 from betahat.results.reports.summary import coefficient_cells, level_percent
 from betahat.tables import (
     Block,

@@ -9,9 +9,9 @@ from betahat.analyses.moderation.moderating import ModeratedModel, SimpleSlopes
 from betahat.errors import Note
 from betahat.messages import Text
 from betahat.plots import Figure
-from betahat.results.reports.effect_sentences import listed
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import method_sentences
+from betahat.results.reports.phrases import listed
 from betahat.results.reports.side_by_side import side_by_side
 from betahat.results.reports.summary import estimate_cells, headings
 from betahat.tables import (

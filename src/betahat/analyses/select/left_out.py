@@ -9,9 +9,8 @@ import numpy as np
 from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.search import Search
 from betahat.errors import DataError
-from betahat.inference.estimates import coefficients, wald
+from betahat.inference.estimates import coefficients, standardized_columns, wald
 from betahat.messages import Text
-from betahat.results.reports.effect_sentences import standardized_columns
 from betahat.tables import Number, Row, Table, TableColumn
 from betahat.tables.numbers import Kind
 

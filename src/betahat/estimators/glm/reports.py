@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from betahat.estimators.glm import Generalized
@@ -10,19 +9,18 @@ from betahat.estimators.glm.effect_sizes import ratio_table
 from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.families import Binomial
 from betahat.estimators.glm.statistics import classification
-from betahat.inference.estimates import FTest, overall_test, statistics
+from betahat.inference.estimates import FTest, coefficients, overall_test, statistics
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.fit import further_content
 from betahat.results.reports import summary
-from betahat.results.reports.effect_sentences import f_clause
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences, verdict_sentence
-from betahat.results.reports.outcome import event_of, ratio_name
-from betahat.results.reports.papers import paper_tables, references, remarks
+from betahat.results.reports.outcome import event_of
+from betahat.results.reports.papers import apa_columns, interval_columns, paper_table, paper_tables
+from betahat.results.reports.phrases import f_clause
 from betahat.tables import (
     Block,
-    Cell,
     Number,
     Row,
     Symbol,
@@ -30,6 +28,7 @@ from betahat.tables import (
     TableColumn,
     Words,
     count,
+    headed,
     p_value,
     percent,
     ratio,
@@ -100,9 +99,7 @@ def _overall_test(model: Model) -> FTest:
 
 @overall_sentences.override(Generalized)
 def _overall(model: Model, labels: Labels) -> Iterator[Text]:
-    found, event = statistics(model), model.estimate.event
-    if event is not None:
-        yield Text("glm.event_is", name=labels.variable(model.formula.response), event=event)
+    found = statistics(model)
     if offsets := [labels.variable(offset) for offset in model.formula.offsets]:
         yield Text("glm.offset_is", offsets=offsets)
     yield Text("glm.method_is", method=model.estimator.method(model.design.recipe))
@@ -121,15 +118,6 @@ def _paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Sequ
 
 def _apa_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
     found, symbols = statistics(model), {each: Symbol(each) for each in ("B", "SE", "LL", "UL")}
-    test = "z" if math.isinf(model.covariance.df) else "t"
-    interval = Text("paper.apa_interval", level=summary.level_percent(model))
-    columns = [
-        TableColumn(symbols["B"], key="estimate"),
-        TableColumn(symbols["SE"], key="std_error"),
-        TableColumn(Symbol(test), key=f"{test}_value"),
-        TableColumn(Symbol("p"), key="p_value"),
-        *_interval(model, ratio_name(model), symbols["LL"], symbols["UL"], interval),
-    ]
     note = [Text("paper.sentence", words=Symbol(Text("paper.note")))]
     note.append(Text("glm.apa_rows", N=Symbol("N"), nobs=count(model.nobs)))
     if clause := f_clause(_overall_test(model)):
@@ -143,7 +131,7 @@ def _apa_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
     title = Text(
         "paper.apa_title", response=event_of(model, labels.variable(model.formula.response))
     )
-    tables = [_coefficients(model, labels, stars, columns, title, note)]
+    tables = [_coefficients(model, labels, stars, apa_columns(model), title, note)]
     is_adjusted = 1 < len(model.formula.variables) <= _MOST_UNADJUSTED
     if model.estimate.link.has_ratios and model.rows is not None and is_adjusted:
         tables.append(ratio_table(model, labels))
@@ -156,13 +144,15 @@ def _spss_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
         "glm.spss_interval" if has_ratios else "summary.interval",
         level=summary.level_percent(model),
     )
-    test = [TableColumn("Wald", key="wald"), TableColumn(Text("paper.df"), key="one")]
+    test = [TableColumn("Wald", key="wald"), headed("paper.df", key="one")]
     columns = [
         TableColumn("B", key="estimate"),
-        TableColumn(Text("paper.std_error"), key="std_error"),
+        headed("paper.std_error"),
         *(test if math.isinf(model.covariance.df) else [TableColumn("t", key="t_value")]),
-        TableColumn(Text("paper.significance"), key="p_value"),
-        *_interval(model, "Exp(B)", Text("summary.conf_low"), Text("summary.conf_high"), interval),
+        headed("paper.significance", key="p_value"),
+        *interval_columns(
+            model, "Exp(B)", Text("summary.conf_low"), Text("summary.conf_high"), interval
+        ),
     ]
     response = event_of(model, labels.variable(model.formula.response))
     said = [Text("paper.dependent", response=response)]
@@ -194,16 +184,6 @@ def _spss_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
     return [_test_table("omnibus", "omnibus", omnibus), fit, *binary, coefficients]
 
 
-def _interval(model: Model, name: Any, low: Any, high: Any, span: Text) -> list[TableColumn]:
-    """Of the ratio, after the ratio itself; or of the coefficient, under a link that has none."""
-    key = "ratio" if model.estimate.link.has_ratios else "conf"
-    ends = [
-        TableColumn(low, span=span, key=f"{key}_low"),
-        TableColumn(high, span=span, key=f"{key}_high"),
-    ]
-    return [TableColumn(name, key="ratio"), *ends] if key == "ratio" else ends
-
-
 def _coefficients(
     model: Model,
     labels: Labels,
@@ -212,18 +192,8 @@ def _coefficients(
     title: Text,
     said: list[Text],
 ) -> Table:
-    def chosen(place: int, cells: dict[str, Number]) -> list[Cell]:
-        if (z := cells.get("z_value")) is not None and z.exists:
-            cells |= {"wald": replace(z, value=(z.value or 0.0) ** 2), "one": whole(1)}
-        return [cells.get(column.key or "") for column in columns]
-
-    said += [*references([model], labels), *remarks(model, labels)]
-    if estimate_of(model).is_penalized:
-        said.append(Text("glm.profile"))
-    return Table(
-        [TableColumn(Text("paper.variable"), key="term"), *columns],
-        summary.coefficient_rows(model, labels.coefficient, stars=stars, chosen=chosen),
-        title=title,
-        footnotes=[said, *([[summary.star_legend()]] if stars else [])],
-        key="coefficients",
-    )
+    squares = coefficients(model).t_value ** 2
+    wald = [None if math.isnan(square) else statistic(square) for square in squares.tolist()]
+    one = [cell and whole(1) for cell in wald]
+    said += [Text("glm.profile")] * estimate_of(model).is_penalized
+    return paper_table(model, labels, stars, title, columns, said, wald=wald, one=one)

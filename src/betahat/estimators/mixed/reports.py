@@ -13,12 +13,24 @@ from betahat.messages import Text
 from betahat.model.covariance import critical_value
 from betahat.model.model import Model
 from betahat.results.fit import further_content
-from betahat.results.reports.effect_sentences import listed
 from betahat.results.reports.group_effects import GroupEffects, group_effects
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences
+from betahat.results.reports.phrases import listed
 from betahat.results.reports.summary import level_percent, result_blocks
-from betahat.tables import Block, Row, Symbol, Table, TableColumn, count, estimate, percent, ratio
+from betahat.tables import (
+    Block,
+    Row,
+    Symbol,
+    Table,
+    TableColumn,
+    count,
+    estimate,
+    explained,
+    headed,
+    percent,
+    ratio,
+)
 
 
 @further_content.override(Mixed)
@@ -69,8 +81,7 @@ def _spread(std_dev: float) -> tuple[Any, Any]:
 
 
 def _column(key: str) -> TableColumn:
-    explained = Text(f"mixed.help_{key}") if key in ("std_dev", "correlation") else None
-    return TableColumn(Text(f"mixed.{key}"), help=explained, key=key)
+    return (explained if key in ("std_dev", "correlation") else headed)(f"mixed.{key}")
 
 
 @overall_sentences.override(Mixed)

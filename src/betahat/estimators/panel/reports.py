@@ -15,25 +15,21 @@ from betahat.inference.estimates import statistics
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.fit import further_content
-from betahat.results.reports.effect_sentences import listed
 from betahat.results.reports.group_effects import GroupEffects, group_effects
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences
-from betahat.results.reports.summary import (
-    estimate_cells,
-    explained_column,
-    headings,
-    level_percent,
-    result_blocks,
-)
+from betahat.results.reports.phrases import listed
+from betahat.results.reports.summary import estimate_cells, headings, level_percent, result_blocks
 from betahat.tables import (
+    TERM,
     Block,
     Row,
     Symbol,
     Table,
-    TableColumn,
     count,
     estimate,
+    explained,
+    headed,
     p_value,
     percent,
     ratio,
@@ -65,22 +61,30 @@ def _blocks(model: Model, stars: bool) -> list[Block]:
 
 def _absorbed_table(model: Model) -> Iterator[Table]:
     if effects := effects_of(model):
-        columns = [_column("fewest_rows"), _column("most_rows")]
+        columns = [headed("panel.fewest_rows"), headed("panel.most_rows")]
         rows = [
             Row([term.joined, *map(count, (len(each), int(each.min()), int(each.max())))])
             for term, each in zip(model.formula.absorbed, effects.levels.counts, strict=True)
         ]
-        columns = [TableColumn(Text("summary.term"), key="term"), _explained("levels"), *columns]
+        columns = [TERM, explained("panel.levels"), *columns]
         yield Table(columns, rows, title=Text("panel.absorbed_title"), key="absorbed")
 
 
 def _instrument_tables(model: Model) -> Iterator[Table]:
     if not (found := instrument_tests(model)):
         return
-    stages, p_column = found["first_stage"], explained_column("p_value")
+    stages, p_column = found["first_stage"], explained("summary.p_value")
     is_several = len(stages) > 1
-    columns = [_column("instrumented"), _explained("first_f"), _column("df"), p_column]
-    columns += [_explained("partial_r_squared"), *[_explained("conditional_f")] * is_several]
+    columns = [
+        headed("panel.instrumented"),
+        explained("panel.first_f"),
+        headed("panel.df"),
+        p_column,
+    ]
+    columns += [
+        explained("panel.partial_r_squared"),
+        *[explained("panel.conditional_f")] * is_several,
+    ]
     rows = [
         Row(
             [
@@ -102,13 +106,17 @@ def _instrument_tables(model: Model) -> Iterator[Table]:
         Row([term, own["term"], *numbers.values()])
         for (term, own), numbers in zip(each, cells, strict=True)
     ]
-    columns = [_column("instrumented"), _column("instrument"), *headings(keys, model.options.level)]
+    columns = [
+        headed("panel.instrumented"),
+        headed("panel.instrument"),
+        *headings(keys, model.options.level),
+    ]
     yield Table(columns, rows, title=Text("panel.first_coefficients"), key="instruments")
 
     rows = [Row([Text("panel.endogeneity"), *_test_cells(found["endogeneity"])])]
     if test := found["overidentification"]:
         rows.append(Row([Text(f"panel.{test['test']}"), *_test_cells(test)]))
-    columns = [_column("test"), _column("statistic"), _column("df"), p_column]
+    columns = [headed("panel.test"), headed("panel.statistic"), headed("panel.df"), p_column]
     legend = [Text("panel.tests_legend")]
     yield Table(columns, rows, title=Text("panel.tests"), footnotes=legend, key="instrument_tests")
 
@@ -157,14 +165,6 @@ def _test_cells(test: Json) -> list[Any]:
 
 def _number(value: float | None) -> float:
     return math.nan if value is None else value
-
-
-def _column(key: str) -> TableColumn:
-    return TableColumn(Text(f"panel.{key}"), key=key)
-
-
-def _explained(key: str) -> TableColumn:
-    return TableColumn(Text(f"panel.{key}"), help=Text(f"panel.help_{key}"), key=key)
 
 
 @group_effects.override(PanelLeastSquares)

@@ -14,9 +14,10 @@ from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.model.strict_json import records
 from betahat.results.fit import further_content
-from betahat.results.reports.effect_sentences import effect_sentences, listed
+from betahat.results.reports.effect_sentences import effect_sentences
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences
+from betahat.results.reports.phrases import listed
 from betahat.results.reports.summary import coefficient_table, fit_facts, result_blocks
 from betahat.tables import Block, estimate, percent
 
@@ -48,8 +49,6 @@ def _blocks(model: Model, stars: bool) -> list[Block]:
 @overall_sentences.override(Penalized)
 def _overall(model: Model, labels: Labels) -> Iterator[Text]:
     found, recipe = statistics(model), model.design.recipe
-    if (event := model.estimate.event) is not None:
-        yield Text("glm.event_is", name=labels.variable(model.formula.response), event=event)
     method, strength = model.estimator.method(recipe), estimate(found["strength"])
     yield Text("penalized.method_is", method=method, strength=strength)
     key = "r_squared" if model.estimate.link.is_identity else "deviance_explained"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from betahat.errors import Note
+from betahat.inference.estimates import has_errors
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model, once
@@ -28,7 +29,12 @@ from betahat.results.checks.outliers import OUTLIERS
 
 @overridable("checks")
 def diagnostics(model: Model) -> list[Diagnostic]:
-    """The checks whose assumptions this kind of model meets, in the order of their table."""
+    """The checks whose assumptions this kind of model meets, in the order of their table.
+
+    They guard standard errors and tests, so a model without those has none.
+    """
+    if not has_errors(model):
+        return []
     has_scores, is_plain = model.estimate.has_scores, has_plain_residuals(model)
     is_normal = has_scores and model.estimate.has_normal_errors
     applies = {

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from betahat.errors import DataError, Note
+from betahat.inference.estimates import has_errors
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model, once
@@ -47,6 +48,8 @@ def summary_sums(model: Model) -> list[RowSums[Any]]:
 @overridable("checks")
 def summary_findings(model: Model) -> Iterator[Note]:
     """Those that need the rows share the pass that the summary makes for its residuals."""
+    if not has_errors(model):
+        return
     if (collinearity := check_collinearity(model)).warns:
         yield Note("collinearity", collinearity.message, collinearity.terms)
     if obstacle(model) or not model.estimate.has_scores:

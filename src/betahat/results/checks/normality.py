@@ -3,12 +3,10 @@
 import math
 from functools import partial
 
-import numpy as np
-
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
-from betahat.model.residuals import residual_statistics
+from betahat.model.residuals import power_sums, residual_statistics, skew_and_kurtosis
 from betahat.numerics.arrays import Vector
 from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, Remedy, RowSums, passed
 from betahat.results.checks.log_response import LOG_SUMS, MATERIAL_SKEW, logged_formula
@@ -20,32 +18,26 @@ _AMPLE = 100
 
 def _powers(rows: FittedRows) -> Vector:
     """Powers 0 to 4 of the standardized residuals: unequal leverage gives raw ones heavy tails."""
-    e = rows.standardized[rows.leverage < 1]
-    squares = e * e
-    return np.array([len(e), e.sum(), squares.sum(), np.dot(squares, e), np.dot(squares, squares)])
+    return power_sums(rows.standardized[rows.leverage < 1])
 
 
 _POWERS = RowSums("shape_sums", _powers)
 
 
 def check_normality(model: Model) -> Check:
-    sums = _POWERS.of(model)
-    raw, df = residual_statistics(model), model.estimate.df_resid
-    _, mean, m2, m3, m4 = (sums / sums[0]).tolist()
-    variance = m2 - mean**2
-    if math.isnan(raw.omnibus) or variance <= 1e-12:
+    skew, kurtosis = skew_and_kurtosis(_POWERS.of(model))
+    raw, df, excess = residual_statistics(model), model.estimate.df_resid, kurtosis - 3
+    if math.isnan(raw.omnibus + skew):
         return Check("skipped", Text("checks.too_few_rows"))
-    skew = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
-    excess = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2 - 3
     result = partial(
         Check,
         statistic=raw.omnibus,
         df=2,
         p_value=raw.omnibus_p_value,
         effect=max(abs(skew), abs(excess) / 2),
-        details={"skew": skew, "kurtosis": excess + 3},
+        details={"skew": skew, "kurtosis": kurtosis},
     )
-    shape = Text("checks.shape", skew=skew, kurtosis=excess + 3)
+    shape = Text("checks.shape", skew=skew, kurtosis=kurtosis)
     # Jarque and Bera's test, in which only the degrees of freedom count as independent rows.
     confirmed = math.exp(-df / 12 * (skew**2 + excess**2 / 4)) < 5 * ALARM_LEVEL
     if raw.omnibus_p_value >= ALARM_LEVEL:

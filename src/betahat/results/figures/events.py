@@ -6,8 +6,8 @@ from betahat.inference.events import EventStudy, event_studies
 from betahat.messages import Text
 from betahat.plots.figure import Axis, Figure, Intervals, Panel, Points, Rule
 from betahat.results.figures.plotter import Plotter
-from betahat.results.reports.effect_sentences import f_clause
 from betahat.results.reports.outcome import ratio_name
+from betahat.results.reports.phrases import f_clause
 
 
 def event_panels(plotter: Plotter) -> Figure:

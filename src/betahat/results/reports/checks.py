@@ -1,10 +1,10 @@
 """The checks of a fit, with its VIF, ANOVA, fragile coefficients and influential rows."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from betahat.errors import Note
 from betahat.inference.anova import TermRow, anova, anova_notes
+from betahat.inference.estimates import has_errors
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.checks.check import Check, Diagnostic, joined
@@ -13,6 +13,7 @@ from betahat.results.checks.collinearity import HIGH, inflations
 from betahat.results.reports.appendix import Advice
 from betahat.results.reports.inference import anova_table
 from betahat.tables import (
+    TERM,
     Block,
     Cell,
     Code,
@@ -21,9 +22,10 @@ from betahat.tables import (
     Paragraph,
     Row,
     Table,
-    TableColumn,
     count,
     estimate,
+    explained,
+    headed,
     margin,
     p_value,
     ratio,
@@ -56,7 +58,7 @@ def check_blocks(model: Model) -> list[Block]:
 
 def term_rows(model: Model, type: int | str = 2) -> list[TermRow]:
     """A model without a covariance has no tests of its terms."""
-    return [] if math.isnan(model.estimate.dispersion) else anova(model, type)
+    return anova(model, type) if has_errors(model) else []
 
 
 def warnings_list(model: Model, *, advice_apart: bool = False) -> Notes:
@@ -76,11 +78,11 @@ def vif_table(model: Model) -> Table:
     wide, tied = any(row.df > 1 for row in rows), any(row.tied_to for row in rows)
     shown = [True, True, wide, wide, tied]
     columns = [
-        TableColumn(Text("summary.term"), key="term"),
-        _explained("vif"),
-        TableColumn(Text("checks.df"), key="df"),
-        _explained("adjusted"),
-        _explained("tied_to"),
+        TERM,
+        explained("checks.vif"),
+        headed("checks.df"),
+        explained("checks.adjusted"),
+        explained("checks.tied_to"),
     ]
     body = []
     for row in rows:
@@ -109,11 +111,11 @@ def _verdicts(model: Model) -> Table:
         for each, check in _made(model)
     ]
     columns = [
-        TableColumn(Text("checks.check"), key="check"),
-        _explained("verdict"),
-        TableColumn(Text("checks.test"), key="test"),
-        TableColumn(Text("checks.value"), key="statistic"),
-        TableColumn(Text("summary.p_value"), key="p_value"),
+        headed("checks.check"),
+        explained("checks.verdict"),
+        headed("checks.test"),
+        headed("checks.value", key="statistic"),
+        headed("summary.p_value"),
     ]
     footnotes = [Text("checks.how_judged")]
     if "nonlinearity" in checkup(model):
@@ -166,14 +168,12 @@ def _fragile_table(check: Check) -> Table:
         for change in check.details["coefficients"][:_MOST_FRAGILE]
     ]
     columns = [
-        TableColumn(Text("summary.term"), key="term"),
-        TableColumn(Text("checks.cause"), key="cause"),
+        TERM,
+        headed("checks.cause"),
     ]
     for prefix, span in (("", Text("checks.as_fitted")), ("new_", Text("checks.then"))):
         keys = ("estimate", "std_error", "p_value")
-        columns += [
-            TableColumn(Text(f"summary.{key}"), span=span, key=prefix + key) for key in keys
-        ]
+        columns += [headed(f"summary.{key}", span=span, key=prefix + key) for key in keys]
     return Table(columns, rows, title=Text("checks.fragile_table"), key="fragile")
 
 
@@ -193,17 +193,13 @@ def _rows_table(check: Check) -> Table:
         for rank, row in enumerate(check.details["rows"])
         if (named := row.row in check.details["influential"]) or rank < _MOST_ROWS
     ]
-    columns = [TableColumn(Text(f"checks.{key}"), key=key) for key in ("row", "observed", "fitted")]
-    columns += map(_explained, ("leverage", "studentized", "cooks_distance"))
+    columns = [headed(f"checks.{key}") for key in ("row", "observed", "fitted")]
+    columns += (explained(f"checks.{key}") for key in ("leverage", "studentized", "cooks_distance"))
     return Table(columns, rows, title=Text("checks.rows_table"), key="influential")
 
 
 def _named(diagnostic: Diagnostic, text: Text) -> Text:
     return Text("checks.named", name=diagnostic.label, text=text)
-
-
-def _explained(key: str) -> TableColumn:
-    return TableColumn(Text(f"checks.{key}"), help=Text(f"checks.help_{key}"), key=key)
 
 
 def _made(model: Model) -> Iterator[tuple[Diagnostic, Check]]:

@@ -6,7 +6,7 @@ columns of a spline, get one joint test.
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,32 +16,22 @@ from betahat.data.blocks import Kind
 from betahat.design.columns import Coding, TermColumns
 from betahat.formula import Call, Expression, Name, Term, Variable
 from betahat.formula.functions import BASES, CALENDAR, ELEMENTWISE
-from betahat.inference.estimates import FTest, coefficients, wald
+from betahat.inference.estimates import coefficients, standardized_columns, wald
 from betahat.inference.scenarios import Scenarios
-from betahat.messages import Text, some
+from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model, once
 from betahat.model.scale import ResponseScale, response_scale
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.outcome import event_of, ratio_of
+from betahat.results.reports.phrases import f_clause, listed
 from betahat.results.reports.summary import Format, level_percent
-from betahat.tables import (
-    Number,
-    Symbol,
-    Words,
-    estimate,
-    margin,
-    p_clause,
-    percent,
-    ratio,
-    statistic,
-)
+from betahat.tables import Number, Symbol, Words, estimate, margin, p_clause, percent, ratio
 
 _LOGS = [function for function in ELEMENTWISE if function.startswith("log")]
 _MOST_TERMS = 30
 _MOST_LEVELS = 6
-_MOST_LISTED = 15
 # A joint test costs the cube of its number of coefficients.
 _MOST_TESTED = 500
 
@@ -52,12 +42,6 @@ class _Increment:
 
     words: Text
     size: float = 1.0
-
-
-@overridable("reports")
-def standardized_columns(model: Model) -> Mapping[str, Vector]:
-    """Each coefficient's `beta` and `vif`, in a kind of model that has them."""
-    return {}
 
 
 @overridable("reports")
@@ -79,23 +63,6 @@ def effect_sentences(model: Model, labels: Labels, order: Sequence[Term] = ()) -
         yield Text("narrative.unbounded", names=listed(reader.unbounded))
     if reader.inseparable:
         yield Text("narrative.inseparable", names=listed(reader.inseparable))
-
-
-def f_clause(test: FTest) -> Text | None:
-    if math.isnan(test.f_value):
-        return None
-    values = {"df": test.df, "p": p_clause(test.p_value)}
-    if test.is_chi_square:
-        return Text("narrative.chi_square_test", value=statistic(test.chi_square), **values)
-    values |= {"F": Symbol("F"), "df_resid": round(test.df_resid, 1)}
-    return Text("narrative.f_test", value=statistic(test.f_value), **values)
-
-
-def listed(items: Sequence[Words]) -> object:
-    """The items as a sentence lists them, as a value for a `Text`."""
-    if 1 < len(items) <= _MOST_LISTED:
-        return Text("narrative.pair", items=list(items[:-1]), last=items[-1])
-    return some(items, _MOST_LISTED)
 
 
 class _TermSentences:

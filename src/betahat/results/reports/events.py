@@ -3,7 +3,7 @@
 from betahat.inference.events import event_studies
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.tables import Row, Table, TableColumn, p_value, statistic, whole
+from betahat.tables import TERM, Row, Table, headed, p_value, statistic, whole
 
 _SHOWN = {"f_value": statistic, "chi_square": statistic, "p_value": p_value}
 
@@ -14,9 +14,9 @@ def event_tables(model: Model) -> list[Table]:
     if not tests:
         return []
     columns = [
-        TableColumn(Text("summary.term"), key="term"),
-        TableColumn(Text("events.reference"), key="reference"),
-        *(TableColumn(Text(f"inference.{key}"), key=key) for key in tests[0][1]),
+        TERM,
+        headed("events.reference"),
+        *(headed(f"inference.{key}") for key in tests[0][1]),
     ]
     rows = []
     for study, found in tests:

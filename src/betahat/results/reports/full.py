@@ -40,7 +40,7 @@ def fit_report(
     model: Model, notes: Sequence[Note], look: Look, search: Sequence[Block] = ()
 ) -> Document:
     """`search` tells how the terms were chosen."""
-    title = summary.title_of(model.design.recipe, look.labels.variable(model.formula.response))
+    title = model.estimator.title(model.design.recipe, look.labels.variable(model.formula.response))
     if look.extent == "tables" and look.style == "summary":
         return Document(
             title, [*search, *summary.summary_document(model, notes, stars=look.stars).blocks]

@@ -9,7 +9,7 @@ import numpy as np
 from betahat.messages import Text
 from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model
-from betahat.tables import Table, TableColumn, count, estimate
+from betahat.tables import Table, count, estimate, headed
 
 _MOST_PRINTED, _EACH_END = 60, 10
 
@@ -38,6 +38,6 @@ def group_effect_table(found: GroupEffects) -> Table:
     formats: dict[str, Any] = {"term": str, "level": str, "rows": lambda n: count(int(n))}
     rows = [[formats.get(key, estimate)(columns[key][i]) for key in columns] for i in shown]
     cut = [Text("levels.abridged", shown=_EACH_END, total=len(terms))] * (len(shown) < len(terms))
-    heads = [TableColumn(Text(f"levels.{key}"), key=key) for key in columns]
+    heads = [headed(f"levels.{key}") for key in columns]
     notes = [*found.reading, *cut]
     return Table(heads, rows, title=Text("levels.title"), footnotes=notes, key="group_effects")

@@ -18,9 +18,9 @@ from betahat.results.reports.summary import (
     kind_of_errors,
     specification,
     statistic_facts,
-    title_of,
 )
 from betahat.tables import (
+    TERM,
     Block,
     Document,
     Fact,
@@ -30,6 +30,7 @@ from betahat.tables import (
     Table,
     TableColumn,
     estimate,
+    explained,
     p_value,
     statistic,
     whole,
@@ -45,7 +46,7 @@ _JOINT = {
 
 
 def document(model: Model, blocks: Sequence[Block], notes: Sequence[Note]) -> Document:
-    title = title_of(model.design.recipe, model.formula.response.label)
+    title = model.estimator.title(model.design.recipe, model.formula.response.label)
     return Document(title, [specification(model), *blocks, Notes(notes)])
 
 
@@ -60,7 +61,7 @@ def anova_table(model: Model, rows: Sequence[TermRow], type: int | str = 2) -> T
         for row in rows
     ]
     keys = rows[0].listed() if rows else ()
-    columns = [TableColumn(Text("summary.term"), key="term"), *map(explained, keys)]
+    columns = [TERM, *(explained(f"inference.{key}") for key in keys)]
     return Table(columns, body, title=title, footnotes=[reading], key="anova")
 
 
@@ -75,7 +76,7 @@ def restriction_blocks(model: Model, found: Restrictions) -> list[Block]:
     parts = zip(found.combinations, found.values.tolist(), cells, strict=True)
     columns = estimate_columns(model, found.estimates, "estimate")
     table = Table(
-        [explained("combination"), explained("value"), *columns],
+        [explained("inference.combination"), explained("inference.value"), *columns],
         [[name, estimate(value), *numbers.values()] for name, value, numbers in parts],
         title=Text("inference.each_restriction"),
         key="restrictions",
@@ -92,9 +93,5 @@ def effect_size_table(model: Model) -> tuple[Mapping[str, Any], Table]:
 
 def estimate_columns(model: Model, found: Estimates, name: str) -> list[TableColumn]:
     """`name` says what the estimates are of."""
-    _, *rest = headings(found.columns(), model.options.level)
-    return [replace(explained(name), key="estimate"), *(replace(c, help=None) for c in rest)]
-
-
-def explained(key: str) -> TableColumn:
-    return TableColumn(Text(f"inference.{key}"), help=Text(f"inference.help_{key}"), key=key)
+    rest = [replace(c, help=None) for c in headings(found.columns(), model.options.level)[1:]]
+    return [explained(f"inference.{name}", key="estimate"), *rest]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from betahat.inference.means import Adjusted
 from betahat.messages import Text, some
 from betahat.model.model import Model
-from betahat.results.reports.inference import estimate_columns, explained
+from betahat.results.reports.inference import estimate_columns
 from betahat.results.reports.summary import estimate_cells
-from betahat.tables import Block, Cell, Row, Table, TableColumn, estimate, whole
+from betahat.tables import Block, Cell, Row, Table, TableColumn, estimate, explained, whole
 
 _TEST = ("t_value", "z_value", "p_value")
 
@@ -47,7 +47,7 @@ def _pair_table(model: Model, found: Adjusted) -> Table:
         last = group
     columns = estimate_columns(model, pairs.estimates, "difference")
     return Table(
-        [*map(TableColumn, found.groups), explained("pair"), *columns],
+        [*map(TableColumn, found.groups), explained("inference.pair"), *columns],
         rows,
         title=Text("inference.pairs"),
         footnotes=[Text("inference.holm_within" if found.groups else "inference.holm")],

@@ -6,7 +6,7 @@ from betahat.model.model import Model
 from betahat.results.reports.inference import estimate_columns
 from betahat.results.reports.outcome import outcome
 from betahat.results.reports.summary import estimate_cells
-from betahat.tables import Row, Table, TableColumn
+from betahat.tables import TERM, Row, Table, explained, headed
 
 
 def marginal_table(model: Model, found: MarginalEffects) -> Table:
@@ -22,9 +22,9 @@ def marginal_table(model: Model, found: MarginalEffects) -> Table:
         rows.append(Row([name, change, *cells.values()], term=name))
     _, *rest = estimate_columns(model, found.estimates, "estimate")
     columns = [
-        TableColumn(Text("summary.term"), key="term"),
-        TableColumn(Text("marginal.change"), key="contrast"),
-        TableColumn(Text("marginal.effect"), help=Text("marginal.help_effect"), key="estimate"),
+        TERM,
+        headed("marginal.change", key="contrast"),
+        explained("marginal.effect", key="estimate"),
         *rest,
     ]
     kind = model.estimate.mean_is(model.design)

@@ -9,9 +9,10 @@ from betahat.inference.events import event_studies
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model
-from betahat.results.reports.effect_sentences import effect_sentences, f_clause, listed
+from betahat.results.reports.effect_sentences import effect_sentences
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.papers import search_remark
+from betahat.results.reports.phrases import f_clause, listed
 from betahat.results.reports.summary import kind_of_errors
 from betahat.tables import Paragraph
 
@@ -81,8 +82,10 @@ def _overall(model: Model, labels: Labels) -> Iterator[Text]:
         return
     if model.estimate.is_perfect:
         yield Text("narrative.perfect")
-    else:
-        yield from overall_sentences(model, labels)
+        return
+    if (event := model.estimate.event) is not None:
+        yield Text("glm.event_is", name=labels.variable(model.formula.response), event=event)
+    yield from overall_sentences(model, labels)
 
 
 @overridable("reports")

@@ -5,21 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from betahat.design.columns import Coding
-from betahat.inference.estimates import statistics
+from betahat.inference.estimates import has_errors, statistics
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model
 from betahat.results.reports.labels import Labels
+from betahat.results.reports.outcome import ratio_name
 from betahat.results.reports.summary import (
+    coefficient_rows,
     coefficient_table,
     confounding_legend,
     kind_of_errors,
+    level_percent,
     result_blocks,
     star_legend,
 )
-from betahat.tables import (
-    Block,
-)
+from betahat.tables import Block, Cell, Number, Symbol, Table, TableColumn, Words, headed
+from betahat.tables.document import Sentences
 
 
 @overridable("reports")
@@ -27,9 +29,58 @@ def paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Seque
     """The tables of the style `apa` or `spss`: the summary's, in the reader's words."""
     table = coefficient_table(model, labels.coefficient, stars=stars)
     response = Text("paper.dependent", response=labels.variable(model.formula.response))
-    said = [response, *references([model], labels), *remarks(model, labels)]
-    table = replace(table, footnotes=[said, *([star_legend()] if stars else [])])
+    table = replace(table, footnotes=_footnotes(model, labels, stars, [response]))
     return [table, *result_blocks(model, stars)[1:]]
+
+
+def paper_table(
+    model: Model,
+    labels: Labels,
+    stars: bool,
+    title: Text,
+    columns: Sequence[TableColumn],
+    said: Sequence[Text],
+    **more: Sequence[Cell],
+) -> Table:
+    """The coefficients. A column's key is a name in their JSON, or in `more`."""
+
+    def chosen(place: int, cells: dict[str, Number]) -> list[Cell]:
+        keys = (str(column.key) for column in columns)
+        return [more[key][place] if key in more else cells.get(key) for key in keys]
+
+    return Table(
+        [headed("paper.variable", key="term"), *columns],
+        coefficient_rows(model, labels.coefficient, stars=stars, chosen=chosen),
+        title=title,
+        footnotes=_footnotes(model, labels, stars, said),
+        key="coefficients",
+    )
+
+
+def _footnotes(model: Model, labels: Labels, stars: bool, said: Sequence[Text]) -> list[Sentences]:
+    note = [*said, *references([model], labels), *remarks(model, labels)]
+    return [note, star_legend()] if stars else [note]
+
+
+def apa_columns(model: Model) -> list[TableColumn]:
+    """B, SE, the test, and the interval of B or, after the ratio itself, of the ratio."""
+    test = "z" if math.isinf(model.covariance.df) else "t"
+    symbols = {"estimate": "B", "std_error": "SE", f"{test}_value": test, "p_value": "p"}
+    span = Text("paper.apa_interval", level=level_percent(model))
+    interval = interval_columns(model, ratio_name(model), Symbol("LL"), Symbol("UL"), span)
+    return [*(TableColumn(Symbol(letters), key=key) for key, letters in symbols.items()), *interval]
+
+
+def interval_columns(
+    model: Model, ratio: Words, low: Words, high: Words, span: Text
+) -> list[TableColumn]:
+    """Of the ratio, after the ratio itself; or of the coefficient, under a link that has none."""
+    key = "ratio" if model.estimate.link.has_ratios else "conf"
+    ends = [
+        TableColumn(low, span=span, key=f"{key}_low"),
+        TableColumn(high, span=span, key=f"{key}_high"),
+    ]
+    return [TableColumn(ratio, key="ratio"), *ends] if key == "ratio" else ends
 
 
 def references(models: Sequence[Model], labels: Labels) -> list[Text]:
@@ -66,8 +117,7 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
 
 
 def search_remark(model: Model) -> Text:
-    has_tests = not math.isnan(model.estimate.dispersion)
-    return Text("narrative.selected" if has_tests else "narrative.selected_untested")
+    return Text("narrative.selected" if has_errors(model) else "narrative.selected_untested")
 
 
 def is_selected(model: Model) -> bool:

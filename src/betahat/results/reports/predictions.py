@@ -10,7 +10,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.prediction import NUMBERS, Predictions
 from betahat.model.scale import response_scale
-from betahat.tables import Cell, Document, Notes, Table, TableColumn
+from betahat.tables import Cell, Document, Notes, Table, TableColumn, headed
 
 _MOST_PRINTED, _EACH_END = 60, 10
 
@@ -39,8 +39,7 @@ def predictions_document(
     if (scale := response_scale(formula)) and f"{scale.function}_lower" in columns:
         span = Text("predict.on_scale", response=formula.response.label)
         numeric += [
-            TableColumn(Text(f"predict.{key}"), span=span, key=f"{scale.function}_{key}")
-            for key in NUMBERS
+            headed(f"predict.{key}", span=span, key=f"{scale.function}_{key}") for key in NUMBERS
         ]
     total = len(columns["prediction"])
     shown = np.arange(total)
@@ -56,7 +55,7 @@ def predictions_document(
     heads = [
         TableColumn(heading),
         *numeric,
-        TableColumn(Text("predict.flag"), key="flag"),
+        headed("predict.flag"),
     ]
     rows, footnotes = list(zip(*cells, strict=True)), []
     if len(shown) < total:

@@ -1,13 +1,12 @@
 """Several models in one table, as a journal prints them."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import TypeVar
 
 from betahat.design.columns import Coefficient
 from betahat.errors import Note
-from betahat.inference.estimates import statistics
+from betahat.inference.estimates import has_errors, statistics
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.reports.labels import Labels
@@ -36,7 +35,7 @@ def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, sta
         *_statistic_rows(models, stars),
     ]
     said = [*_references(models, labels), *by_model([list(remarks(m, labels)) for m in models])]
-    if not all(math.isnan(model.estimate.dispersion) for model in models):
+    if any(map(has_errors, models)):
         said.insert(0, Text("report.errors_beneath"))
     return Table(
         [Text("paper.variable"), *columns],

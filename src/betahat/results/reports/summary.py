@@ -9,7 +9,7 @@ from dataclasses import replace
 from betahat.design.columns import Coefficient
 from betahat.design.recipe import Recipe
 from betahat.errors import Note
-from betahat.inference.estimates import coefficient_columns, statistics
+from betahat.inference.estimates import coefficient_columns, has_errors, statistics
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.model import Model
@@ -19,6 +19,7 @@ from betahat.numerics.arrays import Vector
 from betahat.results.reports.events import event_tables
 from betahat.results.reports.outcome import ratio_name
 from betahat.tables import (
+    TERM,
     Block,
     Cell,
     Document,
@@ -31,6 +32,7 @@ from betahat.tables import (
     Table,
     TableColumn,
     Words,
+    explained,
 )
 from betahat.tables.numbers import Kind
 
@@ -66,11 +68,9 @@ def summary_document(
         *event_tables(model),
         Notes([note for note in notes if note not in leading]),
     ]
-    return Document(title_of(model.design.recipe, model.formula.response.label), blocks)
-
-
-def title_of(recipe: Recipe, response: Words) -> Text:
-    return recipe.estimator.title(recipe, response)
+    return Document(
+        model.estimator.title(model.design.recipe, model.formula.response.label), blocks
+    )
 
 
 @overridable("reports")
@@ -119,7 +119,7 @@ def _specified(
 
 def kind_of_errors(model: Model) -> Text:
     covariance = model.covariance
-    if math.isnan(model.estimate.dispersion):
+    if not has_errors(model):
         return Text("summary.no_errors")
     match covariance.kind:
         case "classical":
@@ -157,7 +157,7 @@ def coefficient_table(
         model, name_of, stars=stars, chosen=lambda _, cells: map(cells.get, keys)
     )
     return Table(
-        [TableColumn(Text("summary.term"), key="term"), *columns],
+        [TERM, *columns],
         rows,
         title=Text("summary.coefficients"),
         footnotes=[*confounding_legend(model), *([star_legend()] if stars else [])],
@@ -192,14 +192,10 @@ def headings(keys: Iterable[str], level: float, ratio: Text | None = None) -> li
     """The columns of estimates with these names in JSON. `ratio` says what a ratio is of."""
     interval = Text("summary.interval", level=_percent(level))
     columns = [
-        replace(explained_column(key), span=interval if key.endswith(("_low", "_high")) else None)
+        explained(f"summary.{key}", span=interval if key.endswith(("_low", "_high")) else None)
         for key in keys
     ]
     return [replace(c, header=ratio) if ratio and c.key == "ratio" else c for c in columns]
-
-
-def explained_column(key: str) -> TableColumn:
-    return TableColumn(Text(f"summary.{key}"), help=Text(f"summary.help_{key}"), key=key)
 
 
 def coefficient_cells(

@@ -7,7 +7,7 @@ from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.numerics.arrays import Vector
 from betahat.results.reports.summary import coefficient_row, estimate_cells, headings
-from betahat.tables import Table, TableColumn
+from betahat.tables import TERM, Table
 
 
 def wild_table(model: Model, found: WildBootstrap, numbers: Mapping[str, Vector]) -> Table:
@@ -25,7 +25,7 @@ def wild_table(model: Model, found: WildBootstrap, numbers: Mapping[str, Vector]
     ):
         said.append(Text("clustering.of_scores"))
     columns = [
-        TableColumn(Text("summary.term"), key="term"),
+        TERM,
         *headings(numbers, model.options.level),
     ]
     return Table(columns, rows, title=Text("clustering.title"), footnotes=[said], key="bootstrap")
