@@ -42,6 +42,8 @@ def named_keys():
     for _, node in nodes():
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             literals.add(node.value)
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "explained":
+            literals.add(getattr(node.args[0], "value", "").replace(".", ".help_"))
         elif isinstance(node, ast.JoinedStr):
             parts = [p.value if isinstance(p, ast.Constant) else None for p in node.values]
             if parts and parts[0] and "." in parts[0] and parts[0].split(".")[0] in SUBJECTS:
@@ -109,7 +111,7 @@ def test_a_korean_windows_console_can_print_every_message(subject):
 def test_every_message_in_the_source_exists_and_gets_its_values():
     faults = []
     for path, node in nodes():
-        if not (isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Text"):
+        if getattr(getattr(node, "func", None), "id", "") not in ("Text", "headed", "explained"):
             continue
         if not (node.args and isinstance(node.args[0], ast.Constant)):
             continue

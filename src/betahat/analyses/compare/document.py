@@ -26,6 +26,7 @@ from betahat.tables import (
     Table,
     TableColumn,
     estimate,
+    explained,
     margin,
     p_value,
     ratio,
@@ -106,7 +107,7 @@ def _changes_table(comparison: ModelComparison) -> Table:
         rows.append([f"({number})", *cells, *(test if entry.test else [None] * len(test))])
     columns = [
         _model_column(),
-        *map(["r_squared"] * explains + ["aic", "bic"]),
+        *(explained(f"summary.{key}") for key in ["r_squared"] * explains + ["aic", "bic"]),
         *map(score_column, ["r_squared_change"] * explains + [*comparison.test_content(None)]),
     ]
     footnotes = [
