@@ -15,7 +15,7 @@ from betahat.passes.states import merge
 @given(seed=st.integers(0, 999), blocks=st.integers(1, 9))
 def test_quantiles_are_exact_however_little_is_kept(monkeypatch, budget, seed, blocks):
     monkeypatch.setattr(module, "_BUDGET", budget)
-    monkeypatch.setattr(module, "_EDGES", 8)
+    monkeypatch.setattr(module, "_LEAST_ROOM", 8)
     rng = np.random.default_rng(seed)
     columns = [
         rng.normal(size=301),

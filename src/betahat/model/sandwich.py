@@ -52,7 +52,7 @@ def estimate_covariance(
             ways = {"cluster_counts": counts, "is_mended": mended is not None}
         df = estimate.cluster_df(clusters)
     elif kind == "HAC":
-        lags = math.floor(4 * (n / 100) ** (2 / 9)) if lags is None else int(lags)
+        lags = int(default_lags(n) if lags is None else lags)
         if lags >= n:
             raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
         lagged, blind = rows.reduce(partial(_newey_west, design, estimate, lags))
@@ -64,6 +64,11 @@ def estimate_covariance(
             meat = _rotated(meat.gram, linear)
     meat = meat * (0.0 if estimate.is_perfect else estimate.small_sample_factor(kind, clusters))
     return Covariance(kind, df, meat, np.vstack(blind) if blind else None, lags, clusters, **ways)
+
+
+def default_lags(nobs: Any) -> Any:
+    """Newey and West's rule, for one fit or for an array of them."""
+    return np.floor(4 * (nobs / 100) ** (2 / 9))
 
 
 def variance_of_sum(
@@ -186,9 +191,8 @@ class _Lagged:
 
     @classmethod
     def of(cls, scores: Matrix, lags: int) -> Self:
-        windows = _moving_sums(scores, lags)
         head, tail = scores[:, :lags].copy(), scores[:, ::-1][:, :lags].copy()
-        return cls(np.dot(windows, windows.T) / (lags + 1), head, tail, lags)
+        return cls(lagged_meat(scores, lags), head, tail, lags)
 
     @classmethod
     def of_sparse(cls, scores: Tile, lags: int) -> Self:
@@ -218,10 +222,17 @@ class _Lagged:
         return replace(self, meat=meat, head=head, tail=tail)
 
 
+def lagged_meat(scores: Matrix, lags: int) -> Matrix:
+    """Newey and West's sum for scores with a column per row; for one fit or a stack."""
+    windows = _moving_sums(scores, lags) if lags else scores
+    meat: Matrix = windows @ windows.mT / (lags + 1)
+    return meat
+
+
 def _moving_sums(scores: Matrix, lags: int) -> Matrix:
     """Over each window of lags + 1 rows that holds any. Their overlaps are Bartlett's weights."""
-    running = np.cumsum(np.pad(scores, ((0, 0), (lags + 1, lags))), axis=1)
-    return running[:, lags + 1 :] - running[:, : -lags - 1]
+    running = np.cumsum(np.pad(scores, [(0, 0)] * (scores.ndim - 1) + [(lags + 1, lags)]), axis=-1)
+    return running[..., lags + 1 :] - running[..., : -lags - 1]
 
 
 def _newey_west(

@@ -85,16 +85,20 @@ def harmonics(x: Vector, pairs: int, period: float) -> Matrix:
 def b_splines(x: Vector, knots: Sequence[float], degree: int) -> Matrix:
     """A row for each B-spline but the first, as in R; beyond the ends the last pieces go on.
 
-    `knots` has each boundary once (de Boor's recurrence).
+    `knots` has each boundary once (de Boor's recurrence). Each may be a vector, with a knot for
+    each x.
     """
     t = np.array([*[knots[0]] * degree, *knots, *[knots[-1]] * degree])
-    pieces = np.flatnonzero(np.diff(t) > 0)
-    piece = np.clip(np.searchsorted(t, x, side="right") - 1, pieces[0], pieces[-1])
+    piece = np.full(len(x), degree)
+    for knot in knots[1:-1]:
+        # A knot that ties with a boundary begins no piece of its own.
+        piece += ((x >= knot) | (knot == knots[0])) & (knot < knots[-1])
+    own = (np.arange(len(x)),) * (t.ndim - 1)
     values = [np.ones(len(x))]
     for order in range(1, degree + 1):
         raised = [np.zeros(len(x))]
         for i, value in enumerate(values):
-            left, right = t[piece + i + 1 - order], t[piece + i + 1]
+            left, right = t[piece + i + 1 - order, *own], t[piece + i + 1, *own]
             share = value / (right - left)
             raised[-1] += (right - x) * share
             raised.append((x - left) * share)

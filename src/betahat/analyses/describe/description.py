@@ -1,5 +1,6 @@
 """What a description of a table holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,8 +25,8 @@ class Distribution:
     median: float
     q3: float
     max: float
-    edges: tuple[float, ...]
-    counts: tuple[int, ...]
+    edges: Sequence[float]
+    counts: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,9 @@ class TableDescription:
     name: str | None
     rows: int
     complete_rows: int
-    columns: tuple[ColumnDescription, ...]
+    columns: Sequence[ColumnDescription]
     correlations: Correlations
-    notes: tuple[Note, ...]
+    notes: Sequence[Note]
 
     @property
     def costly_columns(self) -> list[ColumnDescription]:

@@ -3,6 +3,7 @@
 import re
 
 from betahat.analyses.describe.description import Likeness
+from betahat.analyses.describe.shapes import FirstLook
 from betahat.analyses.describe.tallies import ColumnCounts
 from betahat.data.blocks import Kind
 
@@ -19,20 +20,22 @@ CODE_NAME = re.compile(
 CALENDAR_NAME = re.compile(r"(?:^|[\W_])(?i:hour|hr|day|시|시간|일)$|(?:시간대|시각)$")
 
 
-def likeness(name: str, kind: Kind, tally: ColumnCounts) -> Likeness | None:
+def likeness(
+    name: str, kind: Kind, tally: ColumnCounts, first: FirstLook | None
+) -> Likeness | None:
     distinct = tally.distinct
     if not tally.count:
         return "empty"
     if distinct == 1 and tally.count > 1 and not tally.infinite:
         return "constant"
-    if kind not in (Kind.NUMBER, Kind.TEXT) or not tally.whole or tally.count < FEWEST_ROWS:
+    if (first and not (kind is Kind.NUMBER and first.whole)) or tally.count < FEWEST_ROWS:
         return None
     different = tally.count - tally.repeats if distinct is None else distinct
     one_per_row = different >= NEARLY_ALL * tally.count
-    if kind is Kind.TEXT:
+    if first is None:
         return "identifier" if one_per_row else None
     named = bool(CODE_NAME.search(name))
-    low, high = tally.range.low, tally.range.high
+    low, high = first.range.low, first.range.high
     if one_per_row:
         # Prices and counts can all differ too, but they do not run in an almost unbroken series.
         serial = different == tally.count and high - low < 1.5 * tally.count

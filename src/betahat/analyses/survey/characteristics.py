@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from betahat.analyses.describe.shapes import finite
 from betahat.analyses.survey.characteristics_document import characteristics_blocks
 from betahat.analyses.survey.differences import independence, welch
-from betahat.analyses.survey.moments import answered
 from betahat.analyses.survey.result import Findings
 from betahat.analyses.survey.sample import Measure, SurveySample
 from betahat.data.blocks import Codes, Column, Kind
@@ -131,7 +131,7 @@ def _by_group(
 
 def _summary(column: Column, cells: Any) -> Counter[str] | tuple[Spread, Range]:
     if not isinstance(cells, Codes):
-        return Spread.of(values := answered(cells)), Range.of(values)
+        return Spread.of(values := finite(cells)), Range.of(values)
     counts = count_codes(cells)
     present = np.flatnonzero(counts).tolist()
     _require_few(column, len(present), MOST_LEVELS)
@@ -141,7 +141,7 @@ def _summary(column: Column, cells: Any) -> Counter[str] | tuple[Spread, Range]:
 def _powers(spreads: Mapping[int, Spread], cells: Sequence[Any]) -> dict[int, Vector]:
     sums = {}
     for i, spread in spreads.items():
-        z = (answered(cells[i]).astype(float) - spread.mean) / (spread.std or np.nan)
+        z = (finite(cells[i]).astype(float) - spread.mean) / (spread.std or np.nan)
         squares = z * z
         sums[i] = np.array([squares @ z, squares @ squares])
     return sums

@@ -4,20 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from betahat.analyses.describe.shapes import PairSums, Scaling
+from betahat.analyses.describe.shapes import FirstLook, PairSums
 from betahat.analyses.survey.sample import SurveySample
-from betahat.data.blocks import Block
 from betahat.design.levels import distinct
 from betahat.design.screening import Tally
 from betahat.errors import DataError
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
-from betahat.numerics.summaries import Range, Spread
+from betahat.numerics.summaries import Range
 
 MOST_RANKED = 50_000_000
 """Cells. Ranks depend on all rows at once, so the columns are held in memory."""
@@ -36,17 +35,12 @@ class PairMoments:
 
     @classmethod
     def of(cls, sample: SurveySample) -> Self:
-        summaries, tally = sample.reduce(_summaries)
+        firsts, tally = sample.reduce(_first_looks)
         sample.require_rows(tally, 3)
-        spreads, ranges = zip(*summaries, strict=True)
-        means = np.array([spread.mean if spread.count else np.nan for spread in spreads])
-        factors = np.ldexp(1.0, -np.frexp([ends.high / 2 - ends.low / 2 for ends in ranges])[1])
-        scalings = [*map(Scaling, factors, means * factors)]
-        sums, _ = sample.reduce(partial(_pair_sums, scalings))
-        counts, totals, squares, _ = sums.sums.diagonal(axis1=1, axis2=2)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            stds = np.sqrt(np.maximum(squares - totals**2 / counts, 0) / (counts - 1)) / factors
-        return cls(means, stds, ranges, sums.sums[0], sums.correlations(), tally)
+        sums, _ = sample.reduce(partial(PairSums.of, [first.scaling for first in firsts]))
+        means, stds = sums.means_and_stds()
+        ranges = [first.range for first in firsts]
+        return cls(means, stds, ranges, sums.counts, sums.correlations(), tally)
 
     @classmethod
     def of_items(cls, sample: SurveySample) -> Self:
@@ -70,18 +64,8 @@ class PairMoments:
         return replace(self, correlations=correlations.clip(-1, 1))
 
 
-def answered(cells: Values) -> Values:
-    return cells[~np.isnan(cells)]
-
-
-def _summaries(columns: Sequence[Values]) -> tuple[tuple[Spread, Range], ...]:
-    return tuple((Spread.of(values), Range.of(values)) for values in map(answered, columns))
-
-
-def _pair_sums(scalings: Sequence[Scaling], columns: Sequence[Values]) -> PairSums:
-    places: Any = range(len(columns))
-    block = Block(len(columns[0]), dict(zip(places, columns, strict=True)))
-    return PairSums.of(dict(zip(places, scalings, strict=True)), block)
+def _first_looks(columns: Sequence[Values]) -> tuple[FirstLook, ...]:
+    return tuple(FirstLook.of(len(columns), column) for column in columns)
 
 
 def _listed(columns: Sequence[Values]) -> tuple[list[Values], ...]:
