@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import betahat as bh
 from betahat.data.files.opening import open_file
 from betahat.data.formats.inputs import Input
-from betahat.data.formats.lines import Dialect, split_records
+from betahat.data.formats.lines import Dialect, Splitter
 
 ROWS = 24
 WORDS = {
@@ -231,7 +231,7 @@ def test_records_are_those_of_the_csv_module_wherever_blocks_end(path, rows, siz
     data = text.getvalue().encode()
     path.write_bytes(data)
     blocks = [data[start : start + size] for start in range(0, len(data), size)]
-    found = list(split_records(blocks, Dialect(",", trusted=True), Input(path, "table")))
+    found = list(Splitter(Dialect(",", trusted=True), Input(path, "table")).records(blocks))
     assert [int(n) for records in found for n in records.fields] == [len(row) for row in rows]
     assert [row.cells for records in found for row in records.rows(0, len(records))] == [
         [cell.strip() for cell in row] for row in rows

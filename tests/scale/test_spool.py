@@ -33,15 +33,14 @@ def parsed(expected, large, monkeypatch):
     monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 10_000)
     monkeypatch.setattr("betahat.data.formats.delimited.SPAN_BYTES", 20_000)
     monkeypatch.setattr("betahat.data.files.cache.KEPT_BYTES", 50_000)
-    monkeypatch.setattr("betahat.data.formats.delimited.LARGEST_BYTES", 0)
     monkeypatch.setattr("betahat.data.formats.datafile.DataFile.find_totals", lambda file: None)
-    counts, parse = [], Parser.parse
+    counts, read = [], Parser._filled
 
-    def counting(self, records, *rest):
-        counts.append(len(records))
-        return parse(self, records, *rest)
+    def counting(self, piece, *rest):
+        counts.append(len(piece.lines))
+        return read(self, piece, *rest)
 
-    monkeypatch.setattr(Parser, "parse", counting)
+    monkeypatch.setattr(Parser, "_filled", counting)
     return counts
 
 

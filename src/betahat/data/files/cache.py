@@ -87,7 +87,11 @@ class ColumnCache:
                 lines = self._put(piece.lines, on_disk and bool(new), share)
                 for name, column in new.items():
                     marks = Counter({key: n for key, n in piece.marks.items() if key[0] == name})
-                    column.parsed.append(self._put((piece.columns[name], marks), on_disk, share))
+                    cells = piece.columns[name]
+                    # An array is pickled without a copy, where a series takes three.
+                    is_plain = on_disk and cells.dtype.is_numeric() and not cells.has_nulls()
+                    kept = cells.to_numpy() if is_plain else cells
+                    column.parsed.append(self._put((kept, marks), on_disk, share))
                     column.positions.append(_Position(origin, piece.lines[0], len(piece.lines)))
                     column.lines.append(lines)
                     column.is_text |= piece.columns[name].dtype == pl.String
@@ -144,31 +148,29 @@ class ColumnCache:
     def _put(self, value: Any, on_disk: bool, share: float = 1) -> Callable[[], Any]:
         if not on_disk:
             return lambda: value
-        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         with self._lock:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(prefix="betahat-")  # noqa: SIM115
                 weakref.finalize(self._lock, _discard, self._file)
                 self._room = SHARE_OF_FREE_SPACE * shutil.disk_usage(tempfile.gettempdir()).free
             start = self._file.seek(0, os.SEEK_END)
-            if start + len(data) > self._room * share + self._settled * (1 - share):
-                raise OSError
-            self._file.write(data)
+            pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
-        return partial(_fetch, self._file, self._lock, start, len(data))
+            if self._file.tell() > self._room * share + self._settled * (1 - share):
+                raise OSError
+        return partial(_fetch, self._file, self._lock, start)
 
 
 def _convert(conversion: Conversion, fetch: Callable[[], Any]) -> tuple[Cells, GapMarks]:
     series, marks = fetch()
     marks = marks.copy()
-    return conversion.cells(series, marks), marks
+    return conversion.cells(pl.Series(series), marks), marks
 
 
-def _fetch(file: IO[bytes], lock: threading.Lock, start: int, length: int) -> Any:
+def _fetch(file: IO[bytes], lock: threading.Lock, start: int) -> Any:
     with lock:
         file.seek(start)
-        data = file.read(length)
-    return pickle.loads(data)
+        return pickle.load(file)
 
 
 def _size(series: pl.Series) -> int:

@@ -1,13 +1,13 @@
 """The bytes of a text file, gzipped or not, as blocks of UTF-8."""
 
 import codecs
-import gzip
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
+from isal import igzip
 
 from betahat.data.formats.datafile import WHOLE, Span
 from betahat.data.formats.inputs import Input
@@ -28,8 +28,9 @@ class Decoder:
     def __init__(self, input: Input, encoding: str | None) -> None:
         self.input = input
         self.encoding = encoding
-        self.gzipped = False
         self.progress = 0.0
+        with input.open() as file:
+            self.gzipped = file.read(2) == GZIP
 
     @property
     def is_utf8(self) -> bool:
@@ -66,27 +67,14 @@ class Decoder:
         return re.sub(r"^[^\r\n]*", "", text).encode()
 
     def _raw(self, size: int, span: Span) -> Iterator[bytes]:
+        """So many bytes at a time, and the rest of their line."""
+        stop = span.stop or self.input.size
         with self.input.open() as file:
-            self.gzipped = file.read(2) == GZIP
             file.seek(span.start)
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self.gzipped else file
-            stop = span.stop or self.input.size
-            while block := self._read(
-                stream, size if self.gzipped else min(size, stop - file.tell()), stop
-            ):
+            for block in _unpacked(file, size) if self.gzipped else _plain(file, size, stop):
                 self.input.check()
                 self.progress = (file.tell() - span.start) / (stop - span.start)
                 yield block
-
-    def _read(self, stream: IO[bytes], size: int, stop: int) -> bytes:
-        """So many bytes and the rest of their line. Looking ahead saves copying them again."""
-        if self.gzipped:
-            return stream.read(size) + stream.readline(_LONGEST_LINE)
-        start = stream.tell()
-        stream.seek(start + size)
-        size += len(stream.readline(min(_LONGEST_LINE, stop - start - size)))
-        stream.seek(start)
-        return stream.read(size)
 
     def _transcode(self, block: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
         try:
@@ -104,6 +92,21 @@ def detected(text: bytes, input: Input) -> str:
     if encoding is None:
         raise input.error("reading.binary")
     return codecs.lookup(encoding).name
+
+
+def _unpacked(file: IO[bytes], size: int) -> Iterator[bytes]:
+    # Twice as fast as `gzip`, which matters as the file's end is looked at before it is read.
+    stream: IO[bytes] = igzip.open(file)  # type: ignore[no-untyped-call]
+    return iter(lambda: stream.read(size) + stream.readline(_LONGEST_LINE), b"")
+
+
+def _plain(file: IO[bytes], size: int, stop: int) -> Iterator[bytes]:
+    while (start := file.tell()) < stop:
+        # Looking ahead for the line's end saves copying the block again.
+        end = file.seek(min(start + size, stop))
+        end += len(file.readline(min(_LONGEST_LINE, stop - end)))
+        file.seek(start)
+        yield file.read(end - start)
 
 
 def _highest(block: bytes) -> int:

@@ -1,23 +1,24 @@
 """CSV and its kin: the table in a text file, parsed a few megabytes at a time."""
 
 import codecs
+import operator
 import re
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from betahat.data.formats.clean import LARGEST_BYTES, clean_batches
-from betahat.data.formats.datafile import KEPT_BYTES, WHOLE, DataFile, Piece, Span
+from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
 from betahat.data.formats.decoding import Decoder
 from betahat.data.formats.inputs import Input
-from betahat.data.formats.lines import Dialect, Records, split_records
-from betahat.data.formats.parsing import INTEGER, PLAIN, Parser
+from betahat.data.formats.lines import Dialect, Records, Splitter, terminated
+from betahat.data.formats.parsing import INTEGER, PLAIN, Parser, Types
 from betahat.data.options import Reading
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow
 from betahat.data.table.totals import END_ROWS
@@ -71,41 +72,14 @@ class DelimitedFile(DataFile):
         self.decimal = "," if marks == {","} and separator != "," else "."
         data = [row for row in data if row.line <= self.layout.last_line]
         self._parser = Parser(self, self._dialect, data, self._width, beyond_header)
-        self._likely_rows = input.size * head.count("\n") / max(len(head), 1)
-        self._looks_clean = False
-        plain_end = len(self._tail) > 1 and self._tail.lines[-1] + 1 == self._tail.next_line
         self.find_totals()
         self._head = self._tail = self._head.only(self._head.lines < 0)
-        self._looks_clean = (
-            input.content is None
-            and BLOCK_BYTES < input.size <= LARGEST_BYTES
-            and plain_end
-            and self.decimal == "."
-            and not self._decoder.gzipped
-            and [row.line for row in data[:1]] == [self.layout.first_line]
-            and not (self.layout.remarks or reading.range or reading.skip_rows)
-            and head.count("\r") == head.count("\r\n")
-            and len(self.positions) == self._width > 1
-            and not self._parser.marked
-        )
 
     def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
         types = {
             name: pl.String() if name in as_text else self._parser.types[name] for name in names
         }
-        batches = self._clean_batches(types) if span == WHOLE else None
-        if batches is None:
-            tasks = self._data(span)
-            yield from map_in_order(
-                lambda t: self._parser.parse(*t, types), tasks, ahead=_BLOCKS_AHEAD
-            )
-            return
-        line, rows = self.layout.first_line, sum(map(len, batches))
-        while batches:
-            batch = batches.pop(0).get_columns()
-            lines = np.arange(line, line := line + len(batch[0]))
-            columns = {name: batch[self.positions[name]] for name in names}
-            yield Piece(columns, lines, (line - self.layout.first_line) / rows)
+        return map_in_order(operator.call, self._tasks(types, span), ahead=_BLOCKS_AHEAD)
 
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
         types = {name: self._parser.types[name] for name in names}
@@ -155,18 +129,6 @@ class DelimitedFile(DataFile):
             **self.layout.how_read(),
         }
 
-    def _clean_batches(self, types: dict[str, pl.DataType]) -> list[pl.DataFrame] | None:
-        """The short way parses every column and holds them all, which must be worth it."""
-        if not (self._looks_clean and self._decoder.is_utf8 and 3 * len(types) >= 2 * self._width):
-            return None
-        every = [types.get(name, dtype) for name, dtype in self._parser.types.items()]
-        row_bytes = sum(32 if dtype == pl.String else 8 for dtype in every)
-        if self._likely_rows * row_bytes > KEPT_BYTES:
-            return None
-        batches = clean_batches(self.input, self._dialect, self.layout, every)
-        self._looks_clean = batches is not None
-        return batches
-
     def _first_rows(self, line: int) -> tuple[Records, list[RawRow]]:
         """The rows from this line on, and the block in which they begin."""
         head, rows = None, list[RawRow]()
@@ -184,7 +146,9 @@ class DelimitedFile(DataFile):
         """The last rows of data. Their lines are counted only if the table ends before the file."""
         if not (whole or self.reading.range or self._width == 1):
             with suppress(DataError, ValueError):
-                [tail] = split_records([self._decoder.tail(_TAIL_BYTES)], self._dialect, self.input)
+                [tail] = Splitter(self._dialect, self.input).records(
+                    [self._decoder.tail(_TAIL_BYTES)]
+                )
                 tail = tail.without_empty()
                 if len(tail) > 1 and (tail.fields[1:] == self._width).all():
                     trial = replace(self.layout, first_line=1)
@@ -226,12 +190,15 @@ class DelimitedFile(DataFile):
         self.layout.headings = [RawRow(row.line, ["", *row.cells]) for row in headings]
         return width, range(0)
 
-    def _records(self, size: int, span: Span, *, keep_empty: bool = False) -> Iterator[Records]:
+    def _open(self, size: int, span: Span) -> tuple[Splitter, Iterator[bytes]]:
         blocks = self._decoder.blocks(size, span)
         first = next(blocks, b"")
         mark = len(codecs.BOM_UTF8) * first.startswith(codecs.BOM_UTF8)
-        blocks = chain([first[mark:]], blocks)
-        found = split_records(blocks, self._dialect, self.input, span.start + mark, span.line)
+        splitter = Splitter(self._dialect, self.input, span.start + mark, span.line)
+        return splitter, chain([first[mark:]], blocks)
+
+    def _records(self, size: int, span: Span, *, keep_empty: bool = False) -> Iterator[Records]:
+        found = Splitter.records(*self._open(size, span))
         return found if keep_empty else filter(len, map(Records.without_empty, found))
 
     def _only_data(self, records: Records) -> Records:
@@ -239,21 +206,43 @@ class DelimitedFile(DataFile):
             self.layout.find_repeats(records.starting_with(text), heading)
         return records.only(self.layout.is_data(records.lines, or_total=bool(self.filled_down)))
 
-    def _data(self, span: Span) -> Iterator[tuple[Records, float]]:
-        """The records that are rows of data, each checked for its number of fields."""
+    def _tasks(self, types: Types, span: Span) -> Iterator[Callable[[], Piece]]:
+        """For each block, what gives its rows of data, each checked for its number of fields."""
+
+        def attempt(job: tuple[int, bytes, float]) -> tuple[bytes, float, Piece | None]:
+            index, block, progress = job
+            return block, progress, self._parser.parse_regular(block, types) if index else None
+
         spans, sizes = [WHOLE], [0]
-        size = BLOCK_BYTES * min(1 + self._width // 200, 4)
-        # In a file of one column, an empty line is how a gap is written.
-        for block in self._records(size, span, keep_empty=self._width == 1):
-            if records := self._only_data(block):
-                sizes[-1] += len(records)
-                yield self._parser.checked(records), self._decoder.progress
-            if block.next_line > self.layout.last_line:
-                break
-            if spans[-1].start + SPAN_BYTES <= block.next_offset < self.input.size:
-                spans[-1] = replace(spans[-1], stop=block.next_offset)
-                spans.append(Span(block.next_offset, None, block.next_line))
+        splitter, blocks = self._open(BLOCK_BYTES * min(1 + self._width // 200, 4), span)
+        jobs = ((*each, self._decoder.progress) for each in enumerate(terminated(blocks)))
+        for block, progress, piece in map_in_order(attempt, jobs, ahead=_BLOCKS_AHEAD):
+            if spans[-1].start + SPAN_BYTES <= splitter.offset:
+                spans[-1] = replace(spans[-1], stop=splitter.offset)
+                spans.append(Span(splitter.offset, None, splitter.line))
                 sizes.append(0)
+            if (
+                piece
+                and not splitter.rest
+                and self.layout.is_data(lines := piece.lines + splitter.line).all()
+            ):
+                splitter.skip(block, len(lines))
+                sizes[-1] += len(lines)
+                yield partial(replace, piece, lines=lines, progress=progress)
+            else:
+                records = splitter.cut(block)
+                # In a file of one column, an empty line is how a gap is written.
+                if records := self._only_data(
+                    records.without_empty() if self._width > 1 else records
+                ):
+                    sizes[-1] += len(records)
+                    yield partial(
+                        self._parser.parse, self._parser.checked(records), progress, types
+                    )
+            if splitter.line > self.layout.last_line:
+                break
+        else:
+            splitter.finish()
         seekable = self._decoder.is_utf8 and not self._decoder.gzipped
         if span == WHOLE and seekable and not self.filled_down:
             self.spans = spans

@@ -9,11 +9,12 @@ import shutil
 import sys
 import tempfile
 import weakref
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
+
+from isal import isal_zlib
 
 from betahat.errors import DataError, FileAccessError
 from betahat.messages import Text
@@ -75,7 +76,7 @@ class Input:
     def refusing_faults(self) -> Iterator[None]:
         try:
             yield
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except (EOFError, isal_zlib.error, gzip.BadGzipFile) as error:  # type: ignore[misc]
             raise self.damaged("gzip", error) from None
         except OSError as error:
             reason = error.strerror or str(error)

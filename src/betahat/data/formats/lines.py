@@ -45,8 +45,6 @@ class Records:
     ends: NDArray[np.int64]
     fields: NDArray[np.int64]
     lines: NDArray[np.int64]
-    next_offset: int = 0
-    next_line: int = 1
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -75,14 +73,15 @@ class Records:
         for wanted in (text, codecs.BOM_UTF8 + text) if text else ():
             found = np.flatnonzero(first == wanted[0])
             for step, octet in enumerate(wanted[1:200], 1):
-                if len(found):
-                    found = found[octets.take(starts[found] + step, mode="clip") == octet]
+                if not len(found):
+                    break
+                found = found[octets.take(starts[found] + step, mode="clip") == octet]
             for index in found.tolist():
                 yield from self.rows(index, index + 1)
 
-    def swallowing(self) -> int | None:
+    def swallowing(self, next_line: int) -> int | None:
         """The line of a record whose quotes enclose further lines that look like rows."""
-        heights = np.diff(self.lines, append=self.next_line)
+        heights = np.diff(self.lines, append=next_line)
         for index in np.flatnonzero((heights > 1) & (self.fields > 1)).tolist():
             text, width = self.text(index).decode(errors="replace"), self.fields[index]
             first, *others = (line.split(self.dialect.separator) for line in text.splitlines())
@@ -111,7 +110,7 @@ class Records:
         filler = b' \t\r\n"' + self.dialect.separator.encode()
         octets, is_filler = np.frombuffer(self.data, np.uint8), np.zeros(256, np.bool_)
         is_filler[list(filler)] = True
-        starts = np.append(0, self.ends[:-1])
+        starts = np.append(0, self.ends)[:-1]
         doubtful = np.flatnonzero(is_filler.take(octets.take(starts)))
         # A few bytes clear nearly every record, and only the others are looked at in full.
         for step in range(1, 4):
@@ -124,29 +123,44 @@ class Records:
         return self.only(kept)
 
 
-def split_records(
-    blocks: Iterable[bytes], dialect: Dialect, input: Input, offset: int = 0, line: int = 1
-) -> Iterator[Records]:
-    """The records in blocks of UTF-8, which begin at this offset and line."""
-    rest = b""
-    for block in _terminated(blocks):
-        data = _unix_lines(rest + block)
-        records, used, lines = _cut(data, dialect, line)
-        rest, offset, line = data[used:], offset + used, line + lines
-        if records:
-            records = replace(records, next_offset=offset, next_line=line)
-            if len(records) < lines and not dialect.trusted and (stray := records.swallowing()):
-                raise input.error("layout.stray_quote", line=stray)
-            yield records
-        if len(rest) > LONGEST_RECORD:
-            raise input.error(
-                "layout.open_quote" if dialect.occurs_in(rest) else "reading.long_line", line=line
-            )
-    if rest:
-        raise input.error("layout.open_quote", line=line)
+@dataclass
+class Splitter:
+    """Cuts consecutive blocks of UTF-8 into records, and knows where the next record begins."""
+
+    dialect: Dialect
+    input: Input
+    offset: int = 0
+    line: int = 1
+    rest: bytes = b""
+    """The start of a record that the last block left open."""
+
+    def records(self, blocks: Iterable[bytes]) -> Iterator[Records]:
+        yield from filter(len, map(self.cut, terminated(blocks)))
+        self.finish()
+
+    def cut(self, block: bytes) -> Records:
+        """The records that end in this block."""
+        data = _unix_lines(self.rest + block)
+        records, used, lines = _cut(data, self.dialect, self.line)
+        self.rest, self.offset, self.line = data[used:], self.offset + used, self.line + lines
+        is_doubtful = len(records) < lines and not self.dialect.trusted
+        if is_doubtful and (stray := records.swallowing(self.line)):
+            raise self.input.error("layout.stray_quote", line=stray)
+        if len(self.rest) > LONGEST_RECORD:
+            key = "layout.open_quote" if self.dialect.occurs_in(self.rest) else "reading.long_line"
+            raise self.input.error(key, line=self.line)
+        return records
+
+    def skip(self, block: bytes, lines: int) -> None:
+        """Pass over a block of so many whole lines."""
+        self.offset, self.line = self.offset + len(block), self.line + lines
+
+    def finish(self) -> None:
+        if self.rest:
+            raise self.input.error("layout.open_quote", line=self.line)
 
 
-def _terminated(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def terminated(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The blocks, with a line end after the last and none of them ending within one."""
     previous = b""
     for block in filter(None, blocks):
@@ -176,7 +190,7 @@ def _unix_lines(data: bytes) -> bytes:
 
 def _cut(
     data: bytes, dialect: Dialect, line: int, strict: bool = False
-) -> tuple[Records | None, int, int]:
+) -> tuple[Records, int, int]:
     """The whole records at the start of the data, and the bytes and lines that they take."""
     octets = np.frombuffer(data, np.uint8)
     line_feeds, separators = _bits(octets, _LF), _bits(octets, ord(dialect.separator))
@@ -192,7 +206,7 @@ def _cut(
         separators &= ~inside
         ends = breaks[(inside[breaks >> 6] >> (breaks & 63).astype(np.uint64)) & 1 == 0]
     if not len(ends):
-        return None, 0, 0
+        return Records(b"", dialect, ends, ends, ends), 0, 0
     fields = np.diff(_count_before(separators, ends), prepend=0) + 1
     passed = np.arange(len(ends)) if len(ends) == len(breaks) else np.searchsorted(breaks, ends)
     lines = line + np.append(0, passed[:-1] + 1)

@@ -1,8 +1,8 @@
 """Records of delimited text as columns: numbers where their cells are plain, and text elsewhere."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 
 import numpy as np
@@ -19,6 +19,8 @@ INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
+
+Types = dict[str, pl.DataType]
 
 
 class Parser:
@@ -39,8 +41,11 @@ class Parser:
         cells = {name: set(columns[position]) - {""} for name, position in file.positions.items()}
         gaps, decimals = set(gap_spellings(file.reading, text=False)), file.surroundings.decimals
         self.types = {name: self._likely_type(own - gaps, decimals) for name, own in cells.items()}
-        self.marked = {n for n, own in cells.items() if own & gaps and self.types[n] != pl.String}
-        """The columns of numbers that hold marks such as NA, and so are first parsed as text."""
+        self._marked = {n for n, own in cells.items() if own & gaps}
+        """The columns that hold marks such as NA, and so are first parsed as text."""
+        self._odd_ends = ["", *(row.cell(width - 1) for row in file.layout.headings)]
+        """How an empty row or a repeated heading ends."""
+        self._is_regular = len(file.positions) == width > 1 and not beyond_header
 
     def checked(self, records: Records) -> Records:
         for row in np.flatnonzero(records.fields != self._width)[:1]:
@@ -54,48 +59,81 @@ class Parser:
             key, line=line, found=fields, width=width, separator=self._dialect.separator
         )
 
-    def parse(self, records: Records, progress: float, types: dict[str, pl.DataType]) -> Piece:
-        def read(as_text: Collection[str]) -> dict[str, pl.Series]:
-            numbers = {self._positions[n]: t for n, t in types.items() if n not in as_text}
-            wanted = sorted([*(self._positions[name] for name in types), *self._beyond_header])
-            frame = pl.read_csv(
-                records.data,
-                has_header=False,
-                separator=self._dialect.separator,
-                quote_char=self._dialect.quote,
-                decimal_comma=self._decimal == ",",
-                schema={str(p): numbers.get(p, pl.String()) for p in range(self._width)},
-                columns=wanted if len(wanted) < self._width else None,
-            )
-            for position in self._beyond_header:
-                for row in (trimmed(frame[str(position)]) != "").arg_true()[:1]:
-                    raise self._ragged(int(records.lines[row]), self._width)
-            found = frame.rechunk().to_dict()
-            return {name: found[str(self._positions[name])] for name in types}
-
+    def parse(self, records: Records, progress: float, types: Types) -> Piece:
         if not types:
             return Piece({}, records.lines, progress)
         failed = False
         try:
             try:
-                columns = read(self.marked | self._with_points(records, types))
+                columns = self._read(records.data, types)
             except pl.exceptions.ComputeError:
-                columns, failed = read(types), True
+                columns, failed = self._read(records.data, dict.fromkeys(types, pl.String())), True
         except pl.exceptions.PolarsError as error:
             self._input.check()
             if "utf" in str(error).lower() or "\ufffd" in str(error):
                 raise self._input.error("reading.wrong_encoding", encoding="utf-8") from None
             raise self._input.damaged("CSV", error) from None
-        marks: GapMarks = Counter()
-        for name, cells in columns.items():
-            if cells.dtype != types[name]:
-                columns[name] = self._as_numbers(name, cells, types[name], marks, failed)
-        return Piece(columns, records.lines, progress, marks)
+        for position in self._beyond_header:
+            for row in (trimmed(columns[position]) != "").arg_true()[:1]:
+                raise self._ragged(int(records.lines[row]), self._width)
+        return self._filled(Piece({}, records.lines, progress), columns, types, failed)
 
-    def _with_points(self, records: Records, types: dict[str, pl.DataType]) -> set[str]:
-        """Told of decimal commas, Polars still takes the point of 1.234 for a decimal one."""
-        doubtful = self._decimal == "," and b"." in records.data
-        return {name for name, dtype in types.items() if doubtful and dtype.is_float()}
+    def parse_regular(self, block: bytes, types: Types) -> Piece | None:
+        """A block's rows, numbered from 0, if each line is certain to be one row of data.
+
+        Reading every column, Polars refuses a long row itself, and a short or empty row leaves a
+        null in the last column. So the fields need no counting. The first doubt ends such tries.
+        """
+        is_whole_lines = block.endswith(b"\n") and not block.startswith((b"\r", b"\n"))
+        if not (self._is_regular and is_whole_lines and 3 * len(types) >= 2 * self._width):
+            return None
+        with suppress(pl.exceptions.PolarsError):
+            columns = self._read(block, self.types | types)
+            last, odd = columns[self._width - 1], pl.Series(self._odd_ends)
+            if last.dtype == pl.String:
+                last = last.str.strip_chars()
+            else:
+                odd = plain_values(odd, self._decimal).drop_nulls()
+            texts = (cells for cells in columns.values() if cells.dtype == pl.String)
+            if not (
+                last.has_nulls()
+                or any((last == cell).any() for cell in odd)
+                or any(cells.str.contains('["\r\n]').any() for cells in texts)
+            ):
+                return self._filled(Piece({}, np.arange(len(last))), columns, types, False)
+        self._is_regular = False
+        return None
+
+    def _read(self, data: bytes, types: Types) -> dict[int, pl.Series]:
+        """These columns and those beyond the header, by their positions."""
+        # Told of decimal commas, Polars still takes the point of 1.234 for a decimal one.
+        has_points = self._decimal == "," and b"." in data
+        parsed = {
+            self._positions[name]: dtype
+            for name, dtype in types.items()
+            if name not in self._marked and not (has_points and dtype.is_float())
+        }
+        wanted = sorted([*(self._positions[name] for name in types), *self._beyond_header])
+        frame = pl.read_csv(
+            data,
+            has_header=False,
+            separator=self._dialect.separator,
+            quote_char=self._dialect.quote,
+            decimal_comma=self._decimal == ",",
+            schema={str(p): parsed.get(p, pl.String()) for p in range(self._width)},
+            columns=wanted if len(wanted) < self._width else None,
+        )
+        return {int(cells.name): cells for cells in frame.rechunk().get_columns()}
+
+    def _filled(
+        self, piece: Piece, columns: dict[int, pl.Series], types: Types, failed: bool
+    ) -> Piece:
+        for name, dtype in types.items():
+            cells = columns[self._positions[name]]
+            if cells.dtype != dtype:
+                cells = self._as_numbers(name, cells, dtype, piece.marks, failed)
+            piece.columns[name] = cells
+        return piece
 
     def _as_numbers(
         self, name: str, text: pl.Series, dtype: pl.DataType, marks: GapMarks, failed: bool
@@ -109,7 +147,7 @@ class Parser:
         if numbers.null_count() == text.null_count():
             return numbers
         if failed:
-            self.marked.add(name)
+            self._marked.add(name)
         others = trimmed(text.filter(numbers.is_null()).drop_nulls())
         if not others.is_in(gap_spellings(self._reading, text=False)).all():
             return text
