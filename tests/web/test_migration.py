@@ -1,5 +1,6 @@
 """A data folder that release 0.1.0 wrote, as its page was used on simulated sales."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -16,6 +17,9 @@ import betahat as bh
 from betahat.api.upgrade import upgraded
 
 RELEASED = Path(__file__).parents[1] / "released" / "data_folder"
+GIVEN = json.loads(RELEASED.with_name("uploads.json").read_text(encoding="utf-8"))
+# 0.1 misread these, or merged fewer spellings than `case="merge"` now does.
+CORRECTED = {"century.tsv", "quarters.tsv", "times.xlsx", "DTIME11.sav", "stops.tsv"}
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +65,22 @@ def test_the_page_shows_the_analysis_as_it_was_left(browser, migrated):
     expect(bench.control("Criterion")).to_have_value("bic")
     bench.context.close()
     assert bench.errors == []
+
+
+@pytest.fixture(scope="module")
+def uploads(tmp_path_factory):
+    folder = RELEASED.with_name("uploads")
+    server = Server(shutil.copytree(folder, tmp_path_factory.mktemp("old") / "data"))
+    yield server
+    server.kill()
+
+
+@pytest.mark.parametrize("name", sorted(GIVEN.keys() - CORRECTED))
+def test_a_data_set_without_a_model_gives_the_fit_that_it_gave(uploads, name):
+    ids = {each["name"]: each["id"] for each in uploads.api.get("/api/datasets").json()["datasets"]}
+    fit = uploads.ask(f"/api/datasets/{ids[name]}/fit", formula="y ~ x")
+    found = {row["term"]: row["estimate"] for row in fit["coefficients"]}
+    assert found == pytest.approx(GIVEN[name], rel=1e-9, abs=1e-12)
 
 
 def test_a_labelled_item_that_was_read_as_numbers_keeps_every_code(tmp_path):

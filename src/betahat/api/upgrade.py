@@ -1,7 +1,9 @@
 """What release 0.1 kept about an upload, rewritten to mean what it meant then."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,58 +16,68 @@ from betahat.errors import BetahatError
 
 Json = dict[str, Any]
 
+# The SPSS and Stata formats whose cells 0.1 read as dates or times.
+_DATED = re.compile(r"[AEJS]?DATE|YMDHMS|D?TIME|%(t[cCd]|d|tdD_m_Y|tdCCYY-NN-DD|tcHH:MM(:SS)?)$")
+
 
 def upgraded(path: Path, reading: Json, name: str, models: list[Json]) -> Json:
     """The upload's reading options. The formulas and filters of `models` are changed in place."""
-    reading = _accepted_as_before(path, reading_from_version_1(reading), name)
-    texts = [(model, key) for model in models for key in ("formula", "where") if key in model]
-    if not texts:
-        return reading
+    reading = reading_from_version_1(reading)
     with suppress(BetahatError, OSError):
-        source = open_upload(path, reading, name)
+        source = _opened_as_before(path, reading, name)
         if source.frequency or source.weights:
             # The weight that such a file declares was not applied.
             reading["frequency"] = "none"
-        # A model may use any column, through `.` or an option, so all keep their kinds.
-        source.expect(source.names)
-        as_stored = _codes_as_stored(source, reading.get("codes", []))
+        # Any column may be used, by a stored model or a later request, so all keep their kinds.
+        as_stored = _numbers_as_stored(path, source, reading)
+        texts = [(model, key) for model in models for key in ("formula", "where") if key in model]
         if kinds := [*kinds_of_version_1(source, source.names), *as_stored]:
             reading["read_as"] = kinds
-            source = open_upload(path, reading, name)
+            source = open_upload(path, reading, name) if texts else source
         for model, key in texts:
             model[key] = from_version_1(model[key], source.names, source.column)
     return reading
 
 
-def _accepted_as_before(path: Path, reading: Json, name: str) -> Json:
-    """Where today's reading asks a question that 0.1 did not, give the answer that 0.1 assumed."""
-    for error in _refusals(path, reading, name):
-        assumed = {"header": str(error.text.values.get("line", 1)), "quote": '"', "dash": "gap"}
-        if error.option in assumed and error.option not in reading:
-            return _accepted_as_before(path, reading | {error.option: assumed[error.option]}, name)
-    return reading
-
-
-def _refusals(path: Path, reading: Json, name: str) -> Iterator[BetahatError]:
-    """That of the file, or else those of its columns."""
-    with suppress(OSError):
+def _opened_as_before(path: Path, reading: Json, name: str) -> FileSource:
+    """Where today's reading asks a question that 0.1 did not, `reading` gets 0.1's answer."""
+    try:
+        source = open_upload(path, reading, name)
+        source.expect(source.names)
+    except BetahatError as error:
+        if _answer(error, reading):
+            return _opened_as_before(path, reading, name)
+        raise
+    for column in source.names:
         try:
-            source = open_upload(path, reading, name)
-            source.expect(source.names)
+            source.column(column)
         except BetahatError as error:
-            yield error
-            return
-        for column in source.names:
-            try:
-                source.column(column)
-            except BetahatError as error:
-                yield error
+            if _answer(error, reading):
+                return _opened_as_before(path, reading, name)
+    return source
 
 
-def _codes_as_stored(source: FileSource, patterns: list[str]) -> Iterator[str]:
-    """A labelled column that was read as numbers kept the codes that stand for no answer."""
-    for name in source.names:
+def _answer(error: BetahatError, reading: Json) -> bool:
+    """Whether it asks for an option that 0.1 assumed, which is then added to `reading`."""
+    assumed = {"header": str(error.text.values.get("line", 1)), "quote": '"', "dash": "gap"}
+    if error.option not in assumed or error.option in reading:
+        return False
+    reading[error.option] = assumed[error.option]
+    return True
+
+
+def _numbers_as_stored(path: Path, source: FileSource, reading: Json) -> Iterator[str]:
+    """SPSS and Stata periods were plain numbers, and a code for no answer was a number too."""
+    if (format := source.how_read()["format"]) not in ("sav", "dta"):
+        return
+    read = getattr(import_module("pyreadstat"), f"read_{format}")
+    _, about = read(path, metadataonly=True, encoding=reading.get("encoding"))
+    for name, layout in about.original_variable_types.items():
         with suppress(BetahatError):
-            is_asked = any(is_named(name, pattern) for pattern in patterns)
-            if is_asked and source.column(name).kind is Kind.NUMBER:
+            column = source.column(name)
+            is_asked = any(is_named(name, pattern) for pattern in reading.get("codes", ()))
+            has_codes = column.kind is Kind.NUMBER and (is_asked or column.non_answers)
+            if has_codes or (
+                (column.kind is Kind.DATE or column.unit) and not _DATED.match(layout)
+            ):
                 yield f"{name}=raw"
