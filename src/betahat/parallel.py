@@ -10,6 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from betahat.errors import BetahatError
 from betahat.messages import Text
 
@@ -70,8 +72,18 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     """
     if getattr(_caller, "owner", None) != (os.getpid(), threads):
         _caller.owner, _caller.pool = (os.getpid(), threads), ThreadPoolExecutor(threads)
+        _keep_freed_memory()
     pool: ThreadPoolExecutor = _caller.pool
     return pool
+
+
+def _keep_freed_memory() -> None:
+    """Let each block reuse the memory of the one before, which is several times faster than new.
+
+    glibc hands back to the system what is freed beyond twice the largest array that it has freed,
+    up to one of 32 MiB. An array that is never written to costs nothing.
+    """
+    np.empty(31 << 20, dtype=np.uint8)
 
 
 def refuse_if_forked() -> None:

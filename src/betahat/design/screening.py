@@ -11,9 +11,10 @@ from betahat.data.blocks import Block, Codes, GapMarks
 from betahat.design.conditions import Matches, RowFilter
 from betahat.design.frame import Fills, Frame, gaps
 from betahat.design.recipe import Recipe
-from betahat.numerics.arrays import Mask
+from betahat.numerics.arrays import Indices, Mask
 
 _ROWS_NAMED = 10
+_NONE = np.zeros(0, dtype=np.intp)
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,16 @@ def screen(
     found = {
         name: _find_gaps(frame, name, passing) for name in recipe.required if name not in whole
     }
-    missing = {name: mask for name, mask in found.items() if mask is not None}
+    missing = {name: places for name, places in found.items() if len(places)}
     if missing and recipe.options.missing == "error":
-        row, name = min((int(mask.argmax()), name) for name, mask in missing.items())
+        row, name = min((int(places[0]), name) for name, places in missing.items())
         raise frame.fault(row, "fitting.gap_refused", column=name)
 
-    dropped = None
-    for name, mask in missing.items():
-        if name not in recipe.fillable:
-            dropped = mask if dropped is None else dropped | mask
-    complete = _both(passing, None if dropped is None else ~dropped)
+    complete, dropped = passing, _NONE
+    if unfilled := [places for name, places in missing.items() if name not in recipe.fillable]:
+        has_gap = np.zeros(block.size, dtype=bool)
+        has_gap[np.concatenate(unfilled)] = True
+        complete, dropped = _both(passing, ~has_gap), np.flatnonzero(has_gap)
     weighted = complete
     for role in recipe.roles:
         if role.weighs:
@@ -98,9 +99,9 @@ def screen(
         dropped=count(passing) - count(complete),
         weightless=count(complete) - count(weighted),
         used=chosen.size,
-        gaps=Counter({name: count(mask) for name, mask in missing.items()}),
-        imputed=Counter({n: count(_both(used, m)) for n, m in missing.items() if n in fills}),
-        first_dropped=() if dropped is None else tuple(dropped.nonzero()[0][:_ROWS_NAMED].tolist()),
+        gaps=Counter({name: len(places) for name, places in missing.items()}),
+        imputed=Counter({n: len(_among(p, used)) for n, p in missing.items() if n in fills}),
+        first_dropped=tuple(dropped[:_ROWS_NAMED].tolist()),
         weight=weight,
         log_weight=log_weight,
         marks=block.marks,
@@ -113,23 +114,22 @@ def _both(a: Mask | None, b: Mask | None) -> Mask | None:
     return a if b is None else b if a is None else a & b
 
 
-def _find_gaps(frame: Frame, name: str, among: Mask | None) -> Mask | None:
-    """The gaps of a column, if it has any. An infinite value is refused."""
+def _among(places: Indices, rows: Mask | None) -> Indices:
+    return places if rows is None else places[rows[places]]
+
+
+def _find_gaps(frame: Frame, name: str, among: Mask | None) -> Indices:
+    """The rows where a column has gaps. An infinite value is refused."""
     cells = frame[name]
     if isinstance(cells, Codes):
-        mask = gaps(cells)
-    elif cells.dtype.kind == "f":
-        mask = ~np.isfinite(cells)
-    else:
-        return None
-    if among is not None:
-        mask &= among
-    if not mask.any():
-        return None
-    if not isinstance(cells, Codes) and (infinite := np.isinf(cells) & mask).any():
-        row = int(infinite.argmax())
+        return _among(gaps(cells).nonzero()[0], among)
+    if cells.dtype.kind != "f":
+        return _NONE
+    places = _among((~np.isfinite(cells)).nonzero()[0], among)
+    if len(places) and len(infinite := places[np.isinf(cells[places])]):
+        row = int(infinite[0])
         raise frame.fault(row, "fitting.infinite", column=name, cell=frame.quote(name, row))
-    return mask
+    return places
 
 
 def positive_weights(frame: Frame, name: str | None, among: Mask | None = None) -> Mask | None:

@@ -59,7 +59,7 @@ class Tile:
 
     def times(self, b: Matrix) -> Matrix:
         """Z b for a vector b, or one such product for each row of a matrix."""
-        product: Matrix = np.dot(b[..., self.at], self.dense)
+        product = _dot(b[..., self.at], self.dense)
         for columns in self.sparse:
             product += columns.spread(b)
         return product
@@ -67,7 +67,7 @@ class Tile:
     def crossed(self, v: Matrix) -> Matrix:
         """Z'v for each row v of a matrix, as the rows of the result."""
         product = np.zeros((len(v), self.width))
-        product[:, self.at] = np.dot(v, self.dense.T)
+        product[:, self.at] = _dot(v, self.dense.T)
         for columns in self.sparse:
             product[:, columns.at] = [columns.sums(columns.scaled(row)) for row in v]
         return product
@@ -126,6 +126,14 @@ class Tile:
                     shape = len(a.at) + 1, len(b.at) + 1
                     table = np.bincount(a.slots * shape[1] + b.slots, weights, shape[0] * shape[1])
                     _add_both_sides(gram, a.at, b.at, table.reshape(shape)[1:, 1:])
+
+
+def _dot(rows: Matrix, matrix: Matrix) -> Matrix:
+    """BLAS copies both sides of a matrix product first, which a few rows do not repay."""
+    if rows.ndim == 2 and 1 < len(rows) < 4 and matrix.size > 1 << 14:
+        return np.array([np.dot(row, matrix) for row in rows])
+    product: Matrix = np.dot(rows, matrix)
+    return product
 
 
 def _add_both_sides(gram: Matrix, rows: Indices, columns: Indices, table: Values) -> None:

@@ -5,6 +5,7 @@ slices, and their sums, are exact in double precision (Ozaki's scheme). `np.long
 do: it is plain double on Windows and Apple silicon.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -31,20 +32,20 @@ class Gradient:
     def of(cls, b: Vector, block: BlockMatrix) -> Self:
         total = cls(np.zeros(block.width), np.zeros(block.width), 0.0)
         combination = np.append(-b, 1.0)
-        # Short tiles keep all three slices in the cache.
-        for tile in block.tiles(outputs=8 * len(block.dense)):
+        for tile in block.tiles(outputs=2 * len(block.dense)):
             tops, slices = _slice_tile(tile)
-            parts = _slice(combination * tops, _top(combination * tops)) / tops
-            high, low = _sum_products([piece.times(parts) for piece in slices])
+            scaled = combination * tops
+            parts = [part / tops for part in _slice(scaled, _top(scaled))]
+            high, low = _sum_products([piece.times for piece in slices], parts)
             residuals = high
             if block.weights is not None:
                 weights = block.weights[tile.rows]
                 high, error = two_product(high, weights)
                 low = low * weights + error
-            parts = _slice(high, _top(high))
+            parts = _slice(high[None].copy(), _top(high))
             parts[2] += low
-            gradient = _sum_products([piece.crossed(parts) for piece in slices])
-            total = total.merge(cls(*gradient, float((residuals * high).sum())))
+            gradient = _sum_products([piece.crossed for piece in slices], parts)
+            total = total.merge(cls(gradient[0][0], gradient[1][0], float(np.dot(residuals, high))))
         return total
 
     def merge(self, other: Self) -> Self:
@@ -79,16 +80,15 @@ def _top(values: Matrix) -> Matrix:
     return top
 
 
-def _slice(values: Matrix, top: Matrix) -> Matrix:
-    """Three arrays that sum to `values`: the leading bits, the next ones, and the rest."""
-    slices = np.empty((3, *values.shape))
-    rest = values
-    for level in range(2):
-        grid = top * (1.5 * 2.0 ** (52 - _BITS * (level + 1)))
-        np.add(rest, grid, out=slices[level])
-        slices[level] -= grid
-        rest = np.subtract(rest, slices[level], out=slices[2])
-    return slices
+def _slice(values: Matrix, top: Matrix) -> list[Matrix]:
+    """The leading bits, the next ones, and the rest, which is left in `values`."""
+    slices = []
+    for level in (1, 2):
+        grid = top * (1.5 * 2.0 ** (52 - _BITS * level))
+        slices.append(leading := values + grid)
+        leading -= grid
+        values -= leading
+    return [*slices, values]
 
 
 def _slice_tile(tile: Tile) -> tuple[Vector, list[Tile]]:
@@ -101,15 +101,16 @@ def _slice_tile(tile: Tile) -> tuple[Vector, list[Tile]]:
             sparse[0].append(columns)
             continue
         tops[columns.at] = sparse_top = _top(columns.values)
-        for level, values in zip(sparse, _slice(columns.values, sparse_top), strict=True):
+        for level, values in zip(sparse, _slice(columns.values.copy(), sparse_top), strict=True):
             level.append(replace(columns, values=values))
     pieces = zip(_slice(tile.dense, top), sparse, strict=True)
     return tops, [Tile(tile.rows, tile.width, dense, tile.at, level) for dense, level in pieces]
 
 
-def _sum_products(p: list[Matrix]) -> Pair:
-    """The sum of p[i][j], the product of the slices i and j, of which those with i + j < 2 lead."""
-    small = (p[2].sum(axis=0) + p[1][2]) + (p[1][1] + p[0][2])
-    high, first_error = two_sum(p[0][0], p[0][1])
-    high, second_error = two_sum(high, p[1][0])
-    return two_sum(high, small + (first_error + second_error))
+def _sum_products(times: Sequence[Callable[[Matrix], Matrix]], parts: Sequence[Matrix]) -> Pair:
+    """The sum of each of the `times` of each of the `parts`, both in the order of `_slice`."""
+    (first, second, third), (a, b, c) = times, parts
+    # These three are exact, and so is the sum of the two that share a grid.
+    high, error = two_sum(first(a), first(b) + second(a))
+    rest = b + c
+    return two_sum(high, (third(a + rest) + second(rest) + first(c)) + error)

@@ -15,7 +15,7 @@ SAMPLE_STEP = 4096
 TILE_SHAPE = (16, 256)
 TILE_ROWS = TILE_SHAPE[0] * TILE_SHAPE[1]
 """Every block starts at a multiple of this, whatever its width."""
-TRANSPOSED_BYTES = 1 << 18
+TRANSPOSED_BYTES = 1 << 19
 
 
 class Fingerprint:
