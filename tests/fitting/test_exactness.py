@@ -167,3 +167,15 @@ def test_a_perfect_fit_has_a_note_and_no_tests(y):
     assert [note["code"] for note in result["notes"]] == ["perfect_fit"]
     assert [c["p_value"] for c in result["coefficients"]] == [None, None]
     assert_allclose(result["coefficients"][0]["estimate"], y(0.0), atol=1e-15)
+
+
+def test_a_wide_factor_with_a_rare_reference_level_gives_the_differences_of_means():
+    """The intercept is then so near the sum of the dummies that the rows are read again."""
+    random, levels, each = np.random.default_rng(8), 400, 50
+    y = random.normal(size=(levels, each))
+    table = {"y": np.r_[3.0, y.ravel()], "g": np.r_[0, np.repeat(np.arange(levels) + 1, each)]}
+    found = bh.ols("y ~ C(g)", table).coefficients
+    sigma = np.sqrt(y.var(axis=1, ddof=1).mean())
+    assert_allclose(found["estimate"], np.r_[3.0, y.mean(axis=1) - 3], rtol=1e-13)
+    errors = sigma * np.sqrt(np.r_[1, np.full(levels, 1 + 1 / each)])
+    assert_allclose(found["std_error"], errors, rtol=1e-12)

@@ -37,6 +37,8 @@ class SparseColumns:
 
     def spread(self, b: Matrix) -> Matrix:
         """For each row, the entry of `b` (along its last axis) that belongs to its column."""
+        if len(self.slots) < len(self.at):
+            return self.scaled(np.where(self.slots, b[..., self.at[self.slots - 1]], 0.0))
         padded = np.zeros((*b.shape[:-1], len(self.at) + 1))
         padded[..., 1:] = b[..., self.at]
         return self.scaled(padded.take(self.slots, axis=-1))

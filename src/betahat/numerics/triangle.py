@@ -6,7 +6,7 @@ from functools import partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-from scipy.linalg import cholesky, lapack, solve_triangular
+from scipy.linalg import cholesky, lapack, qr_insert, solve_triangular
 
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import Indices, Matrix, Vector
@@ -133,17 +133,39 @@ def _from_rows(moments: Moments, visit: Visit, limit: float) -> Matrix:
     r[: len(strong), strong] = r_strong
     r[: len(strong), weak] = left - r_strong @ b[:, strong].T
     r[len(strong) : len(strong) + len(weak), weak] = remainder.r
-    return r if not np.tril(r, -1).any() else triangulate(r)
+    others = np.setdiff1d(np.arange(width), strong)
+    if others[0] == len(strong) and len(others) == len(weak):
+        return r
+    if 100 * len(others) > width:
+        return triangulate(r)
+    # Rotating a few columns into place takes width squared each, where a new QR takes its cube.
+    q, upper = np.eye(width, order="F"), r[:, strong]
+    for j in others:
+        q, upper = qr_insert(q, upper, r[:, j], j, "col", check_finite=False)
+    return upper
 
 
 def _split(gram: Matrix, limit: float) -> tuple[Indices, Indices, Matrix]:
     """The strong columns, the weak ones with y, and the strong ones' R. Zeros are neither."""
     lengths = np.sqrt(gram.diagonal()[:-1])
     live = np.flatnonzero(lengths)
-    unit = gram[np.ix_(live, live)] / np.outer(lengths[live], lengths[live])
-    strong = live
-    if len(live):
-        _, order, rank, _ = lapack.dpstrf(unit, tol=4 / limit)
-        strong = np.sort(live[order[:rank] - 1])
+    unit = gram[np.ix_(live, live)]
+    unit /= lengths[live]
+    unit /= lengths[live, None]
+    strong = np.sort(live[_well_conditioned(unit.T, limit)]) if len(live) else live
     weak = np.append(np.setdiff1d(live, strong), len(lengths))
-    return strong, weak, cholesky(gram[np.ix_(strong, strong)], check_finite=False)
+    r = cholesky(gram[np.ix_(strong, strong)].T, overwrite_a=True, check_finite=False)
+    return strong, weak, r
+
+
+def _well_conditioned(unit: Matrix, limit: float) -> Indices:
+    """Columns of length 1, none of which the others inflate past the limit. Overwrites `unit`."""
+    r, order, rank, _ = lapack.dpstrf(unit, tol=4 / limit, overwrite_a=True)
+    chosen: Indices = order[:rank] - 1
+    # Pivots miss a column that many others nearly add up to, as dummies do to the intercept
+    # when the reference level is rare. Pivoting on the inverse takes out the most inflated.
+    inverse = lapack.dpotri(r[:rank, :rank], overwrite_c=True)[0]
+    if inverse.diagonal().max() <= limit:
+        return chosen
+    _, order, count, _ = lapack.dpstrf(inverse, tol=limit, overwrite_a=True)
+    return chosen[order[count:] - 1]
