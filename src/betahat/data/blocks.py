@@ -78,6 +78,9 @@ class Column:
     derivation: Derivation | None = None
     lag: Lag | None = None
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 def underlying(columns: Iterable[Column], *, periods: bool = True) -> list[Column]:
     """The columns, with each lag's inputs in its place; `periods` adds its unit and time."""
@@ -288,4 +291,4 @@ class Wrapper(Source):
 def polars_table(columns: Mapping[str, Any]) -> Any:
     import polars as pl
 
-    return pl.DataFrame(dict(columns), nan_to_null=True)
+    return pl.DataFrame([pl.Series(k, cells, nan_to_null=True) for k, cells in columns.items()])

@@ -21,8 +21,8 @@ from betahat.formula import (
     read_condition,
     read_formula,
 )
-from betahat.formula.expressions import Shifted
 from betahat.formula.functions import BASES, function_of
+from betahat.formula.terms import columns_of
 from betahat.lazy import cached_property
 from betahat.messages import Text
 
@@ -62,13 +62,12 @@ class Recipe:
 
     @cached_property
     def numerics(self) -> tuple[Variable, ...]:
-        factors = set(self.factors)
-        return tuple(v for v in self.formula.variables if v not in factors)
+        factors = {variable.code for variable in self.factors}
+        return tuple(v for v in self.formula.variables if v.code not in factors)
 
-    @cached_property
+    @property
     def predictors(self) -> tuple[str, ...]:
-        """The columns that a prediction needs."""
-        return _columns_of((*self.formula.variables, *self.formula.offsets, *self.formula.grouping))
+        return self.formula.predictors
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -87,12 +86,9 @@ class Recipe:
     @cached_property
     def plain(self) -> frozenset[str]:
         """The numeric columns that enter [X y] as they are, where a gap shows in the sums."""
-        alone = {term.variables[0] for term in self.formula.terms if len(term.variables) == 1}
-        variables = [self.formula.response, *(v for v in self.numerics if v in alone)]
-        names = {v.expression.name for v in variables if isinstance(v.expression, Name)}
-        names = {name for name in names if self.columns[name].kind is not Kind.TEXT}
+        names = {n for n in self.formula.bare_columns if self.columns[n].kind is not Kind.TEXT}
         roles = (role.column for role in self.roles if not role.as_levels)
-        return frozenset(names - {*self.fillable, *_columns_of(self.factors), *roles})
+        return frozenset(names - {*self.fillable, *columns_of(self.factors), *roles})
 
     @cached_property
     def roles(self) -> tuple[Role, ...]:
@@ -101,7 +97,7 @@ class Recipe:
     @property
     def _never_filled(self) -> tuple[str, ...]:
         formula = self.formula
-        given = _columns_of((formula.response, *formula.offsets, *formula.beyond_bars))
+        given = columns_of((formula.response, *formula.offsets, *formula.beyond_bars))
         lags = (name for name, column in self.columns.items() if column.lag)
         return (
             *given,
@@ -147,7 +143,7 @@ def bind(
         with about_condition():
             condition, found = read_condition(str(options.where), names)
         notes += found
-    if time is None and (lags := _lags_among(formula, condition)):
+    if time is None and (lags := formula.lags + (condition.lags if condition else ())):
         raise OptionError(Text("periods.needs_time", found=lags[0]), "time")
     complete = list(dict.fromkeys([*complete, *filter(None, [time])]))
     columns = _read_kinds(source, formula, roles, condition, complete)
@@ -175,12 +171,6 @@ def time_column(source: Source, name: str) -> Column:
     if (column := source.column(name)).kind is Kind.TEXT:
         raise OptionError(Text("validation.time_is_text", column=name), "time")
     return column
-
-
-def _lags_among(formula: Formula, condition: Expression | None) -> list[str]:
-    variables = formula.response, *formula.variables, *formula.offsets, *formula.beyond_bars
-    expressions = [*(v.expression for v in variables), *filter(None, [condition])]
-    return [part.code for each in expressions for part in each.walk() if isinstance(part, Shifted)]
 
 
 def _roles(options: Options, estimator: "Estimator") -> tuple[Role, ...]:
@@ -248,7 +238,3 @@ def _check_offset(offset: Variable, recipe: Recipe) -> None:
         rest = f"I({recipe.formula.response.text} - ({offset.text}))"
         kind = recipe.estimator.kind(recipe)
         raise FormulaError(Text("formula.no_offset", kind=kind, response=rest))
-
-
-def _columns_of(variables: Iterable[Variable]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for v in variables for name in v.expression.columns))

@@ -53,6 +53,11 @@ class Expression:
         )
         return tuple(dict.fromkeys(name for names in parts for name in names))
 
+    @property
+    def lags(self) -> tuple[str, ...]:
+        """The code of each lag, lead or difference in it."""
+        return tuple(part.code for part in self.walk() if isinstance(part, Shifted))
+
     @cached_property
     def varies(self) -> bool:
         """Whether its value depends on the row."""

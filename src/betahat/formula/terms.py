@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from betahat.errors import Note
-from betahat.formula.expressions import Expression
+from betahat.formula.expressions import Expression, Name
 from betahat.lazy import cached_property
 
 
@@ -16,9 +16,13 @@ class Variable:
     text: str = field(compare=False)
     label: str = field(compare=False)
 
-    @property
+    @cached_property
     def code(self) -> str:
         return self.expression.code
+
+
+def columns_of(variables: Iterable[Variable]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for v in variables for name in v.expression.columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +50,7 @@ class Term:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(c for v in self.variables for c in v.expression.columns))
+        return columns_of(self.variables)
 
     def is_margin_of(self, other: "Term") -> bool:
         return self.codes < other.codes
@@ -118,6 +122,23 @@ class Formula:
         """The predictors, each once."""
         terms = *self.terms, *(slope for term in self.random for slope in term.slopes)
         return tuple({v.code: v for term in terms for v in term.variables}.values())
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The columns that a prediction needs."""
+        return columns_of((*self.variables, *self.offsets, *self.grouping))
+
+    @cached_property
+    def bare_columns(self) -> frozenset[str]:
+        """The columns that are the response or a term, just as they are."""
+        alone = (term.variables[0] for term in self.terms if len(term.variables) == 1)
+        expressions = (variable.expression for variable in (self.response, *alone))
+        return frozenset(each.name for each in expressions if isinstance(each, Name))
+
+    @cached_property
+    def lags(self) -> tuple[str, ...]:
+        variables = self.response, *self.variables, *self.offsets, *self.beyond_bars
+        return tuple(lag for variable in variables for lag in variable.expression.lags)
 
     @property
     def expanded(self) -> str:

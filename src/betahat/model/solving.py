@@ -31,10 +31,10 @@ def gather(rows: Rows, design: Design) -> tuple[Moments, Tally]:
 def solve_design(rows: Rows, design: Design, moments: Moments, tally: Tally) -> Solution:
     """The solution for what `gather` gave, unless the rows are too few or the values too large."""
     # Nested factors have many columns that do not exist, so only the rank tells if rows suffice.
-    crossed = [c for c in design.layout if any(coding.levels for coding in c.codings)]
-    least = design.width - sum(max(c.width - 1, 0) for c in crossed)
-    if tally.used <= least:
-        require_rows(tally, design.recipe, design.width)
+    if tally.used <= design.width:
+        crossed = [c for c in design.layout if any(coding.levels for coding in c.codings)]
+        if tally.used <= design.width - sum(max(c.width - 1, 0) for c in crossed):
+            require_rows(tally, design.recipe, design.width)
     require_squares_in_range(moments, design)
     solution = solve_moments(moments, design.alias_tolerance, rows.visit(design))
     require_rows(tally, design.recipe, solution.rank)

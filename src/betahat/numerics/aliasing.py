@@ -15,8 +15,7 @@ def independent_columns(triangle: Triangle, alias_tolerance: Vector) -> Mask:
     """Keep each column of X unless the kept ones give it to within the tolerance.
 
     That is the smallest singular value of the unshifted unit columns against the tolerance.
-    R's
-    diagonal alone cannot tell: profit = revenue - cost leaves as much there as a real tenth power.
+    R's diagonal cannot tell: profit = revenue - cost leaves as much there as a real tenth power.
     """
     r = triangle.unshifted()[:-1, :-1]
     lengths = column_lengths(r)

@@ -1,5 +1,6 @@
 """Cross-products of [X y]: all that a well-conditioned least-squares problem needs."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,16 +32,16 @@ class Moments:
             shift[0] = 0.0
         moments = cls(gram, shift, block.size)
         # A gap or an infinity shows in the sums; once it has, the other rows need not be read.
-        if np.isfinite(shift).all():
+        if math.isfinite(shift.sum()):
             for tile in block.weighted_tiles(shift):
                 tile.add_gram(gram)
-                if not moments.is_finite:
+                if tile.rows.stop < block.size and not moments.is_finite:
                     break
         return moments
 
     @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.gram.trace() + self.shift.sum()))
+        return math.isfinite(self.gram.trace() + self.shift.sum())
 
     def gram_about(self, shift: Vector) -> Matrix:
         """A new Z'WZ for another shift."""

@@ -167,5 +167,5 @@ def _well_conditioned(unit: Matrix, limit: float) -> Indices:
     inverse = lapack.dpotri(r[:rank, :rank], overwrite_c=True)[0]
     if inverse.diagonal().max() <= limit:
         return chosen
-    _, order, count, _ = lapack.dpstrf(inverse, tol=limit, overwrite_a=True)
-    return chosen[order[count:] - 1]
+    _, worst, count, _ = lapack.dpstrf(inverse, tol=limit, overwrite_a=True)
+    return np.delete(chosen, worst[:count] - 1)

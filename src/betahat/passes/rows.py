@@ -1,9 +1,9 @@
 """The rows that a recipe uses, as something to pass over."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -72,25 +72,26 @@ class Rows:
 
     def with_recipe(self, recipe: Recipe) -> Self:
         """The same data and subset under another recipe, with nothing learned."""
-        screen = self.of(self.data, recipe).screen
-        return type(self)(self.data, replace(screen, subset=self.screen.subset))
+        return self.of(self.data, recipe)._screened(subset=self.screen.subset)
 
     def within(self, subset: Mask) -> Self:
         """Only the rows for which `subset`, with an entry for each row of the source, is true."""
         earlier = self.screen.subset
         both = subset if earlier is None else subset & earlier
-        return replace(self, screen=replace(self.screen, subset=both))
+        return self._screened(subset=both)
 
     def only(self, usable: Callable[[Frame], Mask]) -> Self:
-        return replace(self, screen=replace(self.screen, usable=(*self.screen.usable, usable)))
+        return self._screened(usable=(*self.screen.usable, usable))
 
     def filled(self, fills: Fills) -> Self:
-        return replace(self, screen=replace(self.screen, fills=fills))
+        return self if fills == self.screen.fills else self._screened(fills=fills)
 
     def knowing(self, tally: Tally) -> Self:
         """The same rows, without the search for gaps in columns where `tally` has none."""
-        whole = frozenset(name for name in self.recipe.required if not tally.gaps[name])
-        return replace(self, screen=replace(self.screen, whole=whole))
+        return self._screened(whole=frozenset(self.recipe.required).difference(tally.gaps))
+
+    def _screened(self, **changes: Any) -> Self:
+        return type(self)(self.data, Screen(**vars(self.screen) | changes))
 
     def reduce_blocks(self, work: Work[State]) -> State:
         """A pass for `work` that applies `screen` itself."""
