@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import betahat as bh
-from betahat.estimators.mixed import groups, optimum
+from betahat.design import cell_table
+from betahat.estimators.mixed import optimum
 
 DATA = table(1)
 
@@ -125,10 +126,7 @@ def test_an_aliased_column_changes_nothing():
 def test_sums_of_many_blocks_are_pooled(monkeypatch, small_blocks):
     data = table(1, 400)
     whole = bh.fit("y ~ x + (x | g) + (1 | h)", data)
-    merge = groups.GroupSums.merge
-    monkeypatch.setattr(
-        groups.GroupSums, "merge", lambda a, b: merge(*(type(a)(s.pieces, 0) for s in (a, b)))
-    )
+    monkeypatch.setattr(cell_table, "_HELD_NUMBERS", 0)
     assert_allclose(
         spreads(bh.fit("y ~ x + (x | g) + (1 | h)", small_blocks(data, 100))),
         spreads(whole),

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from panel.panels import basis, by_dummies, dummies, panel, without_singletons
 
 import betahat as bh
-from betahat.design import factors
+from betahat.design import cell_table
 from betahat.estimators.panel import equations
 
 TERMS = [
@@ -161,11 +161,23 @@ def test_pooled_cells_and_scattered_levels_change_nothing(family, small_blocks, 
     table = pl.concat([table, table[:1].with_columns(pl.col("worker") + 1)])
     options = {"family": family, "weights": "w", "cluster": "cohort"}
     expected = bh.fit("visits ~ x | worker + firm", table, **options)
-    monkeypatch.setattr(factors, "_HELD_ROWS", 100)
+    monkeypatch.setattr(cell_table, "_HELD_NUMBERS", 500)
     found = bh.fit("visits ~ x | worker + firm", small_blocks(table, 25), **options)
     assert found.statistics.nobs == expected.statistics.nobs < len(table)
     for name in ("estimate", "std_error"):
         assert_allclose(found.coefficients[name], expected.coefficients[name], rtol=1e-11)
+
+
+@pytest.mark.parametrize("scale", [7919, 2**44 + 1, 0.37, -1e-200])
+def test_levels_that_lie_far_apart_are_found(scale):
+    table = panel(3, 600)
+    far = table.with_columns(pl.col("worker") * scale)
+    expected, found = (absorbed(t, ["worker", "year"], cluster="worker") for t in (table, far))
+    assert_allclose(found.coefficients["std_error"], expected.coefficients["std_error"], rtol=1e-11)
+    unseen = far[found.rows_used[:2]].with_columns(
+        pl.col("worker") + pl.Series([0, 601 * scale], strict=False)
+    )
+    assert found.predict(unseen)["prediction"].is_null().to_list() == [False, True]
 
 
 def test_poisson_recovers_from_a_first_step_that_overshoots():

@@ -1,8 +1,8 @@
-"""Factors with up to millions of levels, and the table of the combinations that occur."""
+"""Factors with up to millions of levels, each of which has a number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import chain, groupby, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from betahat.data.blocks import Cells, Codes
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.design.levels import distinct, occurring
+from betahat.design.kinds import kind_of
+from betahat.design.levels import label, occurring
+from betahat.formula import Term
 from betahat.lazy import cached_property
-from betahat.numerics.arrays import Indices, Mask, Values, Vector
+from betahat.numerics.arrays import Indices, Mask, Values
 
-# So many rows of a table are held as they come, before equal ones are first pooled.
-_HELD_ROWS = 1 << 20
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +33,15 @@ class Numbering:
         if not isinstance(pieces[0], Codes):
             keys, numbers = occurring(np.concatenate(pieces) if len(pieces) > 1 else pieces[0])
             return cls(keys), numbers
-        labels = set().union(*{id(piece.labels): piece.labels for piece in pieces}.values())
-        every = cls(np.array(sorted(labels), dtype=object))
-        present, numbers = occurring(np.concatenate([every(piece) for piece in pieces]))
-        return every if len(present) == len(every) else cls(every.keys[present]), numbers
+        runs = []
+        for _, own in groupby(pieces, lambda piece: id(piece.labels)):
+            run = list(own)
+            present, codes = occurring(np.concatenate([piece.codes for piece in run]))
+            runs.append(Codes(codes, [*map(run[0].labels.__getitem__, present.tolist())]))
+        # Not NumPy's own strings: sorting those can crash the process when they come in runs.
+        labels = sorted(dict.fromkeys(chain.from_iterable(each.labels for each in runs)))
+        numbering = cls(np.array(labels, dtype=object))
+        return numbering, np.concatenate(list(map(numbering, runs)))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -46,19 +52,17 @@ class Numbering:
             if labels is not cells.labels or len(lookup) != len(labels) + 1:
                 lookup = np.array([*map(self._places.get, cells.labels, repeat(-1)), -1])
                 self._latest[0] = cells.labels, lookup
-        elif self._table is not None:
+            return lookup.take(cells.codes)  # type: ignore[no-any-return]
+        if self._table is not None:
             with np.errstate(invalid="ignore"):
                 whole = cells.astype(np.intp, copy=False)
             numbers: Indices = self._table.take(whole - (int(self.keys[0]) - 1), mode="clip")
             return np.where(whole == cells, numbers, -1) if cells.dtype.kind == "f" else numbers
-        else:
-            values, codes = distinct(cells)
-            at = np.searchsorted(self.keys, values).clip(max=len(self) - 1)
-            lookup, cells = (
-                np.append(np.where(self.keys[at] == values, at, -1), -1),
-                Codes(codes, ()),
-            )
-        return lookup.take(cells.codes)  # type: ignore[no-any-return]
+        numbers = self._hashed.take(self._hashes(cells))
+        missed = np.flatnonzero(self.keys.take(numbers) != cells)
+        at = np.searchsorted(self.keys, cells[missed]).clip(max=len(self) - 1)
+        numbers[missed] = np.where(self.keys[at] == cells[missed], at, -1)
+        return numbers
 
     def cells(self, numbers: Indices) -> Cells:
         is_text = self.keys.dtype == object
@@ -80,6 +84,22 @@ class Numbering:
         table[whole - (int(low) - 1)] = np.arange(len(self))
         return table
 
+    def _hashes(self, values: Values) -> Indices:
+        """Fibonacci hashing, into at least four times as many slots as there are keys."""
+        mixed = values.astype(float).view(np.uint64).byteswap() * _GOLDEN
+        return (mixed >> np.uint64(62 - len(self).bit_length())).view(np.intp)
+
+    @cached_property
+    def _hashed(self) -> Indices:
+        """The number of one key in each slot. A search finds the few that it displaced."""
+        slots = np.zeros(4 << len(self).bit_length(), dtype=np.intp)
+        slots[self._hashes(self.keys)] = np.arange(len(self))
+        return slots
+
+
+# A column's distinct values, and the number of each of its cells.
+Numbered = tuple[Numbering, Indices]
+
 
 @dataclass(frozen=True, eq=False)
 class Factor:
@@ -89,7 +109,7 @@ class Factor:
     pairs: Sequence[Numbering] = ()
 
     @classmethod
-    def of(cls, numbered: Sequence[tuple[Numbering, Indices]]) -> tuple[Self, Indices]:
+    def of(cls, numbered: Sequence[Numbered]) -> tuple[Self, Indices]:
         numbers, pairs = numbered[0][1], []
         for numbering, own in numbered[1:]:
             pair, numbers = Numbering.of([numbers * len(numbering) + own])
@@ -121,67 +141,20 @@ class Factor:
             return type(self)([Numbering(self.columns[0].keys[levels])])
         return type(self)(self.columns, [*self.pairs[:-1], Numbering(self.pairs[-1].keys[levels])])
 
-    def keys(self) -> list[Values]:
-        """The value that each column has at each level."""
-        found, numbers = [], np.arange(len(self))
+    def labels(self, design: Design, term: Term, joint: str) -> list[str]:
+        """Each level's name: those of its columns' values, with `joint` between them."""
+        keys, numbers = [], np.arange(len(self))
         for numbering, pair in zip(self.columns[:0:-1], self.pairs[::-1], strict=True):
             numbers, own = np.divmod(pair.keys[numbers], len(numbering))
-            found.append(numbering.keys[own])
-        return [self.columns[0].keys[numbers], *found[::-1]]
+            keys.append(numbering.keys[own])
+        keys.append(self.columns[0].keys[numbers])
+        kinds = (kind_of(v.expression, design.recipe.columns) for v in term.variables)
+        pairs = zip(keys[::-1], kinds, strict=True)
+        labels = [[label(key, kind) for key in own.tolist()] for own, kind in pairs]
+        return list(map(joint.join, zip(*labels, strict=True)))
 
 
-def absorbed_cells(design: Design, frame: Frame, *, strict: bool = True) -> list[list[Cells]]:
-    """The columns of each absorbed term."""
+def term_cells(design: Design, frame: Frame, term: Term, *, strict: bool = True) -> list[Cells]:
+    """The columns of a term that groups the rows."""
     evaluator = design.evaluator(frame, strict=strict)
-    return [[evaluator.value(v.expression) for v in t.variables] for t in design.formula.absorbed]
-
-
-def level_numbers_of(factors: Sequence[Factor], design: Design, frame: Frame) -> list[Indices]:
-    cells = absorbed_cells(design, frame, strict=False)
-    return [factor(columns) for factor, columns in zip(factors, cells, strict=True)]
-
-
-@dataclass(frozen=True, eq=False)
-class CellTable:
-    """The cells of a cross-table, each with named sums. A cell may stand in several lines.
-
-    A piece has a value of each column for each line. Without the sum `rows`, a line is one row.
-    """
-
-    pieces: list[tuple[Sequence[Cells], Mapping[str, Vector]]]
-    lines: int
-    limit: int = _HELD_ROWS
-
-    def merge(self, other: Self) -> Self:
-        limit = max(self.limit, other.limit)
-        both = type(self)(self.pieces + other.pieces, self.lines + other.lines, limit)
-        return both._pooled() if both.lines > limit else both
-
-    def joined(self) -> tuple[list[tuple[Numbering, Indices]], dict[str, Vector]]:
-        """Each column numbered, and the sums."""
-        columns = list(map(Numbering.of, zip(*(cells for cells, _ in self.pieces), strict=True)))
-        sums = {
-            name: np.concatenate(
-                [own[name] if name in own else np.ones(_length(c[0])) for c, own in self.pieces]
-            )
-            for name in {name for _, own in self.pieces for name in own}
-        }
-        return columns, sums
-
-    def _pooled(self) -> Self:
-        columns, sums = self.joined()
-        cells, numbers = Factor.of(columns)
-        if 2 * len(cells) > self.lines:
-            # Little would be gained, as in a panel with a row for each unit and period.
-            return type(self)(self.pieces, self.lines, 16 * self.lines)
-        line = np.empty(len(cells), dtype=np.intp)
-        line[numbers] = np.arange(self.lines)
-        pooled: dict[str, Any] = {
-            name: np.bincount(numbers, sums.get(name)) * 1.0 for name in {"rows", *sums}
-        }
-        piece = [numbering.cells(own[line]) for numbering, own in columns], pooled
-        return type(self)([piece], len(cells), max(_HELD_ROWS, 3 * len(cells)))
-
-
-def _length(cells: Cells) -> int:
-    return len(cells.codes if isinstance(cells, Codes) else cells)
+    return [evaluator.value(v.expression) for v in term.variables]

@@ -15,15 +15,16 @@ from typing import Any
 import numpy as np
 
 from betahat import progress
+from betahat.design.cell_table import CellTable, cells_in
 from betahat.design.design import Design
+from betahat.design.factors import Factor, Numbered, term_cells
 from betahat.design.frame import Frame
 from betahat.errors import OptionError
 from betahat.formula import Call, Term, Variable
 from betahat.formula.functions import unwrapped
 from betahat.inference.estimates import coefficients
 from betahat.messages import Text, some
-from betahat.model.clusters import ClusterSums, Crossing, cluster_meat, numbered_cells
-from betahat.model.estimator import Estimator, overridable
+from betahat.model.clusters import cluster_meat
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
@@ -68,23 +69,21 @@ def wild_bootstrap(model: Model, terms: Sequence[str], resamples: int, seed: int
     cells = min(math.prod(covariance.cluster_counts or [size]), model.nobs)
     if cells * max(full.linear.rank * (len(own) + 1), 2 * size) > _MOST_NUMBERS:
         raise OptionError(Text("clustering.too_large"))
-    sums = full.reduce(partial(_cluster_sums, directions)).pooled()
-    (crossing,) = sums.crossings
-    scores, *informations = sums.sums[0].reshape(len(own) + 1, -1, len(crossing))
+    ways, sums = full.reduce(partial(_cluster_sums, directions)).pooled()
+    scores, *informations = sums.reshape(len(own) + 1, -1, sums.shape[1])
 
     multipliers = _WEBB if size < _FEWEST_FOR_SIGNS else np.array([-1.0, 1.0])
     if is_complete := len(multipliers) ** size <= resamples:
         draws = np.array([*product(multipliers, repeat=size)])
     else:
         draws = np.random.default_rng(seed).choice(multipliers, (resamples, size))
-    # Clusters get their draws in the order of their names, whatever the order of the rows.
-    draws = np.vstack([np.ones(size), draws[:, crossing.labels[way].argsort().argsort()]])
+    draws = np.vstack([np.ones(size), draws])
 
     found, estimates = [], coefficients(model).estimate[places]
     parts = zip(estimates, lengths, directions, informations, strict=True)
     for done, (estimate, length, direction, information) in enumerate(parts):
         progress.report(Text("clustering.resampling"), done / len(places))
-        p_value, error = _test(crossing, way, direction, scores, information, draws, is_complete)
+        p_value, error = _test(ways, way, direction, scores, information, draws, is_complete)
         ends = (_end(p_value, side * error, 1 - model.options.level) for side in (1, -1))
         found.append([p_value(estimate / length), *(estimate - end * length for end in ends)])
     name = "webb" if multipliers is _WEBB else "rademacher"
@@ -108,21 +107,21 @@ def _chosen(model: Model, terms: Sequence[str]) -> list[int]:
     return places
 
 
-def _cluster_sums(directions: Matrix, rows: FittedRows) -> ClusterSums:
+def _cluster_sums(directions: Matrix, rows: FittedRows) -> CellTable:
     """Within each combination of clusters: the sum of q e, then of q q'a for each direction a."""
-    crossing, codes = Crossing.in_frame(rows.frame, rows.design.recipe.options.clusters)
+    cells, codes, count = cells_in([rows.frame[c] for c in rows.design.recipe.options.clusters])
     linear, start = rows.estimate.linear, 0
-    sums = np.zeros((len(crossing), len(directions) + 1, linear.rank))
+    sums = np.zeros((count, len(directions) + 1, linear.rank))
     for q, residuals in orthonormal_rows(rows.working, linear):
         own = codes[start : (start := start + len(residuals))]
         order, factors = own.argsort(kind="stable"), np.vstack([residuals, directions @ q])
         for members in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
             sums[own[members[0]]] += factors[:, members] @ q[:, members].T
-    return ClusterSums([crossing], [sums.reshape(len(crossing), -1).T])
+    return CellTable([(cells, sums.reshape(count, -1).T)])
 
 
 def _test(
-    crossing: Crossing,
+    ways: Sequence[Numbered],
     way: int,
     direction: Vector,
     scores: Matrix,
@@ -134,15 +133,15 @@ def _test(
 
     Under that null the clusters' scores are `scores` + d `information`. The first draw is the data.
     """
-    clusters, effects, left = crossing.codes[way], [], []
+    clusters, effects, left = ways[way][1], [], []
     for part in (scores, information):
         totals = np.array([np.bincount(clusters, row) for row in part])
         effects.append(draws @ (direction @ totals))
         # What each cluster's v adds to each combination's score, once the resample is refitted.
         left.append(-totals.T @ information)
-        left[-1][clusters, np.arange(len(crossing))] += direction @ part
+        left[-1][clusters, np.arange(len(clusters))] += direction @ part
     (a, b), (_, c) = (
-        np.hsplit(half, 2) for half in np.vsplit(cluster_meat(crossing, np.vstack(left)), 2)
+        np.hsplit(half, 2) for half in np.vsplit(cluster_meat(ways, np.vstack(left)), 2)
     )
     constant, linear, square = (np.vecdot(draws @ form, draws) for form in (a, 2 * b, c))
 
@@ -175,15 +174,12 @@ def _end(p_value: Callable[[float], float], step: float, alpha: float) -> float:
 def _with_crossing_effects_as_terms(model: Model, cluster: str) -> Model:
     """The same fit. A resample must estimate anew each effect that spans several clusters."""
     formula, rows = model.formula, model.training_rows
-    counted = (
-        rows.reduce(partial(_levels_by_cluster, model.design, cluster)) if formula.absorbed else ()
-    )
     levels = {}
-    for term, sums in zip(formula.absorbed, counted, strict=True):
-        (crossing,) = sums.pooled().crossings
-        own, _ = Crossing.of(list(zip(crossing.labels, crossing.codes, strict=True))[1:])
-        if len(own) < len(crossing):
-            levels[term] = math.prod(map(len, own.labels))
+    for term in formula.absorbed:
+        ways, _ = rows.reduce(partial(_levels_by_cluster, model.design, cluster, term)).pooled()
+        own, cells = Factor.of(ways[1:])
+        if len(own) < len(cells):
+            levels[term] = math.prod(map(len, own.columns))
     if not levels:
         return model
     if sum(levels.values()) > _MOST_DUMMIES:
@@ -197,27 +193,15 @@ def _with_crossing_effects_as_terms(model: Model, cluster: str) -> Model:
     written = replace(formula, terms=terms, absorbed=nested, intercept=not nested)
     used = np.zeros(model.tally.read, dtype=bool)
     used[rows.positions()] = True
-    estimator = model.estimator if written.beyond_bars else estimator_without_parts(model)
-    recipe = replace(rows.recipe, formula=written, estimator=estimator)
-    return fit_rows(rows.with_recipe(recipe).within(used))
-
-
-@overridable("wild")
-def estimator_without_parts(model: Model) -> Estimator:
-    """The one that fits this kind of model where nothing stands after a bar."""
-    return model.estimator
+    return fit_rows(rows.with_recipe(replace(rows.recipe, formula=written)).within(used))
 
 
 def _as_factor(variable: Variable) -> Variable:
     return replace(variable, expression=Call("C", (unwrapped(variable.expression),), (0, 0)))
 
 
-def _levels_by_cluster(design: Design, cluster: str, frame: Frame) -> Any:
+def _levels_by_cluster(design: Design, cluster: str, term: Term, frame: Frame) -> Any:
     if not frame.size:
         return None
-    evaluator, found = design.evaluator(frame), []
-    for term in design.formula.absorbed:
-        ways = [frame[cluster], *(evaluator.value(v.expression) for v in term.variables)]
-        crossing, _ = Crossing.of(list(map(numbered_cells, ways)))
-        found.append(ClusterSums([crossing], [np.zeros((1, len(crossing)))]))
-    return tuple(found)
+    cells, _, count = cells_in([frame[cluster], *term_cells(design, frame, term)])
+    return CellTable([(cells, np.zeros((1, count)))])

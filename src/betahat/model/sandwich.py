@@ -9,11 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from betahat.design.cell_table import CellTable, cells_in
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import DataError, OptionError
 from betahat.messages import Text
-from betahat.model.clusters import ClusterSums, Crossing, cluster_meat, without_negative_variances
+from betahat.model.clusters import cluster_meat, without_negative_variances
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import unavailable
@@ -23,6 +24,7 @@ from betahat.numerics.matrix import BlockMatrix, Tile
 from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
 from betahat.passes.rows import Rows
 from betahat.passes.states import merge
+from betahat.passes.threads import blas
 
 # The power of 1 - leverage by which a kind divides each squared residual.
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
@@ -40,12 +42,14 @@ def estimate_covariance(
     ways: dict[str, Any] = {}
     if kind == "cluster":
         sums, blind = rows.reduce(partial(_clustered, design, estimate))
-        sums = sums.pooled()
-        counts = tuple(map(len, sums.crossings[0].labels))
+        columns, sums = sums.pooled()
+        counts = tuple(len(numbering) for numbering, _ in columns)
         if (clusters := min(counts)) < 2:
             column = design.recipe.options.clusters[counts.index(clusters)]
             raise DataError(Text("fitting.one_cluster", column=column))
-        meat = cluster_meat(sums.crossings[0], linear.root.T @ sums.sums[0][:-1])
+        # BLAS's own threads would spin for longer after these thin products than the fit took.
+        with blas.single_threaded():
+            meat = cluster_meat(columns, linear.root.T @ sums[:-1])
         if len(counts) > 1:
             mended = without_negative_variances(meat, linear)
             meat = meat if mended is None else mended
@@ -79,8 +83,7 @@ def variance_of_sum(
     if (clusters := covariance.clusters) is None:
         meat: Matrix = state.meat
     else:
-        state = state.pooled()
-        meat = cluster_meat(state.crossings[0], state.sums[0]) * (clusters / (clusters - 1))
+        meat = cluster_meat(*state.pooled()) * (clusters / (clusters - 1))
     return meat
 
 
@@ -91,8 +94,8 @@ def _summed(
         return None
     if not clusters:
         return _Lagged.of(scores(frame), lags or 0)
-    crossing, codes = Crossing.in_frame(frame, clusters)
-    return ClusterSums([crossing], [np.array([np.bincount(codes, row) for row in scores(frame)])])
+    cells, codes, _ = cells_in([frame[name] for name in clusters])
+    return CellTable([(cells, [np.bincount(codes, row) for row in scores(frame)])])
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,10 +258,10 @@ def _clustered(design: Design, estimate: Estimate, frame: Frame) -> tuple[Any, l
     """The sums are of e [z y]."""
     if not frame.size:
         return None, []
-    crossing, codes = Crossing.in_frame(frame, design.recipe.options.clusters)
+    cells, codes, count = cells_in([frame[name] for name in design.recipe.options.clusters])
     block, blind = estimate.rows(design, frame).working, []
-    scores = np.zeros((block.width, len(crossing)))
+    scores = np.zeros((block.width, count))
     for tile, residuals, alone in _residuals(block, estimate):
         blind += alone
         tile.scale(residuals).add_grouped(codes[tile.rows], scores)
-    return ClusterSums([crossing], [scores]), blind
+    return CellTable([(cells, scores)]), blind

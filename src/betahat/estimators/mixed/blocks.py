@@ -28,7 +28,7 @@ def roots(a: Matrix) -> tuple[Matrix, Matrix]:
     Both have a row of zeros for a column that repeats earlier ones, as in a group of one row.
     """
     k = len(a)
-    both = np.concatenate([a, np.broadcast_to(np.eye(k)[..., None], a.shape)], axis=1)
+    both = np.concatenate([a, repeated(np.eye(k), a.shape[-1])], axis=1)
     for j in range(k):
         is_new = both[j, j] > 1e-13 * a[j, j]
         both[j] *= is_new / np.sqrt(np.where(is_new, both[j, j], 1.0))
@@ -58,16 +58,35 @@ def placed(blocks: Matrix, places: Indices, shape: tuple[int, int]) -> Operator:
     return sparse.csr_array((blocks.ravel(), (at[0].flatten(), at[1].flatten())), size)
 
 
-def block_diagonal(blocks: Matrix, count: int | None = None) -> Operator:
-    """With a `count`, so many copies of the one matrix `blocks`."""
-    if count is not None:
-        blocks = np.broadcast_to(blocks[..., None], (*blocks.shape, count))
+def block_diagonal(blocks: Matrix) -> Operator:
     k, size = len(blocks), len(blocks) * blocks.shape[-1]
     columns = np.repeat(np.arange(size, dtype=np.int32).reshape(-1, k), k, axis=0)
     starts = np.arange(0, size * k + 1, k, dtype=np.int32)
     return sparse.csr_array(
         (blocks.transpose(2, 0, 1).ravel(), columns.ravel(), starts), (size, size)
     )
+
+
+def repeated(block: Matrix, count: int) -> Matrix:
+    return np.broadcast_to(block[..., None], (*block.shape, count))
+
+
+def times(blocks: Matrix, a: Operator) -> Operator:
+    """`block_diagonal(blocks) @ a`. A single matrix stands for the same block in every group."""
+    k = len(blocks)
+    blocks = repeated(blocks, a.shape[0] // k) if blocks.ndim == 2 else blocks
+    if sparse.issparse(a):
+        return block_diagonal(blocks) @ a
+    if k == 1:
+        return blocks[0].T * a
+    return (blocks.transpose(2, 0, 1) @ a.reshape(-1, k, a.shape[1])).reshape(a.shape)
+
+
+def inner(a: Operator, b: Operator) -> float:
+    """tr(A'B)."""
+    if sparse.issparse(a) or sparse.issparse(b):
+        return float((a * b).data.sum())
+    return float(np.einsum("ij,ij->", a, b))
 
 
 def connected_sets(pattern: Operator) -> list[Indices]:

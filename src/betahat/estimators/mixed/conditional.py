@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from betahat.estimators.mixed.blocks import Operator, block_diagonal, inverses, product, transposed
+from betahat.estimators.mixed.blocks import Operator, inverses, product, times, transposed
 from betahat.estimators.mixed.likelihood import Deviance
 from betahat.numerics.arrays import Indices, Matrix
 
@@ -35,8 +35,8 @@ def between_groups(point: Deviance, pair: tuple[int, int], numbers: Indices) -> 
         return between_groups(point, (pair[1], pair[0]), numbers[::-1]).swapaxes(0, 1)
 
     def places(grouping: int, groups: Indices) -> Indices:
-        k, start = point.likelihood.shapes[grouping][1], point.among_others(grouping).start
-        return groups * k + np.arange(k)[:, None] + max(start, 0)
+        k, span = point.likelihood.shapes[grouping][1], point.likelihood.among_others[grouping]
+        return groups * k + np.arange(k)[:, None] + int(span.start)
 
     rows, columns = np.broadcast_arrays(
         places(pair[0], numbers[0])[:, None], places(pair[1], numbers[1])
@@ -53,7 +53,7 @@ def between_groups(point: Deviance, pair: tuple[int, int], numbers: Indices) -> 
 def _runs(point: Deviance) -> Iterator[tuple[int, Operator, Operator]]:
     """G and G N, some groups at a time, after the number of their first row."""
     (count, k), factor = point.likelihood.shapes[0], point.factors[0]
-    g = block_diagonal(factor @ factor.T, count) @ point.k12
+    g = times(factor @ factor.T, point.k12)
     step = k * (_HELD_CELLS // g.shape[1] if isinstance(point.n22, np.ndarray) else count)
     for start in range(0, count * k, step):
         yield start, (own := g[start : start + step]), own @ point.n22

@@ -8,8 +8,6 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.factors import Factor
-from betahat.design.kinds import kind_of
-from betahat.design.levels import label
 from betahat.errors import Note
 from betahat.estimators.mixed.blocks import product
 from betahat.estimators.mixed.equations import Groups
@@ -90,12 +88,7 @@ class RandomEffects:
         return values / np.sqrt(dispersion * np.where(variances > 1e-9 * whole, variances, np.nan))
 
     def levels(self, design: Design) -> list[str]:
-        kinds = [
-            kind_of(v.expression, design.recipe.columns) for v in self.grouping.group.variables
-        ]
-        keys = zip(self.groups.factor.keys(), kinds, strict=True)
-        labels = [[label(key, kind) for key in own.tolist()] for own, kind in keys]
-        return list(map(":".join, zip(*labels, strict=True)))
+        return self.groups.factor.labels(design, self.grouping.group, ":")
 
     def notes(self, design: Design) -> Iterator[Note]:
         about = self.grouping.group.columns

@@ -1,7 +1,7 @@
 """From the groups' sums to the likelihood, in coordinates that no column's units can affect."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -20,6 +20,7 @@ from betahat.estimators.mixed.blocks import (
     placed,
     product,
     roots,
+    times,
     transposed,
 )
 from betahat.estimators.mixed.groups import GroupSums, RandomFactor, Tables
@@ -106,9 +107,9 @@ def to_orthonormal(plain: Solution) -> Matrix:
 
 def group_moments(grouping: RandomFactor, table: GroupSums, plain: Solution) -> GroupMoments:
     """Each term's working columns have a mean square of 1, and are uncorrelated."""
-    shift, places = table.pieces[0].left, grouping.places
-    factor, piece = table.pooled(shift, np.append(shift, plain.triangle.shift))
-    own, data = piece.sums[:, : len(shift)], piece.sums[:, len(shift) :]
+    shift, places = table.left, grouping.places
+    columns, sums = table.pooled(shift, np.append(shift, plain.triangle.shift))
+    factor, own, data = Factor.of(columns)[0], sums[:, : len(shift)], sums[:, len(shift) :]
     if len(factor) < 2 or len(factor) >= plain.nobs:
         key = "one_group" if len(factor) < 2 else "one_row_each"
         raise DataError(Text(f"mixed.{key}", group=grouping.group.label))
@@ -139,10 +140,10 @@ def likelihood_of(
     """The restricted one. `order` has the places of the groupings, that of Z1 first."""
     first, each = moments[order[0]], [moments[i].groups for i in order]
     root, to_basis = roots(first.own)
-    along = block_diagonal(to_basis) @ first.data
+    along = times(to_basis, first.data)
     within = np.eye(plain.rank + 1) - along.T @ along
     if _left_of_response(within) < _LITTLE_WITHIN:
-        fits = block_diagonal(transposed(to_basis)) @ along
+        fits = times(transposed(to_basis), along)
         within = rows.reduce(partial(_within, design, plain, first.groups, fits))
         if _left_of_response(within) < 1e-20 + (10 * plain.rounding) ** 2 / plain.rss:
             raise DataError(Text("mixed.no_residuals", group=first.groups.grouping.group.label))
@@ -154,19 +155,15 @@ def likelihood_of(
         for i in range(span.start, span.stop)
         for j in range(span.start, i + 1)
     ]
-    found = Likelihood(shapes, entries, root, along, within, None, plain.nobs, True)
-    if len(order) == 1:
-        return found
-    return replace(
-        found, others=_others(moments, order, crossings, block_diagonal(to_basis), along)
-    )
+    others = _others(moments, order, crossings, to_basis, along) if len(order) > 1 else None
+    return Likelihood(shapes, entries, root, along, within, others, plain.nobs, True)
 
 
 def _others(
     moments: Sequence[GroupMoments],
     order: Sequence[int],
     crossings: Sequence[Crossed],
-    to_basis: Operator,
+    to_basis: Matrix,
     along: Matrix,
 ) -> OtherGroupings:
     def assembled(own: Sequence[Matrix], between: Sequence[Matrix]) -> Operator:
@@ -184,7 +181,7 @@ def _others(
         names = [moments[i].groups.grouping.group.label for i in order[1:]]
         raise DataError(Text("mixed.too_many_crossed", groups=names, limit=MOST_CROSSED))
     whole = assembled(own, between)
-    shared = to_basis @ whole[:first]
+    shared = times(to_basis, whole[:first])
     data = np.vstack([moments[i].data for i in order[1:]]) - shared.T @ along
     # A matrix that is small, or a good part full, is quicker held dense.
     is_dense = len(data) < 100 or 4 * sum(s.size * s.shape[1] for s in sets) > len(data) ** 2
@@ -198,9 +195,10 @@ def crossings_of(moments: Sequence[GroupMoments], tables: Tables) -> Iterator[Cr
     """Z'WZ between each two groupings."""
     for i, j in combinations(range(len(moments)), 2):
         left, right = moments[i].groups, moments[j].groups
-        piece, split = tables[i, j].pooled(left.shift, right.shift)[1], len(left.factor.columns)
-        numbers = np.array([left.factor(piece.keys[:split]), right.factor(piece.keys[split:])])
-        yield Crossed((i, j), numbers, product(left.basis.T, product(piece.sums, right.basis)))
+        columns, sums = tables[i, j].pooled(left.shift, right.shift)
+        split = len(left.factor.columns)
+        numbers = np.array([Factor.of(own)[1] for own in (columns[:split], columns[split:])])
+        yield Crossed((i, j), numbers, product(left.basis.T, product(sums, right.basis)))
 
 
 def _left_of_response(within: Matrix) -> float:

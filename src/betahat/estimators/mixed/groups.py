@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from betahat.data.blocks import Block, Cells, Codes
+from betahat.data.blocks import Block, Cells
+from betahat.design.cell_table import CellTable, cells_in
 from betahat.design.columns import Coefficient
 from betahat.design.design import Design
-from betahat.design.factors import Factor, Numbering
+from betahat.design.factors import Numbered, term_cells
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import DataError
@@ -22,8 +23,6 @@ from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 from betahat.passes.rows import Screen
 
-# So many sums are held as they come, before those of equal groups are first added up.
-_HELD_CELLS = 1 << 23
 MOST_SUMS = 100_000_000
 
 
@@ -56,8 +55,7 @@ class RandomFactor:
         return np.where(is_slope, is_slope.cumsum(), 0)
 
     def cells(self, frame: Frame, *, strict: bool = True) -> list[Cells]:
-        evaluator = self.designs[0].evaluator(frame, strict=strict)
-        return [evaluator.value(v.expression) for v in self.group.variables]
+        return term_cells(self.designs[0], frame, self.group, strict=strict)
 
     def columns(self, frame: Frame, *, strict: bool = True) -> Matrix:
         """A row of ones, then a row for each slope."""
@@ -86,51 +84,36 @@ def groupings_of(design: Design) -> list[RandomFactor]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Piece:
-    """`sums[i, j, g]` is the weighted sum of left column i times right column j in cell g.
+class GroupSums:
+    """Within each cell, the weighted sum of each left column times each right column.
 
     On both sides the first column is the constant, and the others are less their shifts.
     """
 
-    keys: Sequence[Cells]
-    sums: Matrix
+    table: CellTable
     left: Vector
     right: Vector
 
-    def about(self, left: Vector, right: Vector) -> Matrix:
-        sums = self.sums + (self.left - left)[:, None, None] * self.sums[:1]
-        moved: Matrix = sums + (self.right - right)[:, None] * sums[:, :1]
-        return moved
-
-
-@dataclass(frozen=True, eq=False)
-class GroupSums:
-    """Cross-products within each group, or within each pair of groups of two factors."""
-
-    pieces: list[_Piece]
-    limit: int = _HELD_CELLS
-
     def merge(self, other: Self) -> Self:
-        both = type(self)(self.pieces + other.pieces, max(self.limit, other.limit))
-        if sum(piece.sums.size for piece in both.pieces) <= both.limit:
-            return both
-        pooled = both.pooled(self.pieces[0].left, self.pieces[0].right)[1]
-        return type(self)([pooled], max(_HELD_CELLS, 3 * pooled.sums.size))
+        pieces: list[Any] = [
+            (cells, other._about(sums, self.left, self.right).reshape(len(sums), -1))
+            for cells, sums in other.table.pieces
+        ]
+        table = self.table.merge(replace(other.table, pieces=pieces))
+        _require_room(*np.shape(table.pieces[0][1]))
+        return replace(self, table=table)
 
-    def pooled(self, left: Vector, right: Vector) -> tuple[Factor, _Piece]:
-        """The groups, and one piece that has each of them once, about these shifts."""
-        keys = zip(*(piece.keys for piece in self.pieces), strict=True)
-        columns = list(map(Numbering.of, keys))
-        factor, numbers = Factor.of(columns)
-        sums, start = _room_for(len(left), len(right), len(factor)), 0
-        for piece in self.pieces:
-            end = start + piece.sums.shape[-1]
-            moved = piece.about(left, right)
-            for place in np.ndindex(len(left), len(right)):
-                np.add.at(sums[place], numbers[start:end], moved[place])
-            start = end
-        one = _one_of_each(numbers, len(factor))
-        return factor, _Piece([each.cells(own[one]) for each, own in columns], sums, left, right)
+    def pooled(self, left: Vector, right: Vector) -> tuple[list[Numbered], Matrix]:
+        """The cells, and their sums about these shifts by left column, right column and cell."""
+        columns, sums = self.table.pooled()
+        _require_room(*sums.shape)
+        return columns, self._about(sums, left, right)
+
+    def _about(self, sums: Any, left: Vector, right: Vector) -> Matrix:
+        sums = sums.reshape(len(left), len(right), -1)
+        moved: Matrix = sums + (self.left - left)[:, None, None] * sums[:1]
+        moved += (self.right - right)[:, None] * moved[:, :1]
+        return moved
 
 
 # The sums of each grouping, and those of each pair of groupings, by their places.
@@ -153,43 +136,34 @@ def block_sums(
             z[1:] -= shift[1:, None]
         tables: Tables = {}
         for i, z in enumerate(columns):
-            keys, sums = _summed(cells[i], z, z, matrix.weights, matrix, moments.shift)
-            right = np.append(shifts[i], moments.shift)
-            tables[i,] = GroupSums([_Piece(keys, sums, shifts[i], right)])
+            table = _summed(cells[i], z, z, matrix.weights, matrix, moments.shift)
+            tables[i,] = GroupSums(table, shifts[i], np.append(shifts[i], moments.shift))
         for i, j in combinations(range(len(columns)), 2):
-            keys, sums = _summed(cells[i] + cells[j], columns[i], columns[j], matrix.weights)
-            tables[i, j] = GroupSums([_Piece(keys, sums, shifts[i], shifts[j])])
+            table = _summed(cells[i] + cells[j], columns[i], columns[j], matrix.weights)
+            tables[i, j] = GroupSums(table, shifts[i], shifts[j])
     return screened.tally, moments, tables
 
 
 def _summed(
-    cells: Sequence[Any],
+    cells: Sequence[Cells],
     left: Matrix,
     right: Matrix,
     weights: Vector | None,
     further: BlockMatrix | None = None,
     shift: Vector | None = None,
-) -> tuple[list[Cells], Matrix]:
-    plain = [own.codes if isinstance(own, Codes) else own for own in cells]
-    factor, numbers = Factor.of([Numbering.of([own]) for own in plain])
-    sums = _room_for(len(left), len(right) + (further.width if further else 0), len(factor))
+) -> CellTable:
+    keys, numbers, count = cells_in(cells)
+    width = len(right) + (further.width if further else 0)
+    _require_room(len(left) * width, count)
+    sums = np.zeros((len(left), width, count))
     for i, column in enumerate(left if weights is None else left * weights):
         sums[i, : len(right)] = [np.bincount(numbers, column * other) for other in right]
         for tile in further.tiles(shift) if further else ():
             scaled = tile.scale(column[tile.rows]) if i or weights is not None else tile
             scaled.add_grouped(numbers[tile.rows], sums[i, len(right) :])
-    one = _one_of_each(numbers, len(factor))
-    return [own[one] for own in cells], sums
+    return CellTable([(keys, sums.reshape(-1, count))])
 
 
-def _room_for(left: int, right: int, groups: int) -> Matrix:
-    if left * right * groups > MOST_SUMS:
-        values = {"groups": groups, "each": left * right, "limit": MOST_SUMS}
-        raise DataError(Text("mixed.too_many_sums", **values))
-    return np.zeros((left, right, groups))
-
-
-def _one_of_each(numbers: Indices, count: int) -> Indices:
-    places = np.empty(count, dtype=np.intp)
-    places[numbers] = np.arange(len(numbers))
-    return places
+def _require_room(each: int, groups: int) -> None:
+    if each * groups > MOST_SUMS:
+        raise DataError(Text("mixed.too_many_sums", groups=groups, each=each, limit=MOST_SUMS))

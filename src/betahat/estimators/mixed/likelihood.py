@@ -8,16 +8,19 @@ that make it orthonormal. Psi is linear in its free entries, with the derivative
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse
 
 from betahat.estimators.mixed.blocks import (
     Operator,
-    block_diagonal,
+    inner,
     inverse_by_sets,
     inverses,
     product,
+    times,
     transposed,
 )
 from betahat.lazy import cached_property
@@ -71,18 +74,18 @@ class Likelihood:
         return found
 
     @cached_property
-    def units(self) -> list[Matrix]:
-        """Each entry's E, for one group."""
-        found = [np.zeros((self.shapes[grouping][1],) * 2) for grouping, _, _ in self.entries]
-        for unit, (_, i, j) in zip(found, self.entries, strict=True):
+    def units(self) -> list[tuple[int, Matrix]]:
+        """Each entry's grouping, and its E for one group."""
+        found = [(f, np.zeros((self.shapes[f][1],) * 2)) for f, _, _ in self.entries]
+        for (_, unit), (_, i, j) in zip(found, self.entries, strict=True):
             unit[i, j] = unit[j, i] = 1.0
         return found
 
     @cached_property
-    def directions(self) -> list[Operator]:
-        """Each entry's E, for all the groups of its grouping."""
-        pairs = zip(self.units, self.entries, strict=True)
-        return [block_diagonal(unit, self.shapes[entry[0]][0]) for unit, entry in pairs]
+    def among_others(self) -> list[slice]:
+        """Each grouping's columns of Z2. The first has none."""
+        first = self.spans[0].stop
+        return [slice(max(span.start - first, 0), span.stop - first) for span in self.spans]
 
 
 class Deviance:
@@ -92,22 +95,19 @@ class Deviance:
         self.likelihood, self.theta, self.factors = likelihood, theta, likelihood.factors(theta)
         root, others = likelihood.root, likelihood.others
         scaled = product(root, self.factors[0])
-        inner = product(scaled, transposed(scaled)) + np.eye(len(root))[..., None]
-        self.shrinkage, self.log_determinant = inverses(inner)
-        shrinking = block_diagonal(self.shrinkage)
-        self.shrunk = shrinking @ likelihood.along
+        own = product(scaled, transposed(scaled)) + np.eye(len(root))[..., None]
+        self.shrinkage, self.log_determinant = inverses(own)
+        self.shrunk = times(self.shrinkage, likelihood.along)
         gram = likelihood.within + likelihood.along.T @ self.shrunk
         if others:
-            shapes = zip(self.factors[1:], likelihood.shapes[1:], strict=True)
-            factor = sparse.block_diag([block_diagonal(own, n) for own, (n, _) in shapes], "csr")
-            self.shrunk_others = shrinking @ others.along
+            self.shrunk_others = times(self.shrinkage, others.along)
             self.k22 = others.within + others.along.T @ self.shrunk_others
             self.k2d = others.with_data + others.along.T @ self.shrunk
             size = len(self.k2d)
             self.identity = sparse.eye_array(size) if sparse.issparse(self.k22) else np.eye(size)
-            inner = factor.T @ self.k22 @ factor + self.identity
-            inverse, log_determinant = inverse_by_sets(inner, others.sets)
-            self.n22 = factor @ inverse @ factor.T
+            scaled = self._between([factor.T for factor in self.factors], self.k22)
+            inverse, log_determinant = inverse_by_sets(scaled + self.identity, others.sets)
+            self.n22 = self._between(self.factors, inverse)
             """V^-1 = V1^-1 - V1^-1 Z2 N Z2' V1^-1."""
             self.log_determinant += log_determinant
             gram -= self.k2d.T @ (self.n22 @ self.k2d)
@@ -120,9 +120,12 @@ class Deviance:
             + likelihood.df * logs[-1]
         )
 
-    @cached_property
-    def _root(self) -> Operator:
-        return block_diagonal(transposed(self.likelihood.root))
+    def _between(self, blocks: Sequence[Matrix], a: Operator) -> Operator:
+        """B A B' among Z2, for a symmetric A and the B that has each grouping's block."""
+        stack = partial(sparse.vstack, format="csr") if sparse.issparse(a) else np.vstack
+        pairs = list(zip(blocks, self.likelihood.among_others, strict=True))[1:]
+        half = stack([times(block, a[span]) for block, span in pairs]).T
+        return stack([times(block, half[span]) for block, span in pairs])
 
     @cached_property
     def k11(self) -> Matrix:
@@ -131,7 +134,7 @@ class Deviance:
 
     @cached_property
     def k12(self) -> Operator:
-        return self._root @ self.shrunk_others
+        return times(transposed(self.likelihood.root), self.shrunk_others)
 
     @cached_property
     def j22(self) -> Operator:
@@ -141,104 +144,86 @@ class Deviance:
     @cached_property
     def scores(self) -> Matrix:
         """F = Z'V^-1 D / `triangle`. Its last column is Z'V^-1 e, for residuals e of length 1."""
-        crossed = self._root @ self.shrunk
+        crossed = times(transposed(self.likelihood.root), self.shrunk)
         if self.likelihood.others:
-            first = crossed - self.k12 @ (self.n22 @ self.k2d)
-            crossed = np.vstack([first, self.j22.T @ self.k2d])
+            crossed = self._under_all(crossed, self.k2d)
         scores: Matrix = crossed @ invert(self.triangle)
         return scores
 
-    def among_others(self, grouping: int) -> slice:
-        span, first = self.likelihood.spans[grouping], self.likelihood.spans[0].stop
-        return slice(span.start - first, span.stop - first)
+    def _under_all(self, first: Matrix, rest: Matrix) -> Matrix:
+        """Z'V^-1 A, from Z1'V1^-1 A and Z2'V1^-1 A."""
+        return np.vstack([first - self.k12 @ (self.n22 @ rest), self.j22.T @ rest])
 
     @cached_property
-    def _moved(self) -> list[Matrix]:
-        """Each E F, in its own grouping's rows."""
-        likelihood = self.likelihood
-        pairs = zip(likelihood.directions, likelihood.entries, strict=True)
-        return [e @ self.scores[likelihood.spans[entry[0]]] for e, entry in pairs]
+    def _moved(self) -> list[tuple[Matrix, slice]]:
+        """Each E F in its own grouping's rows, and those rows."""
+        spans = self.likelihood.spans
+        return [(times(e, self.scores[spans[f]]), spans[f]) for f, e in self.likelihood.units]
 
     @cached_property
     def changes(self) -> Matrix:
         """Each F'E F. Without its last row and column, the derivative of (X'V^-1 X)^-1."""
-        spans, pairs = self.likelihood.spans, zip(self._moved, self.likelihood.entries, strict=True)
-        return np.array([self.scores[spans[entry[0]]].T @ moved for moved, entry in pairs])
+        return np.array([self.scores[span].T @ moved for moved, span in self._moved])
 
     @cached_property
     def _carried(self) -> list[Operator]:
-        """Each entry's K21 E K12, or for one of Z2 its E among all of Z2."""
-        found, size = [], len(self.k2d)
-        for e, (grouping, _, _) in zip(
-            self.likelihood.directions, self.likelihood.entries, strict=True
-        ):
-            if grouping:
-                rows = sparse.eye_array(size, format="csr")[self.among_others(grouping)]
-            found.append(
-                (rows if grouping else self.k12).T @ (e @ (rows if grouping else self.k12))
-            )
-        return found
-
-    @cached_property
-    def _h22(self) -> Operator:
-        return self.k22 @ self.j22
+        """For each entry of Z1, K21 E K12. For one of Z2, its grouping's rows of E Z2'V^-1 Z2."""
+        h22, spans = self.k22 @ self.j22, self.likelihood.among_others
+        return [
+            times(e, h22[spans[f]]) if f else self.k12.T @ times(e, self.k12)
+            for f, e in self.likelihood.units
+        ]
 
     def traces(self, *, restricted: bool) -> Vector:
-        """Each tr(H E), which is the derivative of the log determinants."""
+        """Each tr(H E) for H = Z'V^-1 Z, which is the derivative of the log determinants."""
         likelihood, total = self.likelihood, self.k11.sum(axis=-1)
-        traces = np.zeros(len(self.theta))
-        for a, (grouping, _, _) in enumerate(likelihood.entries):
-            if not grouping:
-                traces[a] = (total * likelihood.units[a]).sum()
-            if likelihood.others:
-                traces[a] += (self._carried[a] * (self._h22 if grouping else -self.n22)).sum()
+        traces = np.array([0.0 if f else np.vdot(total, e) for f, e in likelihood.units])
+        if likelihood.others:
+            traces += [
+                own.diagonal(likelihood.among_others[f].start).sum() if f else -inner(own, self.n22)
+                for own, (f, _) in zip(self._carried, likelihood.units, strict=True)
+            ]
         traces -= restricted * np.einsum("aii->a", self.changes[:, :-1, :-1])
         return traces
 
     @cached_property
     def _trace_products(self) -> Matrix:
         """Each tr(H E H E)."""
-        likelihood, count = self.likelihood, len(self.theta)
-        first = [a for a, entry in enumerate(likelihood.entries) if not entry[0]]
-        turned = np.array([product(self.k11, likelihood.units[a]) for a in first])
-        found = np.zeros((count, count))
-        flipped = turned.swapaxes(1, 2).reshape(len(first), -1)
-        found[np.ix_(first, first)] = turned.reshape(len(first), -1) @ flipped.T
-        if not likelihood.others:
+        units, spans = self.likelihood.units, self.likelihood.among_others
+        first = [e for f, e in units if not f]
+        turned, count = np.array([product(self.k11, e) for e in first]), len(first)
+        found = np.zeros((len(units),) * 2)
+        flipped = turned.swapaxes(1, 2).reshape(count, -1)
+        found[:count, :count] = turned.reshape(count, -1) @ flipped.T
+        if not self.likelihood.others:
             return found
-        carried, k11 = self._carried, block_diagonal(self.k11)
-        moved = [likelihood.directions[a] @ self.k12 for a in first]
-        halves = [(self.n22 if a in first else self._h22) @ carried[a] for a in range(count)]
-        for b in range(count):
-            across = None if b in first else self.j22 @ carried[b] @ self.j22.T
-            for a in range(b + 1):
-                if a in first and across is not None:
-                    found[a, b] += (carried[a] * across).sum()
-                else:
-                    found[a, b] += (halves[a] * halves[b].T).sum()
-                if b in first:
-                    found[a, b] -= 2 * ((moved[a].T @ (k11 @ moved[b])) * self.n22).sum()
-                found[b, a] = found[a, b]
+        carried, moved = self._carried, [times(e, self.k12) for e in first]
+        halves = [own @ self.n22 for own in carried[:count]]
+        across = [own @ self.j22 for own in carried[:count]]
+        for a, b in combinations_with_replacement(range(len(units)), 2):
+            (f, _), (g, e) = units[a], units[b]
+            if f:
+                found[a, b] = inner(carried[a][:, spans[g]], carried[b][:, spans[f]].T)
+            elif g:
+                found[a, b] = inner(across[a][:, spans[g]].T, times(e, self.j22[:, spans[g]].T))
+            else:
+                found[a, b] += inner(halves[a], halves[b].T)
+                found[a, b] -= 2 * inner(moved[a].T @ times(self.k11, moved[b]), self.n22)
+            found[b, a] = found[a, b]
         return found
 
     @cached_property
     def _forms(self) -> Matrix:
         """f'E H E f for each pair of entries and each column f of F."""
-        likelihood, k11 = self.likelihood, block_diagonal(self.k11)
-        spans, found = likelihood.spans, []
-        for moved, (grouping, _, _) in zip(self._moved, likelihood.entries, strict=True):
-            if grouping:
-                carried = self.j22[:, self.among_others(grouping)] @ moved
+        likelihood, found = self.likelihood, []
+        for (moved, _), (f, _) in zip(self._moved, likelihood.units, strict=True):
+            if f:
+                carried = self.j22[:, likelihood.among_others[f]] @ moved
                 image = np.vstack([self.k12 @ carried, self.k22 @ carried])
             else:
-                image = k11 @ moved
-                if likelihood.others:
-                    carried = self.k12.T @ moved
-                    image = np.vstack(
-                        [image - self.k12 @ (self.n22 @ carried), self.j22.T @ carried]
-                    )
-            pairs = zip(self._moved, likelihood.entries, strict=True)
-            found.append([np.einsum("ij,ij->j", own, image[spans[e[0]]]) for own, e in pairs])
+                image = times(self.k11, moved)
+                image = self._under_all(image, self.k12.T @ moved) if likelihood.others else image
+            found.append([np.einsum("ij,ij->j", own, image[span]) for own, span in self._moved])
         return np.array(found)
 
     def information(self, *, restricted: bool) -> Matrix:
@@ -266,9 +251,8 @@ class Deviance:
         for a, (f, i, j) in enumerate(entries):
             for b, (g, s, t) in enumerate(entries):
                 if f == g:
-                    found[a, b] = (i == s) * self.factors[f][j, t] + (j == s) * self.factors[f][
-                        i, t
-                    ]
+                    column = self.factors[f][:, t]
+                    found[a, b] = (i == s) * column[j] + (j == s) * column[i]
         return found
 
     @cached_property

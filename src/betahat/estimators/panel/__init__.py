@@ -76,6 +76,9 @@ class PanelPoisson(Generalized):
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:
         from betahat.estimators.panel.poisson import fit_poisson
 
+        if not design.formula.beyond_bars:
+            # The wild bootstrap writes absorbed effects as dummies.
+            return super().fit(rows, design)
         return fit_poisson(self.family, rows, design)
 
     def restore(self, state: Mapping[str, Any], design: "Design", nobs: int) -> "Estimate":

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.design.design import Design, Learned
-from betahat.design.factors import Factor, absorbed_cells
+from betahat.design.factors import Factor, term_cells
 from betahat.design.frame import Frame
 from betahat.design.kinds import kind_of
 from betahat.design.levels import as_codes
@@ -252,7 +252,7 @@ def _mark_unseen(new: NewRows, j: int, rows: Mask, flags: Flags) -> None:
     if not rows.any():
         return
     design, term = new.design, new.design.formula.absorbed[j]
-    cells = [each[rows] for each in absorbed_cells(design, new.frame, strict=False)[j]]
+    cells = [each[rows] for each in term_cells(design, new.frame, term, strict=False)]
     kinds = (kind_of(v.expression, design.recipe.columns) for v in term.variables)
     columns = list(map(as_codes, cells, kinds))
     levels, counts = np.unique([each.codes for each in columns], axis=1, return_counts=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import accumulate, combinations, combinations_with_replacement, pairwise
 from operator import iadd
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from betahat.errors import DataError
 from betahat.estimators.panel.solvers import (
     DENSE_LEVELS,
+    TOLERANCE,
     Solver,
     conjugate_gradients,
     factoring_work,
@@ -43,9 +44,10 @@ _NARROW_LEVELS = 32
 class NormalEquations:
     """`levels` has each factor's level in each line of a table, and every level has a line."""
 
-    def __init__(self, levels: Sequence[Indices], sizes: Sequence[int], weights: Vector | None):
+    def __init__(self, levels: Sequence[Indices], weights: Vector):
         self.lines = len(levels[0])
-        self.totals: list[Any] = [np.bincount(own, weights) * 1.0 for own in levels]
+        self.totals: list[Any] = [np.bincount(own, weights) for own in levels]
+        sizes = list(map(len, self.totals))
         self.first = int(np.argmax(sizes))
         self.others = [j for j in range(len(sizes)) if j != self.first]
         ends = list(accumulate((sizes[j] for j in self.others), initial=0))
@@ -63,10 +65,19 @@ class NormalEquations:
             for a, b in combinations(range(len(self.others)), 2)
         }
 
-    def solve(self, sums: Sequence[Matrix], squares: Vector) -> tuple[list[Matrix], Matrix]:
+    def reweighted(self, levels: Sequence[Indices], weights: Vector) -> Self:
+        """For the same cells, whose connections need no new search."""
+        found = type(self)(levels, weights)
+        vars(found)["_groups"] = self._groups
+        return found
+
+    def solve(
+        self, sums: Sequence[Matrix], squares: Vector, roughly: float = 0.0
+    ) -> tuple[list[Matrix], Matrix]:
         """The effects of columns z with these `sums` by level, a row for each, and their z'Pz.
 
-        `squares` are the z'Wz, in proportion to which the sums were rounded.
+        `squares` are the z'Wz, in proportion to which the sums were rounded. An iteration may stop
+        once its residual has fallen to the share `roughly`.
         """
         means = sums[self.first] / self.totals[self.first]
         explained = np.dot(means, sums[self.first].T)
@@ -74,7 +85,8 @@ class NormalEquations:
             return [means], explained
         pairs = zip(self.others, self.tables, strict=True)
         right = np.vstack([sums[j].T - table.T @ means.T for j, table in pairs])
-        x = self._solve_reduced(right, squares)
+        allowed = (roughly / TOLERANCE) ** 2 * (1 / self.diagonal) @ right**2
+        x = self._solve_reduced(right, squares + allowed)
         effects = self._completed(x)
         effects[self.first] += means
         explained += right.T @ x
@@ -92,10 +104,10 @@ class NormalEquations:
         # Two factors have no other redundancy than their connected groups. With more, the part of
         # a random vector that S cannot recover lies in the rest of its null space.
         while len(self.others) > 1 and further == probes.shape[1] < _MOST_PROBES:
-            v = random.normal(size=(self.size, min(2 + 3 * further, 64)))
+            lost = random.normal(size=(self.size, min(max(further // 2, 8), 64) if further else 2))
             # A rough solution that recovers the vector settles the matter as well.
-            for squares in np.outer([1e10, 1e-2], self.diagonal @ v**2):
-                lost = v - v[references[groups]] - self._solve_reduced(self._reduced(v), squares)
+            for squares in np.outer([1e-2] if further else [1e10, 1e-2], self.diagonal @ lost**2):
+                lost -= lost[references[groups]] + self._solve_reduced(self._reduced(lost), squares)
                 if np.linalg.norm(lost) < 1e-4:
                     break
             probes = np.hstack([probes, lost])
@@ -134,7 +146,9 @@ class NormalEquations:
 
     def _reduced(self, x: Matrix) -> Matrix:
         """S x, without forming the products of the wide tables."""
-        product: Matrix = self._partly_formed @ x
+        product: Matrix = self.diagonal[:, None] * x
+        for (a, b), block in self._narrow_blocks.items():
+            product[self.spans[a]] += block @ x[self.spans[b]]
         means = self._means(x, list(self._wide))
         for a, transposed in self._wide.items():
             product[self.spans[a]] -= transposed @ means
@@ -146,8 +160,10 @@ class NormalEquations:
         # The equations of a group sum to 0 but for rounding, which no solution could remove.
         shares = self.diagonal / np.bincount(groups, self.diagonal)[groups]
         right = right - np.array([np.bincount(groups, b)[groups] * shares for b in right.T]).T
-        count = max(-(-len(squares) // _COLUMNS_AT_ONCE), 2 if self.size > DENSE_LEVELS else 1)
-        parts = np.array_split(np.arange(len(squares)), min(count, len(squares)))
+        # SciPy multiplies by two or three columns no faster at once than one by one.
+        width = 1 if len(squares) <= 4 else min(-(-len(squares) // 2), _COLUMNS_AT_ONCE)
+        count = -(-len(squares) // width) if self.size > DENSE_LEVELS else 1
+        parts = np.array_split(np.arange(len(squares)), count)
         sides = [(right.take(part, axis=1), self.diagonal, squares[part]) for part in parts]
         for solver in self._solvers():
             found = list(map_in_order(partial(_applied, solver), sides))
@@ -164,15 +180,13 @@ class NormalEquations:
         entries = sum(table.size for table in self.tables)
         if (forming := self._forming_work) > 4 * entries + 1e6:
             steps = 20 + 10 * forming / entries if forming <= _MOST_FORMING else _MOST_STEPS
-            yield partial(conjugate_gradients, self._reduced, 1 / self.diagonal, int(steps))
+            yield partial(conjugate_gradients, self._reduced, self._scales, int(steps))
             if forming > _MOST_FORMING:
                 return
         schur = self._schur
         work = factoring_work(schur) if sparse.issparse(schur) else 0.0
         if (steps := min(work / (20 * schur.size), _MOST_STEPS)) >= 30:
-            own = schur.diagonal()
-            scales = 1 / np.where(own > 1e-12 * self.diagonal, own, np.inf)
-            yield partial(conjugate_gradients, schur.__matmul__, scales, int(steps))
+            yield partial(conjugate_gradients, schur.__matmul__, self._scales, int(steps))
         if work <= _MOST_FACTORING:
             yield partial(refined, schur.__matmul__, self._inverse)
 
@@ -190,42 +204,47 @@ class NormalEquations:
         return {a: t.T for a, t in enumerate(self.tables) if t.shape[1] > _NARROW_LEVELS}
 
     @cached_property
-    def _schur(self) -> Table:
-        return self._formed(leaving=())
+    def _scales(self) -> Vector:
+        """The reciprocals of S's diagonal, or of a level's weight where little of that is left."""
+        shares = [(1 / self.totals[self.first]) @ (table * table) for table in self.tables]
+        own = self.diagonal - np.concatenate(shares)
+        return 1 / np.where(own > 1e-6 * self.diagonal, own, self.diagonal)
 
     @cached_property
-    def _partly_formed(self) -> Table:
-        return self._formed(leaving=list(self._wide))
+    def _narrow_blocks(self) -> dict[tuple[int, int], Table]:
+        """Of S less `diagonal`, but for the products among the wide tables."""
+        blocks: dict[tuple[int, int], Table] = {}
+        for a, b in combinations_with_replacement(range(len(self.tables)), 2):
+            if a not in self._wide or b not in self._wide:
+                blocks[a, b] = self._block(a, b)
+            elif a != b:
+                blocks[a, b] = self.crossings[a, b]
+        return blocks | {(b, a): block.T for (a, b), block in blocks.items()}
 
-    def _formed(self, leaving: Sequence[int]) -> Table:
-        """S, but for the products among the tables that it is `leaving` out."""
+    @cached_property
+    def _schur(self) -> Table:
         is_dense, count = self.size <= DENSE_LEVELS, len(self.tables)
-        stored: Callable[[Table], Table] = _dense if is_dense else sparse.csr_array
-        scale = 1 / self.totals[self.first]
         blocks: list[list[Table]] = [[None] * count for _ in range(count)]
         for a, b in combinations_with_replacement(range(count), 2):
-            if a != b:
-                block = stored(self.crossings[a, b])
-            else:
-                block = (np.diag if is_dense else sparse.diags_array)(self.diagonal[self.spans[a]])
-            if not (a in leaving and b in leaving):
-                left, right = self.tables[a], self.tables[b]
-                right = (
-                    sparse.diags_array(scale) @ right
-                    if sparse.issparse(right)
-                    else right * scale[:, None]
-                )
-                block = block - stored(left.T @ right)
+            block = (_dense if is_dense else sparse.csr_array)(self._block(a, b))
             blocks[b][a], blocks[a][b] = block.T, block
-        return np.block(blocks) if is_dense else sparse.block_array(blocks, format="csr")
+        whole = np.block(blocks) if is_dense else sparse.block_array(blocks, format="csr")
+        return _plus_diagonal(whole, self.diagonal)
+
+    def _block(self, a: int, b: int) -> Table:
+        """Of S less `diagonal`."""
+        scale, right = -1 / self.totals[self.first], self.tables[b]
+        is_sparse = sparse.issparse(right)
+        right = sparse.diags_array(scale) @ right if is_sparse else right * scale[:, None]
+        block = self.tables[a].T @ right
+        return block if a == b else block + self.crossings[a, b]
 
     @property
     def _grounded(self) -> Table:
         """S with each group's first level tied to 0, which leaves the solutions as they are."""
         ties, references = np.zeros(self.size), self._groups[1]
         ties[references] = self.diagonal[references]
-        is_sparse = sparse.issparse(self._schur)
-        return self._schur + (sparse.diags_array(ties) if is_sparse else np.diag(ties))
+        return _plus_diagonal(self._schur, ties)
 
     @cached_property
     def _inverse(self) -> Callable[[Matrix], Matrix]:
@@ -249,16 +268,20 @@ def _applied(solver: Solver, side: tuple[Matrix, Vector, Vector]) -> Any:
     return solver(*side)
 
 
+def _plus_diagonal(table: Table, values: Vector) -> Table:
+    return table + (sparse.diags_array if sparse.issparse(table) else np.diag)(values)
+
+
 def _dense(table: Table) -> Matrix:
     matrix: Matrix = table.toarray() if sparse.issparse(table) else table
     return matrix
 
 
-def _cross_table(a: Indices, b: Indices, shape: tuple[int, int], weights: Vector | None) -> Table:
+def _cross_table(a: Indices, b: Indices, shape: tuple[int, int], weights: Vector) -> Table:
     if shape[0] * shape[1] <= 4 * len(a) + 20_000:
-        return np.bincount(a * shape[1] + b, weights, shape[0] * shape[1]).reshape(shape) * 1.0
+        return np.bincount(a * shape[1] + b, weights, shape[0] * shape[1]).reshape(shape)
     places = a.astype(np.int32), b.astype(np.int32)
-    return sparse.csr_array((np.ones(len(a)) if weights is None else weights, places), shape=shape)
+    return sparse.csr_array((weights, places), shape=shape)
 
 
 def _connected(table: Table) -> Indices:

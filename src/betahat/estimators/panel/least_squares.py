@@ -16,8 +16,6 @@ from betahat.estimators.panel.estimate import PanelEstimate
 from betahat.estimators.panel.levels import AbsorbedLevels, survey_levels
 from betahat.estimators.panel.within import (
     Sweep,
-    WithinSums,
-    level_totals,
     raw_lengths,
     sweep_out,
     swept_sums,
@@ -56,8 +54,8 @@ def _plain(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
         moments = visit(Moments.of)
     lengths = raw_lengths(moments, moments.shift, tally.weight, columns.names)
     estimate = _solved(columns, moments, visit, columns.tolerance, lengths, 0)
-    assert estimate.joint
-    beyond = estimate.joint.r[int(columns.design.formula.intercept) :, -1]
+    triangle = estimate.joint or estimate.linear.triangle
+    beyond = triangle.r[int(columns.design.formula.intercept) :, -1]
     return replace(estimate, total_squares=float(beyond @ beyond)), tally
 
 
@@ -65,23 +63,16 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     design, at = columns.design, columns.predictors
     survey = survey_levels(rows, design, columns, counts=False)
     levels, tally, rows = survey.levels, survey.tally, survey.rows
-
-    def sums_under(sweep: Sweep) -> WithinSums:
-        return rows.reduce(partial(_sums, columns, levels, sweep))  # type: ignore[return-value]
-
-    raw, _ = sums = sums_under(sweep := Sweep(survey.shift))
+    blocks, sweep = partial(_levelled, columns, levels), Sweep(survey.shift)
+    raw, by_level = sums = visit_blocks(rows, blocks, partial(swept_sums, sweep))
     lengths = raw_lengths(raw, sweep.shift, tally.weight, columns.names)
     slack = columns.tolerance * lengths
-    sweep, moments = sweep_out(survey.equations, sweep, sums, sums_under, slack)
-    visit: Any = partial(visit_blocks, rows, partial(_swept, columns, levels, sweep))
+    sweep, moments, visit = sweep_out(rows, blocks, survey.equations, sweep, sums, slack)
     tolerance = within_tolerance(columns.tolerance, lengths, moments)
     estimate = _solved(columns, moments, visit, tolerance, lengths, levels.rank)
     require_slopes(estimate.linear, design)
     training = TrainingEffects.of(sweep, survey.equations, design)
-    means = (
-        level_totals(sums, int(np.argmin(list(map(len, levels.factors))))).sum(axis=1)
-        / tally.weight
-    )
+    means = np.array([own.sum() for own in by_level[-1].sums()]) / tally.weight
     return replace(
         estimate,
         means=(means + sweep.shift)[np.append(at, -1)],
@@ -94,17 +85,8 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     ), tally
 
 
-def _sums(
-    columns: JointColumns, levels: AbsorbedLevels, sweep: Sweep, frame: Frame
-) -> WithinSums | None:
-    if not frame.size:
-        return None
-    numbers = levels.numbers(columns.design, frame)
-    return swept_sums(sweep, list(map(len, levels.factors)), columns(frame), numbers)
-
-
-def _swept(columns: JointColumns, levels: AbsorbedLevels, sweep: Sweep, frame: Frame) -> Any:
-    return sweep(columns(frame), levels.numbers(columns.design, frame))
+def _levelled(columns: JointColumns, levels: AbsorbedLevels, frame: Frame) -> Any:
+    return columns(frame), levels.numbers(columns.design, frame)
 
 
 def _solved(

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from betahat.data.blocks import Block
+from betahat.design.cell_table import CellTable
 from betahat.design.design import Design
-from betahat.design.factors import CellTable, Factor, absorbed_cells, level_numbers_of
+from betahat.design.factors import Factor, term_cells
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import FormulaError
@@ -44,7 +45,8 @@ class AbsorbedLevels:
 
     def numbers(self, design: Design, frame: Frame) -> list[Indices]:
         """-1 for a row whose level has no effect."""
-        return level_numbers_of(self.factors, design, frame)
+        pairs = zip(self.factors, design.formula.absorbed, strict=True)
+        return [factor(term_cells(design, frame, term, strict=False)) for factor, term in pairs]
 
     def usable(self, design: Design, frame: Frame) -> Mask:
         usable: Mask = np.logical_and.reduce([own >= 0 for own in self.numbers(design, frame)])
@@ -78,8 +80,10 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
     tally, table, sample = rows.reduce_blocks(work)
     require_rows(tally, design.recipe, 1)
     assert table
-    rows, (columns, sums) = rows.knowing(tally), table.joined()
-    remaining = iter(columns)
+    rows, remaining = rows.knowing(tally), iter(table.columns())
+    is_weighted = design.recipe.options.weights is not None
+    names = ["rows", *["weights"] * is_weighted, *["counts", "exposure"] * counts]
+    sums = dict(zip(names, table.sums(), strict=True))
     crossed = [Factor.of(list(islice(remaining, len(term.variables)))) for term in terms]
     factors, numbers = [factor for factor, _ in crossed], [own for _, own in crossed]
     groups = [own for _, own in remaining]
@@ -94,11 +98,12 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
             present = np.bincount(own[kept], minlength=len(factors[j])) > 0
             factors[j], numbers[j] = factors[j].keeping(present), (present.cumsum() - 1)[own[kept]]
 
-    sizes, weights = list(map(len, factors)), sums.get("weights", sums.get("rows"))
-    equations = NormalEquations(numbers, sizes, weights)
+    sizes, weights = list(map(len, factors)), sums.get("weights", sums["rows"])
+    equations = NormalEquations(numbers, weights)
     # Weights of very different sizes could hide a connection, or feign one.
-    is_even = len(terms) < 3 or "weights" not in sums
-    redundant, null = (equations if is_even else NormalEquations(numbers, sizes, None)).redundancy()
+    is_even = len(terms) < 3 or not is_weighted
+    unweighted = equations if is_even else NormalEquations(numbers, sums["rows"])
+    redundant, null = unweighted.redundancy()
     rank = sum(sizes) - redundant
     groups += [numbers[own_terms.index([Name(n)])] for n in unsettled if n not in further]
     nested = [
@@ -108,11 +113,7 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
         or any(_lies_within(own, sizes[j], group) for group in groups)
     ]
     within = rank if len(nested) == len(terms) else _rank([numbers[j] for j in nested])
-    each = (
-        [np.bincount(n, sums.get("rows")) for n in numbers]
-        if "weights" in sums
-        else equations.totals
-    )
+    each = [np.bincount(n, sums["rows"]) for n in numbers] if is_weighted else equations.totals
     each = [own.astype(np.intp) for own in each]
     lost = singletons, zero_rows, zero_levels
     levels = AbsorbedLevels(factors, each, rank, within - 1, null, *lost)
@@ -139,15 +140,14 @@ def _cells(
     screened = screen(block, offset)
     if not (frame := screened.used).size:
         return screened.tally, None, None
-    columns = [cells for term in absorbed_cells(design, frame) for cells in term]
-    sums = {} if (weights := design.weights(frame)) is None else {"weights": weights}
+    columns = [c for term in design.formula.absorbed for c in term_cells(design, frame, term)]
+    ones, weights = np.broadcast_to(1.0, frame.size), design.weights(frame)
+    sums = [ones] if weights is None else [ones, weights]
     if counts:
-        sums["counts"] = np.asarray(design.response(frame), dtype=float)
         offsets = design.offsets(frame)
-        sums["exposure"] = (
-            np.ones(frame.size) if offsets is None else np.exp(offsets.clip(-200, 200))
-        )
-    table = CellTable([([*columns, *(frame[name] for name in clusters)], sums)], frame.size)
+        exposure = ones if offsets is None else np.exp(offsets.clip(-200, 200))
+        sums += [np.asarray(design.response(frame), dtype=float), exposure]
+    table = CellTable([([*columns, *(frame[name] for name in clusters)], sums)])
     few = np.arange(0, frame.size, frame.size // 16 + 1)
     sample = Frame(block, offset, few if frame.rows is None else frame.rows[few], frame.fills)
     return screened.tally, table, (blocks(sample).to_array().sum(axis=0), len(few))
@@ -160,12 +160,12 @@ def _usable_lines(
 
     Setting rows aside can leave further levels with one row, or with zeros alone.
     """
-    kept, rows = np.ones(len(numbers[0]), dtype=bool), sums.get("rows")
+    kept, rows = np.ones(len(numbers[0]), dtype=bool), sums["rows"]
     singletons = zero_rows = zero_levels = 0
     while True:
         for own in numbers if "counts" in sums else ():
             empty = kept & (np.bincount(own, sums["counts"] * kept) == 0)[own]
-            zero_rows += int(empty.sum() if rows is None else rows[empty].sum())
+            zero_rows += int(rows[empty].sum())
             zero_levels += len(np.unique(own[empty]))
             kept &= ~empty
         found = _drop_singletons(numbers, kept, rows)
@@ -174,9 +174,9 @@ def _usable_lines(
             return kept, singletons, zero_rows, zero_levels
 
 
-def _drop_singletons(numbers: Sequence[Indices], kept: Mask, rows: Any) -> int:
+def _drop_singletons(numbers: Sequence[Indices], kept: Mask, rows: Vector) -> int:
     """The sum of the places of a level's lines names its last one, so a chain takes no search."""
-    rows = rows if kept.all() else kept * (1.0 if rows is None else rows)
+    rows = rows if kept.all() else kept * rows
     counts = [np.bincount(own, rows) for own in numbers]
     if not any((own == 1).any() for own in counts):
         return 0
@@ -206,4 +206,4 @@ def _rank(numbers: Sequence[Indices]) -> int:
     sizes = [int(own.max()) + 1 for own in numbers]
     if len(sizes) < 2:
         return max(sizes, default=1)
-    return sum(sizes) - NormalEquations(numbers, sizes, None).redundancy()[0]
+    return sum(sizes) - NormalEquations(numbers, np.ones(len(numbers[0]))).redundancy()[0]

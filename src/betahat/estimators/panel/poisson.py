@@ -1,15 +1,15 @@
 """Poisson regression with absorbed effects, by iteratively reweighted within regressions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from betahat.design.cell_table import CellTable
 from betahat.design.design import Design
-from betahat.design.factors import CellTable
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import FormulaError
@@ -22,7 +22,6 @@ from betahat.estimators.panel.effects import (
     require_slopes,
     within_predictor,
 )
-from betahat.estimators.panel.equations import NormalEquations
 from betahat.estimators.panel.levels import AbsorbedLevels, LevelSurvey, survey_levels
 from betahat.estimators.panel.poisson_estimate import PoissonEstimate, without
 from betahat.estimators.panel.within import (
@@ -37,7 +36,6 @@ from betahat.model.notes import NothingToFitError, require_rows
 from betahat.model.solving import solve_moments
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
 from betahat.numerics.arrays import Indices, Vector
-from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.summaries import Range
 from betahat.passes.rows import Rows
 from betahat.passes.threads import blas
@@ -48,6 +46,7 @@ _MOST_STEPS = 100
 _TOLERANCE = 1e-6
 # The share of the largest move below which a row counts as unmoved.
 _STILL = 1e-6
+_ROUGHLY = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,37 +116,39 @@ def _check(design: Design, response: Response, frame: Frame) -> int:
 def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonEstimate | Indices:
     """The maximum, or the positions of rows whose means go to 0 on the way to it."""
     rows, levels, at = survey.rows, survey.levels, np.arange(design.width)
-    sizes = list(map(len, levels.factors))
     tolerance = np.append(design.alias_tolerance, DOUBLE_TOLERANCE)
-    sweep, lengths = Sweep(np.append(survey.shift[:-1], 0.0)), None
+    sweep, lengths, roughly = Sweep(np.append(survey.shift[:-1], 0.0)), None, _ROUGHLY
     point = before = _Point(
         design, levels, sweep.shift[at], np.zeros(len(at)), survey.log_rates, True
     )
     for _ in range(_MOST_STEPS):
-        gain, moves, table, sums = _over(rows, point, partial(_progress, before, sweep, sizes))
+        steps = partial(_Step, point)
+        gain, moves, table, sums = visit_blocks(rows, steps, partial(_progress, before, sweep))
         size = math.inf if point.is_start else max(-moves.low, moves.high)
         if gain < 0 and size > 1e-3 and not point.is_start:
             point = point.halfway(before)
             continue
-        if size > 0.1 and gain < 1e-6 * sums[0].gram[-1, -1] and moves.high < _STILL * size < 1:
-            lowered, others = _over(rows, point, partial(_lowered, before, 0.01 * size))
+        is_near = gain < 1e-6 * sums[0].gram[-1, -1] and not point.is_start
+        if size > 0.1 and is_near and moves.high < _STILL * size < 1:
+            lowered, others = visit_blocks(rows, steps, partial(_lowered, before, 0.01 * size))
             if others.high < _STILL * size:
                 return np.concatenate(lowered)
-        columns, weights = table.joined()
-        equations = NormalEquations([own for _, own in columns], sizes, weights["weights"])
+        equations = survey.equations.reweighted([own for _, own in table.columns()], *table.sums())
         root = math.sqrt(equations.totals[0].sum())
         if lengths is None:
             names = (*design.names, design.formula.response.label)
             lengths = raw_lengths(sums[0], sweep.shift, root**2, names)
-        again = partial(_sums_under, rows, point, sizes)
-        found, moments = sweep_out(equations, sweep, sums, again, tolerance * lengths)
-        visit: Any = partial(_visit, rows, point, found)
+        # Far from the maximum, a step gains as much with rough effects as with exact ones.
+        is_done = size < _TOLERANCE and not roughly
+        roughly = 0.0 if is_near or size < _TOLERANCE else _ROUGHLY
+        blocks, slack = partial(_levelled, point), tolerance * lengths
+        found, moments, visit = sweep_out(rows, blocks, equations, sweep, sums, slack, roughly)
         within = within_tolerance(tolerance, lengths, moments)[at]
-        linear = solve_moments(moments, within, visit, refined=size < _TOLERANCE)
+        linear = solve_moments(moments, within, visit, refined=is_done)
         require_slopes(linear, design)
         require_rows(survey.tally, design.recipe, linear.rank + levels.rank)
-        effects = AbsorbedEffects.of(levels, found, linear, (tolerance * lengths)[at] / root, at)
-        if size < _TOLERANCE:
+        effects = AbsorbedEffects.of(levels, found, linear, slack[at] / root, at)
+        if is_done:
             training = TrainingEffects.of(found, equations, design)
             parts = linear, family_of(response.family, "log"), response, linear.kept, 1e-9
             return PoissonEstimate(*parts, effects=effects, training=training)
@@ -156,16 +157,17 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
     raise NothingToFitError(Text("panel.poisson_not_converged"))
 
 
-def _over(rows: Rows, point: _Point, work: Callable[[_Step], Any]) -> Any:
-    return visit_blocks(rows, partial(_Step, point), work)
+def _levelled(point: _Point, frame: Frame) -> Any:
+    step = _Step(point, frame)
+    return step.working, step.levels
 
 
-def _progress(before: _Point, sweep: Sweep, sizes: Sequence[int], step: _Step) -> Any:
+def _progress(before: _Point, sweep: Sweep, step: _Step) -> Any:
     """The gain in log-likelihood and the moves since `before`, and what the next step needs."""
     moves = step.predictor - (earlier := step.under(before))
     gain = float((step.prior * (step.y * moves - (step.mean - _mean(earlier)))).sum())
-    table = CellTable([(step.levels, {"weights": step.mean * step.prior})], step.frame.size)
-    return gain, Range.of(moves), table, _sums(sweep, sizes, step)
+    table = CellTable([(step.levels, [step.mean * step.prior])])
+    return gain, Range.of(moves), table, swept_sums(sweep, (step.working, step.levels))
 
 
 def _lowered(before: _Point, least: float, step: _Step) -> Any:
@@ -175,19 +177,3 @@ def _lowered(before: _Point, least: float, step: _Step) -> Any:
     """
     moves = step.predictor - step.under(before)
     return [step.frame.positions[moves < -least]], Range.of(np.abs(moves) * (step.y > 0))
-
-
-def _sums(sweep: Sweep, sizes: Sequence[int], step: _Step) -> Any:
-    return swept_sums(sweep, sizes, step.working, step.levels)
-
-
-def _sums_under(rows: Rows, point: _Point, sizes: Sequence[int], sweep: Sweep) -> Any:
-    return _over(rows, point, partial(_sums, sweep, sizes))
-
-
-def _visit(rows: Rows, point: _Point, sweep: Sweep, work: Callable[[BlockMatrix], Any]) -> Any:
-    return _over(rows, point, partial(_swept, sweep, work))
-
-
-def _swept(sweep: Sweep, work: Callable[[BlockMatrix], Any], step: _Step) -> Any:
-    return work(sweep(step.working, step.levels))

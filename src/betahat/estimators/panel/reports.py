@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from betahat.design.kinds import kind_of
-from betahat.design.levels import label
 from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.estimators.panel.effects import effects_of
 from betahat.estimators.panel.instrument_tests import Json, instrument_tests
@@ -176,11 +174,8 @@ def _group_effects(model: Model) -> GroupEffects:
     terms: list[str] = []
     names: list[str] = []
     for term, factor in zip(model.formula.absorbed, levels.factors, strict=True):
-        kinds = [kind_of(v.expression, model.design.recipe.columns) for v in term.variables]
-        keys = zip(factor.keys(), kinds, strict=True)
-        labels = [[label(key, kind) for key in own.tolist()] for own, kind in keys]
         terms += [term.joined] * len(factor)
-        names += map("^".join, zip(*labels, strict=True))
+        names += factor.labels(model.design, term, "^")
     numbers = {"effect": values, "rows": np.concatenate(levels.counts)}
     reading = [Text("panel.effects_reading"), *[Text("panel.effects_apart")] * bool(levels.null)]
     return GroupEffects({"term": terms, "level": names, **numbers}, reading)

@@ -20,7 +20,7 @@ Solver = Callable[[Matrix, Vector, Vector], Matrix | None]
 DENSE_LEVELS = 400
 # The share of a column's length that a residual may have. Rounding in b can put a floor above the
 # first, and then a residual that no longer falls is accepted up to the second.
-_TOLERANCE, _FLOOR = 1e-13, 1e-10
+TOLERANCE, _FLOOR = 1e-13, 1e-10
 
 
 def conjugate_gradients(
@@ -34,7 +34,7 @@ def conjugate_gradients(
         np.copyto(best, x, where=sizes < least)
         least = np.minimum(least, sizes)
         has_turned = (least <= _FLOOR**2 * squares) & (sizes > 1e3 * least)
-        if (done := (least <= _TOLERANCE**2 * squares) | has_turned).all():
+        if (done := (least <= TOLERANCE**2 * squares) | has_turned).all():
             return best  # type: ignore[no-any-return]
         scaled = residual * scales[:, None]
         current = np.where(done, 1.0, np.einsum("ij,ij->j", residual, scaled))
@@ -56,7 +56,7 @@ def refined(
     for _ in range(60):
         residual = right - times(x)
         sizes = (1 / diagonal) @ residual**2
-        if ((sizes <= _TOLERANCE**2 * squares) | (sizes > previous / 2)).all():
+        if ((sizes <= TOLERANCE**2 * squares) | (sizes > previous / 2)).all():
             break
         x, previous = x + inverse(residual), np.minimum(sizes, previous)
     return x if (sizes <= _FLOOR**2 * squares).all() else None

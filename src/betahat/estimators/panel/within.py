@@ -3,19 +3,23 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
+from betahat.design.cell_table import CellTable
+from betahat.design.frame import Frame
+from betahat.design.levels import occurring
 from betahat.errors import DataError
+from betahat.estimators.panel.columns import visit_blocks
 from betahat.estimators.panel.equations import NormalEquations
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix, SparseColumns
 from betahat.numerics.moments import Moments
-from betahat.numerics.triangle import column_lengths, invert
+from betahat.numerics.triangle import Visit, column_lengths, invert
+from betahat.passes.rows import Rows
 
 # A wider block's swept columns are computed a tile at a time, and never held.
 _HELD_COLUMNS = 32
@@ -68,65 +72,25 @@ def _dummy(columns: SparseColumns, slot: int, rows: Any) -> Vector:
     return chosen.scaled(chosen.slots == slot)
 
 
-@dataclass(frozen=True, eq=False)
-class LevelSums:
-    """Sums of columns by level, as pieces that add to a run of levels or to scattered ones.
-
-    A block then costs what its rows do, however many the levels.
-    """
-
-    size: int
-    pieces: list[tuple[slice | Indices, Matrix]]
-
-    @classmethod
-    def of(cls, size: int, levels: Indices, rows: Matrix, weights: Vector | None) -> Self:
-        low, high = int(levels.min()), int(levels.max()) + 1
-        if high - low > len(levels):
-            return cls(size, [(levels, rows if weights is None else rows * weights[:, None])])
-        return cls(size, [(slice(low, high), _dummies(levels - low, high - low, weights) @ rows)])
-
-    def merge(self, other: Self) -> Self:
-        both = type(self)(self.size, self.pieces + other.pieces)
-        is_large = sum(len(sums) for _, sums in both.pieces) > 4 * self.size
-        return type(self)(self.size, [(slice(None), both.total())]) if is_large else both
-
-    def total(self) -> Matrix:
-        """A row for each level."""
-        total = np.zeros((self.size, self.pieces[0][1].shape[1]))
-        if scattered := [piece for piece in self.pieces if not isinstance(piece[0], slice)]:
-            places, rows = map(np.concatenate, zip(*scattered, strict=True))
-            total = _dummies(places, self.size, None) @ rows
-        for levels, sums in self.pieces:
-            if isinstance(levels, slice):
-                total[levels] += sums
-        return total
+# A frame's [X y], with each row's level of each factor.
+Levelled = Callable[[Frame], tuple[BlockMatrix, Sequence[Indices]]]
+# The cross-products of the columns, and their sums by the levels of each factor.
+WithinSums = tuple[Moments, tuple[CellTable, ...]]
 
 
-def _dummies(levels: Indices, size: int, weights: Vector | None) -> Any:
-    """A row for each level. Its product sums several columns faster than `bincount` does one."""
-    entries = np.ones(len(levels)) if weights is None else weights
-    return sparse.csc_array((entries, levels, np.arange(len(levels) + 1)), (size, len(levels)))
-
-
-# The cross-products, and for each run of `_HELD_COLUMNS` columns its sums by each factor.
-WithinSums = tuple[Moments, tuple[tuple[LevelSums, ...], ...]]
-
-
-def swept_sums(
-    sweep: Sweep, sizes: Sequence[int], block: BlockMatrix, levels: Sequence[Indices]
-) -> WithinSums:
-    swept, factors, found = sweep(block, levels), list(zip(sizes, levels, strict=True)), []
+def swept_sums(sweep: Sweep, levelled: tuple[BlockMatrix, Sequence[Indices]]) -> WithinSums:
+    swept, factors = sweep(*levelled), list(map(occurring, levelled[1]))
+    tables: list[Any] = [([present], []) for present, _ in factors]
     with np.errstate(all="ignore"):
-        for start in range(0, block.width, _HELD_COLUMNS):
-            rows = np.stack([each[:] for each in swept.dense[start : start + _HELD_COLUMNS]], 1)
-            found.append(tuple(LevelSums.of(*each, rows, block.weights) for each in factors))
-        return Moments.of(swept), tuple(found)
+        for column in swept.dense:
+            weighted = column[:] if swept.weights is None else column[:] * swept.weights
+            for (_, places), (_, sums) in zip(factors, tables, strict=True):
+                sums.append(np.bincount(places, weighted))
+        return Moments.of(swept), tuple(CellTable([piece]) for piece in tables)
 
 
-def level_totals(sums: WithinSums, factor: int) -> Matrix:
-    """A row for each column."""
-    runs = [run[factor].total() for run in sums[1]]
-    return (np.hstack(runs) if len(runs) > 1 else runs[0]).T
+def _swept(sweep: Sweep, blocks: Levelled, frame: Frame) -> BlockMatrix:
+    return sweep(*blocks(frame))
 
 
 def raw_lengths(moments: Moments, shift: Vector, weight: float, names: Sequence[str]) -> Vector:
@@ -138,21 +102,24 @@ def raw_lengths(moments: Moments, shift: Vector, weight: float, names: Sequence[
 
 
 def sweep_out(
+    rows: Rows,
+    blocks: Levelled,
     equations: NormalEquations,
     sweep: Sweep,
     sums: WithinSums,
-    again: Callable[[Sweep], WithinSums],
     slack: Vector,
-) -> tuple[Sweep, Moments]:
-    """The complete sweep and the cross-products that it leaves, from the `sums` of a partial one.
+    roughly: float = 0.0,
+) -> tuple[Sweep, Moments, Visit]:
+    """The complete sweep, the cross-products that it leaves, and passes over the swept rows.
 
-    Those are a difference. Where it would lose digits, the sums are taken `again` under the new
-    sweep. A column has vanished if it is left shorter than its `slack`.
+    The cross-products are a difference from the `sums` of a partial sweep. Where that would lose
+    digits, the sums are taken again under the new one. A column has vanished if it is left shorter
+    than its `slack`. `roughly` is as for `NormalEquations.solve`.
     """
     for _ in range(_MOST_ROUNDS):
-        moments, totals = sums[0], [level_totals(sums, j) for j in range(len(equations.totals))]
+        moments, totals = sums[0], [table.pooled()[1] for table in sums[1]]
         before = moments.gram.diagonal()
-        effects, explained = equations.solve(totals, before)
+        effects, explained = equations.solve(totals, before, roughly)
         for step, earlier in zip(effects, sweep.effects, strict=False):
             step += earlier
         sweep, gram = Sweep(sweep.shift, effects), moments.gram - explained
@@ -161,8 +128,10 @@ def sweep_out(
         # The less another pass costs, the smaller the loss of digits that is worth it.
         limit = _MOST_LOSS * min(moments.nobs * len(gram) / 2**20, 1.0)
         if _keeps_digits(gram[np.ix_(~vanished, ~vanished)], before[~vanished], limit):
-            return replace(sweep, vanished=vanished), replace(moments, gram=gram)
-        sums = again(sweep)
+            sweep = replace(sweep, vanished=vanished)
+            visit: Any = partial(visit_blocks, rows, partial(_swept, sweep, blocks))
+            return sweep, replace(moments, gram=gram), visit
+        sums, roughly = visit_blocks(rows, blocks, partial(swept_sums, sweep)), 0.0
     raise DataError(Text("panel.not_converged"))
 
 

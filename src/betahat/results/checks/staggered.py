@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from betahat.data.blocks import Kind
+from betahat.design.cell_table import cells_in
 from betahat.design.columns import Coding
 from betahat.design.design import Design
+from betahat.design.factors import Numbering
 from betahat.design.frame import Frame
 from betahat.design.levels import label
 from betahat.errors import Note
@@ -22,7 +24,6 @@ from betahat.formula import Name, Term
 from betahat.formula.functions import unwrapped
 from betahat.inference.events import event_terms, time_of
 from betahat.messages import Text
-from betahat.model.clusters import numbered, numbered_cells
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Mask, Values, Vector
 
@@ -44,8 +45,8 @@ def staggered_notes(model: Model) -> Iterator[Note]:
         if not found:
             return
     for each, pieces in found.items():
-        units, before, since = map(np.concatenate, zip(*pieces, strict=True))
-        before, since = _by_unit(numbered(units)[1], before, since)
+        units, *spans = zip(*pieces, strict=True)
+        before, since = _by_unit(Numbering.of(units)[1], *map(np.concatenate, spans))
         switches = np.isfinite(before) & np.isfinite(since)
         # A unit that skips the period in which all others start does not start later.
         if (
@@ -86,7 +87,8 @@ def _spans(design: Design, candidates: Sequence[_Treatment], frame: Frame) -> di
     treated = {term: _is_treated(design, term, values) for term in {c.term for c in candidates}}
     for each in candidates:
         if (rows := treated[each.term]) is not None:
-            (units, codes), times = numbered_cells(frame[each.unit]), frame.numbers(each.time) * 1.0
+            (units,), codes, _ = cells_in([frame[each.unit]])
+            times = frame.numbers(each.time) * 1.0
             before, since = _by_unit(
                 codes, np.where(rows, -np.inf, times), np.where(rows, times, np.inf)
             )
