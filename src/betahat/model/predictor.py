@@ -115,7 +115,7 @@ class Predictor:
         predictor, usable = rows.predictor(estimate, flags), flags.usable
         for name, known in self.ranges.items():
             cells = np.asarray(rows.frame.numbers(name), dtype=float)
-            outside = (cells < known.low) | ((cells > known.high) & (name != self.time))
+            outside = (cells < known.low) | (cells > (np.inf if name == self.time else known.high))
             flags.mark(outside & usable, "extrapolation", name, "extrapolation")
         if (where := design.recipe.options.where) is not None:
             outside = _fails_filter(design.recipe, frame)

@@ -44,7 +44,7 @@ class LinearPredictor:
     @cached_property
     def unshifted_root(self) -> Matrix:
         """The same as `root` for X itself: a row for each of `estimates`."""
-        root = self.root.copy()
+        root = self.root.copy("K")
         root[0] -= self.shift @ self.root
         return root
 
@@ -77,7 +77,7 @@ class LinearPredictor:
     @cached_property
     def sizes(self) -> Vector:
         """The typical magnitude in each column of X."""
-        r = self.information_root.copy()
+        r = self.information_root.copy("K")
         r[0] += r[0, 0] * self.shift
         return column_lengths(r) / math.sqrt(self.nobs)
 

@@ -10,6 +10,8 @@ from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 
 # Cells of one tile: enough that BLAS and not Python sets the pace, few enough for the cache.
 TILE_CELLS = 1 << 20
+# From here on a sparse product repays its import, at a third of the time of grouped sums.
+_MANY_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,17 @@ class SparseColumns:
     def sums(self, weights: Vector | None) -> Vector:
         """The sum of `weights` over the rows of each column."""
         return np.bincount(self.slots, weights, len(self.at) + 1)[1:].astype(float, copy=False)
+
+    def crossed(self, rows: Matrix) -> Matrix:
+        """These columns' products with those of `rows`, which has a row per row."""
+        if len(rows) < _MANY_ROWS:
+            return np.array([self.sums(self.scaled(column)) for column in rows.T]).T
+        from scipy.sparse import csc_array
+
+        values = np.ones(len(rows)) if self.values is None else self.values
+        parts, shape = (values, self.slots, np.arange(len(rows) + 1)), (len(self.at) + 1, len(rows))
+        product: Matrix = csc_array(parts, shape) @ rows
+        return product[1:]
 
     def spread(self, b: Matrix) -> Matrix:
         """For each row, the entry of `b` (along its last axis) that belongs to its column."""
@@ -93,7 +106,7 @@ class Tile:
 
     def take(self, rows: Indices) -> Self:
         sparse = [columns.rows(rows) for columns in self.sparse]
-        return replace(self, dense=self.dense[:, rows], sparse=sparse)
+        return replace(self, dense=self.dense.take(rows, axis=1), sparse=sparse)
 
     def add_grouped(self, groups: Indices, sums: Matrix) -> None:
         """Add each row to the column of `sums` that its group names."""
@@ -114,9 +127,8 @@ class Tile:
             gram += square
             return
         gram[np.ix_(self.at, self.at)] += square
+        rows = np.ascontiguousarray(self.dense.T)
         for i, a in enumerate(self.sparse):
-            sums = np.array([a.sums(a.scaled(column)) for column in self.dense])
-            _add_both_sides(gram, self.at, a.at, sums)
             for b in self.sparse[: i + 1]:
                 weights = b.values if a.values is None else b.scaled(a.values)
                 if a.slots is b.slots or a is b:
@@ -128,6 +140,8 @@ class Tile:
                     shape = len(a.at) + 1, len(b.at) + 1
                     table = np.bincount(a.slots * shape[1] + b.slots, weights, shape[0] * shape[1])
                     _add_both_sides(gram, a.at, b.at, table.reshape(shape)[1:, 1:])
+            # Last, as `bincount` refuses a negative slot and SciPy does not look.
+            _add_both_sides(gram, a.at, self.at, a.crossed(rows))
 
 
 def _dot(rows: Matrix, matrix: Matrix) -> Matrix:

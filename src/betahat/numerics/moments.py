@@ -45,11 +45,14 @@ class Moments:
 
     def gram_about(self, shift: Vector) -> Matrix:
         """A new Z'WZ for another shift."""
-        gram = self.gram.copy()
+        return self._moved(self.gram.copy(), shift)
+
+    def _moved(self, gram: Matrix, shift: Vector) -> Matrix:
+        """`gram`, which includes these rows, with their share about another shift; in place."""
         step = self.shift - shift
         moved = np.flatnonzero(step)
         if len(moved):
-            update = np.outer(step[moved], gram[0] + step * (gram[0, 0] / 2))
+            update = np.outer(step[moved], self.gram[0] + step * (self.gram[0, 0] / 2))
             gram[moved] += update
             gram[:, moved] += update.T
         return gram
@@ -60,6 +63,5 @@ class Moments:
         shift, step = self.shift, other.shift - self.shift
         if step.any():
             shift = shift + step * (other.gram[0, 0] / (self.gram[0, 0] + other.gram[0, 0]))
-        gram = self.gram_about(shift)
-        gram += other.gram_about(shift)
+        gram = other._moved(self._moved(self.gram + other.gram, shift), shift)
         return type(self)(gram, shift, self.nobs + other.nobs)

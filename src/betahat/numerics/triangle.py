@@ -43,7 +43,7 @@ class Triangle:
 
     def unshifted(self) -> Matrix:
         """The R of [X y] as the user gave it."""
-        r = self.r.copy()
+        r = self.r.copy("K")
         r[0] += r[0, 0] * self.shift
         return r
 

@@ -158,7 +158,9 @@ def _numbers(series: pl.Series) -> NDArray[Any]:
     ):
         series = series.cast(pl.Float64)
     # Filling is four times as quick as letting the conversion meet the nulls, and frees the GIL.
-    return (series.fill_null(np.nan) if series.null_count() else series).to_numpy()
+    if series.null_count():
+        series = series.zip_with(series.is_not_null(), pl.Series([np.nan], dtype=series.dtype))
+    return series.to_numpy()
 
 
 def _in_units(series: pl.Series, ticks: int) -> NDArray[np.float64]:
