@@ -66,10 +66,11 @@ class Note:
 
     @property
     def message(self) -> str:
-        return self.text.render()
+        return self.text.unquoted().render()
 
     def to_dict(self, language: Language = "en") -> dict[str, Any]:
-        return {"code": self.code, "message": self.text.render(language), "about": [*self.about]}
+        message = self.text.unquoted().render(language)
+        return {"code": self.code, "message": message, "about": [*self.about]}
 
     def __str__(self) -> str:
         return self.message

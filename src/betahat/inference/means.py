@@ -65,7 +65,7 @@ class Adjusted:
     """Whether a slope is per standard deviation."""
 
     def names(self, rows: Indices) -> list[str]:
-        return [", ".join(_short(v[row]) for v in self.compared.values()) for row in rows.tolist()]
+        return [", ".join(short(v[row]) for v in self.compared.values()) for row in rows.tolist()]
 
 
 def adjusted_means(model: Model, term: Names, by: Names = None, at: Any = None) -> Adjusted:
@@ -248,7 +248,7 @@ def _estimate_notes(model: Model, subject: str, layout: _Layout, found: Estimate
 
     def names(rows: Values) -> tuple[str, ...]:
         return tuple(
-            " & ".join(f"{name} = {_short(v[row])}" for name, v in shown.items()) or subject
+            " & ".join(f"{name} = {short(v[row])}" for name, v in shown.items()) or subject
             for row in np.flatnonzero(rows)
         )
 
@@ -268,7 +268,7 @@ def _range_notes(grid: Grid, layout: _Layout) -> list[Note]:
         if isinstance(column := each.source, str):
             ends, _ = grid.summary(column)
             if each.values.min() < ends.low or each.values.max() > ends.high:
-                low, high = (_short(_shown(grid, column, end)) for end in (ends.low, ends.high))
+                low, high = (short(_shown(grid, column, end)) for end in (ends.low, ends.high))
                 text = Text("inference.outside", name=column, low=low, high=high)
                 notes.append(Note("extrapolation", text, (column,)))
     return notes
@@ -308,5 +308,5 @@ def _shown(grid: Grid, column: str, value: float) -> float | str:
     return value if kind is Kind.NUMBER else label(value, kind)
 
 
-def _short(value: float | str) -> str:
+def short(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.10g}"

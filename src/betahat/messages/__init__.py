@@ -31,6 +31,9 @@ INTERFACES: tuple[Interface, ...] = get_args(Interface)
 
 MENTION = re.compile(r"\{([@$])([\w-]+)(?:=([^{}]*))?\}")
 
+# The values that hold names of terms. In a call, as in `C({term})`, a name is there to be typed.
+_NAMES = {"response", "term", "terms", "names", "ties", "shifts"}
+
 _interface: ContextVar[Interface] = ContextVar("interface", default="python")
 
 
@@ -80,6 +83,14 @@ class Text:
         values = {name: _value(value, language) for name, value in self.values.items()}
         filled = MENTION.sub(worded, template).format_map(values)
         return korean.with_particles(filled) if language == "ko" else filled
+
+    def unquoted(self, *, wholly: bool = False) -> "Text":
+        """With no backticks in the names that it lists. A formula to be typed keeps them."""
+        if type(self) is not Text:
+            return self
+        names = {k for k in _NAMES & {*self.values} if f"({{{k}}})" not in self._template("en")}
+        values = {k: _unquoted(value, wholly or k in names) for k, value in self.values.items()}
+        return Text(self.key, **values)
 
     def mentions(self) -> list["Mention"]:
         """The options that it names, so that a page can offer to set them."""
@@ -210,6 +221,14 @@ def some_rows(names: Sequence[Any], most: int = 10, total: int | None = None) ->
     counts = Counter(map(str, names[:most]))
     shown = [name if count == 1 else f"{name} (×{count})" for name, count in counts.items()]
     return some(shown, most, (len(names) if total is None else total) - counts.total() + len(shown))
+
+
+def _unquoted(value: Any, is_name: bool) -> Any:
+    if isinstance(value, list | tuple):
+        return [_unquoted(item, is_name) for item in value]
+    if isinstance(value, Text):
+        return value.unquoted(wholly=is_name)
+    return re.sub("`([^`]+)`", r"\1", value) if is_name and isinstance(value, str) else value
 
 
 def _value(value: Any, language: Language) -> Any:

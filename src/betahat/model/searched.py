@@ -18,5 +18,7 @@ def search_notes(options: Options, estimate: Estimate, *, in_full: bool = True) 
     text = Text("selection.selected" if has_tests else "selection.selected_untested")
     for part in _TOLD if in_full else ():
         if record.get(part) not in (None, "", "unknown"):
-            text = Text(f"selection.searched_{part}", before=text, value=record[part])
+            text = Text(
+                f"selection.searched_{part}", before=text, value=record[part].replace("`", "")
+            )
     return [Note("selected", text)]

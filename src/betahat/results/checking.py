@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,16 +76,11 @@ def _measures(model: Model, dfbetas: bool | None) -> InfluenceMeasures:
     return InfluenceMeasures(model, np.flatnonzero(model.linear.kept & bool(dfbetas)))
 
 
-def _vif_document(model: Model) -> "Document":
-    from betahat.results.reports.checks import vif_table
-    from betahat.tables import Document
-
-    return Document(None, [vif_table(model)])
-
-
 class CheckMethods(HasModel):
     def vif(self) -> TableResult:
         """A row per term: its VIF (GVIF for several columns), and what a high one is tied to."""
+        from betahat.results.reports.checks import vif_table
+
         rows = inflations(with_errors(self.model, "check"))
         columns = {
             "term": [row.term for row in rows],
@@ -96,7 +90,7 @@ class CheckMethods(HasModel):
             "tied_to": [", ".join(row.tied_to) for row in rows],
         }
         origin = replace(self.origin, command="vif")
-        return TableResult(self, "vif", columns, partial(_vif_document, self.model), origin=origin)
+        return TableResult(self, origin, {"vif": columns}, lambda: [vif_table(self.model)])
 
     def check(self, anova_type: int | str = 2) -> Checks:
         """Test the model's assumptions, and find the rows and coefficients not to rely on."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat.commands import BootstrapOptions
-from betahat.errors import Note, OptionError
-from betahat.inference.estimates import with_errors
+from betahat.errors import OptionError
+from betahat.inference.estimates import coefficients, with_errors
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.model.strict_json import records
@@ -42,78 +43,58 @@ class InferenceMethods(HasModel):
     def anova(self, type: int | str = 2) -> TableResult:
         """A test of each term, of type 1, 2 or 3."""
         from betahat.inference.anova import anova, anova_notes, anova_type
-        from betahat.results.reports.inference import anova_table, document
+        from betahat.results.reports.inference import anova_table
 
         model, number = self._tested, anova_type(type)
         rows = anova(model, number)
-        notes = self._with_notes(anova_notes(model, rows))
         keys = rows[0].listed() if rows else ()
         columns = {key: np.array([row[key] for row in rows]) for key in keys}
         return TableResult(
             self,
-            "anova",
-            {"term": [row.term for row in rows], **columns},
-            lambda: document(model, [anova_table(model, rows, number)], notes),
-            notes=notes,
-            origin=self._asked("anova", type=None if number == 2 else number),
-            more={"type": number},
+            self._asked("anova", type=None if number == 2 else number),
+            {"anova": {"term": [row.term for row in rows], **columns}, "type": number},
+            lambda: [anova_table(model, rows, number)],
+            anova_notes(model, rows),
         )
 
     def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
         """Test linear equations in the coefficients together, such as `"a = b, 2*c = 1"`."""
         from betahat.inference.restrictions import restrictions
-        from betahat.results.reports.inference import document, restriction_blocks
+        from betahat.results.reports.inference import restriction_blocks
 
         parts = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
         if not all(isinstance(part, str) for part in parts):
             raise OptionError(Text("inference.no_hypothesis"))
-        model, text = self._tested, ", ".join(str(part).strip() for part in parts)
-        found = restrictions(model, text)
-        notes = self._with_notes(found.notes)
-        joint = found.joint.content()
-        result = HypothesisTest(
-            self,
-            "restrictions",
-            {"combination": found.combinations, "value": found.values, **found.estimates.columns()},
-            lambda: document(model, restriction_blocks(model, found), notes),
-            notes=notes,
-            origin=self._asked("test", hypothesis=text),
-            more={"hypothesis": text, **joint},
-        )
+        text = ", ".join(str(part).strip() for part in parts)
+        found = restrictions(self._tested, text)
+        each = {"combination": found.combinations, "value": found.values}
+        joint, origin = found.joint.content(), self._asked("test", hypothesis=text)
+        content = {"restrictions": each | found.estimates.columns(), "hypothesis": text, **joint}
+        blocks = partial(restriction_blocks, self.model, found)
+        result = HypothesisTest(self, origin, content, blocks, found.notes)
         vars(result).update(joint)
         return result
 
     def effect_sizes(self) -> TableResult:
         """Each coefficient's standardized beta, correlations with the response, and tolerance."""
-        from betahat.results.reports.inference import document, effect_size_table
+        from betahat.results.reports.inference import effect_size_table
 
-        model, notes = self.model, self._with_notes([])
-        columns, table = effect_size_table(model)
-        return TableResult(
-            self,
-            "effect_sizes",
-            columns,
-            lambda: document(model, [table], notes),
-            notes=notes,
-            origin=self._asked("effect-sizes"),
-        )
+        (columns, table), origin = effect_size_table(self.model), self._asked("effect-sizes")
+        return TableResult(self, origin, {"effect_sizes": columns}, lambda: [table])
 
     def marginal_effects(self) -> TableResult:
         """Each predictor's effect on the mean response, averaged over the rows."""
         from betahat.inference.marginal import marginal_effects
-        from betahat.results.reports.inference import document
         from betahat.results.reports.marginal import marginal_table
 
-        model, found = self.model, marginal_effects(self._tested)
-        notes = self._with_notes(found.notes)
+        found = marginal_effects(self._tested)
         contrasts = [" - ".join(levels) if levels else "derivative" for levels in found.contrasts]
         return TableResult(
             self,
-            "effects",
-            {"term": found.names, "contrast": contrasts, **found.estimates.columns()},
-            lambda: document(model, [marginal_table(model, found)], notes),
-            notes=notes,
-            origin=self._asked("marginal-effects"),
+            self._asked("marginal-effects"),
+            {"effects": {"term": found.names, "contrast": contrasts, **found.estimates.columns()}},
+            lambda: [marginal_table(self.model, found)],
+            found.notes,
         )
 
     def wild_bootstrap(
@@ -123,43 +104,29 @@ class InferenceMethods(HasModel):
 
         terms: terms or coefficients; by default all but the intercept.
         """
-        from betahat.inference.estimates import coefficients
         from betahat.inference.wild import wild_bootstrap
-        from betahat.results.reports.inference import document
         from betahat.results.reports.wild import wild_table
 
         given = {"terms": terms, "resamples": resamples, "seed": seed}
-        model, notes, asked = self.model, self._with_notes([]), BootstrapOptions.of(given)
+        model, asked = self.model, BootstrapOptions.of(given)
         found = wild_bootstrap(model, asked.terms, asked.resamples, asked.seed)
         numbers = {
             key: getattr(found, key, values[found.places])
             for key, values in coefficients(model).columns().items()
         }
         how = {key: getattr(found, key) for key in ("cluster", "multipliers", "resamples")}
-        return TableResult(
-            self,
-            "coefficients",
-            {"term": [model.design.names[place] for place in found.places], **numbers},
-            lambda: document(model, [wild_table(model, found, numbers)], notes),
-            notes=notes,
-            origin=self._asked("wild-bootstrap", **given),
-            more=how | {"seed": asked.seed},
-        )
+        names = [model.design.names[place] for place in found.places]
+        content = {"coefficients": {"term": names, **numbers}, **how, "seed": asked.seed}
+        origin = self._asked("wild-bootstrap", **given)
+        return TableResult(self, origin, content, lambda: [wild_table(model, found, numbers)])
 
     def group_effects(self) -> TableResult:
         """The effect of each level that the model absorbs, or treats as random."""
         from betahat.results.reports.group_effects import group_effect_table, group_effects
-        from betahat.results.reports.inference import document
 
-        model, found, notes = self.model, group_effects(self.model), self._with_notes([])
-        return TableResult(
-            self,
-            "effects",
-            found.columns,
-            lambda: document(model, [group_effect_table(found)], notes),
-            notes=notes,
-            origin=self._asked("group-effects"),
-        )
+        found, origin = group_effects(self.model), self._asked("group-effects")
+        content = {"effects": found.columns}
+        return TableResult(self, origin, content, lambda: [group_effect_table(found)])
 
     def means(self, term: Names, by: Names = None, at: Any = None) -> AdjustedTable:
         """The mean response at each level of `term`, adjusted for the other predictors.
@@ -182,37 +149,29 @@ class InferenceMethods(HasModel):
         return self._adjusted("slopes", simple_slopes(self._tested, term, by, at), term, by)
 
     def _adjusted(self, kind: str, found: "Adjusted", term: Names, by: Names) -> AdjustedTable:
-        from betahat.results.reports.inference import document
         from betahat.results.reports.inference_means import adjusted_blocks
 
-        model, notes, pairs = self.model, self._with_notes(found.notes), found.pairs
+        pairs = found.pairs
         groups = {n: [v[row] for row in pairs.first.tolist()] for n, v in found.groups.items()}
         sides = {"first": found.names(pairs.first), "second": found.names(pairs.second)}
         differences = _beside(groups, {**sides, **pairs.estimates.columns()})
         term = term if isinstance(term, str) else found.subject
-        result = AdjustedTable(
-            self,
-            kind,
-            _beside({**found.compared, **found.groups}, found.estimates.columns()),
-            lambda: document(model, adjusted_blocks(model, kind, found), notes),
-            notes=notes,
-            origin=self._asked(kind, term=term, by=by or None, at=found.asked or None),
-            more={
-                "term": found.subject,
-                "pairs": records(differences),
-                "held": found.held,
-                "averaged": found.averaged,
-            },
-        )
+        content = {
+            kind: _beside({**found.compared, **found.groups}, found.estimates.columns()),
+            "term": found.subject,
+            "pairs": records(differences),
+            "held": found.held,
+            "averaged": found.averaged,
+        }
+        origin = self._asked(kind, term=term, by=by or None, at=found.asked or None)
+        blocks = partial(adjusted_blocks, self.model, kind, found)
+        result = AdjustedTable(self, origin, content, blocks, found.notes)
         result.pairs = self._table(differences)
         return result
 
     @property
     def _tested(self) -> Model:
         return with_errors(self.model, "test")
-
-    def _with_notes(self, notes: Sequence[Note]) -> list[Note]:
-        return [*notes, *self.model.notes]
 
     def _asked(self, command: str, **own: Any) -> Origin:
         """The fit of the demonstration has no command that takes these options."""

@@ -189,7 +189,7 @@ def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:
 
 
 def _stored(note: Note) -> dict[str, Any]:
-    return {"code": note.code, "message": note.text.stored(), "about": note.about}
+    return {"code": note.code, "message": note.text.unquoted().stored(), "about": note.about}
 
 
 def _note(stored: dict[str, Any]) -> Note:

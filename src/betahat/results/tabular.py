@@ -1,7 +1,6 @@
 """A result that is one table: it prints as a result and is indexed as a dataframe."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from betahat.results.base import HasModel, Result
 from betahat.results.origin import Origin
 
 if TYPE_CHECKING:
-    from betahat.tables import Document
+    from betahat.tables import Block, Document
 
 
 class TableResult(Result):
@@ -27,18 +26,15 @@ class TableResult(Result):
     def __init__(
         self,
         fit: HasModel,
-        key: str,
-        columns: Mapping[str, Any],
-        document: Callable[[], "Document"],
-        *,
+        origin: Origin,
+        content: Mapping[str, Any],
+        blocks: Callable[[], Sequence["Block"]],
         notes: Sequence[Note] = (),
-        origin: Origin | None = None,
-        more: Mapping[str, Any] | None = None,
     ) -> None:
-        """In JSON the rows stand under `key`, beside the formula and `more`."""
-        self._fit, self._key, self._columns, self._document = fit, key, columns, document
-        self._notes, self._more = notes, more or {}
-        self.origin = origin or fit.origin
+        """The first entry of `content` has the table's columns, and in JSON its rows."""
+        self._fit, self.origin, self._content, self._blocks = fit, origin, content, blocks
+        self._key, self._columns = next(iter(content.items()))
+        self._notes = [*notes, *fit.model.notes]
 
     @cached_property
     def table(self) -> Any:
@@ -50,10 +46,12 @@ class TableResult(Result):
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         rows = records(self._columns, lang)
-        return {"formula": self._fit.model.formula.text, self._key: rows, **self._more}
+        return {"formula": self._fit.model.formula.text, **self._content, self._key: rows}
 
     def document(self) -> "Document":
-        return self._document()
+        from betahat.results.reports.summary import titled
+
+        return titled(self._fit.model, self._blocks(), self.notes)
 
     def write(self, path: PathLike) -> Path:
         """Write `table` as `.csv`, `.tsv`, `.xlsx` or `.parquet`."""
@@ -62,8 +60,8 @@ class TableResult(Result):
         return write_table(polars_table(self._columns).to_dict(), path, self.origin.paths)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The function that lays the table out cannot be pickled, but its document can."""
-        return vars(self) | {"_document": partial(copy, self.document())}
+        """The function that lays the table out cannot be pickled, but its blocks can."""
+        return vars(self) | {"_blocks": partial(list, self._blocks())}
 
     def __getitem__(self, key: Any) -> Any:
         return self.table[key]

@@ -118,7 +118,7 @@ class Typesetter:
             case Note():
                 return self.words(cell.text)
             case Text():
-                return harmless(self._filled(cell).render(self.language))
+                return harmless(self._filled(cell.unquoted()).render(self.language))
         return harmless(str(cell))
 
     def sentences(self, text: Sentences) -> str:

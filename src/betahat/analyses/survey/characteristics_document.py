@@ -9,6 +9,7 @@ from betahat.analyses.survey.reliability import reversal_legend
 from betahat.analyses.survey.sample import Measure
 from betahat.messages import Text, some
 from betahat.numerics.contingency import DRAWS
+from betahat.results.reports.labels import Level
 from betahat.tables import Block, Cell, Paragraph, Row, Symbol, Table, TableColumn, Words
 
 Json = Mapping[str, Any]
@@ -68,7 +69,10 @@ def _by_group(measures: Sequence[Measure], values: Json) -> Table:
     for measure in measures:
         own = cells[measure.name]
         for place, (level, groups) in enumerate(own.items()):
-            line: list[Cell] = [None if place else measure.shown, *[level] * has_levels]
+            line: list[Cell] = [
+                None if place else measure.shown,
+                *[level and Level(level, measure.name)] * has_levels,
+            ]
             line += map(_cell, groups)
             rows.append(Row([*line, *(_test(tests[measure.name]) if tests and not place else [])]))
         nobs = sum(groups[0].get("count", groups[0].get("nobs")) for groups in own.values())
@@ -82,7 +86,10 @@ def _by_group(measures: Sequence[Measure], values: Json) -> Table:
         Text("paper.variable"),
         *[Text("survey.category")] * has_levels,
         header(Text("paper.total"), values["nobs"], Symbol("N")),
-        *(TableColumn(header(g["group"], g["nobs"]), span=values["by"]) for g in values["groups"]),
+        *(
+            TableColumn(header(Level(g["group"], values["by"]), g["nobs"]), span=values["by"])
+            for g in values["groups"]
+        ),
     ]
     headers += [Text("survey.statistic"), Symbol("p")] if tests else []
     forms = [Text("survey.count_form", n=_N)] * has_levels

@@ -16,7 +16,6 @@ from betahat.results.fit import further_content
 from betahat.results.reports import summary
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import overall_sentences, verdict_sentence
-from betahat.results.reports.outcome import event_of
 from betahat.results.reports.papers import apa_columns, interval_columns, paper_table, paper_tables
 from betahat.results.reports.phrases import f_clause
 from betahat.tables import (
@@ -128,9 +127,7 @@ def _apa_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
     note.append(
         Text("glm.apa_symbols", link=Text(f"glm.link_{model.estimate.link.name}"), **symbols)
     )
-    title = Text(
-        "paper.apa_title", response=event_of(model, labels.variable(model.formula.response))
-    )
+    title = Text("paper.apa_title", response=labels.event(model))
     tables = [_coefficients(model, labels, stars, apa_columns(model), title, note)]
     is_adjusted = 1 < len(model.formula.variables) <= _MOST_UNADJUSTED
     if model.estimate.link.has_ratios and model.rows is not None and is_adjusted:
@@ -154,7 +151,7 @@ def _spss_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
             model, "Exp(B)", Text("summary.conf_low"), Text("summary.conf_high"), interval
         ),
     ]
-    response = event_of(model, labels.variable(model.formula.response))
+    response = labels.event(model)
     said = [Text("paper.dependent", response=response)]
     omnibus = {
         "chi_square": found["lr_statistic"],

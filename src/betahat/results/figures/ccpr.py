@@ -129,7 +129,7 @@ def _curve(design: Design, component: _Component, column: str, x: Vector) -> Vec
 
 def _factor_panel(plotter: Plotter, component: _Component, cloud: Cloud) -> Panel:
     design, term = plotter.model.design, component.terms[0]
-    levels = design.levels(term.variables[0]) or ()
+    levels = plotter.levels(term.variables[0])
     heights = component.direction[design.spans[term]]
     heights = np.r_[np.zeros(len(levels) - len(heights)), heights]
     jitter = (cloud.positions * np.sqrt(0.5) % 1 - 0.5) * 0.5

@@ -104,8 +104,8 @@ def _per_deviation(plotter: Plotter, terms: Sequence[Term]) -> list[Panel]:
 def _wide_panel(plotter: Plotter, term: Term) -> Panel:
     design, name = plotter.model.design, plotter.naming.term(term)
     columns, span = plotter.kept_columns(term), design.spans[term]
-    levels = design.levels(term.variables[0])
-    if levels is None or len(term.variables) > 1:
+    levels = plotter.levels(term.variables[0])
+    if not levels or len(term.variables) > 1:
         return _forest(plotter, columns, name)
     has_reference = len(levels) > span.stop - span.start
     marks = [Rule(), _intervals(plotter, columns, columns - span.start + has_reference, 1.0)]

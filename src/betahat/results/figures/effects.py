@@ -15,7 +15,7 @@ from betahat.messages import Text, some
 from betahat.numerics.arrays import Values
 from betahat.plots.figure import Axis, Band, Figure, Intervals, Label, Line, Mark, Panel
 from betahat.results.figures.plotter import MOST_TERMS, Plotter
-from betahat.results.reports.outcome import event_of, outcome
+from betahat.results.reports.outcome import outcome
 
 _CURVE_POINTS = 80
 # More lines than there are distinct colours lose their intervals, which would hide one another.
@@ -74,7 +74,7 @@ def effect_panels(plotter: Plotter) -> Figure:
     reading = [
         Text("plots.effects_caption", response=plotter.response)
         if plotter.model.estimate.link.is_identity
-        else Text("plots.linked_effects_caption", subject=outcome(plotter.model, plotter.response)),
+        else Text("plots.linked_effects_caption", subject=outcome(plotter.model, plotter.naming)),
         *[Text("marginal.per_exposure")] * bool(plotter.model.formula.offsets),
         *[Text("plots.not_adjusted_means")] * bool(plotter.model.design.recipe.factors),
         *plotter.interval_captions(),
@@ -93,14 +93,14 @@ def _widest(scenarios: Scenarios, terms: Sequence[Term]) -> list[list[Input]]:
 def _predictor(plotter: Plotter, scenarios: Scenarios, source: Input) -> _Predictor:
     design = plotter.model.design
     if not isinstance(source, str):
-        name, levels = plotter.naming.variable(source), design.levels(source) or ()
+        name, levels = plotter.naming.variable(source), plotter.levels(source)
         numbers = np.arange(len(levels))
         return _Predictor(source, name, Axis(name, "category", levels), numbers, numbers, levels)
     name, kind = plotter.naming.of(source), design.recipe.columns[source].kind
     ends, spread = scenarios.summary(source)
     if scenarios.is_two_valued(source):
         values = np.unique([ends.low, ends.high])
-        names = [label(value, kind) for value in values]
+        names = plotter.naming.levels(source, [label(value, kind) for value in values])
         return _Predictor(source, name, Axis(name, "category", names), values, values, names)
     held = spread.mean + spread.std * np.array([-1.0, 0.0, 1.0])
     digits = 1 - math.floor(math.log10(spread.std))
@@ -163,7 +163,7 @@ def _panel(
         marks += [Line(at, mean, markers=not is_few, series=series)] * (len(lines) > 1)
         marks += [Intervals(at, mean, low, high, series=series)] * is_few
     is_event = plotter.model.estimate.event is not None
-    name = f"P({event_of(plotter.model, plotter.response)})" if is_event else plotter.response
+    name = f"P({plotter.naming.event(plotter.model)})" if is_event else plotter.response
     return Panel(first.axis, Axis(name), marks), np.isfinite(found.estimate)
 
 

@@ -25,8 +25,7 @@ def event_panels(plotter: Plotter) -> Figure:
 
 
 def _multiplied(plotter: Plotter, study: EventStudy) -> str:
-    names = [(plotter.naming.variable(c.variable), c.level(index)) for c, index in study.others]
-    return " × ".join(name if level is None else f"{name} = {level}" for name, level in names)
+    return " × ".join(plotter.naming.equation(c.variable, c.level(i)) for c, i in study.others)
 
 
 def _panel(plotter: Plotter, study: EventStudy) -> Panel:

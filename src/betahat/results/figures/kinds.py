@@ -15,8 +15,9 @@ from betahat.results.figures.effects import effect_panels
 from betahat.results.figures.events import event_panels
 from betahat.results.figures.influence import influence_panels
 from betahat.results.figures.partial import partial_regression
-from betahat.results.figures.plotter import Naming, Plotter
+from betahat.results.figures.plotter import Plotter
 from betahat.results.figures.residuals import residual_panels
+from betahat.results.reports.labels import Labels
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def kinds_for(model: Model) -> list[str]:
 
 
 def figure_of(
-    model: Model, kind: str, naming: Naming, terms: Sequence[str] = (), most: int = Plotter.most
+    model: Model, kind: str, naming: Labels, terms: Sequence[str] = (), most: int = Plotter.most
 ) -> Figure:
     kinds = plot_kinds(model)
     if kind == "event" and kind not in kinds:

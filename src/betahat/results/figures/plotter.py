@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from betahat.design.columns import Coefficient
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
 from betahat.messages import Text, some
@@ -18,23 +17,15 @@ from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Indices, Vector
 from betahat.numerics.thinning import Cloud, highest
 from betahat.plots.figure import Annotations, Label, Points
+from betahat.results.reports.labels import Labels
 
 MOST_TERMS = 240
-
-
-class Naming(Protocol):
-    """The names that readers see."""
-
-    def of(self, text: str) -> str: ...
-    def variable(self, variable: Variable) -> str: ...
-    def term(self, term: Term) -> str: ...
-    def coefficient(self, coefficient: Coefficient) -> Label: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Plotter:
     model: Model
-    naming: Naming
+    naming: Labels
     asked: Sequence[str] = ()
     """The terms or columns that the user chose, if any."""
     most: int = 40
@@ -58,6 +49,9 @@ class Plotter:
             mean_squares = [np.sum(self.effects(t) ** 2) / len(self.kept_columns(t)) for t in terms]
             terms = [terms[i] for i in np.sort(highest(np.array(mean_squares), most))]
         return terms, captions
+
+    def levels(self, variable: Variable) -> list[str]:
+        return self.naming.levels(variable, self.model.design.levels(variable) or ())
 
     def kept_columns(self, term: Term) -> Indices:
         span = self.model.design.spans[term]

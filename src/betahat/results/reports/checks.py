@@ -43,7 +43,7 @@ def checks_document(
     blocks += [*_details(model, terms, type), Notes(notes)]
     if output is not None:
         blocks.append(Paragraph(Text("checks.written", path=output)))
-    return Document(Text("checks.title", formula=model.formula.text), blocks)
+    return Document(Text("checks.title", formula=model.formula.text.replace("`", "")), blocks)
 
 
 def check_blocks(model: Model) -> list[Block]:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from betahat.errors import Note
 from betahat.inference.anova import TermRow, anova_reading, anova_type
 from betahat.inference.estimates import Estimates
 from betahat.inference.restrictions import Restrictions
@@ -16,16 +15,13 @@ from betahat.results.reports.summary import (
     estimate_cells,
     headings,
     kind_of_errors,
-    specification,
     statistic_facts,
 )
 from betahat.tables import (
     TERM,
     Block,
-    Document,
     Fact,
     Facts,
-    Notes,
     Row,
     Table,
     TableColumn,
@@ -43,11 +39,6 @@ _JOINT = {
     "df": whole,
     "df_resid": whole,
 }
-
-
-def document(model: Model, blocks: Sequence[Block], notes: Sequence[Note]) -> Document:
-    title = model.estimator.title(model.design.recipe, model.formula.response.label)
-    return Document(title, [specification(model), *blocks, Notes(notes)])
 
 
 def anova_table(model: Model, rows: Sequence[TermRow], type: int | str = 2) -> Table:

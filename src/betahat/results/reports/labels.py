@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Self
 
 from betahat.design.columns import Coding, Coefficient
 from betahat.errors import OptionError
@@ -26,8 +26,27 @@ class _Labelled(str):
     """A name as it is shown. It gets no second label if it happens to be another column's name."""
 
 
+class Level(str):
+    """A level that knows its column, so that a table made without labels can be given them."""
+
+    column: str
+
+    def __new__(cls, level: str, column: str = "") -> Self:
+        made = super().__new__(cls, level)
+        made.column = column
+        return made
+
+
+def column_name(variable: Variable) -> str:
+    """The name before the bracket in a level's label: `hour` for `C(hour, ref=6)`."""
+    expression = variable.expression
+    if isinstance(expression, Call) and expression.function in ("C", "i"):
+        expression = expression.operands[0]
+    return expression.name if isinstance(expression, Name) else variable.label
+
+
 class Labels:
-    """A label is given for a column, or for one term or coefficient as the summary spells it."""
+    """A label is for a column, a level as in `sex[f]`, or a term or coefficient of the summary."""
 
     def __init__(self, names: Mapping[str, str] | None = None) -> None:
         if not isinstance(names, Mapping | None):
@@ -50,8 +69,11 @@ class Labels:
         return Labels(distinct | self.names)
 
     def require_among(self, known: Collection[str]) -> None:
+        """The levels of a column are known only where it is a model's factor."""
+        factors = {name.partition("[")[0] for name in known if name.endswith("]")}
         for name in self.names:
-            if name not in known:
+            column = name.partition("[")[0] if name.endswith("]") else name
+            if name not in known and (column not in known or column in factors):
                 closest = get_close_matches(name, known, n=3, cutoff=0)
                 raise OptionError(Text("report.unknown_label", name=name, closest=closest))
 
@@ -102,14 +124,31 @@ class Labels:
 
     def level(self, coding: Coding, index: int) -> str:
         """One column of a variable: `district = east`, `poly(x, 2)[1]` or `x`."""
-        name, level = self.variable(coding.variable), coding.level(index)
-        if level is None:
-            return name + coding.name(index).removeprefix(coding.variable.label)
-        return self.names.get(coding.name(index), f"{name} = {level}")
+        if (level := coding.level(index)) is None:
+            position = coding.name(index).removeprefix(coding.variable.label)
+            return self.variable(coding.variable) + position
+        return self.names.get(coding.name(index)) or self.equation(coding.variable, level)
+
+    def value(self, variable: Variable | str, level: str) -> str:
+        """A level of a variable or of a column, without that one's name."""
+        column = variable if isinstance(variable, str) else column_name(variable)
+        return self.names.get(f"{column}[{level}]", level)
+
+    def levels(self, variable: Variable | str, levels: Sequence[str]) -> list[str]:
+        return [self.value(variable, level) for level in levels]
+
+    def equation(self, variable: Variable, level: str | None) -> str:
+        """`district = east`, or the name alone where there is no level."""
+        name = self.variable(variable)
+        return name if level is None else f"{name} = {self.value(variable, level)}"
+
+    def event(self, model: Model) -> str:
+        """`left = yes`, or the response alone where it has no event."""
+        return self.equation(model.formula.response, model.estimate.event)
 
     def reference(self, coding: Coding) -> str:
         """The level that a factor's other levels are compared with."""
-        return f"{self.variable(coding.variable)} = {coding.level(-1)}"
+        return self.equation(coding.variable, coding.level(-1))
 
     def coefficient(self, coefficient: Coefficient) -> Text | str:
         """A coefficient for readers who know no formula language."""
@@ -122,22 +161,40 @@ class Labels:
             parts = [f"({part})" if " = " in part else part for part in parts]
         return _Labelled(" × ".join(parts))
 
-    def applied(self, document: Document, readable: Sequence[Model] = ()) -> Document:
+    def _with_levels(self, coefficient: Coefficient) -> str:
+        """The coefficient's name in the summary, with the labels of its levels."""
+        name = coefficient.name
+        for coding, index in coefficient.parts:
+            if (level := coding.level(index)) is not None:
+                own, label = coding.name(index), self.value(coding.variable, level)
+                name = name.replace(own, f"{own.removesuffix(level + ']')}{label}]")
+        return name
+
+    def applied(self, document: Document, models: Sequence[Model], *, readable: bool) -> Document:
         """The document with labels wherever a table, a sentence or a plot gives a name.
 
-        Those of the `readable` models are written for readers who know no formula language.
+        With `readable`, those of the `models` are written for readers who know no formula language.
         """
+        readable &= bool(models)
         if not (self.names or readable):
             return document
         known: dict[str, Text | str] = {}
-        for model in readable:
+        for model in models:
             formula = model.formula
+            if model.estimate.event is not None:
+                known[Labels().event(model)] = self.event(model)
+            if not readable:
+                renamed = {c.name: self._with_levels(c) for c in model.design.coefficients}
+                known |= {old: self.of(new) for old, new in renamed.items() if new != old}
+                continue
             known |= {v.label: self.variable(v) for v in (formula.response, *formula.variables)}
             known |= {each.name: self.coefficient(each) for each in model.design.coefficients}
             known |= {term.label: self.term(term) for term in formula.terms}
         known |= self.names
 
         def shown(name: str, is_term: bool) -> Text | str:
+            if isinstance(name, Level):
+                return self.value(name.column, str(name))
             if name in known:
                 return known[name]
             if all(part in known for part in name.split(", ")):
@@ -160,7 +217,10 @@ def _relabelled(part: Any, shown: Callable[[str, bool], Text | str]) -> Any:
     """A part of a document or of a figure, with each string that may be a name as it is `shown`."""
 
     def inner(values: Mapping[str, Any]) -> dict[str, Any]:
-        found = {k: v if k in _NOT_NAMES else _relabelled(v, shown) for k, v in values.items()}
+        found = {
+            k: v if k in _NOT_NAMES and not isinstance(v, Level) else _relabelled(v, shown)
+            for k, v in values.items()
+        }
         if isinstance(condition := values.get("condition"), str):
             found["condition"] = shown(condition, True)
         return found
@@ -201,8 +261,9 @@ def _relabelled(part: Any, shown: Callable[[str, bool], Text | str]) -> Any:
 
 def names_in(model: Model) -> set[str]:
     """All that a label may be given for. Unused columns count, so one set serves many models."""
-    formula = model.formula
-    columns = model.design.recipe.columns if model.rows is None else model.rows.source.names
+    formula, design = model.formula, model.design
+    columns = design.recipe.columns if model.rows is None else model.rows.source.names
     variables = (formula.response, *formula.variables)
     terms = (term.label for term in formula.terms)
-    return {*columns, *model.design.names, *terms, *(variable.label for variable in variables)}
+    levels = (f"{column_name(v)}[{each}]" for v in variables for each in design.levels(v) or ())
+    return {*columns, *design.names, *terms, *levels, *(variable.label for variable in variables)}

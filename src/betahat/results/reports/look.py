@@ -51,5 +51,5 @@ class Look(OptionGroup):
         from betahat.results.reports.shown import with_coefficients
 
         document = with_coefficients(document, models, self.keep, self.drop)
-        labelled = self.labels.applied(document, () if self.style == "summary" else models)
+        labelled = self.labels.applied(document, models, readable=self.style != "summary")
         return replace(labelled, style=self.style, digits=self.digits)

@@ -4,6 +4,7 @@ from betahat.inference.marginal import MarginalEffects
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.results.reports.inference import estimate_columns
+from betahat.results.reports.labels import Labels, Level, column_name
 from betahat.results.reports.outcome import outcome
 from betahat.results.reports.summary import estimate_cells
 from betahat.tables import TERM, Row, Table, explained, headed
@@ -13,12 +14,12 @@ def marginal_table(model: Model, found: MarginalEffects) -> Table:
     rows = []
     numbers = estimate_cells(found.estimates.columns())
     for source, levels, cells in zip(found.sources, found.contrasts, numbers, strict=True):
-        name, change = (
-            source if isinstance(source, str) else source.label,
-            Text("marginal.per_unit"),
-        )
+        name = source if isinstance(source, str) else source.label
+        change = Text("marginal.per_unit")
         if levels:
-            change = Text("marginal.against", level=levels[0], reference=levels[1])
+            column = source if isinstance(source, str) else column_name(source)
+            level, reference = (Level(each, column) for each in levels)
+            change = Text("marginal.against", level=level, reference=reference)
         rows.append(Row([name, change, *cells.values()], term=name))
     _, *rest = estimate_columns(model, found.estimates, "estimate")
     columns = [
@@ -28,7 +29,7 @@ def marginal_table(model: Model, found: MarginalEffects) -> Table:
         *rest,
     ]
     kind = model.estimate.mean_is(model.design)
-    reading = [Text("marginal.reading", subject=outcome(model, model.formula.response.label))]
+    reading = [Text("marginal.reading", subject=outcome(model, Labels()))]
     if kind == "probability":
         reading.append(Text("marginal.points"))
     if model.formula.offsets:

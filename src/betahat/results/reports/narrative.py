@@ -83,8 +83,10 @@ def _overall(model: Model, labels: Labels) -> Iterator[Text]:
     if model.estimate.is_perfect:
         yield Text("narrative.perfect")
         return
-    if (event := model.estimate.event) is not None:
-        yield Text("glm.event_is", name=labels.variable(model.formula.response), event=event)
+    response, event = model.formula.response, model.estimate.event
+    if event is not None:
+        name, level = labels.variable(response), labels.value(response, event)
+        yield Text("glm.event_is", name=name, event=level)
     yield from overall_sentences(model, labels)
 
 

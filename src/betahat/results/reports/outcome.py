@@ -2,18 +2,14 @@
 
 from betahat.messages import Text
 from betahat.model.model import Model
+from betahat.results.reports.labels import Labels
 
 
-def event_of(model: Model, name: str) -> str:
-    """`left = yes`, or the response's `name` alone where it has no event."""
-    return name if model.estimate.event is None else f"{name} = {model.estimate.event}"
-
-
-def outcome(model: Model, name: str) -> Text:
+def outcome(model: Model, labels: Labels) -> Text:
     """Such as "the probability of left = yes"."""
     is_probability = model.estimate.mean_is(model.design) == "probability"
     key = "marginal.of_probability" if is_probability else "marginal.of_mean"
-    return Text(key, name=event_of(model, name))
+    return Text(key, name=labels.event(model))
 
 
 def ratio_of(model: Model) -> str:

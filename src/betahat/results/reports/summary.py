@@ -61,16 +61,15 @@ def summary_document(
     """`notes` take the place of the model's own."""
     notes = model.notes if notes is None else notes
     leading = [note for note in notes if note.code in model.estimate.leading_notes]
-    blocks: list[Block] = [
-        specification(model),
-        *(Paragraph(note.text) for note in leading),
-        *result_blocks(model, stars),
-        *event_tables(model),
-        Notes([note for note in notes if note not in leading]),
-    ]
-    return Document(
-        model.estimator.title(model.design.recipe, model.formula.response.label), blocks
-    )
+    blocks = [*(Paragraph(note.text) for note in leading), *result_blocks(model, stars)]
+    others = [note for note in notes if note not in leading]
+    return titled(model, [*blocks, *event_tables(model)], others)
+
+
+def titled(model: Model, blocks: Sequence[Block], notes: Sequence[Note]) -> Document:
+    """The blocks between the model's specification and the notes."""
+    title = model.estimator.title(model.design.recipe, model.formula.response.label)
+    return Document(title, [specification(model), *blocks, Notes(notes)])
 
 
 @overridable("reports")
