@@ -1,7 +1,7 @@
 """A recipe with all that it learned from the training rows. New rows go through the same value."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import product
@@ -106,13 +106,20 @@ class Design:
         return {v.code: self.value(v, evaluator) for v in self.formula.variables}
 
     def assemble(
-        self, values: VariableValues, size: int, weights: Vector | None = None
+        self,
+        values: VariableValues,
+        size: int,
+        weights: Vector | None = None,
+        only: Sequence[TermColumns] | None = None,
     ) -> BlockMatrix:
-        """X for `size` rows with these values, all of which are finite or known levels."""
+        """X for `size` rows with these values, all of which are finite or known levels.
+
+        With `only`, the columns of all other terms are zero.
+        """
         intercept = self.formula.intercept
         dense: dict[int, Values] = {0: np.ones(size, dtype=bool)} if intercept else {}
         sparse: list[SparseColumns] = []
-        for columns in self.layout:
+        for columns in self.layout if only is None else only:
             if columns.width == 1 and len(columns.codings) == 1 and not columns.codings[0].levels:
                 dense[columns.start] = values[columns.codings[0].variable.code].reshape(size)
                 continue

@@ -1,8 +1,9 @@
 """Average marginal effects: by how much the mean response moves with each predictor."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -17,9 +18,12 @@ from betahat.model.estimator import unavailable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values, Vector
+from betahat.numerics.matrix import BlockMatrix
 
 # A central difference over this share of a column's spread is right to about ten digits.
 _STEP = 1e-5
+# So many effects share one product with the whole design.
+_BATCH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,35 +112,61 @@ def _change(scenarios: Scenarios, source: Input) -> _Change:
 
 def _sums(changes: Sequence[_Change], rows: FittedRows) -> tuple[Matrix, float, int]:
     """For each effect, the weighted sums of its gradient and, last, of itself."""
+    estimate = rows.estimate
     weights = np.ones(rows.frame.size) if rows.weights is None else rows.weights
-    if rows.estimate.unbounded.any():
+    if estimate.unbounded.any():
         weights = weights * (np.asarray(rows.regressors.weights) > 0)
+    sums = [np.zeros((0, rows.design.width + 1))]
     with np.errstate(all="ignore"):
-        sums = [each for change in changes for each in _effects(change, rows, weights)]
-    width = rows.design.width + 1
-    return np.reshape(sums, (-1, width)), float(weights.sum()), int(np.count_nonzero(weights))
+        predictor = estimate.predictor(rows.design, rows.frame, rows.matrix)
+        effects = (
+            each for change in changes for each in _effects(change, rows, predictor, weights)
+        )
+        while batch := list(islice(effects, _BATCH)):
+            own, slopes = map(np.array, zip(*batch, strict=True))
+            if not estimate.link.is_identity:
+                own[:, :-1] += _crossed(rows.matrix, slopes, estimate.linear.shift)
+                own[:, :-1] += np.outer(slopes.sum(axis=1), estimate.linear.shift)
+            sums.append(own)
+    return np.vstack(sums), float(weights.sum()), int(np.count_nonzero(weights))
 
 
-def _effects(change: _Change, rows: FittedRows, weights: Vector) -> Iterator[Vector]:
-    size = rows.frame.size
+def _effects(
+    change: _Change, rows: FittedRows, predictor: Vector, weights: Vector
+) -> Iterator[tuple[Vector, Vector]]:
+    """Only the terms that hold the predictor are built again.
+
+    So an effect's gradient lacks X'v, where v is the change in each row's weighted slope of
+    the link. Each effect comes with its v.
+    """
+    design, size = rows.design, rows.frame.size
+    link, linear = rows.estimate.link, rows.estimate.linear
+    codes = {v.code for v in (change.source, *change.variables) if not isinstance(v, str)}
+    moving = [columns for columns in design.layout if codes & columns.term.codes]
+    old = design.assemble(rows.values, size, only=moving)
+    old_share, old_mean = old.times(linear.centered, linear.shift), link.mean(predictor)
+
+    def sums(cells: Cells, level: Values | None, weights: Vector) -> tuple[Vector, Vector]:
+        new = design.assemble(_at(change, rows, cells, level), size, only=moving)
+        moved = predictor + (new.times(linear.centered, linear.shift) - old_share)
+        slopes = (link.slope(moved) * weights)[None]
+        gradient = _crossed(new, slopes, linear.shift) - _crossed(old, slopes, linear.shift)
+        # Each row's own mean is taken off, so that the sum of small changes keeps its digits.
+        changes = np.where(weights == 0, 0.0, link.mean(moved) - old_mean)
+        return np.append(gradient, np.dot(changes, weights)), slopes[0]
+
     if change.step:
-        x, step = np.asarray(rows.frame.numbers(change.column), dtype=float), change.step
-        near = (
-            np.minimum(step, np.where(x == 0, 1.0, np.abs(x))) if change.is_steep_at_zero else step
-        )
-        high, low = x + _STEP * near, x - _STEP * near
-        above, below = (
-            _mean_sums(rows, _at(change, rows, cells, None), weights / (high - low))
-            for cells in (high, low)
-        )
-        yield above - below
-        return
-    same = np.zeros(size, dtype=np.intp)
-    first, *others = (
-        _mean_sums(rows, _at(change, rows, cells[same], same + level), weights)
-        for level, cells in enumerate(change.cells)
-    )
-    yield from (other - first for other in others)
+        x = np.asarray(rows.frame.numbers(change.column), dtype=float)
+        step: Vector | float = change.step
+        if change.is_steep_at_zero:
+            step = np.minimum(step, np.where(x == 0, 1.0, np.abs(x)))
+        low, high = x - _STEP * step, x + _STEP * step
+        settings = (sums(cells, None, weights / (high - low)) for cells in (low, high))
+    else:
+        same = np.zeros(size, dtype=np.intp)
+        settings = (sums(c[same], same + level, weights) for level, c in enumerate(change.cells))
+    first, first_slopes = next(settings)
+    yield from ((own - first, slopes - first_slopes) for own, slopes in settings)
 
 
 def _at(change: _Change, rows: FittedRows, cells: Cells, level: Values | None) -> dict[str, Values]:
@@ -151,12 +181,6 @@ def _at(change: _Change, rows: FittedRows, cells: Cells, level: Values | None) -
     return values
 
 
-def _mean_sums(rows: FittedRows, values: Mapping[str, Values], weights: Vector) -> Vector:
-    design, estimate = rows.design, rows.estimate
-    matrix, shift = design.assemble(values, rows.frame.size), estimate.linear.shift
-    predictor = estimate.predictor(design, rows.frame, matrix)
-    slopes = (estimate.link.slope(predictor) * weights)[None]
-    gradient = np.sum([t.crossed(slopes[:, t.rows])[0] for t in matrix.tiles(shift)], axis=0)
-    # Each row's own fitted value is taken off, so that the sum of small changes keeps its digits.
-    changes = np.where(weights == 0, 0.0, estimate.link.mean(predictor) - rows.fitted)
-    return np.append(gradient + slopes.sum() * shift, changes @ weights)
+def _crossed(matrix: BlockMatrix, vectors: Matrix, shift: Vector) -> Matrix:
+    sums: Matrix = np.sum([t.crossed(vectors[:, t.rows]) for t in matrix.tiles(shift)], axis=0)
+    return sums

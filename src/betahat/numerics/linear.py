@@ -108,6 +108,8 @@ class LinearPredictor:
 
     def estimable(self, contrasts: Matrix) -> Mask:
         """Whether each l'b is the same whichever of the aliased columns is left out."""
+        if self.kept.all():
+            return np.ones(len(contrasts), dtype=bool)
         vectors, _ = self.null_space()
         bound = 10 * self._tolerance * (np.abs(contrasts) @ np.abs(vectors).T)
         estimable: Mask = (np.abs(contrasts @ vectors.T) <= bound).all(axis=1)

@@ -28,9 +28,14 @@ from betahat.tables.document import Sentences
 def paper_tables(model: Model, labels: Labels, style: str, stars: bool) -> Sequence[Block]:
     """The tables of the style `apa` or `spss`: the summary's, in the reader's words."""
     table = coefficient_table(model, labels.coefficient, stars=stars)
-    response = Text("paper.dependent", response=labels.variable(model.formula.response))
-    table = replace(table, footnotes=_footnotes(model, labels, stars, [response]))
-    return [table, *result_blocks(model, stars)[1:]]
+    recipe, response = model.design.recipe, labels.variable(model.formula.response)
+    said = [Text("glm.method_is", method=model.estimator.method(recipe))]
+    title = model.estimator.title(recipe, response)
+    table = replace(table, title=title, footnotes=_footnotes(model, labels, stars, said))
+    others = result_blocks(model, stars)[1:]
+    if style == "apa":
+        others = [block for block in others if getattr(block, "key", None) != "residuals"]
+    return [table, *others]
 
 
 def paper_table(
