@@ -204,3 +204,89 @@ def test_a_ratio_adds_nothing_to_the_count_behind_it(read, write):
         len(read(write("n,share\n" + "".join(f"{n},{n / 3171}\n" for n in counts))).cells["n"])
         == 63
     )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_series_like_fibonacci_s_with_repeats_keeps_its_rows(read, write, seed):
+    steps = np.sort(np.random.default_rng(seed).integers(0, 25, 25))
+    rows = [f"{round(1.618034**n)},{round(125 * 1.618034**n)}\n" for n in steps]
+    assert len(read(write("x,y\n" + "".join(rows))).cells["x"]) == 25
+
+
+def births(months=60):
+    """Small counts for places, of which some are cities that sum up the districts below them."""
+    rng, places = np.random.default_rng(5), {}
+    for place in range(30):
+        counts = rng.poisson(rng.uniform(5, 90, (3, 1)), (3, months))
+        places[f"p{place}"] = counts.sum(0)
+        if place % 4 == 0:
+            # The first city's districts are abolished halfway.
+            counts[:, months // 2 :] *= place > 0
+            places |= {f"p{place}d{d}": counts[d] for d in range(3)}
+    rows = [(p, 2001 + m, n) for p, counts in places.items() for m, n in enumerate(counts.tolist())]
+    frame = pl.DataFrame(rows, ["place", "year", "n"], orient="row")
+    is_city = pl.col("place").is_in([f"p{place}" for place in range(0, 30, 4)])
+    return frame, ~is_city | ((pl.col("place") == "p0") & (pl.col("year") > 2000 + months // 2))
+
+
+@pytest.mark.parametrize("by_year", [False, True])
+def test_a_place_is_a_total_on_the_evidence_of_all_its_years(read, write, by_year):
+    frame, is_data = births(36)
+    frame = frame.sort("year", maintain_order=True) if by_year else frame
+    assert read(write(frame.write_csv())).cells == frame.filter(is_data).to_dict(as_series=False)
+
+
+def test_the_top_of_a_long_panel_shows_its_totals(read, write):
+    counts = np.random.default_rng(0).integers(10, 99, (80, 40))
+    places = enumerate([counts.sum(0), *counts])
+    rows = [f"p{p},{1980 + y},{n}\n" for p, years in places for y, n in enumerate(years)]
+    assert read(write("g,year,n\n" + "".join(rows))).cells["n"] == counts.ravel().tolist()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_place_without_parts_is_not_taken_for_a_total_by_chance(read, write, seed):
+    rng, lines, plain = np.random.default_rng(seed), ["place,x,y"], set()
+    for place in range(60):
+        rows, is_total = with_totals(rng, [4] * (rng.random() < 0.4), 2, above=True, high=30)
+        lines += [f"p{place}_{i},{x:.0f},{y:.0f}" for i, (x, y) in enumerate(rows)]
+        plain |= {f"p{place}_{i}" for i, total in enumerate(is_total) if not total}
+    assert plain <= set(read(write("\n".join(lines))).cells["place"])
+
+
+@pytest.mark.parametrize("sizes", [[6], [12], [3, 8]])
+def test_small_totals_in_the_only_column_are_named(read, write, sizes):
+    figures, is_total = with_totals(np.random.default_rng(1), sizes, 1, high=30)
+    found = read(write("g,n\n" + "".join(f"p{i},{n:.0f}\n" for i, [n] in enumerate(figures))))
+    assert len(found.cells["n"]) == len(figures)
+    assert any(f"'p{row}'" in found.notes["totals_among_rows"] for row in np.flatnonzero(is_total))
+
+
+def totals_in_the_middle(sizes):
+    plain = pl.DataFrame(np.random.default_rng(2).integers(450, 9000, (2500, 2)), ["x", "y"])
+    groups, rows = (frame.drop("place") for frame in nested(sizes, above=False))
+    return pl.concat([plain, groups, plain]), pl.concat([plain, rows, plain])
+
+
+@pytest.mark.parametrize("sizes", [[3, 5], [2, 900]])
+@pytest.mark.parametrize("suffix", SAVE)
+def test_totals_only_in_the_middle_of_a_long_table(read, tmp_path, suffix, sizes):
+    frame, rows = totals_in_the_middle(sizes)
+    SAVE[suffix](frame, path := tmp_path / f"data.{suffix}")
+    found = read(path)
+    assert found.cells == rows.to_dict(as_series=False)
+    assert list(found.notes.keys() - {"encoding"}) == ["totals_row"]
+
+
+def test_totals_in_the_middle_with_thousands_marks(large, write):
+    frame, rows = totals_in_the_middle([3, 5])
+    path = write("x\ty\n" + "".join(f"{x:,}\t{y:,}\n" for x, y in frame.rows()))
+    assert bh.ols("y ~ x", path, decimal=".").statistics.nobs == len(rows)
+
+
+def test_rows_do_not_change_under_a_model_that_has_them(write):
+    frame, _ = totals_in_the_middle([3, 5])
+    source = open_file(write(frame.write_csv()))
+    before = sum(block.size for part in source.parts([]) for block in part.blocks())
+    fit = bh.ols("y ~ x", source)
+    assert fit.statistics.nobs == before
+    assert "totals_among_rows" in [note.code for note in fit.notes]

@@ -44,6 +44,7 @@ class FileSource(Source):
         self._reading = reading
         self._readers: dict[str, ColumnReader] = {}
         self._cache = ColumnCache()
+        self._rows_given = False
         self._lock = threading.RLock()
         """The web page fits several models to one source at once."""
         self.frequency, self.weights = files[0].frequency, files[0].weights
@@ -114,6 +115,7 @@ class FileSource(Source):
         self._survey({column.name: column.kind is Kind.TEXT for column in columns})
         if not self._cache.are_cut_alike(names := [column.name for column in columns]):
             self._survey_anew({name: self._readers[name].evidence.as_levels for name in names})
+        self._rows_given = True
         conversions = {c.name: self._readers[c.name].conversion(c) for c in columns}
         # A column of which no piece came as numbers is read as text again, to give the same cells.
         as_text = frozenset(
@@ -217,6 +219,9 @@ class FileSource(Source):
         else:
             self._survey_here(new)
         self._readers |= new
+        # Once a model has its rows they must not change, so a suspect is then only named.
+        if not self._rows_given and sum(file.search_again() for file in self._files):
+            self._survey_anew({n: each.evidence.as_levels for n, each in self._readers.items()})
 
     def _spans(self) -> list[tuple[int, Span]]:
         return [(origin, span) for origin, file in enumerate(self._files) for span in file.spans]
@@ -237,6 +242,7 @@ class FileSource(Source):
             if span == WHOLE and file.format == "csv":
                 # Read through, it knows its encoding, its spans and its last rows.
                 self._files[origin] = file
+            self._files[origin].layout.totals.doubtful |= file.layout.totals.doubtful
             for name, reader in readers.items():
                 reader.evidence.extend(later[name].evidence)
 

@@ -23,8 +23,9 @@ from betahat.data.options import HEADING_JOINT, Reading
 from betahat.data.table.headings import column_names
 from betahat.data.table.layout import Layout, among
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
+from betahat.data.table.screening import may_have_totals, suspect_row
 from betahat.data.table.stretch import Stretch
-from betahat.data.table.totals import find_totals, may_have_totals
+from betahat.data.table.totals import find_totals
 from betahat.errors import DataError, Note
 from betahat.messages import Mention, Text, some
 
@@ -103,6 +104,8 @@ class DataFile(ABC):
         self.sizes: dict[Span, int] = {}
         """The number of rows of data in each span, once it is known."""
         self._figures: Collection[str] = ()
+        self._watched: Collection[str] = ()
+        """The columns of figures, if only the table's ends were searched for totals."""
         self._written_once: dict[str, list[int]] = {}
         """The columns that seem to have a label only atop its group, and those labels' lines."""
         self.filled_down: list[str] = []
@@ -156,6 +159,7 @@ class DataFile(ABC):
             piece = piece.only(self.layout.is_data(piece.lines))
             rows += len(piece.lines)
             if len(piece.lines):
+                self._watch(piece)
                 yield piece
         self.sizes[span] = rows
 
@@ -229,7 +233,27 @@ class DataFile(ABC):
     def empty_columns(self, width: int, data: Sequence[RawRow]) -> set[int]:
         return {p for p in range(width) if not any(row.cell(p) for row in data)}
 
-    def find_totals(self) -> None:
+    def search_again(self) -> bool:
+        """Search all rows for totals if a pass met a suspect, and say whether any were found."""
+        if not (self._watched and self.layout.totals.doubtful):
+            return False
+        before, self._watched = len(self.layout.totals.lines), ()
+        self.find_totals(throughout=True)
+        return len(self.layout.totals.lines) > before
+
+    def _watch(self, piece: Piece) -> None:
+        numbers = [cells for name, cells in piece.columns.items() if name in self._watched]
+        if numbers and not self.layout.totals.doubtful:
+            others = (cells for name, cells in piece.columns.items() if name not in self._watched)
+            texts = [cells for cells in others if cells.dtype == pl.String][:_LABEL_COLUMNS]
+            row = suspect_row(numbers, texts, self._decimal_mark())
+            if row is not None:
+                self.layout.totals.doubtful[int(piece.lines[row])] = ""
+
+    def _decimal_mark(self) -> str:
+        return self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
+
+    def find_totals(self, *, throughout: bool = False) -> None:
         """Look for totals, always in the same columns, so that every model has the same rows."""
         self.filled_down = [self._named(name) for name in self.reading.fill_down]
         if self.reading.totals == "drop" and self.has_rows:
@@ -237,9 +261,9 @@ class DataFile(ABC):
                 # A total still includes the rows that the user skips, if they can be read.
                 self.layout.reading = replace(self.reading, skip_rows=())
                 with suppress(DataError):
-                    self._leave_out_totals()
+                    self._leave_out_totals(throughout)
                 self.layout.reading = self.reading
-            self._leave_out_totals()
+            self._leave_out_totals(throughout)
         # A label that stands only in a total holds for the rows which that total sums up.
         totals = set(self.layout.totals.lines)
         self.filled_down += [n for n, lines in self._written_once.items() if totals >= set(lines)]
@@ -248,7 +272,7 @@ class DataFile(ABC):
         if totals or self.reading.skip_rows:
             self.sizes.clear()
 
-    def _leave_out_totals(self) -> None:
+    def _leave_out_totals(self, throughout: bool) -> None:
         types = {name: self.declared(name) for name in list(self.positions)[:200]}
         numbers = [n for n, t in types.items() if n in self._figures or (t and t.is_numeric())]
         texts = [
@@ -259,7 +283,7 @@ class DataFile(ABC):
         names = list(dict.fromkeys([*numbers, *texts]))
         if not numbers:
             return
-        decimal = self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
+        decimal = self._decimal_mark()
 
         def stretches(pieces: Iterable[Piece]) -> Iterator[Stretch]:
             for piece in pieces:
@@ -272,13 +296,13 @@ class DataFile(ABC):
                 if len(piece.lines):
                     yield Stretch.of(piece.lines, [columns[n] for n in numbers], labels, decimal)
 
-        ends = list(stretches(self.ends(names)))
-        if len(ends) < 2:
-            self.layout.add_totals(
-                find_totals(rows[self.layout.is_data(rows.lines)] for rows in ends)
-            )
-        elif may_have_totals(ends[0], ends[-1]):
+        ends = [] if throughout else list(stretches(self.ends(names)))
+        if len(ends) == 1:
+            self.layout.add_totals(find_totals([ends[0][self.layout.is_data(ends[0].lines)]]))
+        elif not ends or may_have_totals(ends[0], ends[-1]):
             self.layout.add_totals(find_totals(stretches(self.pieces(names, ()))))
+        else:
+            self._watched = numbers
 
     def name_columns(self, header: Sequence[str], empty: Collection[int] = ()) -> None:
         """Give every column a name of its own. One with neither name nor cells is no column."""

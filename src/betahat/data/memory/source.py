@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from betahat.data.blocks import (
     Block,
@@ -31,6 +30,8 @@ from betahat.data.memory.borrowed import TILE_ROWS, Fingerprint, contiguous
 from betahat.data.memory.stored import ALL, Stored, numbered_row
 from betahat.data.memory.vectors import store
 from betahat.data.options import Reading
+from betahat.data.table.screening import may_start_with_total
+from betahat.data.table.totals import END_ROWS, totals_in_memory
 from betahat.errors import DataError, Note
 from betahat.messages import Text, some
 
@@ -38,7 +39,6 @@ COPIED_ROWS = 4096
 COPIED_CELLS = 1 << 19
 """A table within either limit is copied, so that nothing the caller does later can reach it."""
 
-_END_ROWS = 100
 UNNAMED_INDEX = re.compile(r"|Unnamed: 0|__index_level_\d+__")
 
 
@@ -104,7 +104,7 @@ class MemorySource(Source):
     def _totals_notes(self, columns: Sequence[Column]) -> list[Note]:
         """The caller sees and filters a table in memory, so its totals are named but kept."""
         numeric = [column for column in columns if column.kind is Kind.NUMBER][:6]
-        if self._reading.totals == "keep" or self._rows < 4 or len(numeric) < 2:
+        if self._reading.totals == "keep" or self._rows < 4 or not numeric:
             return []
         views = [self._view(column) for column in numeric]
 
@@ -113,11 +113,9 @@ class MemorySource(Source):
                 v.stored.cells(rows, v.column) if v.copy is None else v.copy[rows] for v in views
             ]
 
-        ends = np.array(figures(slice(_END_ROWS))), np.array(figures(slice(-_END_ROWS, None)))
-        if not (_may_start_with_total(ends[0]) or _may_start_with_total(ends[1][:, ::-1])):
+        ends = slice(END_ROWS), slice(None, -END_ROWS, -1)
+        if not any(may_start_with_total(figures(end), min(len(views), 2)) for end in ends):
             return []
-        from betahat.data.table.totals import totals_in_memory
-
         if not (rows := totals_in_memory(figures, self._rows)):
             return []
         places = some([self._placer()(row) for row in rows[:5]], total=len(rows))
@@ -171,19 +169,6 @@ class MemorySource(Source):
                 view = _View(stored, column, None, fingerprint)
             self._views[column] = view
         return view
-
-
-def _may_start_with_total(figures: NDArray[Any]) -> bool:
-    """A quick look at one end of a table, with a row for each column, that spares most a search.
-
-    A total outweighs its neighbours. It is also near the sum of a run of them, or far above it.
-    """
-    if sum(a >= b + c > 0 <= min(b, c) for a, b, c in figures[:, :3].tolist()) < 2:
-        return False
-    first, others = figures[:, :1].astype(float), np.nan_to_num(figures[:, 1:].astype(float))
-    is_near = np.abs(others.cumsum(1) - first) <= np.abs(first) / 100
-    is_above = first[:, 0] > 1.5 * others.max(1)
-    return bool(is_near.sum(0).max() > 1 or is_above.sum() > 1)
 
 
 def column_name(name: Any) -> str:

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, pairwise
+from itertools import compress, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -143,9 +143,9 @@ class Layout:
                 Text("layout.labelled_row", place=place(n), cell=_shown(label))
                 if label
                 else place(n)
-                for n, label in labels.items()
+                for n, label in islice(labels.items(), 5)
             ]
-            return some(rows, total=total)
+            return some(rows, total=total or len(labels))
 
         if self.reading.header is None:
             if self.titles:

@@ -38,7 +38,7 @@ class Stretch:
         cls, lines: NDArray[Any], numbers: list[pl.Series], texts: list[pl.Series], decimal: str
     ) -> "Stretch":
         """A row's label is its first text, unless another sounds more like a total."""
-        figures = np.array([_figures(cells, decimal) for cells in numbers]).T
+        figures = np.array([figures_of(cells, decimal) for cells in numbers]).T
         figures[np.abs(figures) > 1e100] = np.nan
         size = len(lines)
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
@@ -94,7 +94,7 @@ class Stretch:
         return np.asarray(np.maximum(sizes * (self.lines > 0), self.boundary))
 
 
-def _figures(cells: pl.Series, decimal: str) -> Figures:
+def figures_of(cells: pl.Series, decimal: str) -> Figures:
     if cells.dtype == pl.String:
         cells = numerals.values(cells.str.strip_chars(), decimal)
     return cells.cast(pl.Float64).to_numpy()

@@ -132,6 +132,8 @@ class RunningSums:
                 around = figures.take(high + 1, mode="clip") - figures.take(low - 2, mode="clip")
                 rarity = np.minimum(1 / twins, np.maximum(around / width / 4, 1))
                 odds[:, column] = np.minimum(odds[:, column], len(figures) * rarity)
+                if _is_geometric(self.filled[:500, column]):
+                    odds[:, column] = 1
             odds[:, self._unexplained() < 1e-9] = 1
         return odds
 
@@ -143,6 +145,18 @@ class RunningSums:
         lengths = np.linalg.norm(sample, axis=0)
         left = np.abs(np.linalg.qr(sample).R.diagonal())
         return np.asarray(np.divide(left, lengths, out=np.ones(len(left)), where=lengths > 0))
+
+
+def _is_geometric(figures: Figures) -> bool:
+    """Whether figures grow by a constant factor, though some may be repeated or missing.
+
+    In a series that doubles, or one like Fibonacci's, one figure after another is a sum of others.
+    """
+    steps = np.abs(np.diff(np.log(figures[figures > 0])))
+    steps = steps[steps > 0.2]
+    multiples = steps / steps[:: len(steps) // 20 + 1, None] if len(steps) > 2 else np.zeros((1, 1))
+    fitting = (np.abs(multiples - np.rint(multiples)) < 0.02) & (multiples > 0.5) & (multiples < 7)
+    return bool(fitting.mean(1).max() > 0.6 and fitting.sum(1).max() > 2)
 
 
 def _running(figures: Figures) -> Figures:

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from betahat.data.table.panels import grids, spread
 from betahat.data.table.stretch import Stretch
 from betahat.data.table.sums import WEAKEST, Figures, RunningSums
 from betahat.data.table.wording import Wording
 
 END_ROWS = 400
-"""So many rows at each end of a long table show whether it may have totals."""
-_CERTAIN, _DOUBTFUL = 13, 9
+"""So many rows at each end of a long table are looked at."""
+_CERTAIN, _DOUBTFUL = 13, 8
 """Bits of evidence with which a row is left out, and with which it is only named."""
 _MOST_LEVELS = 12
 _HELD_ROWS = 1 << 16
@@ -33,6 +34,8 @@ class Totals:
     named: dict[int, str] = field(default_factory=dict)
     doubtful: dict[int, str] = field(default_factory=dict)
     """Rows that may be totals, and are kept."""
+    parts: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """The first and the last line that each total sums up, where its figures showed them."""
     side: int = 0
     """How many more were found below their rows than above."""
 
@@ -40,6 +43,9 @@ class Totals:
         self.lines.append(line)
         if len(self.named) < _NAMED:
             self.named[line] = label
+
+    def doubt(self, rows: Stretch, row: int | np.intp) -> None:
+        self.doubtful[int(rows.lines[row])] = rows.labels[row]
 
     def take_out(self, rows: Stretch, found: NDArray[np.bool_]) -> Stretch:
         for line, label in zip(rows.lines[found].tolist(), rows.labels[found], strict=True):
@@ -58,43 +64,48 @@ def find_totals(stretches: Iterable[Stretch]) -> Totals:
             more = stretch[start : start + _HELD_ROWS]
             held = held + more if held else more
     if held:
-        held = _settle(held, totals, ends=True)
-        if (order := _by_period(held)) is not None:
-            held = _settle(held[order], totals, ends=True)
-            held = held[np.argsort(held.lines)]
+        held = _settle(_settle_panel(held, totals), totals, ends=True)
         if (found := _labelled_ends(held)).any():
             held = _settle(totals.take_out(held, found), totals, ends=True)
+        if totals.lines:
+            # A total at the top may have hidden the cycle of years.
+            held = _settle_panel(held, totals)
         labelled = np.flatnonzero(held.wording == Wording.TOTAL)
-        for row in labelled[: _NAMED * (len(labelled) < 0.9 * len(held))]:
-            totals.doubtful[int(held.lines[row])] = held.labels[row]
-    totals.doubtful = {n: label for n, label in totals.doubtful.items() if n not in totals.lines}
+        for row in labelled if len(labelled) < 0.9 * len(held) else ():
+            totals.doubt(held, row)
+    kept = sorted(totals.doubtful.keys() - totals.lines)
+    totals.doubtful = {line: totals.doubtful[line] for line in kept}
     return totals
-
-
-def may_have_totals(head: Stretch, tail: Stretch) -> bool:
-    """Whether a long table needs a pass. Totals stand above or below, so one is at an end."""
-    both = head + tail
-    if len(both) < 3 or both.wording[[0, -1]].any() or (both.wording == Wording.TOTAL).any():
-        return True
-    figures = np.nan_to_num(both.figures)
-    ends, others = figures[[0, -1]], figures[1:-1]
-    central = np.abs(ends - others.mean(0)) <= others.std(0) / 8
-    if (np.abs(ends) > 2 * np.abs(others).max(0)).any() or central.all(1).any():
-        return True
-    return len(_settle(both, Totals(), ends=False)) < len(both)
 
 
 def totals_in_memory(figures: Callable[[slice], list[Figures]], rows: int) -> list[int]:
     """The positions of the totals in a table, given its columns' figures in any slice of rows."""
 
-    def stretch(start: int, size: int = END_ROWS) -> Stretch:
-        columns = [pl.Series(cells) for cells in figures(slice(start, start + size))]
+    def stretch(start: int) -> Stretch:
+        columns = [pl.Series(cells) for cells in figures(slice(start, start + _HELD_ROWS))]
         return Stretch.of(start + 1 + np.arange(len(columns[0])), columns, [], ".")
 
-    if rows > 5 * END_ROWS and not may_have_totals(stretch(0), stretch(rows - END_ROWS)):
-        return []
-    found = find_totals(stretch(start, _HELD_ROWS) for start in range(0, rows, _HELD_ROWS))
+    found = find_totals(map(stretch, range(0, rows, _HELD_ROWS)))
     return sorted(line - 1 for line in found.lines)
+
+
+def _settle_panel(rows: Stretch, totals: Totals) -> Stretch:
+    """Take out the places that are totals, each on the evidence of all its years."""
+    found = np.zeros(len(rows), np.bool_)
+    for grid in grids(rows) if rows.lines.all() else ():
+        (wide, sizes), places = spread(rows, grid), Totals()
+        _settle(wide, places, ends=True)
+        for line in places.lines:
+            is_total = grid[line - 1] >= 0
+            if line in places.parts and not wide.wording[line - 1]:
+                # In a year in which a city has no districts, it is itself the data.
+                first, last = places.parts[line]
+                own, parts = sizes[line - 1], sizes[first - 1 : last].sum(0)
+                is_total &= ((2 * parts >= own) | (own == 0)).all(1)
+            found[grid[line - 1, is_total]] = True
+        for line in places.doubtful.keys() - places.lines:
+            totals.doubt(rows, grid[line - 1].max())
+    return totals.take_out(rows, found) if found.any() else rows
 
 
 def _settle(rows: Stretch, totals: Totals, *, ends: bool) -> Stretch:
@@ -165,19 +176,7 @@ def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) ->
         bits = np.where(idle, of_sums - word, bits)
     # Of a row's runs, the one with the most evidence comes last, and so stays.
     order = np.argsort(bits)[np.count_nonzero(bits <= WEAKEST) :]
-    runs = {int(row[at]): (float(bits[at]), int(start[at])) for at in order}
-
-    def rivals(row: int, other: int) -> bool:
-        if other not in runs or rows.wording[[row, other]].max() > Wording.HINT:
-            return False
-        return runs[other][0] > runs[row][0] / 2 and runs[other][1] < other - 1
-
-    # In a series that doubles, or one like Fibonacci's, one row after another is such a sum.
-    return {
-        row: run
-        for row, run in runs.items()
-        if beside[run[1]] or not (rivals(row, row - 1) or rivals(row, row + 1))
-    }
+    return {int(row[at]): (float(bits[at]), int(start[at])) for at in order}
 
 
 def _accept(
@@ -188,6 +187,8 @@ def _accept(
     `known` totals stand on this side of their rows. After a few, one more is less of a surprise.
     """
     chained: dict[int, float] = {}
+    strength = np.zeros(len(rows))
+    strength[list(runs)] = [bits for bits, _ in runs.values()]
     same_side, known = known >= 0, known * (known > 2)
     places = max(np.count_nonzero(~rows.summed) / known, 1) / 4 if known else len(rows)
     for row, (bits, start) in sorted(runs.items()):
@@ -196,32 +197,37 @@ def _accept(
         first = -math.log2(places) * (start > 0) - 4 * (row - start < 3 and not known)
         own = _CERTAIN / 2 if beside and same_side and not rows.summed[row] else first
         chained[row] = bits + max(own, chained.get(start - 1, -math.inf))
-    count = 0
+    chosen, covered, proven = list[int](), found.copy(), rows.proven.copy()
     for row in sorted(runs, key=runs.__getitem__, reverse=True):
         if chained[row] < _CERTAIN or (runs[row][0] < 4 and row < len(rows) - 1):
-            if min(chained[row], runs[row][0]) >= _DOUBTFUL and len(totals.doubtful) < _NAMED:
-                totals.doubtful[int(rows.lines[row])] = rows.labels[row]
+            # Sums that reach from one end of the table to the other are named on less.
+            whole = row >= max(len(rows) - 3, 4) and (runs[row][1] == 0 or runs[row][1] - 1 in runs)
+            if chained[row] >= _DOUBTFUL - 4 * whole and not proven[row]:
+                totals.doubt(rows, row)
             continue
-        while row in runs and not rows.proven[row] and not found[runs[row][1] : row + 1].any():
-            start = runs[row][1]
-            found[row] = rows.summed[start:row] = rows.proven[start + 1 : row] = True
-            row, count = start - 1, count + 1
+        while row in runs and not proven[row] and not covered[runs[row][1] : row + 1].any():
+            bits, start = runs[row]
+            if strength[start:row].max() > max(bits, 0) + _CERTAIN:
+                break
+            covered[row] = proven[start + 1 : row] = True
+            chosen.append(row)
+            row = start - 1
+    # Where many rows belong to no group, one of them may join the groups beside it by chance.
+    grouped = rows.summed.copy()
+    for row in [*chosen, *np.flatnonzero(strength > 4).tolist()]:
+        grouped[runs[row][1] : row + 1] = True
+    loose = np.count_nonzero(~grouped)
+    count = 0
+    for row in chosen:
+        bits, start = runs[row]
+        if loose > len(chosen) + known and bits < _CERTAIN - 2:
+            totals.doubt(rows, row)
+            continue
+        found[row] = rows.summed[start:row] = rows.proven[start + 1 : row] = True
+        ends = rows.lines[[start, row - 1]]
+        totals.parts[int(rows.lines[row])] = int(ends.min()), int(ends.max())
+        count += 1
     return count
-
-
-def _by_period(rows: Stretch) -> NDArray[np.intp] | None:
-    """The order that puts a total beside its parts, where each place has a row for every year."""
-    keys, longest = list[NDArray[np.generic]](), 0
-    for key in (*np.nan_to_num(rows.figures[:, :3]).T, *rows.text_keys.T):
-        returns = np.flatnonzero((key[1:] == key[0]) & (key[:-1] != key[0])) + 1
-        period = int(returns[0]) if len(returns) > 1 else 0
-        if period and np.array_equal(key[:period], key[period : 2 * period]):
-            keys, longest = [*keys, key], max(longest, period)
-    if not (keys and rows.lines.all()):
-        return None
-    sizes = np.abs(np.nan_to_num(rows.figures))
-    ends = (sizes[::way][: 2 * longest].reshape(2, longest, -1).sum(1) for way in (1, -1))
-    return np.lexsort(keys) if any((end > 1.2 * next).any() for end, next in ends) else None
 
 
 def _labelled_ends(rows: Stretch) -> NDArray[np.bool_]:

@@ -1,0 +1,97 @@
+"""A quick look at a few rows, which spares a table without totals the search for them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.data.table.panels import grids, spread
+from betahat.data.table.stretch import Stretch, figures_of
+from betahat.data.table.sums import RunningSums
+from betahat.data.table.totals import END_ROWS
+from betahat.data.table.wording import Wording, wording_of
+
+_END_BITS, _PEAK_BITS = 5, 12
+"""The evidence that is worth a search. A long table has two ends, but many peaks."""
+
+
+def may_start_with_total(columns: Sequence[NDArray[Any]], agreeing: int = 1) -> bool:
+    """Whether the first row seems to be the sum of later ones in `agreeing` columns or more."""
+    # Every small fit in memory comes here, and most get no further than this test.
+    if sum(map(_outweighs, columns)) < agreeing:
+        return False
+    figures = np.array(columns, float).T
+    # The run may be longer than the rows in sight.
+    towers = (figures[0] > 2 * np.fmax.reduce(figures[1:])) & (figures.size > 50)
+    return bool(towers.sum() >= agreeing) or _evidence(figures, agreeing) > _END_BITS
+
+
+def may_have_totals(head: Stretch, tail: Stretch) -> bool:
+    """Whether the ends of a long table show a sum, a mean or the label of either."""
+    both = head + tail
+    if len(both) < 3 or both.wording[[0, -1]].any() or (both.wording == Wording.TOTAL).any():
+        return True
+    figures = np.nan_to_num(both.figures)
+    if (np.abs(figures[[0, -1]] - figures.mean(0)) <= figures.std(0) / 8).all(1).any():
+        return True
+    if any(may_start_with_total(list(np.abs(end.T))) for end in (figures, figures[::-1])):
+        return True
+    panels = (spread(end, grid)[0].figures for end in (head, tail[::-1]) for grid in grids(end))
+    return any(
+        may_start_with_total(list(wide.T), wide.shape[1] // 2 + 1)
+        for wide in panels
+        if len(wide) > 2
+    )
+
+
+def suspect_row(
+    numbers: Sequence[pl.Series], texts: Sequence[pl.Series], decimal: str
+) -> int | None:
+    """The row with a column's largest figure, if its label or its figures suggest a total."""
+    for row, peaked in {_peak(cells): cells for cells in numbers[:3]}.items():
+        for labels in texts:
+            label = labels[row]
+            if label and wording_of([label])[0] and 20 * (labels == label).sum() < len(labels):
+                return row
+        near = np.abs(np.nan_to_num(figures_of(peaked[max(row - 20, 0) : row + 20], decimal)))
+        # The more a figure towers over its neighbours, the more of them it may sum up.
+        reach = 20 + int(min(4 * near.max() / (np.median(near) or np.inf), len(peaked)))
+        start = max(row - reach, 0)
+        figures = np.array([figures_of(c[start : row + reach], decimal) for c in numbers[:4]]).T
+        for side in figures[row - start :], figures[row - start :: -1]:
+            # A total of totals is no sum of the rows beside it, but the last of those totals is.
+            while len(side) > 2 and any(map(_outweighs, side.T)):
+                if _evidence(side, 1) > _PEAK_BITS:
+                    return row
+                side = side[1:]
+    return None
+
+
+def _outweighs(cells: NDArray[Any]) -> bool:
+    first, second, third = cells[:3].tolist()
+    return bool(first >= 0.99 * (second + third) > 0 <= min(second, third))
+
+
+def _peak(cells: pl.Series) -> int:
+    if cells.dtype == pl.String:
+        # Of figures such as 1,234 the largest is the last in order among the longest.
+        lengths = cells.str.len_bytes()
+        longest = (lengths == lengths.max()).arg_true()
+        return int(longest[cells[longest].arg_max() or 0]) if len(longest) else 0
+    return cells.arg_max() or 0
+
+
+def _evidence(figures: NDArray[np.float64], agreeing: int) -> float:
+    """The bits of evidence that the first row is the sum of a run of the others."""
+    figures = np.where(np.abs(figures) < 1e100, figures, 0)
+    off = np.abs(figures[1:].cumsum(0)[1:] - figures[0])
+    near = off < np.abs(figures[0]) / 200
+    if near.sum(1).max() < agreeing:
+        return 0
+    lengths = np.unique(off.argmin(0)[near.any(0)]) + 2
+    upwards = figures[lengths[-1] + END_ROWS :: -1]
+    last = np.full(len(lengths), len(upwards) - 1)
+    sums = RunningSums(upwards, np.ones_like(upwards))
+    return float(sums.of_sums(last, last - lengths, np.log2(lengths)).max())
