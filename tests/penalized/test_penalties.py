@@ -154,7 +154,7 @@ def test_rows_that_are_not_held_give_the_same_fit(family, monkeypatch, small_blo
     table = table_of(*simulated(150, 3, family)).with_columns(g=pl.int_range(150) % 9)
     options = {"family": family, "penalty": "lasso"}
     held = bh.fit("y ~ . - g + C(g)", table, **options)
-    monkeypatch.setattr("betahat.estimators.penalized.fitting._HELD_CELLS", 0)
+    monkeypatch.setattr("betahat.estimators.glm.observations._HELD_CELLS", 0)
     monkeypatch.setattr("betahat.analyses.validate.folds._MOST_CELLS", 1)
     passed = bh.fit("y ~ . - g + C(g)", small_blocks(table, 100), **options)
     assert_allclose(estimates(passed), estimates(held), rtol=1e-8)

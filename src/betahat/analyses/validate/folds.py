@@ -11,6 +11,7 @@ from betahat import progress
 from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
 from betahat.design.frame import Frame
+from betahat.design.screening import Tally
 from betahat.errors import BetahatError
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
@@ -98,10 +99,12 @@ class SplitFit:
         return actual, scale.mean(predicted, smearing)
 
 
-def refit(rows: Rows) -> SplitFit:
-    """The fit to these rows, with everything learned from them alone."""
+def refit(
+    rows: Rows, fit: Callable[[Rows, Design], tuple[Estimate, Tally]] | None = None
+) -> SplitFit:
+    """The estimator's or this `fit` to these rows, with everything learned from them alone."""
     design, rows, _ = learn(rows.filled({}))
-    estimate, _ = rows.estimator.fit(rows, design)
+    estimate, _ = (fit or rows.estimator.fit)(rows, design)
     weight, total = rows.reduce(partial(_response_sums, design, estimate))
     return SplitFit(design, estimate, float(total / weight))
 

@@ -11,7 +11,7 @@ from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.firth import penalized_gain
 from betahat.estimators.glm.statistics import deviances
-from betahat.estimators.glm.submodels import deviance_of_columns, deviance_under
+from betahat.estimators.glm.submodels import deviance_of_columns, deviance_under, likelihood_of
 from betahat.inference.anova import TermRow, TermSpaces, anova, anova_reading, anova_type, term_row
 from betahat.inference.estimates import FTest
 from betahat.messages import Text
@@ -21,7 +21,7 @@ from betahat.model.model import Model
 def _by_likelihood(model: Model, type: int) -> bool:
     estimate, terms = estimate_of(model), model.formula.terms
     is_nested = any(len(term.variables) > 1 for term in terms)
-    if estimate.is_penalized:
+    if estimate.is_firth:
         return type != 1 and not is_nested
     if model.covariance.kind != "classical" or estimate.is_perfect:
         return False
@@ -40,6 +40,7 @@ def _anova(model: Model, type: int | str = 2) -> list[TermRow]:
     if not _by_likelihood(model, number):
         return anova.default(model, type)
     has_interactions = any(len(columns.codings) > 1 for columns in layout)
+    whole = likelihood_of(model)
 
     @cache
     def without(*terms: TermColumns) -> tuple[float, int]:
@@ -48,16 +49,16 @@ def _anova(model: Model, type: int | str = 2) -> list[TermRow]:
         chosen = np.ones(model.design.width, dtype=bool)
         for columns in terms:
             chosen[columns.span] = False
-        return deviance_of_columns(model, chosen)
+        return deviance_of_columns(model, whole, chosen)
 
     def tested(place: int, columns: TermColumns) -> tuple[float, int]:
-        if estimate.is_penalized:
+        if estimate.is_firth:
             own = np.zeros(model.design.width, dtype=bool)
             own[columns.span] = estimate.kept[columns.span]
-            return penalized_gain(model, own), int(own.sum())
+            return penalized_gain(model, whole, own), int(own.sum())
         if number == 3 and has_interactions and columns.width:
             basis, _ = TermSpaces(model).marginal(columns)
-            return deviance_under(model, basis) - without()[0], len(basis)
+            return deviance_under(model, whole, basis) - without()[0], len(basis)
         higher = [other for other in layout if columns.term.is_margin_of(other.term)]
         absent = layout[place + 1 :] if number == 1 else higher
         (small, fewer), (large, more) = without(columns, *absent), without(*absent)

@@ -210,7 +210,7 @@ def check_events(model: Model) -> Check:
         return Check("skipped", Text("checks.no_predictors"))
     each = fewer / slopes
     message = Text("glm.events_are", count=fewer, each=each)
-    if each >= _FEW_EVENTS or estimate.is_penalized:
+    if each >= _FEW_EVENTS or estimate.is_firth:
         remark = Text("glm.events_modest") if each < _AMPLE_EVENTS else None
         return Check("ok", message, statistic=each, remark=remark)
     remedy = Remedy({"firth": True}) if estimate.link.name == "logit" else None

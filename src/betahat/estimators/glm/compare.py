@@ -14,7 +14,7 @@ from betahat.model.model import Model
 @is_nested.override(Generalized)
 def _is_nested(large: Model, small: Model) -> bool:
     """Firth's penalty differs between formulas, so that their likelihoods make no test."""
-    if estimate_of(large).is_penalized:
+    if estimate_of(large).is_firth:
         return False
     if not (large.estimate.unbounded.any() or small.estimate.unbounded.any()):
         return is_nested.default(large, small)

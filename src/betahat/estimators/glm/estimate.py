@@ -41,7 +41,7 @@ class GeneralizedEstimate(Estimate):
     separation: Separation | None = None
     separated: int = 0
     """The number of rows that are fitted perfectly in the limit."""
-    is_penalized: bool = False
+    is_firth: bool = False
 
     has_normal_errors = False
     leading_notes = ("separation", "overdispersion")
@@ -72,7 +72,7 @@ class GeneralizedEstimate(Estimate):
         from betahat.estimators.glm.statistics import classification, deviances
 
         is_binomial = isinstance(self.family, Binomial)
-        return [deviances, *[classification] * is_binomial, *[profiles] * self.is_penalized]
+        return [deviances, *[classification] * is_binomial, *[profiles] * self.is_firth]
 
     def statistics(self, model: Model) -> Statistics:
         from betahat.estimators.glm.statistics import likelihood_statistics
@@ -85,7 +85,7 @@ class GeneralizedEstimate(Estimate):
 
     @property
     def has_scores(self) -> bool:
-        return not self.is_penalized
+        return not self.is_firth
 
     @property
     def has_distribution(self) -> bool:
@@ -145,7 +145,7 @@ class GeneralizedEstimate(Estimate):
 
     def notes(self, design: Design) -> Sequence[Note]:
         notes = self.response.notes(design)
-        if self.is_penalized:
+        if self.is_firth:
             notes.append(Note("firth", Text("glm.profile")))
         if names := tuple(compress(design.names, self.unbounded)):
             notes.insert(
@@ -165,7 +165,7 @@ class GeneralizedEstimate(Estimate):
         return np.where(self.family.variance(self.link.mean(predictor)) < 0, np.nan, predictor)
 
     def unit_deviance(self, actual: Vector, predicted: Vector | float) -> Vector | None:
-        return None if type(self.family) is Family else self.family.deviance(actual, predicted)
+        return None if self.family.is_normal else self.family.deviance(actual, predicted)
 
     @property
     def has_prediction_interval(self) -> bool:

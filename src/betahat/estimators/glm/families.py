@@ -28,6 +28,19 @@ class Family:
     """The values that a response can have and a mean cannot."""
 
     @property
+    def is_normal(self) -> bool:
+        return type(self) is Family
+
+    @property
+    def is_canonical(self) -> bool:
+        return self.link.name == self.canonical
+
+    @property
+    def separable(self) -> set[int]:
+        """The responses that a predictor fits perfectly as it grows without bound."""
+        return set(self.ends) & set(self.link.limits)
+
+    @property
     def takes_any_predictor(self) -> bool:
         """Whether the link keeps every mean within the family's range."""
         return len(self.link.limits) >= max(len(self.ends), 1)
@@ -107,7 +120,7 @@ class Poisson(Family):
         return mean - y * (predictor if self.link.name == "log" else np.log(mean))
 
     def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
-        if self.link.name != self.canonical:
+        if not self.is_canonical:
             return super().scores(y, predictor, observed=observed)
         mean = self.link.mean(predictor)
         return y - mean, mean
@@ -180,7 +193,7 @@ class Binomial(Family):
     def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
         up, down = self.link.hazards(predictor)
         successes, failures = y * up, (1 - y) * down
-        if not observed or self.link.name == self.canonical:
+        if not observed or self.is_canonical:
             return successes - failures, up * down
         bend = self.link.bend(predictor)
         return successes - failures, successes * (up - bend) + failures * (down + bend)

@@ -9,11 +9,12 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc, expit, ndtri
+from scipy.special import chdtrc, ndtri
 
 from betahat import progress
 from betahat.errors import DataError
 from betahat.estimators.glm.estimate import GeneralizedEstimate, estimate_of
+from betahat.estimators.glm.links import LINKS
 from betahat.estimators.glm.newton import MAX_STEPS, GlmLikelihood, NoMaximum, Point
 from betahat.estimators.glm.observations import Observations
 from betahat.estimators.glm.response import Response
@@ -23,13 +24,14 @@ from betahat.messages import Text
 from betahat.model.model import Model, once
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
-from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import row_variances
 
 
 @dataclass(frozen=True, eq=False)
 class _Penalized:
     point: Point
+    augmented: GlmLikelihood
+    """Of the rows as `_augment` gives them, whose score here is the penalized one."""
     value: float
     score: Vector
 
@@ -38,8 +40,8 @@ class _Penalized:
         point = likelihood.at(b)
         found = point.geometry
         penalty = -np.log(np.abs(found.root[found.kept].diagonal())).sum()
-        score = point.sums.score + likelihood.visit(partial(_penalty_score, found, b))
-        return cls(point, float(penalty - point.sums.loss), score)
+        augmented = replace(likelihood, visit=likelihood.visit.changed(partial(_augment, found, b)))
+        return cls(point, augmented, float(penalty - point.sums.loss), augmented.score_at(b))
 
 
 def _maximum(likelihood: GlmLikelihood, b: Vector, basis: Matrix, tolerance: float) -> _Penalized:
@@ -68,17 +70,17 @@ def _maximum(likelihood: GlmLikelihood, b: Vector, basis: Matrix, tolerance: flo
 
 def firth_estimate(start: Point, response: Response) -> GeneralizedEstimate:
     """As in R's `logistf`, the errors are those of rows that weigh 1 + leverage times as much."""
-    likelihood = start.likelihood
-    point = _maximum(likelihood, start.b, start.geometry.root, 1e-12).point
-    weigh = partial(_augmented, point.geometry, point.b)
-    sums = replace(
-        point.sums, information=likelihood.visit(partial(_gram, likelihood.shift, weigh))
-    )
-    linear = point.solution(point.b, likelihood.geometry(sums, weigh))
-    return GeneralizedEstimate(linear, likelihood.family, response, linear.kept, is_penalized=True)
+    found = _maximum(start.likelihood, start.b, start.root, 1e-12)
+    b, pearson = found.point.b, found.point.sums.pearson
+    point = found.augmented.at(b)
+    linear = replace(point, sums=replace(point.sums, pearson=pearson)).solution(b)
+    family = start.likelihood.family
+    return GeneralizedEstimate(linear, family, response, linear.kept, is_firth=True)
 
 
-def _restricted(model: Model, rows: Matrix, values: Vector, near: Vector) -> _Penalized:
+def _restricted(
+    model: Model, whole: GlmLikelihood, rows: Matrix, values: Vector, near: Vector
+) -> _Penalized:
     """The maximum among coefficients whose combinations `rows` have these values."""
     linear = model.linear
     directions = linear.shifted(rows) @ linear.root
@@ -86,7 +88,7 @@ def _restricted(model: Model, rows: Matrix, values: Vector, near: Vector) -> _Pe
     free = linear.root @ completed(directions)[len(rows) :].T
     try:
         with np.errstate(all="ignore"):
-            return _maximum(likelihood_of(model), near + linear.root @ move, free, 1e-6)
+            return _maximum(whole, near + linear.root @ move, free, 1e-6)
     except NoMaximum:
         raise DataError(Text("glm.no_convergence", link=Text("glm.link_logit"))) from None
 
@@ -96,12 +98,12 @@ def _top(model: Model) -> float:
     return _Penalized.at(likelihood_of(model), model.linear.centered).value
 
 
-def penalized_gain(model: Model, columns: Mask) -> float:
+def penalized_gain(model: Model, whole: GlmLikelihood, columns: Mask) -> float:
     """The penalized likelihood-ratio statistic against these coefficients being 0."""
     rows = np.eye(len(columns))[columns & model.linear.kept]
     if not len(rows):
         return 0.0
-    found = _restricted(model, rows, np.zeros(len(rows)), model.linear.centered)
+    found = _restricted(model, whole, rows, np.zeros(len(rows)), model.linear.centered)
     return max(2 * (_top(model) - found.value), 0.0)
 
 
@@ -109,15 +111,15 @@ def penalized_gain(model: Model, columns: Mask) -> float:
 def profiles(model: Model) -> list[list[float]]:
     """Each coefficient's p-value and interval."""
     width, critical = model.design.width, -float(ndtri((1 - model.options.level) / 2))
-    found = [[math.nan] * 3] * width
+    whole, found = likelihood_of(model), [[math.nan] * 3] * width
     for j in np.flatnonzero(estimate_of(model).kept).tolist():
         progress.report(Text("glm.profiling"), j / width)
-        p_value = float(chdtrc(1, penalized_gain(model, np.arange(width) == j)))
-        found[j] = [p_value, _end(model, j, -critical), _end(model, j, critical)]
+        p_value = float(chdtrc(1, penalized_gain(model, whole, np.arange(width) == j)))
+        found[j] = [p_value, _end(model, whole, j, -critical), _end(model, whole, j, critical)]
     return found
 
 
-def _end(model: Model, j: int, critical: float) -> float:
+def _end(model: Model, whole: GlmLikelihood, j: int, critical: float) -> float:
     """By Newton's method on the root of the likelihood ratio, which is nearly linear."""
     linear, row = model.linear, np.eye(1, model.design.width, j)
     direction = linear.unshifted_root[j]
@@ -127,7 +129,7 @@ def _end(model: Model, j: int, critical: float) -> float:
     distance, low, high = abs(critical), 0.0, math.inf
     for _ in range(60):
         value = linear.estimates[j] + math.copysign(distance, critical) * error
-        found = _restricted(model, row, np.array([value]), near)
+        found = _restricted(model, whole, row, np.array([value]), near)
         root, near = math.sqrt(max(2 * (_top(model) - found.value), 0.0)), found.point.b
         low, high = (distance, high) if root < abs(critical) else (low, distance)
         step = (abs(critical) - root) * root / -(found.score @ along)
@@ -138,31 +140,10 @@ def _end(model: Model, j: int, critical: float) -> float:
     return math.nan
 
 
-def _weights(
-    found: LinearPredictor, b: Vector, rows: Observations
-) -> tuple[Vector, Vector, Vector]:
-    """Each row's probability, working weight and leverage."""
-    predictor = rows.predictor(found.shift, b)
-    mean = expit(predictor)
-    weights = mean * expit(-predictor) * rows.prior
-    return mean, weights, weights * row_variances(rows.matrix, found)
-
-
-def _penalty_score(found: LinearPredictor, b: Vector, rows: Observations) -> Vector:
-    mean, _, leverage = _weights(found, b, rows)
-    scores = (leverage * (0.5 - mean))[None]
-    return np.asarray(
-        np.sum([t.crossed(scores[:, t.rows])[0] for t in rows.matrix.tiles(found.shift)], axis=0)
-    )
-
-
-def _augmented(found: LinearPredictor, b: Vector, rows: Observations) -> BlockMatrix:
-    _, weights, leverage = _weights(found, b, rows)
-    return replace(rows.matrix, weights=weights * (1 + leverage / rows.prior))
-
-
-def _gram(shift: Vector, weigh: partial[BlockMatrix], rows: Observations) -> Matrix:
-    gram = np.zeros((len(shift), len(shift)))
-    for tile in weigh(rows).weighted_tiles(shift):
-        tile.add_gram(gram)
-    return gram
+def _augment(found: LinearPredictor, b: Vector, rows: Observations) -> Observations:
+    """Each row gains half its leverage in successes, and as much in failures."""
+    weights = LINKS["logit"].slope(rows.predictor(found.shift, b)) * rows.prior
+    leverage = weights * row_variances(rows.matrix, found)
+    prior = rows.prior + leverage
+    y = (rows.prior * rows.y + leverage / 2) / prior
+    return replace(rows, matrix=replace(rows.matrix, weights=prior), y=y)

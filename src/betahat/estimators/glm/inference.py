@@ -13,7 +13,7 @@ from betahat.model.model import Model
 @coefficient_estimates.override(Generalized)
 def _estimates(model: Model) -> Estimates:
     found = coefficient_estimates.default(model)
-    if not estimate_of(model).is_penalized:
+    if not estimate_of(model).is_firth:
         return found
     from betahat.estimators.glm.firth import profiles
 

@@ -4,7 +4,7 @@ import math
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import erfcx, expit, exprel, log_ndtr, logit, ndtr, ndtri
+from scipy.special import erfcx, exprel, log_ndtr, logit, ndtr, ndtri
 
 from betahat.model.link import Link
 from betahat.numerics.arrays import Vector
@@ -83,10 +83,10 @@ class Logit(Identity):
         return np.asarray(logit(mean))
 
     def mean(self, predictor: Vector) -> Vector:
-        return np.asarray(expit(predictor))
+        return self.hazards(-predictor)[0]
 
     def slope(self, predictor: Vector) -> Vector:
-        return np.asarray(expit(predictor) * expit(-predictor))
+        return np.multiply(*self.hazards(predictor))
 
     def hazards(self, predictor: Vector) -> Pair:
         odds = np.exp(np.minimum(predictor, 700.0))
@@ -114,8 +114,11 @@ class Probit(Identity):
         return np.exp(-(predictor**2) / 2) / math.sqrt(2 * math.pi)
 
     def hazards(self, predictor: Vector) -> Pair:
-        scaled, factor = predictor / math.sqrt(2), math.sqrt(2 / math.pi)
-        return factor / erfcx(-scaled), factor / erfcx(scaled)
+        # The smaller tail, which is the slope over `outer`, gives the larger one to all digits.
+        outer = math.sqrt(2 / math.pi) / erfcx(np.abs(predictor) / math.sqrt(2))
+        slope = self.slope(predictor)
+        inner, is_low = slope / (1 - slope / outer), predictor < 0
+        return np.where(is_low, outer, inner), np.where(is_low, inner, outer)
 
     def logs(self, predictor: Vector) -> Pair:
         return log_ndtr(predictor), log_ndtr(-predictor)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from betahat.estimators.glm.families import TINY, Family
 from betahat.estimators.glm.observations import Observations, Pass
@@ -15,7 +16,7 @@ from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution
-from betahat.numerics.triangle import Triangle, decompose
+from betahat.numerics.triangle import Triangle, decompose, invert
 from betahat.passes.threads import steady_blas
 
 MAX_STEPS = 200
@@ -35,6 +36,8 @@ class NewtonSums:
     score: Vector
     loss: float
     pearson: float
+    weight: float
+    """The sum of the working weights."""
     nobs: int
 
     def merge(self, other: Self) -> Self:
@@ -49,8 +52,12 @@ class GlmLikelihood:
     family: Family
     shift: Vector
     alias_tolerance: Vector
+    typical: float
+    """A rough mean of the response, which the family's mean can take."""
     kept: Any = None
-    """A mask; `None` until the first pass has found which columns are aliased."""
+    """A mask; `None` until the start has found which columns are aliased."""
+    metric: Any = None
+    """From the start too. Times a step, its length is how far a typical predictor moves."""
     constraints: Matrix | None = None
     """Rows l for which steps leave l'b as it is."""
 
@@ -60,17 +67,6 @@ class GlmLikelihood:
 
     def score_at(self, b: Vector) -> Vector:
         return self.visit(partial(_score, self.family, self.shift, b))
-
-    def geometry(self, sums: NewtonSums, weigh: Callable[[Observations], BlockMatrix]) -> Solution:
-        """`sums.information` decomposed, where need be from the rows as `weigh` weighs them."""
-        width = len(self.shift)
-        # Least squares is solved for a response of unit length at right angles to X.
-        gram, shift = np.eye(width + 1), np.append(self.shift, 0.0)
-        gram[:width, :width] = sums.information
-        with steady_blas(width):
-            moments = Moments(gram, shift, sums.nobs)
-            triangle = decompose(moments, lambda work: self.visit(partial(_beside, weigh, work)))
-            return Solution.of(triangle, self.alias_tolerance, self.kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,25 +80,49 @@ class Point:
 
     @cached_property
     def geometry(self) -> Solution:
-        of = self.likelihood
-        return of.geometry(self.sums, partial(_weighed, of.family, of.shift, self.b, self.observed))
+        """The information decomposed to all its digits, where need be from the rows."""
+        of, width = self.likelihood, len(self.b)
+        # Least squares is solved for a response of unit length at right angles to X.
+        gram, shift = np.eye(width + 1), np.append(of.shift, 0.0)
+        gram[:width, :width] = self.sums.information
+        weighed = partial(_on_weighed, of.family, of.shift, self.b, self.observed)
+        with steady_blas(width):
+            moments = Moments(gram, shift, self.sums.nobs)
+            triangle = decompose(moments, lambda work: of.visit(partial(weighed, work)))
+            return Solution.of(triangle, of.alias_tolerance, of.kept)
+
+    @cached_property
+    def root(self) -> Matrix:
+        """As `geometry` has it, to the few digits that a step needs: the next step mends it."""
+        kept = self.likelihood.kept
+        square = self.sums.information[kept][:, kept]
+        with steady_blas(len(square)):
+            r, failed = lapack.dpotrf(square.T)
+            root = np.zeros((len(kept), len(r)))
+            root[kept] = inverse = invert(r)
+        is_sound = not failed and ((inverse**2).sum(axis=1) * square.diagonal() < 1e8).all()
+        return root if is_sound else self.geometry.root
 
     @cached_property
     def step(self) -> Vector:
         return self.step_for(self.sums.score)
 
+    @cached_property
+    def size(self) -> float:
+        return float(np.linalg.norm(self.likelihood.metric @ self.step))
+
     def step_for(self, score: Vector) -> Vector:
         """Newton's step, with this point's information."""
-        root, constraints = self.geometry.root, self.likelihood.constraints
+        root, constraints = self.root, self.likelihood.constraints
         along = score @ root
         if constraints is not None:
             basis = np.linalg.qr((constraints @ root).T)[0]
             along -= basis @ (along @ basis)
         return root @ along
 
-    def solution(self, b: Vector, geometry: Solution | None = None) -> Solution:
+    def solution(self, b: Vector) -> Solution:
         """The coefficients `b` with this point's information, and Pearson's statistic as `rss`."""
-        found = geometry or self.geometry
+        found = self.geometry
         r = found.triangle.r.copy(order="F")
         r[:, -1] = r[:, :-1] @ b
         r[-1, -1] = math.sqrt(self.sums.pearson)
@@ -113,44 +133,41 @@ class Point:
         return replace(solution, estimates=estimates, centered=b, rss=self.sums.pearson)
 
 
-def ascend(point: Point, metric: Matrix, tolerance: float) -> Iterator[tuple[Point, float]]:
-    """Each point on the way, with the size of the step from it; the last is at the maximum.
-
-    The size is the length of `metric` times the step: a typical change of the linear predictor.
-    """
+def ascend(point: Point, tolerance: float) -> Iterator[Point]:
+    """Each point on the way. The step from the last one ends at the maximum."""
     family, previous, stalls = point.likelihood.family, math.inf, 0
-    observed = family.link.name != family.canonical
     for _ in range(MAX_STEPS):
-        step = point.step
-        size = float(np.linalg.norm(metric @ step))
-        if not math.isfinite(size):
+        if not math.isfinite(size := point.size):
             break
-        yield point, size
+        yield point
         # Steps that are tiny and no longer shrink are rounding noise.
         stalls += previous * 0.99 <= size < _NOISE
         if size <= tolerance or stalls == 3:
             return
-        found = None
-        if size < 0.3 and family.takes_any_predictor:
-            found = _short_step(point, step, observed, is_doubled=tolerance < size**2 < 1e-4)
-        point, previous = found or _halved_step(point, step, size, observed), size
+        is_near = size < min(0.3, previous / 2) and family.takes_any_predictor
+        point, previous = (is_near and _short_step(point, tolerance)) or _halved_step(point), size
     raise NoMaximum
 
 
-def _short_step(point: Point, step: Vector, observed: bool, *, is_doubled: bool) -> Point | None:
+def _short_step(point: Point, tolerance: float) -> Point | None:
     """Near the maximum, the score tells that a step gained, and the loss need not be summed.
 
-    A second step on the same information costs half a pass, and cubes the error (Shamanskii).
+    A further step on the same information needs only the score, a fraction of a pass (Shamanskii).
     """
-    likelihood, b = point.likelihood, point.b + step
-    if is_doubled and (observed == point.observed):
-        b = b + point.step_for(likelihood.score_at(b))
+    likelihood, step = point.likelihood, point.step
+    b, observed = point.b + step, not likelihood.family.is_canonical
+    size = rate = point.size
+    while observed == point.observed and rate < 0.02 and size * rate > tolerance / 10:
+        further = point.step_for(likelihood.score_at(b))
+        length = float(np.linalg.norm(likelihood.metric @ further))
+        b, rate, size = b + further, 2 * length / size, length
     trial = likelihood.at(b, observed=observed, loss=False)
     has_gained = abs(trial.sums.score @ step) <= 0.2 * (point.sums.score @ step)
     return trial if has_gained else None
 
 
-def _halved_step(point: Point, step: Vector, size: float, observed: bool) -> Point:
+def _halved_step(point: Point) -> Point:
+    step, size, observed = point.step, point.size, not point.likelihood.family.is_canonical
     likelihood, before = point.likelihood, point.sums.loss
     before = likelihood.at(point.b).sums.loss if math.isnan(before) else before
     share, rounding = min(1.0, 10 / size), 1e-9 * (abs(before) + point.sums.nobs * 1e-6)
@@ -180,7 +197,7 @@ def _sums(
     family: Family, shift: Vector, b: Vector, observed: bool, with_loss: bool, rows: Observations
 ) -> NewtonSums:
     gram, score = np.zeros((len(b), len(b))), np.zeros(len(b))
-    loss, pearson = 0.0 if with_loss else math.nan, 0.0
+    loss, pearson, weight = 0.0 if with_loss else math.nan, 0.0, 0.0
     with np.errstate(all="ignore"):
         for tile, y, predictor in rows.tiles(shift, b):
             if with_loss:
@@ -189,10 +206,12 @@ def _sums(
             weighted = rows.weighted(tile, scores)
             score += tile.crossed(weighted[None])[0]
             pearson += float(np.dot(weighted, scores / information))
-            tile.scale(np.sqrt(rows.weighted(tile, information))).add_gram(gram)
+            weights = rows.weighted(tile, information)
+            weight += float(weights.sum())
+            tile.scale(np.sqrt(weights)).add_gram(gram)
     if not math.isfinite(gram.trace() + score.sum()):
         loss = math.inf
-    return NewtonSums(gram, score, loss, pearson, rows.matrix.size)
+    return NewtonSums(gram, score, loss, pearson, weight, rows.matrix.size)
 
 
 def _scores(family: Family, y: Vector, predictor: Vector, observed: bool) -> tuple[Vector, Vector]:
@@ -203,17 +222,14 @@ def _scores(family: Family, y: Vector, predictor: Vector, observed: bool) -> tup
     return scores, np.maximum(information, TINY)
 
 
-def _weighed(
-    family: Family, shift: Vector, b: Vector, observed: bool, rows: Observations
-) -> BlockMatrix:
-    weights = np.empty(rows.matrix.size)
-    with np.errstate(all="ignore"):
-        for tile, y, predictor in rows.tiles(shift, b):
-            weights[tile.rows] = rows.weighted(tile, _scores(family, y, predictor, observed)[1])
-    return replace(rows.matrix, weights=weights)
-
-
-def _beside(
-    weigh: Callable[[Observations], BlockMatrix], work: Callable[..., Any], rows: Observations
+def _on_weighed(
+    family: Family,
+    shift: Vector,
+    b: Vector,
+    observed: bool,
+    work: Callable[[BlockMatrix], Any],
+    rows: Observations,
 ) -> Any:
-    return work(weigh(rows).beside(np.zeros(rows.matrix.size)))
+    with np.errstate(all="ignore"):
+        weights = rows.prior * _scores(family, rows.y, rows.predictor(shift, b), observed)[1]
+    return work(replace(rows.matrix, weights=weights).beside(np.zeros(len(weights))))

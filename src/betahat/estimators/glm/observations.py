@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from betahat.data.blocks import Block
 from betahat.design.design import Design
 from betahat.design.frame import Frame, RowFault
 from betahat.design.screening import Tally
+from betahat.errors import DataError
+from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.response import Response
+from betahat.messages import Text
 from betahat.model.notes import require_rows
-from betahat.numerics.arrays import Indices, Vector
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix, Tile
 from betahat.parallel import map_in_order
 from betahat.passes.engine import LocalEngine
@@ -21,11 +24,13 @@ from betahat.passes.rows import Rows, Screen
 from betahat.passes.states import State, merge
 from betahat.passes.threads import blas
 
-# Up to this many rows are held in memory. Of more, a sample is: one run of rows in `_STRIDE`.
+# The first pass keeps up to this many rows. Of more, it keeps one run of rows in `_STRIDE`.
 _HELD_ROWS = 1 << 15
 _STRIDE = 16
 _RUN = 64
 _SAMPLE_CELLS = 1 << 22
+# For many passes, a design of up to this many cells is built once, unless Dask has its rows.
+_HELD_CELLS = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,8 @@ class Observations:
     matrix: BlockMatrix
     y: Vector
     offsets: Vector | None
+    parts: Any = None
+    """Each row's part, as `Splits` numbers them, where there are folds."""
 
     @classmethod
     def of(cls, design: Design, response: Response, frame: Frame) -> Self:
@@ -42,68 +49,83 @@ class Observations:
         return cls(matrix, response.numbers(design, frame), design.offsets(frame))
 
     def take(self, rows: Indices) -> Self:
-        offsets = None if self.offsets is None else self.offsets[rows]
-        return type(self)(self.matrix.take(rows), self.y[rows], offsets)
+        further = (None if each is None else each[rows] for each in (self.offsets, self.parts))
+        return type(self)(self.matrix.take(rows), self.y[rows], *further)
 
-    def tiles(self, shift: Vector, b: Vector) -> Iterator[tuple[Tile, Vector, Vector]]:
-        """Each tile, with its response and its linear predictor under the coefficients `b`."""
+    def tiles(self, shift: Vector, b: Matrix) -> Iterator[tuple[Tile, Vector, Matrix]]:
+        """Each tile, with its response and its linear predictor under `b`, or each row of `b`."""
         # Short tiles stay in the cache while they are multiplied, weighed and squared.
         outputs = 0 if self.matrix.sparse else 4 * len(self.matrix.dense)
-        for tile in self.matrix.tiles(shift, outputs=outputs):
+        for tile in self.matrix.tiles(shift, outputs=max(outputs, 4 * b[..., 0].size)):
             predictor = tile.times(b)
             if self.offsets is not None:
                 predictor += self.offsets[tile.rows]
             yield tile, self.y[tile.rows], predictor
 
     def predictor(self, shift: Vector, b: Vector) -> Vector:
-        return np.concatenate([values for _, _, values in self.tiles(shift, b)])
+        predictor = self.matrix.times(b, shift)
+        return predictor if self.offsets is None else predictor + self.offsets
 
     @property
-    def prior(self) -> Vector | float:
-        return 1.0 if self.matrix.weights is None else self.matrix.weights
+    def prior(self) -> Vector:
+        return np.ones(len(self.y)) if self.matrix.weights is None else self.matrix.weights
 
     def weighted(self, tile: Tile, values: Vector) -> Vector:
         weights = self.matrix.weights
         return values if weights is None else values * weights[tile.rows]
 
 
-class Pass(Protocol):
-    """The merged states of all blocks; `work` is given none without rows."""
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """A call merges the states of all blocks that have rows; without any, it gives `None`."""
 
-    def __call__(self, work: Callable[[Observations], State], /) -> State: ...
+    visit: Callable[[Callable[[Observations], Any]], Any]
+    is_held: bool = False
+
+    @classmethod
+    def over_blocks(cls, blocks: Sequence[Observations]) -> Self:
+        return cls(partial(_over_blocks, blocks), is_held=True)
+
+    @classmethod
+    def over_rows(cls, rows: Rows, read: Callable[[Frame], Observations]) -> Self:
+        return cls(lambda work: rows.reduce(partial(_on_frame, read, work)))
+
+    def held_if_few(self, rows: Rows, design: Design, nobs: int) -> Self:
+        cells = nobs * (2 + sum(1 if design.is_sparse(c) else c.width for c in design.layout))
+        is_near = nobs <= _HELD_ROWS or isinstance(rows.data.engine, LocalEngine)
+        return self.over_blocks(self(_listed)) if is_near and cells <= _HELD_CELLS else self
+
+    def __call__(self, work: Callable[[Observations], State]) -> State:
+        state: State = self.visit(work)
+        return state
+
+    def changed(self, change: Callable[[Observations], Observations]) -> Self:
+        """Over the changed blocks. Those that are held are changed once, and not in each pass."""
+        found = type(self)(lambda work: self(partial(_on_changed, change, work)))
+        return self.over_blocks(found(_listed) or []) if self.is_held else found
+
+    def among(self, chosen: Callable[[Observations], Mask]) -> Self:
+        return self.changed(partial(_chosen_rows, chosen))
 
 
-def over_rows(rows: Rows, design: Design, response: Response) -> Pass:
-    return partial(_over_rows, rows, design, response)
+def _over_blocks(blocks: Sequence[Observations], work: Callable[..., Any]) -> Any:
+    return reduce(merge, map_in_order(work, blocks, within=blas.single_threaded), None)
 
 
-def _over_rows(rows: Rows, design: Design, response: Response, work: Callable[..., Any]) -> Any:
-    return rows.reduce(partial(_on_frame, design, response, work))
+def _on_frame(read: Callable[..., Observations], work: Callable[..., Any], frame: Frame) -> Any:
+    return work(read(frame)) if frame.size else None
 
 
-def over_held(blocks: Sequence[Observations]) -> Pass:
-    return partial(_over_held, blocks)
+def _on_changed(change: Callable[..., Any], work: Callable[..., Any], rows: Observations) -> Any:
+    return work(rows) if len((rows := change(rows)).y) else None
 
 
-def _over_held(blocks: Sequence[Observations], work: Callable[..., Any]) -> Any:
-    return reduce(merge, map_in_order(work, blocks, within=blas.single_threaded))
-
-
-def held_if_few(
-    rows: Rows, design: Design, response: Response, nobs: int, most: int = _HELD_ROWS
-) -> Pass:
-    """For many passes. Up to `most` rows are read once and held, unless a cluster has them."""
-    visit = over_rows(rows, design, response)
-    is_held = nobs <= _HELD_ROWS or (nobs <= most and isinstance(rows.data.engine, LocalEngine))
-    return over_held(visit(_listed)) if is_held else visit
+def _chosen_rows(chosen: Callable[[Observations], Mask], rows: Observations) -> Observations:
+    return rows.take(np.flatnonzero(chosen(rows)))
 
 
 def _listed(rows: Observations) -> list[Observations]:
     return [rows]
-
-
-def _on_frame(design: Design, response: Response, work: Callable[..., Any], frame: Frame) -> Any:
-    return work(Observations.of(design, response, frame)) if frame.size else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,19 +148,36 @@ class RowSample:
             return self.blocks
         return [block.take(np.arange(0, block.matrix.size, step)) for block in self.blocks]
 
+    def column_shift(self) -> Vector:
+        """A rough mean of each dense column, as `Moments` has it."""
+        matrices = [block.matrix for block in self.blocks]
+        shift = np.zeros(matrices[0].width)
+        if matrices[0].intercept:
+            few = [[column[:: m.size // 32 + 1] for column in m.dense] for m in matrices]
+            shift[matrices[0].at[1:]] = np.hstack(few, dtype=float)[1:].mean(axis=1)
+        return shift
+
 
 def survey(
-    rows: Rows, design: Design, response: Response, event: Any, *, trusting: bool
+    estimator: Generalized, rows: Rows, design: Design, *, trusting: bool
 ) -> tuple[Response, RowSample, Tally]:
     """If `trusting`, a large block's plain columns are searched for gaps only in its sample."""
     design.layout  # noqa: B018  (refuses a design that is too wide before any memory is taken)
+    response = Response(estimator.family, estimator.trials)
     tally, found, sample = rows.reduce_blocks(
         partial(_survey, rows.screen, design, response, trusting)
     )
     require_rows(tally, design.recipe, 1)
     assert sample
-    response = response.knowing(design, found, tally.used, event)
+    response = response.knowing(design, found, tally.used, estimator.event)
     blocks = [replace(block, y=response.coded(design, block.y)) for block in sample.blocks]
+    first, names = (
+        blocks[0].matrix.beside(blocks[0].y),
+        (*design.names, design.formula.response.label),
+    )
+    for at, column in zip(first.at, first.dense, strict=True):
+        if abs(float(column[0])) < 1e-140 and 0 < float(np.abs(column).max()) < 1e-140:
+            raise DataError(Text("fitting.out_of_range", name=names[at]))
     return response, RowSample(blocks, sample.stride), tally
 
 

@@ -192,5 +192,5 @@ def _coefficients(
     squares = coefficients(model).t_value ** 2
     wald = [None if math.isnan(square) else statistic(square) for square in squares.tolist()]
     one = [cell and whole(1) for cell in wald]
-    said += [Text("glm.profile")] * estimate_of(model).is_penalized
+    said += [Text("glm.profile")] * estimate_of(model).is_firth
     return paper_table(model, labels, stars, title, columns, said, wald=wald, one=one)

@@ -51,34 +51,27 @@ class Separation:
         vectors = np.vstack([self.vectors, other.vectors])
         return type(self)(vectors, np.append(self.bounds, other.bounds))
 
-    def others(self, visit: Pass) -> Pass:
-        """Passes over the rows that are not separated."""
-        return _among(visit, partial(_not_separated, self))
+    def others(self, rows: Observations) -> Mask:
+        return ~self.rows(rows.matrix)
 
 
 def find_separation(point: Point) -> Separation | None:
     """What separates the rows that are fitted almost perfectly at this point, if anything does."""
     of = point.likelihood
-    loose = unweighted(
-        _among(of.visit, partial(_far, of.family, of.shift, point.b)), of.alias_tolerance
-    )
-    everything = point.geometry
-    if loose is None:
-        free, vectors = everything.kept, np.eye(len(point.b))[everything.kept]
+    far = of.visit.among(partial(_far, of.family, of.shift, point.b))
+    if (loose := unweighted(far, of.alias_tolerance)) is None:
+        free, vectors = of.kept, np.eye(len(point.b))[of.kept]
         vectors[:, 0] -= of.shift[free]
         found = Separation(vectors, np.zeros(len(vectors)))
     else:
-        free = everything.kept & ~loose.kept
+        free = of.kept & ~loose.kept
         vectors, bounds = (each[free[~loose.kept]] for each in loose.null_space())
         found = Separation(vectors, bounds / 100)
     if not free.any():
         return None
     spans = np.sqrt(of.visit(partial(_squares, found)) / point.sums.nobs)
     found = Separation(found.vectors / spans[:, None], np.maximum(found.bounds / spans, 1e-13))
-    guess = point.solution(point.b).estimates[free] * spans
-    if loose is None and everything.kept[0]:
-        guess[0] = point.b[0] * spans[0]
-    return _confirmed(of.visit, of.family, found, guess)
+    return _confirmed(of.visit, of.family, found, point.b[free] * spans)
 
 
 def _confirmed(
@@ -155,7 +148,7 @@ def _moved_wrongly(
 def _sides(family: Family, y: Vector) -> Vector:
     """The way in which each row's predictor can run off to a perfect fit; 0 if there is none."""
     sides = np.zeros(len(y))
-    for end in set(family.ends) & set(family.link.limits):
+    for end in family.separable:
         sides[y == end] = 2 * end - 1
     return sides
 
@@ -170,21 +163,6 @@ def _squares(found: Separation, rows: Observations) -> Vector:
 def _far(family: Family, shift: Vector, b: Vector, rows: Observations) -> Mask:
     is_near: Mask = np.abs(rows.y - family.link.mean(rows.predictor(shift, b))) < _NEAR
     return np.asarray(~is_near | (_sides(family, rows.y) == 0))
-
-
-def _not_separated(found: Separation, rows: Observations) -> Mask:
-    return ~found.rows(rows.matrix)
-
-
-def _among(visit: Pass, chosen: Callable[[Observations], Mask]) -> Pass:
-    return lambda work: visit(partial(_on_chosen, chosen, work))
-
-
-def _on_chosen(
-    chosen: Callable[[Observations], Mask], work: Callable[..., Any], rows: Observations
-) -> Any:
-    places = np.flatnonzero(chosen(rows))
-    return work(rows.take(places)) if len(places) else None
 
 
 def unweighted(visit: Pass, alias_tolerance: Vector) -> Solution | None:
@@ -203,29 +181,19 @@ def _with_response(work: Callable[[BlockMatrix], Any], rows: Observations) -> An
 
 def separating_columns(visit: Pass, family: Family) -> list[int]:
     """The dense columns in which the successes and the failures do not overlap."""
-    ranges = visit(partial(_Ranges.of, family))
-    (low, high), (other_low, other_high) = ranges.ends
+    ends = np.array(visit(partial(_ends, family)))
+    (low, other_low), (high, other_high) = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
     apart = (high <= other_low) | (other_high <= low)
     varies = np.minimum(low, other_low) < np.maximum(high, other_high)
     return list(np.flatnonzero(apart & varies))
 
 
-@dataclass(frozen=True, eq=False)
-class _Ranges:
-    """Each column's least and greatest value among the rows that may fall, and that may rise."""
-
-    ends: Matrix
-
-    @classmethod
-    def of(cls, family: Family, rows: Observations) -> Self:
-        ends, sides = np.full((2, 2, rows.matrix.width), np.inf), _sides(family, rows.y)
-        ends[:, 1] = -np.inf
-        for own, chosen in zip(ends, (sides <= 0, sides >= 0), strict=True):
-            for at, column in zip(rows.matrix.at, rows.matrix.dense, strict=True):
-                if chosen.any():
-                    own[:, at] = column[chosen].min(), column[chosen].max()
-        return cls(ends)
-
-    def merge(self, other: Self) -> Self:
-        low, high = np.minimum(self.ends, other.ends), np.maximum(self.ends, other.ends)
-        return type(self)(np.stack([low[:, 0], high[:, 1]], axis=1))
+def _ends(family: Family, rows: Observations) -> list[Matrix]:
+    """Each column's least and greatest value, among the rows that may fall and that may rise."""
+    ends, sides = np.full((2, 2, rows.matrix.width), np.inf), _sides(family, rows.y)
+    ends[1] = -np.inf
+    for side, chosen in enumerate((sides <= 0, sides >= 0)):
+        for at, column in zip(rows.matrix.at, rows.matrix.dense, strict=True):
+            if chosen.any():
+                ends[:, side, at] = column[chosen].min(), column[chosen].max()
+    return [ends]

@@ -2,70 +2,79 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
 
 from betahat.estimators.glm.families import Family
-from betahat.estimators.glm.newton import GlmLikelihood, NewtonSums, NoMaximum, Point
-from betahat.estimators.glm.observations import Observations, over_held
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.estimators.glm.links import Pair
+from betahat.estimators.glm.newton import GlmLikelihood, NoMaximum, Point
+from betahat.estimators.glm.observations import Observations, Pass
+from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.passes.threads import steady_blas
 
 
 def typical_response(family: Family, sample: Sequence[Observations]) -> float:
-    """A rough mean, which the family's mean can take."""
     size, total = sum(len(block.y) for block in sample), sum(block.y.sum() for block in sample)
     if family.ends:
         return float(total + 0.5) / (size + 1)
     return float(total / size) if total > 0 or not family.link.limits else 1.0
 
 
-def column_shift(sample: Sequence[Observations]) -> Vector:
-    """A rough mean of each dense column, as `Moments` has it."""
-    matrices = [block.matrix for block in sample]
-    shift = np.zeros(matrices[0].width)
-    if matrices[0].intercept:
-        few = np.hstack([[c[:: m.size // 32 + 1] for c in m.dense] for m in matrices], dtype=float)
-        shift[matrices[0].at[1:]] = few[1:].mean(axis=1)
-    return shift
+@dataclass(frozen=True)
+class _FirstRegression(Family):
+    """Least squares on the link's scale, of the response drawn halfway to its `typical` value."""
+
+    family: Family
+    typical: float
+    is_flat: bool = False
+    """If so, of that value alone."""
+
+    def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
+        mean, link = (y + self.typical) / 2, self.link
+        if not link.is_identity:
+            mean = np.where(mean * self.typical > 0, mean, self.typical)
+        scores, weights = self.family.scores(y, start := link.of(mean))
+        if self.is_flat:
+            return (link.of(np.array(self.typical)) - predictor) * weights, weights
+        return scores + (start - predictor) * weights, weights
 
 
-def cold_start(likelihood: GlmLikelihood, typical: float) -> tuple[Point, Matrix]:
-    """The regression of the response, drawn towards its mean, on the link's scale; and `metric`.
+def _first(likelihood: GlmLikelihood, *, is_flat: bool = False) -> Point:
+    family = _FirstRegression(
+        likelihood.family.link, likelihood.family, likelihood.typical, is_flat
+    )
+    return replace(likelihood, family=family).at(np.zeros(len(likelihood.shift)), loss=False)
 
-    If that gives an impossible mean, it is drawn on towards the fit that is the same in all rows.
-    """
-    family, shift = likelihood.family, likelihood.shift
-    sums, flat, weight = likelihood.visit(partial(_first_sums, family, shift, typical))
-    if not math.isfinite(sums.information.trace()):
-        raise FloatingPointError(sums.information.diagonal())
-    geometry = likelihood.geometry(sums, partial(_first_weighed, family, typical))
-    likelihood = replace(likelihood, kept=geometry.kept)
-    b, safe = (geometry.root @ (each @ geometry.root) for each in (sums.score, flat))
+
+def cold_start(likelihood: GlmLikelihood) -> Point:
+    """If the first regression gives an impossible mean, it is drawn towards the flat one."""
+    first = _first(likelihood)
+    if not math.isfinite(first.sums.information.trace()):
+        raise FloatingPointError(first.sums.information.diagonal())
+    likelihood, root = _measured(likelihood, first), first.geometry.root
+    b = flat = root @ (first.sums.score @ root)
     for share in (1.0, 0.5, 0.1, 0.0):
-        point = likelihood.at(safe + share * (b - safe))
+        if share == 0.5:
+            flat = root @ (_first(likelihood, is_flat=True).sums.score @ root)
+        point = likelihood.at(flat + share * (b - flat))
         if math.isfinite(point.sums.loss):
-            return point, _metric(family, geometry.information_root, weight, typical)
+            return point
     raise NoMaximum
 
 
-def warm_start(
-    likelihood: GlmLikelihood, typical: float, sample: Sequence[Observations], nobs: int
-) -> tuple[Point, Matrix] | None:
+def warm_start(likelihood: GlmLikelihood, sample: list[Observations], nobs: int) -> Point | None:
     """From the fit to a sample and one step on all rows' score, unless the sample misleads.
 
     A weak prior keeps the coefficient of a level that is rare in the sample near 0.
     """
-    family, shift = likelihood.family, likelihood.shift
-    if not family.takes_any_predictor:
+    if not likelihood.family.takes_any_predictor:
         return None
-    on_sample, reach = replace(likelihood, visit=over_held(sample)), _reach(sample[0].matrix, shift)
-    sums, _, weight = on_sample.visit(partial(_first_sums, family, shift, typical))
-    prior, b = reach**2 * (0.25 * min(weight / sums.nobs, 1.0)), np.zeros(len(shift))
+    on_sample = replace(likelihood, visit=Pass.over_blocks(sample))
+    sums, reach = _first(on_sample).sums, _reach(sample[0].matrix, likelihood.shift)
+    prior, b = reach**2 * (0.25 * min(sums.weight / sums.nobs, 1.0)), np.zeros(len(reach))
     prior[0] *= 1e-6 if sample[0].matrix.intercept else 1.0
     for _ in range(10):
         with steady_blas(len(b)):
@@ -74,23 +83,32 @@ def warm_start(
         if failed or not np.isfinite(step).all():
             return None
         b = b + step
-        if step @ sums.information @ step < 1e-3 * weight:
+        if step @ sums.information @ step < 1e-3 * sums.weight:
             break
         sums = on_sample.at(b, loss=False).sums
-    share = sums.nobs / nobs
-    b += np.clip(lapack.dpotrs(r, likelihood.score_at(b))[0] * share, -1 / reach, 1 / reach)
-    point = likelihood.at(b, loss=False)
+    step = lapack.dpotrs(r, likelihood.score_at(b))[0] * (sums.nobs / nobs)
+    return start_at(likelihood, b + np.clip(step, -1 / reach, 1 / reach))
+
+
+def start_at(likelihood: GlmLikelihood, b: Vector) -> Point | None:
+    """`None` if these coefficients prove to be far from the maximum."""
+    point = likelihood.at(b, observed=not likelihood.family.is_canonical, loss=False)
     if math.isinf(point.sums.loss):
         return None
-    geometry = point.geometry
-    metric = geometry.information_root / math.sqrt(weight / share)
-    if not np.linalg.norm(metric @ point.step) < 1:
-        return None
-    # The prior spread the fit over aliased columns too; the kept ones take over their share.
-    if not geometry.kept.all():
-        r = geometry.information_root
-        b = geometry.root @ ((r @ b) @ (r @ geometry.root))
-    return replace(point, likelihood=replace(likelihood, kept=geometry.kept), b=b), metric
+    if not (found := point.geometry).kept.all():
+        # The kept columns take over the share of the aliased ones.
+        r = found.information_root
+        b = found.root @ ((r @ b) @ (r @ found.root))
+    point = replace(point, likelihood=_measured(likelihood, point), b=b)
+    return point if point.size < 1 else None
+
+
+def _measured(likelihood: GlmLikelihood, at: Point) -> GlmLikelihood:
+    """Under an identity or inverse link the predictor has units, and its size is the measure."""
+    link = likelihood.family.link
+    unit = 1.0 if link.limits else abs(float(link.of(np.array(likelihood.typical or 1.0))))
+    metric = at.geometry.information_root / (math.sqrt(at.sums.weight) * unit)
+    return replace(likelihood, kept=at.geometry.kept, metric=metric)
 
 
 def _reach(matrix: BlockMatrix, shift: Vector) -> Vector:
@@ -101,38 +119,3 @@ def _reach(matrix: BlockMatrix, shift: Vector) -> Vector:
     for columns in matrix.sparse:
         reach[columns.at] = np.abs(columns.scaled(np.ones(1))).max() or 1.0
     return reach
-
-
-def _metric(family: Family, root: Matrix, weight: float, typical: float) -> Matrix:
-    """Under an identity or inverse link the predictor has units, and its size is the measure."""
-    unit = 1.0 if family.link.limits else abs(float(family.link.of(np.array(typical or 1.0))))
-    return root / (math.sqrt(weight) * unit)
-
-
-def _first_rows(family: Family, typical: float, rows: Observations) -> tuple[Vector, Vector]:
-    """Each row's working response and working weight."""
-    mean = (rows.y + typical) / 2
-    if not family.link.is_identity:
-        mean = np.where(mean * typical > 0, mean, typical)
-    predictor = family.link.of(mean)
-    scores, weights = family.scores(rows.y, predictor)
-    working = predictor + scores / weights
-    return working, weights if rows.matrix.weights is None else weights * rows.matrix.weights
-
-
-def _first_sums(
-    family: Family, shift: Vector, typical: float, rows: Observations
-) -> tuple[NewtonSums, Vector, float]:
-    gram, crossed = np.zeros((len(shift), len(shift))), np.zeros((2, len(shift)))
-    with np.errstate(all="ignore"):
-        working, weights = _first_rows(family, typical, rows)
-        targets = np.array([working, np.full(len(working), family.link.of(np.array(typical)))])
-        targets = (targets if rows.offsets is None else targets - rows.offsets) * weights
-        for tile in rows.matrix.tiles(shift):
-            crossed += tile.crossed(targets[:, tile.rows])
-            tile.scale(np.sqrt(weights[tile.rows])).add_gram(gram)
-    return NewtonSums(gram, crossed[0], 0.0, 0.0, len(working)), crossed[1], float(weights.sum())
-
-
-def _first_weighed(family: Family, typical: float, rows: Observations) -> BlockMatrix:
-    return replace(rows.matrix, weights=_first_rows(family, typical, rows)[1])

@@ -12,7 +12,7 @@ from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.families import Binomial, Gamma
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
 from betahat.estimators.glm.rows import GeneralizedRows
-from betahat.estimators.glm.submodels import deviance_of_columns
+from betahat.estimators.glm.submodels import deviance_of_columns, likelihood_of
 from betahat.model.model import Model, once
 from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Vector
@@ -84,16 +84,15 @@ def deviances(model: Model) -> dict[str, float]:
         scale = deviance / (weight if isinstance(family, Gamma) else model.nobs)
         is_exact = estimate.is_perfect or not scale > 0
         likelihood = math.nan if is_exact else model.reduce(partial(_log_likelihood, scale))
-    null_deviance = deviance_of_columns(
-        model, np.arange(model.design.width) < model.formula.intercept
-    )[0]
+    whole, is_slope = likelihood_of(model), np.arange(model.design.width) >= model.formula.intercept
+    null_deviance, _ = deviance_of_columns(model, whole, ~is_slope)
     gain = null_gain = null_deviance - deviance
     if estimate.response.family == "negbin":
         gain = null_gain = 2 * (likelihood - _null_log_likelihood(model))
-    elif estimate.is_penalized:
+    elif estimate.is_firth:
         from betahat.estimators.glm.firth import penalized_gain
 
-        gain = penalized_gain(model, np.arange(model.design.width) >= model.formula.intercept)
+        gain = penalized_gain(model, whole, is_slope)
     return {
         "deviance": deviance,
         "null_deviance": null_deviance,

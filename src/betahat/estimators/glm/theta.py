@@ -12,13 +12,13 @@ from betahat.estimators.glm.families import NegativeBinomial
 from betahat.estimators.glm.newton import MAX_STEPS, NoMaximum, Point, ascend
 from betahat.estimators.glm.observations import Observations
 from betahat.model.link import Link
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Vector
 
 # Beyond this multiple of the mean, theta adds nothing to the variance that could be measured.
 _POISSON_LIMIT = 1e7
 
 
-def with_theta(poisson: Point, metric: Matrix, tolerance: float) -> tuple[Point, float] | None:
+def with_theta(poisson: Point, tolerance: float) -> Point | None:
     """From the Poisson fit to the joint maximum, as `ascend` ends; `None` if theta is infinite."""
     likelihood, link, b = poisson.likelihood, poisson.likelihood.family.link, poisson.b
     excess, squares, total = likelihood.visit(partial(_excess, link, likelihood.shift, b))
@@ -30,23 +30,23 @@ def with_theta(poisson: Point, metric: Matrix, tolerance: float) -> tuple[Point,
         if family.theta > _POISSON_LIMIT * squares / total:
             return None
         start = replace(likelihood, family=family).at(b, observed=True)
-        *_, (point, size) = ascend(start, metric, max(tolerance, min(previous**2, 1e-3)))
+        *_, point = ascend(start, max(tolerance, min(previous**2, 1e-3)))
         b = point.b + point.step
         score, information, crossed = likelihood.visit(partial(_sums, family, likelihood.shift, b))
-        along = crossed @ point.geometry.root
+        along = crossed @ point.root
         information -= float(along @ along)
         step = score / information if information > 0 else math.copysign(1.0, score)
         # The sum of many digammas is noisy, so steps that no longer shrink are the end too.
-        if size <= max(tolerance, 1e-7) and (
+        if point.size <= max(tolerance, 1e-7) and (
             abs(step) <= tolerance or previous <= abs(step) < 1e-4
         ):
-            return point, size
+            return point
         if abs(step) > 1e-2:
             low, high = (log_theta, high) if score > 0 else (low, log_theta)
         step = min(max(step, -2.0, (low - log_theta) * 0.9), 2.0, (high - log_theta) * 0.9)
         log_theta, previous = log_theta + step, abs(step)
         if link.limits and previous < 0.5:
-            b = b + step * (point.geometry.root @ along)
+            b = b + step * (point.root @ along)
     raise NoMaximum
 
 

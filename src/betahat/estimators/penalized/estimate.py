@@ -127,7 +127,7 @@ class PenalizedEstimate(GeneralizedEstimate):
         if self.path is not None:
             error = float(self.path.errors[self.path.strengths == found["strength"]][0])
         common = self.nobs, found["strength"], self.rank - 1, found["effective_df"]
-        if type(self.family) is Family:
+        if self.family.is_normal:
             return PenalizedStatistics(*common, share, None, None, None, error and error**0.5, None)
         deviances = found["deviance"], found["null_deviance"], share
         return PenalizedStatistics(*common, None, *deviances, None, error)

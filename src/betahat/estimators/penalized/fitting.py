@@ -1,10 +1,9 @@
 """From rows to a path, its error in folds, and the estimate at the chosen strength."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial, reduce
-from itertools import compress
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,32 +15,22 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import DataError, FormulaError
-from betahat.estimators.glm.families import Family, family_of
-from betahat.estimators.glm.observations import Observations, over_rows
+from betahat.estimators.glm.families import family_of
+from betahat.estimators.glm.observations import Observations, Pass, survey
 from betahat.estimators.glm.response import Response
 from betahat.estimators.penalized import Penalized
 from betahat.estimators.penalized.estimate import Path, PenalizedEstimate
-from betahat.estimators.penalized.losses import MomentLoss, RowLoss, ShiftedRows
+from betahat.estimators.penalized.losses import Loss, RowLoss, WideLoss
 from betahat.estimators.penalized.path import PenalizedLoss
 from betahat.messages import Text
 from betahat.model.notes import require_rows
-from betahat.model.solving import require_squares_in_range
-from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
-from betahat.numerics.matrix import Tile
-from betahat.numerics.moments import Moments
+from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.passes.rows import Rows
-from betahat.passes.states import merge
 from betahat.passes.threads import steady_blas
 
-_HELD_CELLS = 1 << 25
-
-
-@dataclass(frozen=True, eq=False)
-class _Losses:
-    """`over(chosen)` is the loss of the rows in the parts of the splits that `chosen` marks."""
-
-    over: Callable[[Mask], MomentLoss | RowLoss]
-    shift: Vector
+# A fold's fit is one Newton step from the fit to all rows, if that gains less than this share of
+# its deviance. It is tried where there are so many rows for each column.
+_ONE_STEP, _MANY_ROWS = 1e-4, 2000
 
 
 def penalized_fit(
@@ -53,149 +42,96 @@ def penalized_fit(
     """
     estimator = rows.estimator
     assert isinstance(estimator, Penalized)
-    response = Response(estimator.family, estimator.trials)
     if not design.formula.intercept:
         raise FormulaError(Text("penalized.needs_intercept"))
-    rows = rows.knowing(tally := rows.tally())
+    response, sample, tally = survey(estimator, rows, design, trusting=False)
     require_rows(tally, design.recipe, 2)
-    family = family_of(estimator.family, estimator.link)
-    if type(family) is not Family:
-        found = rows.reduce(partial(_check, design, response))
-        response = response.knowing(design, found, tally.used, estimator.event)
-    wanted, splits = estimator.strength, None
+    rows, wanted, splits = rows.knowing(tally), estimator.strength, None
     if isinstance(wanted, str) or in_folds:
         splits = plan(rows, (scheme or Scheme()).suited_to(rows.recipe), tally)
+    family, shift = family_of(estimator.family, estimator.link), sample.column_shift()
+    visit = Pass.over_rows(rows, partial(_read, design, response, splits))
+    origin, some = np.zeros(design.width), sample.blocks[0]
+    if family.is_normal:
+        origin[0] = np.mean(some.y if some.offsets is None else some.y - some.offsets)
+    else:
+        visit = visit.held_if_few(rows, design, tally.used)
     with np.errstate(all="ignore"), steady_blas(max(design.width, 33)):
-        losses = _losses(rows, design, response, family, splits, tally.used)
-        floors = np.abs(losses.shift[1:]) * design.alias_tolerance[1:]
-        objective = partial(PenalizedLoss.of, mix=estimator.lasso_share, floors=floors)
-        whole = objective(losses.over(np.ones(len(splits or ()) + 1, dtype=bool)))
-        strengths = whole.strengths(tally.used)
-        if not isinstance(wanted, str) and splits is None:
-            strengths = np.append(strengths[strengths > wanted], wanted)
-        saturates = estimator.family == "binomial" or tally.used <= design.width
-        coefficients = whole.path(strengths, until_saturated=bool(splits) and saturates)
-        strengths, path, at = strengths[: len(coefficients)], None, -1
-        if splits is not None:
-            errors = list(_fold_errors(losses, objective, splits, strengths))
+        loss = _loss(RowLoss(family, visit, shift), origin, design, splits, tally.used)
+        floors = np.abs(shift[1:]) * design.alias_tolerance[1:]
+        whole = PenalizedLoss(loss, origin, estimator.lasso_share, floors)
+        squares = np.append(whole.plain.curvature.diagonal(), whole.plain.pearson)
+        if not (fine := np.abs(squares) < 1e300).all():
+            name = (*design.names[1:], design.formula.response.label)[int(fine.argmin())]
+            raise DataError(Text("fitting.out_of_range", name=name))
+        strengths, path, at = whole.strengths(tally.used), None, -1
+        if splits is None:
+            strengths = np.append(strengths[strengths > float(wanted)], float(wanted))
+            coefficients = np.array([b for b, _ in whole.path(strengths)])
+        else:
+            saturates = estimator.family == "binomial" or tally.used <= design.width
+            coefficients, in_each = _paths(whole, splits, strengths, saturates)
+            strengths = strengths[: len(coefficients)]
+            if not (errors := list(_fold_errors(whole, splits, strengths, in_each))):
+                raise DataError(Text("penalized.no_fold"))
             path = Path.of(strengths, coefficients[:, 1:] * whole.deviations, errors, splits.scheme)
             at = path.within_one_error if wanted == "1se" else path.best
-        b, df = whole.polished(coefficients[at], float(strengths[at]))
-        found = {"strength": float(strengths[at]), "effective_df": df, **_closeness(whole, b)}
-    state = {"centered": b, "shift": losses.shift, "deviations": whole.deviations, **found}
-    return PenalizedEstimate.of(state, family, response, path, design, tally.used), tally
+        found = {"shift": shift, **whole.polished(coefficients[at], float(strengths[at]))}
+    return PenalizedEstimate.of(found, family, response, path, design, tally.used), tally
 
 
-def _check(design: Design, response: Response, frame: Frame) -> Any:
-    return response.check(design, frame) if frame.size else None
+def _read(design: Design, response: Response, splits: Splits | None, frame: Frame) -> Observations:
+    parts = np.zeros(frame.size, np.int8) if splits is None else splits.parts_of(frame)
+    return replace(Observations.of(design, response, frame), parts=parts)
+
+
+def _loss(loss: RowLoss, origin: Vector, design: Design, splits: Splits | None, nobs: int) -> Loss:
+    """In the form that costs least. Where memory allows, one pass serves all splits."""
+    count = len(splits or ())
+    if nobs < design.width:
+        return WideLoss.of(loss)
+    if count > 4 * splits_at_once(design):
+        return loss
+    by_part = replace(loss, parts=count + 1)
+    if loss.family.is_normal:
+        return by_part.moments(origin, loss.family)
+    return by_part if nobs >= _MANY_ROWS * design.width else loss
+
+
+def _training(splits: Splits, split: int) -> Mask:
+    return splits.trains(split, np.arange(len(splits) + 1))
+
+
+def _paths(
+    whole: PenalizedLoss, splits: Splits, strengths: Vector, until_saturated: bool
+) -> tuple[Matrix, Matrix]:
+    """The coefficients of all rows; and each split's where one step gave them, or else NaN."""
+    in_each = np.full((len(splits), len(strengths), len(whole.origin)), np.nan)
+    found, followers = [], {}
+    if not whole.is_quadratic and (moments := whole.plain.moments):
+        for split in range(len(splits)):
+            with suppress(DataError):
+                followers[split] = whole.of_other(moments.within(_training(splits, split)))
+    for i, (b, at) in enumerate(whole.path(strengths, until_saturated=until_saturated)):
+        found.append(b)
+        for split, follower in followers.items():
+            assert at.moments
+            own = at.moments.within(_training(splits, split)).expand(b)
+            near, gain = follower.step(own, b, strengths[i])
+            in_each[split, i] = near if gain <= _ONE_STEP * own.loss else np.nan
+    return np.array(found), in_each[:, : len(found)]
 
 
 def _fold_errors(
-    losses: _Losses, objective: Callable[..., PenalizedLoss], splits: Splits, strengths: Vector
+    whole: PenalizedLoss, splits: Splits, strengths: Vector, in_each: Matrix
 ) -> Iterator[tuple[Vector, float]]:
-    parts, tested = np.arange(len(splits) + 1), 0
-    for split in range(len(splits)):
+    for split, path in enumerate(in_each):
         progress.report(Text("penalized.choosing"), split / len(splits))
-        try:
-            training = objective(losses.over(splits.trains(split, parts)))
-        except DataError:
-            # These training rows have no event, as the earliest period may not.
-            continue
-        tested += 1
-        yield losses.over(parts == split + 1).deviances(training.path(strengths))
-    if not tested:
-        raise DataError(Text("penalized.no_fold"))
-
-
-def _closeness(whole: PenalizedLoss, b: Vector) -> dict[str, float]:
-    (deviance,), _ = whole.loss.deviances(b[None])
-    null, loss = 2 * whole.null.loss, whole.loss
-    pearson = (
-        deviance if isinstance(loss, MomentLoss) else loss.visit(partial(_pearson, loss.family, b))
-    )
-    # A sum of squares that comes from moments is off by roundings of the terms that cancel in it.
-    size = null**0.5 + whole.weight**0.5 * float(np.abs(b[1:]) @ whole.deviations)
-    doubt = 100 * EPSILON * size**2
-    rounding = doubt / max(pearson, doubt, 1e-300) ** 0.5 + EPSILON * abs(b[0]) * whole.weight**0.5
-    found = {"deviance": deviance, "null_deviance": null, "pearson": pearson, "rounding": rounding}
-    return {
-        key: float(x) for key, x in (found | {"weight": whole.weight, "mean": whole.mean}).items()
-    }
-
-
-def _pearson(family: Family, b: Vector, rows: ShiftedRows) -> float:
-    score, information = family.scores(rows.y, rows.tile.times(b) + rows.offsets)
-    return float(rows.weights @ (score**2 / np.maximum(information, 1e-280)))
-
-
-def _losses(
-    rows: Rows, design: Design, response: Response, family: Family, splits: Splits | None, nobs: int
-) -> _Losses:
-    def within(chosen: Mask) -> Rows:
-        return rows if splits is None or chosen.all() else rows.within(chosen[splits.parts])
-
-    is_wide, is_linear = nobs < design.width, type(family) is Family
-    if is_wide or (not is_linear and nobs * design.width <= _HELD_CELLS):
-        held, shift = _held(rows, design, response)
-        parts = np.zeros(nobs, dtype=int) if splits is None else splits.parts[splits.parts >= 0]
-        return _Losses(
-            lambda chosen: RowLoss.holding(
-                family, held if chosen.all() else held.take(chosen[parts])
-            ),
-            shift,
-        )
-    summed, by_part = partial(_moments, design, response), list[Any]()
-    if is_linear and splits is not None and len(splits) <= 4 * splits_at_once(design):
-        by_part = rows.reduce(partial(_moments_by_part, summed, splits))
-    total = reduce(merge, by_part) if by_part else rows.reduce(summed)
-    require_squares_in_range(total, design)
-    grams: list[Any] = [0.0 if part is None else part.gram_about(total.shift) for part in by_part]
-
-    def over(chosen: Mask) -> MomentLoss | RowLoss:
-        if not is_linear:
-            visit = over_rows(within(chosen), design, response)
-            return RowLoss.passing(family, visit, total.shift[:-1])
-        if grams:
-            return MomentLoss(reduce(np.add, compress(grams, chosen)), total.shift)
-        moments = total if chosen.all() else within(chosen).reduce(summed)
-        return MomentLoss(moments.gram_about(total.shift), total.shift)
-
-    return _Losses(over, total.shift[:-1])
-
-
-def _moments(design: Design, response: Response, frame: Frame) -> Any:
-    if not frame.size:
-        return None
-    rows = Observations.of(design, response, frame)
-    with np.errstate(all="ignore"):
-        return Moments.of(
-            rows.matrix.beside(rows.y if rows.offsets is None else rows.y - rows.offsets)
-        )
-
-
-def _moments_by_part(summed: Callable[[Frame], Any], splits: Splits, frame: Frame) -> Any:
-    return tuple(map(summed, splits.divide(frame, range(len(splits) + 1))[1]))
-
-
-def _held(rows: Rows, design: Design, response: Response) -> tuple[ShiftedRows, Vector]:
-    """All rows written out, less the columns' means; and those means."""
-    blocks = over_rows(rows, design, response)(_written_out)
-    dense: Matrix
-    dense, y, weights, offsets = (
-        np.concatenate(each, axis=-1) for each in zip(*blocks, strict=True)
-    )
-    shift = dense.mean(axis=1)
-    shift[0] = 0.0
-    for columns in filter(design.is_sparse, design.layout):
-        # The linear predictor takes a wide factor's columns as they are.
-        shift[columns.span] = 0.0
-    dense -= shift[:, None]
-    if not (fine := np.isfinite(np.einsum("ij,ij->i", dense, dense))).all():
-        raise DataError(Text("fitting.out_of_range", name=design.names[int(fine.argmin())]))
-    tile = Tile(slice(None), len(dense), dense, np.arange(len(dense)), ())
-    return ShiftedRows(tile, y, weights, offsets), shift
-
-
-def _written_out(rows: Observations) -> list[tuple[Any, ...]]:
-    given = rows.y, rows.prior, 0.0 if rows.offsets is None else rows.offsets
-    return [(rows.matrix.to_array().T, *(np.broadcast_to(each, len(rows.y)) for each in given))]
+        if (missing := np.isnan(path[:, 0])).any():
+            try:
+                own = whole.of_other(whole.loss.within(_training(splits, split)))
+            except DataError:
+                # These training rows have no event, as the earliest period may not.
+                continue
+            path[missing] = [b for b, _ in own.path(strengths[missing])]
+        yield whole.loss.within(np.arange(len(splits) + 1) == split + 1).deviances(path)

@@ -1,20 +1,18 @@
-"""Half the deviance of some rows, as a function of the coefficients of X less a shift."""
+"""Half the deviance of some rows, as a function of the coefficients of X less a shift.
 
-from collections.abc import Callable, Iterator
+The rows lie in the parts of `Splits`. `within` takes those whose parts a mask marks.
+"""
+
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from betahat.estimators.glm.families import Family, family_of
+from betahat.estimators.glm.families import TINY, Family
 from betahat.estimators.glm.observations import Observations, Pass
 from betahat.estimators.penalized.quadratic import Curvature
-from betahat.numerics.arrays import Mask, Matrix, Vector
-from betahat.numerics.matrix import Tile
-from betahat.passes.states import merge
-
-_CACHED_CELLS = 1 << 18
+from betahat.numerics.arrays import Mask, Matrix, Values, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,123 +21,157 @@ class Expansion:
 
     b: Vector
     loss: float
+    pearson: float
     score: Vector
     weight: float
     means: Vector
     """Of the slopes' columns, under the working weights whose sum is `weight`."""
     curvature: Curvature
-
-    @classmethod
-    def of(cls, b: Vector, loss: float, score: Vector, gram: Matrix) -> Self:
-        means = gram[0, 1:] / gram[0, 0]
-        centered = gram[1:, 1:] - np.outer(means, gram[0, 1:])
-        return cls(b, loss, score, float(gram[0, 0]), means, Curvature(centered))
+    moments: "MomentLoss | None" = None
+    """The same, part by part, where the parts were kept apart."""
 
 
 @dataclass(frozen=True, eq=False)
 class MomentLoss:
-    """Least squares, from the cross-products of [X y] less `shift`."""
+    """To second order about `b`, which for least squares is exact.
 
-    gram: Matrix
-    shift: Vector
+    Each part has its loss, and the cross-products of its columns and working residuals.
+    """
 
-    def at_mean(self) -> tuple[Expansion, Vector]:
-        """About the mean alone, and the response's weight and weighted sum."""
-        gram, mean = self.gram, self.gram[0, -1] / self.gram[0, 0]
-        b = np.zeros(len(gram) - 1)
-        b[0] = mean + self.shift[-1]
-        loss, score = (gram[-1, -1] - mean * gram[0, -1]) / 2, gram[-1, :-1] - mean * gram[0, :-1]
-        return Expansion.of(b, loss, score, gram[:-1, :-1]), gram[0, 0] * np.array([1, b[0]])
+    family: Family
+    b: Vector
+    losses: Vector
+    grams: Matrix
+
+    def within(self, parts: Mask) -> Self:
+        gram = self.grams.sum(axis=0, where=parts[:, None, None], keepdims=True)
+        return replace(self, losses=self.losses[parts].sum(keepdims=True), grams=gram)
+
+    def expand(self, b: Vector, *, of_response: bool = False) -> Expansion:
+        """About its own `b`, whichever is asked for."""
+        gram = self.grams.sum(axis=0)
+        means = gram[0, 1:-1] / gram[0, 0]
+        curvature = Curvature(gram[1:-1, 1:-1] - np.outer(means, gram[0, 1:-1]))
+        sums = float(self.losses.sum()), float(gram[-1, -1]), gram[-1, :-1], float(gram[0, 0])
+        return Expansion(self.b, *sums, means, curvature, self if len(self.grams) > 1 else None)
 
     def deviances(self, path: Matrix) -> tuple[Vector, float]:
         """Under each row of coefficients; and the rows' weight."""
-        v = np.column_stack([path[:, 0] - self.shift[-1], path[:, 1:], -np.ones(len(path))])
-        return np.maximum(((v @ self.gram) * v).sum(axis=1), 0.0), float(self.gram[0, 0])
-
-
-@dataclass(frozen=True, eq=False)
-class ShiftedRows:
-    tile: Tile
-    y: Vector
-    weights: Vector
-    offsets: Vector
-
-    @classmethod
-    def of(cls, rows: Observations, tile: Tile) -> Self:
-        size = len(rows.y)
-        given = rows.y, rows.prior, 0.0 if rows.offsets is None else rows.offsets
-        return cls(tile, *(np.broadcast_to(each, size)[tile.rows] for each in given))
-
-    def take(self, rows: Mask | slice) -> Self:
-        tile = replace(self.tile, dense=self.tile.dense[:, rows])
-        return type(self)(tile, self.y[rows], self.weights[rows], self.offsets[rows])
-
-    def pieces(self) -> Iterator[Self]:
-        length = max(_CACHED_CELLS // self.tile.width, 1024)
-        return (self.take(slice(at, at + length)) for at in range(0, len(self.y), length))
+        v, gram = np.column_stack([path - self.b, -np.ones(len(path))]), self.grams.sum(axis=0)
+        return np.maximum(((v @ gram) * v).sum(axis=1), 0.0), float(gram[0, 0])
 
 
 @dataclass(frozen=True, eq=False)
 class RowLoss:
-    """Of any family. `held` has the rows written out, where memory allows or they are the fewer."""
+    """By passes over the rows. Its expansions keep `parts` parts apart."""
 
     family: Family
-    visit: Callable[[Callable[[ShiftedRows], Any]], Any]
-    width: int
-    held: ShiftedRows | None = None
+    visit: Pass
+    shift: Vector
+    parts: int = 1
 
-    @classmethod
-    def holding(cls, family: Family, rows: ShiftedRows) -> Self:
-        pieces = list(rows.pieces())
-        return cls(family, lambda work: reduce(merge, map(work, pieces)), rows.tile.width, rows)
+    def within(self, parts: Mask) -> Self:
+        return replace(self, visit=self.visit.among(partial(_is_in, parts)), parts=1)
 
-    @classmethod
-    def passing(cls, family: Family, visit: Pass, shift: Vector) -> Self:
-        return cls(family, lambda work: visit(partial(_on_tiles, shift, work)), len(shift))
+    def expand(self, b: Vector, *, of_response: bool = False) -> Expansion:
+        """With `of_response`, least squares of the response itself, whatever the family."""
+        return self.moments(b, None if of_response else self.family).expand(b)
 
-    def at_mean(self) -> tuple[Expansion, Vector]:
-        """Least squares about 0, which gives the columns' means and variances."""
-        plain = replace(self, family=family_of("gaussian", "identity"))
-        return plain.expand(np.zeros(self.width)), self.visit(_response_sums)
-
-    def expand(self, b: Vector) -> Expansion:
-        rows = self.held
-        if rows is None or len(rows.y) >= self.width:
-            return Expansion.of(b, *self.visit(partial(_second_order, self.family, b)))
-        loss, score, weights = _first_order(self.family, b, rows)
-        means = rows.tile.dense[1:] @ weights / weights.sum()
-        root = (rows.tile.dense[1:].T - means) * np.sqrt(weights)[:, None]
-        return Expansion(b, loss, score, float(weights.sum()), means, Curvature(root, is_root=True))
+    def moments(self, b: Vector, family: Family | None) -> MomentLoss:
+        sums = self.visit(partial(_moments, family, self.shift, b, self.parts))
+        return MomentLoss(self.family, b, *sums)
 
     def deviances(self, path: Matrix) -> tuple[Vector, float]:
-        """Under each row of coefficients; and the rows' weight."""
-        return self.visit(partial(_deviances, self.family, path))  # type: ignore[no-any-return]
+        return self.visit(partial(_deviances, self.family, self.shift, path))
 
 
-def _on_tiles(shift: Vector, work: Callable[[ShiftedRows], Any], rows: Observations) -> Any:
-    tiles = rows.matrix.tiles(shift, outputs=128)
+def _is_in(parts: Mask, rows: Observations) -> Mask:
+    chosen: Mask = parts[rows.parts]
+    return chosen
+
+
+def _working(
+    family: Family | None, y: Vector, predictor: Any, prior: Vector | None
+) -> tuple[Vector, Vector | None, Vector]:
+    """Each row's working residual, its working weight, and its loss."""
+    if family is None or family.is_normal:
+        residuals, weights = y - predictor, prior
+        losses = residuals**2 / 2
+    else:
+        scores, weights = family.scores(y, predictor)
+        residuals, losses = scores / np.maximum(weights, TINY), family.deviance_at(y, predictor) / 2
+        weights = np.maximum(weights, TINY) * (1.0 if prior is None else prior)
+    return residuals, weights, losses if prior is None else losses * prior
+
+
+def _moments(
+    family: Family | None, shift: Vector, b: Vector, count: int, rows: Observations
+) -> tuple[Vector, Matrix]:
+    grams = np.zeros((count, len(b) + 1, len(b) + 1))
     with np.errstate(all="ignore"):
-        return reduce(merge, (work(ShiftedRows.of(rows, tile)) for tile in tiles))
+        predictor = rows.matrix.times(b, shift) if b[1:].any() else np.full(len(rows.y), b[0])
+        if family is not None and rows.offsets is not None:
+            predictor += rows.offsets
+        residuals, weights, losses = _working(family, rows.y, predictor, rows.matrix.weights)
+        matrix = replace(rows.matrix, weights=weights).beside(residuals)
+        for tile in matrix.weighted_tiles(np.append(shift, 0.0)):
+            if count == 1:
+                tile.add_gram(grams[0])
+                continue
+            for part, gram in enumerate(grams):
+                tile.take(np.flatnonzero(rows.parts[tile.rows] == part)).add_gram(gram)
+    sums: Any = np.bincount(rows.parts, losses, count) if count > 1 else losses.sum(keepdims=True)
+    return sums, grams
 
 
-def _response_sums(rows: ShiftedRows) -> Vector:
-    return np.array([rows.weights.sum(), rows.weights @ rows.y])
+def _deviances(
+    family: Family, shift: Vector, path: Matrix, rows: Observations
+) -> tuple[Vector, float]:
+    sums, prior = np.zeros(len(path)), rows.prior
+    with np.errstate(all="ignore"):
+        for tile, y, predictors in rows.tiles(shift, path):
+            sums += np.dot(family.deviance_at(y, predictors), prior[tile.rows])
+    return sums, float(prior.sum())
 
 
-def _first_order(family: Family, b: Vector, rows: ShiftedRows) -> tuple[float, Vector, Vector]:
-    predictor = rows.tile.times(b) + rows.offsets
-    score, information = family.scores(rows.y, predictor)
-    loss = float(rows.weights @ family.deviance_at(rows.y, predictor)) / 2
-    return loss, rows.tile.crossed((score * rows.weights)[None])[0], information * rows.weights
+@dataclass(frozen=True, eq=False)
+class WideLoss:
+    """Of fewer rows than columns, written out. Their cross-products would be the larger matrix."""
+
+    family: Family
+    z: Matrix
+    y: Vector
+    prior: Vector
+    offsets: Vector
+    parts: Values
+
+    @classmethod
+    def of(cls, loss: RowLoss) -> Self:
+        blocks = zip(*loss.visit(_written_out), strict=True)
+        x, y, prior, offsets, parts = map(np.concatenate, blocks)
+        return cls(loss.family, x - loss.shift, y, prior, offsets, parts)
+
+    def within(self, parts: Mask) -> Self:
+        columns = self.z, self.y, self.prior, self.offsets, self.parts
+        return type(self)(self.family, *(each[parts[self.parts]] for each in columns))
+
+    def expand(self, b: Vector, *, of_response: bool = False) -> Expansion:
+        family, offsets = (None, 0.0) if of_response else (self.family, self.offsets)
+        residuals, weights, losses = _working(family, self.y, self.z @ b + offsets, self.prior)
+        assert weights is not None
+        scores, means = weights * residuals, weights @ self.z[:, 1:] / weights.sum()
+        root = np.multiply((self.z[:, 1:] - means).T, np.sqrt(weights), order="C")
+        sums = float(losses.sum()), float(scores @ residuals), scores @ self.z, float(weights.sum())
+        return Expansion(b, *sums, means, Curvature(root, is_root=True))
+
+    def deviances(self, path: Matrix) -> tuple[Vector, float]:
+        each = self.family.deviance_at(self.y, path @ self.z.T + self.offsets)
+        return each @ self.prior, float(self.prior.sum())
 
 
-def _second_order(family: Family, b: Vector, rows: ShiftedRows) -> tuple[float, Vector, Matrix]:
-    loss, score, weights = _first_order(family, b, rows)
-    gram = np.zeros((len(b), len(b)))
-    replace(rows.tile, dense=rows.tile.dense.copy(), padded=None).scale(weights**0.5).add_gram(gram)
-    return loss, score, gram
+def _written_out(rows: Observations) -> list[tuple[Any, ...]]:
+    offsets = np.zeros(len(rows.y)) if rows.offsets is None else rows.offsets
+    return [(rows.matrix.to_array(), rows.y, rows.prior, offsets, rows.parts)]
 
 
-def _deviances(family: Family, path: Matrix, rows: ShiftedRows) -> tuple[Vector, float]:
-    each = family.deviance_at(rows.y, rows.tile.times(path) + rows.offsets)
-    return each @ rows.weights, float(rows.weights.sum())
+Loss = MomentLoss | RowLoss | WideLoss

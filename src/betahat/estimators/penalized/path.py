@@ -1,59 +1,66 @@
 """The coefficients at each of many strengths, each found from the one before."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from itertools import repeat
+from typing import Any, Self
 
 import numpy as np
 
 from betahat.errors import DataError
-from betahat.estimators.glm.families import Family
-from betahat.estimators.penalized.losses import Expansion, MomentLoss, RowLoss
+from betahat.estimators.penalized.losses import Expansion, Loss
 from betahat.estimators.penalized.quadratic import Curvature, Quadratic
+from betahat.lazy import cached_property
 from betahat.messages import Text
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import EPSILON, Matrix, Vector
 
 _STRENGTHS = 100
-# Of the null deviance. The step that gains less is still taken, and leaves the square of its error.
+# The gains, as shares of the deviance, at which steps end. The last step is still taken, and
+# leaves the square of its error.
 _ON_THE_WAY, _AT_THE_END = 1e-6, 1e-20
 _MOST_STEPS = 200
 # A fit that leaves less of the null deviance has learned its rows by heart, where it can.
 _SATURATED = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
 class PenalizedLoss:
     """The objective for one set of training rows, whose own variances scale the columns."""
 
-    loss: MomentLoss | RowLoss
-    mix: float
-    weight: float
-    mean: float
-    deviations: Vector
-    """Of the slopes' columns; 0 for a constant one, whose coefficient stays 0."""
-    factors: Vector
-    """Their inverses, and 0 for a constant column."""
-    null: Expansion
+    def __init__(self, loss: Loss, origin: Vector, mix: float, floors: Vector) -> None:
+        """`origin` has a rough intercept. A column that varies less than its floor is constant."""
+        self.loss, self.origin, self.mix, self.floors = loss, origin, mix, floors
+        self.is_quadratic = loss.family.is_normal
+        self.plain = plain = loss.expand(origin, of_response=not self.is_quadratic)
+        self.weight, self.mean = plain.weight, float(origin[0] + plain.score[0] / plain.weight)
+        for end in loss.family.ends:
+            if abs(self.mean - end) <= 1e-13 * end:
+                raise DataError(Text("penalized.no_variation", value=float(end)))
+        variances = plain.curvature.diagonal() / plain.weight
+        varies = variances > np.maximum(floors**2, 1e-13 * plain.means**2)
+        self.deviations = np.sqrt(np.where(varies, variances, 0.0))
+        # A constant column has the factor 0, so that its coefficient stays 0.
+        self._factors = varies / np.where(varies, self.deviations, 1.0)
+        self._last: tuple[Expansion, Quadratic] | None = None
 
-    @classmethod
-    def of(cls, loss: MomentLoss | RowLoss, mix: float, floors: Vector) -> Self:
-        """A column whose standard deviation is below its entry of `floors` is constant."""
-        null, (weight, total) = loss.at_mean()
-        variances = null.curvature.diagonal() / weight
-        varies = variances > np.maximum(floors**2, 1e-13 * null.means**2)
-        deviations = np.sqrt(np.where(varies, variances, 0.0))
-        factors = varies / np.where(varies, deviations, 1.0)
-        if isinstance(loss, RowLoss):
-            null = _null_model(loss, total / weight)
-        return cls(loss, mix, weight, total / weight, deviations, factors, null)
+    def of_other(self, loss: Loss) -> Self:
+        return type(self)(loss, self.origin, self.mix, self.floors)
 
-    @property
-    def is_quadratic(self) -> bool:
-        return isinstance(self.loss, MomentLoss) or type(self.loss.family) is Family
+    @cached_property
+    def null(self) -> Expansion:
+        """About the intercept alone. Without offsets that is the link of the mean."""
+        if self.is_quadratic:
+            return self.plain
+        b = np.zeros(len(self.origin))
+        b[0] = self.loss.family.link.of(np.array([self.mean]))[0]
+        for _ in range(_MOST_STEPS):
+            at = self.loss.expand(b.copy())
+            if abs(step := at.score[0] / at.weight) <= 1e-12 * max(abs(b[0]), 1.0):
+                break
+            b[0] += np.clip(step, -2.0, 2.0)
+        return at
 
     def strengths(self, nobs: int) -> Vector:
         """From one that leaves the mean alone, or nearly so, to one that hardly shrinks."""
-        width, information = len(self.factors), self.null.weight / self.weight
+        width, information = len(self._factors), self.null.weight / self.weight
         steepest = float(np.abs(self._quadratic(self.null).c).max(initial=0.0)) or 1.0
         if not self.mix:
             return information * np.geomspace(1e3 * max(1, width / nobs), 1e-5, _STRENGTHS)
@@ -63,91 +70,92 @@ class PenalizedLoss:
         least = min(top, information / (1 - self.mix)) if self.mix < 1 else top
         return np.geomspace(top, least * (1e-4 if nobs > width else 1e-3), _STRENGTHS)
 
-    def path(self, strengths: Vector, *, until_saturated: bool = False) -> Matrix:
-        """A row of coefficients for each of these falling strengths, or for the first of them."""
+    def path(
+        self, strengths: Vector, *, until_saturated: bool = False
+    ) -> Iterator[tuple[Vector, Expansion]]:
+        """The coefficients at each of these falling strengths, and the expansion that gave them."""
         if self.is_quadratic:
             slopes = np.array(list(self._quadratic(self.null).path(strengths, self.mix)))
-            return self._coefficients(self.null, slopes)
-        found = []
+            yield from zip(self._coefficients(self.null, slopes), repeat(self.null))
+            return
         for b, at in self._descend(self.null, strengths, _ON_THE_WAY):
-            found.append(b)
+            yield b, at
             if until_saturated and at.loss < _SATURATED * self.null.loss:
-                break
-        return np.array(found)
+                return
 
-    def polished(self, b: Vector, strength: float) -> tuple[Vector, float]:
-        """The minimum near `b` to all its digits, and its effective degrees of freedom."""
-        at, l1, l2 = self.null, strength * self.mix, strength * (1 - self.mix)
+    def polished(self, b: Vector, strength: float) -> dict[str, Any]:
+        """The minimum near `b` to all its digits, with the numbers that describe it."""
         if self.is_quadratic:
-            b = self._coefficients(at, self._quadratic(at).minimum(b[1:] * self.deviations, l1, l2))
+            (b, _), at = self.step(self.null, b, strength), self.null
+            pearson = deviance = float(self.loss.deviances(b[None])[0][0])
         else:
-            ((b, at),) = self._descend(self._expand(b), np.array([strength]), _AT_THE_END)
-        return b, self._curvature(at).effective_df(np.flatnonzero(b[1:]), l2)
+            ((b, _),) = self._descend(self.loss.expand(b), np.array([strength]), _AT_THE_END)
+            at = self.loss.expand(b)
+            pearson, deviance = at.pearson, 2 * at.loss
+        null = max(2 * self.null.loss - self.null.score[0] ** 2 / self.null.weight, 0.0)
+        # A sum of squares that comes from moments is off by roundings of the terms that cancel.
+        root = self.weight**0.5
+        doubt = 100 * EPSILON * (null**0.5 + root * np.abs(b[1:]) @ self.deviations) ** 2
+        active, l2 = np.flatnonzero(b[1:]), strength * (1 - self.mix)
+        return {
+            "centered": b,
+            "deviations": self.deviations,
+            "weight": self.weight,
+            "strength": strength,
+            "effective_df": self._curvature(at).effective_df(active, l2),
+            "deviance": deviance,
+            "null_deviance": float(null),
+            "pearson": pearson,
+            "rounding": doubt / max(pearson, doubt, 1e-300) ** 0.5 + EPSILON * abs(b[0]) * root,
+        }
+
+    def step(self, at: Expansion, near: Vector, strength: float) -> tuple[Vector, float]:
+        """The minimum on this expansion, sought from `near`; and the deviance that it gains."""
+        quadratic, l1, l2 = self._quadratic(at), strength * self.mix, strength * (1 - self.mix)
+        slopes = quadratic.minimum(near[1:] * self.deviations, l1, l2)
+        step = slopes - at.b[1:] * self.deviations
+        gain = self.weight * step @ quadratic.curvature.times(step) + at.score[0] ** 2 / at.weight
+        return self._coefficients(at, slopes), float(gain)
 
     def _descend(
         self, at: Expansion, strengths: Vector, tolerance: float
     ) -> Iterator[tuple[Vector, Expansion]]:
         """Proximal Newton steps. A strength's last expansion gives the next one's first step."""
-        quadratic, slopes = self._quadratic(at), at.b[1:] * self.deviations
+        b, least = at.b, max(_SATURATED * self.null.loss, 1e-6 * self.null.weight)
+        rounding = 1e-12 * (self.null.loss + self.null.weight)
         for strength in strengths.tolist():
             for _ in range(_MOST_STEPS):
-                slopes = quadratic.minimum(slopes, strength * self.mix, strength * (1 - self.mix))
-                b = self._coefficients(at, slopes)
-                step = slopes - at.b[1:] * self.deviations
-                gain = self.weight * step @ quadratic.curvature.times(step)
-                if gain + at.score[0] ** 2 / at.weight <= tolerance * max(at.loss, self._least):
+                b, gain = self.step(at, b, strength)
+                if gain <= tolerance * max(at.loss, least):
                     break
-                at = self._downhill(at, b, strength)
-                quadratic = self._quadratic(at)
+                bound, toward = self._objective(at, strength) + rounding, b
+                while not self._objective(trial := self.loss.expand(toward), strength) <= bound:
+                    toward = (toward + at.b) / 2
+                at = trial
             else:
                 raise DataError(Text("penalized.no_convergence", strength=strength))
             yield b, at
 
-    @property
-    def _least(self) -> float:
-        return max(_SATURATED * self.null.loss, 1e-6 * self.null.weight)
-
-    def _downhill(self, at: Expansion, b: Vector, strength: float) -> Expansion:
-        def objective(point: Expansion) -> float:
-            slopes = point.b[1:] * self.deviations
-            penalty = self.mix * np.abs(slopes).sum() + (1 - self.mix) * slopes @ slopes / 2
-            return float(point.loss + self.weight * strength * penalty)
-
-        bound = objective(at) + 1e-12 * (self.null.loss + self.null.weight)
-        while not objective(trial := self._expand(b)) <= bound:
-            b = (b + at.b) / 2
-        return trial
-
-    def _expand(self, b: Vector) -> Expansion:
-        assert isinstance(self.loss, RowLoss)
-        return self.loss.expand(b)
+    def _objective(self, at: Expansion, strength: float) -> float:
+        slopes = at.b[1:] * self.deviations
+        penalty = self.mix * np.abs(slopes).sum() + (1 - self.mix) * slopes @ slopes / 2
+        return float(at.loss + self.weight * strength * penalty)
 
     def _curvature(self, at: Expansion) -> Curvature:
-        return at.curvature.scaled(self.factors / self.weight**0.5)
+        return at.curvature.scaled(self._factors / self.weight**0.5)
 
     def _quadratic(self, at: Expansion) -> Quadratic:
-        """In the coefficients of the scaled columns."""
+        """In the coefficients of the scaled columns. The last one is kept, with its factors."""
+        if self._last and self._last[0] is at:
+            return self._last[1]
         curvature = self._curvature(at)
-        gradient = (at.score[1:] - at.score[0] * at.means) * self.factors / self.weight
-        return Quadratic(curvature, gradient + curvature.times(at.b[1:] * self.deviations))
+        gradient = (at.score[1:] - at.score[0] * at.means) * self._factors / self.weight
+        quadratic = Quadratic(curvature, gradient + curvature.times(at.b[1:] * self.deviations))
+        self._last = at, quadratic
+        return quadratic
 
     def _coefficients(self, at: Expansion, scaled: Matrix) -> Matrix:
         """In the data's units, after the intercept that is best for them."""
-        slopes = scaled * self.factors + 0.0
+        slopes = scaled * self._factors + 0.0
         intercept = at.b[0] + at.score[0] / at.weight - (slopes - at.b[1:]) @ at.means
         return np.concatenate([np.asarray(intercept)[..., None], slopes], axis=-1)
-
-
-def _null_model(loss: RowLoss, mean: float) -> Expansion:
-    """The intercept alone. Without offsets it is the link of the mean, and takes no step."""
-    if mean in loss.family.ends:
-        raise DataError(Text("penalized.no_variation", value=mean))
-    b = np.zeros(loss.width)
-    b[0] = loss.family.link.of(np.array([mean]))[0]
-    reach = np.inf if type(loss.family) is Family else 2.0
-    for _ in range(_MOST_STEPS):
-        at = loss.expand(b.copy())
-        if abs(step := at.score[0] / at.weight) <= 1e-12 * max(abs(b[0]), 1.0):
-            break
-        b[0] += np.clip(step, -reach, reach)
-    return at

@@ -23,39 +23,46 @@ Solver = Callable[[Vector], Vector]
 
 @dataclass(frozen=True, eq=False)
 class Curvature:
-    """H itself, or if `is_root` a matrix R with H = R'R, which has fewer rows than columns."""
+    """H itself, or if `is_root` a matrix R with H = RR', which has fewer columns than rows."""
 
     matrix: Matrix
     is_root: bool = False
 
-    def times(self, b: Matrix) -> Matrix:
-        """Hb for a vector b, or one such product for each row of a matrix."""
-        return np.dot(np.dot(b, self.matrix.T) if self.is_root else b, self.matrix)  # type: ignore[no-any-return]
+    def times(self, b: Vector, *, everywhere: bool = True) -> Vector:
+        """Hb. Unless it is wanted `everywhere`, it may be left 0 where b is."""
+        if not self.is_root:
+            return np.dot(self.matrix, b)  # type: ignore[no-any-return]
+        active, product = b.nonzero()[0], np.zeros(len(b))
+        r = self.matrix.take(active, axis=0) if len(active) < len(b) else self.matrix
+        if everywhere:
+            return np.dot(self.matrix, np.dot(b[active], r))  # type: ignore[no-any-return]
+        product[active] = np.dot(r, np.dot(b[active], r))
+        return product
 
     def diagonal(self) -> Vector:
-        return np.square(self.matrix).sum(axis=0) if self.is_root else self.matrix.diagonal()
+        return np.vecdot(self.matrix, self.matrix) if self.is_root else self.matrix.diagonal()
 
     def scaled(self, factors: Vector) -> "Curvature":
         """For the columns times these factors."""
-        matrix = self.matrix * factors
-        return Curvature(matrix if self.is_root else matrix * factors[:, None], self.is_root)
+        matrix = self.matrix * factors[:, None]
+        return Curvature(matrix if self.is_root else matrix * factors, self.is_root)
 
     def solver(self, active: Indices, l2: float) -> Solver:
         """Solves with the active rows and columns of H + l2 I."""
-        r = self.matrix.take(active, axis=1)
+        r = self.matrix.take(active, axis=0)
         if not self.is_root:
-            return _cholesky(r.take(active, axis=0), l2)
-        if len(active) <= len(r) or not l2:
-            return _cholesky(r.T @ r, l2)
-        # Woodbury's identity leaves a system with one equation for each row.
-        inner = _cholesky(r @ r.T, l2)
-        return lambda v: (v - inner(r @ v) @ r) / l2
+            return _cholesky(r.take(active, axis=1), l2)
+        if len(active) <= r.shape[1] or not l2:
+            return _cholesky(r @ r.T, l2)
+        # Woodbury's identity leaves a system with one equation for each row of the data.
+        inner = _cholesky(r.T @ r, l2)
+        return lambda v: (v - r @ inner(v @ r)) / l2
 
     def spectrum(self) -> tuple[Vector, Matrix]:
         """Eigenvalues, and their vectors as rows. Those left out have the eigenvalue 0."""
         if self.is_root:
-            _, lengths, vectors = np.linalg.svd(self.matrix, full_matrices=False)
-            return lengths**2, vectors
+            vectors, lengths, _ = np.linalg.svd(self.matrix, full_matrices=False)
+            return lengths**2, vectors.T
         values, vectors = np.linalg.eigh(self.matrix)
         return np.maximum(values, 0.0), vectors.T
 
@@ -63,8 +70,8 @@ class Curvature:
         """The trace of the hat matrix of the active columns."""
         if not (l2 and len(active)):
             return float(len(active))
-        part = self.matrix[:, active]
-        values, _ = Curvature(part if self.is_root else part[active], self.is_root).spectrum()
+        part = self.matrix[active]
+        values, _ = Curvature(part if self.is_root else part[:, active], self.is_root).spectrum()
         return float((values / (values + l2)).sum())
 
 
@@ -90,9 +97,10 @@ class Quadratic:
         """Every step lowers the objective, so no set of signs can come twice."""
         b, full_steps = start.copy(), 0
         while True:
-            gradient = self.c - self.curvature.times(b) - l2 * b
+            may_enter = bool(full_steps or not l1)
+            gradient = self.c - self.curvature.times(b, everywhere=may_enter) - l2 * b
             signs, is_zero = np.sign(b), b == 0
-            if full_steps or not l1:
+            if may_enter:
                 excess = (np.abs(gradient) - l1) * is_zero
                 entering = (excess > self._slack).nonzero()[0]
                 if l1 and len(entering) > (most := 10 + (len(b) - np.count_nonzero(is_zero)) // 2):
@@ -124,7 +132,9 @@ class Quadratic:
         while done < len(strengths):
             strength = float(strengths[done])
             b = self.minimum(b, strength * mix, strength * (1 - mix))
-            found = [b, *self._straight_on(b, strengths[done:])] if mix == 1 else [b]
+            # Among many columns, some enter or leave at nearly every strength.
+            is_straight = mix == 1 and not self.curvature.is_root
+            found = [b, *self._straight_on(b, strengths[done:])] if is_straight else [b]
             yield from found
             b, done = found[-1], done + len(found)
 

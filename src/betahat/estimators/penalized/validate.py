@@ -5,15 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from betahat.analyses.validate.figure import predicted_against_actual
-from betahat.analyses.validate.folds import SplitFit, fit_splits, refit_splits
-from betahat.analyses.validate.scheme import Scheme
+from betahat.analyses.validate.folds import SplitFit, fit_splits, refit, refit_splits
 from betahat.analyses.validate.scores import own_scores
 from betahat.analyses.validate.splits import Splits, strata
 from betahat.design.design import Design
 from betahat.estimators.glm.validate import event_scores, event_strata, held_out_calibration
 from betahat.estimators.penalized import Penalized
 from betahat.estimators.penalized.fitting import penalized_fit
-from betahat.model.learning import learn
 from betahat.passes.rows import Rows
 
 own_scores.override(Penalized)(event_scores)
@@ -25,10 +23,4 @@ predicted_against_actual.override(Penalized)(held_out_calibration)
 def _in_like_folds(rows: Rows, splits: Splits, design: Design | None = None) -> Iterator[SplitFit]:
     """The inner folds hold out what the outer ones do: rows, whole groups or later periods."""
     inner = replace(splits.scheme, holdout=None, folds=None, repeats=None, seed=None)
-    return refit_splits(rows, splits, partial(_refit, inner))
-
-
-def _refit(scheme: Scheme, rows: Rows) -> SplitFit:
-    design, rows, _ = learn(rows.filled({}))
-    estimate, _ = penalized_fit(rows, design, scheme)
-    return SplitFit(design, estimate, estimate.found["mean"])
+    return refit_splits(rows, splits, partial(refit, fit=partial(penalized_fit, scheme=inner)))
