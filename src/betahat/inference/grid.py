@@ -119,7 +119,7 @@ class Grid(Scenarios):
         source = self.providers.get(column)
         if isinstance(source, Variable):
             return self.cells(column, source, np.arange(len(self.design.levels(source) or ())))
-        if isinstance(counts := self._averages[2][column], Counter):
+        if isinstance(counts := self._sums.columns[column], Counter):
             return Codes(np.arange(len(+counts)), sorted(+counts))
         ends, spread = self.summary(column)
         return np.array([ends.low, ends.high] if self.is_two_valued(column) else [spread.mean])

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.levels import count_codes
 from betahat.formula import Call, Name, Term, Variable
-from betahat.formula.functions import CALENDAR
+from betahat.formula.functions import CALENDAR, unwrapped
 from betahat.inference.estimates import Estimates, mean_responses
 from betahat.lazy import cached_property
 from betahat.model.fitted_rows import FittedRows
@@ -27,6 +27,13 @@ from betahat.numerics.summaries import Range, Spread
 Input = str | Variable
 # Equally long vectors, with an entry for each scenario.
 Settings = Mapping[Input, Values]
+
+
+class _RowTotals(NamedTuple):
+    design: Vector
+    variables: dict[str, Vector]
+    columns: dict[str, Any]
+    """For text, each level's count. For numbers: `Range`, `Spread` and some of the values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,21 +54,19 @@ class Scenarios:
         return list(dict.fromkeys(found))
 
     def summary(self, column: str) -> tuple[Range, Spread]:
-        ends, spread, _ = self._averages[2][column]
+        ends, spread, _ = self._sums.columns[column]
         return ends, spread
 
     def is_two_valued(self, column: str) -> bool:
-        return len(set(self._averages[2][column][2])) <= 2
+        return len(set(self._sums.columns[column][2])) <= 2
 
     def means(self, settings: Settings) -> Estimates:
         """The estimate for each row of `settings`."""
         size = len(next(iter(settings.values())))
-        rows = np.tile(self._averages[0] / self.model.nobs, (size, 1))
+        rows = np.tile(self._sums.design / self.model.nobs, (size, 1))
         for columns in self.design.layout:
             if any(source in settings for source in self.inputs(columns.term)):
-                parts = [
-                    self._columns(coding.variable, settings, size) for coding in columns.codings
-                ]
+                parts = [self._columns(v, settings, size) for v in columns.term.variables]
                 rows[:, columns.span] = crossed(columns, parts)
         return mean_responses(self.model, rows)
 
@@ -76,21 +81,17 @@ class Scenarios:
             if recipe.columns[name].kind is not Kind.TEXT
         }
         for variable in recipe.factors:
-            inner = variable.expression
-            if isinstance(inner, Call) and inner.function in ("C", "i"):
-                inner = inner.operands[0]
-            if isinstance(inner, Name):
+            if isinstance(inner := unwrapped(variable.expression), Name):
                 providers[inner.name] = variable
         return providers
 
     @cached_property
-    def _averages(self) -> tuple[Vector, dict[str, Vector], dict[str, Any]]:
-        """The sums of the design's columns and of each variable, and each column's summary."""
+    def _sums(self) -> _RowTotals:
         variables = self.design.formula.variables
         mixed = [v for v in variables if len(v.expression.columns) > 1]
         names = [name for name, source in self.providers.items() if source == name]
         names += [name for variable in mixed for name in variable.expression.columns]
-        return self.model.reduce(partial(_sums, list(dict.fromkeys(names))))
+        return _RowTotals(*self.model.reduce(partial(_totals, list(dict.fromkeys(names)))))
 
     def cells(self, column: str, source: Input, values: Values) -> Cells:
         """The column's cells at these settings of its input."""
@@ -108,7 +109,7 @@ class Scenarios:
             return self._coded(variable, settings[variable])
         names, cells = variable.expression.columns, self._set_cells(variable, settings)
         if not cells or _is_calendar(variable):
-            return np.tile(self._averages[1][variable.code] / self.model.nobs, (size, 1))
+            return np.tile(self._sums.variables[variable.code] / self.model.nobs, (size, 1))
         given = {
             name: cells[name] if name in cells else self._typical(name, size) for name in names
         }
@@ -134,7 +135,7 @@ class Scenarios:
 
     def _typical(self, column: str, size: int) -> Cells:
         """The mean or the commonest level, for a column that shares a variable with a set one."""
-        summary = self._averages[2][column]
+        summary = self._sums.columns[column]
         if isinstance(summary, Counter):
             return Codes(
                 np.zeros(size, dtype=np.intp), [max(sorted(summary), key=summary.__getitem__)]
@@ -158,7 +159,7 @@ def _products(first: Matrix, second: Matrix) -> Matrix:
     return (second[:, :, None] * first[:, None, :]).reshape(len(first), -1)
 
 
-def _sums(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
+def _totals(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
     shift = rows.estimate.linear.shift
     tiles = rows.matrix.tiles(shift)
     columns = sum(tile.crossed(np.ones((1, tile.dense.shape[1])))[0] for tile in tiles)

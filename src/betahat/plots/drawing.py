@@ -105,8 +105,7 @@ def _draw_panel(axes: Axes, layout: PanelLayout, language: Language) -> None:
     for order, mark in enumerate(panel.marks):
         if isinstance(mark, Annotations):
             _annotate(axes, mark, layout, language)
-            continue
-        if isinstance(mark, Texts):
+        elif isinstance(mark, Texts):
             _write(axes, mark, layout, language)
         for artist in _artists(axes, mark, colours[mark], panel):
             artist.set_zorder(2 + order / len(panel.marks))
@@ -159,9 +158,6 @@ def _draw_ticks(axis: Axis, ticks: Ticks, *, grid: bool) -> None:
 
 
 def _artists(axes: Axes, mark: Mark, colour: str, panel: Panel) -> list[Artist]:
-    def turned(at: Any, across: Any) -> tuple[Any, Any]:
-        return (across, at) if panel.sideways else (at, across)
-
     match mark:
         case Points():
             dots = style.Dots.of(mark)
@@ -192,8 +188,8 @@ def _artists(axes: Axes, mark: Mark, colour: str, panel: Panel) -> list[Artist]:
         case Intervals():
             # One line with gaps draws much faster than a line for each interval.
             ends = np.column_stack([mark.low, mark.high, np.full(len(mark.at), np.nan)]).ravel()
-            bars = Line2D(*turned(np.repeat(mark.at, 3), ends), color=colour, linewidth=1.2)
-            centres = Line2D(*turned(mark.at, mark.estimate), **_dot(colour))
+            bars = Line2D(*panel.turned(np.repeat(mark.at, 3), ends), color=colour, linewidth=1.2)
+            centres = Line2D(*panel.turned(mark.at, mark.estimate), **_dot(colour))
             return [axes.add_line(bars), axes.add_line(centres)]
     return []
 
@@ -235,8 +231,7 @@ def _write(axes: Axes, mark: Texts, layout: PanelLayout, language: Language) -> 
 
 def _draw_legend(axes: Axes, layout: PanelLayout, colours: dict[Mark, str]) -> None:
     keys: list[Artist] = []
-    for marks in layout.panel.series.values():
-        mark = next((m for m in marks if isinstance(m, Line | Rule)), marks[0])
+    for mark in style.legend_keys(layout.panel):
         if isinstance(mark, Line | Rule):
             keys.append(Line2D([], [], **_stroke(mark, colours[mark], layout.panel)))
         elif isinstance(mark, Band):

@@ -124,6 +124,10 @@ class Panel:
                 found.setdefault(mark.series, []).append(mark)
         return found
 
+    def turned(self, at: Any, across: Any) -> tuple[Any, Any]:
+        """Positions and the values at them, as x and y."""
+        return (across, at) if self.sideways else (at, across)
+
     def limits(self) -> tuple[tuple[float, float], tuple[float, float]]:
         """The ranges of x and y that show every mark."""
         reaches = [self._reach(mark) for mark in self.marks]
@@ -142,8 +146,8 @@ class Panel:
             case Rule():
                 return [], ([] if mark.slope else [[mark.y]])
             case Intervals():
-                at, across = [mark.at], [mark.estimate, mark.low, mark.high]
-        return (across, at) if self.sideways else (at, across)
+                return self.turned([mark.at], [mark.estimate, mark.low, mark.high])
+        return [], []
 
 
 @dataclass(frozen=True, eq=False)

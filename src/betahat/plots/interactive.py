@@ -50,27 +50,17 @@ def to_plotly(figure: Figure, language: Language = "en") -> Json:
 def _panel(panel: Panel, language: Language) -> Json:
     colours = style.colours(panel)
     groups = {name: str(index) for index, name in enumerate(panel.series)}
-    keys = {
-        next((mark for mark in marks if isinstance(mark, Line | Rule)), marks[0])
-        for marks in panel.series.values()
-    }
+    keys = style.legend_keys(panel)
     data, annotations = [], []
     for mark in panel.marks:
         if isinstance(mark, Annotations):
             annotations += _annotations(mark, panel, language)
             continue
         if isinstance(mark, Texts):
+            most, look = int(120 * mark.share), {"showarrow": False, "bgcolor": "white"}
             annotations += [
-                {
-                    "x": x,
-                    "y": y,
-                    "text": _escape(text, language, int(120 * mark.share)),
-                    "showarrow": False,
-                    "bgcolor": "white",
-                }
-                for x, y, text in zip(
-                    map(float, mark.x), map(float, mark.y), mark.texts, strict=True
-                )
+                {"x": float(x), "y": float(y), "text": _escape(text, language, most), **look}
+                for x, y, text in zip(mark.x, mark.y, mark.texts, strict=True)
             ]
             continue
         trace = _trace(mark, panel, colours[mark], language) | {"showlegend": mark in keys}
@@ -135,36 +125,31 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: 
 
 def _trace(mark: Mark, panel: Panel, colour: str, language: Language) -> Json:
     def at(x: Values, y: Values) -> Json:
-        return {"type": "scatter", "x": _coordinates(panel.x, x), "y": _coordinates(panel.y, y)}
+        places = {"x": _coordinates(panel.x, x), "y": _coordinates(panel.y, y)}
+        return {"type": "scatter", **places, **_hover(mark, panel, language)}
 
-    def across(position: Values, value: Values) -> Json:
-        return at(value, position) if panel.sideways else at(position, value)
-
-    hover = _hover(mark, panel, language)
     match mark:
         case Points():
             dots = style.Dots.of(mark)
             sizes = np.round(dots.diameters * _PIXELS_A_POINT, 1).tolist()
             size = sizes[0] if mark.sizes is None else sizes
             marker = {"color": colour, "size": size, "opacity": dots.opacity, "line": {"width": 0}}
-            return at(mark.x, mark.y) | hover | {"mode": "markers", "marker": marker}
+            return at(mark.x, mark.y) | {"mode": "markers", "marker": marker}
         case Line():
             mode = "lines+markers" if mark.markers else "lines"
-            return at(mark.x, mark.y) | hover | {"mode": mode, "line": _stroke(mark, colour, panel)}
+            return at(mark.x, mark.y) | {"mode": mode, "line": _stroke(mark, colour, panel)}
         case Rule():
             ends, heights = panel.limits()
             if mark.x is None:
                 heights = (mark.y + mark.slope * ends[0], mark.y + mark.slope * ends[1])
             else:
                 ends = (mark.x, mark.x)
-            return (
-                at(ends, heights) | hover | {"mode": "lines", "line": _stroke(mark, colour, panel)}
-            )
+            return at(ends, heights) | {"mode": "lines", "line": _stroke(mark, colour, panel)}
         case Band():
             known = np.isfinite(np.add(mark.low, mark.high))
             x, low, high = (np.asarray(v)[known] for v in (mark.x, mark.low, mark.high))
             fill = {"fill": "toself", "fillcolor": colour, "opacity": style.BAND_OPACITY}
-            return at(np.r_[x, x[::-1]], np.r_[low, high[::-1]]) | hover | fill | {"mode": "none"}
+            return at(np.r_[x, x[::-1]], np.r_[low, high[::-1]]) | fill | {"mode": "none"}
         case Intervals():
             estimate, low, high = _ends(mark, panel)
             bars = {
@@ -176,7 +161,7 @@ def _trace(mark: Mark, panel: Panel, colour: str, language: Language) -> Json:
             }
             look = {"mode": "markers", "marker": {"color": colour, "size": 7}}
             side = "error_x" if panel.sideways else "error_y"
-            return across(mark.at, mark.estimate) | hover | look | {side: bars}
+            return at(*panel.turned(mark.at, mark.estimate)) | look | {side: bars}
     raise TypeError(mark)
 
 
@@ -207,14 +192,13 @@ def _hover(mark: Mark, panel: Panel, language: Language) -> Json:
             "hovertemplate": template,
         }
     axis = panel.y if panel.sideways else panel.x
+    shows_rows = any(isinstance(m, Points) and len(m.rows) for m in panel.marks)
     match mark:
         case Intervals():
             values = _ends(mark, panel).T
             at, texts = mark.at, [f"{e:.4g} [{low:.4g}, {high:.4g}]" for e, low, high in values]
-        case Points() | Line() if not any(
-            isinstance(m, Points) and len(m.rows) for m in panel.marks
-        ):
-            at, value = (mark.y, mark.x) if panel.sideways else (mark.x, mark.y)
+        case Points() | Line() if not shows_rows:
+            at, value = panel.turned(mark.x, mark.y)
             texts = [f"{v:.6g}" for v in value]
         case _:
             return {"hoverinfo": "skip"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.messages.lines import harmless
-from betahat.plots.figure import Line, Mark, Panel, Points, Rule
+from betahat.plots.figure import Label, Line, Mark, Panel, Points, Rule
 
 INK = "#22272e"
 FAINT_INK = "#57606a"
@@ -43,7 +43,7 @@ class Dots:
 
 def colours(panel: Panel) -> dict[Mark, str]:
     """The colour of each mark."""
-    series = [name for name, marks in panel.series.items() if not all(m.tone for m in marks)]
+    series = _coloured_series(panel)
     of_series = dict(zip(series, _palette(len(series)), strict=True))
 
     def colour(mark: Mark) -> str:
@@ -58,10 +58,15 @@ def dashes(line: Line | Rule, panel: Panel) -> tuple[float, ...]:
     """Series that differ in colour also differ in pattern, for black-and-white print."""
     if isinstance(line, Rule) or line.dashed:
         return _DASHED
-    series = [name for name, marks in panel.series.items() if not all(m.tone for m in marks)]
+    series = _coloured_series(panel)
     if line.tone or line.series is None or len(series) > len(_PATTERNS):
         return ()
     return _PATTERNS[series.index(line.series)]
+
+
+def legend_keys(panel: Panel) -> list[Mark]:
+    """The mark that stands for each series: its line, if it has one."""
+    return [max(own, key=lambda m: isinstance(m, Line | Rule)) for own in panel.series.values()]
 
 
 def line_width(line: Line | Rule) -> float:
@@ -79,6 +84,10 @@ def shorten(text: str, most: int) -> str:
         return text
     tail = (most - 1) // 2
     return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def _coloured_series(panel: Panel) -> list[Label]:
+    return [name for name, marks in panel.series.items() if not all(m.tone for m in marks)]
 
 
 def _palette(count: int) -> list[str]:

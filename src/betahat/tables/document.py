@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from betahat.errors import Note
 from betahat.messages import Text
+from betahat.messages.lines import harmless
 from betahat.tables.numbers import Number, Style
 
 if TYPE_CHECKING:
@@ -137,6 +138,10 @@ class Code:
     """A command or formula that can be copied, so its lines are never broken."""
 
     text: str
+
+    @property
+    def lines(self) -> list[str]:
+        return [harmless(line) for line in self.text.split("\n")]
 
 
 @dataclass(frozen=True)

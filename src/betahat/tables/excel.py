@@ -11,7 +11,7 @@ from typing import Any
 import xlsxwriter
 
 from betahat.messages import Language, Text
-from betahat.messages.lines import harmless, wrap
+from betahat.messages.lines import wrap
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import TypesetCell, TypesetTable, Typesetter, plain
 from betahat.tables.wrapping import natural_widths
@@ -158,4 +158,4 @@ def _texts(block: Block, setter: Typesetter) -> Iterator[str]:
         case Notes():
             yield from map(setter.words, block.notes)
         case Code():
-            yield from map(harmless, block.text.split("\n"))
+            yield from block.lines

@@ -99,7 +99,7 @@ def _block(block: Block, setter: Typesetter, heading: str) -> Iterator[str]:
         case Table():
             yield from _table(block, setter)
         case Code():
-            lines = "\n".join(_inline(harmless(line)) for line in block.text.split("\n"))
+            lines = "\n".join(map(_inline, block.lines))
             yield f'<pre class="bh-code"><code>{lines}</code></pre>'
         case Picture():
             yield _picture(block, setter)

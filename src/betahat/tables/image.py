@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from io import BytesIO
 from itertools import accumulate
 from math import sqrt
 from pathlib import Path
 
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import LineCollection
 from matplotlib.font_manager import FontProperties
-from matplotlib.patheffects import withStroke
+from matplotlib.patheffects import PathEffectRenderer, withStroke
 from matplotlib.transforms import Affine2D
 from PIL import Image
 
 from betahat.errors import OptionError
 from betahat.messages import Language, Text
-from betahat.messages.lines import harmless, wrap
+from betahat.messages.lines import wrap
 from betahat.plots.drawing import Drawing
-from betahat.plots.fonts import lettering, text_width
+from betahat.plots.fonts import font, text_width
 from betahat.plots.style import FAINT_INK, FRAME, INK
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import TypesetTable, Typesetter, is_short, plain, runs
@@ -137,7 +138,7 @@ def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[TableP
                 page.prose(setter.words(note), 9, _SMALL)
         case Facts():
             open_with(setter.words(block.title))
-            _facts(page, [(setter.words(f.label), setter.words(f.value)) for f in block.facts])
+            _facts(page, setter.facts(block))
         case Table():
             number, title = setter.table_caption(block.title)
             if number and setter.style == "apa":
@@ -151,8 +152,8 @@ def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[TableP
                 page.prose(footnote, 0, _SMALL, FAINT_INK)
         case Code():
             page.y += _SPACE / 2
-            for line in block.text.split("\n"):
-                page.prose(harmless(line), 0, _SMALL, FAINT_INK)
+            for line in block.lines:
+                page.prose(line, 0, _SMALL, FAINT_INK)
 
 
 def _facts(page: _Page, pairs: Sequence[tuple[str, str]]) -> None:
@@ -238,35 +239,43 @@ def _drawn(page: _Page, form: str) -> bytes:
     drawing.set_layout_engine("none")
     downwards = Affine2D().translate(_MARGIN, _MARGIN - height).scale(1 / width, -1 / height)
     place = downwards + drawing.transFigure
-    for label in page.labels:
-        look = lettering(label.size)
-        if label.italic:
-            look["fontproperties"] = FontProperties(
-                family="DejaVu Sans", style="oblique", size=0.95 * label.size
-            )
-        put = partial(drawing.text, label.x, label.y, label.text, transform=place, **look)
-        # The font has no bold face. An outline is not text, so an unseen copy serves searches.
-        if label.bold:
-            put(
-                color=label.colour,
-                path_effects=[withStroke(linewidth=label.size / 26, foreground=label.colour)],
-            )
-        put(color=label.colour, alpha=0 if label.bold else 1)
     rules = LineCollection(
         [[(left, y), (right, y)] for left, right, y, _, _ in page.rules],
         linewidths=[weight for *_, weight, _ in page.rules],
         colors=[colour for *_, colour in page.rules],
-        transform=place,
     )
-    drawing.add_artist(rules)
+    for artist in rules, _Lines(page.labels):
+        drawing.add_artist(artist).set_transform(place)
     dpi = min(_DPI, 72 * sqrt(_MOST_PIXELS / (width * height)))
-    contents = drawing.to_bytes(form, dpi)
-    return _in_greys(contents, dpi) if form == "png" else contents
+    if form != "png":
+        return drawing.to_bytes(form, dpi)
+    # Sixteen greys keep lettering smooth, in a fraction of the size.
+    greys, png = Image.open(BytesIO(drawing.to_bytes("tiff", dpi))).convert("L"), BytesIO()
+    greys.point(lambda grey: round(grey / 17) * 17).save(png, "png", dpi=(dpi, dpi))
+    return png.getvalue()
 
 
-def _in_greys(png: bytes, dpi: float) -> bytes:
-    """Sixteen greys keep lettering smooth, in a fraction of the size."""
-    smaller = BytesIO()
-    greys = Image.open(BytesIO(png)).convert("L").point(lambda grey: round(grey / 17) * 17)
-    greys.save(smaller, "png", dpi=(dpi, dpi))
-    return smaller.getvalue()
+class _Lines(Artist):
+    """All the labels. A matplotlib `Text` for each would measure what has been placed already."""
+
+    def __init__(self, labels: Sequence[_Label]) -> None:
+        super().__init__()
+        self.labels = labels
+
+    def draw(self, renderer: RendererBase) -> None:
+        pen, height = renderer.new_gc(), renderer.get_canvas_width_height()[1]
+        for label in self.labels:
+            x, y = self.get_transform().transform((label.x, label.y))
+            face = font(label.size)
+            if label.italic:
+                face = FontProperties(family="DejaVu Sans", style="oblique", size=0.95 * label.size)
+            placed = pen, x, height - y if renderer.flipy() else y, label.text, face, 0
+            pen.set_alpha(1)
+            pen.set_foreground(label.colour)
+            # The font has no bold face. An outline is not text, so an unseen copy serves searches.
+            if label.bold:
+                outline = withStroke(linewidth=label.size / 26, foreground=label.colour)
+                PathEffectRenderer([outline], renderer).draw_text(*placed)
+                pen.set_alpha(0)
+            renderer.draw_text(*placed)
+        pen.restore()

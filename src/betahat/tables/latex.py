@@ -146,8 +146,8 @@ def _block(block: Block, setter: Typesetter) -> Iterator[str]:
             title = _inline(setter.words(block.title))
             yield from _table(setter.grid(block), title and rf"\caption{{{title}}}")
         case Code():
-            for line in block.text.split("\n"):
-                yield rf"{{\small\ttfamily\raggedright {_prose(harmless(line))}\par}}"
+            for line in block.lines:
+                yield rf"{{\small\ttfamily\raggedright {_prose(line)}\par}}"
 
 
 def _inline(text: str) -> str:
@@ -197,7 +197,7 @@ def _table(grid: TypesetTable, caption: str) -> Iterator[str]:
 def _tabular(part: TablePart) -> tuple[str, list[str], list[str]]:
     """The columns' specification, the lines of the head, and those of the body."""
     grid = part.grid
-    wrapped = [a > b for a, b in zip(grid.column_widths(), part.widths, strict=True)]
+    wrapped = [a > b for a, b in zip(grid.column_widths, part.widths, strict=True)]
     columns = "".join(
         rf">{{\raggedright\arraybackslash}}p{{{width / 2}em}}" if wraps else "r" if right else "l"
         for width, wraps, right in zip(part.widths, wrapped, grid.numeric, strict=True)

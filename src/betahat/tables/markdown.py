@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from betahat.messages import Language
-from betahat.messages.lines import display_width, harmless
+from betahat.messages.lines import display_width
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import Typesetter, runs
 from betahat.tables.wrapping import fit
@@ -48,7 +48,7 @@ def _block(block: Block, setter: Typesetter) -> Iterator[str]:
         case Code():
             longest = max(map(len, re.findall("`+", block.text)), default=0)
             fence = "`" * max(3, longest + 1)
-            yield "\n".join([fence, *map(harmless, block.text.split("\n")), fence])
+            yield "\n".join([fence, *block.lines, fence])
 
 
 def _inline(text: str) -> str:

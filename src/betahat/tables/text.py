@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from betahat.messages import Language
-from betahat.messages.lines import display_width, harmless, wrap
+from betahat.messages.lines import display_width, wrap
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import TypesetTable, Typesetter, is_short, plain
 from betahat.tables.wrapping import GAP, TablePart, fit, table_parts
@@ -43,8 +43,7 @@ def _block(block: Block, setter: Typesetter, width: int, widest: int) -> Iterato
         case Facts():
             if block.title:
                 yield setter.words(block.title)
-            pairs = [(setter.words(f.label), setter.words(f.value)) for f in block.facts]
-            yield from _facts(pairs, min(width, _PROSE_WIDTH))
+            yield from _facts(setter.facts(block), min(width, _PROSE_WIDTH))
         case Table():
             if block.title:
                 yield from _prose(" ".join(setter.table_caption(block.title)).strip(), width)
@@ -55,7 +54,7 @@ def _block(block: Block, setter: Typesetter, width: int, widest: int) -> Iterato
             for footnote in grid.footnotes:
                 yield from _prose(footnote, width)
         case Code():
-            yield from ("  " + harmless(line) for line in block.text.split("\n"))
+            yield from ("  " + line for line in block.lines)
 
 
 def _prose(text: str, width: int) -> list[str]:

@@ -78,13 +78,23 @@ class TypesetTable:
         return row if any(self.over) else []
 
     def only(self, columns: Sequence[int]) -> "TypesetTable":
+        """These columns, without the rows that have all their entries in the others."""
+
         def pick(values: Sequence[T]) -> list[T]:
             return [values[i] for i in columns]
 
-        rows = [(row, pick(entries)) for row, entries in self.rows]
+        def is_filled(entries: Sequence[TypesetCell]) -> bool:
+            return any(entry.text for entry in entries[1:])
+
+        rows = [
+            (row, pick(entries))
+            for row, entries in self.rows
+            if row.rule or is_filled(pick(entries)) or not is_filled(entries)
+        ]
         headers, over, numeric = pick(self.headers), pick(self.over), pick(self.numeric)
         return TypesetTable(pick(self.columns), headers, over, numeric, rows, self.footnotes)
 
+    @cached_property
     def column_widths(self) -> list[int]:
         """The longest entry of each column, in terminal cells."""
         return [
@@ -155,6 +165,9 @@ class Typesetter:
             rows=list(zip(rows, zip(*by_column, strict=True), strict=True)),
             footnotes=[self.sentences(footnote) for footnote in table.footnotes],
         )
+
+    def facts(self, block: Facts) -> list[tuple[str, str]]:
+        return [(self.words(fact.label), self.words(fact.value)) for fact in block.facts]
 
     def paired(self, block: Facts) -> TypesetTable:
         """Facts as a table without headers, two to a row if their values are short."""

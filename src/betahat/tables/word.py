@@ -17,7 +17,6 @@ from docx.shared import Mm, Pt, RGBColor
 
 from betahat import plots
 from betahat.messages import Language
-from betahat.messages.lines import harmless
 from betahat.tables.document import (
     Block,
     Code,
@@ -129,8 +128,8 @@ def _block(file: Any, block: Block, setter: Typesetter) -> None:
             _caption(file, *setter.table_caption(block.title), setter)
             _table(file, setter.grid(block))
         case Code():
-            for line in block.text.split("\n"):
-                _paragraph(file, harmless(line), "Command")
+            for line in block.lines:
+                _paragraph(file, line, "Command")
         case Picture():
             number, title = setter.figure_caption(block.caption)
             _caption(file, number, title, setter)

@@ -59,7 +59,7 @@ def natural_widths(grid: TypesetTable) -> list[int]:
 def _column_widths(grid: TypesetTable, width: int, name_width: int) -> tuple[list[int], list[int]]:
     """What each column would like, and what it needs."""
     natural, least = [], []
-    for i, longest in enumerate(grid.column_widths()):
+    for i, longest in enumerate(grid.column_widths):
         entries = [row[i] for _, row in grid.rows]
         if grid.numeric[i]:
             needs = max(len(e.text + e.pad) if e.number else _longest_word(e.text) for e in entries)

@@ -17,7 +17,7 @@ from betahat.results.reports import summary
 from betahat.results.reports.events import event_tables
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import results_paragraphs
-from betahat.results.reports.papers import is_selected, references
+from betahat.results.reports.papers import references
 from betahat.tables import Document, Fact, Heading, Picture
 from betahat.tables.typeset import Typesetter, plain
 from betahat.web.answers import offers
@@ -139,7 +139,7 @@ def fit_view(fit: Fit, language: Language) -> Json:
         *event_tables(model),
         replace(summary.specification(model), title=Text("web.specification")),
         Heading(Text("web.in_words")),
-        *results_paragraphs(model, Labels(), selected=is_selected(model)),
+        *results_paragraphs(model, Labels()),
     ]
     return {
         "view": view(Document(None, blocks), language),

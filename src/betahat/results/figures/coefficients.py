@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
 from betahat.formula import Term
-from betahat.inference.estimates import coefficients
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Vector
 from betahat.numerics.triangle import column_lengths
-from betahat.plots.figure import Axis, Figure, Intervals, Label, Panel, Points, Rule, Values
+from betahat.plots.figure import Axis, Figure, Label, Panel, Points, Rule, Values
 from betahat.results.figures.plotter import MOST_TERMS, Plotter
-from betahat.results.reports.outcome import ratio_name
 
 _ROWS_A_PANEL = 40
 # A term with more coefficients than this would crowd out the others, and gets its own panel.
@@ -32,40 +29,23 @@ def coefficient_panels(plotter: Plotter) -> Figure:
     panels += [_wide_panel(plotter, term) for term in wide]
     if len(panels) == 1 and not wide:
         panels = [replace(panels[0], title="")]
-    shown = set(terms)
-    aliased = [
-        plotter.naming.coefficient(coefficient)
-        for coefficient, kept in zip(model.design.coefficients, model.linear.kept, strict=True)
-        if coefficient.term in shown and not kept
-    ]
-    if unbounded := list(compress(model.design.coefficients, model.estimate.unbounded)):
-        names = [plotter.naming.coefficient(coefficient) for coefficient in unbounded]
-        aliased = [name for name in aliased if name not in names]
-        captions.append(Text("plots.unbounded", names=some(names)))
-    if aliased:
-        captions.append(Text("plots.aliased", names=some(aliased)))
+    shown, lost = set(terms), {"unbounded": list[Label](), "aliased": []}
+    unbounded = model.estimate.unbounded
+    for j, coefficient in enumerate(model.design.coefficients):
+        if unbounded[j]:
+            lost["unbounded"].append(plotter.naming.coefficient(coefficient))
+        elif coefficient.term in shown and not model.linear.kept[j]:
+            lost["aliased"].append(plotter.naming.coefficient(coefficient))
+    captions += [Text(f"plots.{why}", names=some(names)) for why, names in lost.items() if names]
     title = Text("plots.coefficients_of", response=plotter.response)
     return Figure(panels, title, [*plotter.interval_captions(), *captions])
-
-
-def _estimates(plotter: Plotter) -> Axis:
-    if plotter.model.estimate.link.has_ratios:
-        return Axis(ratio_name(plotter.model), "ratio")
-    return Axis(Text("plots.estimate"))
-
-
-def _intervals(plotter: Plotter, columns: Values, at: Values, scales: Vector | float) -> Intervals:
-    found = coefficients(plotter.model)
-    ends = (found.estimate, found.conf_low, found.conf_high)
-    estimate, low, high = ((values * scales)[np.asarray(columns, dtype=int)] for values in ends)
-    return Intervals(at, estimate, low, high)
 
 
 def _forest(plotter: Plotter, columns: Values, title: Label, scales: Vector | float = 1.0) -> Panel:
     design = plotter.model.design
     names = [plotter.naming.coefficient(design.coefficients[int(j)]) for j in columns]
-    marks = [Rule(x=0.0), _intervals(plotter, columns, np.arange(len(columns)), scales)]
-    return Panel(_estimates(plotter), Axis("", "category", names), marks, title)
+    marks = [Rule(x=0.0), plotter.intervals(columns, np.arange(len(columns)), scales)]
+    return Panel(plotter.estimate_axis, Axis("", "category", names), marks, title)
 
 
 def _split(
@@ -74,7 +54,9 @@ def _split(
     """A long list in columns that share their scale."""
     if not columns:
         return []
-    axis = replace(_estimates(plotter), limits=_forest(plotter, columns, title, scales).limits()[0])
+    axis = replace(
+        plotter.estimate_axis, limits=_forest(plotter, columns, title, scales).limits()[0]
+    )
     runs = np.array_split(columns, -(-len(columns) // _ROWS_A_PANEL))
     return [replace(_forest(plotter, run, title, scales), x=axis) for run in runs]
 
@@ -108,9 +90,9 @@ def _wide_panel(plotter: Plotter, term: Term) -> Panel:
     if not levels or len(term.variables) > 1:
         return _forest(plotter, columns, name)
     has_reference = len(levels) > span.stop - span.start
-    marks = [Rule(), _intervals(plotter, columns, columns - span.start + has_reference, 1.0)]
+    marks = [Rule(), plotter.intervals(columns, columns - span.start + has_reference)]
     title: Label = name
     if has_reference:
         marks.append(Points([0.0], [0.0], tone="guide"))
         title = Text("plots.against_level", name=name, level=levels[0])
-    return Panel(Axis(name, "category", levels), _estimates(plotter), marks, title)
+    return Panel(Axis(name, "category", levels), plotter.estimate_axis, marks, title)

@@ -1,12 +1,10 @@
 """An event study: each period's estimate with its interval, about the reference period."""
 
 from betahat.errors import OptionError
-from betahat.inference.estimates import coefficients
 from betahat.inference.events import EventStudy, event_studies
 from betahat.messages import Text
-from betahat.plots.figure import Axis, Figure, Intervals, Panel, Points, Rule
+from betahat.plots.figure import Axis, Figure, Panel, Points, Rule
 from betahat.results.figures.plotter import Plotter
-from betahat.results.reports.outcome import ratio_name
 from betahat.results.reports.phrases import f_clause
 
 
@@ -30,14 +28,11 @@ def _multiplied(plotter: Plotter, study: EventStudy) -> str:
 
 def _panel(plotter: Plotter, study: EventStudy) -> Panel:
     kind = "date" if study.is_date else "number" if (study.times % 1).any() else "count"
-    model, found, at = plotter.model, coefficients(plotter.model), study.columns
     marks = [
         Rule(),
         Rule(x=study.reference),
-        Intervals(study.times, found.estimate[at], found.conf_low[at], found.conf_high[at]),
+        plotter.intervals(study.columns, study.times),
         Points([study.reference], [0.0], tone="accent"),
     ]
     periods = Axis(plotter.naming.variable(study.periods.variable), kind)  # type: ignore[arg-type]
-    has_ratios = model.estimate.link.has_ratios
-    effects = Axis(ratio_name(model), "ratio") if has_ratios else Axis(Text("plots.estimate"))
-    return Panel(periods, effects, marks, _multiplied(plotter, study))
+    return Panel(periods, plotter.estimate_axis, marks, _multiplied(plotter, study))

@@ -26,10 +26,8 @@ def partial_regression(plotter: Plotter) -> Figure:
     for i, term in enumerate(terms):
         if len(columns := plotter.kept_columns(term)) == 1:
             row = root[columns[0]]
-            directions[i], slopes[i] = (
-                root @ row / (row @ row),
-                model.linear.estimates[columns[0]],
-            )
+            directions[i] = root @ row / (row @ row)
+            slopes[i] = model.linear.estimates[columns[0]]
         else:
             directions[i] = root @ plotter.effects(term)
     clouds = model.reduce(partial(_clouds, directions, slopes))

@@ -10,14 +10,17 @@ from scipy.linalg import solve_triangular
 
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
+from betahat.inference.estimates import coefficients
 from betahat.messages import Text, some
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.searched import search_notes
 from betahat.numerics.arrays import Indices, Vector
 from betahat.numerics.thinning import Cloud, highest
-from betahat.plots.figure import Annotations, Label, Points
+from betahat.plots.figure import Annotations, Axis, Intervals, Label, Points, Values
 from betahat.results.reports.labels import Labels
+from betahat.results.reports.outcome import ratio_name
+from betahat.results.reports.summary import level_percent
 
 MOST_TERMS = 240
 
@@ -92,10 +95,22 @@ class Plotter:
             captions.append(Text("plots.thinned", shown=round(max(thinned), -2), total=nobs))
         return captions
 
+    @property
+    def estimate_axis(self) -> Axis:
+        if self.model.estimate.link.has_ratios:
+            return Axis(ratio_name(self.model), "ratio")
+        return Axis(Text("plots.estimate"))
+
+    def intervals(self, columns: Values, at: Values, scales: Vector | float = 1.0) -> Intervals:
+        """Of the coefficients in these columns, each times its scale."""
+        found, columns = coefficients(self.model), np.asarray(columns, dtype=int)
+        ends = (found.estimate, found.conf_low, found.conf_high)
+        return Intervals(at, *((values * scales)[columns] for values in ends))
+
     def interval_captions(self) -> list[Text]:
         if math.isnan(self.model.estimate.dispersion):
             return []
-        kind, level = self.model.covariance.kind, f"{100 * self.model.options.level:g}"
+        kind, level = self.model.covariance.kind, level_percent(self.model)
         key = {"classical": "plots.intervals", "cluster": "plots.clustered_intervals"}.get(kind)
         caption = Text(key or "plots.robust_intervals", level=level, kind=kind)
         searched = search_notes(self.model.options, self.model.estimate, in_full=False)

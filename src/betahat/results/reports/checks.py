@@ -22,6 +22,7 @@ from betahat.tables import (
     Paragraph,
     Row,
     Table,
+    TableColumn,
     count,
     estimate,
     explained,
@@ -75,41 +76,28 @@ def warnings_list(model: Model, *, advice_apart: bool = False) -> Notes:
 
 def vif_table(model: Model) -> Table:
     rows = inflations(model)
-    wide, tied = any(row.df > 1 for row in rows), any(row.tied_to for row in rows)
-    shown = [True, True, wide, wide, tied]
-    columns = [
-        TERM,
-        explained("checks.vif"),
-        headed("checks.df"),
-        explained("checks.adjusted"),
-        explained("checks.tied_to"),
+    cells: dict[TableColumn, list[Cell]] = {TERM: [row.term for row in rows]}
+    cells[explained("checks.vif")] = [statistic(row.vif) for row in rows]
+    if wide := any(row.df > 1 for row in rows):
+        cells[headed("checks.df")] = [whole(row.df) for row in rows]
+        cells[explained("checks.adjusted")] = [statistic(row.adjusted) for row in rows]
+    if any(row.tied_to for row in rows):
+        cells[explained("checks.tied_to")] = [", ".join(row.tied_to) or None for row in rows]
+    body = [
+        Row(own, term=row.term, emphasis=row.adjusted >= HIGH)
+        for row, *own in zip(rows, *cells.values(), strict=True)
     ]
-    body = []
-    for row in rows:
-        numbers = statistic(row.vif), whole(row.df), statistic(row.adjusted)
-        cells: list[Cell] = [row.term, *numbers, ", ".join(row.tied_to) or None]
-        cells = [cell for cell, show in zip(cells, shown, strict=True) if show]
-        body.append(Row(cells, term=row.term, emphasis=row.adjusted >= HIGH))
     footnotes = [Text("checks.gvif")] if wide else []
     footnotes += [] if model.formula.has_constant else [Text("checks.uncentered")]
-    columns = [column for column, show in zip(columns, shown, strict=True) if show]
-    return Table(columns, body, title=Text("checks.vif_table"), footnotes=footnotes, key="vif")
+    return Table([*cells], body, title=Text("checks.vif_table"), footnotes=footnotes, key="vif")
 
 
 def _verdicts(model: Model) -> Table:
-    rows = [
-        Row(
-            [
-                each.label,
-                Text(f"checks.verdict_{check.verdict}"),
-                each.measure,
-                (count if isinstance(check.statistic, int) else statistic)(check.statistic),
-                p_value(check.p_value),
-            ],
-            emphasis=check.warns,
-        )
-        for each, check in _made(model)
-    ]
+    rows = []
+    for each, check in _made(model):
+        value = (count if isinstance(check.statistic, int) else statistic)(check.statistic)
+        words = each.label, Text(f"checks.verdict_{check.verdict}"), each.measure
+        rows.append(Row([*words, value, p_value(check.p_value)], emphasis=check.warns))
     columns = [
         headed("checks.check"),
         explained("checks.verdict"),
@@ -150,51 +138,31 @@ def _details(model: Model, terms: Sequence[TermRow], type: int) -> Iterator[Bloc
 
 
 def _fragile_table(check: Check) -> Table:
-    rows = [
-        Row(
-            [
-                change.coefficient,
-                Text(f"checks.cause_{change.cause.lower()}"),
-                estimate(change.estimate),
-                margin(change.std_error),
-                p_value(change.p_value),
-                estimate(change.new_estimate),
-                margin(change.new_std_error),
-                p_value(change.new_p_value),
-            ],
-            term=change.term,
-            coefficient=change.coefficient,
-        )
-        for change in check.details["coefficients"][:_MOST_FRAGILE]
-    ]
-    columns = [
-        TERM,
-        headed("checks.cause"),
-    ]
-    for prefix, span in (("", Text("checks.as_fitted")), ("new_", Text("checks.then"))):
-        keys = ("estimate", "std_error", "p_value")
-        columns += [headed(f"summary.{key}", span=span, key=prefix + key) for key in keys]
+    shown = {"estimate": estimate, "std_error": margin, "p_value": p_value}
+    spans = {"": Text("checks.as_fitted"), "new_": Text("checks.then")}
+    numbers = {
+        headed(f"summary.{key}", span=span, key=prefix + key): form
+        for prefix, span in spans.items()
+        for key, form in shown.items()
+    }
+    rows = []
+    for change in check.details["coefficients"][:_MOST_FRAGILE]:
+        cells = [change.coefficient, Text(f"checks.cause_{change.cause.lower()}")]
+        cells += [form(getattr(change, str(column.key))) for column, form in numbers.items()]
+        rows.append(Row(cells, term=change.term, coefficient=change.coefficient))
+    columns = [TERM, headed("checks.cause"), *numbers]
     return Table(columns, rows, title=Text("checks.fragile_table"), key="fragile")
 
 
 def _rows_table(check: Check) -> Table:
-    rows = [
-        Row(
-            [
-                str(row.row),
-                estimate(row.observed),
-                estimate(row.fitted),
-                ratio(row.leverage),
-                statistic(row.studentized),
-                statistic(row.cooks_distance),
-            ],
-            emphasis=named,
-        )
-        for rank, row in enumerate(check.details["rows"])
-        if (named := row.row in check.details["influential"]) or rank < _MOST_ROWS
-    ]
+    rows = []
+    for rank, row in enumerate(check.details["rows"]):
+        if (is_named := row.row in check.details["influential"]) or rank < _MOST_ROWS:
+            values = estimate(row.observed), estimate(row.fitted), ratio(row.leverage)
+            sizes = statistic(row.studentized), statistic(row.cooks_distance)
+            rows.append(Row([str(row.row), *values, *sizes], emphasis=is_named))
     columns = [headed(f"checks.{key}") for key in ("row", "observed", "fitted")]
-    columns += (explained(f"checks.{key}") for key in ("leverage", "studentized", "cooks_distance"))
+    columns += [explained(f"checks.{key}") for key in ("leverage", "studentized", "cooks_distance")]
     return Table(columns, rows, title=Text("checks.rows_table"), key="influential")
 
 

@@ -15,7 +15,7 @@ from betahat.results.reports.checks import check_blocks, warnings_list
 from betahat.results.reports.events import event_tables
 from betahat.results.reports.look import Look
 from betahat.results.reports.narrative import results_paragraphs
-from betahat.results.reports.papers import is_selected, paper_tables
+from betahat.results.reports.papers import paper_tables
 from betahat.results.reports.side_by_side import by_model, comparability, side_by_side
 from betahat.tables import (
     Block,
@@ -49,7 +49,7 @@ def fit_report(
         return Document(None, [*search, *_tables(model, look), Notes(notes)])
     repeated = {note.code for note in warnings(model)}
     said = Notes([note for note in notes if note.code not in repeated])
-    findings = results_paragraphs(model, look.labels, selected=is_selected(model))
+    findings = results_paragraphs(model, look.labels)
     warned = warnings_list(model, advice_apart=True)
     if look.in_chapter:
         return Document(title, [*findings, *search, *_tables(model, look), warned, said])
@@ -117,7 +117,7 @@ def models_report(models: Sequence[Model], notes: Sequence[Sequence[Note]], look
 def _told(models: Sequence[Model], look: Look) -> Iterator[Block]:
     for number, model in enumerate(models, 1):
         yield Heading(Text("report.model_number", number=number))
-        yield from results_paragraphs(model, look.labels, selected=is_selected(model))
+        yield from results_paragraphs(model, look.labels)
 
 
 def _tables(model: Model, look: Look) -> Sequence[Block]:

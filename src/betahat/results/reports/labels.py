@@ -11,6 +11,7 @@ from typing import Any, Self
 from betahat.design.columns import Coding, Coefficient
 from betahat.errors import OptionError
 from betahat.formula import Call, Expression, Name, Term, Variable
+from betahat.formula.functions import unwrapped
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.tables import Code, Document, Fact, Number, Picture, Row, Symbol, TableColumn
@@ -39,9 +40,7 @@ class Level(str):
 
 def column_name(variable: Variable) -> str:
     """The name before the bracket in a level's label: `hour` for `C(hour, ref=6)`."""
-    expression = variable.expression
-    if isinstance(expression, Call) and expression.function in ("C", "i"):
-        expression = expression.operands[0]
+    expression = unwrapped(variable.expression)
     return expression.name if isinstance(expression, Name) else variable.label
 
 

@@ -17,12 +17,11 @@ from betahat.results.reports.summary import kind_of_errors
 from betahat.tables import Paragraph
 
 
-def results_paragraphs(model: Model, labels: Labels, *, selected: bool = False) -> list[Paragraph]:
-    """The model and its overall test, then each effect. `selected` terms came from a search."""
+def results_paragraphs(model: Model, labels: Labels) -> list[Paragraph]:
+    """The model and its overall test, then each effect."""
     opening = [_what_was_fitted(model, labels), *method_sentences(model, labels)]
     opening += _overall(model, labels)
-    if selected:
-        opening.append(search_remark(model))
+    opening += search_remark(model)
     effects = list(effect_sentences(model, labels, _scales_first(model)))
     effects += _earlier_periods(model, labels)
     if not model.formula.terms:

@@ -117,12 +117,12 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
         yield Text("paper.weights", weights=weights)
     if model.covariance.kind != "classical":
         yield Text("paper.errors", kind=kind_of_errors(model))
-    if is_selected(model):
-        yield search_remark(model)
+    yield from search_remark(model)
 
 
-def search_remark(model: Model) -> Text:
-    return Text("narrative.selected" if has_errors(model) else "narrative.selected_untested")
+def search_remark(model: Model) -> Iterator[Text]:
+    if model.options.searched is not None:
+        yield Text("narrative.selected" if has_errors(model) else "narrative.selected_untested")
 
 
 def is_selected(model: Model) -> bool:

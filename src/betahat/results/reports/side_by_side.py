@@ -1,6 +1,6 @@
 """Several models in one table, as a journal prints them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from betahat.errors import Note
 from betahat.inference.estimates import has_errors, statistics
 from betahat.messages import Text
 from betahat.model.model import Model
+from betahat.model.statistics import Statistic
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.papers import references, remarks
 from betahat.results.reports.summary import (
@@ -107,15 +108,11 @@ def _coefficient_rows(
     for key, coefficient in sorted(known.items(), key=lambda item: len(item[0])):
         name: Words = labels.coefficient(coefficient) if readable else coefficient.name
         name = marked(name, coefficient in confounded)
-        own = [cells.get(key) for cells in found]
-        yield coefficient_row(coefficient, [name, *(c["estimate"] if c else None for c in own)])
-        errors = (
-            Number(c["std_error"].value, "estimate", parenthesized=True)
-            if c and "std_error" in c
-            else None
-            for c in own
-        )
-        yield coefficient_row(coefficient, [None, *errors])
+        own = [cells.get(key, {}) for cells in found]
+        errors = (cells.get("std_error") for cells in own)
+        beneath = (e and Number(e.value, "estimate", parenthesized=True) for e in errors)
+        yield coefficient_row(coefficient, [name, *(cells.get("estimate") for cells in own)])
+        yield coefficient_row(coefficient, [None, *beneath])
 
 
 def _text_rows(models: Sequence[Model], labels: Labels) -> Iterator[Row]:
@@ -151,14 +148,12 @@ def _statistic_rows(models: Sequence[Model], stars: bool) -> Iterator[Row]:
         each = compared[key]
         if is_mixed and key in ("aic", "bic"):
             continue
-        cells: list[Number | None] = []
-        for own in found:
-            p = (
-                own[each.tested_by].value
-                if stars and each.tested_by in own and each.tested_by
-                else 1
-            )
-            cells.append(
-                Number(own[key].value, each.kind, stars=stars_for(p)) if key in own else None
-            )
+        cells = [_statistic_cell(own, key, stars) for own in found]
         yield Row([each.label, *cells])
+
+
+def _statistic_cell(found: Mapping[str, Statistic], key: str, stars: bool) -> Number | None:
+    if (each := found.get(key)) is None:
+        return None
+    test = found.get(each.tested_by or "")
+    return Number(each.value, each.kind, stars=stars_for(test.value) if stars and test else 0)

@@ -91,29 +91,22 @@ def specification(model: Model) -> Facts:
 def specification_of(
     recipe: Recipe, data_name: str | None, used: int, read: int, errors: Text
 ) -> Facts:
-    specified = _specified(recipe, data_name, used, read, errors)
-    items = [Fact(Text(f"summary.{key}"), value, key=key) for key, value in specified]
-    return Facts(items, key="specification")
-
-
-def _specified(
-    recipe: Recipe, data_name: str | None, used: int, read: int, errors: Text
-) -> Iterator[tuple[str, Cell]]:
     formula, options = recipe.formula, recipe.options
     # Lines break at spaces only, so a long formula that was typed without any gets them.
-    yield "formula", formula.text if max(map(len, formula.text.split())) <= 50 else formula.expanded
-    if data_name:
-        yield "data", data_name
-    if options.where is not None:
-        yield "where", options.where
+    is_breakable = max(map(len, formula.text.split())) <= 50
     some_rows = Text("summary.some_rows", used=used, read=read)
-    yield "rows", some_rows if used < read else Text("summary.all_rows", used=used)
-    yield "method", recipe.estimator.method(recipe)
-    if options.weights is not None:
-        yield "weights", Text("summary.precision_weights", column=options.weights)
-    yield "errors", errors
-    if options.standardize:
-        yield "predictors", Text("summary.standardized")
+    values: dict[str, Cell] = {
+        "formula": formula.text if is_breakable else formula.expanded,
+        "data": data_name,
+        "where": options.where,
+        "rows": some_rows if used < read else Text("summary.all_rows", used=used),
+        "method": recipe.estimator.method(recipe),
+        "weights": options.weights and Text("summary.precision_weights", column=options.weights),
+        "errors": errors,
+        "predictors": Text("summary.standardized") if options.standardize else None,
+    }
+    items = [Fact(Text(f"summary.{key}"), value, key=key) for key, value in values.items() if value]
+    return Facts(items, key="specification")
 
 
 def kind_of_errors(model: Model) -> Text:
