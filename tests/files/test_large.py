@@ -60,6 +60,16 @@ def test_a_ragged_row_far_from_both_ends(large, read, write, names, row):
 
 
 @pytest.mark.parametrize(
+    ("header", "cell"), [("name,2024", "5"), ("name,0.5", "2.5"), ("name,g", "a"), ("name,g", "2")]
+)
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_a_heading_repeated_far_from_both_ends(large, read, write, header, cell, mark):
+    rows = f"r,{cell}\n" * 40_000
+    found = read(write(f"{header}\n{rows}{mark}{header}\n{rows}"), ["name", header[5:]], header=1)
+    assert found.cells["name"] == ["r"] * 80_000
+
+
+@pytest.mark.parametrize(
     ("row", "cell", "line"),
     [("7,b", "b", 4), ("\n7,b", "b", 5), (" , \n7,b", "b", 5), ('7,"b\nc"', "b\nc", 5)],
 )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind
 from betahat.data.cells import dates, numerals, periods
 from betahat.data.cells.evidence import TRUTH
-from betahat.data.cells.marks import DASHES, CellOptions, count_marks, trimmed
+from betahat.data.cells.marks import DASHES, CellOptions, count_marks, normalized, trimmed
 from betahat.data.cells.series import as_text, convert, encode, typed_cells, wrong_kind
 
 IN_DIGITS = ("digits", "unpadded")
@@ -100,7 +100,7 @@ class Conversion:
 
     def _codes(self, text: pl.Series, marks: GapMarks) -> Codes:
         positions, typed = encode(text)
-        labels = trimmed(typed).str.normalize("NFC")
+        labels = normalized(trimmed(typed))
         gaps = labels.is_in(self.options.gaps(text=True))
         for position in gaps.arg_true():
             if labels[position]:
@@ -108,6 +108,8 @@ class Conversion:
         if self.merged:
             nearest = folded(labels).replace_strict(self.merged, default=labels)
             labels = labels.str.to_lowercase().replace_strict(self.merged, default=nearest)
+        if not gaps.any() and labels.equals(typed):
+            return Codes(positions, labels.to_list())
         levels = labels.filter(~gaps).unique(maintain_order=True)
         codes = labels.set(gaps, None).cast(pl.Enum(levels)).to_physical().cast(pl.Int32)
         return Codes(
@@ -117,7 +119,7 @@ class Conversion:
 
 def folded(levels: pl.Series) -> pl.Series:
     """Levels without their case, their width and a final full stop."""
-    return levels.str.normalize("NFKC").str.to_lowercase().str.replace(r"([^.])[.。]$", "$1")
+    return normalized(levels, "NFKC").str.to_lowercase().str.replace(r"([^.])[.。]$", "$1")
 
 
 def read_value(value: str | float, column: Column) -> float | None:

@@ -35,6 +35,11 @@ _ISO = {
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%d %H:%M:%S",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%dT%H:%M:%S",
 }
+START = (
+    r"(?i)^(?:['’-]?[0-9]+(?:[^0-9a-f]|a[mpu.]|de|fe)|[qh][1-4상하]"
+    rf"|['’-]?(?:mon|tue|wed|thu|fri|sat|sun|{'|'.join(MONTHS)}|오전|오후).*[0-9])"
+)
+"""How every date, period and time starts. It spares words and identifiers the long patterns."""
 _MICROSECONDS_A_DAY = 86_400e6
 _UNPLACED = 400
 """Two-digit years wait in this century until theirs is known. It has the leap years of 2000's."""

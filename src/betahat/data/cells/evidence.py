@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from betahat.data.cells import dates, numerals, periods
-from betahat.data.cells.marks import DASHES, CellOptions, trimmed
+from betahat.data.cells.marks import DASHES, CellOptions, normalized, trimmed
 from betahat.data.cells.series import as_text
 from betahat.data.options import DATE_ORDERS
 from betahat.messages import Text
@@ -109,27 +110,33 @@ class CellEvidence:
             position = cells.index_of(among[0]) or 0
             return Example(levels[position], place(typed.index_of(spelled[position]) or 0))
 
-        def rows(among: pl.Series) -> int:
-            if counts is None or not len(among):
-                return len(among)
-            return int(counts.filter(cells.is_in(among.implode())).sum())
-
         is_gap = cells.is_in([*self._options.gaps(text=False), *DASHES])
-        filled, gaps = cells.filter(~is_gap), cells.filter(is_gap)
-        no_numbers = self._add_numbers(filled, example)
-        no_dates = self._add_dates(no_numbers, example) if _has_digits(no_numbers) else no_numbers
-        words = self._add_clocks(no_dates, example) if _has_digits(no_dates) else no_dates
+        filled = cells.filter(~is_gap)
+        words = no_dates = no_numbers = self._add_numbers(filled, example)
+        if len(no_numbers) and (starts_well := no_numbers.str.contains(dates.START)).any():
+            no_dates = self._add_dates(no_numbers, starts_well, example)
+            words = self._add_clocks(no_dates, example) if len(no_dates) else no_dates
+
+        def rows(chosen: pl.Series) -> int:
+            return int((chosen if counts is None else counts.filter(chosen)).sum())
+
+        def rows_among(some: pl.Series) -> int:
+            if counts is None or not len(some):
+                return len(some)
+            return rows(~is_gap if len(some) == len(filled) else cells.is_in(some.implode()))
+
+        left = [rows_among(some) for some in (filled, no_numbers, no_dates, words)]
         self.counts.update(
             rows=len(cells) if counts is None else int(counts.sum()),
-            dashes=rows(gaps.filter(gaps.is_in(DASHES))),
-            filled=rows(filled),
-            numbers=rows(filled) - rows(no_numbers),
-            dates=rows(no_numbers) - rows(no_dates),
-            clocks=rows(no_dates) - rows(words),
+            dashes=rows(cells.is_in(DASHES)) if is_gap.any() else 0,
+            filled=left[0],
+            numbers=left[0] - left[1],
+            dates=left[1] - left[2],
+            clocks=left[2] - left[3],
         )
         self._see(Trait.NOT_NUMBER, no_numbers, example)
-        if len(words):
-            self._see(Trait.WORD, words, example)
+        self._see(Trait.WORD, words, example)
+        if len(words) and Trait.NOT_BOOLEAN not in self.first:
             truth = words.str.to_lowercase().is_in(list(TRUTH))
             self._see(Trait.NOT_BOOLEAN, words.filter(~truth), example)
         if len(words) or not len(filled) or self._needs_levels:
@@ -143,7 +150,7 @@ class CellEvidence:
         self.counts.update(rows=len(cells), filled=count, numbers=count, parsed=bool(decimal))
         if not count:
             return
-        row = int(cells.is_null().arg_min() or 0) if cells.has_nulls() else 0
+        row = int(cells.is_null().arg_min() or 0) if count < len(cells) else 0
         first = Example(str(cells[row]).replace(".", decimal or "."), place(row))
         self.signs.setdefault("", first)
         if cells.dtype.is_float():
@@ -237,9 +244,9 @@ class CellEvidence:
                 self.signs[sign] = example(numbers.filter(signs == sign))
         return cells.filter(~(point | comma))
 
-    def _add_dates(self, cells: pl.Series, example: Finder) -> pl.Series:
+    def _add_dates(self, cells: pl.Series, starts_well: pl.Series, example: Finder) -> pl.Series:
         """Note how the dates among the cells are written, and give back the other cells."""
-        distinct = cells.unique(maintain_order=True)
+        distinct = cells.filter(starts_well).unique(maintain_order=True)
         days = dates.readings(distinct)
         dated = days["dmy"].is_not_null() | days["mdy"].is_not_null() | days["ymd"].is_not_null()
         if not dated.any():
@@ -259,10 +266,8 @@ class CellEvidence:
             for other in DATE_ORDERS:
                 if len(differing := distinct.filter(days[order] != days[other])):
                     self.orders_differ.setdefault((order, other), example(differing))
-        return (
-            cells.clear()
-            if dated.all()
-            else cells.filter(~cells.is_in(distinct.filter(dated).implode()))
+        return cells.filter(
+            ~(starts_well if dated.all() else cells.is_in(distinct.filter(dated).implode()))
         )
 
     def _add_clocks(self, cells: pl.Series, example: Finder) -> pl.Series:
@@ -276,17 +281,11 @@ class CellEvidence:
         return cells.filter(seconds.is_null())
 
     def _add_levels(self, cells: pl.Series, counts: pl.Series | None) -> None:
-        levels = pl.DataFrame({"level": cells.str.normalize("NFC")})
-        count = pl.lit(1 if counts is None else counts).cast(pl.Int64)
-        self._keep_levels(levels.with_columns(count=count).drop_nulls())
+        count = np.ones(len(cells), np.int64) if counts is None else counts.cast(pl.Int64)
+        self._keep_levels(pl.DataFrame({"level": normalized(cells), "count": count}).drop_nulls())
 
     def _keep_levels(self, counted: pl.DataFrame) -> None:
         self._levels.append(counted)
         # Merging only when the new pieces outweigh the old keeps the whole linear in the rows.
         if sum(map(len, self._levels)) > 2 * len(self._levels[0]) + 4096:
             self._levels = [self.levels()]
-
-
-def _has_digits(cells: pl.Series) -> bool:
-    """Plain words are spared the long patterns, which take milliseconds to compile."""
-    return len(cells) > 0 and bool(cells.str.contains("[0-9]").any())

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import polars as pl
 
@@ -68,6 +68,11 @@ def gap_spellings(reading: Reading, *, text: bool) -> list[str]:
 
 def trimmed(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars(_PADDING)
+
+
+def normalized(cells: pl.Series, form: Literal["NFC", "NFKC"] = "NFC") -> pl.Series:
+    is_ascii = cells.str.len_bytes().equals(cells.str.len_chars())
+    return cells if is_ascii else cells.str.normalize(form)
 
 
 def count_marks(name: str, gaps: pl.Series, marks: GapMarks) -> None:

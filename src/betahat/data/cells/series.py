@@ -81,7 +81,10 @@ def encode(text: pl.Series) -> tuple[NDArray[np.signedinteger[Any]], pl.Series]:
     sample = text.gather_every(len(text) // SAMPLED_ROWS + 1)
     labels = _distinct(sample)
     if len(labels) * 2 > len(sample) and len(sample) < len(text):
-        labels = _distinct(text)
+        if len(labels := text.drop_nulls().unique()) + text.null_count() == len(text):
+            filled = text.is_not_null().to_numpy()
+            return np.where(filled, filled.cumsum() - 1, -1).astype(np.int32), text.drop_nulls()
+        labels = labels.sort()
     codes = _positions(text, labels)
     if codes.null_count() > text.null_count():
         rows = (codes.is_null() & text.is_not_null()).arg_true()

@@ -17,7 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -33,26 +33,23 @@ Converted = tuple[NDArray[np.int64], dict[str, Cells], GapMarks, float]
 """A piece's lines, its cells, the marks of gaps in them, and the share of its span that is read."""
 
 
-class _Position(NamedTuple):
-    origin: int
-    line: int
-    rows: int
+Fetch = Callable[[], Any]
+"""Gives a piece from memory or from the disk."""
 
 
 @dataclass(eq=False)
 class CachedColumn:
-    """Each piece is a function that fetches it, from memory or from the disk."""
-
-    positions: list[_Position] = field(default_factory=list)
-    lines: list[Callable[[], Any]] = field(default_factory=list)
-    parsed: list[Callable[[], Any]] = field(default_factory=list)
+    positions: list[tuple[int, int, int]] = field(default_factory=list)
+    """Each piece's file, first line and number of rows."""
+    lines: list[Fetch] = field(default_factory=list)
+    parsed: list[Fetch] = field(default_factory=list)
     """Each piece's series, and the marks of gaps that are null in it."""
     is_text: bool = False
     on_disk: bool = False
     size: int = 0
     """The bytes that it takes in memory."""
     conversion: Conversion | None = None
-    cells: list[Callable[[], Any]] = field(default_factory=list)
+    cells: list[Fetch] = field(default_factory=list)
 
 
 class ColumnCache:
@@ -92,7 +89,7 @@ class ColumnCache:
                     is_plain = on_disk and cells.dtype.is_numeric() and not cells.has_nulls()
                     kept = cells.to_numpy() if is_plain else cells
                     column.parsed.append(self._put((kept, marks), on_disk, share))
-                    column.positions.append(_Position(origin, piece.lines[0], len(piece.lines)))
+                    column.positions.append((origin, piece.lines[0], len(piece.lines)))
                     column.lines.append(lines)
                     column.is_text |= piece.columns[name].dtype == pl.String
                     column.on_disk |= on_disk
@@ -102,20 +99,16 @@ class ColumnCache:
             yield origin, piece, bool(new)
         self.columns |= new
 
-    def are_cut_alike(self, names: Sequence[str]) -> bool:
-        """Different surveys may cut a file into different pieces."""
-        kept = [self.columns[name] for name in names if name in self.columns]
-        return len(kept) < len(names) or all(k.positions == kept[0].positions for k in kept)
-
     def readers(
         self, conversions: Mapping[str, Conversion], spans: Sequence[tuple[int, Span]]
     ) -> list[Callable[[], Iterator[Converted]]] | None:
         """For each span of each file, what gives its pieces; `None` unless all columns are here."""
-        names = list(conversions)
-        if not (names and set(names) <= self.columns.keys() and self.are_cut_alike(names)):
+        kept = [self.columns[name] for name in conversions if name in self.columns]
+        # Surveys of different columns may cut a wide Parquet file into different pieces.
+        if not kept or sum(k.positions == kept[0].positions for k in kept) < len(conversions):
             return None
-        cells = {name: self._cells(self.columns[name], conversions[name]) for name in names}
-        first = self.columns[names[0]]
+        first = kept[0]
+        cells = {name: self._cells(self.columns[name], conversions[name]) for name in conversions}
         if any(len(pieces) != len(first.lines) for pieces in cells.values()):
             return None
 
@@ -129,23 +122,28 @@ class ColumnCache:
         starts = [bisect_left(first.positions, (origin, span.line)) for origin, span in spans]
         return [partial(read, *ends) for ends in pairwise([*starts, len(first.lines)])]
 
-    def _cells(self, column: CachedColumn, conversion: Conversion) -> list[Callable[[], Any]]:
-        """A column is converted once, unless it is numbers on the disk, which is quick."""
-        if conversion != column.conversion:
-            cells: list[Callable[[], Any]] = [
-                partial(_convert, conversion, p) for p in column.parsed
-            ]
+    def _cells(self, column: CachedColumn, conversion: Conversion) -> list[Fetch]:
+        """A piece is converted when it is first wanted. Numbers on the disk are not kept again."""
+        if conversion == column.conversion:
+            return column.cells
+
+        def convert(index: int, parsed: Fetch) -> tuple[Cells, GapMarks]:
+            series, marks = parsed()
+            series = series if isinstance(series, pl.Series) else pl.Series(series)
+            found = conversion.cells(series, marks := marks.copy()), marks
             if column.is_text or not column.on_disk:
                 with suppress(OSError):
-                    cells = [self._put(piece(), column.on_disk) for piece in cells]
-            if not cells:
-                return []
+                    cells[index] = self._put(found, column.on_disk)
+            return found
+
+        cells: list[Fetch] = [partial(convert, *each) for each in enumerate(column.parsed)]
+        if cells:
             column.conversion, column.cells = conversion, cells
             # Only text is ever converted in a second way, so numbers need not be held twice.
             column.parsed = column.parsed if column.is_text else []
-        return column.cells
+        return cells
 
-    def _put(self, value: Any, on_disk: bool, share: float = 1) -> Callable[[], Any]:
+    def _put(self, value: Any, on_disk: bool, share: float = 1) -> Fetch:
         if not on_disk:
             return lambda: value
         with self._lock:
@@ -159,12 +157,6 @@ class ColumnCache:
             if self._file.tell() > self._room * share + self._settled * (1 - share):
                 raise OSError
         return partial(_fetch, self._file, self._lock, start)
-
-
-def _convert(conversion: Conversion, fetch: Callable[[], Any]) -> tuple[Cells, GapMarks]:
-    series, marks = fetch()
-    marks = marks.copy()
-    return conversion.cells(pl.Series(series), marks), marks
 
 
 def _fetch(file: IO[bytes], lock: threading.Lock, start: int) -> Any:

@@ -41,7 +41,6 @@ class FilePart:
     conversions: Mapping[str, Conversion]
     as_text: frozenset[str]
     origin: int
-    label: str | None
     cached: Callable[[], Iterator[Converted]] | None = None
     in_memory: bool = False
 
@@ -55,13 +54,14 @@ class FilePart:
     def blocks(self) -> Iterator[Block]:
         if not self.in_memory:
             self.file.input.check()
+        label = self.file.input.label if self.file.input.is_one_of_many else None
         step, start, done = rows_per_block(len(self.conversions)), 0, 0.0
         for lines, columns, marks, progress in (self.cached or self._read)():
             for first in range(0, len(lines), step):
                 own = lines[first : first + step]
                 cells = {name: cells[first : first + step] for name, cells in columns.items()}
                 share = done + (progress - done) * (first + len(own)) / len(lines)
-                yield FileBlock(len(own), cells, start, self.label, marks, share, own, self.origin)
+                yield FileBlock(len(own), cells, start, label, marks, share, own, self.origin)
                 start, marks = start + len(own), Counter()
             done = progress
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -113,30 +113,21 @@ class FileSource(Source):
         for column in columns:
             self._require(column.name)
         self._survey({column.name: column.kind is Kind.TEXT for column in columns})
-        if not self._cache.are_cut_alike(names := [column.name for column in columns]):
-            self._survey_anew({name: self._readers[name].evidence.as_levels for name in names})
-        self._rows_given = True
         conversions = {c.name: self._readers[c.name].conversion(c) for c in columns}
+        readers = {name: self._readers[name] for name in conversions}
         # A column of which no piece came as numbers is read as text again, to give the same cells.
         as_text = frozenset(
             name
-            for name in conversions
-            if not (
-                self._readers[name].declared.is_typed
-                or self._readers[name].evidence.counts["parsed"]
-            )
+            for name, r in readers.items()
+            if not (r.declared.is_typed or r.evidence.counts["parsed"])
         )
         spans = self._spans()
         cached = self._cache.readers(conversions, spans)
         in_memory = bool(cached) and not any(self._cache.columns[n].on_disk for n in conversions)
-        parts = []
-        for index, (origin, span) in enumerate(spans):
-            file, reader = self._files[origin], cached[index] if cached else None
-            label = file.input.label if len(self._files) > 1 else None
-            parts.append(
-                FilePart(file, span, conversions, as_text, origin, label, reader, in_memory)
-            )
-        return parts
+        return [
+            FilePart(self._files[origin], span, conversions, as_text, origin, reader, in_memory)
+            for (origin, span), reader in zip_longest(spans, cached or ())
+        ]
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
         names = {column.name for column in columns}
@@ -155,7 +146,7 @@ class FileSource(Source):
 
     def place(self, block: Block, row: int) -> Text:
         if isinstance(block, FileBlock):
-            return self._place(block.origin, block.lines, row)
+            return _place(self._files[block.origin], block.lines, row)
         return super().place(block, row)
 
     def originals(self) -> Iterator[pl.DataFrame]:
@@ -164,9 +155,6 @@ class FileSource(Source):
         for file in self._files:
             for piece in file.originals():
                 yield pl.DataFrame({name: piece.columns[name] for name in names})
-
-    def _place(self, origin: int, lines: NDArray[np.int64], row: int) -> Text:
-        return _place(self._files[origin], len(self._files) > 1, lines, row)
 
     def _require(self, name: str) -> None:
         first = self._files[0]
@@ -232,10 +220,10 @@ class FileSource(Source):
         # The first rows settle nearly every typed column, which spares the workers a pass.
         typed = {name: reader for name, reader in new.items() if reader.declared.is_typed}
         for origin, piece, _ in islice(self._pieces(typed), 1 if typed else 0):
-            _survey_piece(typed, self._files[origin], len(self._files) > 1, piece)
+            _survey_piece(typed, self._files[origin], piece)
         if not (readers := {name: each for name, each in new.items() if not each.has_enough}):
             return
-        work = partial(_survey_span, deepcopy(readers), len(self._files) > 1)
+        work = partial(_survey_span, deepcopy(readers))
         jobs = [(self._files[origin], span) for origin, span in spans]
         found = workers.each(Text("reading.task", file=self.name), work, jobs)
         for (origin, span), (file, later) in zip(spans, found, strict=True):
@@ -249,7 +237,7 @@ class FileSource(Source):
     def _survey_here(self, new: Mapping[str, ColumnReader]) -> None:
         spill = not self.workers and all(file.format == "csv" for file in self._files)
         for origin, piece, kept in self._cache.keeping(list(new), self._pieces(new), spill=spill):
-            _survey_piece(new, self._files[origin], len(self._files) > 1, piece)
+            _survey_piece(new, self._files[origin], piece)
             if not kept and all(reader.has_enough for reader in new.values()):
                 break
 
@@ -264,9 +252,9 @@ class FileSource(Source):
             done += file.input.size
 
 
-def _place(file: DataFile, one_of_many: bool, lines: NDArray[np.int64], row: int) -> Text:
+def _place(file: DataFile, lines: NDArray[np.int64], row: int) -> Text:
     place = file.place(int(lines[row]))
-    if one_of_many:
+    if file.input.is_one_of_many:
         return Text("reading.place_in_file", place=place, file=file.input.label)
     return place
 
@@ -275,20 +263,18 @@ def _as_text(readers: Mapping[str, ColumnReader]) -> frozenset[str]:
     return frozenset(name for name, reader in readers.items() if reader.wants_text)
 
 
-def _survey_piece(
-    readers: Mapping[str, ColumnReader], file: DataFile, one_of_many: bool, piece: Piece
-) -> None:
-    place = partial(_place, file, one_of_many, piece.lines)
+def _survey_piece(readers: Mapping[str, ColumnReader], file: DataFile, piece: Piece) -> None:
+    place = partial(_place, file, piece.lines)
     for name, reader in readers.items():
         reader.add(piece.columns[name], place, file.decimal, piece.marks)
 
 
 def _survey_span(
-    readers: Mapping[str, ColumnReader], one_of_many: bool, job: tuple[DataFile, Span]
+    readers: Mapping[str, ColumnReader], job: tuple[DataFile, Span]
 ) -> tuple[DataFile, Mapping[str, ColumnReader]]:
     (file, span), readers = job, deepcopy(readers)
     for piece in read_pieces(file, list(readers), _as_text(readers), span):
-        _survey_piece(readers, file, one_of_many, piece)
+        _survey_piece(readers, file, piece)
     return file, readers
 
 

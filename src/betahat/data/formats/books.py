@@ -3,16 +3,24 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from betahat.data.formats.inputs import Input
-from betahat.data.formats.sheets import Declarations, declarations, is_per_cent
+from betahat.data.formats.sheets import (
+    Declarations,
+    claimed_cells,
+    is_per_cent,
+    ods_declarations,
+    xlsx_declarations,
+)
 from betahat.errors import BetahatError
 
 LARGEST_UNPACKED = 1 << 30
@@ -31,8 +39,7 @@ Grid = NDArray[np.object_]
 
 
 def open_book(input: Input, format: str) -> "_ZippedBook | _BinaryBook":
-    with input.open() as file:
-        content = file.read()
+    content = input.read()
     with _refusing_faults(input, format):
         return (_BinaryBook if format == "xls" else _ZippedBook)(input, format, content)
 
@@ -43,8 +50,9 @@ class _ZippedBook:
     def __init__(self, input: Input, format: str, content: bytes) -> None:
         from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-        self._input, self._format, self._content = input, format, content
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        self._input, self._format = input, format
+        self._archive = zipfile.ZipFile(io.BytesIO(content))
+        members = self._archive.infolist()
         if (size := sum(member.file_size for member in members)) > LARGEST_UNPACKED:
             limit = LARGEST_UNPACKED >> 20
             raise input.error("reading.workbook_too_large", size=size >> 20, limit=limit)
@@ -52,19 +60,30 @@ class _ZippedBook:
             raise input.error("reading.archive")
         if any(member.flag_bits & 1 for member in members):
             raise input.error("reading.protected")
+        self._may_be_huge = claimed_cells(self._archive) > LARGEST_RANGE
         self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = self._book.sheets_metadata
         self.visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
 
     def load(self, name: str) -> tuple[Grid, Declarations]:
-        with _refusing_faults(self._input, self._format):
-            declared = declarations(self._content, self._format, name, LARGEST_RANGE)
-            row, column = (n + 1 for n in declared.corner)
-            if row * column > LARGEST_RANGE:
-                corner = {"row": row, "column": column, "limit": LARGEST_RANGE}
-                raise self._input.error("layout.far_cell", **corner)
+        # The XML is searched on another thread while calamine reads the cells.
+        with _refusing_faults(self._input, self._format), ThreadPoolExecutor(1) as pool:
+            if self._format == "ods":
+                declared = pool.submit(ods_declarations, self._archive, name)
+            else:
+                declared = pool.submit(xlsx_declarations, self._archive, name, self._may_be_huge)
+            if self._may_be_huge:
+                row, column = (n + 1 for n in declared.result().corner)
+                if row * column > LARGEST_RANGE:
+                    corner = {"row": row, "column": column, "limit": LARGEST_RANGE}
+                    raise self._input.error("layout.far_cell", **corner)
             sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
-            return _tidied(sheet.to_python(skip_empty_area=False, empty_as_none=True)), declared
+            grid = np.empty(np.add(sheet.end or (0, 0), 1), object)
+            if sheet.end:
+                cells = chain.from_iterable(sheet.iter_rows(empty_as_none=True))
+                filled = np.fromiter(cells, object).reshape(-1, sheet.width)
+                grid[-len(filled) :, -sheet.width :] = filled
+            return _tidied(grid), declared.result()
 
 
 class _BinaryBook:
@@ -85,7 +104,7 @@ class _BinaryBook:
         sheet = self._book.sheet_by_name(name)
         with _refusing_faults(self._input, "xls"):
             rows = [list(map(self._value, row)) for row in sheet.get_rows()]
-        return _tidied(rows), Declarations(
+        return _tidied(np.array(rows or [[None]], object)), Declarations(
             merged=[((a, c), (b - 1, d - 1)) for a, b, c, d in sheet.merged_cells],
             hidden=sorted(row for row, info in sheet.rowinfo_map.items() if info.hidden),
             per_cent=[
@@ -126,10 +145,11 @@ def _refusing_faults(input: Input, format: str) -> Iterator[None]:
         raise input.damaged(format, error) from None
 
 
-def _tidied(rows: Sequence[Sequence[Any]]) -> Grid:
-    grid = np.array(rows if rows and rows[0] else [[None]], object)
-    for column in grid.T:
-        column[:] = [_tidy(cell) if type(cell) is str else cell for cell in column.tolist()]
+def _tidied(grid: Grid) -> Grid:
+    cells: Any = grid.ravel()
+    texts = set(filter(str.__instancecheck__, cells.flat))
+    if changed := {text: tidy for text in texts if (tidy := _tidy(text)) != text}:
+        cells[:] = [changed.get(cell, cell) if type(cell) is str else cell for cell in cells.flat]
     return grid
 
 

@@ -20,6 +20,7 @@ ENCODINGS = (
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
 _WORDS = re.compile(rb"[^,;\t|\n0-9]+.?", re.DOTALL)
 _LONGEST_LINE = 1 << 20
+_STEP = 1 << 15
 
 
 class Decoder:
@@ -78,7 +79,9 @@ class Decoder:
 
     def _transcode(self, block: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
         try:
-            return decoder.decode(block, final=not block).encode()
+            # A little at a time, as text takes several times the room of its bytes.
+            steps = [block[i : i + _STEP] for i in range(0, len(block), _STEP)] or [b""]
+            return b"".join(decoder.decode(step, final=not step).encode() for step in steps)
         except UnicodeError:
             raise self.input.error("reading.wrong_encoding", encoding=self.encoding) from None
 

@@ -31,6 +31,7 @@ class Input:
     def __init__(self, path: Path, label: str) -> None:
         self.path = path.absolute()
         self.label = label
+        self.is_one_of_many = False
         self.content: bytes | None = None
         with self.refusing_faults():
             self.size, self._changed = self._stamp()
@@ -38,9 +39,9 @@ class Input:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "content": None}
 
-    def hold(self) -> None:
-        with self.unchanged():
-            self.content = self.path.read_bytes()
+    def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -108,9 +109,11 @@ def find_inputs(data: PathLike | Sequence[PathLike], name: str | None) -> list[I
             inputs.append(_spooled(None, name or "<stdin>"))
         else:
             inputs.append(Input(path, label) if path.is_file() else _spooled(path, label))
-    if sum(each.size for each in inputs) <= HELD_BYTES:
-        for each in inputs:
-            each.hold()
+    are_small = sum(each.size for each in inputs) <= HELD_BYTES
+    for each in inputs:
+        each.is_one_of_many = len(inputs) > 1
+        if are_small:
+            each.content = each.read()
     return inputs
 
 

@@ -67,13 +67,13 @@ class Records:
         return self.data[self.ends[index - 1] if index else 0 : self.ends[index]]
 
     def starting_with(self, text: bytes) -> Iterator[RawRow]:
-        """A few bytes rule out nearly every record. One may begin with a pasted file's BOM."""
+        """All records that start so, even after a pasted file's BOM, and a few that do not."""
         octets, starts = np.frombuffer(self.data, np.uint8), np.append(0, self.ends[:-1])
         first = octets.take(starts, mode="clip") if len(self) else octets
         for wanted in (text, codecs.BOM_UTF8 + text) if text else ():
             found = np.flatnonzero(first == wanted[0])
             for step, octet in enumerate(wanted[1:200], 1):
-                if not len(found):
+                if len(found) < 4:
                     break
                 found = found[octets.take(starts[found] + step, mode="clip") == octet]
             for index in found.tolist():

@@ -43,8 +43,7 @@ class Parser:
         self.types = {name: self._likely_type(own - gaps, decimals) for name, own in cells.items()}
         self._marked = {n for n, own in cells.items() if own & gaps}
         """The columns that hold marks such as NA, and so are first parsed as text."""
-        self._odd_ends = ["", *(row.cell(width - 1) for row in file.layout.headings)]
-        """How an empty row or a repeated heading ends."""
+        self._last_names = [row.cell(width - 1) for row in file.layout.headings]
         self._is_regular = len(file.positions) == width > 1 and not beyond_header
 
     def checked(self, records: Records) -> Records:
@@ -89,20 +88,26 @@ class Parser:
             return None
         with suppress(pl.exceptions.PolarsError):
             columns = self._read(block, self.types | types)
-            last, odd = columns[self._width - 1], pl.Series(self._odd_ends)
-            if last.dtype == pl.String:
-                last = last.str.strip_chars()
-            else:
-                odd = plain_values(odd, self._decimal).drop_nulls()
-            texts = (cells for cells in columns.values() if cells.dtype == pl.String)
-            if not (
-                last.has_nulls()
-                or any((last == cell).any() for cell in odd)
-                or any(cells.str.contains('["\r\n]').any() for cells in texts)
-            ):
+            last = columns[self._width - 1]
+            texts = [cells for cells in columns.values() if cells.dtype == pl.String]
+            if not (self._has_odd_end(last) or self._has_odd_text(block, texts)):
                 return self._filled(Piece({}, np.arange(len(last))), columns, types, False)
         self._is_regular = False
         return None
+
+    def _has_odd_end(self, last: pl.Series) -> bool:
+        """Whether a row ends as a short row, an empty one or a repeated heading would."""
+        if last.dtype == pl.String:
+            return last.has_nulls() or last.str.strip_chars().is_in(["", *self._last_names]).any()
+        names = (name.replace(self._decimal, ".") for name in self._last_names)
+        return last.has_nulls() or any(
+            (last == float(n)).any() for n in names if PLAIN.fullmatch(n)
+        )
+
+    def _has_odd_text(self, block: bytes, texts: Sequence[pl.Series]) -> bool:
+        """Whether a cell holds a quote or a line break."""
+        is_possible = bool(texts) and (b"\r" in block or self._dialect.occurs_in(block))
+        return is_possible and any(cells.str.contains('["\r\n]').any() for cells in texts)
 
     def _read(self, data: bytes, types: Types) -> dict[int, pl.Series]:
         """These columns and those beyond the header, by their positions."""

@@ -1,6 +1,5 @@
 """What the XML of a workbook declares about a sheet, beyond the values of its cells."""
 
-import io
 import re
 import zipfile
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ _FORMULA = re.compile(
     rf"{_ADDRESS}[^>/]*><(?:\w+:)?f\b[^>]*?(?:/>|>([^<]*)</[^>]*>)(?:<(?:\w+:)?v>([^<]*))?"
 )
 _COLUMN_SUM = re.compile(r"(?:SUM\(|SUBTOTAL\(\d+,)\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)")
+_DIMENSION = re.compile(r'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
 _ODS_TAG = re.compile(r"<table:(table-row|table-cell|covered-table-cell)(?=[\s/>])([^>]*)>")
 
 
@@ -31,12 +31,17 @@ class Declarations:
     per_cent: list[Cell] = field(default_factory=list)
     """In a long sheet, only the first of the cells that are shown as percentages."""
     corner: Cell = (0, 0)
-    """How far the filled cells reach, where the sheet claims to be huge."""
+    """How far the filled cells reach, if that was asked."""
 
 
-def declarations(content: bytes, format: str, sheet: str, largest: int) -> Declarations:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return _of_ods(archive, sheet) if format == "ods" else _of_xlsx(archive, sheet, largest)
+def claimed_cells(archive: zipfile.ZipFile) -> int:
+    """The size of the largest range that a sheet claims. Formatting alone also widens it."""
+    sizes = [0]
+    for name in archive.namelist():
+        with archive.open(name) as part:
+            if claimed := _DIMENSION.search(part.read(1 << 14).decode(errors="replace")):
+                sizes.append(column_number(claimed[1]) * int(claimed[2]))
+    return max(sizes)
 
 
 def is_per_cent(code: str) -> bool:
@@ -44,7 +49,7 @@ def is_per_cent(code: str) -> bool:
     return "%" in code and "%" in re.sub(r'"[^"]*"|[\\_*].', "", code)
 
 
-def _of_xlsx(archive: zipfile.ZipFile, sheet: str, largest: int) -> Declarations:
+def xlsx_declarations(archive: zipfile.ZipFile, sheet: str, with_corner: bool) -> Declarations:
     members = {basename(name).lower(): name for name in archive.namelist()}
 
     def part(name: str) -> str:
@@ -82,16 +87,14 @@ def _of_xlsx(archive: zipfile.ZipFile, sheet: str, largest: int) -> Declarations
     if per_cent := "|".join(str(n) for n, tag in cell_styles if tag.get("numFmtId") in formats):
         cells = re.findall(rf'{_ADDRESS}[^>]* s="(?:{per_cent})"', xml[:_FIRST_BYTES])
         found.per_cent = [_cell(*cell) for cell in cells]
-    claimed = re.search(r'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"', xml[:_FIRST_BYTES])
-    # Formatting alone also widens the range that is claimed, so the filled cells decide.
-    if claimed and column_number(claimed[1]) * int(claimed[2]) > largest:
+    if with_corner:
         filled = re.finditer(rf"{_ADDRESS}[^>/]*><(?!/)", xml)
         for row, column in (_cell(*cell.groups()) for cell in filled):
             found.corner = max(row, found.corner[0]), max(column, found.corner[1])
     return found
 
 
-def _of_ods(archive: zipfile.ZipFile, sheet: str) -> Declarations:
+def ods_declarations(archive: zipfile.ZipFile, sheet: str) -> Declarations:
     sheets = re.split("(?=<table:table )", archive.read("content.xml").decode(errors="replace"))
     xml = next((s for s in sheets[1:] if _attributes(s[: s.find(">")]).get("name") == sheet), "")
     found = Declarations()

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -43,7 +43,7 @@ class Workbook(DataFile):
         self.has_rows = bool(len(rows))
         self.name_from_headings(body, data, grid.shape[1])
         if reading.totals != "keep":
-            for row in _raw(grid, np.intersect1d(rows, [*declared.totals]).astype(np.intp)):
+            for row in _raw(grid, rows[np.isin(rows, [*declared.totals])]):
                 self.layout.totals.add(row.line, row.filled[0])
         self.find_totals()
         self._believe(declared, self._rows())
@@ -113,7 +113,7 @@ class Workbook(DataFile):
         return {"format": self.format, **sheets, **self.layout.how_read()}
 
     def _believe(self, declared: Declarations, rows: NDArray[np.intp]) -> None:
-        is_data = set(rows.tolist())
+        is_data = set(rows.tolist() if declared.hidden or declared.uncalculated else ())
         self._hidden = [row + 1 for row in declared.hidden if row in is_data]
         cells = reversed(declared.uncalculated)
         self._uncalculated = {column: row + 1 for row, column in cells if row in is_data}
@@ -147,17 +147,16 @@ class Workbook(DataFile):
         return rows[self.layout.is_data(rows + 1, or_total=or_total)]
 
     def _column(self, name: str, rows: NDArray[np.intp], as_text: bool) -> pl.Series:
-        cells = self._cells()[rows, self.positions[name]]
+        cells = self._cells()[rows, self.positions[name]].tolist()
         types = _types(cells)
         if types and types <= {float, int} and not as_text:
-            numbers = pl.Series(cells.astype(np.float64), nan_to_null=True)
+            numbers = pl.Series(cells, dtype=pl.Float64, strict=False)
             whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
             return numbers.cast(pl.Int64) if whole else numbers
         if types and types <= {time, timedelta}:
             return pl.Series([_length(c) if timedelta in types else c for c in cells])
-        text = pl.Series(
-            [None if cell is None else _spelled(cell) for cell in cells], dtype=pl.String
-        )
+        spelled = (None if cell is None else _spelled(cell) for cell in cells)
+        text = pl.Series(cells if types <= {str} else list(spelled), dtype=pl.String)
         if float not in types:
             return text
         true = pl.Series([type(cell) is float for cell in cells])
@@ -200,14 +199,14 @@ class Workbook(DataFile):
         return found[0]
 
 
-def _types(cells: Grid) -> set[type]:
-    return set(map(type, cells.tolist())) - {type(None)}
+def _types(cells: Iterable[object]) -> set[type]:
+    return set(map(type, cells)) - {type(None)}
 
 
 def _filled_rows(grid: Grid) -> NDArray[np.intp]:
     filled = np.zeros(len(grid), np.bool_)
     for column in grid.T:
-        filled[~filled] = [cell is not None for cell in column[~filled]]
+        filled[~filled] = np.not_equal(column[~filled], None)  # type: ignore[call-overload]
     return np.flatnonzero(filled)
 
 
