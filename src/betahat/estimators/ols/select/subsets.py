@@ -27,6 +27,8 @@ MAX_TERMS = 50
 MAX_NODES = 20_000_000
 # The nodes of a batch that take as long as one node on the triangle.
 _EXACT_NODE = 200
+# A node counts once more for so many cells, so that wide factors reach the limit no later.
+_CELLS_OF_A_NODE = 400
 # Sweeps lose this factor, squared, in accuracy.
 _MAX_CONDITION = 1e3
 _BATCH_CELLS = 1 << 18
@@ -163,7 +165,7 @@ def _sweep(best: BestSubsets, root: _Nodes) -> Iterator[tuple[int, float]]:
     waiting, done = [(root, 1.0)], 0.0
     while waiting:
         nodes, share = waiting.pop()
-        yield len(nodes), done
+        yield len(nodes) * (1 + nodes.v[0].size // _CELLS_OF_A_NODE), done
         _offer(best, nodes)
         if nodes.free:
             margins, stakes = _bound(nodes, best.limits)
@@ -190,22 +192,31 @@ def _offer(best: BestSubsets, nodes: _Nodes) -> None:
 
 
 def _bound(nodes: _Nodes, limits: Vector) -> tuple[Vector, Matrix]:
-    """By how much a model below each node could beat its limit, and what each column is worth.
+    """By how much a model below each node could beat its limit, and what each term is worth.
 
-    Dropping the columns D adds b'V^-1 b over D to the RSS. That is at least what the dearest of
-    them adds alone, and at least the sum of b²/c for any diagonal c that is no less than V. The
-    ceiling is one such diagonal, and Gershgorin's sums are another.
+    Dropping the columns D adds b'V^-1 b over D to the RSS, which is at least 2t'b - t'Vt for any
+    t. Taking each term's t along its own b leaves one coefficient per term, which is positive.
+    The sum is then at least what the dearest term adds alone, and at least the sum of b²/c for
+    any diagonal c that is no less than V for positive t. The ceiling is one such diagonal, and
+    Gershgorin's sums of the positive entries are another.
     """
-    squares, spread = nodes.b**2, np.sqrt(np.einsum("nii->ni", nodes.v))
+    widths, b = nodes.widths, nodes.b
+    if len(widths) == b.shape[1]:
+        squares, signs = b**2, np.copysign(1.0, b)
+        v = nodes.v * signs[:, :, None] * signs[:, None]
+    else:
+        squares = np.add.reduceat(b**2, nodes.starts, axis=1)
+        along = np.repeat(np.eye(len(widths)), widths, axis=1) * b[:, None]
+        along /= np.sqrt(squares + 1e-300)[:, :, None]
+        v = along @ nodes.v @ along.mT
+    spread = np.sqrt(np.einsum("nii->ni", v) + 1e-300)
     stakes = alone = squares / spread**2
-    sums = spread * np.matmul(np.abs(nodes.v), 1 / spread[:, :, None])[:, :, 0]
-    shares = np.stack([squares / sums, squares / nodes.ceiling])
-    if len(nodes.free) < squares.shape[1]:
-        widths, starts = nodes.widths, nodes.starts
-        shares = np.repeat(np.add.reduceat(shares, starts, axis=2) / widths, widths, axis=2)
-        alone = np.repeat(np.maximum.reduceat(alone, starts, axis=1), widths, axis=1)
+    sums = spread * np.matmul(np.maximum(v, 0, out=v), 1 / spread[:, :, None])[:, :, 0]
+    shares = np.stack([squares / (sums + 1e-300), squares / nodes.ceiling])
+    if len(widths) < b.shape[1]:
+        shares, alone = np.repeat(shares / widths, widths, axis=2), np.repeat(alone, widths, axis=1)
     added = np.maximum(np.sort(shares).cumsum(axis=2).max(axis=0), np.sort(alone))
-    ranks = nodes.rank[:, None] - np.arange(1, squares.shape[1] + 1)
+    ranks = nodes.rank[:, None] - np.arange(1, b.shape[1] + 1)
     return (limits[ranks] - added).max(axis=1) - nodes.rss, stakes
 
 
@@ -213,8 +224,8 @@ def _next_term(nodes: _Nodes, stakes: Vector) -> int:
     """The free term that is worth most, among those whose main effects are decided."""
     widths, undecided = nodes.widths, sum(term.bit for term in nodes.free)
     ready = np.array([not term.needs & undecided for term in nodes.free])
-    worth = np.add.reduceat(stakes, nodes.starts)
-    return int(np.where(ready, widths if widths[ready].max() > _WIDE else worth, -1).argmax())
+    wide = ready & (widths > _WIDE)
+    return int(np.where(wide if wide.any() else ready, stakes, -1).argmax())
 
 
 def _branch(nodes: _Nodes, which: Indices, index: int) -> _Nodes:
