@@ -45,15 +45,19 @@ def race(folder, **shape):
     )
 
 
-def robust(folder):
-    """polars-ds gives no robust errors within `group_by`."""
-    data = table()
-    return Race(lambda: bh.ols_by(FORMULA, data, by="store", vcov="HC3").coefficients)
+def alone(folder, formula=FORMULA, **options):
+    """For what polars-ds does not give within `group_by`."""
+    data = table().with_columns(gappy=pl.when(pl.col("x4") < 1.5).then("x3"))
+    return Race(lambda: bh.ols_by(formula, data, by="store", **options).coefficients)
 
 
 WORKLOADS = [
     Workload("10,000 groups, 1M x 5, shuffled", race, "polars-ds", 3),
     Workload("10,000 groups, 1M x 5, sorted", partial(race, shuffled=False), "polars-ds", 3),
     Workload("10,000 groups named by text", partial(race, text=True), "polars-ds"),
-    Workload("10,000 groups with HC3 errors", robust),
+    Workload("10,000 groups with HC3 errors", partial(alone, vcov="HC3")),
+    Workload("10,000 groups with HAC errors", partial(alone, vcov="HAC")),
+    Workload("10,000 groups, a polynomial", partial(alone, formula="y ~ poly(x0, 2) + x1")),
+    Workload("10,000 groups, a spline", partial(alone, formula="y ~ bs(x0, df=5) + x1")),
+    Workload("10,000 groups, imputed", partial(alone, formula="y ~ x0 + gappy", missing="impute")),
 ]

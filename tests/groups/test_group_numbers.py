@@ -120,6 +120,7 @@ def test_groups_equal_their_own_fits(formula, options, small_blocks):
         ("y ~ x + center(gappy)", {"missing": "impute", "standardize": True}),
         ("y ~ x * z + kind", {"standardize": True, "weights": "w", "vcov": "HC3"}),
         ("y ~ .", {"standardize": True}),
+        ("y ~ harmonics(z, 1, period=3)", {"standardize": True}),
     ],
 )
 def test_what_is_learned_is_learned_within_each_group(formula, options, small_blocks):
@@ -133,6 +134,47 @@ def test_what_is_learned_is_learned_within_each_group(formula, options, small_bl
 def test_common_groups_need_no_fit_of_their_own(options, single_fits):
     bh.ols_by("y ~ center(x) + log(z) + gappy + kind", stores(), by="store", weights="w", **options)
     assert not single_fits
+
+
+@pytest.mark.parametrize("room", [1 << 25, 1500])
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ poly(x, 3) * flag + scale(z)", {"weights": "w", "vcov": "HC3"}),
+        ("y ~ bs(x, df=5) + bs(shelf, df=3, degree=1)", {"where": "z < 4.5"}),
+        ("y ~ bs(z, knots=(2, 3), degree=2) + x", {"cluster": "shelf"}),
+        ("y ~ x + z", {"vcov": "HAC", "weights": "w"}),
+        ("y ~ poly(gappy, 2) + tag", {"vcov": "HAC", "lags": 3, "missing": "impute"}),
+        ("y ~ gappy + C(grade)", {"missing": "impute", "standardize": True, "where": "z < 4.5"}),
+    ],
+)
+def test_bases_lags_and_fills_are_found_for_all_groups_at_once(
+    formula, options, room, small_blocks, single_fits, monkeypatch
+):
+    monkeypatch.setattr(members, "_GATHERED_CELLS", room)
+    known = pl.int_range(pl.len()) % 7 > 0
+    tag, grade = pl.col("kind").replace({"a": "d"}), pl.col("shelf") % 3
+    data = stores(800).with_columns(tag=pl.when(known).then(tag), grade=pl.when(known).then(grade))
+    assert_like_single_fits(formula, data, small_blocks(data, 170), **options)
+    # The example in the note on imputed values takes one.
+    assert len(single_fits) == ("missing" in options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ poly(round, 3)", {}),
+        ("y ~ bs(round, df=5)", {}),
+        ("y ~ bs(x, knots=3)", {}),
+        ("y ~ x", {"vcov": "HAC", "lags": 12}),
+        ("y ~ x + rare", {"missing": "impute"}),
+    ],
+)
+def test_a_group_with_too_little_to_learn_from_stops_no_other(formula, options):
+    data = stores(400, 30).with_columns(
+        round=pl.col("z").round(), rare=pl.when(pl.col("z") > 4.5).then(pl.col("w"))
+    )
+    assert_like_single_fits(formula, data, **options)
 
 
 def test_a_column_that_is_constant_in_each_group_needs_no_fit_of_its_own(single_fits):

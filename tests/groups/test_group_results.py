@@ -200,7 +200,7 @@ def test_single_fits_can_be_cancelled():
             raise KeyboardInterrupt
 
     with progress.listening(listener), pytest.raises(KeyboardInterrupt):
-        bh.ols_by("y ~ poly(x, 1)", lines(range(3)), by="g")
+        bh.ols_by("y ~ scale(center(x))", lines(range(3)), by="g")
 
 
 class Distant:

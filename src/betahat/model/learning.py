@@ -52,15 +52,17 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
     return design, rows.knowing(tally), lost_levels_note(lost)
 
 
-def _learn_fills(rows: Rows) -> Fills:
-    """Each factor's mode and each number's median, over the rows that have a response."""
-    recipe = rows.recipe
+def takes_mode(recipe: Recipe) -> dict[str, bool]:
+    """For each column that may be imputed, whether its mode fills it, and not its median."""
     as_levels = level_columns(v.expression for v in recipe.formula.variables)
     kinds = {name: recipe.columns[name].kind for name in recipe.fillable}
-    factors = [
-        n for n, kind in kinds.items() if n in as_levels or kind in (Kind.TEXT, Kind.BOOLEAN)
-    ]
-    numbers = [name for name in kinds if name not in factors]
+    return {n: n in as_levels or kind in (Kind.TEXT, Kind.BOOLEAN) for n, kind in kinds.items()}
+
+
+def _learn_fills(rows: Rows) -> Fills:
+    """Each factor's mode and each number's median, over the rows that have a response."""
+    recipe, by_mode = rows.recipe, takes_mode(rows.recipe)
+    factors, numbers = ([n for n in by_mode if by_mode[n] == own] for own in (True, False))
     fills: dict[str, Any] = {}
     if numbers:
         visit = partial(_visit_values, rows, [Name(name) for name in numbers], {})
@@ -69,7 +71,7 @@ def _learn_fills(rows: Rows) -> Fills:
     for name, counts in rows.reduce(partial(_count_cells, factors)).items() if factors else ():
         if counts:
             fills[name] = min(counts, key=lambda value: (-counts[value], value))
-    if empty := [name for name in kinds if name not in fills]:
+    if empty := [name for name in by_mode if name not in fills]:
         require_rows(rows.tally(), recipe, 1)
         raise DataError(Text("fitting.nothing_to_impute", column=empty[0]))
     return fills

@@ -32,8 +32,8 @@ class GroupCounts:
     tally: Tally
 
 
-class TooManySums(Exception):
-    """There are more groups than a pass has room to keep its sums for."""
+class NoSharedSums(Exception):
+    """The groups cannot share a design, or are more than a pass has room to keep sums for."""
 
 
 def count_groups(
@@ -66,4 +66,4 @@ def _require_room(grouping: Grouping, room: int | None, count: int) -> None:
     if count > MAX_GROUPS:
         raise DataError(Text("groups.too_many", by=grouping.names, limit=MAX_GROUPS))
     if room is not None and count > room:
-        raise TooManySums
+        raise NoSharedSums

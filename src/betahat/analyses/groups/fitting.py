@@ -62,9 +62,11 @@ def fit_groups(rows: Rows, by: Sequence[str]) -> GroupFits:
     return GroupFits(rows, grouping, counts, parts, marked, notes)
 
 
-def group_models(fits: GroupFits, groups: Sequence[int]) -> Iterator[Model]:
+def group_models(
+    rows: Rows, grouping: Grouping, counts: GroupCounts, groups: Sequence[int]
+) -> Iterator[Model]:
     """The full models of these groups. One that cannot be fitted raises its own error."""
-    return map(fit_rows, _members(fits.rows, fits.grouping, fits.counts, groups))
+    return map(fit_rows, _members(rows, grouping, counts, groups))
 
 
 def _members(

@@ -1,9 +1,10 @@
 """One group's rows as a source of their own. Each row keeps the name that it has in the data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -25,8 +26,9 @@ from betahat.design.levels import GAP, joined
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices
-from betahat.passes.engine import Dataset, LocalEngine
+from betahat.passes.engine import Dataset, LocalEngine, Work
 from betahat.passes.rows import Rows
+from betahat.passes.states import State
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,20 +49,56 @@ def members(
     rows: Rows, grouping: Grouping, keys: Sequence[Key], sizes: Sequence[int]
 ) -> Iterator[Rows]:
     """The rows of each of these groups in turn. As many as memory allows share one pass."""
-    room = _GATHERED_CELLS // (len(rows.recipe.columns) + 2)
-    waiting: list[Key] = []
-    held = 0
-    for key, size in zip(keys, sizes, strict=True):
-        if held + size > room:
-            yield from _gathered(rows, grouping, waiting)
-            waiting, held = [], 0
-        if size > room:
-            source = GroupSource(rows.data, grouping, key)
+    for run in _runs(sizes, room := gathering_room(rows)):
+        if sizes[run.start] > room:
+            source = GroupSource(rows.data, grouping, keys[run.start])
             yield Rows.of(Dataset(source, rows.data.engine), rows.recipe)
-        else:
-            waiting.append(key)
-            held += size
-    yield from _gathered(rows, grouping, waiting)
+            continue
+        (cells, positions, blocks), ends = _gathered(rows, grouping, keys[run]), [0, *sizes[run]]
+        for key, (start, end) in zip(keys[run], pairwise(accumulate(ends)), strict=True):
+            own = {name: _own(values[start:end]) for name, values in cells.items()}
+            places = _Places(positions[start:end].copy(), blocks)
+            source = _HeldSource(rows, grouping, key, own, places)
+            yield Rows.of(Dataset(source, LocalEngine()), rows.recipe)
+
+
+def gathering_room(rows: Rows) -> int:
+    return _GATHERED_CELLS // (len(rows.recipe.columns) + 2)
+
+
+def _runs(sizes: Sequence[int], room: int) -> Iterator[slice]:
+    """Consecutive groups whose rows fit in the room together. A larger group stands alone."""
+    ends, start = np.cumsum([0, *sizes]), 0
+    while start < len(sizes):
+        stop = max(int(ends.searchsorted(ends[start] + room, "right")) - 1, start + 1)
+        yield slice(start, stop)
+        start = stop
+
+
+@dataclass(frozen=True, eq=False)
+class RegroupedRows(Rows):
+    """The same rows in blocks that hold whole groups, none larger than `gathering_room`."""
+
+    grouping: Grouping
+    keys: Sequence[Key]
+    sizes: Sequence[int]
+    _latest: dict[int, Mapping[str, Cells]] = field(default_factory=dict)
+    """The run that was gathered last. If it is the only one, later passes read nothing."""
+
+    def reduce_blocks(self, work: Work[State]) -> State:
+        return cast(State, LocalEngine().reduce([self], work))
+
+    def blocks(self) -> Iterator[Block]:
+        for run in _runs(self.sizes, gathering_room(self)):
+            if run.start not in self._latest:
+                self._latest.clear()
+                rows = Rows(self.data, self.screen)
+                self._latest[run.start] = _gathered(rows, self.grouping, self.keys[run])[0]
+            cells, sizes = self._latest[run.start], self.sizes[run]
+            ends = [0, *accumulate(sizes)]
+            for part in _runs(sizes, rows_per_block(len(cells)) // 2):
+                start, end = ends[part.start], ends[part.stop]
+                yield Block(end - start, {name: own[start:end] for name, own in cells.items()})
 
 
 class GroupSource(Source):
@@ -164,23 +202,16 @@ class _Held:
             yield Block(rows.stop - start, {n: c[rows] for n, c in self.cells.items()}, start)
 
 
-def _gathered(rows: Rows, grouping: Grouping, keys: Sequence[Key]) -> Iterator[Rows]:
-    if not keys:
-        return
+def _gathered(
+    rows: Rows, grouping: Grouping, keys: Sequence[Key]
+) -> tuple[dict[str, Cells], Indices, dict[int, Block]]:
+    """The cells of these groups, one group after another, and the two parts of their `_Places`."""
     work = partial(_gather, grouping, index_of(keys))
     groups, positions, pieces, blocks = rows.reduce_blocks(work)
-    groups = np.concatenate(groups)
-    order, ends = (
-        np.argsort(groups, kind="stable"),
-        np.bincount(groups, minlength=len(keys)).cumsum(),
-    )
-    positions = np.concatenate(positions)[order]
+    # NumPy sorts narrow integers by radix, in linear time.
+    order = np.argsort(np.concatenate(groups).astype(np.min_scalar_type(len(keys))), kind="stable")
     cells = {name: joined(pieces.pop(name))[order] for name in rows.recipe.columns}
-    for key, start, end in zip(keys, [0, *ends.tolist()], ends.tolist(), strict=False):
-        own = {name: _own(values[start:end]) for name, values in cells.items()}
-        places = _Places(positions[start:end].copy(), blocks)
-        source = _HeldSource(rows, grouping, key, own, places)
-        yield Rows.of(Dataset(source, LocalEngine()), rows.recipe)
+    return cells, np.concatenate(positions)[order], blocks
 
 
 def _gather(

@@ -58,14 +58,14 @@ class GroupedFit(Result):
         if place is None:
             known = some([", ".join(labels) for labels in self._places], 20)
             raise OptionError(Text("groups.unknown", given=repr(group), groups=known))
-        (model,) = group_models(self._fits, [place])
+        (model,) = self._models([place])
         return self._fit_of(place, model)
 
     def items(self) -> Iterator[tuple[Any, Fit]]:
         """Each group that has a fit, with that fit. The data is not read again for each of them."""
         places = self._fits.fitted.tolist()
         values = zip(*(column.gather(places) for column in self._values), strict=True)
-        for place, own, model in zip(places, values, group_models(self._fits, places), strict=True):
+        for place, own, model in zip(places, values, self._models(places), strict=True):
             yield own if len(own) > 1 else own[0], self._fit_of(place, model)
 
     def write(self, path: PathLike) -> Path:
@@ -137,6 +137,9 @@ class GroupedFit(Result):
     def _places(self) -> dict[tuple[str, ...], int]:
         labels = self._fits.grouping.all_labels(self._fits.counts.keys)
         return {labels[place]: place for place in self._fits.listed.tolist()}
+
+    def _models(self, places: Sequence[int]) -> Iterator[Model]:
+        return group_models(self._fits.rows, self._fits.grouping, self._fits.counts, places)
 
     def _fit_of(self, place: int, model: Model) -> Fit:
         """Its origin is the plain fit, with a row filter, that gives the same numbers."""

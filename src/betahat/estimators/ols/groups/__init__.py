@@ -1,14 +1,15 @@
 """Least squares for all groups at once, which is some 30 times as fast as one fit after another."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.special import fdtrc
 
-from betahat.analyses.groups.counts import GroupCounts
+from betahat.analyses.groups.counts import GroupCounts, NoSharedSums
 from betahat.analyses.groups.fits import FittedGroups, GroupCoefficients
-from betahat.analyses.groups.fitting import fit_at_once
+from betahat.analyses.groups.fitting import fit_at_once, group_models
 from betahat.analyses.groups.keys import Grouping
 from betahat.analyses.groups.notes import GroupNotes, contrasted_factors
 from betahat.errors import Note
@@ -19,6 +20,7 @@ from betahat.estimators.ols.groups.moments import CrossProducts, cross_products
 from betahat.estimators.ols.statistics import LeastSquaresStatistics, fit_measures
 from betahat.inference.estimates import Estimates
 from betahat.messages import Text
+from betahat.model.model import Model
 from betahat.model.notes import level_name
 from betahat.numerics.arrays import Matrix, Values, Vector
 from betahat.numerics.triangle import column_lengths
@@ -29,15 +31,17 @@ from betahat.passes.rows import Rows
 def _in_a_batch(
     rows: Rows, grouping: Grouping
 ) -> tuple[GroupCounts, GroupNotes, list[FittedGroups]]:
-    counts, products = cross_products(rows, grouping)
-    formula, notes, fitted = rows.recipe.formula, GroupNotes(grouping, counts.keys), []
-    if products is not None:
-        batch = solve_batch(products, counts.used)
-        batch, covariances = estimate_covariances(
-            rows, grouping, counts.keys, products.design, batch
-        )
+    formula, fitted = rows.recipe.formula, []
+    try:
+        counts, products = cross_products(rows, grouping)
+    except NoSharedSums:
+        counts, notes, _ = fit_at_once.default(rows, grouping)
+    else:
+        notes, batch = GroupNotes(grouping, counts.keys), solve_batch(products, counts.used)
+        batch, covariances = estimate_covariances(products, grouping, counts.keys, batch)
         if len(batch.groups):
             _add_notes(notes, batch, covariances, products)
+            _add_imputed(notes, batch, products, partial(group_models, rows, grouping, counts))
             names, level = products.design.design.names, rows.recipe.options.level
             coefficients = partial(_coefficients, batch, covariances, names, level)
             statistics = partial(_statistics, batch, covariances, int(formula.intercept))
@@ -82,6 +86,20 @@ def _add_notes(
         counts = {"clusters": int(df[few][0]) + 1, "count": int(restrictions[few][0])}
         note = Note("too_few_clusters", Text("fitting.few_clusters", **counts))
         notes.add(batch.groups[few].tolist(), note)
+
+
+def _add_imputed(
+    notes: GroupNotes,
+    batch: Batch,
+    products: CrossProducts,
+    fit: Callable[[Sequence[int]], Iterator[Model]],
+) -> None:
+    """The example names the values that were filled in, so it takes the first group's own fit."""
+    gapped = {name: has[batch.groups] for name, has in products.imputed.items()}
+    if about := tuple(name for name, has in gapped.items() if has.any()):
+        groups = batch.groups[np.any([*gapped.values()], axis=0)].tolist()
+        example = next(note for note in next(fit(groups[:1])).notes if note.code == "imputed")
+        notes.add(groups, replace(example, about=about))
 
 
 def _coefficients(

@@ -12,12 +12,12 @@ from betahat.analyses.groups.rows import GroupedRows, reduce_groups
 from betahat.analyses.groups.sums import PooledSums, Sums, index_of, look_up
 from betahat.estimators.ols.groups.batch import Batch, factor_all
 from betahat.estimators.ols.groups.design import GroupDesign
+from betahat.estimators.ols.groups.moments import CrossProducts
 from betahat.estimators.ols.groups.stacks import StackedMoments, stacks
 from betahat.model.estimate import small_sample_factor
-from betahat.model.sandwich import LEVERAGE_POWERS, inflated, score_maps
+from betahat.model.sandwich import LEVERAGE_POWERS, default_lags, inflated, lagged_meat, score_maps
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.projection import LEVERAGE_SLACK
-from betahat.passes.rows import Rows
 
 # A meat that is further than this from the classical one is left to the group's own fit.
 _REGULAR = 1e6
@@ -34,9 +34,10 @@ class Covariances:
 
 
 def estimate_covariances(
-    rows: Rows, grouping: Grouping, keys: list[Key], design: GroupDesign, batch: Batch
+    products: CrossProducts, grouping: Grouping, keys: list[Key], batch: Batch
 ) -> tuple[Batch, Covariances]:
-    """The batch loses the groups that have a row of leverage 1, one cluster or a singular meat."""
+    """The batch loses groups with a leverage of 1, too few rows or clusters, or a singular meat."""
+    rows, design = products.rows, products.design
     options, count = rows.recipe.options, len(batch.groups)
     constant = int(rows.recipe.formula.intercept)
     effects, variance = batch.effects[:, constant:], batch.rss / batch.df_resid
@@ -47,7 +48,7 @@ def estimate_covariances(
     sums, by_cluster = reduce_groups(rows, grouping, work)
     found = sums.pooled()
     order = np.argsort(found.keys)
-    kept = ~found.values["blind"][order]
+    kept = ~found.values["unfit"][order]
     if by_cluster is None:
         kind, clusters, df, meat = options.vcov, None, batch.df_resid, found.values["meat"][order]
     else:
@@ -90,9 +91,13 @@ def _sum_scores(
     inside = places >= 0
     rows, places = rows.within(inside), places[inside]
     columns, _ = design.columns(rows)
-    values: dict[str, Any] = {"blind": np.zeros(len(places), dtype=bool)}
+    values: dict[str, Any] = {"unfit": np.zeros(len(places), dtype=bool)}
     if options.cluster is None:
         values["meat"] = np.zeros((len(places), width, width))
+        lags = np.full(len(places), options.lags or 0)
+        if options.vcov == "HAC":
+            lags = default_lags(rows.sums()).astype(int) if options.lags is None else lags
+            values["unfit"] |= lags >= rows.sums()
     else:
         groups = places.tolist(), rows.codes
         pairs, codes = combine([groups, number_cells(rows.frame[options.clusters[0]])])
@@ -102,10 +107,12 @@ def _sum_scores(
         both = maps[at] @ stack.about(shift[at])
         q, residuals = both[:, :-1], both[:, -1]
         leverage = np.einsum("gir,gir->gr", q, q)
-        values["blind"][stack.groups] = leverage.max(axis=1) > 1 - LEVERAGE_SLACK
+        values["unfit"][stack.groups] |= leverage.max(axis=1) > 1 - LEVERAGE_SLACK
         q *= inflated(residuals, leverage, LEVERAGE_POWERS.get(options.vcov, 0))[:, None]
         if options.cluster is None:
-            values["meat"][stack.groups] = q @ q.mT
+            for count in set(lags[stack.groups].clip(max=q.shape[-1]).tolist()):
+                own = lags[stack.groups] == count
+                values["meat"][stack.groups[own]] = lagged_meat(q if own.all() else q[own], count)
         else:
             real = stack.roots > 0
             scores[:, stack.rows[real]] = q.swapaxes(0, 1)[:, real]

@@ -1,29 +1,35 @@
 """One design for all groups, with the means and deviations that each group learns on its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from betahat.analyses.groups.counts import sum_by_group
+from betahat.analyses.groups.counts import GroupCounts, NoSharedSums, count_groups, sum_by_group
 from betahat.analyses.groups.keys import Grouping, Key
+from betahat.analyses.groups.members import RegroupedRows, gathering_room
 from betahat.analyses.groups.rows import GroupedRows
 from betahat.analyses.groups.sums import index_of, look_up
 from betahat.design.design import Design, Learned
 from betahat.design.evaluation import Evaluator
+from betahat.design.frame import Frame
 from betahat.errors import DataError
+from betahat.estimators.ols.groups.learning import filled, learn_basis
 from betahat.estimators.ols.groups.stacks import StackedMoments
-from betahat.formula import Expression, Term
-from betahat.formula.functions import BASES
-from betahat.model.learning import learn, learning_calls
+from betahat.formula import Call, Expression, Term
+from betahat.formula.functions import BASES, function_of
+from betahat.formula.transforms import knot_probabilities
+from betahat.model.learning import learn, learning_calls, takes_mode
 from betahat.numerics.arrays import Indices, Values, Vector
 from betahat.passes.rows import Rows
 
 # Past either of these, each group is fitted on its own: a wide factor is then never written out.
 _MAX_WIDTH = 128
 _MAX_MOMENT_CELLS = 1 << 25
+# Larger groups gain nothing from being gathered for a batch.
+_MOST_MEAN_ROWS = 4096
 
 # Each group's mean and standard deviation, by the code of an expression.
 Spreads = Mapping[str, tuple[Vector, Vector]]
@@ -33,10 +39,14 @@ Spreads = Mapping[str, tuple[Vector, Vector]]
 class GroupDesign:
     """A design with the levels of all groups, and what each group learned on its own.
 
-    `index` gives each key its place in the arrays of `transforms` and `scales`.
+    `index` gives each key its place in the arrays of `transforms` and `scales`. The `bases` and
+    the fills of the `imputed` columns are learned from each block, which must hold whole groups.
     """
 
     design: Design
+    bases: Sequence[Call]
+    imputed: Mapping[str, bool]
+    """For each column, whether it is filled with a mode."""
     index: Mapping[Key, int] = field(default_factory=dict)
     transforms: Spreads = field(default_factory=dict)
     scales: Spreads = field(default_factory=dict)
@@ -48,11 +58,18 @@ class GroupDesign:
 
     def evaluator(self, rows: GroupedRows) -> Evaluator:
         """A value outside a function's domain is NaN, which shows in its group's sums alone."""
-        learned = {
+        frame, columns = rows.frame, self.design.recipe.columns
+        if self.imputed:
+            cells = {n: filled(frame[n], rows, is_factor=f) for n, f in self.imputed.items()}
+            frame = Frame.of({name: frame[name] for name in columns} | cells, frame.size)
+        learned: dict[str, Any] = {
             code: {"mean": mean, "std": std}
             for code, (mean, std) in self._by_row(self.transforms, rows).items()
         }
-        return Evaluator(rows.frame, self.design.recipe.columns, learned, strict=False)
+        evaluator = Evaluator(frame, columns, strict=False)
+        for call in self.bases:
+            learned[call.code] = learn_basis(call, evaluator.numbers(call.operands[0]), rows)
+        return Evaluator(frame, columns, learned, strict=False)
 
     def columns(self, rows: GroupedRows) -> tuple[list[Values], dict[str, Indices]]:
         """The columns of [X y], and each factor's level numbers."""
@@ -80,34 +97,49 @@ class GroupDesign:
         return {code: (mean[groups], std[groups]) for code, (mean, std) in spreads.items()}
 
 
-def shared_design(rows: Rows, grouping: Grouping) -> GroupDesign | None:
-    """`None` where the groups cannot share one."""
+def shared_design(rows: Rows, grouping: Grouping) -> tuple[GroupDesign, Rows, GroupCounts | None]:
+    """With the rows as its passes need them, and their counts if those were taken on the way."""
     recipe = rows.recipe
     formula, options = recipe.formula, recipe.options
-    calls = [
-        call
-        for variable in (formula.response, *formula.variables)
-        for call in learning_calls(variable.expression)
-    ]
+    variables = (formula.response, *formula.variables)
+    calls = list(dict.fromkeys(c for v in variables for c in learning_calls(v.expression)))
     if (
-        options.vcov == "HAC"
-        or len(options.clusters) > 1
-        or any(call.function in BASES or learning_calls(call.operands[0]) for call in calls)
+        len(options.clusters) > 1
+        or (options.standardize and any(function_of(v.expression).width for v in variables))
+        or any(learning_calls(call.operands[0]) for call in calls)
         or any(learning_calls(factor.expression) for factor in recipe.factors)
     ):
-        return None
-    design = Design(recipe, Learned(levels=_all_levels(rows)))
+        raise NoSharedSums
+    bases = [call for call in calls if call.function in BASES]
+    knots = {call.code: {"knots": _some_knots(call)} for call in bases}
+    design = Design(recipe, Learned(transforms=knots, levels=_all_levels(rows)))
     if len(design.learned.levels) < len(recipe.factors) or not _is_narrow(design):
-        return None
-    shared = GroupDesign(design)
-    if calls:
-        index, spreads = _spreads(rows, grouping, shared, {c.code: c.operands[0] for c in calls})
+        raise NoSharedSums
+    counts, imputed = None, {}
+    if (needs_whole := bases or options.vcov == "HAC") or recipe.fillable:
+        counts = count_groups(rows, grouping)[0]
+        if counts.read.mean() <= _MOST_MEAN_ROWS and counts.read.max() <= gathering_room(rows):
+            imputed = {n: f for n, f in takes_mode(recipe).items() if counts.tally.gaps[n]}
+        elif needs_whole:
+            raise NoSharedSums
+        if needs_whole or imputed:
+            sizes = counts.read.tolist()
+            rows = RegroupedRows(rows.data, rows.screen, grouping, counts.keys, sizes)
+    shared = GroupDesign(design, bases, imputed)
+    if centred := {call.code: call.operands[0] for call in calls if call not in bases}:
+        index, spreads = _spreads(rows, grouping, shared, centred)
         shared = replace(shared, index=index, transforms=spreads)
     if options.standardize and recipe.numerics:
         numerics = {variable.code: variable.expression for variable in recipe.numerics}
         index, spreads = _spreads(rows, grouping, shared, numerics)
         shared = replace(shared, index=index, scales=spreads)
-    return shared
+    return shared, rows, counts
+
+
+def _some_knots(call: Call) -> list[float]:
+    """As many as each group will have, from which a spline takes its width."""
+    given: Any = call.settings.get("knots", ())
+    return [0, *given, *knot_probabilities(call), 1]
 
 
 def _all_levels(rows: Rows) -> Mapping[str, Mapping[str, int]]:

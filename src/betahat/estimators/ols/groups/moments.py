@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from betahat.analyses.groups.counts import GroupCounts, TooManySums, count_groups
+from betahat.analyses.groups.counts import GroupCounts, count_groups
 from betahat.analyses.groups.keys import Grouping
 from betahat.analyses.groups.rows import GroupedRows
 from betahat.design.design import Design
+from betahat.design.frame import gaps
 from betahat.design.levels import GAP, UNSEEN
 from betahat.estimators.ols.groups.design import GroupDesign, shared_design
 from betahat.estimators.ols.groups.stacks import StackedMoments
 from betahat.formula import Variable
-from betahat.numerics.arrays import Indices, Values
+from betahat.numerics.arrays import Indices, Mask, Values
 from betahat.passes.rows import Rows
 
 
@@ -24,20 +25,18 @@ class CrossProducts:
     """Each group's cross-products under one design. NaN where it needs a fit of its own."""
 
     design: GroupDesign
+    rows: Rows
     moments: StackedMoments
     log_weight: Values
     levels: Mapping[str, Indices]
     """For each factor's code, the rows that each group has of each level."""
+    imputed: Mapping[str, Mask]
+    """For each column, the groups in which it had gaps to fill."""
 
 
-def cross_products(rows: Rows, grouping: Grouping) -> tuple[GroupCounts, CrossProducts | None]:
-    """There are none where the groups cannot share a design, or are too many."""
-    try:
-        if (design := shared_design(rows, grouping)) is None:
-            return count_groups(rows, grouping)[0], None
-        counts, values = count_groups(rows, grouping, partial(_sums, design), design.most_groups)
-    except TooManySums:
-        return count_groups(rows, grouping)[0], None
+def cross_products(rows: Rows, grouping: Grouping) -> tuple[GroupCounts, CrossProducts]:
+    design, rows, counts = shared_design(rows, grouping)
+    own, values = count_groups(rows, grouping, partial(_sums, design), design.most_groups)
     apart, levels = values["suspect"] > 0, {}
     for variable in rows.recipe.factors:
         used, dropped = values[f"levels {variable.code}"].swapaxes(0, 1)
@@ -45,7 +44,9 @@ def cross_products(rows: Rows, grouping: Grouping) -> tuple[GroupCounts, CrossPr
         apart |= ((used == 0) & (dropped > 0)).any(axis=1)
         levels[variable.code] = used[:, :-1]
     values["moments"].gram[apart] = np.nan
-    return counts, CrossProducts(design, values["moments"], values["log_weight"], levels)
+    imputed = {name: values[f"gaps {name}"] > 0 for name in design.imputed}
+    sums = values["moments"], values["log_weight"], levels, imputed
+    return counts or own, CrossProducts(design, rows, *sums)
 
 
 def _sums(shared: GroupDesign, rows: GroupedRows) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def _sums(shared: GroupDesign, rows: GroupedRows) -> dict[str, Any]:
     }
     for factor in design.recipe.factors:
         values[f"levels {factor.code}"] = _count_levels(design, factor, levels[factor.code], rows)
-    return values
+    return values | {f"gaps {name}": rows.sums(gaps(rows.frame[name])) for name in shared.imputed}
 
 
 def _count_levels(design: Design, factor: Variable, numbers: Indices, rows: GroupedRows) -> Indices:

@@ -1,0 +1,87 @@
+"""Fills, knots and polynomials of all groups at once, from a block that holds each group whole.
+
+What a group cannot learn is NaN, which shows in its sums and leaves it to a fit of its own.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from betahat.analyses.groups.rows import GroupedRows
+from betahat.data.blocks import Cells, Codes
+from betahat.design.frame import gaps
+from betahat.estimators.ols.groups.stacks import stacks
+from betahat.formula import Call
+from betahat.formula.transforms import knot_probabilities
+from betahat.numerics.arrays import Matrix, Values, Vector
+
+
+def filled(cells: Cells, rows: GroupedRows, *, is_factor: bool) -> Cells:
+    """With each gap filled by its group's median, or by its group's first mode."""
+    if not (missing := gaps(cells)).any():
+        return cells
+    if isinstance(cells, Codes):
+        order = np.argsort(np.array(cells.labels, dtype=object))
+        ranks = np.append(np.argsort(order), np.nan)[cells.codes]
+        places = np.nan_to_num(_modes(ranks, rows), nan=-1).astype(np.intp)
+        fills = np.append(order, -1)[places]
+        return Codes(np.where(missing, fills[rows.codes], cells.codes), cells.labels)
+    fills = _modes(cells, rows) if is_factor else _quantiles(cells, rows, [0.5])[0]
+    return np.where(missing, fills.astype(cells.dtype)[rows.codes], cells)
+
+
+def learn_basis(call: Call, x: Vector, rows: GroupedRows) -> dict[str, Any]:
+    """What `poly` or `bs` learns, with a last axis for the rows."""
+    settings: Any = call.settings
+    if call.function == "poly":
+        found = _recurrence(x, rows, int(settings["degree"]))
+        return {name: np.take(values, rows.codes, axis=-1) for name, values in found.items()}
+    knots = _quantiles(x, rows, [0, *knot_probabilities(call), 1])
+    if given := settings.get("knots"):
+        knots = np.insert(knots, 1, np.array(given)[:, None], axis=0)
+        knots[:, (knots[0] >= min(given)) | (knots[-1] <= max(given))] = np.nan
+    return {"knots": knots.take(rows.codes, axis=1)}
+
+
+def _recurrence(x: Vector, rows: GroupedRows, degree: int) -> dict[str, Any]:
+    """As `Quadrature.recurrence`. A group with barely enough distinct values has none."""
+    origin = rows.sums(x) / (sizes := rows.sums())
+    x = x - origin[rows.codes]
+    least = np.maximum(1e-4 * np.sqrt(rows.sums(x * x) / sizes), 1e-100)
+    a, b = [], [np.sqrt(sizes)]
+    basis = [1 / b[0][rows.codes]]
+    for _ in range(degree):
+        vector = x * basis[-1]
+        a.append(rows.sums(vector * basis[-1]))
+        for earlier in basis[::-1]:
+            vector -= rows.sums(vector * earlier)[rows.codes] * earlier
+        length = np.sqrt(rows.sums(vector * vector))
+        b.append(np.where(length > least, length, np.nan))
+        basis.append(vector / b[-1][rows.codes])
+    return {"origin": origin, "a": a, "b": b}
+
+
+def _quantiles(values: Values, rows: GroupedRows, probabilities: Sequence[float]) -> Matrix:
+    """A row for each probability, and a column for each group."""
+    found, known = np.full((len(rows.keys), len(probabilities)), np.nan), ~np.isnan(values)
+    for stack in stacks([values[known]], None, rows.codes[known], len(found)):
+        ordered = np.sort(np.where(stack.roots > 0, stack.values[:, 0], np.inf))
+        places = np.outer(stack.roots.sum(axis=1) - 1, probabilities)
+        low, high = (
+            np.take_along_axis(ordered, rank(places).astype(np.intp), axis=1)
+            for rank in (np.floor, np.ceil)
+        )
+        found[stack.groups] = low + (high - low) * (places % 1)
+    return found.T
+
+
+def _modes(values: Values, rows: GroupedRows) -> Vector:
+    """The lowest of each group's commonest values."""
+    found, known = np.full(len(rows.keys), np.nan), ~np.isnan(values)
+    distinct, places = np.unique(values[known], return_inverse=True)
+    pairs, counts = np.unique(rows.codes[known] * len(distinct) + places, return_counts=True)
+    groups, places = np.divmod(pairs[np.argsort(-counts, kind="stable")], max(len(distinct), 1))
+    groups, first = np.unique(groups, return_index=True)
+    found[groups] = distinct[places[first]]
+    return found
