@@ -184,7 +184,9 @@ class Binomial(Family):
 
     def deviance_at(self, y: Vector, predictor: Vector) -> Vector:
         """From the predictor, since 1 - mean rounds to 0 long before its logarithm is large."""
-        return 2 * (self.loss(y, predictor) + _relative(y, 1.0) + _relative(1 - y, 1.0))
+        is_whole = not np.any(y * (1 - y))
+        saturated = 0.0 if is_whole else _relative(y, 1.0) + _relative(1 - y, 1.0)
+        return 2 * (self.loss(y, predictor) + saturated)
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         success, failure = self.link.logs(predictor)

@@ -54,9 +54,7 @@ class Observations:
 
     def tiles(self, shift: Vector, b: Matrix) -> Iterator[tuple[Tile, Vector, Matrix]]:
         """Each tile, with its response and its linear predictor under `b`, or each row of `b`."""
-        # Short tiles stay in the cache while they are multiplied, weighed and squared.
-        outputs = 0 if self.matrix.sparse else 4 * len(self.matrix.dense)
-        for tile in self.matrix.tiles(shift, outputs=max(outputs, 4 * b[..., 0].size)):
+        for tile in self.matrix.tiles(shift, outputs=4 * b[..., 0].size):
             predictor = tile.times(b)
             if self.offsets is not None:
                 predictor += self.offsets[tile.rows]

@@ -91,7 +91,7 @@ def _is_in(parts: Mask, rows: Observations) -> Mask:
 
 
 def _working(
-    family: Family | None, y: Vector, predictor: Any, prior: Vector | None
+    family: Family | None, y: Vector, predictor: Vector, prior: Vector | None
 ) -> tuple[Vector, Vector | None, Vector]:
     """Each row's working residual, its working weight, and its loss."""
     if family is None or family.is_normal:
@@ -107,21 +107,23 @@ def _working(
 def _moments(
     family: Family | None, shift: Vector, b: Vector, count: int, rows: Observations
 ) -> tuple[Vector, Matrix]:
-    grams = np.zeros((count, len(b) + 1, len(b) + 1))
+    losses, grams = np.zeros(count), np.zeros((count, len(b) + 1, len(b) + 1))
+    offsets, prior = None if family is None else rows.offsets, rows.matrix.weights
     with np.errstate(all="ignore"):
-        predictor = rows.matrix.times(b, shift) if b[1:].any() else np.full(len(rows.y), b[0])
-        if family is not None and rows.offsets is not None:
-            predictor += rows.offsets
-        residuals, weights, losses = _working(family, rows.y, predictor, rows.matrix.weights)
-        matrix = replace(rows.matrix, weights=weights).beside(residuals)
-        for tile in matrix.weighted_tiles(np.append(shift, 0.0)):
-            if count == 1:
-                tile.add_gram(grams[0])
-                continue
+        # The working residuals take the response's place in each tile.
+        for tile in rows.matrix.beside(rows.y).tiles(np.append(shift, 0.0)):
+            predictor = tile.times(np.append(b, 0.0)) if b[1:].any() else b[0] * tile.dense[0]
+            predictor = predictor if offsets is None else predictor + offsets[tile.rows]
+            own = None if prior is None else prior[tile.rows]
+            tile.dense[-1], weights, each = _working(family, rows.y[tile.rows], predictor, own)
+            weighted = tile if weights is None else tile.scale(np.sqrt(weights))
+            parts = rows.parts[tile.rows] * (count > 1)
+            losses += np.bincount(parts, each, count)
             for part, gram in enumerate(grams):
-                tile.take(np.flatnonzero(rows.parts[tile.rows] == part)).add_gram(gram)
-    sums: Any = np.bincount(rows.parts, losses, count) if count > 1 else losses.sum(keepdims=True)
-    return sums, grams
+                (weighted.take(np.flatnonzero(parts == part)) if count > 1 else weighted).add_gram(
+                    gram
+                )
+    return losses, grams
 
 
 def _deviances(

@@ -16,7 +16,7 @@ from betahat.numerics.arrays import EPSILON, Matrix, Vector
 _STRENGTHS = 100
 # The gains, as shares of the deviance, at which steps end. The last step is still taken, and
 # leaves the square of its error.
-_ON_THE_WAY, _AT_THE_END = 1e-6, 1e-20
+_WITH_MANY_ROWS, _ON_THE_WAY, _AT_THE_END = 1e-5, 1e-6, 1e-20
 _MOST_STEPS = 200
 # A fit that leaves less of the null deviance has learned its rows by heart, where it can.
 _SATURATED = 1e-3
@@ -78,7 +78,8 @@ class PenalizedLoss:
             slopes = np.array(list(self._quadratic(self.null).path(strengths, self.mix)))
             yield from zip(self._coefficients(self.null, slopes), repeat(self.null))
             return
-        for b, at in self._descend(self.null, strengths, _ON_THE_WAY):
+        tolerance = _WITH_MANY_ROWS if self.null.moments else _ON_THE_WAY
+        for b, at in self._descend(self.null, strengths, tolerance):
             yield b, at
             if until_saturated and at.loss < _SATURATED * self.null.loss:
                 return

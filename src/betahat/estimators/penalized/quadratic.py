@@ -93,9 +93,12 @@ class Quadratic:
         self._slack = _SLACK * float(np.abs(c).max(initial=0.0))
         self._last: tuple[tuple[bytes, float], Solver] | None = None
 
-    def minimum(self, start: Vector, l1: float, l2: float) -> Vector:
-        """Every step lowers the objective, so no set of signs can come twice."""
-        b, full_steps = start.copy(), 0
+    def minimum(self, start: Vector, l1: float, l2: float, *, is_close: bool = False) -> Vector:
+        """Every step lowers the objective, so no set of signs can come twice.
+
+        Columns enter once the active ones are at their best, or at once if the start `is_close`.
+        """
+        b, full_steps = start.copy(), int(is_close)
         while True:
             may_enter = bool(full_steps or not l1)
             gradient = self.c - self.curvature.times(b, everywhere=may_enter) - l2 * b
@@ -128,15 +131,18 @@ class Quadratic:
             values, vectors = self.curvature.spectrum()
             yield from (vectors @ self.c / (values + strengths[:, None])) @ vectors
             return
-        b, done = np.zeros(len(self.c)), 0
+        before = last = np.zeros(len(self.c))
+        done = 0
         while done < len(strengths):
             strength = float(strengths[done])
-            b = self.minimum(b, strength * mix, strength * (1 - mix))
+            guess = last + (last - before) * (strength / strengths[done - 1])
+            guess[guess * last <= 0] = 0.0
+            found = [self.minimum(guess, strength * mix, strength * (1 - mix), is_close=True)]
             # Among many columns, some enter or leave at nearly every strength.
-            is_straight = mix == 1 and not self.curvature.is_root
-            found = [b, *self._straight_on(b, strengths[done:])] if is_straight else [b]
+            if mix == 1 and not self.curvature.is_root:
+                found.extend(self._straight_on(found[0], strengths[done:]))
             yield from found
-            b, done = found[-1], done + len(found)
+            before, last, done = *[last, *found][-2:], done + len(found)
 
     def _straight_on(self, b: Vector, strengths: Vector) -> Matrix:
         """The lasso's minima after b, the first strength's, as far as they lie on one line."""
