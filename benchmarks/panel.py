@@ -1,4 +1,4 @@
-"""Absorbed effects and instruments beside fixest and pyfixest, with errors clustered by worker.
+"""Absorbed effects and instruments beside fixest and pyfixest, with errors clustered by unit.
 
 fixest runs where `Rscript` is on the PATH, and times itself.
 """
@@ -21,8 +21,9 @@ given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
 cells <- readBin(given[1], "double", file.size(given[1]) / 8)
 d <- as.data.frame(matrix(cells, ncol = length(names)))
 names(d) <- names
-for (name in c("worker", "firm", "year")) d[[name]] <- as.integer(d[[name]])
-fit <- function() coeftable(get(given[4])(as.formula(given[3]), d, cluster = ~worker))
+for (name in grep("^[xyz][0-9]?$", names, value = TRUE, invert = TRUE))
+  d[[name]] <- as.integer(d[[name]])
+fit <- function() coeftable(get(given[4])(as.formula(given[3]), d, cluster = given[5]))
 times <- c()
 while (sum(times) < 1.5) {
   start <- Sys.time(); found <- fit()
@@ -50,9 +51,26 @@ def table(workers=100_000, years=10, *, moving=1.0, nearby=False, shuffled=False
     return data.sample(fraction=1, shuffle=True, seed=0) if shuffled else data
 
 
-def race(folder, formula, peer, *, demeaner=None, **shape):
-    data, counts = table(**shape), shape.get("counts", False)
-    options = {"cluster": "worker", "family": "poisson" if counts else None}
+def trade(countries=150, years=20, *, counts=True):
+    """Very unequal flows between all pairs of countries, with many zeros and gaps."""
+    random = np.random.default_rng(0)
+    origin, target, year = np.nonzero(random.random((countries, countries, years)) < 0.9)
+    levels = {
+        "pair": origin * countries + target,
+        "exporter": origin * years + year,
+        "importer": target * years + year,
+    }
+    sizes, x1 = random.normal(size=countries) * 1.5, random.normal(size=len(year))
+    x0 = (year >= random.integers(4 * years, size=countries**2)[levels["pair"]]) * 1.0
+    effect = sum(random.normal(size=own.max() + 1)[own] for own in levels.values())
+    mean = np.exp(sizes[origin] + sizes[target] + effect + 0.3 * x0 + 0.1 * x1)
+    y = random.poisson(mean * random.gamma(2, 0.5, len(year)))
+    return pl.DataFrame({"y": y, "x0": x0, "x1": x1, **levels})
+
+
+def race(folder, formula, peer, *, demeaner=None, make=table, unit="worker", **shape):
+    data, counts = make(**shape), shape.get("counts", False)
+    options = {"cluster": unit, "family": "poisson" if counts else None}
 
     def ours():
         return bh.fit(formula, data, **options).coefficients["estimate"][0]
@@ -61,13 +79,13 @@ def race(folder, formula, peer, *, demeaner=None, **shape):
         import pyfixest as pf
 
         frame, more = data.to_pandas(), {"demeaner": getattr(pf, demeaner)()} if demeaner else {}
-        fit = partial(pf.feols, formula, frame, vcov={"CRV1": "worker"}, **more)
+        fit = partial(pf.feols, formula, frame, vcov={"CRV1": unit}, **more)
         return Race(ours, lambda: fit().tidy()["Estimate"]["x0"], close)
     if not shutil.which("Rscript"):
         return Race(ours)
     data.to_numpy().astype(float).T.tofile(path := folder / "panel.bin")
     (script := folder / "fit.R").write_text(FIXEST)
-    arguments = path, ",".join(data.columns), formula, "fepois" if counts else "feols"
+    arguments = path, ",".join(data.columns), formula, "fepois" if counts else "feols", unit
 
     def theirs():
         run = subprocess.run(["Rscript", script, *arguments], check=True, capture_output=True)
@@ -101,4 +119,11 @@ WORKLOADS = [
     ),
     workload("workers and years, an instrument", "y ~ x0 + x1 + x2 + x3 | worker + year | x4 ~ z"),
     workload("workers and years, Poisson", TWO, counts=True),
+    workload(
+        "three-way gravity, Poisson, 400k x 2",
+        "y ~ x0 + x1 | pair + exporter + importer",
+        make=trade,
+        unit="pair",
+        counts=True,
+    ),
 ]

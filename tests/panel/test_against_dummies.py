@@ -180,6 +180,24 @@ def test_levels_that_lie_far_apart_are_found(scale):
     assert found.predict(unseen)["prediction"].is_null().to_list() == [False, True]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_counts_from_zero_to_billions_solve_the_likelihood_equations(seed):
+    random = np.random.default_rng(seed)
+    a, b, x = (
+        random.integers(200, size=1200),
+        random.integers(40, size=1200),
+        random.standard_t(3, 1200),
+    )
+    own = random.normal(size=200)[a] * 2 + random.normal(size=40)[b]
+    y = random.poisson(np.exp(np.clip(2 * x + own, -50, 25)) * random.exponential(size=1200))
+    table = pl.DataFrame({"y": y, "x": x, "own": own, "a": a, "b": b})
+    fit = bh.fit("y ~ x + own | a + b", table, family="poisson")
+    used = table[fit.rows_used]
+    columns = np.column_stack([used["x"], dummies(used, ["a", "b"])])
+    assert fit.coefficients["estimate"].is_null().to_list() == [False, True]
+    assert_allclose(fit.fitted.to_numpy() @ columns, used["y"].to_numpy() @ columns, rtol=1e-8)
+
+
 def test_poisson_recovers_from_a_first_step_that_overshoots():
     """A zero far out along x has little weight at the start, where the slope looks steep."""
     table = panel(8, 40, kept=1.0).with_columns(visits=(pl.col("x") * 2).exp().round() + 1)

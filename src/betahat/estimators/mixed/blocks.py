@@ -75,7 +75,7 @@ def times(blocks: Matrix, a: Operator) -> Operator:
     """`block_diagonal(blocks) @ a`. A single matrix stands for the same block in every group."""
     k = len(blocks)
     blocks = repeated(blocks, a.shape[0] // k) if blocks.ndim == 2 else blocks
-    if sparse.issparse(a):
+    if sparse.issparse(a) or (k > 1 and a.shape[0] > 200):
         return block_diagonal(blocks) @ a
     if k == 1:
         return blocks[0].T * a

@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from betahat.errors import DataError
 from betahat.estimators.panel.solvers import (
@@ -25,13 +24,18 @@ from betahat.estimators.panel.solvers import (
     refined,
     sparse_inverse,
 )
+from betahat.estimators.panel.tables import (
+    Table,
+    connected,
+    cross_table,
+    dense,
+    divided_rows,
+    plus_diagonal,
+)
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.parallel import map_in_order
-
-# A matrix, which is dense or sparse.
-Table = Any
 
 _MOST_STEPS = 20_000
 # In multiplications: past these, S is not formed, or not factored.
@@ -57,7 +61,7 @@ class NormalEquations:
         )
 
         def table(a: int, b: int) -> Table:
-            return _cross_table(levels[a], levels[b], (sizes[a], sizes[b]), weights)
+            return cross_table(levels[a], levels[b], (sizes[a], sizes[b]), weights)
 
         self.tables = list(map_in_order(partial(table, self.first), self.others))
         self.crossings = {
@@ -97,25 +101,36 @@ class NormalEquations:
 
         Those are left out where they sum to 0 for all other combinations of levels too.
         """
-        groups, references = self._groups
-        random = np.random.default_rng(0)
-        null, further = random.normal(size=len(references))[groups], 0
-        probes = np.zeros((self.size, 0))
+        groups, references = self._groups, self._references
+        random, probes = np.random.default_rng(0), self._paired_contrasts()
+        probes -= probes[references[groups]]
+        further, count = _rank(probes), 2 * (len(self.others) > 1)
         # Two factors have no other redundancy than their connected groups. With more, the part of
         # a random vector that S cannot recover lies in the rest of its null space.
-        while len(self.others) > 1 and further == probes.shape[1] < _MOST_PROBES:
-            lost = random.normal(size=(self.size, min(max(further // 2, 8), 64) if further else 2))
-            # A rough solution that recovers the vector settles the matter as well.
-            for squares in np.outer([1e-2] if further else [1e10, 1e-2], self.diagonal @ lost**2):
+        while count and further < _MOST_PROBES:
+            lost = random.normal(size=(self.size, count))
+            # A rough solution that finds nothing new settles the matter as well.
+            for squares in np.outer([1e10, 1e-2], self.diagonal @ lost**2):
                 lost -= lost[references[groups]] + self._solve_reduced(self._reduced(lost), squares)
-                if np.linalg.norm(lost) < 1e-4:
+                if not (new := _rank(both := np.hstack([probes, lost])) - further):
                     break
-            probes = np.hstack([probes, lost])
-            further = int(np.linalg.matrix_rank(probes, tol=1e-4))
+            probes, further = both if new else probes, further + new
+            count = min(4 * count, 64) if new == count else 0
         if len(references) + further == len(self.others):
             return len(self.others), None
-        null = null + probes[:, 0] if further else null
+        null = random.normal(size=len(references))[groups]
+        null += probes @ random.normal(size=probes.shape[1]) / max(further, 1) ** 0.5
         return len(references) + further, [each[0] for each in self._completed(null[:, None])]
+
+    def _paired_contrasts(self) -> Matrix:
+        """For each connected group of two other factors: 1 at one's levels, -1 at the other's."""
+        found = [np.zeros((self.size, 0))]
+        for (a, b), table in self.crossings.items():
+            labels = connected(table)
+            members = labels[:, None] == np.unique(labels)[1:_MOST_PROBES]
+            found.append(np.zeros((self.size, members.shape[1])))
+            found[-1][self.spans[a]], found[-1][self.spans[b]] = table @ members > 0, -1.0 * members
+        return np.hstack(found)
 
     @property
     def has_leverages(self) -> bool:
@@ -138,11 +153,8 @@ class NormalEquations:
         return effects
 
     def _means(self, x: Matrix, chosen: Sequence[int]) -> Matrix:
-        totals = self.totals[self.first][:, None]
-        products = (self.tables[a] @ x[self.spans[a]] for a in chosen)
-        sums: Matrix = reduce(iadd, products) if chosen else np.zeros((len(totals), 0))
-        sums /= totals
-        return sums
+        products = (self._shares[a] @ x[self.spans[a]] for a in chosen)
+        return reduce(iadd, products) if chosen else np.zeros((len(self.totals[self.first]), 0))
 
     def _reduced(self, x: Matrix) -> Matrix:
         """S x, without forming the products of the wide tables."""
@@ -155,8 +167,8 @@ class NormalEquations:
         return product
 
     def _solve_reduced(self, right: Matrix, squares: Vector) -> Matrix:
-        """The solution in which the first level of each connected group has the effect 0."""
-        groups, references = self._groups
+        """The solution in which the reference of each connected group has the effect 0."""
+        groups, references = self._groups, self._references
         # The equations of a group sum to 0 but for rounding, which no solution could remove.
         shares = self.diagonal / np.bincount(groups, self.diagonal)[groups]
         right = right - np.array([np.bincount(groups, b)[groups] * shares for b in right.T]).T
@@ -164,9 +176,9 @@ class NormalEquations:
         width = 1 if len(squares) <= 4 else min(-(-len(squares) // 2), _COLUMNS_AT_ONCE)
         count = -(-len(squares) // width) if self.size > DENSE_LEVELS else 1
         parts = np.array_split(np.arange(len(squares)), count)
-        sides = [(right.take(part, axis=1), self.diagonal, squares[part]) for part in parts]
+        sides = [(right.take(part, axis=1), squares[part]) for part in parts]
         for solver in self._solvers():
-            found = list(map_in_order(partial(_applied, solver), sides))
+            found: list[Any] = list(map_in_order(solver, sides))
             if all(each is not None for each in found):
                 x = np.hstack(found)
                 return x - x[references[groups]]  # type: ignore[no-any-return]
@@ -178,25 +190,30 @@ class NormalEquations:
         Iteration is quick where levels are well connected, and factoring where they are not.
         """
         entries = sum(table.size for table in self.tables)
-        if (forming := self._forming_work) > 4 * entries + 1e6:
+        wide = sum(table.size for table in self._wide.values())
+        if (forming := self._forming_work) > 4 * wide + 1e6:
             steps = 20 + 10 * forming / entries if forming <= _MOST_FORMING else _MOST_STEPS
-            yield partial(conjugate_gradients, self._reduced, self._scales, int(steps))
+            yield partial(
+                conjugate_gradients, self._reduced, self.diagonal, self._scales, int(steps)
+            )
             if forming > _MOST_FORMING:
                 return
         schur = self._schur
         work = factoring_work(schur) if sparse.issparse(schur) else 0.0
         if (steps := min(work / (20 * schur.size), _MOST_STEPS)) >= 30:
-            yield partial(conjugate_gradients, schur.__matmul__, self._scales, int(steps))
+            yield partial(
+                conjugate_gradients, schur.__matmul__, self.diagonal, self._scales, int(steps)
+            )
         if work <= _MOST_FACTORING:
-            yield partial(refined, schur.__matmul__, self._inverse)
+            yield partial(refined, schur.__matmul__, self.diagonal, self._inverse)
 
     @cached_property
     def _forming_work(self) -> float:
-        dense = sum(table.shape[1] for table in self.tables if not sparse.issparse(table))
+        full = sum(table.shape[1] for table in self.tables if not sparse.issparse(table))
         counts = np.zeros(len(self.totals[self.first]))
         for table in filter(sparse.issparse, self.tables):
             counts += np.diff(table.indptr)
-        return float(counts @ (counts + dense / 8)) + len(counts) * dense**2 / 100
+        return float(counts @ (counts + full / 8)) + len(counts) * full**2 / 100
 
     @cached_property
     def _wide(self) -> dict[int, Table]:
@@ -204,9 +221,14 @@ class NormalEquations:
         return {a: t.T for a, t in enumerate(self.tables) if t.shape[1] > _NARROW_LEVELS}
 
     @cached_property
+    def _shares(self) -> list[Table]:
+        """The tables, with each row divided by its sum."""
+        return [divided_rows(table, self.totals[self.first]) for table in self.tables]
+
+    @cached_property
     def _scales(self) -> Vector:
         """The reciprocals of S's diagonal, or of a level's weight where little of that is left."""
-        shares = [(1 / self.totals[self.first]) @ (table * table) for table in self.tables]
+        shares = [(1 / self.totals[self.first]) @ table**2 for table in self.tables]
         own = self.diagonal - np.concatenate(shares)
         return 1 / np.where(own > 1e-6 * self.diagonal, own, self.diagonal)
 
@@ -226,25 +248,22 @@ class NormalEquations:
         is_dense, count = self.size <= DENSE_LEVELS, len(self.tables)
         blocks: list[list[Table]] = [[None] * count for _ in range(count)]
         for a, b in combinations_with_replacement(range(count), 2):
-            block = (_dense if is_dense else sparse.csr_array)(self._block(a, b))
+            block = (dense if is_dense else sparse.csr_array)(self._block(a, b))
             blocks[b][a], blocks[a][b] = block.T, block
         whole = np.block(blocks) if is_dense else sparse.block_array(blocks, format="csr")
-        return _plus_diagonal(whole, self.diagonal)
+        return plus_diagonal(whole, self.diagonal)
 
     def _block(self, a: int, b: int) -> Table:
         """Of S less `diagonal`."""
-        scale, right = -1 / self.totals[self.first], self.tables[b]
-        is_sparse = sparse.issparse(right)
-        right = sparse.diags_array(scale) @ right if is_sparse else right * scale[:, None]
-        block = self.tables[a].T @ right
-        return block if a == b else block + self.crossings[a, b]
+        block = self.tables[a].T @ self._shares[b]
+        return -block if a == b else self.crossings[a, b] - block
 
     @property
     def _grounded(self) -> Table:
-        """S with each group's first level tied to 0, which leaves the solutions as they are."""
-        ties, references = np.zeros(self.size), self._groups[1]
+        """S with each group's reference tied to 0, which leaves the solutions as they are."""
+        ties, references = np.zeros(self.size), self._references
         ties[references] = self.diagonal[references]
-        return _plus_diagonal(self._schur, ties)
+        return plus_diagonal(self._schur, ties)
 
     @cached_property
     def _inverse(self) -> Callable[[Matrix], Matrix]:
@@ -254,49 +273,18 @@ class NormalEquations:
         return lambda right: root @ (root.T @ right)
 
     @cached_property
-    def _groups(self) -> tuple[Indices, Indices]:
-        """The levels of one factor that the first connects: each one's group, and each's first."""
-        found = [
-            _connected(t) + span.start for t, span in zip(self.tables, self.spans, strict=True)
-        ]
+    def _groups(self) -> Indices:
+        """For each level, its group: those of its factor that the first factor joins to it."""
+        found = [connected(t) + span.start for t, span in zip(self.tables, self.spans, strict=True)]
         labels = np.concatenate([np.zeros(0, dtype=np.intp), *found])
-        _, references, groups = np.unique(labels, return_index=True, return_inverse=True)
-        return groups, references
+        return np.unique(labels, return_inverse=True)[1]
+
+    @cached_property
+    def _references(self) -> Indices:
+        """Each group's heaviest level, on which the rounding of the whole group weighs least."""
+        order = np.argsort(-self.diagonal, kind="stable")
+        return order[np.unique(self._groups[order], return_index=True)[1]]
 
 
-def _applied(solver: Solver, side: tuple[Matrix, Vector, Vector]) -> Any:
-    return solver(*side)
-
-
-def _plus_diagonal(table: Table, values: Vector) -> Table:
-    return table + (sparse.diags_array if sparse.issparse(table) else np.diag)(values)
-
-
-def _dense(table: Table) -> Matrix:
-    matrix: Matrix = table.toarray() if sparse.issparse(table) else table
-    return matrix
-
-
-def _cross_table(a: Indices, b: Indices, shape: tuple[int, int], weights: Vector) -> Table:
-    if shape[0] * shape[1] <= 4 * len(a) + 20_000:
-        return np.bincount(a * shape[1] + b, weights, shape[0] * shape[1]).reshape(shape)
-    places = a.astype(np.int32), b.astype(np.int32)
-    return sparse.csr_array((weights, places), shape=shape)
-
-
-def _connected(table: Table) -> Indices:
-    """A label for each column, shared by those that a chain of rows joins."""
-    rows, columns = table.shape
-    if not sparse.issparse(table) and table[:: rows // 64 + 1].all(axis=1).any():
-        return np.zeros(columns, dtype=np.intp)
-    table = sparse.csr_array(table)
-    # Where a quarter of the rows connect all columns, the others cannot change that.
-    for count in (rows // 4, rows) if table.nnz > 16 * columns > 1000 else (rows,):
-        end = table.indptr[count]
-        starts = np.append(np.zeros(columns, dtype=table.indptr.dtype), table.indptr[: count + 1])
-        edges = table.data[:end], table.indices[:end], starts
-        graph = sparse.csr_array(edges, shape=(columns + count,) * 2)
-        labels: Indices = connected_components(graph, directed=False)[1][:columns]
-        if not labels.any():
-            break
-    return labels
+def _rank(probes: Matrix) -> int:
+    return int(np.linalg.matrix_rank(probes, tol=1e-4)) if probes.size else 0

@@ -62,7 +62,7 @@ class LevelSurvey:
     shift: Vector
     """A rough mean of each column."""
     log_rates: Sequence[Vector]
-    """For counts, the effects that fit them by the largest factor alone."""
+    """For counts, the effects that roughly fit them without the predictors."""
 
 
 def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -> LevelSurvey:
@@ -120,11 +120,7 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
     if not kept.all():
         rows = rows.only(partial(levels.usable, design))
         tally = rows.tally()
-    first = equations.first
-    rates = [np.zeros(size) for size in sizes if counts]
-    if counts:
-        total, exposure = (np.bincount(numbers[first], sums[key]) for key in ("counts", "exposure"))
-        rates[first] = np.log(total / exposure)
+    rates = _log_rates(numbers, sums["counts"], sums["exposure"]) if counts else []
     return LevelSurvey(levels, equations, rows, tally, sample[0] / sample[1], rates)
 
 
@@ -190,6 +186,17 @@ def _drop_singletons(numbers: Sequence[Indices], kept: Mask, rows: Vector) -> in
             np.subtract.at(place, levels, lines)
             lone.append(place[levels[count[levels] == 1]])
     return dropped
+
+
+def _log_rates(numbers: Sequence[Indices], counts: Vector, fitted: Vector) -> list[Vector]:
+    """By two rounds of iterative proportional fitting."""
+    totals = [np.bincount(own, counts) for own in numbers]
+    rates = [np.zeros(len(total)) for total in totals]
+    for own, total, rate in 2 * [*zip(numbers, totals, rates, strict=True)]:
+        ratios = total / np.bincount(own, fitted)
+        rate += np.log(ratios)
+        fitted = fitted * ratios.take(own)
+    return rates
 
 
 def _lies_within(levels: Indices, size: int, groups: Indices) -> bool:

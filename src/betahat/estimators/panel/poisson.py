@@ -58,8 +58,6 @@ class _Point:
     origin: Vector
     b: Vector
     values: Sequence[Vector]
-    is_start: bool = False
-    """If so, the first step is taken from means halfway between its own and the counts."""
 
     def halfway(self, other: Self) -> Self:
         values = [(a + b) / 2 for a, b in zip(self.values, other.values, strict=True)]
@@ -77,8 +75,6 @@ class _Step:
         self.offsets = 0.0 if (offsets := design.offsets(frame)) is None else offsets
         self.prior = 1.0 if self.matrix.weights is None else self.matrix.weights
         self.predictor = self.under(point)
-        if point.is_start:
-            self.predictor = np.log((self.y + _mean(self.predictor)) / 2)
         self.mean = _mean(self.predictor)
         working = self.predictor - self.offsets + (self.y / self.mean - 1)
         self.working = replace(self.matrix, weights=self.mean * self.prior).beside(working)
@@ -118,17 +114,15 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
     rows, levels, at = survey.rows, survey.levels, np.arange(design.width)
     tolerance = np.append(design.alias_tolerance, DOUBLE_TOLERANCE)
     sweep, lengths, roughly = Sweep(np.append(survey.shift[:-1], 0.0)), None, _ROUGHLY
-    point = before = _Point(
-        design, levels, sweep.shift[at], np.zeros(len(at)), survey.log_rates, True
-    )
+    point = before = _Point(design, levels, sweep.shift[at], np.zeros(len(at)), survey.log_rates)
     for _ in range(_MOST_STEPS):
         steps = partial(_Step, point)
         gain, moves, table, sums = visit_blocks(rows, steps, partial(_progress, before, sweep))
-        size = math.inf if point.is_start else max(-moves.low, moves.high)
-        if gain < 0 and size > 1e-3 and not point.is_start:
+        size = math.inf if point is before else max(-moves.low, moves.high)
+        if gain < 0 and size > 1e-3:
             point = point.halfway(before)
             continue
-        is_near = gain < 1e-6 * sums[0].gram[-1, -1] and not point.is_start
+        is_near = gain < 1e-6 * sums[0].gram[-1, -1] and point is not before
         if size > 0.1 and is_near and moves.high < _STILL * size < 1:
             lowered, others = visit_blocks(rows, steps, partial(_lowered, before, 0.01 * size))
             if others.high < _STILL * size:
@@ -138,9 +132,9 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
         if lengths is None:
             names = (*design.names, design.formula.response.label)
             lengths = raw_lengths(sums[0], sweep.shift, root**2, names)
-        # Far from the maximum, a step gains as much with rough effects as with exact ones.
-        is_done = size < _TOLERANCE and not roughly
-        roughly = 0.0 if is_near or size < _TOLERANCE else _ROUGHLY
+        # A step need be no more exact than Newton's method is, except to prove a separation.
+        is_done = size < _TOLERANCE and roughly < 1e-7
+        roughly = 0.0 if is_near and size > 0.5 else min(size**3, _ROUGHLY)
         blocks, slack = partial(_levelled, point), tolerance * lengths
         found, moments, visit = sweep_out(rows, blocks, equations, sweep, sums, slack, roughly)
         within = within_tolerance(tolerance, lengths, moments)[at]
@@ -153,7 +147,7 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
             parts = linear, family_of(response.family, "log"), response, linear.kept, 1e-9
             return PoissonEstimate(*parts, effects=effects, training=training)
         before, sweep = point, replace(found, vanished=None)
-        point = replace(point, b=linear.centered, values=effects.values, is_start=False)
+        point = replace(point, b=linear.centered, values=effects.values)
     raise NothingToFitError(Text("panel.poisson_not_converged"))
 
 

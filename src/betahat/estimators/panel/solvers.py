@@ -4,18 +4,20 @@ A residual r is measured by r'r / `diagonal`, against the `squares` that the cal
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from betahat.estimators.panel.tables import Table, dense
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.triangle import invert
 
 Operator = Callable[[Matrix], Matrix]
-# From b, `diagonal` and `squares`; `None` if it did not converge.
-Solver = Callable[[Matrix, Vector, Vector], Matrix | None]
+# Columns b, and their `squares`.
+Sides = tuple[Matrix, Vector]
+# `None` if it did not converge.
+Solver = Callable[[Sides], Matrix | None]
 
 DENSE_LEVELS = 400
 # The share of a column's length that a residual may have. Rounding in b can put a floor above the
@@ -24,9 +26,10 @@ TOLERANCE, _FLOOR = 1e-13, 1e-10
 
 
 def conjugate_gradients(
-    times: Operator, scales: Vector, steps: int, right: Matrix, diagonal: Vector, squares: Vector
+    times: Operator, diagonal: Vector, scales: Vector, steps: int, sides: Sides
 ) -> Matrix | None:
-    """With the diagonal preconditioner `scales`, for all columns of `right` side by side."""
+    """With the diagonal preconditioner `scales`, for all columns side by side."""
+    right, squares = sides
     x, best, direction = np.zeros((3, *right.shape))
     residual, least, previous = right.copy(), np.full(len(squares), np.inf), np.ones(len(squares))
     for _ in range(steps + 1):
@@ -48,10 +51,9 @@ def conjugate_gradients(
     return None
 
 
-def refined(
-    times: Operator, inverse: Operator, right: Matrix, diagonal: Vector, squares: Vector
-) -> Matrix | None:
+def refined(times: Operator, diagonal: Vector, inverse: Operator, sides: Sides) -> Matrix | None:
     """Iterative refinement with an `inverse` that is nearly exact."""
+    right, squares = sides
     x, previous = inverse(right), np.full(len(squares), np.inf)
     for _ in range(60):
         residual = right - times(x)
@@ -62,17 +64,16 @@ def refined(
     return x if (sizes <= _FLOOR**2 * squares).all() else None
 
 
-def inverse_root(matrix: Any, diagonal: Vector) -> Matrix:
+def inverse_root(matrix: Table, diagonal: Vector) -> Matrix:
     """T, such that T T' is a generalized inverse."""
     scale = 1 / np.sqrt(diagonal)
-    dense = matrix.toarray() if sparse.issparse(matrix) else matrix
-    r, order, rank, _ = lapack.dpstrf(dense * np.outer(scale, scale), tol=1e-12)
+    r, order, rank, _ = lapack.dpstrf(dense(matrix) * np.outer(scale, scale), tol=1e-12)
     root = np.zeros((len(scale), rank))
     root[order[:rank] - 1] = invert(np.triu(r[:rank, :rank]))
     return root * scale[:, None]
 
 
-def sparse_inverse(matrix: Any, diagonal: Vector) -> Operator:
+def sparse_inverse(matrix: Table, diagonal: Vector) -> Operator:
     """A ridge keeps redundant levels from giving pivots of 0. Refinement removes its bias."""
     from scipy.sparse.linalg import splu
 
@@ -82,7 +83,7 @@ def sparse_inverse(matrix: Any, diagonal: Vector) -> Operator:
     return solve
 
 
-def factoring_work(matrix: Any) -> float:
+def factoring_work(matrix: Table) -> float:
     """Multiplications within the band that reordering leaves; a good ordering needs fewer.
 
     Levels that meet most others, as years do, go last and widen the band by one each.
