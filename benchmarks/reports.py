@@ -1,10 +1,13 @@
 """Summaries and reports, beside statsmodels' summary and its plots.
 
-Both start from the table. The peer draws two of the report's five plots.
+Marginal effects start from a fit, the others from the table. The peer draws two of the
+report's five plots.
 """
 
 from pathlib import Path
 
+import numpy as np
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from harness import Race, Workload
 from matplotlib.figure import Figure
@@ -34,7 +37,16 @@ def page(folder: Path) -> Race:
     return Race(lambda: bh.ols(FORMULA, table).report(folder / "report.html"), peer)
 
 
+def effects(folder: Path) -> Race:
+    random = np.random.default_rng(0)
+    X = random.normal(size=(5000, 100))
+    y = (X[:, 0] + random.logistic(size=len(X)) > 0).astype(int)
+    ours, theirs = bh.fit(y, X, family="binomial"), sm.Logit(y, sm.add_constant(X)).fit(disp=0)
+    return Race(ours.marginal_effects, theirs.get_margeff)
+
+
 WORKLOADS = [
+    Workload("marginal effects of a logistic fit, 5000 x 100", effects, "statsmodels"),
     Workload("printed summary of the demo", printed, "statsmodels"),
     Workload("HTML report of the demo", page, "statsmodels"),
 ]

@@ -323,3 +323,14 @@ def test_the_command_writes_the_plot_and_tells_of_dropped_rows(kind, tmp_path, c
     assert (stop.value.code, answer["kind"]) == (0, kind)
     assert any("x" in note["about"] for note in answer["notes"])
     assert b"<svg" in target.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["effects", "ccpr"])
+def test_a_penalized_fit_with_many_terms_shows_its_strongest(kind):
+    random = np.random.default_rng(0)
+    columns = {f"x{j}": random.normal(size=300) * (1 + j) for j in range(45)}
+    # The last predictor has the smallest slope, and by its spread the largest effect.
+    y = columns["x44"] / 5 + sum(columns[f"x{j}"] / (1 + j) for j in range(39))
+    fit = bh.fit("y ~ .", columns | {"y": y}, penalty="lasso", strength=0.001)
+    titles = [str(panel.title) for panel in fit.figure(kind).panels]
+    assert titles == [f"x{j}" for j in (*range(39), 44)]

@@ -72,3 +72,9 @@ def test_names_lose_their_backticks_but_a_formula_to_type_keeps_them(table):
     remedy = checks.checks["nonlinearity"].remedy.formula
     assert any(note.message.endswith(remedy) for note in checks.notes)
     assert bh.ols(remedy, table).statistics.df_model == 2
+
+
+def test_predictions_name_the_event_whose_probability_they_are(table):
+    printed = bh.fit("left ~ x", table, family="binomial").forecast(table[:2]).summary(width=100)
+    assert "the probability of left = y" in printed
+    assert "95% confidence interval" in printed

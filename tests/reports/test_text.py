@@ -69,3 +69,9 @@ def test_decomposed_hangul_is_composed():
 def test_text_never_builds_a_plot():
     picture = tables.Picture(lambda: pytest.fail("the plot was built"), "plot")
     assert to_text(Document(None, [picture, tables.Paragraph("words"), Notes([])])) == "words"
+
+
+def test_a_later_part_of_a_wide_table_leaves_out_the_rows_that_are_empty_in_it():
+    rows = [["both", *[estimate(1234.5)] * 4], ["early", estimate(1234.5)]]
+    text = to_text(Document(None, [Table(["", "a", "b", "c", "d"], rows)]), width=32)
+    assert (text.count("both"), text.count("early")) == (2, 1)

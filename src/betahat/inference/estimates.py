@@ -191,25 +191,29 @@ def wald(model: Model, contrasts: Matrix, values: Vector | float = 0.0) -> FTest
 def overall_test(model: Model) -> FTest:
     """The test of all coefficients but the intercept."""
     rank, constant = model.linear.rank, int(model.formula.intercept)
-    basis = np.eye(rank - constant, rank, constant)
-    return wald_along(model, basis, model.linear.effects[constant:])
+    basis, meat = np.eye(rank - constant, rank, constant), model.covariance.meat
+    variances = None if meat is None else meat[constant:, constant:]
+    return wald_along(model, basis, model.linear.effects[constant:], variances=variances)
 
 
-def wald_along(model: Model, basis: Matrix, effects: Vector, given: int = 0) -> FTest:
+def wald_along(
+    model: Model, basis: Matrix, effects: Vector, given: int = 0, variances: Matrix | None = None
+) -> FTest:
     """The test that these `effects`, along the orthonormal rows of `basis`, are noise.
 
     The first `given` of them are not tested: the others are freed of their correlation with these.
+    `variances` is the meat along the basis, where the caller has it without multiplying.
     """
     df, covariance = len(effects) - given, model.covariance
     if not df or model.estimate.is_perfect:
         return FTest(math.nan, df, covariance.df)
-    scores = _uncorrelated(model, basis, effects)[given:]
+    scores = _uncorrelated(model, basis, effects, variances)[given:]
     is_own = covariance.meat is None
     df_resid = model.estimate.joint_df(basis[given:]) if is_own else covariance.df
     return FTest(float(scores @ scores) / df, df, df_resid)
 
 
-def _uncorrelated(model: Model, basis: Matrix, effects: Vector) -> Vector:
+def _uncorrelated(model: Model, basis: Matrix, effects: Vector, variances: Matrix | None) -> Vector:
     """The effects with unit variances and no correlation; NaN if their covariance is singular."""
     covariance, unknown = model.covariance, np.full(len(effects), np.nan)
     if covariance.meat is None:
@@ -217,7 +221,7 @@ def _uncorrelated(model: Model, basis: Matrix, effects: Vector) -> Vector:
     too_many = covariance.clusters is not None and len(effects) >= covariance.clusters
     if too_many or covariance.rests_on_one_row(basis).any():
         return unknown
-    variances = basis @ covariance.meat @ basis.T
+    variances = basis @ covariance.meat @ basis.T if variances is None else variances
     r, failure = lapack.dpotrf(variances)
     size = max(float(np.abs(variances).sum(axis=0).max()), model.estimate.dispersion)
     if failure or lapack.dpocon(r, size)[0] <= NO_VARIANCE:

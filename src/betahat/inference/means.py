@@ -64,8 +64,11 @@ class Adjusted:
     is_standardized: bool = False
     """Whether a slope is per standard deviation."""
 
-    def names(self, rows: Indices) -> list[str]:
-        return [", ".join(short(v[row]) for v in self.compared.values()) for row in rows.tolist()]
+    @property
+    def levels(self) -> list[list[str]]:
+        """Each row's compared values, as text."""
+        rows = range(len(self.estimates.estimate))
+        return [[_short(values[row]) for values in self.compared.values()] for row in rows]
 
 
 def adjusted_means(model: Model, term: Names, by: Names = None, at: Any = None) -> Adjusted:
@@ -82,8 +85,8 @@ def adjusted_means(model: Model, term: Names, by: Names = None, at: Any = None) 
     rows = grid.rows(layout.settings, layout.size)
     link, predictor = model.estimate.link, model.linear.combine(rows)
     means = _Quantities(link.mean(predictor), link.slope(predictor)[:, None] * rows)
-    found = _adjusted(grid, subject, layout, means, compared, list(model.formula.terms))
-    return replace(found, estimates=mean_responses(model, rows))
+    estimates = mean_responses(model, rows)
+    return _adjusted(grid, subject, layout, means, estimates, compared, model.formula.terms)
 
 
 def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> Adjusted:
@@ -104,7 +107,8 @@ def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> 
     slopes = _Quantities(model.linear.combine(rows), rows)
     if not model.estimate.link.is_identity:
         slopes = _through_link(model, slopes, grid.rows(settings, layout.size))
-    found = _adjusted(grid, subject, layout, slopes, [column], terms)
+    estimates = smooth_functions(model, slopes.values, slopes.gradients)
+    found = _adjusted(grid, subject, layout, slopes, estimates, [column], terms)
     held = dict(found.held)
     if column not in layout.settings and _is_curved(grid, column):
         held[column] = _shown(grid, column, grid.summary(column)[1].mean)
@@ -188,8 +192,9 @@ def _adjusted(
     subject: str,
     layout: _Layout,
     found: _Quantities,
+    estimates: Estimates,
     focus: list[Input],
-    terms: list[Term],
+    terms: Sequence[Term],
 ) -> Adjusted:
     model, given = grid.model, [each.source for each in layout.all]
     inputs = dict.fromkeys(source for term in terms for source in grid.inputs(term))
@@ -197,7 +202,6 @@ def _adjusted(
     numbers = [s for s in free if isinstance(s, str) and not grid.is_two_valued(s)]
     held: dict[str, float | str] = {each.name: each.shown[0] for each in layout.fixed}
     held |= {column: _shown(grid, column, grid.summary(column)[1].mean) for column in numbers}
-    estimates = smooth_functions(model, found.values, found.gradients)
     family = math.prod(len(each.values) for each in layout.compared)
     count = layout.size * (family - 1) // 2
     pairs = _pairs(model, found, family if count <= MAX_PAIRS else 1)
@@ -248,7 +252,7 @@ def _estimate_notes(model: Model, subject: str, layout: _Layout, found: Estimate
 
     def names(rows: Values) -> tuple[str, ...]:
         return tuple(
-            " & ".join(f"{name} = {short(v[row])}" for name, v in shown.items()) or subject
+            " & ".join(f"{name} = {_short(v[row])}" for name, v in shown.items()) or subject
             for row in np.flatnonzero(rows)
         )
 
@@ -268,7 +272,7 @@ def _range_notes(grid: Grid, layout: _Layout) -> list[Note]:
         if isinstance(column := each.source, str):
             ends, _ = grid.summary(column)
             if each.values.min() < ends.low or each.values.max() > ends.high:
-                low, high = (short(_shown(grid, column, end)) for end in (ends.low, ends.high))
+                low, high = (_short(_shown(grid, column, end)) for end in (ends.low, ends.high))
                 text = Text("inference.outside", name=column, low=low, high=high)
                 notes.append(Note("extrapolation", text, (column,)))
     return notes
@@ -308,5 +312,5 @@ def _shown(grid: Grid, column: str, value: float) -> float | str:
     return value if kind is Kind.NUMBER else label(value, kind)
 
 
-def short(value: float | str) -> str:
+def _short(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.10g}"

@@ -85,7 +85,7 @@ class InferenceMethods(HasModel):
     def marginal_effects(self) -> TableResult:
         """Each predictor's effect on the mean response, averaged over the rows."""
         from betahat.inference.marginal import marginal_effects
-        from betahat.results.reports.marginal import marginal_table
+        from betahat.results.reports.inference import marginal_table
 
         found = marginal_effects(self._tested)
         contrasts = [" - ".join(levels) if levels else "derivative" for levels in found.contrasts]
@@ -105,7 +105,7 @@ class InferenceMethods(HasModel):
         terms: terms or coefficients; by default all but the intercept.
         """
         from betahat.inference.wild import wild_bootstrap
-        from betahat.results.reports.wild import wild_table
+        from betahat.results.reports.inference import wild_table
 
         given = {"terms": terms, "resamples": resamples, "seed": seed}
         model, asked = self.model, BootstrapOptions.of(given)
@@ -149,11 +149,12 @@ class InferenceMethods(HasModel):
         return self._adjusted("slopes", simple_slopes(self._tested, term, by, at), term, by)
 
     def _adjusted(self, kind: str, found: "Adjusted", term: Names, by: Names) -> AdjustedTable:
-        from betahat.results.reports.inference_means import adjusted_blocks
+        from betahat.results.reports.inference import adjusted_blocks
 
         pairs = found.pairs
         groups = {n: [v[row] for row in pairs.first.tolist()] for n, v in found.groups.items()}
-        sides = {"first": found.names(pairs.first), "second": found.names(pairs.second)}
+        names = [", ".join(levels) for levels in found.levels]
+        sides = {key: [names[row] for row in getattr(pairs, key)] for key in ("first", "second")}
         differences = _beside(groups, {**sides, **pairs.estimates.columns()})
         term = term if isinstance(term, str) else found.subject
         content = {

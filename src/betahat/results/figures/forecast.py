@@ -16,7 +16,7 @@ from betahat.model.scale import measured, response_scale
 from betahat.numerics.arrays import Vector
 from betahat.numerics.thinning import Cloud
 from betahat.plots.figure import Axis, Band, Figure, Intervals, Line, Mark, Panel, Points, Rule
-from betahat.tables import percent
+from betahat.results.reports.summary import percentage
 
 _MOST_DATES = 2000
 
@@ -25,12 +25,8 @@ def forecast_figure(predictions: Predictions, days: Vector, columns: Mapping[str
     model, predictor = predictions.model, predictions.predictor
     time, dates = str(predictor.time), calendar(model)
     assert dates is not None
-    captions = [
-        Text(
-            f"predict.plot_{'mean' if predictor.interval == 'confidence' else 'band'}",
-            level=percent(predictor.level),
-        )
-    ]
+    band = "mean" if predictor.interval == "confidence" else "band"
+    captions = [Text(f"predict.plot_{band}", level=f"{percentage(predictor.level)}%")]
     marks: list[Mark] = [Rule(x=dates.last, tone="guide")]
     if model.rows is None:
         past = dates.preceding(_MOST_DATES)

@@ -1,6 +1,5 @@
 """What the plots of a fit share: the model, the terms to show, and what to call them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ from scipy.linalg import solve_triangular
 
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
-from betahat.inference.estimates import coefficients
+from betahat.inference.estimates import coefficients, has_errors
 from betahat.messages import Text, some
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
@@ -49,8 +48,8 @@ class Plotter:
         most = MOST_TERMS if wanted else most or self.most
         if len(terms) > most:
             captions.append(Text("plots.strongest", shown=most, total=len(terms)))
-            mean_squares = [np.sum(self.effects(t) ** 2) / len(self.kept_columns(t)) for t in terms]
-            terms = [terms[i] for i in np.sort(highest(np.array(mean_squares), most))]
+            mean_squares = np.array([self._mean_square(term) for term in terms])
+            terms = [terms[i] for i in np.sort(highest(mean_squares, most))]
         return terms, captions
 
     def levels(self, variable: Variable) -> list[str]:
@@ -108,13 +107,20 @@ class Plotter:
         return Intervals(at, *((values * scales)[columns] for values in ends))
 
     def interval_captions(self) -> list[Text]:
-        if math.isnan(self.model.estimate.dispersion):
+        if not has_errors(self.model):
             return []
         kind, level = self.model.covariance.kind, level_percent(self.model)
         key = {"classical": "plots.intervals", "cluster": "plots.clustered_intervals"}.get(kind)
         caption = Text(key or "plots.robust_intervals", level=level, kind=kind)
         searched = search_notes(self.model.options, self.model.estimate, in_full=False)
         return [caption, *(note.text for note in searched)]
+
+    def _mean_square(self, term: Term) -> float:
+        """A model without errors has no decomposition, so its terms count as if uncorrelated."""
+        columns, linear = self.kept_columns(term), self.model.linear
+        alone = linear.estimates[columns] * linear.lengths[columns]
+        effects = self.effects(term) if has_errors(self.model) else alone
+        return float(effects @ effects) / len(columns)
 
     def _find(self, name: str) -> list[Term]:
         terms, parts = self.model.formula.terms, {part.strip() for part in str(name).split(":")}

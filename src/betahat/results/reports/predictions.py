@@ -10,6 +10,9 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.prediction import NUMBERS, Predictions
 from betahat.model.scale import response_scale
+from betahat.results.reports.labels import Labels
+from betahat.results.reports.outcome import outcome
+from betahat.results.reports.summary import percentage
 from betahat.tables import Cell, Document, Notes, Table, TableColumn, headed
 
 _MOST_PRINTED, _EACH_END = 60, 10
@@ -24,15 +27,14 @@ def predictions_document(
     abridged: bool = False,
 ) -> Document:
     """`dates`, as text, stand in place of the rows' numbers."""
-    predictor, level = predictions.predictor, tables.percent(predictions.predictor.level)
-    interval = (
-        Text("predict.interval_prediction", level=level)
-        if predictor.interval != "confidence"
-        else Text("predict.interval_confidence", level=level)
-    )
+    model, predictor = predictions.model, predictions.predictor
+    kind = "confidence" if predictor.interval == "confidence" else "prediction"
+    interval = Text(f"predict.interval_{kind}", level=f"{percentage(predictor.level)}%")
+    is_probability = model.estimate.mean_is(model.design) == "probability"
+    subject = outcome(model, Labels()) if is_probability else None
     columns = predictions.in_data_units(columns)
     numeric = [
-        TableColumn(Text(f"predict.{key}"), span=None if key == "prediction" else interval, key=key)
+        headed(f"predict.{key}", span=subject if key == "prediction" else interval)
         for key in NUMBERS
     ]
     formula = predictor.design.formula

@@ -182,7 +182,7 @@ def confounding_legend(*models: Model) -> list[Text]:
 
 def headings(keys: Iterable[str], level: float, ratio: Text | None = None) -> list[TableColumn]:
     """The columns of estimates with these names in JSON. `ratio` says what a ratio is of."""
-    interval = Text("summary.interval", level=_percent(level))
+    interval = Text("summary.interval", level=percentage(level))
     columns = [
         explained(f"summary.{key}", span=interval if key.endswith(("_low", "_high")) else None)
         for key in keys
@@ -237,10 +237,10 @@ def star_legend() -> Text:
 
 
 def level_percent(model: Model) -> str:
-    return _percent(model.options.level)
+    return percentage(model.options.level)
 
 
-def _percent(level: float) -> str:
+def percentage(level: float) -> str:
     return f"{100 * level:.10g}"
 
 
