@@ -131,3 +131,15 @@ def test_hour_is_no_straight_line_in_the_bike_data(shared):
     assert "C(hour)" in best.formula
     assert "hour is no straight line" in best.reason
     assert best.rmse_after < 0.82 * best.rmse_before
+
+
+@pytest.mark.parametrize("command", [bh.suggest, bh.improve, bh.validate])
+def test_time_beside_unit_orders_the_lags_and_leaves_the_folds_to_the_group(command):
+    random = np.random.default_rng(0)
+    firm, year = np.divmod(np.arange(240), 12)
+    x = random.normal(size=240)
+    data = pl.DataFrame({"firm": firm, "year": year, "x": x, "y": x + random.normal(size=240)})
+    asked = {"unit": "firm", "time": "year"}
+    fit = bh.fit("y ~ x + lag(x)", data, **asked)
+    found = command("y ~ x + lag(x)", data, group="firm", folds=4, **asked).to_dict()
+    assert found == command(fit, time="year", group="firm", folds=4).to_dict()

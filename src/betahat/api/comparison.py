@@ -8,8 +8,6 @@ from typing import Any
 
 from betahat.analyses.compare.comparison import compare_recipes
 from betahat.analyses.compare.result import Comparison, is_block
-from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import held_out_time
 from betahat.api.refitting import prepare_models
 from betahat.errors import OptionError
 from betahat.messages import Text
@@ -39,11 +37,11 @@ def compare(
     is_list = isinstance(models, list | tuple) and all(isinstance(m, str | Fit) for m in models)
     if not (is_list and 2 <= len(models) <= MAX_MODELS):
         raise OptionError(Text("validation.needs_models", limit=MAX_MODELS))
-    scheme = Scheme(folds=folds, seed=seed, group=group, time=held_out_time(time, options))
+    splitting = {"folds": folds, "seed": seed, "group": group, "time": time}
     if is_block(models[0]):
         raise OptionError(Text("blocks.first_is_block"))
     whole = list(accumulate(models, lambda last, m: with_block(last, m) if is_block(m) else m))
-    job, rows, scheme = prepare_models("compare", whole, data, options, scheme)
+    job, rows, scheme = prepare_models("compare", whole, data, options, splitting)
     typed = zip(models, job.origin.formulas, strict=True)
     origin = replace(job.origin, formulas=tuple(str(m) if is_block(m) else f for m, f in typed))
     return Comparison(compare_recipes(job.data, [each.recipe for each in rows], scheme), origin)

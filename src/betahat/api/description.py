@@ -3,25 +3,23 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from betahat.analyses.describe import ColumnDescription, TableDescription, describe_table
+from betahat.analyses.describe.document import description_document
+from betahat.analyses.result import Analysis
 from betahat.api.inputs import Job, prepare
 from betahat.commands import COMMANDS
 from betahat.data.blocks import Kind, Source
 from betahat.data.cells.series import spelling
 from betahat.data.memory.source import distinct_names
-from betahat.errors import Note
 from betahat.formula.names import find_column, match
 from betahat.messages import Language
 from betahat.options import changed, given_among
-from betahat.results.base import Result
 from betahat.results.origin import Origin
-
-if TYPE_CHECKING:
-    from betahat.tables import Document
+from betahat.tables import Document
 
 COUNTS = ("count", "gaps", "rows_lost", "distinct")
 STATISTICS = ("mean", "std", "min", "q1", "median", "q3", "max")
@@ -56,28 +54,17 @@ def _chosen(typed: Sequence[str], names: Sequence[str]) -> Sequence[str]:
     return list(dict.fromkeys(found)) or names
 
 
-class Description(Result):
-    """A table described. Its own tables come in the dataframe library that the data came in."""
-
+class Description(Analysis):
     def __init__(self, table: TableDescription, source: Source, origin: Origin) -> None:
-        self.table = table
-        self.origin = origin
-        self._source = source
-
-    @property
-    def rows(self) -> int:
-        return self.table.rows
-
-    @property
-    def complete_rows(self) -> int:
-        return self.table.complete_rows
+        super().__init__(source, origin, table.notes)
+        self.table, self.rows, self.complete_rows = table, table.rows, table.complete_rows
 
     @property
     def columns(self) -> Any:
         """A row for each column, with the statistics of those that hold numbers or truth values."""
         described = self.table.columns
         numeric = [None if c.kind is Kind.DATE else c.distribution for c in described]
-        return self._source.table(
+        return self.source.table(
             {
                 "name": [column.name for column in described],
                 "kind": [column.kind and column.kind.value for column in described],
@@ -96,11 +83,7 @@ class Description(Result):
         found = self.table.correlations
         (first,) = distinct_names(["column"], found.columns)
         columns = zip(found.columns, found.matrix.copy(), strict=True)
-        return self._source.table({first: list(found.columns), **dict(columns)})
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return list(self.table.notes)
+        return self.source.table({first: list(found.columns), **dict(columns)})
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         return {
@@ -114,9 +97,7 @@ class Description(Result):
             "correlations": self.table.correlations,
         }
 
-    def document(self) -> "Document":
-        from betahat.analyses.describe.document import description_document
-
+    def document(self) -> Document:
         return description_document(self.table)
 
 

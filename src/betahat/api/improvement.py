@@ -4,7 +4,6 @@ from typing import Any
 
 from betahat.analyses.improve.result import Improvement
 from betahat.analyses.improve.search import Improver
-from betahat.analyses.validate.scheme import Scheme
 from betahat.api.refitting import prepare_models
 from betahat.estimators import choose
 from betahat.messages import Text
@@ -32,10 +31,10 @@ def improve(
     The other options are those of `fit`.
     A fit in place of the formula brings its data and options.
     """
-    scheme = Scheme(folds=folds, seed=seed, group=group, time=time)
-    job, (rows,), scheme = prepare_models("improve", [formula], data, options, scheme)
+    splitting = {"folds": folds, "seed": seed, "group": group, "time": time}
+    job, (rows,), scheme = prepare_models("improve", [formula], data, options, splitting)
     recipe = rows.recipe
     if recipe.formula.beyond_bars:
         raise unavailable(recipe, Text("improve.searches"), Text("improve.by_hand"))
-    scheme = scheme.suited_to(recipe, group=next(iter(recipe.options.clusters), None))
+    scheme = scheme.suited_to(recipe, by_cluster=True)
     return Improvement(rows, Improver(scheme, job.origin.options, choose), job.origin)

@@ -55,17 +55,6 @@ def prepare(
     return Job(dataset, fitting, origin)
 
 
-def held_out_time(time: str | None, options: dict[str, Any]) -> str | None:
-    """`time` as the way to hold rows out. Beside `unit` it moves to the model's `options`.
-
-    Rows are then held out by it only where that suits the model and no other way was chosen.
-    """
-    if time in (None, "none") or options.get("unit") is None:
-        return time
-    options["time"] = time
-    return None
-
-
 def chosen(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a fit that were given, even at their defaults. An unknown one is refused."""
     return given_among(options, FIT_OPTIONS)

@@ -18,9 +18,17 @@ from betahat.results.fit import Fit
 
 
 def prepare_models(
-    command: str, models: Sequence[str | Fit], data: Any, options: Mapping[str, Any], scheme: Scheme
+    command: str,
+    models: Sequence[str | Fit],
+    data: Any,
+    options: Mapping[str, Any],
+    splitting: Mapping[str, Any],
+    **own: Any,
 ) -> tuple[Job, list[Rows], Scheme]:
-    """A fit brings its own data and options, unless others are given."""
+    """A fit brings its own data and options, unless others are given.
+
+    `splitting` has the options of a `Scheme`, and `own` the command's others, for its origin.
+    """
     fits = [model for model in models if isinstance(model, Fit)]
     if data is None and not fits:
         raise OptionError(Text("validation.needs_data", command=command))
@@ -32,7 +40,11 @@ def prepare_models(
     if data is None:
         data = _shared_source([fit.model for fit in fits])
         given = {k: v for k, v in fits[0].origin.options.items() if k in DATA_OPTIONS} | given
-    job = prepare(command, formulas, data, given, **scheme.given)
+    if given.get("unit") is not None and splitting["time"] not in (None, "none"):
+        # Beside `unit` it orders the model's rows, and holds rows out only where that suits it.
+        given["time"], splitting = splitting["time"], {**splitting, "time": None}
+    scheme = Scheme.of(splitting)
+    job = prepare(command, formulas, data, given, **scheme.given | own)
     source, found = job.data.source, []
     scheme = scheme.spelled_as_in(source)
     for formula, record in zip(formulas, records, strict=True):
@@ -40,9 +52,6 @@ def prepare_models(
         if record:
             recipe = replace(recipe, options=replace(recipe.options, searched=record))
         found.append(Rows.of(job.data, recipe))
-    if command == "suggest":
-        recipe = found[0].recipe
-        scheme = scheme.suited_to(recipe, group=next(iter(recipe.options.clusters), None))
     return job, found, scheme
 
 

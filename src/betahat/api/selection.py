@@ -6,12 +6,10 @@ from typing import Any
 
 from betahat.analyses.select.plan import ENTER, REMOVE, Plan, find_terms
 from betahat.analyses.select.result import Selection
-from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import held_out_time, prepare
+from betahat.api.refitting import prepare_models
 from betahat.commands import SearchOptions
 from betahat.errors import OptionError
 from betahat.messages import Text
-from betahat.passes.rows import Rows
 
 
 def select(
@@ -48,14 +46,11 @@ def select(
         raise OptionError(Text("selection.bad_keep", value=str(keep)))
     if holdout is not None and folds is not None and criterion != "cv":
         raise OptionError(Text("selection.folds_with_holdout"))
-    folding = Scheme(folds=folds, seed=seed, group=group, time=held_out_time(time, options))
+    splitting = {"folds": folds, "seed": seed, "group": group, "time": time}
     own: dict[str, Any] = {"method": method, "criterion": criterion, "keep": kept or None}
     if criterion == "p":
         own |= {"enter": enter, "remove": remove}
-    own |= {**folding.given, "holdout": holdout, "stability": stability}
-    job = prepare("select", [formula], data, options, **own)
-    source = job.data.source
-    folding = folding.spelled_as_in(source)
-    rows = Rows.of(job.data, folding.bind(formula, source, job.bind))
-    plan = replace(plan, keep=find_terms(kept, rows.recipe.formula, source.names))
+    own |= {"holdout": holdout, "stability": stability}
+    job, (rows,), folding = prepare_models("select", [formula], data, options, splitting, **own)
+    plan = replace(plan, keep=find_terms(kept, rows.recipe.formula, rows.source.names))
     return Selection(rows, plan, folding, holdout, stability, job.origin)

@@ -4,8 +4,6 @@ from typing import Any
 
 from betahat.analyses.suggest.result import Suggestions
 from betahat.analyses.suggest.suggestion import suggest_changes
-from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import held_out_time
 from betahat.api.refitting import prepare_models
 from betahat.results.fit import Fit
 
@@ -29,6 +27,6 @@ def suggest(
     The other options are those of `fit`.
     A fit in place of the formula brings its data and options.
     """
-    scheme = Scheme(folds=folds, seed=seed, group=group, time=held_out_time(time, options))
-    job, (rows,), scheme = prepare_models("suggest", [formula], data, options, scheme)
+    splitting = {"folds": folds, "seed": seed, "group": group, "time": time}
+    job, (rows,), scheme = prepare_models("suggest", [formula], data, options, splitting)
     return Suggestions(suggest_changes(rows, scheme), job.origin)

@@ -6,8 +6,6 @@ from typing import Any
 
 from betahat.analyses.validate.evaluation import evaluate
 from betahat.analyses.validate.result import Validation
-from betahat.analyses.validate.scheme import Scheme
-from betahat.api.inputs import held_out_time
 from betahat.api.refitting import prepare_models
 from betahat.commands import ScoreOptions
 from betahat.formula import find_column
@@ -42,8 +40,9 @@ def validate(
     The other options are those of `fit`.
     A fit in place of the formula brings its data and options.
     """
-    scheme = Scheme(holdout, folds, seed, repeats, group, held_out_time(time, options))
-    job, (rows,), scheme = prepare_models("validate", [formula], data, options, scheme)
+    splitting: dict[str, Any] = {"folds": folds, "seed": seed, "group": group, "time": time}
+    splitting |= {"holdout": holdout, "repeats": repeats}
+    job, (rows,), scheme = prepare_models("validate", [formula], data, options, splitting)
     given = {name: value for name, value in (("by", by), ("interval", interval)) if value}
     asked, source, recipe = ScoreOptions.of(given), job.data.source, rows.recipe
     names = tuple(dict.fromkeys(find_column(name, source.names)[0] for name in asked.by))

@@ -1,44 +1,32 @@
 """What `compare` returns."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from betahat.analyses.compare.comparison import ComparedModel, ModelComparison
-from betahat.errors import Note
+from betahat.analyses.compare.document import comparison_document, comparison_report
+from betahat.analyses.result import Analysis, held_fits
 from betahat.inference.estimates import coefficient_columns, standardized_columns, statistics
 from betahat.messages import Language
 from betahat.model.model import Model
 from betahat.model.strict_json import records
-from betahat.results.base import Result
-from betahat.results.fit import Fit
 from betahat.results.origin import Origin
-
-if TYPE_CHECKING:
-    from betahat.results.reports.look import Look
-    from betahat.tables import Document
+from betahat.results.reports.look import Look
+from betahat.tables import Document
 
 
-class Comparison(Result):
+class Comparison(Analysis):
     """`fits` are the models, fitted to the rows that are complete for all of them."""
 
     def __init__(self, comparison: ModelComparison, origin: Origin) -> None:
-        self.comparison, self.origin = comparison, origin
-        self.fits = [
-            Fit(entry.model, replace(origin, command="fit", holder="compare", position=i))
-            for i, entry in enumerate(comparison.entries)
-        ]
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return list(self.comparison.notes)
+        self.comparison, models = comparison, [entry.model for entry in comparison.entries]
+        super().__init__(models[0].training_rows.source, origin, comparison.notes)
+        self.fits, self._in_blocks = held_fits(origin, *models), any(map(is_block, origin.formulas))
 
     @property
     def models(self) -> Any:
         """A row for each model, against the one before it."""
-        rows = [_record(self.comparison, entry) for entry in self.comparison.entries]
-        source = self.fits[0].model.training_rows.source
-        return source.table({name: [row[name] for row in rows] for name in rows[0]})
+        return self._table([_record(self.comparison, entry) for entry in self.comparison.entries])
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         comparison = self.comparison
@@ -48,19 +36,11 @@ class Comparison(Result):
         ]
         return {"models": models, "folds": comparison.splits, "seed": comparison.scheme.used_seed}
 
-    def document(self) -> "Document":
-        from betahat.analyses.compare.document import comparison_document
-
+    def document(self) -> Document:
         return comparison_document(self.comparison, in_blocks=self._in_blocks)
 
-    def report_document(self, look: "Look") -> "Document":
-        from betahat.analyses.compare.document import comparison_report
-
+    def report_document(self, look: Look) -> Document:
         return comparison_report(self.comparison, look, in_blocks=self._in_blocks)
-
-    @property
-    def _in_blocks(self) -> bool:
-        return any(map(is_block, self.origin.formulas))
 
 
 def is_block(formula: object) -> bool:

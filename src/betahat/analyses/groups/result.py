@@ -3,53 +3,46 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from betahat.analyses.groups.document import groups_document
 from betahat.analyses.groups.fits import GroupFits
 from betahat.analyses.groups.fitting import group_models
+from betahat.analyses.result import Analysis
 from betahat.data.memory.source import distinct_names
-from betahat.errors import Note, OptionError
+from betahat.errors import OptionError
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text, some
 from betahat.model.model import Model
 from betahat.model.strict_json import records
 from betahat.numerics.arrays import Indices
 from betahat.output import PathLike
-from betahat.results.base import Result
 from betahat.results.fit import Fit
 from betahat.results.origin import Origin
-
-if TYPE_CHECKING:
-    from betahat.tables import Document
+from betahat.results.reports.look import Look
+from betahat.tables import Document
 
 _PRINTED_ROWS = 120
 _REPORTED_ROWS = 5000
 
 
-class GroupedFit(Result):
-    """A fit for each group. Its tables come in the dataframe library that its data came in."""
-
-    def __init__(self, fits: GroupFits, origin: Origin, most_rows: int = _PRINTED_ROWS) -> None:
+class GroupedFit(Analysis):
+    def __init__(self, fits: GroupFits, origin: Origin) -> None:
+        super().__init__(fits.rows.source, origin, fits.notes)
         self._fits = fits
-        self._most_rows = most_rows
-        self.origin = origin
 
     @property
     def coefficients(self) -> Any:
         """A row for each coefficient of each group that has a fit."""
-        return self._fits.rows.source.table(self._coefficient_columns())
+        return self.source.table(self._coefficient_columns())
 
     @property
     def statistics(self) -> Any:
         """A row for each group, with the codes of its `notes`."""
-        return self._fits.rows.source.table(self._statistic_columns())
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return list(self._fits.notes)
+        return self.source.table(self._statistic_columns())
 
     def fit(self, group: Any) -> Fit:
         """One group's full fit. With several columns in `by`, `group` is a tuple of values."""
@@ -75,10 +68,6 @@ class GroupedFit(Result):
         columns = pl.DataFrame(self._coefficient_columns(), nan_to_null=True).to_dict()
         return write_table(columns, path, self.origin.paths)
 
-    def report(self, path: PathLike, **options: Any) -> Path:
-        longer = type(self)(self._fits, self.origin, _REPORTED_ROWS)
-        return Result.report(longer, path, **options)
-
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         recipe, tally = self._fits.rows.recipe, self._fits.counts.tally
         counts = ("read", "filtered", "dropped", "weightless", "used", "gaps")
@@ -91,10 +80,11 @@ class GroupedFit(Result):
             "rows": {name: getattr(tally, name) for name in counts},
         }
 
-    def document(self) -> "Document":
-        from betahat.analyses.groups.document import groups_document
+    def document(self) -> Document:
+        return groups_document(self._fits, _PRINTED_ROWS)
 
-        return groups_document(self._fits, self._most_rows)
+    def report_document(self, look: Look) -> Document:
+        return groups_document(self._fits, _REPORTED_ROWS)
 
     def _coefficient_columns(self) -> dict[str, Any]:
         table = self._fits.coefficients
@@ -148,7 +138,7 @@ class GroupedFit(Result):
         where = f"({options['where']}) and {condition}" if "where" in options else condition
         formula = model.formula.expanded if model.formula.has_dot else model.formula.text
         group = {
-            "labels": self._fits.grouping.all_labels(self._fits.counts.keys[place : place + 1])[0],
+            "labels": self._fits.grouping.labels(self._fits.counts.keys[place]),
             "formula": self.origin.formulas[0],
             "by": self.origin.options["by"],
             "where": options.get("where"),

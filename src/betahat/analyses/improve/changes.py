@@ -1,13 +1,17 @@
 """The changes that are tried at each step: those of `suggest`, products, families and penalties."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
-from betahat.analyses.suggest.candidates import Candidate, predictor_changes
+from betahat.analyses.suggest.candidates import (
+    FALSE_ALARM,
+    Candidate,
+    main_effects,
+    predictor_changes,
+)
 from betahat.analyses.suggest.probing import Sample
 from betahat.data.blocks import Kind
 from betahat.formula import Name, quote, read_formula
@@ -16,31 +20,19 @@ from betahat.model.model import Model
 from betahat.model.scale import measured
 from betahat.numerics.arrays import Matrix
 
-# The chance that a right model lets any product through, and as much for any other outcome.
-_FALSE_ALARM = 0.005
 # Once a model has proved wrong, a product needs less: this chance is then over all products.
 _FALSE_ALARM_LATER = 0.5
 _MOST_CROSSED, _MOST_TESTED, _FINALISTS = 30, 6, 2
 _ROWS_PER_COLUMN = 10
 
 
-@dataclass(frozen=True)
-class Change:
-    """`options` are the estimator's that it sets; `None` takes one away."""
-
-    candidate: Candidate
-    options: Mapping[str, Any] = field(default_factory=dict)
-
-
-def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Change]:
+def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Candidate]:
     """The likeliest few curves and interactions.
 
     Cubic splines, and products of a curve's every column, swing wide just beyond their rows. A
     search that stacks them is sooner or later far off, so it takes segments and `_products`.
     """
-    alone = [
-        term.variables[0].expression for term in model.formula.terms if len(term.variables) == 1
-    ]
+    alone = [variable.expression for variable in main_effects(model.formula)]
     is_bent = {
         each.columns[0]: not isinstance(each, Name)
         for each in alone
@@ -62,7 +54,7 @@ def term_changes(model: Model, sample: Sample, *, is_changed: bool) -> list[Chan
     by_pair: dict[frozenset[str], Candidate] = {}
     for each in crossed:
         by_pair.setdefault(frozenset(each.columns), each)
-    return [Change(each) for each in (*curves, *list(by_pair.values())[:_FINALISTS])]
+    return [*curves, *list(by_pair.values())[:_FINALISTS]]
 
 
 def _sparing_products(model: Model, curve: Candidate) -> Candidate:
@@ -84,7 +76,7 @@ def _parabola(model: Model, sample: Sample, curves: Sequence[Candidate]) -> Iter
         ":".join(term if v.expression == Name(name) else v.text for v in each.variables)
         for each in formula.terms
     )
-    if evidence.p_value <= _FALSE_ALARM and all(written != each.formula for each in curves):
+    if evidence.p_value <= FALSE_ALARM and all(written != each.formula for each in curves):
         reason = Text("suggest.curve", fault=Text("suggest.no_line", column=name), term=term)
         yield Candidate("curve", written, reason, (name,), evidence)
 
@@ -120,7 +112,7 @@ def _products(
         )
 
     has_room = sample.size >= _ROWS_PER_COLUMN * model.design.width
-    bar = _FALSE_ALARM_LATER if is_changed and has_room else _FALSE_ALARM
+    bar = _FALSE_ALARM_LATER if is_changed and has_room else FALSE_ALARM
     for a, b, degree in sorted(shapes, key=promise, reverse=True)[:_MOST_TESTED]:
         evidence = sample.test(product((a, b, degree)))
         if evidence.p_value <= bar / len(shapes):
@@ -130,11 +122,11 @@ def _products(
             yield Candidate("interaction", written, reason, (a, b), evidence)
 
 
-def outcome_changes(model: Model, sample: Sample) -> Iterator[Change]:
+def outcome_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
     """Other scales and families for a plain column, where the residuals bend along the fit."""
     formula, name = model.formula, measured(model.formula)
-    bend = sample.test((sample.fitted / (sample.fitted.std() or 1.0))[None] ** 2)
-    if name not in sample.numbers or bend.p_value > _FALSE_ALARM or sample.ranges[name].low < 0:
+    bend = sample.test_bend()
+    if name not in sample.numbers or bend.p_value > FALSE_ALARM or sample.ranges[name].low < 0:
         return
     is_positive, values = sample.ranges[name].low > 0, np.unique(sample.numbers[name]).tolist()
     outcomes: list[tuple[str, str | None]] = [("", None), ("", "binomial")]
@@ -152,16 +144,13 @@ def outcome_changes(model: Model, sample: Sample) -> Iterator[Change]:
         if (response, family) != (formula.response.text, vars(model.estimator).get("family")):
             written = formula.written([term.text for term in formula.terms], response)
             reason = Text(f"improve.{family or 'response'}", response=response, column=name)
-            candidate = Candidate("family" if family else "response", written, reason, (name,))
-            yield Change(candidate, {"family": family})
+            kind = "family" if family else "response"
+            yield Candidate(kind, written, reason, (name,), options={"family": family})
 
 
-def penalty_changes(model: Model) -> Iterator[Change]:
+def penalty_changes(model: Model) -> Iterator[Candidate]:
     """Shrinking saves at most the share of the error that the coefficients' own noise makes."""
     if _ROWS_PER_COLUMN * (model.design.width - 1) >= model.nobs:
-        yield from (penalty(model.formula.text, kind) for kind in ("ridge", "lasso"))
-
-
-def penalty(formula: str, kind: str) -> Change:
-    candidate = Candidate("penalty", formula, Text(f"improve.{kind}"), (), is_indicated=False)
-    return Change(candidate, {"penalty": kind})
+        for kind in ("ridge", "lasso"):
+            named = "penalty", model.formula.text, Text(f"improve.{kind}"), ()
+            yield Candidate(*named, is_indicated=False, options={"penalty": kind})

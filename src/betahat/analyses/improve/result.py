@@ -2,31 +2,41 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from betahat.analyses.improve.search import Improver
-from betahat.analyses.select.validation import SearchValidation
+from betahat.analyses.result import held_fits
+from betahat.analyses.select.validation import SearchResult, SearchValidation
+from betahat.analyses.validate.document import measure_name
 from betahat.analyses.validate.scores import measure_of
 from betahat.errors import BetahatError, Note
-from betahat.lazy import cached_property
 from betahat.messages import Language, Text
 from betahat.model.fitting import fit_rows
 from betahat.model.notes import NothingToFitError
 from betahat.model.strict_json import records
 from betahat.passes.rows import Rows
-from betahat.results.base import Result
-from betahat.results.fit import Fit
 from betahat.results.origin import Origin
+from betahat.results.reports.summary import summary_document
+from betahat.tables import (
+    Cell,
+    Document,
+    Fact,
+    Facts,
+    Paragraph,
+    Table,
+    TableColumn,
+    estimate,
+    headed,
+    percent,
+    whole,
+)
 
-if TYPE_CHECKING:
-    from betahat.tables import Document
 
-
-class Improvement(Result):
+class Improvement(SearchResult):
     """The search is done at once. Its repetition in folds waits until it is asked for."""
 
     def __init__(self, rows: Rows, improver: Improver, origin: Origin) -> None:
-        self.origin, self._notes, forced = origin, list[Note](), {}
+        notes, forced = list[Note](), {}
         try:
             self._start = fit_rows(rows)
         except NothingToFitError as error:
@@ -36,7 +46,7 @@ class Improvement(Result):
             except BetahatError:
                 raise error from None
             improver = replace(improver, given={**improver.given, **forced})
-            self._notes.append(Note("started_with_lasso", Text("improve.started_with_lasso")))
+            notes.append(Note("started_with_lasso", Text("improve.started_with_lasso")))
         self._improver, self._found = improver, improver.search(self._start)
         self.options = {k: v for k, v in {**forced, **self._found.options}.items() if v is not None}
         model = self._found.model
@@ -44,26 +54,17 @@ class Improvement(Result):
             rows = model.training_rows
             options = replace(model.options, searched={"method": "improve"})
             model = fit_rows(rows.with_recipe(replace(rows.recipe, options=options)))
-        self.fit = Fit(model, replace(origin, command="fit", holder="improve"))
+        super().__init__(rows.source, origin, notes)
+        (self.fit,) = held_fits(origin, model)
 
     @property
     def steps(self) -> Any:
         """A row per change: its kind and reason, the formula after it, and its gain."""
-        return self._start.training_rows.source.table(self._columns("en"))
-
-    @property
-    def cross_validation(self) -> dict[str, Any] | None:
-        """The error of the whole search, repeated inside each fold, beside the first model's."""
-        return self._validation.content() if self._validation else None
+        return self.source.table(self._columns("en"))
 
     @property
     def notes(self) -> Sequence[Note]:
-        found = self._validated
-        return [
-            *self._notes,
-            *self.fit.notes,
-            *([found] if isinstance(found, Note) else found.notes),
-        ]
+        return [*self._notes, *self.fit.notes, *self._validation_notes]
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         return {
@@ -74,15 +75,35 @@ class Improvement(Result):
             "cross_validation": self.cross_validation,
         }
 
-    def document(self) -> "Document":
-        from betahat.analyses.improve.document import improvement_document
+    def document(self) -> Document:
+        start, validation = self._start.formula, self._validation
+        facts = [Fact(Text("improve.start"), start.text, key="formula")]
+        names = Text("improve.searched"), Text("improve.start")
+        blocks = [
+            Facts([*facts, validation.fact] if validation else facts, key="search"),
+            self._steps_table() if self._found.steps else Paragraph(Text("improve.nothing")),
+            *(validation.blocks("improve", names) if validation else ()),
+            *summary_document(self.fit.model, self.notes).blocks,
+        ]
+        return Document(Text("improve.title", response=start.response.label), blocks)
 
-        parts = self._start, self._found.steps, self._validation
-        return improvement_document(*parts, self.fit.model, self.notes)
+    def _steps_table(self) -> Table:
+        steps = self._found.steps
+        rows: list[list[Cell]] = [
+            [whole(0), Text("improve.start"), estimate(steps[0].difference.before), None]
+        ]
+        for number, step in enumerate(steps, 1):
+            found, reason = step.difference, step.candidate.reason
+            rows.append([whole(number), reason, estimate(found.after), percent(1 - found.ratio)])
+        score = TableColumn(measure_name(measure_of(self._start.estimate)), key="score")
+        change = headed("improve.change", key="reason")
+        columns = [headed("selection.step"), change, score, headed("improve.gain")]
+        footnotes = [Text("improve.steps_reading")]
+        return Table(columns, rows, title=Text("improve.steps"), footnotes=footnotes, key="steps")
 
     def _columns(self, lang: Language) -> dict[str, list[Any]]:
         measure = measure_of(self._start.estimate)
-        changes = [step.change.candidate for step in self._found.steps]
+        changes = [step.candidate for step in self._found.steps]
         found = [step.difference for step in self._found.steps]
         return {
             "kind": [each.kind for each in changes],
@@ -90,19 +111,9 @@ class Improvement(Result):
             "formula": [each.formula for each in changes],
             f"{measure}_before": [each.before for each in found],
             f"{measure}_after": [each.after for each in found],
-            "gain": [1 - each.after / each.before for each in found],
+            "gain": [1 - each.ratio for each in found],
             "std_error": [each.std_error for each in found],
         }
 
-    @property
-    def _validation(self) -> SearchValidation | None:
-        return None if isinstance(self._validated, Note) else self._validated
-
-    @cached_property
-    def _validated(self) -> SearchValidation | Note:
-        # Rows that changed since the search are refused here, and not taken for a failed fold.
-        self._start.reduce(bool)
-        try:
-            return self._improver.cross_validate(self._start)
-        except BetahatError as error:
-            return Note("not_validated", Text("selection.not_validated", problem=error.text))
+    def _validate(self) -> SearchValidation:
+        return self._improver.cross_validate(self._start)

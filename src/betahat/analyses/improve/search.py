@@ -9,9 +9,10 @@ import numpy as np
 
 from betahat import progress
 from betahat.analyses.improve import changes
-from betahat.analyses.improve.changes import Change
 from betahat.analyses.select.validation import SearchValidation
+from betahat.analyses.suggest.candidates import Candidate
 from betahat.analyses.suggest.probing import Sample
+from betahat.analyses.suggest.suggestion import Suggestion
 from betahat.analyses.validate.evaluation import fit_each, scheme_notes
 from betahat.analyses.validate.folds import (
     HeldOutPredictions,
@@ -20,7 +21,6 @@ from betahat.analyses.validate.folds import (
     with_smearing,
 )
 from betahat.analyses.validate.scheme import Scheme
-from betahat.analyses.validate.scores import Difference
 from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits, plan
 from betahat.errors import BetahatError
@@ -43,17 +43,11 @@ Chooser = Callable[[str, Mapping[str, Any]], Estimator]
 
 
 @dataclass(frozen=True, eq=False)
-class AppliedChange:
-    change: Change
-    difference: Difference
-
-
-@dataclass(frozen=True, eq=False)
 class ImprovedModel:
     """`options` are those of its estimator that the steps have set."""
 
     model: Model
-    steps: tuple[AppliedChange, ...] = ()
+    steps: tuple[Suggestion, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -117,10 +111,9 @@ class Improver:
             )
             searched.append(replace(_AsFirst.of(plain, own), mean=plain.mean))
         held_out = score(rows, splits, [searched, first])
-        notes = [*held_out.notes(), *scheme_notes(rows, self.scheme)]
-        return SearchValidation(self.scheme, held_out, tuple(notes))
+        return SearchValidation(self.scheme, held_out, scheme_notes(rows, self.scheme))
 
-    def _rounds(self, start: Model, found: ImprovedModel) -> Iterator[Iterable[Change]]:
+    def _rounds(self, start: Model, found: ImprovedModel) -> Iterator[Iterable[Candidate]]:
         """A penalty is the last resort, and the last step. What the user has set stays."""
         model = found.model
         if "penalty" in found.options:
@@ -137,7 +130,7 @@ class Improver:
     def _best(
         self,
         found: ImprovedModel,
-        offered: Iterable[Change],
+        offered: Iterable[Candidate],
         splits: Splits,
         first: Sequence[SplitFit],
         present: Sequence[SplitFit],
@@ -147,7 +140,7 @@ class Improver:
             options = {**found.options, **change.options}
             # A change that these rows or these options cannot support is no candidate.
             with suppress(BetahatError):
-                model = fit_rows(self.changed(rows, change.candidate.formula, options))
+                model = fit_rows(self.changed(rows, change.formula, options))
                 fits = list(map(_AsFirst.of, first, self._fits(model, splits)))
                 tried.append((change, model, options, fits))
         if not tried:
@@ -156,11 +149,11 @@ class Improver:
         held_out = score(rows, splits, [present, *(fits for *_, fits in tried)], pairs)
         best, least = None, 1.0
         for i, (change, model, options, fits) in enumerate(tried, 1):
-            step = AppliedChange(change, held_out.difference(0, i))
+            step = Suggestion(change, held_out.difference(0, i))
             if _helps(step, held_out, i, is_first=not found.steps):
                 # Of two that predict about equally well, the plainer wins.
-                size = change.candidate.evidence.df / model.nobs
-                cost = step.difference.after / step.difference.before * (1 + size / 2)
+                size = change.evidence.df / model.nobs
+                cost = step.difference.ratio * (1 + size / 2)
                 if best is None or cost < least:
                     best, least = (ImprovedModel(model, (*found.steps, step), options), fits), cost
         return best
@@ -181,13 +174,13 @@ class Improver:
         return list(with_smearing(rows, splits, fit_splits(rows, splits)))
 
 
-def _helps(step: AppliedChange, held_out: HeldOutScores, model: int, *, is_first: bool) -> bool:
+def _helps(step: Suggestion, held_out: HeldOutScores, model: int, *, is_first: bool) -> bool:
     """The first change must be beyond noise, and so must one that the residuals do not speak for.
 
     Their tests take rows as independent. With groups or periods, the splits must agree instead:
     four in five of them, and the latest among those.
     """
-    found, is_indicated = step.difference, step.change.candidate.is_indicated
+    found, is_indicated = step.difference, step.candidate.is_indicated
     if held_out.scores[model].n_unpredicted > held_out.scores[0].n_unpredicted:
         return False
     wins = [split.pairs[0, model].change.total < 0 for split in held_out.splits]

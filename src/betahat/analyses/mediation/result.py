@@ -1,46 +1,42 @@
 """What `mediate` returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from betahat.analyses.mediation.document import causes, diagram_figure, mediation_document
 from betahat.analyses.mediation.effects import Effect, MediatedModel
+from betahat.analyses.result import Analysis, held_fits
 from betahat.errors import Note
 from betahat.formula import Term
 from betahat.inference.estimates import coefficient_columns, statistics
 from betahat.messages import Language, Text
 from betahat.model.strict_json import records
+from betahat.plots import Figure
 from betahat.results.base import PlottedResult
-from betahat.results.fit import Fit
 from betahat.results.origin import Origin
 from betahat.results.reports.labels import Labels
-
-if TYPE_CHECKING:
-    from betahat.plots import Figure
-    from betahat.results.reports.look import Look
-    from betahat.tables import Document
+from betahat.results.reports.look import Look
+from betahat.tables import Document
 
 
-class Mediation(PlottedResult):
+class Mediation(Analysis, PlottedResult):
     """`fits` are of each mediator, of the outcome, and of the outcome without the mediators."""
 
     def __init__(self, found: MediatedModel, origin: Origin) -> None:
-        self._found, self.origin = found, origin
-        self.fits = [
-            Fit(model, replace(origin, command="fit", holder="mediate", position=i))
-            for i, model in enumerate(found.all_models)
-        ]
+        self._found, self.fits = found, held_fits(origin, *found.all_models)
+        # The equations share their rows, so the outcome's notes about these serve for all.
+        self._outcome = self.fits[len(found.paths.mediators)]
+        super().__init__(found.model.training_rows.source, origin, found.notes)
 
     @property
     def notes(self) -> Sequence[Note]:
-        return [Note("causal_order", Text("mediation.assumes_order")), *self._own_notes()]
+        order = Note("causal_order", Text("mediation.assumes_order"))
+        return [order, *self._outcome.notes, *self._notes]
 
     @property
     def effects(self) -> Any:
         """A row for the total effect, for the direct one, and for each indirect one."""
-        rows = self._records("total", "direct", "indirect")
-        columns = {key: [row[key] for row in rows] for key in rows[0]}
-        return self._found.model.training_rows.source.table(columns)
+        return self._table(self._records("total", "direct", "indirect"))
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         found = self._found
@@ -64,24 +60,15 @@ class Mediation(PlottedResult):
             "seed": found.seed,
         }
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """The path diagram."""
-        from betahat.analyses.mediation.document import causes, diagram_figure
-
         return diagram_figure(self._found, causes(self._found), Labels())
 
-    def document(self) -> "Document":
+    def document(self) -> Document:
         return self.report_document(None)
 
-    def report_document(self, look: "Look | None") -> "Document":
-        from betahat.analyses.mediation.document import mediation_document
-
-        return mediation_document(self._found, look.labels if look else Labels(), self._own_notes())
-
-    def _own_notes(self) -> list[Note]:
-        """The equations share their rows, so the outcome's notes about these serve for all."""
-        outcome = self.fits[len(self._found.paths.mediators)]
-        return [*outcome.notes, *self._found.notes]
+    def report_document(self, look: Look | None) -> Document:
+        return mediation_document(self._found, look.labels if look else Labels(), self.notes[1:])
 
     def _records(self, *kinds: str) -> list[dict[str, Any]]:
         return [self._record(effect) for effect in self._found.effects if effect.kind in kinds]

@@ -1,37 +1,33 @@
 """What `moderate` returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from betahat.analyses.moderation.document import moderation_document
+from betahat.analyses.moderation.figures import lines_panel, regions_panel
 from betahat.analyses.moderation.moderating import ModeratedModel
+from betahat.analyses.result import Analysis, held_fits
 from betahat.errors import Note
 from betahat.formula import Term
 from betahat.inference.estimates import coefficient_columns
 from betahat.messages import Language
 from betahat.model.strict_json import records
+from betahat.plots import Figure
 from betahat.results.base import PlottedResult
-from betahat.results.fit import Fit
 from betahat.results.origin import Origin
 from betahat.results.reports.labels import Labels
-
-if TYPE_CHECKING:
-    from betahat.plots import Figure
-    from betahat.results.reports.look import Look
-    from betahat.tables import Document
+from betahat.results.reports.look import Look
+from betahat.tables import Document
 
 
-class Moderation(PlottedResult):
+class Moderation(Analysis, PlottedResult):
     """`fits` are the steps: any controls, then all but the interaction, then the whole model."""
 
     def __init__(self, found: ModeratedModel, origin: Origin) -> None:
-        self._found, self.origin = found, origin
-        self.fits = [
-            Fit(model, replace(origin, command="fit", holder="moderate", position=i))
-            for i, model in enumerate(found.models)
-        ]
+        super().__init__(found.model.training_rows.source, origin)
+        self._found, self.fits = found, held_fits(origin, *found.models)
 
     @property
     def notes(self) -> Sequence[Note]:
@@ -40,7 +36,7 @@ class Moderation(PlottedResult):
     @property
     def slopes(self) -> Any:
         """A row for each value of the moderator, with the cause's slope there."""
-        return self._found.model.training_rows.source.table(self._slope_columns())
+        return self.source.table(self._slope_columns())
 
     @property
     def regions(self) -> list[dict[str, Any]]:
@@ -61,20 +57,15 @@ class Moderation(PlottedResult):
             "regions": self.regions,
         }
 
-    def figure(self) -> "Figure":
-        from betahat.analyses.moderation.figures import lines_panel, regions_panel
-        from betahat.plots import Figure
-
+    def figure(self) -> Figure:
         found, labels = self._found, Labels()
         regions = [regions_panel(found, each, labels) for each in found.slopes if each.regions]
         return Figure([lines_panel(found, labels), *regions])
 
-    def document(self) -> "Document":
+    def document(self) -> Document:
         return self.report_document(None)
 
-    def report_document(self, look: "Look | None") -> "Document":
-        from betahat.analyses.moderation.document import moderation_document
-
+    def report_document(self, look: Look | None) -> Document:
         return moderation_document(self._found, look.labels if look else Labels(), self.notes)
 
     @property

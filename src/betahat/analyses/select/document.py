@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.analyses.select.coding import Terms
-from betahat.analyses.select.figure import path_figure
 from betahat.analyses.select.left_out import left_out_table
+from betahat.analyses.select.plan import Plan
 from betahat.analyses.select.search import Search, SearchPath
 from betahat.analyses.select.stability import Stability
 from betahat.analyses.select.validation import SearchValidation
-from betahat.analyses.validate.document import scheme_fact, scores_table
 from betahat.errors import Note
 from betahat.messages import Text, some
 from betahat.model.model import Model
-from betahat.plots import Figure
+from betahat.plots import Axis, Figure, Line, Panel, Points, Rule
+from betahat.plots.figure import Label
 from betahat.results.reports.summary import Format, summary_document
 from betahat.tables import (
     Block,
@@ -23,12 +23,13 @@ from betahat.tables import (
     Document,
     Fact,
     Facts,
-    Paragraph,
     Picture,
     Row,
     Table,
     TableColumn,
     estimate,
+    explained,
+    headed,
     p_value,
     percent,
     ratio,
@@ -36,6 +37,8 @@ from betahat.tables import (
     whole,
 )
 
+# More names than this do not fit beside one another.
+_MOST_NAMED = 30
 _FORMATS: dict[str, Format] = {"mse": estimate, "cv": estimate, "adj_r2": ratio, "p": p_value}
 
 
@@ -49,6 +52,7 @@ def selection_document(
     notes: Sequence[Note],
 ) -> Document:
     label = search.criterion_label(model)
+    names = Text("selection.search_model"), Text("selection.full_model")
 
     def figure() -> Figure:
         return replace(path_figure(path, search.plan, label), title="")
@@ -58,8 +62,8 @@ def selection_document(
         _path_table(search, path, label),
         Picture(figure, Text("selection.path")),
         *([left_out_table(left_out)] if left_out else ()),
-        *(_validation_blocks(validation) if validation else ()),
-        *([_stability_table(search, path, stability)] if stability else ()),
+        *(validation.blocks("selection", names) if validation else ()),
+        *([_stability_table(path, stability)] if stability else ()),
         *summary_document(model, notes).blocks,
     ]
     return Document(Text("selection.title", response=model.formula.response.label), blocks)
@@ -84,7 +88,7 @@ def _facts(
     yield listed("chosen", path.terms)
     yield listed("discarded", design.everything - path.terms)
     if validation:
-        yield scheme_fact(validation.scheme, len(validation.held_out.splits))
+        yield validation.fact
 
 
 def _path_table(search: Search, path: SearchPath, label: Text) -> Table:
@@ -98,10 +102,9 @@ def _path_table(search: Search, path: SearchPath, label: Text) -> Table:
         cells += [whole(step.coefficients), shown(step.score)]
         rows.append(Row(cells, term=step.term, emphasis=number == len(path.steps)))
     meaning = Text("selection.help_p" if plan.criterion == "p" else "selection.help_score")
-    sizes = Text("selection.help_coefficients")
     columns = [
-        *(TableColumn(Text(f"selection.{key}"), key=key) for key in ("step", "action", "term")),
-        TableColumn(Text("selection.coefficients"), help=sizes, key="coefficients"),
+        *(headed(f"selection.{key}") for key in ("step", "action", "term")),
+        explained("selection.coefficients"),
         TableColumn(label, help=meaning, key="score"),
     ]
     order = Text("selection.best_order_cv" if plan.criterion == "cv" else "selection.best_order")
@@ -109,33 +112,36 @@ def _path_table(search: Search, path: SearchPath, label: Text) -> Table:
     return Table(columns, rows, title=Text("selection.path"), footnotes=footnotes, key="steps")
 
 
-def _validation_blocks(validation: SearchValidation) -> Iterator[Block]:
-    scores = validation.held_out.scores
-    names = Text("selection.search_model"), Text("selection.full_model")
-    lines = [*zip(names, (own.errors for own in scores), strict=False)]
-    lines.append((Text("validation.baseline"), scores[0].baseline))
-    title = "trial_folds" if validation.scheme.holdout is None else "trial_holdout"
-    yield scores_table(lines, Text(f"selection.{title}"))
-    said = []
-    if (difference := validation.difference) and math.isfinite(difference.change):
-        before, after = estimate(difference.before), estimate(difference.after)
-        said.append(Text(f"selection.{difference.verdict}", before=before, after=after))
-    if scores[0].errors.value > scores[0].baseline.value * (1 + 1e-9):
-        said.append(Text("selection.worse_than_mean"))
-    if said:
-        yield Paragraph(said)
-
-
-def _stability_table(search: Search, path: SearchPath, stability: Stability) -> Table:
-    labels, shares = search.design.labels(search.design.everything), stability.shares
+def _stability_table(path: SearchPath, stability: Stability) -> Table:
     rows = []
-    for term in sorted(range(len(labels)), key=lambda term: -shares[term]):
+    for term, each in sorted(enumerate(stability.shares), key=lambda pair: -pair[1]["share"]):
         answer = Text("selection.yes" if term in path.terms else "selection.no")
-        rows.append(Row([labels[term], percent(shares[term]), answer], term=labels[term]))
+        rows.append(Row([each["term"], percent(each["share"]), answer], term=each["term"]))
     return Table(
-        [TableColumn(Text(f"selection.{key}"), key=key) for key in ("term", "share", "in_model")],
+        [headed(f"selection.{key}") for key in ("term", "share", "in_model")],
         rows,
         title=Text("selection.stability", count=stability.resamples),
         footnotes=[Text("selection.stability_help")],
         key="stability",
     )
+
+
+def path_figure(path: SearchPath, plan: Plan, label: Text) -> Figure:
+    scores = [path.start_score, *(step.score for step in path.steps)]
+    places = list(range(len(scores)))
+    criterion = Axis(label)
+    by_test = plan.criterion == "p"
+    caption = Text("selection.path_caption_p" if by_test else "selection.path_caption")
+    if len(scores) > _MOST_NAMED:
+        line = Line(places, scores), Points(places[-1:], scores[-1:], tone="accent")
+        panel = Panel(Axis(Text("selection.step"), "count"), criterion, line)
+    else:
+        names: list[Label] = [Text("selection.start")]
+        names += [f"{'+' if step.action == 'add' else '-'} {step.term}" for step in path.steps]
+        marks = [
+            Line(scores, places, markers=True),
+            Points(scores[-1:], places[-1:], tone="accent"),
+        ]
+        limits = [Rule(x=plan.remove if plan.method == "backward" else plan.enter)] * by_test
+        panel = Panel(criterion, Axis("", "category", names), [*limits, *marks])
+    return Figure([panel], Text("selection.path"), [caption])

@@ -6,6 +6,7 @@ Resamples are drawn without replacement, as a bootstrap's repeated rows make noi
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,8 @@ from betahat.passes.threads import blas
 class Stability:
     resamples: int
     """Those in which the search came to an end."""
-    shares: Sequence[float]
-    """For each of the formula's terms."""
+    shares: Sequence[dict[str, Any]]
+    """Each `term` of the formula, with its `share`."""
     notes: tuple[Note, ...]
 
 
@@ -39,5 +40,6 @@ def stability(search: Search, count: int) -> Stability:
     if problems:
         values = {"count": len(problems), "total": count, "problem": problems[0]}
         notes.append(Note("resamples_failed", Text("selection.resamples_failed", **values)))
-    shares = [chosen[term] / done if done else np.nan for term in sorted(search.design.everything)]
+    terms = enumerate(search.design.formula.terms)
+    shares = [{"term": term.label, "share": chosen[i] / (done or np.nan)} for i, term in terms]
     return Stability(done, shares, tuple(notes))

@@ -1,6 +1,8 @@
 """The whole search put to the test: repeated inside each fold, or judged on held-out rows."""
 
-from collections.abc import Iterable, Iterator
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import tee
 from typing import Any
@@ -8,33 +10,43 @@ from typing import Any
 import numpy as np
 
 from betahat import progress
+from betahat.analyses.result import Analysis
 from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.search import Search
 from betahat.analyses.validate import splits as splitting
+from betahat.analyses.validate.document import scheme_fact, scores_table
 from betahat.analyses.validate.evaluation import scheme_notes
 from betahat.analyses.validate.folds import SplitFit, with_smearing
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference
 from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits
-from betahat.errors import Note
+from betahat.errors import BetahatError, Note
+from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.passes.rows import Rows
 from betahat.passes.threads import blas
+from betahat.results.fit import Fit
 from betahat.results.origin import Origin
+from betahat.tables import Block, Fact, Paragraph, estimate
 
 
 @dataclass(frozen=True, eq=False)
 class SearchValidation:
-    """The first model of `held_out` is the search's. The second, if any, has all candidates."""
+    """The first model of `held_out` is the search's. The second, if any, had no search."""
 
     scheme: Scheme
     held_out: HeldOutScores
-    notes: tuple[Note, ...]
+    remarks: Sequence[Note]
+    """The notes other than that on the rows which the search's model could not predict."""
+
+    @property
+    def fact(self) -> Fact:
+        return scheme_fact(self.scheme, len(self.held_out.splits))
 
     @property
     def difference(self) -> Difference | None:
-        """From the model with all candidates to the search's."""
+        """From the second model to the search's."""
         return self.held_out.difference(1, 0) if len(self.held_out.scores) > 1 else None
 
     def content(self) -> dict[str, Any]:
@@ -49,6 +61,54 @@ class SearchValidation:
             "difference_std_error": difference and difference.std_error,
             "verdict": difference and difference.verdict,
         }
+
+    def blocks(self, subject: str, names: Sequence[Text]) -> Iterator[Block]:
+        """The scores of the models with these `names`, and the verdict in `subject`'s words."""
+        scores, said = self.held_out.scores, []
+        lines = [*zip(names, (own.errors for own in scores), strict=False)]
+        lines.append((Text("validation.baseline"), scores[0].baseline))
+        title = "trial_folds" if self.scheme.holdout is None else "trial_holdout"
+        yield scores_table(lines, Text(f"selection.{title}"))
+        if (difference := self.difference) and math.isfinite(difference.change):
+            before, after = estimate(difference.before), estimate(difference.after)
+            said.append(Text(f"{subject}.{difference.verdict}", before=before, after=after))
+        if scores[0].errors.value > scores[0].baseline.value * (1 + 1e-9):
+            said.append(Text("selection.worse_than_mean"))
+        if said:
+            yield Paragraph(said)
+
+
+class SearchResult(Analysis):
+    """A search is done at once. Whatever repeats it waits until it is asked for."""
+
+    fit: Fit
+
+    @abstractmethod
+    def _validate(self) -> SearchValidation: ...
+
+    @property
+    def cross_validation(self) -> dict[str, Any] | None:
+        """The error of the whole search, repeated inside each fold, beside that without it."""
+        found = self._validation
+        return found.content() if found and found.scheme.holdout is None else None
+
+    @property
+    def _validation(self) -> SearchValidation | None:
+        return None if isinstance(self._validated, Note) else self._validated
+
+    @property
+    def _validation_notes(self) -> list[Note]:
+        found = self._validated
+        return [found] if isinstance(found, Note) else [*found.held_out.notes(), *found.remarks]
+
+    @cached_property
+    def _validated(self) -> SearchValidation | Note:
+        # Rows that changed since the search are refused here, and not taken for a failed fold.
+        self.fit.model.reduce(bool)
+        try:
+            return self._validate()
+        except BetahatError as error:
+            return Note("not_validated", Text("selection.not_validated", problem=error.text))
 
 
 @blas.single_threaded()
@@ -87,10 +147,10 @@ def searched_rows(rows: Rows, origin: Origin) -> Rows:
 
 def _validate(rows: Rows, splits: Splits, models: list[Iterable[SplitFit]]) -> SearchValidation:
     held_out = score(rows, splits, [with_smearing(rows, splits, fits) for fits in models])
-    notes = [*held_out.notes(), *scheme_notes(rows, splits.scheme)]
+    notes = scheme_notes(rows, splits.scheme)
     if len(models) == 1:
         notes.append(Note("no_full_model", Text("selection.no_full_model")))
     elif held_out.scores[1].n_unpredicted > held_out.scores[0].n_unpredicted:
         (lost,) = held_out.notes(1)
         notes.append(replace(lost, text=Text("selection.in_full_model", problem=lost.text)))
-    return SearchValidation(splits.scheme, held_out, tuple(notes))
+    return SearchValidation(splits.scheme, held_out, notes)

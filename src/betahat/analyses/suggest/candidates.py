@@ -1,9 +1,10 @@
 """The changes to a formula that are worth cross-validating, most promising first."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from betahat.numerics.bases import b_splines
 
 # The chance that a right model lets any curve through; as much again for any interaction,
 # and for any other scale of the response.
-_FALSE_ALARM = 0.005
+FALSE_ALARM = 0.005
 _MOST_LEVELS = 60
 _ROWS_PER_COLUMN = 8
 # Degrees of freedom and degree.
@@ -49,6 +50,8 @@ class Candidate:
     evidence: Evidence = Evidence()  # noqa: RUF009
     is_indicated: bool = True
     """Whether the residuals speak for it, so that a smaller gain in the folds confirms it."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the estimator that it sets; `None` takes one away."""
 
 
 def predictor_changes(model: Model, sample: Sample) -> list[Candidate]:
@@ -57,11 +60,7 @@ def predictor_changes(model: Model, sample: Sample) -> list[Candidate]:
     return sorted(found, key=lambda candidate: 2 * candidate.evidence.df - candidate.evidence.gain)
 
 
-def _written(formula: Formula, terms: Iterable[str], response: str | None = None) -> str:
-    return formula.written(dict.fromkeys(terms), response)
-
-
-def _main_effects(formula: Formula) -> list[Variable]:
+def main_effects(formula: Formula) -> list[Variable]:
     return [term.variables[0] for term in formula.terms if len(term.variables) == 1]
 
 
@@ -71,14 +70,14 @@ def _curves(model: Model, sample: Sample) -> Iterator[Candidate]:
     numerics = {
         v for v in recipe.numerics if not any(function_of(p).is_wave for p in v.expression.walk())
     }
-    alone = [v.expression.columns for v in _main_effects(recipe.formula) if v in numerics]
+    alone = [v.expression.columns for v in main_effects(recipe.formula) if v in numerics]
     names = [c[0] for c in dict.fromkeys(alone) if len(c) == 1 and c[0] in sample.numbers]
     tested = {}
     for done, name in enumerate(names):
         progress.report(Text("suggest.probing"), done / len(names))
         shapes = _shapes(model, sample, name)
         tested[name] = [(kind, text, sample.test(columns)) for kind, text, columns in shapes]
-    bar = _FALSE_ALARM / max(sum(map(len, tested.values())), 1)
+    bar = FALSE_ALARM / max(sum(map(len, tested.values())), 1)
     for name, shapes_tested in tested.items():
         if not any(evidence.p_value <= bar for _, _, evidence in shapes_tested):
             continue
@@ -91,7 +90,9 @@ def _curves(model: Model, sample: Sample) -> Iterator[Candidate]:
             is_line = all(isinstance(v.expression, Name) for v in replaced)
             fault = Text("suggest.no_line" if is_line else "suggest.other_shape", column=name)
             reason = Text(f"suggest.{kind}", fault=fault, term=text)
-            yield Candidate(kind, _written(recipe.formula, terms), reason, (name,), evidence)
+            yield Candidate(
+                kind, recipe.formula.written(dict.fromkeys(terms)), reason, (name,), evidence
+            )
 
 
 def _finalists(shapes: Sequence[_Shape], size: int) -> list[_Shape]:
@@ -170,9 +171,9 @@ def _interactions(design: Design, sample: Sample) -> Iterator[Candidate]:
     for i, j in _likeliest(pairs, blocks, sample):
         progress.report(Text("suggest.probing"), None)
         evidence = sample.test((blocks[i][:, None] * blocks[j]).reshape(-1, sample.size))
-        if evidence.p_value <= _FALSE_ALARM / len(pairs):
+        if evidence.p_value <= FALSE_ALARM / len(pairs):
             a, b = variables[i], variables[j]
-            text = _written(formula, [*(term.text for term in formula.terms), f"{a.text}:{b.text}"])
+            text = formula.written([*(term.text for term in formula.terms), f"{a.text}:{b.text}"])
             reason = Text("suggest.interaction", first=a.label, second=b.label)
             about = (*a.expression.columns, *b.expression.columns)
             yield Candidate("interaction", text, reason, about, evidence)
@@ -181,7 +182,7 @@ def _interactions(design: Design, sample: Sample) -> Iterator[Candidate]:
 def _crossable(design: Design, sample: Sample) -> dict[Variable, Matrix]:
     """The columns of each main effect, centred and of unit spread."""
     found, total = {}, 0
-    for variable in _main_effects(design.formula):
+    for variable in main_effects(design.formula):
         value, levels = sample.values[variable.code], design.levels(variable)
         if levels is not None and not 1 < len(levels) <= _MOST_LEVELS:
             continue
@@ -227,14 +228,12 @@ def response_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
         return
     low = sample.ranges[name].low
     functions = ["", *(("log" if low > 0 else "log1p", "sqrt") if low >= 0 else ())]
-    # Tukey's one degree of freedom for non-additivity.
-    evidence = sample.test((sample.fitted / (sample.fitted.std() or 1.0))[None] ** 2)
+    is_indicated = sample.test_bend().p_value <= FALSE_ALARM
     for function in functions:
         if function != (scale.function if scale else ""):
             text = f"{function}({_spelled(model, name)})" if function else _spelled(model, name)
-            written = _written(formula, [term.text for term in formula.terms], text)
+            written = formula.written([term.text for term in formula.terms], text)
             reason = Text("suggest.response", response=text, column=name)
-            is_indicated = evidence.p_value <= _FALSE_ALARM
             yield Candidate("response", written, reason, (name,), is_indicated=is_indicated)
 
 

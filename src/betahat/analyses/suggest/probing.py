@@ -103,6 +103,10 @@ class Sample:
         gain = self.size * math.log1p(explained / rss)
         return Evidence(df, gain, float(fdtrc(df, df_resid, statistic)))
 
+    def test_bend(self) -> Evidence:
+        """Tukey's one degree of freedom for non-additivity."""
+        return self.test((self.fitted / (self.fitted.std() or 1.0))[None] ** 2)
+
     def _beyond_model(self, columns: Matrix) -> Matrix:
         """Orthonormal rows that span what these add to the model's."""
         columns = columns / np.maximum(column_lengths(columns.T), 1e-300)[:, None]

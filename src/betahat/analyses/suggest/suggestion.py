@@ -44,10 +44,6 @@ class Suggestion:
     candidate: Candidate
     difference: Difference
 
-    @property
-    def ratio(self) -> float:
-        return self.difference.after / self.difference.before
-
 
 @dataclass(frozen=True, eq=False)
 class SuggestedChanges:
@@ -62,7 +58,7 @@ class SuggestedChanges:
 @overridable("suggest")
 def suggest_changes(rows: Rows, scheme: Scheme) -> SuggestedChanges:
     model = fit_rows(rows)
-    rows, scheme = model.training_rows, scheme.suited_to(rows.recipe)
+    rows, scheme = model.training_rows, scheme.suited_to(rows.recipe, by_cluster=True)
     splits = plan(rows, scheme, model.tally)
     present = list(fit_each(model, splits))
     held_out = score(rows, splits, [present])
@@ -149,10 +145,10 @@ def _best_by_subject(gains: Sequence[Suggestion], nobs: int) -> tuple[Suggestion
     """One change for each subject. Of two that predict about equally well, the plainer wins."""
 
     def cost(suggestion: Suggestion) -> float:
-        return suggestion.ratio * math.exp(suggestion.candidate.evidence.df / nobs)
+        return suggestion.difference.ratio * math.exp(suggestion.candidate.evidence.df / nobs)
 
     best: dict[tuple[bool, tuple[str, ...]], Suggestion] = {}
     for suggestion in sorted(gains, key=cost):
         candidate = suggestion.candidate
         best.setdefault((candidate.kind == "drop", candidate.columns), suggestion)
-    return tuple(sorted(best.values(), key=lambda suggestion: suggestion.ratio))
+    return tuple(sorted(best.values(), key=lambda suggestion: suggestion.difference.ratio))

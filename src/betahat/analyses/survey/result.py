@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from betahat.analyses.result import Analysis
 from betahat.data.blocks import Source
 from betahat.errors import Note
 from betahat.messages import Language
-from betahat.results.base import Result
 from betahat.results.origin import Origin
 from betahat.tables import Block, Document, Notes, Words
 
@@ -24,15 +24,12 @@ class Findings:
     notes: Sequence[Note]
 
 
-class SurveyTables(Result):
+class SurveyTables(Analysis):
     """Each key of `to_dict()` is an attribute. A table comes in the data's dataframe library."""
 
     def __init__(self, findings: Findings, source: Source, origin: Origin) -> None:
-        self._findings, self.source, self.origin = findings, source, origin
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return self._findings.notes
+        super().__init__(source, origin, findings.notes)
+        self._findings = findings
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         return self._findings.values

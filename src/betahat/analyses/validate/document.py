@@ -27,6 +27,8 @@ from betahat.tables import (
     Words,
     count,
     estimate,
+    explained,
+    headed,
     percent,
     ratio,
     whole,
@@ -77,7 +79,7 @@ def scheme_fact(scheme: Scheme, splits: int) -> Fact:
 
 
 def score_column(key: str) -> TableColumn:
-    return TableColumn(Text(f"validation.{key}"), help=Text(f"validation.help_{key}"), key=key)
+    return explained(f"validation.{key}")
 
 
 def score_cells(errors: Errors, keys: Iterable[str]) -> list[Cell]:
@@ -165,8 +167,6 @@ def _splits_table(evaluation: Evaluation) -> Iterator[Table]:
         own = split.scores[0]
         sizes = whole(number), count(split.n_train), count(own.n_test)
         rows.append([*sizes, *score_cells(own.errors, keys)])
-    sized = (
-        TableColumn(Text(f"validation.{key}"), key=key) for key in ("split", "n_train", "n_test")
-    )
+    sized = (headed(f"validation.{key}") for key in ("split", "n_train", "n_test"))
     columns = [*sized, *map(score_column, keys)]
     yield Table(columns, rows, title=Text("validation.splits"), key="splits")

@@ -1,21 +1,21 @@
 """What `validate` returns."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
+from betahat.analyses.result import Analysis
+from betahat.analyses.validate.document import validation_document
 from betahat.analyses.validate.evaluation import Evaluation
+from betahat.analyses.validate.figure import predicted_against_actual
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT
-from betahat.errors import Note
 from betahat.messages import Language
+from betahat.plots import Figure
 from betahat.results.base import PlottedResult
 from betahat.results.origin import Origin
-
-if TYPE_CHECKING:
-    from betahat.plots import Figure
-    from betahat.tables import Document
+from betahat.tables import Document
 
 
-class Validation(PlottedResult):
+class Validation(Analysis, PlottedResult):
     """Scores on held-out rows, pooled over all splits. Each is an attribute, named as in JSON."""
 
     n_train: int
@@ -26,31 +26,23 @@ class Validation(PlottedResult):
     r_squared: float
 
     def __init__(self, evaluation: Evaluation, origin: Origin) -> None:
-        self.evaluation, self.origin, self.coverage = evaluation, origin, evaluation.coverage
+        super().__init__(evaluation.model.training_rows.source, origin, evaluation.notes)
+        self.evaluation, self.coverage = evaluation, evaluation.coverage
         vars(self).update(evaluation.held_out.content())
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return list(self.evaluation.notes)
 
     @property
     def splits(self) -> Any:
         """A row for each split: its sizes and its scores."""
-        rows, names = self._split_records(), self.evaluation.training.content()
-        columns = {name: [row[name] for row in rows] for name in ("n_train", "n_test", *names)}
-        return self.evaluation.model.training_rows.source.table(columns)
+        names = "n_train", "n_test", *self.evaluation.training.content()
+        return self._table(self._split_records(), names)
 
     @property
     def parts(self) -> Any:
         """With `by`, a row for each value or range of those columns: its errors and coverage."""
-        rows = self._part_records()
-        columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
-        return self.evaluation.model.training_rows.source.table(columns) if rows else None
+        return self._table(rows) if (rows := self._part_records()) else None
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """Predicted against actual as data, which `betahat.plots` renders."""
-        from betahat.analyses.validate.figure import predicted_against_actual
-
         return predicted_against_actual(self.evaluation)
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
@@ -73,9 +65,7 @@ class Validation(PlottedResult):
             "largest_error": largest and largest.content(measure),
         }
 
-    def document(self) -> "Document":
-        from betahat.analyses.validate.document import validation_document
-
+    def document(self) -> Document:
         return validation_document(self.evaluation)
 
     def _part_records(self) -> list[dict[str, Any]]:

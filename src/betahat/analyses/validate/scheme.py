@@ -82,10 +82,11 @@ class Scheme(OptionGroup):
         role: dict[str, Any] = {self.name: find_column(self.column, source.names)[0]}
         return replace(self, **role)
 
-    def suited_to(self, *recipes: Recipe, group: str | None = None) -> Self:
+    def suited_to(self, *recipes: Recipe, by_cluster: bool = False) -> Self:
         """Unless a column was named: forward along a trend, or else by whole groups.
 
-        Those are `group`, or the ones that the estimator holds out, which also overrule a trend.
+        Those are the ones that the estimator holds out, which also overrule a trend; or, if
+        `by_cluster`, the first recipe's clusters.
         """
         if self.column:
             return self
@@ -94,7 +95,8 @@ class Scheme(OptionGroup):
         own = next(filter(None, groups), None)
         if not (is_random or own) and (trend := next(filter(None, map(trend_of, recipes)), None)):
             return replace(self, time=trend, follows_trend=True)
-        return replace(self, group=group or own)
+        clusters = recipes[0].options.clusters if by_cluster else ()
+        return replace(self, group=clusters[0] if clusters else own)
 
     def bind(self, formula: str, source: Source, bind: Callable[..., Recipe]) -> Recipe:
         """The formula's recipe, which also reads the group or time and needs it in every row."""

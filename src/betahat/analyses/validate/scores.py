@@ -277,6 +277,10 @@ class Difference:
         return self.after - self.before
 
     @property
+    def ratio(self) -> float:
+        return self.after / self.before
+
+    @property
     def verdict(self) -> str:
         """`better`, `worse`, or `same` if chance or rounding could explain the change."""
         if not abs(self.change) > max(self.margin * (self.p_by_period >= 0.05), 1e-9 * self.before):
