@@ -132,3 +132,9 @@ def test_least_squares_names_the_family_that_suits(table):
     assert "binomial" in hints("yes ~ x")[0]
     assert "negbin" in hints("I(rare * count * (x > 1)) ~ x")[0]
     assert hints("count ~ x") == hints("cost ~ x") == []
+
+
+def test_firth_refuses_more_coefficients_than_it_can_profile():
+    data = {"y": np.arange(2000) % 3 == 0, "g": np.arange(2000) % 502}
+    with pytest.raises(bh.BetahatError, match=r"limited to 500 .* has 502"):
+        bh.fit("y ~ C(g)", data, family="binomial", firth=True)

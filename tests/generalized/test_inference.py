@@ -159,3 +159,41 @@ def test_the_mean_alone_is_a_rate_where_there_is_an_exposure():
     rate = data["y"][train].sum() / years[train].sum()
     expected = mean_poisson_deviance(data["y"][test], rate * years[test])
     assert found.to_dict()["baseline"]["deviance"] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("style", ["summary", "apa", "spss"])
+def test_a_ratio_for_a_very_large_unit_shows_its_digits(table, style, tmp_path):
+    fit = bh.fit("yes ~ won + z", table.with_columns(won=pl.col("x") * 1e8), family="binomial")
+    text = fit.report(tmp_path / "report.md", style=style).read_text(encoding="utf-8")
+    for key in ("ratio", "ratio_low", "ratio_high"):
+        assert f"{fit.coefficients[key][1]:.10f}" in text
+
+
+def test_count_intervals_are_the_quantiles_at_any_mean():
+    x = np.linspace(-3, 6, 400)
+    fit = bh.fit(
+        "y ~ x", {"x": x, "y": np.random.default_rng(0).poisson(np.exp(x))}, family="poisson"
+    )
+    found, means = fit.predict({"x": x}), fit.predict({"x": x}, interval="confidence")
+    mean = found["prediction"].to_numpy()
+    error = np.log(means["upper"].to_numpy() / mean) / stats.norm.ppf(0.975) * mean
+    truth = stats.nbinom(mean**2 / error**2, mean / (mean + error**2))
+    assert_allclose([found["lower"], found["upper"]], truth.interval(0.95))
+
+
+def test_negative_binomial_models_are_scored_by_one_deviance(table):
+    train, test = train_test_split(np.arange(160), test_size=0.25, random_state=0)
+    predicted = bh.fit("count ~ x", table[train], family="negbin").predict(table[test])
+    found = bh.validate("count ~ x", table, family="negbin", holdout=0.25).to_dict()["deviance"]
+    assert_allclose(found, mean_poisson_deviance(table[test]["count"], predicted["prediction"]))
+
+
+def test_terms_of_many_rows_are_tested_as_by_separate_fits(table):
+    many = pl.concat([table] * 210).with_columns(twice=2 * pl.col("z"))
+    found = bh.fit("yes ~ x + z + twice + g", many, family="binomial", link="probit").anova()
+    deviances = [
+        bh.fit(f"yes ~ {terms}", table, family="binomial", link="probit").statistics.deviance
+        for terms in ("x + z + g", "z + g", "x + z")
+    ]
+    expected = 210 * (np.array(deviances[1:]) - deviances[0])
+    assert_allclose(found["chi_square"].gather([0, 3]), expected, rtol=1e-9)

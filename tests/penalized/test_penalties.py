@@ -208,9 +208,29 @@ def test_a_saved_model_keeps_its_plots(tmp_path):
         ("count ~ a", {"mix": 0.3}, "elastic"),
         ("count ~ a", {"family": "negbin"}, "linear, logistic and Poisson"),
         ("count ~ 0 + a", {}, "intercept"),
+        ("count ~ a + (1 | c)", {}, "cannot be combined with random effects"),
         ("I(0 * count) ~ a", {"family": "poisson"}, "0 in every row"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(formula, options, words):
     with pytest.raises(bh.BetahatError, match=words):
         bh.fit(formula, WAVES, penalty="lasso", **options)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_one_step_from_all_rows_gives_the_folds_errors(family, monkeypatch):
+    x, y = simulated(10_000, 3, family)
+    near = bh.fit(y, x, family=family, penalty="lasso").to_dict()["path"]
+    monkeypatch.setattr("betahat.estimators.penalized.fitting._MANY_ROWS", np.inf)
+    exact = bh.fit(y, x, family=family, penalty="lasso").to_dict()["path"]
+    # A step that gains 1e-4 of the deviance misses the fold's minimum by a small part of that.
+    assert_allclose(*(pl.DataFrame(path)["error"] for path in (near, exact)), rtol=1e-5)
+
+
+def test_the_baseline_of_validation_allows_for_the_exposure():
+    formula, options = "count ~ a + offset(log(w))", {"family": "poisson", "folds": 3}
+    plain, shrunk = (
+        bh.validate(formula, WAVES, **options, **own).to_dict()["baseline"]
+        for own in ({}, {"penalty": "ridge", "strength": 0.1})
+    )
+    assert shrunk == pytest.approx(plain)

@@ -67,6 +67,11 @@ class Estimator(OptionGroup, ABC):
         """The column whose groups validation holds out whole, unless the user names another."""
         return None
 
+    @property
+    def outcome(self) -> object:
+        """What it takes its response for. Estimators that agree in this can be compared."""
+        return None
+
     def comparable(self) -> Self:
         """The estimator whose likelihoods compare across formulas, as ML's do and REML's do not."""
         return self

@@ -40,6 +40,8 @@ class Number:
     parenthesized: bool = False
     places: int | None = None
     """Those of its column, in the styles that give a column one number of decimals."""
+    step: float = 0.0
+    """A difference that its digits must show, as those of an odds ratio of 1.00002 must."""
 
     @property
     def exists(self) -> bool:
@@ -57,6 +59,15 @@ def estimate(value: float | None) -> Number:
 def margin(value: float | None) -> Number:
     """A standard error or an interval's end, which the printed summary gives one place fewer."""
     return Number(value, "margin")
+
+
+def ratio_cells(times: float, low: float = math.nan, high: float = math.nan) -> list[Number]:
+    """A ratio of odds or of means and its interval's ends, with digits that tell them apart."""
+    step = abs(times - 1) if math.isnan(high - low) else (high - low) / 4
+    return [
+        Number(times, "estimate", step=step),
+        *(Number(x, "margin", step=step) for x in (low, high)),
+    ]
 
 
 def statistic(value: float | None) -> Number:
@@ -118,6 +129,8 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
             return f"{value:.0f}" if value == round(value) else f"{value:.2f}"
         case "percent":
             return _percent(100 * value)
+    if 0 < number.step < 10.0 ** -len(shown.partition(".")[2]) and abs(value - 1) < 0.1:
+        shown = _fixed(value, min(1 - math.floor(math.log10(number.step)), 15))
     if style == "spss" or (style == "apa" and number.kind == "ratio"):
         return _without_leading_zero(shown)
     return shown

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,12 @@ def change_test(first: Model, second: Model) -> FTest | None:
 
 def parameter_count(model: Model) -> int:
     return model.estimate.rank + model.estimate.variance_parameters
+
+
+@overridable("compare")
+def information_criteria(model: Model) -> Any:
+    """`log_likelihood`, `aic` and `bic` by name, for a search that needs no other statistic."""
+    return statistics(model)
 
 
 @overridable("compare")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from betahat.analyses.compare.nesting import nested_test
+from betahat.analyses.compare.nesting import information_criteria, nested_test
 from betahat.analyses.select.coding import CandidateDesign, Terms
 from betahat.analyses.select.stepwise import Action, Neighbours, Submodel
 from betahat.analyses.validate.folds import fit_splits
@@ -13,7 +13,6 @@ from betahat.analyses.validate.scoring import score
 from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
 from betahat.errors import BetahatError
-from betahat.inference.estimates import statistics
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
@@ -81,7 +80,7 @@ class RefittedModel(Submodel):
 
     @property
     def log_likelihood(self) -> float:
-        return statistics(self.model)["log_likelihood"] if self.model else math.nan
+        return information_criteria(self.model)["log_likelihood"] if self.model else math.nan
 
     def after(self, action: Action, term: int) -> "RefittedModel":
         return self.refits(self.terms ^ {term})
@@ -113,7 +112,7 @@ class RefittedModel(Submodel):
                 return score(rows, folds, [fits]).scores[0].errors.value
             except BetahatError:
                 return math.nan
-        value: float = statistics(model)["bic" if criterion == "bic" else "aic"]
+        value: float = information_criteria(model)["bic" if criterion == "bic" else "aic"]
         if math.isnan(value) and criterion != "p" and not model.estimate.is_perfect:
             raise self.refits.refusal(Text("selection.other_criteria", criteria=("cv",)))
         if criterion == "aicc":

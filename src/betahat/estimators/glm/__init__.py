@@ -72,6 +72,11 @@ class Generalized(Estimator):
     def takes_levels(self) -> bool:
         return self.family == "binomial" and self.trials is None
 
+    @property
+    def outcome(self) -> object:
+        kind = "poisson" if self.family in ("quasipoisson", "negbin") else self.family
+        return None if kind == "gaussian" else (kind, self.event, self.trials)
+
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:
         from betahat.estimators.glm.fitting import maximum_likelihood
 

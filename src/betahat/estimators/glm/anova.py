@@ -10,7 +10,7 @@ from betahat.design.columns import TermColumns
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.firth import penalized_gain
-from betahat.estimators.glm.statistics import deviances
+from betahat.estimators.glm.statistics import likelihood_sums
 from betahat.estimators.glm.submodels import deviance_of_columns, deviance_under, likelihood_of
 from betahat.inference.anova import TermRow, TermSpaces, anova, anova_reading, anova_type, term_row
 from betahat.inference.estimates import FTest
@@ -45,7 +45,7 @@ def _anova(model: Model, type: int | str = 2) -> list[TermRow]:
     @cache
     def without(*terms: TermColumns) -> tuple[float, int]:
         if not terms:
-            return deviances(model)["deviance"], estimate.rank
+            return likelihood_sums(model)[0], estimate.rank
         chosen = np.ones(model.design.width, dtype=bool)
         for columns in terms:
             chosen[columns.span] = False

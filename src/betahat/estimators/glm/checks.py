@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, gammaincc, ndtr, ndtri
@@ -16,6 +16,7 @@ from betahat.estimators.glm.families import Binomial
 from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.messages import Text, some_rows
 from betahat.model.model import Model
+from betahat.model.residuals import power_sums, skew_and_kurtosis
 from betahat.numerics.arrays import Vector
 from betahat.results.checks.check import (
     ALARM_LEVEL,
@@ -114,9 +115,7 @@ def _residual_sums(rows: GeneralizedRows) -> tuple[Vector, Vector]:
         residuals = rows.weighted_residuals / math.sqrt(rows.estimate.dispersion)
     known = ~np.isnan(residuals)
     r, fit = residuals[known], (rows.predictor - rows.estimate.linear.centered[0])[known]
-    squares = r * r
-    powers = [len(r), r.sum(), squares.sum(), squares @ r, squares @ squares]
-    return np.array(powers), np.array([fit.sum(), fit @ fit, fit @ squares])
+    return power_sums(r), np.array([fit.sum(), fit @ fit, fit @ (r * r)])
 
 
 _RESIDUALS = RowSums("quantile_residuals", _residual_sums)
@@ -147,12 +146,9 @@ def check_variance(model: Model) -> Check:
 
 def check_distribution(model: Model) -> Check:
     """Jarque and Bera's test, at a lower level than the others since it alarms too readily."""
-    n, *sums = _RESIDUALS.of(model)[0].tolist()
-    mean, m2, m3, m4 = (each / n for each in sums)
-    variance = m2 - mean**2
-    skew = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
-    kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
-    statistic = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
+    powers, _ = _RESIDUALS.of(model)
+    skew, kurtosis = skew_and_kurtosis(powers)
+    statistic = float(powers[0]) / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
     p_value, values = math.exp(-statistic / 2), {"skew": skew, "kurtosis": kurtosis}
     result = partial(Check, statistic=statistic, df=2, p_value=p_value, effect=abs(skew))
     shape = Text("checks.shape", **values)
@@ -162,33 +158,20 @@ def check_distribution(model: Model) -> Check:
     return result("warning", message, advice=advice, details=values)
 
 
-@dataclass(frozen=True)
-class _Rarest:
-    """The row whose value or a more extreme one has the least chance."""
-
-    chance: float
-    position: int
-
-    @classmethod
-    def of(cls, rows: GeneralizedRows) -> Self:
-        less, at_most = rows.chances
-        tails = np.fmin(np.minimum(at_most, 1 - less), 1.0)
-        return cls(float(tails.min()), int(rows.frame.positions[tails.argmin()]))
-
-    def merge(self, other: Self) -> Self:
-        return self if self.chance <= other.chance else other
+def _rarest(rows: GeneralizedRows) -> list[tuple[float, int]]:
+    """The least chance of a row's value or a more extreme one, and that row's position."""
+    less, at_most = rows.chances
+    tails = np.fmin(np.minimum(at_most, 1 - less), 1.0)
+    return [(float(tails.min()), int(rows.frame.positions[tails.argmin()]))]
 
 
-_RAREST = RowSums("rarest_row", _Rarest.of)
+_RAREST = RowSums("rarest_row", _rarest)
 
 
 def check_outliers(model: Model) -> Check:
-    found = _RAREST.of(model)
-    size = -float(ndtri(min(max(found.chance, 1e-16), 0.5)))
-    p_value, rows = (
-        min(2 * model.nobs * found.chance, 1.0),
-        row_names(model, np.array([found.position])),
-    )
+    chance, position = min(_RAREST.of(model))
+    size, rows = -float(ndtri(min(max(chance, 1e-16), 0.5))), row_names(model, np.array([position]))
+    p_value = min(2 * model.nobs * chance, 1.0)
     result = partial(Check, statistic=size, p_value=p_value, details={"rows": rows})
     if p_value >= ALARM_LEVEL:
         return result("ok", Text("glm.outliers_ok"))

@@ -20,10 +20,15 @@ from betahat.numerics.arrays import Vector
 from betahat.results.reports.inference import effect_size_table
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.outcome import ratio_name
-from betahat.results.reports.summary import coefficient_rows, headings, level_percent
-from betahat.tables import Cell, Number, Table, TableColumn, estimate, margin, p_value
+from betahat.results.reports.summary import (
+    coefficient_rows,
+    estimate_cells,
+    headings,
+    level_percent,
+)
+from betahat.tables import Cell, Number, Table, TableColumn
 
-_SHOWN = {"ratio": estimate, "ratio_low": margin, "ratio_high": margin, "p_value": p_value}
+_SHOWN = ("ratio", "ratio_low", "ratio_high", "p_value")
 
 
 @effect_size_table.override(Generalized)
@@ -37,11 +42,11 @@ def _both_ratios(model: Model) -> tuple[Mapping[str, Any], Table]:
 
 
 def ratio_table(model: Model, labels: Labels | None = None) -> Table:
-    alone, name, level = unadjusted(model), ratio_name(model), level_percent(model)
+    alone = list(estimate_cells(unadjusted(model)))
+    name, level = ratio_name(model), level_percent(model)
 
     def chosen(place: int, cells: dict[str, Number]) -> list[Cell]:
-        own = [shown(float(alone[key][place])) for key, shown in _SHOWN.items()]
-        return [*own, *(cells[key] for key in _SHOWN)]
+        return [each[key] for each in (alone[place], cells) for key in _SHOWN]
 
     columns = [TableColumn(Text("summary.term"), key="term")]
     for prefix, span in (("unadjusted_", "glm.unadjusted"), ("", "glm.adjusted")):

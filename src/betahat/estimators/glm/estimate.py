@@ -13,7 +13,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import Note
 from betahat.estimators.glm import Generalized
-from betahat.estimators.glm.families import TINY, Binomial, Family, Gamma, family_of
+from betahat.estimators.glm.families import TINY, Binomial, Family, Gamma, Poisson, family_of
 from betahat.estimators.glm.links import Identity
 from betahat.estimators.glm.response import Response
 from betahat.estimators.glm.rows import GeneralizedRows
@@ -23,7 +23,7 @@ from betahat.messages import Text, some
 from betahat.model.estimate import Estimate
 from betahat.model.model import Model
 from betahat.model.statistics import Statistics
-from betahat.numerics.arrays import Mask, Vector
+from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.solution import Solution
 
@@ -112,6 +112,10 @@ class GeneralizedEstimate(Estimate):
         return int(self.kept.sum())
 
     @property
+    def variance_parameters(self) -> int:
+        return int(self.response.family in ("gaussian", "gamma", "negbin"))
+
+    @property
     def dispersion(self) -> float:
         if not self.family.has_dispersion:
             return 1.0
@@ -165,7 +169,9 @@ class GeneralizedEstimate(Estimate):
         return np.where(self.family.variance(self.link.mean(predictor)) < 0, np.nan, predictor)
 
     def unit_deviance(self, actual: Vector, predicted: Vector | float) -> Vector | None:
-        return None if self.family.is_normal else self.family.deviance(actual, predicted)
+        """Of counts it is Poisson's, since deviances under different thetas cannot be compared."""
+        family = Poisson(self.link) if isinstance(self.family, Poisson) else self.family
+        return None if family.is_normal else family.deviance(actual, predicted)
 
     @property
     def has_prediction_interval(self) -> bool:
@@ -189,11 +195,24 @@ class GeneralizedEstimate(Estimate):
                 # Counts that vary less than Poisson's are a multiple of such counts.
                 unit = np.minimum(variance / mean / (1 + 1e-7), 1.0)
                 size = mean**2 / (variance - unit * mean)
-                ends = nbdtrik(ndtr(critical), size, unit * mean / variance)
-                ends = np.where(mean < TINY, 0.0, np.ceil(ends - 1e-9) * unit + 0.0)
+                ends = _count_quantiles(ndtr(critical), size, unit * mean / variance)
+                ends = np.where(mean < TINY, 0.0, ends * unit)
             else:
                 ends = mean + critical * np.sqrt(variance)
         return ends[0], ends[1]
+
+
+def _count_quantiles(levels: Matrix, size: Vector, share: Vector) -> Matrix:
+    """The negative binomial's. Adding up chances finds small ones far sooner than a search does."""
+    chance, rest = share**size, 1 - share
+    total, ends = chance.copy(), np.zeros((len(levels), len(size)))
+    for count in range(1, 40):
+        ends += total < levels
+        chance *= rest * (size + (count - 1)) / count
+        total += chance
+    large = np.flatnonzero(~(total >= levels.max()))
+    ends[:, large] = np.ceil(nbdtrik(levels, size[large], share[large]) - 1e-9) + 0.0
+    return ends
 
 
 def estimate_of(model: Model) -> GeneralizedEstimate:
@@ -203,9 +222,7 @@ def estimate_of(model: Model) -> GeneralizedEstimate:
 
 def separation_text(design: Design, names: Sequence[str], rows: int | None) -> Text:
     """Without a count of `rows`, for the refusal of a fit that has no slope left."""
-    is_binomial = design.recipe.estimator.takes_levels or any(
-        role.name == "trials" for role in design.recipe.roles
-    )
+    is_binomial = getattr(design.recipe.estimator, "family", None) == "binomial"
     remedy = Text("glm.use_firth" if is_binomial else "glm.merge_levels")
     values = {"terms": some(names), "response": design.formula.response.label, "remedy": remedy}
     if rows is None:

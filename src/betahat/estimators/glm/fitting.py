@@ -27,12 +27,16 @@ from betahat.passes.rows import Rows
 # The last step is taken, and leaves an error of its square in the coefficients. Their errors are
 # from before that step, so they may be off by about its size.
 _TOLERANCE, _TOLERANCE_FOR_MANY_ROWS = 1e-13, 5e-9
+_FIRTH_COLUMNS, _FIRTH_CELLS = 500, 100_000_000
 
 
 def maximum_likelihood(
     estimator: Generalized, rows: Rows, design: Design, *, trusting: bool = True
 ) -> tuple[GeneralizedEstimate, Tally]:
     response, sample, tally = survey(estimator, rows, design, trusting=trusting)
+    if estimator.firth and design.width > min(_FIRTH_COLUMNS, _FIRTH_CELLS / tally.used):
+        limits = {"columns": _FIRTH_COLUMNS, "cells": _FIRTH_CELLS}
+        raise DataError(Text("glm.firth_too_large", width=design.width, nobs=tally.used, **limits))
     if is_small := sample.stride == 1:
         visit, tolerance = Pass.over_blocks(sample.blocks), _TOLERANCE
     else:

@@ -40,50 +40,58 @@ class LikelihoodStatistics(Statistics):
 
 
 def likelihood_statistics(model: Model) -> LikelihoodStatistics:
-    estimate, n = estimate_of(model), model.nobs
+    estimate = estimate_of(model)
     found = {key: math.nan if value is None else value for key, value in deviances(model).items()}
-    family, likelihood, df = estimate.family, found["log_likelihood"], estimate.rank
-    is_negbin = estimate.response.family == "negbin"
-    parameters = df + (family.has_dispersion or is_negbin)
-    df -= model.formula.intercept
+    family, likelihood = estimate.family, found["log_likelihood"]
+    df = estimate.rank - model.formula.intercept
     gain = max(found["gain"], 0.0) / (estimate.dispersion or math.nan) if df else math.nan
     null = likelihood - found["null_gain"] / 2
     cox_snell = -math.expm1(-found["null_gain"] / found["count"])
     # Measures that set a likelihood against 1 mean nothing where it is a density.
     is_discrete = not family.has_dispersion and null < 0
     return LikelihoodStatistics(
-        nobs=n,
+        nobs=model.nobs,
         df_model=df,
         df_resid=estimate.df_resid,
         deviance=found["deviance"],
         null_deviance=found["null_deviance"],
         lr_statistic=gain,
         lr_p_value=float(chdtrc(df, gain)),
-        log_likelihood=likelihood,
         minus_2_log_likelihood=-2 * likelihood,
-        aic=2 * parameters - 2 * likelihood,
-        bic=math.log(n) * parameters - 2 * likelihood,
+        **criteria(model, likelihood),
         dispersion=estimate.dispersion,
         mcfadden_r_squared=1 - likelihood / null if is_discrete else math.nan,
         cox_snell_r_squared=cox_snell if is_discrete else math.nan,
         nagelkerke_r_squared=(
             cox_snell / -math.expm1(2 * null / found["count"]) if is_discrete else math.nan
         ),
-        theta=estimate.theta if is_negbin else None,
+        theta=estimate.theta if estimate.response.family == "negbin" else None,
         auc=found["auc"] if isinstance(family, Binomial) else None,
     )
+
+
+def criteria(model: Model, likelihood: float) -> dict[str, Any]:
+    count = model.estimate.rank + model.estimate.variance_parameters
+    aic, bic = 2 * count - 2 * likelihood, math.log(model.nobs) * count - 2 * likelihood
+    return {"log_likelihood": likelihood, "aic": aic, "bic": bic}
+
+
+@once
+def likelihood_sums(model: Model) -> tuple[float, float, float]:
+    """The deviance, the log-likelihood and the rows' weight."""
+    estimate = estimate_of(model)
+    deviance, likelihood, weight = map(float, model.reduce(_sums))
+    if estimate.family.has_dispersion:
+        scale = deviance / (weight if isinstance(estimate.family, Gamma) else model.nobs)
+        is_exact = estimate.is_perfect or not scale > 0
+        likelihood = math.nan if is_exact else model.reduce(partial(_log_likelihood, scale))
+    return deviance, likelihood, weight
 
 
 @once
 def deviances(model: Model) -> dict[str, float]:
     """The sums behind the statistics. `null_gain` is twice the log-likelihood above the null's."""
-    estimate = estimate_of(model)
-    family, is_binomial = estimate.family, isinstance(estimate.family, Binomial)
-    deviance, likelihood, weight = map(float, model.reduce(_sums))
-    if family.has_dispersion:
-        scale = deviance / (weight if isinstance(family, Gamma) else model.nobs)
-        is_exact = estimate.is_perfect or not scale > 0
-        likelihood = math.nan if is_exact else model.reduce(partial(_log_likelihood, scale))
+    estimate, (deviance, likelihood, weight) = estimate_of(model), likelihood_sums(model)
     whole, is_slope = likelihood_of(model), np.arange(model.design.width) >= model.formula.intercept
     null_deviance, _ = deviance_of_columns(model, whole, ~is_slope)
     gain = null_gain = null_deviance - deviance
@@ -99,8 +107,8 @@ def deviances(model: Model) -> dict[str, float]:
         "log_likelihood": likelihood,
         "gain": gain,
         "null_gain": null_gain,
-        "count": model.nobs if family.has_dispersion else weight,
-        "auc": ranked(model).auc if is_binomial else math.nan,
+        "count": model.nobs if estimate.family.has_dispersion else weight,
+        "auc": ranked(model).auc if isinstance(estimate.family, Binomial) else math.nan,
     }
 
 

@@ -31,6 +31,8 @@ class Mixed(Estimator):
             return False
         if given.get("family") not in (None, "gaussian"):
             raise OptionError(Text("mixed.needs_gaussian", family=given["family"]))
+        if given.get("penalty") is not None:
+            raise OptionError(Text("mixed.no_penalty"))
         return True
 
     @property

@@ -167,6 +167,7 @@ class PenalizedEstimate(GeneralizedEstimate):
         return math.nan
 
     has_scores = has_distribution = has_prediction_interval = False
+    variance_parameters = 0
 
 
 def estimate_of(model: Model) -> PenalizedEstimate:

@@ -22,6 +22,7 @@ from betahat.results.reports.outcome import ratio_of
 from betahat.results.reports.phrases import listed
 from betahat.results.reports.summary import Format, level_percent
 from betahat.tables import Number, Symbol, Words, estimate, margin, p_clause, percent
+from betahat.tables.numbers import ratio_cells
 
 _LOGS = [function for function in ELEMENTWISE if function.startswith("log")]
 
@@ -127,7 +128,9 @@ class CoefficientSentences:
             is_near = 0.9 < times < 1.1
             parts["amount"] = percent(abs(times - 1)) if is_near else estimate(times)
             if not math.isnan(p):
-                ends = {"ratio": estimate(times), "low": margin(low), "high": margin(high)}
+                ends = dict(
+                    zip(("ratio", "low", "high"), ratio_cells(times, low, high), strict=True)
+                )
                 parts["evidence"] = Text(
                     "narrative.ratio_evidence",
                     name=Text(f"narrative.ratio_of_{kind}"),

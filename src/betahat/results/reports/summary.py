@@ -34,7 +34,7 @@ from betahat.tables import (
     Words,
     explained,
 )
-from betahat.tables.numbers import Kind
+from betahat.tables.numbers import Kind, ratio_cells
 
 Format = Callable[[float], Number]
 
@@ -204,6 +204,8 @@ def estimate_cells(
     for numbers in zip(*(values.tolist() for values in columns.values()), strict=True):
         row = dict(zip(columns, numbers, strict=True))
         cells = {key: Number(value, _KINDS[key]) for key, value in row.items()}
+        if keys := [key for key in ("ratio", "ratio_low", "ratio_high") if key in row]:
+            cells.update(zip(keys, ratio_cells(*(row[key] for key in keys)), strict=False))
         if stars and "p_value" in row:
             cells["estimate"] = replace(cells["estimate"], stars=stars_for(row["p_value"]))
         yield cells
