@@ -14,7 +14,7 @@ from betahat.design.kinds import kind_of
 from betahat.design.levels import label, occurring
 from betahat.formula import Term
 from betahat.lazy import cached_property
-from betahat.numerics.arrays import Indices, Mask, Values
+from betahat.numerics.arrays import Indices, Values
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -123,8 +123,8 @@ class Factor:
 
         return cls(*([numbering(keys) for keys in part] for part in state))
 
-    def state(self) -> list[list[list[Any]]]:
-        return [[each.keys.tolist() for each in part] for part in (self.columns, self.pairs)]
+    def state(self) -> list[list[Values]]:
+        return [[each.keys for each in part] for part in (self.columns, self.pairs)]
 
     def __len__(self) -> int:
         return len((self.pairs or self.columns)[-1])
@@ -136,14 +136,14 @@ class Factor:
             numbers = pair(np.where(own < 0, -1, numbers * len(numbering) + own))
         return numbers
 
-    def keeping(self, levels: Mask) -> Self:
+    def keeping(self, levels: Indices) -> Self:
         if not self.pairs:
             return type(self)([Numbering(self.columns[0].keys[levels])])
         return type(self)(self.columns, [*self.pairs[:-1], Numbering(self.pairs[-1].keys[levels])])
 
-    def labels(self, design: Design, term: Term, joint: str) -> list[str]:
-        """Each level's name: those of its columns' values, with `joint` between them."""
-        keys, numbers = [], np.arange(len(self))
+    def labels(self, design: Design, term: Term, joint: str, of: Any = slice(None)) -> list[str]:
+        """The names `of` these levels: those of their columns' values, with `joint` between."""
+        keys, numbers = [], np.arange(len(self))[of]
         for numbering, pair in zip(self.columns[:0:-1], self.pairs[::-1], strict=True):
             numbers, own = np.divmod(pair.keys[numbers], len(numbering))
             keys.append(numbering.keys[own])

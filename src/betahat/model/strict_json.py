@@ -16,6 +16,8 @@ def plain(value: Any, language: Language = "en") -> Any:
     """Dataclasses, arrays and messages as dicts, lists and strings; NaN and infinity as `None`."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         return np.where(np.isfinite(value), value.astype(object), None).tolist()  # type: ignore[call-overload]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biu":
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float):

@@ -25,7 +25,7 @@ from betahat.formula.expressions import quote
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.estimate import Estimate
-from betahat.model.estimator import overridable
+from betahat.model.estimator import overridable, unavailable
 from betahat.model.fitting import model_of
 from betahat.model.learning import learn
 from betahat.model.model import Model
@@ -191,6 +191,8 @@ class Search:
 
 @overridable("select")
 def start_search(rows: Rows, plan: Plan, folding: Scheme) -> Search:
+    if rows.recipe.formula.instruments:
+        raise unavailable(rows.recipe, Text("panel.searching"), Text("panel.choose_by_design"))
     design, rows, notes = learn_candidates(rows)
     require_rows(tally := rows.tally(), design.recipe, 1)
     return Search(plan, folding, rows.knowing(tally), design, tally, notes)

@@ -73,13 +73,15 @@ def repeated(block: Matrix, count: int) -> Matrix:
 
 def times(blocks: Matrix, a: Operator) -> Operator:
     """`block_diagonal(blocks) @ a`. A single matrix stands for the same block in every group."""
-    k = len(blocks)
-    blocks = repeated(blocks, a.shape[0] // k) if blocks.ndim == 2 else blocks
-    if sparse.issparse(a) or (k > 1 and a.shape[0] > 200):
-        return block_diagonal(blocks) @ a
-    if k == 1:
+    (size, width), k, is_dense = a.shape, len(blocks), not sparse.issparse(a)
+    if is_dense and k == 1:
         return blocks[0].T * a
-    return (blocks.transpose(2, 0, 1) @ a.reshape(-1, k, a.shape[1])).reshape(a.shape)
+    if is_dense and blocks.ndim == 2 and k * width <= 64:
+        return (a.reshape(-1, k * width) @ np.kron(blocks.T, np.eye(width))).reshape(a.shape)
+    blocks = repeated(blocks, size // k) if blocks.ndim == 2 else blocks
+    if is_dense and size <= 200:
+        return (blocks.transpose(2, 0, 1) @ a.reshape(-1, k, width)).reshape(a.shape)
+    return block_diagonal(blocks) @ a
 
 
 def inner(a: Operator, b: Operator) -> float:

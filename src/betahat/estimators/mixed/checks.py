@@ -11,6 +11,7 @@ from betahat.estimators.mixed.estimate import effects_in
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
+from betahat.model.residuals import power_sums, skew_and_kurtosis
 from betahat.numerics.arrays import Vector
 from betahat.numerics.moments import Moments
 from betahat.numerics.summaries import Spread
@@ -78,18 +79,18 @@ def check_group_effects(model: Model) -> Check:
     worst = int(np.nanargmax(np.abs(values)))
     size, tested = abs(float(values[worst])), sum(len(own) for _, _, own in found)
     p_value = min(2 * tested * float(ndtr(-size)), 1.0)
-    extreme = {"level": each.levels(model.design)[worst], "term": term, "size": size}
+    extreme = {"level": each.levels(model.design, [worst])[0], "term": term, "size": size}
     result = partial(Check, statistic=float(values[worst]), p_value=p_value)
     warning = partial(result, "warning", advice=Text("mixed.effects_advice"))
     if p_value < ALARM_LEVEL:
         return warning(Text("mixed.effects_outlying", **extreme))
     for term, _, values in found:
-        z = (values[np.isfinite(values)] - np.nanmean(values)) / np.nanstd(values)
-        skew, excess = float(np.mean(z**3)), float(np.mean(z**4)) - 3
+        skew, kurtosis = skew_and_kurtosis(power_sums(z := values[np.isfinite(values)]))
+        excess = kurtosis - 3
         # With few groups the test rejects too often, so it is held to a stricter level.
         is_clear = math.exp(-len(z) / 12 * (skew**2 + excess**2 / 4)) < ALARM_LEVEL / 20
         if is_clear and (abs(skew) > MATERIAL_SKEW or abs(excess) > MATERIAL_KURTOSIS):
-            shape = Text("checks.shape", skew=skew, kurtosis=excess + 3)
+            shape = Text("checks.shape", skew=skew, kurtosis=kurtosis)
             return warning(Text("mixed.effects_not_normal", term=term, shape=shape))
     return result("ok", passed(Text("mixed.effects_ok", **extreme), p_value))
 

@@ -19,14 +19,13 @@ from betahat.numerics.arrays import Matrix
 
 # With fewer groups than this, a variance is hardly known.
 FEW_GROUPS = 5
-_ARRAYS = ("root", "values", "uncertainty", "leaning")
+_ARRAYS = ("shift", "basis", "root", "values", "uncertainty", "leaning")
 
 
 @dataclass(frozen=True, eq=False)
-class RandomEffects:
+class RandomEffects(Groups):
     """All in the working columns, with variances over sigma² and the groups along the last axis."""
 
-    groups: Groups
     root: Matrix
     """L, where LL' is the covariance of a group's effects."""
     values: Matrix
@@ -38,17 +37,11 @@ class RandomEffects:
 
     @classmethod
     def restored(cls, state: Mapping[str, Any], grouping: RandomFactor) -> Self:
-        shift, basis, *arrays = (np.array(state[k], float) for k in ("shift", "basis", *_ARRAYS))
-        return cls(Groups(grouping, Factor.restored(state["levels"]), shift, basis), *arrays)
+        arrays = (np.array(state[name], float) for name in _ARRAYS)
+        return cls(grouping, Factor.restored(state["levels"]), *arrays)
 
     def state(self) -> dict[str, Any]:
-        groups = self.groups
-        found = {"levels": groups.factor.state(), "shift": groups.shift, "basis": groups.basis}
-        return found | {name: getattr(self, name) for name in _ARRAYS}
-
-    @property
-    def grouping(self) -> RandomFactor:
-        return self.groups.grouping
+        return {"levels": self.factor.state(), **{name: getattr(self, name) for name in _ARRAYS}}
 
     @property
     def name(self) -> str:
@@ -56,12 +49,12 @@ class RandomEffects:
 
     @property
     def count(self) -> int:
-        return len(self.groups.factor)
+        return len(self.factor)
 
     @cached_property
     def covariance(self) -> Matrix:
         """Of the effects as they were given, over sigma²."""
-        root = self.groups.to_given @ self.root
+        root = self.to_given @ self.root
         return root @ root.T
 
     def correlations(self) -> Iterator[tuple[int, int, float]]:
@@ -75,20 +68,20 @@ class RandomEffects:
 
     def as_given(self, dispersion: float) -> tuple[Matrix, Matrix]:
         """Each group's effects and their conditional standard deviations, as lme4 has them."""
-        to_given = self.groups.to_given
+        to_given = self.to_given
         variances = np.einsum("ijg,ij->ig", product(to_given, self.uncertainty), to_given)
         return to_given @ self.values, np.sqrt(dispersion * np.maximum(variances, 0))
 
     def standardized(self, dispersion: float) -> Matrix:
         """Each effect over its own standard deviation under the model; NaN where that is 0."""
-        to_given = self.groups.to_given
+        to_given = self.to_given
         values, errors = self.as_given(1.0)
         whole = self.covariance.diagonal()[:, None]
         variances = whole - errors**2 - np.square(product(to_given, self.leaning)).sum(axis=1)
         return values / np.sqrt(dispersion * np.where(variances > 1e-9 * whole, variances, np.nan))
 
-    def levels(self, design: Design) -> list[str]:
-        return self.groups.factor.labels(design, self.grouping.group, ":")
+    def levels(self, design: Design, of: Any = slice(None)) -> list[str]:
+        return self.factor.labels(design, self.grouping.group, ":", of)
 
     def notes(self, design: Design) -> Iterator[Note]:
         about = self.grouping.group.columns

@@ -170,9 +170,9 @@ class MixedEstimate(Estimate):
         """Z u, in which a new group's effects are 0."""
         total = np.zeros(frame.size)
         for each in self.effects:
-            numbers = each.groups.numbers(frame)
+            numbers = each.numbers(frame)
             values = each.values.take(numbers, axis=1) * (numbers >= 0)
-            total += np.einsum("ij,ij->j", each.groups.working(frame), values)
+            total += np.einsum("ij,ij->j", each.working(frame), values)
         return total
 
     def predictor(self, design: Design, frame: Frame, matrix: BlockMatrix) -> Vector:
@@ -183,8 +183,8 @@ class MixedEstimate(Estimate):
 
     def relative_variances(self, frame: Frame, matrix: BlockMatrix) -> Vector:
         """Of the error in X b + Z u, over sigma². A new group's effects are all error."""
-        numbers = [each.groups.numbers(frame) for each in self.effects]
-        columns = [each.groups.working(frame) for each in self.effects]
+        numbers = [each.numbers(frame) for each in self.effects]
+        columns = [each.working(frame) for each in self.effects]
         variances = np.zeros(frame.size)
         for each, own, z in zip(self.effects, numbers, columns, strict=True):
             known = np.einsum("ig,ijg,jg->g", z, each.uncertainty[..., own], z)
@@ -206,7 +206,7 @@ class MixedEstimate(Estimate):
     def flag(self, new: NewRows, flags: Flags) -> None:
         super().flag(new, flags)
         for each in self.effects:
-            is_new = each.groups.numbers(new.frame) < 0
+            is_new = each.numbers(new.frame) < 0
             flags.mark(is_new & flags.usable, "new_group", each.name, "new_group")
 
 

@@ -22,7 +22,7 @@ def _effect_panels(plotter: Plotter) -> Figure:
     model, naming, panels = plotter.model, plotter.naming, []
     factor, axis = critical_value(math.inf, model.options.level), Axis(Text("mixed.effect_axis"))
     for each in effects_in(model):
-        group, levels = naming.term(each.grouping.group), each.levels(model.design)
+        group = naming.term(each.grouping.group)
         ranks = np.linspace(0, each.count - 1, min(each.count, _MOST_DRAWN)).round().astype(int)
         found = zip(
             each.grouping.coefficients, *each.as_given(model.estimate.dispersion), strict=True
@@ -36,7 +36,7 @@ def _effect_panels(plotter: Plotter) -> Figure:
                 order = Axis(Text("mixed.rank_axis"), "count")
                 panels.append(Panel(order, axis, [Rule(), Intervals(ranks + 1, *ends)], title))
             else:
-                names = Axis("", "category", [levels[i] for i in shown])
+                names = Axis("", "category", each.levels(model.design, shown))
                 panels.append(Panel(axis, names, [Rule(x=0.0), Intervals(ranks, *ends)], title))
     captions = [Text("mixed.effects_reading", level=level_percent(model))]
     if any(each.count > _MOST_DRAWN for each in effects_in(model)):

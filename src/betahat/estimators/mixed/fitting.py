@@ -142,7 +142,8 @@ def _effects(
     )
     uncertainty = within_groups(best, place)
     values = carried[:, -1] * math.sqrt(rss)
-    return RandomEffects(groups, factor, values, uncertainty, carried[:, :-1] * signs[:, None])
+    own = groups.grouping, groups.factor, groups.shift, groups.basis
+    return RandomEffects(*own, factor, values, uncertainty, carried[:, :-1] * signs[:, None])
 
 
 def _sensitivities(best: Deviance) -> Matrix:

@@ -37,10 +37,8 @@ from betahat.tables import (
 def _content(model: Model) -> Mapping[str, Any]:
     random, correlations, groups = [], [], []
     for each in effects_in(model):
-        names, variances = (
-            each.grouping.names,
-            each.covariance.diagonal() * model.estimate.dispersion,
-        )
+        names = each.grouping.names
+        variances = each.covariance.diagonal() * model.estimate.dispersion
         random += [
             {"group": each.name, "term": name, "std_dev": math.sqrt(variance)}
             for name, variance in zip(names, variances.tolist(), strict=True)

@@ -14,12 +14,14 @@ from betahat.design.frame import Frame
 from betahat.design.kinds import kind_of
 from betahat.design.levels import as_codes
 from betahat.errors import Note, OptionError
+from betahat.estimators.panel.columns import leading
 from betahat.estimators.panel.equations import NormalEquations
 from betahat.estimators.panel.levels import AbsorbedLevels
 from betahat.estimators.panel.within import Sweep
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.model.estimate import Estimate
+from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import ChangedRowsError, Model
 from betahat.model.new_rows import Flags, NewRows
 from betahat.model.notes import NothingToFitError
@@ -186,10 +188,8 @@ class Absorbing(Estimate):
             found: Any = design.recipe.estimator.fit(rows, design)[0]
         except NothingToFitError as error:
             raise ChangedRowsError(error.args[0]) from None
-        ours: Any
-        theirs: Any
         ours, theirs = (
-            each.effects.reported(each.linear.centered) if each.effects else []
+            each.effects.reported(each.linear.centered) if each.effects else np.zeros(0)
             for each in (self, found)
         )
         slack = 1e-8 * np.abs(ours).max(initial=0.0)
@@ -224,6 +224,27 @@ class Absorbing(Estimate):
             off = np.abs(left) > 1e4 * np.abs(vector) @ effects.slack
             flags.mark(off & flags.usable, "inestimable", design.names[aliased[i]], "inestimable")
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class WithinRows(FittedRows):
+    """A subclass gives the `working` rows, from which the effects are swept."""
+
+    estimate: Absorbing
+
+    @cached_property
+    def levels(self) -> list[Indices]:
+        effects = self.estimate.effects
+        return effects.levels.numbers(self.design, self.frame) if effects else []
+
+    @cached_property
+    def regressors(self) -> BlockMatrix:
+        return leading(self.working, self.working.width - 1)
+
+    @cached_property
+    def absorbed_leverage(self) -> Vector | float:
+        training = self.estimate.training
+        return training.leverage(self.levels, self.working.weights) if training else 0.0
 
 
 def require_slopes(linear: LinearPredictor, design: Design) -> None:

@@ -96,8 +96,8 @@ class NormalEquations:
         explained += right.T @ x
         return effects, (explained + explained.T) / 2
 
-    def redundancy(self) -> tuple[int, list[Vector] | None]:
-        """How many levels are redundant, and random effects that sum to 0 in every line.
+    def rank(self) -> tuple[int, list[Vector] | None]:
+        """That of the dummies, and random effects that sum to 0 in every line.
 
         Those are left out where they sum to 0 for all other combinations of levels too.
         """
@@ -116,11 +116,12 @@ class NormalEquations:
                     break
             probes, further = both if new else probes, further + new
             count = min(4 * count, 64) if new == count else 0
+        rank = len(self.totals[self.first]) + self.size - len(references) - further
         if len(references) + further == len(self.others):
-            return len(self.others), None
+            return rank, None
         null = random.normal(size=len(references))[groups]
         null += probes @ random.normal(size=probes.shape[1]) / max(further, 1) ** 0.5
-        return len(references) + further, [each[0] for each in self._completed(null[:, None])]
+        return rank, [each[0] for each in self._completed(null[:, None])]
 
     def _paired_contrasts(self) -> Matrix:
         """For each connected group of two other factors: 1 at one's levels, -1 at the other's."""

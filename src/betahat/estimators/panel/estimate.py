@@ -10,14 +10,13 @@ import numpy as np
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.estimators.ols.statistics import fit_measures
-from betahat.estimators.panel.columns import JointColumns, Recombination, leading
-from betahat.estimators.panel.effects import AbsorbedEffects, Absorbing
+from betahat.estimators.panel.columns import JointColumns, Recombination
+from betahat.estimators.panel.effects import AbsorbedEffects, Absorbing, WithinRows
 from betahat.inference.estimates import overall_test
 from betahat.lazy import cached_property
-from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.statistics import Statistics, shown
-from betahat.numerics.arrays import Indices, Vector
+from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import Triangle
@@ -128,15 +127,10 @@ _SUMS = ("weight", "total_squares", "within_squares", "noise")
 
 
 @dataclass(frozen=True, eq=False)
-class PanelRows(FittedRows):
+class PanelRows(WithinRows):
     """With instruments the regressors are the first stages' fitted values."""
 
     estimate: PanelEstimate
-
-    @cached_property
-    def levels(self) -> list[Indices]:
-        effects = self.estimate.effects
-        return effects.levels.numbers(self.design, self.frame) if effects else []
 
     @cached_property
     def working(self) -> BlockMatrix:
@@ -147,10 +141,6 @@ class PanelRows(FittedRows):
         return estimate.recombination(block) if estimate.recombination else block
 
     @cached_property
-    def regressors(self) -> BlockMatrix:
-        return leading(self.working, self.working.width - 1)
-
-    @cached_property
     def residuals(self) -> Vector:
         linear = self.estimate.linear
         shift = np.append(linear.shift, linear.offset)
@@ -159,8 +149,3 @@ class PanelRows(FittedRows):
     @cached_property
     def deviations(self) -> Vector:
         return (self.response - self.estimate.linear.offset) - self.residuals
-
-    @cached_property
-    def absorbed_leverage(self) -> Vector | float:
-        training = self.estimate.training
-        return training.leverage(self.levels, self.weights) if training else 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from betahat.design.cell_table import CellTable
 from betahat.design.design import Design
 from betahat.design.factors import Factor, term_cells
 from betahat.design.frame import Frame
+from betahat.design.levels import occurring
 from betahat.design.screening import Tally
 from betahat.errors import FormulaError
 from betahat.estimators.panel.equations import NormalEquations
-from betahat.formula import Name
+from betahat.formula import Expression, Name
 from betahat.formula.functions import function_of
 from betahat.messages import Text
 from betahat.model.notes import NothingToFitError, require_rows
@@ -67,56 +68,48 @@ class LevelSurvey:
 
 def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -> LevelSurvey:
     """If the response holds `counts`, a level in which all are 0 is set aside."""
-    terms = design.formula.absorbed
-    for part in (part for t in terms for v in t.variables for part in v.expression.walk()):
-        if function_of(part).learns:
-            raise FormulaError(Text("formula.usage_absorbed"))
+    terms = [[v.expression for v in term.variables] for term in design.formula.absorbed]
+    if any(function_of(part).learns for own in chain(*terms) for part in own.walk()):
+        raise FormulaError(Text("formula.usage_absorbed"))
     design.layout  # noqa: B018  (refuses a design that is too wide before any memory is taken)
-    clusters = [role.column for role in design.recipe.roles if role.name == "cluster"]
-    own_terms = [[v.expression for v in term.variables] for term in terms]
-    unsettled = [name for name in clusters if not all(Name(name) in each for each in own_terms)]
-    further = [name for name in unsettled if [Name(name)] not in own_terms]
-    work = partial(_cells, rows.screen, design, blocks, further, counts)
+    clusters = [Name(role.column) for role in design.recipe.roles if role.name == "cluster"]
+    keys = list(dict.fromkeys(chain(*terms, clusters)))
+    work = partial(_cells, rows.screen, design, blocks, keys, counts)
     tally, table, sample = rows.reduce_blocks(work)
     require_rows(tally, design.recipe, 1)
     assert table
-    rows, remaining = rows.knowing(tally), iter(table.columns())
+    rows, columns = rows.knowing(tally), dict(zip(keys, table.columns(), strict=True))
     is_weighted = design.recipe.options.weights is not None
     names = ["rows", *["weights"] * is_weighted, *["counts", "exposure"] * counts]
     sums = dict(zip(names, table.sums(), strict=True))
-    crossed = [Factor.of(list(islice(remaining, len(term.variables)))) for term in terms]
+    crossed = [Factor.of([columns[key] for key in term]) for term in terms]
     factors, numbers = [factor for factor, _ in crossed], [own for _, own in crossed]
-    groups = [own for _, own in remaining]
+    groups = [columns[key][1] for key in clusters]
 
     kept, singletons, zero_rows, zero_levels = _usable_lines(numbers, sums)
     if not kept.any():
         key = "only_zeros" if zero_rows > singletons else "only_singletons"
-        raise NothingToFitError(Text(f"panel.{key}", terms=[term.joined for term in terms]))
+        raise NothingToFitError(
+            Text(f"panel.{key}", terms=[term.joined for term in design.formula.absorbed])
+        )
     if not kept.all():
         groups, sums = [own[kept] for own in groups], {k: v[kept] for k, v in sums.items()}
         for j, own in enumerate(numbers):
-            present = np.bincount(own[kept], minlength=len(factors[j])) > 0
-            factors[j], numbers[j] = factors[j].keeping(present), (present.cumsum() - 1)[own[kept]]
+            present, numbers[j] = occurring(own[kept])
+            factors[j] = factors[j].keeping(present)
 
-    sizes, weights = list(map(len, factors)), sums.get("weights", sums["rows"])
-    equations = NormalEquations(numbers, weights)
-    # Weights of very different sizes could hide a connection, or feign one.
-    is_even = len(terms) < 3 or not is_weighted
-    unweighted = equations if is_even else NormalEquations(numbers, sums["rows"])
-    redundant, null = unweighted.redundancy()
-    rank = sum(sizes) - redundant
-    groups += [numbers[own_terms.index([Name(n)])] for n in unsettled if n not in further]
-    nested = [
-        j
-        for j, own in enumerate(numbers)
-        if any(Name(name) in own_terms[j] for name in clusters)
-        or any(_lies_within(own, sizes[j], group) for group in groups)
-    ]
-    within = rank if len(nested) == len(terms) else _rank([numbers[j] for j in nested])
-    each = [np.bincount(n, sums["rows"]) for n in numbers] if is_weighted else equations.totals
-    each = [own.astype(np.intp) for own in each]
-    lost = singletons, zero_rows, zero_levels
-    levels = AbsorbedLevels(factors, each, rank, within - 1, null, *lost)
+    equations = counted = NormalEquations(numbers, sums.get("weights", sums["rows"]))
+    if is_weighted and len(terms) > 2:
+        # Weights of very different sizes could hide a connection, or feign one.
+        counted = NormalEquations(numbers, sums["rows"])
+    rank, null = counted.rank()
+    nested = [own for own in numbers if any(_lies_within(own, group) for group in groups)]
+    within = rank if len(nested) == len(terms) else _rank(nested)
+    sizes: Any = (
+        [np.bincount(own, sums["rows"]) for own in numbers] if is_weighted else counted.totals
+    )
+    sizes, lost = [own.astype(np.intp) for own in sizes], (singletons, zero_rows, zero_levels)
+    levels = AbsorbedLevels(factors, sizes, rank, within - 1, null, *lost)
     if not kept.all():
         rows = rows.only(partial(levels.usable, design))
         tally = rows.tally()
@@ -128,7 +121,7 @@ def _cells(
     screen: Screen,
     design: Design,
     blocks: Blocks,
-    clusters: Sequence[str],
+    keys: Sequence[Expression],
     counts: bool,
     block: Block,
     offset: int,
@@ -136,14 +129,13 @@ def _cells(
     screened = screen(block, offset)
     if not (frame := screened.used).size:
         return screened.tally, None, None
-    columns = [c for term in design.formula.absorbed for c in term_cells(design, frame, term)]
     ones, weights = np.broadcast_to(1.0, frame.size), design.weights(frame)
     sums = [ones] if weights is None else [ones, weights]
     if counts:
         offsets = design.offsets(frame)
         exposure = ones if offsets is None else np.exp(offsets.clip(-200, 200))
         sums += [np.asarray(design.response(frame), dtype=float), exposure]
-    table = CellTable([([*columns, *(frame[name] for name in clusters)], sums)])
+    table = CellTable([(list(map(design.evaluator(frame).value, keys)), sums)])
     few = np.arange(0, frame.size, frame.size // 16 + 1)
     sample = Frame(block, offset, few if frame.rows is None else frame.rows[few], frame.fills)
     return screened.tally, table, (blocks(sample).to_array().sum(axis=0), len(few))
@@ -199,9 +191,9 @@ def _log_rates(numbers: Sequence[Indices], counts: Vector, fitted: Vector) -> li
     return rates
 
 
-def _lies_within(levels: Indices, size: int, groups: Indices) -> bool:
-    group_of = np.empty(size, dtype=np.intp)
-    for lines in (slice(1000), slice(None)):
+def _lies_within(levels: Indices, groups: Indices) -> bool:
+    group_of = np.empty(len(levels), dtype=np.intp)
+    for lines in () if levels is groups else (slice(1000), slice(None)):
         group_of[levels[lines]] = groups[lines]
         if (group_of[levels[lines]] != groups[lines]).any():
             return False
@@ -210,7 +202,6 @@ def _lies_within(levels: Indices, size: int, groups: Indices) -> bool:
 
 def _rank(numbers: Sequence[Indices]) -> int:
     """Of these factors' dummies and a constant."""
-    sizes = [int(own.max()) + 1 for own in numbers]
-    if len(sizes) < 2:
-        return max(sizes, default=1)
-    return sum(sizes) - NormalEquations(numbers, np.ones(len(numbers[0]))).redundancy()[0]
+    if len(numbers) < 2:
+        return int(numbers[0].max()) + 1 if numbers else 1
+    return NormalEquations(numbers, np.ones(len(numbers[0]))).rank()[0]

@@ -15,8 +15,7 @@ from betahat.errors import Note
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import GeneralizedEstimate
 from betahat.estimators.glm.rows import GeneralizedRows
-from betahat.estimators.panel.columns import leading
-from betahat.estimators.panel.effects import AbsorbedEffects, Absorbing
+from betahat.estimators.panel.effects import AbsorbedEffects, Absorbing, WithinRows
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.estimator import unavailable
@@ -104,13 +103,8 @@ class PoissonEstimate(Absorbing, GeneralizedEstimate):
 
 
 @dataclass(frozen=True, eq=False)
-class PoissonRows(GeneralizedRows):
+class PoissonRows(WithinRows, GeneralizedRows):
     estimate: PoissonEstimate
-
-    @cached_property
-    def levels(self) -> list[Indices]:
-        assert self.estimate.effects
-        return self.estimate.effects.levels.numbers(self.design, self.frame)
 
     @cached_property
     def deviations(self) -> Vector:
@@ -126,15 +120,6 @@ class PoissonRows(GeneralizedRows):
         return self.estimate.training.sweep(
             block.beside(self.deviations + self._steps), self.levels
         )
-
-    @cached_property
-    def regressors(self) -> BlockMatrix:
-        return leading(self.working, self.design.width)
-
-    @cached_property
-    def absorbed_leverage(self) -> Vector | float:
-        assert self.estimate.training
-        return self.estimate.training.leverage(self.levels, self.working.weights)
 
 
 @once

@@ -71,50 +71,30 @@ def _absorbed_table(model: Model) -> Iterator[Table]:
 def _instrument_tables(model: Model) -> Iterator[Table]:
     if not (found := instrument_tests(model)):
         return
-    stages, p_column = found["first_stage"], explained("summary.p_value")
-    is_several = len(stages) > 1
-    columns = [
-        headed("panel.instrumented"),
-        explained("panel.first_f"),
-        headed("panel.df"),
-        p_column,
-    ]
-    columns += [
-        explained("panel.partial_r_squared"),
-        *[explained("panel.conditional_f")] * is_several,
-    ]
-    rows = [
-        Row(
-            [
-                stage["term"],
-                *_test_cells(stage),
-                ratio(_number(stage["partial_r_squared"])),
-                *[statistic(_number(stage.get("conditional_f_value")))] * is_several,
-            ]
-        )
-        for stage in stages
-    ]
+    stages, df, p = found["first_stage"], headed("panel.df"), explained("summary.p_value")
+    term, rows = headed("panel.instrumented"), []
+    columns = [term, explained("panel.first_f"), df, p, explained("panel.partial_r_squared")]
+    for stage in stages:
+        cells = [stage["term"], *_test_cells(stage), ratio(_number(stage["partial_r_squared"]))]
+        if len(stages) > 1:
+            cells.append(statistic(_number(stage["conditional_f_value"])))
+        rows.append(Row(cells))
+    columns += [explained("panel.conditional_f")] * (len(stages) > 1)
     notes = list(filter(None, [anderson_rubin_text(model)]))
     yield Table(columns, rows, title=Text("panel.first_stages"), footnotes=notes, key="first_stage")
 
     each = [(stage["term"], own) for stage in stages for own in stage["coefficients"]]
     keys = ("estimate", "std_error", "t_value", "p_value")
-    cells = estimate_cells({k: np.array([own[k] for _, own in each], dtype=float) for k in keys})
-    rows = [
-        Row([term, own["term"], *numbers.values()])
-        for (term, own), numbers in zip(each, cells, strict=True)
-    ]
-    columns = [
-        headed("panel.instrumented"),
-        headed("panel.instrument"),
-        *headings(keys, model.options.level),
-    ]
+    shown = estimate_cells({k: np.array([own[k] for _, own in each], dtype=float) for k in keys})
+    pairs = zip(each, shown, strict=True)
+    rows = [Row([name, own["term"], *numbers.values()]) for (name, own), numbers in pairs]
+    columns = [term, headed("panel.instrument"), *headings(keys, model.options.level)]
     yield Table(columns, rows, title=Text("panel.first_coefficients"), key="instruments")
 
     rows = [Row([Text("panel.endogeneity"), *_test_cells(found["endogeneity"])])]
     if test := found["overidentification"]:
         rows.append(Row([Text(f"panel.{test['test']}"), *_test_cells(test)]))
-    columns = [headed("panel.test"), headed("panel.statistic"), headed("panel.df"), p_column]
+    columns = [headed("panel.test"), headed("panel.statistic"), df, p]
     legend = [Text("panel.tests_legend")]
     yield Table(columns, rows, title=Text("panel.tests"), footnotes=legend, key="instrument_tests")
 
