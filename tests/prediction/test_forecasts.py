@@ -170,3 +170,18 @@ def test_the_command_forecasts_and_plots(cli, tmp_path, monkeypatch):
 def test_what_cannot_be_forecast_is_refused(formula, asked, named):
     with pytest.raises(bh.BetahatError, match=named):
         bh.ols(formula, series()).predict(**asked)
+
+
+@pytest.mark.parametrize(("name", "options"), [("Year", {}), ("연도", {}), ("t", {"time": "t"})])
+def test_a_horizon_continues_years_that_are_numbers(name, options, tmp_path):
+    years = np.delete(np.arange(1950, 2025, 5), 3)
+    y = years * 0.3 + np.random.default_rng(0).normal(size=len(years))
+    fit = bh.ols(f"y ~ {name}", {name: years, "y": y}, **options)
+    expected = np.polyval(np.polyfit(years, y, 1), [2025, 2030])
+    for each in (fit, bh.load(fit.save(tmp_path / "model.json"))):
+        forecast = each.forecast(horizon=2)
+        rows = forecast.to_dict()["predictions"]
+        assert [row[name] for row in rows] == [2025, 2030]
+        assert [row["prediction"] for row in rows] == pytest.approx(expected)
+        assert "after 2020 are forecasts" in str(forecast.notes[-1])
+        assert forecast.figure().panels[0].x.label == name

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from betahat.data.blocks import Kind
 from betahat.design.frame import Frame
 from betahat.model.horizon import time_of
 from betahat.model.model import Model, once
@@ -23,7 +24,8 @@ class Calendar:
     last: float
     step: int
     unit: str
-    """`milliseconds`; `months`, on the day of the last date; or `month_ends`."""
+    """`milliseconds`; `months`, on the day of the last date; `month_ends`; or `numbers`, where
+    the dates are whole numbers such as years."""
     weekdays: str = "1111111"
     """From Monday on, the days that have rows."""
 
@@ -47,12 +49,16 @@ class Calendar:
 
     def following(self, count: int) -> Any:
         """The next dates, as NumPy's days or, if they have times of day, milliseconds."""
+        if self.unit == "numbers":
+            return int(self.last) + self.step * np.arange(1, count + 1)
         times = self._from_last(count, 1)
         days = times.astype("datetime64[D]")
         return days if (days == times).all() else times
 
     def preceding(self, most: int) -> Vector:
         """The latest dates of the series itself, as if it had no gap."""
+        if self.unit == "numbers":
+            return np.arange(self.last, self.first - 1, -self.step)[:most][::-1]
         days = np.append(self._from_last(most, -1)[::-1].view(np.int64) / _DAY, self.last)
         return days[days >= self.first]
 
@@ -72,8 +78,12 @@ def calendar(model: Model) -> Calendar | None:
     """That of the date along which the model forecasts, if it has one."""
     if (time := time_of(model.design.recipe)) is None:
         return None
-    dates = model.training_rows.reduce(partial(_first_and_latest, time))
-    return Calendar.of(np.unique(np.concatenate(dates)))
+    dates = np.unique(np.concatenate(model.training_rows.reduce(partial(_first_and_latest, time))))
+    if model.design.recipe.columns[time].kind is Kind.DATE:
+        return Calendar.of(dates)
+    if len(dates) < 2 or (dates % 1).any():
+        return None
+    return Calendar(float(dates[0]), float(dates[-1]), _usual(np.diff(dates[-_LATEST:])), "numbers")
 
 
 def _first_and_latest(time: str, frame: Frame) -> list[Vector]:

@@ -102,7 +102,9 @@ class Predictions:
         if predictor.spread:
             yield spread_note(predictor.spread.terms)
         if (time := predictor.time) and self.causes["forecast", time]:
-            text = Text("predict.forecast", last=spelling(predictor.last_date, Kind.DATE))
+            text = Text(
+                "predict.forecast", last=spelling(predictor.last_date, self.columns[time].kind)
+            )
             if errors := predictor.forecast_errors:
                 text = Text("predict.forecast_tried", ahead=text, count=errors.forecasts)
             elif predictor.interval != "confidence":

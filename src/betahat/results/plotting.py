@@ -1,6 +1,7 @@
 """A fit's plots."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from betahat.errors import Note, require_choice
@@ -35,6 +36,26 @@ class WrittenPlot(Result):
         return Document(None, [Paragraph(Text("plots.written", path=self.path)), Notes(self.notes)])
 
 
+class PlotResult(Result):
+    """One plot of a fit, as a result that a report can hold."""
+
+    def __init__(self, figure: "Figure", kind: str, origin: Origin) -> None:
+        self.figure, self.kind, self.origin = figure, kind, origin
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return ()
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        return {"kind": self.kind}
+
+    def document(self) -> "Document":
+        from betahat.tables import Document, Picture
+
+        picture = Picture(lambda: replace(self.figure, title=""), Text(f"plots.{self.kind}"))
+        return Document(None, [picture])
+
+
 class PlotMethods(HasModel):
     def plot(
         self,
@@ -60,6 +81,14 @@ class PlotMethods(HasModel):
         if path is not None:
             drawing.write(path)
         return drawing
+
+    def picture(
+        self, kind: str = "residuals", *, terms: str | Sequence[str] | None = None
+    ) -> PlotResult:
+        """The same plot as a part of a chapter: `bh.report([fit, fit.picture("effects")], path)`."""
+        own = {"kind": kind} | ({"terms": terms} if terms else {})
+        origin = replace(self.origin, command="plot", options={**self.origin.options, **own})
+        return PlotResult(self.figure(kind, terms=terms), kind, origin)
 
     def figure(
         self,

@@ -86,13 +86,15 @@ class Forecast(PlottedResult):
 
     @property
     def _days(self) -> Any:
+        if self.dates.dtype.kind != "M":
+            return self.dates.astype(float)
         return (self.dates - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
 
     @property
     def _spelled_dates(self) -> Any:
-        return (
-            None if self.dates is None else np.array([spelling(d, Kind.DATE) for d in self._days])
-        )
+        if self.dates is None or self.dates.dtype.kind != "M":
+            return self.dates
+        return np.array([spelling(d, Kind.DATE) for d in self._days])
 
     def _beside_dates(self, dates: Any) -> dict[str, Any]:
         time = str(self.predictions.predictor.time)
@@ -223,6 +225,6 @@ def _future(model: Model, horizon: int) -> tuple[str, Any]:
     if (known := calendar(model)) is None:
         raise OptionError(Text("predict.horizon_needs_refit"), "horizon")
     dates = known.following(horizon)
-    if dates[-1] >= np.datetime64("10000-01-01"):
+    if dates.dtype.kind == "M" and dates[-1] >= np.datetime64("10000-01-01"):
         raise OptionError(Text("predict.horizon_too_far"), "horizon")
     return time, dates

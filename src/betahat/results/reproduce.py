@@ -138,7 +138,8 @@ def _call(origin: Origin) -> str:
         own = {k: v for k, v in options.items() if k in names}
         rest = {k: v for k, v in options.items() if k not in own}
         fit = _call(replace(origin, command="fit", options=rest))
-        return f"{fit}.{command.python_name}({', '.join(_keywords(own))})"
+        method = "picture" if command.name == "plot" else command.python_name
+        return f"{fit}.{method}({', '.join(_keywords(own))})"
     if group := origin.group:
         asked = {**options, "by": group["by"], "where": group["where"]}
         given = {name: value for name, value in asked.items() if value is not None}

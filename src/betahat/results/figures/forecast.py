@@ -49,9 +49,8 @@ def forecast_figure(predictions: Predictions, days: Vector, columns: Mapping[str
     else:
         marks.append(Intervals(days, mean, lower, upper, **look))
     response = measured(model.formula) if scale else model.formula.response.label
-    return Figure(
-        [Panel(Axis(time, "date"), Axis(response), marks)], Text("predict.plot"), captions
-    )
+    axis = Axis(time, "count" if dates.unit == "numbers" else "date")
+    return Figure([Panel(axis, Axis(response), marks)], Text("predict.plot"), captions)
 
 
 def _history(time: str, rows: FittedRows) -> Cloud:
