@@ -5,10 +5,10 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from difflib import get_close_matches
 from itertools import pairwise
 
 from betahat.cli.console import Terminal
+from betahat.cli.parsing import parse
 from betahat.commands import COMMANDS
 from betahat.errors import BetahatError, OptionError
 from betahat.messages import LANGUAGES, Language, Text, worded_for
@@ -56,10 +56,11 @@ def _dispatch(words: list[str], console: Terminal) -> None:
 
         console.say(help_page(COMMANDS.get(name), console.language))
     elif name in COMMANDS:
-        from betahat.cli.parsing import parse
         from betahat.cli.running import carry_out
 
         carry_out(COMMANDS[name], parse(COMMANDS[name], words[1:]), console)
     else:
+        from difflib import get_close_matches
+
         closest = get_close_matches(name, COMMANDS, n=3, cutoff=0)
         raise OptionError(Text("command.unknown_command", name=name, closest=closest))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from betahat.cli.parsing import sections, usage
 from betahat.commands import COMMANDS, Command
 from betahat.messages import Language, Text, catalogue
 from betahat.messages.lines import wrap
@@ -16,21 +17,16 @@ Section = tuple[str, list[tuple[str, str]]]
 def help_page(command: Command | None, language: Language) -> str:
     """A command's page, or else the list of all commands."""
     if command is None:
-        usage, about, parts = "COMMAND ...", Text("command.about"), _commands(language)
+        line, about, parts = "COMMAND ...", Text("command.about"), _commands(language)
     else:
-        arguments = [
-            f"[{a.shown}]" if a.name in command.optional else a.shown + "..." * a.is_repeatable
-            for a in command.positional().values()
-        ]
-        arguments += [f"[{command.own_options()[command.rest].shown}...]"] if command.rest else []
-        usage = " ".join([command.name, *arguments, "[OPTIONS]"])
-        about, parts = Text(f"commands.{command.name}.help"), _options(command, language)
-    sections = [(heading, rows) for heading, rows in parts if rows]
-    widest = max(len(name) for _, rows in sections for name, _ in rows)
+        line, about = usage(command), Text(f"commands.{command.name}.help")
+        parts = _options(command, language)
+    filled = [(heading, rows) for heading, rows in parts if rows]
+    widest = max(len(name) for _, rows in filled for name, _ in rows)
     width = min(max(shutil.get_terminal_size().columns, 70), 100)
-    lines = wrap(Text("command.usage", usage=usage).render(language), width)
+    lines = wrap(Text("command.usage", usage=line).render(language), width)
     lines += ["", *wrap(about.render(language), width)]
-    for heading, rows in sections:
+    for heading, rows in filled:
         lines += ["", Text(f"command.heading_{heading}").render(language)]
         for name, words in rows:
             first, *rest = wrap(words, width - widest - 4)
@@ -47,8 +43,6 @@ def _commands(language: Language) -> Iterator[Section]:
 
 
 def _options(command: Command, language: Language) -> Iterator[Section]:
-    from betahat.cli.parsing import sections
-
     yield "arguments", [(a.shown, a.help(language)) for a in command.positional().values()]
     for heading, options in sections(command).items():
         yield heading, [_row(command, each, language) for each in options.values()]

@@ -1,12 +1,9 @@
 """From the words of a command line to a command's arguments and options."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from inspect import Parameter, Signature
-from typing import Annotated, Any
-
-import typer
+from dataclasses import dataclass
+from typing import Any
 
 from betahat.commands import FITTING, READING, Command, LanguageOption, Outputs, declared
 from betahat.errors import OptionError
@@ -34,66 +31,77 @@ def sections(command: Command) -> dict[str, dict[str, Option]]:
 
 
 def parse(command: Command, words: Sequence[str]) -> dict[str, Any]:
-    """What was given, by its name in the library. Typer ends the program on a wrong usage."""
+    """What was given, by its name in the library."""
     flags = {name: each for group in sections(command).values() for name, each in group.items()}
-    typed: dict[str, Any] = {}
-
-    def keep(**values: Any) -> None:
-        typed.update(values)
-
-    # Typer takes a while over each flag, and needs the unused ones only to mend a misspelling.
-    named = {word.partition("=")[0] for word in words if word.startswith("-")}
-    used = [each for each in flags.values() if named & {each.flag, *each.aliases}]
-    is_known = named <= {flag for each in used for flag in (each.flag, *each.aliases)}
-    parameters = [_argument(a, a.name in command.optional) for a in command.positional().values()]
-    if command.rest:
-        parameters.append(
-            _argument(replace(flags[command.rest], name="rest")).replace(default=None)
-        )
-    parameters += map(_flag, used if is_known else flags.values())
-    keep.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    keep.__annotations__ = {p.name: p.annotation for p in parameters}
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.command()(keep)
-    try:
-        # Left on, Windows would expand a formula's * and ~ as if they were paths.
-        app(words, prog_name=f"betahat {command.name}", windows_expand_args=False)
-    except SystemExit as stop:
-        if stop.code:
-            raise
-    if command.rest:
-        typed[command.rest] = [*(typed.pop("rest") or ()), *(typed.get(command.rest) or ())]
-    known = command.positional() | flags
-    given = {k: _value(known[k], v) for k, v in typed.items() if v not in (None, False, [], ())}
-    for name in given.keys() & flags.keys():
-        if flags[name].choices or flags[name].limits:
-            given[name] = flags[name].checked(given[name])
+    arguments, typed = _split(words, {f: o for o in flags.values() for f in (o.flag, *o.aliases)})
+    given: dict[str, Any] = {}
+    for name, each in command.positional().items():
+        if arguments:
+            count = len(arguments) if each.is_repeatable else 1
+            given[name], arguments = _value(each, arguments[:count]), arguments[count:]
+        elif name not in command.optional:
+            raise OptionError(Text("command.needs_argument", name=each.shown, usage=usage(command)))
+    if arguments and command.rest:
+        typed[command.rest] = [*arguments, *typed.get(command.rest, ())]
+    elif arguments:
+        raise OptionError(Text("command.extra_arguments", words=arguments, usage=usage(command)))
+    for name, values in typed.items():
+        value = _value(each := flags[name], values)
+        given[name] = each.checked(value) if each.choices or each.limits else value
     return given
 
 
-def _argument(each: Option, is_optional: bool = False) -> Parameter:
-    kind = list[str] if each.is_repeatable else str
-    annotation = Annotated[kind, typer.Argument(metavar=each.shown)]  # type: ignore[valid-type]
-    default = None if is_optional else Parameter.empty
-    return Parameter(each.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+def usage(command: Command) -> str:
+    arguments = [
+        f"[{a.shown}]" if a.name in command.optional else a.shown + "..." * a.is_repeatable
+        for a in command.positional().values()
+    ]
+    arguments += [f"[{command.own_options()[command.rest].shown}...]"] if command.rest else []
+    return " ".join([command.name, *arguments, "[OPTIONS]"])
 
 
-def _flag(each: Option) -> Parameter:
-    is_several = each.is_repeatable or each.is_mapping
-    kind = bool if each.is_switch else (list[str] if is_several else str) | None
-    annotation = Annotated[kind, typer.Option(each.flag, *each.aliases)]  # type: ignore[valid-type]
-    default = False if each.is_switch else None
-    return Parameter(each.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+def _split(
+    words: Sequence[str], flags: Mapping[str, Option]
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The arguments, and the values of each option.
+
+    `argparse` would refuse a value such as `-9x`, and `getopt` would take `--keep` for
+    `--keep-rows`. Neither can word its errors in Korean.
+    """
+    arguments: list[str] = []
+    typed: dict[str, list[str]] = {}
+    for word in (remaining := iter(words)):
+        if word == "--":
+            arguments += remaining
+        elif word == "-" or not word.startswith("-"):
+            arguments.append(word)
+        else:
+            is_long = word.startswith("--")
+            flag, joined, value = word.partition("=") if is_long else (word[:2], word[2:], word[2:])
+            if (each := flags.get(flag)) is None:
+                from difflib import get_close_matches
+
+                closest = get_close_matches(flag, flags, n=3, cutoff=0)
+                raise OptionError(Text("command.unknown_flag", flag=flag, closest=closest))
+            if each.is_switch and joined:
+                raise OptionError(Text("command.takes_no_value", flag=flag))
+            found = value if joined or each.is_switch else next(remaining, None)
+            if found is None:
+                raise OptionError(Text("command.needs_value", flag=flag, form=each.shown))
+            typed.setdefault(each.name, []).append(found)
+    return arguments, typed
 
 
-def _value(each: Option, typed: Any) -> Any:
+def _value(each: Option, typed: list[str]) -> Any:
+    if each.is_switch:
+        return True
     if each.parse:
         return each.parse(typed)
     if each.is_mapping:
         return dict(_pair(each, word) for word in typed)
     if each.is_repeatable:
         return [_single(each, word) for word in typed]
-    return _single(each, typed)
+    return _single(each, typed[-1])
 
 
 def _single(each: Option, word: str) -> Any:

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import typer
-
 import betahat as bh
 from betahat.api.commands import run
 from betahat.cli.console import Terminal
@@ -168,6 +166,8 @@ def _demo(call: Invocation) -> str | None:
 def _serve(call: Invocation) -> None:
     for module in ("fastapi", "uvicorn", "python_multipart", "plotly"):
         import_extra(module, "web", "betahat serve")
+    from click import get_app_dir
+
     from betahat.web import server
 
     def announce(address: str, folder: Path) -> None:
@@ -175,7 +175,7 @@ def _serve(call: Invocation) -> None:
         call.console.aside(Text("web.serving", folder=str(folder)))
 
     asked = ServerOptions.of(call.given)
-    folder = Path(asked.data_dir or typer.get_app_dir("betahat", roaming=False))
+    folder = Path(asked.data_dir or get_app_dir("betahat", roaming=False))
     browser, max_upload = not asked.no_browser, asked.max_upload
     server.serve(folder, asked.port, browser=browser, max_upload=max_upload, announce=announce)
 
