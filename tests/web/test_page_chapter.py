@@ -67,3 +67,16 @@ def test_results_are_gathered_reordered_and_downloaded(bench):
         "3. Moderated mediation by Burnout",
         "4. The moderating effect of support1",
     ]
+
+
+def test_a_plot_suggestions_and_a_typed_prediction_join_the_report(bench):
+    bench.open_demo("count ~ hour + temperature")
+    for place in [("check", "plots"), ("improve", "suggest"), ("predict",)]:
+        bench.step(*place)
+        add_to_report(bench)
+    bench.step("export", "chapter")
+    expect(bench.page.locator("ol.offers li")).to_have_count(3)
+    expect(bench.page.locator("ol.offers")).to_contain_text("temperature = ")
+    html = bench.download(bench.page.locator(".results .formats button").nth(1).click)
+    text = html.path().read_text(encoding="utf-8")
+    assert all(part in text for part in ("Figure 1", "C(hour)", "Predictions", ".picture("))

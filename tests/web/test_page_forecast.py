@@ -31,7 +31,7 @@ def test_a_series_is_validated_in_time_and_forecast(bench, tmp_path):
     last = bh.ols(FORMULA, path).predict(horizon=14)["upper"][-1]
     expect(ahead).to_contain_text(str(tables.estimate(last)))
     assert bench.download(bench.button("Download").click).suggested_filename.endswith(".docx")
-    bench.button("Add to report").click()
+    bench.button("Add to report").last.click()
     bench.step("export", "chapter")
     file = bench.download(bench.button("Download the gathered results as Word").click)
     with file.path().open("rb") as content:

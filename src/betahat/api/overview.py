@@ -1,7 +1,7 @@
 """A data set at a glance: each column's kind, gaps and shape, and what a prediction needs of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -10,8 +10,9 @@ from typing import Any
 
 from betahat import demo, tables
 from betahat.analyses.describe import ColumnDescription
+from betahat.api import outline
 from betahat.api.description import Description
-from betahat.data.blocks import Codes, GapMarks, Kind, Source
+from betahat.data.blocks import Codes, Column, GapMarks, Kind, Source
 from betahat.data.cells.series import for_python, spelling
 from betahat.data.files.opening import open_file
 from betahat.data.files.source import FileSource
@@ -23,6 +24,7 @@ from betahat.errors import DataError, FormulaError
 from betahat.formula import Call, Name, quote
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
+from betahat.model.horizon import time_of
 from betahat.model.model import Model
 from betahat.model.predictor import ranges
 from betahat.passes.engine import Dataset, LocalEngine
@@ -35,6 +37,8 @@ DEMO_NAME = "bikes.csv"
 ROWS_SHOWN = 50
 _GRID_WIDTH, _LONGEST_CELL = 150, 200
 _LEVEL_BARS = 16
+# Whole numbers that are all larger, such as prices, gain nothing from a model of counts.
+_SMALL_COUNT = 100
 _MOST_LEVELS = 500
 
 
@@ -77,8 +81,7 @@ def overview(description: Description, source: Source, file: FileSource) -> Json
         for column in table.columns
     ]
     readable = [source.column(column.name) for column in table.columns if column.kind]
-    of_reading = {note.code for note in source.notes(readable, GapMarks())}
-    of_reading |= {"missing_marks", "missing_marks_in_text"}
+    of_reading = reading_codes(source, readable)
     return {
         "columns": columns,
         "has_grid": file.how_read().get("header") is not None,
@@ -86,6 +89,12 @@ def overview(description: Description, source: Source, file: FileSource) -> Json
         "notes": [note for note in table.notes if note.code in of_reading],
         "suggested_formula": demo.FORMULA if is_demo else None,
     }
+
+
+def reading_codes(source: Source, columns: Iterable[Column]) -> set[str]:
+    """The codes of the notes that say how these columns were read."""
+    codes = {note.code for note in source.notes(list(columns), GapMarks())}
+    return codes | {"missing_marks", "missing_marks_in_text"}
 
 
 def _column(column: ColumnDescription) -> Json:
@@ -119,7 +128,7 @@ def _may_be_count(column: ColumnDescription) -> bool:
         return False
     # A quartile of whole numbers lies a whole number of quarters between two of them.
     parts = found.min, found.max, 4 * found.q1, 4 * found.median, 4 * found.q3
-    return found.min >= 0 and all(float(part).is_integer() for part in parts)
+    return 0 <= found.min < _SMALL_COUNT and all(float(part).is_integer() for part in parts)
 
 
 def _range(column: ColumnDescription) -> Text | None:
@@ -180,8 +189,18 @@ def grid(source: FileSource, start: int) -> Json:
     return {"rows": rows, "header": source.how_read().get("header"), "total": source.last_line}
 
 
-def prediction_inputs(model: Model, description: Description) -> list[Json]:
-    """The columns that a prediction needs, each with its levels or range and a typical value."""
+def prediction_form(model: Model, description: Description) -> Json:
+    """The columns that a prediction needs, and which other choices suit the model."""
+    recipe = model.design.recipe
+    return {
+        "inputs": _prediction_inputs(model, description),
+        "has_horizon": list(recipe.predictors) == [time_of(recipe)],
+        "has_interval_kinds": model.estimate.has_prediction_interval,
+    }
+
+
+def _prediction_inputs(model: Model, description: Description) -> list[Json]:
+    """Each with its levels or range, and a typical value."""
     recipe, known, levels = model.design.recipe, ranges(model), _levels(model)
     described = {column.name: column for column in description.table.columns}
     weights = [] if model.options.weights is None else [model.options.weights]
@@ -194,9 +213,12 @@ def prediction_inputs(model: Model, description: Description) -> list[Json]:
         entry: Json = {"name": name, "kind": kind, "levels": None, "range": None, "typical": ""}
         if name in absorbed:
             entry["typical"] = label(absorbed[name], kind)
+            if own and own.distinct and own.distinct <= _MOST_LEVELS and model.rows:
+                (listed,) = outline.levels(model.rows.source, [name])
+                entry["levels"] = listed and [each["level"] for each in listed]
         elif counts := levels.get(name):
-            listed = list(counts) if len(counts) <= _MOST_LEVELS else None
-            entry |= {"levels": listed, "typical": max(counts, key=counts.__getitem__)}
+            entry["levels"] = list(counts) if len(counts) <= _MOST_LEVELS else None
+            entry["typical"] = max(counts, key=counts.__getitem__)
         elif own is None:
             # A lag is no column of the data, and is typed in as its value.
             if ends := known.get(name):

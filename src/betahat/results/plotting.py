@@ -85,7 +85,7 @@ class PlotMethods(HasModel):
     def picture(
         self, kind: str = "residuals", *, terms: str | Sequence[str] | None = None
     ) -> PlotResult:
-        """The same plot as a part of a chapter: `bh.report([fit, fit.picture("effects")], path)`."""
+        """The same plot as a result, for `bh.report([fit, fit.picture("effects")], path)`."""
         own = {"kind": kind} | ({"terms": terms} if terms else {})
         origin = replace(self.origin, command="plot", options={**self.origin.options, **own})
         return PlotResult(self.figure(kind, terms=terms), kind, origin)

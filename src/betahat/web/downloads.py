@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +14,7 @@ import betahat as bh
 from betahat.messages import Language
 from betahat.progress import holding
 from betahat.web.filenames import attachment
-from betahat.web.views import spoken
+from betahat.web.views import Json, spoken
 
 _MOST_HEADER_BYTES = 12_000
 _CHUNK_BYTES = 1 << 20
@@ -24,13 +24,13 @@ _drawing = threading.Lock()
 
 
 def file_response(
-    scratch: Path, name: str, write: Callable[[Path], Mapping[str, Any]], language: Language
+    scratch: Path, name: str, write: Callable[[Path], Json | None], language: Language
 ) -> Response:
     """The file that `write` makes. What `write` returns goes into headers, as JSON."""
     folder = TemporaryDirectory(dir=scratch)
     path = Path(folder.name, name)
     try:
-        told = {"notes": [], **spoken(write(path), language)}
+        told = {"notes": [], **spoken(write(path) or {}, language)}
     except BaseException:
         folder.cleanup()
         raise
@@ -49,10 +49,9 @@ def _header(value: Any) -> str:
     return text
 
 
-def write_report(results: Any, path: Path, language: Language, **look: Any) -> dict[str, Any]:
+def write_report(results: Any, path: Path, language: Language, **look: Any) -> None:
     with holding(_drawing):
         bh.report(results, path, lang=language, **look)
-    return {}
 
 
 def _sent(folder: TemporaryDirectory[str], path: Path) -> Iterator[bytes]:

@@ -68,8 +68,11 @@ def page(request: Request) -> Response:
 
 
 def _command_labels(language: Language) -> dict[str, str]:
+    """What a gathered result is called: by its command, or by its kind of plot."""
     words = catalogue(language, "commands")
     labels = {name: words.get(f"{name}.label", name) for name in COMMANDS}
+    kinds = COMMANDS["plot"].own_options()["kind"].choices
+    labels |= {kind: Text(f"plots.{kind}").render(language) for kind in kinds}
     return labels | {"beside": labels["compare"]}
 
 

@@ -1,7 +1,8 @@
 """What every route of the API has to hand."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from inspect import Parameter, Signature
 from pathlib import Path as FilePath
 from typing import Annotated, Any, TypeVar
@@ -60,13 +61,13 @@ class Context:
         )
 
     async def download(
-        self, name: str, ending: str, write: Callable[[FilePath], Mapping[str, Any]]
+        self, dataset_id: str, ending: str, write: Callable[[FilePath], Json | None], name: str = ""
     ) -> Response:
-        """What `write` puts at a path, named after the file `name`."""
-        scratch, named = self.workspace.store.scratch, download_name(name, ending)
-        return await self.jobs.result(
-            self.request, lambda: file_response(scratch, named, write, self.language), long=True
-        )
+        """What `write` puts at a path, named after the file `name` or else after the data set."""
+        store = self.workspace.store
+        named = download_name(name or store.dataset(dataset_id).name, ending)
+        work = partial(file_response, store.scratch, named, write, self.language)
+        return await self.jobs.result(self.request, work, long=True)
 
 
 async def _call(
@@ -118,15 +119,14 @@ class Showing:
             result, language = make(opened), self.call.language
             return result.to_dict(language) | (lay_out(result, language) if self.view else {})
 
-        def write(path: FilePath) -> Json:
+        def write(path: FilePath) -> None:
             result = make(self.call.workspace.open(self.dataset_id, reading))
-            return write_report(result, path, self.call.language)
+            write_report(result, path, self.call.language)
 
         if self.format is None:
             return await self.call.about(self.dataset_id, reading, work, long=long)
-        name = self.call.workspace.store.dataset(self.dataset_id).name
         subject = self.call.request.url.path.rpartition("/")[2]
-        return await self.call.download(name, f"-{subject}.{self.format}", write)
+        return await self.call.download(self.dataset_id, f"-{subject}.{self.format}", write)
 
 
 Shown = Annotated[Showing, Depends()]

@@ -4,15 +4,17 @@ The fields come from the declared options. Only their types are checked here: th
 a value, in its own words.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
 from operator import or_
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from betahat.commands import COMMANDS, FITTING, READING, Command, PlotOptions, declared
+from betahat.commands import COMMANDS, FITTING, READING, Command, declared
 from betahat.options import Option
 
 MOST_MODELS = 20
@@ -131,9 +133,11 @@ class RowsRequest(ModelRequest):
 _INTERVAL = {"interval": COMMANDS["predict"].own_options()["interval"]}
 
 
-class PlotRequest(request_of(COMMANDS["plot"])):  # type: ignore[misc]
-    def own(self) -> dict[str, Any]:
-        return {"kind": PlotOptions.kind, **super().own()}
+REQUESTS = {
+    name: request_of(command)
+    for name, command in COMMANDS.items()
+    if command.has_route or name in ("describe", "plot")
+}
 
 
 class PredictionOptions(taking(_INTERVAL, ModelRequest)):  # type: ignore[misc]
@@ -162,6 +166,16 @@ class TablesRequest(taking(COMMANDS["report"].look_options()), ModelRequest):  #
 
 class ReportRequest(TablesRequest):
     format: ReportFormat = "html"
+
+
+@contextmanager
+def validating(field: str) -> Iterator[None]:
+    """For a request that a field holds: its faults are answered as those of the body are."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = [fault | {"loc": ("body", field, *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from None
 
 
 class Problem(BaseModel):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from betahat import plots, tables
+from betahat.api.overview import reading_codes
 from betahat.errors import BetahatError, Note
 from betahat.messages import Language, Text
 from betahat.results.base import Result
@@ -133,6 +134,7 @@ def fit_view(fit: Fit, language: Language) -> Json:
     model = fit.model
     headline = [key for key, each in fit.statistics.listed().items() if each.headline]
     facts, table = summary.fit_facts(model).facts, summary.coefficient_table(model)
+    of_reading = reading_codes(model.training_rows.source, model.design.recipe.columns.values())
     blocks: list[tables.Block] = [
         replace(table, footnotes=[*table.footnotes, *references([model], Labels())]),
         *summary.result_blocks(model, False)[1:],
@@ -144,14 +146,14 @@ def fit_view(fit: Fit, language: Language) -> Json:
     return {
         "view": view(Document(None, blocks), language),
         "headline": tiles([fact for fact in facts if fact.key in headline], language),
-        "placed_notes": [_placed(note, fit, language) for note in fit.notes],
+        "placed_notes": [_placed(note, fit, of_reading, language) for note in fit.notes],
         "terms": [term.label for term in model.formula.terms],
         "variables": _variables(fit),
         "plots": {kind: Text(f"plots.{kind}").render(language) for kind in kinds_for(model)},
     }
 
 
-def _placed(note: Note, fit: Fit, language: Language) -> Json:
+def _placed(note: Note, fit: Fit, of_reading: set[str], language: Language) -> Json:
     """A note with the positions of the coefficients whose name, term or column it is about."""
     of_rows = note.code in ("rows_dropped", "rows_filtered", "zero_weights")
     about = set() if of_rows else set(note.about)
@@ -166,7 +168,7 @@ def _placed(note: Note, fit: Fit, language: Language) -> Json:
         **spoken(note, language),
         "rows": rows,
         "single_term": single,
-        "of_rows": of_rows,
+        "of_data": of_rows or (note.code in of_reading and not single),
     }
 
 
@@ -192,6 +194,9 @@ def forecast_view(forecast: Forecast, language: Language) -> Json:
     model, columns = forecast.predictions.model, forecast.columns
     response = model.formula.response
     scales = {"original_": response.expression.columns[0], "": response.label}
+    is_probability = model.estimate.mean_is(model.design) == "probability"
+    heading = "web.probability" if is_probability else "web.predicted"
+    event = "" if model.estimate.event is None else f" = {model.estimate.event}"
     level = f"{100 * model.options.level:.10g}"
     headline = []
     for prefix, label in scales.items():
@@ -203,7 +208,7 @@ def forecast_view(forecast: Forecast, language: Language) -> Json:
             interval = Text("web.interval", level=level, low=low, high=high)
             headline.append(
                 {
-                    "label": Text("web.predicted", response=label).render(language),
+                    "label": Text(heading, response=label + event).render(language),
                     "value": words(value, language),
                     "interval": words(interval, language) if low.exists else None,
                 }

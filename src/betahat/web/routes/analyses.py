@@ -8,8 +8,9 @@ import betahat as bh
 from betahat import plots
 from betahat.commands import COMMANDS, Command
 from betahat.messages import Text
-from betahat.web import schemas, views
+from betahat.web import views
 from betahat.web.routing import Current, DatasetId, Shown, api_router
+from betahat.web.schemas import REQUESTS
 from betahat.web.workspace import Opened
 
 router = api_router("analyses")
@@ -31,6 +32,8 @@ _VIEWS: dict[str, Any] = {
 def result_of(command: Command, data: Opened, body: Any) -> Any:
     if command.name == "fit":
         return data.fit(body)
+    if command.name == "plot":
+        return data.of_fit(bh.Fit.picture, body)
     if command.is_method:
         return data.of_fit(getattr(bh.Fit, command.python_name), body)
     options = body.model_dump(include={*command.arguments}) | body.options() | body.own()
@@ -45,7 +48,7 @@ def _add_route(command: Command) -> None:
             body, lambda data: result_of(command, data, body), view, long=command.is_slow
         )
 
-    route.__annotations__["body"] = schemas.request_of(command)
+    route.__annotations__["body"] = REQUESTS[command.name]
     about = Text(f"commands.{command.name}.help").render()
     router.post(f"/datasets/{{id}}/{command.name}", name=command.python_name, description=about)(
         route
@@ -57,11 +60,14 @@ for _command in COMMANDS.values():
         _add_route(_command)
 
 
+PlotRequest: Any = REQUESTS["plot"]
+
+
 @router.post("/datasets/{id}/plot")
-async def plot(call: Current, dataset_id: DatasetId, body: schemas.PlotRequest) -> Response:
+async def plot(call: Current, dataset_id: DatasetId, body: PlotRequest) -> Response:
     """`{title, caption, panels}`, where a panel's `data` and `layout` are for plotly.js."""
     return await call.about(
         dataset_id,
         body,
-        lambda data: plots.to_plotly(data.of_fit(bh.Fit.figure, body), call.language),
+        lambda data: plots.to_plotly(data.of_fit(bh.Fit.picture, body).figure, call.language),
     )

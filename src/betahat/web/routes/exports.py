@@ -2,12 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
-from fastapi.exceptions import RequestValidationError
-from pydantic import Field, ValidationError
+from pydantic import Field
 from starlette.responses import Response
 
 import betahat as bh
@@ -24,14 +22,15 @@ from betahat.web.routes.analyses import result_of
 from betahat.web.routes.predictions import forecast_of
 from betahat.web.routing import Context, Current, DatasetId, api_router
 from betahat.web.schemas import (
+    REQUESTS,
     ModelRequest,
     PredictRequest,
     ReportFormat,
     ReportRequest,
     Strict,
     TablesRequest,
-    request_of,
     taking,
+    validating,
 )
 from betahat.web.views import Json, result_view, view
 from betahat.web.workspace import Opened
@@ -39,11 +38,7 @@ from betahat.web.workspace import Opened
 router = api_router("exports")
 
 _MOST_PARTS = 50
-_PART_REQUESTS: dict[str, Any] = {
-    name: cache(partial(request_of, command))
-    for name, command in COMMANDS.items()
-    if command.has_route or name == "describe"
-} | {"beside": lambda: TablesRequest, "predict": lambda: PredictRequest}
+_PART_REQUESTS: dict[str, Any] = {"beside": TablesRequest, "predict": PredictRequest, **REQUESTS}
 
 
 def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
@@ -74,11 +69,10 @@ def _tables(models: Any, look: Look) -> tables.Document:
 async def report(call: Current, dataset_id: DatasetId, body: ReportRequest) -> Response:
     """The file that `betahat report` writes."""
 
-    def write(path: Path) -> Json:
-        return write_report(_models(call, dataset_id, body), path, call.language, **body.look())
+    def write(path: Path) -> None:
+        write_report(_models(call, dataset_id, body), path, call.language, **body.look())
 
-    name = call.workspace.store.dataset(dataset_id).name
-    return await call.download(name, f"-report.{body.format}", write)
+    return await call.download(dataset_id, f"-report.{body.format}", write)
 
 
 class ChapterPart(Strict):
@@ -94,13 +88,10 @@ class ChapterRequest(taking(COMMANDS["report"].look_options())):  # type: ignore
 @router.post("/datasets/{id}/chapter", response_class=Response)
 async def chapter(call: Current, dataset_id: DatasetId, body: ChapterRequest) -> Response:
     """Several results in one report, with numbered tables and figures."""
-    try:
+    with validating("parts"):
         parts = [
-            (p.command, _PART_REQUESTS[p.command]().model_validate(p.request)) for p in body.parts
+            (p.command, _PART_REQUESTS[p.command].model_validate(p.request)) for p in body.parts
         ]
-    except ValidationError as error:
-        faults = [fault | {"loc": ("body", "parts", *fault["loc"])} for fault in error.errors()]
-        raise RequestValidationError(faults) from None
 
     def results_of(command: str, request: Any) -> list[Any]:
         data = call.workspace.open(dataset_id, request)
@@ -111,13 +102,12 @@ async def chapter(call: Current, dataset_id: DatasetId, body: ChapterRequest) ->
             return [forecast_of(request, data)]
         return [result_of(COMMANDS[command], data, request)]
 
-    def write(path: Path) -> Json:
+    def write(path: Path) -> None:
         results = [result for part in parts for result in results_of(*part)]
         look = body.model_dump(exclude={"parts", "format"}, exclude_none=True)
-        return write_report(results, path, call.language, **look)
+        write_report(results, path, call.language, **look)
 
-    name = call.workspace.store.dataset(dataset_id).name
-    return await call.download(name, f"-results.{body.format}", write)
+    return await call.download(dataset_id, f"-results.{body.format}", write)
 
 
 @router.post("/datasets/{id}/beside")
@@ -137,7 +127,7 @@ async def side_by_side(
     if format is None:
         return await call.jobs.answer(call.request, work, long=True)
     return await call.download(
-        call.workspace.store.dataset(dataset_id).name,
+        dataset_id,
         f"-compare.{format}",
         lambda path: write_report(_models(call, dataset_id, body), path, call.language),
     )
@@ -160,12 +150,10 @@ async def report_tables(call: Current, dataset_id: DatasetId, body: TablesReques
 async def model_file(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
     """The file that `betahat fit --save` writes."""
 
-    def write(path: Path) -> Json:
+    def write(path: Path) -> None:
         call.workspace.open(dataset_id, body).fit(body).save(path)
-        return {}
 
-    name = call.workspace.store.dataset(dataset_id).name
-    return await call.download(name, "-model.json", write)
+    return await call.download(dataset_id, "-model.json", write)
 
 
 @router.post("/datasets/{id}/code")

@@ -8,16 +8,14 @@ from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import Form, UploadFile
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from starlette.responses import Response
 
 import betahat as bh
-from betahat.api.overview import prediction_inputs
+from betahat.api.overview import prediction_form
 from betahat.results.prediction import Forecast
 from betahat.web.filenames import disk_name, shown_name
 from betahat.web.routing import Current, DatasetId, Reading, Shown, api_router
-from betahat.web.schemas import ModelRequest, PredictionOptions, PredictRequest
+from betahat.web.schemas import ModelRequest, PredictionOptions, PredictRequest, validating
 from betahat.web.views import Json, forecast_view, spoken
 from betahat.web.workspace import Opened
 
@@ -28,10 +26,9 @@ router = api_router("predictions")
 async def inputs(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
     """The columns that a prediction needs, each with its levels or range and a typical value."""
 
-    def work(opened: Opened) -> Json:
-        found = prediction_inputs(opened.fit(body).model, opened.call(bh.describe))
-        has_horizon = [each["kind"] for each in found if each["name"] != body.weights] == ["date"]
-        return {"inputs": spoken(found, call.language), "has_horizon": has_horizon}
+    def work(opened: Opened) -> Any:
+        form = prediction_form(opened.fit(body).model, opened.call(bh.describe))
+        return spoken(form, call.language)
 
     return await call.about(dataset_id, body, work)
 
@@ -63,11 +60,8 @@ async def predict_file(
     format: Literal["csv", "tsv", "xlsx", "parquet"] = "csv",
 ) -> Response:
     """The uploaded file with predictions beside its columns. It is not kept."""
-    try:
+    with validating("model"):
         body = PredictionOptions.model_validate_json(model)
-    except ValidationError as error:
-        faults = [{**fault, "loc": ("body", "model", *fault["loc"])} for fault in error.errors()]
-        raise RequestValidationError(faults) from None
     name = shown_name(file.filename)
 
     def write(path: Path) -> Json:
@@ -79,4 +73,4 @@ async def predict_file(
             source: Any = forecast.predictions.data.source
             return {"notes": forecast.write(path).notes, "read": source.how_read()}
 
-    return await call.download(name, f"-predicted.{format}", write)
+    return await call.download(dataset_id, f"-predicted.{format}", write, name)

@@ -2,9 +2,12 @@
 
 import { button, iconButton } from "./controls.js";
 import { h } from "./dom.js";
+import { offer } from "./layout.js";
 import { choices, equal, go } from "./state.js";
 import { toast } from "./toast.js";
 import { language, settings, t } from "./words.js";
+
+const NAMING = ["cause", "mediator", "moderator", "term", "terms", "items", "columns"];
 
 export const chapterParts = () => choices("chapter", { parts: [] })[0].parts;
 const keep = (parts) => choices("chapter")[1]("parts")(parts);
@@ -27,16 +30,15 @@ export function addButton(command, request) {
 export function chapterList() {
   const parts = chapterParts();
   const entry = (part, place) => {
-    const name = `${place + 1}. ${settings.commands[language][part.command]}`;
+    const name = `${place + 1}. ${settings.commands[language][part.request.kind ?? part.command]}`;
     const rest = parts.toSpliced(place, 1);
     const move = (symbol, label, to) =>
       iconButton(symbol, label, () => keep(rest.toSpliced(to, 0, part)), {
         disabled: !parts[to],
         repeats: true,
       });
-    return h(
-      "li",
-      h("div", h("strong", name), h("small", inWords(part.request))),
+    return offer(
+      [h("strong", name), h("small", inWords(part.request))],
       h(
         ".actions",
         move("up", t("move_up", { name }), place - 1),
@@ -48,7 +50,8 @@ export function chapterList() {
   return h("ol.offers", parts.map(entry));
 }
 
-function inWords({ formula, formulas, cause, mediator, moderator, term, items, columns }) {
-  const named = [cause, mediator, moderator, term, items, columns].flat().filter(Boolean);
+function inWords({ formula, formulas, rows = [{}], ...request }) {
+  const values = Object.entries(rows[0]).map((pair) => pair.join(" = "));
+  const named = [...NAMING.flatMap((key) => request[key]), ...values].filter(Boolean);
   return [formula, formulas?.join(" "), named.join(", ")].filter(Boolean).join(" · ");
 }

@@ -10,7 +10,7 @@ import { t } from "./words.js";
 /** A note's `rows` are the positions of the coefficients that it is about. */
 export function coefficients(html, { coefficients: estimates, placed_notes: notes }) {
   const beside = notes.filter(({ single_term }) => single_term);
-  const above = notes.filter(({ single_term, of_rows }) => !single_term && !of_rows);
+  const above = notes.filter(({ single_term, of_data }) => !single_term && !of_data);
   const decorate = (element) => {
     const rows = [...element.querySelectorAll("tbody tr")];
     const alpha = 1 - (analysis.model.level ?? 0.95);
@@ -35,7 +35,7 @@ export function coefficients(html, { coefficients: estimates, placed_notes: note
     noteList(above),
     fragment(html, decorate, JSON.stringify(notes)),
     "p_value" in estimates[0] && h("p.hint", t("table_hint")),
-    noteList(notes.filter(({ of_rows }) => of_rows)),
+    noteList(notes.filter(({ of_data }) => of_data)),
   ];
 }
 

@@ -1,11 +1,9 @@
 // A list in which several columns are ticked.
 
 import { kindMark, nameAndLabel } from "./columns.js";
-import { button, checkbox, searchable } from "./controls.js";
+import { button, checkbox, searchable, toggled } from "./controls.js";
 import { h } from "./dom.js";
 import { t } from "./words.js";
-
-const toggled = (names, name, on) => (on ? [...names, name] : names.filter((n) => n !== name));
 
 /** `marks` gives a ticked column a second tick: `{label, marked, set, suits}`. */
 export function columnTicks(id, legend, list, ticked, set, marks) {

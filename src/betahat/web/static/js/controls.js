@@ -34,9 +34,35 @@ export function select(options, value, set) {
     );
 }
 
+export const selectField = (id, label, options, value, set, notes) =>
+  field(id, label, select(options, value, set), notes);
+
 /** Options whose labels are the words `${prefix}_${value}`. */
 export const worded = (prefix, values) => values.map((value) => [value, t(`${prefix}_${value}`)]);
 export const named = (list) => list.map(({ name }) => [name, name]);
+export const plain = (values) => values.map((value) => [value, value]);
+
+/** The list with an item or without it. */
+export const toggled = (list, item, on) => (on ? [...list, item] : list.filter((x) => x !== item));
+
+/** A list that grows by a choice among `options`, and shrinks by a click on one of its items. */
+export function severalField(id, label, options, chosen, set, notes) {
+  const first = ["", t(chosen.length ? "add_another" : "choose")];
+  const free = options.filter(([option]) => !chosen.includes(option));
+  return h(
+    "div",
+    selectField(id, label, [first, ...free], "", (item) => set([...chosen, item]), notes),
+    chips(chosen, (item) => set(toggled(chosen, item, false))),
+  );
+}
+
+export function chips(texts, remove) {
+  const chip = (name) => {
+    const cross = iconButton("close", t("remove_named", { name }), () => remove(name));
+    return h("li", { key: name }, h("code", name), cross);
+  };
+  return texts.length > 0 && h("ul.chips", texts.map(chip));
+}
 
 /** The items of a list that was typed with commas. */
 export const items = (text) =>
@@ -63,11 +89,11 @@ export function textBox(value, set, { tag = "input", pause = TYPING_PAUSE, ...mo
     event.preventDefault();
     commit(event);
   };
-  const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+  const unaided = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
   return (attributes) =>
     h(tag, {
       ...attributes,
-      ...plain,
+      ...unaided,
       ...more,
       value: value ?? "",
       oninput,
@@ -104,36 +130,24 @@ export function checkbox(label, checked, set, { hint, ...more } = {}) {
   return tick({ type: "checkbox", checked: Boolean(checked), onchange, ...more }, label, hint);
 }
 
+const radio = (name, option, value, set) => ({
+  type: "radio",
+  name,
+  checked: option === value,
+  onchange: () => set(option),
+});
+
 /** `options` are triples of value, label and hint. */
 export function radios(name, legend, options, value, set) {
-  return h(
-    "fieldset",
-    { id: name, tabindex: -1 },
-    h("legend", legend),
-    options.map(([option, label, hint]) =>
-      tick(
-        { type: "radio", name, checked: option === value, onchange: () => set(option) },
-        label,
-        hint,
-      ),
-    ),
-  );
+  const each = ([option, label, hint]) => tick(radio(name, option, value, set), label, hint);
+  return h("fieldset", { id: name, tabindex: -1 }, h("legend", legend), options.map(each));
 }
 
 /** The same choice as a row of buttons. */
 export function segments(name, legend, options, value, set) {
-  const segment = ([option, label]) =>
-    h(
-      "label",
-      h("input.unseen", {
-        type: "radio",
-        name,
-        checked: option === value,
-        onchange: () => set(option),
-      }),
-      label,
-    );
-  return h("fieldset", h("legend", legend), h(".segments", options.map(segment)));
+  const each = ([option, label]) =>
+    h("label", h("input.unseen", radio(name, option, value, set)), label);
+  return h("fieldset", h("legend", legend), h(".segments", options.map(each)));
 }
 
 function tick(attributes, label, hint) {

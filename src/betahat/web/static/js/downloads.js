@@ -3,9 +3,10 @@
 import { download } from "./api.js";
 import { addButton } from "./chapter.js";
 import { button, select } from "./controls.js";
+import { laidOut } from "./documents.js";
 import { h } from "./dom.js";
-import { problem, progress } from "./layout.js";
-import { run, slot, slotsUnder } from "./queries.js";
+import { answer, problem, progress } from "./layout.js";
+import { run, slotsUnder } from "./queries.js";
 import { choices, path } from "./state.js";
 import { toast } from "./toast.js";
 import { t } from "./words.js";
@@ -37,8 +38,7 @@ export const fetching = (group) =>
   slotsUnder(`${group}/`).map((each) => [progress(each), problem(each.error)]);
 
 /** Offers the answer that a slot holds as a file in any report format. */
-export function downloadBar(name, subject = name) {
-  const { body, error } = slot(name);
+export function downloadBar({ name, subject, body, error }) {
   const [{ format }, set] = choices("download", { format: "docx" });
   const get = () => fetchFile(name, path(subject), { body, query: { format } });
   const formats = select(Object.entries(REPORT_FORMATS), format, set("format"));
@@ -52,3 +52,6 @@ export function downloadBar(name, subject = name) {
     fetching(name),
   ];
 }
+
+/** A slot's answer as the library lays it out, with the ways to keep it. */
+export const result = (asked) => [answer(asked, laidOut), downloadBar(asked)];

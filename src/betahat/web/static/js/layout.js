@@ -102,6 +102,9 @@ export function answer(slot, view, { errorShown = false } = {}) {
   );
 }
 
+/** An entry of a list of offers: what it is, and the button that takes it. */
+export const offer = (about, action) => h("li", h("div", about), action);
+
 export function noteList(notes) {
   return (
     notes.length > 0 &&

@@ -2,8 +2,8 @@
 
 import { written } from "./formula.js";
 import { query } from "./queries.js";
-import { analysis, change, path, tidy } from "./state.js";
-import { declared } from "./words.js";
+import { analysis, announce, change, path, tidy } from "./state.js";
+import { declared, t } from "./words.js";
 
 export const hasModel = () => Boolean(analysis.model.formula?.trim());
 
@@ -14,6 +14,7 @@ export const model = (more = {}) => tidy({ ...analysis.model, ...more });
 export const about = (subject, more, name = subject) =>
   query(name, path(subject), model(more), { view: true });
 
+export const plot = (kind, terms) => query(`plot-${kind}`, path("plot"), model({ kind, terms }));
 export const fitted = () => about("fit");
 
 /** Whether a fit has standard errors, on which tests, checks and intervals rest. */
@@ -26,6 +27,15 @@ export const columnsInRoles = () =>
 /** `.` leaves out a column that an option names, so a formula is written out before one does. */
 export function withoutDot({ model: { formula }, outline } = analysis) {
   return outline.has_dot && outline.formula === formula ? written(outline) : formula;
+}
+
+/** Changes the model as a result advises, and says so. */
+export const applyAdvice = (changes) => setModel(changes).then(() => announce(t("applied")));
+
+/** Whether it has absorbed effects, instruments or random terms, which no search can change. */
+export function hasParts() {
+  const { absorbed = [], instruments = [], random = [] } = analysis.outline;
+  return [...absorbed, ...instruments, ...random].length > 0;
 }
 
 /** Changes fields of the model. An option that is emptied or set to its default is left out. */

@@ -1,9 +1,11 @@
 // Controls for the library's options, drawn from their declarations.
 
-import { button, checkbox, field, items, named, numberField, select, textBox } from "./controls.js";
+import { termChoices } from "./columns.js";
+import { button, checkbox, field, items } from "./controls.js";
+import { named, numberField, selectField, severalField, textBox } from "./controls.js";
 import { h } from "./dom.js";
 import { fitted, hasModel, setModel } from "./model.js";
-import { analysis, announce, columns, go, setReading, state } from "./state.js";
+import { analysis, announce, choices, columns, go, setReading, state } from "./state.js";
 import { declared, optionsOf, t } from "./words.js";
 
 const places = new Map();
@@ -30,22 +32,18 @@ export function optionField(name, value, set, more = {}) {
   const notes = { hint: more.hint, error: more.error };
   const unset = ["", more.unset ?? t(column ? "none" : "automatic")];
   const one = (list) =>
-    field(
+    selectField(
       id,
       label,
-      select(list, value ?? option.default, (to) => set(to === "" ? null : to)),
+      list,
+      value ?? option.default,
+      (to) => set(to === "" ? null : to),
       notes,
     );
   if (type === "bool") return checkbox(label, value, set, { id, hint: more.hint });
-  if (column && several) {
-    const chosen = [value ?? []].flat();
-    const rest = columns().filter((each) => suits(each) && !chosen.includes(each.name));
-    const first = ["", t(chosen.length ? "add_another" : "choose")];
-    const another = select([first, ...named(rest)], "", (item) => set([...chosen, item]));
-    const remove = (item) => set(chosen.filter((other) => other !== item));
-    return h("div", field(id, label, another, notes), chips(chosen, remove));
-  }
-  if (column) return one([unset, ...named(columns().filter(suits))]);
+  const suited = column ? named(columns().filter(suits)) : [];
+  if (column && several) return severalField(id, label, suited, [value ?? []].flat(), set, notes);
+  if (column) return one([unset, ...suited]);
   if (choices.length) return one(option.default === null ? [unset, ...choices] : choices);
   if (type === "int" || type === "float") {
     const placeholder = option.default ?? t("automatic");
@@ -72,18 +70,13 @@ export function modelOption(name, more = {}) {
   });
 }
 
-export function chips(texts, remove) {
-  const chip = (text) => {
-    const label = t("remove_named", { name: text });
-    const more = { kind: "bare", symbol: "close", "aria-label": label, title: label };
-    return h(
-      "li",
-      { key: text },
-      h("code", text),
-      button(null, () => remove(text), more),
-    );
-  };
-  return texts.length > 0 && h("ul.chips", texts.map(chip));
+/** A choice of one term of a model, or of all. */
+export function termPicker(part, terms) {
+  const [choice, set] = choices(part);
+  const term = terms.includes(choice.term) ? choice.term : "";
+  const offered = [["", t("all_terms")], ...termChoices(terms)];
+  const control = selectField(`${part}-term`, declared("terms").label, offered, term, set("term"));
+  return [term ? [term] : null, control];
 }
 
 /** An option with its value, in the words of its control. */

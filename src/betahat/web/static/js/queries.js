@@ -43,7 +43,7 @@ export function query(name, path, body, parameters = {}) {
   const current = slot(name);
   const key = JSON.stringify([path, body, parameters, language, reading]);
   if (current.key === key) return current;
-  Object.assign(current, { key, body });
+  Object.assign(current, { key, body, subject: path.split("/").at(-1) });
   const method = body ? "POST" : "GET";
   run(name, (options) => call(method, path, { ...options, body, query: parameters })).then(() => {
     const lost = () => current.key === key && current.error?.status === 0 && !current.pending;

@@ -1,10 +1,9 @@
 // The saved models: their list, and their tables side by side.
 
 import { button, iconButton } from "../controls.js";
-import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
-import { answer, card } from "../layout.js";
+import { result } from "../downloads.js";
+import { card, offer } from "../layout.js";
 import { optionInWords } from "../options.js";
 import { add } from "../places.js";
 import { query } from "../queries.js";
@@ -23,7 +22,7 @@ function savedModels() {
   );
   if (saved.length < 2) return list;
   const asked = query("beside", path("beside"), sideBySide(saved));
-  return [list, card(null, answer(asked, laidOut), downloadBar("beside", "beside"))];
+  return [list, card(null, result(asked))];
 }
 
 function entry(model, place) {
@@ -33,9 +32,8 @@ function entry(model, place) {
     announce(t("model_removed", { name }));
   };
   const inUse = isPresent(model);
-  return h(
-    "li",
-    h("div", h("span", h("strong", `${name} `), model.formula), h("small", inWords(model))),
+  return offer(
+    [h("span", h("strong", `${name} `), model.formula), h("small", inWords(model))],
     h(
       ".actions",
       button(t(inUse ? "in_use" : "use_model"), () => restore(model), { disabled: inUse }),

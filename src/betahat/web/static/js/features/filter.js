@@ -1,7 +1,7 @@
 // The condition that rows must meet, built by clicks or typed.
 
 import { levelsOf } from "../columns.js";
-import { button, field, named, select, textBox } from "../controls.js";
+import { button, field, named, plain, select, selectField, textBox } from "../controls.js";
 import { h } from "../dom.js";
 import { hasLevels } from "../formula.js";
 import { card } from "../layout.js";
@@ -63,17 +63,13 @@ function conditionBuilder() {
     set("value")("");
   };
   const valueControl = levels
-    ? select(
-        levels.map((level) => [level, level]),
-        value,
-        set("value"),
-      )
+    ? select(plain(levels), value, set("value"))
     : textBox(value, set("value"), { type: column.kind, step: "any", pause: 0 });
   const comparisons = signs.map((each) => [each, t(`compare_${COMPARISONS[each]}`)]);
   const disabled = value === "";
   return h(
     ".builder",
-    field("condition-column", t("keep_rows"), select(named(usable), column.name, setColumn)),
+    selectField("condition-column", t("keep_rows"), named(usable), column.name, setColumn),
     select(comparisons, sign, set("sign"))({ "aria-label": t("comparison") }),
     valueControl({ key: column.name, "aria-label": t("value") }),
     h(

@@ -1,12 +1,11 @@
 // Models of a yes or no, of a count and of a positive amount.
 
-import { button, field, named, select } from "../controls.js";
-import { laidOut } from "../documents.js";
-import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
 import { levelsOf } from "../columns.js";
+import { button, named, plain, selectField } from "../controls.js";
+import { h } from "../dom.js";
+import { result } from "../downloads.js";
 import { editOutline, isResponse } from "../formula.js";
-import { answer, card } from "../layout.js";
+import { card } from "../layout.js";
 import { about, setModel } from "../model.js";
 import { modelOption, place } from "../options.js";
 import { add } from "../places.js";
@@ -74,7 +73,7 @@ add("model.options", () => {
 
 function eventPicker({ name }) {
   const levels = levelsOf("event-levels", [name]).data?.levels[0];
-  return levels && modelOption("event", { choices: levels.map(({ level }) => [level, level]) });
+  return levels && modelOption("event", { choices: plain(levels.map(({ level }) => level)) });
 }
 
 function exposurePicker() {
@@ -86,11 +85,11 @@ function exposurePicker() {
       outline.rest = offset + outline.rest.replace(EXPOSURE, "");
     });
   const chosen = numbers.find(({ quoted }) => quoted === typed)?.name ?? "";
-  const control = select([["", t("none")], ...named(numbers)], chosen, set);
-  return field("exposure", t("exposure"), control, { hint: t("exposure_hint") });
+  const offered = [["", t("none")], ...named(numbers)];
+  return selectField("exposure", t("exposure"), offered, chosen, set, { hint: t("exposure_hint") });
 }
 
-const table = (subject) => () => card(null, answer(about(subject), laidOut), downloadBar(subject));
+const table = (subject) => () => card(null, result(about(subject)));
 const isLinked = ({ options }) => Boolean(options.link);
 const hasRatios = ({ estimator, coefficients }) =>
   estimator === "glm" && "ratio" in coefficients[0];

@@ -1,10 +1,9 @@
 // Interactions, and the other terms that no predictor's tick stands for.
 
-import { button, named, select } from "../controls.js";
+import { button, chips, named, select } from "../controls.js";
 import { h } from "../dom.js";
 import * as formula from "../formula.js";
 import { folding } from "../layout.js";
-import { chips } from "../options.js";
 import { add } from "../places.js";
 import { analysis, choices, columns } from "../state.js";
 import { t } from "../words.js";

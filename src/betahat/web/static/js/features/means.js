@@ -1,11 +1,10 @@
 // Adjusted means and simple slopes, at the moderators and values that the user chooses.
 
 import { bare, termChoices } from "../columns.js";
-import { field, items, select, textBox } from "../controls.js";
-import { laidOut } from "../documents.js";
+import { field, items, select, selectField, textBox } from "../controls.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
-import { answer, card, lacking } from "../layout.js";
+import { result } from "../downloads.js";
+import { card, lacking } from "../layout.js";
 import { about } from "../model.js";
 import { add } from "../places.js";
 import { choices } from "../state.js";
@@ -60,11 +59,10 @@ function adjusted(subject, { variables }, suits) {
     null,
     h(
       ".toolbar",
-      field("term", t(`${subject}_of`), select(termChoices(labels), term, set("term"))),
+      selectField("term", t(`${subject}_of`), termChoices(labels), term, set("term")),
       Array.from({ length }, moderator),
       names.map(values),
     ),
-    answer(asked, laidOut),
-    downloadBar(subject),
+    result(asked),
   );
 }

@@ -1,9 +1,8 @@
 // Moderation and mediation. The present model gives the outcome and the controls.
 
-import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
-import { answer, card } from "../layout.js";
+import { result } from "../downloads.js";
+import { card } from "../layout.js";
 import { about } from "../model.js";
 import { optionField } from "../options.js";
 import { add } from "../places.js";
@@ -28,11 +27,8 @@ function role(name, chosen, set, more = {}) {
 const present = (name) => (columnNamed(name) ? name : null);
 
 function shown(subject, controls, request, hint) {
-  return card(
-    null,
-    h(".toolbar", controls),
-    request ? [answer(about(subject, request), laidOut), downloadBar(subject)] : h("p.hint", hint),
-  );
+  const below = request ? result(about(subject, request)) : h("p.hint", hint);
+  return card(null, h(".toolbar", controls), below);
 }
 
 function moderation() {

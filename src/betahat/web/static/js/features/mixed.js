@@ -1,10 +1,10 @@
 // Rows that belong to groups: a mixed model's random intercepts and slopes.
 
-import { checkbox, field, select } from "../controls.js";
+import { checkbox, chips, selectField, toggled } from "../controls.js";
 import { h } from "../dom.js";
 import * as formula from "../formula.js";
 import { folding } from "../layout.js";
-import { chips, modelOption, place } from "../options.js";
+import { modelOption, place } from "../options.js";
 import { add } from "../places.js";
 import { analysis, columns } from "../state.js";
 import { t } from "../words.js";
@@ -39,7 +39,7 @@ function addGroup(quoted) {
 }
 
 function setSlope(term, slope, isOn) {
-  const slopes = isOn ? [...term.slopes, slope] : term.slopes.filter((other) => other !== slope);
+  const slopes = toggled(term.slopes, slope, isOn);
   const renewed = slopes.length || term.intercept ? termOf(term.group, slopes, term.intercept) : [];
   editRandom((terms) => terms.flatMap((old) => (old.text === term.text ? renewed : old)));
 }
@@ -64,14 +64,11 @@ add("model.controls", () => {
   const offered = columns()
     .filter(isFree)
     .map(({ quoted, name }) => [quoted, name]);
-  const picker = select(
-    [["", t(random.length ? "add_another" : "choose")], ...offered],
-    "",
-    addGroup,
-  );
+  const first = ["", t(random.length ? "add_another" : "choose")];
+  const hint = t("random_group_hint");
   return folding(
     t("mixed"),
-    field("random_group", t("random_group"), picker, { hint: t("random_group_hint") }),
+    selectField("random_group", t("random_group"), [first, ...offered], "", addGroup, { hint }),
     ...random.map(slopesOf),
     (random.length > 0 || analysis.model.ml) && modelOption("ml"),
   );

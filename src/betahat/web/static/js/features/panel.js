@@ -1,13 +1,10 @@
 // The parts after a formula's bars: absorbed effects, and instruments.
 
-import { field, select } from "../controls.js";
-import { laidOut } from "../documents.js";
-import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
+import { severalField } from "../controls.js";
+import { result } from "../downloads.js";
 import * as formula from "../formula.js";
-import { answer, card, folding } from "../layout.js";
+import { card, folding } from "../layout.js";
 import { about } from "../model.js";
-import { chips } from "../options.js";
 import { add } from "../places.js";
 import { analysis, choices, columnNamed, columns } from "../state.js";
 import { t } from "../words.js";
@@ -33,12 +30,9 @@ function setParts(parts) {
 }
 
 function picker(id, label, chosen, set, { hint, textOf = ({ quoted }) => quoted } = {}) {
-  const free = columns().filter((c) => !formula.isResponse(c.name) && !chosen.includes(textOf(c)));
-  const first = ["", t(chosen.length ? "add_another" : "choose")];
+  const free = columns().filter(({ name }) => !formula.isResponse(name));
   const offered = free.map((column) => [textOf(column), column.name]);
-  const another = select([first, ...offered], "", (text) => set([...chosen, text]));
-  const remove = (text) => set(chosen.filter((other) => other !== text));
-  return h("div", field(id, label, another, { hint }), chips(chosen, remove));
+  return severalField(id, label, offered, chosen, set, { hint });
 }
 
 add("model.controls", () => {
@@ -70,5 +64,5 @@ add("model.controls", () => {
 add("check.tabs", {
   name: "group_effects",
   when: (fit) => Boolean(fit.absorbed || fit.random),
-  view: () => card(null, answer(about("group-effects"), laidOut), downloadBar("group-effects")),
+  view: () => card(null, result(about("group-effects"))),
 });

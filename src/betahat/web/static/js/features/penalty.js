@@ -1,16 +1,15 @@
 // Ridge, lasso and elastic net: a tab of Improve, and the same controls among the model's options.
 
-import { field, numberField, select } from "../controls.js";
+import { numberField, selectField } from "../controls.js";
+import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { answer, card, split } from "../layout.js";
-import { about, model, setModel } from "../model.js";
+import { about, hasParts, plot, setModel } from "../model.js";
 import { withFit } from "../needs.js";
 import { modelOption, place } from "../options.js";
 import { add } from "../places.js";
 import { figure } from "../plots.js";
-import { laidOut } from "../documents.js";
-import { query } from "../queries.js";
-import { analysis, path } from "../state.js";
+import { analysis } from "../state.js";
 import { declared, t } from "../words.js";
 
 const NO_ERRORS = { vcov: null, cluster: null, lags: null };
@@ -18,7 +17,11 @@ const RULES = ["cv", "1se", "given"];
 
 place("model", "penalty", "mix", "strength");
 add("model.options", controls);
-add("improve.tabs", { name: "penalty", view: () => split(card(null, controls()), shrunk()) });
+add("improve.tabs", {
+  name: "penalty",
+  view: () => split(card(null, controls()), shrunk()),
+  when: () => !hasParts(),
+});
 
 function controls() {
   const { penalty, strength = "cv" } = analysis.model;
@@ -32,7 +35,7 @@ function controls() {
   return [
     modelOption("penalty", { unset: t("none"), set: setPenalty, hint: t("penalty_hint") }),
     penalty === "elastic" && modelOption("mix"),
-    penalty && field("strength-rule", t("strength_rule"), select(rules, rule, setRule)),
+    penalty && selectField("strength-rule", t("strength_rule"), rules, rule, setRule),
     rule === "given" &&
       numberField("strength", declared("strength").label, strength, (to) =>
         setModel({ strength: to }),
@@ -42,8 +45,8 @@ function controls() {
 
 function shrunk() {
   if (!analysis.model.penalty) return card(null, h("p.notice", t("no_penalty")));
-  const plot = (kind) => answer(query(`plot-${kind}`, path("plot"), model({ kind })), figure);
+  const plots = () => ["error", "path"].map((kind) => answer(plot(kind), figure));
   const tables = ({ view }) =>
     laidOut({ view: view.filter(({ key }) => ["coefficients", "statistics"].includes(key)) });
-  return withFit((fit) => [card(null, plot("error"), plot("path")), card(null, tables(fit))]);
+  return withFit((fit) => [card(null, plots()), card(null, tables(fit))]);
 }

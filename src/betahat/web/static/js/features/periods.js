@@ -1,17 +1,16 @@
 // The columns by which lags go, event studies, and the bootstrap for few clusters.
 
-import { levelsOf, termChoices } from "../columns.js";
-import { button, field, named, select } from "../controls.js";
-import { laidOut } from "../documents.js";
+import { levelsOf } from "../columns.js";
+import { button, named, plain, selectField } from "../controls.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
+import { result } from "../downloads.js";
 import { editOutline, isResponse } from "../formula.js";
-import { answer, card } from "../layout.js";
+import { card } from "../layout.js";
 import { about, setModel } from "../model.js";
-import { modelOption, optionField, place } from "../options.js";
+import { modelOption, optionField, place, termPicker } from "../options.js";
 import { add } from "../places.js";
 import { analysis, choices, columnNamed, columns } from "../state.js";
-import { declared, t } from "../words.js";
+import { t } from "../words.js";
 
 const isOrdered = ({ kind }) => kind === "number" || kind === "date";
 
@@ -37,7 +36,7 @@ function eventStudy() {
   const levels = (period && levelsOf("event-periods", [period.name]).data?.levels[0]) || [];
   const reference = levels.find(({ level }) => level === choice.reference);
   const pick = (name, label, offered) =>
-    field(`event-${name}`, label, select([["", t("choose")], ...offered], choice[name], set(name)));
+    selectField(`event-${name}`, label, [["", t("choose")], ...offered], choice[name], set(name));
   const free = columns().filter(({ name }) => !isResponse(name));
   const take = () =>
     editOutline(({ terms }) => {
@@ -48,11 +47,7 @@ function eventStudy() {
     pick("period", t("event_period"), named(free.filter(isOrdered))),
     period && [
       pick("treated", t("event_treated"), named(free.filter((each) => each !== period))),
-      pick(
-        "reference",
-        t("event_reference"),
-        levels.map(({ level }) => [level, level]),
-      ),
+      pick("reference", t("event_reference"), plain(levels.map(({ level }) => level))),
       button(t("event_add"), take, { disabled: !(treated && reference) }),
     ],
   ];
@@ -62,21 +57,17 @@ add("check.tabs", {
   name: "wild_bootstrap",
   when: (fit) => Boolean(fit.covariance.clusters),
   view: ({ terms }) => {
-    const [choice, set] = choices("bootstrap");
-    const term = terms.includes(choice.term) ? choice.term : "";
-    const { resamples, seed } = choice;
-    const offered = [["", t("all_terms")], ...termChoices(terms)];
-    const asked = about("wild-bootstrap", { terms: term ? [term] : null, resamples, seed });
+    const [{ resamples, seed }, set] = choices("bootstrap");
+    const [chosen, picker] = termPicker("bootstrap", terms);
     return card(
       null,
       h(
         ".toolbar",
-        field("bootstrap-term", declared("terms").label, select(offered, term, set("term"))),
+        picker,
         optionField("resamples", resamples, set("resamples"), { command: "wild-bootstrap" }),
         optionField("seed", seed, set("seed")),
       ),
-      answer(asked, laidOut),
-      downloadBar("wild-bootstrap"),
+      result(about("wild-bootstrap", { terms: chosen, resamples, seed })),
     );
   },
 });

@@ -9,8 +9,8 @@ import { answer, card, empty, split } from "../layout.js";
 import { place } from "../options.js";
 import { add } from "../places.js";
 import { query, slot } from "../queries.js";
-import { analysis, announce, change, choices, columnNamed, columns } from "../state.js";
-import { overview, path, setReading, settled } from "../state.js";
+import { analysis, announce, change, choices, columnNamed } from "../state.js";
+import { columns, overview, path, setReading, settled } from "../state.js";
 import { toast } from "../toast.js";
 import { declared, t } from "../words.js";
 
@@ -114,7 +114,7 @@ function reliability({ items }) {
     h("p.tally", { role: "status" }, `α = ${found.alpha?.toFixed(3) ?? "-"}`),
     laidOut(found),
   ];
-  return card(null, answer(asked, view), downloadBar("alpha", "reliability"));
+  return card(null, answer(asked, view), downloadBar(asked));
 }
 
 function derivedColumns() {

@@ -1,17 +1,17 @@
 // A search among terms. The model that it chose keeps the record of it, as `searched`.
 
 import { bare } from "../columns.js";
-import { button, checkbox } from "../controls.js";
+import { button, checkbox, toggled } from "../controls.js";
 import { blocks, laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { downloadBar } from "../downloads.js";
 import { inModel, isResponse, termText, variableOf, written } from "../formula.js";
-import { answer, card, noteList, split } from "../layout.js";
-import { about, columnsInRoles, setModel } from "../model.js";
+import { answer, card, noteList, offer, split } from "../layout.js";
+import { about, applyAdvice, columnsInRoles } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionField, place } from "../options.js";
 import { add } from "../places.js";
-import { analysis, announce, choices, columns, equal } from "../state.js";
+import { analysis, choices, columns, equal } from "../state.js";
 import { t } from "../words.js";
 
 const DEFAULTS = { wide: false, keep: [], holdout: false, stability: false };
@@ -58,9 +58,7 @@ function selection() {
 
   const option = (name) => optionField(name, choice[name], set(name), { command: "select" });
   const kept = (term) =>
-    checkbox(bare(term), keep.includes(term), (on) =>
-      set("keep")(on ? [...keep, term] : keep.filter((other) => other !== term)),
-    );
+    checkbox(bare(term), keep.includes(term), (on) => set("keep")(toggled(keep, term, on)));
   const tick = (name) =>
     checkbox(t(`select_${name}`), choice[name], set(name), { hint: t(`select_${name}_hint`) });
   const controls = card(
@@ -85,24 +83,20 @@ function selection() {
   const view = ({ fit: { formula, notes, options }, view: laid }) => {
     const inUse = present === formula && equal(searched, options.searched);
     const use = async () => {
-      await setModel({ formula, searched: options.searched });
+      await applyAdvice({ formula, searched: options.searched });
       set("afresh")(null);
-      announce(t("applied"));
     };
     const label = t(inUse ? "in_use" : "use_model");
-    const offer = button(label, use, { kind: "primary", disabled: inUse || asked.pending });
+    const take = button(label, use, { kind: "primary", disabled: inUse || asked.pending });
     const rest = laid.filter(({ key }) => !["paragraph", "statistics", "residuals"].includes(key));
     return [
       card(
         null,
-        h(
-          "ul.offers",
-          h("li", h("div", h("strong", t("chosen_model")), h("code", formula)), offer),
-        ),
+        h("ul.offers", offer([h("strong", t("chosen_model")), h("code", formula)], take)),
         blocks(laid.filter(({ key }) => key === "paragraph")),
         noteList(notes.filter(({ code }) => code === "selected")),
       ),
-      card(null, laidOut({ view: rest }), downloadBar("select")),
+      card(null, laidOut({ view: rest }), downloadBar(asked)),
     ];
   };
   return split(controls, answer(asked, view));

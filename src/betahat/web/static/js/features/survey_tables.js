@@ -1,10 +1,10 @@
 // The tables that come before a model, of the columns that the user ticks.
 
 import { columnTicks } from "../column_ticks.js";
-import { checkbox, field, named, numberField, segments, select, worded } from "../controls.js";
-import { laidOut } from "../documents.js";
+import { checkbox, field, named, numberField } from "../controls.js";
+import { segments, select, selectField, worded } from "../controls.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
+import { result } from "../downloads.js";
 import { answer, card, empty, split } from "../layout.js";
 import { add } from "../places.js";
 import { query } from "../queries.js";
@@ -24,7 +24,7 @@ const TABLES = {
     fewest: 1,
     controls({ by }, set) {
       const groupings = named(columns().filter(({ kind }) => kind));
-      return field("split", t("split_by"), select([["", t("none")], ...groupings], by, set("by")));
+      return selectField("split", t("split_by"), [["", t("none")], ...groupings], by, set("by"));
     },
     marks: ({ factors = [] }, set) => ({
       label: t("form_category"),
@@ -77,8 +77,7 @@ function surveyTables() {
   const name = `survey-${command}`;
   const table = () => {
     const request = { ...body(ticked, choice), where, leave_out };
-    const asked = query(name, path(command), request, { view: true });
-    return [answer(asked, laidOut), downloadBar(name, command)];
+    return result(query(name, path(command), request, { view: true }));
   };
   return split(
     card(

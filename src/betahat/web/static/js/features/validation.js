@@ -1,10 +1,9 @@
 // How well the model predicts rows that it has not seen.
 
-import { field, numberField, select, worded } from "../controls.js";
-import { laidOut } from "../documents.js";
+import { numberField, selectField, worded } from "../controls.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
-import { answer, card, empty, split } from "../layout.js";
+import { result } from "../downloads.js";
+import { card, empty, split } from "../layout.js";
 import { about, withoutDot } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionField } from "../options.js";
@@ -39,7 +38,7 @@ function validation() {
   const suits = ({ kind }) => scheme === "group" || kind === "number" || kind === "date";
   const controls = card(
     null,
-    field("scheme", t("scheme"), select(worded("scheme", SCHEMES), scheme, set("scheme")), {
+    selectField("scheme", t("scheme"), worded("scheme", SCHEMES), scheme, set("scheme"), {
       hint: t(`scheme_${scheme}_hint`),
     }),
     byColumn
@@ -66,6 +65,6 @@ function validation() {
   const results =
     byColumn && !column
       ? empty("improve", t("choose_column"))
-      : card(null, answer(about("validate", { ...request, by }), laidOut), downloadBar("validate"));
+      : card(null, result(about("validate", { ...request, by })));
   return split(controls, results);
 }

@@ -1,20 +1,20 @@
 // Step 4: whether the table can be trusted, and what it says.
 
-import { bare, termChoices } from "../columns.js";
-import { button, field, segments, select, worded } from "../controls.js";
-import { blocks, laidOut } from "../documents.js";
+import { addButton } from "../chapter.js";
+import { bare } from "../columns.js";
+import { button, segments, worded } from "../controls.js";
+import { blocks } from "../documents.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
+import { downloadBar, result } from "../downloads.js";
 import { icon } from "../icons.js";
 import { answer, card, heading, tabs } from "../layout.js";
-import { about, hasErrors, model, setModel } from "../model.js";
+import { about, applyAdvice, hasErrors, plot } from "../model.js";
 import { withFit } from "../needs.js";
-import { offerButtons, optionInWords } from "../options.js";
+import { offerButtons, optionInWords, termPicker } from "../options.js";
 import { tabsAt } from "../places.js";
 import { figure } from "../plots.js";
-import { query } from "../queries.js";
 import { rowButton } from "../rows.js";
-import { announce, choices, path } from "../state.js";
+import { choices } from "../state.js";
 import { declared, t } from "../words.js";
 
 const SIGNS = { ok: "done", warning: "problem", skipped: "close" };
@@ -26,7 +26,7 @@ export function check() {
     tabs({
       checks,
       plots: () => plots(fit),
-      vif: () => card(null, answer(about("vif"), laidOut), downloadBar("vif")),
+      vif: () => card(null, result(about("vif"))),
       anova,
       ...tabsAt("check.tabs", fit),
     });
@@ -37,18 +37,14 @@ function plots({ plots: names, terms }) {
   const [choice, set] = choices("plot");
   const kind = [choice.kind, "residuals", ...Object.keys(names)].find((each) => each in names);
   const narrows = OF_TERMS.includes(kind) && terms.length > 1;
-  const term = narrows && terms.includes(choice.term) ? choice.term : "";
-  const drawn = query(`plot-${kind}`, path("plot"), model({ kind, terms: term ? [term] : null }));
-  const options = [["", t("all_terms")], ...termChoices(terms)];
+  const [chosen, picker] = narrows ? termPicker("plot", terms) : [];
+  const drawn = plot(kind, chosen);
   return card(
     null,
-    h(
-      ".toolbar",
-      segments("plot", t("plot"), Object.entries(names), kind, set("kind")),
-      narrows && field("plot-term", declared("terms").label, select(options, term, set("term"))),
-    ),
+    h(".toolbar", segments("plot", t("plot"), Object.entries(names), kind, set("kind")), picker),
     h("div", { key: kind }, answer(drawn, figure)),
     h("p.hint", t("plot_hint")),
+    !drawn.error && h(".download", addButton("plot", drawn.body)),
   );
 }
 
@@ -77,37 +73,25 @@ function checks() {
     const tables = view.filter(({ key }) => key && !SHOWN_ELSEWHERE.includes(key));
     return [
       h("ul.verdicts", [...those(true), ...those(false)].map(entry)),
-      card(null, blocks(tables), downloadBar("check")),
+      card(null, blocks(tables), downloadBar(asked)),
     ];
   });
 }
 
 function remedyButton({ formula, options }, disabled) {
-  const apply = async () => {
-    await setModel({ ...options, ...(formula && { formula }) });
-    announce(t("applied"));
-  };
+  const apply = () => applyAdvice({ ...options, ...(formula && { formula }) });
   const named = Object.entries(options).filter(([name, value]) => value && declared(name));
   const label = named.map(([name, value]) => optionInWords(name, value)).join(", ");
-  return button(label && !formula ? label : t("apply_advice"), apply, {
-    disabled,
-  });
+  return button(label && !formula ? label : t("apply_advice"), apply, { disabled });
 }
 
 function anova() {
   const [{ type }, set] = choices("anova", { type: 2 });
-  const types = segments(
-    "anova-type",
-    t("anova_type"),
-    worded("anova", [1, 2, 3]),
-    type,
-    set("type"),
-  );
+  const types = worded("anova", [1, 2, 3]);
   return card(
     null,
-    h(".toolbar", types),
+    h(".toolbar", segments("anova-type", t("anova_type"), types, type, set("type"))),
     h("p.hint", t(`anova_${type}_hint`)),
-    answer(about("anova", { type }), laidOut),
-    downloadBar("anova"),
+    result(about("anova", { type })),
   );
 }

@@ -156,5 +156,5 @@ function histogram({ name, bars }) {
 
 function summary() {
   const described = query("describe", path("describe"), null, { view: true });
-  return answer(described, (found) => card(null, laidOut(found), downloadBar("describe")));
+  return answer(described, (found) => card(null, laidOut(found), downloadBar(described)));
 }

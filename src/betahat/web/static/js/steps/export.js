@@ -2,7 +2,7 @@
 
 import { addButton, chapterList, chapterParts } from "../chapter.js";
 import { copyText } from "../clipboard.js";
-import { button, checkbox, field, items, select, textBox } from "../controls.js";
+import { button, checkbox, field, items, selectField, textBox } from "../controls.js";
 import { fragment } from "../documents.js";
 import { h } from "../dom.js";
 import { fetchFile, fetching, REPORT_FORMATS } from "../downloads.js";
@@ -84,6 +84,7 @@ function report(names) {
   };
   const tabular = () =>
     fetchFile("report", path("report"), { body: { ...request(names), format: "tex", bare: true } });
+  const starLabel = declared("star_levels").label;
   const count = analysis.saved.filter((saved) => !isPresent(saved)).length;
   return card(
     t("report"),
@@ -94,11 +95,7 @@ function report(names) {
       count > 0 && checkbox(t("beside", { count }), choice.beside, set("beside")),
     ),
     choice.stars &&
-      field(
-        "star-levels",
-        declared("star_levels").label,
-        select(STAR_LEVELS, choice.levels, set("levels")),
-      ),
+      selectField("star-levels", starLabel, STAR_LEVELS, choice.levels, set("levels")),
     h(
       "details",
       h("summary", t("shown_rows")),

@@ -2,7 +2,7 @@
 
 import { coefficients } from "../coefficients.js";
 import { bare, formPicker, gapBadge, kindMark, nameAndLabel } from "../columns.js";
-import { button, checkbox, field, named, searchable, select, textBox } from "../controls.js";
+import { button, checkbox, field, named, searchable, selectField, textBox } from "../controls.js";
 import { blocks } from "../documents.js";
 import { h } from "../dom.js";
 import * as formula from "../formula.js";
@@ -50,11 +50,9 @@ function variables() {
     addedTo("responses").some((suits) => suits(column)),
   );
   const chosen = columnNamed(response?.column);
-  const choose = select(
-    [["", t("choose")], ...named(responses)],
-    response && (response.column ?? bare(response.text)),
-    formula.setResponse,
-  );
+  const offered = [["", t("choose")], ...named(responses)];
+  const value = response && (response.column ?? bare(response.text));
+  const choose = selectField("response", t("response"), offered, value, formula.setResponse);
   const candidates = columns().filter(({ name }) => !formula.isResponse(name));
   const { box, found, shown, rest } = searchable("find-model", candidates);
   const taken = [...columnsInRoles(), ...(analysis.outline.taken ?? [])];
@@ -66,7 +64,7 @@ function variables() {
     );
   return card(
     null,
-    h(".paired", field("response", t("response"), choose), chosen && formPicker(chosen)),
+    h(".paired", choose, chosen && formPicker(chosen)),
     drawnAt("model.response"),
     h(
       "fieldset",

@@ -1,13 +1,14 @@
 // Step 6: predictions for typed values, and for a file.
 
 import { download, withFile } from "../api.js";
+import { addButton } from "../chapter.js";
 import { bare } from "../columns.js";
-import { button, dropZone, field, radios, select, textBox } from "../controls.js";
-import { laidOut } from "../documents.js";
+import { button, dropZone, field, plain } from "../controls.js";
+import { radios, select, selectField, textBox } from "../controls.js";
 import { h } from "../dom.js";
-import { downloadBar } from "../downloads.js";
+import { result } from "../downloads.js";
 import { answer, card, heading, noteList, problem, progress, split } from "../layout.js";
-import { about, hasErrors, model } from "../model.js";
+import { about, model } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionField } from "../options.js";
 import { drawnAt } from "../places.js";
@@ -27,13 +28,10 @@ const settings = () => choices("predict", { interval: "prediction", format: "csv
 
 export function predict() {
   const needed = () => query("inputs", path("inputs"), model());
-  return [
-    heading("predict", "export"),
-    withFit((fit) => answer(needed(), (data) => form(data, fit))),
-  ];
+  return [heading("predict", "export"), withFit(() => answer(needed(), form))];
 }
 
-function form({ inputs, has_horizon: hasHorizon }, fit) {
+function form({ inputs, has_horizon: hasHorizon, has_interval_kinds: hasKinds }) {
   const [{ interval, values }, set] = settings();
   const typed = new Map(values);
   const valueOf = ({ name, typical }) => typed.get(name) ?? typical;
@@ -41,11 +39,7 @@ function form({ inputs, has_horizon: hasHorizon }, fit) {
     const { name, kind, levels, range } = input;
     const take = (value) => set("values")([...new Map(settings()[0].values).set(name, value)]);
     const box = levels
-      ? select(
-          levels.map((level) => [level, level]),
-          valueOf(input),
-          take,
-        )
+      ? select(plain(levels), valueOf(input), take)
       : textBox(valueOf(input), take, { type: kind, step: "any", pause: 250 });
     return field(`input-${place}`, name, box, { hint: range });
   };
@@ -55,6 +49,7 @@ function form({ inputs, has_horizon: hasHorizon }, fit) {
     t(`interval_${k}_hint`),
   ]);
   const row = Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)]));
+  const asked = about("predict", { rows: [row], interval });
   return split(
     [
       card(
@@ -70,9 +65,10 @@ function form({ inputs, has_horizon: hasHorizon }, fit) {
         null,
         h(
           ".beside",
-          answer(about("predict", { rows: [row], interval }), prediction),
-          hasErrors(fit) && radios("interval", t("interval"), kinds, interval, set("interval")),
+          answer(asked, prediction),
+          hasKinds && radios("interval", t("interval"), kinds, interval, set("interval")),
         ),
+        !asked.error && h(".download", addButton("predict", asked.body)),
       ),
       hasHorizon && ahead(interval),
       forFile(inputs),
@@ -90,8 +86,7 @@ function ahead(interval) {
       ".fields",
       optionField("horizon", choice.horizon, set("horizon"), { default: HORIZON, help: "" }),
     ),
-    answer(asked, laidOut),
-    downloadBar("forecast", "predict"),
+    result(asked),
   );
 }
 
@@ -127,7 +122,7 @@ function forFile(inputs) {
   const names = listed.join(", ") + (inputs.length > 20 ? ", …" : "");
   return card(
     t("predict_file"),
-    h(".fields", field("format", t("download_as"), select(FORMATS, format, set("format")))),
+    h(".fields", selectField("format", t("download_as"), FORMATS, format, set("format"))),
     dropZone("new-data", t("drop_new"), t("drop_new_hint", { names }), sendAll),
     sent().map(outcome),
   );
