@@ -175,9 +175,8 @@ def _halved_step(point: Point) -> Point:
         trial = likelihood.at(point.b + share * step, observed=observed)
         # Where the loss still falls along the step, rounding in its sum decides nothing.
         falls = trial.sums.score @ step >= -0.1 * (point.sums.score @ step)
-        if trial.sums.loss <= before + rounding * falls:
-            return trial
-        if math.isfinite(trial.sums.loss) and size < _NOISE:
+        is_noise = size < _NOISE and math.isfinite(trial.sums.loss)
+        if is_noise or trial.sums.loss <= before + rounding * falls:
             return trial
         if not math.isfinite(trial.sums.loss) and share * size < 1e-10:
             break

@@ -10,7 +10,7 @@ from betahat.data.blocks import Cells, Codes, Kind
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.kinds import column_of
-from betahat.design.levels import as_codes, count_codes, in_order, label, level_numbers
+from betahat.design.levels import as_codes, in_order, label, level_numbers, occurring
 from betahat.errors import DataError, Note, OptionError
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Mask, Vector
@@ -69,7 +69,7 @@ class Response:
             refuse((cells < 0) | (cells > trials) | _is_fraction(cells), "bad_successes")
         elif self.family == "binomial":
             codes, weights = as_codes(cells, _kind(design)), design.weights(frame)
-            present = np.flatnonzero(count_codes(codes))[: _LEVELS_SHOWN + 1].tolist()
+            present = occurring(codes.codes)[0][: _LEVELS_SHOWN + 1].tolist()
             shares = 0
             if weights is not None and not isinstance(cells, Codes):
                 are_shares = (cells >= 0) & (cells <= 1) & ~_is_fraction(cells * weights)

@@ -5,7 +5,7 @@ rows whose fit stays far from perfect must not move, which confines the directio
 space. There a linear program decides, on those of the other rows that a pass finds to matter.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -32,12 +32,6 @@ class Separation:
 
     vectors: Matrix
     bounds: Vector
-
-    def coordinates(self, matrix: BlockMatrix) -> Matrix:
-        """Each x'v, with a column for each row; rounding noise is made 0."""
-        along = matrix.times(self.vectors)
-        along[np.abs(along) <= self.bounds[:, None]] = 0.0
-        return along
 
     def rows(self, matrix: BlockMatrix) -> Mask:
         separated = np.empty(matrix.size, dtype=bool)
@@ -80,7 +74,7 @@ def _confirmed(
     """Narrow the null space until a direction in it moves all rows outside it the right way."""
     known = np.zeros((0, len(direction)))
     for _ in range(_MAX_ROUNDS):
-        wrong = visit(partial(_moved_wrongly, family, found, direction)).rows
+        wrong = _worst(visit(partial(_moved_wrongly, family, found, direction)), direction)
         if not len(wrong):
             return found
         known = np.vstack([known, wrong])
@@ -113,36 +107,27 @@ def _most_moved(rows: Matrix) -> tuple[Vector, Mask]:
     return solved.x[:width], solved.x[width:] < 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class _Worst:
-    """The distinct rows, at unit length, that a direction moves furthest the wrong way."""
-
-    rows: Matrix
-    direction: Vector
-
-    @classmethod
-    def among(cls, rows: Matrix, direction: Vector) -> Self:
-        rows = np.unique(rows, axis=0)
-        return cls(rows[np.argsort(rows @ direction, kind="stable")[:_ROWS_A_ROUND]], direction)
-
-    def merge(self, other: Self) -> Self:
-        return self.among(np.vstack([self.rows, other.rows]), self.direction)
+def _worst(rows: Sequence[Matrix], direction: Vector) -> Matrix:
+    """The distinct rows that a direction moves furthest the wrong way."""
+    distinct = np.unique(np.vstack(rows), axis=0)
+    return distinct[np.argsort(distinct @ direction, kind="stable")[:_ROWS_A_ROUND]]
 
 
 def _moved_wrongly(
     family: Family, found: Separation, direction: Vector, rows: Observations
-) -> _Worst:
-    worst, sides = _Worst(np.zeros((0, len(direction))), direction), _sides(family, rows.y)
+) -> list[Matrix]:
+    """At unit length, and turned so that each should move forward."""
+    worst, sides = np.zeros((0, len(direction))), _sides(family, rows.y)
     outside = np.flatnonzero(found.rows(rows.matrix))
     for some in np.array_split(outside, len(outside) * len(direction) // 2**20 + 1):
-        along = found.coordinates(rows.matrix.take(some)).T
+        along = rows.matrix.take(some).times(found.vectors).T
+        along[np.abs(along) <= found.bounds] = 0.0
         along /= np.maximum(np.linalg.norm(along, axis=1, keepdims=True), 1e-300)
         # A row whose response is at neither end may move neither way.
-        side = sides[some]
-        along = np.vstack([along[side >= 0], -along[side <= 0]])
+        along = np.vstack([along[sides[some] >= 0], -along[sides[some] <= 0]])
         is_wrong = along @ direction <= 1e-12 * np.linalg.norm(direction)
-        worst = worst.merge(_Worst(along[is_wrong & along.any(axis=1)], direction))
-    return worst
+        worst = _worst([worst, along[is_wrong & along.any(axis=1)]], direction)
+    return [worst]
 
 
 def _sides(family: Family, y: Vector) -> Vector:
@@ -155,13 +140,11 @@ def _sides(family: Family, y: Vector) -> Vector:
 
 def _squares(found: Separation, rows: Observations) -> Vector:
     tiles = rows.matrix.tiles(outputs=len(found.bounds))
-    return np.asarray(
-        np.sum([(tile.times(found.vectors) ** 2).sum(axis=1) for tile in tiles], axis=0)
-    )
+    return np.asarray(sum((tile.times(found.vectors) ** 2).sum(axis=1) for tile in tiles))
 
 
 def _far(family: Family, shift: Vector, b: Vector, rows: Observations) -> Mask:
-    is_near: Mask = np.abs(rows.y - family.link.mean(rows.predictor(shift, b))) < _NEAR
+    is_near = np.abs(rows.y - family.link.mean(rows.predictor(shift, b))) < _NEAR
     return np.asarray(~is_near | (_sides(family, rows.y) == 0))
 
 

@@ -14,6 +14,7 @@ from betahat.analyses.validate.splits import strata
 from betahat.data.blocks import Codes
 from betahat.design.evaluation import Evaluator
 from betahat.design.frame import Frame
+from betahat.design.levels import occurring
 from betahat.design.recipe import Recipe
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.families import Binomial
@@ -64,12 +65,12 @@ def event_strata(rows: Rows) -> Values | None:
         classes.append(np.array(numbers, dtype=np.int32)[cells.codes])
     # Numbered in the labels' order, so that the blocks in which the rows came change no split.
     found: Values = np.argsort(np.argsort(list(labels)))[np.concatenate(classes)]
-    return found if len(np.unique(found)) == 2 else None
+    return found if len(labels) == 2 else None
 
 
 def _response_cells(recipe: Recipe, frame: Frame) -> Codes:
     cells = Evaluator(frame, recipe.columns).codes(recipe.formula.response.expression)
-    present, codes = np.unique(cells.codes, return_inverse=True)
+    present, codes = occurring(cells.codes)
     return Codes(codes, [cells.labels[code] for code in present.tolist()])
 
 

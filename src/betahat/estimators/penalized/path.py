@@ -87,7 +87,7 @@ class PenalizedLoss:
     def polished(self, b: Vector, strength: float) -> dict[str, Any]:
         """The minimum near `b` to all its digits, with the numbers that describe it."""
         if self.is_quadratic:
-            (b, _), at = self.step(self.null, b, strength), self.null
+            (b, _), at = self.step(self.null, b, strength, is_last=True), self.null
             pearson = deviance = float(self.loss.deviances(b[None])[0][0])
         else:
             ((b, _),) = self._descend(self.loss.expand(b), np.array([strength]), _AT_THE_END)
@@ -110,10 +110,12 @@ class PenalizedLoss:
             "rounding": doubt / max(pearson, doubt, 1e-300) ** 0.5 + EPSILON * abs(b[0]) * root,
         }
 
-    def step(self, at: Expansion, near: Vector, strength: float) -> tuple[Vector, float]:
+    def step(
+        self, at: Expansion, near: Vector, strength: float, *, is_last: bool = False
+    ) -> tuple[Vector, float]:
         """The minimum on this expansion, sought from `near`; and the deviance that it gains."""
         quadratic, l1, l2 = self._quadratic(at), strength * self.mix, strength * (1 - self.mix)
-        slopes = quadratic.minimum(near[1:] * self.deviations, l1, l2)
+        slopes = quadratic.minimum(near[1:] * self.deviations, l1, l2, is_close=not is_last)
         step = slopes - at.b[1:] * self.deviations
         gain = self.weight * step @ quadratic.curvature.times(step) + at.score[0] ** 2 / at.weight
         return self._coefficients(at, slopes), float(gain)
@@ -126,7 +128,7 @@ class PenalizedLoss:
         rounding = 1e-12 * (self.null.loss + self.null.weight)
         for strength in strengths.tolist():
             for _ in range(_MOST_STEPS):
-                b, gain = self.step(at, b, strength)
+                b, gain = self.step(at, b, strength, is_last=tolerance == _AT_THE_END)
                 if gain <= tolerance * max(at.loss, least):
                     break
                 bound, toward = self._objective(at, strength) + rounding, b

@@ -93,7 +93,7 @@ class Quadratic:
         self._slack = _SLACK * float(np.abs(c).max(initial=0.0))
         self._last: tuple[tuple[bytes, float], Solver] | None = None
 
-    def minimum(self, start: Vector, l1: float, l2: float, *, is_close: bool = False) -> Vector:
+    def minimum(self, start: Vector, l1: float, l2: float, *, is_close: bool) -> Vector:
         """Every step lowers the objective, so no set of signs can come twice.
 
         Columns enter once the active ones are at their best, or at once if the start `is_close`.
@@ -132,34 +132,13 @@ class Quadratic:
             yield from (vectors @ self.c / (values + strengths[:, None])) @ vectors
             return
         before = last = np.zeros(len(self.c))
-        done = 0
-        while done < len(strengths):
-            strength = float(strengths[done])
-            guess = last + (last - before) * (strength / strengths[done - 1])
+        for strength, ratio in zip(strengths, strengths / np.roll(strengths, 1), strict=True):
+            # The lasso's path is straight until a column enters or leaves, so this is often exact.
+            guess = last + (last - before) * ratio
             guess[guess * last <= 0] = 0.0
-            found = [self.minimum(guess, strength * mix, strength * (1 - mix), is_close=True)]
-            # Among many columns, some enter or leave at nearly every strength.
-            if mix == 1 and not self.curvature.is_root:
-                found.extend(self._straight_on(found[0], strengths[done:]))
-            yield from found
-            before, last, done = *[last, *found][-2:], done + len(found)
-
-    def _straight_on(self, b: Vector, strengths: Vector) -> Matrix:
-        """The lasso's minima after b, the first strength's, as far as they lie on one line."""
-        signs, later = np.sign(b), strengths[1:, None]
-        slope = np.zeros(len(b))
-        active, slope[active] = self._step(signs, signs, None, 0.0)
-        gradient, falls = self.c - self.curvature.times(b), self.curvature.times(slope)
-        # How fast each coefficient nears zero, and each gradient its bound, relative to the gap.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            up, down = (
-                (1 - falls) / (strengths[0] - gradient),
-                (1 + falls) / (strengths[0] + gradient),
-            )
-            rates = np.where(b == 0, np.maximum(np.abs(up), np.abs(down)), -slope / b)
-        moves = strengths[0] - later
-        line: Matrix = b + moves[moves[:, 0] * rates.max(initial=0.0) < 1] * slope
-        return line
+            l1, l2 = strength * mix, strength * (1 - mix)
+            before, last = last, self.minimum(guess, l1, l2, is_close=True)
+            yield last
 
     def _step(
         self, gradient: Vector, signs: Vector, is_new: Mask | None, l2: float
