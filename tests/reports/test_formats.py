@@ -15,6 +15,7 @@ from betahat import tables
 from betahat.errors import BetahatError
 from betahat.tables import (
     Document,
+    Fact,
     Facts,
     Notes,
     Number,
@@ -50,7 +51,7 @@ def awkward():
         ["name", TableColumn("B", span="a&b")], rows, title="x/y: [z]?", footnotes=["#1 50%"]
     )
     return Document(
-        "<b>T</b>", [table, Notes(AWKWARD), Facts([("$x$", "=1+1")]), tables.Code("a<b")]
+        "<b>T</b>", [table, Notes(AWKWARD), Facts([Fact("$x$", "=1+1")]), tables.Code("a<b")]
     )
 
 

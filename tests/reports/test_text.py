@@ -5,7 +5,17 @@ import pytest
 from rich.cells import cell_len
 
 from betahat import tables
-from betahat.tables import Document, Facts, Notes, Table, TableColumn, estimate, p_value, to_text
+from betahat.tables import (
+    Document,
+    Fact,
+    Facts,
+    Notes,
+    Table,
+    TableColumn,
+    estimate,
+    p_value,
+    to_text,
+)
 
 NAMES = ["Intercept", "기온", "C(자치구)[T.영등포구]:시간당_강수량", "C(district)[T.a]:wind_speed"]
 VALUES = [-1234.5, 3e-7, 4e9, 0.00123]
@@ -37,7 +47,7 @@ def test_hangul_names_leave_the_decimal_points_in_line():
 @pytest.mark.parametrize("width", [40, 50, 60, 72, 80, 120])
 def test_a_narrow_terminal_loses_no_digit_and_no_name(width):
     blocks = [
-        Facts([("Formula", " + ".join(NAMES[:2] * 9))]),
+        Facts([Fact("Formula", " + ".join(NAMES[:2] * 9))]),
         WIDE,
         Notes(["긴 문장입니다. " * 20]),
     ]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.passes.threads import steady_blas
 
-TYPES = (1, 2, 3)
 _NUMERALS = {"I": 1, "II": 2, "III": 3, "1": 1, "2": 2, "3": 3}
 
 
@@ -29,13 +28,6 @@ class TermRow(Statistics):
     """A subclass has the statistics of a term's test, among them `df` and `p_value`."""
 
     term: str
-
-    if TYPE_CHECKING:
-
-        @property
-        def df(self) -> int: ...
-        @property
-        def p_value(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -56,7 +48,7 @@ class ChiSquareRow(TermRow):
 def anova_type(type: int | str) -> int:
     """1, 2 or 3, which may be given as a Roman numeral."""
     number = _NUMERALS.get(str(type).upper(), str(type))
-    require_choice("type", number, TYPES)
+    require_choice("type", number, (1, 2, 3))
     return int(number)
 
 
@@ -93,9 +85,9 @@ def anova_notes(model: Model, rows: Sequence[TermRow]) -> list[Note]:
     """Why a term has fewer degrees of freedom than columns, or no F."""
     pairs = list(zip(rows, model.design.layout, strict=True))
     notes = []
-    if short := tuple(row.term for row, columns in pairs if row.df < columns.width):
+    if short := tuple(row.term for row, columns in pairs if row["df"] < columns.width):
         notes.append(Note("partly_tested", Text("inference.partly", terms=some(short)), short))
-    if untested := tuple(row.term for row in rows if row.df and math.isnan(row.p_value)):
+    if untested := tuple(row.term for row in rows if row["df"] and math.isnan(row["p_value"])):
         notes += untested_note(model, untested)
     return notes
 

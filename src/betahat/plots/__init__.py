@@ -3,6 +3,9 @@
 matplotlib is imported only when something is drawn.
 """
 
+# mypy: implicit-reexport
+# ruff: noqa: F401
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -27,26 +30,6 @@ from betahat.plots.interactive import to_plotly
 
 if TYPE_CHECKING:
     from betahat.plots.drawing import Drawing
-
-__all__ = [
-    "SUFFIXES",
-    "Annotations",
-    "Axis",
-    "Band",
-    "Figure",
-    "Intervals",
-    "Label",
-    "Line",
-    "Mark",
-    "Panel",
-    "Points",
-    "Rule",
-    "Texts",
-    "draw",
-    "save",
-    "to_bytes",
-    "to_plotly",
-]
 
 SUFFIXES = (".png", ".svg", ".pdf")
 

@@ -67,7 +67,6 @@ class Result(ABC):
     def summary(self, lang: Language = "en", *, width: int | None = None) -> Summary:
         from betahat.tables import to_text
 
-        require_choice("lang", lang, LANGUAGES)
         document = self._printed()
         summary = Summary(to_text(document, lang, width=width))
         summary.document, summary.language = document, lang
@@ -102,7 +101,6 @@ class PlottedResult(Result):
         """Draw `figure`, and write it to `path` as PNG, SVG or PDF if that is given."""
         from betahat import plots
 
-        require_choice("lang", lang, LANGUAGES)
         if path is None:
             return plots.draw(self.figure(), lang)
         return plots.save(self.figure(), path, lang, inputs=self.origin.paths)

@@ -13,7 +13,7 @@ from betahat.model.model import Model
 from betahat.output import PathLike
 from betahat.results.base import HasModel, Result
 from betahat.results.checks.collinearity import inflations
-from betahat.results.checks.measures import InfluenceMeasures, narrow_columns
+from betahat.results.checks.measures import InfluenceMeasures
 from betahat.results.origin import Origin
 from betahat.results.tabular import TableResult
 
@@ -64,16 +64,10 @@ class Checks(Result):
         from betahat.data.write.writing import check_table_output, write_beside
 
         check_table_output(path, self.origin.paths)
-        source, measures = self._model.training_rows.source, _measures(self._model, None)
+        source, measures = self._model.training_rows.source, InfluenceMeasures(self._model)
         self._notes += write_beside(source, measures.of_all_rows(), path)
         self._output = str(path)
         return self
-
-
-def _measures(model: Model, dfbetas: bool | None) -> InfluenceMeasures:
-    if dfbetas is None:
-        return InfluenceMeasures(model, narrow_columns(model))
-    return InfluenceMeasures(model, np.flatnonzero(model.linear.kept & bool(dfbetas)))
 
 
 class CheckMethods(HasModel):
@@ -102,7 +96,7 @@ class CheckMethods(HasModel):
         Each row that was used stands under its pandas index, or else its number from 1 in `row`.
         DFBETAS leave out terms of more than 50 columns, unless `dfbetas` asks for all or none.
         """
-        positions, columns = _measures(self.model, dfbetas).of_used_rows()
+        positions, columns = InfluenceMeasures(self.model, dfbetas).of_used_rows()
         keeps_index = hasattr(self._table({"row": positions[:1]}, positions[:1]), "index")
         if keeps_index:
             return self._table(columns, positions)

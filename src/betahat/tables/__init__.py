@@ -1,5 +1,8 @@
 """One model of a document, and a renderer for each format."""
 
+# mypy: implicit-reexport
+# ruff: noqa: F401
+
 from betahat.tables.document import (
     TERM,
     Block,
@@ -37,45 +40,3 @@ from betahat.tables.numbers import (
 )
 from betahat.tables.text import to_text
 from betahat.tables.writing import SUFFIXES, Extent, check_target, extent_of, write
-
-__all__ = [
-    "STYLES",
-    "SUFFIXES",
-    "TERM",
-    "Block",
-    "Cell",
-    "Code",
-    "Document",
-    "Extent",
-    "Fact",
-    "Facts",
-    "Heading",
-    "Notes",
-    "Number",
-    "Paragraph",
-    "Picture",
-    "Row",
-    "Style",
-    "Symbol",
-    "Table",
-    "TableColumn",
-    "Words",
-    "check_target",
-    "count",
-    "estimate",
-    "explained",
-    "extent_of",
-    "headed",
-    "margin",
-    "p_clause",
-    "p_value",
-    "percent",
-    "ratio",
-    "statistic",
-    "stylesheet",
-    "to_html",
-    "to_notebook",
-    "to_text",
-    "whole",
-    "write",
-]

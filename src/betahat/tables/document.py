@@ -93,14 +93,10 @@ class Fact:
 class Facts:
     """Labelled values, set in two columns where there is room."""
 
-    items: Sequence[Fact | tuple[Words, Cell]]
+    facts: Sequence[Fact]
     _: KW_ONLY
     title: Words | None = None
     key: str | None = None
-
-    @property
-    def facts(self) -> list[Fact]:
-        return [item if isinstance(item, Fact) else Fact(*item) for item in self.items]
 
     def as_table(self) -> Table:
         columns = [Text("report.item"), Text("report.value")]

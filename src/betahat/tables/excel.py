@@ -14,7 +14,7 @@ from betahat.messages import Language, Text
 from betahat.messages.lines import wrap
 from betahat.tables.document import Block, Code, Document, Facts, Heading, Notes, Paragraph, Table
 from betahat.tables.typeset import TypesetCell, TypesetTable, Typesetter, plain
-from betahat.tables.wrapping import natural_widths
+from betahat.tables.wrapping import width_limits
 
 _PROSE_WIDTH = 110
 _WIDEST_COLUMN = 60
@@ -87,7 +87,7 @@ def _table(book: _Book, title: str, grid: TypesetTable) -> Any:
             book.text(sheet, 1, column, text if column == first else "", **look)
     top = 2 if grid.spans else 1
     sides = ["right" if numeric else "left" for numeric in grid.numeric]
-    widths = [min(width + 4, _WIDEST_COLUMN) for width in natural_widths(grid)]
+    widths = [min(width + 4, _WIDEST_COLUMN) for width in width_limits(grid)[0]]
     for column, header in enumerate(grid.headers):
         look = {"bold": True, "top": 0 if grid.spans else 2, "bottom": 1, "align": sides[column]}
         book.text(sheet, top, column, header, **look)

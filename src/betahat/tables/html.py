@@ -142,7 +142,7 @@ def _facts(block: Facts, setter: Typesetter) -> Iterator[str]:
 
 def _table(block: Table, setter: Typesetter) -> Iterator[str]:
     grid = setter.grid(block)
-    number, title = setter.table_caption(block.title)
+    number, title = setter.caption(block)
     yield f'<figure class="bh-table"{_data(key=block.key)}>'
     if title:
         yield _caption(number, title)
@@ -195,7 +195,7 @@ def _cell(entry: TypesetCell, numeric: bool, first: bool) -> str:
 def _picture(block: Picture, setter: Typesetter) -> str:
     from betahat import plots
 
-    number, title = setter.figure_caption(block.caption)
+    number, title = setter.caption(block)
     image = b64encode(plots.to_bytes(block.figure(), "png", setter.language)).decode()
     return (
         f'<figure class="bh-picture">{_caption(number, title)}<div class="bh-scroll">'

@@ -140,7 +140,7 @@ def _block(page: _Page, block: Block, setter: Typesetter, parts: Sequence[TableP
             open_with(setter.words(block.title))
             _facts(page, setter.facts(block))
         case Table():
-            number, title = setter.table_caption(block.title)
+            number, title = setter.caption(block)
             if number and setter.style == "apa":
                 open_with(number)
                 page.prose(title)

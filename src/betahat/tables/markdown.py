@@ -44,7 +44,7 @@ def _block(block: Block, setter: Typesetter) -> Iterator[str]:
         case Facts():
             yield from _table(block.as_table(), "", setter.words(block.title), setter)
         case Table():
-            yield from _table(block, *setter.table_caption(block.title), setter)
+            yield from _table(block, *setter.caption(block), setter)
         case Code():
             longest = max(map(len, re.findall("`+", block.text)), default=0)
             fence = "`" * max(3, longest + 1)

@@ -46,7 +46,7 @@ def _block(block: Block, setter: Typesetter, width: int, widest: int) -> Iterato
             yield from _facts(setter.facts(block), min(width, _PROSE_WIDTH))
         case Table():
             if block.title:
-                yield from _prose(" ".join(setter.table_caption(block.title)).strip(), width)
+                yield from _prose(" ".join(setter.caption(block)).strip(), width)
             grid = setter.grid(block)
             for index, part in enumerate(_fitted(grid, width, widest)):
                 yield from [""] if index else []

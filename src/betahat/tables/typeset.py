@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
@@ -15,6 +16,7 @@ from betahat.tables.document import (
     Cell,
     Document,
     Facts,
+    Picture,
     Row,
     Sentences,
     Symbol,
@@ -113,8 +115,7 @@ class Typesetter:
         self.digits = document.digits
         # Hangul has no italics.
         self.italic_captions = document.style == "apa" and language == "en"
-        self._tables = 0
-        self._figures = 0
+        self._numbers = Counter[str]()
 
     def words(self, cell: Cell | Note) -> str:
         match cell:
@@ -134,18 +135,14 @@ class Typesetter:
     def sentences(self, text: Sentences) -> str:
         return " ".join(map(self.words, [text] if isinstance(text, Words) else text))
 
-    def table_caption(self, title: Words | None) -> tuple[str, str]:
-        """The number and the title. Only the styles for papers number their tables."""
+    def caption(self, block: Table | Picture) -> tuple[str, str]:
+        """The number and the title. Only the styles for papers number their tables and figures."""
+        title = block.title if isinstance(block, Table) else block.caption
         if title is None or self.style == "summary":
             return "", self.words(title)
-        self._tables += 1
-        return self.words(Text("report.table_number", number=self._tables)), self.words(title)
-
-    def figure_caption(self, title: Words) -> tuple[str, str]:
-        if self.style == "summary":
-            return "", self.words(title)
-        self._figures += 1
-        return self.words(Text("report.figure_number", number=self._figures)), self.words(title)
+        key = "report.table_number" if isinstance(block, Table) else "report.figure_number"
+        self._numbers[key] += 1
+        return self.words(Text(key, number=self._numbers[key])), self.words(title)
 
     def grid(self, table: Table) -> TypesetTable:
         columns = [c if isinstance(c, TableColumn) else TableColumn(c) for c in table.columns]

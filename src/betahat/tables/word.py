@@ -125,13 +125,13 @@ def _block(file: Any, block: Block, setter: Typesetter) -> None:
             _caption(file, "", setter.words(block.title), setter)
             _table(file, setter.paired(block))
         case Table():
-            _caption(file, *setter.table_caption(block.title), setter)
+            _caption(file, *setter.caption(block), setter)
             _table(file, setter.grid(block))
         case Code():
             for line in block.lines:
                 _paragraph(file, line, "Command")
         case Picture():
-            number, title = setter.figure_caption(block.caption)
+            number, title = setter.caption(block)
             _caption(file, number, title, setter)
             _picture(file, plots.to_bytes(block.figure(), "png", setter.language), plain(title))
 

@@ -34,7 +34,7 @@ def table_parts(grid: TypesetTable, width: int, name_width: int) -> list[TablePa
 
     The first column may shrink to `name_width`; the format decides what becomes of longer names.
     """
-    natural, least = _column_widths(grid, width, name_width)
+    natural, least = width_limits(grid, width, name_width)
     groups = [[0]]
     for column in range(1, len(grid.columns)):
         # Columns under one header move to the next part together, if they can.
@@ -51,13 +51,10 @@ def table_parts(grid: TypesetTable, width: int, name_width: int) -> list[TablePa
     return fitted
 
 
-def natural_widths(grid: TypesetTable) -> list[int]:
-    """The widths at which no entry or header wraps."""
-    return _column_widths(grid, 0, 0)[0]
-
-
-def _column_widths(grid: TypesetTable, width: int, name_width: int) -> tuple[list[int], list[int]]:
-    """What each column would like, and what it needs."""
+def width_limits(
+    grid: TypesetTable, width: int = 0, name_width: int = 0
+) -> tuple[list[int], list[int]]:
+    """Each column's width if nothing in it wraps, and the least that it needs."""
     natural, least = [], []
     for i, longest in enumerate(grid.column_widths):
         entries = [row[i] for _, row in grid.rows]

@@ -19,7 +19,7 @@ from betahat.model.model import Model
 from betahat.results.reports.effect_sentences import effect_sentences
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import method_sentences, overall_sentences
-from betahat.results.reports.papers import is_selected, references, remarks
+from betahat.results.reports.papers import references, remarks, search_remark
 from betahat.results.reports.phrases import f_clause, listed
 from betahat.results.reports.side_by_side import by_model, coefficient_key
 from betahat.results.reports.summary import (
@@ -97,7 +97,7 @@ def blocks_paragraphs(models: Sequence[Model], tests: Tests, labels: Labels) -> 
     response = labels.variable(last.formula.response)
     steps = [Text("blocks.method", response=response, used=last.nobs, count=len(models))]
     steps += method_sentences(last, labels)
-    steps += [Text("narrative.selected")] * is_selected(last)
+    steps += search_remark(last)
     for number, (model, block, test) in enumerate(zip(models, blocks, tests, strict=True), 1):
         if block:
             terms = listed([labels.term(term) for term in block])

@@ -58,7 +58,7 @@ def _specification(fits: GroupFits) -> Facts:
     fitted, listed = len(fits.fitted), len(fits.listed)
     key = "groups.all_fitted" if fitted == listed else "groups.some_fitted"
     groups = Fact(Text("groups.groups"), Text(key, fitted=fitted, count=listed), key="groups")
-    return replace(facts, items=[*facts.items, groups])
+    return replace(facts, facts=[*facts.facts, groups])
 
 
 def _errors(options: Options, is_variance_known: bool) -> Text:

@@ -36,13 +36,14 @@ def narrow_columns(model: Model) -> Indices:
 
 
 class InfluenceMeasures:
-    """DFBETAS are given for the coefficients in `columns`."""
+    """DFBETAS are given for the `narrow_columns`, unless `dfbetas` asks for all or none."""
 
-    def __init__(self, model: Model, columns: Indices) -> None:
+    def __init__(self, model: Model, dfbetas: bool | None = None) -> None:
         if not model.estimate.has_scores:
             what, instead = Text("checks.influence_measures"), Text("checks.influence_instead")
             raise unavailable(model.design.recipe, what, instead)
-        self.model = model
+        asked = np.flatnonzero(model.linear.kept & bool(dfbetas))
+        self.model, columns = model, narrow_columns(model) if dfbetas is None else asked
         self.names = [*_NAMES, *(f"dfbetas_{model.design.names[j]}" for j in columns)]
         self._work = partial(_measures, coefficient_maps(model.linear, columns))
 

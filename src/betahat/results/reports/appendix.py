@@ -25,8 +25,8 @@ def with_appendix(document: Document, closing: Sequence[Block]) -> Document:
             block = replace(block, notes=[note for note in block.notes if note not in advising])
         elif isinstance(block, Facts) and document.style != "summary":
             formulas |= {str(fact.value): None for fact in block.facts if fact.key == "formula"}
-            block = replace(block, items=[fact for fact in block.facts if fact.key != "formula"])
-        if not (isinstance(block, Facts) and not block.items):
+            block = replace(block, facts=[fact for fact in block.facts if fact.key != "formula"])
+        if not (isinstance(block, Facts) and not block.facts):
             body.append(block)
     appendix: list[Block] = [
         Heading(Text("report.appendix"), new_page=True),

@@ -42,9 +42,8 @@ def fit_report(
     """`search` tells how the terms were chosen."""
     title = model.estimator.title(model.design.recipe, look.labels.variable(model.formula.response))
     if look.extent == "tables" and look.style == "summary":
-        return Document(
-            title, [*search, *summary.summary_document(model, notes, stars=look.stars).blocks]
-        )
+        printed = summary.summary_document(model, notes, stars=look.stars)
+        return Document(title, [*search, *printed.blocks])
     if look.extent == "tables":
         return Document(None, [*search, *_tables(model, look), Notes(notes)])
     repeated = {note.code for note in warnings(model)}

@@ -123,7 +123,3 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
 def search_remark(model: Model) -> Iterator[Text]:
     if model.options.searched is not None:
         yield Text("narrative.selected" if has_errors(model) else "narrative.selected_untested")
-
-
-def is_selected(model: Model) -> bool:
-    return model.options.searched is not None
