@@ -1,5 +1,6 @@
 """Headings and remarks as portals and survey tools write them, and the options for the rest."""
 
+import polars as pl
 import pytest
 
 import betahat as bh
@@ -125,3 +126,39 @@ def test_the_grid_says_what_each_row_was_taken_for(write):
     assert [row.role for row in source.grid(1, 50)] == roles
     assert source.grid(4, 1) == [(4, ["p0", "402", "1244"], "data")]
     assert source.last_line == 11
+
+
+@pytest.mark.parametrize(
+    "between", ["\ntown,rent,flats\n", "Table 2,,\ng,2023,2024\n", "\nMen,,\n,Height,\n,cm,in\n"]
+)
+@pytest.mark.parametrize("times", [1, 40])
+def test_a_second_table_below_is_refused_with_the_range_of_the_first(read, write, between, times):
+    first = "".join(BODY.replace("p", f"{n}p") for n in range(times))
+    path = write("g,x,y\n" + first + between + BODY)
+    with pytest.raises(DataError, match=r"more than one table.*--range") as caught:
+        read(path)
+    cells = str(caught.value).partition("--range ")[2].split()[0]
+    assert read(path, range=cells).cells["x"] == X * times
+
+
+@pytest.mark.parametrize("between", ["\nq,NA,NA\n", "\nq,2020,1300\n", "South,,\n"])
+def test_an_empty_row_or_a_section_starts_no_table(read, write, between):
+    assert len(read(write("g,x,y\n" + BODY + between + BODY)).cells["x"]) == 13
+
+
+def test_a_shorter_table_beside_is_not_paired_with_the_first(read, write, tmp_path):
+    beside = [",,a,17", ",,b,25", ",,c,11", ",,,", ",,,", ",,,"]
+    text = "g,x,y,,shop,staff\n" + "\n".join(map(str.__add__, BODY.split(), beside))
+    pl.read_csv(write(text), has_header=False).write_excel(
+        sheet := tmp_path / "two.xlsx", include_header=False
+    )
+    for path in (write(text), sheet):
+        assert list(read(path).cells) == ["g", "x", "y"]
+        with pytest.raises(DataError, match="--range E1:F4"):
+            read(path, ["x", "staff"])
+        assert read(path, range="E1:F4").cells == {"shop": ["a", "b", "c"], "staff": [17, 25, 11]}
+
+
+def test_a_cross_table_names_its_rows_on_a_line_of_their_own(read, write):
+    found = read(write(",sales,staff\n,men,women\nplace,,\n" + BODY)).cells
+    assert found == {"place": [f"p{i}" for i in range(6)], "sales / men": X, "staff / women": Y}

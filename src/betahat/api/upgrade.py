@@ -59,7 +59,8 @@ def _opened_as_before(path: Path, reading: Json, name: str) -> FileSource:
 
 def _answer(error: BetahatError, reading: Json) -> bool:
     """Whether it asks for an option that 0.1 assumed, which is then added to `reading`."""
-    assumed = {"header": str(error.text.values.get("line", 1)), "quote": '"', "dash": "gap"}
+    header = str(error.text.values.get("line", 1))
+    assumed = {"header": header, "quote": '"', "dash": "gap", "range": "A1"}
     if error.option not in assumed or error.option in reading:
         return False
     reading[error.option] = assumed[error.option]

@@ -25,10 +25,19 @@ class Area(NamedTuple):
         area = cls(int(top or 1), int(bottom or sys.maxsize), columns)
         return area if columns and area.first_line <= area.last_line else None
 
+    def __str__(self) -> str:
+        left, right = _letters(self.columns.start + 1), _letters(self.columns.stop)
+        return f"{left}{self.first_line}:{right}{self.last_line}"
+
 
 def column_number(letters: str) -> int:
     """A is 1, and AA is 27."""
     return sum((ord(letter) - 64) * 26**i for i, letter in enumerate(reversed(letters)))
+
+
+def _letters(number: int) -> str:
+    rest, last = divmod(number - 1, 26)
+    return (_letters(rest) if rest else "") + chr(65 + last)
 
 
 def row_spans(entries: Sequence[str]) -> list[tuple[int, int]] | None:

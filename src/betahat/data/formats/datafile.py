@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from betahat.data.area import Area
 from betahat.data.blocks import GapMarks
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.series import for_python
@@ -22,6 +23,7 @@ from betahat.data.formats.inputs import Input
 from betahat.data.options import HEADING_JOINT, Reading
 from betahat.data.table.headings import column_names
 from betahat.data.table.layout import Layout, among
+from betahat.data.table.neighbours import tables_beside
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
 from betahat.data.table.screening import may_have_totals, suspect_row
 from betahat.data.table.stretch import Stretch
@@ -104,6 +106,8 @@ class DataFile(ABC):
         self.sizes: dict[Span, int] = {}
         """The number of rows of data in each span, once it is known."""
         self._figures: Collection[str] = ()
+        self._beside: set[str] = set()
+        """The columns of other tables on the sheet."""
         self._watched: Collection[str] = ()
         """The columns of figures, if only the table's ends were searched for totals."""
         self._written_once: dict[str, list[int]] = {}
@@ -140,7 +144,8 @@ class DataFile(ABC):
 
     def require(self, name: str) -> None:
         """Refuse a column that is about to be used, if the file shows it to be unusable."""
-        return
+        if (note := self.left_out.get(name)) and name in self._beside:
+            raise DataError(note.text)
 
     def pieces(
         self, names: Sequence[str], as_text: Collection[str], span: Span = WHOLE
@@ -219,16 +224,27 @@ class DataFile(ABC):
         names, labels = column_names(self.layout.headings, width)
         if not self.layout.headings:
             names = [f"column_{p + 1}" * (p in self.reading.area.columns) for p in range(width)]
-        self.name_columns(names, self.empty_columns(width, data))
+        self.name_columns(names, empty := self.empty_columns(width, data))
+        if not self.reading.range:
+            self._set_aside(tables_beside(data, width, {p for p in empty if not names[p]}))
         self.labels = {n: labels[p] for n, p in self.positions.items() if labels and labels[p]}
         self.surroundings = surroundings([RawRow(0, names), *data], separator)
         self._figures = [name for name, p in self.positions.items() if p in body.figures]
+        self._figures = [name for name in self._figures if name not in self._beside]
         for name, position in list(self.positions.items())[:_LABEL_COLUMNS]:
             cells = [row.cell(position) for row in data[:60]]
             runs = sum(bool(cell) and not below for cell, below in pairwise(cells))
             twice = any(cell and cell == below for cell, below in pairwise(cells))
             if runs and cells[0] and not twice and 2 * cells.count("") >= len(cells):
                 self._written_once[name] = [row.line for row in data if row.cell(position)]
+
+    def _set_aside(self, tables: Iterable[Area]) -> None:
+        for table in tables:
+            cells = str(table._replace(first_line=1))
+            for name in (name for name, p in self.positions.items() if p in table.columns):
+                text = Text("layout.table_beside", column=name, option=Mention("range", cells))
+                self.left_out[name] = Note("other_table", text, (name,))
+                self._beside.add(name)
 
     def empty_columns(self, width: int, data: Sequence[RawRow]) -> set[int]:
         return {p for p in range(width) if not any(row.cell(p) for row in data)}

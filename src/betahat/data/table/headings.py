@@ -11,7 +11,7 @@ from betahat.data.options import HEADING_JOINT
 from betahat.data.table.rows import FIGURE, Body, RawRow
 
 _MOST_HEADINGS = 6
-_PERIOD = re.compile(r"(?:1[89]|20)\d\d(?:[-./ ]* ?[01]?\d(?:/[24]|[-./ ]* ?[0-3]?\d)?\.?)?")
+PERIOD = re.compile(r"(?:1[89]|20)\d\d(?:[-./ ]* ?[01]?\d(?:/[24]|[-./ ]* ?[0-3]?\d)?\.?)?")
 _UNIT = re.compile(r"[(\[].*[)\]]|[%$€£¥₩℃원]")
 _COLUMN_NUMBER = re.compile(r"[(\[]?-?(\d+)[)\]]?")
 _SURVEY_TOOL = re.compile(r'(?:Open-Ended )?Response|\{"ImportId":.*|\{\'ImportId\':.*')
@@ -147,6 +147,9 @@ def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
         or any(row.cells[p] == names[p][-1] for p in used[:1])
         or (len(headings) > 1 and any(not names[p][-1] for p in used if p in body.figures))
     )
+    # A cross-table may name its rows' labels on a line of their own, as pandas does.
+    if len(headings) > 1 and row.cells[0] and not (any(names[0]) or figures or words):
+        return bool(body.figures) and not any(map(row.cell, body.figures))
     if figures:
         return unfinished and _names_figures(row, body)
     if unfinished and not words:
@@ -156,8 +159,8 @@ def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
 
 def _are_labels(figures: dict[int, str], body: Body) -> bool:
     """Whether figures name columns: years over other numbers, or steps like 5, 10, 15."""
-    if figures and all(map(_PERIOD.fullmatch, figures.values())):
-        periods = (sum(map(bool, map(_PERIOD.fullmatch, body.columns[p][-4:]))) for p in figures)
+    if figures and all(map(PERIOD.fullmatch, figures.values())):
+        periods = (sum(map(bool, map(PERIOD.fullmatch, body.columns[p][-4:]))) for p in figures)
         return any(2 * count <= len(body.columns[0][-4:]) for count in periods)
     try:
         values = [float(cell) for cell in figures.values()]

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from betahat.data.area import row_spans
 from betahat.data.options import Reading
 from betahat.data.table.headings import find_headings
+from betahat.data.table.neighbours import heading_below
 from betahat.data.table.rows import Body, RawRow
 from betahat.data.table.totals import Totals
 from betahat.data.table.wording import is_total_label
 from betahat.errors import DataError, Note
-from betahat.messages import Text, some
+from betahat.messages import Mention, Text, some
 
 _REMARK = re.compile(
     r"※|\*+ ?[^\W\d]|[*#]+ \w|\d\) |[`=_-]{3,}$|[^:]*\w ?[:：]$"
@@ -39,6 +40,9 @@ class Layout:
     remarks: list[RawRow] = field(default_factory=list)
     repeated_headings: set[int] = field(default_factory=set)
     totals: Totals = field(default_factory=Totals)
+    file: str = ""
+    next_table: RawRow | None = None
+    """A heading among the first rows of data."""
 
     @classmethod
     def of(cls, rows: Sequence[RawRow], body: Body, reading: Reading, file: str) -> Self:
@@ -58,7 +62,9 @@ class Layout:
                 raise DataError(Text("layout.empty_header", file=file, rows=reading.header))
         titles = [row for row in rows if headings and row.line < headings[0].line]
         first_line = headings[-1].line + 1 if headings else reading.area.first_line
-        return cls(reading, titles, headings, first_line, reading.area.last_line)
+        below = heading_below([row for row in rows if row.line >= first_line], headings, body)
+        last_line = reading.area.last_line
+        return cls(reading, titles, headings, first_line, last_line, file=file, next_table=below)
 
     def find_remarks(self, rows: Sequence[RawRow], body: Body) -> None:
         """End the table above the remarks among the file's last rows.
@@ -91,6 +97,15 @@ class Layout:
                 start = index
         if rows[start:]:
             self.remarks, self.last_line = rows[start:], rows[start].line - 1
+        self._require_one_table(self.next_table or heading_below(rows, self.headings, body))
+
+    def _require_one_table(self, heading: RawRow | None) -> None:
+        if not (heading and self.headings) or self.reading.range or heading.line > self.last_line:
+            return
+        if not among(np.array([heading.line]), self.reading.keep_rows)[0]:
+            first = Mention("range", f"{self.headings[0].line}:{heading.line - 1}")
+            values = {"line": heading.line, "cell": _shown(heading.filled[0]), "first": first}
+            raise DataError(Text("layout.table_below", file=self.file, **values))
 
     def find_repeats(self, rows: Iterable[RawRow], heading: RawRow) -> None:
         """Leave out those of the rows that repeat a heading within the table."""

@@ -65,7 +65,7 @@ class Body:
             if "".join(cells).replace(".", "").replace("-", "").isdigit():
                 self.figures[position] = set()
                 continue
-            filled = [cell for cell in cells if not self._is_gap(cell)]
+            filled = [cell for cell in cells if not self.is_gap(cell)]
             figures = list(filter(_STARTS_WITH_DIGIT.fullmatch, filled))
             if 2 * len(figures) > len(filled) or (
                 figures and len(rows) < 7 and filled[-1] in figures
@@ -85,7 +85,7 @@ class Body:
         """The figures, by position, and the words that a row has in the columns of figures."""
         figures, words = {}, []
         for position, shapes in self.figures.items():
-            if self._is_gap(cell := row.cell(position)):
+            if self.is_gap(cell := row.cell(position)):
                 continue
             if FIGURE.fullmatch(cell) or (shapes and _shape(cell) in shapes):
                 figures[position] = cell
@@ -93,7 +93,7 @@ class Body:
                 words.append(cell)
         return figures, words
 
-    def _is_gap(self, cell: str) -> bool:
+    def is_gap(self, cell: str) -> bool:
         return cell in self.gaps or not cell.strip(".:…*-–—?")
 
 

@@ -136,7 +136,9 @@ def _settle(rows: Stretch, totals: Totals, *, ends: bool) -> Stretch:
             # A label that is a total wherever the figures can show it is one where they cannot.
             others = np.flatnonzero((rows.wording > 0) & ~rows.summed)
             left = Counter(words := list(map(_last_word, rows.labels[others])))
-            found[others] = [word and 1 < confirmed[word] >= left[word] / 3 for word in words]
+            found[others] = [word and 1 < confirmed[word] >= left[word] / 4 for word in words]
+            for row in others[[bool(word and confirmed[word]) for word in words]]:
+                totals.doubt(rows, row)
         if not found.any():
             break
         rows = totals.take_out(rows, found)
