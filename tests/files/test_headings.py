@@ -162,3 +162,22 @@ def test_a_shorter_table_beside_is_not_paired_with_the_first(read, write, tmp_pa
 def test_a_cross_table_names_its_rows_on_a_line_of_their_own(read, write):
     found = read(write(",sales,staff\n,men,women\nplace,,\n" + BODY)).cells
     assert found == {"place": [f"p{i}" for i in range(6)], "sales / men": X, "staff / women": Y}
+
+
+def test_codes_head_columns_of_decimals(read, write):
+    rows = "".join(f"p{x},{x}.5,{y}.25,{x}.1,{y}.7\n" for x, y in zip(X, Y, strict=True))
+    assert list(read(write("ID,6394,1503,6596,2464\n" + rows)).cells)[1] == "6394"
+
+
+def test_a_survey_keeps_its_first_row_s_names_though_some_repeat(read, write):
+    found = read(write("StartDate,Q1,Q1\nStart Date,How old?,How calm?\n" + BODY), ["Q1_1"])
+    assert found.source.labels == {
+        "StartDate": "Start Date",
+        "Q1_1": "How old?",
+        "Q1_2": "How calm?",
+    }
+
+
+def test_a_title_is_no_heading_for_rows_without_one(read, write):
+    with pytest.raises(DataError, match="no header"):
+        read(write("Counts of 2010,,\nnorth,,\n" + BODY))

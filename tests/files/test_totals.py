@@ -290,3 +290,22 @@ def test_rows_do_not_change_under_a_model_that_has_them(write):
     fit = bh.ols("y ~ x", source)
     assert fit.statistics.nobs == before
     assert "totals_among_rows" in [note.code for note in fit.notes]
+
+
+def test_the_world_is_left_out_and_an_average_of_countries_is_named(read, write):
+    found = read(write(f"g,x,y\n세계,6.1,1200\n{body()}OECD - Average,5.2,1400\n"))
+    assert found.cells["x"] == [*X, 5.2]
+    assert "OECD" in found.notes["totals_among_rows"]
+
+
+def test_age_groups_cycle_as_years_do(read, write):
+    counts = np.random.default_rng(0).integers(1000, 90_000, (5, 6))
+    places = zip(["Korea", *"abcde"], [counts.sum(0), *counts], strict=True)
+    rows = [f"{p},{5 * a} - {5 * a + 4}세,{n}\n" for p, ages in places for a, n in enumerate(ages)]
+    assert read(write("g,age,n\n" + "".join(rows)), ["n"]).cells["n"] == counts.ravel().tolist()
+
+
+def test_an_end_that_is_nearly_the_sum_of_all_rows_is_named(read, write):
+    found = read(write(f"g,x,y\n{body()}City,{sum(X) + 2},{sum(Y) + 300}\n"))
+    assert len(found.cells["x"]) == 13
+    assert "City" in found.notes["totals_among_rows"]

@@ -62,6 +62,7 @@ class Workbook(DataFile):
         return [Piece({n: self._column(n, end, False) for n in names}, end + 1) for end in ends]
 
     def require(self, name: str) -> None:
+        super().require(name)
         if line := self._uncalculated.get(self.positions[name]):
             raise self.input.error("layout.uncalculated", column=name, place=self.place(line))
 

@@ -30,7 +30,8 @@ def find_headings(rows: Sequence[RawRow], body: Body) -> list[RawRow]:
         if not _continues(headings, row, body):
             break
         headings.append(row)
-    return headings
+    names_figures = any(row.cell(p) for row in headings for p in body.figures)
+    return headings if names_figures or len(body.figures) < 2 else []
 
 
 def column_names(headings: Sequence[RawRow], width: int) -> tuple[list[str], list[str]]:
@@ -49,7 +50,8 @@ def column_names(headings: Sequence[RawRow], width: int) -> tuple[list[str], lis
     # A heading that is merged downwards is exported twice, or with a blank under it.
     stacked = first[0] == second[0] and max(map(len, second)) < 30 and len(levels) == len(headings)
     named = [name for name, *lower in zip(*levels, strict=True) if name or any(lower)]
-    if not stacked and all(named[1:]) and len(set(named)) == len(named):
+    spelled_out = first[0] != second[0] and first[0] == second[0].replace(" ", "")
+    if not stacked and all(named[1:]) and (spelled_out or len(set(named)) == len(named)):
         return first, second
     for depth, level in enumerate(levels[:-1]):
         for at in range(1, width):
@@ -149,7 +151,7 @@ def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
     )
     # A cross-table may name its rows' labels on a line of their own, as pandas does.
     if len(headings) > 1 and row.cells[0] and not (any(names[0]) or figures or words):
-        return bool(body.figures) and not any(map(row.cell, body.figures))
+        return bool(body.figures) and not (body.has_sections or any(map(row.cell, body.figures)))
     if figures:
         return unfinished and _names_figures(row, body)
     if unfinished and not words:
@@ -158,10 +160,15 @@ def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
 
 
 def _are_labels(figures: dict[int, str], body: Body) -> bool:
-    """Whether figures name columns: years over other numbers, or steps like 5, 10, 15."""
+    """Whether figures name columns: years or codes over other numbers, or steps like 5, 10, 15."""
     if figures and all(map(PERIOD.fullmatch, figures.values())):
         periods = (sum(map(bool, map(PERIOD.fullmatch, body.columns[p][-4:]))) for p in figures)
         return any(2 * count <= len(body.columns[0][-4:]) for count in periods)
+    codes = {cell for cell in figures.values() if cell.isdigit() and len(cell) > 3}
+    if len(codes) == len(figures) > 3:
+        below = [cell for p in figures for cell in body.columns[p] if cell]
+        if sum("." in cell for cell in below) > 0.9 * len(below):
+            return True
     try:
         values = [float(cell) for cell in figures.values()]
     except ValueError:

@@ -56,6 +56,8 @@ class Body:
         counts = sorted(len(row.filled) for row in rows)
         self.usual = counts[len(counts) * 2 // 3]
         """How many cells a row fills."""
+        self.has_sections = counts[0] == 1
+        """Whether some row holds only a label for the rows below it."""
         rows = [row for row in rows if self.spans(row)][-30:]
         self.columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
         self.gaps = set(gap_spellings(reading, text=False))

@@ -49,7 +49,9 @@ class Stretch:
         if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:
             wording[blank] = Wording.HINT
         counts, (summed, proven) = 1.0 - np.isnan(figures), np.zeros((2, size), np.bool_)
-        keys = np.array([text.hash().to_numpy() for text in texts], np.uint64).reshape(-1, size).T
+        # Labels such as `0-4 years` pass for figures.
+        worded = [c if c.dtype == pl.String else c.clear(size) for c in numbers[:4]]
+        keys = np.array([c.cast(pl.String).hash().to_numpy() for c in [*texts, *worded]]).T
         return cls(lines, figures, counts, labels, wording, keys, summed, proven, np.zeros(size))
 
     def __len__(self) -> int:

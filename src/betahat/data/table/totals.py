@@ -70,8 +70,7 @@ def find_totals(stretches: Iterable[Stretch]) -> Totals:
         if totals.lines:
             # A total at the top may have hidden the cycle of years.
             held = _settle_panel(held, totals)
-        labelled = np.flatnonzero(held.wording == Wording.TOTAL)
-        for row in labelled if len(labelled) < 0.9 * len(held) else ():
+        for row in np.flatnonzero(_suggestive(held)):
             totals.doubt(held, row)
     kept = sorted(totals.doubtful.keys() - totals.lines)
     totals.doubtful = {line: totals.doubtful[line] for line in kept}
@@ -230,6 +229,20 @@ def _accept(
         totals.parts[int(rows.lines[row])] = int(ends.min()), int(ends.max())
         count += 1
     return count
+
+
+def _suggestive(rows: Stretch) -> NDArray[np.bool_]:
+    """Rows that are labelled like totals, and an end that is nearly the sum of all others."""
+    summaries = rows.wording == Wording.SUMMARY
+    found = (rows.wording == Wording.TOTAL) | (summaries & (summaries.sum() < 3 + len(rows) / 10))
+    found &= found.mean() < 0.9
+    figures = np.nan_to_num(rows.figures)
+    for end in (0, -1) * (len(rows) > 8):
+        others = np.delete(figures, end, 0)
+        # A city's total may include people whose district is unknown.
+        near = np.abs(others.sum(0) - figures[end]) < 0.05 * figures[end]
+        found[end] |= (near & (figures[end] > 3 * others.max(0))).sum() >= min(len(near), 2)
+    return found
 
 
 def _labelled_ends(rows: Stretch) -> NDArray[np.bool_]:
