@@ -25,7 +25,7 @@ from betahat.data.table.headings import column_names
 from betahat.data.table.layout import Layout, among
 from betahat.data.table.neighbours import tables_beside
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
-from betahat.data.table.screening import may_have_totals, suspect_row
+from betahat.data.table.screening import Peaks, may_have_totals
 from betahat.data.table.stretch import Stretch
 from betahat.data.table.totals import find_totals
 from betahat.errors import DataError, Note
@@ -108,8 +108,8 @@ class DataFile(ABC):
         self._figures: Collection[str] = ()
         self._beside: set[str] = set()
         """The columns of other tables on the sheet."""
-        self._watched: Collection[str] = ()
-        """The columns of figures, if only the table's ends were searched for totals."""
+        self._peaks: Peaks | None = None
+        """What looks out for totals in each pass, if only the table's ends were searched."""
         self._written_once: dict[str, list[int]] = {}
         """The columns that seem to have a label only atop its group, and those labels' lines."""
         self.filled_down: list[str] = []
@@ -251,23 +251,16 @@ class DataFile(ABC):
 
     def search_again(self) -> bool:
         """Search all rows for totals if a pass met a suspect, and say whether any were found."""
-        if not (self._watched and self.layout.totals.doubtful):
+        if not (self._peaks and self.layout.totals.doubtful):
             return False
-        before, self._watched = len(self.layout.totals.lines), ()
+        before, self._peaks = len(self.layout.totals.lines), None
         self.find_totals(throughout=True)
         return len(self.layout.totals.lines) > before
 
     def _watch(self, piece: Piece) -> None:
-        numbers = [cells for name, cells in piece.columns.items() if name in self._watched]
-        if numbers and not self.layout.totals.doubtful:
-            others = (cells for name, cells in piece.columns.items() if name not in self._watched)
-            texts = [cells for cells in others if cells.dtype == pl.String][:_LABEL_COLUMNS]
-            row = suspect_row(numbers, texts, self._decimal_mark())
-            if row is not None:
-                self.layout.totals.doubtful[int(piece.lines[row])] = ""
-
-    def _decimal_mark(self) -> str:
-        return self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
+        doubtful = self.layout.totals.doubtful
+        if self._peaks and not doubtful and (row := self._peaks.suspect(piece.columns)) is not None:
+            doubtful[int(piece.lines[row])] = ""
 
     def find_totals(self, *, throughout: bool = False) -> None:
         """Look for totals, always in the same columns, so that every model has the same rows."""
@@ -299,7 +292,7 @@ class DataFile(ABC):
         names = list(dict.fromkeys([*numbers, *texts]))
         if not numbers:
             return
-        decimal = self._decimal_mark()
+        decimal = self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
 
         def stretches(pieces: Iterable[Piece]) -> Iterator[Stretch]:
             for piece in pieces:
@@ -318,7 +311,7 @@ class DataFile(ABC):
         elif not ends or may_have_totals(ends[0], ends[-1]):
             self.layout.add_totals(find_totals(stretches(self.pieces(names, ()))))
         else:
-            self._watched = numbers
+            self._peaks = Peaks(numbers, decimal)
 
     def name_columns(self, header: Sequence[str], empty: Collection[int] = ()) -> None:
         """Give every column a name of its own. One with neither name nor cells is no column."""

@@ -1,6 +1,6 @@
 """A quick look at a few rows, which spares a table without totals the search for them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,27 +46,43 @@ def may_have_totals(head: Stretch, tail: Stretch) -> bool:
     )
 
 
-def suspect_row(
-    numbers: Sequence[pl.Series], texts: Sequence[pl.Series], decimal: str
-) -> int | None:
-    """The row with a column's largest figure, if its label or its figures suggest a total."""
-    for row, peaked in {_peak(cells): cells for cells in numbers[:3]}.items():
-        for labels in texts:
-            label = labels[row]
-            if label and wording_of([label])[0] and 20 * (labels == label).sum() < len(labels):
+class Peaks:
+    """The largest figures of a long table's pieces. A total in its middle is likely to be one."""
+
+    def __init__(self, columns: Collection[str], decimal: str) -> None:
+        self._earlier: dict[str, list[float]] = {name: [] for name in columns}
+        self._decimal = decimal
+
+    def suspect(self, columns: Mapping[str, pl.Series]) -> int | None:
+        """The row of a piece whose label or figures suggest a total."""
+        numbers = [name for name in columns if name in self._earlier][:4]
+        texts = [c for n, c in columns.items() if c.dtype == pl.String and n not in self._earlier]
+        for name in numbers[:3]:
+            row, earlier = _peak(cells := columns[name]), self._earlier[name]
+            near = figures_of(cells[max(row - 20, 0) : row + 20], self._decimal)
+            earlier.append(peak := near[min(row, 20)])
+            if len(earlier) > 1 and not peak > 1.25 * np.median(earlier[-20:-1]):
+                continue
+            if any(_is_rare_label(labels, row) for labels in texts[:4]):
                 return row
-        near = np.abs(np.nan_to_num(figures_of(peaked[max(row - 20, 0) : row + 20], decimal)))
-        # The more a figure towers over its neighbours, the more of them it may sum up.
-        reach = 20 + int(min(4 * near.max() / (np.median(near) or np.inf), len(peaked)))
-        start = max(row - reach, 0)
-        figures = np.array([figures_of(c[start : row + reach], decimal) for c in numbers[:4]]).T
-        for side in figures[row - start :], figures[row - start :: -1]:
-            # A total of totals is no sum of the rows beside it, but the last of those totals is.
-            while len(side) > 2 and any(map(_outweighs, side.T)):
-                if _evidence(side, 1) > _PEAK_BITS:
-                    return row
-                side = side[1:]
-    return None
+            # The more a figure towers over its neighbours, the more of them it may sum up.
+            usual = np.median(np.abs(np.nan_to_num(near))) or np.inf
+            reach = 20 + int(min(4 * np.nan_to_num(abs(peak) / usual), len(cells)))
+            start = max(row - reach, 0)
+            around = (figures_of(columns[n][start : row + reach], self._decimal) for n in numbers)
+            figures = np.array(list(around)).T
+            for side in figures[row - start :], figures[row - start :: -1]:
+                # A total of totals is no sum of the rows beside it, but the last of those is.
+                while len(side) > 2 and _outweighs(side[:, numbers.index(name)]):
+                    if _evidence(side, 1) > _PEAK_BITS:
+                        return row
+                    side = side[1:]
+        return None
+
+
+def _is_rare_label(labels: pl.Series, row: int) -> bool:
+    label = labels[row]
+    return bool(label and wording_of([label])[0] and 20 * (labels == label).sum() < len(labels))
 
 
 def _outweighs(cells: NDArray[Any]) -> bool:
