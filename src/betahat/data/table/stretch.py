@@ -39,7 +39,6 @@ class Stretch:
     ) -> "Stretch":
         """A row's label is its first text, unless another sounds more like a total."""
         figures = np.array([figures_of(cells, decimal) for cells in numbers]).T
-        figures[np.abs(figures) > 1e100] = np.nan
         size = len(lines)
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
         for position, text in enumerate(texts):
@@ -99,4 +98,5 @@ class Stretch:
 def figures_of(cells: pl.Series, decimal: str) -> Figures:
     if cells.dtype == pl.String:
         cells = numerals.values(cells.str.strip_chars(), decimal)
-    return cells.cast(pl.Float64).to_numpy()
+    figures = cells.cast(pl.Float64).to_numpy()
+    return np.where(np.abs(figures) < 1e100, figures, np.nan)

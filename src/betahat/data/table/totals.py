@@ -234,7 +234,8 @@ def _accept(
 def _suggestive(rows: Stretch) -> NDArray[np.bool_]:
     """Rows that are labelled like totals, and an end that is nearly the sum of all others."""
     summaries = rows.wording == Wording.SUMMARY
-    found = (rows.wording == Wording.TOTAL) | (summaries & (summaries.sum() < 3 + len(rows) / 10))
+    found: NDArray[np.bool_] = rows.wording == Wording.TOTAL
+    found |= summaries & (summaries.sum() < 3 + len(rows) / 10)
     found &= found.mean() < 0.9
     figures = np.nan_to_num(rows.figures)
     for end in (0, -1) * (len(rows) > 8):
