@@ -142,9 +142,7 @@ def _score_splits(
             with_intervals(model, splits, split, fitted, interval)
             for split, fitted in enumerate(fits)
         )
-        held_out.append(
-            score(rows, splits, [fits], plotted=not done, breakdowns=() if done else breakdowns)
-        )
+        held_out.append(score(rows, splits, [fits], breakdowns=() if done else breakdowns))
     return reduce(HeldOutScores.merge, held_out), reduce(Errors.merge, training)
 
 

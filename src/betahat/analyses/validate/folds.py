@@ -47,6 +47,9 @@ class HeldOutPredictions:
     original: tuple[Vector, Vector] | None
     """`actual` and `predicted` in the units of a response that was logged or rooted."""
 
+    def in_units(self, original: bool) -> tuple[Vector, Vector]:
+        return (original and self.original) or (self.actual, self.predicted)
+
 
 @dataclass(frozen=True, eq=False)
 class SplitFit:

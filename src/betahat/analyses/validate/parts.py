@@ -14,6 +14,7 @@ from betahat.analyses.validate.scores import losses
 from betahat.data.blocks import Cells, Codes, Column, Kind
 from betahat.data.cells.series import spelling
 from betahat.design.frame import Frame
+from betahat.design.levels import in_order, joined, level_numbers
 from betahat.numerics.arrays import Indices, Matrix, Vector
 
 _RANGES, _MOST_VALUES = 5, 31
@@ -31,18 +32,26 @@ class Breakdown:
     columns: Sequence[str]
     share: float
 
-    def pieces(self, frame: Frame, fitted: SplitFit, found: HeldOutPredictions) -> Pieces:
-        rows = (
-            np.flatnonzero(frame.sampled(self.share)) if self.share < 1 else np.arange(frame.size)
-        )
-        rows = rows[~np.isnan(found.predicted[rows])]
-        actual = found.actual[rows]
-        errors, loss = found.predicted[rows] - actual, losses(fitted, found, original=False)[rows]
-        w = np.ones(len(rows)) if found.weights is None else found.weights[rows]
-        lower, upper = (end[rows] for end in found.limits) if found.limits else [w * np.nan] * 2
-        inside = (lower <= actual) & (actual <= upper)
-        figures = np.array([w, w * loss, w * np.abs(errors), w * errors, ~np.isnan(lower), inside])
+    def pieces(
+        self, frame: Frame, fits: Sequence[SplitFit], found: Sequence[HeldOutPredictions]
+    ) -> Pieces:
+        """The frame's rows are those that were `found` by one split's fit after another's."""
+        if not self.columns:
+            return []
+        chosen = frame.sampled(self.share) & ~np.isnan(np.concatenate([f.predicted for f in found]))
+        own = np.split(chosen, np.cumsum([len(each.actual) for each in found[:-1]], dtype=int))
+        figures = np.hstack(list(map(_figures, fits, found, map(np.flatnonzero, own))))
+        rows = np.flatnonzero(chosen)
         return [(figures, {name: frame[name][rows] for name in self.columns})]
+
+
+def _figures(fitted: SplitFit, found: HeldOutPredictions, rows: Indices) -> Matrix:
+    actual, predicted = found.actual[rows], found.predicted[rows]
+    errors, loss = predicted - actual, losses(fitted, actual, predicted)
+    w = np.ones(len(rows)) if found.weights is None else found.weights[rows]
+    lower, upper = (end[rows] for end in found.limits) if found.limits else [w * np.nan] * 2
+    inside = (lower <= actual) & (actual <= upper)
+    return np.array([w, w * loss, w * np.abs(errors), w * errors, ~np.isnan(lower), inside])
 
 
 @dataclass(frozen=True)
@@ -81,11 +90,12 @@ def parts_of(
         return
     figures = np.hstack([figures for figures, _ in pieces])
     for name in pieces[0][1]:
-        cells: list[Any] = [own[name] for _, own in pieces]
-        if isinstance(cells[0], Codes):
-            values, places = _levels(cells, columns[name].order)
+        cells = joined([own[name] for _, own in pieces])
+        if isinstance(cells, Codes):
+            values = in_order(cells.labels, Kind.TEXT, columns[name].order)
+            places = level_numbers(cells, values)
         else:
-            numbers = np.concatenate(cells).astype(float)
+            numbers = cells.astype(float)
             values, places = _ranges(numbers, columns[name].kind, each_alone=name in factors)
         places[places < 0] = len(values)
         sums = (np.bincount(places, each, len(values) + 1).tolist() for each in (None, *figures))
@@ -95,21 +105,6 @@ def parts_of(
             if count:
                 loss, mae, bias = (total / weight for total in totals)
                 yield ScoredPart(name, value, count, loss, mae, bias, int(intervals), int(covered))
-
-
-def _levels(cells: Sequence[Codes], order: Sequence[str]) -> tuple[list[str], Indices]:
-    found = [np.unique(own.codes, return_inverse=True) for own in cells]
-    labels = [
-        [own.labels[code] if code >= 0 else None for code in codes.tolist()]
-        for own, (codes, _) in zip(cells, found, strict=True)
-    ]
-    met = sorted({label for own in labels for label in own if label is not None})
-    place: dict[Any, int] = {label: i for i, label in enumerate(dict.fromkeys([*order, *met]))}
-    places = [
-        np.array([place.get(label, -1) for label in own], dtype=np.intp)[inverse]
-        for own, (_, inverse) in zip(labels, found, strict=True)
-    ]
-    return list(place), np.concatenate(places)
 
 
 def _ranges(numbers: Vector, kind: Kind, *, each_alone: bool) -> tuple[list[str], Indices]:

@@ -217,11 +217,8 @@ class PairedLosses:
     @classmethod
     def of(cls, before: Vector, after: Vector, weights: Vector | None) -> Self:
         both = ~np.isnan(before + after)
-        before, after, weights = (
-            before[both],
-            after[both],
-            None if weights is None else weights[both],
-        )
+        before, after = before[both], after[both]
+        weights = None if weights is None else weights[both]
         change = Average.of(after - before, weights)
         return cls(_total(before, weights), _total(after, weights), change)
 
@@ -230,9 +227,7 @@ class PairedLosses:
         return type(self)(self.before + other.before, self.after + other.after, change)
 
 
-def losses(fitted: SplitFit, found: HeldOutPredictions, *, original: bool) -> Vector:
-    """Each row's loss; if `original`, in the units of a response that was logged or rooted."""
-    actual, predicted = (original and found.original) or (found.actual, found.predicted)
+def losses(fitted: SplitFit, actual: Vector, predicted: Vector) -> Vector:
     deviances = fitted.estimate.unit_deviance(actual, predicted)
     return (actual - predicted) ** 2 if deviances is None else deviances
 

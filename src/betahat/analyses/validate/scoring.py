@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from betahat.analyses.validate.folds import SplitFit, splits_at_once
+from betahat.analyses.validate.folds import HeldOutPredictions, SplitFit, splits_at_once
 from betahat.analyses.validate.parts import Breakdown, Pieces
 from betahat.analyses.validate.scores import (
     Difference,
@@ -114,25 +114,24 @@ def score(
     pairs: Sequence[Pair] | None = None,
     *,
     original: bool = False,
-    plotted: bool = False,
     breakdowns: Sequence[Breakdown] = (),
 ) -> HeldOutScores:
     """Each model has a fit for each split. `pairs`, by default all, are compared row by row.
 
     A pair is compared in the original units if its responses differ, or if `original` says so.
+    With `breakdowns`, the first model's rows are kept for them and for its plot.
     """
     pairs = list(combinations(range(len(models)), 2)) if pairs is None else pairs
     scored: list[SplitScores] = []
-    cloud = None
-    pieces: Any = ()
+    cloud: Any = None
+    pieces: Any = None
     for batch in _batches(zip(*models, strict=True)):
         responses = [fitted.design.formula.response for fitted in batch[0]]
         units = {(a, b): original or responses[a] != responses[b] for a, b in pairs}
         found, points, more = rows.reduce(
-            partial(_score_frame, splits, len(scored), batch, units, plotted, breakdowns)
+            partial(_score_frame, splits, len(scored), batch, units, breakdowns)
         )
-        pieces = merge(pieces or None, more)
-        cloud = cloud.merge(points) if cloud and points else cloud or points
+        cloud, pieces = merge(cloud, points), merge(pieces, more)
         for fits, state in zip(batch, found, strict=True):
             nothing = (Scores(),) * len(fits), dict.fromkeys(pairs, PairedLosses())
             scored.append(SplitScores(fits[0].estimate.nobs, *(state or nothing)))
@@ -141,7 +140,7 @@ def score(
         measure_of(fits[0].estimate),
         splits.scheme.column is not None,
         cloud,
-        pieces,
+        pieces or (),
         splits.is_forward,
     )
 
@@ -160,41 +159,38 @@ def _batches(splits: Iterable[tuple[SplitFit, ...]]) -> Iterator[list[tuple[Spli
         yield batch
 
 
+@np.errstate(all="ignore")
 def _score_frame(
     splits: Splits,
     first: int,
     batch: Sequence[Sequence[SplitFit]],
     pairs: Mapping[Pair, bool],
-    plotted: bool,
     breakdowns: Sequence[Breakdown],
     frame: Frame,
-) -> tuple[tuple[Any, ...], Cloud | None, tuple[Pieces, ...]]:
+) -> tuple[Any, ...]:
     frame, parts = splits.divide(frame, range(first + 1, first + 1 + len(batch)))
     # A design that serves several splits is evaluated once for the rows of all of them.
     uses = Counter(design for fits in batch for design in {fitted.design for fitted in fits})
-    with np.errstate(all="ignore"):
-        shared = {design: design.values(frame, strict=False) for design, n in uses.items() if n > 1}
+    shared = {design: design.values(frame, strict=False) for design, n in uses.items() if n > 1}
     states: list[Any] = []
-    shown = []
-    pieces: tuple[Pieces, ...] = tuple([] for _ in breakdowns)
+    shown: list[tuple[SplitFit, HeldOutPredictions]] = []
     for fits, part in zip(batch, parts, strict=True):
         if not part.size:
             states.append(None)
             continue
-        with np.errstate(all="ignore"):
-            found = [
-                f.predict(NewRows(f.design, part, part.share_of(shared.get(f.design, {}))))
-                for f in fits
-            ]
-            paired = {}
-            for pair, original in pairs.items():
-                before, after = (losses(fits[i], found[i], original=original) for i in pair)
-                paired[pair] = PairedLosses.of(before, after, found[pair[0]].weights)
-            states.append((tuple(map(Scores.of, fits, found)), paired))
-            pieces = merge(pieces, tuple(b.pieces(part, fits[0], found[0]) for b in breakdowns))
-        if plotted:
-            shown.append((part.positions, found[0].predicted, found[0].actual))
+        found = [
+            f.predict(NewRows(f.design, part, part.share_of(shared.get(f.design, {}))))
+            for f in fits
+        ]
+        paired = {}
+        for pair, original in pairs.items():
+            before, after = (losses(fits[i], *found[i].in_units(original)) for i in pair)
+            paired[pair] = PairedLosses.of(before, after, found[pair[0]].weights)
+        states.append((tuple(map(Scores.of, fits, found)), paired))
+        shown += [(fits[0], found[0])] * bool(breakdowns)
     if not shown:
-        return tuple(states), None, pieces
-    positions, predicted, actual = map(np.concatenate, zip(*shown, strict=True))
-    return tuple(states), Cloud.of(positions, predicted, actual, np.abs(actual - predicted)), pieces
+        return tuple(states), None, None
+    fits, first_found = zip(*shown, strict=True)
+    predicted, actual = np.hstack([(each.predicted, each.actual) for each in first_found])
+    cloud = Cloud.of(frame.positions, predicted, actual, np.abs(actual - predicted))
+    return tuple(states), cloud, tuple(b.pieces(frame, fits, first_found) for b in breakdowns)

@@ -34,7 +34,5 @@ def _from_leverages(
     )
     fitted = LeaveOneOutFit.of(model, used, training.centre)
     fitted = replace(fitted, spread=error_spread(model) if interval == "prediction" else None)
-    scored = score(
-        rows, Splits.testing_all(used, scheme), [[fitted]], plotted=True, breakdowns=breakdowns
-    )
+    scored = score(rows, Splits.testing_all(used, scheme), [[fitted]], breakdowns=breakdowns)
     return replace(scored, splits=(replace(scored.splits[0], n_train=model.nobs - 1),)), training
