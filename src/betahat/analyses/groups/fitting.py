@@ -17,7 +17,6 @@ from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.fitting import fit_rows
 from betahat.model.learning import require_centring_harmless
-from betahat.model.model import Model
 from betahat.model.notes import row_notes
 from betahat.passes.rows import Rows
 
@@ -62,26 +61,12 @@ def fit_groups(rows: Rows, by: Sequence[str]) -> GroupFits:
     return GroupFits(rows, grouping, counts, parts, marked, notes)
 
 
-def group_models(
-    rows: Rows, grouping: Grouping, counts: GroupCounts, groups: Sequence[int]
-) -> Iterator[Model]:
-    """The full models of these groups. One that cannot be fitted raises its own error."""
-    return map(fit_rows, _members(rows, grouping, counts, groups))
-
-
-def _members(
-    rows: Rows, grouping: Grouping, counts: GroupCounts, groups: Sequence[int]
-) -> Iterator[Rows]:
-    keys = [counts.keys[group] for group in groups]
-    return members(rows, grouping, keys, counts.read[list(groups)].tolist())
-
-
 def _one_by_one(
     rows: Rows, grouping: Grouping, counts: GroupCounts, groups: Sequence[int], notes: GroupNotes
 ) -> Iterator[FittedGroups]:
     task, events = Text("groups.fitting"), set[str | None]()
     for done, (group, own) in enumerate(
-        zip(groups, _members(rows, grouping, counts, groups), strict=True)
+        zip(groups, members(rows, grouping, counts, groups), strict=True)
     ):
         progress.report(task, done / len(groups))
         try:

@@ -4,16 +4,18 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import reduce
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import Cells, Codes, Column, Kind
+from betahat.data.blocks import Codes, Column, Kind
+from betahat.design.cell_table import cells_in
 from betahat.design.constants import as_number, is_whole_day
-from betahat.design.frame import Frame
-from betahat.design.levels import GAP, distinct, label
+from betahat.design.frame import Frame, gaps
+from betahat.design.levels import GAP, label
 from betahat.formula.expressions import literal, quote
 from betahat.numerics.arrays import Indices, Mask
 
@@ -31,8 +33,23 @@ class Grouping:
 
     def number(self, frame: Frame) -> tuple[list[Key], Indices]:
         """The groups that have rows in the frame, and each row's place among them, or `GAP`."""
-        found = [number_cells(frame[name]) for name in self.names]
-        return found[0] if len(found) == 1 else combine(found)
+        columns = [frame[name] for name in self.names]
+        lost = reduce(np.logical_or, map(gaps, columns))
+        if lost.all():
+            return [], np.full(frame.size, GAP)
+        if lost.any():
+            keys, places = self.number(frame.keeping(~lost))
+            codes = np.full(frame.size, GAP)
+            codes[~lost] = places
+            return keys, codes
+        cells, codes, _ = cells_in(columns)
+        values = [
+            [*map(own.labels.__getitem__, own.codes.tolist())]
+            if isinstance(own, Codes)
+            else own.tolist()
+            for own in cells
+        ]
+        return values[0] if len(values) == 1 else list(zip(*values, strict=True)), codes
 
     def holds(self, key: Key, frame: Frame) -> Mask:
         """Whether each row belongs to this group."""
@@ -101,44 +118,6 @@ class Grouping:
         if len(self.columns) == 1:
             return [keys]
         return [list(map(itemgetter(part), keys)) for part in range(len(self.columns))]
-
-
-def number_cells(cells: Cells) -> tuple[list[Any], Indices]:
-    """The values that occur, and each cell's place among them, or `GAP`."""
-    if isinstance(cells, Codes):
-        present, codes = _compact(cells.codes, len(cells.labels))
-        labels = cells.labels
-        return [labels[code] for code in present.tolist()], codes
-    values, codes = distinct(cells)
-    present, codes = _compact(codes, len(values))
-    return values[present].tolist(), codes
-
-
-def combine(columns: Sequence[tuple[list[Any], Indices]]) -> tuple[list[Key], Indices]:
-    """The same for the tuples that several numbered columns form."""
-    whole = np.flatnonzero(np.all([codes != GAP for _, codes in columns], axis=0))
-    places, count = np.zeros(len(whole), dtype=np.intp), 0
-    for values, codes in columns:
-        found, places = number_cells(places * len(values) + codes[whole])
-        count = len(found)
-    examples = np.empty(count, dtype=np.intp)
-    examples[places] = whole
-    parts = [[values[code] for code in codes[examples].tolist()] for values, codes in columns]
-    joint = np.full(len(columns[0][1]), GAP, dtype=np.intp)
-    joint[whole] = places
-    return list(zip(*parts, strict=True)), joint
-
-
-def _compact(codes: Any, count: int) -> tuple[Indices, Indices]:
-    """The codes that occur, and all of them numbered anew. The spare last entry is a gap's."""
-    occurs = np.zeros(count + 1, dtype=bool)
-    occurs[codes] = True
-    present = np.flatnonzero(occurs[:-1])
-    if len(present) == count:
-        return present, codes.astype(np.intp, copy=False)
-    lookup = np.cumsum(occurs) - 1
-    lookup[GAP] = GAP
-    return present, lookup.take(codes)
 
 
 def _label(column: Column, value: Any) -> str:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from betahat.analyses.groups.keys import Grouping, Key, number_cells
+from betahat.analyses.groups.counts import GroupCounts
+from betahat.analyses.groups.keys import Grouping, Key
 from betahat.analyses.groups.sums import index_of
 from betahat.data.blocks import (
     Block,
@@ -22,7 +23,7 @@ from betahat.data.blocks import (
     rows_per_block,
 )
 from betahat.design.frame import Frame
-from betahat.design.levels import GAP, joined
+from betahat.design.levels import GAP, joined, occurring
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices
@@ -46,9 +47,10 @@ class _Places:
 
 
 def members(
-    rows: Rows, grouping: Grouping, keys: Sequence[Key], sizes: Sequence[int]
+    rows: Rows, grouping: Grouping, counts: GroupCounts, groups: Sequence[int]
 ) -> Iterator[Rows]:
     """The rows of each of these groups in turn. As many as memory allows share one pass."""
+    keys, sizes = [counts.keys[group] for group in groups], counts.read[list(groups)].tolist()
     for run in _runs(sizes, room := gathering_room(rows)):
         if sizes[run.start] > room:
             source = GroupSource(rows.data, grouping, keys[run.start])
@@ -228,9 +230,6 @@ def _own(cells: Cells) -> Cells:
     """A copy that keeps neither the other rows alive nor their labels."""
     if not isinstance(cells, Codes):
         return cells.copy()
-    if len(cells.labels) <= len(cells.codes):
-        labels, codes = number_cells(cells)
-        return Codes(codes, labels)
-    present, codes = np.unique(cells.codes, return_inverse=True)
+    present, codes = occurring(cells.codes)
     gap = int(GAP in present[:1])
     return Codes(codes - gap, [cells.labels[code] for code in present[gap:].tolist()])

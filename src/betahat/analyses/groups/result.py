@@ -10,12 +10,13 @@ import polars as pl
 
 from betahat.analyses.groups.document import groups_document
 from betahat.analyses.groups.fits import GroupFits
-from betahat.analyses.groups.fitting import group_models
+from betahat.analyses.groups.members import members
 from betahat.analyses.result import Analysis
 from betahat.data.memory.source import distinct_names
 from betahat.errors import OptionError
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text, some
+from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
 from betahat.model.strict_json import records
 from betahat.numerics.arrays import Indices
@@ -129,7 +130,9 @@ class GroupedFit(Analysis):
         return {labels[place]: place for place in self._fits.listed.tolist()}
 
     def _models(self, places: Sequence[int]) -> Iterator[Model]:
-        return group_models(self._fits.rows, self._fits.grouping, self._fits.counts, places)
+        """One that cannot be fitted raises its own error."""
+        fits = self._fits
+        return map(fit_rows, members(fits.rows, fits.grouping, fits.counts, places))
 
     def _fit_of(self, place: int, model: Model) -> Fit:
         """Its origin is the plain fit, with a row filter, that gives the same numbers."""

@@ -9,8 +9,9 @@ from scipy.special import fdtrc
 
 from betahat.analyses.groups.counts import GroupCounts, NoSharedSums
 from betahat.analyses.groups.fits import FittedGroups, GroupCoefficients
-from betahat.analyses.groups.fitting import fit_at_once, group_models
+from betahat.analyses.groups.fitting import fit_at_once
 from betahat.analyses.groups.keys import Grouping
+from betahat.analyses.groups.members import members
 from betahat.analyses.groups.notes import GroupNotes, contrasted_factors
 from betahat.errors import Note
 from betahat.estimators.ols import LeastSquares
@@ -20,7 +21,7 @@ from betahat.estimators.ols.groups.moments import CrossProducts, cross_products
 from betahat.estimators.ols.statistics import LeastSquaresStatistics, fit_measures
 from betahat.inference.estimates import Estimates
 from betahat.messages import Text
-from betahat.model.model import Model
+from betahat.model.fitting import fit_rows
 from betahat.model.notes import level_name
 from betahat.numerics.arrays import Matrix, Values, Vector
 from betahat.numerics.triangle import column_lengths
@@ -41,7 +42,7 @@ def _in_a_batch(
         batch, covariances = estimate_covariances(products, grouping, counts.keys, batch)
         if len(batch.groups):
             _add_notes(notes, batch, covariances, products)
-            _add_imputed(notes, batch, products, partial(group_models, rows, grouping, counts))
+            _add_imputed(notes, batch, products, partial(members, rows, grouping, counts))
             names, level = products.design.design.names, rows.recipe.options.level
             coefficients = partial(_coefficients, batch, covariances, names, level)
             statistics = partial(_statistics, batch, covariances, int(formula.intercept))
@@ -92,13 +93,14 @@ def _add_imputed(
     notes: GroupNotes,
     batch: Batch,
     products: CrossProducts,
-    fit: Callable[[Sequence[int]], Iterator[Model]],
+    rows_of: Callable[[Sequence[int]], Iterator[Rows]],
 ) -> None:
     """The example names the values that were filled in, so it takes the first group's own fit."""
     gapped = {name: has[batch.groups] for name, has in products.imputed.items()}
     if about := tuple(name for name, has in gapped.items() if has.any()):
         groups = batch.groups[np.any([*gapped.values()], axis=0)].tolist()
-        example = next(note for note in next(fit(groups[:1])).notes if note.code == "imputed")
+        first = fit_rows(next(rows_of(groups[:1])))
+        example = next(note for note in first.notes if note.code == "imputed")
         notes.add(groups, replace(example, about=about))
 
 

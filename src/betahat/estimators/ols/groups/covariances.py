@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from betahat.analyses.groups.keys import Grouping, Key, combine, number_cells
+from betahat.analyses.groups.keys import Grouping, Key
 from betahat.analyses.groups.rows import GroupedRows, reduce_groups
 from betahat.analyses.groups.sums import PooledSums, Sums, index_of, look_up
+from betahat.design.cell_table import CellTable, cells_in
 from betahat.estimators.ols.groups.batch import Batch, factor_all
 from betahat.estimators.ols.groups.design import GroupDesign
 from betahat.estimators.ols.groups.moments import CrossProducts
@@ -52,10 +53,8 @@ def estimate_covariances(
     if by_cluster is None:
         kind, clusters, df, meat = options.vcov, None, batch.df_resid, found.values["meat"][order]
     else:
-        pairs = by_cluster.pooled()
-        groups = np.fromiter((group for group, _ in pairs.keys), np.intp, len(pairs.keys))
-        scores = list(np.ascontiguousarray(pairs.values["scores"].T))
-        meat = StackedMoments.of(scores, None, groups, count, intercept=False).gram
+        ((_, groups), _), scores = by_cluster.pooled()
+        meat = StackedMoments.of(list(scores), None, groups, count, intercept=False).gram
         kind, clusters = "cluster", np.bincount(groups, minlength=count)
         df = clusters - 1
         kept &= df > 0
@@ -84,8 +83,8 @@ def _wald(effects: Matrix, meat: Matrix, kept: Mask) -> tuple[Vector, Mask]:
 
 def _sum_scores(
     design: GroupDesign, index: Mapping[Key, int], shift: Matrix, maps: Matrix, rows: GroupedRows
-) -> tuple[PooledSums, PooledSums | None]:
-    """Keys are places in the batch, or pairs of such a place and a cluster."""
+) -> tuple[PooledSums, CellTable | None]:
+    """The keys of the sums are places in the batch; the table crosses those with the clusters."""
     options, width = design.design.recipe.options, design.design.width
     places = look_up(index, rows.keys)
     inside = places >= 0
@@ -99,8 +98,6 @@ def _sum_scores(
             lags = default_lags(rows.sums()).astype(int) if options.lags is None else lags
             values["unfit"] |= lags >= rows.sums()
     else:
-        groups = places.tolist(), rows.codes
-        pairs, codes = combine([groups, number_cells(rows.frame[options.clusters[0]])])
         scores = np.zeros((width, rows.frame.size))
     for stack in stacks(columns, design.design.weights(rows.frame), rows.codes, len(places)):
         at = places[stack.groups]
@@ -117,7 +114,7 @@ def _sum_scores(
             real = stack.roots > 0
             scores[:, stack.rows[real]] = q.swapaxes(0, 1)[:, real]
     sums = PooledSums((Sums(places.tolist(), values),))
-    if options.cluster is None:
+    if options.cluster is None or not rows.frame.size:
         return sums, None
-    by_pair = np.column_stack([np.bincount(codes, score, len(pairs)) for score in scores])
-    return sums, PooledSums((Sums(pairs, {"scores": by_pair.astype(float)}),))
+    cells, codes, _ = cells_in([places[rows.codes], rows.frame[options.clusters[0]]])
+    return sums, CellTable([(cells, [np.bincount(codes, score) for score in scores])])
