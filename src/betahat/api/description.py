@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from betahat.data.blocks import Kind, Source
 from betahat.data.cells.series import spelling
 from betahat.data.memory.source import distinct_names
 from betahat.formula.names import find_column, match
+from betahat.keywords import DescribeKeywords
 from betahat.messages import Language
 from betahat.options import changed, given_among
 from betahat.results.origin import Origin
@@ -25,7 +26,7 @@ COUNTS = ("count", "gaps", "rows_lost", "distinct")
 STATISTICS = ("mean", "std", "min", "q1", "median", "q3", "max")
 
 
-def describe(data: Any, **options: Any) -> "Description":
+def describe(data: Any, **options: Unpack[DescribeKeywords]) -> "Description":
     """What each column of a file or table holds, how they correlate, and where the gaps are."""
     job, own = prepare_table("describe", data, options)
     names = _chosen(own["columns"], job.data.source.names)

@@ -1,7 +1,7 @@
 """`fit`, `ols` and `load`."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.api.inputs import chosen, prepare
 from betahat.data.blocks import underlying
@@ -11,6 +11,7 @@ from betahat.design.recipe import bind
 from betahat.errors import DataError, OptionError
 from betahat.estimators import ESTIMATORS
 from betahat.estimators.ols import LeastSquares
+from betahat.keywords import FitKeywords, ReadingKeywords
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
 from betahat.model.model import ChangedRowsError
@@ -22,7 +23,7 @@ from betahat.results.fit import Fit
 from betahat.results.origin import Origin
 
 
-def fit(formula: Any, data: Any, **options: Any) -> Fit:
+def fit(formula: Any, data: Any, **options: Unpack[FitKeywords]) -> Fit:
     """Fit a model: `fit("y ~ x + C(g)", data)`, or `fit(y, X)`, which adds the intercept.
 
     The formula and the options say which estimator fits it; by default, least squares.
@@ -34,7 +35,7 @@ def fit(formula: Any, data: Any, **options: Any) -> Fit:
     return Fit(fit_rows(rows), origin)
 
 
-def ols(formula: Any, data: Any, **options: Any) -> Fit:
+def ols(formula: Any, data: Any, **options: Unpack[FitKeywords]) -> Fit:
     """`fit`, by least squares and nothing else."""
     rows, origin = _asked(formula, data, dict(options))
     if not isinstance(rows.estimator, LeastSquares):
@@ -67,7 +68,7 @@ def _from_arrays(y: Any, x: Any, options: dict[str, Any]) -> tuple[str, Any, dic
     return f"{quote(str(response))} ~ .", source, options
 
 
-def load(path: PathLike, data: Any = None, **options: Any) -> Fit:
+def load(path: PathLike, data: Any = None, **options: Unpack[ReadingKeywords]) -> Fit:
     """Read a saved model. With its training `data`, checks and plots work again."""
     from betahat.results import model_file
 

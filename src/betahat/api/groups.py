@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.groups.fitting import fit_groups
 from betahat.analyses.groups.result import GroupedFit
 from betahat.api.inputs import prepare
 from betahat.errors import OptionError
 from betahat.formula import find_column
+from betahat.keywords import FitKeywords
 from betahat.messages import Text
 
 
-def ols_by(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> GroupedFit:
+def ols_by(
+    formula: str, data: Any, by: str | Sequence[str], **options: Unpack[FitKeywords]
+) -> GroupedFit:
     """Fit the formula to each group of rows, as `ols` would to that group alone.
 
     by: the column whose values form the groups, or several.

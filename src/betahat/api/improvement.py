@@ -1,11 +1,12 @@
 """`improve`: a model changed step by step, for as long as it predicts better."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.improve.result import Improvement
 from betahat.analyses.improve.search import Improver
 from betahat.api.refitting import prepare_models
 from betahat.estimators import choose
+from betahat.keywords import ModelKeywords
 from betahat.messages import Text
 from betahat.model.estimator import unavailable
 from betahat.results.fit import Fit
@@ -19,7 +20,7 @@ def improve(
     seed: int | None = None,
     group: str | None = None,
     time: str | None = None,
-    **options: Any,
+    **options: Unpack[ModelKeywords],
 ) -> Improvement:
     """Apply the best curve, interaction, scale, family or penalty, until none helps.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.mediation.effects import mediated
 from betahat.analyses.mediation.options import MediationOptions
@@ -18,6 +18,7 @@ from betahat.errors import FormulaError, OptionError, ResponseError
 from betahat.estimators.ols import LeastSquares
 from betahat.formula import Formula, Term, Variable, quote
 from betahat.inference.settings import loosely
+from betahat.keywords import FitKeywords
 from betahat.messages import Mention, Text
 from betahat.model.estimator import unavailable
 from betahat.options import changed, options_of
@@ -35,7 +36,7 @@ def moderate(
     moderator: str | None = None,
     center: bool = False,
     at: Values = None,
-    **options: Any,
+    **options: Unpack[FitKeywords],
 ) -> Moderation:
     """Test whether the effect of `cause` depends on `moderator`, and say where it is significant.
 
@@ -81,7 +82,7 @@ def mediate(
     at: Values = None,
     resamples: int = 5000,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[FitKeywords],
 ) -> Mediation:
     """Split the effect of `cause` into a direct part and parts that run through mediators.
 

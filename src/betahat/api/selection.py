@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.select.plan import ENTER, REMOVE, Plan, find_terms
 from betahat.analyses.select.result import Selection
 from betahat.api.refitting import prepare_models
 from betahat.commands import SearchOptions
 from betahat.errors import OptionError
+from betahat.keywords import ModelKeywords
 from betahat.messages import Text
 
 
@@ -27,7 +28,7 @@ def select(
     group: str | None = None,
     time: str | None = None,
     stability: int | None = None,
-    **options: Any,
+    **options: Unpack[ModelKeywords],
 ) -> Selection:
     """Choose among the terms of `formula`. The result has the `.steps` and the chosen `.fit`.
 

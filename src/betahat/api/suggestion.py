@@ -1,10 +1,11 @@
 """`suggest`: changes to a formula that predict better."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.suggest.result import Suggestions
 from betahat.analyses.suggest.suggestion import suggest_changes
 from betahat.api.refitting import prepare_models
+from betahat.keywords import ModelKeywords
 from betahat.results.fit import Fit
 
 
@@ -16,7 +17,7 @@ def suggest(
     seed: int | None = None,
     group: str | None = None,
     time: str | None = None,
-    **options: Any,
+    **options: Unpack[ModelKeywords],
 ) -> Suggestions:
     """Try factors, curves, logs, interactions, other scales of the response and fewer columns.
 

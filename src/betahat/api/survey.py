@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.survey import characteristics, correlation
 from betahat.analyses.survey.loadings import loadings as find_loadings
@@ -12,12 +12,18 @@ from betahat.analyses.survey.sample import Measure, items_of, read_measures
 from betahat.api.description import prepare_table
 from betahat.api.inputs import Job
 from betahat.errors import OptionError
+from betahat.keywords import (
+    CorrelateKeywords,
+    LoadingsKeywords,
+    ReliabilityKeywords,
+    Table1Keywords,
+)
 from betahat.messages import Text
 
 Names = str | Iterable[str]
 
 
-def reliability(items: Names, data: Any, **options: Any) -> SurveyTables:
+def reliability(items: Names, data: Any, **options: Unpack[ReliabilityKeywords]) -> SurveyTables:
     """Cronbach's alpha with item-total correlations and alpha if deleted, on complete rows.
 
     items: columns, runs such as `q1:q5`, `reverse(q3, 1, 5)`, or the name of one derived scale.
@@ -29,7 +35,7 @@ def reliability(items: Names, data: Any, **options: Any) -> SurveyTables:
     return SurveyTables(found, job.data.source, job.origin)
 
 
-def loadings(items: Names, data: Any, **options: Any) -> SurveyTables:
+def loadings(items: Names, data: Any, **options: Unpack[LoadingsKeywords]) -> SurveyTables:
     """Principal components of the items, rotated by varimax, with KMO and Bartlett's test."""
     job, measures, own = _asked("loadings", "items", items, data, options)
     if len(measures) == 1:
@@ -38,14 +44,14 @@ def loadings(items: Names, data: Any, **options: Any) -> SurveyTables:
     return SurveyTables(found, job.data.source, job.origin)
 
 
-def correlate(columns: Names, data: Any, **options: Any) -> SurveyTables:
+def correlate(columns: Names, data: Any, **options: Unpack[CorrelateKeywords]) -> SurveyTables:
     """Correlations with their p-values, beside each column's mean, SD and, for a scale, alpha."""
     job, measures, own = _asked("correlate", "columns", columns, data, options)
     found = correlation.correlate(job.data, measures, **own)
     return SurveyTables(found, job.data.source, job.origin)
 
 
-def table1(columns: Names, data: Any, **options: Any) -> SurveyTables:
+def table1(columns: Names, data: Any, **options: Unpack[Table1Keywords]) -> SurveyTables:
     """The sample's n (%) and M ± SD, overall or by group with tests, and skewness and kurtosis.
 
     columns: write `C(x)` for numbers that stand for categories.

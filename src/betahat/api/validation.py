@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.validate.evaluation import evaluate
 from betahat.analyses.validate.result import Validation
 from betahat.api.refitting import prepare_models
 from betahat.commands import ScoreOptions
 from betahat.formula import find_column
+from betahat.keywords import ModelKeywords
 from betahat.results.fit import Fit
 
 
@@ -24,7 +25,7 @@ def validate(
     time: str | None = None,
     by: str | Sequence[str] | None = None,
     interval: str | None = None,
-    **options: Any,
+    **options: Unpack[ModelKeywords],
 ) -> Validation:
     """Score a model on rows that it was not fitted to; by default in 10 folds.
 

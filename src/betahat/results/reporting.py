@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from betahat import tables
 from betahat.commands import LanguageOption
 from betahat.errors import OptionError
+from betahat.keywords import ReportKeywords
 from betahat.messages import Text, worded_for
 from betahat.model.model import Model
 from betahat.options import changed, given_among, options_of
@@ -22,7 +23,9 @@ from betahat.results.reports.summary import starred_at
 from betahat.results.reproduce import closing
 
 
-def report(results: Result | Sequence[Result], path: PathLike, **options: Any) -> Path:
+def report(
+    results: Result | Sequence[Result], path: PathLike, **options: Unpack[ReportKeywords]
+) -> Path:
     """Write a result in the format that the suffix names.
 
     results: several fits are set side by side. A list with any other result makes a chapter, whose
