@@ -156,8 +156,7 @@ def test_bases_lags_and_fills_are_found_for_all_groups_at_once(
     tag, grade = pl.col("kind").replace({"a": "d"}), pl.col("shelf") % 3
     data = stores(800).with_columns(tag=pl.when(known).then(tag), grade=pl.when(known).then(grade))
     assert_like_single_fits(formula, data, small_blocks(data, 170), **options)
-    # The example in the note on imputed values takes one.
-    assert len(single_fits) == ("missing" in options)
+    assert not single_fits
 
 
 @pytest.mark.parametrize(
