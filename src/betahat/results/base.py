@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from betahat.data.blocks import polars_table
 from betahat.errors import Note, require_choice
-from betahat.messages import LANGUAGES, Language
+from betahat.messages import LANGUAGES, Language, Text
 from betahat.model.model import Model
 from betahat.model.strict_json import plain
 from betahat.numerics.arrays import Indices
@@ -104,6 +104,29 @@ class PlottedResult(Result):
         if path is None:
             return plots.draw(self.figure(), lang)
         return plots.save(self.figure(), path, lang, inputs=self.origin.paths)
+
+
+class Written(Result):
+    """The record of a table or a plot that went to a file. `about` are attributes and JSON keys."""
+
+    def __init__(
+        self, path: str, sentence: Text, notes: Sequence[Note], origin: Origin, **about: Any
+    ) -> None:
+        self.path, self._sentence, self._notes, self.origin = path, sentence, notes, origin
+        self._about = about
+        vars(self).update(about)
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return self._notes
+
+    def content(self, lang: Language = "en") -> Mapping[str, Any]:
+        return {"output": self.path, **self._about}
+
+    def document(self) -> "Document":
+        from betahat.tables import Document, Notes, Paragraph
+
+        return Document(None, [Paragraph(self._sentence), Notes(self.notes)])
 
 
 class HasModel:

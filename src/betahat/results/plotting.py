@@ -17,25 +17,6 @@ if TYPE_CHECKING:
     from betahat.tables import Document
 
 
-class WrittenPlot(Result):
-    """The record of a plot that went to a file, with the notes of its fit."""
-
-    def __init__(self, kind: str, path: str, notes: Sequence[Note], origin: Origin) -> None:
-        self.kind, self.path, self._notes, self.origin = kind, path, notes, origin
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return self._notes
-
-    def content(self, lang: Language = "en") -> Mapping[str, Any]:
-        return {"kind": self.kind, "output": self.path}
-
-    def document(self) -> "Document":
-        from betahat.tables import Document, Notes, Paragraph
-
-        return Document(None, [Paragraph(Text("plots.written", path=self.path)), Notes(self.notes)])
-
-
 class PlotResult(Result):
     """One plot of a fit, as a result that a report can hold."""
 

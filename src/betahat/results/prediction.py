@@ -25,7 +25,7 @@ from betahat.model.scale import measured, response_scale
 from betahat.model.strict_json import records
 from betahat.output import PathLike
 from betahat.passes.opening import open_new_rows
-from betahat.results.base import HasModel, PlottedResult, Result
+from betahat.results.base import HasModel, PlottedResult, Written
 from betahat.results.origin import Origin
 from betahat.results.spread import error_spread
 
@@ -100,7 +100,7 @@ class Forecast(PlottedResult):
         time = str(self.predictions.predictor.time)
         return self.columns if dates is None else {time: dates, **self.columns}
 
-    def write(self, path: PathLike, columns: str | Sequence[str] = ()) -> "Written":
+    def write(self, path: PathLike, columns: str | Sequence[str] = ()) -> Written:
         """Write the new data's columns with the predictions beside them, in the data's units.
 
         columns: the only ones to write, such as `id,count`. The response's name stands for
@@ -119,7 +119,9 @@ class Forecast(PlottedResult):
                 yield {name: found[key] for name, key in results.items()} if order else found
 
         notes = write_beside(predictions.data.source, blocks(), path, order)
-        return Written(str(path), sum(sizes), [*predictions.notes(), *notes], self.origin)
+        notes, rows = [*predictions.notes(), *notes], sum(sizes)
+        sentence = Text("predict.written", count=rows, path=str(path))
+        return Written(str(path), sentence, notes, self.origin, rows=rows)
 
     def _chosen(self, typed: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         """The headings that were asked for, and the result that stands under each that has one."""
@@ -136,26 +138,6 @@ class Forecast(PlottedResult):
         if order and not results:
             raise OptionError(Text("predict.no_result_chosen", response=response))
         return order, results
-
-
-class Written(Result):
-    """The record of a table that went to a file."""
-
-    def __init__(self, path: str, rows: int, notes: Sequence[Note], origin: Origin) -> None:
-        self.path, self.rows, self._notes, self.origin = path, rows, notes, origin
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return self._notes
-
-    def content(self, lang: Language = "en") -> Mapping[str, Any]:
-        return {"output": self.path, "rows": self.rows}
-
-    def document(self) -> "Document":
-        from betahat.tables import Document, Notes, Paragraph
-
-        sentence = Text("predict.written", count=self.rows, path=self.path)
-        return Document(None, [Paragraph(sentence), Notes(self.notes)])
 
 
 class PredictionMethods(HasModel):
