@@ -109,6 +109,15 @@ def test_hangul_that_first_appears_late(large, read, write, pack, end):
     assert "CP949" in found.notes["encoding"]
 
 
+@pytest.mark.parametrize("cell", ["a", '"a\nb"'])
+def test_a_first_block_is_read_apart_from_its_headings(read, write, cell):
+    found = read(
+        write("\ufeffy,x\n" + "".join(f"{n},{cell}\n" for n in range(300_000))), ["y", "x"]
+    )
+    assert found.cells == {"y": list(range(300_000)), "x": [cell.strip('"')] * 300_000}
+    assert found.blocks[-1].lines[-1] == 2 + 299_999 * len(cell.splitlines())
+
+
 def test_parts_pickle_small_and_give_the_same_rows(large, read, write):
     found = read(write("\ufeff" + table('"a\r\nb"', "Total,").replace("\n", "\r\n")))
     shipped = [pickle.dumps(part) for part in found.parts]

@@ -48,7 +48,7 @@ class Conversion:
         if column.kind is Kind.TEXT:
             return self._codes(as_text(column.name, series), marks)
         if series.dtype == pl.String or column.dates in IN_DIGITS:
-            values: Any = self._parsed(as_text(column.name, series), marks).to_numpy()
+            values: Any = self._parsed(as_text(column.name, series), marks)
         elif self.typed:
             values = typed_cells(series, column)
         else:
@@ -63,23 +63,33 @@ class Conversion:
         values.flags.writeable = False
         return convert(values, Kind.NUMBER, column) if column.kind is Kind.BOOLEAN else values
 
-    def _parsed(self, text: pl.Series, marks: GapMarks) -> pl.Series:
-        column, text = self.column, self.options.stripped(trimmed(text))
+    def _parsed(self, text: pl.Series, marks: GapMarks) -> NDArray[Any]:
+        column = self.column
+        rows: Any = slice(None)
+        if column.kind is not Kind.NUMBER or column.unit in _SECONDS:
+            # Dates, times and truth values repeat, so each is read once. The last is a gap.
+            rows, text = encode(text)
+            text = text.extend_constant(None, 1)
+        text = self.options.stripped(trimmed(text))
         gaps = text.is_in(self.options.gaps(text=False))
         if gaps.any():
-            count_marks(column.name, text.filter(gaps), marks)
+            count_marks(column.name, text[rows].filter(gaps[rows]), marks)
             text = text.set(gaps, None)
+        values: NDArray[Any] = self._values(text).to_numpy()[rows]
+        return values
+
+    def _values(self, text: pl.Series) -> pl.Series:
+        column = self.column
         if column.codes:
             levels = trimmed(pl.Series(column.order))
             return text.replace_strict(levels, column.codes, default=None).cast(pl.Float64)
         if self.options.dash == "zero":
             text = text.replace(DASHES, "0" if column.kind is Kind.NUMBER else None)
         if column.kind is Kind.DATE or column.unit in _SECONDS:
-            distinct = text.drop_nulls().unique()
-            values = _moments(distinct, column)
-            for cell in distinct.filter(values.is_null()).sort()[:1]:
+            values = _moments(filled := text.drop_nulls(), column)
+            for cell in filled.filter(values.is_null()).sort()[:1]:
                 raise wrong_kind(column, Kind.NUMBER, cell)
-            return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
+            return values.clear(len(text)).scatter(text.is_not_null().arg_true(), values)
         numbers = numerals.plain_values(text, column.decimal or ".")
         if numbers.null_count() > text.null_count():
             numbers = numerals.values(text, column.decimal or ".")

@@ -4,11 +4,10 @@ from collections.abc import Collection
 from datetime import date
 from itertools import pairwise
 
-import numpy as np
 import polars as pl
 
 from betahat.data.cells.periods import MONTH, MONTHS, periods_among
-from betahat.data.cells.series import encode
+from betahat.data.cells.series import TICKS_PER_DAY, encode, in_units
 from betahat.data.options import DATE_ORDERS
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -40,7 +39,6 @@ START = (
     rf"|['’-]?(?:mon|tue|wed|thu|fri|sat|sun|{'|'.join(MONTHS)}|오전|오후).*[0-9])"
 )
 """How every date, period and time starts. It spares words and identifiers the long patterns."""
-_MICROSECONDS_A_DAY = 86_400e6
 _UNPLACED = 400
 """Two-digit years wait in this century until theirs is known. It has the leap years of 2000's."""
 _YEARS_AHEAD = 20
@@ -69,7 +67,7 @@ def readings(cells: pl.Series, century: int | None = None) -> dict[str, pl.Serie
     days = _parsed(cells.str.strip_suffix(times), _DATE, orders)
     seconds = _parsed(times, _TIME, {"seconds": _seconds(24)}).to_series()
     return {
-        order: _days(days[order] * _MICROSECONDS_A_DAY + (seconds * 1e6).round())
+        order: _days(days[order] * TICKS_PER_DAY["us"] + (seconds * 1e6).round())
         for order in DATE_ORDERS
     }
 
@@ -111,8 +109,7 @@ def _parsed(cells: pl.Series, pattern: str, values: dict[str, pl.Expr]) -> pl.Da
 
 def _days(microseconds: pl.Series) -> pl.Series:
     """Divided as a typed column's moments are, so that both give the same double."""
-    whole, rest = np.divmod(microseconds.to_numpy(), _MICROSECONDS_A_DAY)
-    return pl.Series(whole + rest / _MICROSECONDS_A_DAY).fill_nan(None)
+    return pl.Series(in_units(microseconds, TICKS_PER_DAY["us"]), nan_to_null=True)
 
 
 def _in_order(order: str, century: int) -> pl.Expr:

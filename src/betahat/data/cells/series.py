@@ -40,6 +40,10 @@ def as_text(name: str, series: pl.Series) -> pl.Series:
         return series.cast(pl.String)
     cells = typed_cells(series, Column(name, Kind.TEXT))
     assert isinstance(cells, Codes)
+    return decode(cells)
+
+
+def decode(cells: Codes) -> pl.Series:
     labels = pl.Series([*cells.labels, None], dtype=pl.String)
     return labels.gather(cells.codes.astype(np.int64) % len(labels))
 
@@ -144,11 +148,11 @@ def _numbers(series: pl.Series) -> NDArray[Any]:
     dtype = series.dtype
     if isinstance(dtype, pl.Datetime):
         wall_clock = series.dt.replace_time_zone(None) if dtype.time_zone else series
-        return _in_units(wall_clock, TICKS_PER_DAY[dtype.time_unit])
+        return in_units(wall_clock, TICKS_PER_DAY[dtype.time_unit])
     if isinstance(dtype, pl.Duration):
-        return _in_units(series, TICKS_PER_DAY[dtype.time_unit])
+        return in_units(series, TICKS_PER_DAY[dtype.time_unit])
     if isinstance(dtype, pl.Time):
-        return _in_units(series, NANOSECONDS_PER_HOUR)
+        return in_units(series, NANOSECONDS_PER_HOUR)
     if isinstance(dtype, pl.Decimal):
         # By way of its digits, a decimal becomes the same double as it does from a file.
         return series.cast(pl.String).cast(pl.Float64).to_numpy()
@@ -166,7 +170,7 @@ def _numbers(series: pl.Series) -> NDArray[Any]:
     return series.to_numpy()
 
 
-def _in_units(series: pl.Series, ticks: int) -> NDArray[np.float64]:
+def in_units(series: pl.Series, ticks: int) -> NDArray[np.float64]:
     """Whole units and the rest are divided apart, as nanoseconds overflow a double's digits."""
     whole, rest = np.divmod(series.to_physical().fill_null(0).to_numpy(), ticks)
     units: NDArray[np.float64] = whole + rest / ticks

@@ -126,21 +126,21 @@ class ColumnCache:
         """A piece is converted when it is first wanted. Numbers on the disk are not kept again."""
         if conversion == column.conversion:
             return column.cells
+        if not column.parsed:
+            return []
 
-        def convert(index: int, parsed: Fetch) -> tuple[Cells, GapMarks]:
-            series, marks = parsed()
-            series = series if isinstance(series, pl.Series) else pl.Series(series)
-            found = conversion.cells(series, marks := marks.copy()), marks
-            if column.is_text or not column.on_disk:
-                with suppress(OSError):
-                    cells[index] = self._put(found, column.on_disk)
+        def once(index: int, convert: Fetch) -> Any:
+            found = convert()
+            with suppress(OSError):
+                cells[index] = self._put(found, column.on_disk)
             return found
 
-        cells: list[Fetch] = [partial(convert, *each) for each in enumerate(column.parsed)]
-        if cells:
-            column.conversion, column.cells = conversion, cells
-            # Only text is ever converted in a second way, so numbers need not be held twice.
-            column.parsed = column.parsed if column.is_text else []
+        cells: list[Fetch] = [partial(_convert, conversion, piece) for piece in column.parsed]
+        if column.is_text or not column.on_disk:
+            cells = [partial(once, *each) for each in enumerate(cells)]
+        column.conversion, column.cells = conversion, cells
+        # Only text is ever converted in a second way, so numbers need not be held twice.
+        column.parsed = column.parsed if column.is_text else []
         return cells
 
     def _put(self, value: Any, on_disk: bool, share: float = 1) -> Fetch:
@@ -157,6 +157,12 @@ class ColumnCache:
             if self._file.tell() > self._room * share + self._settled * (1 - share):
                 raise OSError
         return partial(_fetch, self._file, self._lock, start)
+
+
+def _convert(conversion: Conversion, fetch: Fetch) -> tuple[Cells, GapMarks]:
+    kept, marks = fetch()
+    series, marks = kept if isinstance(kept, pl.Series) else pl.Series(kept), marks.copy()
+    return conversion.cells(series, marks), marks
 
 
 def _fetch(file: IO[bytes], lock: threading.Lock, start: int) -> Any:

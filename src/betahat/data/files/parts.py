@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from betahat.data.files.cache import Converted
 from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FileBlock(Block):
-    lines: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    origin: int = 0
+    lines: NDArray[np.int64]
+    origin: int
     """Which of the source's files holds it."""
 
 
@@ -54,14 +54,21 @@ class FilePart:
     def blocks(self) -> Iterator[Block]:
         if not self.in_memory:
             self.file.input.check()
-        label = self.file.input.label if self.file.input.is_one_of_many else None
         step, start, done = rows_per_block(len(self.conversions)), 0, 0.0
         for lines, columns, marks, progress in (self.cached or self._read)():
             for first in range(0, len(lines), step):
                 own = lines[first : first + step]
                 cells = {name: cells[first : first + step] for name, cells in columns.items()}
                 share = done + (progress - done) * (first + len(own)) / len(lines)
-                yield FileBlock(len(own), cells, start, label, marks, share, own, self.origin)
+                yield FileBlock(
+                    len(own),
+                    cells,
+                    start,
+                    marks=marks,
+                    progress=share,
+                    lines=own,
+                    origin=self.origin,
+                )
                 start, marks = start + len(own), Counter()
             done = progress
 

@@ -106,24 +106,22 @@ class FileSource(Source):
             return self._readers[name].column(as_levels=as_levels)
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
-        with progress.holding(self._lock):
-            return self._parts(columns)
-
-    def _parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         for column in columns:
             self._require(column.name)
-        self._survey({column.name: column.kind is Kind.TEXT for column in columns})
-        conversions = {c.name: self._readers[c.name].conversion(c) for c in columns}
-        readers = {name: self._readers[name] for name in conversions}
+        with progress.holding(self._lock):
+            self._survey({column.name: column.kind is Kind.TEXT for column in columns})
+            self._rows_given = True
+            readers = {column.name: self._readers[column.name] for column in columns}
+            conversions = {c.name: readers[c.name].conversion(c) for c in columns}
+            spans = self._spans()
+            cached = self._cache.readers(conversions, spans)
+            in_memory = bool(cached) and not any(self._cache.columns[n].on_disk for n in readers)
         # A column of which no piece came as numbers is read as text again, to give the same cells.
         as_text = frozenset(
             name
-            for name, r in readers.items()
-            if not (r.declared.is_typed or r.evidence.counts["parsed"])
+            for name, reader in readers.items()
+            if not (reader.declared.is_typed or reader.evidence.counts["parsed"])
         )
-        spans = self._spans()
-        cached = self._cache.readers(conversions, spans)
-        in_memory = bool(cached) and not any(self._cache.columns[n].on_disk for n in conversions)
         return [
             FilePart(self._files[origin], span, conversions, as_text, origin, reader, in_memory)
             for (origin, span), reader in zip_longest(spans, cached or ())

@@ -72,20 +72,38 @@ class DelimitedFile(DataFile):
         self.decimal = "," if marks == {","} and separator != "," else "."
         data = [row for row in data if row.line <= self.layout.last_line]
         self._parser = Parser(self, self._dialect, data, self._width, beyond_header)
+        # Each column of each piece has a fixed cost, so many or long cells get larger blocks.
+        cell_bytes = len(self._head.data) // int(self._head.fields.sum())
+        self._block_bytes = BLOCK_BYTES * min(1 + self._width // 200 + (cell_bytes > 15), 4)
+        self._short: Piece | None = None
+        """All rows of a short file, if the search for totals has parsed them."""
         self.find_totals()
+        if self.layout.totals.lines or self._width == 1:
+            self._short = None
         self._head = self._tail = self._head.only(self._head.lines < 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_short": None}
 
     def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
         types = {
             name: pl.String() if name in as_text else self._parser.types[name] for name in names
         }
+        if short := self._short:
+            columns = {
+                n: cells for n, cells in short.columns.items() if cells.dtype == types.get(n)
+            }
+            if len(columns) == len(types):
+                marks = Counter({key: n for key, n in short.marks.items() if key[0] in types})
+                return iter([Piece(columns, short.lines, marks=marks)])
         return map_in_order(operator.call, self._tasks(types, span), ahead=_BLOCKS_AHEAD)
 
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
         types = {name: self._parser.types[name] for name in names}
         head = self._parser.checked(self._only_data(self._head))
         if self._tail is self._head and len(head) <= 5 * END_ROWS:
-            return [self._parser.parse(head, 1, types)] if head else []
+            self._short = self._parser.parse(head, 1, types) if head else None
+            return [self._short] if self._short else []
         tail = head if self._tail is self._head else self._tail
         head = head.only(np.arange(len(head)) < END_ROWS)
         tail = tail.only(
@@ -194,8 +212,10 @@ class DelimitedFile(DataFile):
         blocks = self._decoder.blocks(size, span)
         first = next(blocks, b"")
         mark = len(codecs.BOM_UTF8) * first.startswith(codecs.BOM_UTF8)
+        # Apart from its headings, a large first block may be regular.
+        top = first.find(b"\n", _TAIL_BYTES) + 1 if len(first) > 8 * HEAD_BYTES else len(first)
         splitter = Splitter(self._dialect, self.input, span.start + mark, span.line)
-        return splitter, chain([first[mark:]], blocks)
+        return splitter, chain([first[mark:top], first[max(mark, top) :]], blocks)
 
     def _records(self, size: int, span: Span, *, keep_empty: bool = False) -> Iterator[Records]:
         found = Splitter.records(*self._open(size, span))
@@ -214,7 +234,7 @@ class DelimitedFile(DataFile):
             return block, progress, self._parser.parse_regular(block, types) if index else None
 
         spans, sizes = [WHOLE], [0]
-        splitter, blocks = self._open(BLOCK_BYTES * min(1 + self._width // 200, 4), span)
+        splitter, blocks = self._open(self._block_bytes, span)
         jobs = ((*each, self._decoder.progress) for each in enumerate(terminated(blocks)))
         for block, progress, piece in map_in_order(attempt, jobs, ahead=_BLOCKS_AHEAD):
             if spans[-1].start + SPAN_BYTES <= splitter.offset:

@@ -8,7 +8,7 @@ import polars as pl
 
 from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind, Source
 from betahat.data.cells.numerals import CODE
-from betahat.data.cells.series import TICKS_PER_DAY
+from betahat.data.cells.series import TICKS_PER_DAY, decode
 from betahat.data.write.sinks import stored
 from betahat.errors import DataError
 from betahat.messages import Text
@@ -102,8 +102,7 @@ def typed_values(source: Source, columns: Sequence[Column]) -> Iterator[pl.DataF
 
 def _typed(cells: Cells, column: Column) -> pl.Series:
     if isinstance(cells, Codes):
-        labels = pl.Series(column.name, [*cells.labels, None], pl.String)
-        return labels.gather(cells.codes % len(labels))
+        return decode(cells).alias(column.name)
     values = pl.Series(column.name, np.asarray(cells, float), nan_to_null=True)
     whole = ((values % 1 == 0) & (values.abs() < 2.0**53)).all()
     if column.kind is Kind.BOOLEAN:
