@@ -42,21 +42,12 @@ def test_a_comparison_names_each_method_where_they_differ(data):
 
 
 @pytest.mark.parametrize(
-    ("own", "other", "option"),
-    [
-        ({}, {"penalty": "ridge", "strength": 1}, "penalty"),
-        ({}, {"family": "poisson"}, "family"),
-        (
-            {"family": "poisson"},
-            {"family": "poisson", "penalty": "ridge", "strength": 1},
-            "penalty",
-        ),
-    ],
+    "other", [{"family": "poisson"}, {"family": "poisson", "penalty": "ridge"}]
 )
-def test_a_compared_fit_does_not_take_the_estimator_of_another(data, own, other, option):
-    fits = [bh.fit(PLAIN, data, **own), bh.fit(PLAIN, data, **other)]
+def test_a_compared_fit_does_not_take_the_estimator_of_another(data, other):
+    fits = [bh.fit(PLAIN, data), bh.fit(PLAIN, data, **other)]
     for pair in (fits, fits[::-1]):
-        with pytest.raises(OptionError, match=f"differ in `{option}"):
+        with pytest.raises(OptionError, match="differ in `family"):
             bh.compare(pair, folds=2)
 
 

@@ -25,8 +25,8 @@ class Job:
     options: Options
     origin: Origin
 
-    def bind(self, formula: str, complete: Sequence[str] = ()) -> Recipe:
-        estimator = choose(str(formula), self.origin.options)
+    def bind(self, formula: str, complete: Sequence[str] = (), **variant: Any) -> Recipe:
+        estimator = choose(str(formula), {**self.origin.options, **variant})
         return bind(formula, self.data.source, self.options, estimator, complete)
 
     def rows(self, formula: str, complete: Sequence[str] = ()) -> Rows:

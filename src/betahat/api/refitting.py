@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from betahat.analyses.validate.scheme import Scheme
@@ -33,7 +35,7 @@ def prepare_models(
     if data is None and not fits:
         raise OptionError(Text("validation.needs_data", command=command))
     formulas = [_formula_of(m) if isinstance(m, Fit) else m for m in models]
-    given = _agreed_options(fits, chosen(options))
+    given, variants = _agreed_options(fits, chosen(options))
     records = [m.model.options.searched if isinstance(m, Fit) else None for m in models]
     if records[0] and all(record == records[0] for record in records):
         given.setdefault("searched", records[0])
@@ -47,8 +49,12 @@ def prepare_models(
     job = prepare(command, formulas, data, given, **scheme.given | own)
     source, found = job.data.source, []
     scheme = scheme.spelled_as_in(source)
-    for formula, record in zip(formulas, records, strict=True):
-        recipe = scheme.bind(formula, source, job.bind)
+    # A formula is fitted as the last fit before it is, or else as the first.
+    places = [max(count - 1, 0) for count in accumulate(isinstance(m, Fit) for m in models)]
+    each = tuple(variants[place] if fits else {} for place in places)
+    job = replace(job, origin=replace(job.origin, variants=each if any(each) else ()))
+    for formula, record, variant in zip(formulas, records, each, strict=True):
+        recipe = scheme.bind(formula, source, partial(job.bind, **variant))
         if record:
             recipe = replace(recipe, options=replace(recipe.options, searched=record))
         found.append(Rows.of(job.data, recipe))
@@ -60,17 +66,28 @@ def _formula_of(fit: Fit) -> str:
     return formula.expanded if formula.has_dot else formula.text
 
 
-def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The fits' own options. One that is `given` takes the place of theirs."""
+def _agreed_options(
+    fits: Sequence[Fit], given: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The options that the fits share, and each one's others. One that is `given` overrules them.
+
+    Only their estimators' options may differ, and only if they take the response for the same.
+    """
     agreed, own = dict(given), [vars(f.model.options) | vars(f.model.estimator) for f in fits]
     # A fit whose estimator lacks an option, such as a family, was made without it.
     defaults = {name: option.default for name, option in options_of(*ESTIMATORS).items()}
     names = dict.fromkeys(name for options in own for name in options)
+    variants: list[dict[str, Any]] = [{} for _ in fits]
+    are_rivals = len({fit.model.estimator.outcome for fit in fits}) == 1
     # The link follows from other options, so it is the last to be blamed.
     for name in sorted(names, key=lambda name: name == "link"):
         if name in given or name == "searched":
             continue
         values = [(defaults | options)[name] for options in own]
+        if are_rivals and name in defaults and values.count(values[0]) < len(values):
+            for variant, value in zip(variants, values, strict=True):
+                variant.update({} if value == defaults[name] else {name: value})
+            continue
         values = [value for i, value in enumerate(values) if value not in values[:i]]
         if len(values) > 1:
             values = [Text("validation.not_set") if each is None else each for each in values]
@@ -78,7 +95,7 @@ def _agreed_options(fits: Sequence[Fit], given: Mapping[str, Any]) -> dict[str, 
                 Text("validation.options_differ", option=Mention(name), values=values)
             )
         agreed[name] = values[0]
-    return agreed
+    return agreed, variants
 
 
 def _shared_source(models: Sequence[Model]) -> Source:

@@ -58,6 +58,11 @@ class FTest:
     df_resid: float
 
     @property
+    def remarks(self) -> list[Text]:
+        """What a reader of its p-value must know."""
+        return []
+
+    @property
     def is_chi_square(self) -> bool:
         return math.isinf(self.df_resid)
 

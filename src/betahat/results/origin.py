@@ -22,6 +22,8 @@ class Origin:
     """What made the fit, with these options, if `select`, `compare` or `from_sklearn` did."""
     position: int = 0
     """Of the fit among those of a comparison."""
+    variants: tuple[Mapping[str, Any], ...] = ()
+    """Each formula's own options, where compared fits differ in them."""
     trend: str | None = None
     """The date by which a search held out its latest rows unasked."""
     model: "Origin | None" = None

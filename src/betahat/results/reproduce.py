@@ -39,7 +39,7 @@ def command_line(origin: Origin) -> str:
     for name, value in options.items():
         if name not in command.arguments:
             words += _flags(short.get(name, f"--{name.replace('_', '-')}"), value)
-    if any(map(_EXPANDED.search, words)):
+    if origin.variants or any(map(_EXPANDED.search, words)):
         return ""
     return " ".join(word if _BARE.fullmatch(word) else f'"{word}"' for word in words)
 
@@ -69,7 +69,7 @@ def _as_command(origins: Sequence[Origin], file_name: str, look: Mapping[str, An
     needs_python = any(
         each.holder or each.group or each.model or _listed_files(each) for each in origins
     )
-    if needs_python or not first.data_name or asked.count(asked[0]) < len(asked):
+    if needs_python or first.variants or not first.data_name or asked.count(asked[0]) < len(asked):
         return None
     if len(origins) > 1 and first.command != "fit":
         return None
@@ -154,6 +154,25 @@ def _call(origin: Origin) -> str:
         whole = _call(replace(origin, command=origin.holder, holder=None))
         has_several = origin.holder in ("compare", "moderate", "mediate")
         return whole + (f".fits[{origin.position}]" if has_several else ".fit")
+    if origin.variants:
+        own = {name: options[name] for name in command.own_options() if name in options}
+        shared = {name: value for name, value in options.items() if name not in own}
+        models = [
+            _literal(formula)
+            if formula.lstrip().startswith("+")
+            else _call(
+                replace(
+                    origin,
+                    command="fit",
+                    formulas=(formula,),
+                    options={**shared, **variant},
+                    variants=(),
+                )
+            )
+            for formula, variant in zip(origin.formulas, origin.variants, strict=True)
+        ]
+        words = [f"[{', '.join(models)}]", *_keywords(own)]
+        return f"bh.{command.python_name}({', '.join(words)})"
     function = "ols_by" if command.name == "fit" and "by" in options else command.python_name
     formulas = [origin.formulas] if "formulas" in command.arguments else origin.formulas
     arguments = [*formulas, *(options[name] for name in command.arguments if name in options)]

@@ -103,8 +103,11 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     shifts = [0.0 if not is_mixed or has_one_unit else math.nan] * len(models)
     if is_mixed and has_one_unit:
         shifts = [-2 * _log_jacobian(model) for model in models]
-    entries, counts_variances = [], any(model.estimate.variance_parameters for model in models)
-    for i, (model, shift) in enumerate(zip(models, shifts, strict=True)):
+    # Where one model's criteria count the residuals' variance, all must.
+    entries, counted = [], any(model.estimate.variance_parameters for model in models)
+    estimates = [model.estimate for model in models]
+    uncounted = [counted and e.has_normal_errors and not e.variance_parameters for e in estimates]
+    for i, (model, shift, more) in enumerate(zip(models, shifts, uncounted, strict=True)):
         own, errors, difference = statistics(model), Errors(), None
         if held_out is not None:
             scores = held_out.scores[i]
@@ -112,12 +115,9 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
             difference = held_out.difference(i - 1, i) if (i - 1, i) in pairs else None
         change = r_squared_change(models[i - 1], model) if i else math.nan
         test = change_test(models[i - 1], model) if i else None
-        # Where one model's criteria count the residuals' variance, all must.
-        uncounted = counts_variances and not model.estimate.variance_parameters
-        more = uncounted and model.estimate.has_normal_errors
         criteria = own["aic"] + shift + 2 * more, own["bic"] + shift + math.log(model.nobs) * more
         entries.append(ComparedModel(model, *criteria, change, test, errors, difference))
-    if counts_variances and not all(model.estimate.variance_parameters for model in models):
+    if any(uncounted):
         remarks.append(Note("criteria_aligned", Text("mixed.criteria_aligned")))
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"

@@ -74,6 +74,10 @@ def comparison_report(comparison: ModelComparison, look: Look, *, in_blocks: boo
 def _specifications(models: Sequence[Model]) -> Iterator[Fact]:
     """What all the models share is said once, and the rest for each model by its number."""
     each = [{fact.key: fact for fact in specification(model).facts} for model in models]
+    kinds = [model.estimator.kind(model.design.recipe) for model in models]
+    if any(kind != kinds[0] for kind in kinds):
+        named = [Fact(Text("validation.model"), kind, key="model") for kind in kinds]
+        each = [{"model": fact, **facts} for fact, facts in zip(named, each, strict=True)]
     for key in dict.fromkeys(key for facts in each for key in facts if key != "formula"):
         found = {number: facts[key] for number, facts in enumerate(each, 1) if key in facts}
         first, *others = found.values()
@@ -111,7 +115,8 @@ def _changes_table(comparison: ModelComparison) -> Table:
         *map(score_column, ["r_squared_change"] * explains + [*comparison.test_content(None)]),
     ]
     footnotes = [
-        Text(f"validation.{'chi_square' if comparison.is_chi_square else 'f'}_where_nested")
+        Text(f"validation.{'chi_square' if comparison.is_chi_square else 'f'}_where_nested"),
+        *next(filter(None, (e.test and e.test.remarks for e in comparison.entries)), ()),
     ]
     return Table(
         columns, rows, title=Text("validation.changes"), footnotes=footnotes, key="changes"

@@ -15,11 +15,16 @@ from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.statistics import criteria, likelihood_sums
 from betahat.inference.estimates import FTest
+from betahat.messages import Text
 from betahat.model.model import Model
 
 
 class BoundaryTest(FTest):
     """One of its parameters is a variance, whose estimate is 0 half the time if it is 0."""
+
+    @property
+    def remarks(self) -> list[Text]:
+        return [Text("glm.boundary_test")]
 
     @property
     def p_value(self) -> float:
