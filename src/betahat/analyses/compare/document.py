@@ -116,7 +116,7 @@ def _changes_table(comparison: ModelComparison) -> Table:
     ]
     footnotes = [
         Text(f"validation.{'chi_square' if comparison.is_chi_square else 'f'}_where_nested"),
-        *next(filter(None, (e.test and e.test.remarks for e in comparison.entries)), ()),
+        *next((e.test.remarks for e in comparison.entries if e.test and e.test.remarks), []),
     ]
     return Table(
         columns, rows, title=Text("validation.changes"), footnotes=footnotes, key="changes"

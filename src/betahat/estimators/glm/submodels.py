@@ -17,7 +17,7 @@ from betahat.model.model import Model
 from betahat.numerics.arrays import Mask, Matrix, Vector
 
 # A deviance is off by the square of what its coefficients are.
-_TOLERANCE = 1e-4
+_TOLERANCE = 1e-5
 
 
 def likelihood_of(model: Model) -> GlmLikelihood:
@@ -53,7 +53,8 @@ def deviance_of_columns(model: Model, whole: GlmLikelihood, chosen: Mask) -> tup
 def _near_start(model: Model, own: GlmLikelihood, chosen: Mask) -> Point | None:
     """Where the whole fit's quadratic has its maximum. Few rows are not worth the trouble."""
     linear = model.linear
-    if model.nobs < 100 * len(chosen) or model.estimate.unbounded.any():
+    is_smooth = own.family.takes_any_predictor and not own.family.is_normal
+    if not is_smooth or model.nobs < 100 * len(chosen) or model.estimate.unbounded.any():
         return None
     r, lengths = linear.information_root, np.where(linear.lengths, linear.lengths, 1.0)[chosen]
     b = lstsq(r[:, chosen] / lengths, r @ linear.centered, 1e-10, lapack_driver="gelsy")[0]
@@ -68,7 +69,7 @@ def deviance_under(model: Model, whole: GlmLikelihood, basis: Matrix) -> float:
     b = linear.root @ (linear.effects - (basis @ linear.effects) @ basis)
     with np.errstate(all="ignore"):
         try:
-            *_, point = ascend(own.at(b), _TOLERANCE)
+            *_, point = ascend(own.at(b), 1e-4)
         except NoMaximum:
             return math.nan
     return _at_maximum(point)
