@@ -35,7 +35,10 @@ FEATURES = {
     "marginal effects": ("marginal-effects", {"formula": "yes ~ x0 + g", "family": "binomial"}),
     "wild bootstrap": ("wild-bootstrap", MODEL | {"cluster": "g", "terms": "x3"}),
     "moderate": ("moderate", {"formula": "y ~ x2", "cause": "x0", "moderator": "x1"}),
-    "mediate": ("mediate", {"formula": "y ~ x2", "cause": "x0", "mediator": "price"}),
+    "mediate, 100 resamples": (
+        "mediate",
+        {"formula": "y ~ x2", "cause": "x0", "mediator": "price", "resamples": 100},
+    ),
     "select": ("select", MODEL),
     "validate": ("validate", MODEL),
     "compare": ("compare", {"formulas": ["y ~ x0 + x1", MODEL["formula"]]}),

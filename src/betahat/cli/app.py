@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from importlib.util import LazyLoader, find_spec, module_from_spec
 from itertools import pairwise
 
 from betahat.cli.console import Terminal
@@ -56,11 +57,27 @@ def _dispatch(words: list[str], console: Terminal) -> None:
 
         console.say(help_page(COMMANDS.get(name), console.language))
     elif name in COMMANDS:
+        parsed = parse(COMMANDS[name], words[1:])
+        _postpone("numpy.f2py", "numpy.testing")
         from betahat.cli.running import carry_out
 
-        carry_out(COMMANDS[name], parse(COMMANDS[name], words[1:]), console)
+        carry_out(COMMANDS[name], parsed, console)
     else:
         from difflib import get_close_matches
 
         closest = get_close_matches(name, COMMANDS, n=3, cutoff=0)
         raise OptionError(Text("command.unknown_command", name=name, closest=closest))
+
+
+def _postpone(*names: str) -> None:
+    """Load these modules only if they are used.
+
+    SciPy imports every part of NumPy, and those that no fit needs take a tenth of a small one.
+    """
+    for name in names:
+        if name not in sys.modules and (spec := find_spec(name)) and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+            sys.modules[name] = module = module_from_spec(spec)
+            spec.loader.exec_module(module)
+            package, _, attribute = name.rpartition(".")
+            setattr(sys.modules[package], attribute, module)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -72,11 +73,12 @@ def labelled_document(results: Sequence[Result], look: Look) -> tables.Document:
 def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
     blocks: list[tables.Block] = []
     told: set[str] = set()
-    for number, result in enumerate(results, 1):
+    numbers = count(1)
+    for result in results:
         section = labelled_document([result], look)
         if section.title:
             blocks.append(
-                tables.Heading(Text("report.section", number=number, title=section.title))
+                tables.Heading(Text("report.section", number=next(numbers), title=section.title))
             )
         for block in section.blocks:
             # A note about the data comes with every result, but each model has its own warnings.
