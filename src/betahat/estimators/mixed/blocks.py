@@ -84,6 +84,12 @@ def times(blocks: Matrix, a: Operator) -> Operator:
     return block_diagonal(blocks) @ a
 
 
+def held_like(other: Operator, a: Operator) -> Operator:
+    """Dense beside a dense `other`, unless it is so empty that it multiplies faster as it is."""
+    is_full = sparse.issparse(a) and not sparse.issparse(other) and 30 * a.nnz > other.size
+    return a.toarray() if is_full else a
+
+
 def inner(a: Operator, b: Operator) -> float:
     """tr(A'B)."""
     if sparse.issparse(a) or sparse.issparse(b):

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from betahat.estimators.mixed.blocks import (
     Operator,
+    held_like,
     inner,
     inverse_by_sets,
     inverses,
@@ -170,7 +171,7 @@ class Deviance:
         """For each entry of Z1, K21 E K12. For one of Z2, its grouping's rows of E Z2'V^-1 Z2."""
         h22, spans = self.k22 @ self.j22, self.likelihood.among_others
         return [
-            times(e, h22[spans[f]]) if f else self.k12.T @ times(e, self.k12)
+            times(e, h22[spans[f]]) if f else held_like(h22, self.k12.T @ times(e, self.k12))
             for f, e in self.likelihood.units
         ]
 
