@@ -29,10 +29,11 @@ class CellTable:
         both = type(self)(self.pieces + other.pieces, limit)
         if both._numbers <= limit:
             return both
-        columns, sums = both.pooled()
-        pooled = type(self)([([each.cells(own) for each, own in columns], sums)])
+        if both._has_repeats:
+            columns, sums = both.pooled()
+            both = type(self)([([each.cells(own) for each, own in columns], sums)])
         # Pooling at every block would take as many steps as cells times blocks.
-        return type(self)(pooled.pieces, 4 * pooled._numbers)
+        return type(self)(both.pieces, 4 * both._numbers)
 
     def columns(self) -> list[Numbered]:
         """Each column numbered, over all lines."""
@@ -50,6 +51,14 @@ class CellTable:
             total[:] = np.bincount(cells, own)
         line = _one_of_each(cells, len(factor))
         return [(numbering, own[line]) for numbering, own in columns], sums
+
+    @property
+    def _has_repeats(self) -> bool:
+        """Judged on some levels. A panel with a row for each unit and period has none."""
+        columns = self.columns()
+        lines = np.flatnonzero(columns[0][1] & 15 == 0)
+        cells, _ = Factor.of([(numbering, own[lines]) for numbering, own in columns])
+        return len(cells) < 0.9 * len(lines)
 
     @property
     def _numbers(self) -> int:

@@ -38,7 +38,11 @@ def occurring(values: Values) -> tuple[Values, Indices]:
     keys, codes = distinct(values, 1 << 27)
     present = np.zeros(len(keys), dtype=bool)
     present[codes] = True
-    return (keys, codes) if present.all() else (keys[present], (np.cumsum(present) - 1).take(codes))
+    if present.all():
+        return keys, codes
+    at, places = np.flatnonzero(present), np.empty(len(keys), dtype=np.intp)
+    places[at] = np.arange(len(at))
+    return keys[at], places.take(codes)
 
 
 def label(value: Any, kind: Kind) -> str:
