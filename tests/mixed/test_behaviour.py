@@ -134,6 +134,14 @@ def test_sums_of_many_blocks_are_pooled(monkeypatch, small_blocks):
     )
 
 
+def test_too_many_sums_are_refused_before_all_rows_are_read(monkeypatch, small_blocks):
+    monkeypatch.setattr(cell_table, "_HELD_NUMBERS", 0)
+    monkeypatch.setattr("betahat.estimators.mixed.groups.MOST_SUMS", 400)
+    data = pl.concat([table(1, 400)] * 5).with_columns(g=pl.int_range(pl.len()) // 2)
+    with pytest.raises(bh.BetahatError, match=r"At least \d{3} groups would each need 4 sums"):
+        bh.fit("y ~ x + (1 | g)", small_blocks(data, 100))
+
+
 def test_compare_refits_by_ml_only_where_the_fixed_effects_differ():
     for formulas, ml, df in [
         (["y ~ x + (1 | g)", "y ~ x + f + (1 | g)"], True, 2),

@@ -35,6 +35,10 @@ class CellTable:
         # Pooling at every block would take as many steps as cells times blocks.
         return type(self)(both.pieces, 4 * both._numbers)
 
+    @property
+    def lines(self) -> int:
+        return sum(len(sums[0]) for _, sums in self.pieces)
+
     def columns(self) -> list[Numbered]:
         """Each column numbered, over all lines."""
         return list(map(Numbering.of, zip(*(cells for cells, _ in self.pieces), strict=True)))
@@ -62,7 +66,7 @@ class CellTable:
 
     @property
     def _numbers(self) -> int:
-        return sum((len(cells) + len(sums)) * len(sums[0]) for cells, sums in self.pieces)
+        return self.lines * sum(map(len, self.pieces[0]))
 
 
 def cells_in(columns: Sequence[Any]) -> tuple[list[Cells], Indices, int]:

@@ -33,6 +33,12 @@ class Estimator(OptionGroup, ABC):
 
     name: ClassVar[str]
     """As the model file and JSON give it."""
+    takes_offsets: ClassVar[bool] = False
+    """Whether it adds `Design.offsets` to the linear predictor. If not, they are refused."""
+    takes_parts: ClassVar[bool] = False
+    """Whether it fits absorbed effects and instruments. If not, they are refused."""
+    takes_random_terms: ClassVar[bool] = False
+    """Whether it fits terms such as `(1 | g)`. If not, they are refused."""
 
     @classmethod
     @abstractmethod
@@ -42,21 +48,6 @@ class Estimator(OptionGroup, ABC):
     def roles(self) -> Sequence["Role"]:
         """The columns that it reads beside the response and the terms."""
         return ()
-
-    @property
-    def takes_offsets(self) -> bool:
-        """Whether it adds `Design.offsets` to the linear predictor. If not, they are refused."""
-        return False
-
-    @property
-    def takes_parts(self) -> bool:
-        """Whether it fits absorbed effects and instruments. If not, they are refused."""
-        return False
-
-    @property
-    def takes_random_terms(self) -> bool:
-        """Whether it fits terms such as `(1 | g)`. If not, they are refused."""
-        return False
 
     @property
     def takes_levels(self) -> bool:

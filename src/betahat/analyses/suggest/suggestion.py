@@ -22,7 +22,7 @@ from betahat.analyses.validate.splits import Splits, plan
 from betahat.errors import BetahatError, Note
 from betahat.formula import read_formula
 from betahat.messages import Text
-from betahat.model.estimator import overridable
+from betahat.model.estimator import unavailable
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
 from betahat.passes.rows import Rows
@@ -55,8 +55,10 @@ class SuggestedChanges:
     notes: tuple[Note, ...]
 
 
-@overridable("suggest")
 def suggest_changes(rows: Rows, scheme: Scheme) -> SuggestedChanges:
+    if rows.recipe.formula.beyond_bars:
+        # Candidates are screened on a sample of independent rows, in which no bar holds.
+        raise unavailable(rows.recipe, Text("panel.suggestions"), Text("panel.try_by_hand"))
     model = fit_rows(rows)
     rows, scheme = model.training_rows, scheme.suited_to(rows.recipe, by_cluster=True)
     splits = plan(rows, scheme, model.tally)

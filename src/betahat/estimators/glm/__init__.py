@@ -31,6 +31,7 @@ _LINKS = ("logit", "probit", "cloglog", "log", "identity", "inverse")
 @dataclass(frozen=True)
 class Generalized(Estimator):
     name = "glm"
+    takes_offsets = True
 
     family: str = option("gaussian", choices=tuple(LINKS_OF))
     link: str | None = option(choices=_LINKS)
@@ -63,10 +64,6 @@ class Generalized(Estimator):
         from betahat.design.recipe import Role
 
         return () if self.trials is None else (Role("trials", self.trials, weighs=True),)
-
-    @property
-    def takes_offsets(self) -> bool:
-        return True
 
     @property
     def takes_levels(self) -> bool:

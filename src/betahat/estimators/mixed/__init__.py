@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Mixed(Estimator):
     name = "mixed"
+    takes_random_terms = True
 
     ml: bool = option(False)
 
@@ -33,10 +34,6 @@ class Mixed(Estimator):
             raise OptionError(Text("mixed.needs_gaussian", family=given["family"]))
         if given.get("penalty") is not None:
             raise OptionError(Text("mixed.no_penalty"))
-        return True
-
-    @property
-    def takes_random_terms(self) -> bool:
         return True
 
     def held_out_group(self, recipe: "Recipe") -> str:

@@ -100,7 +100,9 @@ class GroupSums:
             for cells, sums in other.table.pieces
         ]
         table = self.table.merge(replace(other.table, pieces=pieces))
-        _require_room(*np.shape(table.pieces[0][1]))
+        if table.limit > self.table.limit:
+            # A table raises its limit when nearly all its lines are of different cells.
+            _require_room(len(self.left) * len(self.right), int(0.9 * table.lines))
         return replace(self, table=table)
 
     def pooled(self, left: Vector, right: Vector) -> tuple[list[Numbered], Matrix]:

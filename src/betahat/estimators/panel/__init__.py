@@ -22,16 +22,13 @@ class PanelLeastSquares(Estimator):
     """Least squares with absorbed effects, instruments, or both."""
 
     name = "panel"
+    takes_parts = True
 
     @classmethod
     def claims(cls, formula: str, given: Mapping[str, Any]) -> bool:
         from betahat.formula.parts import has_parts
 
         return "|" in formula and has_parts(formula)
-
-    @property
-    def takes_parts(self) -> bool:
-        return True
 
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:
         from betahat.estimators.panel.least_squares import fit_panel
@@ -59,6 +56,7 @@ class PanelPoisson(Generalized):
     """Poisson regression with absorbed effects."""
 
     name = "panel_poisson"
+    takes_parts = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,10 +66,6 @@ class PanelPoisson(Generalized):
     @classmethod
     def claims(cls, formula: str, given: Mapping[str, Any]) -> bool:
         return PanelLeastSquares.claims(formula, given) and Generalized.claims(formula, given)
-
-    @property
-    def takes_parts(self) -> bool:
-        return True
 
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:
         from betahat.estimators.panel.poisson import fit_poisson
