@@ -118,8 +118,6 @@ class Block:
     cells: Mapping[str, Cells]
     start: int = 0
     """The position of the first row, as `Source.place` counts."""
-    file: str | None = None
-    """The file that holds these rows, where the source has several."""
     marks: GapMarks = field(default_factory=Counter)
     progress: float | None = None
     """The share of its part that is read with this block, where that is known."""
@@ -219,10 +217,7 @@ class Source(ABC):
 
     def place(self, block: Block, row: int) -> Text:
         """Where a row of a part's block is, for an error message."""
-        number = block.start + row + 1
-        if block.file:
-            return Text("common.row_of_file", row=number, file=block.file)
-        return Text("common.row", row=number)
+        return Text("common.row", row=block.start + row + 1)
 
     def row_labels(self, positions: NDArray[np.intp]) -> list[Any]:
         """What the user calls these rows: their pandas index, or else their number from 1."""

@@ -274,7 +274,7 @@ class _Slice:
                 marks.update(found)
         if self.size:
             cells = _LazyCells(self.rows, self.views)
-            yield Block(self.size, cells, self.rows.start, None, marks, 1.0)
+            yield Block(self.size, cells, self.rows.start, marks, 1.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Shipped, ([*self.blocks()],)
