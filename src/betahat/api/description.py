@@ -7,7 +7,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from betahat.analyses.describe import ColumnDescription, TableDescription, describe_table
+from betahat.analyses.describe.describing import describe_table
+from betahat.analyses.describe.description import ColumnDescription, TableDescription
 from betahat.analyses.describe.document import description_document
 from betahat.analyses.result import Analysis
 from betahat.api.inputs import Job, prepare

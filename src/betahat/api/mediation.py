@@ -89,20 +89,14 @@ def mediate(
     The formula is the outcome's model, and its other terms are covariates in every equation.
     """
     roles = {"cause": cause, "mediator": mediator, "serial": serial, "moderator": moderator}
-    more = {
-        "moderates": moderates,
-        "center": center,
-        "at": at,
-        "resamples": resamples,
-        "seed": seed,
-    }
-    own = MediationOptions.of(roles | more)
+    probing = {"moderates": moderates, "center": center, "at": at}
+    own = MediationOptions.of(roles | probing | {"resamples": resamples, "seed": seed})
     if not (own.cause and own.mediator):
         raise OptionError(Text("mediation.needs_roles"))
     if len(own.mediator) > (MAX_SERIAL if own.serial else MAX_PARALLEL):
         limits = {"parallel": MAX_PARALLEL, "serial": MAX_SERIAL}
         raise OptionError(Text("mediation.too_many", **limits), "mediator")
-    for name in ("moderates", "center", "at"):
+    for name in probing:
         if getattr(own, name) and not own.moderator:
             raise OptionError(Text("mediation.needs_moderator", option=Mention(name)))
     job = prepare("mediate", [formula], data, options, **changed(vars(own), options_of(type(own))))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from betahat import demo, tables
-from betahat.analyses.describe import ColumnDescription
+from betahat.analyses.describe.description import ColumnDescription
 from betahat.api import outline
 from betahat.api.description import Description
 from betahat.data.blocks import Codes, Column, GapMarks, Kind, Source

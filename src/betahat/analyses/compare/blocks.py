@@ -39,6 +39,7 @@ from betahat.tables import (
     TableColumn,
     Words,
     count,
+    headed,
     p_clause,
     percent,
     ratio,
@@ -68,7 +69,7 @@ def adds_blocks(models: Sequence[Model]) -> bool:
 
 def blocks_table(models: Sequence[Model], tests: Tests, labels: Labels, title: Text) -> Table:
     """B, SE, β and t in each model and the last one's VIF, with R², F and their changes beneath."""
-    columns = [TableColumn(Text("paper.variable"), key="term")]
+    columns = [headed("paper.variable", key="term")]
     for number in range(1, len(models) + 1):
         span = Text("blocks.model", number=number)
         columns += [TableColumn(header, span=span, key=key) for key, header in _HEADERS.items()]

@@ -24,9 +24,9 @@ from betahat.tables import (
     Notes,
     Paragraph,
     Table,
-    TableColumn,
     estimate,
     explained,
+    headed,
     margin,
     p_value,
     ratio,
@@ -95,10 +95,6 @@ def _blocks_table(comparison: ModelComparison, labels: Labels) -> Table:
     return blocks_table(models, [entry.test for entry in comparison.entries], labels, title)
 
 
-def _model_column() -> TableColumn:
-    return TableColumn(Text("validation.model"), key="model")
-
-
 def _changes_table(comparison: ModelComparison) -> Table:
     rows, explains = [], comparison.has_r_squared
     for number, entry in enumerate(comparison.entries, 1):
@@ -110,7 +106,7 @@ def _changes_table(comparison: ModelComparison) -> Table:
         test = [statistic(value), *map(whole, df), p_value(p)]
         rows.append([f"({number})", *cells, *(test if entry.test else [None] * len(test))])
     columns = [
-        _model_column(),
+        headed("validation.model"),
         *(explained(f"summary.{key}") for key in ["r_squared"] * explains + ["aic", "bic"]),
         *map(score_column, ["r_squared_change"] * explains + [*comparison.test_content(None)]),
     ]
@@ -130,7 +126,7 @@ def _errors_table(comparison: ModelComparison) -> Table:
         change = [estimate(found.change), margin(found.std_error)] if found else [None] * 2
         rows.append([f"({number})", *score_cells(entry.errors, keys), *change])
     keys += [f"{measure}_change", f"{measure}_change_std_error"]
-    columns = [_model_column(), *map(score_column, keys)]
+    columns = [headed("validation.model"), *map(score_column, keys)]
     return Table(columns, rows, title=Text("validation.cross_validated"), key="cross_validation")
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from betahat import tables
-from betahat.analyses.describe import (
+from betahat.analyses.describe.description import (
     ColumnDescription,
     Correlations,
     Distribution,
@@ -13,7 +13,7 @@ from betahat.analyses.describe import (
 from betahat.data.blocks import Kind
 from betahat.data.cells.series import spelling
 from betahat.messages import Text, some
-from betahat.tables import Block, Cell, Document, Fact, Facts, Notes, Row, Table, TableColumn
+from betahat.tables import Block, Cell, Document, Fact, Facts, Notes, Row, Table
 
 BARS = "▁▂▃▄▅▆▇█"
 EMPTY_BAR = "·"
@@ -54,7 +54,7 @@ def _of_kind(table: TableDescription, kind: Kind) -> dict[str, Distribution]:
 def _table(key: str, headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Table:
     """Each row is about the column that its first cell names."""
     return Table(
-        [TableColumn(Text(f"describe.{header}"), key=header) for header in ("column", *headers)],
+        [tables.headed(f"describe.{header}") for header in ("column", *headers)],
         [Row(cells, term=str(cells[0])) for cells in rows],
         title=Text(f"describe.table_{key}"),
         key=key,
@@ -101,7 +101,10 @@ def _quartiles(columns: dict[str, Distribution]) -> Table:
     rows: list[list[Cell]] = []
     for name, found in columns.items():
         values = [getattr(found, key) for key in ORDER_STATISTICS]
-        whole = all(value % 1 == 0 and abs(value) < 1e15 for value in values)
+        # The quartiles of whole numbers fall on quarters, which two decimals show in full.
+        whole = not (found.min % 1 or found.max % 1) and all(
+            value % 0.25 == 0 and abs(value) < 1e15 for value in values
+        )
         rows.append([name, *map(tables.whole if whole else tables.estimate, values)])
     return _table("quartiles", ORDER_STATISTICS, rows)
 

@@ -40,18 +40,12 @@ def count_groups(
     rows: Rows, grouping: Grouping, work: GroupWork | None = None, room: int | None = None
 ) -> tuple[GroupCounts, Mapping[str, Any]]:
     """The counts, and the sums of `work` for each of at most `room` groups."""
-    tally, found = sum_by_group(rows, grouping, work, room)
-    require_rows(tally, rows.recipe, 1)
-    read, eligible, used = (found.values[name] for name in ("read", "eligible", "used"))
-    return GroupCounts(found.keys, read, eligible, used, tally), found.values
-
-
-def sum_by_group(
-    rows: Rows, grouping: Grouping, work: GroupWork | None, room: int | None
-) -> tuple[Tally, Sums]:
     guard = partial(_require_room, grouping, room)
     tally, sums = reduce_groups(rows, grouping, partial(_sums, work, guard))
-    return tally, sums.pooled(grouping.order)
+    require_rows(tally, rows.recipe, 1)
+    found = sums.pooled(grouping.order)
+    read, eligible, used = (found.values[name] for name in ("read", "eligible", "used"))
+    return GroupCounts(found.keys, read, eligible, used, tally), found.values
 
 
 def _sums(

@@ -16,6 +16,7 @@ from betahat.results.reports.summary import (
     specification_of,
 )
 from betahat.tables import (
+    TERM,
     Block,
     Cell,
     Document,
@@ -29,6 +30,8 @@ from betahat.tables import (
     TableColumn,
     count,
     estimate,
+    explained,
+    headed,
 )
 
 _MOST_STATISTICS = 6
@@ -81,13 +84,8 @@ def _spread(fits: GroupFits, most_rows: int) -> Table:
             rows.append(
                 Row([name, count(len(values)), *map(estimate, quartiles)], coefficient=name)
             )
-    columns = [
-        TableColumn(Text("summary.term"), key="term"),
-        TableColumn(
-            Text("groups.across_groups"), help=Text("groups.help_across_groups"), key="groups"
-        ),
-        *(TableColumn(Text(f"groups.{key}"), key=key) for key in _QUARTILES),
-    ]
+    counted = explained("groups.across_groups", key="groups")
+    columns = [TERM, counted, *(headed(f"groups.{key}") for key in _QUARTILES)]
     return Table(columns, rows, title=Text("groups.across"), key="across_groups")
 
 
@@ -101,7 +99,7 @@ def _coefficients(fits: GroupFits, shown: Indices) -> Table:
         rows.append(Row(row, coefficient=name, rule=begins))
     columns = [
         *_group_columns(fits),
-        TableColumn(Text("summary.term"), key="term"),
+        TERM,
         *headings(numbers, fits.rows.recipe.options.level, fits.parts[0].ratio),
     ]
     return Table(columns, rows, title=Text("summary.coefficients"), key="coefficients")

@@ -10,11 +10,10 @@ from betahat.errors import Note
 from betahat.formula import Term
 from betahat.inference.estimates import coefficients, overall_test, standardized_columns, statistics
 from betahat.messages import Text
-from betahat.model.model import Model
 from betahat.plots import Figure
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import method_sentences
-from betahat.results.reports.papers import references
+from betahat.results.reports.papers import apa_columns, references
 from betahat.results.reports.phrases import f_clause, listed
 from betahat.results.reports.summary import coefficient_cells, level_percent
 from betahat.tables import (
@@ -30,6 +29,7 @@ from betahat.tables import (
     TableColumn,
     Words,
     estimate,
+    headed,
     margin,
     p_clause,
     p_value,
@@ -151,12 +151,6 @@ def _where(found: MediatedModel, effect: Effect, labels: Labels) -> Words | None
     return labels.coefficient(columns[effect.at])
 
 
-def _interval_columns(model: Model) -> list[TableColumn]:
-    interval = Text("paper.apa_interval", level=level_percent(model))
-    ends = {"conf_low": "LL", "conf_high": "UL"}
-    return [TableColumn(Symbol(name), span=interval, key=key) for key, name in ends.items()]
-
-
 def _equations_table(found: MediatedModel, labels: Labels) -> Table:
     rows, fits = [], []
     for number, model in enumerate(found.all_models, 1):
@@ -174,13 +168,9 @@ def _equations_table(found: MediatedModel, labels: Labels) -> Table:
         test = f_clause(overall_test(model)) or Text("narrative.untested")
         r_squared = ratio(statistics(model)["r_squared"])
         fits.append(Text("mediation.fit", number=number, R=Symbol("R"), value=r_squared, test=test))
-    symbols = {"estimate": "B", "std_error": "SE", "beta": "β", "t_value": "t", "p_value": "p"}
-    columns = [
-        TableColumn(Text("mediation.response"), key="response"),
-        TableColumn(Text("mediation.predictor"), key="term"),
-        *(TableColumn(Symbol(letters), key=key) for key, letters in symbols.items()),
-        *_interval_columns(found.model),
-    ]
+    columns = [headed("mediation.response"), headed("mediation.predictor", key="term")]
+    columns += apa_columns(found.model)
+    columns.insert(4, TableColumn(Symbol("β"), key="beta"))
     said = [*fits, *references(found.all_models, labels)]
     return Table(
         columns, rows, title=Text("mediation.equations"), footnotes=[said], key="equations"
@@ -201,12 +191,10 @@ def _effects_table(found: MediatedModel, labels: Labels) -> Table:
         rows.append(cells)
     sobel = {"sobel_z": "z", "sobel_p_value": "p"} if not found.moderator else {}
     columns = [
-        TableColumn(Text("mediation.effect"), key="effect"),
-        TableColumn(Text("mediation.path"), key="mediator"),
-        *[TableColumn(Text("moderation.moderator"), key="at")] * bool(found.moderator),
-        TableColumn(Symbol("B"), key="estimate"),
-        TableColumn(Symbol("SE"), key="std_error"),
-        *_interval_columns(found.model),
+        headed("mediation.effect"),
+        headed("mediation.path", key="mediator"),
+        *[headed("moderation.moderator", key="at")] * bool(found.moderator),
+        *(own for own in apa_columns(found.model) if own.key not in ("t_value", "p_value")),
         *(TableColumn(Symbol(letter), span="Sobel", key=key) for key, letter in sobel.items()),
     ]
     said = [Text("mediation.bootstrap", count=found.resamples, seed=found.seed)]

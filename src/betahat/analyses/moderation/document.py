@@ -23,8 +23,8 @@ from betahat.tables import (
     Row,
     Symbol,
     Table,
-    TableColumn,
     estimate,
+    headed,
     p_clause,
     percent,
 )
@@ -111,8 +111,8 @@ def _slopes_table(found: ModeratedModel, labels: Labels) -> Table:
             cause = None if i else cause_name(found, slopes, labels)
             rows.append(Row([cause, where, *numbers.values()], rule=bool(rows) and not i))
     columns = [
-        TableColumn(Text("moderation.cause"), key="cause"),
-        TableColumn(Text("moderation.moderator"), key="at"),
+        headed("moderation.cause"),
+        headed("moderation.moderator", key="at"),
         *headings(found.slopes[0].estimates.columns(), model.options.level),
     ]
     footnotes = [] if model.estimate.link.is_identity else [Text("moderation.on_link_scale")]

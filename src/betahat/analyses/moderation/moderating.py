@@ -72,10 +72,6 @@ class ModeratedModel:
         return self.tests[-1]
 
     @property
-    def interaction(self) -> Term:
-        return Term((self.cause, self.moderator.variable))
-
-    @property
     def r_squared_change(self) -> float:
         return r_squared_change(*self.models[-2:])
 

@@ -11,7 +11,7 @@ from betahat.analyses.select.search import Search
 from betahat.errors import DataError
 from betahat.inference.estimates import coefficients, standardized_columns, wald
 from betahat.messages import Text
-from betahat.tables import Number, Row, Table, TableColumn
+from betahat.tables import Number, Row, Table, headed
 from betahat.tables.numbers import Kind
 
 # Each takes a fit.
@@ -54,7 +54,7 @@ def left_out_table(tests: Sequence[dict[str, Any]]) -> Table:
     keys = [key for key in _KINDS if key in tests[0]]
     if "t_value" in keys and all(test["df"] == 1 for test in tests):
         keys = [key for key in keys if key not in ("f_value", "df")]
-    columns = [TableColumn(Text(f"blocks.left_out_{key}"), key=key) for key in ("term", *keys)]
+    columns = [headed(f"blocks.left_out_{key}", key=key) for key in ("term", *keys)]
     rows = [
         Row([test["term"], *(Number(test[key], _KINDS[key]) for key in keys)], term=test["term"])
         for test in tests

@@ -127,12 +127,8 @@ def _draw(
     values, working = {code: [value] for code, value in rows.values.items()}, rows.working
     numbers = {name: [np.asarray(frame.numbers(name), dtype=float)] for name in names}
     response, weights = np.asarray(working.dense[-1], dtype=float), working.weights
-    return (
-        values,
-        numbers,
-        ([response], [np.ones(frame.size) if weights is None else weights]),
-        ranges,
-    )
+    weights = np.ones(frame.size) if weights is None else weights
+    return values, numbers, ([response], [weights]), ranges
 
 
 def _joined(pieces: Mapping[str, Sequence[Values]]) -> dict[str, Values]:

@@ -17,6 +17,7 @@ from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.levels import as_codes, count_codes, in_order
 from betahat.errors import DataError, Note
 from betahat.messages import Text, some
+from betahat.model.residuals import power_sums
 from betahat.numerics.arrays import Vector
 from betahat.numerics.summaries import Range, Spread
 from betahat.passes.engine import Dataset
@@ -139,9 +140,7 @@ def _summary(column: Column, cells: Any) -> Counter[str] | tuple[Spread, Range]:
 
 
 def _powers(spreads: Mapping[int, Spread], cells: Sequence[Any]) -> dict[int, Vector]:
-    sums = {}
-    for i, spread in spreads.items():
-        z = (finite(cells[i]).astype(float) - spread.mean) / (spread.std or np.nan)
-        squares = z * z
-        sums[i] = np.array([squares @ z, squares @ squares])
-    return sums
+    return {
+        i: power_sums((finite(cells[i]).astype(float) - spread.mean) / (spread.std or np.nan))[3:]
+        for i, spread in spreads.items()
+    }

@@ -10,13 +10,7 @@ from scipy.special import stdtr
 
 from betahat import tables
 from betahat.analyses.survey.moments import PairMoments
-from betahat.analyses.survey.reliability import (
-    alpha,
-    complete_items,
-    covariances,
-    item_notes,
-    reversal_legend,
-)
+from betahat.analyses.survey.reliability import alpha, complete_items, item_notes, reversal_legend
 from betahat.analyses.survey.result import Findings
 from betahat.analyses.survey.sample import Measure, SurveySample, items_of
 from betahat.errors import DataError, Note, OptionError
@@ -46,7 +40,7 @@ def correlate(
         with suppress(DataError):
             if items := items_of(measure.name, data.source):
                 own = complete_items(data, items, where)[1]
-                columns[-1]["alpha"] = alpha(covariances(own))
+                columns[-1]["alpha"] = alpha(own.covariances)
                 notes += item_notes(items, own)
     names = [measure.name for measure in measures]
     pairs: list[dict[str, Any]] = [

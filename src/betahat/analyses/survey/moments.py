@@ -14,7 +14,7 @@ from betahat.design.levels import distinct
 from betahat.design.screening import Tally
 from betahat.errors import DataError
 from betahat.lazy import cached_property
-from betahat.messages import Text, some
+from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
 from betahat.numerics.summaries import Range
 
@@ -42,14 +42,9 @@ class PairMoments:
         ranges = [first.range for first in firsts]
         return cls(means, stds, ranges, sums.counts, sums.correlations(), tally)
 
-    @classmethod
-    def of_items(cls, sample: SurveySample) -> Self:
-        """Refuses an item that does not vary."""
-        moments = cls.of(sample)
-        pairs = zip(sample.measures, moments.ranges, strict=True)
-        if constant := [item.name for item, ends in pairs if ends.low == ends.high]:
-            raise DataError(Text("survey.constant_items", items=some(constant)))
-        return moments
+    @property
+    def covariances(self) -> Matrix:
+        return self.correlations * np.outer(self.stds, self.stds)
 
     def of_ranks(self, sample: SurveySample) -> Self:
         """With Spearman's correlations. Each pair's own rows are ranked, and ties share a rank."""

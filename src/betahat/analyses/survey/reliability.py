@@ -8,7 +8,7 @@ from betahat import tables
 from betahat.analyses.survey.moments import PairMoments
 from betahat.analyses.survey.result import Findings
 from betahat.analyses.survey.sample import Measure, SurveySample
-from betahat.errors import Note, OptionError
+from betahat.errors import DataError, Note, OptionError
 from betahat.formula.expressions import literal
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Matrix
@@ -23,11 +23,11 @@ def complete_items(
     if len(items) < 2:
         raise OptionError(Text("survey.needs_two"))
     sample = SurveySample.of(data, items, where, complete=range(len(items)))
-    return sample, PairMoments.of_items(sample)
-
-
-def covariances(moments: PairMoments) -> Matrix:
-    return moments.correlations * np.outer(moments.stds, moments.stds)
+    moments = PairMoments.of(sample)
+    pairs = zip(items, moments.ranges, strict=True)
+    if constant := [item.name for item, ends in pairs if ends.low == ends.high]:
+        raise DataError(Text("survey.constant_items", items=some(constant)))
+    return sample, moments
 
 
 def alpha(covariance: Matrix) -> float:
@@ -44,7 +44,7 @@ def _alpha(items: int, variances: float, total: float) -> float:
 
 def reliability(data: Dataset, items: Sequence[Measure], where: str | None, scale: str) -> Findings:
     sample, moments = complete_items(data, items, where)
-    covariance, rows = covariances(moments), []
+    covariance, rows = moments.covariances, []
     for i, item in enumerate(items):
         others = np.arange(len(items)) != i
         variances, total = covariance.diagonal()[others].sum(), others @ covariance @ others

@@ -73,10 +73,9 @@ class Validation(Analysis, PlottedResult):
 
     def _split_records(self) -> list[dict[str, Any]]:
         evaluation, keys = self.evaluation, self.evaluation.training.content()
+        splits = () if evaluation.scheme.name == LEAVE_ONE_OUT else evaluation.held_out.splits
         return [
             {"n_train": split.n_train, "n_test": split.scores[0].n_test}
             | {key: split.scores[0].errors[key] for key in keys}
-            for split in (
-                () if evaluation.scheme.name == LEAVE_ONE_OUT else evaluation.held_out.splits
-            )
+            for split in splits
         ]

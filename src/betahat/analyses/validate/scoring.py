@@ -75,10 +75,8 @@ class HeldOutScores:
 
     def std_error(self) -> float:
         """Of the first model's `measure`."""
-        each, value = (
-            [split.scores[0].errors.loss for split in self.splits],
-            self.scores[0].errors.value,
-        )
+        each = [split.scores[0].errors.loss for split in self.splits]
+        value = self.scores[0].errors.value
         error = uncertainty(each, dependent=self.dependent)[0]
         return error if self.measure != "rmse" else error / (2 * value) if value else 0.0
 

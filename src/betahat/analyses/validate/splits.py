@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, MAX_SPLITS, Scheme
-from betahat.data.blocks import Cells, Codes
+from betahat.data.blocks import Cells
+from betahat.design.cell_table import CellTable, cells_in
 from betahat.design.columns import MAX_COLUMNS
+from betahat.design.factors import Numbering
 from betahat.design.frame import Frame
-from betahat.design.levels import occurring
 from betahat.design.screening import Tally
 from betahat.errors import OptionError
 from betahat.messages import Text
@@ -126,9 +126,9 @@ def repeated_plans(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> It
     # The legacy generator is scikit-learn's, and NumPy promises never to change its stream.
     chance = np.random.RandomState(scheme.used_seed or 0)
     if scheme.group is not None:
-        sizes: Counter[Any] = rows.reduce(partial(_group_sizes, scheme.group))
+        ((groups, _),), (sizes,) = rows.reduce(partial(_group_sizes, scheme.group)).pooled()
         for _ in range(scheme.repeats or 1):
-            yield _by_group(rows, scheme, sizes, chance)
+            yield _by_group(rows, scheme, groups, sizes, chance)
         return
     used, classes = used_rows(rows, tally), strata(rows)
     for _ in range(scheme.repeats or 1):
@@ -208,18 +208,18 @@ def _interleaved(order: Values, classes: Values) -> Values:
 
 
 def _by_group(
-    rows: Rows, scheme: Scheme, sizes: Counter[Any], chance: np.random.RandomState
+    rows: Rows, scheme: Scheme, groups: Numbering, sizes: Vector, chance: np.random.RandomState
 ) -> Splits:
-    groups, units = sorted(sizes), Text("validation.groups_of", column=scheme.group)
+    units = Text("validation.groups_of", column=scheme.group)
     if len(groups) < 2:
         raise OptionError(Text("validation.one_group", column=scheme.group))
     if scheme.used_seed is None:
         count = _fold_count(scheme, len(groups), units)
-        parts = _balance([sizes[group] for group in groups], count)
+        parts = _balance(sizes.astype(int).tolist(), count)
     else:
         parts, count = _deal(len(groups), scheme, units, chance)
-    part_of = dict(zip(groups, parts.tolist(), strict=True))
-    placer = partial(_group_parts, str(scheme.group), part_of, parts.dtype)
+    # A group that the numbering lacks takes the last entry.
+    placer = partial(_group_parts, str(scheme.group), groups, np.insert(parts, len(parts), _ALWAYS))
     return Splits(scheme, _place(rows, placer), count, placer)
 
 
@@ -234,23 +234,15 @@ def _balance(sizes: Sequence[int], count: int) -> Values:
     return parts
 
 
-def _groups(column: str, frame: Frame) -> tuple[list[Any], Indices]:
-    cells = frame[column]
-    keys, codes = occurring(cells.codes if isinstance(cells, Codes) else cells)
-    found = keys.tolist()
-    if isinstance(cells, Codes):
-        found = [cells.labels[code] for code in found]
-    return found, codes
+def _group_sizes(column: str, frame: Frame) -> Any:
+    if not frame.size:
+        return None
+    cells, places, _ = cells_in([frame[column]])
+    return CellTable([(cells, [np.bincount(places)])])
 
 
-def _group_sizes(column: str, frame: Frame) -> Counter[Any]:
-    groups, codes = _groups(column, frame)
-    return Counter(dict(zip(groups, np.bincount(codes).tolist(), strict=True)))
-
-
-def _group_parts(column: str, part_of: Mapping[Any, int], kind: Any, frame: Frame) -> Values:
-    groups, codes = _groups(column, frame)
-    return np.array([part_of.get(group, _ALWAYS) for group in groups], dtype=kind)[codes]
+def _group_parts(column: str, groups: Numbering, parts: Values, frame: Frame) -> Values:
+    return parts[groups(frame[column])]
 
 
 def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:

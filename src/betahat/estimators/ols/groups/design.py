@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.analyses.groups.counts import GroupCounts, NoSharedSums, count_groups, sum_by_group
+from betahat.analyses.groups.counts import GroupCounts, NoSharedSums, count_groups
 from betahat.analyses.groups.keys import Grouping, Key
 from betahat.analyses.groups.members import RegroupedRows, gathering_room
 from betahat.analyses.groups.rows import GroupedRows
@@ -167,19 +167,18 @@ def _spreads(
     rows: Rows, grouping: Grouping, design: GroupDesign, expressions: Mapping[str, Expression]
 ) -> tuple[dict[Key, int], Spreads]:
     """A deviation near rounding or overflow is NaN, which leaves its group to the exact path."""
-    found = sum_by_group(
-        rows, grouping, partial(_moments, design, expressions), design.most_groups
-    )[1]
+    work = partial(_moments, design, expressions)
+    counts, sums = count_groups(rows, grouping, work, design.most_groups)
     spreads = {}
     with np.errstate(all="ignore"):
         for code in expressions:
-            moments = found.values[code]
+            moments = sums[code]
             count, total, squares = (moments.gram[:, i, j] for i, j in ((0, 0), (0, 1), (1, 1)))
             mean = moments.shift[:, 1] + total / count
             std = np.sqrt((squares - total**2 / count) / (count - 1))
             is_ordinary = (std > 1e-12 * np.abs(mean)) & (np.abs(np.log10(std)) < 100)
             spreads[code] = mean, np.where(is_ordinary, std, np.nan)
-    return index_of(found.keys), spreads
+    return index_of(counts.keys), spreads
 
 
 def _moments(

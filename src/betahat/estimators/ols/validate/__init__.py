@@ -28,10 +28,8 @@ def _from_leverages(
         return score_left_out.default(model, scheme, interval, breakdowns)
     if model.estimate.df_resid < 2:
         raise too_few_training(model, 1, model.nobs - 1)
-    training, used = (
-        training_errors(rows, model.design, model.estimate),
-        used_rows(rows, model.tally),
-    )
+    training = training_errors(rows, model.design, model.estimate)
+    used = used_rows(rows, model.tally)
     fitted = LeaveOneOutFit.of(model, used, training.centre)
     fitted = replace(fitted, spread=error_spread(model) if interval == "prediction" else None)
     scored = score(rows, Splits.testing_all(used, scheme), [[fitted]], breakdowns=breakdowns)

@@ -101,11 +101,8 @@ class LeaveOneOutFit(SplitFit):
 
         Leaving a row out moves every other residual a little, which is followed to first order.
         """
-        scale, n, residuals = (
-            response_scale(self.design.formula),
-            self.estimate.nobs,
-            rows.residuals,
-        )
+        scale = response_scale(self.design.formula)
+        n, residuals = self.estimate.nobs, rows.residuals
         if scale is None or self.smearing is None or self.pull is None:
             return None
         own, slopes = _smear_terms(scale, residuals)
