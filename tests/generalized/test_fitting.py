@@ -138,3 +138,15 @@ def test_firth_refuses_more_coefficients_than_it_can_profile():
     data = {"y": np.arange(2000) % 3 == 0, "g": np.arange(2000) % 502}
     with pytest.raises(bh.BetahatError, match=r"limited to 500 .* has 502"):
         bh.fit("y ~ C(g)", data, family="binomial", firth=True)
+
+
+@pytest.mark.parametrize("far", [30.0, 80.0, 300.0])
+def test_an_extreme_row_outside_the_sample_hides_no_column(table, far):
+    """Under the sample's coefficients, that row would outweigh all the others together."""
+    data = table.select("count", "x", "z", "g", w=1)
+    extreme = data[:1].with_columns(x=pl.lit(far))
+    many = bh.fit("count ~ x + z + g", pl.concat([*[data] * 255, extreme, data]), family="poisson")
+    weighted = pl.concat([data.with_columns(w=256), extreme])
+    few = bh.fit("count ~ x + z + g", weighted, family="poisson", weights="w")
+    for key in ("estimate", "std_error"):
+        assert_allclose(many.coefficients[key], few.coefficients[key], rtol=1e-9)

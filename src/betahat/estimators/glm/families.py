@@ -45,6 +45,11 @@ class Family:
         """Whether the link keeps every mean within the family's range."""
         return len(self.link.limits) >= max(len(self.ends), 1)
 
+    @property
+    def has_one_maximum(self) -> bool:
+        """Whether any start leads to the same fit, so that the nearest one may be taken."""
+        return self.takes_any_predictor and not self.is_normal
+
     def variance(self, mean: Vector) -> Vector:
         return np.ones_like(mean)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,6 +12,7 @@ from betahat.estimators.glm.families import Family
 from betahat.estimators.glm.links import Pair
 from betahat.estimators.glm.newton import GlmLikelihood, NoMaximum, Point
 from betahat.estimators.glm.observations import Observations, Pass
+from betahat.estimators.glm.separation import Separation
 from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.passes.threads import steady_blas
@@ -70,7 +72,7 @@ def warm_start(likelihood: GlmLikelihood, sample: list[Observations], nobs: int)
 
     A weak prior keeps the coefficient of a level that is rare in the sample near 0.
     """
-    if not likelihood.family.takes_any_predictor:
+    if not likelihood.family.has_one_maximum:
         return None
     on_sample = replace(likelihood, visit=Pass.over_blocks(sample))
     sums, reach = _first(on_sample).sums, _reach(sample[0].matrix, likelihood.shift)
@@ -91,16 +93,25 @@ def warm_start(likelihood: GlmLikelihood, sample: list[Observations], nobs: int)
 
 
 def start_at(likelihood: GlmLikelihood, b: Vector) -> Point | None:
-    """`None` if these coefficients prove to be far from the maximum."""
+    """`None` if these coefficients are far from the maximum, where their weights would mislead.
+
+    A mean that is far too large outweighs all others, and its step is 1 on the log scale.
+    """
     point = likelihood.at(b, observed=not likelihood.family.is_canonical, loss=False)
     if math.isinf(point.sums.loss):
         return None
     if not (found := point.geometry).kept.all():
+        if likelihood.visit(partial(_rows_outside, Separation(*found.null_space()))):
+            return None
         # The kept columns take over the share of the aliased ones.
         r = found.information_root
         b = found.root @ ((r @ b) @ (r @ found.root))
     point = replace(point, likelihood=_measured(likelihood, point), b=b)
-    return point if point.size < 1 else None
+    return point if point.size < 0.5 else None
+
+
+def _rows_outside(aliases: Separation, rows: Observations) -> int:
+    return int(aliases.rows(rows.matrix).sum())
 
 
 def _measured(likelihood: GlmLikelihood, at: Point) -> GlmLikelihood:

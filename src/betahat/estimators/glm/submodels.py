@@ -53,8 +53,8 @@ def deviance_of_columns(model: Model, whole: GlmLikelihood, chosen: Mask) -> tup
 def _near_start(model: Model, own: GlmLikelihood, chosen: Mask) -> Point | None:
     """Where the whole fit's quadratic has its maximum. Few rows are not worth the trouble."""
     linear = model.linear
-    is_smooth = own.family.takes_any_predictor and not own.family.is_normal
-    if not is_smooth or model.nobs < 100 * len(chosen) or model.estimate.unbounded.any():
+    is_few = model.nobs < 100 * len(chosen)
+    if is_few or not own.family.has_one_maximum or model.estimate.unbounded.any():
         return None
     r, lengths = linear.information_root, np.where(linear.lengths, linear.lengths, 1.0)[chosen]
     b = lstsq(r[:, chosen] / lengths, r @ linear.centered, 1e-10, lapack_driver="gelsy")[0]
