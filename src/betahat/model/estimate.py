@@ -191,6 +191,12 @@ class Estimate(ABC):
         """Of its tests: infinite for z and chi-square, where the dispersion is known."""
         return self.df_resid
 
+    def criteria(self, log_likelihood: float) -> dict[str, Any]:
+        """It, with the AIC and the BIC that count all its parameters."""
+        count = self.rank + self.absorbed_parameters + self.variance_parameters
+        aic, bic = (cost * count - 2 * log_likelihood for cost in (2, math.log(self.nobs)))
+        return {"log_likelihood": log_likelihood, "aic": aic, "bic": bic}
+
     def df_along(self, directions: Matrix) -> Vector | float:
         """Of the t test of each l'b, given as its row l'root."""
         return self.df

@@ -13,7 +13,7 @@ from betahat.analyses.compare.nesting import (
 )
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
-from betahat.estimators.glm.statistics import criteria, likelihood_sums
+from betahat.estimators.glm.statistics import likelihood_sums
 from betahat.inference.estimates import FTest
 from betahat.messages import Text
 from betahat.model.model import Model
@@ -37,7 +37,7 @@ class BoundaryTest(FTest):
 
 @information_criteria.override(Generalized)
 def _criteria(model: Model) -> dict[str, Any]:
-    return criteria(model, likelihood_sums(model)[1])
+    return model.estimate.criteria(likelihood_sums(model)[1])
 
 
 def _adds_theta(large: Model, small: Model) -> bool:

@@ -58,7 +58,7 @@ def likelihood_statistics(model: Model) -> LikelihoodStatistics:
         lr_statistic=gain,
         lr_p_value=float(chdtrc(df, gain)),
         minus_2_log_likelihood=-2 * likelihood,
-        **criteria(model, likelihood),
+        **estimate.criteria(likelihood),
         dispersion=estimate.dispersion,
         mcfadden_r_squared=1 - likelihood / null if is_discrete else math.nan,
         cox_snell_r_squared=cox_snell if is_discrete else math.nan,
@@ -68,12 +68,6 @@ def likelihood_statistics(model: Model) -> LikelihoodStatistics:
         theta=estimate.theta if estimate.response.family == "negbin" else None,
         auc=found["auc"] if isinstance(family, Binomial) else None,
     )
-
-
-def criteria(model: Model, likelihood: float) -> dict[str, Any]:
-    count = model.estimate.rank + model.estimate.variance_parameters
-    aic, bic = 2 * count - 2 * likelihood, math.log(model.nobs) * count - 2 * likelihood
-    return {"log_likelihood": likelihood, "aic": aic, "bic": bic}
 
 
 @once

@@ -137,7 +137,7 @@ class MixedEstimate(Estimate):
     def statistics(self, model: Model) -> MixedStatistics:
         """The shares of variance are Nakagawa's, with Johnson's mean variance for slopes."""
         between = sum(float(np.square(each.root).sum()) for each in self.effects)
-        fixed, count = self.fixed_variance / self.dispersion, self.rank + self.variance_parameters
+        fixed = self.fixed_variance / self.dispersion
         return MixedStatistics(
             nobs=self.nobs,
             df_model=self.rank - model.formula.intercept,
@@ -145,9 +145,7 @@ class MixedEstimate(Estimate):
             icc=between / (between + 1),
             marginal_r_squared=fixed / (fixed + between + 1),
             conditional_r_squared=(fixed + between) / (fixed + between + 1),
-            log_likelihood=self.log_likelihood,
-            aic=2 * (count - self.log_likelihood),
-            bic=count * math.log(self.nobs) - 2 * self.log_likelihood,
+            **self.criteria(self.log_likelihood),
         )
 
     def notes(self, design: Design) -> Sequence[Note]:

@@ -86,7 +86,6 @@ class PoissonEstimate(Absorbing, GeneralizedEstimate):
             math.nan if value is None else value for value in poisson_sums(model)
         )
         null_deviance = 2 * (saturated - total * math.log(total / exposure))
-        parameters = self.nobs - self.df_resid
         return PoissonStatistics(
             nobs=self.nobs,
             df_model=self.rank,
@@ -94,9 +93,7 @@ class PoissonEstimate(Absorbing, GeneralizedEstimate):
             df_resid=self.df_resid,
             deviance=deviance,
             null_deviance=null_deviance,
-            log_likelihood=likelihood,
-            aic=2 * parameters - 2 * likelihood,
-            bic=math.log(self.nobs) * parameters - 2 * likelihood,
+            **self.criteria(likelihood),
             dispersion=self.dispersion,
             mcfadden_r_squared=1 - likelihood / (likelihood - (null_deviance - deviance) / 2),
         )
