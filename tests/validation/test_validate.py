@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
@@ -332,3 +333,14 @@ def test_the_plot_holds_each_rows_held_out_prediction(data):
     points = bh.validate("y ~ x", data).figure().panels[0].marks[-1]
     assert_allclose(points.x, held.y[points.rows])
     assert_allclose(points.y, held.predicted[points.rows])
+
+
+@pytest.mark.parametrize(
+    ("command", "levels", "limit"),
+    [(bh.validate, 6000, "5,000"), (bh.suggest, 2000, "1,581"), (bh.improve, 1200, "1,000")],
+)
+def test_thousands_of_levels_are_refused_before_any_fit(command, levels, limit, monkeypatch):
+    monkeypatch.delattr("betahat.estimators.ols.estimate.least_squares")
+    data = pl.DataFrame({"firm": np.arange(3 * levels) % levels, "y": np.arange(3.0 * levels)})
+    with pytest.raises(bh.BetahatError, match=rf"{levels - 1:,} .* limit is {limit}.*C\(firm\)"):
+        command("y ~ C(firm)", data)

@@ -49,13 +49,16 @@ def error_spread(model: Model) -> ErrorSpread | None:
 @once
 def unequal_terms(model: Model) -> tuple[str, ...]:
     """The terms with which the variance changes, if the model has intervals that assume one."""
+    return find_unequal_variance(model).terms if assumes_one_variance(model) else ()
+
+
+def assumes_one_variance(model: Model) -> bool:
+    """Whether its intervals do, and its residuals can show that they should not."""
     estimate = model.estimate
     applies = (
         estimate.has_scores and estimate.has_normal_errors and estimate.has_prediction_interval
     )
-    if not applies or estimate.absorbed_parameters or obstacle(model):
-        return ()
-    return find_unequal_variance(model).terms
+    return applies and not (estimate.absorbed_parameters or obstacle(model))
 
 
 def learn_spread(

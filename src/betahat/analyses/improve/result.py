@@ -8,6 +8,7 @@ from betahat.analyses.improve.search import Improver
 from betahat.analyses.result import held_fits
 from betahat.analyses.select.validation import SearchResult, SearchValidation
 from betahat.analyses.validate.document import measure_name
+from betahat.analyses.validate.evaluation import fit_if_room
 from betahat.analyses.validate.scores import measure_of
 from betahat.errors import BetahatError, Note
 from betahat.messages import Language, Text
@@ -31,6 +32,9 @@ from betahat.tables import (
     whole,
 )
 
+# Those of the folds of all the changes that one step tries.
+_FITS_HELD = 25
+
 
 class Improvement(SearchResult):
     """The search is done at once. Its repetition in folds waits until it is asked for."""
@@ -38,7 +42,7 @@ class Improvement(SearchResult):
     def __init__(self, rows: Rows, improver: Improver, origin: Origin) -> None:
         notes, forced = list[Note](), {}
         try:
-            self._start = fit_rows(rows)
+            self._start = fit_if_room(rows, _FITS_HELD)
         except NothingToFitError as error:
             forced = {"penalty": "lasso"}
             try:

@@ -16,7 +16,7 @@ from betahat.analyses.select.search import Search
 from betahat.analyses.validate import splits as splitting
 from betahat.analyses.validate.document import scheme_fact, scores_table
 from betahat.analyses.validate.evaluation import scheme_notes
-from betahat.analyses.validate.folds import SplitFit, with_smearing
+from betahat.analyses.validate.folds import SplitFit, require_room, with_smearing
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference
 from betahat.analyses.validate.scoring import HeldOutScores, score
@@ -114,6 +114,7 @@ class SearchResult(Analysis):
 @blas.single_threaded()
 def cross_validate(search: Search) -> SearchValidation:
     """Each fold is predicted by the model that the search finds in the other folds alone."""
+    require_room(search.design)
     rows, splits = search.rows, splitting.plan(search.rows, search.folding, search.tally)
 
     def chosen(repeats: Iterable[Search]) -> Iterator[SplitFit]:

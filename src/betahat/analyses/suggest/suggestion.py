@@ -13,17 +13,16 @@ from betahat.analyses.suggest.candidates import (
     response_changes,
 )
 from betahat.analyses.suggest.probing import Sample
-from betahat.analyses.validate.evaluation import fit_each, scheme_notes
+from betahat.analyses.validate.evaluation import fit_each, fit_if_room, scheme_notes
 from betahat.analyses.validate.folds import SplitFit, fit_splits, splits_at_once, with_smearing
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference
 from betahat.analyses.validate.scoring import HeldOutScores, score
-from betahat.analyses.validate.splits import Splits, plan
+from betahat.analyses.validate.splits import FOLDS, Splits, plan
 from betahat.errors import BetahatError, Note
 from betahat.formula import read_formula
 from betahat.messages import Text
 from betahat.model.estimator import unavailable
-from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
 from betahat.passes.rows import Rows
 from betahat.passes.threads import steady_blas
@@ -59,7 +58,7 @@ def suggest_changes(rows: Rows, scheme: Scheme) -> SuggestedChanges:
     if rows.recipe.formula.beyond_bars:
         # Candidates are screened on a sample of independent rows, in which no bar holds.
         raise unavailable(rows.recipe, Text("panel.suggestions"), Text("panel.try_by_hand"))
-    model = fit_rows(rows)
+    model = fit_if_room(rows, scheme.folds if isinstance(scheme.folds, int) else FOLDS)
     rows, scheme = model.training_rows, scheme.suited_to(rows.recipe, by_cluster=True)
     splits = plan(rows, scheme, model.tally)
     present = list(fit_each(model, splits))

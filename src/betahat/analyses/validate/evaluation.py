@@ -8,27 +8,35 @@ from typing import Any
 import numpy as np
 
 from betahat import progress
-from betahat.analyses.validate.folds import SplitFit, fit_splits, with_intervals, with_smearing
+from betahat.analyses.validate.folds import (
+    SplitFit,
+    fit_splits,
+    require_room,
+    with_intervals,
+    with_smearing,
+)
 from betahat.analyses.validate.parts import Breakdown, Pieces, ScoredPart, WorstParts, parts_of
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, Scheme
 from betahat.analyses.validate.scores import Errors, Scores
 from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits, repeated_plans
 from betahat.commands import ScoreOptions
-from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.kinds import level_columns
 from betahat.design.trend import trend_of
 from betahat.errors import DataError, Note
 from betahat.lazy import cached_property
 from betahat.messages import Text
-from betahat.model.estimate import Estimate
 from betahat.model.estimator import Estimator, overridable
-from betahat.model.fitting import fit_rows
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.fitting import fit_rows, model_of
+from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.spread import spread_note
 from betahat.passes.rows import Rows
-from betahat.results.spread import unequal_terms
+from betahat.results.checks.check import RowSums, gather
+from betahat.results.checks.heteroskedasticity import VARIANCE_SUMS
+from betahat.results.spread import assumes_one_variance, unequal_terms
 
 # The held-out rows that are divided by a column on request, and unasked by the first predictors.
 _MOST_ROWS, _SAMPLED_ROWS, _MOST_COLUMNS = 2_000_000, 20_000, 50
@@ -97,7 +105,8 @@ class Evaluation:
 
 def evaluate(rows: Rows, scheme: Scheme, asked: ScoreOptions | None = None) -> Evaluation:
     """The recipe must read the columns by which the scores are `asked` for."""
-    model, scheme = fit_rows(rows), scheme.suited_to(rows.recipe)
+    scheme = scheme.suited_to(rows.recipe)
+    model = fit_rows(rows) if scheme.name == LEAVE_ONE_OUT else fit_if_room(rows)
     if scheme.column is None and scheme.folds == model.nobs:
         scheme = replace(scheme, folds=LEAVE_ONE_OUT)
     scoring = score_left_out if scheme.name == LEAVE_ONE_OUT else _score_splits
@@ -133,11 +142,11 @@ def _score_splits(
         progress.report(Text("validation.fitting_splits"), done / (scheme.repeats or 1))
         fits: Iterable[SplitFit] = fit_each(model, splits)
         if scheme.holdout is None:
-            training.append(training_errors(rows, model.design, model.estimate))
+            training.append(training_errors(model, interval))
         else:
             (only,) = fits = list(fits)
             own = rows.within(splits.training(0)).filled(only.design.learned.fills)
-            training.append(training_errors(own, only.design, only.estimate))
+            training.append(own.reduce(partial(_split_errors, only)))
         fits = (
             with_intervals(model, splits, split, fitted, interval)
             for split, fitted in enumerate(fits)
@@ -146,9 +155,18 @@ def _score_splits(
     return reduce(HeldOutScores.merge, held_out), reduce(Errors.merge, training)
 
 
+def fit_if_room(rows: Rows, held: int = 1) -> Model:
+    """The fit to all rows, unless `require_room` refuses the fits that are to follow it."""
+    design, rows, notes = learn(rows)
+    require_room(design, held)
+    estimate, tally = rows.estimator.fit(rows, design)
+    return model_of(rows.knowing(tally), design, estimate, tally, notes)
+
+
 def fit_each(model: Model, splits: Splits) -> Iterator[SplitFit]:
     """The model fitted again for each split, whose training rows must be enough for it."""
     rows = model.training_rows
+    require_room(model.design)
     fits = with_smearing(rows, splits, fit_splits(rows, splits, model.design))
     for split, fitted in enumerate(fits, 1):
         if fitted.estimate.df_resid < 1:
@@ -161,14 +179,24 @@ def too_few_training(model: Model, split: int, rows: int) -> DataError:
     return DataError(Text("validation.too_few_training", **values))
 
 
-def training_errors(rows: Rows, design: Design, estimate: Estimate) -> Errors:
-    return rows.reduce(partial(_errors, SplitFit(design, estimate)))
+def training_errors(model: Model, interval: str) -> Errors:
+    """The test of unequal variance, which the intervals will ask for, shares this pass."""
+    tested = interval == "prediction" and assumes_one_variance(model)
+    gather(model, [_TRAINING_ERRORS, *[VARIANCE_SUMS] * tested])
+    return _TRAINING_ERRORS.of(model)
 
 
-def _errors(fitted: SplitFit, frame: Frame) -> Errors:
-    rows = fitted.estimate.rows(fitted.design, frame)
-    with np.errstate(over="ignore"):
-        return Errors.under(fitted, rows.response, rows.fitted, rows.weights)
+@np.errstate(over="ignore")
+def _errors(rows: FittedRows) -> Errors:
+    fitted = SplitFit(rows.design, rows.estimate)
+    return Errors.under(fitted, rows.response, rows.fitted, rows.weights)
+
+
+_TRAINING_ERRORS = RowSums("training_errors", _errors)
+
+
+def _split_errors(fitted: SplitFit, frame: Frame) -> Errors:
+    return _errors(fitted.estimate.rows(fitted.design, frame))
 
 
 def scheme_notes(rows: Rows, scheme: Scheme) -> list[Note]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, DataError
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import Estimator, overridable
+from betahat.model.fitted_rows import FittedRows
 from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.new_rows import Causes, Flags, NewRows
@@ -29,13 +31,14 @@ from betahat.results.spread import learn_spread, unequal_terms
 
 # The cells of the square matrices, one for each split, that may be held at once.
 _MOST_CELLS = 1 << 23
+_MOST_LEVELS = 5000
 # Among more rows, all splits take the verdict on unequal variance from the fit to all of them.
 _MOST_ROWS_TESTED_BY_SPLIT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOutPredictions:
-    """`predicted` is NaN where there is no prediction, and `limits` where there is no interval."""
+    """`predicted` is NaN where there is no prediction, and `covered` where there is no interval."""
 
     actual: Vector
     predicted: Vector
@@ -43,7 +46,8 @@ class HeldOutPredictions:
     mean: Vector | float
     """What the mean alone predicts."""
     causes: Causes
-    limits: tuple[Vector, Vector] | None
+    covered: Vector | None
+    """1 where the prediction interval holds the actual value, and 0 where it does not."""
     original: tuple[Vector, Vector] | None
     """`actual` and `predicted` in the units of a response that was logged or rooted."""
 
@@ -75,19 +79,37 @@ class SplitFit:
     def predict(self, rows: NewRows) -> HeldOutPredictions:
         estimate, flags = self.estimate, Flags(rows.frame.size, first_cause_only=True)
         predictor = rows.predictor(estimate, flags, self.absent)
-        observed, limits = estimate.rows(self.design, rows.frame), None
-        if self.covariance is not None:
-            variances = estimate.predictor_variances(self.covariance, rows)
-            weights = 1.0 if observed.weights is None else observed.weights
-            df, level = self.covariance.df, self.design.recipe.options.level
-            if self.spread:
-                weights = weights / self.spread.variances(rows.matrix, level)
-            limits = estimate.prediction_limits(predictor, variances, weights, df, level)
+        observed, covered = estimate.rows(self.design, rows.frame), None
+        if self.covariance:
+            covered = self._covered(self.covariance, rows, predictor, observed)
         predicted = estimate.link.mean(predictor)
         original = self.in_original_units(rows, predicted, self.smearing)
         mean = self.mean * _exposure(self.design, estimate, rows.frame)
         found = observed.response, predicted, observed.weights, mean
-        return HeldOutPredictions(*found, flags.causes, limits, original)
+        return HeldOutPredictions(*found, flags.causes, covered, original)
+
+    def _covered(
+        self, covariance: Covariance, rows: NewRows, predictor: Vector, observed: FittedRows
+    ) -> Vector:
+        estimate, level = self.estimate, self.design.recipe.options.level
+        weights: Any = 1.0 if observed.weights is None else observed.weights
+        if self.spread:
+            weights = weights / self.spread.variances(rows.matrix, level)
+
+        def covers(at: Any, variances: Any) -> Vector:
+            own = weights[at] if np.ndim(weights) else weights
+            limits = estimate.prediction_limits(predictor[at], variances, own, covariance.df, level)
+            return coverage(observed.response[at], *limits)
+
+        if covariance.blind is not None or not estimate.has_normal_errors:
+            return covers(slice(None), estimate.predictor_variances(covariance, rows))
+        # The predictor's variance only widens an interval, so most rows are covered without it.
+        covered = covers(slice(None), 0.0)
+        if len(missed := np.flatnonzero(covered == 0)):
+            values = {code: own.take(missed, axis=-1) for code, own in rows.values.items()}
+            few = NewRows(self.design, rows.frame.keeping(covered == 0), values)
+            covered[missed] = covers(missed, estimate.predictor_variances(covariance, few))
+        return covered
 
     def in_original_units(
         self, rows: NewRows, predicted: Vector, smearing: Matrix | None
@@ -100,6 +122,10 @@ class SplitFit:
             variances = self.estimate.predictor_variances(classical, rows)
             predicted = scale.allowing_for(predicted, variances)
         return actual, scale.mean(predicted, smearing)
+
+
+def coverage(actual: Vector, lower: Vector, upper: Vector) -> Vector:
+    return np.where(np.isnan(lower), np.nan, (lower <= actual) & (actual <= upper))
 
 
 def refit(
@@ -150,6 +176,15 @@ def refit_splits(rows: Rows, splits: Splits, fit: Callable[[Rows], SplitFit]) ->
 
 def splits_at_once(design: Design) -> int:
     return max(1, _MOST_CELLS // (design.width + 1) ** 2)
+
+
+def require_room(design: Design, held: int = 1) -> None:
+    """Refuse factors so wide that the square matrices of `held` fits would fill the memory."""
+    factors = [term for term in design.layout if any(coding.levels for coding in term.codings)]
+    count, limit = sum(term.width for term in factors), int(_MOST_LEVELS / held**0.5)
+    if count > limit:
+        widest = max(factors, key=lambda term: term.width).term.label
+        raise DataError(Text("validation.too_wide", count=count, limit=limit, term=widest))
 
 
 def with_intervals(

@@ -49,9 +49,8 @@ def _figures(fitted: SplitFit, found: HeldOutPredictions, rows: Indices) -> Matr
     actual, predicted = found.actual[rows], found.predicted[rows]
     errors, loss = predicted - actual, losses(fitted, actual, predicted)
     w = np.ones(len(rows)) if found.weights is None else found.weights[rows]
-    lower, upper = (end[rows] for end in found.limits) if found.limits else [w * np.nan] * 2
-    inside = (lower <= actual) & (actual <= upper)
-    return np.array([w, w * loss, w * np.abs(errors), w * errors, ~np.isnan(lower), inside])
+    covered = w * np.nan if found.covered is None else found.covered[rows]
+    return np.array([w, w * loss, w * np.abs(errors), w * errors, covered >= 0, covered > 0])
 
 
 @dataclass(frozen=True)

@@ -173,10 +173,9 @@ class Scores:
         original, intervals, covered = None, 0, 0
         if found.original is not None:
             original = Errors.of(found.original[0][rows], found.original[1][rows], weights)
-        if found.limits is not None:
-            lower, upper = found.limits
-            intervals = int(np.count_nonzero(lower == lower))
-            covered = int(np.count_nonzero((lower <= found.actual) & (found.actual <= upper)))
+        if found.covered is not None:
+            intervals = int(np.count_nonzero(found.covered >= 0))
+            covered = int(np.count_nonzero(found.covered > 0))
         errors = Errors.under(fitted, actual, found.predicted[rows], weights)
         baseline = Errors.under(fitted, actual, mean, weights)
         return cls(len(known), errors, baseline, original, intervals, covered, found.causes)

@@ -25,7 +25,7 @@ from betahat.numerics.arrays import Indices, Mask, Values, Vector
 from betahat.passes.quantiles import quantiles
 from betahat.passes.rows import Rows
 
-_FOLDS, _TIME_FOLDS = 10, 5
+FOLDS, _TIME_FOLDS = 10, 5
 _UNUSED = -1
 # The part that is never tested, and trains every split.
 _ALWAYS = 0
@@ -106,6 +106,9 @@ class FrameSlice(Frame):
     def __getitem__(self, name: str) -> Cells:
         return self._whole[name][self._part]
 
+    def keeping(self, rows: Mask) -> Any:
+        return Frame(self.block, self.offset, self.rows, self.fills).keeping(rows)
+
     def share_of(self, values: Mapping[str, Values]) -> dict[str, Values]:
         """Its part of the variables' values in the whole frame."""
         return {code: value[..., self._part] for code, value in values.items()}
@@ -161,7 +164,7 @@ def _held_out(share: float, total: int, units: Text) -> int:
 
 
 def _fold_count(scheme: Scheme, total: int, units: Text) -> int:
-    folds = total if scheme.folds == LEAVE_ONE_OUT else int(scheme.folds or min(_FOLDS, total))
+    folds = total if scheme.folds == LEAVE_ONE_OUT else int(scheme.folds or min(FOLDS, total))
     if folds > total:
         raise OptionError(Text("validation.too_many_folds", folds=folds, total=total, units=units))
     if folds > MAX_SPLITS:

@@ -48,7 +48,7 @@ def _sums(rows: FittedRows) -> tuple[Spread, Vector | Moments]:
     return Spread.of(squares), crossed
 
 
-_SUMS = RowSums("variance_sums", _sums)
+VARIANCE_SUMS = RowSums("variance_sums", _sums)
 
 
 def _squares(rows: FittedRows) -> Vector:
@@ -103,7 +103,7 @@ def check_heteroskedasticity(model: Model) -> Check:
 
 def find_unequal_variance(model: Model) -> Check:
     """The test alone, which warns whichever standard errors the model has."""
-    (squares, sums), n = _SUMS.of(model), model.nobs
+    (squares, sums), n = VARIANCE_SUMS.of(model), model.nobs
     if isinstance(sums, Moments):
         fitted = auxiliary_regression(model, _squares, sums)
         root, effects = fitted.root[-model.design.width :], fitted.effects
@@ -130,7 +130,9 @@ def find_unequal_variance(model: Model) -> Check:
     return result("warning", found, terms=terms)
 
 
-HETEROSKEDASTICITY = Diagnostic("heteroskedasticity", check_heteroskedasticity, (_SUMS, *LOG_SUMS))
+HETEROSKEDASTICITY = Diagnostic(
+    "heteroskedasticity", check_heteroskedasticity, (VARIANCE_SUMS, *LOG_SUMS)
+)
 
 
 def _drivers(model: Model, root: Matrix, effects: Vector) -> tuple[str, ...]:

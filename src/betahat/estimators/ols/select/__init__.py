@@ -19,7 +19,7 @@ from betahat.analyses.select.search import (
 )
 from betahat.analyses.select.stepwise import TIE, Stepwise
 from betahat.analyses.validate import splits as splitting
-from betahat.analyses.validate.folds import SplitFit, splits_at_once
+from betahat.analyses.validate.folds import SplitFit, require_room, splits_at_once
 from betahat.analyses.validate.scheme import Scheme
 from betahat.design.design import Design
 from betahat.design.frame import Frame
@@ -155,6 +155,7 @@ class TriangleSearch(Search):
         if self.plan.criterion != "cv":
             return []
         rows, splits, folds = self.rows, splitting.plan(self.rows, self.folding), []
+        require_room(self.design, len(splits))
         shared: list[Moments] = []
         for split, full in enumerate(solve_splits(rows, splits, self.design)):
             visit = partial(_visit_held, rows.within(splits.testing(split)), full.design)

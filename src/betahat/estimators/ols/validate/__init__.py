@@ -28,7 +28,7 @@ def _from_leverages(
         return score_left_out.default(model, scheme, interval, breakdowns)
     if model.estimate.df_resid < 2:
         raise too_few_training(model, 1, model.nobs - 1)
-    training = training_errors(rows, model.design, model.estimate)
+    training = training_errors(model, interval)
     used = used_rows(rows, model.tally)
     fitted = LeaveOneOutFit.of(model, used, training.centre)
     fitted = replace(fitted, spread=error_spread(model) if interval == "prediction" else None)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from betahat import progress
-from betahat.analyses.validate.folds import HeldOutPredictions, SplitFit
+from betahat.analyses.validate.folds import HeldOutPredictions, SplitFit, coverage
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.estimators.ols.validate.folds import solve_anew
@@ -77,10 +77,11 @@ class LeaveOneOutFit(SplitFit):
         flags.mark(np.isnan(predicted), "leverage", "")
         mean = self.mean - (actual - self.mean) * w / (self.weight - w)
         original = self.in_original_units(rows, predicted, self._smearing_without(own, room))
-        margin = self._margin(own, np.where(extreme, np.nan, room), w)
-        limits = None if margin is None else (predicted - margin, predicted + margin)
+        covered = None
+        if (margin := self._margin(own, np.where(extreme, np.nan, room), w)) is not None:
+            covered = coverage(actual, predicted - margin, predicted + margin)
         found = actual, predicted, own.weights, mean
-        return HeldOutPredictions(*found, flags.causes, limits, original)
+        return HeldOutPredictions(*found, flags.causes, covered, original)
 
     def _margin(self, rows: FittedRows, room: Vector, w: Vector | float) -> Vector | None:
         """A robust covariance has no such shortcut."""
