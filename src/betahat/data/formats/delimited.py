@@ -96,7 +96,8 @@ class DelimitedFile(DataFile):
             if len(columns) == len(types):
                 marks = Counter({key: n for key, n in short.marks.items() if key[0] in types})
                 return iter([Piece(columns, short.lines, marks=marks)])
-        return map_in_order(operator.call, self._tasks(types, span), ahead=_BLOCKS_AHEAD)
+        ahead = 1 if self._parser.may_be_regular(types) else _BLOCKS_AHEAD
+        return map_in_order(operator.call, self._tasks(types, span), ahead=ahead)
 
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
         types = {name: self._parser.types[name] for name in names}
@@ -215,7 +216,7 @@ class DelimitedFile(DataFile):
         # Apart from its headings, a large first block may be regular.
         top = first.find(b"\n", _TAIL_BYTES) + 1 if len(first) > 8 * HEAD_BYTES else len(first)
         splitter = Splitter(self._dialect, self.input, span.start + mark, span.line)
-        return splitter, chain([first[mark:top], first[max(mark, top) :]], blocks)
+        return splitter, chain(iter([first[mark:top], first[max(mark, top) :]]), blocks)
 
     def _records(self, size: int, span: Span, *, keep_empty: bool = False) -> Iterator[Records]:
         found = Splitter.records(*self._open(size, span))
@@ -236,7 +237,10 @@ class DelimitedFile(DataFile):
         spans, sizes = [WHOLE], [0]
         splitter, blocks = self._open(self._block_bytes, span)
         jobs = ((*each, self._decoder.progress) for each in enumerate(terminated(blocks)))
-        for block, progress, piece in map_in_order(attempt, jobs, ahead=_BLOCKS_AHEAD):
+        attempts: Iterator[tuple[bytes, float, Piece | None]] = ((*job[1:], None) for job in jobs)
+        if self._parser.may_be_regular(types):
+            attempts = map_in_order(attempt, jobs, ahead=_BLOCKS_AHEAD)
+        for block, progress, piece in attempts:
             if spans[-1].start + SPAN_BYTES <= splitter.offset:
                 spans[-1] = replace(spans[-1], stop=splitter.offset)
                 spans.append(Span(splitter.offset, None, splitter.line))

@@ -77,6 +77,10 @@ class Parser:
                 raise self._ragged(int(records.lines[row]), self._width)
         return self._filled(Piece({}, records.lines, progress), columns, types, failed)
 
+    def may_be_regular(self, types: Types) -> bool:
+        """Whether to try `parse_regular`, which also parses the columns that are not wanted."""
+        return self._is_regular and 3 * len(types) >= 2 * self._width
+
     def parse_regular(self, block: bytes, types: Types) -> Piece | None:
         """A block's rows, numbered from 0, if each line is certain to be one row of data.
 
@@ -84,7 +88,7 @@ class Parser:
         null in the last column. So the fields need no counting. The first doubt ends such tries.
         """
         is_whole_lines = block.endswith(b"\n") and not block.startswith((b"\r", b"\n"))
-        if not (self._is_regular and is_whole_lines and 3 * len(types) >= 2 * self._width):
+        if not (self._is_regular and is_whole_lines):
             return None
         with suppress(pl.exceptions.PolarsError):
             columns = self._read(block, self.types | types)
