@@ -3,9 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from datetime import timedelta
 from itertools import chain
 from typing import Any
@@ -21,13 +19,11 @@ from betahat.data.formats.sheets import (
     ods_declarations,
     xlsx_declarations,
 )
-from betahat.errors import BetahatError
 
 LARGEST_UNPACKED = 1 << 30
 LARGEST_RANGE = 100_000_000
 """The reader keeps every cell of the rectangle that the filled ones span."""
 
-_PROTECTED = re.compile("password|encrypt", re.IGNORECASE)
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
 _ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
 _ELAPSED = re.compile(r"\[[hms]+\]", re.IGNORECASE)
@@ -39,18 +35,17 @@ Grid = NDArray[np.object_]
 
 
 def open_book(input: Input, format: str) -> "_ZippedBook | _BinaryBook":
-    content = input.read()
-    with _refusing_faults(input, format):
-        return (_BinaryBook if format == "xls" else _ZippedBook)(input, format, content)
+    with input.parsing(format):
+        return _BinaryBook(input) if format == "xls" else _ZippedBook(input, format)
 
 
 class _ZippedBook:
     """`.xlsx`, `.xlsb` and `.ods`."""
 
-    def __init__(self, input: Input, format: str, content: bytes) -> None:
+    def __init__(self, input: Input, format: str) -> None:
         from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-        self._input, self._format = input, format
+        self._input, self._format, content = input, format, input.read()
         self._archive = zipfile.ZipFile(io.BytesIO(content))
         members = self._archive.infolist()
         if (size := sum(member.file_size for member in members)) > LARGEST_UNPACKED:
@@ -67,7 +62,7 @@ class _ZippedBook:
 
     def load(self, name: str) -> tuple[Grid, Declarations]:
         # The XML is searched on another thread while calamine reads the cells.
-        with _refusing_faults(self._input, self._format), ThreadPoolExecutor(1) as pool:
+        with self._input.parsing(self._format), ThreadPoolExecutor(1) as pool:
             if self._format == "ods":
                 declared = pool.submit(ods_declarations, self._archive, name)
             else:
@@ -89,10 +84,10 @@ class _ZippedBook:
 class _BinaryBook:
     """`.xls`. Calamine refuses some that portals write, for the order of their parts."""
 
-    def __init__(self, input: Input, format: str, content: bytes) -> None:
+    def __init__(self, input: Input) -> None:
         import xlrd
 
-        if _ENCRYPTED_PACKAGE in content:
+        if _ENCRYPTED_PACKAGE in (content := input.read()):
             raise input.error("reading.protected")
         self._input, log = input, io.StringIO()
         self._book = xlrd.open_workbook(file_contents=content, formatting_info=True, logfile=log)
@@ -102,7 +97,7 @@ class _BinaryBook:
 
     def load(self, name: str) -> tuple[Grid, Declarations]:
         sheet = self._book.sheet_by_name(name)
-        with _refusing_faults(self._input, "xls"):
+        with self._input.parsing("xls"):
             rows = [list(map(self._value, row)) for row in sheet.get_rows()]
         return _tidied(np.array(rows or [[None]], object)), Declarations(
             merged=[((a, c), (b - 1, d - 1)) for a, b, c, d in sheet.merged_cells],
@@ -128,21 +123,6 @@ class _BinaryBook:
             return cell.value
         moment = xldate_as_datetime(cell.value, self._book.datemode)
         return moment.time() if cell.value < 1 else moment if cell.value % 1 else moment.date()
-
-
-@contextmanager
-def _refusing_faults(input: Input, format: str) -> Iterator[None]:
-    try:
-        yield
-    except (BetahatError, ImportError, MemoryError):
-        raise
-    except BaseException as error:
-        # The readers meet a damaged file with any error, or a panic that cannot be imported.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-            raise
-        if _PROTECTED.search(repr(error)):
-            raise input.error("reading.protected") from None
-        raise input.damaged(format, error) from None
 
 
 def _tidied(grid: Grid) -> Grid:

@@ -5,7 +5,6 @@ import json
 import re
 from base64 import b64decode
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,7 @@ class ColumnarFile(DataFile):
     def __init__(self, input: Input, reading: Reading, format: str) -> None:
         super().__init__(input, reading, format)
         self._table: pl.DataFrame | None = None
-        with self._reading():
+        with self.input.parsing(TITLES[self.format]):
             about = self._arrow_schema()
             self._is_streamed = format in ("parquet", "arrow") and not _ODD_ZONE.search(about)
             table = self._scan()
@@ -77,12 +76,12 @@ class ColumnarFile(DataFile):
             return
         wanted = [self._columns[self.positions[name]] for name in names]
         step = 2 * rows_per_block(len(names))
-        with self._reading():
+        with self.input.parsing(TITLES[self.format]):
             table = self._scan().select(wanted)
         # Polars' own streaming reads many row groups ahead, and so takes several times the memory.
         for start in range(span.start, stop, step):
             end = min(start + step, stop)
-            with self._reading():
+            with self.input.parsing(TITLES[self.format]):
                 batch = table.slice(start, end - start).collect().rechunk()
             columns = {name: cells.alias(name) for name, cells in zip(names, batch, strict=True)}
             yield Piece(
@@ -106,7 +105,7 @@ class ColumnarFile(DataFile):
 
     def _arrow_schema(self) -> bytes:
         """The schema as Arrow stores it. Its bytes tell whether PyArrow is worth its import."""
-        with self.input.open() as file:
+        with self.input.open(TITLES[self.format]) as file:
             if self.format == "parquet":
                 return b64decode(pl.read_parquet_metadata(file).get("ARROW:schema", ""))
             if self.format not in ("arrow", "arrows"):
@@ -119,18 +118,15 @@ class ColumnarFile(DataFile):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with self.input.open() as file:
-            try:
-                if self.format == "parquet":
-                    parquet = pq.ParquetFile(file)
-                    return parquet.read() if whole else next(parquet.iter_batches(1))
-                if self.format == "arrow":
-                    batches = pa.ipc.open_file(file)
-                    return batches.read_all() if whole else batches.get_batch(0)
-                stream = pa.ipc.open_stream(file)
-                return stream.read_all() if whole else stream.read_next_batch()
-            except (pa.ArrowException, OSError) as error:
-                raise self.input.damaged(TITLES[self.format], error) from None
+        with self.input.open(TITLES[self.format]) as file:
+            if self.format == "parquet":
+                parquet = pq.ParquetFile(file)
+                return parquet.read() if whole else next(parquet.iter_batches(1))
+            if self.format == "arrow":
+                batches = pa.ipc.open_file(file)
+                return batches.read_all() if whole else batches.get_batch(0)
+            stream = pa.ipc.open_stream(file)
+            return stream.read_all() if whole else stream.read_next_batch()
 
     def _order_categories(self) -> None:
         """Polars forgets the order of categories, and that numbers can be categories at all."""
@@ -148,14 +144,6 @@ class ColumnarFile(DataFile):
                 continue
             spelled = (label(level) for level in levels if level is not None)
             self._types[position] = pl.Enum([*dict.fromkeys(spelled)])
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        with self.input.unchanged():
-            try:
-                yield
-            except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-                raise self.input.damaged(TITLES[self.format], error) from None
 
 
 def months_from(year: int, months: pl.Expr) -> pl.Expr:

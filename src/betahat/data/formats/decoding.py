@@ -42,7 +42,7 @@ class Decoder:
         decoder = None
         for index, block in enumerate(self._raw(size, span)):
             if self.encoding is None and (
-                _highest(block) > 0x7F or (index == 0 and b"\0" in block)
+                np.frombuffer(block, np.uint8).max() > 0x7F or (index == 0 and b"\0" in block)
             ):
                 self.encoding = detected(block, self.input)
             if not self.is_utf8:
@@ -70,7 +70,7 @@ class Decoder:
     def _raw(self, size: int, span: Span) -> Iterator[bytes]:
         """So many bytes at a time, and the rest of their line."""
         stop = span.stop or self.input.size
-        with self.input.open() as file:
+        with self.input.open("gzip" if self.gzipped else None) as file:
             file.seek(span.start)
             for block in _unpacked(file, size) if self.gzipped else _plain(file, size, stop):
                 self.input.check()
@@ -110,8 +110,3 @@ def _plain(file: IO[bytes], size: int, stop: int) -> Iterator[bytes]:
         end += len(file.readline(min(_LONGEST_LINE, stop - end)))
         file.seek(start)
         yield file.read(end - start)
-
-
-def _highest(block: bytes) -> int:
-    """Three times as fast as `bytes.isascii`."""
-    return int(np.frombuffer(block, np.uint8).max())

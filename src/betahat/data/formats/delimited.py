@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -89,13 +89,10 @@ class DelimitedFile(DataFile):
         types = {
             name: pl.String() if name in as_text else self._parser.types[name] for name in names
         }
-        if short := self._short:
-            columns = {
-                n: cells for n, cells in short.columns.items() if cells.dtype == types.get(n)
-            }
-            if len(columns) == len(types):
-                marks = Counter({key: n for key, n in short.marks.items() if key[0] in types})
-                return iter([Piece(columns, short.lines, marks=marks)])
+        short = self._short
+        if short and types.items() <= {n: c.dtype for n, c in short.columns.items()}.items():
+            columns = {name: short.columns[name] for name in names}
+            return iter([replace(short, columns=columns, marks=short.marks.copy())])
         ahead = 1 if self._parser.may_be_regular(types) else _BLOCKS_AHEAD
         return map_in_order(operator.call, self._tasks(types, span), ahead=ahead)
 
@@ -141,12 +138,8 @@ class DelimitedFile(DataFile):
         return notes
 
     def how_read(self) -> dict[str, Any]:
-        return {
-            "format": "csv",
-            "encoding": self._decoder.encoding or "utf-8",
-            "separator": self._dialect.separator,
-            **self.layout.how_read(),
-        }
+        text = {"encoding": self._decoder.encoding or "utf-8", "separator": self._dialect.separator}
+        return {"format": self.format, **text, **self.layout.how_read()}
 
     def _first_rows(self, line: int) -> tuple[Records, list[RawRow]]:
         """The rows from this line on, and the block in which they begin."""
@@ -165,9 +158,8 @@ class DelimitedFile(DataFile):
         """The last rows of data. Their lines are counted only if the table ends before the file."""
         if not (whole or self.reading.range or self._width == 1):
             with suppress(DataError, ValueError):
-                [tail] = Splitter(self._dialect, self.input).records(
-                    [self._decoder.tail(_TAIL_BYTES)]
-                )
+                blocks = [self._decoder.tail(_TAIL_BYTES)]
+                [tail] = Splitter(self._dialect, self.input).records(blocks)
                 tail = tail.without_empty()
                 if len(tail) > 1 and (tail.fields[1:] == self._width).all():
                     trial = replace(self.layout, first_line=1)
@@ -227,42 +219,38 @@ class DelimitedFile(DataFile):
             self.layout.find_repeats(records.starting_with(text), heading)
         return records.only(self.layout.is_data(records.lines, or_total=bool(self.filled_down)))
 
+    def _tried(
+        self, blocks: Iterator[bytes], types: Types
+    ) -> Iterator[tuple[bytes, float, Piece | None]]:
+        """Each block, the share that is read with it, and its rows if it proves to be regular."""
+        jobs = ((block, self._decoder.progress) for block in terminated(blocks))
+        for job in islice(jobs, 1 if self._parser.may_be_regular(types) else None):
+            yield *job, None
+        yield from map_in_order(
+            lambda job: (*job, self._parser.parse_regular(job[0], types)), jobs, ahead=_BLOCKS_AHEAD
+        )
+
     def _tasks(self, types: Types, span: Span) -> Iterator[Callable[[], Piece]]:
         """For each block, what gives its rows of data, each checked for its number of fields."""
-
-        def attempt(job: tuple[int, bytes, float]) -> tuple[bytes, float, Piece | None]:
-            index, block, progress = job
-            return block, progress, self._parser.parse_regular(block, types) if index else None
-
         spans, sizes = [WHOLE], [0]
         splitter, blocks = self._open(self._block_bytes, span)
-        jobs = ((*each, self._decoder.progress) for each in enumerate(terminated(blocks)))
-        attempts: Iterator[tuple[bytes, float, Piece | None]] = ((*job[1:], None) for job in jobs)
-        if self._parser.may_be_regular(types):
-            attempts = map_in_order(attempt, jobs, ahead=_BLOCKS_AHEAD)
-        for block, progress, piece in attempts:
+        for block, progress, piece in self._tried(blocks, types):
             if spans[-1].start + SPAN_BYTES <= splitter.offset:
                 spans[-1] = replace(spans[-1], stop=splitter.offset)
                 spans.append(Span(splitter.offset, None, splitter.line))
                 sizes.append(0)
-            if (
-                piece
-                and not splitter.rest
-                and self.layout.is_data(lines := piece.lines + splitter.line).all()
-            ):
+            lines = splitter.line + np.arange(len(piece.lines) if piece else 0)
+            if piece and not splitter.rest and self.layout.is_data(lines).all():
                 splitter.skip(block, len(lines))
                 sizes[-1] += len(lines)
                 yield partial(replace, piece, lines=lines, progress=progress)
             else:
                 records = splitter.cut(block)
                 # In a file of one column, an empty line is how a gap is written.
-                if records := self._only_data(
-                    records.without_empty() if self._width > 1 else records
-                ):
-                    sizes[-1] += len(records)
-                    yield partial(
-                        self._parser.parse, self._parser.checked(records), progress, types
-                    )
+                records = self._only_data(records.without_empty() if self._width > 1 else records)
+                sizes[-1] += len(self._parser.checked(records))
+                if records:
+                    yield partial(self._parser.parse, records, progress, types)
             if splitter.line > self.layout.last_line:
                 break
         else:

@@ -1,7 +1,6 @@
 """The bytes behind a path, a glob or standard input, and the proof that they stay the same."""
 
 import glob
-import gzip
 import io
 import os
 import re
@@ -14,13 +13,13 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-from isal import isal_zlib
-
-from betahat.errors import DataError, FileAccessError
+from betahat.errors import BetahatError, DataError, FileAccessError
 from betahat.messages import Text
 
 HELD_BYTES = 32 << 20
 """Files of this size in all are held in memory, where no later change to them can reach a fit."""
+
+_PROTECTED = re.compile("password|encrypt", re.IGNORECASE)
 
 PathLike = str | os.PathLike[str]
 
@@ -33,7 +32,7 @@ class Input:
         self.label = label
         self.is_one_of_many = False
         self.content: bytes | None = None
-        with self.refusing_faults():
+        with _accessing(label):
             self.size, self._changed = self._stamp()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -44,23 +43,31 @@ class Input:
             return file.read()
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self, format: str | None = None) -> Iterator[IO[bytes]]:
         with (
-            self.unchanged(),
+            _accessing(self.label),
+            self.parsing(format),
             self.path.open("rb") if self.content is None else io.BytesIO(self.content) as stream,
         ):
             yield stream
 
     @contextmanager
-    def unchanged(self) -> Iterator[None]:
-        """Whatever a file did while it was being changed, that change is the fault to report."""
+    def parsing(self, format: str | None) -> Iterator[None]:
+        """Refuse a file that has changed meanwhile, or that the library for its format fails on."""
         self.check()
         try:
-            with self.refusing_faults():
-                yield
-        except Exception:
+            yield
+        except BaseException as error:
+            # Libraries meet a damaged file with any error, or a panic that cannot be imported.
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                raise
             self.check()
-            raise
+            if not format or isinstance(error, BetahatError | ImportError | MemoryError):
+                raise
+            if format != "CSV" and _PROTECTED.search(repr(error)):
+                raise self.error("reading.protected") from None
+            reason = str(error).strip().partition("\n")[0][:120]
+            raise self.error("reading.damaged", format=format, reason=reason) from None
         self.check()
 
     def check(self) -> None:
@@ -73,24 +80,8 @@ class Input:
         if not same:
             raise FileAccessError(Text("reading.changed", file=self.label))
 
-    @contextmanager
-    def refusing_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except (EOFError, isal_zlib.error, gzip.BadGzipFile) as error:  # type: ignore[misc]
-            raise self.damaged("gzip", error) from None
-        except OSError as error:
-            reason = error.strerror or str(error)
-            raise FileAccessError(
-                Text("reading.unreadable", file=self.label, reason=reason)
-            ) from None
-
     def error(self, key: str, **values: object) -> DataError:
         return DataError(Text(key, file=self.label, **values))
-
-    def damaged(self, format: str, cause: BaseException) -> DataError:
-        reason = str(cause).strip().partition("\n")[0][:120]
-        return self.error("reading.damaged", format=format, reason=reason)
 
     def _stamp(self) -> tuple[int, int]:
         status = self.path.stat()
@@ -115,6 +106,15 @@ def find_inputs(data: PathLike | Sequence[PathLike], name: str | None) -> list[I
         if are_small:
             each.content = each.read()
     return inputs
+
+
+@contextmanager
+def _accessing(label: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror or str(error)
+        raise FileAccessError(Text("reading.unreadable", file=label, reason=reason)) from None
 
 
 def _expand(pattern: str) -> list[Path]:
@@ -150,9 +150,8 @@ def _spooled(pipe: Path | None, label: str) -> Input:
         raise DataError(Text("reading.nothing_piped"))
     spool = tempfile.TemporaryDirectory(prefix="betahat-")
     path = Path(spool.name, "input")
-    path.touch()
     with (
-        Input(path, label).refusing_faults(),
+        _accessing(label),
         path.open("wb") as copy,
         pipe.open("rb") if pipe else nullcontext(sys.stdin.buffer) as stream,
     ):

@@ -51,24 +51,18 @@ class LabelledFile(ColumnarFile):
             about.variable_value_labels.pop(counts.name, None)
         return pl.DataFrame(self._as_declared(cells, about) for cells in table.get_columns())
 
-    def _read(self, encoding: str | None, **options: int) -> tuple[pl.DataFrame, Any]:
+    def _read(self, encoding: str | None, **options: Any) -> Any:
+        """The table, and what the file says about it."""
         purpose = Text("reading.reading_format", format=TITLES[self.format])
         pyreadstat = import_extra("pyreadstat", "spss", purpose)
         read = pyreadstat.read_sav if self.format == "sav" else pyreadstat.read_dta
-        try:
-            with self.input.open() as file:
-                table, about = read(
-                    file,
-                    encoding=encoding,
-                    output_format="polars",
-                    disable_datetime_conversion=True,
-                    **options,
-                )
-        except UnicodeError:
-            raise self.input.error("reading.wrong_encoding", encoding=encoding or "utf-8") from None
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-            raise self.input.damaged(TITLES[self.format], error) from None
-        return table, about
+        options |= {"output_format": "polars", "disable_datetime_conversion": True}
+        with self.input.open(TITLES[self.format]) as file:
+            try:
+                return read(file, encoding=encoding, **options)
+            except UnicodeError:
+                wrong = encoding or "utf-8"
+                raise self.input.error("reading.wrong_encoding", encoding=wrong) from None
 
     def _likely_encoding(self) -> str | None:
         """Before version 14, Stata did not record it. Latin-1 gives back the text's very bytes."""

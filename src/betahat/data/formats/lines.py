@@ -11,7 +11,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +49,9 @@ class Records:
         return len(self.ends)
 
     def rows(self, start: int, stop: int) -> list[RawRow]:
-        bounds = [int(self.ends[start - 1]) if start else 0, *self.ends[start:stop].tolist()]
-        texts = (self.data[a:b].decode(errors="replace") for a, b in pairwise(bounds))
+        texts = (
+            self.text(index).decode(errors="replace") for index in range(len(self))[start:stop]
+        )
         return [
             RawRow(line, list(map(str.strip, self._split(text))))
             for line, text in zip(self.lines[start:stop].tolist(), texts, strict=True)

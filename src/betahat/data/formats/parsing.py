@@ -54,24 +54,26 @@ class Parser:
     def _ragged(self, line: int, fields: int) -> Exception:
         width = self._width - (len(self._beyond_header) if fields == self._width else 0)
         key = "layout.too_many_fields" if fields > width else "layout.too_few_fields"
-        return self._input.error(
-            key, line=line, found=fields, width=width, separator=self._dialect.separator
-        )
+        separator = self._dialect.separator
+        return self._input.error(key, line=line, found=fields, width=width, separator=separator)
 
     def parse(self, records: Records, progress: float, types: Types) -> Piece:
         if not types:
             return Piece({}, records.lines, progress)
         failed = False
-        try:
+        with self._input.parsing("CSV"):
             try:
-                columns = self._read(records.data, types)
-            except pl.exceptions.ComputeError:
-                columns, failed = self._read(records.data, dict.fromkeys(types, pl.String())), True
-        except pl.exceptions.PolarsError as error:
-            self._input.check()
-            if "utf" in str(error).lower() or "\ufffd" in str(error):
-                raise self._input.error("reading.wrong_encoding", encoding="utf-8") from None
-            raise self._input.damaged("CSV", error) from None
+                try:
+                    columns = self._read(records.data, types)
+                except pl.exceptions.ComputeError:
+                    columns, failed = (
+                        self._read(records.data, dict.fromkeys(types, pl.String())),
+                        True,
+                    )
+            except pl.exceptions.PolarsError as error:
+                if "utf" in str(error).lower() or "\ufffd" in str(error):
+                    raise self._input.error("reading.wrong_encoding", encoding="utf-8") from None
+                raise
         for position in self._beyond_header:
             for row in (trimmed(columns[position]) != "").arg_true()[:1]:
                 raise self._ragged(int(records.lines[row]), self._width)
@@ -92,26 +94,23 @@ class Parser:
             return None
         with suppress(pl.exceptions.PolarsError):
             columns = self._read(block, self.types | types)
-            last = columns[self._width - 1]
-            texts = [cells for cells in columns.values() if cells.dtype == pl.String]
-            if not (self._has_odd_end(last) or self._has_odd_text(block, texts)):
-                return self._filled(Piece({}, np.arange(len(last))), columns, types, False)
+            if not self._has_odd_row(block, columns):
+                return self._filled(Piece({}, np.arange(len(columns[0]))), columns, types, False)
         self._is_regular = False
         return None
 
-    def _has_odd_end(self, last: pl.Series) -> bool:
-        """Whether a row ends as a short row, an empty one or a repeated heading would."""
+    def _has_odd_row(self, block: bytes, columns: dict[int, pl.Series]) -> bool:
+        """Whether a row may be short, empty or a heading, or holds a quote or a line break."""
+        last = columns[self._width - 1]
         if last.dtype == pl.String:
-            return last.has_nulls() or last.str.strip_chars().is_in(["", *self._last_names]).any()
-        names = (name.replace(self._decimal, ".") for name in self._last_names)
-        return last.has_nulls() or any(
-            (last == float(n)).any() for n in names if PLAIN.fullmatch(n)
-        )
-
-    def _has_odd_text(self, block: bytes, texts: Sequence[pl.Series]) -> bool:
-        """Whether a cell holds a quote or a line break."""
-        is_possible = bool(texts) and (b"\r" in block or self._dialect.occurs_in(block))
-        return is_possible and any(cells.str.contains('["\r\n]').any() for cells in texts)
+            is_odd = last.str.strip_chars().is_in(["", *self._last_names]).any()
+        else:
+            names = (name.replace(self._decimal, ".") for name in self._last_names)
+            is_odd = any((last == float(name)).any() for name in names if PLAIN.fullmatch(name))
+        texts = [cells for cells in columns.values() if cells.dtype == pl.String]
+        if texts and (b"\r" in block or self._dialect.occurs_in(block)):
+            is_odd |= any(cells.str.contains('["\r\n]').any() for cells in texts)
+        return is_odd or last.has_nulls()
 
     def _read(self, data: bytes, types: Types) -> dict[int, pl.Series]:
         """These columns and those beyond the header, by their positions."""

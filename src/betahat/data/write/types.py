@@ -44,13 +44,11 @@ def in_step(
     one, other = next(lefts, pl.DataFrame()), next(rights, pl.DataFrame())
     if not (one.height or other.height):
         yield one, other
+    lefts, rights = filter(len, lefts), filter(len, rights)
     while True:
-        if not one.height:
-            one = next((piece for piece in lefts if piece.height), one)
-        if not other.height:
-            other = next((piece for piece in rights if piece.height), other)
-        size = min(one.height, other.height)
-        if not size:
+        one = one if one.height else next(lefts, one)
+        other = other if other.height else next(rights, other)
+        if not (size := min(one.height, other.height)):
             break
         yield one[:size], other[:size]
         one, other = one[size:], other[size:]
