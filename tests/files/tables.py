@@ -109,5 +109,24 @@ def clean_text(seed, rows):
     return frame.write_csv(), filled
 
 
+def clean_panel(seed, places, years):
+    """A clean table with a row for each place and year, in either order, as CSV."""
+    rng = np.random.default_rng(seed + 2)
+    # A place's figures may be unrelated from year to year, or the same, or drift.
+    match rng.integers(3):
+        case 0:
+            table = clean(seed, places * years)
+        case 1:
+            table = clean(seed, places).repeat(years, 0)
+        case _:
+            table = clean(seed, places).repeat(years, 0)
+            table = (table * rng.normal(1, 0.03, (places * years, 1))).round()
+    frame = pl.DataFrame(table, orient="row", nan_to_null=True)
+    frame.insert_column(0, pl.Series("year", np.tile(2000 + np.arange(years), places)))
+    frame.insert_column(0, pl.Series("name", [f"p{row // years}" for row in range(len(table))]))
+    frame = frame.sort("year", maintain_order=True) if rng.random() < 0.5 else frame
+    return frame.write_csv(), len(frame)
+
+
 def _is_whole(cells):
     return ((cells == cells.round()) & (cells.abs() < 1e15)).all()

@@ -146,6 +146,10 @@ def test_an_empty_row_or_a_section_starts_no_table(read, write, between):
     assert len(read(write("g,x,y\n" + BODY + between + BODY)).cells["x"]) == 13
 
 
+def test_a_price_under_a_row_with_gaps_is_no_year(read, write):
+    assert len(read(write("g,x\n" + "a,500\nb,\nc,2000\nd,4500\n" * 3)).cells["x"]) == 12
+
+
 def test_a_shorter_table_beside_is_not_paired_with_the_first(read, write, tmp_path):
     beside = [",,a,17", ",,b,25", ",,c,11", ",,,", ",,,", ",,,"]
     text = "g,x,y,,shop,staff\n" + "\n".join(map(str.__add__, BODY.split(), beside))

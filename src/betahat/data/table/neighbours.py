@@ -11,22 +11,27 @@ from betahat.data.table.rows import FIGURE, Body, RawRow
 def heading_below(rows: Sequence[RawRow], headings: Sequence[RawRow], body: Body) -> RawRow | None:
     """The first of these rows of data that heads other figures, after an empty row or a title."""
     for index, (above, row) in enumerate(pairwise(rows[:-1]), 1):
-        apart = row.line > above.line + 1 or len(above.filled) == 1
-        if not apart or len(row.filled) < 2 or any(map(row.repeats, headings)):
+        is_spaced = row.line > above.line + 1
+        is_titled = len(above.filled) == 1 and not FIGURE.fullmatch(above.filled[0])
+        if not (is_spaced or is_titled) or len(row.filled) < 2 or any(map(row.repeats, headings)):
             continue
-        if any(_heads(row, below, body) for below in rows[index + 1 : index + 3]):
-            earlier = (each for each in rows[:index] if any(map(FIGURE.fullmatch, each.cells)))
-            if next(earlier, None):
-                return row
+        names = max(_names(row, below, body) for below in rows[index + 1 : index + 3])
+        # What looks like a title may be a row with gaps, so a single word under it proves nothing.
+        if names > 1 - is_spaced and any(any(map(FIGURE.fullmatch, r.cells)) for r in rows[:index]):
+            return row
     return None
 
 
-def _heads(row: RawRow, below: RawRow, body: Body) -> bool:
-    pairs = [(row.cell(p), cell) for p, cell in enumerate(below.cells) if FIGURE.fullmatch(cell)]
-    over = [(name, cell) for name, cell in pairs if not body.is_gap(name)]
-    years = {name for name, cell in over if PERIOD.fullmatch(name) and not PERIOD.fullmatch(cell)}
-    names = years | {name for name, _ in over if not FIGURE.match(name)}
-    return 2 * len(names) > len(over) >= len(pairs) / 2
+def _names(row: RawRow, below: RawRow, body: Body) -> int:
+    """How many words or years the row has over the figures below it, if they name most."""
+    columns = [p for p, cell in enumerate(below.cells) if FIGURE.fullmatch(cell)]
+    over = {p: row.cell(p) for p in columns if not body.is_gap(row.cell(p))}
+    names = {cell for cell in over.values() if not FIGURE.match(cell)}
+    years = [cell for cell in over.values() if PERIOD.fullmatch(cell)]
+    if len(set(years)) > 1 and not any(PERIOD.fullmatch(below.cells[p]) for p in over):
+        steps = (abs(int(year[:4]) - int(later[:4])) for year, later in pairwise(years))
+        names.update(years if max(steps) <= 10 else ())
+    return len(names) if 2 * len(names) > len(over) >= len(columns) / 2 else 0
 
 
 def tables_beside(data: Sequence[RawRow], width: int, empty: Collection[int]) -> list[Area]:

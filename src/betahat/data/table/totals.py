@@ -59,6 +59,9 @@ def find_totals(stretches: Iterable[Stretch]) -> Totals:
     for stretch in stretches:
         for start in range(0, len(stretch), _HELD_ROWS):
             if held and len(held) > _HELD_ROWS // 2:
+                # A panel this long is not held whole, so its totals are named but none is taken.
+                _settle_panel(held, first := Totals())
+                totals.doubtful |= first.named
                 held = _settle(held, totals, ends=False)
                 held = held.shortened(_HELD_ROWS // 4) if len(held) > _HELD_ROWS // 2 else held
             more = stretch[start : start + _HELD_ROWS]
