@@ -146,6 +146,21 @@ def test_an_empty_row_or_a_section_starts_no_table(read, write, between):
     assert len(read(write("g,x,y\n" + BODY + between + BODY)).cells["x"]) == 13
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g,x,y\n" + BODY + "\nname,meaning,unit\nx,height,cm\ny,weight,kg\n",
+        "g,2021,2022\n" + BODY + "g,2023,2024\n" + BODY,
+        "g,x,y\n" + BODY + "\ntown,a,b,c,d,e\n" + BODY.replace("\n", ",5,8,1\n") * 2,
+        "g,x,y\n" + BODY * 40 + "\ntown,2023,2024\n" + BODY * 40,
+    ],
+    ids=["codebook", "abutting", "wider", "in the middle"],
+)
+def test_no_table_is_taken_for_another_s_rows_or_title(read, write, text):
+    with pytest.raises(DataError, match="more than one table"):
+        read(write(text))
+
+
 def test_a_price_under_a_row_with_gaps_is_no_year(read, write):
     assert len(read(write("g,x\n" + "a,500\nb,\nc,2000\nd,4500\n" * 3)).cells["x"]) == 12
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
-from files.tables import clean_text, with_totals
+from files.tables import clean_panel, clean_text, with_totals
 
 import betahat as bh
 from betahat.data.files.opening import open_file
@@ -165,6 +165,13 @@ def test_single_rows_are_kept_or_skipped_by_number(read, write):
 def test_clean_tables_keep_every_row(write):
     for seed in range(150):
         text, rows = clean_text(seed, [5, 8, 20, 200, 3000][seed % 5])
+        parts = open_file(write(text)).parts([])
+        assert sum(block.size for part in parts for block in part.blocks()) == rows, seed
+
+
+def test_clean_panels_keep_every_row(write):
+    for seed in range(60):
+        text, rows = clean_panel(seed, [4, 17, 50][seed % 3], [2, 5, 12, 30][seed % 4])
         parts = open_file(write(text)).parts([])
         assert sum(block.size for part in parts for block in part.blocks()) == rows, seed
 

@@ -307,11 +307,20 @@ class DataFile(ABC):
 
         ends = [] if throughout else list(stretches(self.ends(names)))
         if len(ends) == 1:
+            self._look_after_gaps(ends[0].lines)
             self.layout.add_totals(find_totals([ends[0][self.layout.is_data(ends[0].lines)]]))
         elif not ends or may_have_totals(ends[0], ends[-1]):
             self.layout.add_totals(find_totals(stretches(self.pieces(names, ()))))
         else:
             self._peaks = Peaks(numbers, decimal)
+
+    def _look_after_gaps(self, lines: NDArray[np.int64]) -> None:
+        """Between the rows that showed the layout, another table may follow an empty row."""
+        middle = lines[SAMPLED_ROWS // 2 : -SAMPLED_ROWS // 5]
+        for line in middle[:-1][np.diff(middle) > 1][:5].tolist() if self.layout.headings else ():
+            rows = self.wanted(self.raw_rows(line - 30, line + 9))
+            self.layout.find_next_table(rows, Body(rows[:25], self.reading))
+            self.layout.require_one_table()
 
     def name_columns(self, header: Sequence[str], empty: Collection[int] = ()) -> None:
         """Give every column a name of its own. One with neither name nor cells is no column."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from betahat.data.area import row_spans
 from betahat.data.options import Reading
 from betahat.data.table.headings import find_headings
-from betahat.data.table.neighbours import heading_below
+from betahat.data.table.neighbours import heading_below, holds_table
 from betahat.data.table.rows import Body, RawRow
 from betahat.data.table.totals import Totals
 from betahat.data.table.wording import is_total_label
@@ -42,7 +42,7 @@ class Layout:
     totals: Totals = field(default_factory=Totals)
     file: str = ""
     next_table: RawRow | None = None
-    """A heading among the first rows of data."""
+    """The heading of a second table."""
 
     @classmethod
     def of(cls, rows: Sequence[RawRow], body: Body, reading: Reading, file: str) -> Self:
@@ -62,9 +62,24 @@ class Layout:
                 raise DataError(Text("layout.empty_header", file=file, rows=reading.header))
         titles = [row for row in rows if headings and row.line < headings[0].line]
         first_line = headings[-1].line + 1 if headings else reading.area.first_line
-        below = heading_below([row for row in rows if row.line >= first_line], headings, body)
-        last_line = reading.area.last_line
-        return cls(reading, titles, headings, first_line, last_line, file=file, next_table=below)
+        layout = cls(reading, titles, headings, first_line, reading.area.last_line, file=file)
+        if reading.header is None and holds_table(titles):
+            layout.next_table = headings[0]
+        layout.find_next_table(rows, body)
+        return layout
+
+    def find_next_table(self, rows: Sequence[RawRow], body: Body) -> None:
+        rows = [row for row in rows if self.first_line <= row.line <= self.last_line and row.filled]
+        self.next_table = self.next_table or heading_below(rows, self.headings, body)
+
+    def require_one_table(self) -> None:
+        heading = self.next_table
+        if not (heading and self.headings) or self.reading.range or heading.line > self.last_line:
+            return
+        if not among(np.array([heading.line]), self.reading.keep_rows)[0]:
+            first = Mention("range", f"1:{heading.line - 1}")
+            values = {"line": heading.line, "cell": _shown(heading.filled[0]), "first": first}
+            raise DataError(Text("layout.table_below", file=self.file, **values))
 
     def find_remarks(self, rows: Sequence[RawRow], body: Body) -> None:
         """End the table above the remarks among the file's last rows.
@@ -97,15 +112,8 @@ class Layout:
                 start = index
         if rows[start:]:
             self.remarks, self.last_line = rows[start:], rows[start].line - 1
-        self._require_one_table(self.next_table or heading_below(rows, self.headings, body))
-
-    def _require_one_table(self, heading: RawRow | None) -> None:
-        if not (heading and self.headings) or self.reading.range or heading.line > self.last_line:
-            return
-        if not among(np.array([heading.line]), self.reading.keep_rows)[0]:
-            first = Mention("range", f"{self.headings[0].line}:{heading.line - 1}")
-            values = {"line": heading.line, "cell": _shown(heading.filled[0]), "first": first}
-            raise DataError(Text("layout.table_below", file=self.file, **values))
+        self.find_next_table(rows, body)
+        self.require_one_table()
 
     def find_repeats(self, rows: Iterable[RawRow], heading: RawRow) -> None:
         """Leave out those of the rows that repeat a heading within the table."""

@@ -13,13 +13,22 @@ def heading_below(rows: Sequence[RawRow], headings: Sequence[RawRow], body: Body
     for index, (above, row) in enumerate(pairwise(rows[:-1]), 1):
         is_spaced = row.line > above.line + 1
         is_titled = len(above.filled) == 1 and not FIGURE.fullmatch(above.filled[0])
+        is_titled |= any(row.cells[0] == each.cells[0] != "" for each in headings)
         if not (is_spaced or is_titled) or len(row.filled) < 2 or any(map(row.repeats, headings)):
             continue
         names = max(_names(row, below, body) for below in rows[index + 1 : index + 3])
+        figures, words = body.split(row)
+        if is_spaced and not figures and len(set(words)) > 1:
+            names = len(words)
         # What looks like a title may be a row with gaps, so a single word under it proves nothing.
         if names > 1 - is_spaced and any(any(map(FIGURE.fullmatch, r.cells)) for r in rows[:index]):
             return row
     return None
+
+
+def holds_table(titles: Sequence[RawRow]) -> bool:
+    """Whether what stands above the headings is too like data to be skipped."""
+    return sum(sum(map(bool, map(FIGURE.fullmatch, row.cells))) > 1 for row in titles) > 3
 
 
 def _names(row: RawRow, below: RawRow, body: Body) -> int:

@@ -47,7 +47,9 @@ def spread(rows: Stretch, grid: Grid) -> tuple[Stretch, NDArray[np.float64]]:
     years = min(grid.shape[1], max(_COMPARED_COLUMNS // max(cells.shape[2], 1), 2))
     compared = np.linspace(0, grid.shape[1] - 1, years).astype(np.intp)
     wide.lines = np.arange(len(grid)) + 1
-    wide.figures = cells[:, compared].reshape(len(grid), -1)
+    figures = cells[:, compared].reshape(len(grid), -1)
+    # A figure that is the same in every year, such as an area, is evidence only once.
+    wide.figures = figures[:, list({c.tobytes(): at for at, c in enumerate(figures.T)}.values())]
     wide.counts = 1.0 - np.isnan(wide.figures)
     wide.summed[:] = wide.proven[:] = False
     return wide, np.abs(np.nan_to_num(cells))
