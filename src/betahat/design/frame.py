@@ -59,8 +59,10 @@ class Frame:
         return self.offset + (np.arange(self.size) if self.rows is None else self.rows)
 
     def keeping(self, rows: Mask) -> Self:
-        places = np.flatnonzero(rows)
-        places = places if self.rows is None else self.rows[places]
+        return self.take(np.flatnonzero(rows))
+
+    def take(self, rows: Indices) -> Self:
+        places = rows if self.rows is None else self.rows[rows]
         return type(self)(self.block, self.offset, places, self.fills)
 
     def sampled(self, share: float) -> Mask:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -11,8 +13,9 @@ from betahat.design.levels import UNSEEN, count_codes
 from betahat.formula import Variable
 from betahat.model.estimate import Estimate
 from betahat.model.notes import level_name
-from betahat.numerics.arrays import Mask, Values, Vector
+from betahat.numerics.arrays import Indices, Mask, Values, Vector
 from betahat.numerics.linear import LinearPredictor
+from betahat.numerics.matrix import BlockMatrix
 
 # From the mildest to the worst. From `inestimable` on, a row has no prediction.
 FLAGS = (
@@ -70,16 +73,21 @@ class Flags:
 class NewRows:
     """A level that the design lacks is negative in `values`, and the reference in `matrix`."""
 
-    def __init__(
-        self, design: Design, frame: Frame, values: dict[str, Values] | None = None
-    ) -> None:
+    def __init__(self, design: Design, frame: Frame) -> None:
         if frame.fills != design.learned.fills:
             frame = Frame(frame.block, frame.offset, frame.rows, design.learned.fills)
         self.design, self.frame = design, frame
         with np.errstate(all="ignore"):
-            self.values = values = values or design.values(frame, strict=False)
+            self.values = values = design.values(frame, strict=False)
             known = {code: np.maximum(values[code], 0) for code in design.learned.levels}
             self.matrix = design.assemble(values | known, frame.size)
+
+    def take(self, rows: Indices, matrix: BlockMatrix) -> Self:
+        """Some of the rows, whose `matrix` the caller has. Only the factors keep their `values`."""
+        part = copy(self)
+        part.frame, part.matrix = self.frame.take(rows), matrix
+        part.values = {code: self.values[code][rows] for code in self.design.learned.levels}
+        return part
 
     def predictor(
         self, estimate: Estimate, flags: Flags, absent: Mapping[str, Mask] | None = None
@@ -110,7 +118,8 @@ class NewRows:
         return predictor
 
     def _has_no_value(self, variable: Variable) -> Mask:
-        value = self.values[variable.code]
+        if (value := self.values.get(variable.code)) is None:
+            value = self.design.value(variable, self.design.evaluator(self.frame, strict=False))
         is_factor = variable.code in self.design.learned.levels
         lacking: Mask = value < 0 if is_factor else ~np.isfinite(np.atleast_2d(value)).all(axis=0)
         return lacking

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -180,10 +180,24 @@ class BlockMatrix:
             self.size, self.width + 1, dense, at, self.sparse, self.intercept, self.weights
         )
 
-    def take(self, rows: Indices) -> Self:
-        dense, sparse = [c[rows] for c in self.dense], [c.rows(rows) for c in self.sparse]
+    def take(self, rows: Indices | slice) -> Self:
+        held: Any = self.dense
+        dense = held[:, rows] if isinstance(held, np.ndarray) else [c[rows] for c in held]
+        return self._at(rows, dense)
+
+    def gathered(self, rows: Indices) -> Self:
+        """As `take`, with `dense` as one array, whose slices and tiles take one call each."""
+        dense = np.empty((len(self.dense), len(rows)))
+        for column, out in zip(self.dense, dense, strict=True):
+            # With the default mode, NumPy would fill a buffer first.
+            np.asarray(column, dtype=float).take(rows, out=out, mode="clip")
+        return self._at(rows, dense)
+
+    def _at(self, rows: Indices | slice, dense: Any) -> Self:
+        size = len(range(self.size)[rows] if isinstance(rows, slice) else rows)
+        sparse = [columns.rows(rows) for columns in self.sparse]
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, size=len(rows), dense=dense, sparse=sparse, weights=weights)
+        return type(self)(size, self.width, dense, self.at, sparse, self.intercept, weights)
 
     def tiles(self, shift: Vector | None = None, *, outputs: int = 0) -> Iterator[Tile]:
         """The rows less `shift`, which is 0 in sparse columns. Each tile overwrites the last.
@@ -194,14 +208,17 @@ class BlockMatrix:
         length = max(2048 if outputs < 2048 else 512, min(1 << 15, 1 << fitting.bit_length() - 1))
         count, padded_count = len(self.dense), len(self.dense) + -len(self.dense) % 4
         buffer = np.empty(padded_count * min(length, self.size))
-        # NumPy scalars, so that narrow columns are widened before and not after the subtraction.
-        offsets = list(np.zeros(len(self.at)) if shift is None else shift[self.at])
+        # As NumPy scalars, these widen narrow columns before and not after the subtraction.
+        offsets = np.zeros(len(self.at)) if shift is None else shift[self.at]
         for start in range(0, self.size, length):
             rows = slice(start, min(start + length, self.size))
             padded = buffer[: padded_count * (rows.stop - start)].reshape(-1, rows.stop - start)
             dense, padded[count:] = padded[:count], 0.0
-            for column, offset, out in zip(self.dense, offsets, dense, strict=True):
-                np.subtract(column[rows], offset, out=out)
+            if isinstance(self.dense, np.ndarray):
+                np.subtract(self.dense[:, rows], offsets[:, None], out=dense)
+            else:
+                for column, offset, out in zip(self.dense, offsets, dense, strict=True):
+                    np.subtract(column[rows], offset, out=out)
             sparse = [columns.rows(rows) for columns in self.sparse]
             yield Tile(rows, self.width, dense, self.at, sparse, padded)
 

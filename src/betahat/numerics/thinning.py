@@ -74,7 +74,8 @@ class Cloud:
                 drawn = np.flatnonzero(lots < cut)
                 kept, lots = kept[drawn], lots[drawn]
                 x, y, score = x[drawn], y[drawn], score[drawn]
-            kept = np.unique(np.concatenate(chosen))
+            kept = np.sort(np.concatenate(chosen))
+            kept = kept[np.diff(kept, prepend=-1) > 0]
         positions, x, y, score = (column[kept] for column in self._columns)
         return type(self)(positions, x, y, score, self.count, self.most)
 

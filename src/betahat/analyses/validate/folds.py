@@ -106,8 +106,7 @@ class SplitFit:
         # The predictor's variance only widens an interval, so most rows are covered without it.
         covered = covers(slice(None), 0.0)
         if len(missed := np.flatnonzero(covered == 0)):
-            values = {code: own.take(missed, axis=-1) for code, own in rows.values.items()}
-            few = NewRows(self.design, rows.frame.keeping(covered == 0), values)
+            few = rows.take(missed, rows.matrix.take(missed))
             covered[missed] = covers(missed, estimate.predictor_variances(covariance, few))
         return covered
 

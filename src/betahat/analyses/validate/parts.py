@@ -41,8 +41,8 @@ class Breakdown:
         chosen = frame.sampled(self.share) & ~np.isnan(np.concatenate([f.predicted for f in found]))
         own = np.split(chosen, np.cumsum([len(each.actual) for each in found[:-1]], dtype=int))
         figures = np.hstack(list(map(_figures, fits, found, map(np.flatnonzero, own))))
-        rows = np.flatnonzero(chosen)
-        return [(figures, {name: frame[name][rows] for name in self.columns})]
+        few = frame.keeping(chosen)
+        return [(figures, {name: few[name] for name in self.columns})]
 
 
 def _figures(fitted: SplitFit, found: HeldOutPredictions, rows: Indices) -> Matrix:

@@ -20,6 +20,7 @@ from betahat.analyses.validate.scores import (
     uncertainty,
 )
 from betahat.analyses.validate.splits import Splits
+from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import Note
 from betahat.lazy import cached_property
@@ -166,20 +167,25 @@ def _score_frame(
     breakdowns: Sequence[Breakdown],
     frame: Frame,
 ) -> tuple[Any, ...]:
-    frame, parts = splits.divide(frame, range(first + 1, first + 1 + len(batch)))
+    order, parts = splits.divide(frame, range(first + 1, first + 1 + len(batch)))
     # A design that serves several splits is evaluated once for the rows of all of them.
     uses = Counter(design for fits in batch for design in {fitted.design for fitted in fits})
-    shared = {design: design.values(frame, strict=False) for design, n in uses.items() if n > 1}
+    shared = {design: NewRows(design, frame) for design, count in uses.items() if count > 1}
+    matrices = {design: rows.matrix.gathered(order) for design, rows in shared.items()}
+
+    def rows_of(design: Design, part: slice, own: Frame) -> NewRows:
+        if design not in shared:
+            return NewRows(design, own)
+        return shared[design].take(order[part], matrices[design].take(part))
+
     states: list[Any] = []
     shown: list[tuple[SplitFit, HeldOutPredictions]] = []
     for fits, part in zip(batch, parts, strict=True):
-        if not part.size:
+        if not (size := part.stop - part.start):
             states.append(None)
             continue
-        found = [
-            f.predict(NewRows(f.design, part, part.share_of(shared.get(f.design, {}))))
-            for f in fits
-        ]
+        own = frame if size == frame.size else frame.take(order[part])
+        found = [fitted.predict(rows_of(fitted.design, part, own)) for fitted in fits]
         paired = {}
         for pair, original in pairs.items():
             before, after = (losses(fits[i], *found[i].in_units(original)) for i in pair)
@@ -188,7 +194,7 @@ def _score_frame(
         shown += [(fits[0], found[0])] * bool(breakdowns)
     if not shown:
         return tuple(states), None, None
-    fits, first_found = zip(*shown, strict=True)
+    (fits, first_found), frame = zip(*shown, strict=True), frame.take(order)
     predicted, actual = np.hstack([(each.predicted, each.actual) for each in first_found])
     cloud = Cloud.of(frame.positions, predicted, actual, np.abs(actual - predicted))
     return tuple(states), cloud, tuple(b.pieces(frame, fits, first_found) for b in breakdowns)

@@ -2,15 +2,15 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
 
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, MAX_SPLITS, Scheme
-from betahat.data.blocks import Cells
 from betahat.design.cell_table import CellTable, cells_in
 from betahat.design.columns import MAX_COLUMNS
 from betahat.design.factors import Numbering
@@ -76,42 +76,18 @@ class Splits:
         parts = self.parts[frame.offset : frame.offset + frame.block.size]
         return parts if frame.rows is None else parts[frame.rows]
 
-    def divide(self, frame: Frame, wanted: range) -> tuple[Frame, list["FrameSlice"]]:
-        """The frame's rows in the `wanted` parts, part after part, and the slice of each part."""
+    def divide(self, frame: Frame, wanted: range) -> tuple[Indices, list[slice]]:
+        """The frame's rows in the `wanted` parts, part after part, and each part's slice."""
         parts = self.parts_of(frame)
-        if len(wanted) == 1 and (parts == wanted.start).all():
-            return frame, [FrameSlice(frame, slice(None))]
-        order = np.argsort(parts, kind="stable")
         ends = np.cumsum(np.bincount(parts + 1, minlength=wanted.stop + 1))
         ends = ends[wanted.start : wanted.stop + 1]
-        order, ends = order[ends[0] : ends[-1]], (ends - ends[0]).tolist()
-        rows = order if frame.rows is None else frame.rows[order]
-        ordered = Frame(frame.block, frame.offset, rows, frame.fills)
-        return ordered, [FrameSlice(ordered, part) for part in map(slice, ends, ends[1:])]
+        order = np.argsort(parts, kind="stable")[ends[0] : ends[-1]]
+        return order, list(starmap(slice, pairwise((ends - ends[0]).tolist())))
 
     def widened(self, rows: Rows) -> Self:
         """For rows that include these. The new ones train wherever their group or time allows."""
         parts = _place(rows, self.placer or _anywhere)
         return replace(self, parts=np.where(self.parts == _UNUSED, parts, self.parts))
-
-
-class FrameSlice(Frame):
-    """Consecutive rows of a frame, whose columns are views of that frame's."""
-
-    def __init__(self, whole: Frame, part: slice) -> None:
-        rows = None if whole.rows is None else whole.rows[part]
-        super().__init__(whole.block, whole.offset, rows, whole.fills)
-        self._whole, self._part = whole, part
-
-    def __getitem__(self, name: str) -> Cells:
-        return self._whole[name][self._part]
-
-    def keeping(self, rows: Mask) -> Any:
-        return Frame(self.block, self.offset, self.rows, self.fills).keeping(rows)
-
-    def share_of(self, values: Mapping[str, Values]) -> dict[str, Values]:
-        """Its part of the variables' values in the whole frame."""
-        return {code: value[..., self._part] for code, value in values.items()}
 
 
 def plan(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> Splits:

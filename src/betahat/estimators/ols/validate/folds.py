@@ -18,6 +18,7 @@ from betahat.messages import Text
 from betahat.model.learning import lacking_margin, learn, learning_calls
 from betahat.model.solving import solve_moments
 from betahat.numerics.arrays import Indices, Vector
+from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 from betahat.numerics.triangle import Visit
 from betahat.passes.rows import Rows
@@ -75,7 +76,7 @@ def solve_anew(rows: Rows, kind: type[Design] = Design) -> SplitFit:
 
 def solve_rows(rows: Rows, design: Design) -> SplitFit:
     """Unlike a model's own fit, this one may have more columns than rows."""
-    return _solve(design, rows.reduce(partial(_sum, design)), rows.visit(design))
+    return _solve(design, rows.reduce(partial(_sum_frame, design)), rows.visit(design))
 
 
 def held_out_moments(rows: Rows, splits: Splits, design: Design) -> list[Moments]:
@@ -85,19 +86,32 @@ def held_out_moments(rows: Rows, splits: Splits, design: Design) -> list[Moments
 
 
 def _sum_parts(design: Design, splits: Splits, frame: Frame) -> tuple[_Sums | None, ...]:
-    frame, parts = splits.divide(frame, range(len(splits) + 1))
+    order, parts = splits.divide(frame, range(len(splits) + 1))
+    matrix, levels = _evaluate(design, frame)
+    matrix, levels = matrix.gathered(order), {code: own[order] for code, own in levels.items()}
+    return tuple(
+        _sum(design, matrix.take(part), {code: own[part] for code, own in levels.items()})
+        if part.start < part.stop
+        else None
+        for part in parts
+    )
+
+
+def _sum_frame(design: Design, frame: Frame) -> _Sums:
+    return _sum(design, *_evaluate(design, frame))
+
+
+def _evaluate(design: Design, frame: Frame) -> tuple[BlockMatrix, VariableValues]:
+    """[X y], and each factor's level numbers."""
     values = design.values(frame)
-    return tuple(_sum(design, part, part.share_of(values)) if part.size else None for part in parts)
+    matrix = design.assemble(values, frame.size, design.weights(frame))
+    return matrix.beside(design.response(frame)), {c: values[c] for c in design.learned.levels}
 
 
-def _sum(design: Design, frame: Frame, values: VariableValues | None = None) -> _Sums:
-    values, w = values or design.values(frame), design.weights(frame)
-    y = np.asarray(design.response(frame), dtype=float)
-    counts = {
-        code: np.bincount(values[code], minlength=len(levels))
-        for code, levels in design.learned.levels.items()
-    }
-    return Moments.of(design.assemble(values, frame.size, w).beside(y)), counts, response_sums(y, w)
+def _sum(design: Design, matrix: BlockMatrix, levels: VariableValues) -> _Sums:
+    counts = {c: np.bincount(levels[c], minlength=len(design.learned.levels[c])) for c in levels}
+    y = np.asarray(matrix.dense[-1], dtype=float)
+    return Moments.of(matrix), counts, response_sums(y, matrix.weights)
 
 
 def _visit_training(rows: Rows, design: Design, splits: Splits, split: int, work: Any) -> Any:
