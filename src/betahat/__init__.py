@@ -3,51 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from betahat.errors import BetahatError, Note
-from betahat.version import __version__
+from betahat.errors import BetahatError as BetahatError
+from betahat.errors import Note as Note
+from betahat.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from betahat.api.comparison import compare
-    from betahat.api.description import describe
-    from betahat.api.fit import fit, load, ols
-    from betahat.api.from_sklearn import from_sklearn
-    from betahat.api.groups import ols_by
-    from betahat.api.improvement import improve
-    from betahat.api.mediation import mediate, moderate
-    from betahat.api.selection import select
-    from betahat.api.suggestion import suggest
-    from betahat.api.survey import correlate, loadings, reliability, table1
-    from betahat.api.validation import validate
-    from betahat.demo import demo_data, demo_survey
-    from betahat.results.fit import Fit
-    from betahat.results.reporting import report
-
-__all__ = [
-    "BetahatError",
-    "Fit",
-    "Note",
-    "__version__",
-    "compare",
-    "correlate",
-    "demo_data",
-    "demo_survey",
-    "describe",
-    "fit",
-    "from_sklearn",
-    "improve",
-    "load",
-    "loadings",
-    "mediate",
-    "moderate",
-    "ols",
-    "ols_by",
-    "reliability",
-    "report",
-    "select",
-    "suggest",
-    "table1",
-    "validate",
-]
+    from betahat.api.comparison import compare as compare
+    from betahat.api.description import describe as describe
+    from betahat.api.fit import fit as fit
+    from betahat.api.fit import load as load
+    from betahat.api.fit import ols as ols
+    from betahat.api.from_sklearn import from_sklearn as from_sklearn
+    from betahat.api.groups import ols_by as ols_by
+    from betahat.api.improvement import improve as improve
+    from betahat.api.mediation import mediate as mediate
+    from betahat.api.mediation import moderate as moderate
+    from betahat.api.selection import select as select
+    from betahat.api.suggestion import suggest as suggest
+    from betahat.api.survey import correlate as correlate
+    from betahat.api.survey import loadings as loadings
+    from betahat.api.survey import reliability as reliability
+    from betahat.api.survey import table1 as table1
+    from betahat.api.validation import validate as validate
+    from betahat.demo import demo_data as demo_data
+    from betahat.demo import demo_survey as demo_survey
+    from betahat.results.fit import Fit as Fit
+    from betahat.results.reporting import report as report
 
 # Each name is imported when it is first used, so that a fit pays for no other feature.
 _HOMES = {
@@ -75,6 +56,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = ["BetahatError", "Note", "__version__", *_HOMES]
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

@@ -107,15 +107,15 @@ def _predict(call: Invocation) -> str:
 
 
 def _plot(call: Invocation) -> str:
-    from betahat.results.base import Written
+    from betahat.results.plotting import WrittenPlot
+
 
     options, path = dict(call.given), call.output()
     call.check_plot(path)
     own = {k: options.pop(k, each.default) for k, each in call.command.own_options().items()}
     fit = bh.fit(**options)
     fit.plot(path=path, lang=call.console.language, **own)
-    sentence, notes = Text("plots.written", path=path), fit.model.notes
-    return call.console.rendered(Written(path, sentence, notes, fit.origin, kind=own["kind"]))
+    return call.console.rendered(WrittenPlot(own["kind"], path, fit.model.notes, fit.origin))
 
 
 def _report(call: Invocation) -> str:
@@ -146,11 +146,8 @@ def _demo(call: Invocation) -> str | None:
     if "survey" in call.given:
         from betahat.data.write.writing import write_table
 
-        written = Text(
-            "survey.written",
-            path=str(write_table(bh.demo_survey().to_dict(), call.given["survey"])),
-        )
-        call.console.aside(written)
+        survey = write_table(bh.demo_survey().to_dict(), call.given["survey"])
+        call.console.aside(Text("survey.written", path=str(survey)))
         return None
     path, console = call.files.get("output", "betahat-demo.html"), call.console
     call.check_report(path)

@@ -8,7 +8,3 @@ class Refusal(BetahatError):
     def __init__(self, status: int, text: Text) -> None:
         super().__init__(text)
         self.status = status
-
-
-def no_dataset() -> Refusal:
-    return Refusal(404, Text("web.no_dataset"))

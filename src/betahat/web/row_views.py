@@ -18,7 +18,7 @@ _MOST_COEFFICIENTS = 200
 
 def row_counts(opened: Opened, request: RowsRequest, language: Language) -> Json:
     """The costs add up to the rows that are lost."""
-    source, options = opened.source, opened.dataset.reading | request.options()
+    source, options = opened.source, opened.dataset.reading | request.fitting()
     # The user's own condition comes first, so that its faults are told in its own words.
     own = options | {"where": request.where}
     by_condition = count_rows(None, source, own) if request.where else None

@@ -76,42 +76,34 @@ class RowOptions(ReadingOptions):
         default=None, max_length=_MOST_VALUES, description="Rows to leave out, by their numbers."
     )
 
-    def options(self) -> dict[str, Any]:
-        return self._filtered(type(self))
-
-    def own(self) -> dict[str, Any]:
-        return {}
-
-    def _filtered(self, group: type[BaseModel]) -> dict[str, Any]:
-        """The options of a group, with the rows to leave out as a part of `where`."""
-        options = dict(self._given(group, ReadingOptions))
+    def options(self, group: type[BaseModel] | None = None) -> dict[str, Any]:
+        """Those of a group, or all but the reading. Rows to leave out become part of `where`."""
+        options = dict(self._given(group or type(self), ReadingOptions))
         if options.pop("leave_out", None):
             kept = f"row() not in ({', '.join(map(str, self.leave_out or ()))})"
             options["where"] = f"({where}) and {kept}" if (where := options.get("where")) else kept
         return options
 
 
-class FitOptions(taking(declared(*FITTING), RowOptions)):  # type: ignore[misc]
-    def options(self) -> dict[str, Any]:
-        return dict(self._filtered(FitOptions))
+FitOptions: Any = taking(declared(*FITTING), RowOptions, "FitOptions")
 
 
-class ModelRequest(FitOptions):
+class ModelRequest(FitOptions):  # type: ignore[misc]
     formula: FormulaText
     selected: bool | None = Field(
         default=None, description="The terms came from a search on this data."
     )
+
+    def fitting(self) -> dict[str, Any]:
+        return dict(self.options(FitOptions))
 
     def own(self) -> dict[str, Any]:
         """The arguments and options that a command adds."""
         return dict(self._given(type(self), ModelRequest))
 
 
-class SeveralModels(FitOptions):
+class SeveralModels(FitOptions):  # type: ignore[misc]
     formulas: list[FormulaText] = Field(max_length=MOST_MODELS + 1)
-
-    def own(self) -> dict[str, Any]:
-        return dict(self._given(type(self), SeveralModels))
 
 
 def request_of(command: Command) -> Any:
@@ -140,11 +132,10 @@ REQUESTS = {
 }
 
 
-class PredictionOptions(taking(_INTERVAL, ModelRequest)):  # type: ignore[misc]
-    pass
+PredictionOptions: Any = taking(_INTERVAL, ModelRequest, "PredictionOptions")
 
 
-class PredictRequest(PredictionOptions):
+class PredictRequest(PredictionOptions):  # type: ignore[misc]
     horizon: int | None = Field(
         None, ge=1, le=MOST_TYPED_ROWS, description="So many further periods, in place of `rows`."
     )

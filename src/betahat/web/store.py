@@ -22,7 +22,7 @@ from betahat.errors import OptionError
 from betahat.messages import Text
 from betahat.web.filenames import disk_name
 from betahat.web.migration import from_format_1
-from betahat.web.refusals import Refusal, no_dataset
+from betahat.web.refusals import Refusal
 
 FORMAT_VERSION = 2
 DATABASE = "betahat.sqlite"
@@ -166,7 +166,7 @@ class Store:
     def _one(self, statement: str, *values: Any) -> Any:
         if rows := self._run(statement, *values):
             return rows[0]
-        raise no_dataset()
+        raise Refusal(404, Text("web.no_dataset"))
 
     def _sweep(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)

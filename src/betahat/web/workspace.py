@@ -43,7 +43,7 @@ class Opened:
 
     def fit(self, model: ModelRequest) -> Fit:
         searched = {"method": "unknown"} if model.selected else None
-        return self.call(bh.fit, model.formula, **{"searched": searched, **model.options()})
+        return self.call(bh.fit, model.formula, **{"searched": searched, **model.fitting()})
 
     def of_fit(self, method: Callable[..., T], request: ModelRequest) -> T:
         """A method of the fit, given the fields that the request adds to a model."""

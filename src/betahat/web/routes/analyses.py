@@ -36,7 +36,7 @@ def result_of(command: Command, data: Opened, body: Any) -> Any:
         return data.of_fit(bh.Fit.picture, body)
     if command.is_method:
         return data.of_fit(getattr(bh.Fit, command.python_name), body)
-    options = body.model_dump(include={*command.arguments}) | body.options() | body.own()
+    options = {name: value for name, value in body.options().items() if name != "selected"}
     arguments = [options.pop(name) for name in command.arguments if name != "data"]
     return data.call(getattr(bh, command.python_name), *arguments, **options)
 

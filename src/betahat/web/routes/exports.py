@@ -45,7 +45,7 @@ def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
     """A list of fits; or, with `same_rows` and where they can be compared, their comparison."""
     models = [body, *body.beside]
     fits = [call.workspace.open(dataset_id, model).fit(model) for model in models]
-    options = [model.options() | {"searched": None} for model in models]
+    options = [model.fitting() | {"searched": None} for model in models]
     if body.same_rows and body.beside and all(each == options[0] for each in options):
         opened = call.workspace.open(dataset_id, body)
         key = ["compare", [m.model_dump(include={*ModelRequest.model_fields}) for m in models]]
@@ -58,11 +58,11 @@ def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
 
 def _tables(models: Any, look: Look) -> tables.Document:
     """Of a comparison, only the coefficients and the notes."""
-    if not isinstance(models, list):
-        document = labelled_document([models], look)
-        kept = [b for b in document.blocks if getattr(b, "key", "") in ("blocks", "models", "")]
-        return replace(document, blocks=[b for b in kept if not isinstance(b, tables.Paragraph)])
-    return labelled_document(models, look)
+    if isinstance(models, list):
+        return labelled_document(models, look)
+    document = labelled_document([models], look)
+    kept = [b for b in document.blocks if getattr(b, "key", "") in ("blocks", "models", "")]
+    return replace(document, blocks=[b for b in kept if not isinstance(b, tables.Paragraph)])
 
 
 @router.post("/datasets/{id}/report", response_class=Response)

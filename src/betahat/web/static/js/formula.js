@@ -13,7 +13,7 @@ export const inModel = (name) => analysis.outline.terms.some((term) => uses(term
 export const isResponse = (name) => analysis.outline.response?.column === name;
 
 /** Whether the outline is that of the formula, which it is not while the formula has a fault. */
-export const isRead = () => analysis.outline.formula === (analysis.model.formula ?? "");
+const isRead = () => analysis.outline.formula === (analysis.model.formula ?? "");
 export const isUnreadable = () => !isRead() && isSettled();
 
 export function written({ response, terms, intercept, rest }) {

@@ -21,7 +21,6 @@ const PATHS = {
   previous: "M16 10H4M9 5l-5 5 5 5",
   up: "M10 16V4M5 9l5-5 5 5",
   down: "M10 4v12M5 11l5 5 5-5",
-  settings: "M3 6h8M15 6h2M3 14h2M9 14h8M13 4v4M7 12v4",
   done: "M4 10.5l4 4 8-9",
   number: "M8 4L6.5 16M13.5 4L12 16M4.5 8H16M4 12h11.5",
   text: "M4.5 16L10 4l5.5 12M6.5 12h7",

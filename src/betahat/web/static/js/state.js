@@ -8,7 +8,7 @@ import { toast } from "./toast.js";
 import { t } from "./words.js";
 
 export const STEPS = ["data", "prepare", "model", "check", "improve", "predict", "export"];
-export const NO_OUTLINE = { formula: "", response: null, terms: [], intercept: true, rest: "" };
+const NO_OUTLINE = { formula: "", response: null, terms: [], intercept: true, rest: "" };
 const RETRY_AFTER = 1500;
 const MOST_UNDOS = 100;
 const CONFLICT = 409;
@@ -99,7 +99,7 @@ export function tidy(fields) {
 }
 
 export const equal = (a, b) => JSON.stringify(a && tidy(a)) === JSON.stringify(b && tidy(b));
-export const isRereading = () =>
+const isRereading = () =>
   sending.has(state.id) && !equal(analysis?.reading, confirmed?.reading);
 export const isSettled = () => !sending.has(state.id);
 
