@@ -130,3 +130,13 @@ def test_a_predictor_of_0_and_1_is_told_as_a_difference(tmp_path):
         f"compared with senior = 0, the mean of quit1 was {means[0] - means[1]:.2f} lower" in text
     )
     assert "additional unit" not in text
+
+
+def test_a_plot_and_a_forecast_stay_in_the_section_of_their_own_model(tmp_path):
+    data = bh.demo_data()
+    first, second = bh.fit("count ~ wind", data), bh.fit("count ~ rain", data)
+    parts = [first, first.picture(), first.forecast({"wind": [2.5]}), second.picture("effects")]
+    text = bh.report(parts, tmp_path / "chapter.md").read_text(encoding="utf-8")
+    headings = [line[:5] for line in text.splitlines() if line.startswith("## ")]
+    assert headings == ["## 1.", "## 2.", "## Ap"]
+    assert "| wind | 2.5" in text

@@ -80,5 +80,6 @@ def test_a_plot_suggestions_and_a_typed_prediction_join_the_report(bench):
     html = bench.download(bench.page.locator(".results .formats button").nth(1).click)
     text = html.path().read_text(encoding="utf-8")
     assert all(
-        part in text for part in ("Figure 1", "poly(temperature", "Predictions", ".picture(")
+        part in text
+        for part in ("Figure 1", "poly(temperature", "Values of the predictors", ".picture(")
     )

@@ -107,15 +107,15 @@ def _predict(call: Invocation) -> str:
 
 
 def _plot(call: Invocation) -> str:
-    from betahat.results.plotting import WrittenPlot
-
+    from betahat.results.base import Written
 
     options, path = dict(call.given), call.output()
     call.check_plot(path)
     own = {k: options.pop(k, each.default) for k, each in call.command.own_options().items()}
     fit = bh.fit(**options)
     fit.plot(path=path, lang=call.console.language, **own)
-    return call.console.rendered(WrittenPlot(own["kind"], path, fit.model.notes, fit.origin))
+    sentence, notes = Text("plots.written", path=path), fit.model.notes
+    return call.console.rendered(Written(path, sentence, notes, fit.origin, kind=own["kind"]))
 
 
 def _report(call: Invocation) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from betahat.errors import Note, require_choice
 from betahat.messages import LANGUAGES, Language, Text
+from betahat.model.model import Model
 from betahat.output import PathLike, check_output
 from betahat.results.base import HasModel, Result
 from betahat.results.origin import Origin
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
 class PlotResult(Result):
     """One plot of a fit, as a result that a report can hold."""
 
-    def __init__(self, figure: "Figure", kind: str, origin: Origin) -> None:
-        self.figure, self.kind, self.origin = figure, kind, origin
+    def __init__(self, model: Model, figure: "Figure", kind: str, origin: Origin) -> None:
+        self.model, self.figure, self.kind, self.origin = model, figure, kind, origin
 
     @property
     def notes(self) -> Sequence[Note]:
@@ -31,10 +32,11 @@ class PlotResult(Result):
         return {"kind": self.kind}
 
     def document(self) -> "Document":
-        from betahat.tables import Document, Picture
+        from betahat.results.reports.summary import titled
+        from betahat.tables import Picture
 
         picture = Picture(lambda: replace(self.figure, title=""), Text(f"plots.{self.kind}"))
-        return Document(None, [picture])
+        return replace(titled(self.model, [], []), blocks=[picture])
 
 
 class PlotMethods(HasModel):
@@ -69,7 +71,7 @@ class PlotMethods(HasModel):
         """The same plot as a result, for `bh.report([fit, fit.picture("effects")], path)`."""
         own = {"kind": kind} | ({"terms": terms} if terms else {})
         origin = replace(self.origin, command="plot", options={**self.origin.options, **own})
-        return PlotResult(self.figure(kind, terms=terms), kind, origin)
+        return PlotResult(self.model, self.figure(kind, terms=terms), kind, origin)
 
     def figure(
         self,

@@ -31,7 +31,11 @@ from betahat.results.spread import error_spread
 
 if TYPE_CHECKING:
     from betahat.plots import Figure
+    from betahat.results.reports.look import Look
     from betahat.tables import Document
+
+# A report of so few rows also shows their values, which no file may hold.
+_FEW_ROWS = 6
 
 
 class Forecast(PlottedResult):
@@ -80,6 +84,15 @@ class Forecast(PlottedResult):
             return document
         picture = Picture(lambda: replace(self.figure(), title=""), Text("predict.plot"))
         return replace(document, blocks=[picture, *document.blocks])
+
+    def report_document(self, look: "Look") -> "Document":
+        from betahat.results.reports.predictions import values_table
+        from betahat.results.reports.summary import titled
+
+        is_few = self.dates is None and 0 < len(self.columns["prediction"]) <= _FEW_ROWS
+        values = [values_table(self.predictions)] if is_few and self.predictions.columns else []
+        blocks = [*values, *self.document().blocks]
+        return replace(titled(self.predictions.model, [], []), blocks=blocks)
 
     def _printed(self) -> "Document":
         return self.document(abridged=True)

@@ -16,6 +16,8 @@ from betahat.options import changed, given_among, options_of
 from betahat.output import PathLike
 from betahat.results.base import Result
 from betahat.results.fit import Fit
+from betahat.results.plotting import PlotResult
+from betahat.results.prediction import Forecast
 from betahat.results.reports.appendix import with_appendix
 from betahat.results.reports.full import fit_report, models_report, with_fit
 from betahat.results.reports.labels import names_in
@@ -73,13 +75,14 @@ def labelled_document(results: Sequence[Result], look: Look) -> tables.Document:
 def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
     blocks: list[tables.Block] = []
     told: set[str] = set()
-    numbers = count(1)
+    numbers, model = count(1), None
     for result in results:
         section = labelled_document([result], look)
-        if section.title:
-            blocks.append(
-                tables.Heading(Text("report.section", number=next(numbers), title=section.title))
-            )
+        earlier, model = model, _only_model(result)
+        # A plot or a forecast stays in the section of its model.
+        if section.title and (isinstance(result, Fit) or model is None or model is not earlier):
+            heading = Text("report.section", number=next(numbers), title=section.title)
+            blocks.append(tables.Heading(heading))
         for block in section.blocks:
             # A note about the data comes with every result, but each model has its own warnings.
             if isinstance(block, tables.Notes) and block.title == tables.Notes.title:
@@ -87,6 +90,12 @@ def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
                 told.update(map(str, block.notes))
             blocks += [] if isinstance(block, tables.Heading) else [block]
     return tables.Document(Text("report.chapter"), blocks, style=look.style, digits=look.digits)
+
+
+def _only_model(result: Result) -> Model | None:
+    if isinstance(result, Forecast):
+        return result.predictions.model
+    return result.model if isinstance(result, Fit | PlotResult) else None
 
 
 def _listed(results: object) -> Sequence[Result]:

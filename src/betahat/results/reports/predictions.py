@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from betahat import tables
 from betahat.errors import Note
@@ -65,3 +66,17 @@ def predictions_document(
         footnotes = [Text("predict.abridged", shown=_EACH_END, total=total)]
     table = Table(heads, rows, title=Text("predict.title"), footnotes=footnotes, key="predictions")
     return Document(None, [table, Notes(notes)])
+
+
+def values_table(predictions: Predictions) -> Table:
+    """The predictors' cells, with a column for each new row."""
+    source = predictions.data.source
+    cells = pl.concat(source.originals(), how="vertical_relaxed")
+    labels = source.row_labels(np.arange(cells.height))
+    heads = [TableColumn(Text("common.row", row=label)) for label in labels]
+    rows = [
+        [name, *(None if cell is None else str(cell) for cell in cells[column.name])]
+        for name, column in predictions.columns.items()
+        if column.name in cells.columns
+    ]
+    return Table([TableColumn(Text("summary.term")), *heads], rows, title=Text("predict.values"))

@@ -15,7 +15,7 @@ import { drawnAt } from "../places.js";
 import { query, run, slot, slotsUnder } from "../queries.js";
 import { anotherReading } from "../reading.js";
 import { choices, path } from "../state.js";
-import { t } from "../words.js";
+import { declared, t } from "../words.js";
 
 const FORMATS = [
   ["xlsx", "Excel (.xlsx)"],
@@ -43,11 +43,8 @@ function form({ inputs, has_horizon: hasHorizon, has_interval_kinds: hasKinds })
       : textBox(valueOf(input), take, { type: kind, step: "any", pause: 250 });
     return field(`input-${place}`, name, box, { hint: range });
   };
-  const kinds = ["prediction", "classical", "confidence"].map((k) => [
-    k,
-    t(`interval_${k}`),
-    t(`interval_${k}_hint`),
-  ]);
+  const { label, choices: offered } = declared("interval", "predict");
+  const kinds = offered.map(([kind, name]) => [kind, name, t(`interval_${kind}_hint`)]);
   const row = Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)]));
   const asked = about("predict", { rows: [row], interval });
   return split(
@@ -66,7 +63,7 @@ function form({ inputs, has_horizon: hasHorizon, has_interval_kinds: hasKinds })
         h(
           ".beside",
           answer(asked, prediction),
-          hasKinds && radios("interval", t("interval"), kinds, interval, set("interval")),
+          hasKinds && radios("interval", label, kinds, interval, set("interval")),
         ),
         !asked.error && h(".download", addButton("predict", asked.body)),
       ),
