@@ -67,6 +67,15 @@ def test_every_solver_gives_the_same(solver, terms, monkeypatch):
     assert_as_dummies(panel(5, 250, firms=40, islands=3, moving=0.15), terms, "w")
 
 
+@pytest.mark.parametrize("forming", [0.0, 1e15])
+def test_a_few_repeated_cells_need_no_adding_up(forming, monkeypatch):
+    monkeypatch.setattr(equations, "DENSE_LEVELS", 0)
+    monkeypatch.setattr(equations.NormalEquations, "_forming_work", forming)
+    table = panel(5, 300, kept=1.0)
+    firms = np.random.default_rng(0).integers(120, size=len(table))
+    assert_as_dummies(table.with_columns(firm=firms), ["worker", "firm", "year"], "w")
+
+
 def test_an_unconverged_fit_is_refused(monkeypatch):
     monkeypatch.setattr(equations.NormalEquations, "_forming_work", 1e15)
     monkeypatch.setattr(equations, "_MOST_STEPS", 3)

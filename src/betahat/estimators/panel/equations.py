@@ -228,9 +228,11 @@ class NormalEquations:
 
     @cached_property
     def _scales(self) -> Vector:
-        """The reciprocals of S's diagonal, or of a level's weight where little of that is left."""
-        shares = [(1 / self.totals[self.first]) @ table**2 for table in self.tables]
-        own = self.diagonal - np.concatenate(shares)
+        """The preconditioner: S's diagonal, which is far below `diagonal` where units stay put."""
+        own = self.diagonal.copy()
+        for a in self._wide:
+            if getattr(table := self.tables[a], "has_canonical_format", True):
+                own[self.spans[a]] -= (1 / self.totals[self.first]) @ table**2
         return 1 / np.where(own > 1e-6 * self.diagonal, own, self.diagonal)
 
     @cached_property

@@ -127,7 +127,8 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
             lowered, others = visit_blocks(rows, steps, partial(_lowered, before, 0.01 * size))
             if others.high < _STILL * size:
                 return np.concatenate(lowered)
-        equations = survey.equations.reweighted([own for _, own in table.columns()], *table.sums())
+        lines = map(np.concatenate, zip(*(cells for cells, _ in table.pieces), strict=True))
+        equations = survey.equations.reweighted(list(lines), *table.sums())
         root = math.sqrt(equations.totals[0].sum())
         if lengths is None:
             names = (*design.names, design.formula.response.label)

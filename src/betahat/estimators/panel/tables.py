@@ -23,15 +23,22 @@ def dense(table: Table) -> Matrix:
 def cross_table(a: Indices, b: Indices, shape: tuple[int, int], weights: Vector) -> Table:
     if shape[0] * shape[1] <= 4 * len(a) + 20_000:
         return np.bincount(a * shape[1] + b, weights, shape[0] * shape[1]).reshape(shape)
-    places = a.astype(np.int32), b.astype(np.int32)
-    return sparse.csr_array((weights, places), shape=shape)
+    lines = sparse.coo_array((weights, (a.astype(np.int32), b.astype(np.int32))), shape=shape)
+    # Adding up the lines of equal cells takes a sort, which is spared where it would gain little.
+    lines.has_canonical_format = True
+    table = lines.tocsr()
+    count = (sample := table[:: shape[0] // 512 + 1]).nnz
+    sample.sum_duplicates()
+    if sample.nnz < 0.9 * count or np.diff(table.indptr).max() > 1000:
+        table.sum_duplicates()
+    return table
 
 
 def divided_rows(table: Table, by: Vector) -> Table:
     if not sparse.issparse(table):
         return table / by[:, None]
     shares = table.data / np.repeat(by, np.diff(table.indptr))
-    return sparse.csr_array((shares, table.indices, table.indptr), table.shape)
+    return sparse.csr_array((shares, table.indices.copy(), table.indptr.copy()), table.shape)
 
 
 def connected(table: Table) -> Indices:
@@ -44,7 +51,7 @@ def connected(table: Table) -> Indices:
     for count in (rows // 4, rows) if table.nnz > 16 * columns > 1000 else (rows,):
         end = table.indptr[count]
         starts = np.append(np.zeros(columns, dtype=table.indptr.dtype), table.indptr[: count + 1])
-        edges = table.data[:end], table.indices[:end], starts
+        edges = np.ones(end), table.indices[:end].copy(), starts
         graph = sparse.csr_array(edges, shape=(columns + count,) * 2)
         labels: Indices = connected_components(graph, directed=False)[1][:columns]
         if not labels.any():

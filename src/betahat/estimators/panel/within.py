@@ -79,13 +79,19 @@ WithinSums = tuple[Moments, tuple[CellTable, ...]]
 
 
 def swept_sums(sweep: Sweep, levelled: tuple[BlockMatrix, Sequence[Indices]]) -> WithinSums:
-    swept, factors = sweep(*levelled), list(map(occurring, levelled[1]))
-    tables: list[Any] = [([present], []) for present, _ in factors]
+    swept, factors = sweep(*levelled), []
+    for present, places in map(occurring, levelled[1]):
+        factors.append(SparseColumns(present, places + 1, swept.weights))
+    tables: list[Any] = [([dummies.at], []) for dummies in factors]
     with np.errstate(all="ignore"):
-        for column in swept.dense:
-            weighted = column[:] if swept.weights is None else column[:] * swept.weights
-            for (_, places), (_, sums) in zip(factors, tables, strict=True):
-                sums.append(np.bincount(places, weighted))
+        for start in range(0, swept.width, _HELD_COLUMNS):
+            columns = swept.dense[start : start + _HELD_COLUMNS]
+            rows = np.empty((swept.size, len(columns)))
+            # A few rows at a time, which stay in the cache.
+            for run in (slice(first, first + 8192) for first in range(0, swept.size, 8192)):
+                np.stack([each[run] for each in columns], 1, out=rows[run])
+            for dummies, (_, sums) in zip(factors, tables, strict=True):
+                sums.extend(dummies.crossed(rows).T)
         return Moments.of(swept), tuple(CellTable([piece]) for piece in tables)
 
 
