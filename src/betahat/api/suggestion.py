@@ -3,7 +3,6 @@
 from typing import Any, Unpack
 
 from betahat.analyses.suggest.result import Suggestions
-from betahat.analyses.suggest.suggestion import suggest_changes
 from betahat.api.refitting import prepare_models
 from betahat.keywords import ModelKeywords
 from betahat.results.fit import Fit
@@ -30,4 +29,4 @@ def suggest(
     """
     splitting = {"folds": folds, "seed": seed, "group": group, "time": time}
     job, (rows,), scheme = prepare_models("suggest", [formula], data, options, splitting)
-    return Suggestions(suggest_changes(rows, scheme), job.origin)
+    return Suggestions(rows, scheme, job.origin)

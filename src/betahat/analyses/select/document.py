@@ -9,8 +9,7 @@ from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.left_out import left_out_table
 from betahat.analyses.select.plan import Plan
 from betahat.analyses.select.search import Search, SearchPath
-from betahat.analyses.select.stability import Stability
-from betahat.analyses.select.validation import SearchValidation
+from betahat.analyses.select.validation import SearchValidation, Stability
 from betahat.errors import Note
 from betahat.messages import Text, some
 from betahat.model.model import Model

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.analyses.result import held_fits
-from betahat.analyses.select import stability as resampling
 from betahat.analyses.select.document import path_figure, selection_document
 from betahat.analyses.select.left_out import left_out_tests
 from betahat.analyses.select.plan import Plan
@@ -13,8 +12,10 @@ from betahat.analyses.select.search import start_search
 from betahat.analyses.select.validation import (
     SearchResult,
     SearchValidation,
+    Stability,
     cross_validate,
     hold_out,
+    resample,
 )
 from betahat.analyses.validate import splits as splitting
 from betahat.analyses.validate.scheme import Scheme
@@ -147,8 +148,8 @@ class Selection(SearchResult, PlottedResult):
         return cross_validate(self._search)
 
     @cached_property
-    def _stability(self) -> resampling.Stability | None:
+    def _stability(self) -> Stability | None:
         if self._resamples is None:
             return None
         self.fit.model.reduce(bool)
-        return resampling.stability(self._search, self._resamples)
+        return resample(self._search, self._resamples)

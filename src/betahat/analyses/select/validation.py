@@ -1,7 +1,8 @@
-"""The whole search put to the test: repeated inside each fold, or judged on held-out rows."""
+"""The whole search put to the test: repeated in folds or resamples, or judged on held-out rows."""
 
 import math
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import tee
@@ -155,3 +156,35 @@ def _validate(rows: Rows, splits: Splits, models: list[Iterable[SplitFit]]) -> S
         (lost,) = held_out.notes(1)
         notes.append(replace(lost, text=Text("selection.in_full_model", problem=lost.text)))
     return SearchValidation(splits.scheme, held_out, notes)
+
+
+@dataclass(frozen=True, eq=False)
+class Stability:
+    resamples: int
+    """Those in which the search came to an end."""
+    shares: Sequence[dict[str, Any]]
+    """Each `term` of the formula, with its `share`."""
+    notes: tuple[Note, ...]
+
+
+@blas.single_threaded()
+def resample(search: Search, count: int) -> Stability:
+    """How often the search chooses each term, over resamples of the rows.
+
+    They are drawn without replacement, as a bootstrap's repeated rows make noise look like signal.
+    """
+    chosen: Counter[int] = Counter()
+    problems: list[Text] = []
+    for done, start in enumerate(search.in_resamples(int(search.folding.seed or 0), count)):
+        progress.report(Text("selection.resampling"), done / count)
+        try:
+            chosen.update(start().path().terms)
+        except BetahatError as error:
+            problems.append(error.text)
+    notes, done = [], count - len(problems)
+    if problems:
+        values = {"count": len(problems), "total": count, "problem": problems[0]}
+        notes.append(Note("resamples_failed", Text("selection.resamples_failed", **values)))
+    terms = enumerate(search.design.formula.terms)
+    shares = [{"term": term.label, "share": chosen[i] / (done or np.nan)} for i, term in terms]
+    return Stability(done, shares, tuple(notes))

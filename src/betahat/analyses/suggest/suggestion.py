@@ -13,18 +13,14 @@ from betahat.analyses.suggest.candidates import (
     response_changes,
 )
 from betahat.analyses.suggest.probing import Sample
-from betahat.analyses.validate.evaluation import fit_each, fit_if_room, scheme_notes
 from betahat.analyses.validate.folds import SplitFit, fit_splits, splits_at_once, with_smearing
-from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference
-from betahat.analyses.validate.scoring import HeldOutScores, score
-from betahat.analyses.validate.splits import FOLDS, Splits, plan
+from betahat.analyses.validate.scoring import score
+from betahat.analyses.validate.splits import Splits
 from betahat.errors import BetahatError, Note
 from betahat.formula import read_formula
 from betahat.messages import Text
-from betahat.model.estimator import unavailable
 from betahat.model.model import Model
-from betahat.passes.rows import Rows
 from betahat.passes.threads import steady_blas
 
 # Curves and interactions that are cross-validated: fewer where the design has many cells.
@@ -44,37 +40,19 @@ class Suggestion:
     difference: Difference
 
 
-@dataclass(frozen=True, eq=False)
-class SuggestedChanges:
-    model: Model
-    scheme: Scheme
-    held_out: HeldOutScores
-    """Of the model as it is."""
-    suggestions: tuple[Suggestion, ...]
-    notes: tuple[Note, ...]
-
-
-def suggest_changes(rows: Rows, scheme: Scheme) -> SuggestedChanges:
-    if rows.recipe.formula.beyond_bars:
-        # Candidates are screened on a sample of independent rows, in which no bar holds.
-        raise unavailable(rows.recipe, Text("panel.suggestions"), Text("panel.try_by_hand"))
-    model = fit_if_room(rows, scheme.folds if isinstance(scheme.folds, int) else FOLDS)
-    rows, scheme = model.training_rows, scheme.suited_to(rows.recipe, by_cluster=True)
-    splits = plan(rows, scheme, model.tally)
-    present = list(fit_each(model, splits))
-    held_out = score(rows, splits, [present])
-    tried = list(_try(model, splits, present, _candidates(model)))
-    notes = [*model.notes, *held_out.notes(), *scheme_notes(rows, scheme)]
-    gains = []
-    for suggestion in tried:
-        if _is_beyond_noise(suggestion, dependent=held_out.dependent):
+def suggest_changes(
+    model: Model, splits: Splits, present: Sequence[SplitFit]
+) -> tuple[list[Suggestion], list[Note]]:
+    """Against the model's `present` fits, best first; and notes on columns that only cost rows."""
+    gains, notes = [], []
+    for suggestion in _try(model, splits, present, _candidates(model)):
+        if _is_beyond_noise(suggestion, dependent=splits.scheme.column is not None):
             gains.append(suggestion)
         elif suggestion.candidate.kind == "drop" and suggestion.difference.verdict != "worse":
             (name,) = about = suggestion.candidate.columns
             text = Text("suggest.costly", column=name, gaps=model.tally.gaps[name])
             notes.append(Note("costly_column", text, about))
-    best = _best_by_subject(gains, model.nobs)
-    return SuggestedChanges(model, scheme, held_out, best, tuple(notes))
+    return _best_by_subject(gains, model.nobs), notes
 
 
 def _candidates(model: Model) -> list[Candidate]:
@@ -142,7 +120,7 @@ def _is_beyond_noise(suggestion: Suggestion, *, dependent: bool) -> bool:
     return all(-found.change > bar for bar in bars)
 
 
-def _best_by_subject(gains: Sequence[Suggestion], nobs: int) -> tuple[Suggestion, ...]:
+def _best_by_subject(gains: Sequence[Suggestion], nobs: int) -> list[Suggestion]:
     """One change for each subject. Of two that predict about equally well, the plainer wins."""
 
     def cost(suggestion: Suggestion) -> float:
@@ -152,4 +130,4 @@ def _best_by_subject(gains: Sequence[Suggestion], nobs: int) -> tuple[Suggestion
     for suggestion in sorted(gains, key=cost):
         candidate = suggestion.candidate
         best.setdefault((candidate.kind == "drop", candidate.columns), suggestion)
-    return tuple(sorted(best.values(), key=lambda suggestion: suggestion.difference.ratio))
+    return sorted(best.values(), key=lambda suggestion: suggestion.difference.ratio)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import groupby
 
 from betahat.analyses.validate.evaluation import Evaluation
-from betahat.analyses.validate.figure import predicted_against_actual
 from betahat.analyses.validate.parts import ScoredPart
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Errors
 from betahat.messages import Text
-from betahat.plots import Figure
+from betahat.model.estimator import overridable
+from betahat.plots import Axis, Figure, Panel, Points, Rule
 from betahat.results.reports.summary import level_percent, specification
 from betahat.tables import (
     Cell,
@@ -170,3 +170,22 @@ def _splits_table(evaluation: Evaluation) -> Iterator[Table]:
     sized = (headed(f"validation.{key}") for key in ("split", "n_train", "n_test"))
     columns = [*sized, *map(score_column, keys)]
     yield Table(columns, rows, title=Text("validation.splits"), key="splits")
+
+
+@overridable("validate")
+def predicted_against_actual(evaluation: Evaluation) -> Figure:
+    cloud, model = evaluation.held_out.cloud, evaluation.model
+    assert cloud is not None
+    response = model.formula.response.label
+    rows = model.training_rows.source.row_labels(cloud.positions)
+    panel = Panel(
+        Axis(Text("validation.actual", response=response)),
+        Axis(Text("validation.predicted", response=response)),
+        [Rule(slope=1), Points(cloud.y, cloud.x, rows)],
+    )
+    captions = [Text("validation.plot_caption")]
+    if (evaluation.scheme.repeats or 1) > 1:
+        captions.append(Text("validation.plot_first_repeat"))
+    if cloud.is_thinned:
+        captions.append(Text("validation.plot_thinned", shown=len(cloud.x), total=cloud.count))
+    return Figure([panel], Text("validation.plot"), captions)

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from betahat.analyses.result import Analysis
-from betahat.analyses.validate.document import validation_document
+from betahat.analyses.validate.document import predicted_against_actual, validation_document
 from betahat.analyses.validate.evaluation import Evaluation
-from betahat.analyses.validate.figure import predicted_against_actual
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT
 from betahat.messages import Language
 from betahat.plots import Figure

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from betahat.analyses.validate.document import predicted_against_actual
 from betahat.analyses.validate.evaluation import Evaluation
-from betahat.analyses.validate.figure import predicted_against_actual
 from betahat.analyses.validate.folds import SplitFit
 from betahat.analyses.validate.scores import Average, own_scores
 from betahat.analyses.validate.splits import strata

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from betahat.analyses.validate.figure import predicted_against_actual
+from betahat.analyses.validate.document import predicted_against_actual
 from betahat.analyses.validate.folds import SplitFit, fit_splits, refit, refit_splits
 from betahat.analyses.validate.scores import own_scores
 from betahat.analyses.validate.splits import Splits, strata
