@@ -1,12 +1,15 @@
 """Reading files, beside Polars reading the same table."""
 
+import gzip
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 from harness import Race, Workload
 
+import betahat as bh
 from betahat.data.sources import open_source
 
 
@@ -45,6 +48,37 @@ def cp949(rows: int, folder: Path) -> Race:
     return Race(partial(read, path), partial(pl.read_csv, path, encoding="cp949"))
 
 
+def short_csv(folder: Path) -> Race:
+    path = folder / "short.csv"
+    numbers(1000, 11).write_csv(path)
+    return Race(partial(read, path), partial(pl.read_csv, path))
+
+
+def gzipped(folder: Path) -> Race:
+    path = folder / "packed.csv.gz"
+    path.write_bytes(gzip.compress(korean(500_000).write_csv().encode(), 4))
+    return Race(partial(read, path), partial(pl.read_csv, path))
+
+
+def identifier(folder: Path) -> Race:
+    path = folder / "customers.csv"
+    names = [f"C-{number:07x}" for number in np.random.default_rng(0).permutation(1_000_000)]
+    numbers(1_000_000, 2).with_columns(id=pl.Series(names)).write_csv(path)
+
+    def refuse() -> None:
+        with pytest.raises(bh.BetahatError, match="levels"):
+            bh.ols("column_0 ~ .", path)
+
+    return Race(refuse)
+
+
+def predictions_to_parquet(folder: Path) -> Race:
+    path, demo = folder / "new.csv", bh.demo_data()
+    demo.sample(2_000_000, with_replacement=True, seed=0).write_csv(path)
+    fit = bh.ols("count ~ temperature + C(hour) + district", demo, case="merge")
+    return Race(lambda: fit.forecast(path).write(folder / "predictions.parquet"))
+
+
 def workbook(rows: int, folder: Path) -> Race:
     path = folder / f"workbook-{rows}.xlsx"
     korean(rows).write_excel(path)
@@ -53,9 +87,13 @@ def workbook(rows: int, folder: Path) -> Race:
 
 WORKLOADS = [
     Workload("read a clean CSV, 1M x 21", clean_csv, "Polars", 1 / 1.2),
+    Workload("read a short CSV, 1000 x 11", short_csv, "Polars"),
+    Workload("read a gzipped CSV, 500,000 x 7", gzipped, "Polars"),
     Workload("read decimal commas, 1M x 6", decimal_commas, "Polars"),
     Workload("read CP949, 100,000 x 7", partial(cp949, 100_000), "Polars"),
     Workload("read CP949, 1M x 7", partial(cp949, 1_000_000), "Polars"),
     Workload("read a workbook, 10,000 x 7", partial(workbook, 10_000), "Polars"),
     Workload("read a workbook, 100,000 x 7", partial(workbook, 100_000), "Polars"),
+    Workload("refuse an identifier in a CSV, 1M rows", identifier),
+    Workload("predictions from CSV to Parquet, 2M rows", predictions_to_parquet),
 ]

@@ -52,6 +52,7 @@ def test_what_reaches_across_parts_is_that_of_statsmodels(client, parts, table, 
 
 
 def test_spans_of_a_file_know_their_lengths(client, table, tmp_path, large, monkeypatch):
+    monkeypatch.setattr("betahat.data.formats.delimited.HEAD_BYTES", 12_000)
     monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 12_000)
     monkeypatch.setattr("betahat.data.formats.delimited.SPAN_BYTES", 20_000)
     lines = table.write_csv().splitlines()

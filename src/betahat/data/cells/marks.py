@@ -61,9 +61,9 @@ class CellOptions:
         return cells.str.replace_all(pattern, "")
 
 
-def gap_spellings(reading: Reading, *, text: bool) -> list[str]:
-    """What stands for a gap in every text column, or in every other."""
-    return CellOptions.of(reading, None).gaps(text=text)
+def gap_spellings(reading: Reading) -> list[str]:
+    """What stands for a gap in every column that is not text."""
+    return CellOptions.of(reading, None).gaps(text=False)
 
 
 def trimmed(cells: pl.Series) -> pl.Series:

@@ -25,14 +25,13 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, GapMarks
 from betahat.data.cells.conversion import Conversion
-from betahat.data.formats.datafile import KEPT_BYTES, Piece, Span
+from betahat.data.formats.datafile import Piece, Span
 
+KEPT_BYTES = 200 << 20
 SHARE_OF_FREE_SPACE = 0.25
 
 Converted = tuple[NDArray[np.int64], dict[str, Cells], GapMarks, float]
 """A piece's lines, its cells, the marks of gaps in them, and the share of its span that is read."""
-
-
 Fetch = Callable[[], Any]
 """Gives a piece from memory or from the disk."""
 
@@ -91,7 +90,7 @@ class ColumnCache:
                     column.parsed.append(self._put((kept, marks), on_disk, share))
                     column.positions.append((origin, piece.lines[0], len(piece.lines)))
                     column.lines.append(lines)
-                    column.is_text |= piece.columns[name].dtype == pl.String
+                    column.is_text |= cells.dtype == pl.String
                     column.on_disk |= on_disk
                     column.size += 0 if on_disk else sizes[name]
             except OSError:

@@ -149,10 +149,9 @@ class FileSource(Source):
 
     def originals(self) -> Iterator[pl.DataFrame]:
         """All columns of the rows that `parts` gives, as the files spell or type them."""
-        names = list(self._files[0].positions)
         for file in self._files:
             for piece in file.originals():
-                yield pl.DataFrame({name: piece.columns[name] for name in names})
+                yield pl.DataFrame({name: piece.columns[name] for name in self._files[0].positions})
 
     def _require(self, name: str) -> None:
         first = self._files[0]

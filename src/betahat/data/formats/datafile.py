@@ -31,9 +31,6 @@ from betahat.data.table.totals import find_totals
 from betahat.errors import DataError, Note
 from betahat.messages import Mention, Text, some
 
-KEPT_BYTES = 200 << 20
-"""So much of what was parsed may be held in memory."""
-
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 _SUMMED_COLUMNS, _LABEL_COLUMNS = 16, 4
 

@@ -39,7 +39,7 @@ class Parser:
         self._width, self._beyond_header = width, beyond_header
         columns = list(zip_longest(*(row.cells for row in first), [""] * width, fillvalue=""))
         cells = {name: set(columns[position]) - {""} for name, position in file.positions.items()}
-        gaps, decimals = set(gap_spellings(file.reading, text=False)), file.surroundings.decimals
+        gaps, decimals = set(gap_spellings(file.reading)), file.surroundings.decimals
         self.types = {name: self._likely_type(own - gaps, decimals) for name, own in cells.items()}
         self._marked = {n for n, own in cells.items() if own & gaps}
         """The columns that hold marks such as NA, and so are first parsed as text."""
@@ -157,7 +157,7 @@ class Parser:
         if failed:
             self._marked.add(name)
         others = trimmed(text.filter(numbers.is_null()).drop_nulls())
-        if not others.is_in(gap_spellings(self._reading, text=False)).all():
+        if not others.is_in(gap_spellings(self._reading)).all():
             return text
         count_marks(name, others, marks)
         return numbers

@@ -19,6 +19,7 @@ _FORMULA = re.compile(
 )
 _COLUMN_SUM = re.compile(r"(?:SUM\(|SUBTOTAL\(\d+,)\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)")
 _DIMENSION = re.compile(r'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
+_SHEET_PART = re.compile(r"sheet.*\.xml$", re.IGNORECASE)
 _ODS_TAG = re.compile(r"<table:(table-row|table-cell|covered-table-cell)(?=[\s/>])([^>]*)>")
 
 
@@ -37,7 +38,7 @@ class Declarations:
 def claimed_cells(archive: zipfile.ZipFile) -> int:
     """The size of the largest range that a sheet claims. Formatting alone also widens it."""
     sizes = [0]
-    for name in archive.namelist():
+    for name in filter(_SHEET_PART.search, archive.namelist()):
         with archive.open(name) as part:
             if claimed := _DIMENSION.search(part.read(1 << 14).decode(errors="replace")):
                 sizes.append(column_number(claimed[1]) * int(claimed[2]))

@@ -60,7 +60,7 @@ class Body:
         """Whether some row holds only a label for the rows below it."""
         rows = [row for row in rows if self.spans(row)][-30:]
         self.columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
-        self.gaps = set(gap_spellings(reading, text=False))
+        self.gaps = set(gap_spellings(reading))
         self.figures: dict[int, set[str]] = {}
         """The columns of numbers, dates or amounts with a unit, each with its cells' shapes."""
         for position, cells in enumerate(self.columns):
