@@ -31,6 +31,6 @@ def with_gaps(folder: Path) -> Race:
 
 
 WORKLOADS = [
-    Workload("describe 2M x 20", dense, "Polars"),
+    Workload("describe 2M x 20", dense, "Polars", target=1.5),
     Workload("describe 500k x 20 with gaps", with_gaps, "pandas"),
 ]

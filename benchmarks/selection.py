@@ -64,6 +64,15 @@ def best_subset(folder):
     return Race(ours, leaps, np.testing.assert_equal)
 
 
+def printed_factors(folder, rows=2000, levels=6):
+    """Weak effects are the slow case, and printing repeats the search in ten folds."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(levels, size=(30, rows))
+    y = sum(0.06 * rng.normal(size=levels)[own] for own in codes) + rng.normal(size=rows)
+    table = pl.DataFrame({f"f{j}": [f"a{c}" for c in own] for j, own in enumerate(codes)})
+    return Race(lambda: str(bh.select("y ~ .", table.with_columns(y=y), "best")))
+
+
 def has_leaps():
     command = ["Rscript", "-e", "library(leaps)"]
     return shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode
@@ -72,4 +81,5 @@ def has_leaps():
 WORKLOADS = [
     Workload("forward AIC, 50k x 40", forward, "a loop of statsmodels fits", target=500),
     Workload("best subset, 50k x 40", best_subset, "R's leaps", target=2),
+    Workload("best subset of 30 factors, printed", printed_factors),
 ]

@@ -214,3 +214,22 @@ def test_an_ambiguous_column_still_shows_its_cells(tmp_path):
     assert "case=" in city["problem"]
     assert city["levels"] == [{"level": "Seoul", "count": 2}, {"level": "seoul", "count": 1}]
     assert [note.about for note in result.notes] == [("city",), ("a",)]
+
+
+def test_quartiles_of_long_columns_are_exact_whatever_their_order(small_blocks):
+    random, rows = np.random.default_rng(0), 60_001
+    place, noise = np.arange(rows), random.normal(size=rows)
+    columns = {
+        "sorted": np.sort(noise),
+        "periodic": place % 64 + noise / 100,
+        "tied": np.where(place % 10 < 6, 0.0, noise),
+        "rare": np.where(place % 9000 == 7, noise, np.nan),
+        "offset": 1e9 + noise,
+    }
+    found = bh.describe(small_blocks(pl.DataFrame(columns), 25_000)).to_dict()["columns"]
+    for own, values in zip(found, columns.values(), strict=True):
+        known = values[~np.isnan(values)]
+        expected = [*np.quantile(known, [0.25, 0.5, 0.75]), known.mean(), known.std(ddof=1)]
+        assert_allclose([own[k] for k in ("q1", "median", "q3", "mean", "std")], expected, 1e-12)
+        bins = own["histogram"]
+        assert bins["counts"] == np.histogram(known, bins["edges"])[0].tolist()

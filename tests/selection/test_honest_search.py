@@ -1,6 +1,7 @@
 """The search repeated in folds and on resamples, and the fit that it leaves."""
 
 import json
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -284,3 +285,31 @@ def test_the_record_of_a_search_keeps_its_rows(tmp_path):
     assert again.predict({"x": [1.0]})["prediction"][0] == pytest.approx(expected.sum())
     for other, missing in ((data.drop("no use"), "drop"), (data, "impute")):
         assert bh.fit("y ~ x", other, searched=record, missing=missing).statistics.nobs == 80
+
+
+def weak_factors(count, levels, rows):
+    random = np.random.default_rng(0)
+    codes = random.integers(levels, size=(count, rows))
+    y = sum(0.08 * random.normal(size=levels)[own] for own in codes) + random.normal(size=rows)
+    return pl.DataFrame({f"f{j}": [f"a{c}" for c in own] for j, own in enumerate(codes)} | {"y": y})
+
+
+def test_the_best_subset_of_factors_is_the_best_of_all_least_squares_fits():
+    data = weak_factors(7, 5, 900)
+    dummies = {
+        name: data[name].to_dummies(drop_first=True).to_numpy() for name in data.columns[:-1]
+    }
+
+    def aic(names):
+        x = np.hstack([np.ones((900, 1)), *map(dummies.get, names)])
+        return 900 * np.log(np.linalg.lstsq(x, data["y"].to_numpy())[1][0]) + 2 * x.shape[1]
+
+    every = (list(own) for size in range(8) for own in combinations(dummies, size))
+    assert bh.select("y ~ .", data, "best").selected == min(every, key=aic) != []
+
+
+def test_thirty_weak_factors_take_few_of_their_billion_subsets(monkeypatch):
+    monkeypatch.setattr(subsets, "MAX_NODES", 200_000)
+    data = weak_factors(30, 6, 2000)
+    best, stepwise = (bh.select("y ~ .", data, method).fit for method in ("best", "both"))
+    assert best.statistics.aic <= stepwise.statistics.aic + 1e-9

@@ -233,9 +233,8 @@ def _branch(nodes: _Nodes, which: Indices, index: int) -> _Nodes:
     term, start = nodes.free[index], nodes.starts[index]
     own = slice(start, start + term.width)
     nodes = nodes.take(which)
-    rest = np.delete(np.arange(nodes.b.shape[1]), own)
-    b, rows = nodes.b[:, rest], nodes.v[:, rest]
-    v, across = rows[:, :, rest], rows[:, :, own]
+    b, rows = np.delete(nodes.b, own, axis=1), np.delete(nodes.v, own, axis=1)
+    v, across = np.delete(rows, own, axis=2), rows[:, :, own]
     if term.width == 1:
         spread = np.sqrt(nodes.v[:, own, own])
         effects, across = nodes.b[:, own] / spread[:, 0], across / spread
@@ -250,7 +249,7 @@ def _branch(nodes: _Nodes, which: Indices, index: int) -> _Nodes:
         nodes,
         free=[other for other in nodes.free if other is not term],
         b=np.concatenate([b[stay], b - np.vecdot(across, effects[:, None])]),
-        v=np.concatenate([v[stay], v - swept]),
+        v=np.concatenate([v[stay], np.subtract(v, swept, out=swept)]),
         rss=np.concatenate([nodes.rss[stay], nodes.rss + np.vecdot(effects, effects)]),
         rank=np.concatenate([nodes.rank[stay], nodes.rank - term.width]),
         dropped=np.concatenate([nodes.dropped[stay], nodes.dropped | term.bit]),
