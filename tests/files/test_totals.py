@@ -156,6 +156,11 @@ def test_the_centre_point_of_an_experiment_stays(read, write):
     assert len(read(write(f"heat,pressure,y\n{runs}170.6,22.2,192.8\n")).cells["y"]) == 9
 
 
+def test_a_last_respondent_who_always_takes_the_middle_stays(read, write):
+    answers = np.vstack([np.random.default_rng(0).integers(1, 8, (250, 20)), [4] * 20])
+    assert len(read(write(pl.DataFrame(answers).write_csv())).cells["column_0"]) == 251
+
+
 def test_single_rows_are_kept_or_skipped_by_number(read, write):
     path = write(f"g,x,y\n{body()}Total,{SUMS}")
     assert read(path, keep_rows=14).cells["x"] == [*X, sum(X)]

@@ -88,8 +88,12 @@ class RunningSums:
         fits = (agree | np.isnan(cells))[:, int(cells.shape[1] > 2) :].all(1) & (counts.max(1) > 2)
         if not fits.any():
             return np.full(len(rows), -np.inf)
-        # The centre point of a designed experiment is the mean of a few settings.
-        varied = np.array([len(np.unique(column)) > 6 for column in self.filled[:500].T])
+        # The centre point of a designed experiment is the mean of a few settings, and the middle
+        # of a scale is an answer like any other.
+        varied = np.zeros(cells.shape, np.bool_)
+        for column, figures in enumerate(self.filled[:500].T):
+            values, uses = np.unique(figures, return_counts=True)
+            varied[:, column] = (len(values) > 6) & ~np.isin(cells[:, column], values[uses > 3])
         apart = np.abs(self.filled[np.array([starts, (starts + rows) // 2, rows - 1])] - means)
         spread = np.median(apart, 0) * varied * np.minimum(2 * self._unexplained(), 1)
         # A row that repeats the one above it is no mean either.
