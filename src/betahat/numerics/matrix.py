@@ -187,10 +187,12 @@ class BlockMatrix:
 
     def gathered(self, rows: Indices) -> Self:
         """As `take`, with `dense` as one array, whose slices and tiles take one call each."""
-        dense = np.empty((len(self.dense), len(rows)))
+        dense, cached = np.empty((len(self.dense), len(rows))), np.empty(self.size)
         for column, out in zip(self.dense, dense, strict=True):
+            # Reading a column in order brings it into the cache sooner than picking from it does.
+            cached[:] = column
             # With the default mode, NumPy would fill a buffer first.
-            np.asarray(column, dtype=float).take(rows, out=out, mode="clip")
+            cached.take(rows, out=out, mode="clip")
         return self._at(rows, dense)
 
     def _at(self, rows: Indices | slice, dense: Any) -> Self:

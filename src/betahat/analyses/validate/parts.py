@@ -41,8 +41,10 @@ class Breakdown:
         chosen = frame.sampled(self.share) & ~np.isnan(np.concatenate([f.predicted for f in found]))
         own = np.split(chosen, np.cumsum([len(each.actual) for each in found[:-1]], dtype=int))
         figures = np.hstack(list(map(_figures, fits, found, map(np.flatnonzero, own))))
-        few = frame.keeping(chosen)
-        return [(figures, {name: few[name] for name in self.columns})]
+        # In the data's own order, each column is read once through.
+        order = np.argsort(frame.positions[rows := np.flatnonzero(chosen)], kind="stable")
+        few = frame.take(rows[order])
+        return [(figures[:, order], {name: few[name] for name in self.columns})]
 
 
 def _figures(fitted: SplitFit, found: HeldOutPredictions, rows: Indices) -> Matrix:
