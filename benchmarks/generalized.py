@@ -63,8 +63,26 @@ def poisson(folder, rows=1_000_000):
     )
 
 
+def untuned(job, rows=1_000_000, threshold=0.3, **options):
+    """A skewed column, and a factor of 100 levels of very unequal sizes."""
+
+    def prepare(folder):
+        random = np.random.default_rng(0)
+        x, g = random.normal(size=(4, rows)), (100 * random.random(rows) ** 2).astype(int)
+        signal = 0.6 * x[0] - 0.1 * np.exp(x[1]) + 0.4 * random.normal(size=100)[g]
+        y = signal + random.logistic(size=rows) > threshold
+        data = pl.DataFrame({"a": x[0], "b": np.exp(x[1]), "c": x[2], "d": x[3], "g": g, "y": y})
+        return Race(lambda: job(bh.fit("y ~ . - g + C(g)", data, family="binomial", **options)))
+
+    return prepare
+
+
 WORKLOADS = [
     Workload("logistic, 1M x 20", logistic, "scikit-learn", 5),
     Workload("logistic, 1000 x 10", small_logistic, "statsmodels", 5),
     Workload("Poisson, 1M x 5 and three factors", poisson, "pyfixest", 4),
+    Workload("logistic, 1M rows, rare events", untuned(bh.Fit.to_dict, threshold=7)),
+    Workload("logistic, 1M rows, fit and anova", untuned(bh.Fit.anova)),
+    Workload("logistic lasso, 1M rows", untuned(bh.Fit.to_dict, penalty="lasso")),
+    Workload("Firth with intervals, 2,000 rows", untuned(bh.Fit.to_dict, 2000, firth=True)),
 ]

@@ -70,7 +70,7 @@ def _maximum(likelihood: GlmLikelihood, b: Vector, basis: Matrix, tolerance: flo
 
 def firth_estimate(start: Point, response: Response) -> GeneralizedEstimate:
     """As in R's `logistf`, the errors are those of rows that weigh 1 + leverage times as much."""
-    found = _maximum(start.likelihood, start.b, start.root, 1e-12)
+    found = _maximum(start.likelihood, start.b, start.geometry.root, 1e-12)
     b, pearson = found.point.b, found.point.sums.pearson
     point = found.augmented.at(b)
     linear = replace(point, sums=replace(point.sums, pearson=pearson)).solution(b)

@@ -26,7 +26,7 @@ from betahat.passes.rows import Rows
 
 # The last step is taken, and leaves an error of its square in the coefficients. Their errors are
 # from before that step, so they may be off by about its size.
-_TOLERANCE, _TOLERANCE_FOR_MANY_ROWS = 1e-13, 5e-9
+_TOLERANCE, _TOLERANCE_FOR_MANY_ROWS = 1e-13, 1e-9
 _FIRTH_COLUMNS, _FIRTH_CELLS = 500, 100_000_000
 
 

@@ -16,7 +16,7 @@ from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution
-from betahat.numerics.triangle import Triangle, decompose, invert
+from betahat.numerics.triangle import Triangle, decompose
 from betahat.passes.threads import steady_blas
 
 MAX_STEPS = 200
@@ -92,16 +92,16 @@ class Point:
             return Solution.of(triangle, of.alias_tolerance, of.kept)
 
     @cached_property
-    def root(self) -> Matrix:
-        """As `geometry` has it, to the few digits that a step needs: the next step mends it."""
-        kept = self.likelihood.kept
-        square = self.sums.information[kept][:, kept]
+    def _factor(self) -> Matrix | None:
+        """Cholesky's, of the kept columns, if it has the few digits that a step needs."""
+        kept, square = self.likelihood.kept, self.sums.information
+        square = square if kept.all() else square[kept][:, kept]
         with steady_blas(len(square)):
             r, failed = lapack.dpotrf(square.T)
-            root = np.zeros((len(kept), len(r)))
-            root[kept] = inverse = invert(r)
-        is_sound = not failed and ((inverse**2).sum(axis=1) * square.diagonal() < 1e8).all()
-        return root if is_sound else self.geometry.root
+        is_sound = (
+            len(r) and not failed and lapack.dpocon(r / square.diagonal() ** 0.5, 1.0)[0] > 1e-8
+        )
+        return r if is_sound else None
 
     @cached_property
     def step(self) -> Vector:
@@ -113,7 +113,12 @@ class Point:
 
     def step_for(self, score: Vector) -> Vector:
         """Newton's step, with this point's information."""
-        root, constraints = self.root, self.likelihood.constraints
+        kept, constraints = self.likelihood.kept, self.likelihood.constraints
+        if constraints is None and self._factor is not None:
+            step = np.zeros(len(score))
+            step[kept] = lapack.dpotrs(self._factor, score[kept])[0]
+            return step
+        root = self.geometry.root
         along = score @ root
         if constraints is not None:
             basis = np.linalg.qr((constraints @ root).T)[0]
@@ -136,16 +141,21 @@ class Point:
 def ascend(point: Point, tolerance: float) -> Iterator[Point]:
     """Each point on the way. The step from the last one ends at the maximum."""
     family, previous, stalls = point.likelihood.family, math.inf, 0
+    enough = tolerance
     for _ in range(MAX_STEPS):
         if not math.isfinite(size := point.size):
             break
         yield point
         # Steps that are tiny and no longer shrink are rounding noise.
         stalls += previous * 0.99 <= size < _NOISE
-        if size <= tolerance or stalls == 3:
+        if size <= enough or stalls == 3:
             return
         is_near = size < min(0.3, previous / 2) and family.takes_any_predictor
-        point, previous = (is_near and _short_step(point, tolerance)) or _halved_step(point), size
+        before = point.sums.information.diagonal()
+        point, previous = (is_near and _short_step(point, enough)) or _halved_step(point), size
+        # An extreme row or a rare level moves the errors by more than a step's size.
+        change = np.fmax.reduce(np.abs(point.sums.information.diagonal() / before - 1)) / 2
+        enough = max(tolerance / max(change / size, 1.0), min(tolerance, 1e-13))
     raise NoMaximum
 
 
@@ -157,7 +167,7 @@ def _short_step(point: Point, tolerance: float) -> Point | None:
     likelihood, step = point.likelihood, point.step
     b, observed = point.b + step, not likelihood.family.is_canonical
     size = rate = point.size
-    while observed == point.observed and rate < 0.02 and size * rate > tolerance / 10:
+    while observed == point.observed and rate < 0.02 and size * rate > tolerance / 2:
         further = point.step_for(likelihood.score_at(b))
         length = float(np.linalg.norm(likelihood.metric @ further))
         b, rate, size = b + further, 2 * length / size, length

@@ -33,8 +33,8 @@ def with_theta(poisson: Point, tolerance: float) -> Point | None:
         *_, point = ascend(start, max(tolerance, min(previous**2, 1e-3)))
         b = point.b + point.step
         score, information, crossed = likelihood.visit(partial(_sums, family, likelihood.shift, b))
-        along = crossed @ point.root
-        information -= float(along @ along)
+        along = point.step_for(crossed)
+        information -= float(crossed @ along)
         step = score / information if information > 0 else math.copysign(1.0, score)
         # The sum of many digammas is noisy, so steps that no longer shrink are the end too.
         if point.size <= max(tolerance, 1e-7) and (
@@ -46,7 +46,7 @@ def with_theta(poisson: Point, tolerance: float) -> Point | None:
         step = min(max(step, -2.0, (low - log_theta) * 0.9), 2.0, (high - log_theta) * 0.9)
         log_theta, previous = log_theta + step, abs(step)
         if link.limits and previous < 0.5:
-            b = b + step * (point.root @ along)
+            b = b + step * along
     raise NoMaximum
 
 

@@ -4,11 +4,11 @@ Once the signs of b are known, the minimum solves a linear system. So the result
 optimality conditions to rounding, and no loop runs over the coordinates.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 
@@ -17,8 +17,8 @@ from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 _DAMPING = 1e-13
 # Of the largest gradient at b = 0: a smaller violation of the conditions is rounding.
 _SLACK = 1e-12
-
-Solver = Callable[[Vector], Vector]
+# From this many columns on, it pays to keep their part of a factorization.
+_WORTH_KEEPING = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +47,11 @@ class Curvature:
         matrix = self.matrix * factors[:, None]
         return Curvature(matrix if self.is_root else matrix * factors, self.is_root)
 
-    def solver(self, active: Indices, l2: float) -> Solver:
-        """Solves with the active rows and columns of H + l2 I."""
-        r = self.matrix.take(active, axis=0)
+    def block(self, rows: Indices, columns: Indices) -> Matrix:
+        own = self.matrix.take(rows, axis=0)
         if not self.is_root:
-            return _cholesky(r.take(active, axis=1), l2)
-        if len(active) <= r.shape[1] or not l2:
-            return _cholesky(r @ r.T, l2)
-        # Woodbury's identity leaves a system with one equation for each row of the data.
-        inner = _cholesky(r.T @ r, l2)
-        return lambda v: (v - r @ inner(v @ r)) / l2
+            return own.take(columns, axis=1)
+        return own @ (own if rows is columns else self.matrix.take(columns, axis=0)).T
 
     def spectrum(self) -> tuple[Vector, Matrix]:
         """Eigenvalues, and their vectors as rows. Those left out have the eigenvalue 0."""
@@ -75,23 +70,22 @@ class Curvature:
         return float((values / (values + l2)).sum())
 
 
-def _cholesky(square: Matrix, l2: float) -> Solver:
-    diagonal = square.reshape(-1)[:: len(square) + 1]
-    damping = _DAMPING * (float(diagonal.max()) or 1.0)
-    diagonal += max(l2, damping)
+def _cholesky(square: Matrix, l2: float, damping: float) -> Matrix:
+    """The lower factor of `square` + l2 I."""
+    square.reshape(-1)[:: len(square) + 1] += max(l2, damping)
     factor, failure = lapack.dpotrf(square.T, lower=True, clean=False)
-    if failure:
-        return _cholesky(square, 100 * max(l2, damping))
-    return lambda v: lapack.dpotrs(factor, v, lower=True)[0]
+    return _cholesky(square, 100 * max(l2, damping), damping) if failure else factor
 
 
 class Quadratic:
-    """Keeps its last factorization, which serves until the active set or l2 changes."""
+    """Keeps its last factorization, which serves the next system in whole or in part."""
 
     def __init__(self, curvature: Curvature, c: Vector) -> None:
         self.curvature, self.c = curvature, c
         self._slack = _SLACK * float(np.abs(c).max(initial=0.0))
-        self._last: tuple[tuple[bytes, float], Solver] | None = None
+        self._damping = _DAMPING * (float(curvature.diagonal().max(initial=0.0)) or 1.0)
+        # The active set and l2 of the last system, its columns as they entered, and their factor.
+        self._system, self._order, self._factor = (b"", 0.0), np.zeros(0, np.intp), np.zeros((0, 0))
 
     def minimum(self, start: Vector, l1: float, l2: float, *, is_close: bool) -> Vector:
         """Every step lowers the objective, so no set of signs can come twice.
@@ -146,10 +140,50 @@ class Quadratic:
         """Newton's step, without the new columns that it would move against their signs."""
         active = signs.nonzero()[0]
         while len(active):
-            if not self._last or self._last[0] != (active.tobytes(), l2):
-                self._last = (active.tobytes(), l2), self.curvature.solver(active, l2)
-            step = self._last[1](gradient[active])
+            step = self._solve(active, l2, gradient)
             if is_new is None or not (wrong := is_new[active] & (step * signs[active] <= 0)).any():
                 return active, step
             active = active[~wrong]
         return active, np.zeros(0)
+
+    def _solve(self, active: Indices, l2: float, v: Vector) -> Vector:
+        """With the active rows and columns of H + l2 I."""
+        is_new = self._system != (active.tobytes(), l2)
+        if l2 and self.curvature.is_root and len(active) > self.curvature.matrix.shape[1]:
+            # Woodbury's identity leaves a system with one equation for each row of the data.
+            r = self.curvature.matrix.take(active, axis=0)
+            if is_new:
+                self._order, self._factor = active[:0], _cholesky(r.T @ r, l2, self._damping)
+            solved = (
+                v[active] - r @ lapack.dpotrs(self._factor, v[active] @ r, lower=True)[0]
+            ) / l2
+        else:
+            if is_new:
+                self._factorize(active, l2)
+            solved = np.empty(len(active))
+            places = active.searchsorted(self._order)
+            solved[places] = lapack.dpotrs(self._factor, v[self._order], lower=True)[0]
+        self._system = active.tobytes(), l2
+        return solved
+
+    def _factorize(self, active: Indices, l2: float) -> None:
+        """The columns before the first that has left keep their part of the factor."""
+        order, block, kept = self._order, self.curvature.block, 0
+        if len(order) < _WORTH_KEEPING or l2 != self._system[1]:
+            order = active
+        else:
+            is_wanted = np.zeros(len(self.c), dtype=bool)
+            is_wanted[active] = True
+            stays, is_wanted[order] = is_wanted[order], False
+            kept = len(order) if stays.all() else int(stays.argmin())
+            order = np.append(order[stays], is_wanted.nonzero()[0])
+        if kept < _WORTH_KEEPING:
+            self._order, self._factor = order, _cholesky(block(order, order), l2, self._damping)
+            return
+        factor, rest = np.empty((len(order), len(order)), order="F"), order[kept:]
+        factor[:kept, :kept] = old = np.asfortranarray(self._factor[:kept, :kept])
+        if len(rest):
+            left = blas.dtrsm(1.0, old, block(rest, order[:kept]).T, lower=True).T
+            factor[kept:, :kept] = left
+            factor[kept:, kept:] = _cholesky(block(rest, rest) - left @ left.T, l2, self._damping)
+        self._order, self._factor = order, factor
