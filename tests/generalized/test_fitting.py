@@ -150,3 +150,16 @@ def test_an_extreme_row_outside_the_sample_hides_no_column(table, far):
     few = bh.fit("count ~ x + z + g", weighted, family="poisson", weights="w")
     for key in ("estimate", "std_error"):
         assert_allclose(many.coefficients[key], few.coefficients[key], rtol=1e-9)
+
+
+@pytest.mark.parametrize(("y", "firth"), [("yes", False), ("rare", False), ("rare", True)])
+def test_rows_that_are_read_in_each_pass_give_the_same_tests(table, y, firth, monkeypatch):
+    def numbers():
+        fit = bh.fit(f"{y} ~ x + g", table, family="binomial", firth=firth)
+        columns = fit.coefficients.select("estimate", "std_error", "conf_low").to_numpy()
+        return [*columns.flat, *fit.anova()["chi_square"]]
+
+    held = numbers()
+    monkeypatch.setattr("betahat.estimators.glm.observations._HELD_ROWS", 0)
+    monkeypatch.setattr("betahat.estimators.glm.observations._HELD_CELLS", 0)
+    assert_allclose(numbers(), held, rtol=1e-8)

@@ -12,7 +12,6 @@ from scipy.special import chdtrc, gammaincc, ndtr, ndtri
 from betahat.errors import Note
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
-from betahat.estimators.glm.families import Binomial
 from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.messages import Text, some_rows
 from betahat.model.model import Model
@@ -45,8 +44,8 @@ def _excess_sums(rows: GeneralizedRows) -> Vector:
     These are the score tests of Dean and Lawless (1989) and of Tarone (1979). Each row is divided
     by its variance plus 1, so that neither the largest means nor the smallest decide alone.
     """
-    trials, share = (rows.trials, rows.fitted) if rows.is_binomial else (math.inf, 0.0)
-    size = rows.trials if rows.is_binomial else 1.0
+    is_binomial, size = rows.estimate.family.is_binomial, rows.trials
+    trials, share = (size, rows.fitted) if is_binomial else (math.inf, 0.0)
     residuals, variance = rows.residuals * size, rows.estimate.family.variance(rows.fitted) * size
     skew, pairs, scaled = 1 - 2 * share, 1 - 1 / trials, variance / (variance + 1)
     excess = (residuals**2 - variance - skew * residuals) / (variance + 1)
@@ -77,7 +76,7 @@ def check_overdispersion(model: Model) -> Check:
     if has_robust_errors(model):
         return result("ok", Text("glm.overdispersion_allowed", ratio=ratio))
     message = Text("glm.overdispersion_found", ratio=ratio, factor=math.sqrt(ratio))
-    if isinstance(estimate.family, Binomial):
+    if estimate.family.is_binomial:
         return result("warning", message, advice=Text("glm.use_robust"), remedy=_ROBUST)
     remedy = Remedy({"family": "negbin"})
     return result("warning", message, advice=Text("glm.use_negbin"), remedy=remedy)

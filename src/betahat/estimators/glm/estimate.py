@@ -13,7 +13,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.errors import Note
 from betahat.estimators.glm import Generalized
-from betahat.estimators.glm.families import TINY, Binomial, Family, Gamma, Poisson, family_of
+from betahat.estimators.glm.families import TINY, Family, Gamma, Poisson, family_of
 from betahat.estimators.glm.links import Identity
 from betahat.estimators.glm.response import Response
 from betahat.estimators.glm.rows import GeneralizedRows
@@ -71,8 +71,7 @@ class GeneralizedEstimate(Estimate):
         from betahat.estimators.glm.firth import profiles
         from betahat.estimators.glm.statistics import classification, deviances
 
-        is_binomial = isinstance(self.family, Binomial)
-        return [deviances, *[classification] * is_binomial, *[profiles] * self.is_firth]
+        return [deviances, *[classification] * self.family.is_binomial, *[profiles] * self.is_firth]
 
     def statistics(self, model: Model) -> Statistics:
         from betahat.estimators.glm.statistics import likelihood_statistics
@@ -98,7 +97,7 @@ class GeneralizedEstimate(Estimate):
         return self.response.levels[1] if self.response.levels else None
 
     def mean_is(self, design: Design) -> str:
-        if isinstance(self.family, Binomial):
+        if self.family.is_binomial:
             return "probability"
         is_count = self.family.ends and not self.response.has_fractions
         return "rate" if is_count and self.link.has_ratios else "mean"
@@ -175,7 +174,7 @@ class GeneralizedEstimate(Estimate):
 
     @property
     def has_prediction_interval(self) -> bool:
-        return not isinstance(self.family, Binomial)
+        return not self.family.is_binomial
 
     def prediction_limits(
         self, predictor: Vector, variances: Vector, weights: Vector | float, df: float, level: float

@@ -28,6 +28,10 @@ class Family:
     """The values that a response can have and a mean cannot."""
 
     @property
+    def is_binomial(self) -> bool:
+        return self.ends == (0, 1)
+
+    @property
     def is_normal(self) -> bool:
         return type(self) is Family
 

@@ -8,7 +8,6 @@ from scipy.special import betaincinv
 
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
-from betahat.estimators.glm.families import Binomial
 from betahat.estimators.glm.ranking import RankedCounts
 from betahat.estimators.glm.statistics import ranked
 from betahat.messages import Text
@@ -24,7 +23,7 @@ _SHARE = (-0.02, 1.02)
 @plot_kinds.override(Generalized)
 def _kinds(model: Model) -> Mapping[str, PlotKind]:
     kinds = dict(plot_kinds.default(model))
-    if isinstance(estimate_of(model).family, Binomial):
+    if estimate_of(model).family.is_binomial:
         if "partial" in kinds:
             kinds["partial"] = replace(kinds["partial"], in_report=False)
         kinds["roc"] = PlotKind(_roc, of_terms=False)

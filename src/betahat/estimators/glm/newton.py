@@ -1,7 +1,7 @@
 """The one loop: Newton's method on the log-likelihood, with steps halved until they gain."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -13,7 +13,6 @@ from betahat.estimators.glm.families import TINY, Family
 from betahat.estimators.glm.observations import Observations, Pass
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import Matrix, Vector
-from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import Triangle, decompose
@@ -85,10 +84,10 @@ class Point:
         # Least squares is solved for a response of unit length at right angles to X.
         gram, shift = np.eye(width + 1), np.append(of.shift, 0.0)
         gram[:width, :width] = self.sums.information
-        weighed = partial(_on_weighed, of.family, of.shift, self.b, self.observed)
+        weighed = partial(_weighed, of.family, of.shift, self.b, self.observed)
         with steady_blas(width):
             moments = Moments(gram, shift, self.sums.nobs)
-            triangle = decompose(moments, lambda work: of.visit(partial(weighed, work)))
+            triangle = decompose(moments, lambda work: of.visit.changed(weighed).on_matrix(work))
             return Solution.of(triangle, of.alias_tolerance, of.kept)
 
     @cached_property
@@ -231,14 +230,9 @@ def _scores(family: Family, y: Vector, predictor: Vector, observed: bool) -> tup
     return scores, np.maximum(information, TINY)
 
 
-def _on_weighed(
-    family: Family,
-    shift: Vector,
-    b: Vector,
-    observed: bool,
-    work: Callable[[BlockMatrix], Any],
-    rows: Observations,
-) -> Any:
+def _weighed(
+    family: Family, shift: Vector, b: Vector, observed: bool, rows: Observations
+) -> Observations:
     with np.errstate(all="ignore"):
         weights = rows.prior * _scores(family, rows.y, rows.predictor(shift, b), observed)[1]
-    return work(replace(rows.matrix, weights=weights).beside(np.zeros(len(weights))))
+    return Observations(replace(rows.matrix, weights=weights), np.zeros(len(weights)), None)

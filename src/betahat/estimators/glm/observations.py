@@ -102,6 +102,10 @@ class Pass:
         found = type(self)(lambda work: self(partial(_on_changed, change, work)))
         return self.over_blocks(found(_listed) or []) if self.is_held else found
 
+    def on_matrix(self, work: Callable[[BlockMatrix], Any]) -> Any:
+        """Over [X y], as least squares takes it."""
+        return self(partial(_on_matrix, work))
+
     def among(self, chosen: Callable[[Observations], Mask]) -> Self:
         return self.changed(partial(_chosen_rows, chosen))
 
@@ -120,6 +124,10 @@ def _on_changed(change: Callable[..., Any], work: Callable[..., Any], rows: Obse
 
 def _chosen_rows(chosen: Callable[[Observations], Mask], rows: Observations) -> Observations:
     return rows.take(np.flatnonzero(chosen(rows)))
+
+
+def _on_matrix(work: Callable[[BlockMatrix], Any], rows: Observations) -> Any:
+    return work(rows.matrix.beside(rows.y))
 
 
 def _listed(rows: Observations) -> list[Observations]:

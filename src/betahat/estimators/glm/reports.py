@@ -7,7 +7,6 @@ from typing import Any
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.effect_sizes import ratio_table
 from betahat.estimators.glm.estimate import estimate_of
-from betahat.estimators.glm.families import Binomial
 from betahat.estimators.glm.statistics import classification
 from betahat.inference.estimates import FTest, coefficients, overall_test, statistics
 from betahat.messages import Text
@@ -40,7 +39,7 @@ _MOST_UNADJUSTED = 30
 
 
 def _is_binomial(model: Model) -> bool:
-    return isinstance(estimate_of(model).family, Binomial)
+    return estimate_of(model).family.is_binomial
 
 
 @further_content.override(Generalized)
@@ -50,13 +49,12 @@ def _content(model: Model) -> Mapping[str, Any]:
 
 @summary.result_blocks.override(Generalized)
 def _blocks(model: Model, stars: bool) -> list[Block]:
-    coefficients, facts, *_ = summary.result_blocks.default(model, stars)
+    return [*summary.result_blocks.default(model, stars), *_binary_tables(model)]
+
+
+def _binary_tables(model: Model) -> list[Table]:
     if not _is_binomial(model):
-        return [coefficients, facts]
-    return [coefficients, facts, _hosmer_lemeshow(model), _classification_table(model)]
-
-
-def _classification_table(model: Model) -> Table:
+        return []
     found = classification(model)["classification"]
     levels: Sequence[Words] = estimate_of(model).response.levels
     levels = levels or (Text("glm.failure"), Text("glm.success"))
@@ -67,25 +65,22 @@ def _classification_table(model: Model) -> Table:
     ]
     rows.append(Row([Text("glm.overall"), None, None, percent(found["accuracy"])]))
     predicted = [TableColumn(level, span=Text("glm.predicted")) for level in levels]
-    return Table(
+    classified = Table(
         [Text("glm.observed"), *predicted, Text("glm.correct")],
         rows,
         title=Text("glm.classification"),
         footnotes=[[Text("glm.classification_reading", cut=found["cut"], event=levels[1])]],
         key="classification",
     )
+    test, reading = classification(model)["hosmer_lemeshow"], Text("glm.hosmer_lemeshow_reading")
+    numbers = test["chi_square"], test["df"], test["p_value"]
+    return [_test_table("hosmer_lemeshow", *numbers, reading), classified]
 
 
-def _test_table(title: str, key: str, test: Mapping[str, Any], *reading: Text) -> Table:
-    cells = [statistic(test["chi_square"]), whole(test["df"]), p_value(test["p_value"])]
+def _test_table(key: str, chi_square: float, df: int, p: float, *reading: Text) -> Table:
     columns = [Text("glm.chi_square"), Text("paper.df"), Text("summary.p_value")]
-    footnotes = [list(reading)] if reading else []
-    return Table(columns, [cells], title=Text(f"glm.{title}"), footnotes=footnotes, key=key)
-
-
-def _hosmer_lemeshow(model: Model) -> Table:
-    test, key = classification(model)["hosmer_lemeshow"], "hosmer_lemeshow"
-    return _test_table(key, key, test, Text("glm.hosmer_lemeshow_reading"))
+    cells, footnotes = [statistic(chi_square), whole(df), p_value(p)], [*reading]
+    return Table(columns, [cells], title=Text(f"glm.{key}"), footnotes=footnotes, key=key)
 
 
 def _overall_test(model: Model) -> FTest:
@@ -151,24 +146,11 @@ def _spss_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
             model, "Exp(B)", Text("summary.conf_low"), Text("summary.conf_high"), interval
         ),
     ]
-    response = labels.event(model)
-    said = [Text("paper.dependent", response=response)]
-    omnibus = {
-        "chi_square": found["lr_statistic"],
-        "df": found["df_model"],
-        "p_value": found["lr_p_value"],
-    }
-    keys: tuple[str, ...] = (
-        "deviance",
-        "df_resid",
-        "log_likelihood",
-        "aic",
-        "bic",
-        "dispersion",
-        "theta",
-    )
+    said = [Text("paper.dependent", response=labels.event(model))]
+    omnibus = _test_table("omnibus", found["lr_statistic"], found["df_model"], found["lr_p_value"])
+    keys = ["deviance", "df_resid", "log_likelihood", "aic", "bic", "dispersion", "theta"]
     if _is_binomial(model):
-        keys = ("minus_2_log_likelihood", "cox_snell_r_squared", "nagelkerke_r_squared", "auc")
+        keys = ["minus_2_log_likelihood", "cox_snell_r_squared", "nagelkerke_r_squared", "auc"]
     listed = [found.listed()[key] for key in (*keys, "nobs") if key in found.listed()]
     fit = Table(
         [TableColumn(each.label, key=each.key) for each in listed],
@@ -176,9 +158,8 @@ def _spss_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
         title=Text("paper.model_summary"),
         key="statistics",
     )
-    binary = [_hosmer_lemeshow(model), _classification_table(model)] if _is_binomial(model) else []
     coefficients = _coefficients(model, labels, stars, columns, Text("glm.spss_title"), said)
-    return [_test_table("omnibus", "omnibus", omnibus), fit, *binary, coefficients]
+    return [omnibus, fit, *_binary_tables(model), coefficients]
 
 
 def _coefficients(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtri
 
-from betahat.estimators.glm.families import TINY, Binomial
+from betahat.estimators.glm.families import TINY
 from betahat.lazy import cached_property
 from betahat.model.fitted_rows import FittedRows
 from betahat.numerics.arrays import Indices, Mask, Vector
@@ -63,17 +63,13 @@ class GeneralizedRows(FittedRows):
             each = self.estimate.family.deviance_at(self.response, self.predictor)
         return self.prior * self._or_limit(np.maximum(each, 0.0), 0.0)
 
-    @property
-    def is_binomial(self) -> bool:
-        return isinstance(self.estimate.family, Binomial)
-
     @cached_property
     def trials(self) -> Vector:
         """1 in a row that is one count or one yes or no, whatever its weight."""
         response = self.estimate.response
         if response.trials is not None:
             return np.asarray(self.frame.numbers(response.trials), dtype=float)
-        is_share = self.is_binomial and response.has_fractions
+        is_share = self.estimate.family.is_binomial and response.has_fractions
         return self.prior if is_share else np.ones(self.frame.size)
 
     @cached_property

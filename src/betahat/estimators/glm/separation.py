@@ -5,7 +5,7 @@ rows whose fit stays far from perfect must not move, which confines the directio
 space. There a linear program decides, on those of the other rows that a pass finds to matter.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -150,16 +150,8 @@ def _far(family: Family, shift: Vector, b: Vector, rows: Observations) -> Mask:
 
 def unweighted(visit: Pass, alias_tolerance: Vector) -> Solution | None:
     """The least-squares fit, which tells the columns that these rows alias. `None` without rows."""
-
-    def on_matrix(work: Callable[[BlockMatrix], Any]) -> Any:
-        return visit(partial(_with_response, work))
-
-    moments = on_matrix(Moments.of)
-    return moments and solve_moments(moments, alias_tolerance, on_matrix, refined=False)
-
-
-def _with_response(work: Callable[[BlockMatrix], Any], rows: Observations) -> Any:
-    return work(rows.matrix.beside(rows.y))
+    moments: Any = visit.on_matrix(Moments.of)
+    return moments and solve_moments(moments, alias_tolerance, visit.on_matrix, refined=False)
 
 
 def separating_columns(visit: Pass, family: Family) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import betaln, chdtrc
 
 from betahat.estimators.glm.estimate import estimate_of
-from betahat.estimators.glm.families import Binomial, Gamma
+from betahat.estimators.glm.families import Gamma
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
 from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.estimators.glm.submodels import deviance_of_columns, likelihood_of
@@ -66,7 +66,7 @@ def likelihood_statistics(model: Model) -> LikelihoodStatistics:
             cox_snell / -math.expm1(2 * null / found["count"]) if is_discrete else math.nan
         ),
         theta=estimate.theta if estimate.response.family == "negbin" else None,
-        auc=found["auc"] if isinstance(family, Binomial) else None,
+        auc=found["auc"] if family.is_binomial else None,
     )
 
 
@@ -102,7 +102,7 @@ def deviances(model: Model) -> dict[str, float]:
         "gain": gain,
         "null_gain": null_gain,
         "count": model.nobs if estimate.family.has_dispersion else weight,
-        "auc": ranked(model).auc if isinstance(estimate.family, Binomial) else math.nan,
+        "auc": ranked(model).auc if estimate.family.is_binomial else math.nan,
     }
 
 
@@ -150,7 +150,7 @@ def _log_likelihood(scale: float, rows: GeneralizedRows) -> float:
     if response.levels:
         return -float(rows.deviances.sum()) / 2
     each = rows.estimate.family.log_likelihood(y, rows.fitted, weights, scale)
-    if rows.is_binomial:
+    if rows.estimate.family.is_binomial:
         trials = rows.trials
         ways = -betaln(trials * y + 1, trials * (1 - y) + 1) - np.log1p(trials)
         each += ways * weights / trials

@@ -17,7 +17,6 @@ from betahat.design.frame import Frame
 from betahat.design.levels import occurring
 from betahat.design.recipe import Recipe
 from betahat.estimators.glm import Generalized
-from betahat.estimators.glm.families import Binomial
 from betahat.estimators.glm.ranking import Ranking
 from betahat.messages import Text
 from betahat.numerics.arrays import Values, Vector
@@ -50,7 +49,7 @@ class EventScores:
 def event_scores(
     fitted: SplitFit, actual: Vector, predicted: Vector, weights: Vector | None
 ) -> Any:
-    is_binomial = isinstance(getattr(fitted.estimate, "family", None), Binomial)
+    is_binomial = fitted.estimate.mean_is(fitted.design) == "probability"
     return EventScores.of(actual, predicted, weights) if is_binomial and len(actual) else None
 
 

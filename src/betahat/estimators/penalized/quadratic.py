@@ -154,7 +154,7 @@ class Quadratic:
             r = self.curvature.matrix.take(active, axis=0)
             if is_new:
                 self._order, self._factor = active[:0], _cholesky(r.T @ r, l2, self._damping)
-            solved = (
+            solved: Vector = (
                 v[active] - r @ lapack.dpotrs(self._factor, v[active] @ r, lower=True)[0]
             ) / l2
         else:
