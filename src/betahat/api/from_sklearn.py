@@ -123,24 +123,23 @@ def fit_features(
 
 def spread_weights(sample_weight: Any, count: int) -> Vector | None:
     """A weight for each row, of which scikit-learn also takes one for all."""
-    from sklearn.utils import check_array
-
     if sample_weight is None:
         return None
-    with refusing("sample_weight"):
-        given = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
-        weights: Vector = check_array(given, ensure_2d=False, dtype=float, copy=True)
-    return weights
+    given = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    return _numbers(given, "sample_weight")
 
 
 def _response(y: Any) -> Vector:
-    from sklearn.utils import check_array
-
-    with refusing("y"):
-        values: Vector = check_array(y, ensure_2d=False, dtype=float, copy=True)
-    if values.size != len(values):
+    if (values := _numbers(y, "y")).size != len(values):
         raise DataError(Text("sklearn.wide_response", count=values.shape[1]))
     return values.ravel()
+
+
+def _numbers(given: Any, argument: str) -> Vector:
+    from sklearn.utils import check_array
+
+    with refusing(argument):
+        return np.asarray(check_array(given, ensure_2d=False, dtype=float, copy=True))
 
 
 def _name_of(y: Any) -> str:

@@ -65,15 +65,9 @@ def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
 
 def _described(found: Variable) -> Json:
     expression, form = found.expression, form_of(found.expression)
-    columns = expression.raw_columns
-    reference = expression.settings.get("ref") if isinstance(expression, Call) else None
-    return {
-        "text": found.text,
-        "column": columns[0] if len(columns) == 1 else None,
-        "columns": list(columns),
-        "form": form,
-        "reference": spelled(reference) if form and reference is not None else None,
-    }
+    level = expression.settings.get("ref") if isinstance(expression, Call) else None
+    reference = spelled(level) if form and level is not None else None
+    return _variable(found.text, list(expression.raw_columns), form, reference)
 
 
 def spelled(level: Any) -> str:
@@ -86,13 +80,12 @@ def variable(column: str, form: str = "plain", reference: str | None = None) -> 
     """A column in one of the `FORMS`, as an outline has it."""
     name = quote(column)
     text = f"C({name}, ref={reference})" if reference else FORMS[form]["template"].format(name)
-    return {
-        "text": text,
-        "column": column,
-        "columns": [column],
-        "form": form,
-        "reference": reference,
-    }
+    return _variable(text, [column], form, reference)
+
+
+def _variable(text: str, columns: list[str], form: str | None, reference: str | None) -> Json:
+    only = columns[0] if len(columns) == 1 else None
+    return {"text": text, "column": only, "columns": columns, "form": form, "reference": reference}
 
 
 def levels(source: Source, names: Sequence[str]) -> list[list[Json] | None]:

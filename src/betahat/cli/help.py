@@ -36,10 +36,8 @@ def help_page(command: Command | None, language: Language) -> str:
 
 def _commands(language: Language) -> Iterator[Section]:
     for purpose, commands in groupby(COMMANDS.values(), lambda command: command.purpose):
-        yield (
-            purpose,
-            [(c.name, Text(f"commands.{c.name}.help").render(language)) for c in commands],
-        )
+        rows = [(c.name, Text(f"commands.{c.name}.help").render(language)) for c in commands]
+        yield purpose, rows
 
 
 def _options(command: Command, language: Language) -> Iterator[Section]:

@@ -19,6 +19,7 @@ from betahat.web.refusals import Refusal
 LINES = "application/x-ndjson"
 
 _TYPE_NAME = re.compile(r"constrained-\w+|(list|dict)\[.*|bool|int|float|str")
+_JSON_TYPES = ("int", "float", "string", "bool", "list", "dict")
 _STATUS_TEXTS = {400: "web.unreadable_request", 404: "web.no_route", 405: "web.wrong_method"}
 
 
@@ -99,14 +100,10 @@ def _invalid(fault: Any) -> Text:
         return Text("web.missing_field", field=field)
     if fault["type"] == "extra_forbidden":
         return Text("web.unknown_field", field=field)
-    return Text("web.bad_field", field=field, reason=_reason(fault))
-
-
-def _reason(fault: Any) -> Text:
     kind = fault["type"].partition("_")[0]
-    if kind in ("int", "float", "string", "bool", "list", "dict") and "too_" not in fault["type"]:
-        return Text(f"command.expected_{kind}")
-    return Text("command.expected_other")
+    is_of_type = kind in _JSON_TYPES and "too_" not in fault["type"]
+    reason = Text(f"command.expected_{kind if is_of_type else 'other'}")
+    return Text("web.bad_field", field=field, reason=reason)
 
 
 def _option_behind(error: Exception) -> str | None:

@@ -1,7 +1,6 @@
 """Files that the library writes for a client, which last only until they are sent."""
 
 import json
-import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,17 +9,12 @@ from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
-import betahat as bh
 from betahat.messages import Language
-from betahat.progress import holding
 from betahat.web.filenames import attachment
 from betahat.web.views import Json, spoken
 
 _MOST_HEADER_BYTES = 12_000
 _CHUNK_BYTES = 1 << 20
-
-# matplotlib shares its fonts among threads without a lock.
-_drawing = threading.Lock()
 
 
 def file_response(
@@ -47,11 +41,6 @@ def _header(value: Any) -> str:
     while len(text := quote(json.dumps(value, ensure_ascii=False))) > _MOST_HEADER_BYTES:
         value = value[:-1] if isinstance(value, list) else dict([*value.items()][:-1])
     return text
-
-
-def write_report(results: Any, path: Path, language: Language, **look: Any) -> None:
-    with holding(_drawing):
-        bh.report(results, path, lang=language, **look)
 
 
 def _sent(folder: TemporaryDirectory[str], path: Path) -> Iterator[bytes]:

@@ -102,11 +102,9 @@ class Jobs:
                 with progress.listening(hear), worded_for("page"):
                     job.hear(Text("web.working"), None)
                     return work()
-            except Cancelled:
-                raise Refusal(409, Text("web.cancelled")) from None
-            except OSError:
+            except (Cancelled, OSError):
                 if job.cancelled:
-                    # Its data set was deleted under it.
+                    # Its client left, or its data set was deleted under it.
                     raise Refusal(409, Text("web.cancelled")) from None
                 raise
             finally:

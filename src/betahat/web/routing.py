@@ -1,24 +1,27 @@
 """What every route of the API has to hand."""
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import Parameter, Signature
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, Path, Query, Security
+from fastapi import APIRouter, Depends, Query, Security
 from fastapi.security import HTTPBearer
 from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
+import betahat as bh
 from betahat.commands import READING, declared
 from betahat.messages import Language
 from betahat.options import Option
+from betahat.progress import holding
 from betahat.results.base import Result
 from betahat.web.answers import language_of
-from betahat.web.downloads import file_response, write_report
+from betahat.web.downloads import file_response
 from betahat.web.filenames import download_name
 from betahat.web.jobs import Jobs
 from betahat.web.schemas import Problem, ReadingOptions, ReportFormat
@@ -26,6 +29,9 @@ from betahat.web.views import Json, result_view
 from betahat.web.workspace import Opened, Workspace
 
 R = TypeVar("R", bound=Result)
+
+# matplotlib shares its fonts among threads without a lock.
+_drawing = threading.Lock()
 
 _PROBLEMS = {
     400: "The data, the formula or an option is at fault.",
@@ -43,31 +49,30 @@ class Context:
     language: Language
     workspace: Workspace
     jobs: Jobs
+    dataset_id: str = ""
 
-    async def answer(self, work: Callable[[], Any]) -> Response:
-        return await self.jobs.answer(self.request, work)
+    def open(self, reading: ReadingOptions | None = None) -> Opened:
+        return self.workspace.open(self.dataset_id, reading)
 
-    async def about(
-        self,
-        dataset_id: str,
-        reading: ReadingOptions | None,
-        work: Callable[[Opened], Any],
-        *,
-        long: bool = False,
-    ) -> Response:
-        """The answer of work on a data set, which is opened on the work's own thread."""
-        return await self.jobs.answer(
-            self.request, lambda: work(self.workspace.open(dataset_id, reading)), long=long
-        )
+    async def answer(self, work: Callable[[], Any], *, long: bool = False) -> Response:
+        return await self.jobs.answer(self.request, work, long=long)
 
     async def download(
-        self, dataset_id: str, ending: str, write: Callable[[FilePath], Json | None], name: str = ""
+        self, ending: str, write: Callable[[Path], Json | None], name: str = ""
     ) -> Response:
         """What `write` puts at a path, named after the file `name` or else after the data set."""
         store = self.workspace.store
-        named = download_name(name or store.dataset(dataset_id).name, ending)
+        named = download_name(name or store.dataset(self.dataset_id).name, ending)
         work = partial(file_response, store.scratch, named, write, self.language)
         return await self.jobs.result(self.request, work, long=True)
+
+    async def report(self, ending: str, results: Callable[[], Any], **look: Any) -> Response:
+        def write(path: Path) -> None:
+            found = results()
+            with holding(_drawing):
+                bh.report(found, path, lang=self.language, **look)
+
+        return await self.download(ending, write)
 
 
 async def _call(
@@ -76,6 +81,13 @@ async def _call(
 ) -> Context:
     state = request.app.state
     return Context(request, lang or language_of(request), state.workspace, state.jobs)
+
+
+Current = Annotated[Context, Depends(_call)]
+
+
+async def _of_dataset(call: Current, id: str) -> Context:
+    return replace(call, dataset_id=id)
 
 
 async def _reading(**given: Any) -> ReadingOptions:
@@ -94,16 +106,14 @@ _reading.__signature__ = Signature(  # type: ignore[attr-defined]
 )
 Reading = Annotated[ReadingOptions, Depends(_reading)]
 """How to read an upload. It is in the query, as the body is the file."""
-Current = Annotated[Context, Depends(_call)]
-DatasetId = Annotated[str, Path(alias="id")]
+OfDataset = Annotated[Context, Depends(_of_dataset)]
 
 
 @dataclass(frozen=True)
 class Showing:
     """A request for one of the library's results."""
 
-    call: Current
-    dataset_id: DatasetId
+    call: OfDataset
     view: Annotated[bool, Query(description="Add its tables as HTML and its plots.")] = False
     format: Annotated[ReportFormat | None, Query(description="Send its report instead.")] = None
 
@@ -115,18 +125,17 @@ class Showing:
         *,
         long: bool = False,
     ) -> Response:
-        def work(opened: Opened) -> Json:
-            result, language = make(opened), self.call.language
-            return result.to_dict(language) | (lay_out(result, language) if self.view else {})
+        call = self.call
 
-        def write(path: FilePath) -> None:
-            result = make(self.call.workspace.open(self.dataset_id, reading))
-            write_report(result, path, self.call.language)
+        def work() -> Json:
+            result = make(call.open(reading))
+            shown = result.to_dict(call.language)
+            return shown | lay_out(result, call.language) if self.view else shown
 
         if self.format is None:
-            return await self.call.about(self.dataset_id, reading, work, long=long)
-        subject = self.call.request.url.path.rpartition("/")[2]
-        return await self.call.download(self.dataset_id, f"-{subject}.{self.format}", write)
+            return await call.answer(work, long=long)
+        subject = call.request.url.path.rpartition("/")[2]
+        return await call.report(f"-{subject}.{self.format}", lambda: make(call.open(reading)))
 
 
 Shown = Annotated[Showing, Depends()]

@@ -1,6 +1,6 @@
 """The library's documents as a page shows them: HTML, and plots for Plotly."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -118,16 +118,9 @@ def words(cell: tables.Cell, language: Language) -> str:
     return plain(Typesetter(Document(None, []), language).words(cell))
 
 
-def tiles(facts: Sequence[Fact], language: Language) -> list[Json]:
-    return [
-        {
-            "key": fact.key,
-            "label": words(fact.label, language),
-            "value": words(fact.value, language),
-            "help": words(fact.help, language) or None,
-        }
-        for fact in facts
-    ]
+def _tile(fact: Fact, language: Language) -> Json:
+    parts = {part: words(getattr(fact, part), language) for part in ("label", "value", "help")}
+    return parts | {"key": fact.key, "help": parts["help"] or None}
 
 
 def fit_view(fit: Fit, language: Language) -> Json:
@@ -145,7 +138,7 @@ def fit_view(fit: Fit, language: Language) -> Json:
     ]
     return {
         "view": view(Document(None, blocks), language),
-        "headline": tiles([fact for fact in facts if fact.key in headline], language),
+        "headline": [_tile(fact, language) for fact in facts if fact.key in headline],
         "placed_notes": [_placed(note, fit, of_reading, language) for note in fit.notes],
         "terms": [term.label for term in model.formula.terms],
         "variables": _variables(fit),
@@ -164,12 +157,8 @@ def _placed(note: Note, fit: Fit, of_reading: set[str], language: Language) -> J
     terms |= {t for t in model.formula.terms if len(t.variables) == 1 and columns & {*t.columns}}
     rows = [i for i, c in enumerate(coefficients) if c.name in about or c.term in terms]
     single = len({coefficients[i].term for i in rows}) == 1
-    return {
-        **spoken(note, language),
-        "rows": rows,
-        "single_term": single,
-        "of_data": of_rows or (note.code in of_reading and not single),
-    }
+    of_data = of_rows or (note.code in of_reading and not single)
+    return {**spoken(note, language), "rows": rows, "single_term": single, "of_data": of_data}
 
 
 def _variables(fit: Fit) -> list[Json]:

@@ -9,7 +9,7 @@ from betahat import plots
 from betahat.commands import COMMANDS, Command
 from betahat.messages import Text
 from betahat.web import views
-from betahat.web.routing import Current, DatasetId, Shown, api_router
+from betahat.web.routing import OfDataset, Shown, api_router
 from betahat.web.schemas import REQUESTS
 from betahat.web.workspace import Opened
 
@@ -64,10 +64,8 @@ PlotRequest: Any = REQUESTS["plot"]
 
 
 @router.post("/datasets/{id}/plot")
-async def plot(call: Current, dataset_id: DatasetId, body: PlotRequest) -> Response:
+async def plot(call: OfDataset, body: PlotRequest) -> Response:
     """`{title, caption, panels}`, where a panel's `data` and `layout` are for plotly.js."""
-    return await call.about(
-        dataset_id,
-        body,
-        lambda data: plots.to_plotly(data.of_fit(bh.Fit.picture, body).figure, call.language),
+    return await call.answer(
+        lambda: plots.to_plotly(call.open(body).of_fit(bh.Fit.picture, body).figure, call.language)
     )

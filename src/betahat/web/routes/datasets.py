@@ -13,7 +13,7 @@ from betahat.web.analysis import Analysis, AnalysisChange
 from betahat.web.answers import json_response
 from betahat.web.filenames import attachment, disk_name, shown_name
 from betahat.web.routes.workbench import change
-from betahat.web.routing import Current, DatasetId, Reading, api_router
+from betahat.web.routing import Current, OfDataset, Reading, api_router
 from betahat.web.schemas import ReadingOptions
 
 router = api_router("data sets")
@@ -45,39 +45,39 @@ def list_datasets(call: Current) -> Response:
 
 
 @router.get("/datasets/{id}")
-def get_dataset(call: Current, dataset_id: DatasetId) -> Response:
+def get_dataset(call: OfDataset) -> Response:
     """A data set with its saved models."""
     store = call.workspace.store
-    saved = store.analysis(dataset_id).content.get("saved", [])
+    saved = store.analysis(call.dataset_id).content.get("saved", [])
     models = [{"id": str(number), **model} for number, model in enumerate(saved, 1)]
-    return json_response({**asdict(store.dataset(dataset_id)), "models": models})
+    return json_response({**asdict(store.dataset(call.dataset_id)), "models": models})
 
 
 @router.delete("/datasets/{id}")
-def delete_dataset(call: Current, dataset_id: DatasetId) -> Response:
+def delete_dataset(call: OfDataset) -> Response:
     """Remove the file from the disk, with all that was kept about it."""
-    call.jobs.cancel(dataset_id)
-    call.workspace.delete(dataset_id)
-    return json_response({"deleted": dataset_id})
+    call.jobs.cancel(call.dataset_id)
+    call.workspace.delete(call.dataset_id)
+    return json_response({"deleted": call.dataset_id})
 
 
 @router.get("/datasets/{id}/file", response_class=Response)
-def download_file(call: Current, dataset_id: DatasetId) -> Response:
+def download_file(call: OfDataset) -> Response:
     """The file as it was uploaded."""
-    dataset = call.workspace.store.dataset(dataset_id)
+    dataset = call.workspace.store.dataset(call.dataset_id)
     headers = {"content-disposition": attachment(disk_name(dataset.name))}
     path = call.workspace.store.original(dataset)
     return FileResponse(path, headers=headers, media_type="application/octet-stream")
 
 
 @router.put("/datasets/{id}/reading")
-async def set_reading(call: Current, dataset_id: DatasetId, body: ReadingOptions) -> Response:
+async def set_reading(call: OfDataset, body: ReadingOptions) -> Response:
     """Read the file another way from now on. If it cannot be read so, nothing changes."""
 
     def work() -> Any:
-        kept = call.workspace.store.analysis(dataset_id)
+        kept = call.workspace.store.analysis(call.dataset_id)
         analysis = Analysis(reading=body, **kept.content)
         asked = AnalysisChange(analysis=analysis, revision=kept.revision, writer="")
-        return change(call.workspace, dataset_id, asked)["dataset"]
+        return change(call, asked)["dataset"]
 
     return await call.answer(work)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,11 +17,10 @@ from betahat.messages import Text, worded_for
 from betahat.results.reporting import labelled_document
 from betahat.results.reports.look import Look
 from betahat.results.reproduce import command_line, for_shells, python_code
-from betahat.web.downloads import write_report
 from betahat.web.filenames import disk_name
 from betahat.web.routes.analyses import result_of
 from betahat.web.routes.predictions import forecast_of
-from betahat.web.routing import Context, Current, DatasetId, api_router
+from betahat.web.routing import Context, OfDataset, api_router
 from betahat.web.schemas import (
     REQUESTS,
     ModelRequest,
@@ -33,7 +33,6 @@ from betahat.web.schemas import (
     validating,
 )
 from betahat.web.views import Json, result_view, view
-from betahat.web.workspace import Opened
 
 router = api_router("exports")
 
@@ -41,13 +40,13 @@ _MOST_PARTS = 50
 _PART_REQUESTS: dict[str, Any] = {"beside": TablesRequest, "predict": PredictRequest, **REQUESTS}
 
 
-def _models(call: Context, dataset_id: str, body: TablesRequest) -> Any:
+def _models(call: Context, body: TablesRequest) -> Any:
     """A list of fits; or, with `same_rows` and where they can be compared, their comparison."""
     models = [body, *body.beside]
-    fits = [call.workspace.open(dataset_id, model).fit(model) for model in models]
+    fits = [call.open(model).fit(model) for model in models]
     options = [model.fitting() | {"searched": None} for model in models]
     if body.same_rows and body.beside and all(each == options[0] for each in options):
-        opened = call.workspace.open(dataset_id, body)
+        opened = call.open(body)
         key = ["compare", [m.model_dump(include={*ModelRequest.model_fields}) for m in models]]
         with suppress(BetahatError):
             return opened.remember(
@@ -66,13 +65,9 @@ def _tables(models: Any, look: Look) -> tables.Document:
 
 
 @router.post("/datasets/{id}/report", response_class=Response)
-async def report(call: Current, dataset_id: DatasetId, body: ReportRequest) -> Response:
+async def report(call: OfDataset, body: ReportRequest) -> Response:
     """The file that `betahat report` writes."""
-
-    def write(path: Path) -> None:
-        write_report(_models(call, dataset_id, body), path, call.language, **body.look())
-
-    return await call.download(dataset_id, f"-report.{body.format}", write)
+    return await call.report(f"-report.{body.format}", partial(_models, call, body), **body.look())
 
 
 class ChapterPart(Strict):
@@ -86,7 +81,7 @@ class ChapterRequest(taking(COMMANDS["report"].look_options())):  # type: ignore
 
 
 @router.post("/datasets/{id}/chapter", response_class=Response)
-async def chapter(call: Current, dataset_id: DatasetId, body: ChapterRequest) -> Response:
+async def chapter(call: OfDataset, body: ChapterRequest) -> Response:
     """Several results in one report, with numbered tables and figures."""
     with validating("parts"):
         parts = [
@@ -94,30 +89,29 @@ async def chapter(call: Current, dataset_id: DatasetId, body: ChapterRequest) ->
         ]
 
     def results_of(command: str, request: Any) -> list[Any]:
-        data = call.workspace.open(dataset_id, request)
+        data = call.open(request)
         if command == "beside":
-            found = _models(call, dataset_id, request)
+            found = _models(call, request)
             return found if isinstance(found, list) else [found]
         if command == "predict":
             return [forecast_of(request, data)]
         return [result_of(COMMANDS[command], data, request)]
 
-    def write(path: Path) -> None:
-        results = [result for part in parts for result in results_of(*part)]
-        look = body.model_dump(exclude={"parts", "format"}, exclude_none=True)
-        write_report(results, path, call.language, **look)
+    def results() -> list[Any]:
+        return [result for part in parts for result in results_of(*part)]
 
-    return await call.download(dataset_id, f"-results.{body.format}", write)
+    look = body.model_dump(exclude={"parts", "format"}, exclude_none=True)
+    return await call.report(f"-results.{body.format}", results, **look)
 
 
 @router.post("/datasets/{id}/beside")
 async def side_by_side(
-    call: Current, dataset_id: DatasetId, body: TablesRequest, format: ReportFormat | None = None
+    call: OfDataset, body: TablesRequest, format: ReportFormat | None = None
 ) -> Response:
     """The `view` of models side by side, with their tests where they can be compared."""
 
     def work() -> Json:
-        models = _models(call, dataset_id, body)
+        models = _models(call, body)
         if not isinstance(models, list):
             return result_view(models, call.language)
         document = _tables(models, Look(extent="tables"))
@@ -125,21 +119,17 @@ async def side_by_side(
         return {"view": view(replace(document, blocks=blocks), call.language)}
 
     if format is None:
-        return await call.jobs.answer(call.request, work, long=True)
-    return await call.download(
-        dataset_id,
-        f"-compare.{format}",
-        lambda path: write_report(_models(call, dataset_id, body), path, call.language),
-    )
+        return await call.answer(work, long=True)
+    return await call.report(f"-compare.{format}", partial(_models, call, body))
 
 
 @router.post("/datasets/{id}/tables")
-async def report_tables(call: Current, dataset_id: DatasetId, body: TablesRequest) -> Response:
+async def report_tables(call: OfDataset, body: TablesRequest) -> Response:
     """A report's tables and notes, as `html`."""
 
     def work() -> dict[str, Any]:
         look = Look(**body.look(), extent="tables")
-        document = _tables(_models(call, dataset_id, body), look)
+        document = _tables(_models(call, body), look)
         with worded_for("report"):
             return {"html": tables.to_html(replace(document, title=None), call.language)}
 
@@ -147,22 +137,23 @@ async def report_tables(call: Current, dataset_id: DatasetId, body: TablesReques
 
 
 @router.post("/datasets/{id}/model-file", response_class=Response)
-async def model_file(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
+async def model_file(call: OfDataset, body: ModelRequest) -> Response:
     """The file that `betahat fit --save` writes."""
 
     def write(path: Path) -> None:
-        call.workspace.open(dataset_id, body).fit(body).save(path)
+        call.open(body).fit(body).save(path)
 
-    return await call.download(dataset_id, "-model.json", write)
+    return await call.download("-model.json", write)
 
 
 @router.post("/datasets/{id}/code")
-async def code(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
+async def code(call: OfDataset, body: ModelRequest) -> Response:
     """The `python` and the `command` that give the same fit, in the folder of the file."""
 
-    def work(opened: Opened) -> dict[str, str]:
+    def work() -> dict[str, str]:
+        opened = call.open(body)
         origin = replace(opened.fit(body).origin, data_name=disk_name(opened.dataset.name))
         command = command_line(replace(origin, formulas=tuple(map(for_shells, origin.formulas))))
         return {"python": f"{python_code(origin)}\nprint(fit)", "command": command}
 
-    return await call.about(dataset_id, body, work)
+    return await call.answer(work)

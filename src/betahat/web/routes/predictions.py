@@ -14,7 +14,7 @@ import betahat as bh
 from betahat.api.overview import prediction_form
 from betahat.results.prediction import Forecast
 from betahat.web.filenames import disk_name, shown_name
-from betahat.web.routing import Current, DatasetId, Reading, Shown, api_router
+from betahat.web.routing import OfDataset, Reading, Shown, api_router
 from betahat.web.schemas import ModelRequest, PredictionOptions, PredictRequest, validating
 from betahat.web.views import Json, forecast_view, spoken
 from betahat.web.workspace import Opened
@@ -23,14 +23,15 @@ router = api_router("predictions")
 
 
 @router.post("/datasets/{id}/inputs")
-async def inputs(call: Current, dataset_id: DatasetId, body: ModelRequest) -> Response:
+async def inputs(call: OfDataset, body: ModelRequest) -> Response:
     """The columns that a prediction needs, each with its levels or range and a typical value."""
 
-    def work(opened: Opened) -> Any:
+    def work() -> Any:
+        opened = call.open(body)
         form = prediction_form(opened.fit(body).model, opened.call(bh.describe))
         return spoken(form, call.language)
 
-    return await call.about(dataset_id, body, work)
+    return await call.answer(work)
 
 
 @router.post("/datasets/{id}/predict")
@@ -52,8 +53,7 @@ def forecast_of(body: PredictRequest, opened: Opened) -> Forecast:
 
 @router.post("/datasets/{id}/predictions", response_class=Response)
 async def predict_file(
-    call: Current,
-    dataset_id: DatasetId,
+    call: OfDataset,
     file: UploadFile,
     model: Annotated[str, Form(description="As for `predict`, without `rows`, in JSON.")],
     reading: Reading,
@@ -65,7 +65,7 @@ async def predict_file(
     name = shown_name(file.filename)
 
     def write(path: Path) -> Json:
-        fit = call.workspace.open(dataset_id, body).fit(body)
+        fit = call.open(body).fit(body)
         with TemporaryDirectory(dir=call.workspace.store.scratch) as folder:
             with (new := Path(folder, disk_name(name))).open("wb") as copy:
                 shutil.copyfileobj(file.file, copy)
@@ -73,4 +73,4 @@ async def predict_file(
             source: Any = forecast.predictions.data.source
             return {"notes": forecast.write(path).notes, "read": source.how_read()}
 
-    return await call.download(dataset_id, f"-predicted.{format}", write, name)
+    return await call.download(f"-predicted.{format}", write, name)

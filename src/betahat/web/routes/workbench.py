@@ -11,13 +11,12 @@ import betahat as bh
 from betahat.api.outline import levels
 from betahat.api.overview import ROWS_SHOWN, cells, grid, overview, still_derivable
 from betahat.errors import BetahatError
-from betahat.web import row_views
 from betahat.web.analysis import Analysis, AnalysisChange, Rereading, outline_of, with_own_search
-from betahat.web.routing import Current, DatasetId, api_router
+from betahat.web.routing import Context, OfDataset, api_router
+from betahat.web.row_views import row_counts, row_view
 from betahat.web.schemas import ModelRequest, Name, RowsRequest, Strict, Whole
 from betahat.web.store import KeptAnalysis
 from betahat.web.views import Json, spoken
-from betahat.web.workspace import Opened, Workspace
 
 router = api_router("the page")
 
@@ -39,27 +38,22 @@ class RowRequest(RowsRequest):
 
 
 @router.get("/datasets/{id}/analysis")
-async def get_analysis(call: Current, dataset_id: DatasetId) -> Response:
+async def get_analysis(call: OfDataset) -> Response:
     """The analysis with its revision, its data set, and the outline of its formula."""
-    return await call.answer(lambda: _shown(call.workspace, dataset_id))
+    return await call.answer(lambda: _shown(call))
 
 
 @router.put("/datasets/{id}/analysis")
-async def change_analysis(call: Current, dataset_id: DatasetId, body: AnalysisChange) -> Response:
+async def change_analysis(call: OfDataset, body: AnalysisChange) -> Response:
     """The answer has the analysis as it was kept, and what a new reading `dropped` from it."""
-
-    def work() -> Any:
-        return spoken(change(call.workspace, dataset_id, body), call.language)
-
-    return await call.answer(work)
+    return await call.answer(lambda: spoken(change(call, body), call.language))
 
 
-def change(workspace: Workspace, dataset_id: str, body: AnalysisChange) -> Json:
+def change(call: Context, body: AnalysisChange) -> Json:
     """If the file cannot be read as the analysis says, nothing changes."""
-    analysis, store, dropped = body.analysis, workspace.store, list[Any]()
-    if (derive := analysis.reading.derive) and derive == store.dataset(dataset_id).reading.get(
-        "derive"
-    ):
+    workspace, dataset_id, store = call.workspace, call.dataset_id, call.workspace.store
+    analysis, before, dropped = body.analysis, store.dataset(dataset_id).reading, list[Any]()
+    if (derive := analysis.reading.derive) and derive == before.get("derive"):
         # Another sheet or heading may lack the columns from which some were derived.
         plain = analysis.reading.model_copy(update={"derive": None})
         kept = still_derivable(workspace.read_as(dataset_id, plain).file, derive)
@@ -68,80 +62,76 @@ def change(workspace: Workspace, dataset_id: str, body: AnalysisChange) -> Json:
         dropped += [name for name in derive if name not in kept]
     opened = workspace.read_as(dataset_id, analysis.reading)
     earlier = store.analysis(dataset_id).content.get("model", {})
-    is_reread = opened.dataset.reading != store.dataset(dataset_id).reading
     # A model that comes with its reading, as after an undo, already suits it.
-    if is_reread and analysis.model == earlier:
+    if opened.dataset.reading != before and analysis.model == earlier:
         with suppress(BetahatError):
-            rereading = Rereading(workspace.open(dataset_id), opened)
+            rereading = Rereading(call.open(), opened)
             analysis = rereading.carried(analysis)
             dropped = [*dict.fromkeys([*dropped, *rereading.dropped])]
     content = analysis.model_dump(exclude={"reading"})
     content["model"] = with_own_search(analysis.model, earlier, opened)
     store.set_analysis(opened.dataset, KeptAnalysis(content, body.revision), body.writer)
-    return _shown(workspace, dataset_id) | {"dropped": dropped}
+    return _shown(call) | {"dropped": dropped}
 
 
-def _shown(workspace: Workspace, dataset_id: str) -> Json:
-    dataset, kept = workspace.store.dataset(dataset_id), workspace.store.analysis(dataset_id)
+def _shown(call: Context) -> Json:
+    store = call.workspace.store
+    dataset, kept = store.dataset(call.dataset_id), store.analysis(call.dataset_id)
     analysis = Analysis(**kept.content).model_dump() | {"reading": dataset.reading}
     outline = None
     # A file that cannot be read any more still opens, so that its reading can be corrected.
     with suppress(BetahatError):
-        outline = outline_of(analysis["model"], workspace.open(dataset_id))
+        outline = outline_of(analysis["model"], call.open())
     shown = {"analysis": analysis, "revision": kept.revision, "outline": outline}
     return shown | {"dataset": asdict(dataset)}
 
 
 @router.get("/datasets/{id}/overview")
-async def get_overview(call: Current, dataset_id: DatasetId) -> Response:
+async def get_overview(call: OfDataset) -> Response:
     """Each column's kind and histogram, and how the file was read."""
 
-    def work(opened: Opened) -> Any:
+    def work() -> Any:
+        opened = call.open()
         return spoken(overview(opened.call(bh.describe), opened.source, opened.file), call.language)
 
-    return await call.about(dataset_id, None, work)
+    return await call.answer(work)
 
 
 @router.post("/datasets/{id}/cells")
-async def show_cells(call: Current, dataset_id: DatasetId, body: CellsRequest) -> Response:
+async def show_cells(call: OfDataset, body: CellsRequest) -> Response:
     """Some rows of the table, as the file has them."""
-    return await call.about(
-        dataset_id, None, lambda data: cells(data.source, body.start, ROWS_SHOWN, body.columns)
+    return await call.answer(
+        lambda: cells(call.open().source, body.start, ROWS_SHOWN, body.columns)
     )
 
 
 @router.post("/datasets/{id}/grid")
-async def show_grid(call: Current, dataset_id: DatasetId, body: GridRequest) -> Response:
+async def show_grid(call: OfDataset, body: GridRequest) -> Response:
     """Some rows of the file, with titles, headings and totals, and what each was taken for."""
-    return await call.about(dataset_id, None, lambda data: grid(data.file, body.start))
+    return await call.answer(lambda: grid(call.open().file, body.start))
 
 
 @router.post("/datasets/{id}/levels")
-async def list_levels(call: Current, dataset_id: DatasetId, body: LevelsRequest) -> Response:
+async def list_levels(call: OfDataset, body: LevelsRequest) -> Response:
     """The levels of each column in a model's order, and how a formula spells them."""
 
-    def work(opened: Opened) -> Json:
-        found = opened.remember(
-            ["levels", body.columns], lambda: levels(opened.source, body.columns)
-        )
-        return {"columns": body.columns, "levels": found}
+    def work() -> Json:
+        opened, names = call.open(), body.columns
+        found = opened.remember(["levels", names], lambda: levels(opened.source, names))
+        return {"columns": names, "levels": found}
 
-    return await call.about(dataset_id, None, work)
+    return await call.answer(work)
 
 
 @router.post("/datasets/{id}/rows")
-async def count_rows(call: Current, dataset_id: DatasetId, body: RowsRequest) -> Response:
+async def count_rows(call: OfDataset, body: RowsRequest) -> Response:
     """How many rows a model would keep, and what costs the others."""
-    return await call.about(
-        dataset_id, body, lambda data: row_views.row_counts(data, body, call.language)
-    )
+    return await call.answer(lambda: row_counts(call.open(body), body, call.language))
 
 
 @router.post("/datasets/{id}/row")
-async def show_row(call: Current, dataset_id: DatasetId, body: RowRequest) -> Response:
+async def show_row(call: OfDataset, body: RowRequest) -> Response:
     """A row's cells, and the model's estimates with and without it."""
     fields = body.model_dump(exclude={"row"}, exclude_none=True)
     model = ModelRequest(**fields) if body.formula else None
-    return await call.about(
-        dataset_id, body, lambda data: row_views.row_view(data, body.row, model, call.language)
-    )
+    return await call.answer(lambda: row_view(call.open(body), body.row, model, call.language))
