@@ -17,8 +17,6 @@ from betahat.results.model_file import without_rows
 
 __all__ = ["OLSRegressor"]
 
-# Where least squares has solutions but no statistics, `LinearRegression` still predicts.
-
 
 class OLSRegressor(LinearRegression):  # type: ignore[misc]
     """`LinearRegression` with betahat's solver, and with the full statistics in `fit_`.
@@ -69,6 +67,7 @@ class OLSRegressor(LinearRegression):  # type: ignore[misc]
             ]
             found = np.array([_shortest(fit) for fit in self._fits])
         except NothingToFitError as error:
+            # With solutions but no statistics, `LinearRegression` still predicts.
             self._fits = DataError(error.text)
             dense = matrix.toarray() if sparse.issparse(matrix) else matrix
             plain = LinearRegression(fit_intercept=self.fit_intercept)

@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from inspect import Parameter
 from typing import Any
 
 import betahat as bh
 from betahat.commands import COMMANDS, FITTING, LOOK, READING, Command, LanguageOption, declared
-from betahat.options import Option
 
 # The public functions whose options are not those of a command of their name.
 _GROUPS: Mapping[str, tuple[Any, ...]] = {
@@ -40,13 +40,12 @@ def spell_out_options(function: Callable[..., Any]) -> None:
     options = declared(*_GROUPS[name]) if name in _GROUPS else COMMANDS[name].options()
     signature = inspect.signature(function)
     own = {k: p for k, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}
-    keywords = [_keyword(each) for each in options.values() if each.name not in own]
+    keywords = [
+        Parameter(key, Parameter.KEYWORD_ONLY, default=each.default, annotation=each.annotation)
+        for key, each in options.items()
+        if key not in own
+    ]
     function.__signature__ = signature.replace(parameters=[*own.values(), *keywords])  # type: ignore[attr-defined]
     text = inspect.cleandoc(function.__doc__ or "")
     lines = [f"{k}: {each.help()}" for k, each in options.items() if f"\n{k}: " not in text]
     function.__doc__ = "\n".join([text, "", *lines])
-
-
-def _keyword(each: Option) -> inspect.Parameter:
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(each.name, kind, default=each.default, annotation=each.annotation)

@@ -84,9 +84,8 @@ def from_sklearn(
     kept = fit.model.notes
     if family == "binomial":
         other, event = map(str, regression.classes_)
-        text = Text(
-            "sklearn.event", name=fit.model.formula.response.label, event=event, other=other
-        )
+        name = fit.model.formula.response.label
+        text = Text("sklearn.event", name=name, event=event, other=other)
         kept = (*(note for note in kept if note.code != "event"), Note("event", text))
     if fit.model.estimate.rank < fit.model.design.width:
         notes.append(Note("sklearn_aliased", Text("sklearn.aliased")))
@@ -103,14 +102,13 @@ def fit_features(
     suffix: str = "",
 ) -> Fit:
     """Fit on every feature. `originals` are the caller's X and y, for their index and its name."""
-    given = dict(options)
     # scikit-learn pairs rows by position, whatever their index.
-    extra = {k: np.asarray(v) for k in ("weights", "cluster") if (v := given.get(k)) is not None}
+    extra = {k: np.asarray(v) for k in ("weights", "cluster") if (v := options.get(k)) is not None}
     columns = {name + suffix: c for name, c in zip(made.names, made.columns(), strict=True)}
     y = _like(originals, response, _name_of(originals[1]))
     source, y_name, names = array_source(y, columns, **extra)
     formula = f"{quote(str(y_name))} ~ {' + '.join(map(quote, names))}{'' if intercept else ' - 1'}"
-    job = prepare("fit", [formula], source, given | {role: role for role in extra})
+    job = prepare("fit", [formula], source, {**options, **{role: role for role in extra}})
     recipe = job.rows(formula).recipe
     labels = [name.removesuffix(suffix) for name in names]
     terms = tuple(

@@ -35,9 +35,8 @@ def help_page(command: Command | None, language: Language) -> str:
 
 
 def _commands(language: Language) -> Iterator[Section]:
-    for purpose, commands in groupby(COMMANDS.values(), lambda command: command.purpose):
-        rows = [(c.name, Text(f"commands.{c.name}.help").render(language)) for c in commands]
-        yield purpose, rows
+    for purpose, listed in groupby(COMMANDS.values(), lambda command: command.purpose):
+        yield purpose, [(c.name, Text(f"commands.{c.name}.help").render(language)) for c in listed]
 
 
 def _options(command: Command, language: Language) -> Iterator[Section]:

@@ -36,9 +36,8 @@ def take_apart(model: Any, is_known: Callable[[Any], Any]) -> tuple[list[Any], A
             raise OptionError(Text("sklearn.search", model=name))
         is_penalized = any(hasattr(last, each) for each in ("alpha", "alpha_", "alphas", "Cs"))
         is_penalized &= type(last).__module__.startswith("sklearn.linear_model")
-        raise OptionError(
-            Text("sklearn.penalized" if is_penalized else "sklearn.other", model=name)
-        )
+        key = "sklearn.penalized" if is_penalized else "sklearn.other"
+        raise OptionError(Text(key, model=name))
     if getattr(last, "positive", False):
         raise OptionError(Text("sklearn.positive"))
     if not hasattr(last, "coef_"):
