@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -92,9 +92,11 @@ class DelimitedFile(DataFile):
         short = self._short
         if short and types.items() <= {n: c.dtype for n, c in short.columns.items()}.items():
             columns = {name: short.columns[name] for name in names}
-            return iter([replace(short, columns=columns, marks=short.marks.copy())])
-        ahead = 1 if self._parser.may_be_regular(types) else _BLOCKS_AHEAD
-        return map_in_order(operator.call, self._tasks(types, span), ahead=ahead)
+            yield replace(short, columns=columns, marks=short.marks.copy())
+            return
+        tasks = self._tasks(types, span)
+        yield from map(operator.call, self._while_regular(tasks, types))
+        yield from map_in_order(operator.call, tasks, ahead=_BLOCKS_AHEAD)
 
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
         types = {name: self._parser.types[name] for name in names}
@@ -224,11 +226,17 @@ class DelimitedFile(DataFile):
     ) -> Iterator[tuple[bytes, float, Piece | None]]:
         """Each block, the share that is read with it, and its rows if it proves to be regular."""
         jobs = ((block, self._decoder.progress) for block in terminated(blocks))
-        for job in islice(jobs, 1 if self._parser.may_be_regular(types) else None):
-            yield *job, None
+        yield *next(jobs), None
         yield from map_in_order(
-            lambda job: (*job, self._parser.parse_regular(job[0], types)), jobs, ahead=_BLOCKS_AHEAD
+            lambda job: (job[0], job[1], self._parser.parse_regular(job[0], types)),
+            self._while_regular(jobs, types),
+            ahead=_BLOCKS_AHEAD,
         )
+        yield from ((*job, None) for job in jobs)
+
+    def _while_regular(self, items: Iterator[Any], types: Types) -> Iterator[Any]:
+        while self._parser.may_be_regular(types) and (item := next(items, None)):
+            yield item
 
     def _tasks(self, types: Types, span: Span) -> Iterator[Callable[[], Piece]]:
         """For each block, what gives its rows of data, each checked for its number of fields."""
