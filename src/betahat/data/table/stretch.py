@@ -49,8 +49,8 @@ class Stretch:
             wording[blank] = Wording.HINT
         counts, (summed, proven) = 1.0 - np.isnan(figures), np.zeros((2, size), np.bool_)
         # Labels such as `0-4 years` pass for figures.
-        worded = [c if c.dtype == pl.String else c.clear(size) for c in numbers[:4]]
-        keys = np.array([c.cast(pl.String).hash().to_numpy() for c in [*texts, *worded]]).T
+        worded, same = [*texts, *numbers[:4]], np.zeros(size, np.uint64)
+        keys = np.array([c.hash().to_numpy() if c.dtype == pl.String else same for c in worded]).T
         return cls(lines, figures, counts, labels, wording, keys, summed, proven, np.zeros(size))
 
     def __len__(self) -> int:
