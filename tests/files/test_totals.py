@@ -321,3 +321,15 @@ def test_an_end_that_is_nearly_the_sum_of_all_rows_is_named(read, write):
     found = read(write(f"g,x,y\n{body()}City,{sum(X) + 2},{sum(Y) + 300}\n"))
     assert len(found.cells["x"]) == 13
     assert "City" in found.notes["totals_among_rows"]
+
+
+def test_a_sum_of_the_whole_column_does_not_hide_its_subtotals(read, write):
+    frame, rows = nested([3, 8], above=False)
+    frame[-1, "x"], frame[-1, "y"] = 2 * frame[-1, "x"], 2 * frame[-1, "y"]
+    assert read(write(frame.write_csv())).cells["x"] == rows["x"].to_list()
+
+
+def test_an_odd_first_row_does_not_hide_a_panel(read, write):
+    frame, is_data = births(12)
+    found = read(write(frame.write_csv().replace("\n", "\nunknown,,3\n", 1)))
+    assert found.cells["n"] == [3, *frame.filter(is_data)["n"]]

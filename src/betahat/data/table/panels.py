@@ -19,6 +19,13 @@ _COMPARED_COLUMNS = 24
 
 def grids(rows: Stretch) -> Iterator[Grid]:
     """For each cycle of values, its rounds against its values and its values against its rounds."""
+    found = list(_from_the_top(rows))
+    # An odd row at the top hides the cycle, which then shows from the end.
+    for grid in found or [np.where(g < 0, g, len(rows) - 1 - g) for g in _from_the_top(rows[::-1])]:
+        yield from (grid, grid.T)
+
+
+def _from_the_top(rows: Stretch) -> Iterator[Grid]:
     keys = np.hstack([np.nan_to_num(rows.figures[:, :3]).view(np.uint64), rows.text_keys])
     for length in sorted(set(map(_cycle_length, keys.T)) - {0}):
         first, second = keys[:length], keys[length : 2 * length]
@@ -34,7 +41,7 @@ def grids(rows: Stretch) -> Iterator[Grid]:
         if (rounds[-1] + 1) * len(firsts) <= 4 * len(rows):
             grid = np.full((rounds[-1] + 1, len(firsts)), -1)
             grid[rounds, values] = np.arange(len(rows))
-            yield from (grid, grid.T)
+            yield grid
 
 
 def spread(rows: Stretch, grid: Grid) -> tuple[Stretch, NDArray[np.float64]]:
@@ -60,5 +67,6 @@ def _cycle_length(key: NDArray[np.uint64]) -> int:
     length = int(returns[0]) if len(returns) else 0
     # A few rows of a scale can repeat themselves by chance.
     start = key[: length + max(length, 24)]
-    repeats = 0 < 2 * length <= len(key) and np.array_equal(start[:-length], start[length:])
-    return length if repeats else 0
+    if not 0 < 2 * length <= len(key):
+        return 0
+    return length if (start[:-length] == start[length:]).mean() > 0.95 else 0

@@ -70,9 +70,6 @@ def find_totals(stretches: Iterable[Stretch]) -> Totals:
         held = _settle(_settle_panel(held, totals), totals, ends=True)
         if (found := _labelled_ends(held)).any():
             held = _settle(totals.take_out(held, found), totals, ends=True)
-        if totals.lines:
-            # A total at the top may have hidden the cycle of years.
-            held = _settle_panel(held, totals)
         for row in np.flatnonzero(_suggestive(held)):
             totals.doubt(held, row)
     kept = sorted(totals.doubtful.keys() - totals.lines)
@@ -227,7 +224,9 @@ def _accept(
         if loose > len(chosen) + known and bits < _CERTAIN - 2:
             totals.doubt(rows, row)
             continue
-        found[row] = rows.summed[start:row] = rows.proven[start + 1 : row] = True
+        found[row] = rows.summed[start:row] = True
+        # A careless sum of a whole column includes its subtotals.
+        rows.proven[start + 1 : row] |= strength[start + 1 : row] < 1.5 * _CERTAIN
         ends = rows.lines[[start, row - 1]]
         totals.parts[int(rows.lines[row])] = int(ends.min()), int(ends.max())
         count += 1
