@@ -182,3 +182,11 @@ def test_files_that_disagree_are_refused_by_name(read, write, tmp_path):
     assert read([first, tmp_path / "c.parquet"]).cells == {"y": [1, 2, 1.5], "x": [2, 3, 4]}
     with pytest.raises(DataError, match=r"row 1 of d\.parquet has 'many'"):
         read([first, tmp_path / "c.parquet", tmp_path / "d.parquet"])
+
+
+@pytest.mark.parametrize("last", ["", "NA", "id7", "2024-01-02"])
+def test_a_column_of_identifiers(read, write, last):
+    names = [f"id{n * 7919 % 20_000}" for n in range(20_000)]
+    rows = "".join(f"{n % 5},{name}\n" for n, name in enumerate([*names, last]))
+    found = read(write("y,id\n" + rows))
+    assert found.cells["id"] == [*names, None if last in ("", "NA") else last]
