@@ -37,7 +37,7 @@ def counting_tasks(client):
 
 def test_the_workers_parse_and_the_caller_does_not(client, parts, monkeypatch):
     expected = bh.ols(FORMULA, parts).to_dict()
-    monkeypatch.delattr("betahat.data.formats.delimited.DelimitedFile._data")
+    monkeypatch.delattr("betahat.data.formats.delimited.DelimitedFile._tasks")
     with client.as_current(), counting_tasks(client) as workers:
         assert_same(bh.ols(FORMULA, parts, engine="dask").to_dict(), expected)
     assert len(workers) == 2

@@ -53,7 +53,8 @@ class Conversion:
             values = typed_cells(series, column)
         else:
             values = series.to_numpy().astype(np.float64, copy=False)
-            if spelled := np.count_nonzero(np.isnan(values)) - series.null_count():
+            may_spell = series.dtype.is_float() and np.isnan(values.max(initial=0))
+            if may_spell and (spelled := np.count_nonzero(np.isnan(values)) - series.null_count()):
                 marks[column.name, "NaN"] += int(spelled)
         if column.kind is Kind.NUMBER:
             values = self._without_gap_codes(values, marks)
