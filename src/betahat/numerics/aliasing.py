@@ -1,10 +1,9 @@
 """Which columns repeat earlier ones, to within the rounding of the user's own numbers."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from betahat.numerics.arrays import Mask, Matrix, Vector
-from betahat.numerics.triangle import Triangle, column_lengths
+from betahat.numerics.triangle import Triangle, column_lengths, solve_upper
 
 # How far, as a share of its length, a column may be moved and still be the user's column.
 DOUBLE_TOLERANCE = 1e-13
@@ -28,7 +27,7 @@ def independent_columns(triangle: Triangle, alias_tolerance: Vector) -> Mask:
     for j in range(len(r)):
         remainder = float(np.linalg.norm(r[rank : j + 1, j]))
         if remainder <= 1e-2 * lengths[j]:
-            sum_of = solve_triangular(done[:rank, :rank], r[:rank, j], check_finite=False)
+            sum_of = solve_upper(done[:rank, :rank], r[:rank, j])
             if remainder <= np.hypot(slack[j], np.linalg.norm(sum_of * slack[:j][kept[:j]])):
                 kept[j] = False
                 continue

@@ -58,6 +58,12 @@ def invert(r: Matrix) -> Matrix:
     return inverse
 
 
+def solve_upper(r: Matrix, b: Matrix, trans: str = "N") -> Matrix:
+    """SciPy 1.13 refuses an `r` without rows."""
+    solved: Matrix = solve_triangular(r, b, trans, check_finite=False) if len(r) else b
+    return solved
+
+
 def triangulate(matrix: Matrix) -> Matrix:
     """The square R of a matrix's QR decomposition, however few its rows."""
     r = np.zeros((matrix.shape[1], matrix.shape[1]))
@@ -116,7 +122,7 @@ def _from_rows(moments: Moments, visit: Visit, limit: float) -> Matrix:
     """
     width = len(moments.gram)
     strong, weak, r_strong = _split(moments.gram, limit)
-    solve = partial(solve_triangular, r_strong, check_finite=False)
+    solve = partial(solve_upper, r_strong)
     b = np.zeros((len(weak), width))
     b[np.arange(len(weak)), weak] = 1.0
     left = solve(moments.gram[np.ix_(strong, weak)], trans="T")
