@@ -1,5 +1,7 @@
 """Labels for levels, and names as a reader should see them."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -78,3 +80,22 @@ def test_predictions_name_the_event_whose_probability_they_are(table):
     printed = bh.fit("left ~ x", table, family="binomial").forecast(table[:2]).summary(width=100)
     assert "the probability of left = y" in printed
     assert "95% confidence interval" in printed
+
+
+@pytest.mark.parametrize(
+    ("result", "shown"),
+    [
+        (lambda t: bh.ols_by("y ~ x * C(sex)", t, by="g"), r"\| West +\| x:C\(sex\)\\?\[T.Women"),
+        (lambda t: bh.ols_by("y ~ x + I(2 * x)", t, by=["g", "sex"]), "Region = East & sex = Men"),
+        (lambda t: bh.moderate("y ~ x * g", t), "Region = West"),
+        (lambda t: bh.validate("y ~ x", t, by="g"), r"\| West "),
+        (lambda t: bh.describe(t), r"West \(\d+\)"),
+        (lambda t: bh.fit("y ~ x | g", t).group_effects(), r"\| West "),
+        (lambda t: bh.fit("y ~ x + (1 | g)", t).group_effects(), r"\| West "),
+        (lambda t: bh.ols("y ~ g", t).forecast({"g": ["w"]}), r"\| West "),
+    ],
+)
+def test_every_kind_of_result_labels_its_levels(table, written, result, shown):
+    text = written(result(table), labels=LEVELS)
+    assert re.search(shown, text)
+    assert not re.search(r"\| [ew] |= [ew]\b", text)

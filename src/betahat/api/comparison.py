@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, Unpack
 
 from betahat.analyses.compare.comparison import compare_recipes
 from betahat.analyses.compare.result import Comparison, is_block
 from betahat.api.refitting import prepare_models
 from betahat.errors import OptionError
+from betahat.keywords import ModelKeywords
 from betahat.messages import Text
 from betahat.results.fit import Fit
 
@@ -24,7 +25,7 @@ def compare(
     seed: int | None = None,
     group: str | None = None,
     time: str | None = None,
-    **options: Any,
+    **options: Unpack[ModelKeywords],
 ) -> Comparison:
     """Fit several models to the rows that are complete for all, and set each against the last.
 

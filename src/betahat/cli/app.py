@@ -28,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     # Help and the errors of parsing need the language too, so it is looked up first.
-    pairs = [*pairwise(words), *(tuple(word.split("=", 1)) for word in words)]
+    lower = [word.lower() for word in words]
+    pairs = [*pairwise(lower), *(tuple(word.split("=", 1)) for word in lower)]
     language: Language = next((code for code in LANGUAGES if ("--lang", code) in pairs), "en")
     console = Terminal(language, as_json="--json" in words)
     with worded_for("command"):

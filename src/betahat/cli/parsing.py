@@ -71,9 +71,10 @@ def _split(
     arguments: list[str] = []
     typed: dict[str, list[str]] = {}
     for word in (remaining := iter(words)):
+        is_equation = "=" in word and word[:2] not in ("--", *flags)
         if word == "--":
             arguments += remaining
-        elif word == "-" or not word.startswith("-"):
+        elif word == "-" or is_equation or not word.startswith("-"):
             arguments.append(word)
         else:
             is_long = word.startswith("--")

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from betahat.data.blocks import polars_table
 from betahat.errors import Note, require_choice
+from betahat.keywords import ReportKeywords
 from betahat.messages import LANGUAGES, Language, Text
 from betahat.model.model import Model
 from betahat.model.strict_json import plain
@@ -72,7 +73,7 @@ class Result(ABC):
         summary.document, summary.language = document, lang
         return summary
 
-    def report(self, path: PathLike, **options: Any) -> Path:
+    def report(self, path: PathLike, **options: Unpack[ReportKeywords]) -> Path:
         """Write a document in the format that the suffix names; docs/reports.md has the options."""
         from betahat.results.reporting import report
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from betahat.data.memory.arrays import copy_arrays
 from betahat.data.memory.source import MemorySource
 from betahat.errors import Note, OptionError
 from betahat.formula import find_column
+from betahat.keywords import ReadingKeywords
 from betahat.lazy import cached_property
 from betahat.messages import Language, Text, some
 from betahat.model.calendar import calendar
@@ -161,7 +162,7 @@ class PredictionMethods(HasModel):
         level: float | None = None,
         *,
         horizon: int | None = None,
-        **options: Any,
+        **options: Unpack[ReadingKeywords],
     ) -> Any:
         """`prediction`, `lower`, `upper` and `flag` for each row of `data`, in its order.
 
@@ -180,7 +181,7 @@ class PredictionMethods(HasModel):
         level: float | None = None,
         *,
         horizon: int | None = None,
-        **options: Any,
+        **options: Unpack[ReadingKeywords],
     ) -> Forecast:
         """Predictions as a result that can be printed, exported, or written beside the data."""
         # The caller may write to an array again before the predictions are looked at.

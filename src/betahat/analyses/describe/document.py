@@ -13,6 +13,7 @@ from betahat.analyses.describe.description import (
 from betahat.data.blocks import Kind
 from betahat.data.cells.series import spelling
 from betahat.messages import Text, some
+from betahat.results.reports.labels import Level
 from betahat.tables import Block, Cell, Document, Fact, Facts, Notes, Row, Table
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -120,7 +121,7 @@ def _dates(columns: dict[str, Distribution]) -> Table:
 def _levels(columns: Sequence[ColumnDescription]) -> Table:
     def listed(column: ColumnDescription) -> Text:
         levels = [
-            Text("describe.level_count", level=_shortened(level), rows=tables.count(count))
+            Text("describe.level_count", level=_short(level, column), rows=tables.count(count))
             for level, count in column.levels
         ]
         total = max(column.distinct or 0, len(levels))
@@ -136,8 +137,9 @@ def _levels(columns: Sequence[ColumnDescription]) -> Table:
     return _table("levels", ["levels"], rows)
 
 
-def _shortened(level: str) -> str:
-    return level if len(level) <= LONGEST_LEVEL else level[: LONGEST_LEVEL - 1] + "…"
+def _short(level: str, column: ColumnDescription) -> str:
+    is_long = len(level) > LONGEST_LEVEL
+    return Level(level[: LONGEST_LEVEL - 1] + "…" if is_long else level, column.name)
 
 
 def _gaps(table: TableDescription) -> Table:

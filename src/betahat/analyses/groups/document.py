@@ -9,6 +9,7 @@ from betahat.design.options import Options
 from betahat.messages import Text
 from betahat.model.statistics import Statistic
 from betahat.numerics.arrays import Indices
+from betahat.results.reports.labels import Labels, Level
 from betahat.results.reports.summary import (
     estimate_cells,
     headings,
@@ -38,17 +39,18 @@ _MOST_STATISTICS = 6
 _QUARTILES = ("lowest", "lower_quartile", "median", "upper_quartile", "highest")
 
 
-def groups_document(fits: GroupFits, most_rows: int) -> Document:
+def groups_document(fits: GroupFits, most_rows: int, labels: Labels) -> Document:
     """A table has about `most_rows` at most, but one group is always shown whole."""
     sizes = np.bincount(fits.coefficients.groups, minlength=len(fits.counts.keys))[fits.listed]
     fitting = np.searchsorted(np.maximum(sizes, 1).cumsum(), most_rows, side="right")
     shown = fits.listed[: max(int(fitting), 1)]
+    recipe = fits.rows.recipe
+    names = [labels.in_summary(name, recipe.formula) for name in fits.coefficients.names]
     blocks: list[Block] = [_specification(fits)]
     if len(shown) < len(fits.listed):
         text = Text("groups.first_groups", shown=len(shown), count=len(fits.listed))
-        blocks += [_spread(fits, most_rows), Paragraph(text)]
-    blocks += [_coefficients(fits, shown), _statistics(fits, shown), Notes(fits.notes)]
-    recipe = fits.rows.recipe
+        blocks += [_spread(fits, names[:most_rows]), Paragraph(text)]
+    blocks += [_coefficients(fits, names, shown), _statistics(fits, shown), Notes(fits.notes)]
     title = recipe.estimator.title(recipe, recipe.formula.response.label)
     return Document(Text("groups.title", model=title, by=fits.grouping.names), blocks)
 
@@ -74,29 +76,28 @@ def _errors(options: Options, is_variance_known: bool) -> Text:
     return Text(keys.get(options.vcov, "summary.robust"), kind=options.vcov)
 
 
-def _spread(fits: GroupFits, most_rows: int) -> Table:
+def _spread(fits: GroupFits, names: list[str]) -> Table:
     table = fits.coefficients
     rows = []
-    for place, name in enumerate(table.names[:most_rows]):
+    for place, name in enumerate(names):
         values = table.columns["estimate"][table.terms == place]
         if len(values := values[~np.isnan(values)]):
             quartiles = np.quantile(values, np.linspace(0, 1, 5)).tolist()
-            rows.append(
-                Row([name, count(len(values)), *map(estimate, quartiles)], coefficient=name)
-            )
+            cells: list[Cell] = [name, count(len(values)), *map(estimate, quartiles)]
+            rows.append(Row(cells, coefficient=table.names[place]))
     counted = explained("groups.across_groups", key="groups")
     columns = [TERM, counted, *(headed(f"groups.{key}") for key in _QUARTILES)]
     return Table(columns, rows, title=Text("groups.across"), key="across_groups")
 
 
-def _coefficients(fits: GroupFits, shown: Indices) -> Table:
+def _coefficients(fits: GroupFits, names: list[str], shown: Indices) -> Table:
     table = fits.coefficients
     groups = table.groups[: np.searchsorted(table.groups, shown[-1], side="right")].tolist()
     rows, numbers = [], shown_columns(table.columns)
     for at, (group, cells) in enumerate(zip(groups, estimate_cells(numbers), strict=False)):
-        name, begins = table.names[table.terms[at]], at > 0 and group != groups[at - 1]
-        row = [*_labels(fits, group), name, *cells.values()]
-        rows.append(Row(row, coefficient=name, rule=begins))
+        term, begins = table.terms[at], at > 0 and group != groups[at - 1]
+        row = [*_labels(fits, group), names[term], *cells.values()]
+        rows.append(Row(row, coefficient=table.names[term], rule=begins))
     columns = [
         *_group_columns(fits),
         TERM,
@@ -129,4 +130,4 @@ def _group_columns(fits: GroupFits) -> list[TableColumn]:
 
 
 def _labels(fits: GroupFits, group: int) -> list[Cell]:
-    return [*fits.grouping.labels(fits.counts.keys[group])]
+    return [*map(Level, fits.grouping.labels(fits.counts.keys[group]), fits.grouping.names)]

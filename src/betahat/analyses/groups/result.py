@@ -23,6 +23,7 @@ from betahat.numerics.arrays import Indices
 from betahat.output import PathLike
 from betahat.results.fit import Fit
 from betahat.results.origin import Origin
+from betahat.results.reports.labels import Labels
 from betahat.results.reports.look import Look
 from betahat.tables import Document
 
@@ -82,10 +83,10 @@ class GroupedFit(Analysis):
         }
 
     def document(self) -> Document:
-        return groups_document(self._fits, _PRINTED_ROWS)
+        return groups_document(self._fits, _PRINTED_ROWS, Labels())
 
     def report_document(self, look: Look) -> Document:
-        return groups_document(self._fits, _REPORTED_ROWS)
+        return groups_document(self._fits, _REPORTED_ROWS, look.labels)
 
     def _coefficient_columns(self) -> dict[str, Any]:
         table = self._fits.coefficients

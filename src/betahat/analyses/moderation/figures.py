@@ -21,7 +21,8 @@ def lines_panel(found: ModeratedModel, labels: Labels) -> Panel:
     cause = setting(grid, grid.inputs(Term((found.cause,)))[0])
     name, along = labels.of(cause.name), cause.values
     shown = [value if isinstance(value, str) else f"{value:g}" for value in cause.shown]
-    axis, at = Axis(name, "category", shown), np.arange(len(along), dtype=float)
+    axis = Axis(name, "category", labels.levels(found.cause, shown))
+    at = np.arange(len(along), dtype=float)
     if isinstance(cause.source, str) and not cause.is_discrete:
         ends = grid.summary(cause.source)[0]
         along = at = np.linspace(ends.low, ends.high, _POINTS)

@@ -13,6 +13,7 @@ from betahat.inference.settings import Setting, setting
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values
+from betahat.results.reports.labels import Level, column_name
 from betahat.tables import Cell, estimate
 
 _MOST_VALUES = 24
@@ -43,8 +44,11 @@ class Moderator:
     @property
     def names(self) -> list[Text]:
         """Such as `support = 2.1 (-1 SD)`."""
+        column = column_name(self.variable)
         values: list[Cell] = [
-            value if isinstance(value, str) else estimate(value) if self.is_spread else f"{value:g}"
+            estimate(value)
+            if self.is_spread and not isinstance(value, str)
+            else Level(value if isinstance(value, str) else f"{value:g}", column)
             for value in self.setting.shown
         ]
         keys = ["low", "mean", "high"] if self.is_spread else ["value"] * len(values)

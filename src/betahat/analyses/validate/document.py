@@ -12,6 +12,7 @@ from betahat.analyses.validate.scores import Errors
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.plots import Axis, Figure, Panel, Points, Rule
+from betahat.results.reports.labels import Level
 from betahat.results.reports.summary import level_percent, specification
 from betahat.tables import (
     Cell,
@@ -136,7 +137,7 @@ def _findings(evaluation: Evaluation) -> Iterator[Text]:
 
 def _where(part: ScoredPart) -> Text:
     key = "part_gap" if part.value is None else "part"
-    return Text(f"validation.{key}", column=part.column, value=part.value)
+    return Text(f"validation.{key}", column=part.column, value=Level(part.value or "", part.column))
 
 
 def _parts_tables(evaluation: Evaluation) -> Iterator[Table]:
@@ -146,7 +147,7 @@ def _parts_tables(evaluation: Evaluation) -> Iterator[Table]:
         parts, keys, rows = list(group), (measure, "mae", "bias"), []
         largest = set(sorted(parts, key=lambda part: -part.count)[:_MOST_PARTS_LISTED])
         for part in filter(largest.__contains__, parts):
-            label = Text("validation.gap") if part.value is None else part.value
+            label = Text("validation.gap") if part.value is None else Level(part.value, name)
             errors = (estimate(part.content(measure)[key]) for key in keys)
             cells = [label, count(part.count), *errors, *[percent(part.coverage)] * has_coverage]
             rows.append(Row(cells, emphasis=worst.is_beyond_chance and part == worst.least_covered))

@@ -26,6 +26,7 @@ from betahat.results.checks.heteroskedasticity import (
 from betahat.results.checks.log_response import MATERIAL_SKEW
 from betahat.results.checks.normality import MATERIAL_KURTOSIS, NORMALITY
 from betahat.results.checks.outliers import OUTLIERS
+from betahat.results.reports.labels import Level
 
 _FEWEST_GROUPS = 8
 
@@ -79,7 +80,8 @@ def check_group_effects(model: Model) -> Check:
     worst = int(np.nanargmax(np.abs(values)))
     size, tested = abs(float(values[worst])), sum(len(own) for _, _, own in found)
     p_value = min(2 * tested * float(ndtr(-size)), 1.0)
-    extreme = {"level": each.levels(model.design, [worst])[0], "term": term, "size": size}
+    level = Level(each.levels(model.design, [worst])[0], each.name.strip("`"))
+    extreme = {"level": level, "term": term, "size": size}
     result = partial(Check, statistic=float(values[worst]), p_value=p_value)
     warning = partial(result, "warning", advice=Text("mixed.effects_advice"))
     if p_value < ALARM_LEVEL:

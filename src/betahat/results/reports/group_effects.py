@@ -9,7 +9,8 @@ import numpy as np
 from betahat.messages import Text
 from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model
-from betahat.tables import Table, count, estimate, headed
+from betahat.results.reports.labels import Level
+from betahat.tables import Cell, Table, count, estimate, headed
 
 _MOST_PRINTED, _EACH_END = 60, 10
 
@@ -35,9 +36,14 @@ def group_effect_table(found: GroupEffects) -> Table:
         if len(own) > _MOST_PRINTED:
             own = own[np.argsort(columns["effect"][own])][np.r_[:_EACH_END, -_EACH_END:0]]
         shown += own.tolist()
-    formats: dict[str, Any] = {"term": str, "level": str, "rows": lambda n: count(int(n))}
-    rows = [[formats.get(key, estimate)(columns[key][i]) for key in columns] for i in shown]
+    rows = [[_cell(key, columns[key][i], terms[i]) for key in columns] for i in shown]
     cut = [Text("levels.abridged", shown=_EACH_END, total=len(terms))] * (len(shown) < len(terms))
     heads = [headed(f"levels.{key}") for key in columns]
     notes = [*found.reading, *cut]
     return Table(heads, rows, title=Text("levels.title"), footnotes=notes, key="group_effects")
+
+
+def _cell(key: str, value: Any, term: str) -> Cell:
+    if key == "level":
+        return Level(value, term.rpartition(" | ")[2].strip("`"))
+    return term if key == "term" else count(int(value)) if key == "rows" else estimate(value)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from betahat.design.columns import Coding, Coefficient
 from betahat.errors import OptionError
-from betahat.formula import Call, Expression, Name, Term, Variable
+from betahat.formula import Call, Expression, Formula, Name, Term, Variable
 from betahat.formula.functions import unwrapped
 from betahat.messages import Text
 from betahat.model.model import Model
@@ -160,14 +160,14 @@ class Labels:
             parts = [f"({part})" if " = " in part else part for part in parts]
         return _Labelled(" × ".join(parts))
 
-    def _with_levels(self, coefficient: Coefficient) -> str:
-        """The coefficient's name in the summary, with the labels of its levels."""
-        name = coefficient.name
-        for coding, index in coefficient.parts:
-            if (level := coding.level(index)) is not None:
-                own, label = coding.name(index), self.value(coding.variable, level)
-                name = name.replace(own, f"{own.removesuffix(level + ']')}{label}]")
-        return name
+    def in_summary(self, name: str, formula: Formula) -> str:
+        """A coefficient's name in the summary, with the labels of its columns and levels."""
+        if name in self.names:
+            return self.names[name]
+        for variable in formula.variables:
+            levels = rf"(?<![^:])({re.escape(variable.label)}\[(?:T\.)?)(.*?)(?=\](?::|$))"
+            name = re.sub(levels, lambda m: m[1] + self.value(variable, m[2]), name)  # noqa: B023
+        return _Labelled(self.of(name))
 
     def applied(self, document: Document, models: Sequence[Model], *, readable: bool) -> Document:
         """The document with labels wherever a table, a sentence or a plot gives a name.
@@ -183,8 +183,8 @@ class Labels:
             if model.estimate.event is not None:
                 known[Labels().event(model)] = self.event(model)
             if not readable:
-                renamed = {c.name: self._with_levels(c) for c in model.design.coefficients}
-                known |= {old: self.of(new) for old, new in renamed.items() if new != old}
+                renamed = {name: self.in_summary(name, formula) for name in model.design.names}
+                known |= {old: new for old, new in renamed.items() if new != self.of(old)}
                 continue
             known |= {v.label: self.variable(v) for v in (formula.response, *formula.variables)}
             known |= {each.name: self.coefficient(each) for each in model.design.coefficients}

@@ -11,7 +11,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.prediction import NUMBERS, Predictions
 from betahat.model.scale import response_scale
-from betahat.results.reports.labels import Labels
+from betahat.results.reports.labels import Labels, Level
 from betahat.results.reports.outcome import outcome
 from betahat.results.reports.summary import percentage
 from betahat.tables import Cell, Document, Notes, Table, TableColumn, headed
@@ -75,7 +75,7 @@ def values_table(predictions: Predictions) -> Table:
     labels = source.row_labels(np.arange(cells.height))
     heads = [TableColumn(Text("common.row", row=label)) for label in labels]
     rows = [
-        [name, *(None if cell is None else str(cell) for cell in cells[column.name])]
+        [name, *(None if cell is None else Level(str(cell), name) for cell in cells[column.name])]
         for name, column in predictions.columns.items()
         if column.name in cells.columns
     ]
