@@ -207,3 +207,11 @@ def test_a_full_disk_under_standard_output_gets_a_message():
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "standard output" in done.stderr
+
+
+def test_an_equation_may_begin_with_a_minus_and_a_language_be_in_capitals(cli, tmp_path):
+    bh.demo_data().write_csv(path := tmp_path / "demo.csv")
+    start = ["test", path, "count ~ wind"]
+    status, printed, _ = cli(*start, "-wind = 2", "--lang=KO")
+    assert (status, printed) == cli(*start, "--lang", "ko", "--", "-wind = 2")[:2]
+    assert "회귀분석" in printed

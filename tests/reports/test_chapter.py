@@ -140,3 +140,11 @@ def test_a_plot_and_a_forecast_stay_in_the_section_of_their_own_model(tmp_path):
     headings = [line[:5] for line in text.splitlines() if line.startswith("## ")]
     assert headings == ["## 1.", "## 2.", "## Ap"]
     assert "| wind | 2.5" in text
+
+
+def test_the_tables_of_one_model_share_a_heading(tmp_path):
+    first, second = (bh.fit(f"count ~ {x} + rain", bh.demo_data()) for x in ("wind", "hour"))
+    parts = [first, first.anova(), first.check(), first.picture(), first.vif(), first.anova()]
+    text = bh.report([*parts, second.anova()], tmp_path / "chapter.md").read_text(encoding="utf-8")
+    headings = [line[6:12] for line in text.splitlines() if line[:3] == "## " and line[3].isdigit()]
+    assert [heading == "Linear" for heading in headings] == [True, False, True, True]

@@ -101,6 +101,7 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: 
         "gridcolor": style.GRID,
         "tickfont": {"size": 11, "color": style.FAINT_INK},
         "exponentformat": "e",
+        "minexponent": 6,
     }
     if axis.kind == "category":
         # Hours and months stand level, and every other one is enough; names are turned to fit.

@@ -75,13 +75,16 @@ def labelled_document(results: Sequence[Result], look: Look) -> tables.Document:
 def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
     blocks: list[tables.Block] = []
     told: set[str] = set()
-    numbers, model = count(1), None
+    model: Model | None = None
+    numbers, title = count(1), None
     for result in results:
         section = labelled_document([result], look)
         earlier, model = model, _only_model(result)
-        # A plot or a forecast stays in the section of its model.
-        if section.title and (isinstance(result, Fit) or model is None or model is not earlier):
-            heading = Text("report.section", number=next(numbers), title=section.title)
+        is_same_model = model is not None and model is earlier and not isinstance(result, Fit)
+        fits_heading = isinstance(result, PlotResult | Forecast) or str(section.title) == str(title)
+        if section.title and not (is_same_model and fits_heading):
+            title = section.title
+            heading = Text("report.section", number=next(numbers), title=title)
             blocks.append(tables.Heading(heading))
         for block in section.blocks:
             # A note about the data comes with every result, but each model has its own warnings.
@@ -95,7 +98,8 @@ def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
 def _only_model(result: Result) -> Model | None:
     if isinstance(result, Forecast):
         return result.predictions.model
-    return result.model if isinstance(result, Fit | PlotResult) else None
+    models = _models_in(result)
+    return models[0] if len(models) == 1 else None
 
 
 def _listed(results: object) -> Sequence[Result]:
