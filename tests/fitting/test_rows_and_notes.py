@@ -204,3 +204,10 @@ def test_a_robust_error_that_is_only_rounding_is_withheld_with_a_note():
     fit = bh.ols("y ~ g", TABLE, cluster="g")
     assert fit.coefficients["std_error"].null_count() == 4
     assert "g[T.b]" in notes(fit)["no_robust_error"]
+
+
+def test_too_few_rows_for_a_text_column_names_it_and_its_remedy():
+    data = {"year": ["2001년", "2002년", "2003년", "2004년"], "y": [1, 3, 4, 7]}
+    with pytest.raises(bh.BetahatError, match=r"text column.*: year\..*strip"):
+        bh.ols("y ~ year", data)
+    assert bh.ols("y ~ year", data, strip="년").coefficients["estimate"][1] == pytest.approx(1.9)

@@ -197,3 +197,20 @@ def test_terms_of_many_rows_are_tested_as_by_separate_fits(table):
     ]
     expected = 210 * (np.array(deviances[1:]) - deviances[0])
     assert_allclose(found["chi_square"].gather([0, 3]), expected, rtol=1e-9)
+
+
+def test_a_predictor_that_is_also_the_exposure_moves_its_offset():
+    random = np.random.default_rng(1)
+    years = random.integers(1, 4, 200)
+    data = {"years": years, "claims": random.poisson(2 * years**1.3)}
+    # The mean is a * years ** (b + 1), whose derivative is (b + 1) * mean / years.
+    fit = bh.fit("claims ~ log(years) + offset(log(years))", data, family="poisson")
+    log_a, b = fit.coefficients["estimate"]
+    found = fit.marginal_effects()
+    assert_allclose(found["estimate"], np.mean((b + 1) * np.exp(log_a) * years**b), rtol=1e-8)
+    same = bh.fit("claims ~ log(years)", data, family="poisson").marginal_effects()
+    assert_allclose(found["std_error"], same["std_error"], rtol=1e-7)
+    # A model with a coefficient for each level fits each level's mean.
+    fit = bh.fit("claims ~ C(years) + offset(log(years))", data, family="poisson")
+    means = [data["claims"][years == level].mean() for level in (1, 2, 3)]
+    assert_allclose(fit.marginal_effects()["estimate"], np.subtract(means[1:], means[0]))

@@ -11,6 +11,7 @@ from betahat.data.blocks import Cells
 from betahat.design.frame import Frame
 from betahat.errors import Note
 from betahat.formula import Call, Chain, Variable
+from betahat.formula.terms import columns_of
 from betahat.inference.estimates import Estimates, smooth_functions
 from betahat.inference.scenarios import Input, Scenarios
 from betahat.messages import Text, some
@@ -57,6 +58,8 @@ class _Change:
     cells: Sequence[Cells] = ()
     step: float = 0.0
     is_steep_at_zero: bool = False
+    sets_column: bool = True
+    """Not so for a level such as that of `x > 5`, which stands for no one cell."""
 
 
 def marginal_effects(model: Model) -> MarginalEffects:
@@ -92,7 +95,7 @@ def _change(scenarios: Scenarios, source: Input) -> _Change:
     if not isinstance(source, str):
         levels = np.arange(len(design.levels(source) or ()))
         if scenarios.providers.get(column) != source:
-            return _Change(source, column, (), list(levels[:, None]))
+            return _Change(source, column, (), list(levels[:, None]), sets_column=False)
         others = [variable for variable in using if variable != source]
         return _Change(
             source, column, others, [scenarios.cells(column, source, levels[[i]]) for i in levels]
@@ -104,7 +107,8 @@ def _change(scenarios: Scenarios, source: Input) -> _Change:
     is_steep = any(
         (isinstance(part, Call) and part.function.startswith(("log", "sqrt")))
         or (isinstance(part, Chain) and "/" in part.operators)
-        for variable in smooth
+        for variable in (*smooth, *design.formula.offsets)
+        if column in variable.expression.columns
         for part in variable.expression.walk()
     )
     return _Change(source, column, smooth, (), spread.std or 1.0, is_steep)
@@ -149,6 +153,7 @@ def _effects(
     def sums(cells: Cells, level: Values | None, weights: Vector) -> tuple[Vector, Vector]:
         new = design.assemble(_at(change, rows, cells, level), size, only=moving)
         moved = predictor + (new.times(linear.centered, linear.shift) - old_share)
+        moved += _offset_change(change, rows, cells)
         slopes = (link.slope(moved) * weights)[None]
         gradient = _crossed(new, slopes, linear.shift) - _crossed(old, slopes, linear.shift)
         # Each row's own mean is taken off, so that the sum of small changes keeps its digits.
@@ -179,6 +184,17 @@ def _at(change: _Change, rows: FittedRows, cells: Cells, level: Values | None) -
     if not isinstance(change.source, str) and level is not None:
         values[change.source.code] = level
     return values
+
+
+def _offset_change(change: _Change, rows: FittedRows, cells: Cells) -> Vector | float:
+    """A predictor may also be the exposure, as in `years + offset(log(years))`."""
+    design, frame = rows.design, rows.frame
+    names = columns_of(design.formula.offsets)
+    if change.column not in names or not change.sets_column:
+        return 0.0
+    given = Frame.of({name: frame[name] for name in names} | {change.column: cells}, frame.size)
+    new, old = design.offsets(given, strict=False), design.offsets(frame)
+    return 0.0 if new is None or old is None else new - old
 
 
 def _crossed(matrix: BlockMatrix, vectors: Matrix, shift: Vector) -> Matrix:

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from betahat.data.blocks import Source
+from betahat.data.blocks import Kind, Source
 from betahat.design.conditions import absent_values
 from betahat.design.design import Design
 from betahat.design.levels import label
@@ -41,6 +41,9 @@ def require_rows(tally: Tally, recipe: Recipe, coefficients: int) -> None:
     lost = Text("formula.and_absent", lost=lost, absent=absent[0].text) if absent else lost
     if tally.used <= 1:
         raise NothingToFitError(Text("fitting.no_usable_rows", count=tally.used, lost=lost))
+    columns = [name for term in recipe.formula.terms for name in term.columns]
+    if texts := [name for name in dict.fromkeys(columns) if recipe.columns[name].kind is Kind.TEXT]:
+        lost = Text("fitting.and_text_columns", lost=lost, columns=some(texts))
     raise NothingToFitError(
         Text("fitting.too_few_rows", rows=tally.used, count=coefficients, lost=lost)
     )
