@@ -200,3 +200,23 @@ def test_a_survey_keeps_its_first_row_s_names_though_some_repeat(read, write):
 def test_a_title_is_no_heading_for_rows_without_one(read, write):
     with pytest.raises(DataError, match="no header"):
         read(write("Counts of 2010,,\nnorth,,\n" + BODY))
+
+
+@pytest.mark.parametrize("rows", [6, 150])
+def test_a_table_beside_of_equal_length_is_known_by_its_labels(read, write, rows):
+    def sheet(other):
+        lines = (f"p{n},{n % 7},{n * n % 11},,{other}{n},{n % 5}\n" for n in range(rows))
+        return write("g,x,y,,shop,staff\n" + "".join(lines))
+
+    with pytest.raises(DataError, match=r"--range E1:F .*--range A1 "):
+        read(sheet("s"), ["x", "staff"])
+    assert list(read(sheet("s")).cells) == ["g", "x", "y"]
+    assert len(read(sheet("s"), range="E1:F").cells["staff"]) == rows
+    assert "staff" in read(sheet("s"), range="A1").cells
+    assert "staff" in read(sheet("p")).cells
+
+
+def test_one_odd_spelling_among_dates_still_heads_its_column(read, write):
+    dates = [f"{year}.1.1" for year in range(2010, 1999, -1)] + ["99. 1. 1"]
+    rows = "".join(f"p{n}" + f",{11010 + 10 * n}" * 12 + "\n" for n in range(9))
+    assert list(read(write(",".join(["name", *dates]) + "\n" + rows)).cells) == ["name", *dates]

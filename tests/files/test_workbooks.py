@@ -117,3 +117,32 @@ def test_what_an_opendocument_sheet_declares(read, tmp_path):
     }
     assert "hidden_rows" in found.notes
     assert found.columns["share"].unit == "fraction"
+
+
+def with_first_sheet(path, name, rows):
+    with xlsxwriter.Workbook(path) as workbook:
+        table = [["shop", "x", "y"], *ROWS]
+        for title, cells in {name: rows, "North": table, "South": table}.items():
+            sheet = workbook.add_worksheet(title)
+            for number, row in enumerate(cells):
+                sheet.write_row(number, 0, row)
+    return path
+
+
+@pytest.mark.parametrize("name", ["Contents", "목 차", "Sisältö"])
+@pytest.mark.parametrize("numbers", [[1, 2, 3, 4], [1.1, 1.2, 2.1, 2.2]])
+def test_a_sheet_of_contents_is_passed_over(read, tmp_path, name, numbers):
+    rows = [["no", "table"], *zip(numbers, ["North", "South", "Notes", "Terms"], strict=True)]
+    assert read(with_first_sheet(tmp_path / "b.xlsx", name, rows)).cells["x"] == [3, 8, 5, 9, 2]
+
+
+def test_an_index_with_figures_is_refused_unless_they_are_measurements(read, tmp_path):
+    def book(name, figures):
+        rows = [["series", "n"], *zip(["North", "South", "East"], figures, strict=True)]
+        return with_first_sheet(tmp_path / "b.xlsx", name, rows)
+
+    with pytest.raises(DataError, match=r"'Index'.*contents.*--sheet.*North"):
+        read(book("Index", [148, 96, 148]))
+    assert read(book("Index", [148, 96, 148]), sheet="Index").cells["n"] == [148, 96, 148]
+    assert read(book("Index", [101.5, 99.2, 103.1])).cells["n"] == [101.5, 99.2, 103.1]
+    assert read(book("Summary", [148, 96, 148])).cells["n"] == [148, 96, 148]

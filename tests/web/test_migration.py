@@ -113,3 +113,20 @@ def test_an_upload_that_is_now_ambiguous_is_read_as_it_was(tmp_path, text, formu
     fit = bh.ols(formula, path, **upgraded(path, {}, path.name, []))
     expected = np.polyfit(np.array(X)[kept], np.array(Y)[kept], 1)
     assert fit.coefficients["estimate"].to_list() == pytest.approx(expected[::-1])
+
+
+def test_a_sheet_of_several_tables_is_read_as_it_was(tmp_path):
+    given = json.loads(RELEASED.with_name("sheets.json").read_text(encoding="utf-8"))
+    server = Server(shutil.copytree(RELEASED.with_name("sheets"), tmp_path / "data"))
+    try:
+        uploads = {
+            each["name"]: each for each in server.api.get("/api/datasets").json()["datasets"]
+        }
+        for name, before in given.items():
+            address = f"/api/datasets/{uploads[name]['id']}"
+            fit = server.ask(f"{address}/fit", formula=before["formula"])
+            found = {row["term"]: row["estimate"] for row in fit["coefficients"]}
+            assert found == pytest.approx(before["estimates"], rel=1e-9), name
+            assert server.api.get(address).json()["rows"] == before["rows"], name
+    finally:
+        server.kill()

@@ -61,6 +61,7 @@ def _answer(error: BetahatError, reading: Json) -> bool:
     """Whether it asks for an option that 0.1 assumed, which is then added to `reading`."""
     header = str(error.text.values.get("line", 1))
     assumed = {"header": header, "quote": '"', "dash": "gap", "range": "A1"}
+    assumed["sheet"] = str(error.text.values.get("sheet", 1))
     if error.option not in assumed or error.option in reading:
         return False
     reading[error.option] = assumed[error.option]

@@ -27,7 +27,7 @@ class Area(NamedTuple):
 
     def __str__(self) -> str:
         left, right = _letters(self.columns.start + 1), _letters(self.columns.stop)
-        return f"{left}{self.first_line}:{right}{self.last_line}"
+        return f"{left}{self.first_line}:{right}{self.last_line}".removesuffix(str(sys.maxsize))
 
 
 def column_number(letters: str) -> int:

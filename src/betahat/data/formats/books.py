@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from betahat.data.formats.inputs import Input
 from betahat.data.formats.sheets import (
+    Cell,
     Declarations,
     claimed_cells,
     is_per_cent,
@@ -24,6 +25,7 @@ LARGEST_UNPACKED = 1 << 30
 LARGEST_RANGE = 100_000_000
 """The reader keeps every cell of the rectangle that the filled ones span."""
 
+_INDENTED_ROWS = 2100
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
 _ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
 _ELAPSED = re.compile(r"\[[hms]+\]", re.IGNORECASE)
@@ -78,7 +80,9 @@ class _ZippedBook:
                 cells = chain.from_iterable(sheet.iter_rows(empty_as_none=True))
                 filled = np.fromiter(cells, object).reshape(-1, sheet.width)
                 grid[-len(filled) :, -sheet.width :] = filled
-            return _tidied(grid), declared.result()
+            grid, spaces = _tidied(grid)
+            declared.result().indents |= spaces
+            return grid, declared.result()
 
 
 class _BinaryBook:
@@ -99,7 +103,12 @@ class _BinaryBook:
         sheet = self._book.sheet_by_name(name)
         with self._input.parsing("xls"):
             rows = [list(map(self._value, row)) for row in sheet.get_rows()]
-        return _tidied(np.array(rows or [[None]], object)), Declarations(
+        grid, spaces = _tidied(np.array(rows or [[None]], object))
+        depths = [style.alignment.indent_level for style in self._book.xf_list]
+        cells = np.ndindex(min(sheet.nrows, _INDENTED_ROWS) * any(depths), min(sheet.ncols, 4))
+        return grid, Declarations(
+            indents={(r, c): n for r, c in cells if (n := depths[sheet.cell_xf_index(r, c)])}
+            | spaces,
             merged=[((a, c), (b - 1, d - 1)) for a, b, c, d in sheet.merged_cells],
             hidden=sorted(row for row, info in sheet.rowinfo_map.items() if info.hidden),
             per_cent=[
@@ -125,12 +134,16 @@ class _BinaryBook:
         return moment.time() if cell.value < 1 else moment if cell.value % 1 else moment.date()
 
 
-def _tidied(grid: Grid) -> Grid:
+def _tidied(grid: Grid) -> tuple[Grid, dict[Cell, int]]:
+    """The cells trimmed, and how many spaces led those of the first columns."""
     cells: Any = grid.ravel()
-    texts = set(filter(str.__instancecheck__, cells.flat))
+    texts, spaces = set(filter(str.__instancecheck__, cells.flat)), {}
     if changed := {text: tidy for text in texts if (tidy := _tidy(text)) != text}:
+        for (row, column), cell in np.ndenumerate(grid[:_INDENTED_ROWS, :4]):
+            if changed.get(cell) and cell[0].isspace():
+                spaces[row, column] = len(cell) - len(cell.lstrip())
         cells[:] = [changed.get(cell, cell) if type(cell) is str else cell for cell in cells.flat]
-    return grid
+    return grid, spaces
 
 
 def _tidy(cell: str) -> str | timedelta | None:

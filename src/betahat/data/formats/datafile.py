@@ -223,7 +223,7 @@ class DataFile(ABC):
             names = [f"column_{p + 1}" * (p in self.reading.area.columns) for p in range(width)]
         self.name_columns(names, empty := self.empty_columns(width, data))
         if not self.reading.range:
-            self._set_aside(tables_beside(data, width, {p for p in empty if not names[p]}))
+            self._set_aside(tables_beside(data, names, {p for p in empty if not names[p]}))
         self.labels = {n: labels[p] for n, p in self.positions.items() if labels and labels[p]}
         self.surroundings = surroundings([RawRow(0, names), *data], separator)
         self._figures = [name for name, p in self.positions.items() if p in body.figures]
@@ -237,7 +237,7 @@ class DataFile(ABC):
 
     def _set_aside(self, tables: Iterable[Area]) -> None:
         for table in tables:
-            cells = str(table._replace(first_line=1))
+            cells = str(table)
             for name in (name for name, p in self.positions.items() if p in table.columns):
                 text = Text("layout.table_beside", column=name, option=Mention("range", cells))
                 self.left_out[name] = Note("other_table", text, (name,))

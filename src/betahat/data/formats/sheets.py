@@ -31,6 +31,8 @@ class Declarations:
     uncalculated: list[Cell] = field(default_factory=list)
     per_cent: list[Cell] = field(default_factory=list)
     """In a long sheet, only the first of the cells that are shown as percentages."""
+    indents: dict[Cell, int] = field(default_factory=dict)
+    """How far cells are indented, by their format or by spaces."""
     corner: Cell = (0, 0)
     """How far the filled cells reach, if that was asked."""
 
@@ -88,6 +90,11 @@ def xlsx_declarations(archive: zipfile.ZipFile, sheet: str, with_corner: bool) -
     if per_cent := "|".join(str(n) for n, tag in cell_styles if tag.get("numFmtId") in formats):
         cells = re.findall(rf'{_ADDRESS}[^>]* s="(?:{per_cent})"', xml[:_FIRST_BYTES])
         found.per_cent = [_cell(*cell) for cell in cells]
+    cell_formats = re.split(r"<(?:\w+:)?xf\b", styles.partition("cellXfs")[2])[1:]
+    depths = (re.search(r'indent="([1-9]\d?)"', text) for text in cell_formats)
+    if indents := {str(n): int(depth[1]) for n, depth in enumerate(depths) if depth}:
+        cells = re.findall(rf'{_ADDRESS}[^>]* s="({"|".join(indents)})"', xml[:_FIRST_BYTES])
+        found.indents = {_cell(letters, row): indents[style] for letters, row, style in cells}
     if with_corner:
         filled = re.finditer(rf"{_ADDRESS}[^>/]*><(?!/)", xml)
         for row, column in (_cell(*cell.groups()) for cell in filled):

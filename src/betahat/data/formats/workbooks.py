@@ -1,5 +1,6 @@
 """The table on one sheet of an Excel or OpenDocument workbook."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -21,13 +22,17 @@ from betahat.data.table.totals import END_ROWS
 from betahat.errors import Note
 from betahat.messages import Text, some
 
+_CONTENTS = re.compile(
+    r"(?i)(?:table of )?contents?|index|toc|목 *차|차 *례|inhalt\w*|sommaire|目次"
+)
+
 
 class Workbook(DataFile):
     def __init__(self, input: Input, reading: Reading, format: str) -> None:
         super().__init__(input, reading, format)
         self._grid: Grid | None = None
         grid, declared = self._choose_sheet()
-        self._merged = declared.merged
+        self._merged, self._indents = declared.merged, declared.indents
         self._filled = _filled_rows(grid[:, reading.area.columns.start : reading.area.columns.stop])
         self._fill(grid, across=False)
         first = self._filled[self._filled >= reading.first_examined - 1][:SAMPLED_ROWS]
@@ -59,7 +64,7 @@ class Workbook(DataFile):
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
         rows = self._rows()
         ends = [rows[:END_ROWS], rows[-END_ROWS:]] if len(rows) > 5 * END_ROWS else [rows]
-        return [Piece({n: self._column(n, end, False) for n in names}, end + 1) for end in ends]
+        return [Piece({n: self._indented(n, end) for n in names}, end + 1) for end in ends]
 
     def require(self, name: str) -> None:
         super().require(name)
@@ -147,6 +152,13 @@ class Workbook(DataFile):
         rows = self._filled if self._cells().shape[1] > 1 else np.arange(self._filled[-1] + 1)
         return rows[self.layout.is_data(rows + 1, or_total=or_total)]
 
+    def _indented(self, name: str, rows: NDArray[np.intp]) -> pl.Series:
+        """The column with its indents as spaces, which is how a text file shows them."""
+        cells, position = self._column(name, rows, False), self.positions[name]
+        if self._indents and cells.dtype == pl.String:
+            return pl.Series([" " * self._indents.get((row, position), 0) for row in rows]) + cells
+        return cells
+
     def _column(self, name: str, rows: NDArray[np.intp], as_text: bool) -> pl.Series:
         cells = self._cells()[rows, self.positions[name]].tolist()
         types = _types(cells)
@@ -177,7 +189,10 @@ class Workbook(DataFile):
         for name in self._sheets if self.reading.sheet is None else [self._named_sheet()]:
             grid, declared = book.load(name)
             first = _raw(grid, _filled_rows(grid)[:SAMPLED_ROWS])
-            merit = (_is_table(first), book.visible[name], len(first) > 2, bool(first))
+            is_table = _is_table(first)
+            if is_table and self.reading.sheet is None and self._lists_contents(name, first):
+                is_table = False
+            merit = (is_table, book.visible[name], len(first) > 2, bool(first))
             if best is None or merit > best[0]:
                 best = merit, name, grid, declared
             if merit[0] and merit[1]:
@@ -186,6 +201,21 @@ class Workbook(DataFile):
             raise self.input.error("reading.empty")
         self._sheet: str = best[1]
         return best[2:]
+
+    def _lists_contents(self, name: str, rows: Sequence[RawRow]) -> bool:
+        """Whether a sheet only points to the others. If its figures may be data, it is refused."""
+        cells = {cell for row in rows for cell in row.filled}
+        is_titled = any(map(_CONTENTS.fullmatch, [name, *rows[0].filled[:1]]))
+        names_others = len(cells.intersection(self._sheets) - {name}) > 1
+        if name == self._sheets[-1] or not (is_titled or names_others):
+            return False
+        figures = [list(filter(FIGURE.fullmatch, row.filled)) for row in rows]
+        numbers = [[*map(int, re.findall(r"\d+", row[0]))] for row in figures if row]
+        if max(map(len, figures)) == 1 and all(map(_follows, numbers, numbers[1:])):
+            return True
+        if is_titled and not any("." in cell for row in figures for cell in row):
+            raise self.input.error("layout.contents", sheet=name, sheets=some(self._sheets))
+        return False
 
     def _named_sheet(self) -> str:
         def folded(name: object) -> str:
@@ -227,6 +257,11 @@ def _spelled(cell: Any) -> str:
 
 def _length(cell: time | timedelta | None) -> timedelta | None:
     return datetime.combine(date.min, cell) - datetime.min if isinstance(cell, time) else cell
+
+
+def _follows(number: list[int], later: list[int]) -> bool:
+    """Whether tables could be numbered so: 2 after 1, and 1.3 or 2.1 after 1.2."""
+    return later > number and later[-1] in (1, number[-1] + 1)
 
 
 def _is_table(rows: Sequence[RawRow]) -> bool:

@@ -161,7 +161,8 @@ def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
 
 def _are_labels(figures: dict[int, str], body: Body) -> bool:
     """Whether figures name columns: years or codes over other numbers, or steps like 5, 10, 15."""
-    if figures and all(map(PERIOD.fullmatch, figures.values())):
+    # Among many dates, an odd one may be spelled in another way.
+    if sum(map(bool, map(PERIOD.fullmatch, figures.values()))) > 0.9 * len(figures):
         periods = (sum(map(bool, map(PERIOD.fullmatch, body.columns[p][-4:]))) for p in figures)
         return any(2 * count <= len(body.columns[0][-4:]) for count in periods)
     codes = {cell for cell in figures.values() if cell.isdigit() and len(cell) > 3}

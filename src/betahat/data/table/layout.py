@@ -197,4 +197,4 @@ def among(lines: NDArray[np.int64], entries: Sequence[str]) -> NDArray[np.bool_]
 
 
 def _shown(cell: str) -> str:
-    return cell[:_SHOWN_CHARACTERS]
+    return cell.strip()[:_SHOWN_CHARACTERS]

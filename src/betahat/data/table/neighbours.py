@@ -43,9 +43,11 @@ def _names(row: RawRow, below: RawRow, body: Body) -> int:
     return len(names) if 2 * len(names) > len(over) >= len(columns) / 2 else 0
 
 
-def tables_beside(data: Sequence[RawRow], width: int, empty: Collection[int]) -> list[Area]:
-    """Runs of columns, set off by an empty one, whose rows end before those of the longest."""
-    runs = [list(run) for gap, run in groupby(range(width), empty.__contains__) if not gap]
+def tables_beside(
+    data: Sequence[RawRow], names: Sequence[str], empty: Collection[int]
+) -> list[Area]:
+    """Runs of columns, set off by an empty one, that end early or have other labels for rows."""
+    runs = [list(run) for gap, run in groupby(range(len(names)), empty.__contains__) if not gap]
     tables = [range(run[0], run[-1] + 1) for run in runs if len(run) > 1]
     if len(tables) < 2:
         return []
@@ -54,8 +56,25 @@ def tables_beside(data: Sequence[RawRow], width: int, empty: Collection[int]) ->
         for table in tables
     ]
     longest = max(map(len, filled))
-    return [
-        Area(data[rows[0]].line, data[rows[-1]].line, table)
-        for table, rows in zip(tables, filled, strict=True)
-        if rows and rows[-1] - rows[0] < len(rows) + 2 and rows[0] < 4 and rows[-1] < longest - 2
+    main = next(t for t, rows in zip(tables, filled, strict=True) if len(rows) == longest)
+    found = []
+    for table, rows in zip(tables, filled, strict=True):
+        if rows and rows[-1] - rows[0] < len(rows) + 2 and rows[0] < 4 and rows[-1] < longest - 2:
+            found.append(Area(last_line=data[rows[-1]].line, columns=table))
+        elif rows and _label_other_rows(data, main[0], table[0], names):
+            found.append(Area(columns=table))
+    return found
+
+
+def _label_other_rows(data: Sequence[RawRow], left: int, right: int, names: Sequence[str]) -> bool:
+    """Whether two columns each tell the rows apart, and do not agree on which row is which."""
+    pairs = [pair for row in data if all(pair := (row.cell(left), row.cell(right)))]
+    if len(pairs) < 3 or all(one == other for one, other in pairs):
+        return False
+    # Under one heading, figures such as years are labels too.
+    if names[left] == names[right] != "":
+        return True
+    distinct = [
+        {cell for cell in cells if not FIGURE.fullmatch(cell)} for cells in zip(*pairs, strict=True)
     ]
+    return min(map(len, distinct)) > 0.9 * len(pairs)

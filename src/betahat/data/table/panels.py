@@ -14,7 +14,7 @@ from betahat.data.table.stretch import Stretch
 Grid = NDArray[np.intp]
 """The position of each place's row in each year, or -1 where it has none."""
 
-_COMPARED_COLUMNS = 24
+_COMPARED_COLUMNS, _FEW_YEARS = 24, 4
 
 
 def grids(rows: Stretch) -> Iterator[Grid]:
@@ -25,14 +25,26 @@ def grids(rows: Stretch) -> Iterator[Grid]:
         yield from (grid, grid.T)
 
 
+def in_first_years(rows: Stretch, top: Stretch) -> Stretch:
+    """The rows of the first few years at a table's top, in which all its places can be held."""
+    keys = _keys(top)
+    lengths = list(map(_cycle_length, keys.T))
+    column = np.argmax(lengths)
+    return rows[np.isin(_keys(rows)[:, column], keys[: min(lengths[column], _FEW_YEARS), column])]
+
+
+def _keys(rows: Stretch) -> NDArray[np.uint64]:
+    return np.hstack([np.nan_to_num(rows.figures[:, :3]).view(np.uint64), rows.text_keys])
+
+
 def _from_the_top(rows: Stretch) -> Iterator[Grid]:
-    keys = np.hstack([np.nan_to_num(rows.figures[:, :3]).view(np.uint64), rows.text_keys])
+    keys = _keys(rows)
     for length in sorted(set(map(_cycle_length, keys.T)) - {0}):
         first, second = keys[:length], keys[length : 2 * length]
         few = np.array([len(np.unique(key)) <= 2 * length for key in keys.T])
         cycling = few & (first == second).all(0) & (first != first[0]).any(0)
         _, firsts, values = np.unique(keys[:, cycling], True, True, axis=0)
-        values = firsts.argsort().argsort()[values]
+        values = firsts.argsort().argsort()[values.ravel()]
         # A place that came into being later starts in the middle of the cycle.
         names = np.hstack([keys[:, :1], rows.text_keys])
         changes = np.diff(names, axis=0, prepend=names[:1]) != 0

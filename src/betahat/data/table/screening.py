@@ -38,12 +38,22 @@ def may_have_totals(head: Stretch, tail: Stretch) -> bool:
         return True
     if any(may_start_with_total(list(np.abs(end.T))) for end in (figures, figures[::-1])):
         return True
+    if any(_place_towers(figures, both.labels == label) for label in both.labels[[0, -1]]):
+        return True
     panels = (spread(end, grid)[0].figures for end in (head, tail[::-1]) for grid in grids(end))
     return any(
         may_start_with_total(list(wide.T), wide.shape[1] // 2 + 1)
         for wide in panels
         if len(wide) > 2
     )
+
+
+def _place_towers(figures: NDArray[np.float64], own: NDArray[np.bool_]) -> bool:
+    """Whether a place is far above all others, where too few rows are in sight to show a cycle."""
+    if not 1 < np.count_nonzero(own) < len(own):
+        return False
+    others = figures[~own].max(0)
+    return bool(((figures[own].min(0) > 4 * others) & (others > 0)).any())
 
 
 class Peaks:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from betahat.data.cells import numerals
 from betahat.data.table.sums import Figures
-from betahat.data.table.wording import Wording, wording_of
+from betahat.data.table.wording import Wording, heads_indented, wording_of
 
 _LARGEST_KEPT = 1000
 
@@ -43,6 +43,7 @@ class Stretch:
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
         for position, text in enumerate(texts):
             own = wording_of(cells := text.fill_null("").to_list())
+            own[heads_indented(cells) & (own < Wording.DERIVED)] = Wording.DERIVED
             taken = (own > 0) & (own >= wording) if position else np.ones(size, np.bool_)
             labels[taken], wording[taken] = np.array(cells, object)[taken], own[taken]
         if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:
@@ -67,7 +68,7 @@ class Stretch:
         taken, left = np.flatnonzero(totals), self[~totals]
         following = taken - np.arange(len(taken))
         within = following < len(left)
-        sizes = self._sizes()[taken] + 1e-9
+        sizes = self.sizes()[taken] + 1e-9
         np.maximum.at(left.boundary, following[within], sizes[within])
         return left
 
@@ -78,7 +79,7 @@ class Stretch:
         come. No sum reaches across the place of a large total, where a later run may start.
         """
         old = len(self) - recent
-        largest = np.argsort(self._sizes()[:old])[-min(_LARGEST_KEPT, recent // 4) :]
+        largest = np.argsort(self.sizes()[:old])[-min(_LARGEST_KEPT, recent // 4) :]
         starts = np.unique([0, 1, *largest, *largest + 1, *range(old, len(self))])
         short, merged = self[starts], np.diff(starts, append=len(self)) > 1
         short.counts = np.add.reduceat(self.counts, starts)
@@ -88,7 +89,7 @@ class Stretch:
         short.lines[merged], short.wording[merged] = 0, Wording.NOTHING
         return short
 
-    def _sizes(self) -> Figures:
+    def sizes(self) -> Figures:
         """Each row's figures in units of their columns' means, or its boundary if that is more."""
         amounts = np.abs(np.nan_to_num(self.figures))
         sizes = amounts @ (self.counts.sum(0) / np.maximum(amounts.sum(0), 1e-300))

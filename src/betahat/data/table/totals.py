@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.data.table.panels import grids, spread
+from betahat.data.table.derived import changes, distant_sums, second_breakdown
+from betahat.data.table.panels import grids, in_first_years, spread
 from betahat.data.table.stretch import Stretch
 from betahat.data.table.sums import WEAKEST, Figures, RunningSums
 from betahat.data.table.wording import Wording
@@ -55,17 +56,21 @@ class Totals:
 
 def find_totals(stretches: Iterable[Stretch]) -> Totals:
     """The totals among all rows of a table."""
-    totals, held = Totals(), None
+    totals, held, top, thinned = Totals(), None, None, None
     for stretch in stretches:
         for start in range(0, len(stretch), _HELD_ROWS):
             if held and len(held) > _HELD_ROWS // 2:
                 # A panel this long is not held whole, so its totals are named but none is taken.
-                _settle_panel(held, first := Totals())
-                totals.doubtful |= first.named
+                _name_places(held, totals)
+                top, thinned = (top, thinned) if top else (held, in_first_years(held, held))
                 held = _settle(held, totals, ends=False)
                 held = held.shortened(_HELD_ROWS // 4) if len(held) > _HELD_ROWS // 2 else held
             more = stretch[start : start + _HELD_ROWS]
             held = held + more if held else more
+            if top and thinned and len(thinned) < _HELD_ROWS:
+                thinned += in_first_years(more, top)
+    if thinned:
+        _name_places(thinned, totals)
     if held:
         held = _settle(_settle_panel(held, totals), totals, ends=True)
         if (found := _labelled_ends(held)).any():
@@ -88,19 +93,28 @@ def totals_in_memory(figures: Callable[[slice], list[Figures]], rows: int) -> li
     return sorted(line - 1 for line in found.lines)
 
 
+def _name_places(rows: Stretch, totals: Totals) -> None:
+    _settle_panel(rows, places := Totals())
+    totals.doubtful |= places.named | places.doubtful
+
+
 def _settle_panel(rows: Stretch, totals: Totals) -> Stretch:
     """Take out the places that are totals, each on the evidence of all its years."""
     found = np.zeros(len(rows), np.bool_)
     for grid in grids(rows) if rows.lines.all() else ():
         (wide, sizes), places = spread(rows, grid), Totals()
-        _settle(wide, places, ends=True)
+        left = _settle(wide, places, ends=True)
+        for row in second_breakdown(left.figures):
+            places.doubt(left, row)
         for line in places.lines:
             is_total = grid[line - 1] >= 0
             if line in places.parts and not wide.wording[line - 1]:
                 # In a year in which a city has no districts, it is itself the data.
                 first, last = places.parts[line]
                 own, parts = sizes[line - 1], sizes[first - 1 : last].sum(0)
-                is_total &= ((2 * parts >= own) | (own == 0)).all(1)
+                enough = (2 * parts >= own) | (own == 0)
+                # A code is in no year the sum of its parts.
+                is_total &= enough[:, enough.any(0) | ~parts.any(0)].all(1)
             found[grid[line - 1, is_total]] = True
         for line in places.doubtful.keys() - places.lines:
             totals.doubt(rows, grid[line - 1].max())
@@ -138,6 +152,13 @@ def _settle(rows: Stretch, totals: Totals, *, ends: bool) -> Stretch:
             found[others] = [word and 1 < confirmed[word] >= left[word] / 4 for word in words]
             for row in others[[bool(word and confirmed[word]) for word in words]]:
                 totals.doubt(rows, row)
+        if ends and not found.any() and varying.sum() > 1:
+            for row, start, stop, bits in distant_sums(rows.figures[:, varying]):
+                if bits > 2 * _CERTAIN and rows.lines[row] and not found[start:stop].any():
+                    found[row] = True
+                    totals.parts[int(rows.lines[row])] = rows.lines[start], rows.lines[stop - 1]
+                elif bits > _CERTAIN and rows.lines[row]:
+                    totals.doubt(rows, row)
         if not found.any():
             break
         rows = totals.take_out(rows, found)
@@ -163,6 +184,8 @@ def _runs(rows: Stretch, sums: RunningSums, *, whole: bool, usual_side: bool) ->
     valid = (rows.lines[row] > 0) & ~rows.proven[row] & (row - start > 1 - np.isin(start, pairs))
     row, start, means = row[valid], start[valid], slice(np.count_nonzero(valid[: len(told)]))
     search = np.where((row == last) & (start == 0), 0, 1 + np.log2(row - start))
+    # Indentation leaves no choice of run.
+    search[means] *= rows.wording[row[means]] != Wording.DERIVED
     word = np.where(rows.wording[row] == Wording.TOTAL, 12, 9 * (rows.wording[row] > 0))
     bits = sums.of_sums(row, start, search - word)
     of_sums = bits.copy()
@@ -213,15 +236,20 @@ def _accept(
             covered[row] = proven[start + 1 : row] = True
             chosen.append(row)
             row = start - 1
-    # Where many rows belong to no group, one of them may join the groups beside it by chance.
+    if not chosen:
+        return 0
+    # Where some rows belong to no group, one of them may join the groups beside it by chance.
     grouped = rows.summed.copy()
     for row in [*chosen, *np.flatnonzero(strength > 4).tolist()]:
         grouped[runs[row][1] : row + 1] = True
-    loose = np.count_nonzero(~grouped)
+    # Those that are larger than most totals so far may be those of the next level.
+    sizes = rows.sizes()
+    usual = np.median([*sizes[chosen], *rows.boundary[rows.boundary > 0]])
+    loose = np.count_nonzero(~grouped & (sizes < usual))
     count = 0
     for row in chosen:
         bits, start = runs[row]
-        if loose > len(chosen) + known and bits < _CERTAIN - 2:
+        if loose > 1 + (len(chosen) + known) / 12 and bits < _CERTAIN - 1:
             totals.doubt(rows, row)
             continue
         found[row] = rows.summed[start:row] = True
@@ -234,18 +262,20 @@ def _accept(
 
 
 def _suggestive(rows: Stretch) -> NDArray[np.bool_]:
-    """Rows that are labelled like totals, and an end that is nearly the sum of all others."""
+    """Rows whose labels or figures suggest, without proof, that they come from other rows."""
     summaries = rows.wording == Wording.SUMMARY
     found: NDArray[np.bool_] = rows.wording == Wording.TOTAL
     found |= summaries & (summaries.sum() < 3 + len(rows) / 10)
+    found |= (rows.wording == Wording.DERIVED) & rows.counts.any(1)
     found &= found.mean() < 0.9
     figures = np.nan_to_num(rows.figures)
+    found[[*changes(figures), *second_breakdown(figures)]] = True
     for end in (0, -1) * (len(rows) > 8):
         others = np.delete(figures, end, 0)
         # A city's total may include people whose district is unknown.
         near = np.abs(others.sum(0) - figures[end]) < 0.05 * figures[end]
         found[end] |= (near & (figures[end] > 3 * others.max(0))).sum() >= min(len(near), 2)
-    return found
+    return found & (rows.lines > 0)
 
 
 def _labelled_ends(rows: Stretch) -> NDArray[np.bool_]:

@@ -14,12 +14,14 @@ class Wording(IntEnum):
     NOTHING = 0
     HINT = 1
     """Such as `Total assets` or `All`, or no label at all."""
-    SUMMARY = 2
+    DERIVED = 2
+    """Such as `% change`, or any label that heads rows which are indented further."""
+    SUMMARY = 3
     """Such as `East Total` or `OECD average`."""
-    MAYBE_STATISTIC = 3
+    MAYBE_STATISTIC = 4
     """Such as `Average` or `Max`, which are also common levels."""
-    STATISTIC = 4
-    TOTAL = 5
+    STATISTIC = 5
+    TOTAL = 6
 
 
 _WORDINGS = {
@@ -29,6 +31,8 @@ _WORDINGS = {
     Wording.STATISTIC: r"mean|평균|표준편차|std?\.?dev(?:iation)?|standarddeviation",
     Wording.MAYBE_STATISTIC: "average|avg|median|min(?:imum)?|max(?:imum)?|sd|count|중앙값|분산"
     "|최[대소댓솟]값?",
+    Wording.DERIVED: r"(?:.*(?:%|percent(?:age)?)change|change\(?%|yeartodate).*"
+    r"|전[년월기].{0,2}대비.*|증감[률율]?|(?:latest|last)(?:\d+|three|six|twelve)months",
     Wording.SUMMARY: "[^_]+(?:totals?|average|평균)",
     Wording.HINT: ".*(?:total|average|mean|평균).*|.*(?:sum|계|요약|전체)|all|overall",
 }
@@ -36,6 +40,7 @@ _LABEL = "|".join(f"({words})" for words in _WORDINGS.values())
 _LABEL = rf"\W*(?:{_LABEL})(?:\(.*\))?\W*"
 _STEMS = (
     "tot sum gesamt mean dev av medi min max sd count all world 계 총 전 평 편 값 분 최 약 計 计"
+    " change todate months 증감"
 )
 """One of these is in every label, and looking for them is quicker than matching."""
 
@@ -51,6 +56,21 @@ def wording_of(labels: list[str]) -> NDArray[np.int8]:
     if not found:
         return np.zeros(len(labels), np.int8)
     return np.array([found.get(label, 0) for label in labels], np.int8)
+
+
+def heads_indented(labels: list[str]) -> NDArray[np.bool_]:
+    """The rows under which two or more are indented, or over which if the first row is indented."""
+    found = np.zeros(len(labels), np.bool_)
+    if sum(label[:1].isspace() for label in labels[:50]) < max(len(labels[:50]) / 3, 2):
+        return found
+    depths = np.array([len(label.rstrip()) - len(label.strip()) for label in labels])
+    # Spaces may also align labels on the right, be a part of some levels' spelling, or be strays.
+    is_even = len(set(np.diff(np.unique(depths)))) == 1
+    if is_even and len(set(map(len, labels))) > 1 and len(set(labels)) > 5:
+        way = 1 if depths[0] == depths.min() else -1
+        depths = depths[::way]
+        found[::way][:-2] = depths[:-2] < np.minimum(depths[1:-1], depths[2:])
+    return found
 
 
 def is_total_label(cell: str) -> bool:
