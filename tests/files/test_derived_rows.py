@@ -115,3 +115,33 @@ def test_a_panel_too_long_to_hold_loses_no_place_and_hides_no_total(read, write,
     assert len(found.cells["g"]) - kept == counts.size
     assert bool(found.notes) == bool(country)
     assert not kept or "Korea" in found.notes["totals_among_rows"]
+
+
+def test_a_merged_label_is_indented_in_all_its_years(read, tmp_path):
+    counts = np.random.default_rng(0).integers(1000, 90_000, (3, 4, 3))
+    places = [years for parts in counts for years in (parts.sum(0), *parts)]
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        (sheet := book.add_worksheet()).write_row(0, 0, ["g", "year", "n"])
+        for at, years in enumerate(places):
+            style = book.add_format({"indent": int(at % 5 > 0)})
+            sheet.merge_range(3 * at + 1, 0, 3 * at + 3, 0, f"p{at}", style)
+            sheet.write_column(3 * at + 1, 1, [2021, 2022, 2023])
+            sheet.write_column(3 * at + 1, 2, years.tolist())
+    assert read(path).cells["n"] == counts.ravel().tolist()
+
+
+def test_the_world_amid_a_long_panel_of_rates_is_named(read, write):
+    places = sorted([*(f"{letter}{n}" for letter in "AMYZ" for n in range(20)), "World"])
+    rng = np.random.default_rng(0)
+    rows = (f"{p},{y},{rng.uniform(5, 45):.2f}\n" for p in places for y in range(1980, 2020))
+    found = read(write("g,year,rate\n" + "".join(rows)), ["rate"])
+    assert "World" in found.notes["totals_among_rows"]
+
+
+def test_a_total_whose_year_is_missing_is_not_kept_unnamed(read, write):
+    counts = np.random.default_rng(0).integers(1000, 90_000, (8, 4))
+    places = zip(["Korea", *"abcdefgh"], [counts.sum(0), *counts], strict=True)
+    rows = "".join(f"{p},{2020 + y},{n}\n" for p, years in places for y, n in enumerate(years))
+    found = read(write("g,year,n\n" + rows.replace(",2020,", ",,", 1)))
+    assert found.cells["g"].count("Korea") == 1
+    assert "Korea" in found.notes["totals_among_rows"]

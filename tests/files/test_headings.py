@@ -220,3 +220,11 @@ def test_one_odd_spelling_among_dates_still_heads_its_column(read, write):
     dates = [f"{year}.1.1" for year in range(2010, 1999, -1)] + ["99. 1. 1"]
     rows = "".join(f"p{n}" + f",{11010 + 10 * n}" * 12 + "\n" for n in range(9))
     assert list(read(write(",".join(["name", *dates]) + "\n" + rows)).cells) == ["name", *dates]
+
+
+def test_titles_over_a_table_without_headings_are_refused_as_titles(read, write):
+    rows = "".join(f"p{n},a,b,{n + 3},{n * n}\n" for n in range(9))
+    path = write("Towns,as of April,by kind,,\n" + rows)
+    with pytest.raises(DataError, match=r"as if it were a title.*--header none and --range A2"):
+        read(path)
+    assert read(path, header="none", range="A2").cells["column_4"] == list(range(3, 12))

@@ -225,6 +225,11 @@ def test_a_series_like_fibonacci_s_with_repeats_keeps_its_rows(read, write, seed
     assert len(read(write("x,y\n" + "".join(rows))).cells["x"]) == 25
 
 
+def test_a_series_like_fibonacci_s_among_tiny_figures_keeps_its_rows(read, write):
+    text, rows = clean_text(404414, 1000)
+    assert len(read(write(text)).cells["x0"]) == rows
+
+
 def births(months=60):
     """Small counts for places, of which some are cities that sum up the districts below them."""
     rng, places = np.random.default_rng(5), {}

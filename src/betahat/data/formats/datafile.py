@@ -306,7 +306,7 @@ class DataFile(ABC):
         if len(ends) == 1:
             self._look_after_gaps(ends[0].lines)
             self.layout.add_totals(find_totals([ends[0][self.layout.is_data(ends[0].lines)]]))
-        elif not ends or may_have_totals(ends[0], ends[-1]):
+        elif not ends or may_have_totals(ends[0], ends[-1], self.input.content or b""):
             self.layout.add_totals(find_totals(stretches(self.pieces(names, ()))))
         else:
             self._peaks = Peaks(numbers, decimal)

@@ -141,6 +141,10 @@ class Workbook(DataFile):
         self._grid = grid
         for (top, left), (bottom, right) in self._merged:
             if top < len(grid) and left < grid.shape[1]:
+                if depth := self._indents.get((top, left)):
+                    self._indents |= {
+                        (row, left): depth for row in range(len(grid))[top : bottom + 1]
+                    }
                 is_label = isinstance(cell := grid[top, left], str) and not FIGURE.fullmatch(cell)
                 wide = across and is_label and top + 1 >= self.layout.first_line
                 for column in range(left, min(right + 1, grid.shape[1]) if wide else left + 1):

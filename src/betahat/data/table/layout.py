@@ -53,6 +53,10 @@ class Layout:
             if not headings:
                 row = next(filter(body.spans, rows))
                 cell = _shown(row.filled[0])
+                if body.figures and not any(map(row.cell, body.figures)):
+                    below = Mention("range", f"A{row.line + 1}")
+                    values = {"line": row.line, "cell": cell, "below": below}
+                    raise DataError(Text("layout.only_title", file=file, **values), "header")
                 raise DataError(Text("layout.no_header", file=file, line=row.line, cell=cell))
             kept = among(np.array([row.line for row in headings]), reading.keep_rows)
             headings = headings[: max(1, int(np.append(kept, True).argmax()))]

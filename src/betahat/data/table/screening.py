@@ -13,6 +13,7 @@ from betahat.data.table.sums import RunningSums
 from betahat.data.table.totals import END_ROWS
 from betahat.data.table.wording import Wording, wording_of
 
+_WHOLES, _SEARCHED_BYTES = ("World", "세계", "전국"), 1 << 21
 _END_BITS, _PEAK_BITS = 5, 12
 """The evidence that is worth a search. A long table has two ends, but many peaks."""
 
@@ -28,10 +29,14 @@ def may_start_with_total(columns: Sequence[NDArray[Any]], agreeing: int = 1) -> 
     return bool(towers.sum() >= agreeing) or _evidence(figures, agreeing) > _END_BITS
 
 
-def may_have_totals(head: Stretch, tail: Stretch) -> bool:
+def may_have_totals(head: Stretch, tail: Stretch, content: bytes) -> bool:
     """Whether the ends of a long table show a sum, a mean or the label of either."""
     both = head + tail
     if len(both) < 3 or both.wording[[0, -1]].any() or (both.wording == Wording.TOTAL).any():
+        return True
+    # Among places in alphabetical order, each with its years, the whole is at neither end.
+    is_panel = both.labels[0] and (both.labels[1:] == both.labels[:-1]).mean() > 0.5
+    if is_panel and any(whole.encode() in content[-_SEARCHED_BYTES:] for whole in _WHOLES):
         return True
     figures = np.nan_to_num(both.figures)
     if (np.abs(figures[[0, -1]] - figures.mean(0)) <= figures.std(0) / 8).all(1).any():

@@ -43,7 +43,8 @@ class Stretch:
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
         for position, text in enumerate(texts):
             own = wording_of(cells := text.fill_null("").to_list())
-            own[heads_indented(cells) & (own < Wording.DERIVED)] = Wording.DERIVED
+            if not position:
+                own[heads_indented(cells) & (own < Wording.DERIVED)] = Wording.DERIVED
             taken = (own > 0) & (own >= wording) if position else np.ones(size, np.bool_)
             labels[taken], wording[taken] = np.array(cells, object)[taken], own[taken]
         if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:

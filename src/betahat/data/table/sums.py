@@ -152,11 +152,11 @@ class RunningSums:
 
 
 def _is_geometric(figures: Figures) -> bool:
-    """Whether figures grow by a constant factor, though some may be repeated or missing.
+    """Whether figures grow by a constant factor, though some are repeated, missing or tiny.
 
     In a series that doubles, or one like Fibonacci's, one figure after another is a sum of others.
     """
-    steps = np.abs(np.diff(np.log(figures[figures > 0])))
+    steps = np.abs(np.diff(np.log(figures[figures > 1e-9 * np.abs(figures).max()])))
     steps = steps[steps > 0.2]
     multiples = steps / steps[:: len(steps) // 20 + 1, None] if len(steps) > 2 else np.zeros((1, 1))
     fitting = (np.abs(multiples - np.rint(multiples)) < 0.02) & (multiples > 0.5) & (multiples < 7)

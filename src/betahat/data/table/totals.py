@@ -108,6 +108,9 @@ def _settle_panel(rows: Stretch, totals: Totals) -> Stretch:
             places.doubt(left, row)
         for line in places.lines:
             is_total = grid[line - 1] >= 0
+            # A row whose year is missing or misspelled has no parts to be judged by.
+            for row in grid[line - 1, is_total & ((grid >= 0).sum(0) == 1)]:
+                totals.doubt(rows, row)
             if line in places.parts and not wide.wording[line - 1]:
                 # In a year in which a city has no districts, it is itself the data.
                 first, last = places.parts[line]
