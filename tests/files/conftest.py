@@ -66,6 +66,7 @@ def large(request, monkeypatch):
     monkeypatch.setattr(delimited, "SPAN_BYTES", 8000)
     if request.param == "streamed":
         monkeypatch.setattr(cache, "KEPT_BYTES", 0)
+        monkeypatch.setattr(delimited, "KEPT_BYTES", 0)
     return request.param
 
 

@@ -33,6 +33,7 @@ def parsed(expected, large, monkeypatch):
     monkeypatch.setattr("betahat.data.formats.delimited.BLOCK_BYTES", 10_000)
     monkeypatch.setattr("betahat.data.formats.delimited.SPAN_BYTES", 20_000)
     monkeypatch.setattr("betahat.data.files.cache.KEPT_BYTES", 50_000)
+    monkeypatch.setattr("betahat.data.formats.delimited.MAPPED_BYTES", 0)
     monkeypatch.setattr("betahat.data.formats.datafile.DataFile.find_totals", lambda file: None)
     counts, read = [], Parser._filled
 

@@ -12,7 +12,7 @@ import threading
 import weakref
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -98,13 +98,17 @@ class ColumnCache:
             yield origin, piece, bool(new)
         self.columns |= new
 
+    def are_cut_apart(self, names: Collection[str]) -> bool:
+        """Whether all are here, but from surveys that cut the file into different pieces."""
+        kept = [self.columns[name].positions for name in names if name in self.columns]
+        return len(kept) == len(names) and any(positions != kept[0] for positions in kept)
+
     def readers(
         self, conversions: Mapping[str, Conversion], spans: Sequence[tuple[int, Span]]
     ) -> list[Callable[[], Iterator[Converted]]] | None:
         """For each span of each file, what gives its pieces; `None` unless all columns are here."""
         kept = [self.columns[name] for name in conversions if name in self.columns]
-        # Surveys of different columns may cut a wide Parquet file into different pieces.
-        if not kept or sum(k.positions == kept[0].positions for k in kept) < len(conversions):
+        if not kept or len(kept) < len(conversions) or self.are_cut_apart(conversions):
             return None
         first = kept[0]
         cells = {name: self._cells(self.columns[name], conversions[name]) for name in conversions}

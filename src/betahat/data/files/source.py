@@ -110,6 +110,9 @@ class FileSource(Source):
             self._require(column.name)
         with progress.holding(self._lock):
             self._survey({column.name: column.kind is Kind.TEXT for column in columns})
+            wanted = {c.name: self._readers[c.name].evidence.as_levels for c in columns}
+            if self._cache.are_cut_apart(wanted):
+                self._survey_anew(wanted)
             self._rows_given = True
             readers = {column.name: self._readers[column.name] for column in columns}
             conversions = {c.name: readers[c.name].conversion(c) for c in columns}

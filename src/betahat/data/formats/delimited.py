@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from betahat.data.files.cache import KEPT_BYTES
 from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
 from betahat.data.formats.decoding import Decoder
 from betahat.data.formats.inputs import Input
@@ -29,6 +30,8 @@ from betahat.parallel import map_in_order
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 8 << 20
 SPAN_BYTES = 64 << 20
+MAPPED_BYTES = 400 << 20
+"""A file that is read at once is mapped into memory, so a larger one is read in blocks."""
 _TAIL_BYTES = 1 << 15
 _BLOCKS_AHEAD = 2
 _SAMPLED_CHARACTERS = 8000
@@ -39,6 +42,11 @@ _MARKUP = re.compile(r'\s*(?:<[?!a-zA-Z][^,;\t]*>\s*[<\n]|\{\s*"|\[\s*\{|%PDF-)'
 
 
 class DelimitedFile(DataFile):
+    _short: Piece | None = None
+    """All rows of a short file, if the search for totals has parsed them."""
+    _clean_rows = 0.0
+    """About how many rows it has, while it looks clean enough to be read at once."""
+
     def __init__(self, input: Input, reading: Reading) -> None:
         super().__init__(input, reading, "csv")
         self._decoder = Decoder(input, reading.encoding)
@@ -75,15 +83,22 @@ class DelimitedFile(DataFile):
         # Each column of each piece has a fixed cost, so many or long cells get larger blocks.
         cell_bytes = len(self._head.data) // int(self._head.fields.sum())
         self._block_bytes = BLOCK_BYTES * min(1 + self._width // 200 + (cell_bytes > 15), 4)
-        self._short: Piece | None = None
-        """All rows of a short file, if the search for totals has parsed them."""
         self.find_totals()
+        if (
+            input.content is None
+            and BLOCK_BYTES < input.size <= MAPPED_BYTES
+            and not (self._decoder.gzipped or self.layout.remarks or reading.range)
+            and [row.line for row in data[:1]] == [self.layout.first_line]
+            and head.count("\r") == head.count("\r\n")
+            and not self._decoder.tail(_TAIL_BYTES).endswith((b"\n\n", b"\n\r\n", b"\x1a"))
+        ):
+            self._clean_rows = input.size * head.count("\n") / len(head)
         if self.layout.totals.lines or self._width == 1:
             self._short = None
         self._head = self._tail = self._head.only(self._head.lines < 0)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_short": None}
+        return {k: v for k, v in vars(self).items() if k not in ("_short", "_clean_rows")}
 
     def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
         types = {
@@ -93,6 +108,10 @@ class DelimitedFile(DataFile):
         if short and types.items() <= {n: c.dtype for n, c in short.columns.items()}.items():
             columns = {name: short.columns[name] for name in names}
             yield replace(short, columns=columns, marks=short.marks.copy())
+            return
+        if span == WHOLE and (pieces := self._at_once(types)):
+            count = len(pieces)
+            yield from (replace(pieces.pop(0), progress=(i + 1) / count) for i in range(count))
             return
         tasks = self._tasks(types, span)
         yield from map(operator.call, self._while_regular(tasks, types))
@@ -142,6 +161,16 @@ class DelimitedFile(DataFile):
     def how_read(self) -> dict[str, Any]:
         text = {"encoding": self._decoder.encoding or "utf-8", "separator": self._dialect.separator}
         return {"format": self.format, **text, **self.layout.how_read()}
+
+    def _at_once(self, types: Types) -> list[Piece] | None:
+        """All rows of a clean file whose columns fit in memory. A doubt ends such tries."""
+        every = (self._parser.types | types).values()
+        size = self._clean_rows * sum(32 if dtype == pl.String else 8 for dtype in every)
+        if 0 < size <= KEPT_BYTES and self._decoder.is_utf8 and self._parser.may_be_regular(types):
+            if pieces := self._parser.parse_file(self.layout.first_line, types):
+                return pieces
+            self._clean_rows = 0.0
+        return None
 
     def _first_rows(self, line: int) -> tuple[Records, list[RawRow]]:
         """The rows from this line on, and the block in which they begin."""

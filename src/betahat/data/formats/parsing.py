@@ -19,6 +19,7 @@ INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
+_BATCH_CELLS = 1 << 20
 
 Types = dict[str, pl.DataType]
 
@@ -99,7 +100,32 @@ class Parser:
         self._is_regular = False
         return None
 
-    def _has_odd_row(self, block: bytes, columns: dict[int, pl.Series]) -> bool:
+    def parse_file(self, first_line: int, types: Types) -> list[Piece] | None:
+        """As `parse_regular` for a whole file, which Polars reads a fifth faster by its path."""
+        if self._marked or self._decimal != ".":
+            return None
+        dtypes = {self._positions[name]: dtype for name, dtype in (self.types | types).items()}
+        table = pl.scan_csv(
+            self._input.path,
+            glob=False,
+            has_header=False,
+            skip_lines=first_line - 1,
+            separator=self._dialect.separator,
+            quote_char=self._dialect.quote,
+            schema={str(position): dtypes[position] for position in range(self._width)},
+        )
+        pieces, line = [], first_line
+        with self._input.parsing("CSV"), suppress(pl.exceptions.PolarsError):
+            for batch in table.collect_batches(chunk_size=max(_BATCH_CELLS // self._width, 4096)):
+                columns = dict(enumerate(batch.rechunk().get_columns()))
+                if self._has_odd_row(None, columns):
+                    return None
+                lines = np.arange(line, line := line + len(batch))
+                pieces.append(self._filled(Piece({}, lines), columns, types, False))
+            return pieces
+        return None
+
+    def _has_odd_row(self, block: bytes | None, columns: dict[int, pl.Series]) -> bool:
         """Whether a row may be short, empty or a heading, or holds a quote or a line break."""
         last = columns[self._width - 1]
         if last.dtype == pl.String:
@@ -108,7 +134,7 @@ class Parser:
             names = (name.replace(self._decimal, ".") for name in self._last_names)
             is_odd = any((last == float(name)).any() for name in names if PLAIN.fullmatch(name))
         texts = [cells for cells in columns.values() if cells.dtype == pl.String]
-        if texts and (b"\r" in block or self._dialect.occurs_in(block)):
+        if texts and (block is None or b"\r" in block or self._dialect.occurs_in(block)):
             is_odd |= any(cells.str.contains('["\r\n]').any() for cells in texts)
         return is_odd or last.has_nulls()
 
