@@ -30,9 +30,9 @@ def korean(rows: int) -> pl.DataFrame:
     return numbers(rows, 6).with_columns(pl.Series("지역", regions))
 
 
-def clean_csv(folder: Path) -> Race:
+def clean_csv(rows: int, columns: int, folder: Path) -> Race:
     path = folder / "clean.csv"
-    numbers(1_000_000, 21).write_csv(path)
+    numbers(rows, columns).write_csv(path)
     return Race(partial(read, path), partial(pl.read_csv, path))
 
 
@@ -46,12 +46,6 @@ def cp949(rows: int, folder: Path) -> Race:
     path = folder / f"cp949-{rows}.csv"
     path.write_bytes(korean(rows).write_csv().encode("cp949"))
     return Race(partial(read, path), partial(pl.read_csv, path, encoding="cp949"))
-
-
-def short_csv(folder: Path) -> Race:
-    path = folder / "short.csv"
-    numbers(1000, 11).write_csv(path)
-    return Race(partial(read, path), partial(pl.read_csv, path))
 
 
 def gzipped(folder: Path) -> Race:
@@ -86,8 +80,8 @@ def workbook(rows: int, folder: Path) -> Race:
 
 
 WORKLOADS = [
-    Workload("read a clean CSV, 1M x 21", clean_csv, "Polars", 1 / 1.2),
-    Workload("read a short CSV, 1000 x 11", short_csv, "Polars"),
+    Workload("read a clean CSV, 1M x 21", partial(clean_csv, 1_000_000, 21), "Polars", 1 / 1.2),
+    Workload("read a short CSV, 1000 x 11", partial(clean_csv, 1000, 11), "Polars"),
     Workload("read a gzipped CSV, 500,000 x 7", gzipped, "Polars"),
     Workload("read decimal commas, 1M x 6", decimal_commas, "Polars"),
     Workload("read CP949, 100,000 x 7", partial(cp949, 100_000), "Polars"),

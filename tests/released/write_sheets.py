@@ -5,13 +5,10 @@ Each upload holds more than one table. sheets.json has what 0.1.0 answered for a
 
 import io
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
-import httpx
 import openpyxl
+from serving import released_server
 
 ROWS = [
     [f"p{n}", x, y]
@@ -51,15 +48,8 @@ BOOKS = {
     "Index.xlsx": ("y ~ x", [TOP, *ROWS]),
 }
 
-command = [sys.executable, "-m", "betahat", "serve", "--no-browser", "--port", "0"]
-environment = os.environ | {"BETAHAT_TOKEN": "a" * 32}
-server = subprocess.Popen(
-    [*command, "--data-dir", "sheets"], env=environment, stdout=subprocess.PIPE, text=True
-)
 given = {}
-try:
-    address = f"http://{httpx.URL(server.stdout.readline().strip()).netloc.decode()}"
-    client = httpx.Client(base_url=address, headers={"Authorization": f"Bearer {'a' * 32}"})
+with released_server("sheets") as client:
     for name, (formula, rows) in BOOKS.items():
         book = openpyxl.Workbook()
         book.active.title = Path(name).stem
@@ -71,7 +61,4 @@ try:
         fit = client.post(f"/api/datasets/{upload['id']}/fit", json={"formula": formula}).json()
         estimates = {row["term"]: row["estimate"] for row in fit["coefficients"]}
         given[name] = {"formula": formula, "rows": upload["rows"], "estimates": estimates}
-finally:
-    server.terminate()
-    server.wait()
 Path("sheets.json").write_text(json.dumps(given), encoding="utf-8")
