@@ -1,7 +1,7 @@
 """The rows that a recipe uses, as something to pass over."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -91,7 +91,7 @@ class Rows:
         return self._screened(whole=frozenset(self.recipe.required).difference(tally.gaps))
 
     def _screened(self, **changes: Any) -> Self:
-        return type(self)(self.data, Screen(**vars(self.screen) | changes))
+        return type(self)(self.data, replace(self.screen, **changes))
 
     def reduce_blocks(self, work: Work[State]) -> State:
         """A pass for `work` that applies `screen` itself."""

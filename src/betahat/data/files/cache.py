@@ -25,9 +25,8 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, GapMarks
 from betahat.data.cells.conversion import Conversion
-from betahat.data.formats.datafile import Piece, Span
+from betahat.data.formats.datafile import KEPT_BYTES, Piece, Span
 
-KEPT_BYTES = 200 << 20
 SHARE_OF_FREE_SPACE = 0.25
 
 Converted = tuple[NDArray[np.int64], dict[str, Cells], GapMarks, float]

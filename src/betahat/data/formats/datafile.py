@@ -32,6 +32,8 @@ from betahat.errors import DataError, Note
 from betahat.messages import Mention, Text, some
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
+KEPT_BYTES = 200 << 20
+"""The parsed columns that may stay in memory."""
 _SUMMED_COLUMNS, _LABEL_COLUMNS = 16, 4
 
 

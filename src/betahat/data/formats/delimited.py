@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from betahat.data.files.cache import KEPT_BYTES
-from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
+from betahat.data.formats.datafile import KEPT_BYTES, WHOLE, DataFile, Piece, Span
 from betahat.data.formats.decoding import Decoder
 from betahat.data.formats.inputs import Input
 from betahat.data.formats.lines import Dialect, Records, Splitter, terminated
