@@ -58,6 +58,59 @@ def test_every_analysis_holds_out_later_periods_unless_told_otherwise():
     assert bh.validate(SEASONAL, table, folds="loo").n_test == 120
 
 
+def yearly(name, years):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, len(years)))
+    return {name: years, "x": x, "y": 0.3 * years + x + noise}
+
+
+YEARS, PANEL = np.arange(1990, 2020), np.tile(np.arange(2015, 2021), 40)
+MADE = 2024 - np.random.default_rng(0).poisson(6, 400)
+
+
+@pytest.mark.parametrize(
+    ("name", "years", "terms", "scheme", "note"),
+    [
+        ("year", YEARS, "year", "time", "later_periods"),
+        ("year", YEARS - 1989, "year", "time", "later_periods"),
+        ("연도", YEARS, "poly(연도, 2) + x", "time", "later_periods"),
+        ("fiscal_year", PANEL, "fiscal_year + x", "time", "later_periods"),
+        ("year", PANEL, "C(year) + x", "folds", None),
+        ("year", PANEL, "I(year > 2017) + x", "folds", None),
+        ("year", PANEL[PANEL > 2017], "year + x", "folds", "trend_shuffled"),
+        ("year", PANEL - 2014, "year + x", "folds", "trend_shuffled"),
+        ("year", MADE, "year + x", "folds", "trend_shuffled"),
+        ("birth_year", PANEL, "birth_year + x", "folds", None),
+        ("건축연도", PANEL, "건축연도", "folds", None),
+        ("years", YEARS - 1989, "years", "folds", None),
+    ],
+)
+def test_a_year_is_a_trend_where_rows_were_observed_in_it(name, years, terms, scheme, note):
+    found = bh.validate(f"y ~ {terms}", yearly(name, years))
+    assert found.to_dict()["scheme"] == scheme
+    assert {"later_periods", "trend_shuffled"} & {*codes(found)} == {note} - {None}
+
+
+@pytest.mark.parametrize(("trend", "degree"), [("year", 1), ("poly(year, 2)", 2)])
+def test_a_panel_forecasts_whole_years_from_enough_earlier_ones(trend, degree):
+    table, errors = yearly("year", PANEL), []
+    x, y = np.column_stack([np.vander(PANEL - 2015, degree + 1), table["x"]]), table["y"]
+    for year in range(2016 + degree, 2021):
+        earlier = year > PANEL
+        slopes = np.linalg.lstsq(x[earlier], y[earlier])[0]
+        errors += list((y - x @ slopes)[year == PANEL])
+    found = bh.validate(f"y ~ {trend} + x", table)
+    assert found.n_test == len(errors)
+    assert found.rmse == pytest.approx(np.sqrt(np.mean(np.square(errors))), rel=1e-9)
+
+
+def test_years_are_held_out_only_if_all_compared_models_can_forecast():
+    table = yearly("year", PANEL)
+    assert "later_periods" in codes(bh.compare(["y ~ x", "y ~ x + year"], table))
+    assert "later_periods" in codes(bh.select("y ~ x + year", table))
+    assert codes(bh.compare(["y ~ year", "y ~ C(year)"], table)) == ["trend_shuffled"]
+
+
 def test_a_short_series_gets_a_longer_first_period():
     assert bh.validate(SEASONAL, series(size=36)).splits.n_train.min() > 13
 

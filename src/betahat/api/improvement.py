@@ -37,5 +37,5 @@ def improve(
     recipe = rows.recipe
     if recipe.formula.beyond_bars:
         raise unavailable(recipe, Text("improve.searches"), Text("improve.by_hand"))
-    scheme = scheme.suited_to(recipe, by_cluster=True)
+    scheme = scheme.suited_to(rows, by_cluster=True)
     return Improvement(rows, Improver(scheme, job.origin.options, choose), job.origin)

@@ -1,6 +1,5 @@
 """Forecasts: the dates that come next, and how much wider an interval is so far ahead."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,19 +22,19 @@ from betahat.passes.rows import Rows
 # Earlier forecasts are refits: as many as take this many cells in all, within these limits.
 _CELLS, _FEWEST, _MOST = 4_000_000, 3, 24
 _BANDS = 12
-_YEAR = re.compile(r"(?i)years?|yr|[연년]도|년")
 
 
 def time_of(recipe: Recipe) -> str | None:
     """The date along which a model forecasts: its trend, or else its only predictor.
 
-    An only predictor may also be a number, if it is the model's `time` or is called the year.
+    A number, such as a year, counts only if it is both.
     """
-    names = recipe.predictors
-    if len(names) == 1 and recipe.numerics and recipe.columns[names[0]].kind is Kind.NUMBER:
-        return names[0] if names[0] == recipe.options.time or _YEAR.fullmatch(names[0]) else None
-    time = names[0] if len(names) == 1 else trend_of(recipe)
-    return time if time in names and recipe.columns[str(time)].kind is Kind.DATE else None
+    names, trend = recipe.predictors, trend_of(recipe)
+    time = names[0] if len(names) == 1 else trend
+    if time is None or time not in names:
+        return None
+    is_counted = len(names) == 1 and time == trend and recipe.columns[time].kind is Kind.NUMBER
+    return time if is_counted or recipe.columns[time].kind is Kind.DATE else None
 
 
 @dataclass(frozen=True, eq=False)

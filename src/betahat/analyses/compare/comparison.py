@@ -89,8 +89,9 @@ class ModelComparison:
 
 def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) -> ModelComparison:
     recipes, refitted = _comparable(_on_shared_rows(recipes))
-    scheme = scheme.suited_to(*recipes)
-    models, set_aside = _fit_to_same_rows([Rows.of(data, recipe) for recipe in recipes])
+    each = [Rows.of(data, recipe) for recipe in recipes]
+    scheme = scheme.suited_to(*each)
+    models, set_aside = _fit_to_same_rows(each)
     responses = [model.formula.response for model in models]
     is_mixed = len(set(responses)) > 1
     has_one_unit = len({measured(model.formula) for model in models}) == 1

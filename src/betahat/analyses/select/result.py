@@ -43,7 +43,7 @@ class Selection(SearchResult, PlottedResult):
             raise FormulaError(Text("selection.no_candidates"))
         super().__init__(rows.source, origin)
         self._rows, self._resamples, self._split = rows, resamples, None
-        folding = folding.suited_to(rows.recipe)
+        folding = folding.suited_to(rows)
         if holdout is not None:
             self._split = splitting.plan(rows, replace(folding, folds=None, holdout=holdout))
             rows = rows.within(self._split.training(0))

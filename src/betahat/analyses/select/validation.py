@@ -143,7 +143,7 @@ def searched_rows(rows: Rows, origin: Origin) -> Rows:
     if "unit" in options or "time" not in options:
         options["time"] = origin.trend or "none"
     scheme = Scheme(**{name: options.get(name) for name in ("holdout", "seed", "group", "time")})
-    scheme = scheme.spelled_as_in(rows.source).suited_to(rows.recipe)
+    scheme = scheme.spelled_as_in(rows.source).suited_to(rows)
     return rows.within(splitting.plan(rows, scheme).training(0))
 
 

@@ -28,7 +28,7 @@ class Suggestions(Analysis):
             raise unavailable(rows.recipe, Text("panel.suggestions"), Text("panel.try_by_hand"))
         folds = scheme.folds if isinstance(scheme.folds, int) else FOLDS
         self._model = model = fit_if_room(rows, folds)
-        rows, self._scheme = model.training_rows, scheme.suited_to(rows.recipe, by_cluster=True)
+        rows, self._scheme = model.training_rows, scheme.suited_to(rows, by_cluster=True)
         splits = plan(rows, self._scheme, model.tally)
         present = list(fit_each(model, splits))
         self._held_out = score(rows, splits, [present])

@@ -26,7 +26,7 @@ from betahat.design.kinds import level_columns
 from betahat.design.trend import trend_of
 from betahat.errors import DataError, Note
 from betahat.lazy import cached_property
-from betahat.messages import Text
+from betahat.messages import Mention, Text
 from betahat.model.estimator import Estimator, overridable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.fitting import fit_rows, model_of
@@ -105,7 +105,7 @@ class Evaluation:
 
 def evaluate(rows: Rows, scheme: Scheme, asked: ScoreOptions | None = None) -> Evaluation:
     """The recipe must read the columns by which the scores are `asked` for."""
-    scheme = scheme.suited_to(rows.recipe)
+    scheme = scheme.suited_to(rows)
     model = fit_rows(rows) if scheme.name == LEAVE_ONE_OUT else fit_if_room(rows)
     if scheme.column is None and scheme.folds == model.nobs:
         scheme = replace(scheme, folds=LEAVE_ONE_OUT)
@@ -206,9 +206,8 @@ def scheme_notes(rows: Rows, scheme: Scheme) -> list[Note]:
         text = Text("validation.later_periods", column=scheme.time)
         notes.append(Note("later_periods", text, (str(scheme.time),)))
     elif scheme.time is None and (trend := trend_of(rows.recipe)):
-        notes.append(
-            Note("trend_shuffled", Text("validation.trend_shuffled", column=trend), (trend,))
-        )
+        text = Text("validation.trend_shuffled", column=trend, time=Mention("time", trend))
+        notes.append(Note("trend_shuffled", text, (trend,)))
     if options.weights is not None:
         text = Text("validation.weighted", column=options.weights)
         notes.append(Note("weighted_scores", text, (options.weights,)))

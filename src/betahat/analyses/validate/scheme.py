@@ -1,21 +1,29 @@
 """The choice of how rows are held out."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
+import numpy as np
+
 from betahat.data.blocks import Source
+from betahat.design.frame import Frame
 from betahat.design.recipe import Recipe, time_column
-from betahat.design.trend import trend_of
+from betahat.design.trend import is_year, trend_of
 from betahat.errors import OptionError
 from betahat.formula import find_column
 from betahat.messages import Mention, Text
 from betahat.options import OptionGroup, option, options_of
+from betahat.passes.rows import Rows
 
 LEAVE_ONE_OUT = "loo"
 MAX_SPLITS = 2000
 _NO_TIME = "none"
+# Two years fit a line, which leaves three to forecast.
+_FEWEST_YEARS = 5
 
 
 @dataclass(frozen=True)
@@ -82,18 +90,20 @@ class Scheme(OptionGroup):
         role: dict[str, Any] = {self.name: find_column(self.column, source.names)[0]}
         return replace(self, **role)
 
-    def suited_to(self, *recipes: Recipe, by_cluster: bool = False) -> Self:
+    def suited_to(self, *models: Rows, by_cluster: bool = False) -> Self:
         """Unless a column was named: forward along a trend, or else by whole groups.
 
         Those are the ones that the estimator holds out, which also overrule a trend; or, if
-        `by_cluster`, the first recipe's clusters.
+        `by_cluster`, the first model's clusters.
         """
         if self.column:
             return self
+        recipes = [rows.recipe for rows in models]
         is_random = self.follows_trend is False or self.repeats or self.folds == LEAVE_ONE_OUT
         groups = (recipe.estimator.held_out_group(recipe) for recipe in recipes)
         own = next(filter(None, groups), None)
-        if not (is_random or own) and (trend := next(filter(None, map(trend_of, recipes)), None)):
+        trend = None if is_random or own else trend_of(*recipes)
+        if trend and (not is_year(trend, recipes[0]) or _are_periods(trend, models[0])):
             return replace(self, time=trend, follows_trend=True)
         clusters = recipes[0].options.clusters if by_cluster else ()
         return replace(self, group=clusters[0] if clusters else own)
@@ -107,6 +117,24 @@ class Scheme(OptionGroup):
             return recipe
         column = time_column(source, self.time)
         return replace(recipe, columns={**recipe.columns, self.time: column})
+
+
+def _are_periods(column: str, rows: Rows) -> bool:
+    """Whether the rows were observed year after year, as in a series or a panel.
+
+    Those have about as many rows in each year. A year in which cars were made, or people born,
+    thins out towards its ends.
+    """
+    counts = rows.reduce(partial(_count_years, column))
+    if len(counts) < _FEWEST_YEARS:
+        return False
+    most = max(counts.values())
+    return bool(most == 1 or (min(counts) > 1000 and 2 * np.median([*counts.values()]) >= most))
+
+
+def _count_years(column: str, frame: Frame) -> Counter[float]:
+    years, counts = np.unique(np.floor(frame.numbers(column)), return_counts=True)
+    return Counter(dict(zip(years.tolist(), counts.tolist(), strict=True)))
 
 
 _EXCLUSIVE = (("holdout", "folds"), ("group", "time"), ("repeats", "time"))

@@ -25,7 +25,7 @@ from betahat.numerics.arrays import Indices, Mask, Values, Vector
 from betahat.passes.quantiles import quantiles
 from betahat.passes.rows import Rows
 
-FOLDS, _TIME_FOLDS = 10, 5
+FOLDS, _TIME_FOLDS, _FEW_TIMES = 10, 5, 32
 _UNUSED = -1
 # The part that is never tested, and trains every split.
 _ALWAYS = 0
@@ -242,13 +242,31 @@ def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
     edges = edges[(sizes[1:] > 0) & (np.cumsum(sizes)[:-1] > 0)]
     if not len(edges):
         raise OptionError(Text("validation.no_earlier_rows", column=column))
-    if len(edges) > 1 and (rows.recipe.formula.absorbed or column in rows.recipe.options.clusters):
-        # A single period can neither be clustered nor tell a unit's effect from its row.
-        ends = np.array([quantiles(visit, [[0.0]])[0][0], edges[0]])
-        ends[0] = np.nextafter(ends[0], np.inf)
-        edges = edges if rows.reduce(partial(_time_sizes, column, ends))[1] else edges[1:]
+    if len(edges) > 1:
+        edges = np.append(edges[:-1][edges[:-1] > _last_needed(rows, column, edges[0])], edges[-1])
     placer = partial(_time_parts, column, edges)
     return Splits(scheme, _place(rows, placer), len(edges), placer)
+
+
+def _last_needed(rows: Rows, column: str, edge: float) -> float:
+    """The time up to which the first split must train, where many rows share each time.
+
+    A trend needs a time more than it has coefficients. A single time can neither be clustered nor
+    tell a unit's effect from its row.
+    """
+    recipe = rows.recipe
+    if not (recipe.formula.absorbed or column in (*recipe.predictors, *recipe.options.clusters)):
+        return -np.inf
+    times = np.unique(np.concatenate(rows.reduce(partial(_earliest, column))))[:_FEW_TIMES]
+    if times[-1] < edge:
+        return -np.inf
+    spans = learn(rows)[0].spans.items()
+    width = sum(span.stop - span.start for term, span in spans if {*term.columns} == {column})
+    return float(times[: max(width, 1) + 1][-1])
+
+
+def _earliest(column: str, frame: Frame) -> list[Values]:
+    return [np.unique(frame.numbers(column))[:_FEW_TIMES].copy()]
 
 
 def _period_starts(rows: Rows, scheme: Scheme, total: int) -> list[int]:

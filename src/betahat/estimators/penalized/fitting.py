@@ -48,7 +48,7 @@ def penalized_fit(
     require_rows(tally, design.recipe, 2)
     rows, wanted, splits = rows.knowing(tally), estimator.strength, None
     if isinstance(wanted, str) or in_folds:
-        splits = plan(rows, (scheme or Scheme()).suited_to(rows.recipe), tally)
+        splits = plan(rows, (scheme or Scheme()).suited_to(rows), tally)
     family, shift = family_of(estimator.family, estimator.link), sample.column_shift()
     visit = Pass.over_rows(rows, partial(_read, design, response, splits))
     origin, some = np.zeros(design.width), sample.blocks[0]
