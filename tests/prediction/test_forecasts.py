@@ -106,7 +106,7 @@ def test_a_panel_forecasts_whole_years_from_enough_earlier_ones(trend, degree):
 
 def test_years_are_held_out_only_if_all_compared_models_can_forecast():
     table = yearly("year", PANEL)
-    assert "later_periods" in codes(bh.compare(["y ~ x", "y ~ x + year"], table))
+    assert codes(bh.compare(["y ~ poly(x, 3)", "y ~ poly(year, 2)"], table)) == ["later_periods"]
     assert "later_periods" in codes(bh.select("y ~ x + year", table))
     assert codes(bh.compare(["y ~ year", "y ~ C(year)"], table)) == ["trend_shuffled"]
 

@@ -13,7 +13,7 @@ from betahat.analyses.validate.evaluation import fit_each, scheme_notes
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference, Errors, measure_of
 from betahat.analyses.validate.scoring import HeldOutScores, score
-from betahat.analyses.validate.splits import plan
+from betahat.analyses.validate.splits import plan, trend_width
 from betahat.data.blocks import Kind
 from betahat.design.frame import Frame
 from betahat.design.recipe import Recipe
@@ -168,7 +168,10 @@ def _cross_validate(
 ) -> tuple[HeldOutScores | None, list[Note]]:
     """If the rows are too few for folds, the comparison goes on without them."""
     rows, widest = models[0].training_rows, max(models, key=lambda model: model.design.width)
-    splits = plan(widest.training_rows, scheme, widest.tally)
+    # In time, the first period must be long enough for the widest model and for the widest trend.
+    curved = max((widest, *models), key=lambda model: trend_width(model.design, scheme.time))
+    plans = (plan(m.training_rows, scheme, m.tally) for m in dict.fromkeys([widest, curved]))
+    splits = max(plans, key=lambda splits: splits.training(0).sum())
     try:
         fits = [fit_each(model, splits) for model in models]
         held_out = score(rows, splits, fits, pairs, original=original)

@@ -133,7 +133,8 @@ def _are_periods(column: str, rows: Rows) -> bool:
 
 
 def _count_years(column: str, frame: Frame) -> Counter[float]:
-    years, counts = np.unique(np.floor(frame.numbers(column)), return_counts=True)
+    cells = frame.numbers(column)
+    years, counts = np.unique(np.floor(cells[~np.isnan(cells)]), return_counts=True)
     return Counter(dict(zip(years.tolist(), counts.tolist(), strict=True)))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from betahat.analyses.validate.scheme import LEAVE_ONE_OUT, MAX_SPLITS, Scheme
 from betahat.design.cell_table import CellTable, cells_in
 from betahat.design.columns import MAX_COLUMNS
+from betahat.design.design import Design
 from betahat.design.factors import Numbering
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
@@ -260,13 +261,17 @@ def _last_needed(rows: Rows, column: str, edge: float) -> float:
     times = np.unique(np.concatenate(rows.reduce(partial(_earliest, column))))[:_FEW_TIMES]
     if times[-1] < edge:
         return -np.inf
-    spans = learn(rows)[0].spans.items()
-    width = sum(span.stop - span.start for term, span in spans if {*term.columns} == {column})
-    return float(times[: max(width, 1) + 1][-1])
+    return float(times[: max(trend_width(learn(rows)[0], column), 1) + 1][-1])
+
+
+def trend_width(design: Design, column: str | None) -> int:
+    """The coefficients of the terms that are made of this column alone."""
+    return sum(own.width for own in design.layout if {*own.term.columns} == {column})
 
 
 def _earliest(column: str, frame: Frame) -> list[Values]:
-    return [np.unique(frame.numbers(column))[:_FEW_TIMES].copy()]
+    times = np.unique(frame.numbers(column))[:_FEW_TIMES]
+    return [times[~np.isnan(times)]]
 
 
 def _period_starts(rows: Rows, scheme: Scheme, total: int) -> list[int]:
