@@ -1,5 +1,7 @@
 """Fits that differ in their family or penalty, side by side."""
 
+import json
+
 import pytest
 from numpy.testing import assert_allclose
 
@@ -62,3 +64,21 @@ def test_each_fit_keeps_its_estimator_and_is_scored_on_the_same_folds(
     code = found.report(tmp_path / "a.md", lang="ko").read_text(encoding="utf-8").split("```")[-2]
     again = eval(code[code.index("bh.compare") : code.index(".report(")], {"bh": bh, "data": table})
     assert again.to_dict() == found.to_dict()
+
+
+def test_the_command_compares_saved_models(table, cli, tmp_path):
+    table.write_csv(data := tmp_path / "a.csv")
+    saved = [tmp_path / f"{family}.json" for family in ("poisson", "negbin")]
+    for path in saved:
+        cli(
+            "fit", data, "count ~ x + v", "--derive", "v=2*z", "--family", path.stem, "--save", path
+        )
+    status, printed, _ = cli("compare", data, *saved, "+ g", "--folds", 2, "--json")
+    models = json.loads(printed)["models"]
+    assert (status, len(models)) == (0, 3)
+    # As in R, above.
+    assert models[1]["chi_square"] == pytest.approx(336.160834699)
+    table.head(50).write_csv(data)
+    status, _, error = cli("compare", data, *saved)
+    assert status == 2
+    assert "poisson.json" in error

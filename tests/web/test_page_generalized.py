@@ -50,3 +50,18 @@ def test_a_response_brings_its_family(bench):
     expect_estimates(bench, formula, family="poisson")
     bench.button("Kind of response: A count (negative binomial)").click()
     expect_estimates(bench, formula, family="negbin")
+
+
+def test_saved_models_of_two_families_are_tested_against_each_other(bench):
+    bench.upload("table.csv", TABLE.write_csv().encode())
+    expect(bench.page.locator(".sheet")).to_be_visible()
+    bench.step("model")
+    bench.type_formula("count ~ x + z")
+    for family in ("poisson", "negbin"):
+        bench.page.locator("#family").select_option(family)
+        expect_estimates(bench, "count ~ x + z", family=family)
+        bench.button("Save model").click()
+    bench.step("improve", "saved")
+    # The likelihood ratio that R gives in generalized/test_comparing.py.
+    expect(bench.page.locator("[data-slot=beside]")).to_contain_text("336.161")
+    assert "336.161" in bench.downloaded_text("Download")

@@ -1,5 +1,6 @@
 """Carrying a command out: check its files, call the library, write the files, print the result."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 import betahat as bh
 from betahat.api.commands import run
 from betahat.cli.console import Terminal
-from betahat.commands import COMMANDS, Command, ServerOptions
+from betahat.commands import COMMANDS, READING, Command, ServerOptions, declared
 from betahat.errors import Note, OptionError, import_extra
 from betahat.messages import Text
 from betahat.output import check_output
@@ -92,6 +93,28 @@ def _fit(call: Invocation) -> str:
     if "by" not in call.given and "output" in call.files:
         raise OptionError(Text("groups.output_needs_by"))
     return _usual(call)
+
+
+def _compare(call: Invocation) -> str:
+    """A saved model may stand for a formula, which is how models differ in family or penalty."""
+    typed, reading = call.given["formulas"], call.given.keys() & declared(*READING)
+    saved = {w for w in typed if "~" not in w and (w.endswith(".json") or os.path.isfile(w))}
+    if not saved:
+        return _usual(call)
+
+    def compare() -> Any:
+        from betahat.data.options import Reading
+        from betahat.data.sources import open_source
+
+        options = {name: value for name, value in call.given.items() if name != "formulas"}
+        data, given = options.pop("data"), {name: options[name] for name in reading}
+        # Standard input cannot be read again for the next model.
+        data = open_source(data, Reading.of(given)) if data == "-" else data
+        return bh.compare(
+            [bh.load(w, data, **given) if w in saved else w for w in typed], **options
+        )
+
+    return _usual(call, compare)
 
 
 def _predict(call: Invocation) -> str:
@@ -180,6 +203,7 @@ def _serve(call: Invocation) -> None:
 
 _SPECIAL: dict[str, Callable[[Invocation], str | None]] = {
     "fit": _fit,
+    "compare": _compare,
     "predict": _predict,
     "plot": _plot,
     "report": _report,

@@ -44,8 +44,7 @@ def _models(call: Context, body: TablesRequest) -> Any:
     """A list of fits; or, with `same_rows` and where they can be compared, their comparison."""
     models = [body, *body.beside]
     fits = [call.open(model).fit(model) for model in models]
-    options = [model.fitting() | {"searched": None} for model in models]
-    if body.same_rows and body.beside and all(each == options[0] for each in options):
+    if body.same_rows and body.beside:
         opened = call.open(body)
         key = ["compare", [m.model_dump(include={*ModelRequest.model_fields}) for m in models]]
         with suppress(BetahatError):
