@@ -70,6 +70,12 @@ def test_labels_reach_a_search_its_filter_and_the_notes_on_its_rows(tmp_path):
     assert "Years > 25" in body
 
 
+def test_labels_reach_the_title_of_the_checks(tmp_path):
+    checks = bh.fit("quit1 ~ age", bh.demo_survey()).check()
+    path = checks.report(tmp_path / "a.md", labels={"quit1": "Leaving"})
+    assert "Checks of the model of Leaving" in path.read_text(encoding="utf-8")
+
+
 def test_a_table_and_a_caption_are_kept_with_what_follows(chapter):
     document = docx.Document(chapter)
     captions = [p for p in document.paragraphs if p.style.name == "Caption"]

@@ -18,6 +18,8 @@ from betahat.tables import (
     Cell,
     Code,
     Document,
+    Fact,
+    Facts,
     Notes,
     Paragraph,
     Row,
@@ -40,11 +42,17 @@ _MOST_FRAGILE, _MOST_ROWS = 40, 5
 def checks_document(
     model: Model, terms: Sequence[TermRow], type: int, notes: Sequence[Note], output: str | None
 ) -> Document:
-    blocks = [_verdicts(model), warnings_list(model), *_formulas(model)]
+    formula = Fact(Text("summary.formula"), model.formula.text, key="formula")
+    blocks = [
+        Facts([formula], key="specification"),
+        _verdicts(model),
+        warnings_list(model),
+        *_formulas(model),
+    ]
     blocks += [*_details(model, terms, type), Notes(notes)]
     if output is not None:
         blocks.append(Paragraph(Text("checks.written", path=output)))
-    return Document(Text("checks.title", formula=model.formula.text.replace("`", "")), blocks)
+    return Document(Text("checks.title", response=model.formula.response.label), blocks)
 
 
 def check_blocks(model: Model) -> list[Block]:

@@ -18,7 +18,7 @@ import { choices } from "../state.js";
 import { declared, t } from "../words.js";
 
 const SIGNS = { ok: "done", warning: "problem", skipped: "close" };
-const SHOWN_ELSEWHERE = ["notes", "paragraph", "code", "vif", "anova"];
+const SHOWN_ELSEWHERE = ["specification", "notes", "paragraph", "code", "vif", "anova"];
 const OF_TERMS = ["partial", "ccpr", "effects", "coefficients"];
 
 export function check() {
