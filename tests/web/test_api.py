@@ -265,3 +265,26 @@ def test_a_labelled_scale_can_be_read_as_its_codes(server, tmp_path):
     server.api.put(f"{dataset}/reading", json={"codes": ["q*"]}).raise_for_status()
     slope = server.ask(f"{dataset}/fit", formula="q1 ~ x")["coefficients"][1]["estimate"]
     assert slope == pytest.approx(np.polyfit(table["x"], table["q1"], 1)[0])
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "is_compared"),
+    [
+        ({"family": "poisson"}, {"family": "negbin"}, True),
+        ({}, {"penalty": "ridge"}, True),
+        ({}, {"where": "hour > 5"}, False),
+        ({}, {"weights": "humidity"}, False),
+    ],
+)
+def test_saved_models_may_differ_in_family_or_penalty(server, bikes, own, other, is_compared):
+    model = {"formula": "count ~ temperature + wind"}
+    found = server.ask(f"{bikes}/beside", **model, **own, beside=[model | other], same_rows=True)
+    assert ("cross_validation" in [block.get("key") for block in found["view"]]) == is_compared
+
+
+def test_whole_numbers_have_a_whole_typical_value(server):
+    rows = "".join(f"{2002 + i},{i / 3},{120_000 + 10_000 * i},{i % 7}\n" for i in range(20))
+    sent = server.api.post("/api/datasets", files={"file": ("a.csv", f"year,x,pay,y\n{rows}")})
+    found = server.ask(f"/api/datasets/{sent.json()['id']}/inputs", formula="y ~ year + x + pay")
+    typical = [float(each["typical"]) for each in found["inputs"]]
+    assert typical == [2011, pytest.approx(19 / 6, rel=1e-3), 215_000]

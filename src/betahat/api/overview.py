@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from betahat import demo, tables
-from betahat.analyses.describe.description import ColumnDescription
+from betahat.analyses.describe.description import ColumnDescription, Distribution
 from betahat.api import outline
 from betahat.api.description import Description
 from betahat.data.blocks import Codes, Column, GapMarks, Kind, Source
@@ -126,9 +126,13 @@ def _may_be_count(column: ColumnDescription) -> bool:
     found = column.distribution
     if found is None or column.kind is not Kind.NUMBER or column.distinct == 2:
         return False
+    return 0 <= found.min < _SMALL_COUNT and _seems_whole(found)
+
+
+def _seems_whole(found: Distribution) -> bool:
     # A quartile of whole numbers lies a whole number of quarters between two of them.
     parts = found.min, found.max, 4 * found.q1, 4 * found.median, 4 * found.q3
-    return 0 <= found.min < _SMALL_COUNT and all(float(part).is_integer() for part in parts)
+    return all(float(part).is_integer() for part in parts)
 
 
 def _range(column: ColumnDescription) -> Text | None:
@@ -222,13 +226,15 @@ def _prediction_inputs(model: Model, description: Description) -> list[Json]:
         elif own is None:
             # A lag is no column of the data, and is typed in as its value.
             if ends := known.get(name):
-                typical = _brief((ends.low + ends.high) / 2, kind)
+                middle, is_whole = (ends.low + ends.high) / 2, not (ends.low % 1 or ends.high % 1)
+                typical = _brief(middle // 1 if is_whole else middle, kind)
                 entry |= {"range": _between(ends.low, ends.high, kind), "typical": typical}
         elif spread := own.distribution:
             low, high = (
                 (known[name].low, known[name].high) if name in known else (spread.min, spread.max)
             )
-            typical = _brief(min(max(spread.median, low), high), kind)
+            middle = spread.median // 1 if _seems_whole(spread) else spread.median
+            typical = _brief(min(max(middle, low), high), kind)
             entry |= {"range": _between(low, high, kind), "typical": typical}
         elif own.levels:
             entry["typical"] = own.levels[0][0]
