@@ -11,9 +11,9 @@ from betahat.data.table.panels import grids, spread
 from betahat.data.table.stretch import Stretch, figures_of
 from betahat.data.table.sums import RunningSums
 from betahat.data.table.totals import END_ROWS
-from betahat.data.table.wording import Wording, wording_of
+from betahat.data.table.wording import WHOLES, Wording, wording_of
 
-_WHOLES, _SEARCHED_BYTES = ("World", "세계", "전국"), 1 << 21
+_SEARCHED_BYTES = 1 << 21
 _END_BITS, _PEAK_BITS = 5, 12
 """The evidence that is worth a search. A long table has two ends, but many peaks."""
 
@@ -36,7 +36,7 @@ def may_have_totals(head: Stretch, tail: Stretch, content: bytes) -> bool:
         return True
     # Among places in alphabetical order, each with its years, the whole is at neither end.
     is_panel = both.labels[0] and (both.labels[1:] == both.labels[:-1]).mean() > 0.5
-    if is_panel and any(whole.encode() in content[-_SEARCHED_BYTES:] for whole in _WHOLES):
+    if is_panel and any(whole.encode() in content[-_SEARCHED_BYTES:] for whole in WHOLES):
         return True
     figures = np.nan_to_num(both.figures)
     if (np.abs(figures[[0, -1]] - figures.mean(0)) <= figures.std(0) / 8).all(1).any():

@@ -24,10 +24,12 @@ class Wording(IntEnum):
     TOTAL = 6
 
 
+WHOLES = ("World", "세계", "전국")
+"""The places that hold all others, as files spell them."""
 _WORDINGS = {
     Wording.TOTAL: r"(?:grand|overall|sub-?)?totals?(?:result|g[eé]n[eé]ral)?|summe|(?:ins)?gesamt"
-    r"(?:summe|ergebnis)?|(?:.*[합총]|소|누|전국|전체)?계(?:total)?|총합|전체|전국"
-    "|전?세계|world|[合總総小][計计]",
+    r"(?:summe|ergebnis)?|(?:.*[합총]|소|누|전국|전체)?계(?:total)?|총합|전체"
+    f"|전세계|{'|'.join(WHOLES).lower()}|[合總総小][計计]",
     Wording.STATISTIC: r"mean|평균|표준편차|std?\.?dev(?:iation)?|standarddeviation",
     Wording.MAYBE_STATISTIC: "average|avg|median|min(?:imum)?|max(?:imum)?|sd|count|중앙값|분산"
     "|최[대소댓솟]값?",

@@ -1,4 +1,8 @@
-"""Poisson regression with absorbed effects, by iteratively reweighted within regressions."""
+"""Poisson regression with absorbed effects, by iteratively reweighted within regressions.
+
+`glm.newton` steps on the information matrix of all parameters. With absorbed effects that is too
+large to form, so here a step is a sweep, and its size is how far the rows' predictors move.
+"""
 
 import math
 from collections.abc import Sequence

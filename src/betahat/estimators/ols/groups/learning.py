@@ -1,5 +1,6 @@
 """Fills, knots and polynomials of all groups at once, from a block that holds each group whole.
 
+A single fit learns these from states that merge over blocks, which for many groups is far slower.
 What a group cannot learn is NaN, which shows in its sums and leaves it to a fit of its own.
 """
 
@@ -7,11 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from betahat.analyses.groups.rows import GroupedRows
 from betahat.data.blocks import Cells, Codes
 from betahat.design.frame import gaps
-from betahat.estimators.ols.groups.stacks import stacks
 from betahat.formula import Call
 from betahat.formula.transforms import knot_probabilities
 from betahat.numerics.arrays import Matrix, Values, Vector
@@ -64,16 +65,11 @@ def _recurrence(x: Vector, rows: GroupedRows, degree: int) -> dict[str, Any]:
 
 def _quantiles(values: Values, rows: GroupedRows, probabilities: Sequence[float]) -> Matrix:
     """A row for each probability, and a column for each group."""
-    found, known = np.full((len(rows.keys), len(probabilities)), np.nan), ~np.isnan(values)
-    for stack in stacks([values[known]], None, rows.codes[known], len(found)):
-        ordered = np.sort(np.where(stack.roots > 0, stack.values[:, 0], np.inf))
-        places = np.outer(stack.roots.sum(axis=1) - 1, probabilities)
-        low, high = (
-            np.take_along_axis(ordered, rank(places).astype(np.intp), axis=1)
-            for rank in (np.floor, np.ceil)
-        )
-        found[stack.groups] = low + (high - low) * (places % 1)
-    return found.T
+    table = pl.DataFrame({"group": rows.codes, "x": values.astype(float)}, nan_to_null=True)
+    each = [pl.col("x").quantile(p, "linear").alias(str(i)) for i, p in enumerate(probabilities)]
+    own, found = table.group_by("group").agg(each), np.full((len(each), len(rows.keys)), np.nan)
+    found[:, own["group"].to_numpy()] = own.drop("group").to_numpy().T
+    return found
 
 
 def _modes(values: Values, rows: GroupedRows) -> Vector:
