@@ -207,7 +207,19 @@ def test_a_robust_error_that_is_only_rounding_is_withheld_with_a_note():
 
 
 def test_too_few_rows_for_a_text_column_names_it_and_its_remedy():
-    data = {"year": ["2001년", "2002년", "2003년", "2004년"], "y": [1, 3, 4, 7]}
-    with pytest.raises(bh.BetahatError, match=r"text column.*: year\..*strip"):
-        bh.ols("y ~ year", data)
-    assert bh.ols("y ~ year", data, strip="년").coefficients["estimate"][1] == pytest.approx(1.9)
+    data = {"age": ["21세", "22세", "23세", "24세"], "y": [1, 3, 4, 7]}
+    with pytest.raises(bh.BetahatError, match=r"text column.*: age\..*strip"):
+        bh.ols("y ~ age", data)
+    assert bh.ols("y ~ age", data, strip="세").coefficients["estimate"][1] == pytest.approx(1.9)
+
+
+def test_korean_years_are_numbers_that_keep_their_spelling_as_levels():
+    data = {"연도": ["2001년", "2002년", "2003년", "2004년"] * 2, "y": [1, 3, 4, 7] * 2}
+    fit = bh.ols("y ~ 연도", data)
+    assert fit.coefficients["estimate"][1] == pytest.approx(1.9)
+    assert fit.forecast(horizon=1).to_dict()["predictions"][0]["연도"] == 2005
+    assert fit.predict({"연도": ["2005년"]})["prediction"][0] == pytest.approx(8.5)
+    assert bh.ols("y ~ C(연도, ref='2002년')", data).coefficients["estimate"][0] == pytest.approx(3)
+    assert bh.ols("y ~ 1", data, where="연도 == '2004년'").statistics.nobs == 2
+    for levels in (["2001년", "2002년", "2003년", "그 이후"], ["1년", "2년", "3년", "4년"]):
+        assert len(bh.ols("y ~ 연도", data | {"연도": levels * 2}).coefficients) == 4

@@ -130,3 +130,13 @@ def test_a_sheet_of_several_tables_is_read_as_it_was(tmp_path):
             assert server.api.get(address).json()["rows"] == before["rows"], name
     finally:
         server.kill()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.sav"])
+@pytest.mark.parametrize("spelling", ["202{}년", "2020년 1{}월"])
+def test_years_and_months_that_were_levels_stay_levels(tmp_path, name, spelling):
+    table = pd.DataFrame({"x": [spelling.format(i % 3) for i in range(12)], "y": Y})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    pyreadstat.write_sav(table, tmp_path / "a.sav")
+    fit = bh.ols("y ~ x", tmp_path / name, **upgraded(tmp_path / name, {}, name, []))
+    assert fit.fitted.to_list() == pytest.approx(table.groupby("x")["y"].transform("mean").tolist())

@@ -69,7 +69,7 @@ class Column:
     non_answers: tuple[str, ...] = ()
     """The codes whose labels make them gaps among numbers, also in new rows that have no labels."""
     unit: str | None = None
-    """`hours` or `days`; `percent` where 40% is 40, and `fraction` where it is 0.4."""
+    """`hours`, `days` or `years`; `percent` where 40% is 40, and `fraction` where it is 0.4."""
     decimal: str | None = None
     dates: str | None = None
     """The order of day, month and year; `digits` for 202106 or 2021.06; `unpadded` for 2021.6."""

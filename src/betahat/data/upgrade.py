@@ -30,7 +30,8 @@ def kinds_of_version_1(source: Source, names: Iterable[str]) -> list[str]:
             now, before = source.column(name), source.column(name, as_levels=True)
         except DataError:
             continue
-        if now.kind is not before.kind and (now.kind is Kind.DATE or now.unit in _UNITS.values()):
+        is_time = now.kind is Kind.DATE or now.unit in ("years", *_UNITS.values())
+        if is_time and now.kind is not before.kind:
             entries.append(f"{name}={'number' if now.dates in ('digits', 'unpadded') else 'text'}")
     return entries
 

@@ -197,11 +197,16 @@ class CellEvidence:
         return not (has_figures or Trait.NOT_BOOLEAN in self.first)
 
     @property
+    def may_be_bands(self) -> bool:
+        """Whether its numbers are levels beside a word, as $50K by $100K+ or 2020년 by 그 이전."""
+        return Trait.SCALED in self.first or "년" in self.signs
+
+    @property
     def _needs_levels(self) -> bool:
         """Whether it matters which cells occur, although all are numbers or dates."""
         may_be_months = self.counts["numbers"] and Trait.NOT_MONTH not in self.first
         may_be_codes = self.as_levels and Trait.FRACTION in self.first
-        may_be_text = self._options.kind == "text" or Trait.SCALED in self.first
+        may_be_text = self._options.kind == "text" or self.may_be_bands
         return bool(may_be_months or may_be_codes or may_be_text or any(self.lengths))
 
     def _see(self, trait: Trait, cells: pl.Series, example: Finder, pattern: str = "") -> None:

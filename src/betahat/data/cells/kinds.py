@@ -202,8 +202,7 @@ class ColumnReader:
         # Beside 2019-13 or 1:100, cells like 2019-12 or 1:10 are codes too.
         has_codes = bool(word and not word.cell.strip(_DIGITS_AND_MARKS))
         if counts["numbers"] > half or not half:
-            # Beside $100K+, amounts like $50K are bands.
-            return Kind.TEXT if word and Trait.SCALED in first else Kind.NUMBER
+            return Kind.TEXT if word and self.evidence.may_be_bands else Kind.NUMBER
         if counts["clocks"] > half:
             return Kind.TEXT if has_codes else Kind.NUMBER
         if counts["dates"] > half:

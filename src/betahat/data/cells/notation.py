@@ -56,7 +56,7 @@ class Notation:
         if len(signs) > 1:
             one, other, *_ = signs.values()
             raise cell_error("reading.mixed_signs", name, other, other=one.cell)
-        unit = "percent" if "%" in signs else None
+        unit = "percent" if "%" in signs else "years" if "년" in signs else None
         return Column(name, wanted.kind, unit=unit, decimal=self._decimal(wanted.decimal))
 
     def as_dates(self, wanted: Column) -> Column:

@@ -15,8 +15,9 @@ WITH_COMMA = (
     rf"^[+-]?(?:(?:[0-9]+|{_COMMA_GROUPS})(?:,[0-9]+)?|,[0-9]+){_EXPONENT}$"
     r"|^[+-]?(?i:inf|infinity)$"
 )
-# Leading zeros, or more digits than a float holds: such a cell loses its identity as a number.
-CODE = r"^[+-]?(?:0[0-9]+|[0-9]{16,})$"
+_KOREAN_YEAR = r"^((?:1[6-9]|2[01])[0-9]{2}) ?년도?$"
+# Leading zeros, more digits than a float holds, or 2020년: as a level, it keeps its spelling.
+CODE = rf"^[+-]?(?:0[0-9]+|[0-9]{{16,}})$|{_KOREAN_YEAR}"
 # Korean fonts draw the backslash as the won sign, and CP949 files store it so.
 _SIGN = r"US\$|R\$|[%\p{Sc}\\원]"
 _SIGNED = rf"^([+(-]?) ?(?:{_SIGN}) ?(.*[0-9].*)$|^(.*[0-9]\)?) ?(?:{_SIGN})(\)?)$"
@@ -43,12 +44,12 @@ _POWERS = {
 _POWER = f"(?i:{'|'.join(_POWERS)})"
 # Without a sign of money, 4.2M may be metres or moles.
 SCALED = rf"^(.*\p{{Sc}}.*[0-9]) ?({_POWER})$|^(.*[0-9]) ?({_POWER}) ?([\p{{Sc}}원])$"
-_DRESSED = r"[%$\\(]|-$|[^\x00-\x7f가-힣]|원"
+_DRESSED = r"[%$\\(]|-$|[^\x00-\x7f가-힣]|원|[0-9]{4} ?년도?$"
 
 
 def unit_signs(cells: pl.Series) -> pl.Series:
-    """The sign of money or per cent in each cell, or an empty string."""
-    return cells.str.normalize("NFKC").str.extract(_SIGN, 0).fill_null("")
+    """The sign of money, per cent or a year in each cell, or an empty string."""
+    return cells.str.normalize("NFKC").str.extract(f"{_SIGN}|년", 0).fill_null("")
 
 
 def bare(cells: pl.Series) -> pl.Series:
@@ -65,6 +66,7 @@ def bare(cells: pl.Series) -> pl.Series:
         cells = cells.str.replace(SCALED, "${1}${3}") + exponent
     return (
         cells.str.replace(_ACCOUNTING_ZERO, "0")
+        .str.replace(_KOREAN_YEAR, "${1}")
         .str.replace(_SIGNED, "${1}${2}${3}${4}")
         .str.strip_chars(" ")
         .str.replace(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$", "-${1}${2}")
