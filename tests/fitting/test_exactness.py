@@ -169,6 +169,24 @@ def test_a_perfect_fit_has_a_note_and_no_tests(y):
     assert_allclose(result["coefficients"][0]["estimate"], y(0.0), atol=1e-15)
 
 
+@pytest.mark.parametrize("formula", ["x + C(g) + C(h)", "C(g) + x", "0 + C(g) + x", "C(g) + z + x"])
+@pytest.mark.parametrize("rare", [False, True])
+def test_hundreds_of_levels_give_the_slope_and_error_within_them(formula, rare):
+    """By Frisch and Waugh. `z` is constant within the levels, and so aliased."""
+    rng = np.random.default_rng(0)
+    g = np.append(0, rng.integers(rare, 600, 12_000))
+    h, x = rng.integers(3, size=len(g)), rng.normal(size=len(g)) + g % 5
+    y = x + np.sin(g) + rng.normal(size=len(g))
+    columns = [x, *[h == 1, h == 2] * ("h" in formula), y]
+    within = np.array([c - (np.bincount(g, c) / np.bincount(g))[g] for c in columns]).T
+    slopes, (rss,), rank, _ = np.linalg.lstsq(within[:, :-1], within[:, -1])
+    variance = np.linalg.inv(within[:, :-1].T @ within[:, :-1])[0, 0] * rss / (len(g) - 600 - rank)
+    fit = bh.ols(f"y ~ {formula}", pl.DataFrame({"y": y, "x": x, "g": g, "h": h, "z": g % 7}))
+    found = fit.coefficients.filter(pl.col("term") == "x").select("estimate", "std_error").row(0)
+    np.testing.assert_allclose(found, [slopes[0], variance**0.5], rtol=1e-12)
+    assert fit.influence()["leverage"].sum() == pytest.approx(600 + rank, rel=1e-11)
+
+
 def test_a_wide_factor_with_a_rare_reference_level_gives_the_differences_of_means():
     """The intercept is then so near the sum of the dummies that the rows are read again."""
     random, levels, each = np.random.default_rng(8), 400, 50

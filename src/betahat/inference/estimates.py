@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import lapack, solve_triangular
 from scipy.special import chdtrc, fdtrc, stdtr
 
@@ -196,7 +197,9 @@ def wald(model: Model, contrasts: Matrix, values: Vector | float = 0.0) -> FTest
 def overall_test(model: Model) -> FTest:
     """The test of all coefficients but the intercept."""
     rank, constant = model.linear.rank, int(model.formula.intercept)
-    basis, meat = np.eye(rank - constant, rank, constant), model.covariance.meat
+    # The identity as a view of one vector, since thousands of rows would be written for nothing.
+    identity = sliding_window_view(np.eye(1, 2 * rank + 1, rank)[0], rank)[rank:0:-1]
+    basis, meat = identity[constant:], model.covariance.meat
     variances = None if meat is None else meat[constant:, constant:]
     return wald_along(model, basis, model.linear.effects[constant:], variances=variances)
 

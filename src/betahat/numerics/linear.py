@@ -8,7 +8,7 @@ import numpy as np
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.triangle import column_lengths
+from betahat.numerics.triangle import column_lengths, unshifted_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,7 @@ class LinearPredictor:
     def repeats(self) -> Matrix:
         """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
         r = self.information_root
-        q = r @ self.root
-        weights: Matrix = (r[:, ~self.kept].T @ q) @ self.root.T
+        weights: Matrix = r[:, ~self.kept].T @ r @ self.root @ self.root.T
         weights[:, 0] += self.shift[~self.kept] - weights @ self.shift
         shares = np.abs(weights) * self.sizes
         weights[shares <= self._tolerance * shares.max(axis=1, keepdims=True)] = 0.0
@@ -77,9 +76,7 @@ class LinearPredictor:
     @cached_property
     def sizes(self) -> Vector:
         """The typical magnitude in each column of X."""
-        r = self.information_root.copy("K")
-        r[0] += r[0, 0] * self.shift
-        return column_lengths(r) / math.sqrt(self.nobs)
+        return unshifted_lengths(self.information_root, self.shift) / math.sqrt(self.nobs)
 
     @property
     def _tolerance(self) -> float:

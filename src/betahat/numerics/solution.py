@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import qr_delete
+from scipy.linalg import lapack
 
 from betahat.lazy import cached_property
 from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.refinement import Gradient, two_product
-from betahat.numerics.triangle import Triangle, Visit, column_lengths, invert, triangulate
+from betahat.numerics.triangle import Triangle, Visit, column_lengths, invert, keeping_columns
 
 # Rounding errors that the triangle's coefficients may hold before they are refined.
 MAX_LOSS = 1024.0
@@ -36,7 +36,7 @@ class Solution(LinearPredictor):
             # The inverse of the whole has this one in its corner, unless the fit is perfect.
             root = triangle.inverse[:-1, :-1] if r[-1, -1] else invert(r[:-1, :-1])
         else:
-            r = _without(triangle.r, kept)
+            r = keeping_columns(triangle.r, np.append(kept, True))
             root = np.zeros((len(kept), len(r) - 1))
             root[kept] = invert(r[:-1, :-1])
         effects, shift, offset = r[:-1, -1], triangle.shift[:-1], float(triangle.shift[-1])
@@ -78,6 +78,17 @@ class Solution(LinearPredictor):
         return self.rss / self.df_resid
 
     @cached_property
+    def inverse(self) -> Matrix:
+        """The root is a triangle, whose square takes a third of the time of another matrix's."""
+        if len(self.kept) < 500 or not self.kept.all():
+            return self.root @ self.root.T
+        upper = lapack.dlauum(self.root)[0]
+        for j in range(0, len(upper), 64):
+            upper[j:, j : j + 64] += np.triu(upper[j : j + 64, j:], 1).T
+        symmetric: Matrix = upper.T
+        return symmetric
+
+    @cached_property
     def lengths(self) -> Vector:
         return self.triangle.lengths[:-1]
 
@@ -100,17 +111,6 @@ def solve(
     if solution.rank and _loss(solution) > MAX_LOSS * allowance:
         solution = _refine(solution, visit)
     return replace(solution, rss=0.0) if solution.rss <= solution.rounding**2 else solution
-
-
-def _without(r: Matrix, kept: Mask) -> Matrix:
-    """The R of the kept columns and y."""
-    dropped = np.flatnonzero(~kept)
-    if len(dropped) > 8:
-        return triangulate(r[:, np.append(kept, True)])
-    q = np.eye(len(r))
-    for column in dropped[::-1]:
-        q, r = qr_delete(q, r, column, which="col", check_finite=False)
-    return r[: r.shape[1]]
 
 
 def _loss(solution: Solution) -> float:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.linalg import cholesky, lapack, qr_insert, solve_triangular
 
 from betahat.lazy import cached_property
-from betahat.numerics.arrays import Indices, Matrix, Vector
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
+from betahat.numerics.diagonal import cholesky_around, diagonal_block
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 
@@ -53,6 +54,12 @@ def column_lengths(matrix: Matrix) -> Vector:
     return lengths
 
 
+def unshifted_lengths(r: Matrix, shift: Vector) -> Vector:
+    """Of the columns as the user gave them, from the R of the shifted ones."""
+    lengths: Vector = np.hypot(r[0] + r[0, 0] * shift, column_lengths(r[1:]))
+    return lengths
+
+
 def invert(r: Matrix) -> Matrix:
     inverse: Matrix = lapack.dtrtri(r)[0] if len(r) else r
     return inverse
@@ -71,20 +78,43 @@ def triangulate(matrix: Matrix) -> Matrix:
     return r
 
 
+def keeping_columns(r: Matrix, kept: Mask) -> Matrix:
+    """The R of some of a triangle's columns: the rows of the others are reflected into theirs."""
+    own, others = r.T[np.ix_(kept, kept)].T, r[~kept][:, kept]
+    if not others.size:
+        return own
+    reflected: Matrix = lapack.dtpqrt(0, min(len(own), 32), own, others, overwrite_a=True)[0]
+    return reflected
+
+
 def decompose(moments: Moments, visit: Visit, allowance: float = 1.0) -> Triangle:
     """The triangle by Cholesky if each column, y too, is far from the span of the others.
 
     `allowance` is the share of `MAX_INFLATION` that may be used up.
     """
     limit = max(MAX_INFLATION * allowance, 16)
-    r, failure = lapack.dpotrf(moments.gram.T)
-    if not failure:
-        triangle = Triangle(r, moments.shift, moments.nobs)
+    triangle, split = _cholesky(moments), None
+    if triangle is not None:
         if (column_lengths(triangle.inverse.T) * triangle.lengths).max() ** 2 <= limit:
             return triangle
+        split = _split_off_few(triangle, limit)
+    del triangle
     # In LAPACK's order on either path, as sums round by the order of the memory.
-    r = np.asfortranarray(_from_rows(moments, visit, limit))
+    r = np.asfortranarray(_from_rows(moments, visit, *(split or _split(moments.gram, limit))))
     return Triangle(r, moments.shift, moments.nobs)
+
+
+def _cholesky(moments: Moments) -> Triangle | None:
+    if (block := diagonal_block(moments.gram)) is None:
+        r, failure = lapack.dpotrf(moments.gram.T)
+        return None if failure else Triangle(r, moments.shift, moments.nobs)
+    try:
+        r, inverse = cholesky_around(moments.gram, block)
+    except np.linalg.LinAlgError:
+        return None
+    triangle = Triangle(r, moments.shift, moments.nobs)
+    vars(triangle)["inverse"] = inverse
+    return triangle
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,14 +144,15 @@ def _short_triangle(columns: Matrix) -> Matrix:
     return np.triu(factored[:count])
 
 
-def _from_rows(moments: Moments, visit: Visit, limit: float) -> Matrix:
+def _from_rows(
+    moments: Moments, visit: Visit, strong: Indices, weak: Indices, r_strong: Matrix
+) -> Matrix:
     """Householder QR for the weak columns alone, so that a wide factor stays cheap.
 
     The strong columns S are those that cross-products serve well. From each weak one its
     regression on S is subtracted row by row, and the remainders E are decomposed.
     """
     width = len(moments.gram)
-    strong, weak, r_strong = _split(moments.gram, limit)
     solve = partial(solve_upper, r_strong)
     b = np.zeros((len(weak), width))
     b[np.arange(len(weak)), weak] = 1.0
@@ -135,7 +166,7 @@ def _from_rows(moments: Moments, visit: Visit, limit: float) -> Matrix:
         harmless = np.maximum(1e-8 * np.abs(remainder.r.diagonal()), 1e-14 * lengths)
         if (column_lengths(left) <= harmless).all():
             break
-    r = np.zeros((width, width))
+    r = np.zeros((width, width), order="F")
     r[: len(strong), strong] = r_strong
     r[: len(strong), weak] = left - r_strong @ b[:, strong].T
     r[len(strong) : len(strong) + len(weak), weak] = remainder.r
@@ -147,8 +178,31 @@ def _from_rows(moments: Moments, visit: Visit, limit: float) -> Matrix:
     # Rotating a few columns into place takes width squared each, where a new QR takes its cube.
     q, upper = np.eye(width, order="F"), r[:, strong]
     for j in others:
-        q, upper = qr_insert(q, upper, r[:, j], j, "col", check_finite=False)
+        q, upper = qr_insert(q, upper, r[:, j], j, "col", overwrite_qru=True, check_finite=False)
     return upper
+
+
+def _split_off_few(triangle: Triangle, limit: float) -> tuple[Indices, Indices, Matrix] | None:
+    """As `_split`, without its four decompositions, if under one column in a hundred is weak.
+
+    So it is with a factor of thousands of levels, whose dummies nearly add up to the intercept.
+    """
+    root, squares = triangle.inverse[:-1, :-1], triangle.lengths[:-1] ** 2
+    variances, taken = column_lengths(root.T) ** 2, np.zeros((0, len(root)))
+    is_strong = np.append(np.ones(len(root), dtype=bool), False)
+    for _ in range(len(root) // 100):
+        worst = int((inflations := variances * squares).argmax())
+        if inflations[worst] <= limit:
+            r = keeping_columns(triangle.r, is_strong)
+            return np.flatnonzero(is_strong), np.flatnonzero(~is_strong), r
+        if not inflations[worst] < 1e10:
+            # The subtraction below would leave too few digits.
+            break
+        # A step of Cholesky's on the inverse gives the variances without that column.
+        covariances = root @ root[worst] - taken[:, worst] @ taken
+        taken = np.vstack([taken, covariances / np.sqrt(covariances[worst])])
+        variances, is_strong[worst] = variances - taken[-1] ** 2, False
+    return None
 
 
 def _split(gram: Matrix, limit: float) -> tuple[Indices, Indices, Matrix]:

@@ -90,7 +90,8 @@ def log_likelihood(rss: float | Matrix, nobs: int | Matrix, log_weight: float | 
 
 def condition_number(solution: Solution) -> float:
     """Of the kept columns, unscaled. The inverse keeps digits that a small singular value loses."""
-    design = solution.triangle.unshifted()[:, :-1][:, solution.kept]
+    design = solution.triangle.unshifted()[:, :-1]
+    design[:, ~solution.kept] = 0.0
     return _norm(design) * _norm(solution.unshifted_root)
 
 

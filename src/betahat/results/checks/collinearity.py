@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import fdtrc
 
 from betahat.formula import Term
@@ -101,7 +102,13 @@ class _Predictors:
 
 
 def _log_pivots(matrix: Matrix) -> Vector:
-    pivots: Vector = np.log(np.abs(triangulate(matrix).diagonal()))
+    """Of its R. Hundreds of columns that are far from dependent get it from cross-products."""
+    r = None
+    if matrix.shape[1] > 200:
+        r, failure = lapack.dpotrf((square := matrix.T @ matrix).T)
+        if failure or (r.diagonal() ** 2 < 1e-3 * square.diagonal()).any():
+            r = None
+    pivots: Vector = np.log(np.abs((triangulate(matrix) if r is None else r).diagonal()))
     return pivots
 
 
