@@ -40,7 +40,8 @@ class SparseColumns:
     def crossed(self, rows: Matrix) -> Matrix:
         """These columns' products with those of `rows`, which has a row per row."""
         if len(rows) < _MANY_ROWS:
-            return np.array([self.sums(self.scaled(column)) for column in rows.T]).T
+            sums = [self.sums(self.scaled(column)) for column in rows.T]
+            return np.reshape(sums, (len(sums), len(self.at))).T
         from scipy.sparse import csc_array
 
         values = np.ones(len(rows)) if self.values is None else self.values

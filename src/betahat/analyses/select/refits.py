@@ -1,9 +1,11 @@
 """Submodels for any estimator: each is fitted to the rows, and judged by its likelihood or loss."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import chdtrc
 
 from betahat.analyses.compare.nesting import information_criteria, nested_test
 from betahat.analyses.select.coding import CandidateDesign, Terms
@@ -16,12 +18,24 @@ from betahat.errors import BetahatError
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
-from betahat.model.estimator import unavailable
+from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model
-from betahat.numerics.arrays import Indices
+from betahat.numerics.arrays import Indices, Vector
 from betahat.passes.rows import Rows
 
 _CRITERIA = ("aic", "aicc", "bic", "cv", "p")
+
+GainBounds = Callable[[Model, Terms, Indices], Vector]
+"""For a fit and its terms: the most that adding or dropping each term adds to its log-likelihood.
+
+Where that is finite, the other fit has no aliased column and the test is the likelihood ratio's.
+"""
+
+
+@overridable("select")
+def gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
+    """With them, a search fits only the submodels that could be its next."""
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +55,20 @@ class Refits:
     def refusal(self, instead: Text) -> BetahatError:
         criterion = Text(f"selection.criterion_{self.criterion}")
         return unavailable(self.design.recipe, criterion, instead)
+
+    @cached_property
+    def bounds(self) -> GainBounds | None:
+        """`None` too if only some of the candidates can be fitted, which their own fits tell."""
+        try:
+            return None if self.folds is not None else gain_bounds(self.rows, self.design)
+        except BetahatError:
+            return None
+
+    def penalty(self, count: Vector, nobs: int) -> Vector:
+        """What the criterion adds to -2 log L for so many parameters."""
+        if self.criterion == "aicc":
+            return 2 * count + _small_sample(count, nobs)
+        return count * (math.log(nobs) if self.criterion == "bic" else 2)
 
     def __call__(self, terms: Terms) -> "RefittedModel":
         if terms not in self._fitted:
@@ -86,10 +114,30 @@ class RefittedModel(Submodel):
         return self.refits(self.terms ^ {term})
 
     def neighbours(self, action: Action, terms: Indices) -> Neighbours:
-        near = [self.after(action, term) for term in terms.tolist()]
-        by_test = self.refits.criterion == "p"
-        found = [(m.cost(), m.rank, self._p_value(m) if by_test else math.nan) for m in near]
-        return Neighbours(*map(np.array, zip(*found, strict=True)))
+        """A model that cannot be the best is not fitted, and has the best entries that it could."""
+        near, by_test = self._at_best(action, terms), self.refits.criterion == "p"
+        merits = near.p_value * (1 if action == "add" else -1) if by_test else near.cost
+        best, merits = math.inf, np.nan_to_num(merits, nan=-math.inf)
+        for i in np.argsort(merits, kind="stable"):
+            if merits[i] > best + 1e-9 * abs(best):
+                break
+            other = self.after(action, int(terms[i]))
+            near.cost[i], near.rank[i] = other.cost(), other.rank
+            near.p_value[i] = p = self._p_value(other) if by_test else math.nan
+            if other.model and other.rank != self.rank:
+                best = min(best, (p if action == "add" else -p) if by_test else other.cost())
+        return near
+
+    def _at_best(self, action: Action, terms: Indices) -> Neighbours:
+        """The cost and the p-value are NaN where nothing bounds them."""
+        refits, sign, count = self.refits, 1 if action == "add" else -1, len(terms)
+        if not (count > 1 and self.model and refits.bounds):
+            return Neighbours(np.full(count, np.nan), np.zeros_like(terms), np.full(count, np.nan))
+        df = np.array([refits.design.layout[term].width for term in terms])
+        gains = refits.bounds(self.model, self.terms, terms) + 1e-9 * abs(self.log_likelihood)
+        gains[~np.isfinite(gains) | (df == 0)], rank = np.nan, self.rank + sign * df
+        costs = refits.penalty(rank, self.model.nobs) - 2 * (self.log_likelihood + gains)
+        return Neighbours(costs, rank, chdtrc(df, np.maximum(2 * sign * gains, 0.0)))
 
     def _p_value(self, other: "RefittedModel") -> float:
         small, large = sorted((self, other), key=lambda each: len(each.terms))
@@ -118,6 +166,11 @@ class RefittedModel(Submodel):
         if criterion == "aicc":
             # A variance counts in the correction, even where the AIC leaves it out.
             k = max(value / 2 + self.log_likelihood, self.rank + model.estimate.has_normal_errors)
-            spare = model.nobs - round(k) - 1
-            value += 2 * k * (k + 1) / spare if spare > 0 else math.nan
+            value += float(_small_sample(k, model.nobs))
         return value
+
+
+def _small_sample(count: Vector | float, nobs: int) -> Vector:
+    """What the AICc adds to the AIC."""
+    spare = nobs - np.round(count) - 1
+    return 2 * count * (count + 1) / np.where(spare > 0, spare, np.nan)

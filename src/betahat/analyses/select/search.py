@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -121,7 +121,7 @@ class Search:
     def best(self) -> Terms:
         """Cross-validation chooses only among the closest fits of each size."""
         is_cv = self.plan.criterion == "cv"
-        subsets = self.best_of_each_size() if is_cv else map(self._refits, self._subsets())
+        subsets = self.best_of_each_size() if is_cv else self._contenders()
         return min(subsets, key=lambda model: model.cost()).terms
 
     def best_of_each_size(self) -> Sequence[Submodel]:
@@ -178,6 +178,28 @@ class Search:
         criterion = self.plan.criterion
         folds = splitting.plan(self.rows, self.folding, self.tally) if criterion == "cv" else None
         return Refits(self.rows, self.design, criterion, folds)
+
+    def _contenders(self) -> Iterable[Submodel]:
+        """The subsets that could win, given that none fits better than one that holds it."""
+        refits, subsets, everything = self._refits, list(self._subsets()), self.design.everything
+        whole = refits(everything)
+        if not (refits.bounds and whole.model and whole.rank == self.design.width):
+            return map(refits, subsets)
+        moves = Stepwise(self.plan, self.design).walk(whole, ["drop"])
+        least, found = min((end.cost() for _, end in moves), default=whole.cost()), []
+        most: dict[Terms, float] = {}
+        for terms in reversed(subsets):
+            progress.report(Text("selection.searching_subsets"), len(most) / len(subsets))
+            most[terms] = min(
+                (most.get(terms | {t}, math.inf) for t in everything), default=math.inf
+            )
+            rank = whole.rank - sum(self.design.layout[t].width for t in everything - terms)
+            bound = refits.penalty(np.array(rank), whole.model.nobs) - 2 * most[terms]
+            if not bound > least + 1e-9 * abs(least):
+                found.append(model := refits(terms))
+                most[terms] = min(most[terms], model.log_likelihood)
+                least = min(least, model.cost())
+        return reversed(found)
 
     def _subsets(self) -> Iterator[Terms]:
         """All that hold the kept terms, and the terms that their own need; the smallest first."""

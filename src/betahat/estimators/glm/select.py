@@ -1,0 +1,110 @@
+"""The most that a logistic or Poisson model's log-likelihood can gain from a change of one term.
+
+By duality, any means m with X'(y - m) = 0 bound the likelihood of the columns X. A Newton step d
+from the fitted means gives such: m = mean + w d. The divergence of m from the mean is at most
+h(D) w d² / 2, where D is the largest share of its distance to 0 or 1 by which a mean moves there,
+and h(D) = 1 + D/3 + 2D²/3 for D up to 1. The sum of w d² is the score statistic, or Wald's.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from betahat.analyses.select.coding import CandidateDesign, Terms
+from betahat.analyses.select.refits import GainBounds, gain_bounds
+from betahat.estimators.glm import Generalized
+from betahat.estimators.glm.estimate import estimate_of
+from betahat.estimators.glm.families import Family, family_of
+from betahat.estimators.glm.newton import GlmLikelihood
+from betahat.estimators.glm.observations import Observations, Pass, survey
+from betahat.model.model import Model
+from betahat.numerics.arrays import Indices, Matrix, Vector
+from betahat.passes.rows import Rows
+
+# The cross-products of all candidates are summed at each step of the search.
+_MOST_COLUMNS = 1000
+
+
+@gain_bounds.override(Generalized)
+def _gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
+    estimator = rows.estimator
+    assert isinstance(estimator, Generalized)
+    family = family_of(estimator.family, estimator.link)
+    is_bounded = estimator.family in ("binomial", "poisson") and family.is_canonical
+    if not is_bounded or estimator.firth or not 0 < design.width <= _MOST_COLUMNS:
+        return None
+    response, sample, tally = survey(estimator, rows, design, trusting=False)
+    visit = Pass.over_rows(rows, partial(Observations.of, design, response))
+    parts = family, sample.column_shift(), design.alias_tolerance, 0.5
+    return _Bounds(design, GlmLikelihood(visit.held_if_few(rows, design, tally.used), *parts))
+
+
+@dataclass(frozen=True, eq=False)
+class _Bounds:
+    design: CandidateDesign
+    likelihood: GlmLikelihood
+    """Of all candidates."""
+
+    @np.errstate(all="ignore")
+    def __call__(self, model: Model, inside: Terms, terms: Indices) -> Vector:
+        design, of, linear = self.design, self.likelihood, model.linear
+        own, gains = self._columns(inside), np.full(len(terms), np.inf)
+        is_whole = linear.kept.all() and not estimate_of(model).separated
+        if not is_whole or model.design.names != tuple(design.names[j] for j in own):
+            return gains
+        b, steps = np.zeros(design.width), np.zeros((len(terms), design.width))
+        b[own] = linear.centered
+        b[0] += (of.shift[own] - linear.shift) @ linear.centered
+        sums, is_sound = of.at(b, loss=False).sums, np.zeros(len(terms), dtype=bool)
+        for i, term in enumerate(terms.tolist()):
+            other = self._columns(inside ^ {term})
+            steps[i] = -b
+            steps[i, other] = 0.0
+            slope = (sums.score - sums.information @ steps[i])[other]
+            if (step := _solved(sums.information[np.ix_(other, other)], slope)) is not None:
+                steps[i, other], is_sound[i] = step, True
+        squares = np.vecdot(steps @ sums.information, steps)
+        moves = np.max(of.visit(partial(_moves, of.family, of.shift, b, steps)), axis=0, initial=0)
+        if terms[0] in inside:
+            # The fitted means meet the condition too, and so does any share of the step.
+            share = 0.5 / np.maximum(moves, 0.5)
+            found = squares * share * (share * _excess(share * moves) / 2 - 1)
+        else:
+            found, is_sound = squares * _excess(moves) / 2, is_sound & (moves < 1)
+        return np.where(is_sound, found + 1e-3 * np.abs(found), gains)
+
+    def _columns(self, terms: Terms) -> Indices:
+        chosen = np.arange(self.design.width) < self.design.formula.intercept
+        for term in terms:
+            chosen[self.design.layout[term].span] = True
+        return np.flatnonzero(chosen)
+
+
+def _solved(information: Matrix, score: Vector) -> Vector | None:
+    """`None` if the columns are so nearly dependent that a fit might alias one."""
+    r, failed = lapack.dpotrf(information)
+    if failed or not len(r) or not lapack.dpocon(r / information.diagonal() ** 0.5, 1.0)[0] > 1e-8:
+        return None
+    step: Vector = lapack.dpotrs(r, score)[0]
+    return step
+
+
+def _excess(moves: Vector) -> Vector:
+    return 1 + moves * (1 + 2 * moves) / 3
+
+
+def _moves(
+    family: Family, shift: Vector, b: Vector, steps: Matrix, rows: Observations
+) -> list[Vector]:
+    """D for each step, in each tile."""
+    predictor, found = rows.predictor(shift, b), []
+    for tile in rows.matrix.tiles(shift, outputs=4 * len(steps)):
+        d = tile.times(steps)
+        if family.is_binomial:
+            up, down = family.link.hazards(predictor[tile.rows])
+            found.append(np.maximum((d * down).max(axis=1), -(d * up).min(axis=1)))
+        else:
+            found.append(-d.min(axis=1))
+    return found

@@ -1,0 +1,79 @@
+"""A search that skips candidates by bounds on their likelihood, against one that fits them all."""
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+from statsmodels.api import families
+
+import betahat as bh
+from betahat.analyses.select.refits import Refits
+
+TERMS = ["a", "b", "c", "far", "g", "rare"]
+
+
+def table(seed, family, rows=400):
+    """`far` has an outlier that hides its effect from the score test. `rare` may separate."""
+    rng = np.random.default_rng(seed)
+    a, b, c, far = rng.normal(size=(4, rows))
+    g, rare = rng.integers(4, size=rows), np.arange(rows) < 3
+    eta = rng.normal(size=5) / 3 @ [a, b / 3, far, g == 1, a * (g == 2)] - seed % 3
+    y = eta + rng.logistic(size=rows) > 0 if family == "binomial" else rng.poisson(np.exp(eta))
+    far[5] = 300 * (-1) ** seed
+    columns = {
+        "a": a + 50,
+        "b": b + a,
+        "c": c,
+        "far": far,
+        "g": np.array([*"pqrs"])[g],
+        "rare": rare * 1.0,
+    }
+    return pl.DataFrame({**columns, "y": y * 1, "w": rng.integers(1, 4, rows)})
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize(
+    ("seed", "formula", "method", "criterion", "weights"),
+    [
+        (0, " + ".join(TERMS), "forward", "aic", None),
+        (1, "a * g + b + c + far + rare", "both", "p", None),
+        (2, "a * g + b + c + far", "backward", "p", "w"),
+        (3, "a * g + b + c + far + I(a - b)", "backward", "bic", None),
+        (4, "0 + g + a + b + c + far", "both", "aicc", "w"),
+        (5, "a * g + b + c + far", "best", "aic", None),
+    ],
+)
+def test_the_steps_are_those_of_fitting_every_candidate(
+    monkeypatch, family, seed, formula, method, criterion, weights
+):
+    def steps():
+        data, options = table(seed, family), {"family": family, "weights": weights}
+        return bh.select(f"y ~ {formula}", data, method, criterion, **options).steps
+
+    found = steps()
+    monkeypatch.setattr(Refits, "bounds", None)
+    assert found.equals(steps())
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_fit_gains_more_than_its_bound(family, seed):
+    data, inside = table(seed, family), frozenset({0, 1, 3})
+    refits = bh.select("y ~ " + " + ".join(TERMS[:5]), data, family=family)._search._refits
+
+    def likelihood(terms):
+        formula = "y ~ " + " + ".join(TERMS[term] for term in terms)
+        return smf.glm(formula, data.to_pandas(), family=getattr(families, family.title())()).fit()
+
+    for terms in ([2, 4], [0, 1, 3]):
+        bounds = refits.bounds(refits(inside).model, inside, np.array(terms))
+        gains = [likelihood(inside ^ {term}).llf - likelihood(inside).llf for term in terms]
+        assert np.isfinite(bounds).any()
+        assert (gains <= bounds).all()
+
+
+def test_a_factor_alone_without_an_intercept_gives_the_logs_of_its_means():
+    data = table(0, "poisson")
+    found = bh.fit("y ~ 0 + g", data, family="poisson").coefficients["estimate"]
+    means = data.group_by("g").agg(pl.col("y").mean()).sort("g")["y"]
+    np.testing.assert_allclose(found, np.log(means), rtol=1e-12)
