@@ -191,3 +191,22 @@ def test_all_equations_share_the_rows_that_are_complete_for_any():
 def test_what_would_be_wrong_is_refused(formula, options, words):
     with pytest.raises(bh.BetahatError, match=words):
         bh.mediate(formula, DATA, **{"cause": "x", "mediator": "m1"} | options)
+
+
+@pytest.mark.parametrize("cluster", [None, "c"])
+def test_the_bootstrap_of_thousands_of_rows_nears_the_delta_method(cluster):
+    """Spreads grow along the rows, so that every run of rows must get its share of the draws."""
+    rng, n = np.random.default_rng(0), 6000
+    c, spread = np.arange(n) % 3000, np.linspace(0.2, 3, n)
+    x = rng.normal(size=3000)[c]
+    m = x + spread * rng.normal(size=3000)[c]
+    data = pl.DataFrame({"x": x, "m": m, "y": m + rng.normal(size=n) * spread[::-1], "c": c})
+    found = bh.mediate("y ~ x", data, cause="x", mediator="m", cluster=cluster, resamples=4000)
+    # Each row's influence on the product of the slopes a and b.
+    first, second = (np.linalg.pinv(np.c_[np.ones(n), *own]) for own in ([x], [x, m]))
+    a, b = first @ m, second @ (y := data["y"].to_numpy())
+    influence = b[2] * first[1] * (m - a[0] - a[1] * x)
+    influence += a[1] * second[2] * (y - b[0] - b[1] * x - b[2] * m)
+    expected = np.linalg.norm(np.bincount(c, influence) if cluster else influence)
+    # Four times the Monte Carlo error of a standard deviation from 4,000 draws.
+    assert found.effects["std_error"][-1] == pytest.approx(expected, rel=0.045)

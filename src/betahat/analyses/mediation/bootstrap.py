@@ -1,7 +1,8 @@
 """Least squares on thousands of resamples at once.
 
 A resample is a row of counts. One product of the counts with the rows' cross-products gives the
-moments of every resample, and each equation is solved from its own part of them.
+moments of every resample, and each equation is solved from its own part of them. The rows are
+taken in runs that fit the cache: a multinomial says how many of a resample's draws fall in each.
 """
 
 from collections.abc import Sequence
@@ -18,10 +19,11 @@ from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Values, Vector
+from betahat.parallel import map_in_order
 from betahat.passes.threads import blas
 
 MAX_COLUMNS, MAX_CELLS = 100, 100_000_000
-_COUNTS_IN_CACHE, _COUNTS_HELD, _PRODUCTS_HELD = 1 << 16, 1 << 23, 1 << 20
+_COUNTS_IN_CACHE, _RUN, _PRODUCTS_AT_ONCE, _PRODUCTS_HELD = 1 << 18, 1 << 11, 1 << 20, 1 << 24
 # On unit columns this lets a resample lack a covariate's rare level, and moves no other estimate.
 _RIDGE = 1e-13
 # A coefficient whose variance is inflated this much rests on the ridge alone.
@@ -36,7 +38,8 @@ class EquationColumns:
     values: Matrix
     """Centered, scaled to unit length, and multiplied by the root of the weights."""
     lengths: Vector
-    clusters: Indices | None
+    cluster_ends: Indices | None
+    """The rows lie cluster by cluster, between these places."""
 
     @classmethod
     def of(cls, models: Sequence[Model]) -> "EquationColumns":
@@ -52,8 +55,11 @@ class EquationColumns:
         lengths = np.linalg.norm(values, axis=1)
         lengths[lengths == 0] = 1
         values /= lengths[:, None]
-        clusters = np.unique(labels, return_inverse=True)[1] if len(labels) else None
-        return cls(names, values, lengths, clusters)
+        if not len(labels):
+            return cls(names, values, lengths, None)
+        _, clusters, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        values = values.take(np.argsort(clusters, kind="stable"), axis=1)
+        return cls(names, values, lengths, np.append(0, sizes.cumsum()))
 
     def length_of(self, name: str) -> float:
         return float(self.lengths[self.names.index(name)])
@@ -63,30 +69,40 @@ class EquationColumns:
         self, models: Sequence[Model], wanted: Sequence[Indices], count: int, seed: int
     ) -> list[Matrix]:
         """For each model, its `wanted` slopes in each resample; NaN where they have no estimate."""
-        random = np.random.default_rng(seed)
-        width, rows = self.values.shape
-        units = rows if self.clusters is None else int(self.clusters.max()) + 1
-        step = max(_COUNTS_IN_CACHE // rows, min(64, _COUNTS_HELD // rows), 1)
-        found: list[list[Matrix]] = [[] for _ in models]
-        for start in range(0, count, step):
-            progress.report(Text("mediation.resampling"), start / count)
-            counts = _counts(random, min(step, count - start), units)
-            moments = self._moments(counts if self.clusters is None else counts[:, self.clusters])
-            moments += _RIDGE * np.eye(width)
-            for own, model, places in zip(found, models, wanted, strict=True):
-                own.append(self._solved(moments, model, places))
-        return [np.concatenate(own) for own in found]
-
-    def _moments(self, counts: Matrix) -> Matrix:
-        width, rows = self.values.shape
+        width, ends = len(self.values), self.cluster_ends
+        units = self.values.shape[1] if ends is None else len(ends) - 1
         first, second = np.triu_indices(width)
-        sums, step = np.zeros((len(counts), len(first))), _PRODUCTS_HELD // len(first)
-        for start in range(0, rows, step):
-            tile = self.values[:, start : start + step]
-            sums += counts[:, start : start + step] @ (tile[first] * tile[second]).T
-        moments = np.empty((len(counts), width, width))
-        moments[:, first, second] = moments[:, second, first] = sums
-        return moments
+        length = min(_RUN, 1 << (_PRODUCTS_AT_ONCE // len(first)).bit_length() - 1)
+        runs = [range(start, min(start + length, units)) for start in range(0, units, length)]
+        is_held = units * len(first) <= _PRODUCTS_HELD
+        held = list(map(self._products, runs)) if is_held else []
+        step = max(min(_COUNTS_IN_CACHE // len(runs[0]), _PRODUCTS_AT_ONCE // width**2), 1)
+
+        def solved(start: int) -> list[Matrix]:
+            random, size = np.random.default_rng([seed, start]), min(step, count - start)
+            totals = random.multinomial(units, [len(run) / units for run in runs], size)
+            sums, moments = np.zeros((size, len(first))), np.empty((size, width, width))
+            each = zip(totals.T, held or map(self._products, runs), strict=True)
+            for own, products in each:
+                sums += np.dot(_counts(random, own, products.shape[1]), products.T)
+            moments[:, first, second] = moments[:, second, first] = sums
+            moments += _RIDGE * np.eye(width)
+            return [self._solved(moments, *each) for each in zip(models, wanted, strict=True)]
+
+        found: list[list[Matrix]] = []
+        for slopes in map_in_order(solved, range(0, count, step)):
+            progress.report(Text("mediation.resampling"), len(found) * step / count)
+            found.append(slopes)
+        return [np.concatenate(own) for own in zip(*found, strict=True)]
+
+    def _products(self, run: range) -> Matrix:
+        """Of each pair of columns, in each of these rows or summed in each of these clusters."""
+        if self.cluster_ends is None:
+            tile = self.values[:, run.start : run.stop]
+            return np.vstack([column * tile[i:] for i, column in enumerate(tile)])
+        ends = self.cluster_ends[run.start : run.stop + 1]
+        tile, starts = self.values[:, ends[0] : ends[-1]], ends[:-1] - ends[0]
+        return np.vstack([np.add.reduceat(c * tile[i:], starts, 1) for i, c in enumerate(tile)])
 
     def _solved(self, moments: Matrix, model: Model, wanted: Indices) -> Matrix:
         x = np.array([self.names.index(name) for name in model.design.names])
@@ -98,11 +114,15 @@ class EquationColumns:
         return slopes
 
 
-def _counts(random: np.random.Generator, resamples: int, units: int) -> Matrix:
-    """How often each unit is drawn, when as many are drawn as there are."""
-    drawn = random.integers(units, size=(resamples, units))
-    drawn += units * np.arange(resamples)[:, None]
-    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+def _counts(random: np.random.Generator, totals: Indices, units: int) -> Matrix:
+    """How often each unit is drawn, in resamples that draw `totals` times among them."""
+    drawn, total = np.repeat(units * np.arange(len(totals)), totals), int(totals.sum())
+    if units & (units - 1):
+        drawn += random.integers(units, size=total, dtype=np.uint16)
+    else:
+        # Among a power of two, the generator's own bits are uniform draws, four to a word.
+        drawn += random.bit_generator.random_raw(total // 4 + 1).view(np.uint16)[:total] & units - 1
+    return np.bincount(drawn, minlength=units * len(totals)).reshape(-1, units).astype(float)
 
 
 def _columns(
