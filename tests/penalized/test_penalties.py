@@ -227,6 +227,16 @@ def test_one_step_from_all_rows_gives_the_folds_errors(family, monkeypatch):
     assert_allclose(*(pl.DataFrame(path)["error"] for path in (near, exact)), rtol=1e-5)
 
 
+def test_blocks_that_are_dealt_out_by_fold_give_the_same_path(monkeypatch, small_blocks):
+    monkeypatch.setattr("betahat.estimators.penalized.fitting._MANY_ROWS", 1)
+    row = pl.int_range(600)
+    table = table_of(*simulated(600, 3, "poisson")).with_columns(g=row % 9, w=row % 4 + 1)
+    formula = "y ~ . - g + w * C(g) + offset(log(w))"
+    options = {"family": "poisson", "penalty": "lasso", "weights": "w"}
+    fits = (bh.fit(formula, each, **options) for each in (table, small_blocks(table, 250)))
+    assert_allclose(*(pl.DataFrame(fit.to_dict()["path"])["error"] for fit in fits), rtol=1e-9)
+
+
 def test_the_baseline_of_validation_allows_for_the_exposure():
     formula, options = "count ~ a + offset(log(w))", {"family": "poisson", "folds": 3}
     plain, shrunk = (

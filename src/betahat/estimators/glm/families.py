@@ -198,6 +198,8 @@ class Binomial(Family):
         return 2 * (self.loss(y, predictor) + saturated)
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
+        if self.is_canonical:
+            return np.maximum(predictor, 0) - y * predictor + np.log1p(np.exp(-np.abs(predictor)))
         success, failure = self.link.logs(predictor)
         return (y - 1) * failure - y * success
 

@@ -93,10 +93,6 @@ class Logit(Identity):
         against = 1 / (1 + odds)
         return against, odds * against
 
-    def logs(self, predictor: Vector) -> Pair:
-        shared = np.log1p(np.exp(-np.abs(predictor)))
-        return np.minimum(predictor, 0) - shared, np.minimum(-predictor, 0) - shared
-
     def bend(self, predictor: Vector) -> Vector:
         return -np.tanh(predictor / 2)
 

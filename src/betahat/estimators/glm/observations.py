@@ -1,6 +1,6 @@
 """The rows as a likelihood needs them, and the first pass, which checks and samples them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Self
@@ -17,7 +17,7 @@ from betahat.estimators.glm.response import Response
 from betahat.messages import Text
 from betahat.model.notes import require_rows
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
-from betahat.numerics.matrix import BlockMatrix, Tile
+from betahat.numerics.matrix import BlockMatrix, SparseColumns, Tile
 from betahat.parallel import map_in_order
 from betahat.passes.engine import LocalEngine
 from betahat.passes.rows import Rows, Screen
@@ -47,6 +47,23 @@ class Observations:
     def of(cls, design: Design, response: Response, frame: Frame) -> Self:
         matrix = design.assemble(design.values(frame), frame.size, response.weights(design, frame))
         return cls(matrix, response.numbers(design, frame), design.offsets(frame))
+
+    @classmethod
+    def stacked(cls, blocks: Sequence[Self]) -> Self:
+        def joined(arrays: Iterable[Any]) -> Any:
+            return None if (own := list(arrays))[0] is None else np.concatenate(own)
+
+        matrices = [block.matrix for block in blocks]
+        dense = list(map(joined, zip(*(m.dense for m in matrices), strict=True)))
+        sparse = [
+            SparseColumns(own[0].at, joined(c.slots for c in own), joined(c.values for c in own))
+            for own in zip(*(m.sparse for m in matrices), strict=True)
+        ]
+        y, offsets, parts, weights = map(
+            joined, zip(*((b.y, b.offsets, b.parts, b.matrix.weights) for b in blocks), strict=True)
+        )
+        matrix = replace(matrices[0], size=len(y), dense=dense, sparse=sparse, weights=weights)
+        return cls(matrix, y, offsets, parts)
 
     def take(self, rows: Indices) -> Self:
         further = (None if each is None else each[rows] for each in (self.offsets, self.parts))
@@ -101,6 +118,14 @@ class Pass:
         """Over the changed blocks. Those that are held are changed once, and not in each pass."""
         found = type(self)(lambda work: self(partial(_on_changed, change, work)))
         return self.over_blocks(found(_listed) or []) if self.is_held else found
+
+    def by_part(self) -> Self:
+        """Several held blocks become one for each part, which no pass then has to deal out."""
+        if not self.is_held or len(blocks := self(_listed)) == 1:
+            return self
+        parts = np.unique(np.concatenate([np.unique(block.parts) for block in blocks]))
+        dealt = ([b.take(np.flatnonzero(b.parts == part)) for b in blocks] for part in parts)
+        return self.over_blocks(list(map(Observations.stacked, dealt)))
 
     def on_matrix(self, work: Callable[[BlockMatrix], Any]) -> Any:
         """Over [X y], as least squares takes it."""

@@ -78,6 +78,9 @@ def warm_start(likelihood: GlmLikelihood, sample: list[Observations], nobs: int)
     sums, reach = _first(on_sample).sums, _reach(sample[0].matrix, likelihood.shift)
     prior, b = reach**2 * (0.25 * min(sums.weight / sums.nobs, 1.0)), np.zeros(len(reach))
     prior[0] *= 1e-6 if sample[0].matrix.intercept else 1.0
+    for columns in sample[0].matrix.sparse:
+        # Where events are rare, most levels have hardly any in the sample.
+        prior[columns.at] = reach[columns.at] ** 2 * min(sums.weight / len(b), 1.0)
     for _ in range(10):
         with steady_blas(len(b)):
             r, failed = lapack.dpotrf(sums.information + np.diag(prior))

@@ -95,7 +95,9 @@ def _loss(loss: RowLoss, origin: Vector, design: Design, splits: Splits | None, 
     by_part = replace(loss, parts=count + 1)
     if loss.family.is_normal:
         return by_part.moments(origin, loss.family)
-    return by_part if nobs >= _MANY_ROWS * design.width else loss
+    if nobs < _MANY_ROWS * design.width:
+        return loss
+    return replace(by_part, visit=loss.visit.by_part()) if count else loss
 
 
 def _training(splits: Splits, split: int) -> Mask:

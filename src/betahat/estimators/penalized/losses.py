@@ -118,11 +118,13 @@ def _moments(
             tile.dense[-1], weights, each = _working(family, rows.y[tile.rows], predictor, own)
             weighted = tile if weights is None else tile.scale(np.sqrt(weights))
             parts = rows.parts[tile.rows] * (count > 1)
+            if parts.min() == parts.max():
+                losses[parts[0]] += each.sum()
+                weighted.add_gram(grams[parts[0]])
+                continue
             losses += np.bincount(parts, each, count)
             for part, gram in enumerate(grams):
-                (weighted.take(np.flatnonzero(parts == part)) if count > 1 else weighted).add_gram(
-                    gram
-                )
+                weighted.take(np.flatnonzero(parts == part)).add_gram(gram)
     return losses, grams
 
 
