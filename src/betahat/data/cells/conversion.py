@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind
 from betahat.data.cells import dates, numerals, periods
-from betahat.data.cells.evidence import TRUTH
-from betahat.data.cells.marks import DASHES, CellOptions, count_marks, normalized, trimmed
-from betahat.data.cells.series import as_text, convert, encode, typed_cells, wrong_kind
+from betahat.data.cells.marks import DASHES, TRUTH, CellOptions, normalized, trimmed
+from betahat.data.cells.series import Encoded, as_text, convert, encode, typed_cells, wrong_kind
+from betahat.data.cells.words import plain_words
 
 IN_DIGITS = ("digits", "unpadded")
 _SECONDS = {"hours": 3600, "days": 86_400}
@@ -42,13 +42,13 @@ class Conversion:
         """What turns the unit of the cells into the one that is wanted, if they differ."""
         return _FACTORS.get((str(self.column.unit), str(self.unit)))
 
-    def cells(self, series: pl.Series, marks: GapMarks) -> Cells:
+    def cells(self, series: pl.Series | Encoded, marks: GapMarks) -> Cells:
         """Convert the piece, and count its spellings of a gap in `marks`."""
         column = self.column
         if column.kind is Kind.TEXT:
-            return self._codes(as_text(column.name, series), marks)
-        if series.dtype == pl.String or column.dates in IN_DIGITS:
-            values: Any = self._parsed(as_text(column.name, series), marks)
+            return self._codes(self._encoded(series), marks)
+        if isinstance(series, Encoded) or series.dtype == pl.String or column.dates in IN_DIGITS:
+            values: Any = self._parsed(self._encoded(series), marks)
         elif self.typed:
             values = typed_cells(series, column)
         else:
@@ -64,20 +64,19 @@ class Conversion:
         values.flags.writeable = False
         return convert(values, Kind.NUMBER, column) if column.kind is Kind.BOOLEAN else values
 
-    def _parsed(self, text: pl.Series, marks: GapMarks) -> NDArray[Any]:
-        column = self.column
-        rows: Any = slice(None)
-        if column.kind is not Kind.NUMBER or column.unit in _SECONDS:
-            # Dates, times and truth values repeat, so each is read once. The last is a gap.
-            rows, text = encode(text)
-            text = text.extend_constant(None, 1)
-        text = self.options.stripped(trimmed(text))
+    def _encoded(self, cells: pl.Series | Encoded) -> Encoded:
+        return cells if isinstance(cells, Encoded) else encode(as_text(self.column.name, cells))
+
+    def _parsed(self, encoded: Encoded, marks: GapMarks) -> NDArray[Any]:
+        text = self.options.stripped(trimmed(encoded.distinct))
         gaps = text.is_in(self.options.gaps(text=False))
         if gaps.any():
-            count_marks(column.name, text[rows].filter(gaps[rows]), marks)
+            for mark, count in zip(
+                text.filter(gaps), encoded.counts()[gaps.to_numpy()], strict=True
+            ):
+                marks.update({(self.column.name, mark): int(count)} if mark else {})
             text = text.set(gaps, None)
-        values: NDArray[Any] = self._values(text).to_numpy()[rows]
-        return values
+        return np.append(self._values(text).to_numpy(), np.nan).take(encoded.positions)
 
     def _values(self, text: pl.Series) -> pl.Series:
         column = self.column
@@ -109,8 +108,10 @@ class Conversion:
                 numbers = np.where(found, np.nan, numbers)
         return numbers
 
-    def _codes(self, text: pl.Series, marks: GapMarks) -> Codes:
-        positions, typed = encode(text)
+    def _codes(self, text: Encoded, marks: GapMarks) -> Codes:
+        positions, typed = text
+        if words := plain_words(typed, self.options):
+            return Codes(positions, words)
         labels = normalized(trimmed(typed))
         gaps = labels.is_in(self.options.gaps(text=True))
         for position in gaps.arg_true():

@@ -3,22 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from betahat.data.cells import dates, numerals, periods
-from betahat.data.cells.marks import DASHES, CellOptions, normalized, trimmed
-from betahat.data.cells.series import as_text
+from betahat.data.cells.marks import DASHES, TRUTH, CellOptions, normalized, trimmed
+from betahat.data.cells.series import Encoded, as_text
+from betahat.data.cells.words import plain_words
 from betahat.data.options import DATE_ORDERS
 from betahat.messages import Text
 
 Place = Callable[[int], Text]
 
-TRUTH = {"true": 1.0, "false": 0.0}
 _LARGEST_EXACT_INTEGER = 2**53
+_MOST_REMEMBERED = 10_000
 
 
 class Trait(Enum):
@@ -47,6 +49,17 @@ class Trait(Enum):
     DAY_FIRST = auto()
     CLOCK = auto()
     DURATION = auto()
+
+
+class _Sort(IntEnum):
+    """What one cell is, if its column does not decide otherwise."""
+
+    GAP = 0
+    DASH = 1
+    NUMBER = 2
+    DATE = 3
+    CLOCK = 4
+    WORD = 5
 
 
 # What the numbers that suit either decimal mark show.
@@ -84,6 +97,7 @@ class CellEvidence:
         self._options = options
         self._doubts_points = doubts_points
         self._levels: list[pl.DataFrame] = []
+        self._sorts: dict[str, int] = {}
         self.as_levels = as_levels
         self.counts: Counter[str] = Counter()
         """Of `rows`, `filled` cells, `numbers`, `dates`, `clocks`, `dashes` and so on."""
@@ -98,49 +112,20 @@ class CellEvidence:
         self.orders_differ: dict[tuple[str, str], Example] = {}
         self.short_years: dict[str, set[int]] = defaultdict(set)
 
-    def add_text(self, cells: pl.Series, place: Place, counts: pl.Series | None = None) -> None:
-        """`place` locates a position in `cells`, and `counts` says how many rows have each."""
-        typed = cells
-        if counts is None and cells.head(512).n_unique() < 256:
-            cells, counts = cells.to_frame("cell").group_by("cell", maintain_order=True).len()
-        spelled, levels = cells, trimmed(cells)
-        cells = self._options.stripped(levels)
-
-        def example(among: pl.Series) -> Example:
-            position = cells.index_of(among[0]) or 0
-            return Example(levels[position], place(typed.index_of(spelled[position]) or 0))
-
-        is_gap = cells.is_in([*self._options.gaps(text=False), *DASHES])
-        filled = cells.filter(~is_gap)
-        words = no_dates = no_numbers = self._add_numbers(filled, example)
-        if len(no_numbers) and (starts_well := no_numbers.str.contains(dates.START)).any():
-            no_dates = self._add_dates(no_numbers, starts_well, example)
-            words = self._add_clocks(no_dates, example) if len(no_dates) else no_dates
-
-        def rows(chosen: pl.Series) -> int:
-            return int((chosen if counts is None else counts.filter(chosen)).sum())
-
-        def rows_among(some: pl.Series) -> int:
-            if counts is None or not len(some):
-                return len(some)
-            return rows(~is_gap if len(some) == len(filled) else cells.is_in(some.implode()))
-
-        left = [rows_among(some) for some in (filled, no_numbers, no_dates, words)]
+    def add_text(self, text: Encoded, place: Place) -> None:
+        """Take in cells as they are spelled. `place` locates a row of them."""
+        sorts, counts = self._sorts_of(text, place), text.counts()
+        rows = np.bincount(sorts, counts, len(_Sort)).astype(int).tolist()
         self.counts.update(
-            rows=len(cells) if counts is None else int(counts.sum()),
-            dashes=rows(cells.is_in(DASHES)) if is_gap.any() else 0,
-            filled=left[0],
-            numbers=left[0] - left[1],
-            dates=left[1] - left[2],
-            clocks=left[2] - left[3],
+            rows=len(text.positions),
+            dashes=rows[_Sort.DASH],
+            filled=sum(rows[_Sort.NUMBER :]),
+            numbers=rows[_Sort.NUMBER],
+            dates=rows[_Sort.DATE],
+            clocks=rows[_Sort.CLOCK],
         )
-        self._see(Trait.NOT_NUMBER, no_numbers, example)
-        self._see(Trait.WORD, words, example)
-        if len(words) and Trait.NOT_BOOLEAN not in self.first:
-            truth = words.str.to_lowercase().is_in(list(TRUTH))
-            self._see(Trait.NOT_BOOLEAN, words.filter(~truth), example)
-        if len(words) or not len(filled) or self._needs_levels:
-            self._add_levels(levels, counts)
+        if rows[_Sort.WORD] or not any(rows[_Sort.NUMBER :]) or self._needs_levels:
+            self._keep_levels(text.distinct, counts)
         else:
             self.counts["without_levels"] += 1
 
@@ -173,7 +158,7 @@ class CellEvidence:
             return
         levels = as_text("", cells.unique()).drop_nulls()
         self._see_months(levels.filter(~levels.is_in(self._options.na)), lambda _: first)
-        self._add_levels(levels, None)
+        self._keep_levels(levels, np.ones(len(levels), np.int64))
 
     def extend(self, later: "CellEvidence") -> None:
         """Take in the evidence of the rows that come next."""
@@ -184,12 +169,13 @@ class CellEvidence:
                 getattr(self, name).setdefault(key, example)
         for order, years in later.short_years.items():
             self.short_years[order] |= years
-        self._keep_levels(later.levels())
+        self._keep_levels(*later.levels())
 
     def levels(self) -> pl.DataFrame:
         """Each `level` with its `count`, but for the pieces counted as `without_levels`."""
         empty = pl.DataFrame(schema={"level": pl.String, "count": pl.Int64})
-        return pl.concat([empty, *self._levels]).group_by("level").sum()
+        levels, counts = pl.concat([empty, *self._levels])
+        return pl.DataFrame([normalized(trimmed(levels)), counts]).group_by("level").sum()
 
     @property
     def is_boolean(self) -> bool:
@@ -208,6 +194,50 @@ class CellEvidence:
         may_be_codes = self.as_levels and Trait.FRACTION in self.first
         may_be_text = self._options.kind == "text" or self.may_be_bands
         return bool(may_be_months or may_be_codes or may_be_text or any(self.lengths))
+
+    def _sorts_of(self, text: Encoded, place: Place) -> NDArray[np.intp]:
+        """Cells that earlier pieces had are not examined again, unless they are many."""
+        is_few = len(text.distinct) + len(self._sorts) <= _MOST_REMEMBERED
+        spelled = text.distinct.to_list() if is_few else []
+        if is_few and self._sorts.keys() >= set(spelled):
+            return np.array([self._sorts[cell] for cell in spelled], np.intp)
+        sorts = self._examine(text.distinct, lambda position: place(text.first_row(position)))
+        self._sorts.update(zip(spelled, sorts.tolist(), strict=False))
+        return sorts
+
+    def _examine(self, spelled: pl.Series, place: Place) -> NDArray[np.intp]:
+        """Note the traits of distinct cells, and give the `_Sort` of each."""
+        if plain := plain_words(spelled, self._options):
+            traits = Trait.NOT_NUMBER, Trait.WORD, Trait.NOT_BOOLEAN
+            self.first = dict.fromkeys(traits, Example(plain[0], place(0))) | self.first
+            return np.full(len(plain), _Sort.WORD)
+        levels = trimmed(spelled)
+        cells = self._options.stripped(levels)
+
+        def example(among: pl.Series) -> Example:
+            position = cells.index_of(among[0]) or 0
+            return Example(levels[position], place(position))
+
+        is_gap = cells.is_in([*self._options.gaps(text=False), *DASHES])
+        filled = cells.filter(~is_gap)
+        words = no_dates = no_numbers = self._add_numbers(filled, example)
+        if len(no_numbers) and (starts_well := no_numbers.str.contains(dates.START)).any():
+            no_dates = self._add_dates(no_numbers, starts_well, example)
+            words = self._add_clocks(no_dates, example) if len(no_dates) else no_dates
+        self._see(Trait.NOT_NUMBER, no_numbers, example)
+        self._see(Trait.WORD, words, example)
+        if len(words) and Trait.NOT_BOOLEAN not in self.first:
+            truth = words.str.to_lowercase().is_in(list(TRUTH))
+            self._see(Trait.NOT_BOOLEAN, words.filter(~truth), example)
+        sorts = np.full(len(cells), _Sort.GAP)
+        if is_gap.any():
+            sorts[cells.is_in(DASHES).to_numpy()] = _Sort.DASH
+        # Each of these is among those before it.
+        for sort, some in enumerate((filled, no_numbers, no_dates, words), _Sort.NUMBER):
+            if len(some):
+                chosen = ~is_gap if len(some) == len(filled) else cells.is_in(some.implode())
+                sorts[chosen.to_numpy()] = sort
+        return sorts
 
     def _see(self, trait: Trait, cells: pl.Series, example: Finder, pattern: str = "") -> None:
         if trait not in self.first:
@@ -285,12 +315,8 @@ class CellEvidence:
         self._see(Trait.DURATION, cells.filter(is_duration & seconds.is_not_null()), example)
         return cells.filter(seconds.is_null())
 
-    def _add_levels(self, cells: pl.Series, counts: pl.Series | None) -> None:
-        count = np.ones(len(cells), np.int64) if counts is None else counts.cast(pl.Int64)
-        self._keep_levels(pl.DataFrame({"level": normalized(cells), "count": count}).drop_nulls())
-
-    def _keep_levels(self, counted: pl.DataFrame) -> None:
-        self._levels.append(counted)
+    def _keep_levels(self, levels: pl.Series, counts: pl.Series | NDArray[np.int64]) -> None:
+        self._levels.append(pl.DataFrame({"level": levels, "count": counts}))
         # Merging only when the new pieces outweigh the old keeps the whole linear in the rows.
         if sum(map(len, self._levels)) > 2 * len(self._levels[0]) + 4096:
             self._levels = [self.levels()]

@@ -13,8 +13,9 @@ from betahat.data.cells.conversion import Conversion, folded
 from betahat.data.cells.evidence import CellEvidence, Place, Trait
 from betahat.data.cells.marks import DASHES, CellOptions
 from betahat.data.cells.notation import Notation, Surroundings, about_unit, not_a_number
-from betahat.data.cells.series import typed_column
+from betahat.data.cells.series import Encoded, encode, typed_column
 from betahat.data.cells.value_labels import ValueLabels
+from betahat.data.cells.words import plain_words
 from betahat.data.options import Reading
 from betahat.errors import DataError
 from betahat.lazy import cached_property
@@ -25,6 +26,7 @@ _MOST_FRACTIONS_WITH_A_UNIT = 5
 _ROUND_BY_CHANCE = 0.005
 """Of numbers with three decimals, one in a thousand is whole."""
 _LONG_INTEGERS = (pl.Int64, pl.UInt64, pl.Int128)
+_NO_LABELS = ValueLabels()
 _DIGITS_AND_MARKS = "0123456789-/:"
 
 
@@ -69,14 +71,19 @@ class ColumnReader:
 
     def add(
         self, cells: pl.Series, place: Place, decimal: str = ".", marks: GapMarks | None = None
-    ) -> None:
-        """Take in the next rows: typed, as text, or parsed with this decimal mark and gaps."""
+    ) -> pl.Series | Encoded:
+        """Take in the next rows: typed, as text, or parsed with this decimal mark and gaps.
+
+        They come back in the form in which they are cheapest to keep and to convert.
+        """
         if marks:
             self.evidence.counts["dashes"] += sum(marks[self.name, dash] for dash in DASHES)
         if cells.dtype == pl.String:
-            self.evidence.add_text(cells, place)
-        elif not self.has_enough:
+            self.evidence.add_text(text := encode(cells), place)
+            return text
+        if not self.has_enough:
             self.evidence.add_numbers(cells, place, None if self.declared.is_typed else decimal)
+        return cells
 
     @property
     def wants_text(self) -> bool:
@@ -147,7 +154,7 @@ class ColumnReader:
 
     @property
     def _labels(self) -> ValueLabels:
-        return self.declared.labels or ValueLabels()
+        return self.declared.labels or _NO_LABELS
 
     @cached_property
     def levels(self) -> pl.Series:
@@ -191,6 +198,8 @@ class ColumnReader:
                 self._refuse_dashes()
                 is_single = dtype in (pl.Float32, pl.Float16)
                 return replace(found, single_precision=is_single, order=(), codes=())
+        if plain_words(self.levels, self.options):
+            return Column(name, Kind.TEXT)
         if not as_levels:
             self._refuse_measurements()
         return Column(name, Kind.TEXT, self._merged_levels())

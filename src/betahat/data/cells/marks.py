@@ -14,6 +14,7 @@ from betahat.errors import Note
 from betahat.messages import Mention, Text, some
 
 DASHES = ("-", "‐", "–", "—", "―", "−", "－")
+TRUTH = {"true": 1.0, "false": 0.0}
 _TEXT_GAPS = ("NA", "N/A", "NaN", "null", "n/a", "nan", "NULL", "#N/A", "#NULL!")
 _NUMERIC_GAPS = (
     *("na", "Na", "N/a", "n.a.", "NAN", "Nan", "-nan", "Null", "<NA>"),

@@ -20,9 +20,10 @@ _KOREAN_YEAR = r"^((?:1[6-9]|2[01])[0-9]{2}) ?년도?$"
 CODE = rf"^[+-]?(?:0[0-9]+|[0-9]{{16,}})$|{_KOREAN_YEAR}"
 # Korean fonts draw the backslash as the won sign, and CP949 files store it so.
 _SIGN = r"US\$|R\$|[%\p{Sc}\\원]"
-_SIGNED = rf"^([+(-]?) ?(?:{_SIGN}) ?(.*[0-9].*)$|^(.*[0-9]\)?) ?(?:{_SIGN})(\)?)$"
+_SIGNED = rf"^[+(-]? ?(?:{_SIGN}).*[0-9]|[0-9]\)? ?(?:{_SIGN})\)?$"
 # Excel's accounting format writes no money as a sign and a dash.
 _ACCOUNTING_ZERO = r"^[\p{Sc}\\] *-$|^- *\p{Sc}$"
+_NEGATIVE = r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$"
 _POWERS = {
     "k": 3,
     "m": 6,
@@ -49,7 +50,7 @@ _DRESSED = r"[%$\\(]|-$|[^\x00-\x7f가-힣]|원|[0-9]{4} ?년도?$"
 
 def unit_signs(cells: pl.Series) -> pl.Series:
     """The sign of money, per cent or a year in each cell, or an empty string."""
-    return cells.str.normalize("NFKC").str.extract(f"{_SIGN}|년", 0).fill_null("")
+    return cells.str.extract(f"{_SIGN}|[％＼년]", 0).str.normalize("NFKC").fill_null("")
 
 
 def bare(cells: pl.Series) -> pl.Series:
@@ -64,13 +65,9 @@ def bare(cells: pl.Series) -> pl.Series:
         word = cells.str.replace(SCALED, "${2}${4}").str.to_lowercase()
         exponent = word.replace_strict({w: f"e{n}" for w, n in _POWERS.items()}, default="")
         cells = cells.str.replace(SCALED, "${1}${3}") + exponent
-    return (
-        cells.str.replace(_ACCOUNTING_ZERO, "0")
-        .str.replace(_KOREAN_YEAR, "${1}")
-        .str.replace(_SIGNED, "${1}${2}${3}${4}")
-        .str.strip_chars(" ")
-        .str.replace(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$", "-${1}${2}")
-    )
+    cells = cells.str.replace(_ACCOUNTING_ZERO, "0").str.replace(_KOREAN_YEAR, "${1}")
+    cells = cells.str.replace(f" ?(?:{_SIGN}) ?", "").zip_with(cells.str.contains(_SIGNED), cells)
+    return cells.str.strip_chars(" ").str.replace(_NEGATIVE, "-${1}${2}")
 
 
 def plain_values(cells: pl.Series, decimal: str) -> pl.Series:

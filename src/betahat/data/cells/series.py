@@ -1,7 +1,7 @@
 """A typed Polars Series as a column and its cells, and cells of one kind read as another."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,6 @@ from betahat.messages import Text
 
 TICKS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 NANOSECONDS_PER_HOUR = 3_600 * 10**9
-SAMPLED_ROWS = 1 << 14
 
 
 def typed_column(name: str, dtype: Any) -> Column:
@@ -76,26 +75,33 @@ def spelling(value: Any, kind: Kind) -> str:
     return str(int(value)) if abs(value) < 1e21 and value % 1 == 0 else str(value)
 
 
-def encode(text: pl.Series) -> tuple[NDArray[np.signedinteger[Any]], pl.Series]:
-    """Each string's position among the distinct strings (-1 for a null), and those strings.
+class Encoded(NamedTuple):
+    """Text as the position of each cell among the `distinct` ones, with -1 for a null."""
 
-    The distinct strings are taken from a sample, which saves a pass over the column. Rows whose
-    string the sample missed get a second look.
-    """
-    sample = text.gather_every(len(text) // SAMPLED_ROWS + 1)
-    labels = _distinct(sample)
-    if len(labels) * 2 > len(sample) and len(sample) < len(text):
-        if len(labels := text.drop_nulls().unique()) + text.null_count() == len(text):
-            filled = text.is_not_null().to_numpy()
-            return np.where(filled, filled.cumsum() - 1, -1).astype(np.int32), text.drop_nulls()
-        labels = labels.sort()
-    codes = _positions(text, labels)
-    if codes.null_count() > text.null_count():
-        rows = (codes.is_null() & text.is_not_null()).arg_true()
-        missed = text.gather(rows)
-        labels = pl.concat([labels, _distinct(missed)])
-        codes = codes.cast(pl.UInt32).scatter(rows, _positions(missed, labels))
-    return signed_codes(codes, len(labels)), labels
+    positions: NDArray[np.signedinteger[Any]]
+    distinct: pl.Series
+
+    def counts(self) -> NDArray[np.intp]:
+        """The rows of each distinct cell."""
+        return np.bincount(self.positions.astype(np.intp) + 1, None, len(self.distinct) + 1)[1:]
+
+    def without_unused(self) -> "Encoded":
+        if (used := self.counts() > 0).all():
+            return self
+        return Encoded(np.append(used.cumsum() - 1, -1)[self.positions], self.distinct.filter(used))
+
+    def first_row(self, position: int) -> int:
+        return int(np.argmax(self.positions == position))
+
+
+def encode(text: pl.Series) -> Encoded:
+    """The distinct cells are in the order in which they first occur."""
+    numbered = text.to_frame("cell").with_row_index("row")
+    firsts = numbered.select(pl.col("row").first().over("cell")).to_series()
+    rows = np.flatnonzero(((firsts == numbered["row"]) & text.is_not_null()).to_numpy())
+    positions = np.full(len(text), -1, np.min_scalar_type(-len(rows) - 1))
+    positions[rows] = np.arange(len(rows))
+    return Encoded(positions.take(firsts.to_numpy()), text.gather(rows))
 
 
 def signed_codes(positions: pl.Series, levels: int) -> NDArray[np.signedinteger[Any]]:
@@ -129,19 +135,6 @@ def by_wall_clock(array: Any) -> Any:
 
 def unusable_type(name: str, dtype: str) -> DataError:
     return DataError(Text("frames.unusable_type", column=name, type=dtype))
-
-
-def _distinct(text: pl.Series) -> pl.Series:
-    return text.unique().drop_nulls().sort()
-
-
-def _positions(text: pl.Series, labels: pl.Series) -> pl.Series:
-    levels = pl.Enum(labels)
-    if len(text) < 8 * SAMPLED_ROWS:
-        return text.cast(levels, strict=False).to_physical()
-    # The streaming engine spreads one column over all cores, where a plain cast uses one.
-    lookup = pl.first().cast(levels, strict=False).to_physical()
-    return text.to_frame().lazy().select(lookup).collect(engine="streaming").to_series()
 
 
 def _numbers(series: pl.Series) -> NDArray[Any]:

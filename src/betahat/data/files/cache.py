@@ -17,7 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,9 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, GapMarks
 from betahat.data.cells.conversion import Conversion
-from betahat.data.formats.datafile import KEPT_BYTES, Piece, Span
+from betahat.data.cells.series import Encoded
+from betahat.data.formats.datafile import KEPT_BYTES, Span
+from betahat.parallel import map_in_order
 
 SHARE_OF_FREE_SPACE = 0.25
 
@@ -33,6 +35,16 @@ Converted = tuple[NDArray[np.int64], dict[str, Cells], GapMarks, float]
 """A piece's lines, its cells, the marks of gaps in them, and the share of its span that is read."""
 Fetch = Callable[[], Any]
 """Gives a piece from memory or from the disk."""
+
+
+class Surveyed(NamedTuple):
+    """A piece of the file at the position `origin`, and the share of all files that is read."""
+
+    origin: int
+    lines: NDArray[np.int64]
+    columns: Mapping[str, pl.Series | Encoded]
+    marks: GapMarks
+    progress: float
 
 
 @dataclass(eq=False)
@@ -60,18 +72,19 @@ class ColumnCache:
         self._lock = threading.Lock()
 
     def keeping(
-        self, names: Sequence[str], pieces: Iterator[tuple[int, Piece, float]], *, spill: bool
-    ) -> Iterator[tuple[int, Piece, bool]]:
-        """Pass the pieces on, each with whether the columns are still being kept.
+        self, names: Sequence[str], pieces: Iterator[Surveyed], *, spill: bool
+    ) -> Iterator[bool]:
+        """After each piece, whether the columns are still being kept.
 
-        A piece comes with its file's position and the share of all files that is read. Columns
-        that do not fit in memory are given up, unless they may `spill` and the disk has room.
+        Columns that do not fit in memory are given up, unless they may `spill` and the disk has
+        room.
         """
         self.columns = {name: kept for name, kept in self.columns.items() if name not in names}
         room = KEPT_BYTES - sum(column.size for column in self.columns.values())
         new, size = {name: CachedColumn() for name in names}, 0
         self._settled = os.fstat(self._file.fileno()).st_size if self._file else 0
-        for origin, piece, share in pieces:
+        for piece in pieces:
+            share = piece.progress
             sizes = {name: _size(piece.columns[name]) for name in new}
             size += piece.lines.nbytes + sum(sizes.values())
             # What is far from fitting is not begun in memory.
@@ -83,18 +96,16 @@ class ColumnCache:
                 for name, column in new.items():
                     marks = Counter({key: n for key, n in piece.marks.items() if key[0] == name})
                     cells = piece.columns[name]
-                    # An array is pickled without a copy, where a series takes three.
-                    is_plain = on_disk and cells.dtype.is_numeric() and not cells.has_nulls()
-                    kept = cells.to_numpy() if is_plain else cells
+                    kept = _as_array_if_plain(cells) if on_disk else cells
                     column.parsed.append(self._put((kept, marks), on_disk, share))
-                    column.positions.append((origin, piece.lines[0], len(piece.lines)))
+                    column.positions.append((piece.origin, piece.lines[0], len(piece.lines)))
                     column.lines.append(lines)
-                    column.is_text |= cells.dtype == pl.String
+                    column.is_text |= isinstance(cells, Encoded)
                     column.on_disk |= on_disk
                     column.size += 0 if on_disk else sizes[name]
             except OSError:
                 new = {}
-            yield origin, piece, bool(new)
+            yield bool(new)
         self.columns |= new
 
     def are_cut_apart(self, names: Collection[str]) -> bool:
@@ -114,9 +125,11 @@ class ColumnCache:
         if any(len(pieces) != len(first.lines) for pieces in cells.values()):
             return None
 
+        def fetch(index: int) -> dict[str, tuple[Cells, GapMarks]]:
+            return {name: pieces[index]() for name, pieces in cells.items()}
+
         def read(start: int, stop: int) -> Iterator[Converted]:
-            for index in range(start, stop):
-                found = {name: pieces[index]() for name, pieces in cells.items()}
+            for index, found in enumerate(map_in_order(fetch, range(start, stop), ahead=1), start):
                 marks = Counter({k: n for _, own in found.values() for k, n in own.items()})
                 columns = {name: own for name, (own, _) in found.items()}
                 yield first.lines[index](), columns, marks, (index + 1 - start) / (stop - start)
@@ -163,7 +176,7 @@ class ColumnCache:
 
 def _convert(conversion: Conversion, fetch: Fetch) -> tuple[Cells, GapMarks]:
     kept, marks = fetch()
-    series, marks = kept if isinstance(kept, pl.Series) else pl.Series(kept), marks.copy()
+    series, marks = pl.Series(kept) if isinstance(kept, np.ndarray) else kept, marks.copy()
     return conversion.cells(series, marks), marks
 
 
@@ -173,10 +186,20 @@ def _fetch(file: IO[bytes], lock: threading.Lock, start: int) -> Any:
         return pickle.load(file)
 
 
-def _size(series: pl.Series) -> int:
-    # The estimate leaves out the 16 bytes that locate a string, and a narrow type may widen.
-    size = int(series.estimated_size())
-    return size + 20 * len(series) if series.dtype == pl.String else max(size, 8 * len(series))
+def _as_array_if_plain(cells: pl.Series | Encoded) -> Any:
+    """An array is pickled without a copy, where a series takes three."""
+    if isinstance(cells, Encoded) or cells.has_nulls() or not cells.dtype.is_numeric():
+        return cells
+    return cells.to_numpy()
+
+
+def _size(cells: pl.Series | Encoded) -> int:
+    """With room for the numbers that text or a narrow type may become."""
+    if not isinstance(cells, Encoded):
+        return max(int(cells.estimated_size()), 8 * len(cells))
+    # The estimate leaves out the 16 bytes that locate a string.
+    distinct = int(cells.distinct.estimated_size()) + 16 * len(cells.distinct)
+    return distinct + cells.positions.nbytes + 8 * len(cells.positions)
 
 
 def _discard(file: IO[bytes]) -> None:

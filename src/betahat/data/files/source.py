@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ from betahat.data.blocks import Block, Column, GapMarks, Kind, Part, Source
 from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.notes import cell_notes
-from betahat.data.files.cache import ColumnCache
+from betahat.data.cells.series import Encoded
+from betahat.data.files.cache import ColumnCache, Surveyed
 from betahat.data.files.parts import FileBlock, FilePart, read_pieces
 from betahat.data.formats.datafile import WHOLE, DataFile, GridRow, Piece, Span
 from betahat.data.options import Reading
@@ -29,7 +30,9 @@ from betahat.data.workers import Workers
 from betahat.errors import DataError, Note
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
+from betahat.parallel import map_in_order
 
+_ROWS_FOR_THREADS = 20_000
 _HOW_READ = ("format", "encoding", "separator", "decimal", "sheet", "sheets", "header_line")
 
 
@@ -219,8 +222,8 @@ class FileSource(Source):
     ) -> None:
         # The first rows settle nearly every typed column, which spares the workers a pass.
         typed = {name: reader for name, reader in new.items() if reader.declared.is_typed}
-        for origin, piece, _ in islice(self._pieces(typed), 1 if typed else 0):
-            _survey_piece(typed, self._files[origin], piece)
+        if typed:
+            next(self._surveyed(typed), None)
         if not (readers := {name: each for name, each in new.items() if not each.has_enough}):
             return
         work = partial(_survey_span, deepcopy(readers))
@@ -236,19 +239,19 @@ class FileSource(Source):
 
     def _survey_here(self, new: Mapping[str, ColumnReader]) -> None:
         spill = not self.workers and all(file.format == "csv" for file in self._files)
-        for origin, piece, kept in self._cache.keeping(list(new), self._pieces(new), spill=spill):
-            _survey_piece(new, self._files[origin], piece)
+        for kept in self._cache.keeping(list(new), self._surveyed(new), spill=spill):
             if not kept and all(reader.has_enough for reader in new.values()):
                 break
 
-    def _pieces(self, readers: Mapping[str, ColumnReader]) -> Iterator[tuple[int, Piece, float]]:
-        """The pieces of all files, each with its file's position and the share that is read."""
+    def _surveyed(self, readers: Mapping[str, ColumnReader]) -> Iterator[Surveyed]:
+        """The pieces of all files, each after the readers have seen it."""
         total, done = sum(file.input.size for file in self._files), 0
         for origin, file in enumerate(self._files):
             for piece in read_pieces(file, list(readers), _as_text(readers)):
                 share = (done + piece.progress * file.input.size) / total
                 progress.report(Text("reading.task", file=self.name), share)
-                yield origin, piece, share
+                cells = _survey_piece(readers, file, piece)
+                yield Surveyed(origin, piece.lines, cells, piece.marks, share)
             done += file.input.size
 
 
@@ -263,10 +266,17 @@ def _as_text(readers: Mapping[str, ColumnReader]) -> frozenset[str]:
     return frozenset(name for name, reader in readers.items() if reader.wants_text)
 
 
-def _survey_piece(readers: Mapping[str, ColumnReader], file: DataFile, piece: Piece) -> None:
+def _survey_piece(
+    readers: Mapping[str, ColumnReader], file: DataFile, piece: Piece
+) -> dict[str, pl.Series | Encoded]:
     place = partial(_place, file, piece.lines)
-    for name, reader in readers.items():
-        reader.add(piece.columns[name], place, file.decimal, piece.marks)
+
+    def survey(name: str) -> tuple[str, pl.Series | Encoded]:
+        return name, readers[name].add(piece.columns[name], place, file.decimal, piece.marks)
+
+    is_long = len(piece.lines) > _ROWS_FOR_THREADS
+    texts = {name: None for name in readers if is_long and piece.columns[name].dtype == pl.String}
+    return dict([*map_in_order(survey, texts), *(survey(n) for n in readers if n not in texts)])
 
 
 def _survey_span(

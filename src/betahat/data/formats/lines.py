@@ -82,7 +82,13 @@ class Records:
     def swallowing(self, next_line: int) -> int | None:
         """The line of a record whose quotes enclose further lines that look like rows."""
         heights = np.diff(self.lines, append=next_line)
-        for index in np.flatnonzero((heights > 1) & (self.fields > 1)).tolist():
+        tall = np.flatnonzero((heights > 1) & (self.fields > 1))
+        if len(tall):
+            # Only a record with the separators of two rows can hold two.
+            separators = _bits(np.frombuffer(self.data, np.uint8), ord(self.dialect.separator))
+            counts = np.diff(_count_before(separators, self.ends - 1), prepend=0)
+            tall = tall[counts[tall] >= 2 * (self.fields[tall] - 1)]
+        for index in tall.tolist():
             text, width = self.text(index).decode(errors="replace"), self.fields[index]
             first, *others = (line.split(self.dialect.separator) for line in text.splitlines())
             figures = [p for p, cell in enumerate(first[:width]) if FIGURE.fullmatch(cell)]

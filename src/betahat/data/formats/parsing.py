@@ -46,6 +46,7 @@ class Parser:
         """The columns that hold marks such as NA, and so are first parsed as text."""
         self._last_names = [row.cell(width - 1) for row in file.layout.headings]
         self._is_regular = len(file.positions) == width > 1 and not beyond_header
+        self._is_regular &= all(columns[width - 1][:-1])
 
     def checked(self, records: Records) -> Records:
         for row in np.flatnonzero(records.fields != self._width)[:1]:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind
 from betahat.data.cells.kinds import ColumnReader, Declared
-from betahat.data.cells.levels import plain_words
 from betahat.data.cells.marks import CellOptions
+from betahat.data.cells.series import Encoded
+from betahat.data.cells.words import plain_words
 from betahat.data.memory.stored import Stored
 from betahat.data.options import Reading
 from betahat.lazy import cached_property
@@ -79,11 +80,6 @@ class CodedText(Stored):
         reader, options = self.reader, self.reader.options
         is_settled = reader.declared.has_categories and not (options.case or options.kind)
         if not (reader.evidence.counts or (is_settled and kind is Kind.TEXT)):
-            counts = np.bincount(self._codes.astype(np.intp) + 1, minlength=len(self._labels) + 1)
-            used = np.flatnonzero(counts[1:])
-            reader.evidence.add_text(
-                self._labels.gather(used),
-                lambda position: self.place(int(np.argmax(self._codes == used[position]))),
-                pl.Series(counts[1:][used]),
-            )
+            text = Encoded(self._codes, self._labels)
+            reader.evidence.add_text(text.without_unused(), self.place)
         return reader

@@ -4,6 +4,7 @@ Headings end where the columns take on the kinds that they keep.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
@@ -142,10 +143,10 @@ def _continues(headings: Sequence[RawRow], row: RawRow, body: Body) -> bool:
     if _numbers_columns(row) and (len(figures) < len(row.filled) or not row.filled[0].isdigit()):
         return True
     names = [tuple(heading.cell(p) for heading in headings) for p in columns]
-    used = [p for p in columns if row.cell(p) and (p or any(names[0]))]
+    used, uses = [p for p in columns if row.cell(p) and (p or any(names[0]))], Counter(names)
     # A name is unfinished if it is missing or shared, or if its heading is merged downwards.
     unfinished = (
-        any(not any(names[p]) or names.count(names[p]) > 1 for p in used)
+        any(not any(names[p]) or uses[names[p]] > 1 for p in used)
         or any(row.cells[p] == names[p][-1] for p in used[:1])
         or (len(headings) > 1 and any(not names[p][-1] for p in used if p in body.figures))
     )
