@@ -53,7 +53,7 @@ def readings(cells: pl.Series, century: int | None = None) -> dict[str, pl.Serie
     Two-digit years fall in the hundred years from `century`. A period is its first day.
     """
     for pattern, layout in _ISO.items():
-        if cells.str.contains(pattern).all():
+        if all(some.str.contains(pattern).all() for some in (cells[:1], cells)):
             moments = cells.str.to_datetime(layout, time_unit="us", strict=False)
             return dict.fromkeys(DATE_ORDERS, _days(moments.to_physical()))
     if found := periods_among(cells):

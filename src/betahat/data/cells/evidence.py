@@ -21,6 +21,7 @@ Place = Callable[[int], Text]
 
 _LARGEST_EXACT_INTEGER = 2**53
 _MOST_REMEMBERED = 10_000
+_MAY_BE_NUMBER = r"^[^:/]*(?:[\d\p{Sc}\\]|(?i:inf))[^:/]*$"
 
 
 class Trait(Enum):
@@ -252,7 +253,7 @@ class CellEvidence:
 
     def _add_numbers(self, cells: pl.Series, example: Finder) -> pl.Series:
         """Note how the numbers among the cells are written, and give back the other cells."""
-        if not cells.str.contains(r"[\d\p{Sc}\\]|(?i:inf)").any():
+        if not cells.str.contains(_MAY_BE_NUMBER).any():
             return cells
         known = [pattern for pattern, traits in _USUAL.items() if traits <= self.first.keys()]
         if known and "" in self.signs and Trait.NOT_MONTH in self.first:
@@ -281,7 +282,7 @@ class CellEvidence:
 
     def _add_dates(self, cells: pl.Series, starts_well: pl.Series, example: Finder) -> pl.Series:
         """Note how the dates among the cells are written, and give back the other cells."""
-        distinct = cells.filter(starts_well).unique(maintain_order=True)
+        distinct = cells.filter(starts_well)
         days = dates.readings(distinct)
         dated = days["dmy"].is_not_null() | days["mdy"].is_not_null() | days["ymd"].is_not_null()
         if not dated.any():

@@ -72,8 +72,8 @@ def trimmed(cells: pl.Series) -> pl.Series:
 
 
 def normalized(cells: pl.Series, form: Literal["NFC", "NFKC"] = "NFC") -> pl.Series:
-    is_ascii = cells.str.len_bytes().equals(cells.str.len_chars())
-    return cells if is_ascii else cells.str.normalize(form)
+    may_change = cells.str.contains(r"[^\x00-\x7f가-힣]").any()
+    return cells.str.normalize(form) if may_change else cells
 
 
 def count_marks(name: str, gaps: pl.Series, marks: GapMarks) -> None:

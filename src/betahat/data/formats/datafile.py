@@ -30,6 +30,7 @@ from betahat.data.table.stretch import Stretch
 from betahat.data.table.totals import find_totals
 from betahat.errors import DataError, Note
 from betahat.messages import Mention, Text, some
+from betahat.parallel import map_in_order
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 KEPT_BYTES = 200 << 20
@@ -293,23 +294,21 @@ class DataFile(ABC):
             return
         decimal = self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
 
-        def stretches(pieces: Iterable[Piece]) -> Iterator[Stretch]:
-            for piece in pieces:
-                columns = piece.columns
-                # A column may be parsed as numbers in one piece, and hold a label in another.
-                labels = [
-                    (cells.clear(len(cells)) if cells.dtype.is_numeric() else cells).cast(pl.String)
-                    for cells in map(columns.__getitem__, texts)
-                ]
-                if len(piece.lines):
-                    yield Stretch.of(piece.lines, [columns[n] for n in numbers], labels, decimal)
+        def stretch(piece: Piece) -> Stretch:
+            # A column may be parsed as numbers in one piece, and hold a label in another.
+            labels = [
+                (cells.clear(len(cells)) if cells.dtype.is_numeric() else cells).cast(pl.String)
+                for cells in map(piece.columns.__getitem__, texts)
+            ]
+            return Stretch.of(piece.lines, [piece.columns[n] for n in numbers], labels, decimal)
 
-        ends = [] if throughout else list(stretches(self.ends(names)))
+        ends = [] if throughout else [stretch(end) for end in self.ends(names) if len(end.lines)]
         if len(ends) == 1:
             self._look_after_gaps(ends[0].lines)
             self.layout.add_totals(find_totals([ends[0][self.layout.is_data(ends[0].lines)]]))
         elif not ends or may_have_totals(ends[0], ends[-1], self.input.content or b""):
-            self.layout.add_totals(find_totals(stretches(self.pieces(names, ()))))
+            stretches = map_in_order(stretch, self.pieces(names, ()), ahead=1)
+            self.layout.add_totals(find_totals(stretches))
         else:
             self._peaks = Peaks(numbers, decimal)
 

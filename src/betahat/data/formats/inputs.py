@@ -42,6 +42,10 @@ class Input:
         with self.open() as file:
             return file.read()
 
+    def holds(self, byte: bytes) -> bool:
+        with self.open() as file:
+            return any(byte in block for block in iter(lambda: file.read(1 << 19), b""))
+
     @contextmanager
     def open(self, format: str | None = None) -> Iterator[IO[bytes]]:
         with (

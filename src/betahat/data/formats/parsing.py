@@ -103,7 +103,7 @@ class Parser:
 
     def parse_file(self, first_line: int, types: Types) -> list[Piece] | None:
         """As `parse_regular` for a whole file, which Polars reads a fifth faster by its path."""
-        if self._marked or self._decimal != ".":
+        if self._marked or (self._decimal == "," and self._input.holds(b".")):
             return None
         dtypes = {self._positions[name]: dtype for name, dtype in (self.types | types).items()}
         table = pl.scan_csv(
@@ -113,6 +113,7 @@ class Parser:
             skip_lines=first_line - 1,
             separator=self._dialect.separator,
             quote_char=self._dialect.quote,
+            decimal_comma=self._decimal == ",",
             schema={str(position): dtypes[position] for position in range(self._width)},
         )
         pieces, line = [], first_line

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.cells import numerals
+from betahat.data.cells.series import encode
 from betahat.data.table.sums import Figures
 from betahat.data.table.wording import Wording, heads_indented, wording_of
 
@@ -42,11 +43,15 @@ class Stretch:
         size = len(lines)
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
         for position, text in enumerate(texts):
-            own = wording_of(cells := text.fill_null("").to_list())
+            if position and text.null_count() == size:
+                continue
+            positions, distinct = encode(text.fill_null(""))
+            own = wording_of(words := distinct.to_list())[positions]
+            cells = np.array(words, object)[positions]
             if not position:
-                own[heads_indented(cells) & (own < Wording.DERIVED)] = Wording.DERIVED
+                own[heads_indented(cells.tolist()) & (own < Wording.DERIVED)] = Wording.DERIVED
             taken = (own > 0) & (own >= wording) if position else np.ones(size, np.bool_)
-            labels[taken], wording[taken] = np.array(cells, object)[taken], own[taken]
+            labels[taken], wording[taken] = cells[taken], own[taken]
         if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:
             wording[blank] = Wording.HINT
         counts, (summed, proven) = 1.0 - np.isnan(figures), np.zeros((2, size), np.bool_)

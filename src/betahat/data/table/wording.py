@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from enum import IntEnum
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +49,7 @@ _STEMS = (
 
 
 def wording_of(labels: list[str]) -> NDArray[np.int8]:
-    distinct = list(set(labels))
+    distinct = list(filterfalse(str.isdigit, set(labels)))
     text = unicodedata.normalize("NFKC", "\0".join(distinct)).lower().replace(" ", "")
     found = {}
     if any(stem in text for stem in _STEMS.split()):

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
@@ -62,13 +63,14 @@ def stored(
 ) -> tuple[pl.Schema, Iterator[pl.DataFrame]]:
     """Put the pieces in a file, and give them back in the types that suit them all."""
     file.seek(0)
-    sizes, heads = [], []
+    ends, heads = [0], []
     for piece in pieces:
-        sizes.append(file.write(piece.write_ipc_stream(None).getbuffer()))
+        piece.write_ipc_stream(file)
+        ends.append(file.tell())
         heads.append(piece.clear())
     file.seek(0)
     schema = pl.concat(heads, how="vertical_relaxed").schema
-    read = (pl.read_ipc_stream(file.read(size)) for size in sizes)
+    read = (pl.read_ipc_stream(file.read(end - start)) for start, end in pairwise(ends))
     return schema, (pl.DataFrame({c.name: c.cast(schema[c.name]) for c in piece}) for piece in read)
 
 

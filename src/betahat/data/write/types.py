@@ -1,6 +1,7 @@
 """A text file's numbers and dates as such, for a format that tells them from text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -12,6 +13,7 @@ from betahat.data.cells.series import TICKS_PER_DAY, decode
 from betahat.data.write.sinks import stored
 from betahat.errors import DataError
 from betahat.messages import Text
+from betahat.parallel import map_in_order
 
 
 def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
@@ -23,13 +25,14 @@ def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
     if any(dtype != pl.String for dtype in first.dtypes) or not first.width:
         yield from source.originals()
         return
-    plain = {cells.name for cells in first if _plain(cells, decimal) is not None}
+    plain = [cells.name for cells in first if _plain(cells, decimal).dtype != pl.String]
     with TemporaryFile(prefix="betahat-") as file:
         # A later piece may show that a column is not plain after all. Then they are cast again.
         expected = None
         while expected != plain:
-            expected = set(plain)
-            pieces = stored((_cast(p, plain, decimal) for p in source.originals()), file)[1]
+            cast = map_in_order(partial(_cast, plain, decimal), source.originals())
+            schema, pieces = stored(cast, file)
+            expected, plain = plain, [name for name in plain if schema[name] != pl.String]
         if columns := _typed_columns(source, [n for n in first.columns if n not in plain]):
             pairs = in_step(pieces, typed_values(source, columns))
             pieces = (text.with_columns(values) for text, values in pairs)
@@ -56,22 +59,20 @@ def in_step(
         raise DataError(Text("frames.changed_rows"))
 
 
-def _plain(cells: pl.Series, decimal: str | None) -> pl.Series | None:
+def _cast(plain: Sequence[str], decimal: str | None, piece: pl.DataFrame) -> pl.DataFrame:
+    return piece.with_columns(_plain(piece[name], decimal) for name in plain)
+
+
+def _plain(cells: pl.Series, decimal: str | None) -> pl.Series:
+    """The cells as numbers if all are plain ones, and otherwise as they are."""
     for dtype in (pl.Int64, pl.Float64) if decimal == "." else (pl.Int64,):
         # The first cells rule out most columns before all of their cells are tried.
         if cells[:64].cast(dtype, strict=False).null_count() == cells[:64].null_count():
             numbers = cells.cast(dtype, strict=False)
             if numbers.null_count() == cells.null_count():
-                whole = cells if dtype == pl.Int64 else cells.filter(numbers % 1 == 0)
-                return None if whole.str.contains(CODE).any() else numbers.fill_nan(None)
-    return None
-
-
-def _cast(piece: pl.DataFrame, plain: set[str], decimal: str | None) -> pl.DataFrame:
-    """The piece with the `plain` columns as numbers. Those that are not leave that set."""
-    cast = {name: _plain(piece[name], decimal) for name in plain}
-    plain -= {name for name, numbers in cast.items() if numbers is None}
-    return piece.with_columns(*(cast[name] for name in plain))
+                whole = cells if dtype == pl.Int64 else cells.filter(numbers == numbers.floor())
+                return cells if whole.str.contains(CODE).any() else numbers.fill_nan(None)
+    return cells
 
 
 def _typed_columns(source: Source, names: Sequence[str]) -> list[Column]:
