@@ -1,8 +1,10 @@
 """Logistic and Poisson regression, up to estimates with their errors, beside the fastest peers."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
-from harness import Race, Workload, close
+from harness import FIXEST, Race, Workload, close, in_r
 
 import betahat as bh
 
@@ -63,7 +65,7 @@ def poisson(folder, rows=1_000_000):
     )
 
 
-def untuned(job, rows=1_000_000, threshold=0.3, **options):
+def untuned(job, setup, peer, rtol, rows=1_000_000, threshold=0.3, **options):
     """A skewed column, and a factor of 100 levels of very unequal sizes."""
 
     def prepare(folder):
@@ -72,17 +74,54 @@ def untuned(job, rows=1_000_000, threshold=0.3, **options):
         signal = 0.6 * x[0] - 0.1 * np.exp(x[1]) + 0.4 * random.normal(size=100)[g]
         y = signal + random.logistic(size=rows) > threshold
         data = pl.DataFrame({"a": x[0], "b": np.exp(x[1]), "c": x[2], "d": x[3], "g": g, "y": y})
-        return Race(lambda: job(bh.fit("y ~ . - g + C(g)", data, family="binomial", **options)))
+        return Race(
+            lambda: job(bh.fit("y ~ . - g + C(g)", data, family="binomial", **options)),
+            in_r(folder, data, setup, peer),
+            partial(close, rtol=rtol),
+        )
 
     return prepare
 
 
+def slope(fit, *keys):
+    """Of the column `a`, from the whole result."""
+    return [fit.to_dict()["coefficients"][1][key] for key in keys]
+
+
+# Each is betahat's job, R's setup and job, and how closely they agree. fixest absorbs the factor.
+ERRORS = (
+    lambda fit: slope(fit, "estimate", "std_error"),
+    FIXEST,
+    "coeftable(feglm(y ~ a + b + c + d | g, d, binomial, 'iid'))['a', 1:2]",
+    1e-3,
+)
+ANOVA = (
+    lambda fit: fit.anova().table["chi_square"],
+    FIXEST,
+    """x <- c("a", "b", "c", "d")
+    of <- function(x, ...) deviance(feglm(xpd(y ~ .[x]), d, binomial, ...))
+    c(sapply(x, function(v) of(setdiff(x, v), fixef = "g")), of(x)) - of(x, fixef = "g")""",
+    1e-3,
+)
+# The folds differ, so each side picks a neighbour of the same strength.
+LASSO = (
+    lambda fit: slope(fit, "estimate"),
+    "library(glmnet); x <- sparse.model.matrix(y ~ a + b + c + d + factor(g), d)[, -1]",
+    "coef(cv.glmnet(x, d$y, family = 'binomial'), s = 'lambda.min')[2]",
+    1e-2,
+)
+FIRTH = (
+    lambda fit: slope(fit, "estimate", "conf_low", "conf_high"),
+    "library(logistf)",
+    "with(logistf(y ~ . - g + factor(g), d), c(coefficients[2], ci.lower[2], ci.upper[2]))",
+    1e-4,
+)
 WORKLOADS = [
     Workload("logistic, 1M x 20", logistic, "scikit-learn", 5),
     Workload("logistic, 1000 x 10", small_logistic, "statsmodels", 5),
     Workload("Poisson, 1M x 5 and three factors", poisson, "pyfixest", 4),
-    Workload("logistic, 1M rows, rare events", untuned(bh.Fit.to_dict, threshold=7)),
-    Workload("logistic, 1M rows, fit and anova", untuned(bh.Fit.anova)),
-    Workload("logistic lasso, 1M rows", untuned(bh.Fit.to_dict, penalty="lasso")),
-    Workload("Firth with intervals, 2,000 rows", untuned(bh.Fit.to_dict, 2000, firth=True)),
+    Workload("logistic, 1M rows, rare events", untuned(*ERRORS, threshold=7), "fixest"),
+    Workload("logistic, 1M rows, fit and anova", untuned(*ANOVA), "fixest's refits"),
+    Workload("logistic lasso, 1M rows", untuned(*LASSO, penalty="lasso"), "glmnet"),
+    Workload("Firth with intervals, 2,000 rows", untuned(*FIRTH, 2000, firth=True), "logistf"),
 ]

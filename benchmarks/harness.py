@@ -1,6 +1,8 @@
 """Timing betahat beside a peer, in one run, on answers that agree."""
 
 import gc
+import json
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +13,21 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+
+TIMED_IN_R = """
+given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
+cells <- readBin(given[1], "double", file.size(given[1]) / 8)
+d <- setNames(as.data.frame(matrix(cells, ncol = length(names))), names)
+for (name in strsplit(given[3], ",")[[1]][-1]) d[[name]] <- as.integer(d[[name]])
+invisible(suppressMessages(eval(parse(text = given[4]))))
+job <- parse(text = given[5]); times <- c()
+while (sum(times) < 1.5) {
+  start <- Sys.time(); found <- suppressMessages(eval(job))
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+}
+cat("[", toString(sprintf("%.17g", c(min(times), found))), "]")
+"""
+FIXEST = "library(fixest); setFixest_nthreads(0); setFixest_notes(FALSE)"
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,24 @@ def run_betahat(*arguments):
     """The command's standard output, from a process of its own."""
     command = [sys.executable, "-m", "betahat", *map(str, arguments)]
     return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
+
+
+def in_r(folder, table, setup, job):
+    """A peer that gives the numbers of `job`, R code on the table `d`. `None` without `Rscript`."""
+    if not shutil.which("Rscript"):
+        return None
+    table.to_numpy().astype(float).T.tofile(path := folder / "table.bin")
+    (script := folder / "job.R").write_text(TIMED_IN_R)
+    whole = [name for name, kind in table.schema.items() if not kind.is_float()]
+    command = ["Rscript", script, path, ",".join(table.columns), ",".join(["", *whole]), setup, job]
+
+    def peer():
+        seconds, *found = json.loads(
+            subprocess.run(command, check=True, capture_output=True).stdout
+        )
+        return Timed(seconds, found)
+
+    return peer
 
 
 def median_times(*calls, seconds=1.0):

@@ -3,28 +3,16 @@
 lme4 runs where `Rscript` is on the PATH, and times itself.
 """
 
-import json
-import shutil
-import subprocess
 from functools import partial
 
 import numpy as np
 import polars as pl
-from harness import Race, Timed, Workload, close
+from harness import Race, Workload, close, in_r
 
 import betahat as bh
 
 FIXED = "y ~ x0 + x1 + x2 + x3 + x4"
-LME4 = """
-suppressMessages(library(lme4)); given <- commandArgs(TRUE); d <- read.csv(given[1])
-for (name in c("person", "item", "school")) d[[name]] <- factor(d[[name]])
-times <- c()
-while (sum(times) < 1.5) {
-  start <- Sys.time(); found <- fixef(lmer(as.formula(given[2]), d))
-  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-}
-cat(sprintf("[%.17g, %.17g]", min(times), found["x0"]))
-"""
+LME4 = 'library(lme4); for (name in c("person", "item", "school")) d[[name]] <- factor(d[[name]])'
 
 
 def table(rows=200_000, persons=5000, items=200):
@@ -58,16 +46,7 @@ def race(folder, random, peer, **shape):
             return np.ravel(model.fit(data["y"].to_numpy(), x).get_coef())[1]
 
         return Race(ours, boosted, agree)
-    if not shutil.which("Rscript"):
-        return Race(ours)
-    data.write_csv(path := folder / "mixed.csv")
-    (script := folder / "fit.R").write_text(LME4)
-
-    def theirs():
-        run = subprocess.run(["Rscript", script, path, formula], check=True, capture_output=True)
-        return Timed(*json.loads(run.stdout))
-
-    return Race(ours, theirs, agree)
+    return Race(ours, in_r(folder, data, LME4, f"fixef(lmer({formula}, d))['x0']"), agree)
 
 
 def workload(name, random, peer="lme4", target=None, **shape):

@@ -3,34 +3,15 @@
 fixest runs where `Rscript` is on the PATH, and times itself.
 """
 
-import json
-import shutil
-import subprocess
 from functools import partial
 
 import numpy as np
 import polars as pl
-from harness import Race, Timed, Workload, close
+from harness import FIXEST, Race, Workload, close, in_r
 
 import betahat as bh
 
 SLOPES = "y ~ x0 + x1 + x2 + x3 + x4"
-FIXEST = """
-library(fixest); setFixest_nthreads(0); setFixest_notes(FALSE)
-given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
-cells <- readBin(given[1], "double", file.size(given[1]) / 8)
-d <- as.data.frame(matrix(cells, ncol = length(names)))
-names(d) <- names
-for (name in grep("^[xyz][0-9]?$", names, value = TRUE, invert = TRUE))
-  d[[name]] <- as.integer(d[[name]])
-fit <- function() coeftable(get(given[4])(as.formula(given[3]), d, cluster = given[5]))
-times <- c()
-while (sum(times) < 1.5) {
-  start <- Sys.time(); found <- fit()
-  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-}
-cat(sprintf("[%.17g, %.17g]", min(times), found["x0", 1]))
-"""
 
 
 def table(workers=100_000, years=10, *, moving=1.0, nearby=False, shuffled=False, counts=False):
@@ -81,18 +62,9 @@ def race(folder, formula, peer, *, demeaner=None, make=table, unit="worker", **s
         frame, more = data.to_pandas(), {"demeaner": getattr(pf, demeaner)()} if demeaner else {}
         fit = partial(pf.feols, formula, frame, vcov={"CRV1": unit}, **more)
         return Race(ours, lambda: fit().tidy()["Estimate"]["x0"], close)
-    if not shutil.which("Rscript"):
-        return Race(ours)
-    data.to_numpy().astype(float).T.tofile(path := folder / "panel.bin")
-    (script := folder / "fit.R").write_text(FIXEST)
-    arguments = path, ",".join(data.columns), formula, "fepois" if counts else "feols", unit
-
-    def theirs():
-        run = subprocess.run(["Rscript", script, *arguments], check=True, capture_output=True)
-        return Timed(*json.loads(run.stdout))
-
+    job = f"coeftable({'fepois' if counts else 'feols'}({formula}, d, cluster = ~{unit}))['x0', 1]"
     # Where workers seldom move, fixest stops at about five digits.
-    return Race(ours, theirs, partial(close, rtol=1e-4))
+    return Race(ours, in_r(folder, data, FIXEST, job), partial(close, rtol=1e-4))
 
 
 def workload(name, formula, peer="fixest", target=None, **shape):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Race, Workload
+import polars as pl
+from harness import Race, Workload, close, in_r
 
 import betahat as bh
 
@@ -36,8 +37,62 @@ def correlations(method: str, folder: Path) -> Race:
     return Race(partial(bh.correlate, ITEMS, table, method=method), partial(table.corr, method))
 
 
+def reliability(folder: Path) -> Race:
+    """pingouin gives alpha alone, without the items' table."""
+    from pingouin import cronbach_alpha
+
+    table = answers(200_000)
+    return Race(
+        lambda: bh.reliability(ITEMS, table).to_dict()["alpha"],
+        lambda: cronbach_alpha(table, nan_policy="listwise")[0],
+        close,
+    )
+
+
+def loadings(folder: Path) -> Race:
+    table = answers(200_000)
+    job = "psych::principal(na.omit(d), scores = FALSE)$loadings"
+    return Race(
+        lambda: [item["loadings"][0] for item in bh.loadings(ITEMS, table).to_dict()["items"]],
+        in_r(folder, pl.from_pandas(table), "library(psych)", job),
+        close,
+    )
+
+
+def table1(folder: Path) -> Race:
+    """pandas gives the groups' figures alone, without tests."""
+    table = answers(200_000).assign(g=np.arange(200_000) % 4)
+
+    def ours() -> object:
+        numbers = bh.table1(ITEMS, table, by="g").to_dict()["numbers"]
+        return [row["std"] for row in numbers if row["group"] is not None]
+
+    def peer() -> object:
+        found = table.groupby("g").agg(["count", "mean", "std", "min", "max"])
+        return found.xs("std", axis=1, level=1).to_numpy().T.ravel()
+
+    return Race(ours, peer, close)
+
+
+def moderation(folder: Path) -> Race:
+    """statsmodels gives the fit alone, without simple slopes."""
+    import statsmodels.formula.api as smf
+
+    table = answers(200_000)
+    found = partial(bh.moderate, "q0 ~ q1", table, cause="q2", moderator="q3")
+    return Race(
+        lambda: found().to_dict()["interaction"]["f_value"],
+        lambda: smf.ols("q0 ~ q1 + q2 * q3", table).fit().tvalues["q2:q3"] ** 2,
+        close,
+    )
+
+
 WORKLOADS = [
     Workload("two scale scores and a fit, 1M x 20", scores, "pandas and statsmodels"),
     Workload("correlate 200k x 20 with gaps", partial(correlations, "pearson"), "pandas"),
     Workload("Spearman 200k x 20 with gaps", partial(correlations, "spearman"), "pandas"),
+    Workload("reliability 200k x 20 with gaps", reliability, "pingouin"),
+    Workload("loadings 200k x 20 with gaps", loadings, "R's psych"),
+    Workload("table1 200k x 20 with gaps, four groups", table1, "pandas"),
+    Workload("moderate, 200k rows with gaps", moderation, "statsmodels"),
 ]
