@@ -38,15 +38,19 @@ def correlations(method: str, folder: Path) -> Race:
 
 
 def reliability(folder: Path) -> Race:
-    """pingouin gives alpha alone, without the items' table."""
+    """Alpha without each item in turn, which takes pingouin a call for each."""
     from pingouin import cronbach_alpha
 
     table = answers(200_000)
-    return Race(
-        lambda: bh.reliability(ITEMS, table).to_dict()["alpha"],
-        lambda: cronbach_alpha(table, nan_policy="listwise")[0],
-        close,
-    )
+
+    def peer() -> object:
+        complete = table.dropna()
+        return [cronbach_alpha(complete.drop(columns=item))[0] for item in ITEMS]
+
+    def ours() -> object:
+        return [row["alpha_if_deleted"] for row in bh.reliability(ITEMS, table).to_dict()["items"]]
+
+    return Race(ours, peer, close)
 
 
 def loadings(folder: Path) -> Race:
@@ -75,14 +79,15 @@ def table1(folder: Path) -> Race:
 
 
 def moderation(folder: Path) -> Race:
-    """statsmodels gives the fit alone, without simple slopes."""
+    """statsmodels gives the same three nested fits, without checks or simple slopes."""
     import statsmodels.formula.api as smf
 
     table = answers(200_000)
+    steps = "q0 ~ q1", "q0 ~ q1 + q2 + q3", "q0 ~ q1 + q2 * q3"
     found = partial(bh.moderate, "q0 ~ q1", table, cause="q2", moderator="q3")
     return Race(
         lambda: found().to_dict()["interaction"]["f_value"],
-        lambda: smf.ols("q0 ~ q1 + q2 * q3", table).fit().tvalues["q2:q3"] ** 2,
+        lambda: [smf.ols(each, table).fit().tvalues for each in steps][-1]["q2:q3"] ** 2,
         close,
     )
 

@@ -103,8 +103,9 @@ class _Screen:
         missing = {self.columns[i].name: gaps(cells[i]) & passing for i in self.complete}
         tally.gaps.update({name: int(rows.sum()) for name, rows in missing.items()})
         used = passing & ~np.any([*missing.values()], axis=0)
-        kept = cells if used.all() else [own[used] for own in cells]
-        return work(kept), replace(tally, used=int(used.sum()))
+        rows = np.flatnonzero(used)
+        kept = cells if used.all() else [own[rows] for own in cells]
+        return work(kept), replace(tally, used=len(rows))
 
 
 @dataclass(frozen=True, eq=False)

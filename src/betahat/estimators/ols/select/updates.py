@@ -15,7 +15,7 @@ from betahat.estimators.ols.select.triangle import CandidateTriangle
 from betahat.lazy import cached_property
 from betahat.numerics.aliasing import independent_columns
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
-from betahat.numerics.triangle import Triangle, column_lengths, invert, triangulate
+from betahat.numerics.triangle import Triangle, column_lengths, invert, solve_upper, triangulate
 
 
 class Fits(NamedTuple):
@@ -71,8 +71,7 @@ class SubsetQR:
         fits = Fits(np.full(len(terms), self.error), np.full(len(terms), self.rank))
         single = self.candidates.widths[terms] == 1
         for i in np.flatnonzero(~single).tolist():
-            larger = self.adding(frozenset({int(terms[i])}))
-            fits.error[i], fits.rank[i] = larger.error, larger.rank
+            fits.error[i], fits.rank[i] = self._with(self.candidates.columns([terms[i]]))
         single[single] = self._stand_apart(self.candidates.starts[terms[single]])
         columns = self.candidates.starts[terms[single]]
         left = self.a[self.rank :]
@@ -85,6 +84,15 @@ class SubsetQR:
         fits.error[single] = np.einsum("ij,ij->j", residuals, residuals)
         fits.rank[single] += 1
         return fits
+
+    def _with(self, columns: list[int]) -> tuple[float, int]:
+        """The error and the rank with these columns more, for which no other column is rotated."""
+        columns = self.independent(columns)[: len(self.a) - self.rank]
+        r, rank = triangulate(self.a[self.rank :, [*columns, -1]]), self.rank + len(columns)
+        if self.candidates.held is None:
+            return float(r[-1, -1] ** 2), rank
+        fitted = self._held[:, columns] @ solve_upper(r[:-1, :-1], r[:-1, -1])
+        return float(np.sum((self._held[:, -1] - fitted) ** 2)), rank
 
     def removals(self, terms: Indices) -> Fits:
         """The models with one of `terms` less."""
