@@ -1,7 +1,7 @@
 """Cholesky's decomposition of cross-products that hold a wide factor's diagonal block."""
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import lapack
 
 from betahat.numerics.arrays import Matrix
 
@@ -19,7 +19,7 @@ def diagonal_block(gram: Matrix) -> slice | None:
     # Neighbours that share no row may still belong to two factors.
     is_alone = (gram[start:stop, start:stop] != 0).argmax(axis=1) == np.arange(stop - start)
     width = int(np.append(is_alone, False).argmin())
-    is_wide = width >= max(_NARROWEST, 8 * start, len(gram) / 2)
+    is_wide = width >= max(_NARROWEST, 8 * start, 0.8 * len(gram))
     return slice(start, start + width) if is_wide else None
 
 
@@ -34,19 +34,20 @@ def cholesky_around(gram: Matrix, block: slice) -> tuple[Matrix, Matrix]:
 
     def finish(own: slice) -> None:
         above = r[: own.start, own]
-        r[own, own] = cholesky(gram[own, own] - above.T @ above, check_finite=False)
-        inverse[own, own] = lapack.dtrtri(r[own, own])[0]
+        # NumPy's own routines, as taking turns with SciPy's threads costs ten times the work.
+        r[own, own] = np.linalg.cholesky(gram[own, own] - above.T @ above, upper=True)
+        inverse[own, own] = np.linalg.inv(r[own, own])
 
-    v, p, u = np.eye(stop, k), np.zeros((stop, k)), gram[:k, :stop]
+    v, p, u = np.eye(stop, k), np.zeros((stop, k)), gram[:k, :stop].copy()
     if k:
         finish(slice(0, k))
-        p[:k], u = inverse[:k, :k], lapack.dtrtrs(r[:k, :k], u, trans=1)[0]
+        p[:k], u[:] = inverse[:k, :k], np.linalg.solve(r[:k, :k].T, u)
     for i in range(k, stop, _COLUMNS_AT_ONCE):
         own = slice(i, j := min(i + _COLUMNS_AT_ONCE, stop))
         np.matmul(u[:, own].T, v[:i].T, out=r.T[own, :i])
         finish(own)
         np.matmul(-(u[:, own] @ inverse[own, own]).T, p[:i].T, out=inverse.T[own, :i])
-        v[own] = -lapack.dtrtrs(r[own, own], r[:i, own].T @ v[:i], trans=1)[0]
+        v[own] = -np.linalg.solve(r[own, own].T, r[:i, own].T @ v[:i])
         p[:j] += inverse[:j, own] @ v[own]
     if stop < len(gram):
         # Given whole columns, LAPACK works on their upper square without a copy of it.
