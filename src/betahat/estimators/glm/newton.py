@@ -92,15 +92,8 @@ class Point:
 
     @cached_property
     def _factor(self) -> Matrix | None:
-        """Cholesky's, of the kept columns, if it has the few digits that a step needs."""
         kept, square = self.likelihood.kept, self.sums.information
-        square = square if kept.all() else square[kept][:, kept]
-        with steady_blas(len(square)):
-            r, failed = lapack.dpotrf(square.T)
-        is_sound = (
-            len(r) and not failed and lapack.dpocon(r / square.diagonal() ** 0.5, 1.0)[0] > 1e-8
-        )
-        return r if is_sound else None
+        return sound_factor(square if kept.all() else square[kept][:, kept])
 
     @cached_property
     def step(self) -> Vector:
@@ -135,6 +128,14 @@ class Point:
         estimates[0] -= found.shift @ b
         solution = Solution.of(triangle, found.alias_tolerance, found.kept)
         return replace(solution, estimates=estimates, centered=b, rss=self.sums.pearson)
+
+
+def sound_factor(square: Matrix) -> Matrix | None:
+    """Cholesky's, if it has the few digits that a step needs."""
+    with steady_blas(len(square)):
+        r, failed = lapack.dpotrf(square.T)
+    is_sound = len(r) and not failed and lapack.dpocon(r / square.diagonal() ** 0.5, 1.0)[0] > 1e-8
+    return r if is_sound else None
 
 
 def ascend(point: Point, tolerance: float) -> Iterator[Point]:

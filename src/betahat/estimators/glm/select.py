@@ -17,7 +17,7 @@ from betahat.analyses.select.refits import GainBounds, gain_bounds
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.families import Family, family_of
-from betahat.estimators.glm.newton import GlmLikelihood
+from betahat.estimators.glm.newton import GlmLikelihood, sound_factor
 from betahat.estimators.glm.observations import Observations, Pass, survey
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Vector
@@ -63,8 +63,9 @@ class _Bounds:
             steps[i] = -b
             steps[i, other] = 0.0
             slope = (sums.score - sums.information @ steps[i])[other]
-            if (step := _solved(sums.information[np.ix_(other, other)], slope)) is not None:
-                steps[i, other], is_sound[i] = step, True
+            # Columns that are nearly dependent have no bound, since a fit might alias one.
+            if (r := sound_factor(sums.information[np.ix_(other, other)])) is not None:
+                steps[i, other], is_sound[i] = lapack.dpotrs(r, slope)[0], True
         squares = np.vecdot(steps @ sums.information, steps)
         moves = np.max(of.visit(partial(_moves, of.family, of.shift, b, steps)), axis=0, initial=0)
         if terms[0] in inside:
@@ -80,15 +81,6 @@ class _Bounds:
         for term in terms:
             chosen[self.design.layout[term].span] = True
         return np.flatnonzero(chosen)
-
-
-def _solved(information: Matrix, score: Vector) -> Vector | None:
-    """`None` if the columns are so nearly dependent that a fit might alias one."""
-    r, failed = lapack.dpotrf(information)
-    if failed or not len(r) or not lapack.dpocon(r / information.diagonal() ** 0.5, 1.0)[0] > 1e-8:
-        return None
-    step: Vector = lapack.dpotrs(r, score)[0]
-    return step
 
 
 def _excess(moves: Vector) -> Vector:
