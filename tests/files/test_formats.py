@@ -13,6 +13,7 @@ import pyreadstat
 import pytest
 
 from betahat.data.blocks import Column, Kind
+from betahat.data.files.opening import open_file
 from betahat.data.formats import books
 from betahat.errors import BetahatError, DataError
 
@@ -200,3 +201,32 @@ def test_a_missing_extra_is_named_with_its_install_line(read, tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(BetahatError, match=r'pip install ".\[spss\]"'):
         read(path)
+
+
+@pytest.mark.parametrize("suffix", [".sav", ".dta"])
+def test_a_wide_survey_is_read_only_as_far_as_it_is_used(tmp_path, monkeypatch, suffix):
+    frame = pl.DataFrame({f"q{j}": [j + 0.5, 2.0 * j, 7.0, -j / 4] for j in range(300)})
+    path, asked = save(frame, tmp_path / f"survey{suffix}"), []
+    reader = getattr(pyreadstat, name := f"read_{suffix[1:]}")
+
+    def counting(*arguments, **options):
+        asked.append(set(options.get("usecols", ())))
+        return reader(*arguments, **options)
+
+    monkeypatch.setattr(pyreadstat, name, counting)
+    source = open_file(path)
+    source.expect(["q200", "q299"])
+    assert asked[-1] == {"q200", "q299"}
+    assert len(set().union(*asked)) < 30
+    for name in frame.columns:
+        [block] = source.parts([source.column(name)])[0].blocks()
+        assert block.cells[name].tolist() == frame[name].to_list()
+    assert len(asked) < 10
+
+
+@pytest.mark.filterwarnings("ignore:.*duplicated")
+def test_a_name_that_a_stata_file_repeats_gives_both_columns(read, tmp_path):
+    frame = pl.DataFrame({f"q{j}": [j + 0.5, 2.0 * j, 7.0] for j in range(10, 40)})
+    path = save(frame, tmp_path / "survey.dta")
+    path.write_bytes(path.read_bytes().replace(b"q39\0", b"q38\0"))
+    assert read(path, ["q38_duplicated1"]).cells == {"q38_duplicated1": [39.5, 78, 7]}

@@ -70,9 +70,10 @@ def _about_cells(reader: ColumnReader, column: Column) -> Iterator[tuple[str, Te
         if conversion.merged and reader.twins:
             twins = some([" = ".join(group) for group in reader.twins], 5)
             yield "case_merged", Text("cells.case_merged", column=name, levels=twins)
-        measured = levels.with_one_unit(reader.levels)
-        if len(measured) > _MOST_LEVELS_WITHOUT_A_WORD and not reader.declared.has_categories:
-            yield "unit_in_levels", about_unit("cells.unit_in_levels", name, measured)
+        if not reader.declared.has_categories and len(reader.levels) > _MOST_LEVELS_WITHOUT_A_WORD:
+            measured = levels.with_one_unit(reader.levels)
+            if len(measured) > _MOST_LEVELS_WITHOUT_A_WORD:
+                yield "unit_in_levels", about_unit("cells.unit_in_levels", name, measured)
     elif column.kind is Kind.DATE:
         if found.dates in IN_DIGITS and not options.kind:
             yield told("periods", evidence.signs[""])

@@ -199,6 +199,8 @@ class FileSource(Source):
     def _survey_anew(self, wanted: Mapping[str, bool]) -> None:
         if not wanted:
             return
+        for file in self._files:
+            file.load(wanted)
         around = self._surroundings()
         new = {
             name: ColumnReader(name, self._reading, self._declared(name), around, as_levels=levels)

@@ -10,19 +10,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import rows_per_block
 from betahat.data.cells.series import by_wall_clock
-from betahat.data.formats.datafile import WHOLE, DataFile, Piece, Span
+from betahat.data.formats.datafile import DataFile, Piece, Span
 from betahat.data.formats.inputs import Input
 from betahat.data.memory.objects import label
 from betahat.data.options import Reading
-from betahat.data.table.totals import END_ROWS
 
 SPAN_ROWS = 1 << 21
 _ODD_ZONE = re.compile(rb"\x06\0\0\0[+-][0-9]{2}:(?!00)[0-9]{2}\0")
 """A time zone such as +05:30, with which Polars cannot open the file."""
 _PERIOD_MONTHS = {"M": 1, "Q-DEC": 3, "Y-DEC": 12, "A-DEC": 12}
-TITLES = {"parquet": "Parquet", "arrow": "Arrow", "arrows": "Arrow", "sav": "SPSS", "dta": "Stata"}
+_TITLES = {"parquet": "Parquet", "arrow": "Arrow", "arrows": "Arrow"}
 
 # Unless told of this type, Polars 1 reads pandas' periods as bare counts from 1970.
 if pl.get_extension_type("pandas.period") is None:
@@ -35,9 +33,9 @@ class ColumnarFile(DataFile):
     def __init__(self, input: Input, reading: Reading, format: str) -> None:
         super().__init__(input, reading, format)
         self._table: pl.DataFrame | None = None
-        with self.input.parsing(TITLES[self.format]):
+        with self.input.parsing(_TITLES[self.format]):
             about = self._arrow_schema()
-            self._is_streamed = format in ("parquet", "arrow") and not _ODD_ZONE.search(about)
+            self._is_streamed = format != "arrows" and not _ODD_ZONE.search(about)
             table = self._scan()
             schema = table.collect_schema()
             self._columns = [_readable(*each) for each in enumerate(schema.dtypes())]
@@ -64,29 +62,15 @@ class ColumnarFile(DataFile):
     def count_lines(self) -> int:
         return self._rows
 
-    def ends(self, names: Sequence[str]) -> Sequence[Piece]:
-        long = self._rows > 5 * END_ROWS
-        spans = [Span(0, END_ROWS), Span(self._rows - END_ROWS)] if long else [WHOLE]
-        return [piece for span in spans for piece in self.read(names, (), span)]
-
     def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
-        stop = min(span.stop or self._rows, self._rows)
-        if not names:
-            yield Piece({}, np.arange(span.start, stop) + 1, 1.0)
-            return
-        wanted = [self._columns[self.positions[name]] for name in names]
-        step = 2 * rows_per_block(len(names))
-        with self.input.parsing(TITLES[self.format]):
-            table = self._scan().select(wanted)
+        with self.input.parsing(_TITLES[self.format]):
+            table = self._scan().select(self._columns[self.positions[name]] for name in names)
         # Polars' own streaming reads many row groups ahead, and so takes several times the memory.
-        for start in range(span.start, stop, step):
-            end = min(start + step, stop)
-            with self.input.parsing(TITLES[self.format]):
-                batch = table.slice(start, end - start).collect().rechunk()
+        for rows, progress in span.batches(self._rows, len(names)):
+            with self.input.parsing(_TITLES[self.format]):
+                batch = table[rows].collect().rechunk() if names else pl.DataFrame()
             columns = {name: cells.alias(name) for name, cells in zip(names, batch, strict=True)}
-            yield Piece(
-                columns, np.arange(start, end) + 1, (end - span.start) / (stop - span.start)
-            )
+            yield Piece(columns, np.arange(rows.start, rows.stop) + 1, progress)
 
     def _scan(self) -> pl.LazyFrame:
         if not self._is_streamed:
@@ -105,11 +89,9 @@ class ColumnarFile(DataFile):
 
     def _arrow_schema(self) -> bytes:
         """The schema as Arrow stores it. Its bytes tell whether PyArrow is worth its import."""
-        with self.input.open(TITLES[self.format]) as file:
+        with self.input.open(_TITLES[self.format]) as file:
             if self.format == "parquet":
                 return b64decode(pl.read_parquet_metadata(file).get("ARROW:schema", ""))
-            if self.format not in ("arrow", "arrows"):
-                return b""
             file.seek(12 if self.format == "arrow" else 4)
             return file.read(min(int.from_bytes(file.read(4), "little"), self.input.size))
 
@@ -118,7 +100,7 @@ class ColumnarFile(DataFile):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with self.input.open(TITLES[self.format]) as file:
+        with self.input.open(_TITLES[self.format]) as file:
             if self.format == "parquet":
                 parquet = pq.ParquetFile(file)
                 return parquet.read() if whole else next(parquet.iter_batches(1))

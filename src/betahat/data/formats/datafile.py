@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.data.area import Area
-from betahat.data.blocks import GapMarks
+from betahat.data.blocks import GapMarks, rows_per_block
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.series import for_python
 from betahat.data.cells.value_labels import ValueLabels
@@ -27,7 +27,7 @@ from betahat.data.table.neighbours import tables_beside
 from betahat.data.table.rows import SAMPLED_ROWS, Body, RawRow, surroundings
 from betahat.data.table.screening import Peaks, may_have_totals
 from betahat.data.table.stretch import Stretch
-from betahat.data.table.totals import find_totals
+from betahat.data.table.totals import END_ROWS, find_totals
 from betahat.errors import DataError, Note
 from betahat.messages import Mention, Text, some
 from betahat.parallel import map_in_order
@@ -35,7 +35,7 @@ from betahat.parallel import map_in_order
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 KEPT_BYTES = 200 << 20
 """The parsed columns that may stay in memory."""
-_SUMMED_COLUMNS, _LABEL_COLUMNS = 16, 4
+SUMMED_COLUMNS, LABEL_COLUMNS = 16, 4
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,13 @@ class Span:
     stop: int | None = None
     line: int = 1
     """The number of its first line."""
+
+    def batches(self, rows: int, width: int) -> Iterator[tuple[slice, float]]:
+        """Where it is measured in rows, of which the file has so many: each with the share read."""
+        stop, step = min(self.stop or rows, rows), 2 * rows_per_block(width)
+        for start in range(self.start, stop, step):
+            end = min(start + step, stop)
+            yield slice(start, end), (end - self.start) / (stop - self.start)
 
 
 WHOLE = Span()
@@ -123,7 +130,16 @@ class DataFile(ABC):
 
     def ends(self, names: Sequence[str]) -> Sequence[Piece]:
         """The first and the last rows of a long table. A short one is one piece."""
-        return list(self.read(names, (), WHOLE))
+        rows = self.count_lines()
+        spans = [Span(0, END_ROWS), Span(rows - END_ROWS)] if rows > 5 * END_ROWS else [WHOLE]
+        return [piece for span in spans for piece in self.read(names, (), span)]
+
+    def load(self, names: Collection[str]) -> None:
+        """Learn that these columns are about to be used, where it pays to read them together."""
+        return
+
+    def searched_for_totals(self) -> Sequence[str]:
+        return list(self.positions)[:200]
 
     def raw_rows(self, start: int, stop: int) -> list[RawRow]:
         """The rows on these lines, whatever they were taken for."""
@@ -231,7 +247,7 @@ class DataFile(ABC):
         self.surroundings = surroundings([RawRow(0, names), *data], separator)
         self._figures = [name for name, p in self.positions.items() if p in body.figures]
         self._figures = [name for name in self._figures if name not in self._beside]
-        for name, position in list(self.positions.items())[:_LABEL_COLUMNS]:
+        for name, position in list(self.positions.items())[:LABEL_COLUMNS]:
             cells = [row.cell(position) for row in data[:60]]
             runs = sum(bool(cell) and not below for cell, below in pairwise(cells))
             twice = any(cell and cell == below for cell, below in pairwise(cells))
@@ -282,13 +298,13 @@ class DataFile(ABC):
             self.sizes.clear()
 
     def _leave_out_totals(self, throughout: bool) -> None:
-        types = {name: self.declared(name) for name in list(self.positions)[:200]}
+        types = {name: self.declared(name) for name in self.searched_for_totals()}
         numbers = [n for n, t in types.items() if n in self._figures or (t and t.is_numeric())]
         texts = [
             n for n, t in types.items() if t is None or isinstance(t, pl.Enum | pl.Categorical)
         ]
-        numbers, texts = numbers[:_SUMMED_COLUMNS], [n for n in texts if n not in numbers[1:]]
-        texts = sorted(texts[:_LABEL_COLUMNS], key=numbers.__contains__)
+        numbers, texts = numbers[:SUMMED_COLUMNS], [n for n in texts if n not in numbers[1:]]
+        texts = sorted(texts[:LABEL_COLUMNS], key=numbers.__contains__)
         names = list(dict.fromkeys([*numbers, *texts]))
         if not numbers:
             return

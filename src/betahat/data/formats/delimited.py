@@ -128,7 +128,7 @@ class DelimitedFile(DataFile):
             (np.arange(len(tail))[::-1] < END_ROWS // 4) & (tail.fields == self._width)
         )
         if not (head and tail):
-            return super().ends(names)
+            return list(self.read(names, (), WHOLE))
         both = replace(head, data=head.data + tail.data, lines=np.append(head.lines, tail.lines))
         piece, first = self._parser.parse(both, 1, types), np.arange(len(both.lines)) < len(head)
         return [piece.only(first), piece.only(~first)]

@@ -1,27 +1,98 @@
-"""SPSS and Stata files, read whole, with the formats, labels and weight that they declare."""
+"""SPSS and Stata files, with the formats, labels and weight that they declare.
+
+A survey may have thousands of columns, and each takes time. Only those that are asked for are read.
+"""
 
 import re
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from betahat.data.cells.marks import CellOptions
 from betahat.data.cells.value_labels import ValueLabels
-from betahat.data.formats.columnar import TITLES, ColumnarFile, months_from
+from betahat.data.formats.columnar import months_from
+from betahat.data.formats.datafile import LABEL_COLUMNS, SUMMED_COLUMNS, DataFile, Piece, Span
 from betahat.data.formats.decoding import detected
+from betahat.data.formats.inputs import Input
 from betahat.data.frequency import is_count
+from betahat.data.options import Reading
 from betahat.errors import Note, import_extra
 from betahat.messages import Text
 
+_TITLES = {"sav": "SPSS", "dta": "Stata"}
+_MOST_READINGS = 4
 _SPSS_EPOCH, _STATA_EPOCH = -141_428, -3653
 """14 October 1582 and 1 January 1960, in days since 1970."""
 _MONTHS = {"m": 1, "q": 3, "h": 6}
 _BEFORE_UNICODE = re.compile(rb"[\x66-\x73]|<stata_dta><header><release>117")
 
 
-class LabelledFile(ColumnarFile):
+class LabelledFile(DataFile):
+    def __init__(self, input: Input, reading: Reading, format: str) -> None:
+        super().__init__(input, reading, format)
+        with input.open() as file:
+            start = file.read(64)
+            weight = _weight_position(file) if format == "sav" else None
+        self._encoding = reading.encoding
+        if not self._encoding and _BEFORE_UNICODE.match(start):
+            self._encoding = self._likely_encoding()
+        about = self._read(self._encoding, metadataonly=True)[1]
+        self.name_columns(about.column_names)
+        self._spelled = dict(zip(self.positions, about.column_names, strict=True))
+        labels = zip(self.positions, about.column_labels, strict=True)
+        self.labels = {name: text for name, text in labels if text}
+        types, coded = about.readstat_variable_types, about.variable_value_labels
+        numeric = [name for name, own in self._spelled.items() if types[own] != "string"]
+        self._weight = numeric[weight] if weight is not None and not reading.frequency else None
+        plain = [name for name in numeric if self._spelled[name] not in coded][:SUMMED_COLUMNS]
+        worded = [n for n, own in self._spelled.items() if own in coded or types[own] == "string"]
+        self._searched = sorted([*plain, *worded[:LABEL_COLUMNS]], key=self.positions.__getitem__)
+        self._columns: dict[str, pl.Series] = {}
+        self._readings = 0
+        self.load([*self._searched, *filter(None, [self._weight])])
+        self._rows = max(map(len, self._columns.values()), default=0)
+        self.has_rows = self._rows > 0
+        if self._weight and is_count(self._columns[self._weight].drop_nulls().to_numpy()).all():
+            self.frequency = self._weight
+        else:
+            self.weights = self._weight
+        self.find_totals()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_columns": {}, "_readings": 0}
+
+    def load(self, names: Collection[str]) -> None:
+        if all(name in self._columns for name in names):
+            return
+        # Each reading passes over all cells, so one who keeps asking is given all columns.
+        self._readings += 1
+        names = names if self._readings <= _MOST_READINGS else self.positions
+        wanted = {self._spelled[name]: name for name in names if name not in self._columns}
+        # pyreadstat renames a repeated name only after it has chosen the columns.
+        chosen = [*wanted, *(re.sub(r"_duplicated\d+$", "", own) for own in wanted)]
+        table, about = self._read(self._encoding, usecols=chosen)
+        for own, name in wanted.items():
+            self._columns[name] = self._as_declared(name, table[own], about).alias(name)
+
+    def declared(self, name: str) -> pl.DataType | None:
+        self.load([name])
+        return None if (dtype := self._columns[name].dtype) == pl.String else dtype
+
+    def searched_for_totals(self) -> Sequence[str]:
+        return self._searched
+
+    def count_lines(self) -> int:
+        return self._rows
+
+    def read(self, names: Sequence[str], as_text: Collection[str], span: Span) -> Iterator[Piece]:
+        self.load(names)
+        for rows, progress in span.batches(self._rows, len(names)):
+            columns = {name: self._columns[name][rows] for name in names}
+            yield Piece(columns, np.arange(rows.start, rows.stop) + 1, progress)
+
     def notes(self, names: Collection[str]) -> list[Note]:
         notes = super().notes(names)
         if self._encoding and not self.reading.encoding:
@@ -33,31 +104,13 @@ class LabelledFile(ColumnarFile):
             notes.append(Note("declared_weight", text, (str(self.weights),)))
         return notes
 
-    def _whole_table(self) -> pl.DataFrame:
-        with self.input.open() as file:
-            start = file.read(64)
-            weight = _weight_position(file) if self.format == "sav" else None
-        self._encoding = self.reading.encoding
-        if not self._encoding and _BEFORE_UNICODE.match(start):
-            self._encoding = self._likely_encoding()
-        table, about = self._read(self._encoding)
-        self.labels = {n: text for n, text in about.column_names_to_labels.items() if text}
-        if weight is not None and self.reading.frequency is None:
-            counts = table.select(pl.selectors.numeric()).to_series(weight).drop_nulls()
-            if is_count(counts.to_numpy()).all():
-                self.frequency = counts.name
-            else:
-                self.weights = counts.name
-            about.variable_value_labels.pop(counts.name, None)
-        return pl.DataFrame(self._as_declared(cells, about) for cells in table.get_columns())
-
     def _read(self, encoding: str | None, **options: Any) -> Any:
         """The table, and what the file says about it."""
-        purpose = Text("reading.reading_format", format=TITLES[self.format])
+        purpose = Text("reading.reading_format", format=_TITLES[self.format])
         pyreadstat = import_extra("pyreadstat", "spss", purpose)
         read = pyreadstat.read_sav if self.format == "sav" else pyreadstat.read_dta
         options |= {"output_format": "polars", "disable_datetime_conversion": True}
-        with self.input.open(TITLES[self.format]) as file:
+        with self.input.open(_TITLES[self.format]) as file:
             try:
                 return read(file, encoding=encoding, **options)
             except UnicodeError:
@@ -75,22 +128,22 @@ class LabelledFile(ColumnarFile):
         sample = "\n".join(text for text in texts if text and not text.isascii())
         return detected(sample.encode("latin-1"), self.input) if sample else None
 
-    def _as_declared(self, cells: pl.Series, about: Any) -> pl.Series:
-        name, layout = cells.name, about.original_variable_types[cells.name] or ""
+    def _as_declared(self, name: str, cells: pl.Series, about: Any) -> pl.Series:
+        layout = about.original_variable_types[cells.name] or ""
         if cells.dtype.is_numeric() and CellOptions.of(self.reading, name).kind != "raw":
             value, unit = (_spss if self.format == "sav" else _stata)(pl.first(), layout)
             if unit:
                 self.units[name] = unit
             if value is not None:
-                return cells.to_frame().select(value.alias(name)).to_series()
-        if labels := about.variable_value_labels.get(name):
+                return cells.to_frame().select(value).to_series()
+        if name != self._weight and (labels := about.variable_value_labels.get(cells.name)):
             found = ValueLabels.of(cells, labels)
             if found.levels or found.example:
                 self.value_labels[name] = found
             if found.levels:
                 levels = pl.Enum(list(found.levels.values()))
                 return cells.replace_strict(found.levels, default=None, return_dtype=levels)
-        is_single = about.readstat_variable_types[name] == "float" and cells.dtype.is_float()
+        is_single = about.readstat_variable_types[cells.name] == "float" and cells.dtype.is_float()
         return cells.cast(pl.Float32) if is_single else cells
 
 
