@@ -56,15 +56,18 @@ class _Slopes:
 
     def deciding(self, rows: FittedRows) -> list[tuple[int, float, float]]:
         """Each such row's position, its leverage, and the part of that which the slopes add."""
-        # Where another sum of this pass has computed the leverages, they settle it.
-        known = vars(rows).get("leverage")
-        if not len(self.columns) or (known is not None and known.max() < DECIDING):
+        if not len(self.columns):
             return []
-        found = []
-        for tile in rows.regressors.weighted_tiles(self.linear.shift, outputs=len(self.columns)):
+        block, positions, found = rows.regressors, rows.frame.positions, []
+        # The leverages rule out most rows. They are used if another sum of this pass has computed
+        # them, or if a wide factor's slopes make them the cheaper.
+        if "leverage" in vars(rows) or (block.sparse and len(self.columns) > _FEW):
+            suspects = np.flatnonzero(rows.leverage >= DECIDING)
+            block, positions = block.take(suspects), positions[suspects]
+        for tile in block.weighted_tiles(self.linear.shift, outputs=len(self.columns)):
             for at, on_slopes in self._far_rows(tile):
                 q = tile.take(np.array([at])).times(self.linear.root.T)
-                position = int(rows.frame.positions[tile.rows][at])
+                position = int(positions[tile.rows][at])
                 found.append((position, min(float(np.sum(q * q)), 1.0), on_slopes))
         return [row for row in found if row[1] >= DECIDING]
 
