@@ -50,9 +50,12 @@ class Moments:
     def _moved(self, gram: Matrix, shift: Vector) -> Matrix:
         """`gram`, which includes these rows, with their share about another shift; in place."""
         step = self.shift - shift
-        moved = np.flatnonzero(step)
-        if len(moved):
-            update = np.outer(step[moved], self.gram[0] + step * (self.gram[0, 0] / 2))
+        moved, halfway = np.flatnonzero(step), self.gram[0] + step * (self.gram[0, 0] / 2)
+        if 4 * len(moved) > len(step):
+            gram += np.dot(np.array([step, halfway]).T, np.array([halfway, step]))
+        elif len(moved):
+            # A wide factor's columns have no shift, so only a few rows and columns change.
+            update = np.outer(step[moved], halfway)
             gram[moved] += update
             gram[:, moved] += update.T
         return gram

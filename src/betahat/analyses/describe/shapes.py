@@ -13,7 +13,7 @@ from betahat.passes.quantiles import QuantileSearch, ValueSample
 
 BINS = 12
 MOST_UNIT_BINS = 24
-PRODUCT_CELLS = 1 << 17
+PRODUCT_CELLS = 1 << 18
 
 
 class Scaling(NamedTuple):

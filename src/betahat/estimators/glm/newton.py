@@ -126,7 +126,8 @@ class Point:
         triangle = Triangle(r, found.triangle.shift, found.nobs)
         estimates = np.where(found.kept, b, np.nan)
         estimates[0] -= found.shift @ b
-        solution = Solution.of(triangle, found.alias_tolerance, found.kept)
+        with steady_blas(len(b)):
+            solution = Solution.of(triangle, found.alias_tolerance, found.kept)
         return replace(solution, estimates=estimates, centered=b, rss=self.sums.pearson)
 
 
