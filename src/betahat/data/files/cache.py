@@ -92,13 +92,16 @@ class ColumnCache:
             if on_disk and not spill:
                 new = {}
             try:
-                lines = self._put(piece.lines, on_disk and bool(new), share)
+                first, last = piece.lines[[0, -1]].tolist()
+                lines: Fetch = partial(np.arange, first, last + 1)
+                if len(piece.lines) <= last - first:
+                    lines = self._put(piece.lines, on_disk and bool(new), share)
                 for name, column in new.items():
                     marks = Counter({key: n for key, n in piece.marks.items() if key[0] == name})
                     cells = piece.columns[name]
                     kept = _as_array_if_plain(cells) if on_disk else cells
                     column.parsed.append(self._put((kept, marks), on_disk, share))
-                    column.positions.append((piece.origin, piece.lines[0], len(piece.lines)))
+                    column.positions.append((piece.origin, first, len(piece.lines)))
                     column.lines.append(lines)
                     column.is_text |= isinstance(cells, Encoded)
                     column.on_disk |= on_disk
@@ -190,7 +193,7 @@ def _as_array_if_plain(cells: pl.Series | Encoded) -> Any:
     """An array is pickled without a copy, where a series takes three."""
     if isinstance(cells, Encoded) or cells.has_nulls() or not cells.dtype.is_numeric():
         return cells
-    return cells.to_numpy()
+    return (cells.shrink_dtype() if cells.dtype.is_integer() else cells).to_numpy()
 
 
 def _size(cells: pl.Series | Encoded) -> int:
