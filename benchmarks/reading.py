@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from harness import Race, Workload
+from harness import Race, Workload, close
 
 import betahat as bh
 from betahat.data.sources import open_source
@@ -54,6 +54,37 @@ def gzipped(folder: Path) -> Race:
     return Race(partial(read, path), partial(pl.read_csv, path))
 
 
+def ledger(folder: Path) -> Race:
+    """Polars is told which columns hold dates, categories and amounts, and how they are written."""
+    random, rows, path = np.random.default_rng(0), 500_000, folder / "ledger.csv"
+    korean(rows).select(pl.nth(0, 1).round(2), "지역").with_columns(
+        day=np.datetime64("2019-01-01") + random.integers(0, 1500, rows),
+        amount=pl.Series([f"{value:,.0f}원" for value in random.lognormal(10, 1, rows)]),
+    ).write_csv(path)
+    types = {"day": pl.Date, "지역": pl.Categorical}
+    amount = pl.col("amount").str.replace_all("[,원]", "").cast(pl.Float64)
+    return Race(
+        partial(read, path), lambda: pl.read_csv(path, schema_overrides=types).with_columns(amount)
+    )
+
+
+def spss_survey(folder: Path) -> Race:
+    import pandas as pd
+    import pyreadstat
+    import statsmodels.formula.api as smf
+
+    answers = np.random.default_rng(0).integers(1, 6, (15_000, 600))
+    table, path = pd.DataFrame(answers, dtype=float).add_prefix("q"), folder / "survey.sav"
+    labels = {name: dict(enumerate("abcde", 1)) for name in table}
+    pyreadstat.write_sav(table, path, row_compress=True, variable_value_labels=labels)
+    formula = "q1 ~ q200 + q400"
+    return Race(
+        lambda: bh.ols(formula, path, codes="q*").coefficients["std_error"],
+        lambda: smf.ols(formula, pyreadstat.read_sav(path)[0]).fit().bse,
+        close,
+    )
+
+
 def identifier(folder: Path) -> Race:
     path = folder / "customers.csv"
     names = [f"C-{number:07x}" for number in np.random.default_rng(0).permutation(1_000_000)]
@@ -88,6 +119,8 @@ WORKLOADS = [
     Workload("read CP949, 1M x 7", partial(cp949, 1_000_000), "Polars"),
     Workload("read a workbook, 10,000 x 7", partial(workbook, 10_000), "Polars"),
     Workload("read a workbook, 100,000 x 7", partial(workbook, 100_000), "Polars"),
+    Workload("read dates, categories and amounts, 500,000 x 5", ledger, "Polars"),
+    Workload("SPSS file of 15,000 x 600 to coefficients", spss_survey, "pyreadstat + statsmodels"),
     Workload("refuse an identifier in a CSV, 1M rows", identifier),
     Workload("predictions from CSV to Parquet, 2M rows", predictions_to_parquet),
 ]

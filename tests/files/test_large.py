@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -190,3 +191,35 @@ def test_a_column_of_identifiers(read, write, last):
     rows = "".join(f"{n % 5},{name}\n" for n, name in enumerate([*names, last]))
     found = read(write("y,id\n" + rows))
     assert found.cells["id"] == [*names, None if last in ("", "NA") else last]
+
+
+@pytest.mark.parametrize("dress", ["{}원", "${}", "{}%", "{}"])
+def test_amounts_that_seldom_repeat_keep_their_values(read, write, large, dress):
+    values = [(row * 7919) % 3_000_000 + 1 for row in range(ROWS)]
+    cells = [dress.format(f"{value:,}") for value in values]
+    path = write("y,x\n" + "".join(f'{row},"{cell}"\n' for row, cell in enumerate(cells)))
+    assert read(path, totals="keep").cells["x"] == values
+
+
+@pytest.mark.parametrize("stray", ["12,345달러", "$12,345", "12,345", "1,23,4원"])
+def test_a_late_stray_among_amounts_is_named(read, write, large, stray):
+    rows = "".join(f'{row},"{(row * 7919) % 3_000_000 + 1000:,}원"\n' for row in range(ROWS))
+    with pytest.raises(DataError, match=f"line {ROWS + 2}"):
+        read(write(f'y,x\n{rows}0,"{stray}"\n'), totals="keep")
+
+
+def test_cells_that_every_block_repeats_are_counted_in_each(read, write, large):
+    cells = ["1,500원", "n.a.", "20원", "", "-"] * (ROWS // 5)
+    path = write("y,x\n" + "".join(f'{row},"{cell}"\n' for row, cell in enumerate(cells)))
+    found = read(path, totals="keep")
+    assert found.cells["x"] == [1500, None, 20, None, None] * (ROWS // 5)
+    marks = sum((block.marks for block in found.blocks), Counter())
+    assert marks == {("x", "n.a."): ROWS // 5, ("x", "-"): ROWS // 5}
+
+
+def test_whole_numbers_of_any_size_come_back_from_the_disk(read, write, large):
+    values = [(-3) ** (row // 70) + row for row in range(ROWS)]
+    path = write("y,x\n" + "".join(f"{row},{value}\n\n" for row, value in enumerate(values)))
+    found = read(path, totals="keep")
+    assert found.cells["x"] == values
+    assert np.concatenate([b.lines for b in found.blocks]).tolist() == [*range(2, 2 * ROWS + 2, 2)]

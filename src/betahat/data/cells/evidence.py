@@ -1,5 +1,6 @@
 """What the cells of a column look like: the evidence from which its kind is decided."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -77,6 +78,8 @@ _EITHER = {
 _USUAL = {
     "[1-9][0-9]{3,14}": {Trait.UNGROUPED},
     r"-?[0-9]+\.[0-9]+": {Trait.POINT, Trait.FRACTION},
+    "-?[1-9][0-9]{0,2},[0-9]{3}": {Trait.COMMA_OR_GROUP},
+    "-?[1-9][0-9]{0,2}(?:,[0-9]{3}){2,}": {Trait.POINT},
     "-?[0-9]+,[0-9]+": {Trait.COMMA, Trait.FRACTION},
 }
 
@@ -255,9 +258,12 @@ class CellEvidence:
         """Note how the numbers among the cells are written, and give back the other cells."""
         if not cells.str.contains(_MAY_BE_NUMBER).any():
             return cells
-        known = [pattern for pattern, traits in _USUAL.items() if traits <= self.first.keys()]
-        if known and "" in self.signs and Trait.NOT_MONTH in self.first:
-            cells = cells.filter(~cells.str.contains(f"^(?:{'|'.join(known)})$"))
+        known = "|".join(p for p, traits in _USUAL.items() if traits <= self.first.keys())
+        if known and Trait.NOT_MONTH in self.first:
+            for sign in map(re.escape, self.signs.keys() - {"년"}):
+                cells = cells.filter(
+                    ~cells.str.contains(f"^{sign}(?:{known})$|^(?:{known}){sign}$")
+                )
         bare = numerals.bare(cells)
         point, comma = map(bare.str.contains, (numerals.WITH_POINT, numerals.WITH_COMMA))
         if not (point | comma).any():

@@ -46,6 +46,7 @@ _POWER = f"(?i:{'|'.join(_POWERS)})"
 # Without a sign of money, 4.2M may be metres or moles.
 SCALED = rf"^(.*\p{{Sc}}.*[0-9]) ?({_POWER})$|^(.*[0-9]) ?({_POWER}) ?([\p{{Sc}}원])$"
 _DRESSED = r"[%$\\(]|-$|[^\x00-\x7f가-힣]|원|[0-9]{4} ?년도?$"
+_SIMPLY_DRESSED = r"^-?[0-9][0-9.,]*[%원€]?$|^[$€£₩][0-9][0-9.,]*$"
 
 
 def unit_signs(cells: pl.Series) -> pl.Series:
@@ -57,6 +58,8 @@ def bare(cells: pl.Series) -> pl.Series:
     """The cells without such a sign, in ASCII digits, and with any minus in front."""
     if not cells.str.contains(_DRESSED).any():
         return cells
+    if cells.str.contains(_SIMPLY_DRESSED).all():
+        return cells.str.strip_chars("$€£₩%원")
     # Only width and spaces are folded: full NFKC would make 10² the number 102.
     wide = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
     plain = wide | {"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "}
