@@ -344,3 +344,28 @@ def test_thousands_of_levels_are_refused_before_any_fit(command, levels, limit, 
     data = pl.DataFrame({"firm": np.arange(3 * levels) % levels, "y": np.arange(3.0 * levels)})
     with pytest.raises(bh.BetahatError, match=rf"{levels - 1:,} .* limit is {limit}.*C\(firm\)"):
         command("y ~ C(firm)", data)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("folds", "years"), [(5, 2), (11, 1)])
+def test_the_periods_of_a_nearly_balanced_panel_have_equally_many_years(seed, folds, years):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(28, 33, 12)
+    x, y = random.normal(size=(2, sizes.sum()))
+    data = pl.DataFrame({"year": np.repeat(np.arange(2008, 2020), sizes), "x": x, "y": y})
+    found = bh.validate("y ~ x", data, time="year", folds=folds)
+    assert found.splits["n_test"].to_list() == sizes.reshape(-1, years).sum(axis=1)[1:].tolist()
+
+
+def test_a_row_alone_in_its_level_takes_no_part_in_the_smearing():
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    data = pd.DataFrame(
+        {"firm": np.arange(30) % 5, "t": np.arange(30) // 5, "x": x, "y": np.exp(y)}
+    )
+    data.loc[0, "firm"] = 9
+    data.loc[29, "firm"] = 9
+    training, later = data[1:20], data[20:29]
+    fit = smf.ols("np.log(y) ~ x + C(firm)", training).fit()
+    errors = np.exp(fit.predict(later)) * np.exp(fit.resid).mean() - later["y"]
+    found = bh.validate("log(y) ~ x | firm", data, time="t", holdout=0.33)
+    assert found.to_dict()["original"]["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))

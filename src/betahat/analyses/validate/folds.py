@@ -237,5 +237,6 @@ def _smear(
             design, rows = fitted.design, NewRows(fitted.design, frame)
             response = estimate.rows(design, rows.frame).response
         means = estimate.link.mean(estimate.predictor(rows.design, rows.frame, rows.matrix))
-        sums.append(scale.smear((response - means)[splits.trains(split, parts)]))
+        # A row that the fit set aside, such as one alone in its level, has no mean.
+        sums.append(scale.smear((response - means)[splits.trains(split, parts) & ~np.isnan(means)]))
     return tuple(sums)

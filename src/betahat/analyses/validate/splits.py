@@ -238,11 +238,13 @@ def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
 
     shares = [(start - 0.5) / (total - 1) for start in starts]
     edges = np.unique(quantiles(visit, [shares])[0])
-    sizes = rows.reduce(partial(_time_sizes, column, edges))
-    # Ties can leave a part without rows.
-    edges = edges[(sizes[1:] > 0) & (np.cumsum(sizes)[:-1] > 0)]
-    if not len(edges):
+    if scheme.holdout is None:
+        # A period that would start among rows of one moment starts at their nearer end.
+        edges = np.union1d(edges, np.nextafter(edges, np.inf))
+    earlier = np.cumsum(rows.reduce(partial(_time_sizes, column, edges)))[:-1]
+    if not (divides := (earlier > 0) & (earlier < total)).any():
         raise OptionError(Text("validation.no_earlier_rows", column=column))
+    edges = np.unique(edges[divides][np.abs(earlier[divides, None] - starts).argmin(axis=0)])
     if len(edges) > 1:
         edges = np.append(edges[:-1][edges[:-1] > _last_needed(rows, column, edges[0])], edges[-1])
     placer = partial(_time_parts, column, edges)
