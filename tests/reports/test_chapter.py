@@ -70,6 +70,31 @@ def test_labels_reach_a_search_its_filter_and_the_notes_on_its_rows(tmp_path):
     assert "Years > 25" in body
 
 
+def test_labels_reach_the_validation_of_a_logged_response(tmp_path):
+    found = bh.validate("log(quit1) ~ age", bh.demo_survey(), folds=2)
+    body, _ = body_and_appendix(
+        found.report(tmp_path / "a.docx", style="apa", labels={"quit1": "Leaving"})
+    )
+    assert "the model of log(Leaving)" in body
+
+
+def test_a_questionnaire_s_wording_stands_only_for_numbered_names_and_in_no_note(tmp_path):
+    table = bh.demo_survey().select("age", q1="stress1", q2="stress2", y="quit1").to_pandas()
+    table.loc[0, ["age", "q1", "q2"]] = None
+    labels = {
+        "age": "How old are you?",
+        "q1": "Are you tense?",
+        "q2": "I often lie awake at night.",
+    }
+    pyreadstat.write_sav(table, tmp_path / "a.sav", column_labels=labels)
+    fit = bh.fit("y ~ age + q1 + q2", tmp_path / "a.sav")
+    body, _ = body_and_appendix(bh.report(fit, tmp_path / "a.docx", style="apa"))
+    assert {"age", labels["q1"], labels["q2"]} <= {*body.split("\n")}
+    assert labels["age"] not in body
+    note = next(line for line in body.split("\n") if "dropped for gaps" in line)
+    assert {*re.findall(r"(\w+) \(\d+\)", note)} == {"age", "q1", "q2", "y"}
+
+
 def test_labels_reach_the_title_of_the_checks(tmp_path):
     checks = bh.fit("quit1 ~ age", bh.demo_survey()).check()
     path = checks.report(tmp_path / "a.md", labels={"quit1": "Leaving"})

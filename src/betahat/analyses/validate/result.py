@@ -27,6 +27,7 @@ class Validation(Analysis, PlottedResult):
     def __init__(self, evaluation: Evaluation, origin: Origin) -> None:
         super().__init__(evaluation.model.training_rows.source, origin, evaluation.notes)
         self.evaluation, self.coverage = evaluation, evaluation.coverage
+        self._model = evaluation.model  # a report finds the names of its terms here
         vars(self).update(evaluation.held_out.content())
 
     @property

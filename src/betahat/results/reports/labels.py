@@ -14,7 +14,7 @@ from betahat.formula import Call, Expression, Formula, Name, Term, Variable
 from betahat.formula.functions import unwrapped
 from betahat.messages import Text
 from betahat.model.model import Model
-from betahat.tables import Code, Document, Fact, Number, Picture, Row, Symbol, TableColumn
+from betahat.tables import Code, Document, Fact, Notes, Number, Picture, Row, Symbol, TableColumn
 
 # Fields and values of messages that may equal a column's name without being one.
 _NOT_NAMES = {"key", "code", "about", "kind", "tone", "level", "reference", "value", "path", "data"}
@@ -54,6 +54,7 @@ class Labels:
             unicodedata.normalize("NFC", str(name)): _Labelled(label)
             for name, label in (names or {}).items()
         }
+        self._in_notes = self
         keys = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
         # The later alternatives step over levels and strings, which may equal a column's name.
         self._mentions = re.compile(
@@ -62,10 +63,18 @@ class Labels:
         )
 
     def over(self, declared: Mapping[str, str]) -> "Labels":
-        """With a file's own labels for the other columns, but for those that several share."""
+        """With a file's own labels for the other columns, but for those that several share.
+
+        A question stands only for a name with a digit, such as `q12`. Notes may list dozens of
+        columns, so they take no question and no label of over four words.
+        """
         uses = Counter(declared.values())
         distinct = {name: label for name, label in declared.items() if label and uses[label] == 1}
-        return Labels(distinct | self.names)
+        kept = {n: own for n, own in distinct.items() if "?" not in own or re.search(r"\d", n)}
+        short = {n: own for n, own in kept.items() if "?" not in own and len(own.split()) <= 4}
+        made = Labels(kept | self.names)
+        made._in_notes = Labels(short | self.names)
+        return made
 
     def require_among(self, known: Collection[str]) -> None:
         """The levels of a column are known only where it is a model's factor."""
@@ -177,6 +186,14 @@ class Labels:
         readable &= bool(models)
         if not (self.names or readable):
             return document
+        shown, in_notes = (each._shown(models, readable) for each in (self, self._in_notes))
+        blocks = [
+            _relabelled(b, in_notes if isinstance(b, Notes) else shown) for b in document.blocks
+        ]
+        labelled: Document = _relabelled(replace(document, blocks=[]), shown)
+        return replace(labelled, blocks=blocks)
+
+    def _shown(self, models: Sequence[Model], readable: bool) -> Callable[[str, bool], Text | str]:
         known: dict[str, Text | str] = {}
         for model in models:
             formula = model.formula
@@ -208,8 +225,7 @@ class Labels:
                 return (self._unquoted if readable else self.of)(name)
             return name
 
-        labelled: Document = _relabelled(document, shown)
-        return labelled
+        return shown
 
 
 def _relabelled(part: Any, shown: Callable[[str, bool], Text | str]) -> Any:
