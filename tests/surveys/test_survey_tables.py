@@ -40,6 +40,8 @@ def test_reliability(data, items):
     for key, expected in R["reliability"].items():
         close(found.items[key] if isinstance(expected, list) else getattr(found, key), expected)
     assert "item_against" not in codes(found)
+    assert str(found).startswith("Reliability of score")
+    assert "of score" not in str(bh.reliability(SCALE[:3], data, derive=DERIVE))
 
 
 def test_notes_name_an_item_that_runs_against_the_rest_or_off_the_scale():

@@ -29,9 +29,13 @@ def reliability(items: Names, data: Any, **options: Unpack[ReliabilityKeywords])
     items: columns, runs such as `q1:q5`, `reverse(q3, 1, 5)`, or the name of one derived scale.
     """
     job, measures, own = _asked("reliability", "items", items, data, options)
-    of_scale = items_of(measures[0].name, job.data.source) if len(measures) == 1 else []
-    scale = measures[0].name if of_scale else ""
-    found = find_reliability(job.data, of_scale or measures, own["where"], scale)
+    scales = {name: items_of(name, job.data.source) for name in job.data.source.definitions}
+    if len(measures) == 1 and scales.get(scale := measures[0].name):
+        measures = scales[scale]
+    else:
+        asked = {each.expression for each in measures}
+        scale = next((n for n, own in scales.items() if {i.expression for i in own} == asked), "")
+    found = find_reliability(job.data, measures, own["where"], scale)
     return SurveyTables(found, job.data.source, job.origin)
 
 

@@ -85,7 +85,7 @@ def reliability(data: Dataset, items: Sequence[Measure], where: str | None, scal
     ]
     values = {"nobs": nobs, "alpha": found, "standardized_alpha": standardized, "items": rows}
     notes = [*sample.notes(moments.tally), *item_notes(items, moments)]
-    return Findings(Text("survey.reliability"), values, blocks, notes)
+    return Findings(title if scale else Text("survey.reliability"), values, blocks, notes)
 
 
 def reversal_legend(items: Sequence[Measure]) -> list[Text]:
