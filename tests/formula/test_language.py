@@ -69,6 +69,8 @@ def test_decomposed_hangul_names_the_same_column():
         ("y - a ~ b", "I(y - a)"),
         ("y ~ a + y", "response y"),
         ("y ~ a + clas", "Did you mean class"),
+        ("y ~ i.a", "Did you mean C(a)"),
+        ("y ~ L2.a", "Did you mean lag(a, 2)"),
         ("y ~ a + 공부 시간", "`공부 시간`"),
         ("y ~ a + (b", "ends too early"),
         ("y ~ a $ b", "character 7"),

@@ -28,6 +28,8 @@ from betahat.messages import Text
 
 _YEAR = r"(?:19|20)\d\d"
 UNQUOTED_DATE = re.compile(rf"{_YEAR}(?:[-/.]\d\d?){{2}}|(?:\d\d?[-/.]){{2}}{_YEAR}|{_YEAR}-[01]\d")
+_STATA_OPERATOR = re.compile(r"([ilfd])((?<=[lf])\d+)?\.(.+)", re.IGNORECASE)
+_STATA_FUNCTIONS = {"i": "C", "l": "lag", "f": "lead", "d": "diff"}
 _RUN_WITH_A_DASH = re.compile(r"(\w+?)\d+-\1\d+")
 _ONLY_IN = {"filter": "formula.only_in_filter", "derive": "derive.only_in_derive"}
 _WORDS = {"true": 1.0, "false": 0.0, "pi": math.pi, "np.pi": math.pi}
@@ -94,7 +96,12 @@ class Resolver:
         if name == "NA" and self.within == "derive":
             return Constant(math.nan, node.span)
         self.refuse_unquoted(node.span[0])
-        raise Misplaced(node.span[0], unknown_column(name, self.names))
+        text = unknown_column(name, self.names)
+        if (stata := _STATA_OPERATOR.fullmatch(name)) and stata[3] in self.names:
+            steps = f", {stata[2]}" if stata[2] else ""
+            meant = f"{_STATA_FUNCTIONS[stata[1].lower()]}({stata[3]}{steps})"
+            text = Text("formula.unknown_column_close", name=name, closest=meant)
+        raise Misplaced(node.span[0], text)
 
     def refuse_unquoted(self, position: int) -> None:
         """Say so if the fault at `position` lies in a column's name that needed backticks."""
