@@ -69,6 +69,7 @@ def test_a_survey_shows_its_labels_and_its_items_can_be_numbers(bench, tmp_path)
     assert bench.page.locator(".notes li, .error, .notice").count() <= 2
     bench.button("Use them all as numbers").click()
     expect(bench.page.locator(".sheet .kind.number")).to_have_count(60)
+    expect(bench.page.locator(".sheet tbody")).not_to_contain_text(".0")
     bench.step("model")
     expect(bench.page.locator(".predictors")).to_contain_text("Question about q7")
     bench.type_formula("q1 ~ q2")

@@ -164,7 +164,8 @@ def _brief(value: float, kind: Kind) -> str:
 
 
 def _shown(cell: Any) -> str:
-    return "" if cell is None else str(cell)[:_LONGEST_CELL]
+    text = "" if cell is None else str(cell)[:_LONGEST_CELL]
+    return text.removesuffix(".0") if isinstance(cell, float) else text
 
 
 def cells(source: Source, start: int, count: int, names: Sequence[str] | None = None) -> Json:
