@@ -190,3 +190,27 @@ def test_a_far_date_in_spss_does_not_refuse_the_file(labelled):
         {"x": [1.0, 2, 4], "y": [3.0, 5, 9], "t": [0, 9e11, 1e300]}, variable_format={"t": "DATE11"}
     )
     assert_allclose(bh.ols("y ~ x", path).coefficients["estimate"], [1, 2])
+
+
+def labelled_fit(path, labels):
+    table = pd.DataFrame({"g": [1.0, 2.0, 3.0] * 2, "y": [9.0, 19.0, 29.0, 11.0, 21.0, 31.0]})
+    pyreadstat.write_sav(
+        table, path / "a.sav", variable_value_labels={"g": dict(enumerate(labels, 1))}
+    )
+    return bh.load(bh.fit("y ~ g", path / "a.sav").save(path / "model.json"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[3, 1, -1], [3.0, 1.0, 1.5], ["3", "1", "4"], ["3.0", "1.0", "10"], ["high", "1", "x"]],
+)
+def test_new_rows_may_hold_the_codes_of_value_labels(tmp_path, cells):
+    fit = labelled_fit(tmp_path, ["low", "mid", "high"])
+    pd.DataFrame({"g": cells}).to_csv(tmp_path / "new.csv", index=False)
+    for new in ({"g": cells}, tmp_path / "new.csv"):
+        assert_allclose(np.array(fit.predict(new)["prediction"], float), [30, 10, np.nan])
+
+
+def test_a_number_is_a_label_where_labels_are_spelled_like_other_codes(tmp_path):
+    found = labelled_fit(tmp_path, "012").predict({"g": [0, 2, 3]})
+    assert_allclose(np.array(found["prediction"], float), [10, 30, np.nan])

@@ -13,7 +13,7 @@ from betahat.data.cells.conversion import Conversion, folded
 from betahat.data.cells.evidence import CellEvidence, Place, Trait
 from betahat.data.cells.marks import DASHES, CellOptions
 from betahat.data.cells.notation import Notation, Surroundings, about_unit, not_a_number
-from betahat.data.cells.series import Encoded, encode, typed_column
+from betahat.data.cells.series import Encoded, encode, levels_by_code, typed_column
 from betahat.data.cells.value_labels import ValueLabels
 from betahat.data.cells.words import plain_words
 from betahat.data.options import Reading
@@ -245,11 +245,13 @@ class ColumnReader:
         return tuple(sorted(set(self.levels) - rarer))
 
     def _merges(self, wanted: Column) -> dict[str, str]:
+        coded = {} if self.declared.labels else levels_by_code(wanted)
+        coded |= {f"{code}.0": level for code, level in coded.items()}
         if self.options.case != "merge":
-            return {}
+            return coded
         known = [*(group[0] for group in self.twins), *wanted.order]
         nearest = dict(zip(folded(pl.Series(known, dtype=pl.String)), known, strict=True))
-        return nearest | {level.lower(): level for level in known}
+        return coded | nearest | {level.lower(): level for level in known}
 
     def _refuse_dashes(self) -> None:
         """Small counts without any 0 may have their zeros written as dashes."""

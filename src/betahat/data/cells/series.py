@@ -56,12 +56,20 @@ def convert(values: NDArray[Any], kind: Kind, column: Column) -> Cells:
         distinct, positions = np.unique(values[present], return_inverse=True)
         codes = np.full(len(values), -1, np.int32)
         codes[present] = positions
-        return Codes(codes, [spelling(value, kind) for value in distinct])
+        levels, spelled = levels_by_code(column), (spelling(value, kind) for value in distinct)
+        return Codes(codes, [levels.get(each, each) for each in spelled])
     if (kind, column.kind) == (Kind.NUMBER, Kind.BOOLEAN):
         present &= (values != 0) & (values != 1)
     if present.any():
         raise wrong_kind(column, kind, spelling(values[present.argmax()], kind))
     return values
+
+
+def levels_by_code(column: Column) -> dict[str, str]:
+    """Each value label by its code, unless one is spelled like another's code."""
+    pairs = zip(column.codes, column.order, strict=False)
+    levels = {spelling(code, Kind.NUMBER): level for code, level in pairs if code is not None}
+    return levels if all(levels.get(level, level) == level for level in levels.values()) else {}
 
 
 def spelling(value: Any, kind: Kind) -> str:
