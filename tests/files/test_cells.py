@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+import betahat as bh
 from betahat.data.blocks import Column, Kind
 from betahat.data.options import Reading
 from betahat.errors import DataError, OptionError
@@ -290,3 +291,12 @@ def test_a_column_is_read_as_the_kind_that_is_asked_for(column):
     for cells, kind in ((["45123"], "date"), (["a", "b"], "number")):
         with pytest.raises(DataError, match=cells[0]):
             column(cells, read_as=f"x={kind}")
+
+
+@pytest.mark.parametrize(
+    ("terms", "is_noted"), [("x + g", True), ("x + C(g)", False), ("x | g", False)]
+)
+def test_levels_that_look_like_measurements_are_noted_only_as_a_plain_term(write, terms, is_noted):
+    rows = (f"{row * 37 % 11},{row * 7 % 13},{row % 12 + 1}호점\n" for row in range(60))
+    fit = bh.fit(f"y ~ {terms}", write("y,x,g\n" + "".join(rows)))
+    assert ("unit_in_levels" in {note.code for note in fit.notes}) == is_noted

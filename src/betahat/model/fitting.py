@@ -1,8 +1,10 @@
 """From rows to a model: learn the design, let the estimator fit it, add the errors and notes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from betahat.data.blocks import Source
 from betahat.design.design import Design
+from betahat.design.recipe import Recipe
 from betahat.design.screening import Tally
 from betahat.errors import Note
 from betahat.messages import Text
@@ -35,7 +37,7 @@ def model_of(
     kind = options.vcov if options.cluster is None else "cluster"
     covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
     notes = (
-        *source.notes(list(recipe.columns.values()), tally.marks),
+        *_reading_notes(source, recipe, tally),
         *recipe.notes,
         *row_notes(tally, design, source),
         *learning_notes,
@@ -44,3 +46,10 @@ def model_of(
         *search_notes(options, estimate),
     )
     return Model(design, estimate, covariance, tally, notes, source.name, rows)
+
+
+def _reading_notes(source: Source, recipe: Recipe, tally: Tally) -> Iterator[Note]:
+    for note in source.notes(list(recipe.columns.values()), tally.marks):
+        # A column that names groups, or stands in C(), is meant as levels whatever they look like.
+        if note.code != "unit_in_levels" or recipe.formula.bare_columns.intersection(note.about):
+            yield note
