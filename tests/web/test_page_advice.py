@@ -200,3 +200,21 @@ def test_a_note_under_a_result_table_has_its_button(bench):
     bench.step("check", "anova")
     bench.page.locator("[data-slot=anova]").get_by_role("button", name="Sheet").click()
     expect(bench.page.locator("#reading-sheet")).to_be_focused()
+
+
+def test_routine_notes_are_folded_and_random_folds_are_a_click_away(bench):
+    page, random = bench.page, np.random.default_rng(0)
+    rows = [f"{2001 + i // 10},{i + 9 * random.normal():.2f}\n" for i in range(120)]
+    bench.upload("sales.csv", "".join(["매출\n\n연도,매출\n", *rows, "2012,\n"]).encode("cp949"))
+    expect(page.get_by_text("read as CP949")).to_be_visible()
+    bench.step("model")
+    bench.type_formula("매출 ~ 연도")
+    expect(page.locator(".notes").get_by_text("dropped for a gap in 매출")).to_be_visible()
+    expect(page.get_by_text("read as CP949")).to_be_hidden()
+    page.get_by_text("How the file was read (2)").click()
+    expect(page.get_by_text("read as CP949")).to_be_visible()
+
+    bench.step("improve", "validate")
+    bench.button("Time: None").click()
+    expect(page.locator("main")).not_to_contain_text("later periods were held out")
+    expect(page.locator("[data-key=scores]")).to_be_visible()

@@ -2,7 +2,7 @@
 
 import { added, fragment } from "./documents.js";
 import { h } from "./dom.js";
-import { noteList } from "./layout.js";
+import { noteList, resultNotes } from "./layout.js";
 import { offerButtons } from "./options.js";
 import { analysis } from "./state.js";
 import { t } from "./words.js";
@@ -35,7 +35,7 @@ export function coefficients(html, { coefficients: estimates, placed_notes: note
     noteList(above),
     fragment(html, decorate, JSON.stringify(notes)),
     "p_value" in estimates[0] && h("p.hint", t("table_hint")),
-    noteList(notes.filter(({ of_data }) => of_data)),
+    resultNotes(notes.filter(({ of_data }) => of_data)),
   ];
 }
 

@@ -114,3 +114,15 @@ export function noteList(notes) {
     )
   );
 }
+
+const SHOWN_ON_DATA = ["encoding", "rows_skipped", "number_format", "sign_dropped", "value_labels"];
+
+/** The routine notes on reading the file are folded away, so that the others stand out. */
+export function resultNotes(notes) {
+  const routine = notes.filter(({ code }) => SHOWN_ON_DATA.includes(code));
+  const title = h("summary.hint", t("reading_notes", { count: routine.length }));
+  return [
+    noteList(notes.filter((note) => !routine.includes(note))),
+    routine.length > 0 && h("details", title, noteList(routine)),
+  ];
+}

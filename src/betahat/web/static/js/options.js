@@ -85,7 +85,8 @@ export function optionInWords(name, value) {
   if (value === true || value === null) return label;
   if (value === false) return t("switched_off", { label });
   const choice = choices.find(([each]) => String(each) === String(value));
-  return `${label}: ${choice?.[1] ?? [value].flat().join(", ")}`;
+  const typed = value === "none" ? t("none") : [value].flat().join(", ");
+  return `${label}: ${choice?.[1] ?? typed}`;
 }
 
 /**

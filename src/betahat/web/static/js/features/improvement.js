@@ -4,7 +4,7 @@ import { button } from "../controls.js";
 import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { downloadBar } from "../downloads.js";
-import { answer, card, noteList, offer } from "../layout.js";
+import { answer, card, offer, resultNotes } from "../layout.js";
 import { about, applyAdvice, hasModel, hasParts } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionInWords } from "../options.js";
@@ -36,7 +36,7 @@ function improvement() {
     return [
       steps.length + named.length > 0 && h("ul.offers", chosen),
       laidOut({ view: laid.filter(({ key }) => SHOWN.includes(key)) }),
-      noteList(notes),
+      resultNotes(notes),
       downloadBar(asked),
     ];
   };

@@ -4,7 +4,7 @@ import { bare } from "../columns.js";
 import { button } from "../controls.js";
 import { h } from "../dom.js";
 import { downloadBar } from "../downloads.js";
-import { answer, card, noteList, offer } from "../layout.js";
+import { answer, card, offer, resultNotes } from "../layout.js";
 import { about, applyAdvice, hasParts } from "../model.js";
 import { withFit } from "../needs.js";
 import { add } from "../places.js";
@@ -22,7 +22,7 @@ function suggestions() {
       );
     return [
       found.length ? h("ul.offers", found.map(entry)) : h("p.notice", t("no_suggestion")),
-      noteList(notes),
+      resultNotes(notes),
       downloadBar(asked),
     ];
   };
