@@ -192,7 +192,7 @@ TEN = "y ~ " + " + ".join(f"x{j}" for j in range(10))
 
 WORKLOADS = [
     Workload("dense, 2M x 20", partial(dense, 2_000_000, 20), "polars-ds", 5),
-    Workload("wide, 200k x 200", partial(dense, 200_000, 200), "polars-ds", 2.5),
+    Workload("wide, 200k x 200", partial(dense, 200_000, 200), "polars-ds", 3.2),
     Workload("HC3, 2M x 20", partial(hc3, 2_000_000), "polars-ds", 5),
     Workload(
         "1M rows, factors of 8, 24 and 100 levels",
@@ -220,16 +220,16 @@ WORKLOADS = [
         partial(whole_process, partial(numbers, 1_000_000, 10), TEN),
         "statsmodels script",
     ),
-    Workload("medium, 50k x 20", partial(dense, 50_000, 20), "polars-ds"),
+    Workload("medium, 50k x 20", partial(dense, 50_000, 20), "polars-ds", 2),
     Workload("narrow, 5M x 2", partial(dense, 5_000_000, 2), "polars-ds"),
     Workload("2,000 columns, 20k rows", partial(dense, 20_000, 2000), "polars-ds"),
     Workload("from pandas, 1M x 20", from_pandas, "polars-ds"),
-    Workload("row-major array, 1M x 20", row_major, "polars-ds"),
+    Workload("row-major array, 1M x 20", row_major, "polars-ds", 3),
     Workload("float32 and integers, 1M x 20", narrow_types, "polars-ds"),
-    Workload("gaps in 10% of the rows, 1M x 20", gaps, "polars-ds"),
+    Workload("gaps in 10% of the rows, 1M x 20", gaps, "polars-ds", 3),
     Workload("weights, 1M x 20", weights, "pyfixest"),
-    Workload("exact path, 1M x 20", nearly_twins, "polars-ds"),
-    Workload("HC3, 1000 x 20", partial(hc3, 1000), "polars-ds"),
+    Workload("exact path, 1M x 20", nearly_twins, "polars-ds", 1),
+    Workload("HC3, 1000 x 20", partial(hc3, 1000), "polars-ds", 1),
     Workload("2,000 clusters, 1M x 5", clustered, "pyfixest"),
     Workload(
         "pandas with three text columns, 1M rows",

@@ -64,7 +64,7 @@ def parquet_on_dask(folder: Path) -> Race:
 
 
 WORKLOADS = [
-    Workload("streamed CSV, 5M x 10", large_csv, "Polars + polars-ds"),
+    Workload("streamed CSV, 5M x 10", large_csv, "Polars + polars-ds", 1),
     Workload("streamed Parquet files, 8M x 10", parquet_here, "Polars + polars-ds"),
     Workload("Parquet files on a local cluster, 8M x 10", parquet_on_dask, "Dask lstsq"),
 ]
