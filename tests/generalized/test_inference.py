@@ -214,3 +214,9 @@ def test_a_predictor_that_is_also_the_exposure_moves_its_offset():
     fit = bh.fit("claims ~ C(years) + offset(log(years))", data, family="poisson")
     means = [data["claims"][years == level].mean() for level in (1, 2, 3)]
     assert_allclose(fit.marginal_effects()["estimate"], np.subtract(means[1:], means[0]))
+
+
+def test_the_note_on_the_event_names_the_response_without_backticks():
+    rows = {"x": [1.0, 2, 3, 4, 5, 6], "left us": ["no", "yes", "no", "no", "yes", "yes"]}
+    notes = {n.code: n.message for n in bh.fit("`left us` ~ x", rows, family="binomial").notes}
+    assert notes["event"].startswith("The event is left us = yes")

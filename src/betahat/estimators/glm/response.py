@@ -105,7 +105,7 @@ class Response:
     def notes(self, design: Design) -> list[Note]:
         name = design.formula.response.label
         if self.levels:
-            text = Text("glm.event", name=name, other=self.levels[0], event=self.levels[1])
+            text = Text("glm.event", response=name, other=self.levels[0], event=self.levels[1])
             return [Note("event", text, (name,))]
         if self.has_fractions and self.family in ("poisson", "negbin"):
             return [Note("fractional_counts", Text("glm.fractional_counts", name=name), (name,))]
