@@ -14,6 +14,7 @@ import pytest
 from frames.reading import read
 
 from betahat.data.blocks import Column, Kind
+from betahat.data.cells.series import encode
 from betahat.data.options import Reading
 from betahat.data.sources import open_source
 from betahat.errors import DataError
@@ -241,3 +242,12 @@ def test_rare_levels_of_a_long_column_are_all_found(distinct):
     words = [f"w{number % distinct}" for number in range(200_000)]
     words[77_777], words[5], words[-2] = "rare", None, "rarer"
     assert read(open_source(pl.DataFrame({"g": words})), "g") == words
+
+
+@pytest.mark.parametrize("last", ["b", "a late one", None])
+def test_a_long_column_of_few_labels_keeps_every_cell(last):
+    cells = ["c", None, "a", "b"] * 40_000 + [last]
+    positions, distinct = encode(pl.Series(cells))
+    assert distinct.to_list() == [cell for cell in dict.fromkeys(cells) if cell]
+    assert [[*distinct, None][position] for position in positions[-9:]] == cells[-9:]
+    assert np.count_nonzero(positions < 0) == cells.count(None)

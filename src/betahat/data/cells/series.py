@@ -13,6 +13,7 @@ from betahat.messages import Text
 
 TICKS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 NANOSECONDS_PER_HOUR = 3_600 * 10**9
+_FIRST_ROWS = 1 << 14
 
 
 def typed_column(name: str, dtype: Any) -> Column:
@@ -104,12 +105,27 @@ class Encoded(NamedTuple):
 
 def encode(text: pl.Series) -> Encoded:
     """The distinct cells are in the order in which they first occur."""
+    if len(text) > 8 * _FIRST_ROWS and (encoded := _by_first_rows(text)):
+        return encoded
     numbered = text.to_frame("cell").with_row_index("row")
     firsts = numbered.select(pl.col("row").first().over("cell")).to_series()
     rows = np.flatnonzero(((firsts == numbered["row"]) & text.is_not_null()).to_numpy())
     positions = np.full(len(text), -1, np.min_scalar_type(-len(rows) - 1))
     positions[rows] = np.arange(len(rows))
     return Encoded(positions.take(firsts.to_numpy()), text.gather(rows))
+
+
+def _by_first_rows(text: pl.Series) -> Encoded | None:
+    """If those hold all distinct cells, as they mostly do, a lookup takes a third of the time."""
+    distinct = text[:_FIRST_ROWS].drop_nulls().unique(maintain_order=True)
+    if not 0 < 8 * len(distinct) < _FIRST_ROWS:
+        return None
+    # The streaming engine spreads one column over all cores, where a plain cast uses one.
+    lookup = pl.first().cast(pl.Enum(distinct), strict=False).to_physical()
+    positions = text.to_frame().lazy().select(lookup).collect(engine="streaming").to_series()
+    if positions.null_count() > text.null_count():
+        return None
+    return Encoded(signed_codes(positions, len(distinct)), distinct)
 
 
 def signed_codes(positions: pl.Series, levels: int) -> NDArray[np.signedinteger[Any]]:
