@@ -3,8 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
-from enum import Enum, IntEnum, auto
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 from betahat.data.cells import dates, numerals, periods
 from betahat.data.cells.marks import DASHES, TRUTH, CellOptions, normalized, trimmed
 from betahat.data.cells.series import Encoded, as_text
+from betahat.data.cells.traits import UNDER_EITHER_MARK, USUAL, Example, Sort, Trait
 from betahat.data.cells.words import plain_words
 from betahat.data.options import DATE_ORDERS
 from betahat.messages import Text
@@ -23,71 +22,6 @@ Place = Callable[[int], Text]
 _LARGEST_EXACT_INTEGER = 2**53
 _MOST_REMEMBERED = 10_000
 _MAY_BE_NUMBER = r"^[^:/]*(?:[\d\p{Sc}\\]|(?i:inf))[^:/]*$"
-
-
-class Trait(Enum):
-    """Something that one cell shows, and that bears on how its whole column is read."""
-
-    NOT_NUMBER = auto()
-    NOT_BOOLEAN = auto()
-    WORD = auto()
-    """Neither a number nor a date nor a time."""
-    POINT = auto()
-    """A number only if the point is the decimal mark."""
-    COMMA = auto()
-    POINT_OR_GROUP = auto()
-    """Like 1.234, a different number under each decimal mark."""
-    COMMA_OR_GROUP = auto()
-    LAST_ZERO = auto()
-    """Like 12.500, with a zero that a decimal does not need."""
-    FRACTION = auto()
-    WHOLE = auto()
-    UNDER_THOUSAND = auto()
-    UNGROUPED = auto()
-    CODE = auto()
-    SCALED = auto()
-    NOT_MONTH = auto()
-    """A number that cannot be a month in digits."""
-    DAY_FIRST = auto()
-    CLOCK = auto()
-    DURATION = auto()
-
-
-class _Sort(IntEnum):
-    """What one cell is, if its column does not decide otherwise."""
-
-    GAP = 0
-    DASH = 1
-    NUMBER = 2
-    DATE = 3
-    CLOCK = 4
-    WORD = 5
-
-
-# What the numbers that suit either decimal mark show.
-_EITHER = {
-    Trait.POINT_OR_GROUP: r"\.",
-    Trait.COMMA_OR_GROUP: ",",
-    Trait.LAST_ZERO: r"\.[0-9]{2}0",
-    Trait.WHOLE: "^[^.,]*$",
-    Trait.UNDER_THOUSAND: "^[^0-9-]*[1-9][0-9]{1,2}[^0-9]*$",
-    Trait.UNGROUPED: "[0-9]{4}",
-    Trait.CODE: numerals.CODE,
-}
-# Once such a cell has been seen, more of its sort tell nothing new.
-_USUAL = {
-    "[1-9][0-9]{3,14}": {Trait.UNGROUPED},
-    r"-?[0-9]+\.[0-9]+": {Trait.POINT, Trait.FRACTION},
-    "-?[1-9][0-9]{0,2},[0-9]{3}": {Trait.COMMA_OR_GROUP},
-    "-?[1-9][0-9]{0,2}(?:,[0-9]{3}){2,}": {Trait.POINT},
-    "-?[0-9]+,[0-9]+": {Trait.COMMA, Trait.FRACTION},
-}
-
-
-@dataclass(frozen=True)
-class Example:
-    cell: str
-    place: Text | None = None
 
 
 Finder = Callable[[pl.Series], Example]
@@ -119,16 +53,16 @@ class CellEvidence:
     def add_text(self, text: Encoded, place: Place) -> None:
         """Take in cells as they are spelled. `place` locates a row of them."""
         sorts, counts = self._sorts_of(text, place), text.counts()
-        rows = np.bincount(sorts, counts, len(_Sort)).astype(int).tolist()
+        rows = np.bincount(sorts, counts, len(Sort)).astype(int).tolist()
         self.counts.update(
             rows=len(text.positions),
-            dashes=rows[_Sort.DASH],
-            filled=sum(rows[_Sort.NUMBER :]),
-            numbers=rows[_Sort.NUMBER],
-            dates=rows[_Sort.DATE],
-            clocks=rows[_Sort.CLOCK],
+            dashes=rows[Sort.DASH],
+            filled=sum(rows[Sort.NUMBER :]),
+            numbers=rows[Sort.NUMBER],
+            dates=rows[Sort.DATE],
+            clocks=rows[Sort.CLOCK],
         )
-        if rows[_Sort.WORD] or not any(rows[_Sort.NUMBER :]) or self._needs_levels:
+        if rows[Sort.WORD] or not any(rows[Sort.NUMBER :]) or self._needs_levels:
             self._keep_levels(text.distinct, counts)
         else:
             self.counts["without_levels"] += 1
@@ -210,11 +144,11 @@ class CellEvidence:
         return sorts
 
     def _examine(self, spelled: pl.Series, place: Place) -> NDArray[np.intp]:
-        """Note the traits of distinct cells, and give the `_Sort` of each."""
+        """Note the traits of distinct cells, and give the `Sort` of each."""
         if plain := plain_words(spelled, self._options):
             traits = Trait.NOT_NUMBER, Trait.WORD, Trait.NOT_BOOLEAN
             self.first = dict.fromkeys(traits, Example(plain[0], place(0))) | self.first
-            return np.full(len(plain), _Sort.WORD)
+            return np.full(len(plain), Sort.WORD)
         levels = trimmed(spelled)
         cells = self._options.stripped(levels)
 
@@ -233,11 +167,11 @@ class CellEvidence:
         if len(words) and Trait.NOT_BOOLEAN not in self.first:
             truth = words.str.to_lowercase().is_in(list(TRUTH))
             self._see(Trait.NOT_BOOLEAN, words.filter(~truth), example)
-        sorts = np.full(len(cells), _Sort.GAP)
+        sorts = np.full(len(cells), Sort.GAP)
         if is_gap.any():
-            sorts[cells.is_in(DASHES).to_numpy()] = _Sort.DASH
+            sorts[cells.is_in(DASHES).to_numpy()] = Sort.DASH
         # Each of these is among those before it.
-        for sort, some in enumerate((filled, no_numbers, no_dates, words), _Sort.NUMBER):
+        for sort, some in enumerate((filled, no_numbers, no_dates, words), Sort.NUMBER):
             if len(some):
                 chosen = ~is_gap if len(some) == len(filled) else cells.is_in(some.implode())
                 sorts[chosen.to_numpy()] = sort
@@ -258,7 +192,7 @@ class CellEvidence:
         """Note how the numbers among the cells are written, and give back the other cells."""
         if not cells.str.contains(_MAY_BE_NUMBER).any():
             return cells
-        known = "|".join(p for p, traits in _USUAL.items() if traits <= self.first.keys())
+        known = "|".join(p for p, traits in USUAL.items() if traits <= self.first.keys())
         if known and Trait.NOT_MONTH in self.first:
             for sign in map(re.escape, self.signs.keys() - {"년"}):
                 cells = cells.filter(
@@ -273,7 +207,7 @@ class CellEvidence:
         self._see(Trait.COMMA, cells.filter(comma & ~point), example)
         self._see(Trait.FRACTION, numbers, example, r"[.,]([0-9]{1,2}|[0-9]{4,})\b|\b0[.,]")
         self._see_months(numbers, example)
-        for trait, pattern in _EITHER.items():
+        for trait, pattern in UNDER_EITHER_MARK.items():
             self._see(trait, either, example, pattern)
         least: Any = bare.cast(pl.Int64, strict=False).min()
         self.least = self.least if least is None else min(self.least, least)

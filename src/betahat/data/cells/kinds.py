@@ -10,10 +10,11 @@ import polars as pl
 from betahat.data.blocks import Column, GapMarks, Kind
 from betahat.data.cells import levels, periods
 from betahat.data.cells.conversion import Conversion, folded
-from betahat.data.cells.evidence import CellEvidence, Place, Trait
+from betahat.data.cells.evidence import CellEvidence, Place
 from betahat.data.cells.marks import DASHES, CellOptions
 from betahat.data.cells.notation import Notation, Surroundings, about_unit, not_a_number
 from betahat.data.cells.series import Encoded, encode, levels_by_code, typed_column
+from betahat.data.cells.traits import Trait
 from betahat.data.cells.value_labels import ValueLabels
 from betahat.data.cells.words import plain_words
 from betahat.data.options import Reading

@@ -6,9 +6,10 @@ import polars as pl
 
 from betahat.data.blocks import Column, Kind
 from betahat.data.cells import dates, periods
-from betahat.data.cells.evidence import CellEvidence, Example, Trait
+from betahat.data.cells.evidence import CellEvidence
 from betahat.data.cells.levels import WITH_UNIT
 from betahat.data.cells.marks import CellOptions
+from betahat.data.cells.traits import Example, Trait
 from betahat.data.options import DATE_ORDERS
 from betahat.errors import DataError
 from betahat.messages import Mention, Text

@@ -9,11 +9,11 @@ import polars as pl
 from betahat.data.blocks import Column, GapMarks, Kind
 from betahat.data.cells import levels
 from betahat.data.cells.conversion import IN_DIGITS
-from betahat.data.cells.evidence import Example, Trait
 from betahat.data.cells.kinds import ColumnReader
 from betahat.data.cells.marks import gap_notes
 from betahat.data.cells.notation import about_cell, about_unit
 from betahat.data.cells.series import spelling
+from betahat.data.cells.traits import Example, Trait
 from betahat.errors import Note
 from betahat.messages import Text, some
 

@@ -53,7 +53,7 @@ class CachedColumn:
     """Each piece's file, first line and number of rows."""
     lines: list[Fetch] = field(default_factory=list)
     parsed: list[Fetch] = field(default_factory=list)
-    """Each piece's series, and the marks of gaps that are null in it."""
+    """Each piece's cells, and the marks of gaps that are null in it."""
     is_text: bool = False
     on_disk: bool = False
     size: int = 0
