@@ -38,6 +38,8 @@ from betahat.messages import Text, some
 COPIED_ROWS = 4096
 COPIED_CELLS = 1 << 19
 """A table within either limit is copied, so that nothing the caller does later can reach it."""
+UNDIVIDED_CELLS = 3 << 19
+"""Up to here, a second block costs more in Python than its thread saves."""
 
 UNNAMED_INDEX = re.compile(r"|Unnamed: 0|__index_level_\d+__")
 
@@ -87,7 +89,7 @@ class MemorySource(Source):
     def _edges(self, views: Sequence["_View"]) -> list[int]:
         """Where the blocks start. They are equal and even in number, to keep two threads busy."""
         longest = rows_per_block(len(views))
-        if self._rows <= longest and self._rows * len(views) <= COPIED_CELLS:
+        if self._rows <= longest and self._rows * len(views) <= UNDIVIDED_CELLS:
             return [0, self._rows]
         if all(view.stored.array is not None and not view.strided for view in views):
             # Views take no memory, and fewer blocks keep the threads waiting less for Python.
