@@ -43,6 +43,18 @@ def test_a_table_in_any_form(data, expected):
     assert_allclose(predicted[~np.isnan(predicted)], expected.fittedvalues, rtol=1e-9)
 
 
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Int16])
+def test_nulls_keep_their_rows_across_blocks_and_chunks(dtype):
+    random = np.random.default_rng(0)
+    x = random.integers(-99, 99, 300_001)
+    y, is_gap = x + random.normal(size=len(x)), random.random(len(x)) < 0.1
+    table = pl.DataFrame({"y": y, "x": pl.Series(x, dtype=dtype).set(pl.Series(is_gap), None)})
+    fit = bh.ols("y ~ x", pl.concat([table[:70_003], table[70_003:]], rechunk=False))
+    expected = np.polyfit(x[~is_gap], y[~is_gap], 1)[::-1]
+    assert_allclose(fit.coefficients["estimate"], expected, rtol=1e-9)
+    assert fit.statistics.nobs == np.count_nonzero(~is_gap)
+
+
 @pytest.mark.parametrize(
     "form", [np.asarray, np.ndarray.tolist, pd.DataFrame, pl.DataFrame, scipy.sparse.csr_array]
 )

@@ -14,6 +14,7 @@ from betahat.messages import Text
 TICKS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 NANOSECONDS_PER_HOUR = 3_600 * 10**9
 _FIRST_ROWS = 1 << 14
+_NAN = {dtype: pl.Series([np.nan], dtype=dtype) for dtype in (pl.Float32, pl.Float64)}
 
 
 def typed_column(name: str, dtype: Any) -> Column:
@@ -177,14 +178,16 @@ def _numbers(series: pl.Series) -> NDArray[Any]:
         series = series.to_physical()
     if isinstance(dtype, pl.Float16):
         series = series.cast(pl.Float32)
-    elif isinstance(dtype, pl.Int128 | pl.UInt128 | pl.Null) or (
-        series.null_count() and not dtype.is_float()
-    ):
+    elif isinstance(dtype, pl.Int128 | pl.UInt128 | pl.Null):
         series = series.cast(pl.Float64)
-    # Filling is four times as quick as letting the conversion meet the nulls, and frees the GIL.
-    if series.null_count():
-        series = series.zip_with(series.is_not_null(), pl.Series([np.nan], dtype=series.dtype))
-    return series.to_numpy()
+    return with_nan(series, series.is_not_null()) if series.null_count() else series.to_numpy()
+
+
+def with_nan(series: pl.Series, present: pl.Series) -> NDArray[Any]:
+    """Filling is four times as quick as leaving the nulls to `to_numpy`, and frees the GIL."""
+    dtype = pl.Float32 if isinstance(series.dtype, pl.Float32) else pl.Float64
+    floats = series if series.dtype.is_float() else series.cast(dtype)
+    return floats.zip_with(present, _NAN[dtype]).to_numpy()
 
 
 def in_units(series: pl.Series, ticks: int) -> NDArray[np.float64]:

@@ -14,8 +14,9 @@ from betahat.data.cells.conversion import Conversion
 from betahat.data.cells.evidence import Place
 from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.periods import could_be_month
-from betahat.data.cells.series import convert, typed_cells, typed_column
+from betahat.data.cells.series import convert, typed_cells, typed_column, with_nan
 from betahat.data.options import Reading
+from betahat.lazy import cached_property
 from betahat.messages import Text
 
 ALL = slice(None)
@@ -126,6 +127,23 @@ class Numbers(Stored):
         if self._conversions and column in self._conversions:
             return super().cells(rows, column)
         return convert(self.array[rows], self._kind, column)
+
+
+class NullableNumbers(Stored):
+    """Polars' numbers with nulls. Finding those anew in each block costs more than filling them."""
+
+    def __init__(self, name: str, series: pl.Series, reading: Reading) -> None:
+        super().__init__(name, series.__getitem__, reading)
+        self._series = series
+
+    @cached_property
+    def _present(self) -> pl.Series:
+        return self._series.is_not_null()
+
+    def cells(self, rows: slice, column: Column) -> Cells:
+        if column in self._conversions:
+            return super().cells(rows, column)
+        return convert(with_nan(self._series[rows], self._present[rows]), Kind.NUMBER, column)
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:

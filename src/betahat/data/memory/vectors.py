@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from betahat.data.cells.series import by_wall_clock, encode, signed_codes, unusable_type
 from betahat.data.memory.objects import from_objects, label
-from betahat.data.memory.stored import Numbers, Stored, is_instance, with_gaps
+from betahat.data.memory.stored import NullableNumbers, Numbers, Stored, is_instance, with_gaps
 from betahat.data.memory.text import CodedText
 from betahat.data.options import Reading
 
@@ -52,7 +52,9 @@ def store(name: str, values: Any, reading: Reading) -> Stored:
 
 def _from_polars(name: str, series: pl.Series, reading: Reading) -> Stored:
     dtype = series.dtype
-    if type(dtype) in PLAIN_TYPES and not series.null_count() and series.n_chunks() == 1:
+    if type(dtype) in PLAIN_TYPES and series.null_count():
+        return NullableNumbers(name, series, reading)
+    if type(dtype) in PLAIN_TYPES and series.n_chunks() == 1:
         return Numbers(name, series.to_numpy(), reading)
     if isinstance(dtype, pl.String):
         return CodedText(name, *encode(series), reading)
