@@ -1,12 +1,13 @@
-"""Searches among 40 candidates on 50,000 rows, beside a loop of statsmodels fits and R's leaps."""
+"""Searches on 50,000 rows, beside loops of the peers' fits and R's leaps."""
 
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import polars as pl
 import statsmodels.api as sm
-from harness import Race, Timed, Workload, close
+from harness import FIXEST, Race, Timed, Workload, close, in_r
 
 import betahat as bh
 
@@ -47,6 +48,28 @@ def forward(folder):
     return Race(lambda: bh.select("y ~ .", table).fit.coefficients["estimate"], loop, close)
 
 
+def beside_groups(groups, setup, fit, folder):
+    """The peer is a forward search by AIC, written as a loop in R around its own `fit`."""
+    firm = np.random.default_rng(1).integers(500, size=50_000)
+    table = candidates().select(pl.nth(range(20)), y=pl.col("y") + np.sin(firm), firm=firm)
+    loop = f"""
+    aic <- function(x) {{
+      f <- as.formula(paste("y ~", paste(c(1, x), collapse = "+"), "{groups}")); AIC({fit})
+    }}
+    chosen <- c(); best <- aic(chosen)
+    while (length(left <- setdiff(names(d)[1:20], chosen))) {{
+      scores <- sapply(left, function(x) aic(c(chosen, x)))
+      if (min(scores) >= best) break
+      chosen <- c(chosen, left[which.min(scores)]); best <- min(scores)
+    }}
+    match(chosen, names(d)) - 1"""
+
+    def ours():
+        return [int(term[1:]) for term in bh.select(f"y ~ . {groups}", table).steps["term"]]
+
+    return Race(ours, in_r(folder, table, setup, loop), np.testing.assert_equal)
+
+
 def best_subset(folder):
     table = candidates()
 
@@ -80,6 +103,16 @@ def has_leaps():
 
 WORKLOADS = [
     Workload("forward AIC, 50k x 40", forward, "a loop of statsmodels fits", target=500),
+    Workload(
+        "forward AIC, 50k x 20, absorbed firms",
+        partial(beside_groups, "| firm", FIXEST, "feols(f, d)"),
+        "a loop of fixest fits",
+    ),
+    Workload(
+        "forward AIC, 50k x 20, random firms",
+        partial(beside_groups, "+ (1 | firm)", "library(lme4)", "lmer(f, d, REML = FALSE)"),
+        "a loop of lme4 fits",
+    ),
     Workload("best subset, 50k x 40", best_subset, "R's leaps", target=2),
     Workload("best subset of 30 factors, printed", printed_factors),
 ]

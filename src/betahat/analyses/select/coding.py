@@ -5,10 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import numpy as np
+
 from betahat.design.columns import TermColumns
 from betahat.design.design import Design, Learned
 from betahat.formula import Term
 from betahat.lazy import cached_property
+from betahat.numerics.arrays import Indices
 
 Terms = frozenset[int]
 """Places among the formula's terms."""
@@ -62,6 +65,13 @@ class CandidateDesign(Design):
     def closure(self, terms: Terms) -> Terms:
         """These terms and those that they need."""
         return terms.union(*(self.needs[term] for term in terms))
+
+    def columns_of(self, terms: Terms) -> Indices:
+        """Theirs and the intercept's, in order."""
+        chosen = np.arange(self.width) < self.formula.intercept
+        for term in terms:
+            chosen[self.layout[term].span] = True
+        return np.flatnonzero(chosen)
 
     def keeping(self, terms: Terms) -> Design:
         """The design of some of the terms, which keeps nothing that was learned of the others."""

@@ -1,13 +1,13 @@
 """Submodels for any estimator: each is fitted to the rows, and judged by its likelihood or loss."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from betahat.analyses.compare.nesting import information_criteria, nested_test
+from betahat.analyses.select.bounds import MOST_COLUMNS, GainBounds, gain_bounds
 from betahat.analyses.select.coding import CandidateDesign, Terms
 from betahat.analyses.select.stepwise import Action, Neighbours, Submodel
 from betahat.analyses.validate.folds import fit_splits
@@ -18,24 +18,12 @@ from betahat.errors import BetahatError
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
-from betahat.model.estimator import overridable, unavailable
+from betahat.model.estimator import unavailable
 from betahat.model.model import Model
-from betahat.numerics.arrays import Indices, Vector
+from betahat.numerics.arrays import Indices
 from betahat.passes.rows import Rows
 
 _CRITERIA = ("aic", "aicc", "bic", "cv", "p")
-
-GainBounds = Callable[[Model, Terms, Indices], Vector]
-"""For a fit and its terms: the most that adding or dropping each term adds to its log-likelihood.
-
-Where that is finite, the other fit has no aliased column and the test is the likelihood ratio's.
-"""
-
-
-@overridable("select")
-def gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
-    """With them, a search fits only the submodels that could be its next."""
-    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +47,12 @@ class Refits:
     @cached_property
     def bounds(self) -> GainBounds | None:
         """`None` too if only some of the candidates can be fitted, which their own fits tell."""
+        if self.folds is not None or not 0 < self.design.width <= MOST_COLUMNS:
+            return None
         try:
-            return None if self.folds is not None else gain_bounds(self.rows, self.design)
+            return gain_bounds(self.rows, self.design)
         except BetahatError:
             return None
-
-    def penalty(self, count: Vector, nobs: int) -> Vector:
-        """What the criterion adds to -2 log L for so many parameters."""
-        if self.criterion == "aicc":
-            return 2 * count + _small_sample(count, nobs)
-        return count * (math.log(nobs) if self.criterion == "bic" else 2)
 
     def __call__(self, terms: Terms) -> "RefittedModel":
         if terms not in self._fitted:
@@ -108,7 +92,22 @@ class RefittedModel(Submodel):
 
     @property
     def log_likelihood(self) -> float:
-        return information_criteria(self.model)["log_likelihood"] if self.model else math.nan
+        return self._criteria["log_likelihood"] if self.model else math.nan
+
+    def cost_after(self, gain: Any, added: Any) -> Any:
+        """The criterion, with `gain` more in log-likelihood and `added` more coefficients."""
+        model, criterion, found = self.model, self.refits.criterion, self._criteria
+        assert model
+        if criterion == "bic":
+            return found["bic"] - 2 * gain + added * math.log(model.nobs)
+        cost = found["aic"] - 2 * gain + 2 * added
+        if criterion != "aicc":
+            return cost
+        # A variance counts in the correction, even where the AIC leaves it out.
+        counted = found["aic"] / 2 + self.log_likelihood
+        k = max(counted, self.rank + model.estimate.has_normal_errors) + added
+        spare = model.nobs - np.round(k) - 1
+        return cost + 2 * k * (k + 1) / np.where(spare > 0, spare, np.nan)
 
     def after(self, action: Action, term: int) -> "RefittedModel":
         return self.refits(self.terms ^ {term})
@@ -133,11 +132,11 @@ class RefittedModel(Submodel):
         refits, sign, count = self.refits, 1 if action == "add" else -1, len(terms)
         if not (count > 1 and self.model and refits.bounds):
             return Neighbours(np.full(count, np.nan), np.zeros_like(terms), np.full(count, np.nan))
-        df = np.array([refits.design.layout[term].width for term in terms])
+        added = sign * np.array([refits.design.layout[term].width for term in terms])
         gains = refits.bounds(self.model, self.terms, terms) + 1e-9 * abs(self.log_likelihood)
-        gains[~np.isfinite(gains) | (df == 0)], rank = np.nan, self.rank + sign * df
-        costs = refits.penalty(rank, self.model.nobs) - 2 * (self.log_likelihood + gains)
-        return Neighbours(costs, rank, chdtrc(df, np.maximum(2 * sign * gains, 0.0)))
+        gains[~np.isfinite(gains) | (added == 0)] = np.nan
+        p_values = refits.bounds.p_values(self.model, gains, added)
+        return Neighbours(self.cost_after(gains, added), self.rank + added, p_values)
 
     def _p_value(self, other: "RefittedModel") -> float:
         small, large = sorted((self, other), key=lambda each: len(each.terms))
@@ -146,6 +145,11 @@ class RefittedModel(Submodel):
         if small.model is None:
             return 0.0
         return float(np.nan_to_num(nested_test(large.model, small.model).p_value, nan=1.0))
+
+    @cached_property
+    def _criteria(self) -> Any:
+        assert self.model
+        return information_criteria(self.model)
 
     @cached_property
     def _value(self) -> float:
@@ -160,17 +164,6 @@ class RefittedModel(Submodel):
                 return score(rows, folds, [fits]).scores[0].errors.value
             except BetahatError:
                 return math.nan
-        value: float = information_criteria(model)["bic" if criterion == "bic" else "aic"]
-        if math.isnan(value) and criterion != "p" and not model.estimate.is_perfect:
+        if math.isnan(self._criteria["aic"]) and criterion != "p" and not model.estimate.is_perfect:
             raise self.refits.refusal(Text("selection.other_criteria", criteria=("cv",)))
-        if criterion == "aicc":
-            # A variance counts in the correction, even where the AIC leaves it out.
-            k = max(value / 2 + self.log_likelihood, self.rank + model.estimate.has_normal_errors)
-            value += float(_small_sample(k, model.nobs))
-        return value
-
-
-def _small_sample(count: Vector | float, nobs: int) -> Vector:
-    """What the AICc adds to the AIC."""
-    spare = nobs - np.round(count) - 1
-    return 2 * count * (count + 1) / np.where(spare > 0, spare, np.nan)
+        return float(self.cost_after(0.0, 0))

@@ -193,8 +193,8 @@ class Search:
             most[terms] = min(
                 (most.get(terms | {t}, math.inf) for t in everything), default=math.inf
             )
-            rank = whole.rank - sum(self.design.layout[t].width for t in everything - terms)
-            bound = refits.penalty(np.array(rank), whole.model.nobs) - 2 * most[terms]
+            dropped = sum(self.design.layout[t].width for t in everything - terms)
+            bound = whole.cost_after(most[terms] - whole.log_likelihood, -dropped)
             if not bound > least + 1e-9 * abs(least):
                 found.append(model := refits(terms))
                 most[terms] = min(most[terms], model.log_likelihood)

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
+from betahat.analyses.select.bounds import GainBounds, gain_bounds
 from betahat.analyses.select.coding import CandidateDesign, Terms
-from betahat.analyses.select.refits import GainBounds, gain_bounds
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.families import Family, family_of
@@ -23,9 +23,6 @@ from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.passes.rows import Rows
 
-# The cross-products of all candidates are summed at each step of the search.
-_MOST_COLUMNS = 1000
-
 
 @gain_bounds.override(Generalized)
 def _gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
@@ -33,7 +30,7 @@ def _gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
     assert isinstance(estimator, Generalized)
     family = family_of(estimator.family, estimator.link)
     is_bounded = estimator.family in ("binomial", "poisson") and family.is_canonical
-    if not is_bounded or estimator.firth or not 0 < design.width <= _MOST_COLUMNS:
+    if not is_bounded or estimator.firth:
         return None
     response, sample, tally = survey(estimator, rows, design, trusting=False)
     visit = Pass.over_rows(rows, partial(Observations.of, design, response))
@@ -42,15 +39,14 @@ def _gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
 
 
 @dataclass(frozen=True, eq=False)
-class _Bounds:
-    design: CandidateDesign
+class _Bounds(GainBounds):
     likelihood: GlmLikelihood
     """Of all candidates."""
 
     @np.errstate(all="ignore")
     def __call__(self, model: Model, inside: Terms, terms: Indices) -> Vector:
         design, of, linear = self.design, self.likelihood, model.linear
-        own, gains = self._columns(inside), np.full(len(terms), np.inf)
+        own, gains = design.columns_of(inside), np.full(len(terms), np.inf)
         is_whole = linear.kept.all() and not estimate_of(model).separated
         if not is_whole or model.design.names != tuple(design.names[j] for j in own):
             return gains
@@ -59,7 +55,7 @@ class _Bounds:
         b[0] += (of.shift[own] - linear.shift) @ linear.centered
         sums, is_sound = of.at(b, loss=False).sums, np.zeros(len(terms), dtype=bool)
         for i, term in enumerate(terms.tolist()):
-            other = self._columns(inside ^ {term})
+            other = design.columns_of(inside ^ {term})
             steps[i] = -b
             steps[i, other] = 0.0
             slope = (sums.score - sums.information @ steps[i])[other]
@@ -75,12 +71,6 @@ class _Bounds:
         else:
             found, is_sound = squares * _excess(moves) / 2, is_sound & (moves < 1)
         return np.where(is_sound, found + 1e-3 * np.abs(found), gains)
-
-    def _columns(self, terms: Terms) -> Indices:
-        chosen = np.arange(self.design.width) < self.design.formula.intercept
-        for term in terms:
-            chosen[self.design.layout[term].span] = True
-        return np.flatnonzero(chosen)
 
 
 def _excess(moves: Vector) -> Vector:

@@ -105,6 +105,15 @@ def to_orthonormal(plain: Solution) -> Matrix:
     return np.column_stack([np.vstack([plain.root, np.zeros(plain.rank)]), residuals])
 
 
+def from_orthonormal(plain: Solution) -> Matrix:
+    """Turns D into the shifted [X y], with aliased columns as mixtures of the kept ones."""
+    r = plain.triangle.r
+    coordinates = np.zeros((plain.rank + 1, len(r)))
+    coordinates[:-1] = r[:-1] if plain.kept.all() else (r[:, :-1] @ plain.root).T @ r
+    coordinates[-1, -1] = np.sqrt(plain.rss)
+    return coordinates
+
+
 def group_moments(grouping: RandomFactor, table: GroupSums, plain: Solution) -> GroupMoments:
     """Each term's working columns have a mean square of 1, and are uncorrelated."""
     shift, places = table.left, grouping.places

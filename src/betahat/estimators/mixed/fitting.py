@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,10 +14,18 @@ from betahat.errors import DataError, FormulaError, OptionError
 from betahat.estimators.mixed.blocks import product
 from betahat.estimators.mixed.conditional import between_groups, within_groups
 from betahat.estimators.mixed.effects import RandomEffects
-from betahat.estimators.mixed.equations import Groups, crossings_of, group_moments, likelihood_of
+from betahat.estimators.mixed.equations import (
+    Crossed,
+    GroupMoments,
+    Groups,
+    crossings_of,
+    from_orthonormal,
+    group_moments,
+    likelihood_of,
+)
 from betahat.estimators.mixed.estimate import MixedEstimate
 from betahat.estimators.mixed.groups import block_sums, groupings_of
-from betahat.estimators.mixed.likelihood import Deviance
+from betahat.estimators.mixed.likelihood import Deviance, Likelihood
 from betahat.estimators.mixed.optimum import curvatures, maximize, start_of, unidentified
 from betahat.formula.functions import function_of
 from betahat.messages import Text
@@ -32,27 +41,47 @@ from betahat.passes.threads import blas
 MOST_EFFECTS = 12
 
 
+class MixedSums(NamedTuple):
+    """All that a fit needs of the rows."""
+
+    tally: Tally
+    plain: Solution
+    """The least-squares fit."""
+    moments: list[GroupMoments]
+    order: list[int]
+    """The places among `moments` of the likelihood's groupings."""
+    crossings: list[Crossed]
+    likelihood: Likelihood
+
+    @classmethod
+    def of(cls, rows: Rows, design: Design, *, restricted: bool) -> Self:
+        _check_recipe(design)
+        groupings = groupings_of(design)
+        work = partial(block_sums, rows.screen, design, groupings)
+        tally, sums, tables = rows.reduce_blocks(work)
+        require_rows(tally, design.recipe, 1)
+        assert sums
+        assert tables
+        rows = rows.knowing(tally)
+        plain = solve_design(rows, design, sums, tally)
+        if not plain.rank:
+            raise NothingToFitError(Text("fitting.all_zero"))
+        if not plain.rss:
+            raise DataError(Text("mixed.no_residuals", group=groupings[0].group.label))
+        with blas.single_threaded():
+            moments = [group_moments(each, tables[i,], plain) for i, each in enumerate(groupings)]
+            order = sorted(range(len(moments)), key=lambda i: -len(moments[i].data))
+            crossings = list(crossings_of(moments, tables))
+            found = likelihood_of(moments, order, crossings, rows, design, plain)
+        return cls(tally, plain, moments, order, crossings, replace(found, restricted=restricted))
+
+
 def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEstimate, Tally]:
-    _check_recipe(design)
-    groupings = groupings_of(design)
-    tally, sums, tables = rows.reduce_blocks(partial(block_sums, rows.screen, design, groupings))
-    require_rows(tally, design.recipe, 1)
-    assert sums
-    assert tables
-    rows = rows.knowing(tally)
-    plain = solve_design(rows, design, sums, tally)
-    if not plain.rank:
-        raise NothingToFitError(Text("fitting.all_zero"))
-    if not plain.rss:
-        raise DataError(Text("mixed.no_residuals", group=groupings[0].group.label))
+    sums = MixedSums.of(rows, design, restricted=restricted)
+    tally, plain, moments, order, crossings, likelihood = sums
     with blas.single_threaded():
-        moments = [group_moments(each, tables[i,], plain) for i, each in enumerate(groupings)]
-        order = sorted(range(len(moments)), key=lambda i: -len(moments[i].data))
-        crossings = list(crossings_of(moments, tables))
-        likelihood = likelihood_of(moments, order, crossings, rows, design, plain)
-        start = start_of(replace(likelihood, restricted=restricted))
-        groups = [moments[i].groups for i in order]
-        _require_identified(start, groups)
+        start = start_of(likelihood)
+        _require_identified(start, [moments[i].groups for i in order])
         best = maximize(start)
         linear, df = _solution(plain, best), best.likelihood.df
         # The solution's orthonormal columns are those of D, up to their signs.
@@ -120,14 +149,10 @@ def _require_identified(start: Deviance, groups: Sequence[Groups]) -> None:
 
 
 def _solution(plain: Solution, best: Deviance) -> Solution:
-    """Generalized least squares, with aliased columns as the same mixtures of the kept ones."""
-    r = plain.triangle.r
-    coordinates = np.zeros((plain.rank + 1, len(r)))
-    coordinates[:-1] = r[:-1] if plain.kept.all() else (r[:, :-1] @ plain.root).T @ r
-    coordinates[-1, -1] = math.sqrt(plain.rss)
+    """Generalized least squares."""
     # The kept columns and y make a triangle, whose rows go where those columns' diagonal is.
-    whitened = np.zeros(r.shape)
-    whitened[np.append(plain.kept, True)] = best.triangle @ coordinates
+    whitened = np.zeros(plain.triangle.r.shape)
+    whitened[np.append(plain.kept, True)] = best.triangle @ from_orthonormal(plain)
     whitened = np.triu(whitened)
     return Solution.of(replace(plain.triangle, r=whitened), plain.alias_tolerance, plain.kept)
 
