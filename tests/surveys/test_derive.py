@@ -237,3 +237,10 @@ def test_a_labelled_column_is_both_an_item_and_a_factor(labelled):
     options = {"derive": {"new": "sum(stress1, stress2)"}}
     fit = bh.ols("age ~ new + stress1", labelled, **options)
     assert_allclose(estimates(fit), estimates(bh.ols("age ~ new + C(stress1)", SURVEY, **options)))
+
+
+def test_marginal_effects_name_the_predictors_that_share_a_column():
+    x, z, y = np.random.default_rng(0).normal(size=(3, 50))
+    data, derive = {"x": x, "z": z, "y": y}, {"square": "x**2", "twice": "2 * z"}
+    notes = bh.ols("y ~ x + square + twice", data, derive=derive).marginal_effects().notes
+    assert [note.about for note in notes if note.code == "marginal_derived"] == [("x", "square")]
