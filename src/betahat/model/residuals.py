@@ -1,7 +1,7 @@
 """The shape of the residuals: skew, kurtosis, tests of normality and Durbin-Watson."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from betahat.model.model import Model, once
 from betahat.model.scale import response_scale
 from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Vector
+from betahat.passes.chronology import in_time_order
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,18 @@ def residual_sums(model: Model) -> ResidualSums:
     return model.reduce(ResidualSums.of)
 
 
+def chronological(model: Model) -> Model:
+    """The model, with passes that visit its rows in the order of its `time`, if it has one."""
+    return _sorted(model) or model
+
+
+@once
+def _sorted(model: Model) -> Model | None:
+    """Not the model itself, which would then keep itself and its table alive."""
+    rows = model.rows and in_time_order(model.rows)
+    return None if rows is model.rows else replace(model, rows=rows)
+
+
 @once
 def smearing(model: Model) -> tuple[float, ...]:
     """What `ResponseScale.mean` needs."""
@@ -85,7 +98,7 @@ def smearing(model: Model) -> tuple[float, ...]:
 def residual_statistics(model: Model) -> ResidualStatistics:
     if model.estimate.is_perfect:
         return ResidualStatistics()
-    sums, n = residual_sums(model), model.nobs
+    sums, n = residual_sums(chronological(model)), model.nobs
     durbin_watson = sums.steps / float(sums.powers[2])
     skew, kurtosis = skew_and_kurtosis(sums.powers)
     if math.isnan(skew):

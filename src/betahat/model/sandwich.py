@@ -22,6 +22,7 @@ from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix, Tile
 from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
+from betahat.passes.chronology import in_time_order
 from betahat.passes.rows import Rows
 from betahat.passes.states import merge
 from betahat.passes.threads import blas
@@ -59,7 +60,7 @@ def estimate_covariance(
         lags = int(default_lags(n) if lags is None else lags)
         if lags >= n:
             raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
-        lagged, blind = rows.reduce(partial(_newey_west, design, estimate, lags))
+        lagged, blind = in_time_order(rows).reduce(partial(_newey_west, design, estimate, lags))
         meat = _rotated(lagged.meat, linear) if lagged.is_raw else lagged.meat
     else:
         power = LEVERAGE_POWERS.get(kind, 0)
@@ -79,6 +80,7 @@ def variance_of_sum(
     rows: Rows, covariance: Covariance, scores: Callable[[Frame], Matrix]
 ) -> Matrix:
     """The meat for any other `scores`, a column for each row, with this kind of dependence."""
+    rows = in_time_order(rows) if covariance.lags else rows
     state = rows.reduce(partial(_summed, scores, rows.recipe.options.clusters, covariance.lags))
     if (clusters := covariance.clusters) is None:
         meat: Matrix = state.meat

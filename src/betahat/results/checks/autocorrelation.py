@@ -1,4 +1,4 @@
-"""Whether rows that are neighbours in the file have correlated residuals."""
+"""Whether rows that are neighbours in time, or else in the file, have correlated residuals."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
-from betahat.model.residuals import residual_statistics
+from betahat.model.residuals import chronological, residual_statistics
 from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import Tile
 from betahat.numerics.projection import stays_sparse
@@ -93,7 +93,7 @@ _DISTANCES = RowSums("neighbour_distances", _Distances.of)
 
 def check_autocorrelation(model: Model) -> Check:
     """Durbin and Watson's statistic against its exact mean, which small groups move far from 2."""
-    return _judged(model, _DISTANCES.of(model).total)
+    return _judged(model, _DISTANCES.of(chronological(model)).total)
 
 
 AUTOCORRELATION = Diagnostic(
@@ -110,12 +110,17 @@ def autocorrelation_notes(model: Model) -> Iterator[Note]:
     low, high = (direction(_judged(model, total)) for total in (0, 4 * model.linear.rank))
     if low if low == high else direction(check_autocorrelation(model)):
         statistic = residual_statistics(model).durbin_watson
-        found = Text("checks.autocorrelation_noted", statistic=statistic)
+        found = Text("checks.autocorrelation_noted", statistic=statistic, order=_order(model))
         yield Note("autocorrelation", joined(found, Text("checks.autocorrelation_advice")))
 
 
+def _order(model: Model) -> Text:
+    time = model.options.time
+    return Text("checks.in_time_order", column=time) if time else Text("checks.in_file_order")
+
+
 def _judged(model: Model, distances: float) -> Check:
-    n, df, order = model.nobs, model.estimate.df_resid, RESPONSE_ORDER.of(model)
+    n, df, order = model.nobs, model.estimate.df_resid, RESPONSE_ORDER.of(chronological(model))
     statistic = residual_statistics(model).durbin_watson
     expected = (2 * (n - 1) - distances) / df
     correlation = min(max((expected - statistic) / 2, -1.0), 1.0)
@@ -131,16 +136,17 @@ def _judged(model: Model, distances: float) -> Check:
     if any(note.code == "frequency" for note in model.notes):
         return result("skipped", Text("cells.copies_are_neighbours"))
     if p_value >= ALARM_LEVEL:
-        return result("ok", passed(Text("checks.autocorrelation_ok"), p_value))
+        return result("ok", passed(Text("checks.autocorrelation_ok", order=_order(model)), p_value))
+    said = {"correlation": correlation, "order": _order(model)}
     if abs(correlation) < MATERIAL:
-        return result("ok", Text("checks.autocorrelation_slight", correlation=correlation))
-    found = Text("checks.autocorrelation_found", correlation=correlation)
+        return result("ok", Text("checks.autocorrelation_slight", **said))
+    found = Text("checks.autocorrelation_found", **said)
     if model.covariance.kind == "HAC":
         return result("ok", Text("checks.autocorrelation_hac", found=found))
     if model.covariance.kind == "cluster":
         return result("ok", Text("checks.autocorrelation_clustered", found=found))
     advice = Text("checks.autocorrelation_advice")
-    if is_sorted:
+    if is_sorted and model.options.time is None:
         return result("skipped", Text("checks.autocorrelation_sorted"), advice=advice)
     message = Text("checks.errors_wrong", found=found)
     return result("warning", message, advice=advice, remedy=Remedy({"vcov": "HAC"}))

@@ -105,6 +105,7 @@ def shared_design(rows: Rows, grouping: Grouping) -> tuple[GroupDesign, Rows, Gr
     calls = list(dict.fromkeys(c for v in variables for c in learning_calls(v.expression)))
     if (
         len(options.clusters) > 1
+        or (options.vcov == "HAC" and options.time is not None)
         or (options.standardize and any(function_of(v.expression).width for v in variables))
         or any(learning_calls(call.operands[0]) for call in calls)
         or any(learning_calls(factor.expression) for factor in recipe.factors)
