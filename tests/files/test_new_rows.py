@@ -78,6 +78,18 @@ def test_per_cent_is_converted_either_way(trained, write, tmp_path):
     assert_allclose(x_of(bh.ols("y ~ x", book), write("x\n40%\n")), [0.4])
 
 
+@pytest.mark.parametrize("cells", [["1", "2", "4"], ["2024-01", "2024-02", "2024-04"]])
+def test_a_total_among_new_rows_is_refused_with_the_way_to_drop_it(write, cells):
+    path = write(
+        "x,y\n"
+        + "".join(f"{x},{y}\n" for x, y in zip([*cells, "합계"], [3, 5, 8, 16], strict=True))
+    )
+    fit = bh.ols("y ~ x", path)
+    with pytest.raises(bh.BetahatError, match=r"line 5.*합계.*--totals drop"):
+        fit.predict(path)
+    assert_allclose(fit.predict(path, totals="drop")["prediction"], fit.fitted)
+
+
 def test_every_new_row_gets_a_prediction(trained, write):
     fit = trained(["1", "2", "4"], [1, 2, 4])
     new = write("name,x,z\nAnn,2013,17\nBo,3120,25\nCy,4207,31\nSum,9340,73\n")

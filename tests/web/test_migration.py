@@ -92,6 +92,19 @@ def test_a_labelled_item_that_was_read_as_numbers_keeps_every_code(tmp_path):
     assert slope == pytest.approx(np.polyfit(table["x"], table["q1"], 1)[0])
 
 
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [({"formula": "x ~ I(q1 == 'low')"}, 8), ({"formula": "x ~ 1", "where": "q1 != 'low'"}, 6)],
+)
+def test_a_non_answer_that_was_compared_keeps_its_row(tmp_path, model, rows):
+    table = pd.DataFrame({"q1": [1.0, 2, 3, 9, 1, 2, 3, 2], "x": [1.0, 2, 4, 3, 0, 3, 5, 1]})
+    labels = {"q1": {1: "low", 2: "mid", 3: "high", 9: "no answer"}}
+    pyreadstat.write_sav(table, path := tmp_path / "survey.sav", variable_value_labels=labels)
+    reading = upgraded(path, {}, path.name, [model])
+    assert bh.ols(data=path, **model).statistics.nobs == rows - 1
+    assert bh.ols(data=path, **model, **reading).statistics.nobs == rows
+
+
 X, Y = [1, 2, 4, 3, 7, 3, 5, 1, 6, 2, 8, 4], [9, 3, 8, 2, 7, 5, 6, 4, 9, 1, 7, 3]
 ROWS = "".join(f"{x},{y}\n" for x, y in zip(X, Y, strict=True))
 NOTED = ROWS.replace("\n", ",a\n")

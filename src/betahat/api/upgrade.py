@@ -34,9 +34,21 @@ def upgraded(path: Path, reading: Json, name: str, models: list[Json]) -> Json:
         if kinds := [*kinds_of_version_1(source, source.names), *as_stored]:
             reading["read_as"] = kinds
             source = open_upload(path, reading, name) if texts else source
+        if compared := _with_non_answers(source, [model[key] for model, key in texts]):
+            reading["na"] = [*reading.get("na", ()), *(f"{name}=" for name in compared)]
         for model, key in texts:
             model[key] = from_version_1(model[key], source.names, source.column)
     return reading
+
+
+def _with_non_answers(source: FileSource, texts: list[str]) -> list[str]:
+    """A labelled non-answer was unequal to every answer, where it is now a gap."""
+    comparisons, found = [text for text in texts if re.search(r"==|!=|\bin\b", text)], []
+    for name in source.names:
+        with suppress(BetahatError):
+            if any(name in text for text in comparisons) and source.column(name).unanswered:
+                found.append(name)
+    return found
 
 
 def _opened_as_before(path: Path, reading: Json, name: str) -> FileSource:

@@ -77,9 +77,16 @@ class Column:
     """The first of the hundred years in which two-digit years fall."""
     derivation: Derivation | None = None
     lag: Lag | None = None
+    answers_only: bool = False
+    """Whether non-answers are gaps although the column is read as levels."""
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    @property
+    def unanswered(self) -> list[str]:
+        """The levels of `non_answers`, in the same order."""
+        return [level for level, code in zip(self.order, self.codes, strict=False) if code is None]
 
 
 def underlying(columns: Iterable[Column], *, periods: bool = True) -> list[Column]:

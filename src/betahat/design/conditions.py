@@ -12,8 +12,8 @@ import numpy as np
 from betahat.data.blocks import Block, Cells, Codes, Column, Kind, Source
 from betahat.design.evaluation import Evaluator, is_among
 from betahat.design.frame import Frame
-from betahat.design.kinds import ORDERINGS, column_of, compared, kind_of
-from betahat.design.levels import count_codes, label
+from betahat.design.kinds import ORDERINGS, as_level, column_of, compared, kind_of
+from betahat.design.levels import count_codes
 from betahat.errors import ConditionError, FormulaError, Note
 from betahat.formula import Chain, Constant, Expression
 from betahat.formula.expressions import NUMBER, literal
@@ -94,8 +94,8 @@ def present(cells: Cells, values: list[float | str], column: Column) -> dict[Any
             cells = np.unique(cells[is_among(cells, values, column)])
         return {value: bool(is_among(cells, [value], column).any()) for value in values}
     labels = {cells.labels[code] for code in np.flatnonzero(count_codes(cells)).tolist()}
-    found: dict[Any, bool] = {value: label(value, Kind.NUMBER) in labels for value in values}
-    if not all(isinstance(value, str) for value in values):
+    found: dict[Any, bool] = {value: as_level(value, column) in labels for value in values}
+    if not (column.codes or all(isinstance(value, str) for value in values)):
         found[None] = any(re.fullmatch(f"-?{NUMBER}", text) for text in labels)
     return found
 

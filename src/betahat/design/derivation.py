@@ -14,7 +14,7 @@ from betahat.design.conditions import present, sought_values
 from betahat.design.evaluation import Evaluator, as_numbers
 from betahat.design.frame import Frame, gaps
 from betahat.design.kinds import branches, column_of, compared, is_gap, kind_of
-from betahat.design.levels import as_codes, label, level_numbers
+from betahat.design.levels import GAP, as_codes, label, level_numbers
 from betahat.errors import FormulaError, Note
 from betahat.formula import Call, Constant, Expression, quote
 from betahat.formula.expressions import literal
@@ -115,7 +115,11 @@ def _order(expression: Expression, columns: Mapping[str, Column]) -> Sequence[st
 def converted(cells: Cells, found: Column, wanted: Column, block: Block) -> Cells:
     """A column's cells as another kind."""
     if wanted.kind is Kind.TEXT:
-        return as_codes(cells, found.kind)
+        levels = as_codes(cells, found.kind)
+        if not wanted.answers_only:
+            return levels
+        is_answer = level_numbers(levels, wanted.unanswered) < 0
+        return Codes(np.where(is_answer, levels.codes, GAP), levels.labels)
     if found.kind is Kind.TEXT or (wanted.kind is Kind.DATE and found.kind is Kind.NUMBER):
         labelled = replace(wanted, order=found.order, codes=found.codes)
         return as_numbers(as_codes(cells, found.kind), labelled, Frame(block))

@@ -91,7 +91,7 @@ class DerivedSource(Wrapper):
         used = uses(steps.values())
         with about_derived(name):
             inputs = tuple(
-                as_used(self.source.column(raw, as_levels=used[raw] == {"text"}), used[raw])
+                as_used(self.source.column(raw, as_levels=used[raw] == {"text"}), steps.values())
                 for raw in self.source.names
                 if raw in needed
             )
@@ -109,7 +109,7 @@ class DerivedSource(Wrapper):
         wanted, steps = self._split(columns)
         read: dict[str, Column] = {}
         # A column is read once. Where it is wanted as two kinds, its text gives the other.
-        for column in sorted(wanted, key=lambda column: column.kind is not Kind.TEXT):
+        for column in sorted(wanted, key=lambda c: (c.kind is not Kind.TEXT, c.answers_only)):
             read.setdefault(column.name, column)
         parts = self.source.parts(list(read.values()))
         return [_DerivedPart(part, columns, read, steps, self.place) for part in parts]
@@ -124,7 +124,7 @@ class DerivedSource(Wrapper):
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
         wanted, steps = self._split(columns)
-        read = {(column.name, column.kind): column for column in wanted}
+        read = {(column.name, column.kind, column.answers_only): column for column in wanted}
         is_training = bool(self._expressions)
         own = [note for each in steps.values() for note in each.notes(marks, is_training)]
         return [*self.source.notes(list(read.values()), marks), *dict.fromkeys(own)]

@@ -10,8 +10,8 @@ import numpy as np
 from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.constants import ends
 from betahat.design.frame import Frame, gaps
-from betahat.design.kinds import column_of, compared, kind_of
-from betahat.design.levels import as_codes, count_codes, label, level_numbers
+from betahat.design.kinds import as_level, column_of, compared, kind_of
+from betahat.design.levels import as_codes, count_codes, level_numbers
 from betahat.formula import Call, Chain, Constant, Expression, Name, quote
 from betahat.formula.functions import function_of
 from betahat.numerics.arrays import Mask, Vector
@@ -125,6 +125,9 @@ class Evaluator:
             np.logical_or, [gaps(v) for p, v in zip(parts, values, strict=True) if p.varies]
         )
         if operator in _ORDERINGS:
+            if isinstance(cells, Codes):
+                cells = self._in_domain(expression, as_numbers(cells, column, self.frame))
+                missing = np.isnan(cells)
             first, last = _ends(others[0], column)
             holds = _ORDERINGS[operator](cells, first if operator in ("<", ">=") else last)
         else:
@@ -164,7 +167,7 @@ def is_among(cells: Any, others: Sequence[Any], column: Column) -> Mask:
     if isinstance(others[0], Codes):
         return np.asarray(cells.codes == level_numbers(others[0], list(cells.labels)))
     if isinstance(cells, Codes):
-        return level_numbers(cells, [label(other, Kind.NUMBER) for other in others]) >= 0
+        return level_numbers(cells, [as_level(other, column) for other in others]) >= 0
     ranges = [_ends(other, column) for other in others]
     if len(others) > 8 and column.kind is Kind.NUMBER:
         with np.errstate(over="ignore"):

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from betahat.data.blocks import Column, Kind
 from betahat.design.constants import ends
+from betahat.design.levels import label
 from betahat.errors import FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, Name
 from betahat.formula.expressions import COMPARISONS, literal
@@ -92,14 +94,45 @@ def uses(expressions: Iterable[Expression]) -> defaultdict[str, set[str]]:
     return found
 
 
-def as_used(column: Column, used: set[str]) -> Column:
-    """A column with value labels is read as its codes where it is only used as a number."""
+def as_used(column: Column, expressions: Iterable[Expression], as_levels: bool = False) -> Column:
+    """A column with value labels is read as its codes where it is only used as a number.
+
+    Whether a non-answer equals an answer is unknown. So it is a gap also where labels are only
+    compared, unless a comparison names it. `as_levels` is for a column that also names groups.
+    """
+    if not column.codes:
+        return column
+    own = [each for each in expressions if column.name in each.columns]
+    used = uses(own)[column.name]
+    sides = (compared(part) for each in own for part in each.walk())
+    typed = (x for both in sides if Name(column.name) in both for x in both if not x.varies)
+    named = {as_level(x.value, column) for x in typed if isinstance(x, Constant)}
+    keeps_all = not used or "other" in used
+    if keeps_all or ("number" not in used and named.intersection(column.unanswered)):
+        return column
+    if as_levels or "text" in used or ("equal" in used and not _equals_codes(column)):
+        return replace(column, answers_only=bool(column.unanswered))
+    return as_its_codes(column)
+
+
+def as_its_codes(column: Column) -> Column:
+    numbers = Column(column.name, Kind.NUMBER, non_answers=column.non_answers)
+    return numbers if column.codes else column
+
+
+def _equals_codes(column: Column) -> bool:
+    """If the label of the code 1 is 10, then x == 10 means the label."""
     labelled = zip(column.order, column.codes, strict=False)
-    # If the label of the code 1 is 10, then x == 10 means the label.
-    is_plain = not any(label.isdecimal() and int(label) != code for label, code in labelled)
-    is_number = used == {"number"} or (is_plain and used and used <= {"number", "equal"})
-    as_codes = Column(column.name, Kind.NUMBER, non_answers=column.non_answers)
-    return as_codes if column.codes and is_number else column
+    return not any(label.isdecimal() and int(label) != code for label, code in labelled)
+
+
+def as_level(value: float | str, column: Column) -> str:
+    """The level of a text column that a typed value stands for: a code stands for its label."""
+    if isinstance(value, str) or not (column.codes and _equals_codes(column)):
+        return label(value, Kind.NUMBER)
+    levels = dict(zip(column.codes, column.order, strict=False))
+    levels |= dict(zip(map(float, column.non_answers), column.unanswered, strict=False))
+    return levels.get(value, label(value, Kind.NUMBER))
 
 
 def is_factor(expression: Expression, columns: Mapping[str, Column]) -> bool:
@@ -157,7 +190,9 @@ def _check_comparison(
         raise FormulaError(Text("formula.unlike_sides", found=found))
     kind, others = kinds[subject], [part for part in kinds if part is not subject]
     if kind is Kind.TEXT and is_ordering:
-        raise FormulaError(Text("formula.text_has_no_order", found=found))
+        are_numbers = all(isinstance(x, Constant) and kinds[x] is Kind.NUMBER for x in others)
+        if not (are_numbers and column_of(subject, columns).codes):
+            raise FormulaError(Text("formula.text_has_no_order", found=found))
     if not all(_are_comparable(subject, other, kinds, columns) for other in others):
         raise FormulaError(Text("formula.unlike_sides", found=found))
     levels = range(2) if kind is Kind.BOOLEAN else function_of(subject).levels

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from betahat.data.blocks import Column, Kind, Source
 from betahat.design.conditions import about_condition
-from betahat.design.kinds import as_used, is_factor, kind_of, level_columns, matched_by_text, uses
+from betahat.design.kinds import as_used, is_factor, kind_of, level_columns, matched_by_text
 from betahat.design.options import Options
 from betahat.errors import DataError, FormulaError, Note, OptionError, ResponseError
 from betahat.formula import (
@@ -196,14 +196,19 @@ def _read_kinds(
     labels = [*(role.column for role in roles if role.as_levels), *complete]
     labels += [each.name for each in grouping if isinstance(each, Name)]
     filtered = condition.columns if condition else ()
-    labels += sorted(matched_by_text(condition)) if condition else ()
-    as_levels |= {name for name in labels if name not in used}
-    names = list(dict.fromkeys([*used, *labels, *filtered]))
+    matched = sorted(matched_by_text(condition)) if condition else ()
+    as_levels |= {name for name in (*labels, *matched) if name not in used}
+    names = list(dict.fromkeys([*used, *labels, *matched, *filtered]))
     source.expect(names, as_levels)
     columns = {name: source.column(name, as_levels=name in as_levels) for name in names}
-    in_formula = uses(expressions) if any(column.codes for column in columns.values()) else {}
-    only_there = in_formula.keys() & columns.keys() - {*labels, *filtered}
-    return columns | {name: as_used(columns[name], in_formula[name]) for name in only_there}
+    expressions += filter(None, [condition])
+    columns = {n: as_used(column, expressions, n in labels) for n, column in columns.items()}
+    if isinstance(response := formula.response.expression, Name):
+        # Beside a yes and a no, a non-answer is a gap and not a third outcome.
+        own = columns[response.name]
+        if own.unanswered and len(own.order) == len(own.unanswered) + 2:
+            columns[response.name] = replace(own, answers_only=True)
+    return columns
 
 
 def check_kinds(recipe: Recipe) -> None:

@@ -7,6 +7,7 @@ from betahat.design.design import Design
 from betahat.design.recipe import Recipe
 from betahat.design.screening import Tally
 from betahat.errors import Note
+from betahat.formula.terms import columns_of
 from betahat.messages import Text
 from betahat.model.estimate import Estimate
 from betahat.model.learning import learn
@@ -49,7 +50,10 @@ def model_of(
 
 
 def _reading_notes(source: Source, recipe: Recipe, tally: Tally) -> Iterator[Note]:
+    formula = recipe.formula
     for note in source.notes(list(recipe.columns.values()), tally.marks):
         # A column that names groups, or stands in C(), is meant as levels whatever they look like.
-        if note.code != "unit_in_levels" or recipe.formula.bare_columns.intersection(note.about):
+        if note.code == "unit_in_levels" and formula.bare_columns.isdisjoint(note.about):
+            continue
+        if note.code != "dates_as_numbers" or {*columns_of(recipe.numerics)} & {*note.about}:
             yield note

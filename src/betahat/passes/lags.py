@@ -25,6 +25,7 @@ from betahat.data.blocks import (
     Wrapper,
     underlying,
 )
+from betahat.data.cells.periods import spelled_dates
 from betahat.design.evaluation import Evaluator
 from betahat.design.frame import Frame, gaps
 from betahat.design.kinds import column_of, kind_of
@@ -179,10 +180,17 @@ class LaggedSource(Wrapper):
             for row in np.flatnonzero(odd)[:1].tolist():
                 said = {"column": time.name, "cell": label(times[row], time.kind)}
                 raise DataError(Text("periods.not_whole", place=place(row), **said))
+        is_date = time.kind is Kind.DATE
+        # The day after 20230630 is 20230701.
+        if not is_date and (step is None or step.unit):
+            if (days := spelled_dates(times)) is not None:
+                times, is_date = days, True
+            elif step:
+                raise DataError(Text("periods.not_dates", column=time.name))
         named = cells[unit.name] if unit else np.zeros(len(times), np.intp)
         units = named.codes.astype(np.intp) if isinstance(named, Codes) else distinct(named)[1]
         try:
-            self._periods = Periods.of(units, times, time.kind is Kind.DATE, step)
+            self._periods = Periods.of(units, times, is_date, step)
         except RepeatedPeriod as repeat:
             first, second, count = repeat.args
             own = [(c, as_codes(cells[c.name][[second]], c.kind)) for c in (unit, time) if c]

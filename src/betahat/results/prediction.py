@@ -9,6 +9,7 @@ import polars as pl
 
 from betahat.commands import ForecastOptions
 from betahat.data.blocks import Kind
+from betahat.data.cells.periods import spelled_dates
 from betahat.data.cells.series import spelling
 from betahat.data.memory.arrays import copy_arrays
 from betahat.data.memory.source import MemorySource
@@ -16,7 +17,7 @@ from betahat.errors import Note, OptionError
 from betahat.formula import find_column
 from betahat.keywords import ReadingKeywords
 from betahat.lazy import cached_property
-from betahat.messages import Language, Text, some
+from betahat.messages import Language, Mention, Text, some
 from betahat.model.calendar import calendar
 from betahat.model.horizon import time_of
 from betahat.model.model import Model
@@ -220,6 +221,9 @@ def _future(model: Model, horizon: int) -> tuple[str, Any]:
         raise OptionError(Text("predict.horizon_needs_rows", columns=some(others)), "horizon")
     if (known := calendar(model)) is None:
         raise OptionError(Text("predict.horizon_needs_refit"), "horizon")
+    if known.unit == "numbers" and spelled_dates(np.array([known.first, known.last])) is not None:
+        read_as = Mention("read_as", f"{time}=date")
+        raise OptionError(Text("predict.horizon_in_digits", column=time, fix=read_as), "horizon")
     dates = known.following(horizon)
     if dates.dtype.kind == "M" and dates[-1] >= np.datetime64("10000-01-01"):
         raise OptionError(Text("predict.horizon_too_far"), "horizon")

@@ -13,7 +13,7 @@ from betahat.design.conditions import RowFilter, about_condition, absent_values
 from betahat.design.derivation import converted, read_step
 from betahat.design.derived import with_derived
 from betahat.design.frame import Frame, gaps
-from betahat.design.kinds import as_used, matched_by_text
+from betahat.design.kinds import as_its_codes, as_used, matched_by_text
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note, OptionError
 from betahat.formula import Call, Expression, Name, read_condition
@@ -140,7 +140,9 @@ class SurveySample:
             with about_condition():
                 condition = read_condition(str(where), tuple(source.names))[0]
             texts = matched_by_text(condition)
-            read |= {n: source.column(n, as_levels=n in texts) for n in condition.columns}
+            for name in condition.columns:
+                column = source.column(name, as_levels=name in texts)
+                read[name] = column if name in read else as_used(column, [condition])
             row_filter = RowFilter.of(condition, read, source)
         screen = _Screen(columns, read, row_filter, complete)
         return cls(replace(data, source=source), measures, where, screen)
@@ -178,7 +180,7 @@ class SurveySample:
 
 
 def _numeric(measure: Measure, source: Source) -> Column:
-    column = as_used(source.column(measure.name), {"number"})
+    column = as_its_codes(source.column(measure.name))
     if measure.as_levels or column.kind in (Kind.TEXT, Kind.DATE):
         raise DataError(Text("survey.not_numeric", column=measure.name))
     return column

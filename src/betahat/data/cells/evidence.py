@@ -21,6 +21,7 @@ Place = Callable[[int], Text]
 
 _LARGEST_EXACT_INTEGER = 2**53
 _MOST_REMEMBERED = 10_000
+_TRIED_AS_DATES = 2000
 _MAY_BE_NUMBER = r"^[^:/]*(?:[\d\p{Sc}\\]|(?i:inf))[^:/]*$"
 
 
@@ -75,7 +76,7 @@ class CellEvidence:
             return
         row = int(cells.is_null().arg_min() or 0) if count < len(cells) else 0
         first = Example(str(cells[row]).replace(".", decimal or "."), place(row))
-        self.signs.setdefault("", first)
+        is_first = self.signs.setdefault("", first) is first
         if cells.dtype.is_float():
             self.first.setdefault(Trait.COMMA if decimal == "," else Trait.POINT, first)
             self.first.setdefault(Trait.FRACTION, first)
@@ -87,6 +88,8 @@ class CellEvidence:
             self.least = min(self.least, ends[0])
             if max(map(abs, ends)) > _LARGEST_EXACT_INTEGER:
                 self.first.setdefault(Trait.CODE, first)
+        if is_first and _start_with_dates(cells, cells[row]):
+            self.first[Trait.DATE_IN_DIGITS] = Example(f"{cells[row]:.0f}", place(row))
         head = [] if Trait.NOT_MONTH in self.first else cells[row : row + 8].to_list()
         values = (float(cell) for cell in head if cell is not None and cell == cell)
         if not all(periods.could_be_month(x) or f"{x:g}" in self._options.na for x in values):
@@ -261,3 +264,11 @@ class CellEvidence:
         # Merging only when the new pieces outweigh the old keeps the whole linear in the rows.
         if sum(map(len, self._levels)) > 2 * len(self._levels[0]) + 4096:
             self._levels = [self.levels()]
+
+
+def _start_with_dates(cells: pl.Series, first: float) -> bool:
+    """A few amounts may look like dates by chance."""
+    if not (periods.could_be_day(first) or periods.could_be_month(first)):
+        return False
+    numbers = cells.head(_TRIED_AS_DATES).drop_nulls().cast(pl.Float64).to_numpy()
+    return len(numbers) > 4 and periods.spelled_dates(numbers) is not None

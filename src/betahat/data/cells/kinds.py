@@ -119,7 +119,10 @@ class ColumnReader:
         """The column's kind, or a `DataError` where it is ambiguous or holds stray text."""
         if as_levels not in self._columns:
             found = self._decided(as_levels)
-            self._columns[as_levels] = replace(found, non_answers=tuple(self.non_answers))
+            # Those that `na` has taken from the levels come last, so that the others line up.
+            level = self._labels.numbered.get
+            codes = sorted(self.non_answers, key=lambda code: level(code) not in found.order)
+            self._columns[as_levels] = replace(found, non_answers=tuple(codes))
         return self._columns[as_levels]
 
     def conversion(self, wanted: Column) -> Conversion:
@@ -130,6 +133,8 @@ class ColumnReader:
         kind, declared, numbered = wanted.kind, self.declared, self._labels.numbered
         non_answers = self.non_answers if declared.labels else wanted.non_answers
         gaps = [*self.options.na, *(non_answers if kind is Kind.NUMBER else ())]
+        if wanted.answers_only:
+            gaps += [*non_answers, *wanted.unanswered]
         options = replace(self.options, na=(*gaps, *(numbered[c] for c in gaps if c in numbered)))
         if kind is Kind.TEXT:
             return Conversion(wanted, options, declared.is_typed, merged=self._merges(wanted))

@@ -11,6 +11,7 @@ from betahat.data.cells.levels import WITH_UNIT
 from betahat.data.cells.marks import CellOptions
 from betahat.data.cells.traits import Example, Trait
 from betahat.data.options import DATE_ORDERS
+from betahat.data.table.wording import is_total_label
 from betahat.errors import DataError
 from betahat.messages import Mention, Text
 
@@ -66,7 +67,8 @@ class Notation:
         if number and Trait.NOT_NUMBER not in first:
             return Column(name, Kind.DATE, dates=self._digits(wanted.dates))
         if stray := first.get(Trait.WORD) or first.get(Trait.CLOCK) or number:
-            raise cell_error("reading.stray_in_dates", name, stray)
+            key = "stray_total" if is_total_label(stray.cell) else "stray_in_dates"
+            raise cell_error(f"reading.{key}", name, stray)
         if len(evidence.lengths) > 1:
             one, other, *_ = evidence.lengths.values()
             raise cell_error("cells.mixed_periods", name, other, other=one.cell)
@@ -148,6 +150,8 @@ class Notation:
 
 
 def not_a_number(name: str, stray: Example) -> DataError:
+    if is_total_label(stray.cell):
+        return cell_error("reading.stray_total", name, stray)
     if unit := pl.Series([stray.cell]).str.extract(WITH_UNIT)[0]:
         return cell_error("cells.stray_unit", name, stray, strip=Mention("strip", unit))
     return cell_error("reading.stray_text", name, stray)

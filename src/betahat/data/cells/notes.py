@@ -15,11 +15,11 @@ from betahat.data.cells.notation import about_cell, about_unit
 from betahat.data.cells.series import spelling
 from betahat.data.cells.traits import Example, Trait
 from betahat.errors import Note
-from betahat.messages import Text, some
+from betahat.messages import Mention, Text, some
 
 _MOST_LEVELS_WITHOUT_A_WORD = 8
 # Columns that agree in these values of a note share that note.
-_SHARED = ("decimal", "sign", "order", "labels", "strip", "levels")
+_SHARED = ("decimal", "sign", "order", "labels", "strip", "levels", "fix")
 
 
 def cell_notes(
@@ -44,7 +44,10 @@ def _about_labels(reader: ColumnReader, column: Column) -> Iterator[tuple[str, T
     if labels is None:
         return
     if column.kind is Kind.TEXT:
-        if labels.levels:
+        if column.answers_only and column.unanswered:
+            said = {"labels": column.unanswered, "keep": Mention("na", f"{name}=")}
+            yield "labelled_gaps", Text("cells.only_answers", column=name, **said)
+        elif labels.levels:
             yield "value_labels", Text("cells.value_labels", column=name)
         return
     gaps = reader.non_answers
@@ -88,6 +91,9 @@ def _about_cells(reader: ColumnReader, column: Column) -> Iterator[tuple[str, Te
             ends = {"first": min(placed), "last": max(placed), "order": str(placed)}
             yield "two_digit_years", Text("cells.two_digit_years", column=name, **ends)
     elif column.kind is Kind.NUMBER and not found.codes:
+        if Trait.DATE_IN_DIGITS in first and not options.kind:
+            example, fix = first[Trait.DATE_IN_DIGITS], Mention("read_as", f"{name}=date")
+            yield "dates_as_numbers", about_cell("cells.dates_as_numbers", name, example, fix=fix)
         if found.unit in ("hours", "days"):
             code = "time_in_hours" if found.unit == "hours" else "duration_in_days"
             yield code, about_cell(f"cells.{code}", name, Example(""))

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH = (
@@ -62,6 +65,29 @@ def could_be_month(number: float) -> bool:
     return (180000 < number < 210000 and 1 <= number % 100 <= 12) or (
         1800 < number < 2100 and number % 1 > 0 and round(number, 2) == number
     )
+
+
+def could_be_day(number: float) -> bool:
+    """A quick first test of a day such as 20210613."""
+    return 18e6 < number < 21e6 and 101 <= number % 10_000 <= 1231
+
+
+def spelled_dates(numbers: NDArray[Any]) -> NDArray[np.float64] | None:
+    """The days since 1970, if all numbers but gaps are days such as 20210613, or all months."""
+    known = ~np.isnan(numbers)
+    found = numbers[known]
+    if not (len(found) and 180_000 < found.min() <= found.max() < 21e6) or (found % 1).any():
+        return None
+    digits = found.astype(np.int64) if found.max() > 1e6 else found.astype(np.int64) * 100 + 1
+    year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + (day - 1)
+    exists = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
+    if not (exists & (year >= 1800) & (year < 2100)).all():
+        return None
+    days = np.full(len(numbers), np.nan)
+    days[known] = dates.astype(np.int64)
+    return days
 
 
 def from_digits(cells: pl.Series, notation: str) -> pl.Series:

@@ -30,6 +30,8 @@ class Trait(Enum):
     SCALED = auto()
     NOT_MONTH = auto()
     """A number that cannot be a month in digits."""
+    DATE_IN_DIGITS = auto()
+    """Like 20210613 or 202106, as all the numbers near it are."""
     DAY_FIRST = auto()
     CLOCK = auto()
     DURATION = auto()

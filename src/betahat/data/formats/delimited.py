@@ -94,7 +94,7 @@ class DelimitedFile(DataFile):
             self._clean_rows = input.size * head.count("\n") / len(head)
         if self.layout.totals.lines or self._width == 1:
             self._short = None
-        self._head = self._tail = self._head.only(self._head.lines < 0)
+        del self._head, self._tail
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k not in ("_short", "_clean_rows")}

@@ -1,0 +1,104 @@
+"""A column with value labels gives the same model by its codes and by its labels, in any role."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import betahat as bh
+
+LABELS = {
+    "edu": {1: "primary", 2: "secondary", 3: "college", 4: "graduate"},
+    "smoke": {1: "예", 2: "아니오", 8: "모름", 9: "무응답"},
+}
+
+
+@pytest.fixture(scope="module")
+def codes():
+    rng = np.random.default_rng(0)
+    edu, smoke = rng.integers(1, 5, 400), rng.choice([1, 2, 8, 9], 400)
+    age = rng.integers(20, 70, 400)
+    y = 2 * (edu == 4) + (smoke == 1) + age / 20 + rng.normal(size=400)
+    return pd.DataFrame({"edu": edu, "smoke": smoke, "age": age, "y": y})
+
+
+@pytest.fixture(scope="module")
+def path(codes, tmp_path_factory):
+    path = tmp_path_factory.mktemp("labels") / "survey.sav"
+    pyreadstat.write_sav(codes, path, variable_value_labels=LABELS)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("terms", "options", "theirs", "rows"),
+    [
+        ("I(edu == 4 or age > 60)", {"where": "edu != 'primary'"}, None, "edu != 1"),
+        ("age + I(edu == 4)", {"cluster": "edu"}, None, "edu > 0"),
+        ("edu + I(edu == 4):age", {}, "C(edu) + I(edu == 4):age", "edu > 0"),
+        ("edu + I(edu >= 3):age", {}, "C(edu) + I(edu >= 3):age", "edu > 0"),
+        ("I(edu in (3, 'graduate'))", {}, "I(edu >= 3)", "edu > 0"),
+        ("edu", {"where": "edu != 1"}, "C(edu)", "edu != 1"),
+        ("edu", {"where": "2 <= edu < 4"}, "C(edu)", "2 <= edu < 4"),
+        ("age", {"where": "edu >= 3"}, None, "edu >= 3"),
+        ("I(smoke == 1)", {}, None, "smoke < 8"),
+        ("I(smoke == '예')", {}, "I(smoke == 1)", "smoke < 8"),
+        ("I(smoke == 1)", {"cluster": "smoke"}, None, "smoke < 8"),
+        ("age", {"where": "smoke != '예'"}, None, "smoke == 2"),
+        ("age", {"where": "smoke != 1"}, None, "smoke == 2"),
+        ("s", {"derive": {"s": "ifelse(smoke == '예', 1, 0)"}}, "I(smoke == 1)", "smoke < 8"),
+        ("s + smoke", {"derive": {"s": "smoke == '예'"}}, "C(smoke)", "smoke < 8"),
+        ("I(smoke == 9)", {}, None, "smoke > 0"),
+        ("I(smoke == '무응답')", {}, "I(smoke == 9)", "smoke > 0"),
+        ("smoke", {"where": "smoke != 9"}, "C(smoke)", "smoke != 9"),
+        ("smoke", {"where": "smoke != 9", "na": "smoke=8"}, "C(smoke)", "smoke < 8"),
+        ("I(smoke == '예')", {"na": "smoke="}, "I(smoke == 1)", "smoke > 0"),
+    ],
+)
+def test_as_statsmodels_on_the_codes(codes, path, terms, options, theirs, rows):
+    fit = bh.ols(f"y ~ {terms}", path, **options)
+    theirs = theirs or terms.replace("edu == 4 or age > 60", "(edu == 4) | (age > 60)")
+    expected = smf.ols(f"y ~ {theirs}", codes.query(rows)).fit()
+    assert fit.statistics.nobs == expected.nobs
+    assert_allclose(fit.fitted, expected.fittedvalues, rtol=1e-10)
+
+
+def test_non_answers_are_no_third_outcome(codes, path):
+    fit = bh.fit("smoke ~ age", path, family="binomial", event="예")
+    answered = codes.query("smoke < 8").assign(yes=lambda rows: 2 - rows["smoke"])
+    expected = smf.logit("yes ~ age", answered).fit(disp=0, tol=1e-12)
+    assert_allclose(fit.coefficients["estimate"], expected.params, rtol=1e-9)
+    assert "무응답" in next(str(note) for note in fit.notes if note.code == "labelled_gaps")
+
+
+def test_a_saved_model_predicts_no_row_that_gave_no_answer(codes, path, tmp_path):
+    bh.ols("y ~ I(smoke == '예')", path).save(tmp_path / "model.json")
+    means = codes.groupby("smoke")["y"].mean()
+    for cells in (["예", "아니오", "무응답"], ["1", "2", "9"], [1, 2, 9]):
+        found = bh.load(tmp_path / "model.json").predict({"smoke": cells})
+        assert found["flag"].to_list() == [None, None, "missing"]
+        assert_allclose(found["prediction"][:2], means[[1, 2]], rtol=1e-12)
+
+
+def test_the_order_of_a_non_answer_is_refused_where_it_is_a_level(path):
+    with pytest.raises(bh.BetahatError, match=r"smoke = (모름|무응답)"):
+        bh.ols("y ~ smoke + I(smoke > 1):age", path)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_factor_stays_one_beside_a_model_of_its_codes(codes, path, order):
+    formulas = {
+        "y ~ edu": "y ~ C(edu)",
+        "y ~ log(edu) + I(smoke == 1)": "y ~ np.log(edu) + C(smoke)",
+    }
+    compared = bh.compare([*formulas][::order], path).to_dict()["models"][::order]
+    for found, theirs in zip(compared, formulas.values(), strict=True):
+        expected = smf.ols(theirs, codes.query("smoke < 8")).fit()
+        assert found["r_squared"] == pytest.approx(expected.rsquared, rel=1e-10)
+
+
+def test_a_survey_table_filters_as_a_model_does(codes, path):
+    found = bh.correlate(["age", "y"], path, where="smoke != '예'")
+    assert f"{(codes['smoke'] == 2).sum()}" in found.summary()
+    assert f"{(codes['smoke'] != 2).sum()} of 400" in found.summary()
