@@ -62,6 +62,25 @@ def test_a_cell_means_what_it_meant(trained, write, cells, values, options, new,
         assert_allclose(x_of(fit, data), [value], atol=1e-6)
 
 
+@pytest.mark.parametrize("formula", ["y ~ C(x)", "y ~ z | x"])
+def test_codes_that_lost_their_leading_zeros_are_the_same_codes(write, formula):
+    rows = [
+        f"{x},{y + z},{z}" for y, x in enumerate(["005930", "000660", "105560"]) for z in (-1, 0, 1)
+    ]
+    path = write("\n".join(["x,y,z", *rows]), "old.csv")
+    fit = bh.ols(formula, path) if "C" in formula else bh.fit(formula, path)
+    codes = [5930, 660, 105560]
+    saved = write("x,z\n" + "".join(f"{code},0\n" for code in codes))
+    for new in (saved, {"x": codes, "z": 0}, {"x": ["5930", "000660", "105560"], "z": 0}):
+        assert_allclose(fit.predict(new)["prediction"], [0, 1, 2], atol=1e-12)
+    assert bh.fit(formula, path, where="x != 5930").statistics.nobs == 6
+
+
+def test_codes_of_several_lengths_keep_their_spelling(write):
+    fit = bh.ols("y ~ C(x)", write("x,y\n007,1\n007,3\n7,5\n7,7\n"))
+    assert_allclose(fit.predict({"x": ["007", "7"]})["prediction"], [2, 6])
+
+
 def test_an_option_for_the_new_rows_wins(trained):
     fit = trained(["1.000", "2,5", "3.500"], [1000, 2.5, 3500], na="?")
     assert_allclose(

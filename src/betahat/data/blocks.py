@@ -77,6 +77,8 @@ class Column:
     """The first of the hundred years in which two-digit years fall."""
     derivation: Derivation | None = None
     lag: Lag | None = None
+    padded_to: int | None = None
+    """The digits of codes such as 005930, whose zeros a spreadsheet drops when it saves them."""
     answers_only: bool = False
     """Whether non-answers are gaps although the column is read as levels."""
 

@@ -129,7 +129,8 @@ def _equals_codes(column: Column) -> bool:
 def as_level(value: float | str, column: Column) -> str:
     """The level of a text column that a typed value stands for: a code stands for its label."""
     if isinstance(value, str) or not (column.codes and _equals_codes(column)):
-        return label(value, Kind.NUMBER)
+        level = label(value, Kind.NUMBER)
+        return level.zfill(column.padded_to or 0) if level.isdecimal() else level
     levels = dict(zip(column.codes, column.order, strict=False))
     levels |= dict(zip(map(float, column.non_answers), column.unanswered, strict=False))
     return levels.get(value, label(value, Kind.NUMBER))

@@ -117,6 +117,8 @@ class Conversion:
         for position in gaps.arg_true():
             if labels[position]:
                 marks[self.column.name, labels[position]] += int((positions == position).sum())
+        if width := self.column.padded_to:
+            labels = labels.str.zfill(width).zip_with(labels.str.contains("^[0-9]+$"), labels)
         if self.merged:
             nearest = folded(labels).replace_strict(self.merged, default=labels)
             labels = labels.str.to_lowercase().replace_strict(self.merged, default=nearest)

@@ -50,6 +50,8 @@ class CellEvidence:
         self.against_order: dict[str, Example] = {}
         self.orders_differ: dict[tuple[str, str], Example] = {}
         self.short_years: dict[str, set[int]] = defaultdict(set)
+        self.widths: set[int] = set()
+        """Read `as_levels`, the characters in each of its numbers."""
 
     def add_text(self, text: Encoded, place: Place) -> None:
         """Take in cells as they are spelled. `place` locates a row of them."""
@@ -63,6 +65,9 @@ class CellEvidence:
             dates=rows[Sort.DATE],
             clocks=rows[Sort.CLOCK],
         )
+        if self.as_levels and rows[Sort.NUMBER]:
+            numbers = trimmed(text.distinct.filter(sorts == Sort.NUMBER))
+            self.widths.update(numbers.str.len_bytes().unique())
         if rows[Sort.WORD] or not any(rows[Sort.NUMBER :]) or self._needs_levels:
             self._keep_levels(text.distinct, counts)
         else:
@@ -105,6 +110,7 @@ class CellEvidence:
         """Take in the evidence of the rows that come next."""
         self.counts += later.counts
         self.least = min(self.least, later.least)
+        self.widths |= later.widths
         for name in ("first", "signs", "lengths", "against_order", "orders_differ"):
             for key, example in getattr(later, name).items():
                 getattr(self, name).setdefault(key, example)
@@ -117,6 +123,12 @@ class CellEvidence:
         empty = pl.DataFrame(schema={"level": pl.String, "count": pl.Int64})
         levels, counts = pl.concat([empty, *self._levels])
         return pl.DataFrame([normalized(trimmed(levels)), counts]).group_by("level").sum()
+
+    @property
+    def padded_to(self) -> int | None:
+        """The digits that all its codes have, if leading zeros fill some of them up."""
+        code = self.first.get(Trait.CODE)
+        return min(self.widths) if code and code.cell[0] == "0" and len(self.widths) == 1 else None
 
     @property
     def is_boolean(self) -> bool:

@@ -184,7 +184,8 @@ class ColumnReader:
             return self._categories()
         elif asked or is_code:
             order = () if self.options.case == "merge" else levels.by_value(self.levels)
-            return Column(name, Kind.TEXT, self._merged_levels() or (order if asked else ()))
+            order = self._merged_levels() or (order if asked else ())
+            return Column(name, Kind.TEXT, order, padded_to=self.evidence.padded_to)
         elif not as_levels and self._notation.has_months_in_digits():
             kind = Kind.DATE
         elif self.declared.is_typed:

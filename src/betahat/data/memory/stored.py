@@ -120,7 +120,7 @@ class Numbers(Stored):
         return Column(self.name, self._kind, (), self.array.dtype.char in "ef")
 
     def prepare(self, column: Column) -> None:
-        if self._has_gap_codes(column) or column.kind is Kind.DATE:
+        if self._has_gap_codes(column) or column.kind is Kind.DATE or column.padded_to:
             super().prepare(column)
 
     def cells(self, rows: slice, column: Column) -> Cells:
