@@ -1,13 +1,21 @@
 """Each row's unit and period, and from them the row that lies some periods before it."""
 
+import math
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
-from betahat.data.blocks import Step
+from betahat.data.blocks import Column, Kind, Step
+from betahat.data.cells.conversion import read_value
+from betahat.data.cells.periods import are_unordered_months
+from betahat.design.frame import Frame
 from betahat.design.levels import occurring
-from betahat.numerics.arrays import Indices, Vector
+from betahat.errors import DataError
+from betahat.messages import Mention, Text
+from betahat.numerics.arrays import Indices, Values, Vector
 
 DAY = 86_400_000
 
@@ -38,7 +46,7 @@ class Periods:
         units = units[rows]
         follows = np.flatnonzero(units[1:] == units[:-1])
         if step is None:
-            step = _calendar_step(ticks[follows], ticks[follows + 1]) if is_date else Step(1, "")
+            step = calendar_step(ticks[follows], ticks[follows + 1]) if is_date else Step(1, "")
         if step.unit == "months":
             ticks = _months(ticks)
         if len(repeats := follows[ticks[follows] == ticks[follows + 1]]):
@@ -61,6 +69,21 @@ class Periods:
         return found
 
 
+def times_in(frame: Frame, column: str) -> Values:
+    """The cells of a column by which rows are put in order."""
+    if are_unordered_months(times := frame.numbers(column)):
+        fix = Mention("read_as", f"{column}=date")
+        raise DataError(Text("periods.unordered_months", column=column, fix=fix))
+    return times
+
+
+@lru_cache(maxsize=4096)
+def first_day(level: str) -> float:
+    """Of a level such as 2020-05, 2018Q1 or 2012년; NaN for one that is no period."""
+    day = read_value(re.sub(r"^(\d{4}) ?년$", r"\1-01", level), Column("", Kind.DATE))
+    return math.nan if day is None else day
+
+
 def _months(milliseconds: Indices) -> Indices:
     return milliseconds.view("datetime64[ms]").astype("datetime64[M]").view(np.int64)
 
@@ -70,7 +93,7 @@ def _day_of_month(milliseconds: Indices) -> Indices:
     return (milliseconds - first) // DAY
 
 
-def _calendar_step(earlier: Indices, later: Indices) -> Step:
+def calendar_step(earlier: Indices, later: Indices) -> Step:
     """The longest step that reaches each of a unit's dates from the one before.
 
     Dates count as months if they keep their day, or wander as a month's last working day does.

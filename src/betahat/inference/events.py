@@ -1,5 +1,6 @@
 """Event studies: the periods of `i(year, treated, ref=2016)`, and the test of the earlier ones."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from betahat.design.columns import Coding, TermColumns
 from betahat.design.constants import ends
 from betahat.design.design import Design
 from betahat.design.kinds import column_of
+from betahat.design.periods import first_day
 from betahat.formula import Term
 from betahat.formula.functions import is_indicator
 from betahat.inference.estimates import FTest, wald
@@ -49,23 +51,27 @@ class EventStudy:
 
 
 def event_terms(design: Design) -> Iterator[tuple[TermColumns, Coding]]:
-    """The terms with periods in numbers or dates, and the coding of those."""
+    """The terms whose levels are numbers, dates or periods, and the coding of those."""
     for columns in design.layout:
         for coding in columns.codings:
-            expression = coding.variable.expression
-            kinds = (Kind.NUMBER, Kind.DATE)
-            if (
-                is_indicator(expression)
-                and column_of(expression, design.recipe.columns).kind in kinds
-            ):
-                yield columns, coding
+            if is_indicator(coding.variable.expression):
+                kind, days = _kind_of(design, coding), map(first_day, coding.levels or ())
+                are_periods = kind is Kind.TEXT and not any(map(math.isnan, days))
+                if are_periods or kind in (Kind.NUMBER, Kind.DATE):
+                    yield columns, coding
 
 
 def time_of(design: Design, periods: Coding, index: int) -> float:
     """The period of a coding's column as a number; that of -1 is the reference."""
     column = column_of(periods.variable.expression, design.recipe.columns)
     level = str(periods.level(index))
+    if column.kind is Kind.TEXT:
+        return first_day(level)
     return float(ends(level, column)[0] if column.kind is Kind.DATE else level)
+
+
+def _kind_of(design: Design, periods: Coding) -> Kind:
+    return column_of(periods.variable.expression, design.recipe.columns).kind
 
 
 def event_studies(model: Model) -> list[EventStudy]:
@@ -77,8 +83,7 @@ def event_studies(model: Model) -> list[EventStudy]:
                 parts = dict(coefficient.parts)
                 time = time_of(design, periods, parts.pop(periods))
                 runs.setdefault(tuple(parts.items()), {})[place] = time
-        kind = column_of(periods.variable.expression, design.recipe.columns).kind
-        reference = time_of(design, periods, -1), kind is Kind.DATE
+        reference = time_of(design, periods, -1), _kind_of(design, periods) is not Kind.NUMBER
         for others, run in runs.items():
             places, times = np.array([*run]), np.array([*run.values()])
             found.append(EventStudy(columns.term, periods, others, places, times, *reference))

@@ -1,6 +1,5 @@
 """Average marginal effects: by how much the mean response moves with each predictor."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,6 @@ import numpy as np
 
 from betahat.data.blocks import Cells
 from betahat.design.frame import Frame
-from betahat.design.recipe import Recipe
 from betahat.errors import Note
 from betahat.formula import Call, Chain, Variable
 from betahat.formula.terms import columns_of
@@ -81,22 +79,13 @@ def marginal_effects(model: Model) -> MarginalEffects:
         contrasts += own
     sums, weight, count = model.reduce(partial(_sums, changes))
     estimates = smooth_functions(model, sums[:, -1] / weight, sums[:, :-1] / weight)
-    found = MarginalEffects(sources, contrasts, estimates, _derived_notes(model.design.recipe))
+    found = MarginalEffects(sources, contrasts, estimates, scenarios.derived_notes())
     if count < model.nobs:
         found.notes.append(Note("marginal_rows", Text("marginal.rows", count=count)))
     if unknown := tuple(np.compress(np.isnan(estimates.estimate), found.names).tolist()):
         text = Text("inference.inestimable", names=some(unknown))
         found.notes.append(Note("inestimable", text, unknown))
     return found
-
-
-def _derived_notes(recipe: Recipe) -> list[Note]:
-    """Each predictor moves alone, even where another was derived from it."""
-    derivations = {name: recipe.columns[name].derivation for name in recipe.predictors}
-    raw = {n: {c.name for c in own.inputs} if own else {n} for n, own in derivations.items()}
-    uses = Counter(name for inputs in raw.values() for name in inputs)
-    tied = tuple(name for name, inputs in raw.items() if any(uses[each] > 1 for each in inputs))
-    return [Note("marginal_derived", Text("marginal.derived", names=some(tied)), tied)] * bool(tied)
 
 
 def _change(scenarios: Scenarios, source: Input) -> _Change:

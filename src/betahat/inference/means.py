@@ -206,6 +206,7 @@ def _adjusted(
     count = layout.size * (family - 1) // 2
     pairs = _pairs(model, found, family if count <= MAX_PAIRS else 1)
     notes = _estimate_notes(model, subject, layout, estimates) + _range_notes(grid, layout)
+    notes += grid.derived_notes(focus)
     if model.formula.offsets:
         notes.append(Note("per_exposure", Text("marginal.per_exposure")))
     if count > MAX_PAIRS:

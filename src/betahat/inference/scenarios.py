@@ -1,23 +1,25 @@
 """The mean response when some predictors are set and the others are averaged over the rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.data.blocks import Cells, Codes, Kind
+from betahat.data.blocks import Cells, Codes, Column, Kind
 from betahat.design.columns import TermColumns
 from betahat.design.constants import as_number
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.levels import count_codes
+from betahat.errors import Note
 from betahat.formula import Call, Name, Term, Variable
 from betahat.formula.functions import CALENDAR, unwrapped
 from betahat.inference.estimates import Estimates, mean_responses
 from betahat.lazy import cached_property
+from betahat.messages import Text, some
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values, Vector
@@ -52,6 +54,16 @@ class Scenarios:
             is_own = self.design.levels(variable) and (_is_calendar(variable) or None in sources)
             found += [variable] if is_own else [s for s in sources if s is not None]
         return list(dict.fromkeys(found))
+
+    def derived_notes(self, focus: Collection[Input] | None = None) -> list[Note]:
+        """A predictor is set alone, even where a derived column or a `diff` follows from it."""
+        recipe = self.design.recipe
+        raw = {name: _follows(recipe.columns[name]) for name in recipe.predictors}
+        uses = Counter(name for inputs in raw.values() for name in inputs)
+        tied = tuple(name for name, own in raw.items() if any(uses[each] > 1 for each in own))
+        if not tied or (focus is not None and set(focus).isdisjoint(tied)):
+            return []
+        return [Note("marginal_derived", Text("marginal.derived", names=some(tied)), tied)]
 
     def summary(self, column: str) -> tuple[Range, Spread]:
         ends, spread, _ = self._sums.columns[column]
@@ -179,3 +191,11 @@ def _totals(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
             between = numbers[((numbers > ends.low) & (numbers < ends.high)).argmax()]
             summaries[name] = ends, Spread.of(numbers), [ends.low, float(between), ends.high]
     return columns + rows.frame.size * shift, variables, summaries
+
+
+def _follows(column: Column) -> set[str]:
+    """The raw columns whose cells in the same row decide it."""
+    if column.lag:
+        inputs = column.lag.inputs if column.name.startswith("diff(") else ()
+        return {column.name}.union(*map(_follows, inputs))
+    return {c.name for c in column.derivation.inputs} if column.derivation else {column.name}

@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.data.blocks import Kind
+from betahat.data.cells.periods import spelled_dates
 from betahat.design.frame import Frame
+from betahat.design.periods import calendar_step
 from betahat.model.horizon import time_of
 from betahat.model.model import Model, once
 from betahat.numerics.arrays import Values, Vector
@@ -25,9 +27,11 @@ class Calendar:
     step: int
     unit: str
     """`milliseconds`; `months`, on the day of the last date; `month_ends`; or `numbers`, where
-    the dates are whole numbers such as years."""
+    the dates are whole numbers such as years. `digits`, such as 20230630, cannot be continued."""
     weekdays: str = "1111111"
     """From Monday on, the days that have rows."""
+    day: int | None = None
+    """For `months` whose dates wander, the usual days after the first of the month."""
 
     @classmethod
     def of(cls, dates: Vector) -> Self | None:
@@ -40,12 +44,24 @@ class Calendar:
             within = (moved - months).astype(np.int64)
             if (within == within[0]).all() and within[0] < (28 if unit == "months" else 1) * _DAY:
                 return cls(*ends, _usual(np.diff(months)), unit)
+        if calendar_step(times[:-1].view(np.int64), times[1:].view(np.int64)).unit == "months":
+            return cls._wandering(ends, times)
         step, days = _usual(np.diff(times)), np.unique(times.astype("datetime64[D]")).view(np.int64)
         # 1970 began on a Thursday. Three weeks show which days are always left out.
         has_rows = (np.bincount((days + 3) % 7, minlength=7) > 0) | (
             np.ptp(days) < 20 or not _MINUTE <= step <= _DAY
         )
         return cls(*ends, step, "milliseconds", "".join(map(str, has_rows.astype(int))))
+
+    @classmethod
+    def _wandering(cls, ends: tuple[float, float], times: Any) -> Self:
+        """Such as each month's last working day."""
+        days, months = times.astype("datetime64[D]"), times.astype("datetime64[M]")
+        step = _usual(np.diff(months))
+        weekdays = "1111100" if np.is_busday(days).all() else "1111111"
+        if np.median((months + 1 - days).astype(int)) <= 3:
+            return cls(*ends, step, "month_ends", weekdays)
+        return cls(*ends, step, "months", weekdays, min(_usual(days - months + 1), 28) - 1)
 
     def following(self, count: int) -> Any:
         """The next dates, as NumPy's days or, if they have times of day, milliseconds."""
@@ -65,9 +81,12 @@ class Calendar:
     def _from_last(self, count: int, direction: int) -> Any:
         last, step = _as_times(np.array(self.last)), self.step * direction
         if self.unit != "milliseconds":
-            moved = last + _DAY * (self.unit == "month_ends")
-            month = moved.astype("datetime64[M]")
-            return month + step * np.arange(1, count + 1) + (last - month)
+            day, month = last.astype("datetime64[D]"), last.astype("datetime64[M]")
+            at_end, usual = self.unit == "month_ends", day - month if self.day is None else self.day
+            firsts = (month + step * np.arange(1, count + 1) + at_end).astype("datetime64[D]")
+            days = firsts - 1 if at_end else firsts + usual
+            roll: Any = "backward" if at_end else "forward"
+            return np.busday_offset(days, 0, roll, self.weekdays) + (last - day)
         skipped = 0 if "0" not in self.weekdays else 7 * (count + _DAY // self.step)
         times = last + step * np.arange(1, count + skipped + 1)
         return times[np.is_busday(times.astype("datetime64[D]"), self.weekdays)][:count]
@@ -83,7 +102,8 @@ def calendar(model: Model) -> Calendar | None:
         return Calendar.of(dates)
     if len(dates) < 2 or (dates % 1).any():
         return None
-    return Calendar(float(dates[0]), float(dates[-1]), _usual(np.diff(dates[-_LATEST:])), "numbers")
+    unit = "numbers" if spelled_dates(dates) is None else "digits"
+    return Calendar(float(dates[0]), float(dates[-1]), _usual(np.diff(dates[-_LATEST:])), unit)
 
 
 def _first_and_latest(time: str, frame: Frame) -> list[Vector]:

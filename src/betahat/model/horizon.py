@@ -86,13 +86,14 @@ def _block_dates(time: str, frame: Frame) -> list[Vector]:
 
 
 def _forecast(rows: Rows, time: str, dates: Vector, end: float, edges: Vector) -> Vector | None:
+    if not (is_later := (dates > end) & (dates <= end + edges[-1])).any():
+        return None
     try:
         design, earlier, _ = learn(rows.within(dates <= end).filled({}))
         estimate, _ = rows.estimator.fit(earlier, design)
     except BetahatError:
         return None
-    later = rows.within((dates > end) & (dates <= end + edges[-1]))
-    return later.reduce(partial(_errors, design, estimate, time, end, edges))
+    return rows.within(is_later).reduce(partial(_errors, design, estimate, time, end, edges))
 
 
 def _errors(

@@ -9,6 +9,7 @@ import numpy as np
 from betahat.data.blocks import Block, Codes, Column, rows_per_block
 from betahat.design.frame import Frame
 from betahat.design.levels import joined, level_numbers
+from betahat.design.periods import times_in
 from betahat.parallel import map_in_order
 from betahat.passes.rows import Rows
 from betahat.passes.states import State, merge
@@ -41,7 +42,7 @@ def in_time_order(rows: Rows) -> Rows:
     named = used[options.unit] if options.unit else np.zeros(used.size, np.intp)
     if isinstance(named, Codes):
         named = level_numbers(named, sorted(named.labels))
-    order = np.lexsort((used.numbers(options.time), named))
+    order = np.lexsort((times_in(used, options.time), named))
     # Neighbours are the same whether the newest row comes first or last.
     if (np.abs(np.diff(order)) == 1).all():
         return rows

@@ -9,7 +9,6 @@ import polars as pl
 
 from betahat.commands import ForecastOptions
 from betahat.data.blocks import Kind
-from betahat.data.cells.periods import spelled_dates
 from betahat.data.cells.series import spelling
 from betahat.data.memory.arrays import copy_arrays
 from betahat.data.memory.source import MemorySource
@@ -221,7 +220,7 @@ def _future(model: Model, horizon: int) -> tuple[str, Any]:
         raise OptionError(Text("predict.horizon_needs_rows", columns=some(others)), "horizon")
     if (known := calendar(model)) is None:
         raise OptionError(Text("predict.horizon_needs_refit"), "horizon")
-    if known.unit == "numbers" and spelled_dates(np.array([known.first, known.last])) is not None:
+    if known.unit == "digits":
         read_as = Mention("read_as", f"{time}=date")
         raise OptionError(Text("predict.horizon_in_digits", column=time, fix=read_as), "horizon")
     dates = known.following(horizon)

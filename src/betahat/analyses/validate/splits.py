@@ -16,6 +16,7 @@ from betahat.design.columns import MAX_COLUMNS
 from betahat.design.design import Design
 from betahat.design.factors import Numbering
 from betahat.design.frame import Frame
+from betahat.design.periods import times_in
 from betahat.design.screening import Tally
 from betahat.errors import OptionError
 from betahat.messages import Text
@@ -288,7 +289,7 @@ def _period_starts(rows: Rows, scheme: Scheme, total: int) -> list[int]:
 
 
 def _on_times(column: str, work: Callable[[Sequence[Values]], Any], frame: Frame) -> Any:
-    return work([frame.numbers(column)])
+    return work([times_in(frame, column)])
 
 
 def _time_parts(column: str, edges: Vector, frame: Frame) -> Values:

@@ -68,17 +68,24 @@ def could_be_month(number: float) -> bool:
 
 
 def could_be_day(number: float) -> bool:
-    """A quick first test of a day such as 20210613."""
-    return 18e6 < number < 21e6 and 101 <= number % 10_000 <= 1231
+    """A quick first test of a day such as 20210613, or of a quarter such as 20212."""
+    is_quarter = 19_000 < number < 21_000 and number % 10 in (1, 2, 3, 4)
+    return is_quarter or (18e6 < number < 21e6 and 101 <= number % 10_000 <= 1231)
 
 
 def spelled_dates(numbers: NDArray[Any]) -> NDArray[np.float64] | None:
-    """The days since 1970, if all numbers but gaps are days such as 20210613, or all months."""
+    """The days since 1970, if all but the gaps are like 20210613, or 202106, or a quarter 20212."""
     known = ~np.isnan(numbers)
     found = numbers[known]
-    if not (len(found) and 180_000 < found.min() <= found.max() < 21e6) or (found % 1).any():
+    if not (len(found) and 19_000 < found.min() <= found.max() < 21e6) or (found % 1).any():
         return None
-    digits = found.astype(np.int64) if found.max() > 1e6 else found.astype(np.int64) * 100 + 1
+    digits = found.astype(np.int64)
+    if digits.max() < 21_000:
+        # A count of days may lie here too, but its last digit goes past 4.
+        if not np.isin(digits % 10, (1, 2, 3, 4)).all() or not (digits % 10 > 2).any():
+            return None
+        digits = digits // 10 * 100 + 3 * (digits % 10) - 2
+    digits = digits if digits.max() > 1e6 else digits * 100 + 1
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
     months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
     dates = months.astype("datetime64[D]") + (day - 1)
@@ -90,11 +97,26 @@ def spelled_dates(numbers: NDArray[Any]) -> NDArray[np.float64] | None:
     return days
 
 
+def are_unordered_months(numbers: NDArray[Any]) -> bool:
+    """Whether all are months that do not sort as numbers: 2021.2 beside 2021.11, or 11.2021."""
+    found = numbers[~np.isnan(numbers)].astype(float)
+    if not len(found) or found.min() < 1 or found.max() > 2100:
+        return False
+    whole, fraction = np.divmod(np.round(found * 10_000, 3), 10_000)
+    fractions = set(np.unique(fraction).tolist())
+    if whole.max() <= 12:
+        return len(fractions) > 1 and fractions <= set(range(1900, 2100))
+    late, early = {1100, 1200}, set(range(2000, 10_000, 1000))
+    has_both = not (fractions.isdisjoint(late) or fractions.isdisjoint(early))
+    return bool(whole.min() >= 1800) and has_both and fractions <= {1000, *early, *late}
+
+
 def from_digits(cells: pl.Series, notation: str) -> pl.Series:
-    """202106, 2021.06 and 20210613 with dashes. Unless `unpadded`, 2021.1 has lost its last 0."""
+    """Dates in digits as text that reads as dates. Unless `unpadded`, 2021.1 has lost its 0."""
     if notation != "unpadded":
         cells = cells.str.replace(r"^([0-9]{4}\.1)$", "${1}0")
     days = cells.str.replace(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0)?$", "$1-$2-$3")
+    days = days.str.replace(r"^([0-9]{4})([1-4])(?:\.0)?$", "${1}Q$2")
     return days.str.replace(IN_DIGITS, "$1-$2$3")
 
 

@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from betahat.data.blocks import Kind
+from betahat.data.blocks import Cells, Codes, Kind
 from betahat.design.cell_table import cells_in
 from betahat.design.columns import Coding
 from betahat.design.design import Design
 from betahat.design.factors import Numbering
 from betahat.design.frame import Frame
-from betahat.design.levels import label
+from betahat.design.levels import count_codes, label
+from betahat.design.periods import first_day
 from betahat.errors import Note
 from betahat.formula import Name, Term
 from betahat.formula.functions import unwrapped
@@ -55,6 +56,7 @@ def staggered_notes(model: Model) -> Iterator[Note]:
             and before[switches].max() >= since[switches].min()
         ):
             kind, starts = model.design.recipe.columns[each.time].kind, since[switches]
+            kind = Kind.DATE if kind is Kind.TEXT else kind
             ends = {"first": label(starts.min(), kind), "last": label(starts.max(), kind)}
             text = Text(
                 "events.staggered", term=each.term.label, unit=each.unit, time=each.time, **ends
@@ -72,10 +74,7 @@ def _candidates(design: Design) -> Iterator[_Treatment]:
     events = [columns for columns, _ in event_terms(design)]
     terms = [columns.term for columns in design.layout if columns.width == 1 or columns in events]
     for unit, time in permutations(effects, 2):
-        if recipe.columns[time].kind in (Kind.NUMBER, Kind.DATE) and recipe.options.time in (
-            None,
-            time,
-        ):
+        if recipe.columns[time].kind is not Kind.BOOLEAN and recipe.options.time in (None, time):
             yield from (_Treatment(term, unit, time) for term in terms if unit not in term.columns)
 
 
@@ -86,15 +85,27 @@ def _spans(design: Design, candidates: Sequence[_Treatment], frame: Frame) -> di
     values, found = design.values(frame), {}
     treated = {term: _is_treated(design, term, values) for term in {c.term for c in candidates}}
     for each in candidates:
-        if (rows := treated[each.term]) is not None:
+        rows = treated[each.term]
+        if rows is not None and (times := _times(frame[each.time])) is not None:
             (units,), codes, _ = cells_in([frame[each.unit]])
-            times = frame.numbers(each.time) * 1.0
             before, since = _by_unit(
                 codes, np.where(rows, -np.inf, times), np.where(rows, times, np.inf)
             )
             if (before < since).all():
                 found[each] = [(units, before, since)]
     return found
+
+
+def _times(cells: Cells) -> Vector | None:
+    """Periods such as 2020-05 are read as text where they only name effects."""
+    if not isinstance(cells, Codes):
+        return cells * 1.0
+    days = np.zeros(len(cells.labels))
+    for code in np.flatnonzero(count_codes(cells)).tolist():
+        days[code] = first_day(cells.labels[code])
+        if np.isnan(days[code]):
+            return None
+    return days.take(cells.codes)
 
 
 def _is_treated(design: Design, term: Term, values: dict[str, Values]) -> Mask | None:
