@@ -12,6 +12,7 @@ import betahat as bh
 LABELS = {
     "edu": {1: "primary", 2: "secondary", 3: "college", 4: "graduate"},
     "smoke": {1: "예", 2: "아니오", 8: "모름", 9: "무응답"},
+    "pay": {-9: "Refused"},
 }
 
 
@@ -21,7 +22,8 @@ def codes():
     edu, smoke = rng.integers(1, 5, 400), rng.choice([1, 2, 8, 9], 400)
     age = rng.integers(20, 70, 400)
     y = 2 * (edu == 4) + (smoke == 1) + age / 20 + rng.normal(size=400)
-    return pd.DataFrame({"edu": edu, "smoke": smoke, "age": age, "y": y})
+    columns = {"edu": edu, "smoke": smoke, "age": age, "pay": np.where(age < 25, -9, 2 * age % 37)}
+    return pd.DataFrame({**columns, "y": y, "wave": np.arange(400)})
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +51,15 @@ def path(codes, tmp_path_factory):
         ("age", {"where": "smoke != 1"}, None, "smoke == 2"),
         ("s", {"derive": {"s": "ifelse(smoke == '예', 1, 0)"}}, "I(smoke == 1)", "smoke < 8"),
         ("s + smoke", {"derive": {"s": "smoke == '예'"}}, "C(smoke)", "smoke < 8"),
-        ("I(smoke == 9)", {}, None, "smoke > 0"),
-        ("I(smoke == '무응답')", {}, "I(smoke == 9)", "smoke > 0"),
+        ("I(smoke == 9)", {}, None, "smoke != 8"),
+        ("I(smoke == '무응답')", {}, "I(smoke == 9)", "smoke != 8"),
+        ("age", {"where": "smoke == 9 or smoke < 2"}, None, "smoke in (1, 9)"),
+        ("s", {"derive": {"s": "ifelse(smoke == 9, 0, smoke)"}}, "I(smoke % 9)", "smoke != 8"),
+        ("s", {"derive": {"s": "recode(smoke, 9 = NA)"}}, "smoke", "smoke < 8"),
+        ("s", {"derive": {"s": "recode(edu, 1 = 2, else = edu)"}}, "edu.clip(2)", "edu > 0"),
+        ("s + center(smoke)", {"derive": {"s": "smoke == 9"}}, "smoke", "smoke < 8"),
+        ("s", {"derive": {"s": "ifelse(pay == -9, 0, pay)"}}, "pay.clip(0)", "edu > 0"),
+        ("age", {"where": "edu != 'doctor'"}, None, "edu > 0"),
         ("smoke", {"where": "smoke != 9"}, "C(smoke)", "smoke != 9"),
         ("smoke", {"where": "smoke != 9", "na": "smoke=8"}, "C(smoke)", "smoke < 8"),
         ("I(smoke == '예')", {"na": "smoke="}, "I(smoke == 1)", "smoke > 0"),
@@ -75,10 +84,65 @@ def test_non_answers_are_no_third_outcome(codes, path):
 def test_a_saved_model_predicts_no_row_that_gave_no_answer(codes, path, tmp_path):
     bh.ols("y ~ I(smoke == '예')", path).save(tmp_path / "model.json")
     means = codes.groupby("smoke")["y"].mean()
-    for cells in (["예", "아니오", "무응답"], ["1", "2", "9"], [1, 2, 9]):
+    for cells in (["예", "아니오", "무응답"], ["1", "2", "9"], ["예", "2.0", "9.0"], [1, 2, 9]):
         found = bh.load(tmp_path / "model.json").predict({"smoke": cells})
         assert found["flag"].to_list() == [None, None, "missing"]
         assert_allclose(found["prediction"][:2], means[[1, 2]], rtol=1e-12)
+
+
+def test_new_rows_may_spell_or_label_the_codes_otherwise(codes, path, tmp_path):
+    means, new = codes.groupby("smoke")["y"].mean(), tmp_path / "new.sav"
+    swapped = {"smoke": {1: "아니오", 2: "예"}}
+    pyreadstat.write_sav(pd.DataFrame({"smoke": [2, 1]}), new, variable_value_labels=swapped)
+    for terms in ("smoke", "I(smoke == 1)", "I(smoke == '예')", "center(smoke)"):
+        assert_allclose(bh.ols(f"y ~ {terms}", path).predict(new)["prediction"], means[[1, 2]])
+    found = bh.ols("y ~ smoke", path).predict({"smoke": [9, 1]})
+    assert_allclose(found["prediction"], means[[9, 1]])
+
+
+def test_a_model_remembers_the_codes_that_were_declared_missing(codes, tmp_path):
+    path = tmp_path / "declared.sav"
+    pyreadstat.write_sav(codes, path, missing_ranges={"smoke": [{"lo": 7, "hi": 9}]})
+    found = bh.ols("y ~ smoke", path).predict({"smoke": [2, 8, 9]})
+    assert found["flag"].to_list() == [None, "missing", "missing"]
+
+
+def test_a_code_names_the_reference_level(codes, path):
+    intercept = bh.ols("y ~ C(edu, ref=3)", path).coefficients["estimate"][0]
+    assert intercept == pytest.approx(codes.query("edu == 3")["y"].mean())
+
+
+@pytest.mark.parametrize("options", [{"where": "edu != 'graduate'"}, {"cluster": "edu"}])
+def test_codes_in_arithmetic_have_their_slope_whatever_else_the_column_does(codes, path, options):
+    rows = codes.query("edu != 4") if "where" in options else codes
+    slope = smf.ols("y ~ age + edu", rows).fit().params["edu"]
+    fit = bh.ols("y ~ age + center(edu)", path, **options)
+    assert fit.marginal_effects().table["estimate"][1] == pytest.approx(slope)
+    assert fit.slopes("edu").table["estimate"][0] == pytest.approx(slope)
+
+
+@pytest.mark.parametrize("term", ["lag(smoke == 1)", "I(lag(smoke) == '예')", "I(lag(smoke) == 1)"])
+def test_an_earlier_non_answer_is_a_gap(codes, path, term):
+    rows = codes.assign(earlier=codes["smoke"].shift()).query("earlier < 8")
+    found = bh.ols(f"y ~ {term}", path, time="wave").coefficients["estimate"]
+    assert_allclose(found, smf.ols("y ~ I(earlier == 1)", rows).fit().params, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("term", "rows"), [("I(smoke == 1)", "smoke < 8"), ("smoke", "smoke > 0")])
+def test_the_record_of_a_search_drops_the_rows_that_it_dropped(codes, tmp_path, term, rows):
+    codes = codes.assign(y=codes["age"] + np.sin(codes["wave"]), smoke=codes["smoke"].shift())
+    pyreadstat.write_sav(codes, path := tmp_path / "a.sav", variable_value_labels=LABELS)
+    fit = bh.select(f"y ~ age + {term}", path, criterion="bic").fit
+    again = bh.ols("y ~ age", path, searched=fit.to_dict()["options"]["searched"])
+    assert fit.statistics.nobs == again.statistics.nobs == len(codes.query(rows))
+
+
+def test_compared_fits_keep_their_own_reading_or_are_refused(codes, path):
+    trend = bh.ols("y ~ age + edu", path, codes="edu")
+    slopes = bh.compare([bh.ols("y ~ age", path), trend]).fits[1].coefficients["estimate"]
+    assert_allclose(slopes, smf.ols("y ~ age + edu", codes).fit().params, rtol=1e-10)
+    with pytest.raises(bh.BetahatError, match="'edu' as different kinds"):
+        bh.compare([bh.ols("y ~ age + edu", path), trend])
 
 
 def test_the_order_of_a_non_answer_is_refused_where_it_is_a_level(path):

@@ -110,6 +110,84 @@ def test_a_trend_in_such_numbers_is_named_and_never_continued(freq, in_file, tmp
     assert str(dated["date"][0]).startswith("2005-03-02" if freq == "D" else "2010-01-01")
 
 
+def test_quarters_in_five_digits():
+    rows = series(24, "QS")
+    coded = rows.assign(date=10 * rows["date"].dt.year + rows["date"].dt.quarter)
+    expected = smf.ols("y ~ earlier", rows.assign(earlier=rows["y"].shift())).fit().params
+    assert_allclose(bh.ols("y ~ lag(y)", coded, time="date").coefficients["estimate"], expected)
+    with pytest.raises(bh.BetahatError, match="date=date"):
+        bh.ols("y ~ date", coded, time="date").predict(horizon=1)
+    ahead = bh.ols("y ~ date", coded, read_as="date=date").predict(horizon=1)
+    assert str(ahead["date"][0]).startswith("2011-01-01")
+
+
+@pytest.mark.parametrize("spelling", ["{0.year}.{0.month}", "{0.month}.{0.year}"])
+def test_months_that_do_not_sort_as_numbers_order_no_rows(spelling):
+    rows = series(40).drop(20)
+    rows["date"] = [float(spelling.format(date)) for date in rows["date"]]
+    with pytest.raises(bh.BetahatError, match="not in the order of time"):
+        bh.ols("y ~ x", rows, time="date", vcov="HAC")
+    with pytest.raises(bh.BetahatError, match="not in the order of time"):
+        bh.validate("y ~ x", rows, time="date")
+
+
+@pytest.mark.parametrize("freq", ["BME", "BQE-DEC", "BMS", "BYE-DEC"])
+def test_a_horizon_continues_the_working_days_at_the_ends_of_months(freq):
+    rows = series(46, freq)
+    found = bh.ols("y ~ date", rows[:40]).predict(horizon=6)["date"]
+    assert pd.to_datetime(found).tolist() == rows["date"][40:].tolist()
+
+
+def test_a_trend_with_a_long_hole_is_forecast():
+    rows = series(120).drop(range(20, 100))
+    days = (series(121)["date"] - rows["date"][0]).dt.days
+    expected = np.polyval(np.polyfit(days[rows.index], rows["y"], 1), days[120])
+    assert bh.ols("y ~ date", rows).predict(horizon=1)["prediction"][0] == pytest.approx(expected)
+
+
+def test_a_lag_that_new_rows_hold_is_not_looked_up():
+    fit = bh.ols("y ~ lag(x)", rows := series(), time="date")
+    intercept, slope = smf.ols("y ~ z", rows.assign(z=rows["x"].shift())).fit().params
+    found = fit.predict(rows[:2].assign(**{"lag(x)": [1, -1]}))["prediction"]
+    assert_allclose(found, [intercept + slope, intercept - slope])
+
+
+def test_a_slope_beside_a_difference_says_what_it_holds_fixed():
+    def codes(terms):
+        return [n.code for n in bh.ols(f"y ~ {terms}", series(), time="date").slopes("x").notes]
+
+    assert "marginal_derived" in codes("x + diff(x)")
+    assert "marginal_derived" not in codes("x + lag(x)")
+
+
+def test_random_folds_of_a_fit_with_lags_can_be_made_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    series().to_csv("rows.csv", index=False)
+    bh.validate(bh.ols("y ~ lag(x)", "rows.csv", time="date"), time="none").report("again.md")
+    first = (tmp_path / "again.md").read_text(encoding="utf-8")
+    (tmp_path / "again.md").unlink()
+    exec(first.split("```")[-2])
+    assert (tmp_path / "again.md").read_text(encoding="utf-8") == first
+
+
+@pytest.mark.parametrize("spelling", ["2020-{:02}", "20{:02}Q1", "20{:02}년"])
+def test_periods_in_any_spelling_have_the_diagnostics_of_numbers(spelling):
+    firm, period = np.divmod(np.arange(120), 10)
+    y = np.random.default_rng(0).normal(size=120)
+    rows = pd.DataFrame({"firm": firm, "t": period + 1, "y": y, "treated": firm % 2})
+    rows = rows.assign(on=1 * (period > 3 + firm % 3 * 2), p=rows["t"].map(spelling.format))
+    dummies = smf.ols("y ~ C(t, Treatment(5)):treated + C(firm) + C(t)", rows).fit()
+    later = " + ".join(f"I(treated * (t == {t}))" for t in range(6, 11))
+    f_value = dummies.compare_f_test(smf.ols(f"y ~ {later} + C(firm) + C(t)", rows).fit())[0]
+    study = f"y ~ i(p, treated, ref='{spelling.format(5)}') | firm + p"
+    for options in ({}, {"unit": "firm", "time": "p"}):
+        (found,) = bh.fit(study, rows, **options).to_dict()["event_study"]
+        assert found["earlier_periods"]["f_value"] == pytest.approx(f_value)
+    assert "staggered_treatment" in [n.code for n in bh.fit("y ~ on | firm + p", rows).notes]
+    since = 2005 if "년" in spelling else f"'{spelling.format(5)}'"
+    assert bh.fit("y ~ on | firm + p", rows, where=f"p >= {since}").statistics.nobs == 72
+
+
 def test_amounts_of_eight_digits_are_no_dates():
     rows = series().assign(pay=lambda rows: 20_000_101 + 37 * rows.index)
     assert "dates_as_numbers" not in [note.code for note in bh.ols("y ~ pay", rows).notes]

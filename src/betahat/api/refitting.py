@@ -1,6 +1,6 @@
 """The step from formulas or fits, and a way to hold rows out, to the rows of each model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -8,12 +8,13 @@ from typing import Any
 
 from betahat.analyses.validate.scheme import Scheme
 from betahat.api.inputs import Job, chosen, prepare
-from betahat.data.blocks import Source, underlying
+from betahat.data.blocks import Kind, Source, underlying
 from betahat.errors import DataError, OptionError
 from betahat.estimators import ESTIMATORS
 from betahat.messages import Mention, Text
 from betahat.model.model import Model
 from betahat.options import options_of
+from betahat.passes.engine import Dataset
 from betahat.passes.opening import DATA_OPTIONS
 from betahat.passes.rows import Rows
 from betahat.results.fit import Fit
@@ -52,6 +53,9 @@ def prepare_models(
     # A formula is fitted as the last fit before it is, or else as the first.
     places = [max(count - 1, 0) for count in accumulate(isinstance(m, Fit) for m in models)]
     each = tuple(variants[place] if fits else {} for place in places)
+    if fits and scheme.follows_trend is False and job.options.time:
+        # Only a fit can bring its `time` to a job that is asked for with none.
+        each = tuple({**variant, "time": job.options.time} for variant in each)
     job = replace(job, origin=replace(job.origin, variants=each if any(each) else ()))
     for formula, record, variant in zip(formulas, records, each, strict=True):
         recipe = scheme.bind(formula, source, partial(job.bind, **variant))
@@ -102,10 +106,13 @@ def _shared_source(models: Sequence[Model]) -> Source:
     """The table of one of the models, once the others are shown to have been fitted to it too."""
     needed = {c.name for m in models for c in underlying(m.design.recipe.columns.values())}
     tables = [model.training_rows.data for model in models]
-    data = next((table for table in tables if needed <= set(table.source.names)), None)
     other_data = DataError(Text("validation.data_differ"))
-    if data is None:
+    if not (tables := [table for table in tables if needed <= set(table.source.names)]):
         raise other_data
+    data = next((table for table in tables if not any(_read_otherwise(table, models))), None)
+    if data is None:
+        name = next(_read_otherwise(tables[0], models))
+        raise OptionError(Text("validation.read_differently", column=name))
     for model in models:
         rows = model.training_rows
         if rows.source is not data.source:
@@ -116,3 +123,14 @@ def _shared_source(models: Sequence[Model]) -> Source:
             except DataError:
                 raise other_data from None
     return data.source
+
+
+def _read_otherwise(data: Dataset, models: Sequence[Model]) -> Iterator[str]:
+    """The columns to which a model's own `codes` or `read_as` gave another kind."""
+    for rows in (model.training_rows for model in models):
+        columns = underlying(rows.recipe.columns.values())
+        data.source.expect([column.name for column in columns])
+        for name, as_levels in ((c.name, c.kind is Kind.TEXT) for c in columns):
+            ours, theirs = (s.column(name, as_levels=as_levels) for s in (rows.source, data.source))
+            if ours.kind is not theirs.kind:
+                yield name

@@ -90,7 +90,7 @@ def _numbers_as_stored(path: Path, source: FileSource, reading: Json) -> Iterato
         with suppress(BetahatError):
             column = source.column(name)
             is_asked = any(is_named(name, pattern) for pattern in reading.get("codes", ()))
-            has_codes = column.kind is Kind.NUMBER and (is_asked or column.non_answers)
+            has_codes = column.kind is Kind.NUMBER and (is_asked or column.unanswered)
             is_period = (column.kind is Kind.DATE or column.unit) and not _DATED.match(layout)
             if has_codes or (is_period and about.readstat_variable_types[name] != "string"):
                 yield f"{name}=raw"

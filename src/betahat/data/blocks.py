@@ -67,7 +67,10 @@ class Column:
     codes: tuple[float | None, ...] = ()
     """The number behind each level of `order` that is a value label; `None` for a non-answer."""
     non_answers: tuple[str, ...] = ()
-    """The codes whose labels make them gaps among numbers, also in new rows that have no labels."""
+    """The codes that the file declares missing, or whose labels make them gaps among numbers.
+
+    They are gaps also in new rows that have no labels.
+    """
     unit: str | None = None
     """`hours`, `days` or `years`; `percent` where 40% is 40, and `fraction` where it is 0.4."""
     decimal: str | None = None
@@ -79,6 +82,8 @@ class Column:
     lag: Lag | None = None
     padded_to: int | None = None
     """The digits of codes such as 005930, whose zeros a spreadsheet drops when it saves them."""
+    labelled: tuple[tuple[str, float], ...] = ()
+    """Each value label with its code, whichever of the two is read."""
     answers_only: bool = False
     """Whether non-answers are gaps although the column is read as levels."""
 
@@ -87,8 +92,9 @@ class Column:
 
     @property
     def unanswered(self) -> list[str]:
-        """The levels of `non_answers`, in the same order."""
-        return [level for level, code in zip(self.order, self.codes, strict=False) if code is None]
+        """The labels of `non_answers`."""
+        gaps = set(map(float, self.non_answers))
+        return [label for label, code in self.labelled if code in gaps]
 
 
 def underlying(columns: Iterable[Column], *, periods: bool = True) -> list[Column]:

@@ -12,7 +12,8 @@ import numpy as np
 from betahat.data.blocks import Block, Cells, Codes, Column, Kind, Source
 from betahat.design.evaluation import Evaluator, is_among
 from betahat.design.frame import Frame
-from betahat.design.kinds import ORDERINGS, as_level, column_of, compared, kind_of
+from betahat.design.kinds import ORDERINGS, column_of, compared, kind_of
+from betahat.design.labelled import as_level
 from betahat.design.levels import count_codes
 from betahat.errors import ConditionError, FormulaError, Note
 from betahat.formula import Chain, Constant, Expression

@@ -121,8 +121,10 @@ def converted(cells: Cells, found: Column, wanted: Column, block: Block) -> Cell
         is_answer = level_numbers(levels, wanted.unanswered) < 0
         return Codes(np.where(is_answer, levels.codes, GAP), levels.labels)
     if found.kind is Kind.TEXT or (wanted.kind is Kind.DATE and found.kind is Kind.NUMBER):
-        labelled = replace(wanted, order=found.order, codes=found.codes)
-        return as_numbers(as_codes(cells, found.kind), labelled, Frame(block))
+        return as_numbers(as_codes(cells, found.kind), wanted, Frame(block))
+    if codes := [float(code) for code in wanted.non_answers if code not in found.non_answers]:
+        assert not isinstance(cells, Codes)
+        return np.where(np.isin(cells, codes), np.nan, cells)
     return cells
 
 

@@ -20,7 +20,7 @@ from betahat.data.blocks import (
 )
 from betahat.design.derivation import Steps, about_derived, converted, read_step
 from betahat.design.frame import RowFault
-from betahat.design.kinds import as_used, uses
+from betahat.design.labelled import as_used, uses
 from betahat.errors import DataError, Note, OptionError
 from betahat.formula import Expression
 from betahat.formula.names import match
@@ -110,7 +110,9 @@ class DerivedSource(Wrapper):
         read: dict[str, Column] = {}
         # A column is read once. Where it is wanted as two kinds, its text gives the other.
         for column in sorted(wanted, key=lambda c: (c.kind is not Kind.TEXT, c.answers_only)):
-            read.setdefault(column.name, column)
+            first = read.setdefault(column.name, column)
+            gaps = tuple(code for code in first.non_answers if code in column.non_answers)
+            read[column.name] = replace(first, non_answers=gaps)
         parts = self.source.parts(list(read.values()))
         return [_DerivedPart(part, columns, read, steps, self.place) for part in parts]
 
@@ -124,10 +126,9 @@ class DerivedSource(Wrapper):
 
     def notes(self, columns: Sequence[Column], marks: GapMarks) -> list[Note]:
         wanted, steps = self._split(columns)
-        read = {(column.name, column.kind, column.answers_only): column for column in wanted}
         is_training = bool(self._expressions)
         own = [note for each in steps.values() for note in each.notes(marks, is_training)]
-        return [*self.source.notes(list(read.values()), marks), *dict.fromkeys(own)]
+        return [*self.source.notes([*dict.fromkeys(wanted)], marks), *dict.fromkeys(own)]
 
 
 @dataclass(frozen=True, eq=False)

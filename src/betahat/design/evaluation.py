@@ -10,7 +10,8 @@ import numpy as np
 from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.constants import ends
 from betahat.design.frame import Frame, gaps
-from betahat.design.kinds import as_level, column_of, compared, kind_of
+from betahat.design.kinds import column_of, compared, kind_of
+from betahat.design.labelled import as_level
 from betahat.design.levels import as_codes, count_codes, level_numbers
 from betahat.formula import Call, Chain, Constant, Expression, Name, quote
 from betahat.formula.functions import function_of
@@ -137,7 +138,7 @@ class Evaluator:
 
 def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
     """Each level's code, or else the number that it spells. Any other text is a `RowFault`."""
-    codes = dict.fromkeys(column.non_answers) | dict(zip(column.order, column.codes, strict=False))
+    codes = dict(column.labelled) | dict.fromkeys([*column.non_answers, *column.unanswered])
     numbers = np.full(len(cells.labels) + 1, np.nan)
     read = replace(column, kind=Kind.NUMBER) if column.kind is Kind.TEXT else column
     for place in np.flatnonzero(count_codes(cells)).tolist():

@@ -1,12 +1,10 @@
 """What kind of value each expression has, and which expressions make no sense for their columns."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from betahat.data.blocks import Column, Kind
 from betahat.design.constants import ends
-from betahat.design.levels import label
 from betahat.errors import FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, Name
 from betahat.formula.expressions import COMPARISONS, literal
@@ -73,69 +71,6 @@ def _chosen_kind(
     return found.pop() if len(found) == 1 else Kind.TEXT if Kind.TEXT in found else Kind.NUMBER
 
 
-def uses(expressions: Iterable[Expression]) -> defaultdict[str, set[str]]:
-    """How each column is used: as a `number`, `equal` to one, equal to `text`, or `other`."""
-    found = defaultdict[str, set[str]](set)
-    for expression in expressions:
-        for part in (Call("I", (expression,), (0, 0))).walk():
-            operands = compared(part) or part.operands
-            if function_of(part).chooses:
-                continue
-            # For `missing`, a labelled non-answer must be a gap, as it is among numbers.
-            is_missing = isinstance(part, Call) and part.function == "missing"
-            use = "number" if is_missing or function_of(part).takes is Kind.NUMBER else "other"
-            if isinstance(part, Chain) and compared(part):
-                quoted = any(isinstance(x, Constant) and isinstance(x.value, str) for x in operands)
-                ways = ("number", "other") if part.operators[0] in ORDERINGS else ("equal", "text")
-                use = ways[quoted]
-            for operand in operands:
-                if isinstance(operand, Name):
-                    found[operand.name].add(use)
-    return found
-
-
-def as_used(column: Column, expressions: Iterable[Expression], as_levels: bool = False) -> Column:
-    """A column with value labels is read as its codes where it is only used as a number.
-
-    Whether a non-answer equals an answer is unknown. So it is a gap also where labels are only
-    compared, unless a comparison names it. `as_levels` is for a column that also names groups.
-    """
-    if not column.codes:
-        return column
-    own = [each for each in expressions if column.name in each.columns]
-    used = uses(own)[column.name]
-    sides = (compared(part) for each in own for part in each.walk())
-    typed = (x for both in sides if Name(column.name) in both for x in both if not x.varies)
-    named = {as_level(x.value, column) for x in typed if isinstance(x, Constant)}
-    keeps_all = not used or "other" in used
-    if keeps_all or ("number" not in used and named.intersection(column.unanswered)):
-        return column
-    if as_levels or "text" in used or ("equal" in used and not _equals_codes(column)):
-        return replace(column, answers_only=bool(column.unanswered))
-    return as_its_codes(column)
-
-
-def as_its_codes(column: Column) -> Column:
-    numbers = Column(column.name, Kind.NUMBER, non_answers=column.non_answers)
-    return numbers if column.codes else column
-
-
-def _equals_codes(column: Column) -> bool:
-    """If the label of the code 1 is 10, then x == 10 means the label."""
-    labelled = zip(column.order, column.codes, strict=False)
-    return not any(label.isdecimal() and int(label) != code for label, code in labelled)
-
-
-def as_level(value: float | str, column: Column) -> str:
-    """The level of a text column that a typed value stands for: a code stands for its label."""
-    if isinstance(value, str) or not (column.codes and _equals_codes(column)):
-        level = label(value, Kind.NUMBER)
-        return level.zfill(column.padded_to or 0) if level.isdecimal() else level
-    levels = dict(zip(column.codes, column.order, strict=False))
-    levels |= dict(zip(map(float, column.non_answers), column.unanswered, strict=False))
-    return levels.get(value, label(value, Kind.NUMBER))
-
-
 def is_factor(expression: Expression, columns: Mapping[str, Column]) -> bool:
     categorical = kind_of(expression, columns) in (Kind.TEXT, Kind.BOOLEAN)
     return categorical or function_of(expression).is_factor
@@ -147,6 +82,14 @@ def compared(expression: Expression) -> tuple[Expression, ...]:
         return ()
     left, right = expression.operands
     return (left, *right.operands) if expression.operators[0].endswith("in") else (left, right)
+
+
+def typed_value(expression: Expression) -> float | str | None:
+    """That of a constant, or of a negative number; `None` for anything else."""
+    match expression:
+        case Call(function="-", operands=(Constant(value=float(value)),)):
+            return -value
+    return expression.value if isinstance(expression, Constant) else None
 
 
 def level_columns(expressions: Iterable[Expression]) -> set[str]:
@@ -191,7 +134,7 @@ def _check_comparison(
         raise FormulaError(Text("formula.unlike_sides", found=found))
     kind, others = kinds[subject], [part for part in kinds if part is not subject]
     if kind is Kind.TEXT and is_ordering:
-        are_numbers = all(isinstance(x, Constant) and kinds[x] is Kind.NUMBER for x in others)
+        are_numbers = all(isinstance(typed_value(other), float) for other in others)
         if not (are_numbers and column_of(subject, columns).codes):
             raise FormulaError(Text("formula.text_has_no_order", found=found))
     if not all(_are_comparable(subject, other, kinds, columns) for other in others):
@@ -224,7 +167,8 @@ def _are_comparable(
             return False
         return True
     if Kind.TEXT in both:
-        return isinstance(other, Constant) or both == {Kind.TEXT}
+        is_code = column_of(subject, columns).codes and typed_value(other) is not None
+        return bool(is_code) or isinstance(other, Constant) or both == {Kind.TEXT}
     return Kind.DATE not in both or (_is_date(subject, columns) and _is_date(other, columns))
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from betahat.data.blocks import Column, Kind, Source
 from betahat.design.conditions import about_condition
-from betahat.design.kinds import as_used, is_factor, kind_of, level_columns, matched_by_text
+from betahat.design.kinds import is_factor, kind_of, level_columns, matched_by_text
+from betahat.design.labelled import as_used
 from betahat.design.options import Options
 from betahat.errors import DataError, FormulaError, Note, OptionError, ResponseError
 from betahat.formula import (
@@ -149,9 +150,10 @@ def bind(
     columns = _read_kinds(source, formula, roles, condition, complete)
     if time:
         columns[time] = time_column(source, time)
-    discarded = _complete_in_search(options, names)
+    costly = _complete_in_search(options, names)
+    discarded = [name for each in costly for name in each.columns]
     complete = list(dict.fromkeys([*complete, *discarded]))
-    columns |= {name: source.column(name) for name in discarded if name not in columns}
+    columns |= {n: as_used(source.column(n), costly) for n in discarded if n not in columns}
     if formula.has_dot:
         notes += [note for name, note in source.left_out.items() if name not in columns]
     recipe = Recipe(formula, options, estimator, columns, condition, tuple(complete), tuple(notes))
@@ -159,12 +161,12 @@ def bind(
     return recipe
 
 
-def _complete_in_search(options: Options, names: tuple[str, ...]) -> tuple[str, ...]:
+def _complete_in_search(options: Options, names: tuple[str, ...]) -> list[Expression]:
     """The discarded columns whose gaps cost a search rows. Data that lacks them is other data."""
     if options.missing == "drop" and (listed := (options.searched or {}).get("complete")):
         with suppress(FormulaError):
-            return read_condition(f"{listed} == 0", names)[0].columns
-    return ()
+            return [read_condition(f"0 + {listed}", names)[0]]
+    return []
 
 
 def time_column(source: Source, name: str) -> Column:
@@ -201,12 +203,17 @@ def _read_kinds(
     names = list(dict.fromkeys([*used, *labels, *matched, *filtered]))
     source.expect(names, as_levels)
     columns = {name: source.column(name, as_levels=name in as_levels) for name in names}
+    for name in as_levels.intersection(filtered).difference(matched):
+        # Periods that name groups can still be put in order by the filter.
+        with suppress(DataError):
+            if (plain := source.column(name)).kind is Kind.DATE or plain.unit:
+                columns[name] = plain
     expressions += filter(None, [condition])
     columns = {n: as_used(column, expressions, n in labels) for n, column in columns.items()}
     if isinstance(response := formula.response.expression, Name):
         # Beside a yes and a no, a non-answer is a gap and not a third outcome.
         own = columns[response.name]
-        if own.unanswered and len(own.order) == len(own.unanswered) + 2:
+        if own.unanswered and len(set(own.order) - set(own.unanswered)) == 2:
             columns[response.name] = replace(own, answers_only=True)
     return columns
 

@@ -185,7 +185,9 @@ class Resolver:
                 raise _misuse("recode", rule)
             old, new = rule.operands[0], self._level(rule.operands[1])
             if self.typed(old).lower() == "else":
-                otherwise = new
+                # The column's own name asks for what is the default, not for that word.
+                is_own = self.typed(rule.operands[1]) == self.typed(call.operands[0])
+                otherwise = subject if is_own else new
                 continue
             members = tuple(map(self._level, items(old)))
             if seen & {*members} or any(each.code == "nan" for each in members):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 
 from betahat.data.blocks import Block, Codes, Kind
 from betahat.design.columns import MAX_COLUMNS
+from betahat.design.constants import ends
 from betahat.design.design import Design, Learned
 from betahat.design.evaluation import Evaluator, Transforms
 from betahat.design.frame import Fills, Frame
-from betahat.design.kinds import kind_of, level_columns
+from betahat.design.kinds import column_of, kind_of, level_columns
+from betahat.design.labelled import as_level
 from betahat.design.levels import count_codes, in_order, label
 from betahat.design.recipe import Recipe
 from betahat.errors import DataError, FormulaError, Note, OptionError
@@ -188,7 +191,7 @@ def _order_levels(variable: Variable, counts: Counter[str], recipe: Recipe) -> d
         raise DataError(Text("fitting.identifier", **values))
     levels = _sorted(expression, counts, recipe)
     if isinstance(expression, Call) and "ref" in expression.settings:
-        typed = label(expression.settings["ref"], Kind.NUMBER)
+        typed = _reference(expression, recipe)
         alike = [level for level in levels if level.casefold() == typed.casefold()]
         reference = alike[0] if len(alike) == 1 else typed
         if reference not in counts:
@@ -196,6 +199,17 @@ def _order_levels(variable: Variable, counts: Counter[str], recipe: Recipe) -> d
             raise FormulaError(Text("fitting.unknown_reference", **values))
         levels.sort(key=lambda level: level != reference)
     return {level: counts[level] for level in levels}
+
+
+def _reference(factor: Call, recipe: Recipe) -> str:
+    """The level that `ref` stands for: it may be a label's code, or a period in any spelling."""
+    value: Any = factor.settings["ref"]
+    column = column_of(factor, recipe.columns)
+    if column.kind is Kind.DATE:
+        with suppress(ValueError):
+            return label(ends(value, column)[0], Kind.DATE)
+    level = as_level(value, column)
+    return level.removesuffix("년") if column.unit == "years" else level
 
 
 def lacking_margin(formula: Formula, codes: Collection[str]) -> tuple[Variable, Term] | None:

@@ -26,9 +26,11 @@ from betahat.data.blocks import (
     underlying,
 )
 from betahat.data.cells.periods import spelled_dates
+from betahat.design.derivation import converted
 from betahat.design.evaluation import Evaluator
 from betahat.design.frame import Frame, gaps
 from betahat.design.kinds import column_of, kind_of
+from betahat.design.labelled import as_used
 from betahat.design.levels import GAP, as_codes, distinct, joined, label
 from betahat.design.options import Options
 from betahat.design.periods import DAY, Periods, RepeatedPeriod
@@ -74,7 +76,7 @@ class LaggedSource(Wrapper):
     def __init__(self, data: Dataset, unit: str | None = None, time: str | None = None) -> None:
         super().__init__(data.source)
         self.unit, self.time, self._data = unit, time, data
-        self._cells: dict[str, Cells] = {}
+        self._cells: dict[Column, Cells] = {}
         self._periods: Periods | None = None
         self._sizes = Counter[int]()
         self._marks = GapMarks()
@@ -93,7 +95,7 @@ class LaggedSource(Wrapper):
             return self.source.column(name, as_levels=as_levels)
         call = _call(name, self.source.names).call
         (inner,) = call.operands
-        inputs = {each: self.column(each) for each in inner.columns}
+        inputs = {each: as_used(self.column(each), [inner]) for each in inner.columns}
         unit = self.source.column(self.unit, as_levels=True) if self.unit else None
         time = time_column(self.source, str(self.time))
         found = column_of(inner, inputs)
@@ -105,16 +107,19 @@ class LaggedSource(Wrapper):
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         if not (lagged := [column for column in columns if self._computes(column)]):
             return self.source.parts(columns)
-        if waiting := [column for column in lagged if column.name not in self._cells]:
-            raw = {c.name: c for c in underlying(waiting, periods=False)}
-            cells, _ = self._read(list(raw.values()))
-            self._cells |= {column.name: self._computed(column, cells) for column in waiting}
+        if waiting := [column for column in lagged if column not in self._cells]:
+            raw = dict.fromkeys(underlying(waiting, periods=False))
+            # One reading serves all lags, unless they take one column's value labels in two ways.
+            is_shared = len({c.name for c in raw}) == len(raw)
+            for batch in [waiting] if is_shared else [[column] for column in waiting]:
+                cells, _ = self._read([*dict.fromkeys(underlying(batch, periods=False))])
+                self._cells |= {column: self._computed(column, cells) for column in batch}
         plain = [column for column in columns if column not in lagged]
         # Parts need a column by which to count their rows.
         parts = self.source.parts(plain or [self._theirs(_lag_of(lagged[0]).time)])
         sizes = [getattr(part, "size", None) or self._sizes[i] for i, part in enumerate(parts)]
         return [
-            _LaggedPart(part, size, {c.name: self._cells[c.name][end - size : end] for c in lagged})
+            _LaggedPart(part, size, {c.name: self._cells[c][end - size : end] for c in lagged})
             for part, size, end in zip(parts, sizes, accumulate(sizes), strict=True)
         ]
 
@@ -156,7 +161,8 @@ class LaggedSource(Wrapper):
             said = {"found": column.name, "time": lag.time.name, "step": _in_words(lag.step)}
             raise DataError(Text("periods.none_reached", **said))
         if column.kind is Kind.TEXT:
-            levels = evaluator.codes(call.operands[0])
+            levels: Any = evaluator.codes(call.operands[0])
+            levels = converted(levels, column, column, frame.block)
             return Codes(np.where(rows < 0, GAP, levels.codes[rows]), levels.labels)
         values = evaluator.numbers(call.operands[0])
         shifted = np.where(rows < 0, np.nan, values[rows])
@@ -226,11 +232,11 @@ class NewLags(LaggedSource):
     def __init__(self, data: Dataset, columns: Mapping[str, Column], needed: Collection[str]):
         super().__init__(data)
         names, self._computable = data.source.names, []
-        for column in (each for each in columns.values() if each.lag):
+        for column in (each for each in columns.values() if each.lag and each.name not in names):
             absent = [c.name for c in underlying([column]) if match(c.name, names)[0] is None]
             if not absent:
                 self._computable.append(column)
-            elif column.name in needed and column.name not in names:
+            elif column.name in needed:
                 raise DataError(Text("periods.absent", name=column.name, absent=some(absent)))
 
     @property

@@ -171,7 +171,8 @@ def _call(origin: Origin) -> str:
             )
             for formula, variant in zip(origin.formulas, origin.variants, strict=True)
         ]
-        words = [f"[{', '.join(models)}]", *_keywords(own)]
+        fitted = f"[{', '.join(models)}]" if "formulas" in command.arguments else models[0]
+        words = [fitted, *_keywords(own)]
         return f"bh.{command.python_name}({', '.join(words)})"
     function = "ols_by" if command.name == "fit" and "by" in options else command.python_name
     formulas = [origin.formulas] if "formulas" in command.arguments else origin.formulas

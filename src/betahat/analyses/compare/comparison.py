@@ -147,8 +147,11 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
     # A column that one model takes as levels and another as numbers is read as numbers.
     columns = {c.name: c for c in read} | {c.name: c for c in read if c.kind is not Kind.TEXT}
     # Value labels serve as both, where their codes alone would turn a factor into a trend.
-    gapped = {c.name for c in read if c.answers_only or (c.non_answers and not c.codes)}
-    columns |= {c.name: replace(c, answers_only=c.name in gapped) for c in read if c.codes}
+    columns |= {c.name: c for c in read if c.codes}
+    for own in (c for c in read if c.answers_only or (c.unanswered and not c.codes)):
+        shared = columns[own.name]
+        gaps = tuple(dict.fromkeys([*shared.non_answers, *own.non_answers]))
+        columns[own.name] = replace(shared, non_answers=gaps, answers_only=bool(shared.codes))
     needed = (n for recipe in recipes for n in recipe.required if n not in recipe.fillable)
     complete = tuple(dict.fromkeys(needed))
     return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]

@@ -143,7 +143,11 @@ class Search:
             raise DataError(Text("fitting.all_zero"))
         discarded = [n for n in self.design.recipe.predictors if n not in design.recipe.predictors]
         if costly := [n for n in discarded if n in design.recipe.complete and self.tally.gaps[n]]:
-            record = {**record, "complete": " + ".join(map(quote, costly))}
+            # As a factor, a column with value labels lost no row for a non-answer.
+            columns = self.design.recipe.columns
+            levels = {n for n in costly if columns[n].codes and not columns[n].answers_only}
+            named = (f"I({quote(n)})" if n in levels else quote(n) for n in costly)
+            record = {**record, "complete": " + ".join(named)}
         recipe = replace(design.recipe, options=replace(design.recipe.options, searched=record))
         design, required = Design(recipe, design.learned), set(recipe.required)
         gaps, imputed = (among(each, required) for each in (self.tally.gaps, self.tally.imputed))

@@ -13,7 +13,8 @@ from betahat.design.conditions import RowFilter, about_condition, absent_values
 from betahat.design.derivation import converted, read_step
 from betahat.design.derived import with_derived
 from betahat.design.frame import Frame, gaps
-from betahat.design.kinds import as_its_codes, as_used, matched_by_text
+from betahat.design.kinds import matched_by_text
+from betahat.design.labelled import as_its_codes, as_used
 from betahat.design.screening import Tally
 from betahat.errors import DataError, Note, OptionError
 from betahat.formula import Call, Expression, Name, read_condition

@@ -35,7 +35,10 @@ class Conversion:
     unit: str | None = None
     """The unit that is wanted."""
     merged: Mapping[str, str] = field(default_factory=dict)
-    """The level that stands for each of several spellings, by their lower case or `folded` form."""
+    """The level that stands for each of several spellings, by their lower case or `folded` form.
+
+    Among numbers, the code that stands for each value label.
+    """
 
     @property
     def factor(self) -> float | None:
@@ -69,6 +72,7 @@ class Conversion:
 
     def _parsed(self, encoded: Encoded, marks: GapMarks) -> NDArray[Any]:
         text = self.options.stripped(trimmed(encoded.distinct))
+        text = normalized(text).replace(dict(self.merged)) if self.merged else text
         gaps = text.is_in(self.options.gaps(text=False))
         if gaps.any():
             for mark, count in zip(

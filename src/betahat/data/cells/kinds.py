@@ -13,7 +13,7 @@ from betahat.data.cells.conversion import Conversion, folded
 from betahat.data.cells.evidence import CellEvidence, Place
 from betahat.data.cells.marks import DASHES, CellOptions
 from betahat.data.cells.notation import Notation, Surroundings, about_unit, not_a_number
-from betahat.data.cells.series import Encoded, encode, levels_by_code, typed_column
+from betahat.data.cells.series import Encoded, encode, levels_by_code, spelling, typed_column
 from betahat.data.cells.traits import Trait
 from betahat.data.cells.value_labels import ValueLabels
 from betahat.data.cells.words import plain_words
@@ -38,6 +38,8 @@ class Declared:
     dtype: pl.DataType | None = None
     unit: str | None = None
     labels: ValueLabels | None = None
+    missing: tuple[str, ...] = ()
+    """The codes that it gave as gaps already."""
 
     @property
     def has_categories(self) -> bool:
@@ -119,10 +121,12 @@ class ColumnReader:
         """The column's kind, or a `DataError` where it is ambiguous or holds stray text."""
         if as_levels not in self._columns:
             found = self._decided(as_levels)
-            # Those that `na` has taken from the levels come last, so that the others line up.
-            level = self._labels.numbered.get
-            codes = sorted(self.non_answers, key=lambda code: level(code) not in found.order)
-            self._columns[as_levels] = replace(found, non_answers=tuple(codes))
+            labels = self._labels.numbered or self._labels.gaps
+            self._columns[as_levels] = replace(
+                found,
+                non_answers=(*self.non_answers, *self.declared.missing),
+                labelled=tuple((label, float(code)) for code, label in labels.items()),
+            )
         return self._columns[as_levels]
 
     def conversion(self, wanted: Column) -> Conversion:
@@ -131,16 +135,23 @@ class ColumnReader:
         Where the cells do not show how they are written, they are read as `wanted` was.
         """
         kind, declared, numbered = wanted.kind, self.declared, self._labels.numbered
-        non_answers = self.non_answers if declared.labels else wanted.non_answers
+        non_answers = [*wanted.non_answers]
+        if declared.labels:
+            kept = {code for _, code in wanted.labelled} - set(map(float, non_answers))
+            non_answers = [code for code in self.non_answers if float(code) not in kept]
         gaps = [*self.options.na, *(non_answers if kind is Kind.NUMBER else ())]
         if wanted.answers_only:
-            gaps += [*non_answers, *wanted.unanswered]
+            gaps += [*non_answers, *(f"{code}.0" for code in non_answers), *wanted.unanswered]
         options = replace(self.options, na=(*gaps, *(numbered[c] for c in gaps if c in numbered)))
         if kind is Kind.TEXT:
             return Conversion(wanted, options, declared.is_typed, merged=self._merges(wanted))
+        known = {label.lower(): code for label, code in wanted.labelled}
         if numbered:
-            codes = tuple(map(float, numbered))
+            # Where a new file gives a known label to another code, the label counts.
+            codes = tuple(known.get(level.lower(), float(c)) for c, level in numbered.items())
             found = Column(self.name, kind, tuple(numbered.values()), codes=codes)
+        elif spelled := self._spelled_out(known):
+            return Conversion(Column(self.name, kind), options, merged=spelled)
         elif kind is Kind.DATE:
             if isinstance(declared.dtype, pl.Time | pl.Duration):
                 raise DataError(Text("cells.times_were_dates", column=self.name))
@@ -151,6 +162,15 @@ class ColumnReader:
             found = self._notation.as_numbers(wanted)
         found = replace(found, unit=found.unit or declared.unit)
         return Conversion(found, options, declared.is_typed, wanted.unit)
+
+    def _spelled_out(self, codes: Mapping[str, float]) -> dict[str, str]:
+        """The code of each cell that is no number, if all of those are labels."""
+        if not (codes and Trait.NOT_NUMBER in self.evidence.first):
+            return {}
+        words = self.levels.filter(self.levels.cast(pl.Float64, strict=False).is_null()).to_list()
+        if not all(word.lower() in codes for word in words):
+            return {}
+        return {word: spelling(codes[word.lower()], Kind.NUMBER) for word in words}
 
     @property
     def non_answers(self) -> Mapping[str, str]:

@@ -69,8 +69,7 @@ def convert(values: NDArray[Any], kind: Kind, column: Column) -> Cells:
 
 def levels_by_code(column: Column) -> dict[str, str]:
     """Each value label by its code, unless one is spelled like another's code."""
-    pairs = zip(column.codes, column.order, strict=False)
-    levels = {spelling(code, Kind.NUMBER): level for code, level in pairs if code is not None}
+    levels = {spelling(code, Kind.NUMBER): level for level, code in column.labelled}
     return levels if all(levels.get(level, level) == level for level in levels.values()) else {}
 
 

@@ -181,7 +181,8 @@ class FileSource(Source):
         elif len({d and ("number" if d.is_numeric() else d.base_type()) for d in dtypes}) > 1:
             dtype = pl.String()
         first = self._files[0]
-        return Declared(dtype, first.units.get(name), first.value_labels.get(name))
+        labels, missing = first.value_labels.get(name), first.missing_codes.get(name, ())
+        return Declared(dtype, first.units.get(name), labels, missing)
 
     def _surroundings(self) -> Surroundings:
         first = self._files[0].surroundings

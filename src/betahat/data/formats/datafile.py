@@ -101,6 +101,7 @@ class DataFile(ABC):
         """What the file says that a column is, such as a survey's question."""
         self.units: dict[str, str] = {}
         """`fraction` for a column that stores 40% as 0.4."""
+        self.missing_codes: dict[str, tuple[str, ...]] = {}
         self.value_labels: dict[str, ValueLabels] = {}
         self.frequency: str | None = None
         self.weights: str | None = None

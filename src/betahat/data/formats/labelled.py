@@ -11,7 +11,9 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from betahat.data.blocks import Kind
 from betahat.data.cells.marks import CellOptions
+from betahat.data.cells.series import spelling
 from betahat.data.cells.value_labels import ValueLabels
 from betahat.data.formats.columnar import months_from
 from betahat.data.formats.datafile import LABEL_COLUMNS, SUMMED_COLUMNS, DataFile, Piece, Span
@@ -24,6 +26,7 @@ from betahat.messages import Text
 
 _TITLES = {"sav": "SPSS", "dta": "Stata"}
 _MOST_READINGS = 4
+_NEAR_CODES = 10
 _SPSS_EPOCH, _STATA_EPOCH = -141_428, -3653
 """14 October 1582 and 1 January 1960, in days since 1970."""
 _MONTHS = {"m": 1, "q": 3, "h": 6}
@@ -39,13 +42,16 @@ class LabelledFile(DataFile):
         self._encoding = reading.encoding
         if not self._encoding and _BEFORE_UNICODE.match(start):
             self._encoding = self._likely_encoding()
-        about = self._read(self._encoding, metadataonly=True)[1]
+        about = self._read(self._encoding, metadataonly=True, user_missing=True)[1]
         self.name_columns(about.column_names)
         self._spelled = dict(zip(self.positions, about.column_names, strict=True))
         labels = zip(self.positions, about.column_labels, strict=True)
         self.labels = {name: text for name, text in labels if text}
         types, coded = about.readstat_variable_types, about.variable_value_labels
         numeric = [name for name, own in self._spelled.items() if types[own] != "string"]
+        for name in numeric:
+            if ranges := about.missing_ranges.get(self._spelled[name]):
+                self.missing_codes[name] = tuple(_codes_within(ranges))
         self._weight = numeric[weight] if weight is not None and not reading.frequency else None
         plain = [name for name in numeric if self._spelled[name] not in coded][:SUMMED_COLUMNS]
         worded = [n for n, own in self._spelled.items() if own in coded or types[own] == "string"]
@@ -145,6 +151,15 @@ class LabelledFile(DataFile):
                 return cells.replace_strict(found.levels, default=None, return_dtype=levels)
         is_single = about.readstat_variable_types[cells.name] == "float" and cells.dtype.is_float()
         return cells.cast(pl.Float32) if is_single else cells
+
+
+def _codes_within(ranges: Sequence[dict[str, float]]) -> Iterator[str]:
+    """The ends of each range of user-missing values, and the whole numbers near those."""
+    for each in ranges:
+        ends = [end for end in each.values() if abs(end) < 1e15]
+        near = {round(end) + step for end in ends for step in range(-_NEAR_CODES, _NEAR_CODES)}
+        codes = sorted(code for code in {*ends, *near} if each["lo"] <= code <= each["hi"])
+        yield from (spelling(code, Kind.NUMBER) for code in codes)
 
 
 def _spss(seconds: pl.Expr, layout: str) -> tuple[pl.Expr | None, str | None]:

@@ -1,0 +1,86 @@
+"""Whether a column with value labels is read as its labels or its codes, and how they compare."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from betahat.data.blocks import Column, Kind
+from betahat.design.kinds import ORDERINGS, branches, compared, typed_value
+from betahat.design.levels import label
+from betahat.formula import Call, Chain, Constant, Expression, Name
+from betahat.formula.functions import function_of
+
+
+def uses(expressions: Iterable[Expression]) -> defaultdict[str, set[str]]:
+    """How each column is used.
+
+    That is as a `number`; in an `order`; `equal` to a number or to `text`; as a value that is
+    `chosen` by `ifelse` or `recode`; or in some `other` way.
+    """
+    found = defaultdict[str, set[str]](set)
+    for expression in expressions:
+        for part in Call("I", (expression,), (0, 0)).walk():
+            for operand in compared(part) or branches(part) or part.operands:
+                if isinstance(operand, Name):
+                    found[operand.name].add(_use_in(part))
+    return found
+
+
+def _use_in(part: Expression) -> str:
+    if branches(part):
+        return "chosen"
+    if isinstance(part, Chain) and (sides := compared(part)):
+        quoted = any(isinstance(x, Constant) and isinstance(x.value, str) for x in sides)
+        return (("order", "other") if part.operators[0] in ORDERINGS else ("equal", "text"))[quoted]
+    # For `missing`, a labelled non-answer must be a gap, as it is among numbers.
+    is_missing = isinstance(part, Call) and part.function == "missing"
+    return "number" if is_missing or function_of(part).takes is Kind.NUMBER else "other"
+
+
+def as_used(column: Column, expressions: Iterable[Expression], as_levels: bool = False) -> Column:
+    """It is read as its codes unless its labels are needed, as a factor's are.
+
+    Whether a non-answer equals an answer is unknown. So it is a gap unless the column is a factor,
+    or a test of equality names it. `as_levels` is for a column that also names groups of rows.
+    """
+    if not column.labelled:
+        return column
+    own = [each for each in expressions if column.name in each.columns]
+    used, codes = uses(own)[column.name], dict[float | str, float](column.labelled)
+    named = {codes.get(value, value) for value in _sought(Name(column.name), own)}
+    gaps = tuple(code for code in column.non_answers if float(code) not in named)
+    column = replace(column, non_answers=gaps)
+    if column.kind is not Kind.TEXT or "other" in used or used <= {"chosen"}:
+        return column
+    is_unknown = any(isinstance(value, str) for value in named)
+    if (
+        {"chosen", "text"} <= used
+        or ("equal" in used and not _equals_codes(column))
+        or ((as_levels or is_unknown) and "number" not in used)
+    ):
+        return replace(column, answers_only=bool(column.unanswered))
+    return as_its_codes(column)
+
+
+def as_its_codes(column: Column) -> Column:
+    return replace(column, kind=Kind.NUMBER, order=(), codes=()) if column.codes else column
+
+
+def as_level(value: float | str, column: Column) -> str:
+    """The level of a text column that a typed value stands for: a code stands for its label."""
+    level = label(value, Kind.NUMBER)
+    if _equals_codes(column):
+        level = next((own for own, code in column.labelled if code == value), level)
+    return level.zfill(column.padded_to or 0) if level.isdecimal() else level
+
+
+def _sought(name: Name, expressions: Iterable[Expression]) -> set[float | str]:
+    parts = (part for each in expressions for part in each.walk() if name in compared(part))
+    tests = (part for part in parts if _use_in(part) in ("equal", "text"))
+    values = (typed_value(side) for part in tests for side in compared(part))
+    return {value for value in values if value is not None}
+
+
+def _equals_codes(column: Column) -> bool:
+    """If the label of the code 1 is 10, then x == 10 means the label."""
+    return not any(own.isdecimal() and int(own) != code for own, code in column.labelled)
