@@ -176,9 +176,12 @@ def test_periods_in_any_spelling_have_the_diagnostics_of_numbers(spelling):
     y = np.random.default_rng(0).normal(size=120)
     rows = pd.DataFrame({"firm": firm, "t": period + 1, "y": y, "treated": firm % 2})
     rows = rows.assign(on=1 * (period > 3 + firm % 3 * 2), p=rows["t"].map(spelling.format))
-    dummies = smf.ols("y ~ C(t, Treatment(5)):treated + C(firm) + C(t)", rows).fit()
-    later = " + ".join(f"I(treated * (t == {t}))" for t in range(6, 11))
-    f_value = dummies.compare_f_test(smf.ols(f"y ~ {later} + C(firm) + C(t)", rows).fit())[0]
+
+    def with_dummies(periods):
+        terms = " + ".join(f"I(treated * (t == {t}))" for t in periods if t != 5)
+        return smf.ols(f"y ~ {terms} + C(firm) + C(t)", rows).fit()
+
+    f_value = with_dummies(range(1, 11)).compare_f_test(with_dummies(range(6, 11)))[0]
     study = f"y ~ i(p, treated, ref='{spelling.format(5)}') | firm + p"
     for options in ({}, {"unit": "firm", "time": "p"}):
         (found,) = bh.fit(study, rows, **options).to_dict()["event_study"]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import polars as pl
+import pyreadstat
 from playwright.sync_api import expect
 
 import betahat as bh
@@ -65,3 +66,29 @@ def test_saved_models_of_two_families_are_tested_against_each_other(bench):
     # The likelihood ratio that R gives in generalized/test_comparing.py.
     expect(bench.page.locator("[data-slot=beside]")).to_contain_text("336.161")
     assert "336.161" in bench.downloaded_text("Download")
+
+
+def test_a_yes_or_no_with_non_answers_is_a_response_and_codes_are_predicted_by_label(
+    bench, tmp_path
+):
+    page, rows = bench.page, TABLE.select("yes", "x").to_pandas()
+    rows = rows.assign(yes=rows["yes"].mask(rows.index % 7 == 0, 9), edu=rows.index % 3 + 1)
+    labels = {"yes": {0: "no", 1: "yes", 9: "no answer"}, "edu": {1: "low", 2: "mid", 3: "high"}}
+    pyreadstat.write_sav(rows, path := tmp_path / "a.sav", variable_value_labels=labels)
+    bench.upload("a.sav", path.read_bytes())
+    expect(page.locator(".sheet")).to_be_visible()
+    bench.step("model")
+    page.locator("#response").select_option("yes")
+    bench.control("x").check()
+    expect(page.locator("#family")).to_have_value("binomial")
+    expect(page.locator("#event")).not_to_contain_text("no answer")
+    found = bh.fit("yes ~ x", rows[rows["yes"] < 9], family="binomial").coefficients["estimate"]
+    expect(bench.column(2)).to_have_text([str(tables.estimate(x)) for x in found])
+
+    page.get_by_role("textbox", name="Formula").fill("yes ~ I(edu >= 2)")
+    page.keyboard.press("Enter")
+    expect(bench.column(2)).to_have_count(2)
+    bench.step("predict")
+    page.get_by_role("combobox", name="edu").select_option("high")
+    share = rows.query("yes < 9 and edu >= 2")["yes"].mean()
+    expect(page.locator("main")).to_contain_text(str(tables.estimate(share)))

@@ -17,6 +17,7 @@ from betahat.data.cells.series import for_python, spelling
 from betahat.data.files.opening import open_file
 from betahat.data.files.source import FileSource
 from betahat.data.options import Reading
+from betahat.data.table.rows import FIGURE
 from betahat.design.derivation import read_step
 from betahat.design.derived import with_derived
 from betahat.design.levels import label
@@ -76,6 +77,7 @@ def overview(description: Description, source: Source, file: FileSource) -> Json
             and column.looks_like in (None, "categories"),
             "label": source.labels.get(column.name),
             "has_codes": bool(column.kind and source.column(column.name).codes),
+            "unanswered": _unanswered(source.column(column.name)) if column.kind else [],
             "ends": _ends(column, source),
         }
         for column in table.columns
@@ -119,6 +121,10 @@ def _ends(column: ColumnDescription, source: Source) -> tuple[float, float] | No
     codes = source.column(column.name).codes if column.kind else ()
     answers = [code for code in codes if code is not None]
     return (min(answers), max(answers)) if answers else None
+
+
+def _unanswered(column: Column) -> list[str]:
+    return [level for level in column.unanswered if level in column.order]
 
 
 def _may_be_count(column: ColumnDescription) -> bool:
@@ -238,9 +244,23 @@ def _prediction_inputs(model: Model, description: Description) -> list[Json]:
             typical = _brief(min(max(middle, low), high), kind)
             entry |= {"range": _between(low, high, kind), "typical": typical}
         elif own.levels:
-            entry["typical"] = own.levels[0][0]
+            answers = _answers(recipe.columns[name])
+            commonest = sorted(own.levels, key=lambda pair: -pair[1])
+            typical = next((answers[k] for k, _ in commonest if k in answers), commonest[0][0])
+            entry |= {"levels": [*answers.values()] or None, "typical": typical}
         found.append(entry)
     return found
+
+
+def _answers(column: Column) -> dict[str, str]:
+    """How to type each value label. Among codes, a label such as 10 would pass for a code."""
+    return {
+        own: label(code, Kind.NUMBER)
+        if column.kind is Kind.NUMBER and FIGURE.fullmatch(own)
+        else own
+        for own, code in column.labelled
+        if own not in column.unanswered
+    }
 
 
 def _first_row(names: Sequence[str], rows: FittedRows) -> list[dict[str, Any]]:

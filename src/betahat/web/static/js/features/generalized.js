@@ -21,7 +21,9 @@ const LINKS = {
 };
 const EXPOSURE = / \+ offset\(log\((`[^`]+`|[^()\s]+)\)\)/;
 
-const hasTwoLevels = (column) => column?.distinct === 2 && column.kind !== "date";
+const hasTwoAnswers = ({ distinct, unanswered }) => distinct - unanswered.length === 2;
+const hasTwoLevels = (column) =>
+  Boolean(column) && column.kind !== "date" && (column.distinct === 2 || hasTwoAnswers(column));
 const setFamily = (family) => setModel({ ...OF_FAMILY, family });
 
 place("model", "family", ...Object.keys(OF_FAMILY));
@@ -71,9 +73,10 @@ add("model.options", () => {
   ];
 });
 
-function eventPicker({ name }) {
-  const levels = levelsOf("event-levels", [name]).data?.levels[0];
-  return levels && modelOption("event", { choices: plain(levels.map(({ level }) => level)) });
+function eventPicker(column) {
+  const levels = levelsOf("event-levels", [column.name]).data?.levels[0]?.map(({ level }) => level);
+  const isAnswer = (level) => !(hasTwoAnswers(column) && column.unanswered.includes(level));
+  return levels && modelOption("event", { choices: plain(levels.filter(isAnswer)) });
 }
 
 function exposurePicker() {
