@@ -59,6 +59,20 @@ def path(codes, tmp_path_factory):
         ("s", {"derive": {"s": "recode(edu, 1 = 2, else = edu)"}}, "edu.clip(2)", "edu > 0"),
         ("s + center(smoke)", {"derive": {"s": "smoke == 9"}}, "smoke", "smoke < 8"),
         ("s", {"derive": {"s": "ifelse(pay == -9, 0, pay)"}}, "pay.clip(0)", "edu > 0"),
+        (
+            "s",
+            {"derive": {"s": "ifelse(smoke == 9 and age > 99, 0, 2 * smoke)"}},
+            "smoke",
+            "smoke < 8",
+        ),
+        (
+            "s",
+            {"derive": {"s": "ifelse(pay < 9, 1, ifelse(pay == -9, NA, 0))"}},
+            "I(pay < 9)",
+            "pay > -9",
+        ),
+        ("pay", {"where": "not (pay == -9 and age > 22)"}, None, "pay > -9"),
+        ("s", {"derive": {"s": "recode(smoke, '아니오' = '예')"}}, "C(smoke.clip(2))", "smoke > 0"),
         ("age", {"where": "edu != 'doctor'"}, None, "edu > 0"),
         ("smoke", {"where": "smoke != 9"}, "C(smoke)", "smoke != 9"),
         ("smoke", {"where": "smoke != 9", "na": "smoke=8"}, "C(smoke)", "smoke < 8"),
@@ -105,6 +119,30 @@ def test_a_model_remembers_the_codes_that_were_declared_missing(codes, tmp_path)
     pyreadstat.write_sav(codes, path, missing_ranges={"smoke": [{"lo": 7, "hi": 9}]})
     found = bh.ols("y ~ smoke", path).predict({"smoke": [2, 8, 9]})
     assert found["flag"].to_list() == [None, "missing", "missing"]
+
+
+def test_a_non_answer_that_no_training_row_gave_is_a_gap_in_new_rows(codes, tmp_path):
+    pyreadstat.write_sav(
+        codes.query("pay > 0"), path := tmp_path / "a.sav", variable_value_labels=LABELS
+    )
+    assert bh.ols("y ~ pay", path).predict({"pay": [5, -9]})["flag"].to_list() == [None, "missing"]
+
+
+def test_each_of_several_files_brings_its_non_answers(codes, path, tmp_path):
+    other = codes.assign(pay=codes["pay"].replace(-9, 999))
+    pyreadstat.write_sav(
+        other, tmp_path / "b.sav", variable_value_labels={**LABELS, "pay": {999: "Refused"}}
+    )
+    found = bh.ols("y ~ pay", [path, tmp_path / "b.sav"]).coefficients["estimate"]
+    assert_allclose(found, smf.ols("y ~ pay", codes.query("pay > -9")).fit().params, rtol=1e-10)
+
+
+def test_labels_that_are_other_numbers_than_their_codes(codes, tmp_path):
+    labels = {"edu": {code: str(code - 1) for code in range(1, 5)}}
+    pyreadstat.write_sav(codes, path := tmp_path / "a.sav", variable_value_labels=labels)
+    assert bh.ols("y ~ age", path, where="edu == 2").statistics.nobs == (codes["edu"] == 3).sum()
+    with pytest.raises(bh.BetahatError, match="no order"):
+        bh.ols("y ~ age", path, where="edu >= 2")
 
 
 def test_a_code_names_the_reference_level(codes, path):

@@ -61,6 +61,13 @@ def test_a_panel_is_ordered_within_its_units_and_so_is_each_group():
     assert_as_in_order(fits.fit("b"), expected[1])
 
 
+def test_a_panel_without_its_unit_stays_in_the_order_of_the_file():
+    panel = pd.concat([series(40, seed=seed) for seed in range(3)], ignore_index=True)
+    fit = bh.ols("y ~ x", panel, time="date", vcov="HAC", lags=4)
+    assert_as_in_order(fit, newey_west("y ~ x", panel))
+    assert "In file order" in fit.check().to_dict()["checks"]["autocorrelation"]["message"]
+
+
 def test_the_check_and_the_note_find_autocorrelation_in_shuffled_rows():
     rows = series()
     fit = bh.ols("y ~ x", rows.sample(frac=1, random_state=0), time="date")

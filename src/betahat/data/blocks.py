@@ -84,6 +84,8 @@ class Column:
     """The digits of codes such as 005930, whose zeros a spreadsheet drops when it saves them."""
     labelled: tuple[tuple[str, float], ...] = ()
     """Each value label with its code, whichever of the two is read."""
+    tested: tuple[str, ...] = ()
+    """The non-answers that stay in its cells for a test of equality. Any other use takes a gap."""
     answers_only: bool = False
     """Whether non-answers are gaps although the column is read as levels."""
 
@@ -92,9 +94,15 @@ class Column:
 
     @property
     def unanswered(self) -> list[str]:
-        """The labels of `non_answers`."""
-        gaps = set(map(float, self.non_answers))
+        """The labels of the non-answers that are not `tested`."""
+        gaps = {float(code) for code in self.non_answers if code not in self.tested}
         return [label for label, code in self.labelled if code in gaps]
+
+    @property
+    def compares_codes(self) -> bool:
+        """Not if the label of the code 1 is 10: x == 10 then means the label."""
+        numerals = ((int(label), code) for label, code in self.labelled if label.isdecimal())
+        return bool(self.labelled) and all(number == code for number, code in numerals)
 
 
 def underlying(columns: Iterable[Column], *, periods: bool = True) -> list[Column]:

@@ -66,7 +66,7 @@ class RowFilter:
         evaluator = Evaluator(Frame(block, offset), self.columns, strict=False)
         matches: Matches = Counter()
         for subject, values in self._sought.items():
-            found = present(evaluator.value(subject), values, column_of(subject, self.columns))
+            found = present(evaluator.tested(subject), values, column_of(subject, self.columns))
             matches.update((subject.code, value, has) for value, has in found.items())
         return evaluator.value(self.condition) == 1, matches
 

@@ -14,6 +14,7 @@ from betahat.design.conditions import present, sought_values
 from betahat.design.evaluation import Evaluator, as_numbers
 from betahat.design.frame import Frame, gaps
 from betahat.design.kinds import branches, column_of, compared, is_gap, kind_of
+from betahat.design.labelled import with_gaps
 from betahat.design.levels import GAP, as_codes, label, level_numbers
 from betahat.errors import FormulaError, Note
 from betahat.formula import Call, Constant, Expression, quote
@@ -77,7 +78,7 @@ class Steps:
             marks += evaluator.marks + Counter({(name, "rows"): block.size})
             lenient = _Deriver(evaluator.frame, self.columns, name, refuses=False)
             for subject, values in sought_values(expression, self.columns).items():
-                found = present(lenient.value(subject), values, column_of(subject, self.columns))
+                found = present(lenient.tested(subject), values, column_of(subject, self.columns))
                 marks.update((name, _equality(subject, v)) for v in values if found[v])
         return cells[name], marks
 
@@ -121,11 +122,10 @@ def converted(cells: Cells, found: Column, wanted: Column, block: Block) -> Cell
         is_answer = level_numbers(levels, wanted.unanswered) < 0
         return Codes(np.where(is_answer, levels.codes, GAP), levels.labels)
     if found.kind is Kind.TEXT or (wanted.kind is Kind.DATE and found.kind is Kind.NUMBER):
-        return as_numbers(as_codes(cells, found.kind), wanted, Frame(block))
-    if codes := [float(code) for code in wanted.non_answers if code not in found.non_answers]:
-        assert not isinstance(cells, Codes)
-        return np.where(np.isin(cells, codes), np.nan, cells)
-    return cells
+        untested = tuple(code for code in wanted.non_answers if code not in wanted.tested)
+        numbers = replace(wanted, non_answers=untested)
+        return as_numbers(as_codes(cells, found.kind), numbers, Frame(block))
+    return with_gaps(cells, set(found.tested) - set(wanted.tested))
 
 
 class _Deriver(Evaluator):

@@ -91,7 +91,9 @@ class DerivedSource(Wrapper):
         used = uses(steps.values())
         with about_derived(name):
             inputs = tuple(
-                as_used(self.source.column(raw, as_levels=used[raw] == {"text"}), steps.values())
+                as_used(
+                    self.source.column(raw, as_levels=used[raw] == {"text"}), (), steps.values()
+                )
                 for raw in self.source.names
                 if raw in needed
             )
@@ -111,8 +113,7 @@ class DerivedSource(Wrapper):
         # A column is read once. Where it is wanted as two kinds, its text gives the other.
         for column in sorted(wanted, key=lambda c: (c.kind is not Kind.TEXT, c.answers_only)):
             first = read.setdefault(column.name, column)
-            gaps = tuple(code for code in first.non_answers if code in column.non_answers)
-            read[column.name] = replace(first, non_answers=gaps)
+            read[column.name] = replace(first, tested=(*first.tested, *column.tested))
         parts = self.source.parts(list(read.values()))
         return [_DerivedPart(part, columns, read, steps, self.place) for part in parts]
 

@@ -11,7 +11,7 @@ from betahat.data.blocks import Codes, Column, Kind
 from betahat.design.constants import ends
 from betahat.design.frame import Frame, gaps
 from betahat.design.kinds import column_of, compared, kind_of
-from betahat.design.labelled import as_level
+from betahat.design.labelled import as_level, with_gaps
 from betahat.design.levels import as_codes, count_codes, level_numbers
 from betahat.formula import Call, Chain, Constant, Expression, Name, quote
 from betahat.formula.functions import function_of
@@ -64,7 +64,8 @@ class Evaluator:
         """A vector, or `Codes` for text. A basis gives a matrix, and a constant a scalar."""
         match expression:
             case Name():
-                return self.frame[expression.name]
+                cells, column = self.frame[expression.name], self.columns.get(expression.name)
+                return with_gaps(cells, column.tested) if column and column.tested else cells
             case Constant(value=value):
                 return value if isinstance(value, str) else np.float64(value)
             case Call(operands=()):
@@ -77,6 +78,12 @@ class Evaluator:
         with np.errstate(all="ignore"):
             result = self._apply(expression, operands)
         return result if function_of(expression).is_factor else self._in_domain(expression, result)
+
+    def tested(self, expression: Expression) -> Any:
+        """As `value`, with the non-answers that a test of equality may name."""
+        return (
+            self.frame[expression.name] if isinstance(expression, Name) else self.value(expression)
+        )
 
     def numbers(self, expression: Expression) -> Vector:
         if isinstance(value := self.value(expression), Codes):
@@ -121,7 +128,8 @@ class Evaluator:
         if not parts[0].varies:
             operator, parts = operator.translate(_MIRRORED), parts[::-1]
         column = column_of(parts[0], self.columns)
-        cells, *others = values = [self.value(part) for part in parts]
+        is_test = operator not in _ORDERINGS and not parts[1].varies
+        cells, *others = values = list(map(self.tested if is_test else self.value, parts))
         missing = reduce(
             np.logical_or, [gaps(v) for p, v in zip(parts, values, strict=True) if p.varies]
         )
@@ -138,7 +146,7 @@ class Evaluator:
 
 def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
     """Each level's code, or else the number that it spells. Any other text is a `RowFault`."""
-    codes = dict(column.labelled) | dict.fromkeys([*column.non_answers, *column.unanswered])
+    codes = dict.fromkeys(column.non_answers) | dict(column.labelled)
     numbers = np.full(len(cells.labels) + 1, np.nan)
     read = replace(column, kind=Kind.NUMBER) if column.kind is Kind.TEXT else column
     for place in np.flatnonzero(count_codes(cells)).tolist():
@@ -148,6 +156,7 @@ def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
         except ValueError:
             row = int(np.argmax(cells.codes == place))
             raise frame.fault(row, "derive.not_a_number", column=column.name, cell=level) from None
+    numbers[np.isin(numbers, [float(code) for code in column.non_answers])] = np.nan
     return numbers.take(cells.codes)
 
 

@@ -135,7 +135,7 @@ def _check_comparison(
     kind, others = kinds[subject], [part for part in kinds if part is not subject]
     if kind is Kind.TEXT and is_ordering:
         are_numbers = all(isinstance(typed_value(other), float) for other in others)
-        if not (are_numbers and column_of(subject, columns).codes):
+        if not (are_numbers and column_of(subject, columns).compares_codes):
             raise FormulaError(Text("formula.text_has_no_order", found=found))
     if not all(_are_comparable(subject, other, kinds, columns) for other in others):
         raise FormulaError(Text("formula.unlike_sides", found=found))

@@ -1,10 +1,12 @@
 """Whether a column with value labels is read as its labels or its codes, and how they compare."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from betahat.data.blocks import Column, Kind
+import numpy as np
+
+from betahat.data.blocks import Cells, Codes, Column, Kind
 from betahat.design.kinds import ORDERINGS, branches, compared, typed_value
 from betahat.design.levels import label
 from betahat.formula import Call, Chain, Constant, Expression, Name
@@ -37,29 +39,41 @@ def _use_in(part: Expression) -> str:
     return "number" if is_missing or function_of(part).takes is Kind.NUMBER else "other"
 
 
-def as_used(column: Column, expressions: Iterable[Expression], as_levels: bool = False) -> Column:
+def as_used(
+    column: Column,
+    terms: Iterable[Expression] = (),
+    others: Iterable[Expression] = (),
+    as_levels: bool = False,
+) -> Column:
     """It is read as its codes unless its labels are needed, as a factor's are.
 
-    Whether a non-answer equals an answer is unknown. So it is a gap unless the column is a factor,
-    or a test of equality names it. `as_levels` is for a column that also names groups of rows.
+    A non-answer is a gap unless the column is a factor, or a test of equality names it. `terms`
+    are a model's, which need a value in each row; `others` are filters and derived columns, where
+    gaps pass through. `as_levels` is for a column that also names groups of rows.
     """
     if not column.labelled:
         return column
-    own = [each for each in expressions if column.name in each.columns]
-    used, codes = uses(own)[column.name], dict[float | str, float](column.labelled)
-    named = {codes.get(value, value) for value in _sought(Name(column.name), own)}
-    gaps = tuple(code for code in column.non_answers if float(code) not in named)
-    column = replace(column, non_answers=gaps)
-    if column.kind is not Kind.TEXT or "other" in used or used <= {"chosen"}:
+    name, codes = column.name, dict[float | str, float](column.labelled)
+    fitted, passing = ([x for x in each if name in x.columns] for each in (terms, others))
+    used = uses([*fitted, *passing])[name]
+    named = {codes.get(value, value) for value in _sought(Name(name), [*fitted, *passing])}
+    if uses(fitted)[name] <= {"equal", "text"}:
+        column = replace(column, tested=tuple(c for c in column.non_answers if float(c) in named))
+    keeps_levels = "other" in used or used <= {"chosen"} or {"chosen", "text"} <= used
+    if column.kind is not Kind.TEXT or keeps_levels:
         return column
     is_unknown = any(isinstance(value, str) for value in named)
-    if (
-        {"chosen", "text"} <= used
-        or ("equal" in used and not _equals_codes(column))
-        or ((as_levels or is_unknown) and "number" not in used)
-    ):
+    is_unclear = not (column.compares_codes or used.isdisjoint({"equal", "order"}))
+    if is_unclear or ((as_levels or is_unknown) and "number" not in used):
         return replace(column, answers_only=bool(column.unanswered))
     return as_its_codes(column)
+
+
+def with_gaps(cells: Cells, codes: Collection[str]) -> Cells:
+    """Numbers without these codes."""
+    if isinstance(cells, Codes) or not codes:
+        return cells
+    return np.where(np.isin(cells, list(map(float, codes))), np.nan, cells)
 
 
 def as_its_codes(column: Column) -> Column:
@@ -69,7 +83,7 @@ def as_its_codes(column: Column) -> Column:
 def as_level(value: float | str, column: Column) -> str:
     """The level of a text column that a typed value stands for: a code stands for its label."""
     level = label(value, Kind.NUMBER)
-    if _equals_codes(column):
+    if column.compares_codes:
         level = next((own for own, code in column.labelled if code == value), level)
     return level.zfill(column.padded_to or 0) if level.isdecimal() else level
 
@@ -79,8 +93,3 @@ def _sought(name: Name, expressions: Iterable[Expression]) -> set[float | str]:
     tests = (part for part in parts if _use_in(part) in ("equal", "text"))
     values = (typed_value(side) for part in tests for side in compared(part))
     return {value for value in values if value is not None}
-
-
-def _equals_codes(column: Column) -> bool:
-    """If the label of the code 1 is 10, then x == 10 means the label."""
-    return not any(own.isdecimal() and int(own) != code for own, code in column.labelled)

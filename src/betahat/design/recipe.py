@@ -208,8 +208,8 @@ def _read_kinds(
         with suppress(DataError):
             if (plain := source.column(name)).kind is Kind.DATE or plain.unit:
                 columns[name] = plain
-    expressions += filter(None, [condition])
-    columns = {n: as_used(column, expressions, n in labels) for n, column in columns.items()}
+    filters = [condition] if condition else []
+    columns = {n: as_used(own, expressions, filters, n in labels) for n, own in columns.items()}
     if isinstance(response := formula.response.expression, Name):
         # Beside a yes and a no, a non-answer is a gap and not a third outcome.
         own = columns[response.name]

@@ -12,6 +12,7 @@ from betahat.model.scale import response_scale
 from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Vector
 from betahat.passes.chronology import in_time_order
+from betahat.passes.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,15 @@ def chronological(model: Model) -> Model:
 
 
 @once
+def rows_in_time(model: Model) -> Rows | None:
+    return model.rows and in_time_order(model.rows)
+
+
+@once
 def _sorted(model: Model) -> Model | None:
     """Not the model itself, which would then keep itself and its table alive."""
-    rows = model.rows and in_time_order(model.rows)
-    return None if rows is model.rows else replace(model, rows=rows)
+    rows = rows_in_time(model)
+    return None if rows is None or rows is model.rows else replace(model, rows=rows)
 
 
 @once

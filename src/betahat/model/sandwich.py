@@ -60,7 +60,8 @@ def estimate_covariance(
         lags = int(default_lags(n) if lags is None else lags)
         if lags >= n:
             raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
-        lagged, blind = in_time_order(rows).reduce(partial(_newey_west, design, estimate, lags))
+        rows = in_time_order(rows) or rows
+        lagged, blind = rows.reduce(partial(_newey_west, design, estimate, lags))
         meat = _rotated(lagged.meat, linear) if lagged.is_raw else lagged.meat
     else:
         power = LEVERAGE_POWERS.get(kind, 0)
@@ -80,7 +81,7 @@ def variance_of_sum(
     rows: Rows, covariance: Covariance, scores: Callable[[Frame], Matrix]
 ) -> Matrix:
     """The meat for any other `scores`, a column for each row, with this kind of dependence."""
-    rows = in_time_order(rows) if covariance.lags else rows
+    rows = (in_time_order(rows) if covariance.lags else None) or rows
     state = rows.reduce(partial(_summed, scores, rows.recipe.options.clusters, covariance.lags))
     if (clusters := covariance.clusters) is None:
         meat: Matrix = state.meat

@@ -31,18 +31,24 @@ class _SortedRows(Rows):
         return map_in_order(work, map(self.frame.take, runs), within=blas.single_threaded)
 
 
-def in_time_order(rows: Rows) -> Rows:
-    """The same value if no `time` was given, or if the rows already are in that order."""
+def in_time_order(rows: Rows) -> Rows | None:
+    """The same value if the rows are in that order already; `None` if there is no such order.
+
+    There is none without `time`, or where rows share one, as those of a panel do without `unit`.
+    """
     recipe, options = rows.recipe, rows.recipe.options
     if options.time is None or isinstance(rows, _SortedRows):
-        return rows
+        return rows if options.time else None
     keys = [recipe.columns[options.time]]
     keys += [rows.source.column(options.unit, as_levels=True)] if options.unit else []
     used = Frame(_whole(rows, keys), rows=rows.positions())
     named = used[options.unit] if options.unit else np.zeros(used.size, np.intp)
     if isinstance(named, Codes):
         named = level_numbers(named, sorted(named.labels))
-    order = np.lexsort((times_in(used, options.time), named))
+    order = np.lexsort((times := times_in(used, options.time), named))
+    ties = (times[order[1:]] == times[order[:-1]]) & (named[order[1:]] == named[order[:-1]])
+    if ties.any() and not rows.source.is_repeated:
+        return None
     # Neighbours are the same whether the newest row comes first or last.
     if (np.abs(np.diff(order)) == 1).all():
         return rows

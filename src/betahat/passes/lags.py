@@ -95,7 +95,7 @@ class LaggedSource(Wrapper):
             return self.source.column(name, as_levels=as_levels)
         call = _call(name, self.source.names).call
         (inner,) = call.operands
-        inputs = {each: as_used(self.column(each), [inner]) for each in inner.columns}
+        inputs = {each: as_used(self.column(each), (), [inner]) for each in inner.columns}
         unit = self.source.column(self.unit, as_levels=True) if self.unit else None
         time = time_column(self.source, str(self.time))
         found = column_of(inner, inputs)

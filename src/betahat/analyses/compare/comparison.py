@@ -150,8 +150,8 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
     columns |= {c.name: c for c in read if c.codes}
     for own in (c for c in read if c.answers_only or (c.unanswered and not c.codes)):
         shared = columns[own.name]
-        gaps = tuple(dict.fromkeys([*shared.non_answers, *own.non_answers]))
-        columns[own.name] = replace(shared, non_answers=gaps, answers_only=bool(shared.codes))
+        tested = tuple(code for code in shared.tested if code in own.tested)
+        columns[own.name] = replace(shared, tested=tested, answers_only=bool(shared.codes))
     needed = (n for recipe in recipes for n in recipe.required if n not in recipe.fillable)
     complete = tuple(dict.fromkeys(needed))
     return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]

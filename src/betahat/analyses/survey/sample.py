@@ -143,7 +143,7 @@ class SurveySample:
             texts = matched_by_text(condition)
             for name in condition.columns:
                 column = source.column(name, as_levels=name in texts)
-                read[name] = column if name in read else as_used(column, [condition])
+                read[name] = column if name in read else as_used(column, (), [condition])
             row_filter = RowFilter.of(condition, read, source)
         screen = _Screen(columns, read, row_filter, complete)
         return cls(replace(data, source=source), measures, where, screen)

@@ -135,10 +135,9 @@ class ColumnReader:
         Where the cells do not show how they are written, they are read as `wanted` was.
         """
         kind, declared, numbered = wanted.kind, self.declared, self._labels.numbered
-        non_answers = [*wanted.non_answers]
-        if declared.labels:
-            kept = {code for _, code in wanted.labelled} - set(map(float, non_answers))
-            non_answers = [code for code in self.non_answers if float(code) not in kept]
+        # What the cells' own labels say of a code counts for more than what a model learned.
+        learned = [code for code in wanted.non_answers if code not in numbered]
+        non_answers = [code for code in (*self.non_answers, *learned) if code not in wanted.tested]
         gaps = [*self.options.na, *(non_answers if kind is Kind.NUMBER else ())]
         if wanted.answers_only:
             gaps += [*non_answers, *(f"{code}.0" for code in non_answers), *wanted.unanswered]

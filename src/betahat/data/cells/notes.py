@@ -50,7 +50,7 @@ def _about_labels(reader: ColumnReader, column: Column) -> Iterator[tuple[str, T
         elif labels.levels:
             yield "value_labels", Text("cells.value_labels", column=name)
         return
-    gaps = {code: label for code, label in reader.non_answers.items() if code in column.non_answers}
+    gaps = {code: label for code, label in reader.non_answers.items() if code not in column.tested}
     kept = {**labels.gaps, **labels.doubtful}.items() - reader.non_answers.items()
     for code, pairs in (("labelled_gaps", gaps.items()), ("labelled_codes", kept)):
         if shown := [f"{c} = {label}" for c, label in sorted(pairs) if c not in options.na]:

@@ -33,6 +33,8 @@ class ValueLabels:
     """The codes of which only one of the two is true."""
     example: str = ""
     """A code that occurs, with its label."""
+    unused_gaps: tuple[str, ...] = ()
+    """The codes that would be among `gaps` if they occurred."""
 
     @property
     def numbered(self) -> dict[str, str]:
@@ -63,7 +65,14 @@ class ValueLabels:
             {_code(code): labels[code] for code in known if code in worded & apart},
             {_code(code): labels[code] for code in known if code in worded ^ apart},
             "".join(f"{_code(code)} = {labels[code]}" for code in known[:1]),
+            tuple(_code(code) for code in labels if code in worded & apart and code not in known),
         )
+
+    def merge(self, later: Self) -> Self:
+        """With those of another file of the same table."""
+        levels = dict(sorted({**later.levels, **self.levels}.items())) if self.levels else {}
+        gaps, doubtful = {**later.gaps, **self.gaps}, {**later.doubtful, **self.doubtful}
+        return type(self)(levels, gaps, doubtful, self.example or later.example)
 
 
 def _levels(codes: list[Any], labels: Mapping[Any, str]) -> dict[Any, str]:

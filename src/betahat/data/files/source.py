@@ -8,7 +8,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import zip_longest
 from typing import Any
 
@@ -22,6 +22,7 @@ from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.notes import cell_notes
 from betahat.data.cells.series import Encoded
+from betahat.data.cells.value_labels import ValueLabels
 from betahat.data.files.cache import ColumnCache, Surveyed
 from betahat.data.files.parts import FileBlock, FilePart, read_pieces
 from betahat.data.formats.datafile import WHOLE, DataFile, GridRow, Piece, Span
@@ -181,8 +182,10 @@ class FileSource(Source):
         elif len({d and ("number" if d.is_numeric() else d.base_type()) for d in dtypes}) > 1:
             dtype = pl.String()
         first = self._files[0]
-        labels, missing = first.value_labels.get(name), first.missing_codes.get(name, ())
-        return Declared(dtype, first.units.get(name), labels, missing)
+        labels = [file.value_labels[name] for file in self._files if name in file.value_labels]
+        start = first.value_labels.get(name, ValueLabels())
+        merged = reduce(ValueLabels.merge, labels, start) if labels else None
+        return Declared(dtype, first.units.get(name), merged, first.missing_codes.get(name, ()))
 
     def _surroundings(self) -> Surroundings:
         first = self._files[0].surroundings

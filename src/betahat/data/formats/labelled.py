@@ -144,6 +144,8 @@ class LabelledFile(DataFile):
                 return cells.to_frame().select(value).to_series()
         if name != self._weight and (labels := about.variable_value_labels.get(cells.name)):
             found = ValueLabels.of(cells, labels)
+            declared = self.missing_codes.get(name, ())
+            self.missing_codes[name] = tuple(dict.fromkeys([*declared, *found.unused_gaps]))
             if found.levels or found.example:
                 self.value_labels[name] = found
             if found.levels:

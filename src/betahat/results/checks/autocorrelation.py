@@ -13,7 +13,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
-from betahat.model.residuals import chronological, residual_statistics
+from betahat.model.residuals import chronological, residual_statistics, rows_in_time
 from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import Tile
 from betahat.numerics.projection import stays_sparse
@@ -115,7 +115,7 @@ def autocorrelation_notes(model: Model) -> Iterator[Note]:
 
 
 def _order(model: Model) -> Text:
-    time = model.options.time
+    time = rows_in_time(model) and model.options.time
     return Text("checks.in_time_order", column=time) if time else Text("checks.in_file_order")
 
 
@@ -146,7 +146,7 @@ def _judged(model: Model, distances: float) -> Check:
     if model.covariance.kind == "cluster":
         return result("ok", Text("checks.autocorrelation_clustered", found=found))
     advice = Text("checks.autocorrelation_advice")
-    if is_sorted and model.options.time is None:
+    if is_sorted and not rows_in_time(model):
         return result("skipped", Text("checks.autocorrelation_sorted"), advice=advice)
     message = Text("checks.errors_wrong", found=found)
     return result("warning", message, advice=advice, remedy=Remedy({"vcov": "HAC"}))
