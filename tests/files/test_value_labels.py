@@ -73,6 +73,7 @@ def path(codes, tmp_path_factory):
         ),
         ("pay", {"where": "not (pay == -9 and age > 22)"}, None, "pay > -9"),
         ("s", {"derive": {"s": "recode(smoke, '아니오' = '예')"}}, "C(smoke.clip(2))", "smoke > 0"),
+        ("s", {"derive": {"s": "ifelse(smoke == '예', smoke, 'other')"}}, "smoke", "smoke < 8"),
         ("age", {"where": "edu != 'doctor'"}, None, "edu > 0"),
         ("smoke", {"where": "smoke != 9"}, "C(smoke)", "smoke != 9"),
         ("smoke", {"where": "smoke != 9", "na": "smoke=8"}, "C(smoke)", "smoke < 8"),

@@ -17,7 +17,7 @@ def uses(expressions: Iterable[Expression]) -> defaultdict[str, set[str]]:
     """How each column is used.
 
     That is as a `number`; in an `order`; `equal` to a number or to `text`; as a value that is
-    `chosen` by `ifelse` or `recode`; or in some `other` way.
+    `chosen` by `ifelse`, or `left` as it is by `recode`; or in some `other` way.
     """
     found = defaultdict[str, set[str]](set)
     for expression in expressions:
@@ -30,7 +30,7 @@ def uses(expressions: Iterable[Expression]) -> defaultdict[str, set[str]]:
 
 def _use_in(part: Expression) -> str:
     if branches(part):
-        return "chosen"
+        return "left" if isinstance(part, Call) and part.function == "recode" else "chosen"
     if isinstance(part, Chain) and (sides := compared(part)):
         quoted = any(isinstance(x, Constant) and isinstance(x.value, str) for x in sides)
         return (("order", "other") if part.operators[0] in ORDERINGS else ("equal", "text"))[quoted]
@@ -59,12 +59,16 @@ def as_used(
     named = {codes.get(value, value) for value in _sought(Name(name), [*fitted, *passing])}
     if uses(fitted)[name] <= {"equal", "text"}:
         column = replace(column, tested=tuple(c for c in column.non_answers if float(c) in named))
-    keeps_levels = "other" in used or used <= {"chosen"} or {"chosen", "text"} <= used
+    keeps_levels = "other" in used or used <= {"chosen"} or {"left", "text"} <= used
     if column.kind is not Kind.TEXT or keeps_levels:
         return column
     is_unknown = any(isinstance(value, str) for value in named)
     is_unclear = not (column.compares_codes or used.isdisjoint({"equal", "order"}))
-    if is_unclear or ((as_levels or is_unknown) and "number" not in used):
+    if (
+        is_unclear
+        or {"chosen", "text"} <= used
+        or ((as_levels or is_unknown) and "number" not in used)
+    ):
         return replace(column, answers_only=bool(column.unanswered))
     return as_its_codes(column)
 
