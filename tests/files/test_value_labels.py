@@ -130,12 +130,12 @@ def test_a_non_answer_that_no_training_row_gave_is_a_gap_in_new_rows(codes, tmp_
 
 
 def test_each_of_several_files_brings_its_non_answers(codes, path, tmp_path):
-    other = codes.assign(pay=codes["pay"].replace(-9, 999))
-    pyreadstat.write_sav(
-        other, tmp_path / "b.sav", variable_value_labels={**LABELS, "pay": {999: "Refused"}}
-    )
-    found = bh.ols("y ~ pay", [path, tmp_path / "b.sav"]).coefficients["estimate"]
-    assert_allclose(found, smf.ols("y ~ pay", codes.query("pay > -9")).fit().params, rtol=1e-10)
+    other = codes.assign(pay=codes["pay"].replace(-9, 999), smoke=codes["smoke"].replace(9, 99))
+    labels = {**LABELS, "pay": {999: "Refused"}, "smoke": {**LABELS["smoke"], 99: "무응답"}}
+    pyreadstat.write_sav(other, tmp_path / "b.sav", variable_value_labels=labels)
+    found = bh.ols("y ~ pay + I(smoke + 0)", [path, tmp_path / "b.sav"]).coefficients["estimate"]
+    expected = smf.ols("y ~ pay + smoke", codes.query("pay > -9 and smoke < 8")).fit()
+    assert_allclose(found, expected.params, rtol=1e-10)
 
 
 def test_labels_that_are_other_numbers_than_their_codes(codes, tmp_path):

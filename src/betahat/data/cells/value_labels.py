@@ -70,7 +70,8 @@ class ValueLabels:
 
     def merge(self, later: Self) -> Self:
         """With those of another file of the same table."""
-        levels = dict(sorted({**later.levels, **self.levels}.items())) if self.levels else {}
+        new = {c: level for c, level in later.levels.items() if level not in self.levels.values()}
+        levels = {**new, **self.levels} if self.levels else {}
         gaps, doubtful = {**later.gaps, **self.gaps}, {**later.doubtful, **self.doubtful}
         return type(self)(levels, gaps, doubtful, self.example or later.example)
 
