@@ -156,8 +156,7 @@ def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
         except ValueError:
             row = int(np.argmax(cells.codes == place))
             raise frame.fault(row, "derive.not_a_number", column=column.name, cell=level) from None
-    numbers[np.isin(numbers, [float(code) for code in column.non_answers])] = np.nan
-    return numbers.take(cells.codes)
+    return np.asarray(with_gaps(numbers, column.non_answers)).take(cells.codes)
 
 
 def keywords(call: Call, transforms: Transforms) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from betahat.data.blocks import Column, Kind
 from betahat.design.constants import ends
 from betahat.errors import FormulaError
 from betahat.formula import Call, Chain, Constant, Expression, Name
-from betahat.formula.expressions import COMPARISONS, literal
+from betahat.formula.expressions import COMPARISONS, literal, typed_value
 from betahat.formula.functions import function_of, unwrapped
 from betahat.messages import Text
 
@@ -82,14 +82,6 @@ def compared(expression: Expression) -> tuple[Expression, ...]:
         return ()
     left, right = expression.operands
     return (left, *right.operands) if expression.operators[0].endswith("in") else (left, right)
-
-
-def typed_value(expression: Expression) -> float | str | None:
-    """That of a constant, or of a negative number; `None` for anything else."""
-    match expression:
-        case Call(function="-", operands=(Constant(value=float(value)),)):
-            return -value
-    return expression.value if isinstance(expression, Constant) else None
 
 
 def level_columns(expressions: Iterable[Expression]) -> set[str]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from betahat.data.blocks import Cells, Codes, Column, Kind
-from betahat.design.kinds import ORDERINGS, branches, compared, typed_value
+from betahat.design.kinds import ORDERINGS, branches, compared
 from betahat.design.levels import label
 from betahat.formula import Call, Chain, Constant, Expression, Name
+from betahat.formula.expressions import typed_value
 from betahat.formula.functions import function_of
 
 

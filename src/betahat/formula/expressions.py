@@ -152,3 +152,11 @@ class Shifted(Name):
 
     def _spell(self) -> str:
         return self.name
+
+
+def typed_value(expression: Expression) -> float | str | None:
+    """That of a constant, or of a negative number; `None` for anything else."""
+    match expression:
+        case Call(function="-", operands=(Constant(value=float(value)),)):
+            return -value
+    return expression.value if isinstance(expression, Constant) else None

@@ -20,6 +20,7 @@ from betahat.formula.expressions import (
     Setting,
     Shifted,
     quote,
+    typed_value,
 )
 from betahat.formula.functions import ELEMENTWISE, FUNCTIONS, MAX_SPLINE_DF, function_of
 from betahat.formula.names import match, unknown_column
@@ -247,12 +248,9 @@ class Resolver:
         raise _misuse(name, node)
 
     def _constant(self, node: Expression) -> Constant:
-        match node:
-            case Constant():
-                return node
-            case Call(function="-", operands=(Constant(value=float(value)),)):
-                return Constant(-value, node.span)
-        raise Misplaced(node.span[0], Text("formula.needs_value", found=self.typed(node)))
+        if (value := typed_value(node)) is None:
+            raise Misplaced(node.span[0], Text("formula.needs_value", found=self.typed(node)))
+        return Constant(value, node.span)
 
 
 @contextmanager

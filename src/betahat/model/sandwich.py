@@ -80,8 +80,10 @@ def default_lags(nobs: Any) -> Any:
 def variance_of_sum(
     rows: Rows, covariance: Covariance, scores: Callable[[Frame], Matrix]
 ) -> Matrix:
-    """The meat for any other `scores`, a column for each row, with this kind of dependence."""
-    rows = (in_time_order(rows) if covariance.lags else None) or rows
+    """The meat for any other `scores`, a column for each row, with this kind of dependence.
+
+    Lags follow the order in which `rows` are visited.
+    """
     state = rows.reduce(partial(_summed, scores, rows.recipe.options.clusters, covariance.lags))
     if (clusters := covariance.clusters) is None:
         meat: Matrix = state.meat

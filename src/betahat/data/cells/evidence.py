@@ -280,7 +280,7 @@ class CellEvidence:
 
 def _start_with_dates(cells: pl.Series, first: float) -> bool:
     """A few amounts may look like dates by chance."""
-    if not (periods.could_be_day(first) or periods.could_be_month(first)):
+    if not periods.could_be_date(first):
         return False
     numbers = cells.head(_TRIED_AS_DATES).drop_nulls().cast(pl.Float64).to_numpy()
     return len(numbers) > 4 and periods.spelled_dates(numbers) is not None

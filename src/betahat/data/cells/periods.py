@@ -67,10 +67,11 @@ def could_be_month(number: float) -> bool:
     )
 
 
-def could_be_day(number: float) -> bool:
-    """A quick first test of a day such as 20210613, or of a quarter such as 20212."""
+def could_be_date(number: float) -> bool:
+    """A quick first test of a day such as 20210613, a month, or a quarter such as 20212."""
+    is_day = 18e6 < number < 21e6 and 101 <= number % 10_000 <= 1231
     is_quarter = 19_000 < number < 21_000 and number % 10 in (1, 2, 3, 4)
-    return is_quarter or (18e6 < number < 21e6 and 101 <= number % 10_000 <= 1231)
+    return is_day or is_quarter or could_be_month(number)
 
 
 def spelled_dates(numbers: NDArray[Any]) -> NDArray[np.float64] | None:

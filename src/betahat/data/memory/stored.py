@@ -13,7 +13,7 @@ from betahat.data.blocks import Cells, Column, GapMarks, Kind
 from betahat.data.cells.conversion import Conversion
 from betahat.data.cells.evidence import Place
 from betahat.data.cells.kinds import ColumnReader, Declared
-from betahat.data.cells.periods import could_be_day, could_be_month
+from betahat.data.cells.periods import could_be_date
 from betahat.data.cells.series import convert, typed_cells, typed_column, with_nan
 from betahat.data.options import Reading
 from betahat.lazy import cached_property
@@ -87,7 +87,7 @@ class Stored:
         if first is None or first != first:
             head = self.original(slice(_FIRST_ROWS)).cast(pl.Float64).to_list()
             first = next((value for value in head if value is not None and value == value), None)
-        return first is None or could_be_month(float(first)) or could_be_day(float(first))
+        return first is None or could_be_date(float(first))
 
     def _examined(self, as_levels: bool) -> ColumnReader:
         if self.reader is None or self.reader.needs_more(as_levels=as_levels):

@@ -17,6 +17,7 @@ from betahat.messages import Text, some
 from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
+from betahat.model.residuals import chronological
 from betahat.model.sandwich import variance_of_sum
 from betahat.numerics.arrays import EPSILON, Indices, Matrix, Vector
 from betahat.numerics.matrix import Tile
@@ -171,7 +172,8 @@ def _robust_p_values(model: Model, additions: _Additions, tests: list[Indices]) 
     """Score tests with the model's own kind of errors, in one more pass."""
     chosen, estimate = np.concatenate(tests), model.estimate
     scores = partial(_scores, model.design, estimate, additions, chosen)
-    meat = variance_of_sum(model.training_rows, model.covariance, scores)
+    rows = (chronological(model) if model.covariance.lags else model).training_rows
+    meat = variance_of_sum(rows, model.covariance, scores)
     meat, p_values = meat * (model.nobs / estimate.df_resid), []
     for test in tests:
         at, effects = np.flatnonzero(np.isin(chosen, test)), additions.effects[test]
