@@ -241,6 +241,6 @@ def test_a_labelled_column_is_both_an_item_and_a_factor(labelled):
 
 def test_marginal_effects_name_the_predictors_that_share_a_column():
     x, z, y = np.random.default_rng(0).normal(size=(3, 50))
-    data, derive = {"x": x, "z": z, "y": y}, {"square": "x**2", "twice": "2 * z"}
-    notes = bh.ols("y ~ x + square + twice", data, derive=derive).marginal_effects().notes
-    assert [note.about for note in notes if note.code == "marginal_derived"] == [("x", "square")]
+    data, derive = {"x": x, "z": z, "y": y}, {"both": "x + z", "gap": "x - z"}
+    notes = bh.ols("y ~ both + gap", data, derive=derive).marginal_effects().notes
+    assert [note.about for note in notes if note.code == "marginal_derived"] == [("both", "gap")]

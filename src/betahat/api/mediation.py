@@ -117,7 +117,8 @@ def mediate(
         names = [centered.get(v, v).text for v in (first, *mediators, second)]
         recipe, (first, *mediators, second) = _with_variables(job, formula, names)
     is_serial = own.serial and len(mediators) > 1
-    paths = PathModel(first, (*mediators,), recipe.formula.response, is_serial, second, path or "a")
+    outcome = recipe.formula.response
+    paths = PathModel(first, (*mediators,), outcome, recipe.ties, is_serial, second, path or "a")
     stated = job.bind(formula).formula if second else recipe.formula
     found = mediated(Rows.of(job.data, recipe), stated, paths, own.at, own.resamples, own.seed)
     return Mediation(found, job.origin)

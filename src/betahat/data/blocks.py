@@ -144,6 +144,13 @@ class Block:
     marks: GapMarks = field(default_factory=Counter)
     progress: float | None = None
     """The share of its part that is read with this block, where that is known."""
+    undefined: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """The gaps of a derived column that stand for a value such as log(0)."""
+    unmoved: Mapping[str, Cells] = field(default_factory=dict)
+    """The cells before the step of a derivative. Comparisons take these, as a jump has no slope."""
+
+    def at_rest(self) -> "Block":
+        return Block(self.size, {**self.cells, **self.unmoved})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from betahat.data.blocks import Block, Cells, Codes, Column, Derivation, GapMarks, Kind
+from betahat.data.cells.series import convert
 from betahat.design.conditions import present, sought_values
 from betahat.design.evaluation import Evaluator, as_numbers
 from betahat.design.frame import Frame, gaps
@@ -23,7 +24,7 @@ from betahat.formula.functions import function_of
 from betahat.formula.resolver import reading
 from betahat.formula.scores import band_labels
 from betahat.messages import Text, some
-from betahat.numerics.arrays import Vector
+from betahat.numerics.arrays import Mask, Vector
 
 
 @contextmanager
@@ -69,18 +70,26 @@ class Steps:
             columns[name] = replace(column, name=name, order=order * (column.kind is Kind.TEXT))
         return cls(expressions, columns, inputs)
 
-    def __call__(self, block: Block) -> tuple[Cells, GapMarks]:
-        """The last step's cells, and the counts that `notes` reads."""
-        cells, marks = dict(block.cells), GapMarks()
+    def __call__(self, block: Block, *, refuses: bool) -> Block:
+        """With each step's cells, and the counts that `notes` reads.
+
+        A row that has no value in some step is a `RowFault` if it `refuses`, and else `undefined`.
+        """
+        if block.unmoved:
+            block = replace(block, unmoved=self(block.at_rest(), refuses=False).cells)
+        cells, marks, broken = dict(block.cells), GapMarks(), np.zeros(block.size, bool)
         for name, expression in self.expressions.items():
-            evaluator = _Deriver(Frame(replace(block, cells=cells)), self.columns, name)
+            frame = Frame(replace(block, cells=cells))
+            evaluator = _Deriver(frame, self.columns, name, None if refuses else broken)
             cells[name] = evaluator.value(expression)
             marks += evaluator.marks + Counter({(name, "rows"): block.size})
-            lenient = _Deriver(evaluator.frame, self.columns, name, refuses=False)
+            lenient = _Deriver(frame, self.columns, name, broken.copy())
             for subject, values in sought_values(expression, self.columns).items():
                 found = present(lenient.tested(subject), values, column_of(subject, self.columns))
                 marks.update((name, _equality(subject, v)) for v in values if found[v])
-        return cells[name], marks
+        if broken.any():
+            cells[name] = _without(cells[name], broken)
+        return replace(block, cells=cells, marks=marks, undefined={name: broken})
 
     def notes(self, marks: GapMarks, is_training: bool) -> Iterator[Note]:
         for name, expression in self.expressions.items():
@@ -116,11 +125,12 @@ def _order(expression: Expression, columns: Mapping[str, Column]) -> Sequence[st
 def converted(cells: Cells, found: Column, wanted: Column, block: Block) -> Cells:
     """A column's cells as another kind."""
     if wanted.kind is Kind.TEXT:
+        if wanted.labelled and not isinstance(cells, Codes):
+            cells = convert(cells, found.kind, wanted)
         levels = as_codes(cells, found.kind)
         if not wanted.answers_only:
             return levels
-        is_answer = level_numbers(levels, wanted.unanswered) < 0
-        return Codes(np.where(is_answer, levels.codes, GAP), levels.labels)
+        return _without(levels, level_numbers(levels, wanted.unanswered) >= 0)
     if found.kind is Kind.TEXT or (wanted.kind is Kind.DATE and found.kind is Kind.NUMBER):
         untested = tuple(code for code in wanted.non_answers if code not in wanted.tested)
         numbers = replace(wanted, non_answers=untested)
@@ -128,14 +138,20 @@ def converted(cells: Cells, found: Column, wanted: Column, block: Block) -> Cell
     return with_gaps(cells, set(found.tested) - set(wanted.tested))
 
 
+def _without(cells: Cells, rows: Mask) -> Cells:
+    if isinstance(cells, Codes):
+        return Codes(np.where(rows, GAP, cells.codes), cells.labels)
+    return np.where(rows, np.nan, cells)
+
+
 class _Deriver(Evaluator):
-    """Gaps pass through, and any other value outside a function's domain is a `RowFault`."""
+    """Gaps pass through. A value outside a domain is marked in `broken`, or else a `RowFault`."""
 
     def __init__(
-        self, frame: Frame, columns: Mapping[str, Column], name: str, *, refuses: bool = True
+        self, frame: Frame, columns: Mapping[str, Column], name: str, broken: Mask | None
     ) -> None:
         super().__init__(frame, columns, strict=False)
-        self.name, self.refuses, self.marks = name, refuses, GapMarks()
+        self.name, self.broken, self.marks = name, broken, GapMarks()
 
     def value(self, expression: Expression) -> Any:
         if isinstance(expression, Call) and expression.function == "missing":
@@ -152,7 +168,7 @@ class _Deriver(Evaluator):
             rows, undecided = undecided & (holds == 1), undecided & (holds == 0)
             if is_gap(branch) or not rows.any():
                 continue
-            own = _Deriver(self.frame.keeping(rows), self.columns, self.name, refuses=self.refuses)
+            own = self._on(self.frame.keeping(rows))
             if kind is not Kind.TEXT:
                 chosen[rows] = own.numbers(branch)
             else:
@@ -163,7 +179,6 @@ class _Deriver(Evaluator):
                     cells = Codes(np.zeros(1, np.intp), [label(value, Kind.NUMBER)])
                 levels |= dict.fromkeys(cells.labels)
                 chosen[rows] = level_numbers(cells, list(levels))
-            self.marks += own.marks
         return Codes(chosen, list(levels)) if kind is Kind.TEXT else chosen
 
     def _apply(self, expression: Expression, operands: Sequence[Vector]) -> Any:
@@ -175,7 +190,9 @@ class _Deriver(Evaluator):
             self.marks[self.name, "partly_answered"] += int(np.count_nonzero(skipped & ~lost))
             self.marks[self.name, "too_few_answers"] += int(np.count_nonzero(lost))
         broken = np.isinf(result) | (lost & ~skipped)
-        if self.refuses and broken.any():
+        if self.broken is not None:
+            self.broken[self.frame.positions[broken]] = True
+        elif broken.any():
             row = int(broken.argmax())
             cells = [f"{quote(n)} = {self.frame.quote(n, row)}" for n in expression.columns]
             is_reversal = isinstance(expression, Call) and expression.function == "reverse"

@@ -115,7 +115,8 @@ class DerivedSource(Wrapper):
             first = read.setdefault(column.name, column)
             read[column.name] = replace(first, tested=(*first.tested, *column.tested))
         parts = self.source.parts(list(read.values()))
-        return [_DerivedPart(part, columns, read, steps, self.place) for part in parts]
+        is_training = bool(self._expressions)
+        return [_DerivedPart(part, columns, read, steps, is_training, self.place) for part in parts]
 
     def originals(self) -> Iterator[pl.DataFrame]:
         from betahat.data.write.types import in_step, typed_values
@@ -138,6 +139,7 @@ class _DerivedPart:
     columns: Sequence[Column]
     read: Mapping[str, Column]
     steps: Mapping[str, Steps]
+    is_training: bool
     place: Callable[[Block, int], Text] | None
     """It is not pickled: a worker sends its `RowFault` back to be placed."""
 
@@ -161,14 +163,16 @@ class _DerivedPart:
         def read(column: Column) -> Cells:
             return converted(block.cells[column.name], self.read[column.name], column, block)
 
-        cells, marks = {}, Counter(block.marks)
+        cells, marks, undefined = {}, Counter(block.marks), dict(block.undefined)
         for column in self.columns:
             if (steps := self.steps.get(column.name)) is None:
                 cells[column.name] = read(column)
                 continue
             inputs = {name: read(each) for name, each in steps.inputs.items()}
-            values, counted = steps(replace(block, cells=inputs))
+            own = steps(replace(block, cells=inputs), refuses=self.is_training)
+            undefined |= own.undefined
             # Two columns may share a step, whose rows count once.
-            marks |= counted
+            marks |= own.marks
+            values = own.cells[column.name]
             cells[column.name] = converted(values, steps.columns[column.name], column, block)
-        return replace(block, cells=cells, marks=marks)
+        return replace(block, cells=cells, marks=marks, undefined=undefined)

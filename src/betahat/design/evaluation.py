@@ -1,9 +1,10 @@
 """The value of an expression on a frame. Arithmetic is in floating point, and a gap stays a gap."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -93,6 +94,11 @@ class Evaluator:
     def codes(self, expression: Expression) -> Codes:
         return as_codes(self.value(expression), kind_of(expression, self.columns))
 
+    def _on(self, frame: Frame) -> Self:
+        other = copy(self)
+        other.frame = frame
+        return other
+
     def _apply(self, expression: Expression, operands: Sequence[Vector]) -> Any:
         x = operands[0]
         if isinstance(expression, Chain):
@@ -120,6 +126,9 @@ class Evaluator:
         return np.where(finite, result, np.nan)
 
     def _compare(self, expression: Chain) -> Vector:
+        if self.frame.block.unmoved:
+            frame = Frame(self.frame.block.at_rest(), 0, self.frame.rows, self.frame.fills)
+            return self._on(frame)._compare(expression)
         operator, parts = expression.operators[0], compared(expression)
         inner = (x for part in parts for x in part.walk() if isinstance(x, Call))
         if any(not x.operands and x.code not in self.columns for x in inner):

@@ -10,6 +10,7 @@ from betahat.design.conditions import about_condition
 from betahat.design.kinds import is_factor, kind_of, level_columns, matched_by_text
 from betahat.design.labelled import as_used
 from betahat.design.options import Options
+from betahat.design.ties import Ties
 from betahat.errors import DataError, FormulaError, Note, OptionError, ResponseError
 from betahat.formula import (
     Call,
@@ -69,6 +70,10 @@ class Recipe:
     @property
     def predictors(self) -> tuple[str, ...]:
         return self.formula.predictors
+
+    @cached_property
+    def ties(self) -> Ties:
+        return Ties.of(self.formula, self.columns)
 
     @cached_property
     def required(self) -> tuple[str, ...]:

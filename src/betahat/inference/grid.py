@@ -72,7 +72,7 @@ class Grid(Scenarios):
         for columns in self.design.layout:
             variables = columns.term.variables
             for moving in variables:
-                if column in moving.expression.columns and self.design.levels(moving) is None:
+                if column in self.ties.behind(moving) and self.design.levels(moving) is None:
                     parts = [
                         self.rate(v, settings, size, column)
                         if v is moving
@@ -103,7 +103,7 @@ class Grid(Scenarios):
         if levels and variable in self.inputs(Term((variable,))):
             return np.full((size, len(levels)), 1 / len(levels))
         cells = self._set_cells(variable, settings)
-        stops = {n: self._stops(n) for n in variable.expression.columns if n not in cells}
+        stops = {n: self._stops(n) for n in self.ties.behind(variable) if n not in cells}
         shape = [len(s.codes if isinstance(s, Codes) else s) for s in stops.values()]
         if (total := size * math.prod(shape)) > MAX_CELLS // 10:
             raise OptionError(Text("inference.too_many_settings", count=total))

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from betahat.data.blocks import Cells
+from betahat.data.blocks import Block, Cells
 from betahat.design.frame import Frame
 from betahat.errors import Note
 from betahat.formula import Call, Chain, Variable
@@ -58,6 +58,8 @@ class _Change:
     cells: Sequence[Cells] = ()
     step: float = 0.0
     is_steep_at_zero: bool = False
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    """Where a step ends: a reversed item has no value beyond its scale."""
     sets_column: bool = True
     """Not so for a level such as that of `x > 5`, which stands for no one cell."""
 
@@ -77,7 +79,7 @@ def marginal_effects(model: Model) -> MarginalEffects:
         own = [None] if change.step else [(level, levels[0]) for level in levels[1:]]
         sources += [source] * len(own)
         contrasts += own
-    sums, weight, count = model.reduce(partial(_sums, changes))
+    sums, weight, count = scenarios.reduce(partial(_sums, changes))
     estimates = smooth_functions(model, sums[:, -1] / weight, sums[:, :-1] / weight)
     found = MarginalEffects(sources, contrasts, estimates, scenarios.derived_notes())
     if count < model.nobs:
@@ -89,9 +91,9 @@ def marginal_effects(model: Model) -> MarginalEffects:
 
 
 def _change(scenarios: Scenarios, source: Input) -> _Change:
-    design = scenarios.design
+    design, ties = scenarios.design, scenarios.ties
     column = source if isinstance(source, str) else source.expression.columns[0]
-    using = [v for v in design.formula.variables if column in v.expression.columns]
+    using = [v for v in design.formula.variables if column in ties.behind(v)]
     if not isinstance(source, str):
         levels = np.arange(len(design.levels(source) or ()))
         if scenarios.providers.get(column) != source:
@@ -104,14 +106,13 @@ def _change(scenarios: Scenarios, source: Input) -> _Change:
     if scenarios.is_two_valued(column) and (ends.low, ends.high) == (0, 1):
         return _Change(source, column, using, list(np.arange(2.0)[:, None]))
     smooth = [variable for variable in using if design.levels(variable) is None]
-    is_steep = any(
-        (isinstance(part, Call) and part.function.startswith(("log", "sqrt")))
-        or (isinstance(part, Chain) and "/" in part.operators)
-        for variable in (*smooth, *design.formula.offsets)
-        if column in variable.expression.columns
-        for part in variable.expression.walk()
-    )
-    return _Change(source, column, smooth, (), spread.std or 1.0, is_steep)
+    moving = [*smooth, *(v for v in design.formula.offsets if column in ties.behind(v))]
+    parts = [part for variable in moving for part in ties.parts(variable)]
+    calls = {part.function for part in parts if isinstance(part, Call)}
+    divides = any(isinstance(part, Chain) and "/" in part.operators for part in parts)
+    is_steep = divides or any(name.startswith(("log", "sqrt")) for name in calls)
+    limits = (ends.low, ends.high) if "reverse" in calls else (-np.inf, np.inf)
+    return _Change(source, column, smooth, (), spread.std or 1.0, is_steep, limits)
 
 
 def _sums(changes: Sequence[_Change], rows: FittedRows) -> tuple[Matrix, float, int]:
@@ -165,8 +166,10 @@ def _effects(
         step: Vector | float = change.step
         if change.is_steep_at_zero:
             step = np.minimum(step, np.where(x == 0, 1.0, np.abs(x)))
-        low, high = x - _STEP * step, x + _STEP * step
-        settings = (sums(cells, None, weights / (high - low)) for cells in (low, high))
+        low, high = np.clip([x - _STEP * step, x + _STEP * step], *change.limits)
+        # A skipped item of a score moves nothing.
+        rates = np.where(np.isnan(x), 0.0, weights / (high - low))
+        settings = (sums(cells, None, rates) for cells in (low, high))
     else:
         same = np.zeros(size, dtype=np.intp)
         settings = (sums(c[same], same + level, weights) for level, c in enumerate(change.cells))
@@ -176,10 +179,8 @@ def _effects(
 
 def _at(change: _Change, rows: FittedRows, cells: Cells, level: Values | None) -> dict[str, Values]:
     """The variables' values with the predictor set to these cells."""
-    design, frame = rows.design, rows.frame
-    names = {name for variable in change.variables for name in variable.expression.columns}
-    given = {name: frame[name] for name in names} | {change.column: cells}
-    evaluator = design.evaluator(Frame.of(given, frame.size), strict=False)
+    design = rows.design
+    evaluator = design.evaluator(_moved(change, rows, cells, change.variables), strict=False)
     values = rows.values | {v.code: design.value(v, evaluator) for v in change.variables}
     if not isinstance(change.source, str) and level is not None:
         values[change.source.code] = level
@@ -188,13 +189,19 @@ def _at(change: _Change, rows: FittedRows, cells: Cells, level: Values | None) -
 
 def _offset_change(change: _Change, rows: FittedRows, cells: Cells) -> Vector | float:
     """A predictor may also be the exposure, as in `years + offset(log(years))`."""
-    design, frame = rows.design, rows.frame
-    names = columns_of(design.formula.offsets)
-    if change.column not in names or not change.sets_column:
+    design, offsets = rows.design, rows.design.formula.offsets
+    if change.column not in design.recipe.ties.behind(*offsets) or not change.sets_column:
         return 0.0
-    given = Frame.of({name: frame[name] for name in names} | {change.column: cells}, frame.size)
-    new, old = design.offsets(given, strict=False), design.offsets(frame)
+    new = design.offsets(_moved(change, rows, cells, offsets), strict=False)
+    old = design.offsets(rows.frame)
     return 0.0 if new is None or old is None else new - old
+
+
+def _moved(change: _Change, rows: FittedRows, cells: Cells, variables: Sequence[Variable]) -> Frame:
+    ties, frame = rows.design.recipe.ties, rows.frame
+    own = {name: frame[name] for name in (*ties.behind(*variables), *columns_of(variables))}
+    block = Block(frame.size, own | {change.column: cells}, unmoved=own if change.step else {})
+    return Frame(ties.completed(block, variables), fills=frame.fills)
 
 
 def _crossed(matrix: BlockMatrix, vectors: Matrix, shift: Vector) -> Matrix:

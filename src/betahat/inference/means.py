@@ -297,8 +297,8 @@ def _slope_of(grid: Grid, term: str) -> tuple[Variable | None, str]:
 
 
 def _is_curved(grid: Grid, column: str) -> bool:
-    variables = grid.design.formula.variables
-    return any(column in v.expression.columns and v.expression.operands for v in variables)
+    using = (v for v in grid.design.formula.variables if column in grid.ties.behind(v))
+    return any(part.operands for variable in using for part in grid.ties.parts(variable))
 
 
 def _partners(grid: Grid, focus: Sequence[Input]) -> list[Input]:
@@ -309,7 +309,7 @@ def _partners(grid: Grid, focus: Sequence[Input]) -> list[Input]:
 
 
 def _shown(grid: Grid, column: str, value: float) -> float | str:
-    kind = grid.design.recipe.columns[column].kind
+    kind = grid.ties.columns[column].kind
     return value if kind is Kind.NUMBER else label(value, kind)
 
 

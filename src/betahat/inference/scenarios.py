@@ -1,19 +1,20 @@
 """The mean response when some predictors are set and the others are averaged over the rows."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.data.blocks import Cells, Codes, Column, Kind
+from betahat.data.blocks import Block, Cells, Codes, Column, Kind
 from betahat.design.columns import TermColumns
 from betahat.design.constants import as_number
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.levels import count_codes
+from betahat.design.ties import Ties
 from betahat.errors import Note
 from betahat.formula import Call, Name, Term, Variable
 from betahat.formula.functions import CALENDAR, unwrapped
@@ -24,6 +25,7 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values, Vector
 from betahat.numerics.summaries import Range, Spread
+from betahat.passes.states import State
 
 # What can be set: a numeric column, by its name, to numbers; or a factor, to level numbers.
 Input = str | Variable
@@ -46,19 +48,28 @@ class Scenarios:
     def design(self) -> Design:
         return self.model.design
 
+    @property
+    def ties(self) -> Ties:
+        return self.design.recipe.ties
+
+    def reduce(self, work: Callable[[FittedRows], State]) -> State:
+        """A pass over the training rows, with every column that can be set."""
+        rows = self.model.training_rows.reading(self.ties.columns)
+        return replace(self.model, rows=rows).reduce(work)
+
     def inputs(self, term: Term) -> list[Input]:
         """What a term depends on: `x` for `I(x**2)`, and both `a` and `b` for `I(a * b)`."""
         found: list[Input] = []
         for variable in term.variables:
-            sources = [self.providers.get(name) for name in variable.expression.columns]
+            sources = [self.providers.get(name) for name in self.ties.behind(variable)]
             is_own = self.design.levels(variable) and (_is_calendar(variable) or None in sources)
             found += [variable] if is_own else [s for s in sources if s is not None]
         return list(dict.fromkeys(found))
 
     def derived_notes(self, focus: Collection[Input] | None = None) -> list[Note]:
-        """A predictor is set alone, even where a derived column or a `diff` follows from it."""
-        recipe = self.design.recipe
-        raw = {name: _follows(recipe.columns[name]) for name in recipe.predictors}
+        """A predictor is set alone, even where it shares a column with a score or a `diff`."""
+        names = self.ties.behind(*self.design.formula.variables, *self.design.formula.offsets)
+        raw = {name: _follows(self.ties.columns[name]) for name in names}
         uses = Counter(name for inputs in raw.values() for name in inputs)
         tied = tuple(name for name, own in raw.items() if any(uses[each] > 1 for each in own))
         if not tied or (focus is not None and set(focus).isdisjoint(tied)):
@@ -88,28 +99,28 @@ class Scenarios:
         recipe = self.design.recipe
         providers: dict[str, Input] = {
             name: name
-            for variable in recipe.numerics
-            for name in variable.expression.columns
-            if recipe.columns[name].kind is not Kind.TEXT
+            for name in self.ties.behind(*recipe.numerics)
+            if self.ties.columns[name].kind is not Kind.TEXT
         }
         for variable in recipe.factors:
-            if isinstance(inner := unwrapped(variable.expression), Name):
+            inner = unwrapped(variable.expression)
+            if isinstance(inner, Name) and inner.name not in self.ties.steps:
                 providers[inner.name] = variable
         return providers
 
     @cached_property
     def _sums(self) -> _RowTotals:
         variables = self.design.formula.variables
-        mixed = [v for v in variables if len(v.expression.columns) > 1]
+        mixed = [v for v in variables if len(self.ties.behind(v)) > 1]
         names = [name for name, source in self.providers.items() if source == name]
-        names += [name for variable in mixed for name in variable.expression.columns]
-        return _RowTotals(*self.model.reduce(partial(_totals, list(dict.fromkeys(names)))))
+        names += [*self.ties.behind(*mixed), *self.ties.steps]
+        return _RowTotals(*self.reduce(partial(_totals, list(dict.fromkeys(names)))))
 
     def cells(self, column: str, source: Input, values: Values) -> Cells:
         """The column's cells at these settings of its input."""
         if isinstance(source, str):
             return values
-        levels, kind = self.design.levels(source) or (), self.design.recipe.columns[column].kind
+        levels, kind = self.design.levels(source) or (), self.ties.columns[column].kind
         if kind is Kind.TEXT:
             return Codes(values, levels)
         numbers: Values = np.array([as_number(level, kind) for level in levels])[values]
@@ -119,7 +130,7 @@ class Scenarios:
         """A variable's basis columns, or its share of each level, with a row for each scenario."""
         if variable in settings:
             return self._coded(variable, settings[variable])
-        names, cells = variable.expression.columns, self._set_cells(variable, settings)
+        names, cells = self.ties.behind(variable), self._set_cells(variable, settings)
         if not cells or _is_calendar(variable):
             return np.tile(self._sums.variables[variable.code] / self.model.nobs, (size, 1))
         given = {
@@ -128,7 +139,7 @@ class Scenarios:
         return self._evaluated(variable, given, size)
 
     def _set_cells(self, variable: Variable, settings: Settings) -> dict[str, Cells]:
-        sources = {name: self.providers.get(name) for name in variable.expression.columns}
+        sources = {name: self.providers.get(name) for name in self.ties.behind(variable)}
         return {
             name: self.cells(name, source, settings[source])
             for name, source in sources.items()
@@ -136,7 +147,8 @@ class Scenarios:
         }
 
     def _evaluated(self, variable: Variable, cells: Mapping[str, Cells], size: int) -> Matrix:
-        evaluator = self.design.evaluator(Frame.of(cells, size), strict=False)
+        frame = Frame(self.ties.completed(Block(size, cells), [variable]))
+        evaluator = self.design.evaluator(frame, strict=False)
         return self._coded(variable, self.design.value(variable, evaluator))
 
     def _coded(self, variable: Variable, values: Values) -> Matrix:
@@ -186,10 +198,12 @@ def _totals(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
         if isinstance(cells := rows.frame[name], Codes):
             summaries[name] = Counter(dict(zip(cells.labels, count_codes(cells), strict=True)))
         else:
-            numbers = cells.astype(float, copy=False)
+            # The input of a tied column may have gaps, as a score's item does.
+            numbers = cells[~np.isnan(cells)].astype(float, copy=False)
             ends = Range.of(numbers)
-            between = numbers[((numbers > ends.low) & (numbers < ends.high)).argmax()]
-            summaries[name] = ends, Spread.of(numbers), [ends.low, float(between), ends.high]
+            between = numbers[(numbers > ends.low) & (numbers < ends.high)][:1].tolist()
+            few = [ends.low, *between, ends.high] if len(numbers) else []
+            summaries[name] = ends, Spread.of(numbers), few
     return columns + rows.frame.size * shift, variables, summaries
 
 

@@ -102,7 +102,7 @@ def setting(scenarios: Scenarios, source: Input, asked: Sequence[Any] | None = N
         places = [_place(name, levels, v) for v in asked] if asked else range(len(levels))
         places = list(dict.fromkeys(places))
         return Setting(source, name, np.array(places), [levels[i] for i in places], True)
-    kind, (ends, spread) = scenarios.design.recipe.columns[source].kind, scenarios.summary(source)
+    kind, (ends, spread) = scenarios.ties.columns[source].kind, scenarios.summary(source)
     is_discrete = scenarios.is_two_valued(source)
     if asked:
         numbers = [number for value in asked for number in _numbers(name, value, kind)]

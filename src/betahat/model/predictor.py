@@ -106,13 +106,22 @@ class Predictor:
     def __call__(self, frame: Frame) -> Predicted:
         """`frame` has its gaps still, and may lack the column of weights."""
         design, estimate, flags = self.design, self.estimate, Flags(frame.size)
+        undefined = {
+            n: own for n, own in frame.block.undefined.items() if n in design.recipe.predictors
+        }
         for name in design.recipe.predictors:
+            empty = gaps(frame[name]) & ~undefined.get(name, np.False_)
             if name in design.learned.fills:
-                flags.mark(gaps(frame[name]), "imputed", name)
+                flags.mark(empty, "imputed", name)
             else:
-                flags.mark(gaps(frame[name]), "missing", name, "missing")
+                flags.mark(empty, "missing", name, "missing")
         rows = NewRows(design, frame)
-        predictor, usable = rows.predictor(estimate, flags), flags.usable
+        predictor = rows.predictor(estimate, flags)
+        for name, broken in undefined.items():
+            # An imputed value must not stand in for log(0).
+            flags.mark(broken & flags.usable, "outside_domain", name, "inestimable")
+            predictor[broken] = np.nan
+        usable = flags.usable
         for name, known in self.ranges.items():
             cells = np.asarray(rows.frame.numbers(name), dtype=float)
             outside = (cells < known.low) | (cells > (np.inf if name == self.time else known.high))

@@ -1,13 +1,13 @@
 """The rows that a recipe uses, as something to pass over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from betahat.data.blocks import Block, Source
+from betahat.data.blocks import Block, Column, Source
 from betahat.design.conditions import RowFilter
 from betahat.design.design import Design
 from betahat.design.frame import Fills, Frame
@@ -79,6 +79,12 @@ class Rows:
         earlier = self.screen.subset
         both = subset if earlier is None else subset & earlier
         return self._screened(subset=both)
+
+    def reading(self, columns: Mapping[str, Column]) -> Self:
+        """The same rows with further columns, whose gaps cost no row."""
+        return self._screened(
+            recipe=replace(self.recipe, columns={**columns, **self.recipe.columns})
+        )
 
     def only(self, usable: Callable[[Frame], Mask]) -> Self:
         return self._screened(usable=(*self.screen.usable, usable))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 
 from betahat.analyses.moderation.probing import refuse_other_terms
+from betahat.design.ties import Ties
 from betahat.formula import Formula, Term, Variable
 
 
@@ -15,6 +16,7 @@ class PathModel:
     cause: Variable
     mediators: tuple[Variable, ...]
     outcome: Variable
+    ties: Ties
     is_serial: bool = False
     moderator: Variable | None = None
     moderated: str = "a"
@@ -58,7 +60,7 @@ class PathModel:
         own = [Term((variable,)) for variable in (self.cause, *self.mediators)]
         own += self.products if self.moderated == "b" else []
         for variable in (self.cause, *self.mediators):
-            refuse_other_terms(formula.terms, variable, own)
+            refuse_other_terms(formula.terms, variable, own, self.ties)
         if self.moderator and self.moderated == "b":
             own.append(Term((self.moderator,)))
         return [term for term in formula.terms if term not in own]

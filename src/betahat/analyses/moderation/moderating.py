@@ -79,15 +79,16 @@ class ModeratedModel:
 def moderated(
     rows: Rows, cause: Variable, moderator: Variable, at: Sequence[float | str]
 ) -> ModeratedModel:
-    terms, product = rows.recipe.formula.terms, Term((cause, moderator))
-    refuse_other_terms(terms, cause, [Term((cause,)), product])
+    terms, ties, product = rows.recipe.formula.terms, rows.recipe.ties, Term((cause, moderator))
+    refuse_other_terms(terms, cause, [Term((cause,)), product], ties)
     model = fit_rows(rows)
     if math.isnan(model.estimate.dispersion):
         raise unavailable(rows.recipe, Text("moderation.what"), Text("moderation.instead"))
     require_slope(model, cause)
     require_estimable(model, term_rows(model, product), product.text)
-    own = {*cause.expression.columns, *moderator.expression.columns}
-    steps = [[t for t in terms if not own & {*t.columns}], [t for t in terms if t != product]]
+    own = set(ties.behind(cause, moderator))
+    controls = [t for t in terms if own.isdisjoint(ties.behind(*t.variables))]
+    steps = [controls, [t for t in terms if t != product]]
     smaller = (rows.with_recipe(rows.recipe.keeping(step)) for step in steps if step)
     models = [*map(fit_rows, smaller), model]
     probed = Moderator.of(model, moderator, at)
@@ -112,7 +113,7 @@ def _regions(moderator: Moderator, cause: Variable, column: int) -> list[Region]
     model, name = moderator.grid.model, moderator.setting.source
     if not isinstance(name, str) or moderator.setting.is_discrete:
         return []
-    if model.design.recipe.columns[name].kind is not Kind.NUMBER:
+    if moderator.grid.ties.columns[name].kind is not Kind.NUMBER:
         return []
 
     def slopes(values: Vector) -> Estimates:
@@ -134,7 +135,7 @@ def _regions(moderator: Moderator, cause: Variable, column: int) -> list[Region]
     edges = np.array([ends.low, *boundaries, ends.high])
     middles = slopes((edges[1:] + edges[:-1]) / 2)
     signs = (middles.conf_low > 0).astype(int) - (middles.conf_high < 0)
-    shares = model.reduce(partial(_counts, name, boundaries)) / model.nobs
+    shares = moderator.grid.reduce(partial(_counts, name, boundaries)) / model.nobs
     parts = zip(edges.tolist(), edges[1:].tolist(), signs.tolist(), shares.tolist(), strict=False)
     return [Region(*part) for part in parts]
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from betahat.design.ties import Ties
 from betahat.errors import Note, OptionError
 from betahat.formula import Term, Variable
 from betahat.inference.grid import Grid
@@ -115,8 +116,10 @@ def require_estimable(model: Model, rows: Matrix, name: str) -> None:
         raise OptionError(Text("moderation.inestimable", name=name))
 
 
-def refuse_other_terms(terms: Sequence[Term], variable: Variable, allowed: Sequence[Term]) -> None:
+def refuse_other_terms(
+    terms: Sequence[Term], variable: Variable, allowed: Sequence[Term], ties: Ties
+) -> None:
     """The variable's effect would depend on more than the analysis says."""
     for term in terms:
-        if term not in allowed and {*term.columns} & {*variable.expression.columns}:
+        if term not in allowed and {*ties.behind(*term.variables)} & {*ties.behind(variable)}:
             raise OptionError(Text("moderation.other_term", name=variable.text, term=term.text))

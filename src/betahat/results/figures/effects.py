@@ -91,12 +91,11 @@ def _widest(scenarios: Scenarios, terms: Sequence[Term]) -> list[list[Input]]:
 
 
 def _predictor(plotter: Plotter, scenarios: Scenarios, source: Input) -> _Predictor:
-    design = plotter.model.design
     if not isinstance(source, str):
         name, levels = plotter.naming.variable(source), plotter.levels(source)
         numbers = np.arange(len(levels))
         return _Predictor(source, name, Axis(name, "category", levels), numbers, numbers, levels)
-    name, kind = plotter.naming.of(source), design.recipe.columns[source].kind
+    name, kind = plotter.naming.of(source), scenarios.ties.columns[source].kind
     ends, spread = scenarios.summary(source)
     if scenarios.is_two_valued(source):
         values = np.unique([ends.low, ends.high])

@@ -177,7 +177,8 @@ def two_valued(model: Model) -> dict[str, tuple[float, float]]:
     for variable in model.design.recipe.numerics if model.rows else ():
         name = variable.expression.columns[0]
         is_number = model.design.recipe.columns[name].kind is not Kind.DATE
-        is_column = isinstance(variable.expression, Name) and scenarios.providers.get(name) == name
+        is_factor = scenarios.providers.get(name, name) != name
+        is_column = isinstance(variable.expression, Name) and not is_factor
         if is_number and is_column and scenarios.is_two_valued(name):
             ends, _ = scenarios.summary(name)
             found[variable.code] = ends.low, ends.high
