@@ -205,3 +205,49 @@ def test_a_survey_table_filters_as_a_model_does(codes, path):
     found = bh.correlate(["age", "y"], path, where="smoke != '예'")
     assert f"{(codes['smoke'] == 2).sum()}" in found.summary()
     assert f"{(codes['smoke'] != 2).sum()} of 400" in found.summary()
+
+
+REGIONS = [
+    {"E": "East", "W": "West", "S": "South"},
+    {"a": "B", "A": "West", "NA": "North America"},
+    {"01": "East", "02": "West", "10": "South"},
+]
+
+
+@pytest.mark.parametrize("labels", REGIONS)
+@pytest.mark.parametrize(
+    ("term", "options"),
+    [
+        ("I(region == 'West')", {}),
+        ("west", {"derive": {"west": "region == 'West'"}}),
+        ("west", {"derive": {"west": "recode(region, 'West' = 1, else = 0)"}}),
+        ("region", {}),
+    ],
+)
+def test_new_rows_may_hold_the_codes_of_a_string_variable(codes, tmp_path, labels, term, options):
+    data = codes.assign(region=np.array(list(labels))[codes.edu % 3])
+    pyreadstat.write_sav(data, path := tmp_path / "a.sav", variable_value_labels={"region": labels})
+    west = list(labels)[1]
+    theirs = smf.ols("y ~ " + (term if term == "region" else f"I(region == '{west}')"), data)
+    bh.ols(f"y ~ {term}", path, **options).save(saved := tmp_path / "model.json")
+    data.to_csv(file := tmp_path / "new.csv", index=False)
+    tables = [
+        data,
+        data.astype({"region": "category"}),
+        data.replace({"region": labels}),
+        file,
+        path,
+    ]
+    tables += [data.astype({"region": int})] if west.isdecimal() else []
+    for new in tables:
+        assert_allclose(
+            bh.load(saved).predict(new)["prediction"], theirs.fit().predict(), rtol=1e-10
+        )
+
+
+@pytest.mark.parametrize("value", ["West", "W"])
+def test_a_filter_knows_a_string_variable_by_label_and_by_code(codes, tmp_path, value):
+    data, labels = codes.assign(region=np.where(codes.edu > 2, "W", "E")), {"region": REGIONS[0]}
+    pyreadstat.write_sav(data, path := tmp_path / "a.sav", variable_value_labels=labels)
+    fit = bh.ols("y ~ age", path, where=f"region == '{value}'")
+    assert (fit.predict(data)["flag"] == "outside_filter").tolist() == (data.region == "E").tolist()

@@ -258,7 +258,7 @@ def _answers(column: Column) -> dict[str, str]:
         own: label(code, Kind.NUMBER)
         if column.kind is Kind.NUMBER and FIGURE.fullmatch(own)
         else own
-        for own, code in column.labelled
+        for own, code in column.numbered.items()
         if own not in column.unanswered
     }
 

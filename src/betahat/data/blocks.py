@@ -64,13 +64,6 @@ class Column:
     order: tuple[str, ...] = ()
     """The levels of a text column, where the data declares their order."""
     single_precision: bool = False
-    codes: tuple[float | None, ...] = ()
-    """The number behind each level of `order` that is a value label; `None` for a non-answer."""
-    non_answers: tuple[str, ...] = ()
-    """The codes that the file declares missing, or whose labels make them gaps among numbers.
-
-    They are gaps also in new rows that have no labels.
-    """
     unit: str | None = None
     """`hours`, `days` or `years`; `percent` where 40% is 40, and `fraction` where it is 0.4."""
     decimal: str | None = None
@@ -82,27 +75,52 @@ class Column:
     lag: Lag | None = None
     padded_to: int | None = None
     """The digits of codes such as 005930, whose zeros a spreadsheet drops when it saves them."""
-    labelled: tuple[tuple[str, float], ...] = ()
+    labelled: tuple[tuple[str, float | str], ...] = ()
     """Each value label with its code, whichever of the two is read."""
-    tested: tuple[str, ...] = ()
-    """The non-answers that stay in its cells for a test of equality. Any other use takes a gap."""
-    answers_only: bool = False
-    """Whether non-answers are gaps although the column is read as levels."""
+    non_answers: tuple[str, ...] = ()
+    """The codes that the file declares missing, or whose labels make them gaps among numbers.
+
+    They are gaps also in new rows that have no labels.
+    """
+    kept: tuple[str, ...] = ()
+    """The non-answers that stay in its cells: all of a factor's, or those that a test names."""
 
     def __hash__(self) -> int:
         return hash(self.name)
 
     @property
+    def numbered(self) -> dict[str, float]:
+        """The code of each label, unless the codes are text."""
+        return {label: code for label, code in self.labelled if not isinstance(code, str)}
+
+    @property
+    def codes(self) -> tuple[float | None, ...]:
+        """The number behind each level, if the levels are labels; `None` for a non-answer."""
+        answers = self.numbered | dict.fromkeys(self.unanswered)
+        return () if answers.keys().isdisjoint(self.order) else tuple(map(answers.get, self.order))
+
+    @property
     def unanswered(self) -> list[str]:
-        """The labels of the non-answers that are not `tested`."""
-        gaps = {float(code) for code in self.non_answers if code not in self.tested}
+        """The labels of the non-answers."""
+        gaps = set(map(float, self.non_answers))
         return [label for label, code in self.labelled if code in gaps]
+
+    @property
+    def omitted(self) -> list[str]:
+        """The labels of the non-answers that are not `kept`."""
+        kept = set(map(float, self.kept))
+        return [label for label in self.unanswered if self.numbered[label] not in kept]
+
+    @property
+    def answers_only(self) -> bool:
+        """Whether non-answers are gaps although the column is read as levels."""
+        return self.kind is Kind.TEXT and bool(self.omitted)
 
     @property
     def compares_codes(self) -> bool:
         """Not if the label of the code 1 is 10: x == 10 then means the label."""
         numerals = ((int(label), code) for label, code in self.labelled if label.isdecimal())
-        return bool(self.labelled) and all(number == code for number, code in numerals)
+        return bool(self.numbered) and all(number == code for number, code in numerals)
 
 
 def underlying(columns: Iterable[Column], *, periods: bool = True) -> list[Column]:

@@ -96,7 +96,7 @@ def present(cells: Cells, values: list[float | str], column: Column) -> dict[Any
         return {value: bool(is_among(cells, [value], column).any()) for value in values}
     labels = {cells.labels[code] for code in np.flatnonzero(count_codes(cells)).tolist()}
     found: dict[Any, bool] = {value: as_level(value, column) in labels for value in values}
-    if not (column.codes or all(isinstance(value, str) for value in values)):
+    if not (column.labelled or all(isinstance(value, str) for value in values)):
         found[None] = any(re.fullmatch(f"-?{NUMBER}", text) for text in labels)
     return found
 

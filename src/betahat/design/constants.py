@@ -34,7 +34,7 @@ def ends(value: float | str, column: Column) -> tuple[float, float]:
     if column.kind is Kind.DATE:
         start, days = _period(value, column)
         return start, math.nextafter(start + days, -math.inf) if days else start
-    value = next((code for own, code in column.labelled if own == value), value)
+    value = next((code for own, code in column.numbered.items() if own == value), value)
     if isinstance(value, str):
         time = read_value(value, column) if ":" in value else None
         value = as_number(value, column.kind) if time is None else time

@@ -130,12 +130,12 @@ def converted(cells: Cells, found: Column, wanted: Column, block: Block) -> Cell
         levels = as_codes(cells, found.kind)
         if not wanted.answers_only:
             return levels
-        return _without(levels, level_numbers(levels, wanted.unanswered) >= 0)
+        return _without(levels, level_numbers(levels, wanted.omitted) >= 0)
     if found.kind is Kind.TEXT or (wanted.kind is Kind.DATE and found.kind is Kind.NUMBER):
-        untested = tuple(code for code in wanted.non_answers if code not in wanted.tested)
+        untested = tuple(code for code in wanted.non_answers if code not in wanted.kept)
         numbers = replace(wanted, non_answers=untested)
         return as_numbers(as_codes(cells, found.kind), numbers, Frame(block))
-    return with_gaps(cells, set(found.tested) - set(wanted.tested))
+    return with_gaps(cells, set(found.kept) - set(wanted.kept))
 
 
 def _without(cells: Cells, rows: Mask) -> Cells:

@@ -111,9 +111,9 @@ class DerivedSource(Wrapper):
         wanted, steps = self._split(columns)
         read: dict[str, Column] = {}
         # A column is read once. Where it is wanted as two kinds, its text gives the other.
-        for column in sorted(wanted, key=lambda c: (c.kind is not Kind.TEXT, c.answers_only)):
+        for column in sorted(wanted, key=lambda c: c.kind is not Kind.TEXT):
             first = read.setdefault(column.name, column)
-            read[column.name] = replace(first, tested=(*first.tested, *column.tested))
+            read[column.name] = replace(first, kept=(*first.kept, *column.kept))
         parts = self.source.parts(list(read.values()))
         is_training = bool(self._expressions)
         return [_DerivedPart(part, columns, read, steps, is_training, self.place) for part in parts]

@@ -66,7 +66,7 @@ class Evaluator:
         match expression:
             case Name():
                 cells, column = self.frame[expression.name], self.columns.get(expression.name)
-                return with_gaps(cells, column.tested) if column and column.tested else cells
+                return with_gaps(cells, column.kept) if column else cells
             case Constant(value=value):
                 return value if isinstance(value, str) else np.float64(value)
             case Call(operands=()):
@@ -155,7 +155,7 @@ class Evaluator:
 
 def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:
     """Each level's code, or else the number that it spells. Any other text is a `RowFault`."""
-    codes = dict.fromkeys(column.non_answers) | dict(column.labelled)
+    codes = dict.fromkeys(column.non_answers) | column.numbered
     numbers = np.full(len(cells.labels) + 1, np.nan)
     read = replace(column, kind=Kind.NUMBER) if column.kind is Kind.TEXT else column
     for place in np.flatnonzero(count_codes(cells)).tolist():

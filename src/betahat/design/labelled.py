@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from betahat.data.blocks import Cells, Codes, Column, Kind
+from betahat.data.cells.series import levels_by_code
 from betahat.design.kinds import ORDERINGS, branches, compared
 from betahat.design.levels import label
 from betahat.formula import Call, Chain, Constant, Expression, Name
@@ -52,16 +53,17 @@ def as_used(
     are a model's, which need a value in each row; `others` are filters and derived columns, where
     gaps pass through. `as_levels` is for a column that also names groups of rows.
     """
-    if not column.labelled:
+    if not column.numbered:
         return column
-    name, codes = column.name, dict[float | str, float](column.labelled)
+    name, codes = column.name, dict[float | str, float](column.numbered.items())
     fitted, passing = ([x for x in each if name in x.columns] for each in (terms, others))
     used = uses([*fitted, *passing])[name]
     named = {codes.get(value, value) for value in _sought(Name(name), [*fitted, *passing])}
-    if uses(fitted)[name] <= {"equal", "text"}:
-        column = replace(column, tested=tuple(c for c in column.non_answers if float(c) in named))
-    keeps_levels = "other" in used or used <= {"chosen"} or {"left", "text"} <= used
-    if column.kind is not Kind.TEXT or keeps_levels:
+    only_tests = uses(fitted)[name] <= {"equal", "text"}
+    tested = tuple(code for code in column.non_answers if only_tests and float(code) in named)
+    if column.kind is not Kind.TEXT:
+        return replace(column, kept=tested)
+    if "other" in used or used <= {"chosen"} or {"left", "text"} <= used:
         return column
     is_unknown = any(isinstance(value, str) for value in named)
     is_unclear = not (column.compares_codes or used.isdisjoint({"equal", "order"}))
@@ -70,8 +72,8 @@ def as_used(
         or {"chosen", "text"} <= used
         or ((as_levels or is_unknown) and "number" not in used)
     ):
-        return replace(column, answers_only=bool(column.unanswered))
-    return as_its_codes(column)
+        return replace(column, kept=tested)
+    return as_its_codes(column, tested)
 
 
 def with_gaps(cells: Cells, codes: Collection[str]) -> Cells:
@@ -81,8 +83,8 @@ def with_gaps(cells: Cells, codes: Collection[str]) -> Cells:
     return np.where(np.isin(cells, list(map(float, codes))), np.nan, cells)
 
 
-def as_its_codes(column: Column) -> Column:
-    return replace(column, kind=Kind.NUMBER, order=(), codes=()) if column.codes else column
+def as_its_codes(column: Column, kept: tuple[str, ...] = ()) -> Column:
+    return replace(column, kind=Kind.NUMBER, order=(), kept=kept) if column.codes else column
 
 
 def as_level(value: float | str, column: Column) -> str:
@@ -90,6 +92,8 @@ def as_level(value: float | str, column: Column) -> str:
     level = label(value, Kind.NUMBER)
     if column.compares_codes:
         level = next((own for own, code in column.labelled if code == value), level)
+    elif not column.numbered:
+        level = levels_by_code(column).get(level, level)
     return level.zfill(column.padded_to or 0) if level.isdecimal() else level
 
 

@@ -47,7 +47,7 @@ def occurring(values: Values) -> tuple[Values, Indices]:
 
 def label(value: Any, kind: Kind) -> str:
     """Any value as a level."""
-    return value if isinstance(value, str) else spelling(value, kind)
+    return spelling(value, kind)
 
 
 class _Labels(Sequence[str]):

@@ -219,7 +219,7 @@ def _read_kinds(
         # Beside a yes and a no, a non-answer is a gap and not a third outcome.
         own = columns[response.name]
         if own.unanswered and len(set(own.order) - set(own.unanswered)) == 2:
-            columns[response.name] = replace(own, answers_only=True)
+            columns[response.name] = replace(own, kept=())
     return columns
 
 

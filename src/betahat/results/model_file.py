@@ -176,9 +176,7 @@ def _column(stored: dict[str, Any]) -> Column:
         unit, time = lag["unit"] and _column(lag["unit"]), _column(lag["time"])
         lag = Lag(tuple(map(_column, lag["inputs"])), unit, time, Step(*lag["step"]))
     fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-    coded = zip(stored.get("order", ()), stored.get("codes", ()), strict=False)
-    labelled = stored.get("labelled") or [pair for pair in coded if pair[1] is not None]
-    fields["labelled"] = tuple(map(tuple, labelled))
+    fields["labelled"] = tuple(map(tuple, stored.get("labelled", ())))
     return replace(Column(**fields), kind=Kind(stored["kind"]), derivation=derivation, lag=lag)
 
 

@@ -148,10 +148,9 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
     columns = {c.name: c for c in read} | {c.name: c for c in read if c.kind is not Kind.TEXT}
     # Value labels serve as both, where their codes alone would turn a factor into a trend.
     columns |= {c.name: c for c in read if c.codes}
-    for own in (c for c in read if c.answers_only or (c.unanswered and not c.codes)):
-        shared = columns[own.name]
-        tested = tuple(code for code in shared.tested if code in own.tested)
-        columns[own.name] = replace(shared, tested=tested, answers_only=bool(shared.codes))
+    for own in (c for c in read if c.omitted):
+        kept = tuple(code for code in columns[own.name].kept if code in own.kept)
+        columns[own.name] = replace(columns[own.name], kept=kept)
     needed = (n for recipe in recipes for n in recipe.required if n not in recipe.fillable)
     complete = tuple(dict.fromkeys(needed))
     return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]

@@ -37,7 +37,7 @@ class Conversion:
     merged: Mapping[str, str] = field(default_factory=dict)
     """The level that stands for each of several spellings, by their lower case or `folded` form.
 
-    Among numbers, the code that stands for each value label.
+    Also the value label of each code, or among numbers the code of each label.
     """
 
     @property
@@ -84,9 +84,9 @@ class Conversion:
 
     def _values(self, text: pl.Series) -> pl.Series:
         column = self.column
-        if column.codes:
-            levels = trimmed(pl.Series(column.order))
-            return text.replace_strict(levels, column.codes, default=None).cast(pl.Float64)
+        if codes := column.numbered:
+            levels = trimmed(pl.Series(list(codes)))
+            return text.replace_strict(levels, [*codes.values()], default=None).cast(pl.Float64)
         if self.options.dash == "zero":
             text = text.replace(DASHES, "0" if column.kind is Kind.NUMBER else None)
         if column.kind is Kind.DATE or column.unit in _SECONDS:
@@ -114,18 +114,26 @@ class Conversion:
 
     def _codes(self, text: Encoded, marks: GapMarks) -> Codes:
         positions, typed = text
-        if words := plain_words(typed, self.options):
+        if not self.merged and (words := plain_words(typed, self.options)):
             return Codes(positions, words)
         labels = normalized(trimmed(typed))
-        gaps = labels.is_in(self.options.gaps(text=True))
+        # NA may be the code of North America.
+        coded = {c for _, c in self.column.labelled if c in self.merged} - {*self.options.na}
+        spellings = [each for each in self.options.gaps(text=True) if each not in coded]
+        gaps = labels.is_in(
+            [*spellings, *(c for c, own in self.merged.items() if own in spellings)]
+        )
         for position in gaps.arg_true():
             if labels[position]:
                 marks[self.column.name, labels[position]] += int((positions == position).sum())
         if width := self.column.padded_to:
             labels = labels.str.zfill(width).zip_with(labels.str.contains("^[0-9]+$"), labels)
         if self.merged:
-            nearest = folded(labels).replace_strict(self.merged, default=labels)
-            labels = labels.str.to_lowercase().replace_strict(self.merged, default=nearest)
+            nearest = labels
+            if self.options.case == "merge":
+                nearest = folded(labels).replace_strict(self.merged, default=labels)
+                nearest = labels.str.to_lowercase().replace_strict(self.merged, default=nearest)
+            labels = labels.replace_strict(self.merged, default=nearest)
         if not gaps.any() and labels.equals(typed):
             return Codes(positions, labels.to_list())
         levels = labels.filter(~gaps).unique(maintain_order=True)

@@ -121,11 +121,10 @@ class ColumnReader:
         """The column's kind, or a `DataError` where it is ambiguous or holds stray text."""
         if as_levels not in self._columns:
             found = self._decided(as_levels)
-            labels = self._labels.numbered or self._labels.gaps
+            non_answers = *self.non_answers, *self.declared.missing
+            kept = non_answers if found.kind is Kind.TEXT else ()
             self._columns[as_levels] = replace(
-                found,
-                non_answers=(*self.non_answers, *self.declared.missing),
-                labelled=tuple((label, float(code)) for code, label in labels.items()),
+                found, labelled=self._labels.labelled, non_answers=non_answers, kept=kept
             )
         return self._columns[as_levels]
 
@@ -137,18 +136,18 @@ class ColumnReader:
         kind, declared, numbered = wanted.kind, self.declared, self._labels.numbered
         # What the cells' own labels say of a code counts for more than what a model learned.
         learned = [code for code in wanted.non_answers if code not in numbered]
-        non_answers = [code for code in (*self.non_answers, *learned) if code not in wanted.tested]
+        non_answers = [code for code in (*self.non_answers, *learned) if code not in wanted.kept]
         gaps = [*self.options.na, *(non_answers if kind is Kind.NUMBER else ())]
         if wanted.answers_only:
-            gaps += [*non_answers, *(f"{code}.0" for code in non_answers), *wanted.unanswered]
+            gaps += [*non_answers, *(f"{code}.0" for code in non_answers), *wanted.omitted]
         options = replace(self.options, na=(*gaps, *(numbered[c] for c in gaps if c in numbered)))
         if kind is Kind.TEXT:
             return Conversion(wanted, options, declared.is_typed, merged=self._merges(wanted))
-        known = {label.lower(): code for label, code in wanted.labelled}
+        known = {label.lower(): code for label, code in wanted.numbered.items()}
         if numbered:
             # Where a new file gives a known label to another code, the label counts.
-            codes = tuple(known.get(level.lower(), float(c)) for c, level in numbered.items())
-            found = Column(self.name, kind, tuple(numbered.values()), codes=codes)
+            codes = ((own, known.get(own.lower(), float(c))) for c, own in numbered.items())
+            found = Column(self.name, kind, labelled=tuple(codes))
         elif spelled := self._spelled_out(known):
             return Conversion(Column(self.name, kind), options, merged=spelled)
         elif kind is Kind.DATE:
@@ -223,7 +222,7 @@ class ColumnReader:
             else:
                 self._refuse_dashes()
                 is_single = dtype in (pl.Float32, pl.Float16)
-                return replace(found, single_precision=is_single, order=(), codes=())
+                return replace(found, single_precision=is_single)
         if plain_words(self.levels, self.options):
             return Column(name, Kind.TEXT)
         if not as_levels:
@@ -252,9 +251,7 @@ class ColumnReader:
             return replace(column, order=self._merged_levels()) if self.options.case else column
         cells: Any = self.conversion(column).cells(dtype.categories, Counter())
         order = tuple(cells.labels[code] for code in dict.fromkeys(cells.codes) if code >= 0)
-        numbered = self._labels.numbered.items()
-        codes = {level: None if c in self.non_answers else float(c) for c, level in numbered}
-        return replace(column, order=order, codes=tuple(map(codes.get, order if codes else ())))
+        return replace(column, order=order)
 
     def _are_codes(self) -> bool:
         has_fractions = Trait.FRACTION in self.evidence.first and not self.declared.is_typed

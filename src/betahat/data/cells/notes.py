@@ -44,13 +44,13 @@ def _about_labels(reader: ColumnReader, column: Column) -> Iterator[tuple[str, T
     if labels is None:
         return
     if column.kind is Kind.TEXT:
-        if column.answers_only and column.unanswered:
-            said = {"labels": column.unanswered, "keep": Mention("na", f"{name}=")}
+        if column.answers_only:
+            said = {"labels": column.omitted, "keep": Mention("na", f"{name}=")}
             yield "labelled_gaps", Text("cells.only_answers", column=name, **said)
         elif labels.levels:
             yield "value_labels", Text("cells.value_labels", column=name)
         return
-    gaps = {code: label for code, label in reader.non_answers.items() if code not in column.tested}
+    gaps = {code: label for code, label in reader.non_answers.items() if code not in column.kept}
     kept = {**labels.gaps, **labels.doubtful}.items() - reader.non_answers.items()
     for code, pairs in (("labelled_gaps", gaps.items()), ("labelled_codes", kept)):
         if shown := [f"{c} = {label}" for c, label in sorted(pairs) if c not in options.na]:
@@ -90,7 +90,7 @@ def _about_cells(reader: ColumnReader, column: Column) -> Iterator[tuple[str, Te
             placed = [found.century + (year - found.century) % 100 for year in years]
             ends = {"first": min(placed), "last": max(placed), "order": str(placed)}
             yield "two_digit_years", Text("cells.two_digit_years", column=name, **ends)
-    elif column.kind is Kind.NUMBER and not found.codes:
+    elif column.kind is Kind.NUMBER and not found.labelled:
         if Trait.DATE_IN_DIGITS in first and not options.kind:
             example, fix = first[Trait.DATE_IN_DIGITS], Mention("read_as", f"{name}=date")
             yield "dates_as_numbers", about_cell("cells.dates_as_numbers", name, example, fix=fix)

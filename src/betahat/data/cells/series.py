@@ -70,11 +70,15 @@ def convert(values: NDArray[Any], kind: Kind, column: Column) -> Cells:
 def levels_by_code(column: Column) -> dict[str, str]:
     """Each value label by its code, unless one is spelled like another's code."""
     levels = {spelling(code, Kind.NUMBER): level for level, code in column.labelled}
+    # A table of numbers has dropped the zeros of a code such as 01.
+    levels = {str(int(code)): own for code, own in levels.items() if code.isdecimal()} | levels
     return levels if all(levels.get(level, level) == level for level in levels.values()) else {}
 
 
 def spelling(value: Any, kind: Kind) -> str:
     """A cell as a level: a whole number has no decimals, and a date is in ISO order."""
+    if isinstance(value, str):
+        return value
     if kind is Kind.BOOLEAN:
         return str(bool(value))
     if kind is Kind.DATE:

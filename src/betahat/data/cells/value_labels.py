@@ -41,6 +41,12 @@ class ValueLabels:
         """`levels` by the spelling of their codes, unless the codes are text."""
         return {_code(c): level for c, level in self.levels.items() if not isinstance(c, str)}
 
+    @property
+    def labelled(self) -> tuple[tuple[str, float | str], ...]:
+        """Each label with its code, as a `Column` keeps them."""
+        codes = self.levels or {float(code): label for code, label in self.gaps.items()}
+        return tuple((own, c if isinstance(c, str) else float(c)) for c, own in codes.items())
+
     @classmethod
     def of(cls, cells: pl.Series, labels: Mapping[Any, str]) -> Self:
         codes = cells.drop_nulls().unique().sort()

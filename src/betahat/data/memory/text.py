@@ -43,7 +43,7 @@ class CodedText(Stored):
         return self._examined(as_levels).column(as_levels=as_levels)
 
     def prepare(self, column: Column) -> None:
-        if column.kind is Kind.TEXT and self._words and not column.answers_only:
+        if column.kind is Kind.TEXT and self._words and not column.labelled:
             return
         conversion = self._examined(False, column.kind).conversion(column)
         cells = conversion.cells(self._with_gap, Counter())
