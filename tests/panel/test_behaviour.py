@@ -5,6 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from panel.panels import panel
 
@@ -148,3 +149,21 @@ def test_checks_that_absorbed_effects_rule_out_are_listed_as_skipped():
     for name in ("nonlinearity", "autocorrelation"):
         assert checks[name].verdict == "skipped"
         assert "fixed effects" in str(checks[name].message)
+
+
+def test_a_nearly_singular_covariance_does_not_hide_weak_instruments():
+    """The instruments are noise. The effective F is π'Z'Zπ over the trace of V Z'Z."""
+    for seed in (30, 45, 92):
+        random = np.random.default_rng(seed)
+        table = pl.DataFrame(random.normal(size=(500, 4)), ["y", "m", "z1", "z2"])
+        table = table.with_columns(firm=np.arange(500) // 10, year=np.arange(500) % 10)
+        fit = bh.fit("y ~ 1 | m ~ z1 + z2", table, cluster=["firm", "year"])
+        [stage] = fit.to_dict()["first_stage"]
+        assert stage["f_value"] > 10
+        assert "weak_instruments" in [note.code for note in fit.notes]
+    first = sm.OLS(table["m"].to_numpy(), sm.add_constant(z := table["z1", "z2"].to_numpy()))
+    first, spread = first.fit(cov_type="HC1"), np.cov(z.T)
+    expected = first.params[1:] @ spread @ first.params[1:]
+    expected /= np.trace(first.cov_params()[1:, 1:] @ spread)
+    [stage] = bh.fit("y ~ 1 | m ~ z1 + z2", table, vcov="HC1").to_dict()["first_stage"]
+    assert_allclose(stage["effective_f_value"], expected, rtol=1e-10)

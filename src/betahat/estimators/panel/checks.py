@@ -21,13 +21,15 @@ from betahat.results.checks.outliers import OUTLIERS
 
 # Staiger and Stock's (1997) rule.
 _WEAK_F = 10.0
+_STRENGTHS = ("f_value", "conditional_f_value", "effective_f_value")
 
 
 def check_strength(model: Model) -> Check:
     stages = instrument_tests(model).get("first_stage", ())
-    found = {s["term"]: s.get("conditional_f_value", s["f_value"]) for s in stages}
-    if not found or None in found.values():
+    values = {s["term"]: [s[key] for key in _STRENGTHS if s.get(key) is not None] for s in stages}
+    if not (values and all(values.values())):
         return Check("skipped", Text("panel.no_first_f"))
+    found = {term: min(own) for term, own in values.items()}
     least, weak = min(found.values()), tuple(term for term, f in found.items() if f < _WEAK_F)
     if not weak:
         return Check("ok", Text("panel.strong", value=least), statistic=least)

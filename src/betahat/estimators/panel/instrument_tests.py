@@ -105,8 +105,13 @@ class _Stages:
     def first_stage(self, first: Model) -> Json:
         gain, start = first.linear.effects[self.given :], self.columns.exogenous
         numbers = {k: v[start:] for k, v in coefficient_estimates(first).columns().items()}
+        found = _test_beyond(first, self.given).content()
+        if first.covariance.meat is not None and len(gain) > 1:
+            # Montiel Olea and Pflueger's (2013), which one small variance cannot inflate.
+            variance = first.covariance.meat.diagonal()[self.given :].sum()
+            found["effective_f_value"] = float(gain @ gain) / (variance or math.nan)
         return {
-            **_test_beyond(first, self.given).content(),
+            **found,
             "partial_r_squared": gain @ gain / (gain @ gain + first.estimate.residual_length**2),
             "coefficients": records({"term": self.columns.first_stage.names[start:], **numbers}),
         }

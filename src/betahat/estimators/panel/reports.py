@@ -74,12 +74,11 @@ def _instrument_tables(model: Model) -> Iterator[Table]:
     stages, df, p = found["first_stage"], headed("panel.df"), explained("summary.p_value")
     term, rows = headed("panel.instrumented"), []
     columns = [term, explained("panel.first_f"), df, p, explained("panel.partial_r_squared")]
+    further = [key for key in ("conditional_f", "effective_f") if f"{key}_value" in stages[0]]
+    columns += [explained(f"panel.{key}") for key in further]
     for stage in stages:
         cells = [stage["term"], *_test_cells(stage), ratio(_number(stage["partial_r_squared"]))]
-        if len(stages) > 1:
-            cells.append(statistic(_number(stage["conditional_f_value"])))
-        rows.append(Row(cells))
-    columns += [explained("panel.conditional_f")] * (len(stages) > 1)
+        rows.append(Row([*cells, *(statistic(_number(stage[f"{key}_value"])) for key in further)]))
     notes = list(filter(None, [anderson_rubin_text(model)]))
     yield Table(columns, rows, title=Text("panel.first_stages"), footnotes=notes, key="first_stage")
 
