@@ -244,3 +244,16 @@ def test_the_baseline_of_validation_allows_for_the_exposure():
         for own in ({}, {"penalty": "ridge", "strength": 0.1})
     )
     assert shrunk == pytest.approx(plain)
+
+
+def test_a_search_among_penalized_fits_takes_only_cross_validation():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(random.normal(size=(60, 3)), ["a", "b", "e"])
+    table = table.with_columns(y=3 * pl.col("a") + pl.col("e"), b=(pl.col("b") * 3).exp())
+    options = {"penalty": "ridge", "strength": 0.01, "folds": 3}
+    search = bh.select("y ~ a + b", table, criterion="cv", **options)
+    assert search.fit.formula == "y ~ a"
+    assert "Terms left out" not in str(search)
+    for criterion in ("aic", "p"):
+        with pytest.raises(bh.BetahatError, match="cv"):
+            bh.select("y ~ a + b", table, criterion=criterion, **options)

@@ -84,3 +84,13 @@ def test_the_p_values_beside_absorbed_effects_are_those_of_f_tests():
     gains = np.array([less.llf, more.llf]) - own.llf
     found = refits.bounds.p_values(refits(inside).model, gains, np.array([-2, 1]))
     assert_allclose(found, [own.compare_f_test(less)[1], more.compare_f_test(own)[1]], rtol=1e-9)
+
+
+def test_a_chosen_fit_leaves_singletons_out_of_its_rows_and_loads(tmp_path):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(random.normal(size=(53, 3)), ["x", "z", "e"]).with_columns(
+        firm=pl.Series([*range(10)] * 5 + [97, 98, 99]), y=pl.col("x") + pl.col("e")
+    )
+    fit = bh.select("y ~ x + z | firm", table).fit
+    assert fit.to_dict()["rows"]["used"] == 50
+    assert len(bh.load(fit.save(tmp_path / "model.json"), table).fitted) == 50

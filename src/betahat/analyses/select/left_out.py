@@ -9,7 +9,7 @@ import numpy as np
 from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.search import Search
 from betahat.errors import DataError
-from betahat.inference.estimates import coefficients, standardized_columns, wald
+from betahat.inference.estimates import coefficients, has_errors, standardized_columns, wald
 from betahat.messages import Text
 from betahat.tables import Number, Row, Table, headed
 from betahat.tables.numbers import Kind
@@ -37,6 +37,8 @@ def left_out_tests(search: Search, chosen: Terms) -> Iterator[dict[str, Any]]:
             model = search.fit(chosen | {term}, {})
         except DataError:
             continue
+        if not has_errors(model):
+            return
         span = model.design.spans[design.formula.terms[term]]
         rows = np.eye(span.stop - span.start, model.design.width, span.start)
         if not (len(rows) and model.linear.estimable(rows).all()):

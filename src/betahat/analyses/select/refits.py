@@ -15,6 +15,7 @@ from betahat.analyses.validate.scoring import score
 from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
 from betahat.errors import BetahatError
+from betahat.inference.estimates import has_errors
 from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
@@ -164,6 +165,7 @@ class RefittedModel(Submodel):
                 return score(rows, folds, [fits]).scores[0].errors.value
             except BetahatError:
                 return math.nan
-        if math.isnan(self._criteria["aic"]) and criterion != "p" and not model.estimate.is_perfect:
+        is_judged = has_errors(model) if criterion == "p" else not math.isnan(self._criteria["aic"])
+        if not (is_judged or model.estimate.is_perfect):
             raise self.refits.refusal(Text("selection.other_criteria", criteria=("cv",)))
         return float(self.cost_after(0.0, 0))

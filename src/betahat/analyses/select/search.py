@@ -153,10 +153,11 @@ class Search:
         gaps, imputed = (among(each, required) for each in (self.tally.gaps, self.tally.imputed))
         tally = replace(self.tally, gaps=Counter(gaps), imputed=Counter(imputed))
         rows = self.rows.with_recipe(recipe).filled(design.learned.fills).knowing(tally)
-        return model_of(rows, design, self.estimate(rows, design, tally), tally, self.notes)
+        return model_of(rows, design, *self.estimate(rows, design, tally), self.notes)
 
-    def estimate(self, rows: Rows, design: Design, tally: Tally) -> Estimate:
-        return rows.estimator.fit(rows, design)[0]
+    def estimate(self, rows: Rows, design: Design, tally: Tally) -> tuple[Estimate, Tally]:
+        """With the count of its own rows, as an estimator may set some aside."""
+        return rows.estimator.fit(rows, design)
 
     def split_fit(self, terms: Terms) -> SplitFit:
         """The fit of `terms`, to predict rows that this search did not see."""

@@ -94,7 +94,9 @@ class TriangleSearch(Search):
         ranks = np.flatnonzero(found.rss < smaller * (1 - TIE)).tolist()
         return [self.submodel(found.terms[rank]) for rank in ranks]
 
-    def estimate(self, rows: Rows, design: Design, tally: Tally) -> LeastSquaresEstimate:
+    def estimate(
+        self, rows: Rows, design: Design, tally: Tally
+    ) -> tuple[LeastSquaresEstimate, Tally]:
         """It costs no pass unless the terms are coded anew or the coefficients need refining."""
         if (at := _columns_in(self.design, design)) is None:
             moments = gather(rows, design)[0]
@@ -102,7 +104,7 @@ class TriangleSearch(Search):
             part = Moments(self.moments.gram[np.ix_(at, at)], self.moments.shift[at], tally.used)
             shift = _allowed_shift(design, part.shift)
             moments = Moments(part.gram_about(shift), shift, tally.used)
-        return LeastSquaresEstimate.of(rows, design, moments, tally)
+        return LeastSquaresEstimate.of(rows, design, moments, tally), tally
 
     def split_fit(self, terms: Terms) -> SplitFit:
         full, triangle = self._full_fit, self.candidates.triangle
