@@ -20,8 +20,9 @@ def name(case):
 def test_the_fit_is_r_s(case, table):
     # MASS stops at about this many digits of theta.
     rtol = 1e-6 if case["options"]["family"] == "negbin" else 1e-10
-    errors = {"classical": {}, "HC1": {"vcov": "HC1"}, "HC3": {"vcov": "HC3"}}
-    for kind, options in (errors | {"cluster": {"cluster": "site"}}).items():
+    errors = {"HC1": {"vcov": "HC1"}, "HC3": {"vcov": "HC3"}, "cluster": {"cluster": "site"}}
+    # The statistics are those of the last fit, since robust errors rescale the weights.
+    for kind, options in (errors | {"classical": {}}).items():
         fit = bh.fit(case["formula"], table, **case["options"], **options)
         assert_allclose(fit.coefficients["estimate"], case["estimate"], rtol=rtol)
         assert_allclose(fit.coefficients["std_error"], case[kind], rtol=rtol, err_msg=kind)

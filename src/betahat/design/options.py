@@ -52,6 +52,10 @@ class Options(OptionGroup):
             object.__setattr__(self, "searched", record or {"method": "unknown"})
 
     @property
+    def has_robust_errors(self) -> bool:
+        return self.vcov != "classical" or self.cluster is not None
+
+    @property
     def clusters(self) -> tuple[str, ...]:
         """The column of each way of clustering."""
         return (self.cluster,) if isinstance(self.cluster, str) else self.cluster or ()

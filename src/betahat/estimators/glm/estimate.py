@@ -148,6 +148,9 @@ class GeneralizedEstimate(Estimate):
 
     def notes(self, design: Design) -> Sequence[Note]:
         notes = self.response.notes(design)
+        if column := self.response.inflating_weights(design):
+            text = Text("glm.weights_as_counts", column=column)
+            notes.append(Note("weights_as_counts", text, (column,)))
         if self.is_firth:
             notes.append(Note("firth", Text("glm.profile")))
         if names := tuple(compress(design.names, self.unbounded)):

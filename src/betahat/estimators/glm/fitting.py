@@ -34,6 +34,7 @@ def maximum_likelihood(
     estimator: Generalized, rows: Rows, design: Design, *, trusting: bool = True
 ) -> tuple[GeneralizedEstimate, Tally]:
     response, sample, tally = survey(estimator, rows, design, trusting=trusting)
+    response.refuse_population_weights(design, tally)
     if estimator.firth and design.width > min(_FIRTH_COLUMNS, _FIRTH_CELLS / tally.used):
         limits = {"columns": _FIRTH_COLUMNS, "cells": _FIRTH_CELLS}
         raise DataError(Text("glm.firth_too_large", width=design.width, nobs=tally.used, **limits))

@@ -69,6 +69,9 @@ class Observations:
         further = (None if each is None else each[rows] for each in (self.offsets, self.parts))
         return type(self)(self.matrix.take(rows), self.y[rows], *further)
 
+    def weighed(self, factor: float) -> Self:
+        return replace(self, matrix=replace(self.matrix, weights=self.prior * factor))
+
     def tiles(self, shift: Vector, b: Matrix) -> Iterator[tuple[Tile, Vector, Matrix]]:
         """Each tile, with its response and its linear predictor under `b`, or each row of `b`."""
         for tile in self.matrix.tiles(shift, outputs=4 * b[..., 0].size):
@@ -202,6 +205,11 @@ def survey(
     assert sample
     response = response.knowing(design, found, tally.used, estimator.event)
     blocks = [replace(block, y=response.coded(design, block.y)) for block in sample.blocks]
+    options = design.recipe.options
+    if options.weights and options.has_robust_errors and response.counts_weights:
+        # Robust errors take each row for one observation, and so must the likelihood.
+        response = replace(response, unit_weight=tally.weight / tally.used)
+        blocks = [block.weighed(1 / response.unit_weight) for block in blocks]
     first, names = (
         blocks[0].matrix.beside(blocks[0].y),
         (*design.names, design.formula.response.label),

@@ -147,7 +147,8 @@ def _spss_tables(model: Model, labels: Labels, stars: bool) -> list[Table]:
         ),
     ]
     said = [Text("paper.dependent", response=labels.event(model))]
-    omnibus = _test_table("omnibus", found["lr_statistic"], found["df_model"], found["lr_p_value"])
+    overall = _overall_test(model)
+    omnibus = _test_table("omnibus", overall.chi_square, overall.df, overall.p_value)
     keys = ["deviance", "df_resid", "log_likelihood", "aic", "bic", "dispersion", "theta"]
     if _is_binomial(model):
         keys = ["minus_2_log_likelihood", "cox_snell_r_squared", "nagelkerke_r_squared", "auc"]

@@ -1,5 +1,6 @@
 """What a family's response may hold, and how two levels become 0 and 1."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,17 +12,22 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.kinds import column_of
 from betahat.design.levels import as_codes, in_order, label, level_numbers, occurring
+from betahat.design.screening import Tally
 from betahat.errors import DataError, Note, OptionError
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Mask, Vector
 
 _LEVELS_SHOWN = 10
+# Weights that are not whole, and average this much, can only project a sample on a population.
+_POPULATION_WEIGHT = 10
 _YES = {"yes", "y", "true", "t", "positive", "pos", "present", "success", "case", "event", "o"}
 _YES |= {"예", "네", "참", "유", "있음", "있다", "양성", "성공", "합격", "사망", "그렇다"}
 _NO = {"no", "n", "false", "f", "none", "negative", "neg", "absent", "failure", "control"}
 _NO |= {"아니오", "아니요", "거짓", "무", "없음", "없다", "음성", "실패", "불합격", "생존", "부"}
 # Before a word, these make its opposite: "not hired", "비흡연".
 _NEGATIONS = ("no", "non", "not", "un", "in", "비", "미", "불", "무", "안")
+# As a questionnaire numbers its answers: "1. 예", "(2) no", "② 없음".
+_NUMBERING = re.compile(r"^(?:\(?\d[\s.):=_-]|[①-⑨])\W*")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,13 @@ class Response:
     """For a yes or no: the other level, and then the event."""
     has_fractions: bool = False
     """Whether counts are not all whole, or rows without `trials` hold shares of successes."""
+    unit_weight: float = 1.0
+    """The weight that counts as one observation."""
+
+    @property
+    def counts_weights(self) -> bool:
+        """Whether the likelihood takes a row of weight 2 for two rows, rather than for a mean."""
+        return self.family in ("binomial", "poisson", "negbin") and not self.has_fractions
 
     def numbers(self, design: Design, frame: Frame) -> Vector:
         """With trials, the share of successes."""
@@ -48,6 +61,8 @@ class Response:
     def weights(self, design: Design, frame: Frame) -> Vector | None:
         """The prior weights times the trials."""
         weights = design.weights(frame)
+        if weights is not None and self.unit_weight != 1:
+            weights = weights / self.unit_weight
         if self.trials is None:
             return weights
         trials = np.asarray(frame.numbers(self.trials), dtype=float)
@@ -102,6 +117,17 @@ class Response:
         chosen = _usual_event(levels) if event is None else _named(event, levels, design)
         return replace(self, levels=tuple(sorted(levels, key=lambda level: level == chosen)))
 
+    def inflating_weights(self, design: Design) -> str | None:
+        """The column of weights, if classical errors take them for numbers of rows."""
+        options = design.recipe.options
+        return options.weights if self.counts_weights and not options.has_robust_errors else None
+
+    def refuse_population_weights(self, design: Design, tally: Tally) -> None:
+        column, total = self.inflating_weights(design), tally.weight
+        if column and total >= _POPULATION_WEIGHT * tally.used and _is_fraction(total):
+            values = {"column": column, "total": total, "rows": tally.used}
+            raise OptionError(Text("glm.population_weights", **values), "vcov")
+
     def notes(self, design: Design) -> list[Note]:
         name = design.formula.response.label
         if self.levels:
@@ -116,14 +142,14 @@ def _kind(design: Design) -> Kind:
     return column_of(design.formula.response.expression, design.recipe.columns).kind
 
 
-def _is_fraction(values: Vector) -> Mask:
+def _is_fraction(values: Vector | float) -> Mask:
     fraction: Mask = np.abs(values - np.rint(values)) > 1e-3
     return fraction
 
 
 def _usual_event(levels: list[str]) -> str:
     """The level that says yes, or else the later one."""
-    first, second = (level.strip().casefold() for level in levels)
+    first, second = (_NUMBERING.sub("", level.strip().casefold()) for level in levels)
 
     def affirms(word: str, other: str) -> bool:
         negates = other.removesuffix(word).strip(" -_") in _NEGATIONS and other.endswith(word)

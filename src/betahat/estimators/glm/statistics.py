@@ -13,6 +13,7 @@ from betahat.estimators.glm.families import Gamma
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
 from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.estimators.glm.submodels import deviance_of_columns, likelihood_of
+from betahat.inference.estimates import overall_test
 from betahat.model.model import Model, once
 from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Vector
@@ -25,8 +26,12 @@ class LikelihoodStatistics(Statistics):
     df_resid: int = shown("whole")
     deviance: float = shown("statistic", "glm", compared=True)
     null_deviance: float = shown("statistic", "glm")
-    lr_statistic: float = shown("statistic", "glm", compared=True, tested_by="lr_p_value")
-    lr_p_value: float = shown("p_value", "glm", compared=True)
+    lr_statistic: float | None = shown("statistic", "glm", compared=True, tested_by="lr_p_value")
+    lr_p_value: float | None = shown("p_value", "glm", compared=True)
+    wald_statistic: float | None = shown(
+        "statistic", "glm", compared=True, tested_by="wald_p_value"
+    )
+    wald_p_value: float | None = shown("p_value", "glm", compared=True)
     log_likelihood: float = shown("statistic", "glm")
     minus_2_log_likelihood: float = shown("statistic", "glm")
     aic: float = shown("statistic", headline=True, compared=True)
@@ -45,7 +50,8 @@ def likelihood_statistics(model: Model) -> LikelihoodStatistics:
     family, likelihood = estimate.family, found["log_likelihood"]
     df = estimate.rank - model.formula.intercept
     gain = max(found["gain"], 0.0) / (estimate.dispersion or math.nan) if df else math.nan
-    null = likelihood - found["null_gain"] / 2
+    wald = None if model.covariance.meat is None else overall_test(model)
+    null = likelihood - found["log_ways"] - found["null_gain"] / 2
     cox_snell = -math.expm1(-found["null_gain"] / found["count"])
     # Measures that set a likelihood against 1 mean nothing where it is a density.
     is_discrete = not family.has_dispersion and null < 0
@@ -55,12 +61,14 @@ def likelihood_statistics(model: Model) -> LikelihoodStatistics:
         df_resid=estimate.df_resid,
         deviance=found["deviance"],
         null_deviance=found["null_deviance"],
-        lr_statistic=gain,
-        lr_p_value=float(chdtrc(df, gain)),
+        lr_statistic=None if wald else gain,
+        lr_p_value=None if wald else float(chdtrc(df, gain)),
+        wald_statistic=wald.chi_square if wald else None,
+        wald_p_value=wald.p_value if wald else None,
         minus_2_log_likelihood=-2 * likelihood,
         **estimate.criteria(likelihood),
         dispersion=estimate.dispersion,
-        mcfadden_r_squared=1 - likelihood / null if is_discrete else math.nan,
+        mcfadden_r_squared=-found["null_gain"] / 2 / null if is_discrete else math.nan,
         cox_snell_r_squared=cox_snell if is_discrete else math.nan,
         nagelkerke_r_squared=(
             cox_snell / -math.expm1(2 * null / found["count"]) if is_discrete else math.nan
@@ -89,6 +97,7 @@ def deviances(model: Model) -> dict[str, float]:
     whole, is_slope = likelihood_of(model), np.arange(model.design.width) >= model.formula.intercept
     null_deviance, _ = deviance_of_columns(model, whole, ~is_slope)
     gain = null_gain = null_deviance - deviance
+    has_trials = estimate.family.is_binomial and not estimate.response.levels
     if estimate.response.family == "negbin":
         gain = null_gain = 2 * (likelihood - _null_log_likelihood(model))
     elif estimate.is_firth:
@@ -99,6 +108,8 @@ def deviances(model: Model) -> dict[str, float]:
         "deviance": deviance,
         "null_deviance": null_deviance,
         "log_likelihood": likelihood,
+        # Pseudo R² leaves these out, to be the same for trials as for a row each.
+        "log_ways": model.reduce(_log_ways) if has_trials else 0.0,
         "gain": gain,
         "null_gain": null_gain,
         "count": model.nobs if estimate.family.has_dispersion else weight,
@@ -150,11 +161,14 @@ def _log_likelihood(scale: float, rows: GeneralizedRows) -> float:
     if response.levels:
         return -float(rows.deviances.sum()) / 2
     each = rows.estimate.family.log_likelihood(y, rows.fitted, weights, scale)
-    if rows.estimate.family.is_binomial:
-        trials = rows.trials
-        ways = -betaln(trials * y + 1, trials * (1 - y) + 1) - np.log1p(trials)
-        each += ways * weights / trials
-    return float(each.sum())
+    return float(each.sum()) + (_log_ways(rows) if rows.estimate.family.is_binomial else 0.0)
+
+
+def _log_ways(rows: Any) -> float:
+    """The sum of the logarithms of the binomial coefficients."""
+    y, trials = rows.response, rows.trials
+    ways = -betaln(trials * y + 1, trials * (1 - y) + 1) - np.log1p(trials)
+    return float(ways @ (rows.prior / trials))
 
 
 def _null_log_likelihood(model: Model) -> float:

@@ -124,7 +124,7 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
 def _check_recipe(design: Design) -> None:
     recipe, formula = design.recipe, design.formula
     design.layout  # noqa: B018  (refuses a design that is too wide before any memory is taken)
-    if recipe.options.cluster is not None or recipe.options.vcov != "classical":
+    if recipe.options.has_robust_errors:
         raise unavailable(recipe, Text("inference.sandwiches"), Text("inference.own_errors"))
     if any(function_of(part).learns for v in formula.grouping for part in v.expression.walk()):
         raise FormulaError(Text("mixed.usage"))

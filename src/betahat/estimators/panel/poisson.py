@@ -103,6 +103,7 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
     with blas.single_threaded():
         while True:
             survey = survey_levels(without(rows, positions), design, design.augmented, counts=True)
+            response.refuse_population_weights(design, survey.tally)
             found = _ascend(survey, design, response)
             if isinstance(found, PoissonEstimate):
                 return replace(found, positions=positions), survey.tally

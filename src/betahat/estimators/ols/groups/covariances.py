@@ -42,7 +42,7 @@ def estimate_covariances(
     options, count = rows.recipe.options, len(batch.groups)
     constant = int(rows.recipe.formula.intercept)
     effects, variance = batch.effects[:, constant:], batch.rss / batch.df_resid
-    if (options.vcov == "classical" and options.cluster is None) or not count:
+    if not (options.has_robust_errors and count):
         return batch, Covariances(batch.df_resid, np.vecdot(effects, effects) / variance)
     index = dict.fromkeys(keys, -1) | index_of([keys[group] for group in batch.groups.tolist()])
     work = partial(_sum_scores, design, index, batch.shift, score_maps(batch.root, batch.centered))

@@ -86,7 +86,7 @@ class LeaveOneOutFit(SplitFit):
     def _margin(self, rows: FittedRows, room: Vector, w: Vector | float) -> Vector | None:
         """A robust covariance has no such shortcut."""
         options, df = self.design.recipe.options, self.estimate.df_resid - 1
-        if options.vcov != "classical" or options.cluster is not None:
+        if options.has_robust_errors:
             return None
         variance = (
             np.maximum(self.estimate.residual_length**2 - w * rows.residuals**2 / room, 0.0) / df

@@ -1,0 +1,97 @@
+"""Survey weights and trials: a row's size must not pass for evidence. Values are statsmodels'."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import betahat as bh
+
+
+@pytest.fixture(scope="module")
+def sample():
+    random, rows = np.random.default_rng(0), 400
+    table = pd.DataFrame(random.normal(size=(rows, 2)), columns=["a", "b"])
+    return table.assign(
+        y=random.integers(0, 2, rows), w=random.uniform(300, 3000, rows), g=np.arange(rows) % 20
+    )
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("errors", [{"vcov": "HC0"}, {"cluster": "g"}], ids=str)
+def test_robust_statistics_are_those_of_weights_with_a_mean_of_1(sample, family, errors, tmp_path):
+    fit = bh.fit("y ~ a + b", sample, family=family, weights="w", **errors)
+    theirs = getattr(sm.families, family.title())()
+    scaled = sample["w"] / sample["w"].mean()
+    expected = smf.glm("y ~ a + b", sample, family=theirs, var_weights=scaled).fit(tol=1e-13)
+    assert_allclose(fit.coefficients["estimate"], expected.params, rtol=1e-9)
+    assert_allclose(fit.statistics.deviance, expected.deviance, rtol=1e-10)
+    loaded = bh.load(fit.save(tmp_path / "model.json"), sample)
+    assert_allclose(
+        loaded.influence()["cooks_distance"], fit.influence()["cooks_distance"], rtol=1e-10
+    )
+    assert fit.influence()["cooks_distance"].max() < 0.1
+
+
+def test_every_overall_test_is_wald_s_under_robust_errors(sample, tmp_path):
+    fit = bh.fit("y ~ a + b", sample, family="binomial", weights="w", vcov="HC0")
+    model = smf.glm("y ~ a + b", sample, family=sm.families.Binomial(), var_weights=sample["w"])
+    expected = model.fit(tol=1e-13, cov_type="HC0").wald_test("a = 0, b = 0", scalar=True)
+    assert fit.statistics.lr_p_value is None
+    assert_allclose(fit.statistics.wald_p_value, expected.pvalue, rtol=1e-7)
+    assert "Likelihood-ratio" not in str(fit)
+    report = fit.report(tmp_path / "report.md", style="spss").read_text(encoding="utf-8")
+    assert report.count(f"{expected.statistic:.3f}") == 2
+
+
+def test_a_search_does_not_depend_on_the_total_of_survey_weights(sample):
+    options = {"family": "binomial", "weights": "w", "vcov": "HC3"}
+    scaled = sample.assign(w=sample["w"] / sample["w"].mean())
+    family, formulas = sm.families.Binomial(), ["y ~ 1", "y ~ a", "y ~ b", "y ~ a + b"]
+    aic = {
+        f: smf.glm(f, scaled, family=family, var_weights=scaled["w"]).fit().aic for f in formulas
+    }
+    assert bh.select("y ~ a + b", sample, **options).fit.formula == min(aic, key=aic.get)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"), [("y ~ a", "binomial"), ("y ~ a", "negbin"), ("y ~ a | g", "poisson")]
+)
+def test_classical_errors_refuse_population_weights_and_name_counts(sample, formula, family):
+    with pytest.raises(bh.BetahatError, match=r"'w'.*400 rows.*HC3"):
+        bh.fit(formula, sample, family=family, weights="w")
+    fit = bh.fit(formula, sample.round({"w": 0}), family=family, weights="w")
+    assert "weights_as_counts" in [note.code for note in fit.notes]
+
+
+def test_rates_keep_their_exposures_as_weights(sample):
+    rates = sample.assign(y=sample["g"] / sample["w"])
+    fit = bh.fit("y ~ a", rates, family="poisson", weights="w")
+    expected = smf.glm("g ~ a", sample, family=sm.families.Poisson(), exposure=sample["w"]).fit()
+    assert_allclose(fit.coefficients["std_error"], expected.bse, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("response", "options"), [("hits", {"trials": "n"}), ("share", {"weights": "n"})]
+)
+def test_pseudo_r_squared_of_trials_is_that_of_a_row_each(response, options):
+    doses = pd.DataFrame({"x": range(5), "hits": [20, 35, 50, 66, 81], "n": 100})
+    each = pd.DataFrame([(x, int(i < k)) for x, k, n in doses.values for i in range(n)])
+    expected = sm.Logit(each[1], sm.add_constant(each[0])).fit(disp=0)
+    found = bh.fit(
+        f"{response} ~ x", doses.assign(share=doses["hits"] / 100), family="binomial", **options
+    ).statistics
+    nagelkerke = np.expm1(-expected.llr / 500) / np.expm1(2 * expected.llnull / 500)
+    assert_allclose(found.mcfadden_r_squared, expected.prsquared, rtol=1e-7)
+    assert_allclose(found.nagelkerke_r_squared, nagelkerke, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [("1. 예", "2. 아니오"), ("① 예", "② 아니오"), ("1) 흡연", "2) 비흡연"), ("(1) Yes", "(2) No")],
+)
+def test_the_event_is_the_yes_of_numbered_answers(sample, answers):
+    table = sample.assign(y=np.array(answers)[sample["y"]])
+    assert bh.fit("y ~ a", table, family="binomial").to_dict()["event"] == answers[0]
