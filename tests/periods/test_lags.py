@@ -158,3 +158,9 @@ def test_a_search_keeps_its_rows(panel, tmp_path):
 )
 def test_validation_trains_on_two_periods_where_one_cannot_be_fitted(panel, formula, cluster):
     assert bh.validate(formula, panel, cluster=cluster, **BY).to_dict()["scheme"] == "time"
+
+
+def test_improve_finds_the_square_of_a_lag():
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    rows = {"t": np.arange(300), "x": x, "y": np.roll(x, 1) ** 2 + noise / 4}
+    assert bh.improve("y ~ lag(x)", rows, time="t").fit.formula == "y ~ poly(lag(x), 2)"

@@ -9,12 +9,13 @@ import numpy as np
 from betahat.analyses.suggest.candidates import (
     FALSE_ALARM,
     Candidate,
+    in_formula,
     main_effects,
     predictor_changes,
 )
 from betahat.analyses.suggest.probing import Sample
 from betahat.data.blocks import Kind
-from betahat.formula import Name, quote, read_formula
+from betahat.formula import Name, read_formula
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.model.scale import measured
@@ -62,7 +63,7 @@ def _sparing_products(model: Model, curve: Candidate) -> Candidate:
     numerics, formula = set(model.design.recipe.numerics), model.formula
     products = [t for t in formula.terms if len(t.variables) > 1 and numerics >= {*t.variables}]
     spared = {frozenset(term.columns) for term in products}
-    terms = read_formula(curve.formula, tuple(model.design.recipe.columns)).terms
+    terms = read_formula(curve.formula, tuple(model.training_rows.source.names)).terms
     rest = [t for t in terms if len(t.variables) == 1 or frozenset(t.columns) not in spared]
     return replace(curve, formula=formula.written(term.text for term in (*rest, *products)))
 
@@ -70,7 +71,7 @@ def _sparing_products(model: Model, curve: Candidate) -> Candidate:
 def _parabola(model: Model, sample: Sample, curves: Sequence[Candidate]) -> Iterator[Candidate]:
     """For the most curved column. It may fit worse than the others, and yet extend better."""
     (name,), formula = curves[0].columns, model.formula
-    x, term = sample.numbers[name], f"poly({quote(name)}, 2)"
+    x, term = sample.numbers[name], f"poly({in_formula(model, name)}, 2)"
     evidence = sample.test(((x - x.mean()) / x.std())[None] ** 2)
     written = formula.written(
         ":".join(term if v.expression == Name(name) else v.text for v in each.variables)
@@ -116,7 +117,8 @@ def _products(
     for a, b, degree in sorted(shapes, key=promise, reverse=True)[:_MOST_TESTED]:
         evidence = sample.test(product((a, b, degree)))
         if evidence.p_value <= bar / len(shapes):
-            term = f"poly({quote(a)}, 2):{quote(b)}" if degree == 2 else f"{quote(a)}:{quote(b)}"
+            first, second = in_formula(model, a), in_formula(model, b)
+            term = f"poly({first}, 2):{second}" if degree == 2 else f"{first}:{second}"
             written = formula.written([*(each.text for each in formula.terms), term])
             reason = Text("suggest.interaction", first=b, second=a)
             yield Candidate("interaction", written, reason, (a, b), evidence)
@@ -140,7 +142,7 @@ def outcome_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
     elif values != [0, 1]:
         return
     for function, family in outcomes:
-        response = f"{function}({quote(name)})" if function else quote(name)
+        response = f"{function}({in_formula(model, name)})" if function else in_formula(model, name)
         if (response, family) != (formula.response.text, vars(model.estimator).get("family")):
             written = formula.written([term.text for term in formula.terms], response)
             reason = Text(f"improve.{family or 'response'}", response=response, column=name)

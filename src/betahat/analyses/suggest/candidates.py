@@ -111,13 +111,13 @@ def _finalists(shapes: Sequence[_Shape], size: int) -> list[_Shape]:
     return list(dict.fromkeys(chosen))
 
 
-def _spelled(model: Model, name: str) -> str:
+def in_formula(model: Model, name: str) -> str:
     return name if model.design.recipe.columns[name].lag else quote(name)
 
 
 def _shapes(model: Model, sample: Sample, name: str) -> Iterator[tuple[str, str, Matrix]]:
     """Each kind of shape that suits a column, with its term and its columns."""
-    x, low, spelled = sample.numbers[name], sample.ranges[name].low, _spelled(model, name)
+    x, low, spelled = sample.numbers[name], sample.ranges[name].low, in_formula(model, name)
     values, codes = np.unique(x, return_inverse=True)
     if len(values) < 3:
         return
@@ -231,7 +231,7 @@ def response_changes(model: Model, sample: Sample) -> Iterator[Candidate]:
     is_indicated = sample.test_bend().p_value <= FALSE_ALARM
     for function in functions:
         if function != (scale.function if scale else ""):
-            text = f"{function}({_spelled(model, name)})" if function else _spelled(model, name)
+            text = f"{function}({in_formula(model, name)})" if function else in_formula(model, name)
             written = formula.written([term.text for term in formula.terms], text)
             reason = Text("suggest.response", response=text, column=name)
             yield Candidate("response", written, reason, (name,), is_indicated=is_indicated)
