@@ -58,6 +58,11 @@ class Expression:
         """The code of each lag, lead or difference in it."""
         return tuple(part.code for part in self.walk() if isinstance(part, Shifted))
 
+    @property
+    def ahead(self) -> int:
+        """How many periods after its row the latest value that it reads lies."""
+        return max((operand.ahead for operand in self.operands if operand.columns), default=0)
+
     @cached_property
     def varies(self) -> bool:
         """Whether its value depends on the row."""
@@ -149,6 +154,11 @@ class Shifted(Name):
             f"{call.function}({inner}{f', {literal(periods)}' * (periods != 1)})", call.span
         )
         self.call = call
+
+    @property
+    def ahead(self) -> int:
+        direction = {"lead": 1, "lag": -1, "diff": 0}[self.call.function]
+        return self.call.ahead + direction * int(float(str(self.call.settings["periods"])))
 
     def _spell(self) -> str:
         return self.name

@@ -16,7 +16,7 @@ from betahat.model.estimate import Estimate
 from betahat.model.learning import learn
 from betahat.model.model import Model, once
 from betahat.model.new_rows import Flags, NewRows
-from betahat.numerics.arrays import Vector
+from betahat.numerics.arrays import Mask, Vector
 from betahat.passes.rows import Rows
 
 # Earlier forecasts are refits: as many as take this many cells in all, within these limits.
@@ -60,6 +60,8 @@ def forecast_errors(model: Model) -> ForecastErrors | None:
     if not (time and rows and estimate.has_prediction_interval and estimate.dispersion > 0):
         return None
     dates = np.concatenate(rows.reduce(partial(_block_dates, time)))
+    ahead, name = rows.looking_ahead(time, model.formula.response.expression.ahead)
+    known = dates if name == time else np.concatenate(ahead.reduce(partial(_block_dates, name)))
     used = np.sort(dates[~np.isnan(dates)])
     first = max(len(used) // 3, min(2 * estimate.rank, (len(used) + estimate.rank) // 2))
     count = min(max(_CELLS // (len(used) * model.design.width), _FEWEST), _MOST)
@@ -69,7 +71,7 @@ def forecast_errors(model: Model) -> ForecastErrors | None:
     # Few forecasts reach further than this, and those few err alike.
     edges = np.geomspace(1 / 64, 1, _BANDS) * (used[-1] - ends[0]) * 0.6
     edges = np.maximum(edges, used[used > ends[0]][0] - ends[0])
-    tried = [_forecast(rows, time, dates, end, edges) for end in ends.tolist()]
+    tried = [_forecast(rows, time, dates, known <= end, end, edges) for end in ends.tolist()]
     sums = [each for each in tried if each is not None and each[0].any()]
     if len(sums) < 2:
         return None
@@ -85,11 +87,13 @@ def _block_dates(time: str, frame: Frame) -> list[Vector]:
     return [dates]
 
 
-def _forecast(rows: Rows, time: str, dates: Vector, end: float, edges: Vector) -> Vector | None:
+def _forecast(
+    rows: Rows, time: str, dates: Vector, trains: Mask, end: float, edges: Vector
+) -> Vector | None:
     if not (is_later := (dates > end) & (dates <= end + edges[-1])).any():
         return None
     try:
-        design, earlier, _ = learn(rows.within(dates <= end).filled({}))
+        design, earlier, _ = learn(rows.within(trains).filled({}))
         estimate, _ = rows.estimator.fit(earlier, design)
     except BetahatError:
         return None

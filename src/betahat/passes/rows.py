@@ -13,6 +13,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Fills, Frame
 from betahat.design.recipe import Recipe
 from betahat.design.screening import Screened, Tally, screen
+from betahat.formula import quote
 from betahat.numerics.arrays import Indices, Mask
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.triangle import Visit
@@ -89,6 +90,14 @@ class Rows:
     def knowing(self, tally: Tally) -> Self:
         """The same rows, without the search for gaps in columns where `tally` has none."""
         return self._screened(whole=frozenset(self.recipe.required).difference(tally.gaps))
+
+    def looking_ahead(self, time: str, periods: int) -> tuple[Self, str]:
+        """The same rows with a column for their `time` so many periods later, and its name."""
+        if periods <= 0:
+            return self, time
+        later = self.source.column(f"lead({quote(time)}, {periods})")
+        recipe = replace(self.recipe, columns={**self.recipe.columns, later.name: later})
+        return self._screened(recipe=recipe), later.name
 
     def _screened(self, **changes: Any) -> Self:
         return type(self)(self.data, replace(self.screen, **changes))

@@ -177,8 +177,8 @@ def _cross_validate(
     # In time, the first period must be long enough for the widest model and for the widest trend.
     curved = max((widest, *models), key=lambda model: trend_width(model.design, scheme.time))
     plans = (plan(m.training_rows, scheme, m.tally) for m in dict.fromkeys([widest, curved]))
-    splits = max(plans, key=lambda splits: splits.training(0).sum())
     try:
+        splits = max(plans, key=lambda splits: splits.training(0).sum())
         fits = [fit_each(model, splits) for model in models]
         held_out = score(rows, splits, fits, pairs, original=original)
     except DataError as error:

@@ -142,7 +142,7 @@ def searched_rows(rows: Rows, origin: Origin) -> Rows:
     options = dict(origin.options)
     if "unit" in options or "time" not in options:
         options["time"] = origin.trend or "none"
-    scheme = Scheme(**{name: options.get(name) for name in ("holdout", "seed", "group", "time")})
+    scheme = Scheme.of({name: options.get(name) for name in ("holdout", "seed", "group", "time")})
     scheme = scheme.spelled_as_in(rows.source).suited_to(rows)
     return rows.within(splitting.plan(rows, scheme).training(0))
 

@@ -230,7 +230,7 @@ def with_smearing(rows: Rows, splits: Splits, fits: Iterable[SplitFit]) -> Itera
 def _smear(
     scale: ResponseScale, splits: Splits, first: int, fits: Sequence[SplitFit], frame: Frame
 ) -> tuple[Vector, ...]:
-    parts, sums, design = splits.parts_of(frame), [], None
+    parts, sums, design = splits.known.parts_of(frame), [], None
     for split, fitted in enumerate(fits, first):
         estimate = fitted.estimate
         if fitted.design is not design:

@@ -38,6 +38,8 @@ class Scheme(OptionGroup):
     time: str | None = option(column=True)
     follows_trend: bool | None = None
     """True where the model's trend became `time` unasked, and false where the user forbade that."""
+    ahead: int = 0
+    """The periods until the responses of all the models are known: 8 for `lead(y, 8)`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -96,17 +98,18 @@ class Scheme(OptionGroup):
         Those are the ones that the estimator holds out, which also overrule a trend; or, if
         `by_cluster`, the first model's clusters.
         """
-        if self.column:
-            return self
         recipes = [rows.recipe for rows in models]
+        scheme = replace(self, ahead=max(r.formula.response.expression.ahead for r in recipes))
+        if self.column:
+            return scheme
         is_random = self.follows_trend is False or self.repeats or self.folds == LEAVE_ONE_OUT
         groups = (recipe.estimator.held_out_group(recipe) for recipe in recipes)
         own = next(filter(None, groups), None)
         trend = None if is_random or own else trend_of(*recipes)
         if trend and (not is_year(trend, recipes[0]) or _are_periods(trend, models[0])):
-            return replace(self, time=trend, follows_trend=True)
+            return replace(scheme, time=trend, follows_trend=True)
         clusters = recipes[0].options.clusters if by_cluster else ()
-        return replace(self, group=clusters[0] if clusters else own)
+        return replace(scheme, group=clusters[0] if clusters else own)
 
     def bind(self, formula: str, source: Source, bind: Callable[..., Recipe]) -> Recipe:
         """The formula's recipe, which also reads the group or time and needs it in every row."""

@@ -18,7 +18,7 @@ from betahat.design.factors import Numbering
 from betahat.design.frame import Frame
 from betahat.design.periods import times_in
 from betahat.design.screening import Tally
-from betahat.errors import OptionError
+from betahat.errors import DataError, OptionError
 from betahat.messages import Text
 from betahat.model.estimator import overridable
 from betahat.model.learning import learn
@@ -40,7 +40,8 @@ Placer = Callable[[Frame], Values]
 class Splits:
     """Each row of the source lies in one part, and split i tests part i + 1.
 
-    It trains on all other parts, or, forward in time, on the earlier ones.
+    It trains on all other parts, or, forward in time, on the rows whose response is known
+    before that part begins.
     """
 
     scheme: Scheme
@@ -48,6 +49,8 @@ class Splits:
     count: int
     placer: Placer | None = None
     """How a row's group or time gives its part."""
+    delayed: Self | None = None
+    """For a response such as `lead(y, 8)`, each row in the part in which that becomes known."""
 
     @classmethod
     def testing_all(cls, rows: Mask, scheme: Scheme) -> Self:
@@ -61,14 +64,19 @@ class Splits:
     def is_forward(self) -> bool:
         return self.scheme.time is not None
 
+    @property
+    def known(self) -> Self:
+        """The parts that decide which splits a row trains."""
+        return self.delayed or self
+
     def trains(self, split: int, parts: Values) -> Mask:
-        """Whether the rows of each of these parts train this split."""
+        """Whether the rows of each of these `known` parts train this split."""
         others = parts <= split if self.is_forward else parts != split + 1
         mask: Mask = others & (parts != _UNUSED)
         return mask
 
     def training(self, split: int) -> Mask:
-        return self.trains(split, self.parts)
+        return self.trains(split, self.known.parts)
 
     def testing(self, split: int) -> Mask:
         mask: Mask = self.parts == split + 1
@@ -89,7 +97,12 @@ class Splits:
     def widened(self, rows: Rows) -> Self:
         """For rows that include these. The new ones train wherever their group or time allows."""
         parts = _place(rows, self.placer or _anywhere)
-        return replace(self, parts=np.where(self.parts == _UNUSED, parts, self.parts))
+        parts = np.where(self.parts == _UNUSED, parts, self.parts)
+        if delayed := self.delayed:
+            delayed = delayed.widened(
+                rows.looking_ahead(str(self.scheme.time), self.scheme.ahead)[0]
+            )
+        return replace(self, parts=parts, delayed=delayed)
 
 
 def plan(rows: Rows, scheme: Scheme, tally: Tally | None = None) -> Splits:
@@ -242,18 +255,32 @@ def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
     if scheme.holdout is None:
         # A period that would start among rows of one moment starts at their nearer end.
         edges = np.union1d(edges, np.nextafter(edges, np.inf))
-    earlier = np.cumsum(rows.reduce(partial(_time_sizes, column, edges)))[:-1]
+    earlier = _rows_before(rows, column, edges)
     if not (divides := (earlier > 0) & (earlier < total)).any():
         raise OptionError(Text("validation.no_earlier_rows", column=column))
     edges = np.unique(edges[divides][np.abs(earlier[divides, None] - starts).argmin(axis=0)])
+    ahead, known = rows.looking_ahead(column, scheme.ahead)
+    if known != column:
+        trained, width = _rows_before(ahead, known, edges), learn(rows)[0].width
+        if not trained[-1]:
+            raise DataError(Text("validation.none_known", count=scheme.ahead))
+        # A search or a penalty divides the training rows in turn, and loses as many to waiting.
+        lost = _rows_before(rows, column, edges) - trained + width * (width < trained[-1])
+        edges = edges[(trained > 1.5 * lost) | (edges == edges[-1])]
     if len(edges) > 1:
-        edges = np.append(edges[:-1][edges[:-1] > _last_needed(rows, column, edges[0])], edges[-1])
-    placer = partial(_time_parts, column, edges)
-    return Splits(scheme, _place(rows, placer), len(edges), placer)
+        needed = _last_needed(ahead, column, known, edges[0])
+        edges = np.append(edges[:-1][edges[:-1] > needed], edges[-1])
+
+    def split_by(own: Rows, name: str) -> Splits:
+        placer = partial(_time_parts, name, edges)
+        return Splits(scheme, _place(own, placer), len(edges), placer)
+
+    delayed = None if known == column else split_by(ahead, known)
+    return replace(split_by(rows, column), delayed=delayed)
 
 
-def _last_needed(rows: Rows, column: str, edge: float) -> float:
-    """The time up to which the first split must train, where many rows share each time.
+def _last_needed(rows: Rows, column: str, known: str, edge: float) -> float:
+    """The `known` time up to which the first split must train, where many rows share each time.
 
     A trend needs a time more than it has coefficients. A single time can neither be clustered nor
     tell a unit's effect from its row.
@@ -261,7 +288,7 @@ def _last_needed(rows: Rows, column: str, edge: float) -> float:
     recipe = rows.recipe
     if not (recipe.formula.absorbed or column in (*recipe.predictors, *recipe.options.clusters)):
         return -np.inf
-    times = np.unique(np.concatenate(rows.reduce(partial(_earliest, column))))[:_FEW_TIMES]
+    times = np.unique(np.concatenate(rows.reduce(partial(_earliest, known))))[:_FEW_TIMES]
     if times[-1] < edge:
         return -np.inf
     return float(times[: max(trend_width(learn(rows)[0], column), 1) + 1][-1])
@@ -294,6 +321,10 @@ def _on_times(column: str, work: Callable[[Sequence[Values]], Any], frame: Frame
 
 def _time_parts(column: str, edges: Vector, frame: Frame) -> Values:
     return edges.searchsorted(frame.numbers(column), "right").astype(_part_type(len(edges)))
+
+
+def _rows_before(rows: Rows, column: str, edges: Vector) -> Indices:
+    return np.cumsum(rows.reduce(partial(_time_sizes, column, edges)))[:-1]
 
 
 def _time_sizes(column: str, edges: Vector, frame: Frame) -> Indices:

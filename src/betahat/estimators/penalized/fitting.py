@@ -24,7 +24,7 @@ from betahat.estimators.penalized.losses import Loss, RowLoss, WideLoss
 from betahat.estimators.penalized.path import PenalizedLoss
 from betahat.messages import Text
 from betahat.model.notes import require_rows
-from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.passes.rows import Rows
 from betahat.passes.threads import steady_blas
 
@@ -82,12 +82,14 @@ def penalized_fit(
 
 def _read(design: Design, response: Response, splits: Splits | None, frame: Frame) -> Observations:
     parts = np.zeros(frame.size, np.int8) if splits is None else splits.parts_of(frame)
+    if splits and splits.delayed:
+        parts = parts + np.intp(len(splits) + 1) * splits.delayed.parts_of(frame)
     return replace(Observations.of(design, response, frame), parts=parts)
 
 
 def _loss(loss: RowLoss, origin: Vector, design: Design, splits: Splits | None, nobs: int) -> Loss:
     """In the form that costs least. Where memory allows, one pass serves all splits."""
-    count = len(splits or ())
+    count = _parts(splits).shape[1] - 1 if splits else 0
     if nobs < design.width:
         return WideLoss.of(loss)
     if count > 4 * splits_at_once(design):
@@ -100,8 +102,14 @@ def _loss(loss: RowLoss, origin: Vector, design: Design, splits: Splits | None, 
     return replace(by_part, visit=loss.visit.by_part()) if count else loss
 
 
+def _parts(splits: Splits) -> Indices:
+    """For each number that `_read` gives to rows, their `known` part and below it their own."""
+    own = np.arange(count := len(splits) + 1)
+    return np.array(np.divmod(np.arange(count**2), count) if splits.delayed else (own, own))
+
+
 def _training(splits: Splits, split: int) -> Mask:
-    return splits.trains(split, np.arange(len(splits) + 1))
+    return splits.trains(split, _parts(splits)[0])
 
 
 def _paths(
@@ -136,4 +144,4 @@ def _fold_errors(
                 # These training rows have no event, as the earliest period may not.
                 continue
             path[missing] = [b for b, _ in own.path(strengths[missing])]
-        yield whole.loss.within(np.arange(len(splits) + 1) == split + 1).deviances(path)
+        yield whole.loss.within(_parts(splits)[1] == split + 1).deviances(path)

@@ -58,7 +58,7 @@ def solve_splits(rows: Rows, splits: Splits, design: Design | None = None) -> It
         )
         return
     # Each split sums the parts before and after its own, as a subtraction would lose digits.
-    parts: Any = rows.reduce(partial(_sum_parts, design, splits))
+    parts: Any = rows.reduce(partial(_sum_parts, design, splits.known))
     training = list(accumulate(parts[:-1], merge))
     if not splits.is_forward:
         after: list[Any] = [*reversed(list(accumulate(parts[:1:-1], merge))), None]
