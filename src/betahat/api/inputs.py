@@ -38,7 +38,7 @@ def prepare(
 ) -> Job:
     """`own` holds the options of this command alone, for the record of its origin."""
     given, own = chosen(options), {k: v for k, v in own.items() if v is not None}
-    if own.get("time", "none") != "none":
+    if "time" in own:
         given.setdefault("time", own["time"])
     fitting, reading = Options.of(given), Reading.of(given)
     given |= {name: getattr(reading, name) for name in given.keys() & {"na", "strip", "read_as"}}

@@ -9,13 +9,12 @@ import numpy as np
 from betahat.data.blocks import Kind
 from betahat.data.cells.periods import spelled_dates
 from betahat.design.frame import Frame
-from betahat.design.periods import calendar_step
+from betahat.design.periods import DAY, calendar_step
 from betahat.model.horizon import time_of
 from betahat.model.model import Model, once
 from betahat.numerics.arrays import Values, Vector
 
-_DAY, _MINUTE = 86_400_000, 60_000
-_LATEST = 2000
+_MINUTE, _LATEST = 60_000, 2000
 
 
 @dataclass(frozen=True)
@@ -39,17 +38,17 @@ class Calendar:
         if len(dates) < 2:
             return None
         times, ends = _as_times(dates[-_LATEST:]), (float(dates[0]), float(dates[-1]))
-        for unit, moved in (("month_ends", times + _DAY), ("months", times)):
+        for unit, moved in (("month_ends", times + DAY), ("months", times)):
             months = moved.astype("datetime64[M]")
             within = (moved - months).astype(np.int64)
-            if (within == within[0]).all() and within[0] < (28 if unit == "months" else 1) * _DAY:
+            if (within == within[0]).all() and within[0] < (28 if unit == "months" else 1) * DAY:
                 return cls(*ends, _usual(np.diff(months)), unit)
         if calendar_step(times[:-1].view(np.int64), times[1:].view(np.int64)).unit == "months":
             return cls._wandering(ends, times)
         step, days = _usual(np.diff(times)), np.unique(times.astype("datetime64[D]")).view(np.int64)
         # 1970 began on a Thursday. Three weeks show which days are always left out.
         has_rows = (np.bincount((days + 3) % 7, minlength=7) > 0) | (
-            np.ptp(days) < 20 or not _MINUTE <= step <= _DAY
+            np.ptp(days) < 20 or not _MINUTE <= step <= DAY
         )
         return cls(*ends, step, "milliseconds", "".join(map(str, has_rows.astype(int))))
 
@@ -75,7 +74,7 @@ class Calendar:
         """The latest dates of the series itself, as if it had no gap."""
         if self.unit == "numbers":
             return np.arange(self.last, self.first - 1, -self.step)[:most][::-1]
-        days = np.append(self._from_last(most, -1)[::-1].view(np.int64) / _DAY, self.last)
+        days = np.append(self._from_last(most, -1)[::-1].view(np.int64) / DAY, self.last)
         return days[days >= self.first]
 
     def _from_last(self, count: int, direction: int) -> Any:
@@ -87,7 +86,7 @@ class Calendar:
             days = firsts - 1 if at_end else firsts + usual
             roll: Any = "backward" if at_end else "forward"
             return np.busday_offset(days, 0, roll, self.weekdays) + (last - day)
-        skipped = 0 if "0" not in self.weekdays else 7 * (count + _DAY // self.step)
+        skipped = 0 if "0" not in self.weekdays else 7 * (count + DAY // self.step)
         times = last + step * np.arange(1, count + skipped + 1)
         return times[np.is_busday(times.astype("datetime64[D]"), self.weekdays)][:count]
 
@@ -112,7 +111,7 @@ def _first_and_latest(time: str, frame: Frame) -> list[Vector]:
 
 
 def _as_times(days: Vector) -> Any:
-    return np.rint(days * _DAY).astype("datetime64[ms]")
+    return np.rint(days * DAY).astype("datetime64[ms]")
 
 
 def _usual(steps: Values) -> int:
