@@ -6,6 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from blocking import reblocked
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.signal import lfilter
 from statsmodels.stats.stattools import durbin_watson
 
@@ -61,11 +62,78 @@ def test_a_panel_is_ordered_within_its_units_and_so_is_each_group():
     assert_as_in_order(fits.fit("b"), expected[1])
 
 
-def test_a_panel_without_its_unit_stays_in_the_order_of_the_file():
-    panel = pd.concat([series(40, seed=seed) for seed in range(3)], ignore_index=True)
-    fit = bh.ols("y ~ x", panel, time="date", vcov="HAC", lags=4)
-    assert_as_in_order(fit, newey_west("y ~ x", panel))
-    assert "In file order" in fit.check().to_dict()["checks"]["autocorrelation"]["message"]
+def uneven_panel(times=40):
+    panel = pd.concat([series(times, seed=n).assign(firm=n) for n in range(4)], ignore_index=True)
+    return panel.drop(panel.index[3::7]).assign(event=lambda rows: 1 * (rows["y"] > 0))
+
+
+def driscoll_kraay(model, rows, lags):
+    times = np.unique(rows["date"], return_inverse=True)[1]
+    return model.fit(cov_type="hac-groupsum", cov_kwds={"time": times, "maxlags": lags})
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("lags", [None, 0, 6])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | firm"])
+def test_rows_that_share_a_time_have_driscoll_kraay_errors(formula, lags, seed):
+    rows = uneven_panel()
+    shuffled = reblocked(rows.sample(frac=1, random_state=seed), 17)
+    fit = bh.fit(formula, shuffled, time="date", vcov="HAC", lags=lags)
+    with_dummies = smf.ols(formula.replace("| firm", "+ C(firm)"), rows)
+    # The default is floor(4 (40 / 100)^(2/9)).
+    expected = driscoll_kraay(with_dummies, rows, 3 if lags is None else lags)
+    slope = fit.to_dict()["coefficients"][-1]
+    assert slope["std_error"] == pytest.approx(expected.bse["x"], rel=1e-10)
+    # statsmodels counts its degrees of freedom from the order of the rows, so these are T - 1.
+    assert_allclose(slope["p_value"], 2 * stats.t.sf(abs(expected.tvalues["x"]), 39), rtol=1e-8)
+    assert "Driscoll-Kraay" in str(fit.summary())
+
+
+def test_driscoll_kraay_errors_of_a_logistic_model():
+    rows = uneven_panel()
+    fit = bh.fit("event ~ x", rows, family="binomial", time="date", vcov="HAC", lags=2)
+    logit = smf.logit("event ~ x", rows).fit(disp=0)
+    sums = pd.DataFrame(logit.model.score_obs(logit.params)).groupby(rows["date"].values).sum()
+    bartlett = np.maximum(1 - np.abs(np.subtract.outer(range(40), range(40))) / 3, 0)
+    half = sums.to_numpy() @ logit.cov_params().to_numpy()
+    expected = np.sqrt(np.diag(half.T @ bartlett @ half) * 40 / 39)
+    assert_allclose(fit.coefficients["std_error"], expected, rtol=1e-7)
+
+
+def test_copies_of_a_row_share_its_time():
+    rows = series(40).assign(n=lambda rows: 1 + rows.index % 3)
+    copies = rows.loc[rows.index.repeat(rows["n"])]
+    fit = bh.ols("y ~ x", rows, time="date", vcov="HAC", lags=2, frequency="n")
+    expected = driscoll_kraay(smf.ols("y ~ x", copies), copies, 2)
+    assert_allclose(fit.coefficients["std_error"], expected.bse, rtol=1e-10)
+
+
+@pytest.mark.parametrize("vcov", ["classical", "HAC"])
+def test_no_check_depends_on_the_order_of_rows_that_share_a_time(vcov):
+    rows = uneven_panel().assign(y=lambda rows: rows["y"] + rows["x"] ** 2 / 5)
+    fits = [bh.ols("y ~ x", own, time="date", vcov=vcov) for own in (rows, rows.sort_values("y"))]
+    first, second = (fit.check().to_dict()["checks"] for fit in fits)
+    assert first["nonlinearity"]["p_value"] == pytest.approx(second["nonlinearity"]["p_value"])
+    assert first["autocorrelation"] == second["autocorrelation"]
+    assert first["autocorrelation"]["verdict"] == "skipped"
+    assert "share a value of 'date'" in first["autocorrelation"]["message"]
+    for fit in fits:
+        assert fit.to_dict()["residuals"]["durbin_watson"] is None
+        assert "autocorrelation" not in [note.code for note in fit.notes]
+
+
+def test_few_times(tmp_path):
+    rows, options = uneven_panel(6), {"time": "date", "vcov": "HAC"}
+    fit = bh.load(bh.ols("y ~ x", rows, **options).save(tmp_path / "model.json"))
+    assert "only 6 times" in next(str(n) for n in fit.notes if n.code == "few_clusters")
+    with pytest.raises(bh.BetahatError, match="too many for 6 times"):
+        bh.ols("y ~ x", rows, lags=6, **options)
+    with pytest.raises(bh.BetahatError, match="same value of 'date'"):
+        bh.ols("y ~ x", rows[rows["date"] == rows["date"][0]], **options)
+    with pytest.raises(bh.BetahatError, match="resamples clusters"):
+        bh.ols("y ~ x", rows, **options).wild_bootstrap()
+    # The first split has two times, and each is held out once after that.
+    assert len(bh.validate("y ~ x", rows, lags=4, **options).splits) == 4
 
 
 def test_the_check_and_the_note_find_autocorrelation_in_shuffled_rows():

@@ -55,7 +55,7 @@ class WildBootstrap:
 
 def wild_bootstrap(model: Model, terms: Sequence[str], resamples: int, seed: int) -> WildBootstrap:
     covariance = model.covariance
-    if (size := covariance.clusters) is None:
+    if (size := covariance.clusters) is None or not model.options.clusters:
         raise OptionError(Text("clustering.needs_clusters"), "cluster")
     if size > MOST_CLUSTERS:
         raise OptionError(Text("clustering.many_clusters", count=size, most=MOST_CLUSTERS))

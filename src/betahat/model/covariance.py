@@ -35,7 +35,10 @@ class Covariance:
     """In the coordinates of `meat`, the rows of leverage 1, whose variance no residual shows."""
     lags: int | None = None
     clusters: int | None = None
-    """Their number; with several ways of clustering, in the way that has the fewest."""
+    """Their number; with several ways of clustering, in the way that has the fewest.
+
+    HAC errors have them where rows share a time, as each time is then a cluster.
+    """
     cluster_counts: Sequence[int] = ()
     """With several ways of clustering, the number in each."""
     is_mended: bool = False

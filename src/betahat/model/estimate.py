@@ -208,7 +208,7 @@ class Estimate(ABC):
     def small_sample_factor(self, kind: str, clusters: int | None) -> float:
         """What a sandwich's sum of squared scores is multiplied by."""
         df = self.df_resid + self.nested_parameters * (kind == "cluster")
-        return float(small_sample_factor(kind, self.nobs, df, clusters))
+        return float(small_sample_factor("cluster" if clusters else kind, self.nobs, df, clusters))
 
     def cluster_df(self, clusters: int) -> float:
         return self.df if math.isinf(self.df) else clusters - 1

@@ -84,7 +84,8 @@ def chronological(model: Model) -> Model:
 
 @once
 def rows_in_time(model: Model) -> Rows | None:
-    return model.rows and in_time_order(model.rows)
+    """`None` where rows share a time, so that a row has no one neighbour."""
+    return in_time_order(model.training_rows)
 
 
 @once
@@ -105,7 +106,7 @@ def residual_statistics(model: Model) -> ResidualStatistics:
     if model.estimate.is_perfect:
         return ResidualStatistics()
     sums, n = residual_sums(chronological(model)), model.nobs
-    durbin_watson = sums.steps / float(sums.powers[2])
+    durbin_watson = sums.steps / float(sums.powers[2]) if rows_in_time(model) else math.nan
     skew, kurtosis = skew_and_kurtosis(sums.powers)
     if math.isnan(skew):
         return ResidualStatistics(durbin_watson=durbin_watson)

@@ -40,13 +40,13 @@ def estimate_covariance(
         return Covariance(kind, df)
     if not estimate.has_scores:
         raise unavailable(design.recipe, Text("inference.sandwiches"), Text("inference.own_errors"))
-    ways: dict[str, Any] = {}
+    options, ways = design.recipe.options, dict[str, Any]()
     if kind == "cluster":
-        sums, blind = rows.reduce(partial(_clustered, design, estimate))
+        sums, blind = rows.reduce(partial(_clustered, design, estimate, options.clusters))
         columns, sums = sums.pooled()
         counts = tuple(len(numbering) for numbering, _ in columns)
         if (clusters := min(counts)) < 2:
-            column = design.recipe.options.clusters[counts.index(clusters)]
+            column = options.clusters[counts.index(clusters)]
             raise DataError(Text("fitting.one_cluster", column=column))
         # BLAS's own threads would spin for longer after these thin products than the fit took.
         with blas.single_threaded():
@@ -56,13 +56,25 @@ def estimate_covariance(
             meat = meat if mended is None else mended
             ways = {"cluster_counts": counts, "is_mended": mended is not None}
         df = estimate.cluster_df(clusters)
-    elif kind == "HAC":
+    elif kind == "HAC" and (ordered := in_time_order(rows)):
         lags = int(default_lags(n) if lags is None else lags)
         if lags >= n:
             raise OptionError(Text("fitting.too_many_lags", lags=lags, rows=n))
-        rows = in_time_order(rows) or rows
-        lagged, blind = rows.reduce(partial(_newey_west, design, estimate, lags))
+        lagged, blind = ordered.reduce(partial(_newey_west, design, estimate, lags))
         meat = _rotated(lagged.meat, linear) if lagged.is_raw else lagged.meat
+    elif kind == "HAC":
+        # Driscoll and Kraay (1998): each time is a cluster, and the lags run over their sums.
+        sums, blind = rows.reduce(partial(_clustered, design, estimate, [str(options.time)]))
+        sums = sums.pooled()[1]
+        clusters = sums.shape[1]
+        lags = int(default_lags(clusters) if lags is None else lags)
+        if clusters < 2:
+            raise DataError(Text("periods.one_time", column=options.time))
+        # The lags were chosen for all rows, and the first splits of a validation have few times.
+        if lags >= clusters and rows.screen.subset is None:
+            said = {"lags": lags, "count": clusters, "column": options.time}
+            raise OptionError(Text("periods.too_many_lags", **said), "lags")
+        meat, df = lagged_meat(linear.root.T @ sums[:-1], lags), estimate.cluster_df(clusters)
     else:
         power = LEVERAGE_POWERS.get(kind, 0)
         meat, blind = rows.reduce(partial(_heteroskedastic, design, estimate, power))
@@ -84,12 +96,14 @@ def variance_of_sum(
 
     Lags follow the order in which `rows` are visited.
     """
-    state = rows.reduce(partial(_summed, scores, rows.recipe.options.clusters, covariance.lags))
+    options, lags = rows.recipe.options, covariance.lags
     if (clusters := covariance.clusters) is None:
-        meat: Matrix = state.meat
-    else:
-        meat = cluster_meat(*state.pooled()) * (clusters / (clusters - 1))
-    return meat
+        meat: Matrix = rows.reduce(partial(_summed, scores, (), lags)).meat
+        return meat
+    by = options.clusters or [str(options.time)]
+    columns, sums = rows.reduce(partial(_summed, scores, by, lags)).pooled()
+    meat = lagged_meat(sums, lags) if lags else cluster_meat(columns, sums)
+    return meat * (clusters / (clusters - 1))
 
 
 def _summed(
@@ -259,11 +273,13 @@ def _newey_west(
     return state
 
 
-def _clustered(design: Design, estimate: Estimate, frame: Frame) -> tuple[Any, list[Matrix]]:
+def _clustered(
+    design: Design, estimate: Estimate, by: Sequence[str], frame: Frame
+) -> tuple[Any, list[Matrix]]:
     """The sums are of e [z y]."""
     if not frame.size:
         return None, []
-    cells, codes, count = cells_in([frame[name] for name in design.recipe.options.clusters])
+    cells, codes, count = cells_in([frame[name] for name in by])
     block, blind = estimate.rows(design, frame).working, []
     scores = np.zeros((block.width, count))
     for tile, residuals, alone in _residuals(block, estimate):

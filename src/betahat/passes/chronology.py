@@ -32,13 +32,13 @@ class _SortedRows(Rows):
 
 
 def in_time_order(rows: Rows) -> Rows | None:
-    """The same value if the rows are in that order already; `None` if there is no such order.
+    """The same value if the rows are in that order already, or have no `time`.
 
-    There is none without `time`, or where rows share one, as those of a panel do without `unit`.
+    `None` where rows share a time, as those of a panel do without `unit`, and so have no order.
     """
     recipe, options = rows.recipe, rows.recipe.options
     if options.time is None or isinstance(rows, _SortedRows):
-        return rows if options.time else None
+        return rows
     keys = [recipe.columns[options.time]]
     keys += [rows.source.column(options.unit, as_levels=True)] if options.unit else []
     used = Frame(_whole(rows, keys), rows=rows.positions())
@@ -47,7 +47,7 @@ def in_time_order(rows: Rows) -> Rows | None:
         named = level_numbers(named, sorted(named.labels))
     order = np.lexsort((times := times_in(used, options.time), named))
     ties = (times[order[1:]] == times[order[:-1]]) & (named[order[1:]] == named[order[:-1]])
-    if ties.any() and not rows.source.is_repeated:
+    if ties.any():
         return None
     # Neighbours are the same whether the newest row comes first or last.
     if (np.abs(np.diff(order)) == 1).all():

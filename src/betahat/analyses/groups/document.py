@@ -69,6 +69,10 @@ def _specification(fits: GroupFits) -> Facts:
 def _errors(options: Options, is_variance_known: bool) -> Text:
     if options.cluster is not None:
         return Text("groups.clustered", column=list(options.clusters))
+    if options.vcov == "HAC" and options.time:
+        return Text(
+            "groups.or_by_time", errors=_errors(replace(options, time=None, unit=None), False)
+        )
     if options.lags is not None:
         return Text("summary.newey_west", count=options.lags)
     classical = "summary.own" if is_variance_known else "summary.classical"

@@ -286,7 +286,8 @@ def _last_needed(rows: Rows, column: str, known: str, edge: float) -> float:
     tell a unit's effect from its row.
     """
     recipe = rows.recipe
-    if not (recipe.formula.absorbed or column in (*recipe.predictors, *recipe.options.clusters)):
+    is_clustered = column in recipe.options.clusters or recipe.options.vcov == "HAC"
+    if not (recipe.formula.absorbed or is_clustered or column in recipe.predictors):
         return -np.inf
     times = np.unique(np.concatenate(rows.reduce(partial(_earliest, known))))[:_FEW_TIMES]
     if times[-1] < edge:

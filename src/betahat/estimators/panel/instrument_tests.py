@@ -134,7 +134,7 @@ class _Stages:
             statistic *= rows / estimate.df_resid
         else:
             statistic *= estimate.small_sample_factor(covariance.kind, covariance.clusters)
-            statistic *= 1.0 if covariance.kind == "cluster" else rows / estimate.nobs
+            statistic *= 1.0 if covariance.clusters else rows / estimate.nobs
         test = "sargan" if covariance.kind == "classical" else "hansen"
         return {"test": test, "chi_square": statistic, "df": df, "p_value": chdtrc(df, statistic)}
 

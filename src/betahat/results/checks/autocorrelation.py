@@ -93,6 +93,8 @@ _DISTANCES = RowSums("neighbour_distances", _Distances.of)
 
 def check_autocorrelation(model: Model) -> Check:
     """Durbin and Watson's statistic against its exact mean, which small groups move far from 2."""
+    if rows_in_time(model) is None:
+        return Check("skipped", Text("checks.autocorrelation_shared", column=model.options.time))
     return _judged(model, _DISTANCES.of(chronological(model)).total)
 
 
@@ -107,6 +109,8 @@ def autocorrelation_notes(model: Model) -> Iterator[Note]:
     def direction(check: Check) -> float:
         return math.copysign(check.warns and abs(check.effect) >= _NOTED, check.effect)
 
+    if rows_in_time(model) is None:
+        return
     low, high = (direction(_judged(model, total)) for total in (0, 4 * model.linear.rank))
     if low if low == high else direction(check_autocorrelation(model)):
         statistic = residual_statistics(model).durbin_watson
@@ -115,7 +119,7 @@ def autocorrelation_notes(model: Model) -> Iterator[Note]:
 
 
 def _order(model: Model) -> Text:
-    time = rows_in_time(model) and model.options.time
+    time = model.options.time
     return Text("checks.in_time_order", column=time) if time else Text("checks.in_file_order")
 
 
@@ -146,7 +150,7 @@ def _judged(model: Model, distances: float) -> Check:
     if model.covariance.kind == "cluster":
         return result("ok", Text("checks.autocorrelation_clustered", found=found))
     advice = Text("checks.autocorrelation_advice")
-    if is_sorted and not rows_in_time(model):
+    if is_sorted and not model.options.time:
         return result("skipped", Text("checks.autocorrelation_sorted"), advice=advice)
     message = Text("checks.errors_wrong", found=found)
     return result("warning", message, advice=advice, remedy=Remedy({"vcov": "HAC"}))

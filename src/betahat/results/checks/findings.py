@@ -30,7 +30,8 @@ FEW_CLUSTERS = 30
 def findings(model: Model) -> list[Note]:
     notes: list[Note] = []
     if 0 < (clusters := model.covariance.clusters or 0) < FEW_CLUSTERS:
-        notes.append(Note("few_clusters", Text("clustering.few_clusters", count=clusters)))
+        key = "clustering.few_clusters" if model.options.clusters else "periods.few_times"
+        notes.append(Note("few_clusters", Text(key, count=clusters)))
     # A fit keeps the notes found so far when its file has since been moved or changed.
     with steady_blas(model.design.width), suppress(DataError):
         notes.extend(summary_findings(model))

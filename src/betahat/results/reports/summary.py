@@ -116,6 +116,9 @@ def kind_of_errors(model: Model) -> Text:
     match covariance.kind:
         case "classical":
             return Text("summary.classical" if model.estimate.has_normal_errors else "summary.own")
+        case "HAC" if covariance.clusters:
+            said = {"column": model.options.time, "clusters": covariance.clusters}
+            return Text("summary.driscoll_kraay", count=covariance.lags, **said)
         case "HAC":
             return Text("summary.newey_west", count=covariance.lags)
         case "cluster" if counts := covariance.cluster_counts:
