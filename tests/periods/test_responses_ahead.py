@@ -151,3 +151,10 @@ def test_no_response_is_known_in_time():
         bh.validate("lead(y, 12) ~ x", series(24), time="t")
     found = bh.compare(["lead(y, 12) ~ x", "lead(y, 12) ~ w"], series(24), time="t")
     assert "not_cross_validated" in [note.code for note in found.notes]
+
+
+def test_a_search_in_time_averages_its_error_over_the_rows_that_were_held_out():
+    rows = series(180)
+    search = bh.select("y ~ x", rows, criterion="cv", time="t", keep="x")
+    errors = np.concatenate([errors for _, errors in by_hand(rows, rows["y"], 0)])
+    assert_allclose(search.to_dict()["score"], np.sqrt(np.mean(errors**2)), rtol=1e-10)

@@ -149,14 +149,23 @@ class TriangleSearch(Search):
 
     @cached_property
     def _criterion(self) -> Criterion:
-        return Criterion(self.plan.criterion, self.candidates)
+        candidates = self.candidates
+        if self.plan.criterion == "cv" and self._splits.is_forward:
+            # The earliest rows are never held out, so they have no errors to average.
+            tested = self.rows.within(self._splits.parts > 0).tally()
+            candidates = replace(candidates, weight=tested.weight)
+        return Criterion(self.plan.criterion, candidates)
+
+    @cached_property
+    def _splits(self) -> splitting.Splits:
+        return splitting.plan(self.rows, self.folding)
 
     @cached_property
     def _folds(self) -> list[CandidateTriangle]:
         """For `cv`, each fold's training triangle with its held rows' in the same design."""
         if self.plan.criterion != "cv":
             return []
-        rows, splits, folds = self.rows, splitting.plan(self.rows, self.folding), []
+        rows, splits, folds = self.rows, self._splits, []
         require_room(self.design, len(splits))
         shared: list[Moments] = []
         for split, full in enumerate(solve_splits(rows, splits, self.design)):
