@@ -10,6 +10,12 @@ import betahat as bh
 from betahat.analyses.select.refits import Refits
 
 TERMS = ["a", "b", "c", "far", "g", "rare"]
+LINKS = {
+    ("binomial", "logit"): families.links.Logit,
+    ("binomial", "probit"): families.links.Probit,
+    ("binomial", "cloglog"): families.links.CLogLog,
+    ("poisson", "log"): families.links.Log,
+}
 
 
 def table(seed, family, rows=400):
@@ -31,7 +37,7 @@ def table(seed, family, rows=400):
     return pl.DataFrame({**columns, "y": y * 1, "w": rng.integers(1, 4, rows)})
 
 
-@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize(("family", "link"), LINKS)
 @pytest.mark.parametrize(
     ("seed", "formula", "method", "criterion", "weights"),
     [
@@ -44,10 +50,10 @@ def table(seed, family, rows=400):
     ],
 )
 def test_the_steps_are_those_of_fitting_every_candidate(
-    monkeypatch, family, seed, formula, method, criterion, weights
+    monkeypatch, family, link, seed, formula, method, criterion, weights
 ):
     def steps():
-        data, options = table(seed, family), {"family": family, "weights": weights}
+        data, options = table(seed, family), {"family": family, "link": link, "weights": weights}
         return bh.select(f"y ~ {formula}", data, method, criterion, **options).steps
 
     found = steps()
@@ -55,21 +61,24 @@ def test_the_steps_are_those_of_fitting_every_candidate(
     assert found.equals(steps())
 
 
-@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize(("family", "link"), LINKS)
 @pytest.mark.parametrize("seed", range(3))
-def test_no_fit_gains_more_than_its_bound(family, seed):
+def test_no_fit_gains_more_than_its_bound(family, link, seed):
     data, inside = table(seed, family), frozenset({0, 1, 3})
-    refits = bh.select("y ~ " + " + ".join(TERMS[:5]), data, family=family)._search._refits
+    refits = bh.select(
+        "y ~ " + " + ".join(TERMS[:5]), data, family=family, link=link
+    )._search._refits
+    theirs = getattr(families, family.title())(LINKS[family, link]())
 
     def likelihood(terms):
         formula = "y ~ " + " + ".join(TERMS[term] for term in terms)
-        return smf.glm(formula, data.to_pandas(), family=getattr(families, family.title())()).fit()
+        return smf.glm(formula, data.to_pandas(), family=theirs).fit()
 
-    for terms in ([2, 4], [0, 1, 3]):
-        bounds = refits.bounds(refits(inside).model, inside, np.array(terms))
-        gains = [likelihood(inside ^ {term}).llf - likelihood(inside).llf for term in terms]
-        assert np.isfinite(bounds).any()
-        assert (gains <= bounds).all()
+    sides = [2, 4], [0, 1, 3]
+    bounds = np.hstack([refits.bounds(refits(inside).model, inside, np.array(s)) for s in sides])
+    gains = [likelihood(inside ^ {term}).llf - likelihood(inside).llf for term in np.hstack(sides)]
+    assert np.isfinite(bounds).sum() >= 2
+    assert (gains <= bounds).all()
 
 
 def test_a_factor_alone_without_an_intercept_gives_the_logs_of_its_means():

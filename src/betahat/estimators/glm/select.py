@@ -1,9 +1,10 @@
-"""The most that a logistic or Poisson model's log-likelihood can gain from a change of one term.
+"""The most that a binomial or Poisson model's log-likelihood can gain from a change of one term.
 
 By duality, any means m with X'(y - m) = 0 bound the likelihood of the columns X. A Newton step d
 from the fitted means gives such: m = mean + w d. The divergence of m from the mean is at most
 h(D) w d² / 2, where D is the largest share of its distance to 0 or 1 by which a mean moves there,
 and h(D) = 1 + D/3 + 2D²/3 for D up to 1. The sum of w d² is the score statistic, or Wald's.
+Under the probit and cloglog links the same holds of each row's score, with the observed information.
 """
 
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ def _gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
     estimator = rows.estimator
     assert isinstance(estimator, Generalized)
     family = family_of(estimator.family, estimator.link)
-    is_bounded = estimator.family in ("binomial", "poisson") and family.is_canonical
+    is_bounded = estimator.family in ("binomial", "poisson") and family.takes_any_predictor
     if not is_bounded or estimator.firth:
         return None
     response, sample, tally = survey(estimator, rows, design, trusting=False)
@@ -53,7 +54,7 @@ class _Bounds(GainBounds):
         b, steps = np.zeros(design.width), np.zeros((len(terms), design.width))
         b[own] = linear.centered
         b[0] += (of.shift[own] - linear.shift) @ linear.centered
-        sums, is_sound = of.at(b, loss=False).sums, np.zeros(len(terms), dtype=bool)
+        sums, is_sound = of.at(b, observed=True, loss=False).sums, np.zeros(len(terms), dtype=bool)
         for i, term in enumerate(terms.tolist()):
             other = design.columns_of(inside ^ {term})
             steps[i] = -b
@@ -86,7 +87,8 @@ def _moves(
         d = tile.times(steps)
         if family.is_binomial:
             up, down = family.link.hazards(predictor[tile.rows])
-            found.append(np.maximum((d * down).max(axis=1), -(d * up).min(axis=1)))
+            bend = family.link.bend(predictor[tile.rows])
+            found.append(np.maximum(d * (up - bend), -d * (down + bend)).max(axis=1))
         else:
             found.append(-d.min(axis=1))
     return found
