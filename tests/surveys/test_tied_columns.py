@@ -58,10 +58,9 @@ def computed(data):
         ("x + x2", "x + I(x**2)", "x"),
         ("x + lx + g", "x + np.log(x) + g", "x"),
         ("x + z + xz", "x * z", "xz"),
-        ("x + xz", "x + I(x * z)", "xz"),
-        ("x + xz + zk", "x + I(x * z) + I(z * k)", "xzk"),
+        ("x + z + k + xz + zk", "x * z + z * k", "xzk"),
         ("x + x2:z", "x + I(x**2):z", "xz"),
-        ("x + log(xz)", "x + np.log(x * z)", "xz"),
+        ("x + z + log(xz)", "x + z + np.log(x * z)", "xz"),
         ("lx + x2", "np.log(x) + I(x**2)", "x"),
         ("x + g + xa", "x + g + I(x * (g == 'a'))", "x"),
     ],
@@ -116,21 +115,25 @@ def test_columns_that_can_move_apart_stay_variables_in_their_own_right():
     assert [*effects(fit)] == ["x", "gap[T.True]"]
 
 
-@pytest.mark.parametrize("jump", ["step", "high", "band", "I(1 * (k >= 3))"])
-def test_a_jump_adds_nothing_to_the_slope_of_the_rows_that_lie_on_it(jump):
+def test_a_jump_adds_nothing_to_the_slope_of_the_rows_that_lie_on_it():
     b = smf.ols("y ~ k + step + hinge", computed(DATA)).fit().params
-    found = effects(bh.ols(f"y ~ k + {jump} + hinge", DATA, derive=DERIVE))
+    found = effects(bh.ols("y ~ k + I(1 * (k >= 3)) + hinge", DATA, derive=DERIVE))
     assert found == pytest.approx({"k": b.k + b.hinge * (DATA.k >= 3).mean()}, rel=RTOL)
 
 
-def test_a_score_follows_its_items_also_where_one_is_reversed_or_skipped():
-    data = DATA.assign(q=DATA.q.where(DATA.x < 4))
-    scored = data.assign(score=pd.concat([data.k, 6 - data.q], axis=1).mean(axis=1))
-    b, answered = smf.ols("y ~ k + score", scored).fit().params, data.q.notna().mean()
-    expected = {"k": b.k + b.score * (1 - answered / 2), "q": -b.score * answered / 2}
-    assert effects(bh.ols("y ~ k + score", data, derive=DERIVE)) == pytest.approx(
-        expected, rel=RTOL
-    )
+@pytest.mark.parametrize("group", ["step", "high", "band"])
+def test_a_group_stays_a_variable_beside_the_column_that_defines_it(group):
+    b = smf.ols("y ~ x * step + k", computed(DATA)).fit().params
+    slopes = bh.ols(f"y ~ x * {group} + k", DATA, derive=DERIVE).slopes("x", by=group)
+    assert_allclose(slopes.table["estimate"], [b.x, b.x + b["x:step"]], rtol=1e-10)
+
+
+@pytest.mark.parametrize("terms", ["k + score", "k + score + score2"])
+def test_a_score_stays_a_variable_beside_one_of_its_items(terms):
+    data = computed(DATA).eval("score2 = score**2")
+    b = smf.ols(f"y ~ {terms}", data).fit().params
+    expected = {"k": b.k, "score": b.score + 2 * b.get("score2", 0) * data.score.mean()}
+    assert effects(bh.ols(f"y ~ {terms}", DATA, derive=DERIVE)) == pytest.approx(expected, rel=RTOL)
 
 
 def test_a_labelled_factor_moves_what_is_computed_from_its_codes(tmp_path):
@@ -180,3 +183,8 @@ def test_the_other_new_rows_have_their_predictions():
     expected = smf.ols("y ~ np.log(x)", DATA).fit().predict(new[:1])[0]
     found = bh.ols("y ~ lx", DATA, derive=DERIVE).predict(new)["prediction"]
     assert_allclose(found, [expected, np.nan, np.nan], rtol=1e-10)
+
+
+def test_the_lag_of_a_derived_column_is_named_as_held_fixed():
+    fit = bh.ols("y ~ lag(x) + lag(x2)", DATA.assign(t=range(200)), derive=DERIVE, time="t")
+    assert "marginal_derived" in [note.code for note in fit.slopes("lag(x)").notes]

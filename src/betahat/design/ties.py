@@ -6,7 +6,7 @@ from typing import Self
 
 from betahat.data.blocks import Block, Cells, Column, Kind
 from betahat.design.derivation import Steps, converted
-from betahat.design.kinds import compared
+from betahat.design.kinds import branches, compared, is_factor
 from betahat.formula import Call, Expression, Formula, Name, Variable
 from betahat.formula.functions import CALENDAR, function_of, unwrapped
 from betahat.formula.terms import columns_of
@@ -17,7 +17,10 @@ _APART = ("missing", *CALENDAR)
 
 @dataclass(frozen=True, eq=False)
 class Ties:
-    """A derived column that is tied to no other predictor is a variable in its own right."""
+    """A derived column is tied if it is a smooth function of other predictors alone.
+
+    A group such as `age >= 65`, or `post - pre` beside `pre`, is a variable in its own right.
+    """
 
     steps: Mapping[str, Steps]
     """For each tied column, its steps from the columns that can be set."""
@@ -33,18 +36,17 @@ class Ties:
         held = tuple(n for n in held if columns[n].kind is not Kind.TEXT or Name(n) in bare)
         # Without x, its transforms such as x - 5 and (x - 5)**2 still cannot move apart.
         origins = {name: _origins(name, derived.get(name)) for name in held}
+        smooth = {name: steps for name, steps in derived.items() if _is_smooth(Name(name), steps)}
         moving = set(held)
-        for name, steps in derived.items():
+        for name, steps in smooth.items():
             others = {each for other, own in origins.items() if other != name for each in own}
             if (sources := set(_sources(name, steps, others))) <= others:
                 moving |= sources
-        while True:
-            tied = {name: moved for name in derived if (moved := _from(moving, derived[name]))}
-            further = {name: c for steps in tied.values() for name, c in steps.inputs.items()}
-            # The z of x * z can be set too, which may tie yet other columns.
-            if (numbers := {n for n, c in further.items() if c.kind is not Kind.TEXT}) <= moving:
-                return cls(tied, {**further, **columns})
-            moving |= numbers
+        whole = [n for n, steps in smooth.items() if {*_sources(n, steps, moving - {n})} <= moving]
+        settable = moving.difference(whole)
+        tied = {name: _from(settable, name, derived[name]) for name in whole}
+        further = {name: c for steps in tied.values() for name, c in steps.inputs.items()}
+        return cls(tied, {**further, **columns})
 
     def behind(self, *variables: Variable) -> tuple[str, ...]:
         """Their columns, with its inputs in the place of a tied one."""
@@ -94,20 +96,23 @@ def _sources(name: str, steps: Steps, known: Collection[str]) -> Iterator[str]:
             yield from _sources(each, steps, known)
 
 
-def _from(moving: Collection[str], steps: Steps) -> Steps | None:
-    """The steps that these columns move, if the last is among them."""
-    moved: dict[str, Expression] = {}
+def _is_smooth(part: Expression, steps: Steps) -> bool:
+    """Whether a small change of some raw column moves it."""
+    if isinstance(part, Name):
+        step = steps.expressions.get(part.name)
+        return step is None or _is_smooth(step, steps)
+    if is_factor(part, steps.columns) or (isinstance(part, Call) and part.function in _APART):
+        return False
+    return any(_is_smooth(each, steps) for each in branches(part) or part.operands)
 
-    def moves(part: Expression) -> bool:
-        if isinstance(part, Name):
-            return part.name in moving or part.name in moved
-        is_apart = isinstance(part, Call) and part.function in _APART
-        return not is_apart and any(map(moves, part.operands))
 
-    for name, expression in steps.expressions.items():
-        if moves(expression):
-            moved[name] = expression
-    inputs = {
-        n: steps.columns[n] for each in moved.values() for n in each.columns if n not in moved
-    }
-    return Steps(moved, steps.columns, inputs) if [*steps.expressions][-1] in moved else None
+def _from(settable: Collection[str], name: str, steps: Steps) -> Steps:
+    """The steps from these columns to `name`."""
+    needed = {name}
+    for step, expression in reversed([*steps.expressions.items()]):
+        if step in needed and step not in settable:
+            needed.update(expression.columns)
+    moved = {n: each for n, each in steps.expressions.items() if n in needed and n not in settable}
+    return Steps(
+        moved, steps.columns, {n: steps.columns[n] for n in steps.columns if n in needed - {*moved}}
+    )

@@ -16,7 +16,7 @@ from betahat.design.frame import Frame
 from betahat.design.levels import count_codes
 from betahat.design.ties import Ties
 from betahat.errors import Note
-from betahat.formula import Call, Name, Term, Variable
+from betahat.formula import Call, Name, Term, Variable, quote
 from betahat.formula.functions import CALENDAR, unwrapped
 from betahat.inference.estimates import Estimates, mean_responses
 from betahat.lazy import cached_property
@@ -210,6 +210,8 @@ def _totals(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
 def _follows(column: Column) -> set[str]:
     """The raw columns whose cells in the same row decide it."""
     if column.lag:
-        inputs = column.lag.inputs if column.name.startswith("diff(") else ()
-        return {column.name}.union(*map(_follows, inputs))
+        raw = [(own.name, name) for own in column.lag.inputs for name in _follows(own)]
+        # lag(x2) follows lag(x) if x2 is derived from x.
+        shifted = {column.name.replace(f"({quote(own)}", f"({quote(name)}") for own, name in raw}
+        return shifted.union(name for _, name in raw if column.name.startswith("diff("))
     return {c.name for c in column.derivation.inputs} if column.derivation else {column.name}
