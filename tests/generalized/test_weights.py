@@ -60,10 +60,20 @@ def test_a_search_does_not_depend_on_the_total_of_survey_weights(sample):
     ("formula", "family"), [("y ~ a", "binomial"), ("y ~ a", "negbin"), ("y ~ a | g", "poisson")]
 )
 def test_classical_errors_refuse_population_weights_and_name_counts(sample, formula, family):
+    calibrated = sample.assign(w=sample["w"] / sample["w"].sum() * 1e6)
     with pytest.raises(bh.BetahatError, match=r"'w'.*400 rows.*HC3"):
-        bh.fit(formula, sample, family=family, weights="w")
+        bh.fit(formula, calibrated, family=family, weights="w")
     fit = bh.fit(formula, sample.round({"w": 0}), family=family, weights="w")
     assert "weights_as_counts" in [note.code for note in fit.notes]
+
+
+def test_absorbed_effects_scale_the_weights_too(sample):
+    fit = bh.fit("y ~ a | g", sample, family="poisson", weights="w", vcov="HC1")
+    scaled = sample["w"] / sample["w"].mean()
+    expected = smf.glm("y ~ a + C(g)", sample, family=sm.families.Poisson(), var_weights=scaled)
+    assert_allclose(fit.statistics.aic, expected.fit(tol=1e-13).aic, rtol=1e-10)
+    assert fit.influence()["cooks_distance"].max() < 0.2
+    assert "precision" not in str(fit)
 
 
 def test_rates_keep_their_exposures_as_weights(sample):

@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.screening import Tally
-from betahat.errors import DataError
+from betahat.errors import DataError, OptionError
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import GeneralizedEstimate, separation_text
 from betahat.estimators.glm.families import family_of
@@ -34,7 +34,9 @@ def maximum_likelihood(
     estimator: Generalized, rows: Rows, design: Design, *, trusting: bool = True
 ) -> tuple[GeneralizedEstimate, Tally]:
     response, sample, tally = survey(estimator, rows, design, trusting=trusting)
-    response.refuse_population_weights(design, tally)
+    response.refuse_population_weights(rows, design, tally)
+    if estimator.firth and design.recipe.options.has_robust_errors:
+        raise OptionError(Text("glm.firth_not_robust"), "firth")
     if estimator.firth and design.width > min(_FIRTH_COLUMNS, _FIRTH_CELLS / tally.used):
         limits = {"columns": _FIRTH_COLUMNS, "cells": _FIRTH_CELLS}
         raise DataError(Text("glm.firth_too_large", width=design.width, nobs=tally.used, **limits))

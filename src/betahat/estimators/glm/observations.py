@@ -203,12 +203,9 @@ def survey(
     )
     require_rows(tally, design.recipe, 1)
     assert sample
-    response = response.knowing(design, found, tally.used, estimator.event)
+    response = response.knowing(design, found, tally.used, estimator.event).scaled(design, tally)
     blocks = [replace(block, y=response.coded(design, block.y)) for block in sample.blocks]
-    options = design.recipe.options
-    if options.weights and options.has_robust_errors and response.counts_weights:
-        # Robust errors take each row for one observation, and so must the likelihood.
-        response = replace(response, unit_weight=tally.weight / tally.used)
+    if response.unit_weight != 1:
         blocks = [block.weighed(1 / response.unit_weight) for block in blocks]
     first, names = (
         blocks[0].matrix.beside(blocks[0].y),

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from betahat.design.screening import Tally
 from betahat.errors import DataError, Note, OptionError
 from betahat.messages import Text, some
 from betahat.numerics.arrays import Mask, Vector
+from betahat.passes.rows import Rows
 
 _LEVELS_SHOWN = 10
 # Weights that are not whole, and average this much, can only project a sample on a population.
@@ -122,9 +124,16 @@ class Response:
         options = design.recipe.options
         return options.weights if self.counts_weights and not options.has_robust_errors else None
 
-    def refuse_population_weights(self, design: Design, tally: Tally) -> None:
+    def scaled(self, design: Design, tally: Tally) -> Self:
+        """Robust errors take each row for one observation, and so must the likelihood."""
+        is_scaled = design.recipe.options.has_robust_errors and self.counts_weights
+        return replace(self, unit_weight=tally.weight / tally.used) if is_scaled else self
+
+    def refuse_population_weights(self, rows: Rows, design: Design, tally: Tally) -> None:
         column, total = self.inflating_weights(design), tally.weight
-        if column and total >= _POPULATION_WEIGHT * tally.used and _is_fraction(total):
+        if column is None or total < _POPULATION_WEIGHT * tally.used:
+            return
+        if rows.reduce(partial(_fractions, column)):
             values = {"column": column, "total": total, "rows": tally.used}
             raise OptionError(Text("glm.population_weights", **values), "vcov")
 
@@ -142,7 +151,11 @@ def _kind(design: Design) -> Kind:
     return column_of(design.formula.response.expression, design.recipe.columns).kind
 
 
-def _is_fraction(values: Vector | float) -> Mask:
+def _fractions(column: str, frame: Frame) -> int:
+    return int(np.count_nonzero(_is_fraction(frame.numbers(column))))
+
+
+def _is_fraction(values: Vector) -> Mask:
     fraction: Mask = np.abs(values - np.rint(values)) > 1e-3
     return fraction
 

@@ -4,7 +4,7 @@ By duality, any means m with X'(y - m) = 0 bound the likelihood of the columns X
 from the fitted means gives such: m = mean + w d. The divergence of m from the mean is at most
 h(D) w d² / 2, where D is the largest share of its distance to 0 or 1 by which a mean moves there,
 and h(D) = 1 + D/3 + 2D²/3 for D up to 1. The sum of w d² is the score statistic, or Wald's.
-Under the probit and cloglog links the same holds of each row's score, with the observed information.
+Under the probit and cloglog links this holds of each row's score, with the observed information.
 """
 
 from dataclasses import dataclass

@@ -26,16 +26,18 @@ _STRENGTHS = ("f_value", "conditional_f_value", "effective_f_value")
 
 def check_strength(model: Model) -> Check:
     stages = instrument_tests(model).get("first_stage", ())
-    values = {s["term"]: [s[key] for key in _STRENGTHS if s.get(key) is not None] for s in stages}
-    if not (values and all(values.values())):
+    each = [
+        (s[key], key, s["term"]) for s in stages for key in _STRENGTHS if s.get(key) is not None
+    ]
+    if not stages or len({term for *_, term in each}) < len(stages):
         return Check("skipped", Text("panel.no_first_f"))
-    found = {term: min(own) for term, own in values.items()}
-    least, weak = min(found.values()), tuple(term for term, f in found.items() if f < _WEAK_F)
-    if not weak:
-        return Check("ok", Text("panel.strong", value=least), statistic=least)
+    least, key, _ = min(each)
+    said = {"name": Text(f"panel.named_{key}"), "value": least}
+    if not (weak := tuple(dict.fromkeys(term for f, _, term in each if f < _WEAK_F))):
+        return Check("ok", Text("panel.strong", **said), statistic=least)
     remark = anderson_rubin_text(model)
     advice = remark and Text("panel.use_anderson_rubin")
-    message = Text("panel.weak", terms=weak, value=least)
+    message = Text("panel.weak", terms=weak, **said)
     return Check("warning", message, statistic=least, remark=remark, advice=advice, terms=weak)
 
 

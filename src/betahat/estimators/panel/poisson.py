@@ -58,6 +58,7 @@ class _Point:
     """Coefficients for X - `origin`, and each factor's effects."""
 
     design: Design
+    response: Response
     levels: AbsorbedLevels
     origin: Vector
     b: Vector
@@ -73,7 +74,8 @@ class _Step:
 
     def __init__(self, point: _Point, frame: Frame) -> None:
         design = point.design
-        self.frame, self.matrix = frame, design.matrix(frame)
+        weights = point.response.weights(design, frame)
+        self.frame, self.matrix = frame, design.assemble(design.values(frame), frame.size, weights)
         self.levels = point.levels.numbers(design, frame)
         self.y = np.asarray(design.response(frame), dtype=float)
         self.offsets = 0.0 if (offsets := design.offsets(frame)) is None else offsets
@@ -103,8 +105,8 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
     with blas.single_threaded():
         while True:
             survey = survey_levels(without(rows, positions), design, design.augmented, counts=True)
-            response.refuse_population_weights(design, survey.tally)
-            found = _ascend(survey, design, response)
+            response.refuse_population_weights(survey.rows, design, survey.tally)
+            found = _ascend(survey, design, response.scaled(design, survey.tally))
             if isinstance(found, PoissonEstimate):
                 return replace(found, positions=positions), survey.tally
             positions = np.union1d(positions, found)
@@ -119,7 +121,8 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
     rows, levels, at = survey.rows, survey.levels, np.arange(design.width)
     tolerance = np.append(design.alias_tolerance, DOUBLE_TOLERANCE)
     sweep, lengths, roughly = Sweep(np.append(survey.shift[:-1], 0.0)), None, _ROUGHLY
-    point = before = _Point(design, levels, sweep.shift[at], np.zeros(len(at)), survey.log_rates)
+    start = sweep.shift[at], np.zeros(len(at)), survey.log_rates
+    point = before = _Point(design, response, levels, *start)
     for _ in range(_MOST_STEPS):
         steps = partial(_Step, point)
         gain, moves, table, sums = visit_blocks(rows, steps, partial(_progress, before, sweep))

@@ -16,6 +16,7 @@ from betahat.results.reports.summary import (
     coefficient_table,
     confounding_legend,
     kind_of_errors,
+    kind_of_weights,
     level_percent,
     result_blocks,
     star_legend,
@@ -113,7 +114,7 @@ def remarks(model: Model, labels: Labels) -> Iterator[Text]:
     if model.options.standardize:
         yield Text("paper.predictors_standardized")
     if model.options.weights is not None:
-        weights = Text("summary.precision_weights", column=labels.of(model.options.weights))
+        weights = kind_of_weights(model.options, labels.of(model.options.weights))
         yield Text("paper.weights", weights=weights)
     if model.covariance.kind != "classical":
         yield Text("paper.errors", kind=kind_of_errors(model))

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from betahat.design.columns import Coefficient
+from betahat.design.options import Options
 from betahat.design.recipe import Recipe
 from betahat.errors import Note
 from betahat.inference.estimates import coefficient_columns, has_errors, statistics
@@ -101,12 +102,17 @@ def specification_of(
         "where": options.where,
         "rows": some_rows if used < read else Text("summary.all_rows", used=used),
         "method": recipe.estimator.method(recipe),
-        "weights": options.weights and Text("summary.precision_weights", column=options.weights),
+        "weights": options.weights and kind_of_weights(options, options.weights),
         "errors": errors,
         "predictors": Text("summary.standardized") if options.standardize else None,
     }
     items = [Fact(Text(f"summary.{key}"), value, key=key) for key, value in values.items() if value]
     return Facts(items, key="specification")
+
+
+def kind_of_weights(options: Options, column: Words) -> Words:
+    """Robust errors do not depend on what the weights mean."""
+    return column if options.has_robust_errors else Text("summary.precision_weights", column=column)
 
 
 def kind_of_errors(model: Model) -> Text:
