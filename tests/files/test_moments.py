@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -81,6 +82,14 @@ def test_months_in_digits_are_read_alike_from_every_source(tmp_path, months, con
     fit = bh.ols("y ~ t", data)
     assert_allclose(list(fit.coefficients["estimate"])[1], 2)
     assert_allclose(list(fit.predict({"t": months[1]})["prediction"]), 3 + 2 * trend[1])
+
+
+def test_months_in_single_precision_are_months(tmp_path):
+    days = np.array([0, 31, 61, 92])
+    table = pd.DataFrame({"t": np.float32([2020.1, 2020.11, 2020.12, 2021.01]), "y": 3 + 2 * days})
+    table.to_stata(tmp_path / "data.dta", write_index=False)
+    for data in table, tmp_path / "data.dta":
+        assert_allclose(list(bh.ols("y ~ t", data).coefficients["estimate"])[1], 2)
 
 
 def test_a_matrix_holds_no_months():

@@ -338,3 +338,54 @@ def test_an_odd_first_row_does_not_hide_a_panel(read, write):
     frame, is_data = births(12)
     found = read(write(frame.write_csv().replace("\n", "\nunknown,,3\n", 1)))
     assert found.cells["n"] == [3, *frame.filter(is_data)["n"]]
+
+
+def test_small_subtotals_are_found_in_the_middle_of_a_long_panel(read, write):
+    rng, places = np.random.default_rng(1), {}
+    for place in range(60):
+        districts = rng.poisson(rng.uniform(20, 60, (3, 1)), (3, 48))
+        is_city = place in (25, 31, 36)
+        name = chr(ord("가") + place)
+        places[f"{name}시"] = districts.sum(0) if is_city else rng.poisson(400, 48)
+        places |= {f"{name}{'동서남'[d]}구": districts[d] for d in range(3 * is_city)}
+    rows = [(p, 1971 + m, n) for p, counts in places.items() for m, n in enumerate(counts.tolist())]
+    frame = pl.DataFrame(rows, ["place", "year", "n"], orient="row")
+    kept = frame.filter(~pl.col("place").is_in([f"{chr(ord('가') + n)}시" for n in (25, 31, 36)]))
+    assert read(write(frame.write_csv())).cells["n"] == kept["n"].to_list()
+
+
+GROUPS = ["Asia", "Euro area (19 countries)", "High income", "OECD", "Sub-Saharan Africa"]
+COUNTRIES = ["Australia", "American Samoa", "Central African Republic", "South Africa", "Japan"]
+COUNTRIES += ["United States of America", "Micronesia", "Malaysia"]
+
+
+def by_place(places, years):
+    rng = np.random.default_rng(2)
+    rows = (
+        f"{p},{2001 + t},{rng.uniform(1, 9):.2f}\n" for p in sorted(places) for t in range(years)
+    )
+    return "place,year,rate\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("years", [1, 10, 200])
+def test_each_group_among_countries_is_named_once(read, write, years):
+    found = read(write(by_place(GROUPS + COUNTRIES, years)))
+    assert len(found.cells["rate"]) == 13 * years
+    note = found.notes["totals_among_rows"]
+    assert [note.count(group) for group in GROUPS] == [1] * 5
+    assert not any(country in note for country in COUNTRIES)
+
+
+def test_a_list_of_regions_alone_is_data(read, write):
+    assert not read(write(by_place(["Africa", "Asia", "Europe", "Oceania"], 10))).notes
+
+
+def test_an_indent_counts_in_any_column_of_labels(read, write):
+    rows = ["a,Fruit,60", "b,  Apples,10", "c,  Pears,15", "d,  Figs,4", "e,Salt,7", "f,Rice,12"]
+    assert "Fruit" in read(write("code,item,n\n" + "\n".join(rows))).notes["totals_among_rows"]
+
+
+def test_a_label_that_every_row_has_makes_no_total(read, write):
+    rows = "".join(f"합계,{line}\n" for line in body().splitlines())
+    found = read(write(f"kind,g,x,y\n{rows}"))
+    assert (found.cells["x"], found.notes) == (X, {})

@@ -80,7 +80,8 @@ class CellEvidence:
         if not count:
             return
         row = int(cells.is_null().arg_min() or 0) if count < len(cells) else 0
-        first = Example(str(cells[row]).replace(".", decimal or "."), place(row))
+        cell = np.float32(cells[row]) if cells.dtype == pl.Float32 else cells[row]
+        first = Example(str(cell).replace(".", decimal or "."), place(row))
         is_first = self.signs.setdefault("", first) is first
         if cells.dtype.is_float():
             self.first.setdefault(Trait.COMMA if decimal == "," else Trait.POINT, first)

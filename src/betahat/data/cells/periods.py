@@ -62,9 +62,10 @@ def periods_among(cells: pl.Series) -> dict[str, tuple[int, int, int]]:
 
 def could_be_month(number: float) -> bool:
     """A quick first test of `IN_DIGITS`."""
-    return (180000 < number < 210000 and 1 <= number % 100 <= 12) or (
-        1800 < number < 2100 and number % 1 > 0 and round(number, 2) == number
-    )
+    if 1800 < number < 2100:
+        # Stata keeps 2021.06 in single precision.
+        return number % 1 > 0 and bool(np.float32(round(number, 2)) == np.float32(number))
+    return 180000 < number < 210000 and 1 <= number % 100 <= 12
 
 
 def could_be_date(number: float) -> bool:

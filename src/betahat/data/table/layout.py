@@ -27,6 +27,8 @@ _REMARK = re.compile(
 )
 _SHOWN_CHARACTERS = 40
 
+_MOST_PLACES = 50
+
 
 @dataclass
 class Layout:
@@ -165,14 +167,14 @@ class Layout:
             text = Text(key, place=place(row.line), cell=_shown(row.filled[0]), **more)
             return Note("rows_skipped", text)
 
-        def listed(labels: dict[int, str], total: int | None = None) -> object:
+        def listed(labels: dict[int, str], total: int, most: int = 5) -> object:
             rows = [
                 Text("layout.labelled_row", place=place(n), cell=_shown(label))
                 if label
                 else place(n)
-                for n, label in islice(labels.items(), 5)
+                for n, label in islice(labels.items(), most)
             ]
-            return some(rows, total=total or len(labels))
+            return some(rows, most, total)
 
         if self.reading.header is None:
             if self.titles:
@@ -185,9 +187,12 @@ class Layout:
         if count := len(self.totals.lines):
             rows = listed(self.totals.named, count)
             yield Note("totals_row", Text("layout.totals", count=count, rows=rows))
-        if self.totals.doubtful:
-            text = Text("layout.totals_among_rows", rows=listed(self.totals.doubtful))
-            yield Note("totals_among_rows", text)
+        if doubtful := self.totals.doubtful:
+            # A place has a row for each year, and the user needs every place to filter them out.
+            firsts = {label or line: line for line, label in reversed(doubtful.items())}
+            shown = {line: doubtful[line] for line in sorted(firsts.values())}
+            rows = listed(shown, len(doubtful), _MOST_PLACES if all(shown.values()) else 5)
+            yield Note("totals_among_rows", Text("layout.totals_among_rows", rows=rows))
         if self.remarks:
             yield told("layout.skipped_remarks", self.remarks[0])
 

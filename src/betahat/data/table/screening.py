@@ -14,6 +14,9 @@ from betahat.data.table.totals import END_ROWS
 from betahat.data.table.wording import WHOLES, Wording, wording_of
 
 _SEARCHED_BYTES = 1 << 21
+_SHORT_BYTES = 1 << 22
+"""Up to this size, a panel of named places is searched without any sign of totals."""
+_MANY_PLACES = 20
 _END_BITS, _PEAK_BITS = 5, 12
 """The evidence that is worth a search. A long table has two ends, but many peaks."""
 
@@ -38,6 +41,9 @@ def may_have_totals(head: Stretch, tail: Stretch, content: bytes) -> bool:
     is_panel = both.labels[0] and (both.labels[1:] == both.labels[:-1]).mean() > 0.5
     if is_panel and any(whole.encode() in content[-_SEARCHED_BYTES:] for whole in WHOLES):
         return True
+    recur = is_panel or len(set(head.labels) & set(tail.labels)) > _MANY_PLACES
+    if recur and 0 < len(content) <= _SHORT_BYTES and _are_names(set(both.labels)):
+        return True
     figures = np.nan_to_num(both.figures)
     if (np.abs(figures[[0, -1]] - figures.mean(0)) <= figures.std(0) / 8).all(1).any():
         return True
@@ -51,6 +57,11 @@ def may_have_totals(head: Stretch, tail: Stretch, content: bytes) -> bool:
         for wide in panels
         if len(wide) > 2
     )
+
+
+def _are_names(labels: set[str]) -> bool:
+    """Whether most are without digits, unlike the identifiers of people and firms, or dates."""
+    return 2 * sum(any(map(str.isdigit, label)) for label in labels) < len(labels)
 
 
 def _place_towers(figures: NDArray[np.float64], own: NDArray[np.bool_]) -> bool:

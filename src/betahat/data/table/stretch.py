@@ -46,10 +46,10 @@ class Stretch:
             if position and text.null_count() == size:
                 continue
             positions, distinct = encode(text.fill_null(""))
-            own = wording_of(words := distinct.to_list())[positions]
+            # A label that all rows have sets none apart.
+            own = wording_of(words := distinct.to_list())[positions] * (len(words) > 1 or size < 2)
             cells = np.array(words, object)[positions]
-            if not position:
-                own[heads_indented(cells.tolist()) & (own < Wording.DERIVED)] = Wording.DERIVED
+            own[heads_indented(cells.tolist()) & (own < Wording.DERIVED)] = Wording.DERIVED
             taken = (own > 0) & (own >= wording) if position else np.ones(size, np.bool_)
             labels[taken], wording[taken] = cells[taken], own[taken]
         if texts and 0 < 4 * np.count_nonzero(blank := labels == "") < size:

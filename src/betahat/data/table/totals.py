@@ -13,7 +13,7 @@ from betahat.data.table.derived import changes, distant_sums, second_breakdown
 from betahat.data.table.panels import grids, in_first_years, spread
 from betahat.data.table.stretch import Stretch
 from betahat.data.table.sums import WEAKEST, Figures, RunningSums
-from betahat.data.table.wording import Wording
+from betahat.data.table.wording import Wording, groups_of_countries
 
 END_ROWS = 400
 """So many rows at each end of a long table are looked at."""
@@ -271,6 +271,7 @@ def _suggestive(rows: Stretch) -> NDArray[np.bool_]:
     found |= summaries & (summaries.sum() < 3 + len(rows) / 10)
     found |= (rows.wording == Wording.DERIVED) & rows.counts.any(1)
     found &= found.mean() < 0.9
+    found |= groups_of_countries(rows.labels.tolist())
     figures = np.nan_to_num(rows.figures)
     found[[*changes(figures), *second_breakdown(figures)]] = True
     for end in (0, -1) * (len(rows) > 8):

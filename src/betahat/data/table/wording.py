@@ -46,6 +46,13 @@ _STEMS = (
     " change todate months 증감"
 )
 """One of these is in every label, and looking for them is quicker than matching."""
+_GROUP_OF_COUNTRIES = re.compile(
+    r"(?:oecde?|ocde|oed|wld|monde|g-?(?:7|20)|e[ua] ?-?\d\d(?:_\d+)?|euro(?:pean union| area))\b.*"
+    r"|.*\b(?:income|who|wb|fao|countries|ida|ibrd|dividend|small states|fragile|world)\b.*"
+    r"|(?!united).*\b(?:asia|europe|americas?|oceania|saharan africa)\b.*|africa\b.*|middle east.*"
+    r"|아시아|유럽|북아메리카|남아메리카|아프리카|오세아니아"
+)
+_COUNTRY = re.compile(r"australia|aus|brazil|bra|japan|jpn|germany|deu|france|fra|일본|독일")
 
 
 def wording_of(labels: list[str]) -> NDArray[np.int8]:
@@ -59,6 +66,15 @@ def wording_of(labels: list[str]) -> NDArray[np.int8]:
     if not found:
         return np.zeros(len(labels), np.int8)
     return np.array([found.get(label, 0) for label in labels], np.int8)
+
+
+def groups_of_countries(labels: list[str]) -> NDArray[np.bool_]:
+    """The regions and unions in a list of countries, which official downloads mix in."""
+    names = {label: label.strip().lower() for label in set(labels)}
+    if not any(map(_COUNTRY.fullmatch, names.values())):
+        return np.zeros(len(labels), np.bool_)
+    groups = {label for label, name in names.items() if _GROUP_OF_COUNTRIES.fullmatch(name)}
+    return np.array([label in groups for label in labels])
 
 
 def heads_indented(labels: list[str]) -> NDArray[np.bool_]:
