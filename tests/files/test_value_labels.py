@@ -251,3 +251,10 @@ def test_a_filter_knows_a_string_variable_by_label_and_by_code(codes, tmp_path, 
     pyreadstat.write_sav(data, path := tmp_path / "a.sav", variable_value_labels=labels)
     fit = bh.ols("y ~ age", path, where=f"region == '{value}'")
     assert (fit.predict(data)["flag"] == "outside_filter").tolist() == (data.region == "E").tolist()
+
+
+@pytest.mark.parametrize("level", ["college", 3, 3.0, "3"])
+def test_a_level_is_set_by_its_code_too(codes, path, level):
+    means = bh.ols("y ~ edu + age", path).means("age", at={"edu": level, "age": 40})
+    theirs = smf.ols("y ~ C(edu) + age", codes).fit().predict(codes[:1].assign(edu=3, age=40))
+    assert_allclose(list(means.table["estimate"]), theirs, rtol=1e-10)

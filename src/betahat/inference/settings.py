@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from betahat.data.blocks import Kind
+from betahat.data.blocks import Column, Kind
+from betahat.data.cells.series import levels_by_code
 from betahat.design.constants import as_number
+from betahat.design.kinds import column_of
 from betahat.design.levels import label
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
@@ -99,7 +101,8 @@ def setting(scenarios: Scenarios, source: Input, asked: Sequence[Any] | None = N
         raise OptionError(Text("inference.at_is_empty", name=name))
     if isinstance(source, Variable):
         levels = scenarios.design.levels(source) or ()
-        places = [_place(name, levels, v) for v in asked] if asked else range(len(levels))
+        column = column_of(source.expression, scenarios.design.recipe.columns)
+        places = [_place(name, levels, v, column) for v in asked] if asked else range(len(levels))
         places = list(dict.fromkeys(places))
         return Setting(source, name, np.array(places), [levels[i] for i in places], True)
     kind, (ends, spread) = scenarios.ties.columns[source].kind, scenarios.summary(source)
@@ -127,9 +130,10 @@ def _is_named(scenarios: Scenarios, source: Input, name: str) -> bool:
     return find_variable(scenarios, name) == source
 
 
-def _place(name: str, levels: Sequence[str], value: Any) -> int:
+def _place(name: str, levels: Sequence[str], value: Any, column: Column) -> int:
     is_number = isinstance(value, float) and math.isfinite(value)
     text = label(value, Kind.NUMBER) if is_number else unicodedata.normalize("NFC", str(value))
+    text = text if text in levels else levels_by_code(column).get(text, text)
     close = [i for i, level in enumerate(levels) if loosely(level) == loosely(text)]
     if text not in levels and len(close) != 1:
         raise OptionError(
