@@ -93,17 +93,19 @@ def b_splines(x: Vector, knots: Sequence[float], degree: int) -> Matrix:
     for knot in knots[1:-1]:
         # A knot that ties with a boundary begins no piece of its own.
         piece += ((x >= knot) | (knot == knots[0])) & (knot < knots[-1])
-    own = (np.arange(len(x)),) * (t.ndim - 1)
+    rows = np.arange(len(x))
+    own = (rows,) * (t.ndim - 1)
+    near = {step: t[piece + step, *own] for step in range(1 - degree, degree + 1)}
     values = [np.ones(len(x))]
     for order in range(1, degree + 1):
         raised = [np.zeros(len(x))]
         for i, value in enumerate(values):
-            left, right = t[piece + i + 1 - order, *own], t[piece + i + 1, *own]
+            left, right = near[i + 1 - order], near[i + 1]
             share = value / (right - left)
             raised[-1] += (right - x) * share
             raised.append((x - left) * share)
         values = raised
-    basis = np.zeros((len(t) - degree - 1, len(x)))
+    basis, first = np.zeros((len(t) - degree - 1, len(x))), (piece - degree) * len(x) + rows
     for i, value in enumerate(values):
-        basis[piece - degree + i, np.arange(len(x))] = value
+        basis[i:].reshape(-1)[first] = value
     return basis[1:]
