@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog
+from statsmodels.api import families
 
 import betahat as bh
 
@@ -136,3 +138,49 @@ def test_the_rows_are_those_that_a_linear_program_finds(seed):
     model = bh.fit(y * 1, x[:, 1:], **options).model
     (weights,) = model.reduce(lambda rows: [rows.regressors.weights])
     assert ((weights == 0) == expected).all()
+
+
+def without_events(table, level):
+    return table.with_columns(y=pl.when(pl.col("g") == level).then(0).otherwise("yes"))
+
+
+def logistic(formula, data, **options):
+    return smf.glm(formula, data.to_pandas(), family=families.Binomial()).fit(tol=1e-13, **options)
+
+
+@pytest.mark.parametrize("errors", [{}, {"vcov": "HC0"}], ids=str)
+@pytest.mark.parametrize(("level", "hypothesis"), [("c", "g"), ("a", "g"), ("a", "g[T.b] = x")])
+def test_a_hypothesis_that_needs_an_unbounded_coefficient_is_refused(
+    table, errors, level, hypothesis
+):
+    fit = bh.fit("y ~ x + g", without_events(table, level), family="binomial", **errors)
+    with pytest.raises(bh.BetahatError, match=r"no Wald test of .*g\[T.*anova.*likelihood ratio"):
+        fit.test(hypothesis)
+
+
+def test_a_finite_difference_of_unbounded_coefficients_is_tested(table):
+    data = without_events(table, "a")
+    found = bh.fit("y ~ x + g", data, family="binomial").test("g[T.b] = g[T.c]")
+    expected = logistic("y ~ x + g", data.filter(pl.col("g") != "a")).pvalues["g[T.c]"]
+    assert_allclose(found.p_value, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(("type", "untested"), [(1, ("x", "g")), (2, ("g",)), (3, ("g",))])
+def test_robust_tests_leave_out_no_unbounded_coefficient(table, type, untested):
+    data = without_events(table, "c")
+    fit = bh.fit("y ~ x + g + z", data, family="binomial", vcov="HC0")
+    anova = fit.anova(type)
+    rows = {row["term"]: row for row in anova.to_dict()["anova"]}
+    assert tuple(term for term in rows if rows[term]["p_value"] is None) == untested
+    assert {note.code: note.about for note in anova.notes}["no_wald_test"] == untested
+    others = logistic("y ~ x + g + z", data.filter(pl.col("g") != "c"), cov_type="HC0")
+    assert_allclose(rows["z"]["p_value"], others.pvalues["z"], rtol=1e-7)
+    assert np.isnan(fit.statistics.wald_p_value)
+
+
+def test_a_report_gives_no_joint_test_of_the_levels_that_are_left(table, tmp_path):
+    data = table.with_columns(y=pl.when(pl.col("site") == 3).then(0).otherwise("count"))
+    fit = bh.fit("y ~ x + C(site)", data, family="poisson", vcov="HC0")
+    text = " ".join(fit.report(tmp_path / "report.md").read_text(encoding="utf-8").split())
+    assert "no joint test is given" in text
+    assert "do not allow an overall test" in text

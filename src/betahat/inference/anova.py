@@ -73,22 +73,45 @@ def term_tests(model: Model, type: int | str) -> list[tuple[str, FTest, Vector]]
     """Each term's label, its Wald test, and the effects that were tested."""
     spaces, layout = TermSpaces(model), model.design.layout
     space_of = (spaces.sequential, spaces.hierarchical, spaces.marginal)[anova_type(type) - 1]
-    tests = []
+    tests, separated = [], _separated_terms(model, type)
     with steady_blas(model.design.width):
         for done, columns in enumerate(layout):
             progress.report(Text("inference.testing_terms"), done / len(layout))
-            tests.append((columns.term.label, *_test(model, columns, space_of)))
+            found = FTest(math.nan, columns.width, model.covariance.df), np.zeros(0)
+            if columns.term.label not in separated:
+                found = _test(model, columns, space_of)
+            tests.append((columns.term.label, *found))
     return tests
 
 
-def anova_notes(model: Model, rows: Sequence[TermRow]) -> list[Note]:
+def _separated_terms(model: Model, type: int | str) -> set[str]:
+    """Those whose hypothesis involves a term without finite estimates.
+
+    Wald's test would leave out the separated rows, which hold the strongest evidence against it.
+    """
+    layout, is_sequential = model.design.layout, anova_type(type) == 1
+    unbounded = model.estimate.unbounded
+    return {
+        columns.term.label
+        for other in layout
+        if unbounded[other.span].any()
+        for columns in layout
+        if columns.term.codes <= other.term.codes or (is_sequential and columns.start < other.start)
+    }
+
+
+def anova_notes(model: Model, rows: Sequence[TermRow], type: int | str = 2) -> list[Note]:
     """Why a term has fewer degrees of freedom than columns, or no F."""
     pairs = list(zip(rows, model.design.layout, strict=True))
     notes = []
     if short := tuple(row.term for row, columns in pairs if row["df"] < columns.width):
         notes.append(Note("partly_tested", Text("inference.partly", terms=some(short)), short))
-    if untested := tuple(row.term for row in rows if row["df"] and math.isnan(row["p_value"])):
-        notes += untested_note(model, untested)
+    untested = [row.term for row in rows if row["df"] and math.isnan(row["p_value"])]
+    separated = _separated_terms(model, type)
+    if names := tuple(term for term in untested if term in separated):
+        notes.append(Note("no_wald_test", Text("inference.unbounded", names=some(names)), names))
+    if names := tuple(term for term in untested if term not in separated):
+        notes += untested_note(model, names)
     return notes
 
 

@@ -15,7 +15,7 @@ from betahat.model.covariance import NO_VARIANCE, critical_value
 from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model, once
 from betahat.model.statistics import Statistics
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Mask, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,9 +186,17 @@ def covariance_matrix(model: Model) -> Matrix:
     return matrix
 
 
+def is_unbounded(model: Model, contrasts: Matrix) -> Mask:
+    """Whether each l'b lacks a finite estimate. The difference of two such coefficients may not."""
+    involved: Mask = contrasts[:, model.estimate.unbounded].any(axis=1)
+    return involved & ~model.linear.estimable(contrasts) if involved.any() else involved
+
+
 def wald(model: Model, contrasts: Matrix, values: Vector | float = 0.0) -> FTest:
-    """The test that each l'b has its value, for independent and estimable rows l."""
+    """The test that each l'b has its value, for independent rows l that are not aliased."""
     linear = model.linear
+    if is_unbounded(model, contrasts).any():
+        return FTest(math.nan, len(contrasts), model.covariance.df)
     basis, r = np.linalg.qr((linear.shifted(contrasts) @ linear.root).T)
     distances = linear.combine(contrasts) - values
     return wald_along(model, basis.T, solve_triangular(r, distances, trans="T"))
@@ -197,6 +205,8 @@ def wald(model: Model, contrasts: Matrix, values: Vector | float = 0.0) -> FTest
 def overall_test(model: Model) -> FTest:
     """The test of all coefficients but the intercept."""
     rank, constant = model.linear.rank, int(model.formula.intercept)
+    if model.estimate.unbounded.any():
+        return FTest(math.nan, model.estimate.rank - constant, model.covariance.df)
     # The identity as a view of one vector, since thousands of rows would be written for nothing.
     identity = sliding_window_view(np.eye(1, 2 * rank + 1, rank)[0], rank)[rank:0:-1]
     basis, meat = identity[constant:], model.covariance.meat

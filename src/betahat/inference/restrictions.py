@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from betahat.errors import Note, OptionError
 from betahat.inference.anova import untested_note
 from betahat.inference.equations import Equation, read_equations
-from betahat.inference.estimates import Estimates, FTest, combined, wald
+from betahat.inference.estimates import Estimates, FTest, combined, is_unbounded, wald
 from betahat.inference.hypotheses import dependencies
 from betahat.messages import Text, some
 from betahat.model.model import Model
@@ -31,8 +32,8 @@ class Restrictions:
 
 
 def restrictions(model: Model, hypothesis: str) -> Restrictions:
-    design, aliased = model.design, np.flatnonzero(~model.linear.kept).tolist()
-    equations = read_equations(hypothesis, design, frozenset(aliased))
+    design, aliased = model.design, ~(model.linear.kept | model.estimate.unbounded)
+    equations = read_equations(hypothesis, design, frozenset(np.flatnonzero(aliased).tolist()))
     if len(equations) > MAX_RESTRICTIONS:
         raise OptionError(Text("inference.too_many_restrictions", limit=MAX_RESTRICTIONS))
     if not all(equation.weights for equation in equations):
@@ -42,6 +43,8 @@ def restrictions(model: Model, hypothesis: str) -> Restrictions:
         row[list(equation.weights)] = list(equation.weights.values())
     values = np.array([equation.value for equation in equations])
     names = [_spelled(equation, design.names) for equation in equations]
+    if unbounded := list(compress(names, is_unbounded(model, contrasts))):
+        raise OptionError(Text("inference.unbounded", names=some(unbounded)))
     notes = _aliasing_notes(model, contrasts, names)
     independent = _independent(contrasts, values, names)
     if repeats := len(equations) - len(independent):

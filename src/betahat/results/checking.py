@@ -34,7 +34,7 @@ class Checks(Result):
         self.origin = replace(origin, command="check", options={**origin.options, **own})
         self._output: str | None = None
         self.anova = term_rows(model, type)
-        self._notes = [*model.notes, *(anova_notes(model, self.anova) if self.anova else ())]
+        self._notes = [*model.notes, *(anova_notes(model, self.anova, type) if self.anova else ())]
         self.vif = inflations(model)
         self.checks = checkup(model)
         self.labels = {each.name: each.label for each in diagnostics(model)}

@@ -54,7 +54,7 @@ class InferenceMethods(HasModel):
             self._asked("anova", type=None if number == 2 else number),
             {"anova": {"term": [row.term for row in rows], **columns}, "type": number},
             lambda: [anova_table(model, rows, number)],
-            anova_notes(model, rows),
+            anova_notes(model, rows, number),
         )
 
     def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:

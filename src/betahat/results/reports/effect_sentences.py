@@ -244,7 +244,14 @@ class _TermSentences(CoefficientSentences):
             lost.append(self.labels.coefficient(self.design.coefficients[place]))
         return [place for place, known in zip(places, estimable, strict=True) if known]
 
+    def _columns(self, place: int) -> set[str]:
+        parts = self.design.coefficients[place].parts
+        return {name for coding, _ in parts for name in coding.variable.expression.columns}
+
     def _test(self, places: Sequence[int]) -> Text:
-        if len(places) > _MOST_TESTED:
+        """Not where the same predictors have an unbounded coefficient, which `places` lack."""
+        own = {name for j in places for name in self._columns(j)}
+        unbounded = np.flatnonzero(self.model.estimate.unbounded)
+        if len(places) > _MOST_TESTED or any(own & self._columns(j) for j in unbounded):
             return Text("narrative.untested")
         return f_clause(wald(self.model, self._unit_rows(places))) or Text("narrative.untested")
