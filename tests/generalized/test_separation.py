@@ -184,3 +184,53 @@ def test_a_report_gives_no_joint_test_of_the_levels_that_are_left(table, tmp_pat
     text = " ".join(fit.report(tmp_path / "report.md").read_text(encoding="utf-8").split())
     assert "no joint test is given" in text
     assert "do not allow an overall test" in text
+
+
+def left_out_deviance(data):
+    """Of `y ~ x + g`, for each row from all others. Every level is either separated or sound."""
+    deviances = []
+    for i, row in enumerate(data.iter_rows(named=True)):
+        training = pl.concat([data[:i], data[i + 1 :]])
+        is_constant = pl.col("y").n_unique().over("g") == 1
+        separated = training.filter(is_constant)
+        if len(own := separated.filter(g=row["g"])):
+            p = (own["y"][0] * len(separated) + training["y"].mean()) / (len(separated) + 1)
+        else:
+            fit = logistic("y ~ x + g", training.filter(~is_constant))
+            p = fit.predict(data[i].to_pandas()).item()
+        deviances.append(-2 * np.log(p if row["y"] else 1 - p))
+    return np.mean(deviances)
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [{"a": [0] * 6}, {"d": [1] * 6}, {"a": [1] * 6, "d": [0] * 5}, {"d": [0, 0, 0, 0, 1]}],
+    ids=str,
+)
+def test_separated_rows_are_scored_just_short_of_their_limit(table, constant):
+    data = table.filter(pl.col("g") != "a").select("x", "g", y="yes")[:30]
+    for level, y in constant.items():
+        data = pl.concat([data, pl.DataFrame({"x": table["x"][: len(y)], "g": level, "y": y})])
+    options, expected = {"family": "binomial", "folds": len(data)}, left_out_deviance(data)
+    compared = bh.compare(["y ~ x", "y ~ x + g"], data, **options)
+    before, after = compared.models["deviance"]
+    assert_allclose(after, expected, rtol=1e-7)
+    assert_allclose(compared.models["deviance_change"][1], after - before, rtol=1e-10)
+    codes = {note.code for note in compared.notes}
+    assert "separated_scores" in codes
+    assert "unpredicted_rows" not in codes
+
+
+def test_a_search_credits_a_term_with_the_rows_that_it_separates(table):
+    found = bh.select("y ~ x + g", without_events(table, "c"), criterion="cv", family="binomial")
+    assert set(found.steps["term"]) >= {"x", "g"}
+
+
+def test_a_search_cannot_gain_by_losing_the_rows_of_rare_levels():
+    # Each level but the first has one row, with a count that is far from all others.
+    data = pl.DataFrame({"y": [4, 5, 6] * 10 + [50, 90], "g": ["a"] * 30 + ["b", "c"]})
+    found = bh.select("y ~ g", data, criterion="cv", family="poisson", folds=32, keep="g")
+    y = data["y"].to_numpy()
+    means = np.where(y < 10, (150 - y) / 29, (y.sum() - y) / 31)
+    expected = families.Poisson().deviance(y, means) / 32
+    assert_allclose(found.to_dict()["start_score"], expected, rtol=1e-9)

@@ -97,6 +97,13 @@ class Estimate(ABC):
         if self.linear.rank < new.design.width:
             new.mark_inestimable(self.linear, flags)
 
+    def separated_means(self, matrix: BlockMatrix, mean: Vector | float) -> Vector | None:
+        """What held-out rows are scored against if they are like the separated ones; else NaN.
+
+        `mean` is what the mean alone predicts. `None` if no row was separated.
+        """
+        return None
+
     def baseline(self, design: Design) -> tuple[Vector | float, float, float]:
         """For means without an intercept: a row of X, its linear predictor, and that one's error.
 

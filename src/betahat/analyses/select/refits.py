@@ -162,6 +162,9 @@ class RefittedModel(Submodel):
             rows = model.training_rows
             try:
                 fits = fit_splits(rows, folds, model.design)
+                # Every submodel absorbs the same effects, and so lacks the same rows.
+                if not model.estimate.absorbed_parameters:
+                    fits = (replace(fitted, scores_all=True) for fitted in fits)
                 return score(rows, folds, [fits]).scores[0].errors.value
             except BetahatError:
                 return math.nan

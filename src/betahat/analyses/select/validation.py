@@ -153,7 +153,7 @@ def _validate(rows: Rows, splits: Splits, models: list[Iterable[SplitFit]]) -> S
     if len(models) == 1:
         notes.append(Note("no_full_model", Text("selection.no_full_model")))
     elif held_out.scores[1].n_unpredicted > held_out.scores[0].n_unpredicted:
-        (lost,) = held_out.notes(1)
+        lost = held_out.notes(1)[0]
         notes.append(replace(lost, text=Text("selection.in_full_model", problem=lost.text)))
     return SearchValidation(splits.scheme, held_out, notes)
 

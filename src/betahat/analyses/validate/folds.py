@@ -34,6 +34,8 @@ _MOST_CELLS = 1 << 23
 _MOST_LEVELS = 5000
 # Among more rows, all splits take the verdict on unequal variance from the fit to all of them.
 _MOST_ROWS_TESTED_BY_SPLIT = 20_000
+# Among the causes, the only one whose rows are still scored.
+SEPARATED = ("separated", "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,8 @@ class SplitFit:
     """Given where predictions are wanted in the original units too."""
     spread: ErrorSpread | None = field(default=None, kw_only=True)
     """Given where the intervals' width follows the row."""
+    scores_all: bool = field(default=False, kw_only=True)
+    """Whether the mean stands in for a missing prediction, so that all fits have the same rows."""
 
     @property
     def estimator(self) -> Estimator:
@@ -78,15 +82,28 @@ class SplitFit:
 
     def predict(self, rows: NewRows) -> HeldOutPredictions:
         estimate, flags = self.estimate, Flags(rows.frame.size, first_cause_only=True)
+        mean = self.mean * _exposure(self.design, estimate, rows.frame)
+        stand_ins = self._stand_ins(rows, mean, flags)
         predictor = rows.predictor(estimate, flags, self.absent)
         observed, covered = estimate.rows(self.design, rows.frame), None
         if self.covariance:
             covered = self._covered(self.covariance, rows, predictor, observed)
-        predicted = estimate.link.mean(predictor)
+        predicted = np.where(np.isnan(predictor), stand_ins, estimate.link.mean(predictor))
         original = self.in_original_units(rows, predicted, self.smearing)
-        mean = self.mean * _exposure(self.design, estimate, rows.frame)
         found = observed.response, predicted, observed.weights, mean
         return HeldOutPredictions(*found, flags.causes, covered, original)
+
+    def _stand_ins(self, rows: NewRows, mean: Vector | float, flags: Flags) -> Vector | float:
+        """For rows without a predictor. If left out, they would be missing from this fit alone."""
+        otherwise = mean if self.scores_all else np.nan
+        if (means := self.estimate.separated_means(rows.matrix, mean)) is None:
+            return otherwise
+        is_separated = ~np.isnan(means)
+        # The matrix has the reference in place of an unseen level.
+        for code in self.design.learned.levels:
+            is_separated &= rows.values[code] >= 0
+        flags.mark(is_separated, *SEPARATED, "inestimable")
+        return np.where(is_separated, means, otherwise)
 
     def _covered(
         self, covariance: Covariance, rows: NewRows, predictor: Vector, observed: FittedRows

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from betahat.analyses.validate.folds import HeldOutPredictions, SplitFit, splits_at_once
+from betahat.analyses.validate.folds import SEPARATED, HeldOutPredictions, SplitFit, splits_at_once
 from betahat.analyses.validate.parts import Breakdown, Pieces
 from betahat.analyses.validate.scores import (
     Difference,
@@ -94,16 +94,19 @@ class HeldOutScores:
         }
 
     def notes(self, model: int = 0) -> list[Note]:
-        scores = self.scores[model]
+        scores, notes = self.scores[model], []
+        if separated := scores.causes[SEPARATED]:
+            notes.append(Note("separated_scores", Text("validation.separated", count=separated)))
         if not scores.n_unpredicted:
-            return []
+            return notes
         causes = [
             Text(f"validation.cause_{cause}", subject=subject, count=count)
             for (cause, subject), count in scores.causes.most_common()
+            if (cause, subject) != SEPARATED
         ]
         values = {"count": scores.n_unpredicted, "total": scores.n_test, "causes": some(causes)}
         about = tuple(subject for _, subject in scores.causes if subject)[:100]
-        return [Note("unpredicted_rows", Text("validation.unpredicted", **values), about)]
+        return [Note("unpredicted_rows", Text("validation.unpredicted", **values), about), *notes]
 
 
 def score(

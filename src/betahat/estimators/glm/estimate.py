@@ -170,6 +170,17 @@ class GeneralizedEstimate(Estimate):
         predictor = predictor if offsets is None else predictor + offsets
         return np.where(self.family.variance(self.link.mean(predictor)) < 0, np.nan, predictor)
 
+    def separated_means(self, matrix: BlockMatrix, mean: Vector | float) -> Vector | None:
+        """The limit, as if one row at the `mean` were among the separated ones.
+
+        At the limit itself, a single exception would have an infinite deviance.
+        """
+        if self.separation is None:
+            return None
+        sides = self.separation.sides(matrix)
+        limits = np.where(sides == 0, np.nan, (sides > 0) & (1 in self.family.separable))
+        return limits + (mean - limits) / (self.separated + 1)
+
     def unit_deviance(self, actual: Vector, predicted: Vector | float) -> Vector | None:
         """Of counts it is Poisson's, since deviances under different thetas cannot be compared."""
         family = Poisson(self.link) if isinstance(self.family, Poisson) else self.family

@@ -25,7 +25,7 @@ def maximum(point: Point, tolerance: float) -> tuple[Point, Separation | None]:
         point, found = _ascend_or_separate(point, tolerance)
         if found is None:
             return point, separation
-        separation = found.joined(separation)
+        separation = found.after(separation)
         visit = everything.visit.among(separation.others)
         others = unweighted(visit, everything.alias_tolerance)
         if others is None or not others.rank:

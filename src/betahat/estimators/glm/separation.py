@@ -39,11 +39,25 @@ class Separation:
             separated[tile.rows] = (np.abs(tile.times(self.vectors).T) > self.bounds).any(axis=1)
         return separated
 
-    def joined(self, other: Self | None) -> Self:
-        if other is None:
+    def sides(self, matrix: BlockMatrix) -> Vector:
+        """The sign of the first x'v that is above its bound; 0 in a row that is not separated."""
+        sides = np.empty(matrix.size)
+        for tile in matrix.tiles(outputs=len(self.bounds)):
+            along = tile.times(self.vectors).T
+            signs = np.where(np.abs(along) > self.bounds, np.sign(along), 0.0)
+            sides[tile.rows] = signs[np.arange(len(signs)), np.abs(signs).argmax(axis=1)]
+        return sides
+
+    def led_by(self, direction: Vector) -> Self:
+        """With this combination of its vectors first, where it decides the `sides`."""
+        lead = type(self)((direction @ self.vectors)[None], np.abs(direction[None]) @ self.bounds)
+        return self.after(lead)
+
+    def after(self, earlier: Self | None) -> Self:
+        if earlier is None:
             return self
-        vectors = np.vstack([self.vectors, other.vectors])
-        return type(self)(vectors, np.append(self.bounds, other.bounds))
+        vectors = np.vstack([earlier.vectors, self.vectors])
+        return type(self)(vectors, np.append(earlier.bounds, self.bounds))
 
     def others(self, rows: Observations) -> Mask:
         return ~self.rows(rows.matrix)
@@ -76,7 +90,7 @@ def _confirmed(
     for _ in range(_MAX_ROUNDS):
         wrong = _worst(visit(partial(_moved_wrongly, family, found, direction)), direction)
         if not len(wrong):
-            return found
+            return found.led_by(direction)
         known = np.vstack([known, wrong])
         direction, stuck = _most_moved(known)
         if stuck.any():
