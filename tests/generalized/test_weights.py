@@ -105,3 +105,14 @@ def test_pseudo_r_squared_of_trials_is_that_of_a_row_each(response, options):
 def test_the_event_is_the_yes_of_numbered_answers(sample, answers):
     table = sample.assign(y=np.array(answers)[sample["y"]])
     assert bh.fit("y ~ a", table, family="binomial").to_dict()["event"] == answers[0]
+
+
+@pytest.mark.parametrize("family", ["gamma", "gaussian"])
+@pytest.mark.parametrize("factor", [1e-3, 1, 10])
+def test_the_likelihood_of_precision_weights_does_not_depend_on_their_scale(table, family, factor):
+    data, theirs = table.to_pandas(), getattr(sm.families, family.title())(sm.families.links.Log())
+    found = smf.glm("cost ~ x + z", data, family=theirs, var_weights=data["w"]).fit(tol=1e-13)
+    expected = theirs.loglike(data["cost"], found.mu, data["w"], scale=found.deviance / len(data))
+    scaled = data.assign(w=data["w"] * factor)
+    fit = bh.fit("cost ~ x + z", scaled, family=family, link="log", weights="w")
+    assert_allclose(fit.statistics.aic, 2 * 4 - 2 * expected, rtol=1e-10)

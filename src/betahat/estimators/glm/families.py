@@ -81,7 +81,7 @@ class Family:
         return score, information
 
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
-        """As R has it: `scale` is the deviance over the rows, or for gamma over their weight."""
+        """`scale` is the deviance over the rows, as in R. A weight divides a row's dispersion."""
         return -(np.log(2 * math.pi * scale / weights) + weights * (y - mean) ** 2 / scale) / 2
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
@@ -104,9 +104,9 @@ class Gamma(Family):
         return np.asarray(2 * (excess - logs))
 
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
-        shape = 1 / scale
-        constant = shape * (math.log(shape) - 1) - math.lgamma(shape)
-        return weights * (constant - shape * self.deviance(y, mean) / 2 - np.log(y))
+        shape = weights / scale
+        constant = shape * (np.log(shape) - 1) - gammaln(shape)
+        return np.asarray(constant - shape * self.deviance(y, mean) / 2 - np.log(y))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         return (gammainc(precision, precision * y / mean),) * 2

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import betaln, chdtrc
 
 from betahat.estimators.glm.estimate import estimate_of
-from betahat.estimators.glm.families import Gamma
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
 from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.estimators.glm.submodels import deviance_of_columns, likelihood_of
@@ -84,7 +83,7 @@ def likelihood_sums(model: Model) -> tuple[float, float, float]:
     estimate = estimate_of(model)
     deviance, likelihood, weight = map(float, model.reduce(_sums))
     if estimate.family.has_dispersion:
-        scale = deviance / (weight if isinstance(estimate.family, Gamma) else model.nobs)
+        scale = deviance / model.nobs
         is_exact = estimate.is_perfect or not scale > 0
         likelihood = math.nan if is_exact else model.reduce(partial(_log_likelihood, scale))
     return deviance, likelihood, weight
