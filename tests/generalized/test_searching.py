@@ -86,3 +86,18 @@ def test_a_factor_alone_without_an_intercept_gives_the_logs_of_its_means():
     found = bh.fit("y ~ 0 + g", data, family="poisson").coefficients["estimate"]
     means = data.group_by("g").agg(pl.col("y").mean()).sort("g")["y"]
     np.testing.assert_allclose(found, np.log(means), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("options", "criterion", "available"),
+    [
+        ({"family": "poisson"}, "cp", "aic, aicc, bic, cv, p"),
+        ({"family": "quasipoisson"}, "mse", "cv, p"),
+        ({"family": "quasipoisson"}, "aic", "cv, p"),
+        ({"penalty": "ridge"}, "cp", "cv"),
+        ({"penalty": "ridge"}, "p", "cv"),
+    ],
+)
+def test_a_refused_criterion_lists_those_that_work(options, criterion, available):
+    with pytest.raises(bh.BetahatError, match=f"one of: {available}\\.$"):
+        bh.select("y ~ a + c", table(0, "poisson"), criterion=criterion, **options)

@@ -24,8 +24,6 @@ from betahat.model.model import Model
 from betahat.numerics.arrays import Indices
 from betahat.passes.rows import Rows
 
-_CRITERIA = ("aic", "aicc", "bic", "cv", "p")
-
 
 @dataclass(frozen=True, eq=False)
 class Refits:
@@ -36,10 +34,6 @@ class Refits:
     criterion: str
     folds: Splits | None
     _fitted: dict[Terms, "RefittedModel"] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.criterion not in _CRITERIA:
-            raise self.refusal(Text("selection.other_criteria", criteria=_CRITERIA))
 
     def refusal(self, instead: Text) -> BetahatError:
         criterion = Text(f"selection.criterion_{self.criterion}")
@@ -168,7 +162,8 @@ class RefittedModel(Submodel):
                 return score(rows, folds, [fits]).scores[0].errors.value
             except BetahatError:
                 return math.nan
-        is_judged = has_errors(model) if criterion == "p" else not math.isnan(self._criteria["aic"])
-        if not (is_judged or model.estimate.is_perfect):
-            raise self.refits.refusal(Text("selection.other_criteria", criteria=("cv",)))
+        has_likelihood = model.estimate.is_perfect or not math.isnan(self._criteria["aic"])
+        available = ["aic", "aicc", "bic"] * has_likelihood + ["cv"] + ["p"] * has_errors(model)
+        if criterion not in available:
+            raise self.refits.refusal(Text("selection.other_criteria", criteria=available))
         return float(self.cost_after(0.0, 0))
