@@ -132,6 +132,9 @@ def _factor_panel(plotter: Plotter, component: _Component, cloud: Cloud) -> Pane
     levels = plotter.levels(term.variables[0])
     heights = component.direction[design.spans[term]]
     heights = np.r_[np.zeros(len(levels) - len(heights)), heights]
+    if plotter.model.estimate.unbounded.any() and not cloud.is_thinned:
+        # A level whose rows are all separated has neither points nor a finite height.
+        heights[~np.isin(np.arange(len(levels)), cloud.x)] = np.nan
     jitter = (cloud.positions * np.sqrt(0.5) % 1 - 0.5) * 0.5
     points, names = plotter.scatter(cloud, named=2, x=cloud.x + jitter)
     strokes = np.add.outer(np.arange(len(levels)), [-0.38, 0.38, np.nan]).ravel()

@@ -89,7 +89,8 @@ class Plotter:
         if self.model.estimate.is_perfect:
             captions.append(Text("plots.perfect_fit"))
         elif undefined := nobs - min((cloud.count for cloud in clouds), default=nobs):
-            captions.append(Text("plots.undefined_rows", count=undefined))
+            key = "separated_rows" if self.model.estimate.unbounded.any() else "undefined_rows"
+            captions.append(Text(f"plots.{key}", count=undefined))
         if thinned := [len(cloud.x) for cloud in clouds if cloud.is_thinned]:
             captions.append(Text("plots.thinned", shown=round(max(thinned), -2), total=nobs))
         return captions
@@ -136,11 +137,11 @@ class Plotter:
 
 
 def working_residuals(rows: FittedRows) -> Vector:
-    """The residuals on the scale of the linear predictor."""
+    """The residuals on the scale of the linear predictor, on which a separated row has none."""
     weights = rows.regressors.weights
     if rows.estimate.link.is_identity or weights is None:
         return rows.residuals
-    return rows.weighted_residuals / np.sqrt(weights)
+    return rows.weighted_residuals / np.sqrt(np.where(weights > 0, weights, np.nan))
 
 
 def points_per_panel(panels: int) -> int:
