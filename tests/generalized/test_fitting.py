@@ -163,3 +163,12 @@ def test_rows_that_are_read_in_each_pass_give_the_same_tests(table, y, firth, mo
     monkeypatch.setattr("betahat.estimators.glm.observations._HELD_ROWS", 0)
     monkeypatch.setattr("betahat.estimators.glm.observations._HELD_CELLS", 0)
     assert_allclose(numbers(), held, rtol=1e-8)
+
+
+def test_a_negative_binomial_whose_steps_cross_a_mean_of_0_is_refused():
+    random = np.random.default_rng(268)
+    x = random.random((random.integers(8, 60), 2))
+    x[:, 1] = x[:, 1] < 0.3
+    y = random.negative_binomial(1, 1 / (1.1 + 3 * x[:, 0]))
+    with pytest.raises(bh.BetahatError, match=r"edge of what is possible.*log"):
+        bh.fit(y, x, family="negbin", link="identity")

@@ -234,3 +234,20 @@ def test_a_search_cannot_gain_by_losing_the_rows_of_rare_levels():
     means = np.where(y < 10, (150 - y) / 29, (y.sum() - y) / 31)
     expected = families.Poisson().deviance(y, means) / 32
     assert_allclose(found.to_dict()["start_score"], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("gap", [1e-2, 1e-4, 1e-7])
+def test_separation_across_a_narrow_gap_is_named(link, gap):
+    x = np.append(np.linspace(-2, 2, 21), gap)
+    with pytest.raises(bh.BetahatError, match=r"Separation: y is predicted perfectly from x"):
+        bh.fit("y ~ x", {"x": x, "y": (x > 0) * 1}, family="binomial", link=link)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x * g", 'y ~ x + I(z * (g == "c"))'])
+def test_component_plots_leave_out_the_separated_rows(table, formula):
+    fit = bh.fit(formula, without_events(table, "c"), family="binomial")
+    fit.plot("ccpr")
+    captions = [str(caption.render("en")) for caption in fit.figure("ccpr").captions]
+    assert f"perfectly have no residual to show: {len(table.filter(g='c'))}" in " ".join(captions)

@@ -144,7 +144,8 @@ def ascend(point: Point, tolerance: float) -> Iterator[Point]:
     family, previous, stalls = point.likelihood.family, math.inf, 0
     enough = tolerance
     for _ in range(MAX_STEPS):
-        if not math.isfinite(size := point.size):
+        # A start with an impossible mean has no information to take a step by.
+        if math.isinf(point.sums.loss) or not math.isfinite(size := point.size):
             break
         yield point
         # Steps that are tiny and no longer shrink are rounding noise.
@@ -181,7 +182,9 @@ def _halved_step(point: Point) -> Point:
     step, size, observed = point.step, point.size, not point.likelihood.family.is_canonical
     likelihood, before = point.likelihood, point.sums.loss
     before = likelihood.at(point.b).sums.loss if math.isnan(before) else before
-    share, rounding = min(1.0, 10 / size), 1e-9 * (abs(before) + point.sums.nobs * 1e-6)
+    # A large predictor may double, as it takes thousands to tell rows apart across a narrow gap.
+    longest = max(10.0, float(np.linalg.norm(likelihood.metric @ point.b)))
+    share, rounding = min(1.0, longest / size), 1e-9 * (abs(before) + point.sums.nobs * 1e-6)
     for halvings in range(_MAX_HALVINGS):
         trial = likelihood.at(point.b + share * step, observed=observed)
         # Where the loss still falls along the step, rounding in its sum decides nothing.
