@@ -116,3 +116,24 @@ def test_the_likelihood_of_precision_weights_does_not_depend_on_their_scale(tabl
     scaled = data.assign(w=data["w"] * factor)
     fit = bh.fit("cost ~ x + z", scaled, family=family, link="log", weights="w")
     assert_allclose(fit.statistics.aic, 2 * 4 - 2 * expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("response", ["one_fraction", "amounts"])
+def test_fractions_that_are_no_rates_leave_survey_weights_what_they_are(sample, response):
+    one_fraction = sample["g"].where(sample.index != 7, 2.5)
+    data = sample.assign(y={"one_fraction": one_fraction, "amounts": np.exp(sample["b"])}[response])
+    with pytest.raises(bh.BetahatError, match=r"'w'.*400 rows.*HC3"):
+        bh.fit("y ~ a", data, family="poisson", weights="w")
+    for weights in (data["w"], data["w"].round(-1)):
+        fit = bh.fit("y ~ a", data.assign(w=weights), family="poisson", weights="w", vcov="HC0")
+        scaled = weights / weights.mean()
+        expected = smf.glm("y ~ a", data, family=sm.families.Poisson(), var_weights=scaled)
+        assert_allclose(fit.statistics.deviance, expected.fit(tol=1e-13).deviance, rtol=1e-10)
+
+
+@pytest.mark.parametrize("errors", [{}, {"vcov": "HC0"}], ids=str)
+def test_rounded_rates_keep_their_exposures_too(sample, errors):
+    rates = sample.assign(y=(sample["g"] / sample["w"]).round(5))
+    fit = bh.fit("y ~ a", rates, family="poisson", weights="w", **errors)
+    expected = smf.glm("y ~ a", rates, family=sm.families.Poisson(), var_weights=rates["w"])
+    assert_allclose(fit.statistics.deviance, expected.fit(tol=1e-13).deviance, rtol=1e-10)

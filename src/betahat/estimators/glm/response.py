@@ -22,6 +22,8 @@ from betahat.passes.rows import Rows
 _LEVELS_SHOWN = 10
 # Weights that are not whole, and average this much, can only project a sample on a population.
 _POPULATION_WEIGHT = 10
+# A rounded rate times its exposure is this near to a whole number, as a tenth of all numbers are.
+_ROUNDED_COUNT = 0.05
 _YES = {"yes", "y", "true", "t", "positive", "pos", "present", "success", "case", "event", "o"}
 _YES |= {"예", "네", "참", "유", "있음", "있다", "양성", "성공", "합격", "사망", "그렇다"}
 _NO = {"no", "n", "false", "f", "none", "negative", "neg", "absent", "failure", "control"}
@@ -44,11 +46,14 @@ class Response:
     """Whether counts are not all whole, or rows without `trials` hold shares of successes."""
     unit_weight: float = 1.0
     """The weight that counts as one observation."""
+    has_rates: bool = True
+    """Whether the fractions, if there are any, are counts divided by their weights."""
 
     @property
     def counts_weights(self) -> bool:
         """Whether the likelihood takes a row of weight 2 for two rows, rather than for a mean."""
-        return self.family in ("binomial", "poisson", "negbin") and not self.has_fractions
+        is_mean = self.has_fractions and self.has_rates
+        return self.family in ("binomial", "poisson", "negbin") and not is_mean
 
     def numbers(self, design: Design, frame: Frame) -> Vector:
         """With trials, the share of successes."""
@@ -71,7 +76,7 @@ class Response:
         return trials if weights is None else weights * trials
 
     def check(self, design: Design, frame: Frame) -> tuple[Counter[str], int]:
-        """Refuse an impossible value. Gives some levels, and how many values are fractions."""
+        """Refuse an impossible value. Gives some levels or `_rates`, and the count of fractions."""
         cells: Any = design.response(frame)
 
         def refuse(rows: Mask, key: str, column: str | None = None) -> None:
@@ -97,7 +102,8 @@ class Response:
         elif self.family != "gaussian":
             refuse(cells < 0, "negative_count")
             if cells.dtype.kind == "f":
-                return Counter(), int(np.count_nonzero(cells != np.rint(cells)))
+                fractions = int(np.count_nonzero(cells != np.rint(cells)))
+                return _rates(cells, design.weights(frame)), fractions
         return Counter(), 0
 
     def knowing(
@@ -105,7 +111,8 @@ class Response:
     ) -> Self:
         labels, fractions = found
         if self.family != "binomial" or self.trials is not None:
-            return replace(self, has_fractions=fractions > 0)
+            has_rates = 2 * labels["rates"] > labels["positive"]
+            return replace(self, has_fractions=fractions > 0, has_rates=has_rates)
         column = column_of(design.formula.response.expression, design.recipe.columns)
         levels, name = in_order(labels, column.kind, column.order), design.formula.response.text
         if fractions == nobs and column.kind is Kind.NUMBER and {*levels} - {"0", "1"}:
@@ -149,6 +156,16 @@ class Response:
 
 def _kind(design: Design) -> Kind:
     return column_of(design.formula.response.expression, design.recipe.columns).kind
+
+
+def _rates(values: Vector, weights: Vector | None) -> Counter[str]:
+    """How many values are `positive`, and how many are `rates`: whole only times their weights."""
+    if weights is None:
+        return Counter()
+    counts = values * weights
+    is_count = np.abs(counts - np.rint(counts)) < _ROUNDED_COUNT
+    rates = np.count_nonzero(is_count & (values != np.rint(values)))
+    return Counter(rates=int(rates), positive=int(np.count_nonzero(values)))
 
 
 def _fractions(column: str, frame: Frame) -> int:
