@@ -15,6 +15,7 @@ LINKS = {
     ("binomial", "probit"): families.links.Probit,
     ("binomial", "cloglog"): families.links.CLogLog,
     ("poisson", "log"): families.links.Log,
+    ("gamma", "log"): families.links.Log,
 }
 
 
@@ -25,6 +26,8 @@ def table(seed, family, rows=400):
     g, rare = rng.integers(4, size=rows), np.arange(rows) < 3
     eta = rng.normal(size=5) / 3 @ [a, b / 3, far, g == 1, a * (g == 2)] - seed % 3
     y = eta + rng.logistic(size=rows) > 0 if family == "binomial" else rng.poisson(np.exp(eta))
+    if family == "gamma":
+        y = rng.gamma((0.5, 2, 20)[seed % 3], np.exp(eta))
     far[5] = 300 * (-1) ** seed
     columns = {
         "a": a + 50,
@@ -72,11 +75,19 @@ def test_no_fit_gains_more_than_its_bound(family, link, seed):
 
     def likelihood(terms):
         formula = "y ~ " + " + ".join(TERMS[term] for term in terms)
-        return smf.glm(formula, data.to_pandas(), family=theirs).fit()
+        model = smf.glm(formula, data.to_pandas(), family=theirs)
+        if family != "gamma":
+            return model.fit().llf
+        # Scoring does not converge beside the outlier.
+        fit = model.fit(method="newton", maxiter=200, max_start_irls=0, start_params=start(model))
+        return theirs.loglike(model.endog, fit.mu, scale=fit.deviance / len(data))
+
+    def start(model):
+        return np.linalg.lstsq(model.exog, np.log(model.endog))[0]
 
     sides = [2, 4], [0, 1, 3]
     bounds = np.hstack([refits.bounds(refits(inside).model, inside, np.array(s)) for s in sides])
-    gains = [likelihood(inside ^ {term}).llf - likelihood(inside).llf for term in np.hstack(sides)]
+    gains = [likelihood(inside ^ {term}) - likelihood(inside) for term in np.hstack(sides)]
     assert np.isfinite(bounds).sum() >= 2
     assert (gains <= bounds).all()
 

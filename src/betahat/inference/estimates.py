@@ -188,7 +188,7 @@ def covariance_matrix(model: Model) -> Matrix:
 
 def is_unbounded(model: Model, contrasts: Matrix) -> Mask:
     """Whether each l'b lacks a finite estimate. The difference of two such coefficients may not."""
-    involved: Mask = contrasts[:, model.estimate.unbounded].any(axis=1)
+    involved = np.asarray(contrasts[:, model.estimate.unbounded].any(axis=1))
     return involved & ~model.linear.estimable(contrasts) if involved.any() else involved
 
 

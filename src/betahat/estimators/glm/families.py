@@ -105,8 +105,12 @@ class Gamma(Family):
 
     def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
         shape = weights / scale
-        constant = shape * (np.log(shape) - 1) - gammaln(shape)
-        return np.asarray(constant - shape * self.deviance(y, mean) / 2 - np.log(y))
+        return np.asarray(self.peak(shape) - shape * self.deviance(y, mean) / 2 - np.log(y))
+
+    @staticmethod
+    def peak(shape: Vector) -> Vector:
+        """The log-likelihood of a response of 1 at a mean of 1."""
+        return np.asarray(shape * (np.log(shape) - 1) - gammaln(shape))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         return (gammainc(precision, precision * y / mean),) * 2

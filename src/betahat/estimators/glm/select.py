@@ -1,4 +1,4 @@
-"""The most that a binomial or Poisson model's log-likelihood can gain from a change of one term.
+"""The most that a binomial, Poisson or gamma log-likelihood can gain from a change of one term.
 
 By duality, any means m with X'(y - m) = 0 bound the likelihood of the columns X. A Newton step d
 from the fitted means gives such: m = mean + w d. The divergence of m from the mean is at most
@@ -7,8 +7,9 @@ and h(D) = 1 + D/3 + 2D²/3 for D up to 1. The sum of w d² is the score statist
 Under the probit and cloglog links this holds of each row's score, with the observed information.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,9 +18,10 @@ from betahat.analyses.select.bounds import GainBounds, gain_bounds
 from betahat.analyses.select.coding import CandidateDesign, Terms
 from betahat.estimators.glm import Generalized
 from betahat.estimators.glm.estimate import estimate_of
-from betahat.estimators.glm.families import Family, family_of
+from betahat.estimators.glm.families import Family, Gamma, family_of
 from betahat.estimators.glm.newton import GlmLikelihood, sound_factor
 from betahat.estimators.glm.observations import Observations, Pass, survey
+from betahat.estimators.glm.statistics import likelihood_sums
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.passes.rows import Rows
@@ -30,19 +32,25 @@ def _gain_bounds(rows: Rows, design: CandidateDesign) -> GainBounds | None:
     estimator = rows.estimator
     assert isinstance(estimator, Generalized)
     family = family_of(estimator.family, estimator.link)
-    is_bounded = estimator.family in ("binomial", "poisson") and family.takes_any_predictor
-    if not is_bounded or estimator.firth:
+    is_bounded = estimator.family in ("binomial", "poisson", "gamma")
+    if not (is_bounded and family.takes_any_predictor) or estimator.firth:
         return None
     response, sample, tally = survey(estimator, rows, design, trusting=False)
     visit = Pass.over_rows(rows, partial(Observations.of, design, response))
-    parts = family, sample.column_shift(), design.alias_tolerance, 0.5
-    return _Bounds(design, GlmLikelihood(visit.held_if_few(rows, design, tally.used), *parts))
+    visit = visit.held_if_few(rows, design, tally.used)
+    parts = sample.column_shift(), design.alias_tolerance, 0.5
+    if isinstance(family, Gamma):
+        counts = GlmLikelihood(visit.changed(_as_counts), family_of("poisson", "log"), *parts)
+        return _GammaBounds(design, counts)
+    return _Bounds(design, GlmLikelihood(visit, family, *parts))
 
 
 @dataclass(frozen=True, eq=False)
 class _Bounds(GainBounds):
     likelihood: GlmLikelihood
     """Of all candidates."""
+    sign: ClassVar[int] = 1
+    """Of the model's coefficients in that likelihood."""
 
     @np.errstate(all="ignore")
     def __call__(self, model: Model, inside: Terms, terms: Indices) -> Vector:
@@ -54,6 +62,7 @@ class _Bounds(GainBounds):
         b, steps = np.zeros(design.width), np.zeros((len(terms), design.width))
         b[own] = linear.centered
         b[0] += (of.shift[own] - linear.shift) @ linear.centered
+        b *= self.sign
         sums, is_sound = of.at(b, observed=True, loss=False).sums, np.zeros(len(terms), dtype=bool)
         for i, term in enumerate(terms.tolist()):
             other = design.columns_of(inside ^ {term})
@@ -72,6 +81,40 @@ class _Bounds(GainBounds):
         else:
             found, is_sound = squares * _excess(moves) / 2, is_sound & (moves < 1)
         return np.where(is_sound, found + 1e-3 * np.abs(found), gains)
+
+
+class _GammaBounds(_Bounds):
+    """Under the log link, gamma's deviance is Poisson's for a count of 1 whose mean is y / mean.
+
+    That bounds the other fit's deviance, of which its log-likelihood is a falling function.
+    """
+
+    sign = -1
+
+    def __call__(self, model: Model, inside: Terms, terms: Indices) -> Vector:
+        deviance = likelihood_sums(model)[0]
+        least = deviance - 2 * super().__call__(model, inside, terms)
+        gains, is_bounded = np.full(len(terms), np.inf), least > 1e-9 * deviance
+        if is_bounded.any() and not model.estimate.is_perfect:
+            scales = np.append(deviance, least[is_bounded]) / model.nobs
+            heights = self.likelihood.visit(partial(_peaks, scales))
+            gains[is_bounded] = heights[1:] - heights[0]
+        return gains
+
+    def p_values(self, model: Model, gains: Vector, added: Indices) -> Vector:
+        """The F test divides by Pearson's dispersion, which nothing bounds."""
+        return np.full(len(gains), np.nan)
+
+
+def _as_counts(rows: Observations) -> Observations:
+    offsets = np.log(rows.y) - (0.0 if rows.offsets is None else rows.offsets)
+    return replace(rows, y=np.ones(len(offsets)), offsets=offsets)
+
+
+def _peaks(scales: Vector, rows: Observations) -> Vector:
+    """The part of gamma's log-likelihood that differs between fits, for each of their scales."""
+    weights, counts = np.unique(rows.prior, return_counts=True)
+    return np.array([counts @ Gamma.peak(weights / scale) for scale in scales])
 
 
 def _excess(moves: Vector) -> Vector:

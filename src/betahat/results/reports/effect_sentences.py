@@ -251,7 +251,7 @@ class _TermSentences(CoefficientSentences):
     def _test(self, places: Sequence[int]) -> Text:
         """Not where the same predictors have an unbounded coefficient, which `places` lack."""
         own = {name for j in places for name in self._columns(j)}
-        unbounded = np.flatnonzero(self.model.estimate.unbounded)
+        unbounded = np.flatnonzero(self.model.estimate.unbounded).tolist()
         if len(places) > _MOST_TESTED or any(own & self._columns(j) for j in unbounded):
             return Text("narrative.untested")
         return f_clause(wald(self.model, self._unit_rows(places))) or Text("narrative.untested")
