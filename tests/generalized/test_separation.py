@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog
+from statsmodels.api import families
 
 import betahat as bh
 
@@ -136,3 +138,116 @@ def test_the_rows_are_those_that_a_linear_program_finds(seed):
     model = bh.fit(y * 1, x[:, 1:], **options).model
     (weights,) = model.reduce(lambda rows: [rows.regressors.weights])
     assert ((weights == 0) == expected).all()
+
+
+def without_events(table, level):
+    return table.with_columns(y=pl.when(pl.col("g") == level).then(0).otherwise("yes"))
+
+
+def logistic(formula, data, **options):
+    return smf.glm(formula, data.to_pandas(), family=families.Binomial()).fit(tol=1e-13, **options)
+
+
+@pytest.mark.parametrize("errors", [{}, {"vcov": "HC0"}], ids=str)
+@pytest.mark.parametrize(("level", "hypothesis"), [("c", "g"), ("a", "g"), ("a", "g[T.b] = x")])
+def test_a_hypothesis_that_needs_an_unbounded_coefficient_is_refused(
+    table, errors, level, hypothesis
+):
+    fit = bh.fit("y ~ x + g", without_events(table, level), family="binomial", **errors)
+    with pytest.raises(bh.BetahatError, match=r"no Wald test of .*g\[T.*anova.*likelihood ratio"):
+        fit.test(hypothesis)
+
+
+def test_a_finite_difference_of_unbounded_coefficients_is_tested(table):
+    data = without_events(table, "a")
+    found = bh.fit("y ~ x + g", data, family="binomial").test("g[T.b] = g[T.c]")
+    expected = logistic("y ~ x + g", data.filter(pl.col("g") != "a")).pvalues["g[T.c]"]
+    assert_allclose(found.p_value, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(("type", "untested"), [(1, ("x", "g")), (2, ("g",)), (3, ("g",))])
+def test_robust_tests_leave_out_no_unbounded_coefficient(table, type, untested):
+    data = without_events(table, "c")
+    fit = bh.fit("y ~ x + g + z", data, family="binomial", vcov="HC0")
+    anova = fit.anova(type)
+    rows = {row["term"]: row for row in anova.to_dict()["anova"]}
+    assert tuple(term for term in rows if rows[term]["p_value"] is None) == untested
+    assert {note.code: note.about for note in anova.notes}["no_wald_test"] == untested
+    others = logistic("y ~ x + g + z", data.filter(pl.col("g") != "c"), cov_type="HC0")
+    assert_allclose(rows["z"]["p_value"], others.pvalues["z"], rtol=1e-7)
+    assert np.isnan(fit.statistics.wald_p_value)
+
+
+def test_a_report_gives_no_joint_test_of_the_levels_that_are_left(table, tmp_path):
+    data = table.with_columns(y=pl.when(pl.col("site") == 3).then(0).otherwise("count"))
+    fit = bh.fit("y ~ x + C(site)", data, family="poisson", vcov="HC0")
+    text = " ".join(fit.report(tmp_path / "report.md").read_text(encoding="utf-8").split())
+    assert "no joint test is given" in text
+    assert "do not allow an overall test" in text
+
+
+def left_out_deviance(data):
+    """Of `y ~ x + g`, for each row from all others. Every level is either separated or sound."""
+    deviances = []
+    for i, row in enumerate(data.iter_rows(named=True)):
+        training = pl.concat([data[:i], data[i + 1 :]])
+        is_constant = pl.col("y").n_unique().over("g") == 1
+        separated = training.filter(is_constant)
+        if len(own := separated.filter(g=row["g"])):
+            p = (own["y"][0] * len(separated) + training["y"].mean()) / (len(separated) + 1)
+        else:
+            fit = logistic("y ~ x + g", training.filter(~is_constant))
+            p = fit.predict(data[i].to_pandas()).item()
+        deviances.append(-2 * np.log(p if row["y"] else 1 - p))
+    return np.mean(deviances)
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [{"a": [0] * 6}, {"d": [1] * 6}, {"a": [1] * 6, "d": [0] * 5}, {"d": [0, 0, 0, 0, 1]}],
+    ids=str,
+)
+def test_separated_rows_are_scored_just_short_of_their_limit(table, constant):
+    data = table.filter(pl.col("g") != "a").select("x", "g", y="yes")[:30]
+    for level, y in constant.items():
+        data = pl.concat([data, pl.DataFrame({"x": table["x"][: len(y)], "g": level, "y": y})])
+    options, expected = {"family": "binomial", "folds": len(data)}, left_out_deviance(data)
+    compared = bh.compare(["y ~ x", "y ~ x + g"], data, **options)
+    before, after = compared.models["deviance"]
+    assert_allclose(after, expected, rtol=1e-7)
+    assert_allclose(compared.models["deviance_change"][1], after - before, rtol=1e-10)
+    codes = {note.code for note in compared.notes}
+    assert "separated_scores" in codes
+    assert "unpredicted_rows" not in codes
+
+
+def test_a_search_credits_a_term_with_the_rows_that_it_separates(table):
+    found = bh.select("y ~ x + g", without_events(table, "c"), criterion="cv", family="binomial")
+    assert set(found.steps["term"]) >= {"x", "g"}
+
+
+def test_a_search_cannot_gain_by_losing_the_rows_of_rare_levels():
+    # Each level but the first has one row, with a count that is far from all others.
+    data = pl.DataFrame({"y": [4, 5, 6] * 10 + [50, 90], "g": ["a"] * 30 + ["b", "c"]})
+    found = bh.select("y ~ g", data, criterion="cv", family="poisson", folds=32, keep="g")
+    y = data["y"].to_numpy()
+    means = np.where(y < 10, (150 - y) / 29, (y.sum() - y) / 31)
+    expected = families.Poisson().deviance(y, means) / 32
+    assert_allclose(found.to_dict()["start_score"], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("gap", [1e-2, 1e-4, 1e-7])
+def test_separation_across_a_narrow_gap_is_named(link, gap):
+    x = np.append(np.linspace(-2, 2, 21), gap)
+    with pytest.raises(bh.BetahatError, match=r"Separation: y is predicted perfectly from x"):
+        bh.fit("y ~ x", {"x": x, "y": (x > 0) * 1}, family="binomial", link=link)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x * g", 'y ~ x + I(z * (g == "c"))'])
+def test_component_plots_leave_out_the_separated_rows(table, formula):
+    fit = bh.fit(formula, without_events(table, "c"), family="binomial")
+    fit.plot("ccpr")
+    captions = [str(caption.render("en")) for caption in fit.figure("ccpr").captions]
+    assert f"perfectly have no residual to show: {len(table.filter(g='c'))}" in " ".join(captions)
