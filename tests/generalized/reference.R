@@ -37,12 +37,6 @@ for (name in names(links)) for (link in links[[name]]) for (weighted in c(FALSE,
   } else family <- get(switch(name, trials = "binomial", gamma = "Gamma", name))(link = link)
   fit <- again(bquote(glm(.(formula), .(family), d, weights = prior, control = tight)))
   whole <- if (name == "negbin") first else fit
-  likelihood <- logLik(whole)
-  if (name == "gamma") {
-    # R's own takes the weights for numbers of rows here, though its errors take them for precisions.
-    shape <- d$prior * n / deviance(fit)
-    likelihood[] <- sum(dgamma(d$cost, shape, shape / fitted(fit), log = TRUE))
-  }
   grid[[length(grid) + 1]] <- list(
     formula = paste(responses[[name]], "~", right),
     options = c(list(family = if (name == "trials") "binomial" else name, link = link),
@@ -50,7 +44,7 @@ for (name in names(links)) for (link in links[[name]]) for (weighted in c(FALSE,
     estimate = unname(coef(fit)), classical = errors(vcov(whole)), HC1 = errors(vcovHC(fit, "HC1")),
     HC3 = errors(vcovHC(fit, "HC3")), cluster = errors(vcovCL(fit, d$site, type = "HC0")),
     statistics = c(list(deviance = deviance(fit), null_deviance = fit$null.deviance,
-      log_likelihood = as.numeric(likelihood), aic = AIC(likelihood), bic = BIC(likelihood)),
+      log_likelihood = as.numeric(logLik(whole)), aic = AIC(whole), bic = BIC(whole)),
       if (name == "negbin") list(theta = first$theta)),
     anova = if (name != "negbin") suppressWarnings(Anova(fit))[["LR Chisq"]])
 }

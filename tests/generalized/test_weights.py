@@ -109,13 +109,14 @@ def test_the_event_is_the_yes_of_numbered_answers(sample, answers):
 
 @pytest.mark.parametrize("family", ["gamma", "gaussian"])
 @pytest.mark.parametrize("factor", [1e-3, 1, 10])
-def test_the_likelihood_of_precision_weights_does_not_depend_on_their_scale(table, family, factor):
+def test_a_search_does_not_depend_on_the_scale_of_precision_weights(table, family, factor):
     data, theirs = table.to_pandas(), getattr(sm.families, family.title())(sm.families.links.Log())
     found = smf.glm("cost ~ x + z", data, family=theirs, var_weights=data["w"]).fit(tol=1e-13)
     expected = theirs.loglike(data["cost"], found.mu, data["w"], scale=found.deviance / len(data))
     scaled = data.assign(w=data["w"] * factor)
-    fit = bh.fit("cost ~ x + z", scaled, family=family, link="log", weights="w")
-    assert_allclose(fit.statistics.aic, 2 * 4 - 2 * expected, rtol=1e-10)
+    options = {"family": family, "link": "log", "weights": "w"}
+    search = bh.select("cost ~ x + z", scaled, **options)
+    assert_allclose(list(search.steps["score"])[-1], 2 * 4 - 2 * expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("response", ["one_fraction", "amounts"])

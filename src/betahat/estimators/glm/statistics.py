@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betaln, chdtrc
 
 from betahat.estimators.glm.estimate import estimate_of
+from betahat.estimators.glm.families import Gamma
 from betahat.estimators.glm.ranking import RankedCounts, Ranking
 from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.estimators.glm.submodels import deviance_of_columns, likelihood_of
@@ -96,6 +97,8 @@ def deviances(model: Model) -> dict[str, float]:
     whole, is_slope = likelihood_of(model), np.arange(model.design.width) >= model.formula.intercept
     null_deviance, _ = deviance_of_columns(model, whole, ~is_slope)
     gain = null_gain = null_deviance - deviance
+    if isinstance(estimate.family, Gamma) and model.options.weights and not math.isnan(likelihood):
+        likelihood = model.reduce(partial(_as_repeated_rows, deviance / weight))
     has_trials = estimate.family.is_binomial and not estimate.response.levels
     if estimate.response.family == "negbin":
         gain = null_gain = 2 * (likelihood - _null_log_likelihood(model))
@@ -161,6 +164,13 @@ def _log_likelihood(scale: float, rows: GeneralizedRows) -> float:
         return -float(rows.deviances.sum()) / 2
     each = rows.estimate.family.log_likelihood(y, rows.fitted, weights, scale)
     return float(each.sum()) + (_log_ways(rows) if rows.estimate.family.is_binomial else 0.0)
+
+
+def _as_repeated_rows(scale: float, rows: GeneralizedRows) -> float:
+    """R's gamma likelihood, which is reported. It grows with the weights, so no search uses it."""
+    ones = np.ones_like(rows.prior)
+    each = rows.estimate.family.log_likelihood(rows.response, rows.fitted, ones, scale)
+    return float(each @ rows.prior)
 
 
 def _log_ways(rows: Any) -> float:
