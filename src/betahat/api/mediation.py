@@ -13,6 +13,7 @@ from betahat.analyses.moderation.options import ModerationOptions
 from betahat.analyses.moderation.result import Moderation
 from betahat.api.comparison import with_block
 from betahat.api.inputs import Job, prepare
+from betahat.design.endogenous import with_instrumented
 from betahat.design.recipe import Recipe
 from betahat.errors import FormulaError, OptionError, ResponseError
 from betahat.estimators.ols import LeastSquares
@@ -63,7 +64,7 @@ def moderate(
         )
     first, second = pair
     if (product := Term((first, second))) not in recipe.formula.terms:
-        recipe = job.bind(with_block(recipe.formula.text, f"+ {product.text}"))
+        recipe = job.bind(_with_product(recipe, product))
     if not recipe.formula.has_constant:
         raise FormulaError(Text("mediation.needs_intercept"))
     return Moderation(moderated(Rows.of(job.data, recipe), first, second, own.at), job.origin)
@@ -151,6 +152,15 @@ def _with_variables(job: Job, formula: str, names: Sequence[str]) -> tuple[Recip
     return recipe, variables
 
 
+def _with_product(recipe: Recipe, product: Term) -> str:
+    """The product of an instrumented variable is instrumented too."""
+    formula = recipe.formula
+    if not formula.instruments:
+        return with_block(formula.text, f"+ {product.text}")
+    terms = (*formula.exogenous, product, *formula.instrumented)
+    return with_instrumented(replace(formula, terms=terms), recipe.columns).expanded
+
+
 def _centered(recipe: Recipe, variables: Sequence[Variable]) -> dict[Variable, Variable]:
     """How each is written once it is centered, unless it has levels or is centered already."""
     numbers = (v for v in variables if v in recipe.numerics)
@@ -159,8 +169,12 @@ def _centered(recipe: Recipe, variables: Sequence[Variable]) -> dict[Variable, V
 
 
 def _rewritten(formula: Formula, variables: Mapping[Variable, Variable]) -> str:
-    terms = (Term(tuple(variables.get(v, v) for v in t.variables)) for t in formula.exogenous)
-    return formula.written(term.text for term in terms)
+    def rewritten(terms: Sequence[Term]) -> tuple[Term, ...]:
+        return tuple(Term(tuple(variables.get(v, v) for v in term.variables)) for term in terms)
+
+    parts = ("terms", "instrumented", "instruments")
+    changes: dict[str, Any] = {part: rewritten(getattr(formula, part)) for part in parts}
+    return replace(formula, **changes).expanded
 
 
 def _require_plain_regression(recipe: Recipe) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from betahat.data.blocks import Column, Kind, Source
 from betahat.design.conditions import about_condition
+from betahat.design.endogenous import refuse_endogenous
 from betahat.design.kinds import is_factor, kind_of, level_columns, matched_by_text
 from betahat.design.labelled import as_used
 from betahat.design.options import Options
@@ -163,6 +164,7 @@ def bind(
         notes += [note for name, note in source.left_out.items() if name not in columns]
     recipe = Recipe(formula, options, estimator, columns, condition, tuple(complete), tuple(notes))
     check_kinds(recipe)
+    refuse_endogenous(formula, columns)
     return recipe
 
 

@@ -54,7 +54,10 @@ class SimpleSlopes:
 
 @dataclass(frozen=True, eq=False)
 class ModeratedModel:
-    """`models` are the controls, if there are any; then all but the interaction; then all."""
+    """`models` are the controls, if there are any; then all but the interaction; then all.
+
+    An instrumented interaction has only the last: the steps would not share their instruments.
+    """
 
     models: Sequence[Model]
     tests: Sequence[FTest | None]
@@ -73,7 +76,8 @@ class ModeratedModel:
 
     @property
     def r_squared_change(self) -> float:
-        return r_squared_change(*self.models[-2:])
+        """Two-stage least squares does not maximize R², so a change in it measures nothing."""
+        return math.nan if self.model.formula.instruments else r_squared_change(*self.models[-2:])
 
 
 def moderated(
@@ -88,7 +92,8 @@ def moderated(
     require_estimable(model, term_rows(model, product), product.text)
     own = set(ties.behind(cause, moderator))
     controls = [t for t in terms if own.isdisjoint(ties.behind(*t.variables))]
-    steps = [controls, [t for t in terms if t != product]]
+    is_instrumented = product in model.formula.instrumented
+    steps = [] if is_instrumented else [controls, [t for t in terms if t != product]]
     smaller = (rows.with_recipe(rows.recipe.keeping(step)) for step in steps if step)
     models = [*map(fit_rows, smaller), model]
     probed = Moderator.of(model, moderator, at)
@@ -97,6 +102,8 @@ def moderated(
         for i in range(len(term_rows(model, Term((cause,)))))
     ]
     tests = [None, *(_added_test(*pair) for pair in pairwise(models))]
+    if is_instrumented:
+        tests = [wald(model, term_rows(model, product))]
     return ModeratedModel(models, tests, cause, probed, slopes)
 
 
