@@ -167,3 +167,20 @@ def test_a_nearly_singular_covariance_does_not_hide_weak_instruments():
     expected /= np.trace(first.cov_params()[1:, 1:] @ spread)
     [stage] = bh.fit("y ~ 1 | m ~ z1 + z2", table, vcov="HC1").to_dict()["first_stage"]
     assert_allclose(stage["effective_f_value"], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("vcov", ["classical", "HC1"])
+def test_one_residual_degree_of_freedom_leaves_no_test_of_endogeneity(vcov):
+    y, price, z = TABLE[:3].select("y", "price", "z").to_numpy().T
+    fit = bh.fit("y ~ 1 | price ~ z", TABLE[:3], vcov=vcov)
+    slope = np.cov(z, y)[0, 1] / np.cov(z, price)[0, 1]
+    assert_allclose(fit.coefficients["estimate"][1], slope, rtol=1e-10)
+    assert fit.to_dict()["endogeneity"]["p_value"] is None
+    assert "Wu-Hausman" in str(fit)
+
+
+def test_a_search_says_so_if_a_fold_can_score_no_term():
+    table = panel(8, 4, years=4, kept=1.0)
+    formula = "visits ~ x + z + other | worker + year"
+    found = bh.select(formula, table, family="poisson", criterion="cv", folds=3)
+    assert "could score none of the terms" in notes(found)["not_validated"]

@@ -138,9 +138,7 @@ class Search:
 
     def fit(self, terms: Terms, record: Mapping[str, str]) -> Model:
         """The model of `terms`, on the rows of the search, with its `record`."""
-        design = self.design.keeping(terms)
-        if not design.width:
-            raise DataError(Text("fitting.all_zero"))
+        design = self._chosen(terms)
         discarded = [n for n in self.design.recipe.predictors if n not in design.recipe.predictors]
         if costly := [n for n in discarded if n in design.recipe.complete and self.tally.gaps[n]]:
             # As a factor, a column with value labels lost no row for a non-answer.
@@ -161,7 +159,7 @@ class Search:
 
     def split_fit(self, terms: Terms) -> SplitFit:
         """The fit of `terms`, to predict rows that this search did not see."""
-        return refit(self.rows.with_recipe(self.design.keeping(terms).recipe))
+        return refit(self.rows.with_recipe(self._chosen(terms).recipe))
 
     def full_rank(self) -> int:
         """The number of coefficients in the model with all candidates."""
@@ -174,6 +172,13 @@ class Search:
     def in_resamples(self, seed: int, count: int) -> Iterator[Callable[[], "Search"]]:
         """What starts the same search on each resample, and may fail for it alone."""
         return (partial(self._on, drawn(seed, i, 0, self.tally.read)) for i in range(count))
+
+    def _chosen(self, terms: Terms) -> Design:
+        if (design := self.design.keeping(terms)).width:
+            return design
+        raise DataError(
+            Text("panel.none_chosen" if design.formula.absorbed else "fitting.all_zero")
+        )
 
     def _on(self, subset: Mask) -> "Search":
         return start_search(self.rows.within(subset), self.plan, self.folding)

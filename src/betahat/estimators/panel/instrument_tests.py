@@ -46,14 +46,18 @@ def instrument_tests(model: Model) -> Json:
     if not firsts:
         return {}
     reach = np.array([first.linear.effects[stages.given :] for first in firsts])
-    both = stages.regression(start, np.vstack([instrumented, fitted, unit[-1]]))
+    # The test adds a coefficient for each instrumented column, and needs a row beyond those.
+    endogeneity = FTest(math.nan, len(kept), 0)
+    if estimate.df_resid > len(kept):
+        both = stages.regression(start, np.vstack([instrumented, fitted, unit[-1]]))
+        endogeneity = _test_beyond(both, model.linear.rank)
     found = {
         "first_stage": [
             {"term": model.design.names[start + j], **stages.first_stage(first)}
             | (stages.conditional(instrumented, reach, i) if len(kept) > 1 else {})
             for i, (j, first) in enumerate(zip(kept, firsts, strict=True))
         ],
-        "endogeneity": _test_beyond(both, model.linear.rank).content(),
+        "endogeneity": endogeneity.content(),
         "overidentification": stages.overidentification(residual, reach),
         "anderson_rubin": None,
     }
