@@ -1,13 +1,14 @@
 """What a model with bars says, predicts and refuses."""
 
 import json
+import math
 
 import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from panel.panels import panel
+from panel.panels import by_dummies, dummies, panel, without_singletons
 
 import betahat as bh
 
@@ -184,3 +185,44 @@ def test_a_search_says_so_if_a_fold_can_score_no_term():
     formula = "visits ~ x + z + other | worker + year"
     found = bh.select(formula, table, family="poisson", criterion="cv", folds=3)
     assert "could score none of the terms" in notes(found)["not_validated"]
+
+
+SPARSE = panel(3, 90, years=4, kept=0.62)
+PAIRED = without_singletons(SPARSE, ["worker"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("y ~ x | worker", {"standardize": True}), ("y ~ scale(x) | worker", {})],
+)
+def test_spreads_are_those_of_the_rows_that_are_fitted(formula, options):
+    slope = by_dummies(PAIRED, ["x"], ["worker"])[0][0]
+    fit = bh.fit(formula, SPARSE, **options)
+    assert_allclose(fit.coefficients["estimate"], [slope * PAIRED["x"].std()], rtol=1e-10)
+    assert notes(fit)["singletons"].startswith(f"{len(SPARSE) - len(PAIRED)} rows")
+
+
+def test_a_singleton_beyond_the_knots_changes_no_curve():
+    far = TABLE[:1].with_columns(pl.col("worker") + 1, x=1e3, kind=pl.lit("d"))
+    formula = "y ~ bs(x, df=5) + kind | worker | price ~ z"
+    fits = [bh.fit(formula, table) for table in (pl.concat([far, TABLE]), TABLE)]
+    assert_allclose(*(fit.coefficients["estimate"].drop_nulls() for fit in fits), rtol=1e-9)
+
+
+@pytest.mark.parametrize("scheme", [{"folds": 3}, {"holdout": 0.2}])
+def test_a_search_holds_out_the_rows_that_validation_does(scheme, tmp_path):
+    formula = "y ~ x + price | worker"
+    search = bh.select(formula, SPARSE, keep=["x", "price"], stability=2, **scheme)
+    found = search.holdout or search.cross_validation
+    assert found["n_test"] == math.ceil(len(PAIRED) * scheme.get("holdout", 1))
+    assert_allclose(found["rmse"], bh.validate(formula, SPARSE, **scheme).to_dict()["rmse"])
+    loaded = bh.load(search.fit.save(tmp_path / "model.json"), SPARSE)
+    assert loaded.rows_used.tolist() == search.fit.rows_used.tolist()
+
+
+def test_the_chosen_fit_has_the_aic_of_the_dummies():
+    search = bh.select("y ~ x + price | worker", SPARSE)
+    matrix = np.hstack([PAIRED["x", "price"].to_numpy(), dummies(PAIRED, ["worker"])[:, 1:]])
+    expected = sm.OLS(PAIRED["y"].to_numpy(), matrix).fit().aic
+    assert_allclose([search.fit.statistics.aic, search.steps["score"][-1]], expected, rtol=1e-10)
+    assert "singletons" in notes(search)

@@ -67,6 +67,10 @@ class Estimator(OptionGroup, ABC):
         """The estimator whose likelihoods compare across formulas, as ML's do and REML's do not."""
         return self
 
+    def usable_rows(self, rows: "Rows") -> "Rows":
+        """The rows less those that it sets aside whatever the terms are, such as singletons."""
+        return rows
+
     @abstractmethod
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:
         """The estimate, and the count of rows that a pass over them gave."""

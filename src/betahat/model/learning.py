@@ -38,13 +38,18 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
         require_centring_harmless(recipe)
     fills = _learn_fills(rows) if recipe.fillable else {}
     rows = rows.filled(fills)
-    learned = Learned(fills, _learn_transforms(rows))
+    calls = _calls_to_learn(recipe.formula)
+    # Means, spreads and knots are those of the rows that are fitted. Finding these costs a pass.
+    usable = rows.estimator.usable_rows(rows) if calls or recipe.options.standardize else rows
+    learned = Learned(fills, _learn_transforms(usable, calls))
     if not (recipe.factors or recipe.options.standardize):
         return Design(recipe, learned), rows, []
     tally, counts, eligible, spreads = rows.reduce_blocks(
         partial(_survey, rows.screen, learned.transforms)
     )
     require_rows(tally, recipe, 1)
+    if spreads and usable.screen.usable != rows.screen.usable:
+        spreads = usable.reduce_blocks(partial(_survey, usable.screen, learned.transforms))[-1]
     levels = {v.code: _order_levels(v, counts[v.code], recipe) for v in recipe.factors}
     lost = {
         v: _sorted(v.expression, eligible[v.code].keys() - counts[v.code].keys(), recipe)
@@ -116,11 +121,13 @@ def learning_calls(expression: Expression) -> list[Call]:
     return [x for x in expression.walk() if isinstance(x, Call) and x.function in LEARNED]
 
 
-def _learn_transforms(rows: Rows) -> Transforms:
-    """A round of passes for each depth at which learning calls stand inside one another."""
-    formula = rows.recipe.formula
+def _calls_to_learn(formula: Formula) -> list[Call]:
     variables = [v for v in (formula.response, *formula.variables) if v.expression.operands]
-    waiting = list(dict.fromkeys(c for v in variables for c in learning_calls(v.expression)))
+    return list(dict.fromkeys(c for v in variables for c in learning_calls(v.expression)))
+
+
+def _learn_transforms(rows: Rows, waiting: Sequence[Call]) -> Transforms:
+    """A round of passes for each depth at which learning calls stand inside one another."""
     learned: dict[str, Any] = {}
     while waiting:
         ready = [c for c in waiting if all(x.code in learned for x in learning_calls(c)[:-1])]

@@ -45,7 +45,8 @@ class Selection(SearchResult, PlottedResult):
         self._rows, self._resamples, self._split = rows, resamples, None
         folding = folding.suited_to(rows)
         if holdout is not None:
-            self._split = splitting.plan(rows, replace(folding, folds=None, holdout=holdout))
+            scheme = replace(folding, folds=None, holdout=holdout)
+            self._split = splitting.plan(rows.estimator.usable_rows(rows), scheme)
             rows = rows.within(self._split.training(0))
             origin = replace(origin, trend=folding.time if folding.follows_trend else None)
         self._search = search = start_search(rows, plan, folding)

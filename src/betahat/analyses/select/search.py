@@ -181,7 +181,9 @@ class Search:
         )
 
     def _on(self, subset: Mask) -> "Search":
-        return start_search(self.rows.within(subset), self.plan, self.folding)
+        # The subset has singletons of its own, which its search finds anew.
+        rows = self.rows.with_recipe(self.rows.recipe).within(subset)
+        return start_search(rows, self.plan, self.folding)
 
     @cached_property
     def _refits(self) -> Refits:
@@ -226,6 +228,7 @@ def start_search(rows: Rows, plan: Plan, folding: Scheme) -> Search:
     if rows.recipe.formula.instruments:
         raise unavailable(rows.recipe, Text("panel.searching"), Text("panel.choose_by_design"))
     design, rows, notes = learn_candidates(rows)
+    rows = rows.estimator.usable_rows(rows)
     require_rows(tally := rows.tally(), design.recipe, 1)
     return Search(plan, folding, rows.knowing(tally), design, tally, notes)
 

@@ -144,7 +144,7 @@ def searched_rows(rows: Rows, origin: Origin) -> Rows:
         options["time"] = origin.trend or "none"
     scheme = Scheme.of({name: options.get(name) for name in ("holdout", "seed", "group", "time")})
     scheme = scheme.spelled_as_in(rows.source).suited_to(rows)
-    return rows.within(splitting.plan(rows, scheme).training(0))
+    return rows.within(splitting.plan(rows.estimator.usable_rows(rows), scheme).training(0))
 
 
 def _validate(rows: Rows, splits: Splits, models: list[Iterable[SplitFit]]) -> SearchValidation:

@@ -30,6 +30,11 @@ class PanelLeastSquares(Estimator):
 
         return "|" in formula and has_parts(formula)
 
+    def usable_rows(self, rows: "Rows") -> "Rows":
+        from betahat.estimators.panel.levels import usable_rows
+
+        return usable_rows(rows, counts=False)
+
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:
         from betahat.estimators.panel.least_squares import fit_panel
 
@@ -66,6 +71,11 @@ class PanelPoisson(Generalized):
     @classmethod
     def claims(cls, formula: str, given: Mapping[str, Any]) -> bool:
         return PanelLeastSquares.claims(formula, given) and Generalized.claims(formula, given)
+
+    def usable_rows(self, rows: "Rows") -> "Rows":
+        from betahat.estimators.panel.levels import usable_rows
+
+        return usable_rows(rows, counts=True)
 
     def fit(self, rows: "Rows", design: "Design") -> tuple["Estimate", "Tally"]:
         from betahat.estimators.panel.poisson import fit_poisson

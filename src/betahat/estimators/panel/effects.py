@@ -16,7 +16,7 @@ from betahat.design.levels import as_codes
 from betahat.errors import Note, OptionError
 from betahat.estimators.panel.columns import leading
 from betahat.estimators.panel.equations import NormalEquations
-from betahat.estimators.panel.levels import AbsorbedLevels
+from betahat.estimators.panel.levels import AbsorbedLevels, in_levels
 from betahat.estimators.panel.within import Sweep
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
@@ -180,7 +180,7 @@ class Absorbing(Estimate):
         if not (levels and (levels.singletons or levels.zero_rows)):
             return rows
         # Absorbed terms learn nothing, so a design without what was learned can evaluate them.
-        return rows.only(partial(levels.usable, Design(rows.recipe, Learned())))
+        return rows.only(partial(in_levels, levels.factors, Design(rows.recipe, Learned())))
 
     def with_rows(self, rows: Rows, design: Design) -> Self:
         """Fitting again costs less than keeping every column's effects in the file."""

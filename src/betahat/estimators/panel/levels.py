@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.data.blocks import Block
 from betahat.design.cell_table import CellTable
-from betahat.design.design import Design
+from betahat.design.design import Design, Learned
 from betahat.design.factors import Factor, term_cells
 from betahat.design.frame import Frame
 from betahat.design.levels import occurring
@@ -18,8 +18,8 @@ from betahat.design.screening import Tally
 from betahat.errors import FormulaError
 from betahat.estimators.panel.equations import NormalEquations
 from betahat.formula import Expression, Name
-from betahat.formula.functions import function_of
 from betahat.messages import Text
+from betahat.model.learning import learning_calls
 from betahat.model.notes import NothingToFitError, require_rows
 from betahat.numerics.arrays import Indices, Mask, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -46,12 +46,7 @@ class AbsorbedLevels:
 
     def numbers(self, design: Design, frame: Frame) -> list[Indices]:
         """-1 for a row whose level has no effect."""
-        pairs = zip(self.factors, design.formula.absorbed, strict=True)
-        return [factor(term_cells(design, frame, term, strict=False)) for factor, term in pairs]
-
-    def usable(self, design: Design, frame: Frame) -> Mask:
-        usable: Mask = np.logical_and.reduce([own >= 0 for own in self.numbers(design, frame)])
-        return usable
+        return _numbers(self.factors, design, frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +63,70 @@ class LevelSurvey:
 
 def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -> LevelSurvey:
     """If the response holds `counts`, a level in which all are 0 is set aside."""
-    terms = [[v.expression for v in term.variables] for term in design.formula.absorbed]
-    if any(function_of(part).learns for own in chain(*terms) for part in own.walk()):
-        raise FormulaError(Text("formula.usage_absorbed"))
     design.layout  # noqa: B018  (refuses a design that is too wide before any memory is taken)
+    table = _tabulate(rows, design, blocks, counts)
+    numbers, sums, is_weighted = table.numbers, table.sums, "weights" in table.sums
+    equations = counted = NormalEquations(numbers, sums.get("weights", sums["rows"]))
+    if is_weighted and len(numbers) > 2:
+        # Weights of very different sizes could hide a connection, or feign one.
+        counted = NormalEquations(numbers, sums["rows"])
+    rank, null = counted.rank()
+    nested = [own for own in numbers if any(_lies_within(own, group) for group in table.groups)]
+    within = rank if len(nested) == len(numbers) else _rank(nested)
+    sizes: Any = (
+        [np.bincount(own, sums["rows"]) for own in numbers] if is_weighted else counted.totals
+    )
+    sizes = [own.astype(np.intp) for own in sizes]
+    levels = AbsorbedLevels(table.factors, sizes, rank, within - 1, null, *table.lost)
+    rows, tally, (total, count) = table.rows, table.tally, table.sample
+    if any(table.lost):
+        # A shift that came from an extreme singleton would cost the other rows digits.
+        tally, (total, count) = rows.reduce_blocks(partial(_recount, rows.screen, blocks))
+    rates = _log_rates(numbers, sums["counts"], sums["exposure"]) if counts else []
+    return LevelSurvey(levels, equations, rows, tally, total / count, rates)
+
+
+def usable_rows(rows: Rows, *, counts: bool) -> Rows:
+    """Those that `survey_levels` will keep, known before anything is learned from them."""
+    formula = rows.recipe.formula
+    if not formula.absorbed:
+        return rows
+    # A response such as scale(y) cannot be read yet, and is no count.
+    counts = counts and not learning_calls(formula.response.expression)
+    return _tabulate(rows, Design(rows.recipe, Learned()), None, counts).rows
+
+
+def in_levels(factors: Sequence[Factor], design: Design, frame: Frame) -> Mask:
+    """The rows whose levels are all among those of the `factors`."""
+    found: Mask = np.logical_and.reduce([own >= 0 for own in _numbers(factors, design, frame)])
+    return found
+
+
+def _numbers(factors: Sequence[Factor], design: Design, frame: Frame) -> list[Indices]:
+    pairs = zip(factors, design.formula.absorbed, strict=True)
+    return [factor(term_cells(design, frame, term, strict=False)) for factor, term in pairs]
+
+
+@dataclass(frozen=True, eq=False)
+class _LevelTable:
+    """A line for each combination of levels and clusters among the usable `rows`."""
+
+    rows: Rows
+    factors: Sequence[Factor]
+    numbers: Sequence[Indices]
+    groups: Sequence[Indices]
+    sums: dict[str, Vector]
+    lost: Sequence[int]
+    """The singletons; the rows of levels that hold only zeros, and those levels."""
+    tally: Tally
+    sample: Any
+    """This and the `tally` include the rows that were set aside."""
+
+
+def _tabulate(rows: Rows, design: Design, blocks: Blocks | None, counts: bool) -> _LevelTable:
+    terms = [[v.expression for v in term.variables] for term in design.formula.absorbed]
+    if any(map(learning_calls, chain(*terms))):
+        raise FormulaError(Text("formula.usage_absorbed"))
     clusters = [Name(role.column) for role in design.recipe.roles if role.name == "cluster"]
     keys = list(dict.fromkeys(chain(*terms, clusters)))
     work = partial(_cells, rows.screen, design, blocks, keys, counts)
@@ -97,30 +152,15 @@ def survey_levels(rows: Rows, design: Design, blocks: Blocks, *, counts: bool) -
         for j, own in enumerate(numbers):
             present, numbers[j] = occurring(own[kept])
             factors[j] = factors[j].keeping(present)
-
-    equations = counted = NormalEquations(numbers, sums.get("weights", sums["rows"]))
-    if is_weighted and len(terms) > 2:
-        # Weights of very different sizes could hide a connection, or feign one.
-        counted = NormalEquations(numbers, sums["rows"])
-    rank, null = counted.rank()
-    nested = [own for own in numbers if any(_lies_within(own, group) for group in groups)]
-    within = rank if len(nested) == len(terms) else _rank(nested)
-    sizes: Any = (
-        [np.bincount(own, sums["rows"]) for own in numbers] if is_weighted else counted.totals
-    )
-    sizes, lost = [own.astype(np.intp) for own in sizes], (singletons, zero_rows, zero_levels)
-    levels = AbsorbedLevels(factors, sizes, rank, within - 1, null, *lost)
-    if not kept.all():
-        rows = rows.only(partial(levels.usable, design))
-        tally = rows.tally()
-    rates = _log_rates(numbers, sums["counts"], sums["exposure"]) if counts else []
-    return LevelSurvey(levels, equations, rows, tally, sample[0] / sample[1], rates)
+        rows = rows.only(partial(in_levels, factors, design))
+    lost = singletons, zero_rows, zero_levels
+    return _LevelTable(rows, factors, numbers, groups, sums, lost, tally, sample)
 
 
 def _cells(
     screen: Screen,
     design: Design,
-    blocks: Blocks,
+    blocks: Blocks | None,
     keys: Sequence[Expression],
     counts: bool,
     block: Block,
@@ -136,9 +176,22 @@ def _cells(
         exposure = ones if offsets is None else np.exp(offsets.clip(-200, 200))
         sums += [np.asarray(design.response(frame), dtype=float), exposure]
     table = CellTable([(list(map(design.evaluator(frame).value, keys)), sums)])
+    return screened.tally, table, _sample(blocks, frame)
+
+
+def _recount(screen: Screen, blocks: Blocks, block: Block, offset: int) -> tuple[Tally, Any]:
+    screened = screen(block, offset)
+    return screened.tally, _sample(blocks, screened.used)
+
+
+def _sample(blocks: Blocks | None, frame: Frame) -> tuple[Vector, int] | None:
+    """The column sums of a few rows, and their number."""
+    if not (blocks and frame.size):
+        return None
     few = np.arange(0, frame.size, frame.size // 16 + 1)
-    sample = Frame(block, offset, few if frame.rows is None else frame.rows[few], frame.fills)
-    return screened.tally, table, (blocks(sample).to_array().sum(axis=0), len(few))
+    rows = few if frame.rows is None else frame.rows[few]
+    sample = Frame(frame.block, frame.offset, rows, frame.fills)
+    return blocks(sample).to_array().sum(axis=0), len(few)
 
 
 def _usable_lines(
