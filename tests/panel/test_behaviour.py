@@ -226,3 +226,67 @@ def test_the_chosen_fit_has_the_aic_of_the_dummies():
     expected = sm.OLS(PAIRED["y"].to_numpy(), matrix).fit().aic
     assert_allclose([search.fit.statistics.aic, search.steps["score"][-1]], expected, rtol=1e-10)
     assert "singletons" in notes(search)
+
+
+@pytest.mark.parametrize(("added", "df"), [("C(closed)", 1), ("kind", 3)])
+def test_a_comparison_keeps_the_rows_that_one_model_separates(added, df):
+    """Worker 1000 is left with one row, which its effect then fits exactly."""
+    row = pl.int_range(pl.len())
+    closed = (row % 13 == 5) | (row < 4)
+    table = TABLE.with_columns(
+        closed=closed,
+        kind=pl.when(closed).then(pl.lit("shut")).otherwise("kind"),
+        visits=(pl.col("visits") + 1) * ~closed,
+    )
+    matrix = np.hstack([table["x"].to_numpy()[:, None], dummies(table, ["worker"])[:, 1:]])
+    further = dummies(table, [added.strip("C()")])[:, 2:]
+    small, large = (
+        sm.GLM(table["visits"].to_numpy(), each, sm.families.Poisson()).fit(tol=1e-11).deviance
+        for each in (matrix, np.hstack([matrix, further]))
+    )
+    formulas = ["visits ~ x | worker", f"visits ~ x + {added} | worker"]
+    for order in (formulas, formulas[::-1]):
+        found = bh.compare(order, table, family="poisson")
+        last = found.to_dict()["models"][1]
+        assert_allclose([last["chi_square"], last["chi_square_df"]], [small - large, df], rtol=1e-9)
+        assert last["aic"] is None
+        assert "separated_rows" in notes(found)
+        assert "predicts" not in str(found)
+    robust = bh.compare(formulas, table, family="poisson", cluster="worker")
+    assert robust.to_dict()["models"][1]["chi_square"] is None
+
+
+@pytest.mark.parametrize(
+    ("formula", "name"),
+    [
+        ("y ~ x + x:C(cohort) | worker", "cohort"),
+        ("y ~ x + x:cohort | worker", "cohort"),
+        ("y ~ x + x:kind | worker + kind", "kind"),
+        ("y ~ x + x:age | worker + year", "age"),
+        ("y ~ x + I(age**2) | worker + year | price ~ z", "age"),
+    ],
+)
+def test_an_absorbed_variable_has_no_effect_of_its_own(formula, name):
+    fit = bh.fit(formula, TABLE, weights="w")
+    is_number = name in ("age", "cohort") and "C(" not in formula
+    for ask in (fit.means, *[fit.slopes] * is_number):
+        with pytest.raises(bh.BetahatError, match="part of the absorbed effects"):
+            ask(name)
+    found = fit.marginal_effects()
+    pairs = zip(found["term"], found["estimate"], strict=True)
+    assert all(np.isnan(estimate or np.nan) == (name in term) for term, estimate in pairs)
+    assert "part of the absorbed effects" in notes(found)["inestimable"]
+
+
+def test_an_absorbed_variable_still_moderates():
+    table = TABLE.with_columns(v=pl.col("cohort") % 2).with_columns(xv=pl.col("x") * pl.col("v"))
+    b = by_dummies(table, ["x", "xv"], ["worker"])[0]
+    fit = bh.fit("y ~ x + x:v | worker", table)
+    assert_allclose(fit.slopes("x", by="v")["estimate"], b.cumsum(), rtol=1e-9)
+    means = fit.means("x", by="v", at={"x": [1, 0]}).to_dict()
+    assert {row["estimate"] for row in means["means"]} == {None}
+    assert_allclose([row["estimate"] for row in means["pairs"]], b.cumsum(), rtol=1e-10)
+    # Under other effects v varies, and the formula says that it acts through x alone.
+    b = by_dummies(table, ["x", "xv"], ["year"])[0]
+    found = bh.fit("y ~ x + x:v | year", table).marginal_effects()
+    assert_allclose(found["estimate"][1], b[1] * table["x"].mean(), rtol=1e-10)

@@ -80,13 +80,16 @@ def marginal_effects(model: Model) -> MarginalEffects:
         sources += [source] * len(own)
         contrasts += own
     sums, weight, count = scenarios.reduce(partial(_sums, changes))
+    is_absorbed = np.array([source in scenarios.absorbed for source in sources], dtype=bool)
+    sums[is_absorbed] = np.nan
     estimates = smooth_functions(model, sums[:, -1] / weight, sums[:, :-1] / weight)
     found = MarginalEffects(sources, contrasts, estimates, scenarios.derived_notes())
     if count < model.nobs:
         found.notes.append(Note("marginal_rows", Text("marginal.rows", count=count)))
-    if unknown := tuple(np.compress(np.isnan(estimates.estimate), found.names).tolist()):
-        text = Text("inference.inestimable", names=some(unknown))
-        found.notes.append(Note("inestimable", text, unknown))
+    others = np.isnan(estimates.estimate) & ~is_absorbed
+    for key, which in (("panel.own_effect", is_absorbed), ("inference.inestimable", others)):
+        if unknown := tuple(np.compress(which, found.names).tolist()):
+            found.notes.append(Note("inestimable", Text(key, names=some(unknown)), unknown))
     return found
 
 

@@ -79,20 +79,29 @@ def adjusted_means(model: Model, term: Names, by: Names = None, at: Any = None) 
         raise unknown_predictor(grid, str(term))
     if both := [name_of(grid, source) for source in groups if source in compared]:
         raise OptionError(Text("inference.term_in_by", names=both))
+    _refuse_absorbed(grid, compared)
     asked = read_at(grid, at, groups or compared)
     layout = _Layout.of(grid, compared, groups, asked)
     subject = ":".join(name_of(grid, source) for source in compared)
     rows = grid.rows(layout.settings, layout.size)
     link, predictor = model.estimate.link, model.linear.combine(rows)
     means = _Quantities(link.mean(predictor), link.slope(predictor)[:, None] * rows)
-    estimates = mean_responses(model, rows)
-    return _adjusted(grid, subject, layout, means, estimates, compared, model.formula.terms)
+    estimates, notes = mean_responses(model, rows), []
+    if absorbed := tuple(name_of(grid, s) for s in layout.settings if s in grid.absorbed):
+        # Its own effect is in each mean, and cancels in the differences.
+        unknown = np.full(layout.size, np.nan)
+        estimates = Estimates.of(unknown, unknown, estimates.df, model.options.level)
+        notes = [Note("inestimable", Text("panel.own_effect", names=absorbed), absorbed)]
+    found = _adjusted(grid, subject, layout, means, estimates, compared, model.formula.terms)
+    others = (note for note in found.notes if not (absorbed and note.code == "inestimable"))
+    return replace(found, notes=[*notes, *others])
 
 
 def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> Adjusted:
     """The slope of `term` at each value of `by`, which is by default all that it interacts with."""
     grid = Grid(model)
     variable, column = _slope_of(grid, term)
+    _refuse_absorbed(grid, [column])
     terms = [t for t in model.formula.terms if column in grid.inputs(t)]
     moderators = find_inputs(grid, by) if by else _partners(grid, [column])
     asked = read_at(grid, at, moderators or [column])
@@ -114,6 +123,11 @@ def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> 
         held[column] = _shown(grid, column, grid.summary(column)[1].mean)
     is_scaled = variable is not None and variable.code in model.design.learned.scales
     return replace(found, held=held, is_standardized=is_scaled)
+
+
+def _refuse_absorbed(grid: Grid, inputs: Sequence[Input]) -> None:
+    if names := [name_of(grid, source) for source in inputs if source in grid.absorbed]:
+        raise OptionError(Text("panel.own_effect", names=names))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from betahat.formula.functions import CALENDAR, unwrapped
 from betahat.inference.estimates import Estimates, mean_responses
 from betahat.lazy import cached_property
 from betahat.messages import Text, some
+from betahat.model.estimator import overridable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values, Vector
@@ -40,6 +41,15 @@ class _RowTotals(NamedTuple):
     """For text, each level's count. For numbers: `Range`, `Spread` and some of the values."""
 
 
+@overridable("inference")
+def absorbed_inputs(model: Model) -> list[Input]:
+    """Those that have no term of their own because absorbed effects hold it, as `v` in `x:v`.
+
+    The coefficients tell how such an input changes the slope of `x`, but not its own effect.
+    """
+    return []
+
+
 @dataclass(frozen=True, eq=False)
 class Scenarios:
     model: Model
@@ -51,6 +61,10 @@ class Scenarios:
     @property
     def ties(self) -> Ties:
         return self.design.recipe.ties
+
+    @cached_property
+    def absorbed(self) -> list[Input]:
+        return absorbed_inputs(self.model)
 
     def reduce(self, work: Callable[[FittedRows], State]) -> State:
         """A pass over the training rows, with every column that can be set."""

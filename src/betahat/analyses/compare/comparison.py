@@ -46,7 +46,7 @@ class ModelComparison:
     entries: tuple[ComparedModel, ...]
     scheme: Scheme
     splits: int
-    """0 if the rows were too few for folds."""
+    """0 if the rows were too few for folds, or not the same for all."""
     notes: tuple[Note, ...]
 
     @property
@@ -100,10 +100,19 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         for i in range(1, len(models))
         if has_one_unit or responses[i - 1] == responses[i]
     ]
-    held_out, remarks = _cross_validate(models, scheme, pairs, original=is_mixed and has_one_unit)
+    # The rows that a model's terms separate are the evidence for those terms, so the others keep
+    # them. Scores and criteria would then be of different rows.
+    is_separated = not _are_same([model.training_rows for model in models])
+    held_out, remarks = (
+        (None, [Note("separated_rows", Text("panel.compared_separated"))])
+        if is_separated
+        else _cross_validate(models, scheme, pairs, original=is_mixed and has_one_unit)
+    )
     shifts = [0.0 if not is_mixed or has_one_unit else math.nan] * len(models)
     if is_mixed and has_one_unit:
         shifts = [-2 * _log_jacobian(model) for model in models]
+    if is_separated:
+        shifts = [math.nan] * len(models)
     # Where one model's criteria count the residuals' variance, all must.
     entries, counted = [], any(model.estimate.variance_parameters for model in models)
     estimates = [model.estimate for model in models]
@@ -123,7 +132,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
         text = Text(f"validation.{key}", name=measured(models[0].formula))
-        if has_one_unit and any(map(math.isnan, shifts)):
+        if has_one_unit and not is_separated and any(map(math.isnan, shifts)):
             text = Text("validation.root_of_zero", converted=text)
         remarks.insert(0, Note("different_responses", text))
     notes = (*notes_by_model([model.notes for model in models]), *refitted, *set_aside, *remarks)
@@ -158,14 +167,23 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
 
 def _fit_to_same_rows(each: Sequence[Rows]) -> tuple[list[Model], list[Note]]:
     """Rows that one estimator sets aside, such as singletons, are left out of all the models."""
-    models = list(map(fit_rows, each))
-    most = max(model.nobs for model in models)
-    while rules := [rule for model in models for rule in model.training_rows.screen.usable]:
-        if len({model.training_rows.positions().tobytes() for model in models}) == 1:
-            break
-        models = [fit_rows(reduce(Rows.only, rules, rows)) for rows in each]
-    lost = most - models[0].nobs
-    return models, [Note("set_aside", Text("validation.set_aside", count=lost))] * bool(lost)
+    shared, usable = each, [rows.estimator.usable_rows(rows) for rows in each]
+    counts = []
+    while not _are_same(usable):
+        counts.append(max(rows.tally().used for rows in usable))
+        rules = dict.fromkeys(rule for rows in usable for rule in rows.screen.usable)
+        shared = [reduce(Rows.only, rules, rows) for rows in each]
+        usable = [rows.estimator.usable_rows(rows) for rows in shared]
+    lost = counts[0] - usable[0].tally().used if counts else 0
+    notes = [Note("set_aside", Text("validation.set_aside", count=lost))] * bool(lost)
+    return list(map(fit_rows, shared)), notes
+
+
+def _are_same(each: Sequence[Rows]) -> bool:
+    """For rows that differ at most in those that were set aside."""
+    if not any(rows.screen.usable for rows in each):
+        return True
+    return len({rows.positions().tobytes() for rows in each}) == 1
 
 
 def _cross_validate(

@@ -24,7 +24,8 @@ _Fit = tuple[Design, Estimate]
 
 def change_test(first: Model, second: Model) -> FTest | None:
     """For models of the same rows, in either order; `None` unless one lies within the other."""
-    small, large = sorted((first, second), key=parameter_count)
+    # Only a larger model can have set aside more rows, as separated.
+    small, large = sorted((first, second), key=lambda model: (-model.nobs, parameter_count(model)))
     return nested_test(large, small) if is_nested(large, small) else None
 
 

@@ -1,7 +1,13 @@
 """Models with bars are nested only in the terms before them."""
 
-from betahat.analyses.compare.nesting import is_nested
+import math
+from dataclasses import replace
+
+from betahat.analyses.compare.nesting import is_nested, nested_test
 from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
+from betahat.estimators.panel.least_squares import fit_panel
+from betahat.estimators.panel.poisson_estimate import poisson_sums
+from betahat.inference.estimates import FTest
 from betahat.model.model import Model
 
 
@@ -15,5 +21,21 @@ def _is_nested(large: Model, small: Model) -> bool:
         return is_nested.default(large, small)
     # Each Poisson model sweeps its columns under its own weights, so their spans tell nothing.
     same = [(m.estimator, m.formula.response, set(m.formula.offsets)) for m in (large, small)]
-    is_larger = large.linear.rank > small.linear.rank and set(inner.terms) < set(outer.terms)
-    return is_larger and same[0] == same[1]
+    is_larger = large.linear.rank > small.linear.rank
+    if large.nobs < small.nobs:
+        # Robust errors allow only Wald's test, which cannot see the separated rows.
+        is_larger = large.covariance.meat is None
+    return is_larger and set(inner.terms) < set(outer.terms) and same[0] == same[1]
+
+
+@nested_test.override(PanelPoisson)
+def _nested_test(large: Model, small: Model) -> FTest:
+    """The rows that only `large` set aside have no deviance at its limit, so deviances compare."""
+    if large.nobs == small.nobs:
+        return nested_test.default(large, small)
+    # The coefficients that rest on those rows alone count too, and least squares keeps them.
+    rows = large.training_rows
+    rows = replace(rows, screen=replace(rows.screen, usable=small.training_rows.screen.usable))
+    df = fit_panel(rows, large.design)[0].rank - small.linear.rank
+    gain = max(poisson_sums(small)[0] - poisson_sums(large)[0], 0.0)
+    return FTest(gain / (df * large.estimate.dispersion or math.nan), df, large.estimate.df)

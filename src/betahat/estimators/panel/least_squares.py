@@ -13,7 +13,7 @@ from betahat.design.screening import Tally
 from betahat.estimators.panel.columns import JointColumns, Recombination, visit_blocks
 from betahat.estimators.panel.effects import AbsorbedEffects, TrainingEffects, require_slopes
 from betahat.estimators.panel.estimate import PanelEstimate
-from betahat.estimators.panel.levels import AbsorbedLevels, survey_levels
+from betahat.estimators.panel.levels import AbsorbedLevels, Blocks, survey_levels
 from betahat.estimators.panel.within import (
     Sweep,
     raw_lengths,
@@ -63,7 +63,7 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     design, at = columns.design, columns.predictors
     survey = survey_levels(rows, design, columns, counts=False)
     levels, tally, rows = survey.levels, survey.tally, survey.rows
-    blocks, sweep = partial(_levelled, columns, levels), Sweep(survey.shift)
+    blocks, sweep = partial(levelled, design, columns, levels), Sweep(survey.shift)
     raw, by_level = sums = visit_blocks(rows, blocks, partial(swept_sums, sweep))
     lengths = raw_lengths(raw, sweep.shift, tally.weight, columns.names)
     slack = columns.tolerance * lengths
@@ -85,8 +85,8 @@ def _within(rows: Rows, columns: JointColumns) -> tuple[PanelEstimate, Tally]:
     ), tally
 
 
-def _levelled(columns: JointColumns, levels: AbsorbedLevels, frame: Frame) -> Any:
-    return columns(frame), levels.numbers(columns.design, frame)
+def levelled(design: Design, blocks: Blocks, levels: AbsorbedLevels, frame: Frame) -> Any:
+    return blocks(frame), levels.numbers(design, frame)
 
 
 def _solved(

@@ -67,6 +67,11 @@ def effect_panels(plotter: Plotter) -> Figure:
                 panels.append(replace(panel, title=title or name))
     if has_moderating_number:
         captions.append(Text("plots.moderating_number"))
+    shown = {source for term in terms for source in scenarios.inputs(term)}
+    if absorbed := [
+        _predictor(plotter, scenarios, s).name for s in scenarios.absorbed if s in shown
+    ]:
+        captions.append(Text("panel.own_effect_plotted", names=some(absorbed)))
     if unknown:
         captions.append(Text("plots.inestimable", names=some(list(dict.fromkeys(unknown)))))
     if cut:
