@@ -1,13 +1,14 @@
 """What a model with bars says, predicts and refuses."""
 
 import json
+import math
 
 import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from panel.panels import panel
+from panel.panels import by_dummies, dummies, panel, without_singletons
 
 import betahat as bh
 
@@ -167,3 +168,125 @@ def test_a_nearly_singular_covariance_does_not_hide_weak_instruments():
     expected /= np.trace(first.cov_params()[1:, 1:] @ spread)
     [stage] = bh.fit("y ~ 1 | m ~ z1 + z2", table, vcov="HC1").to_dict()["first_stage"]
     assert_allclose(stage["effective_f_value"], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("vcov", ["classical", "HC1"])
+def test_one_residual_degree_of_freedom_leaves_no_test_of_endogeneity(vcov):
+    y, price, z = TABLE[:3].select("y", "price", "z").to_numpy().T
+    fit = bh.fit("y ~ 1 | price ~ z", TABLE[:3], vcov=vcov)
+    slope = np.cov(z, y)[0, 1] / np.cov(z, price)[0, 1]
+    assert_allclose(fit.coefficients["estimate"][1], slope, rtol=1e-10)
+    assert fit.to_dict()["endogeneity"]["p_value"] is None
+    assert "Wu-Hausman" in str(fit)
+
+
+def test_a_search_says_so_if_a_fold_can_score_no_term():
+    table = panel(8, 4, years=4, kept=1.0)
+    formula = "visits ~ x + z + other | worker + year"
+    found = bh.select(formula, table, family="poisson", criterion="cv", folds=3)
+    assert "could score none of the terms" in notes(found)["not_validated"]
+
+
+SPARSE = panel(3, 90, years=4, kept=0.62)
+PAIRED = without_singletons(SPARSE, ["worker"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("y ~ x | worker", {"standardize": True}), ("y ~ scale(x) | worker", {})],
+)
+def test_spreads_are_those_of_the_rows_that_are_fitted(formula, options):
+    slope = by_dummies(PAIRED, ["x"], ["worker"])[0][0]
+    fit = bh.fit(formula, SPARSE, **options)
+    assert_allclose(fit.coefficients["estimate"], [slope * PAIRED["x"].std()], rtol=1e-10)
+    assert notes(fit)["singletons"].startswith(f"{len(SPARSE) - len(PAIRED)} rows")
+
+
+def test_a_singleton_beyond_the_knots_changes_no_curve():
+    far = TABLE[:1].with_columns(pl.col("worker") + 1, x=1e3, kind=pl.lit("d"))
+    formula = "y ~ bs(x, df=5) + kind | worker | price ~ z"
+    fits = [bh.fit(formula, table) for table in (pl.concat([far, TABLE]), TABLE)]
+    assert_allclose(*(fit.coefficients["estimate"].drop_nulls() for fit in fits), rtol=1e-9)
+
+
+@pytest.mark.parametrize("scheme", [{"folds": 3}, {"holdout": 0.2}])
+def test_a_search_holds_out_the_rows_that_validation_does(scheme, tmp_path):
+    formula = "y ~ x + price | worker"
+    search = bh.select(formula, SPARSE, keep=["x", "price"], stability=2, **scheme)
+    found = search.holdout or search.cross_validation
+    assert found["n_test"] == math.ceil(len(PAIRED) * scheme.get("holdout", 1))
+    assert_allclose(found["rmse"], bh.validate(formula, SPARSE, **scheme).to_dict()["rmse"])
+    loaded = bh.load(search.fit.save(tmp_path / "model.json"), SPARSE)
+    assert loaded.rows_used.tolist() == search.fit.rows_used.tolist()
+
+
+def test_the_chosen_fit_has_the_aic_of_the_dummies():
+    search = bh.select("y ~ x + price | worker", SPARSE)
+    matrix = np.hstack([PAIRED["x", "price"].to_numpy(), dummies(PAIRED, ["worker"])[:, 1:]])
+    expected = sm.OLS(PAIRED["y"].to_numpy(), matrix).fit().aic
+    assert_allclose([search.fit.statistics.aic, search.steps["score"][-1]], expected, rtol=1e-10)
+    assert "singletons" in notes(search)
+
+
+@pytest.mark.parametrize(("added", "df"), [("C(closed)", 1), ("kind", 3)])
+def test_a_comparison_keeps_the_rows_that_one_model_separates(added, df):
+    """Worker 1000 is left with one row, which its effect then fits exactly."""
+    row = pl.int_range(pl.len())
+    closed = (row % 13 == 5) | (row < 4)
+    table = TABLE.with_columns(
+        closed=closed,
+        kind=pl.when(closed).then(pl.lit("shut")).otherwise("kind"),
+        visits=(pl.col("visits") + 1) * ~closed,
+    )
+    matrix = np.hstack([table["x"].to_numpy()[:, None], dummies(table, ["worker"])[:, 1:]])
+    further = dummies(table, [added.strip("C()")])[:, 2:]
+    small, large = (
+        sm.GLM(table["visits"].to_numpy(), each, sm.families.Poisson()).fit(tol=1e-11).deviance
+        for each in (matrix, np.hstack([matrix, further]))
+    )
+    formulas = ["visits ~ x | worker", f"visits ~ x + {added} | worker"]
+    for order in (formulas, formulas[::-1]):
+        found = bh.compare(order, table, family="poisson")
+        last = found.to_dict()["models"][1]
+        assert_allclose([last["chi_square"], last["chi_square_df"]], [small - large, df], rtol=1e-9)
+        assert last["aic"] is None
+        assert "separated_rows" in notes(found)
+        assert "predicts" not in str(found)
+    robust = bh.compare(formulas, table, family="poisson", cluster="worker")
+    assert robust.to_dict()["models"][1]["chi_square"] is None
+
+
+@pytest.mark.parametrize(
+    ("formula", "name"),
+    [
+        ("y ~ x + x:C(cohort) | worker", "cohort"),
+        ("y ~ x + x:cohort | worker", "cohort"),
+        ("y ~ x + x:kind | worker + kind", "kind"),
+        ("y ~ x + x:age | worker + year", "age"),
+        ("y ~ x + I(age**2) | worker + year | price ~ z", "age"),
+    ],
+)
+def test_an_absorbed_variable_has_no_effect_of_its_own(formula, name):
+    fit = bh.fit(formula, TABLE, weights="w")
+    is_number = name in ("age", "cohort") and "C(" not in formula
+    for ask in (fit.means, *[fit.slopes] * is_number):
+        with pytest.raises(bh.BetahatError, match="part of the absorbed effects"):
+            ask(name)
+    found = fit.marginal_effects()
+    pairs = zip(found["term"], found["estimate"], strict=True)
+    assert all(np.isnan(estimate or np.nan) == (name in term) for term, estimate in pairs)
+    assert "part of the absorbed effects" in notes(found)["inestimable"]
+
+
+def test_an_absorbed_variable_still_moderates():
+    table = TABLE.with_columns(v=pl.col("cohort") % 2).with_columns(xv=pl.col("x") * pl.col("v"))
+    b = by_dummies(table, ["x", "xv"], ["worker"])[0]
+    fit = bh.fit("y ~ x + x:v | worker", table)
+    assert_allclose(fit.slopes("x", by="v")["estimate"], b.cumsum(), rtol=1e-9)
+    means = fit.means("x", by="v", at={"x": [1, 0]}).to_dict()
+    assert {row["estimate"] for row in means["means"]} == {None}
+    assert_allclose([row["estimate"] for row in means["pairs"]], b.cumsum(), rtol=1e-10)
+    # Under other effects v varies, and the formula says that it acts through x alone.
+    b = by_dummies(table, ["x", "xv"], ["year"])[0]
+    found = bh.fit("y ~ x + x:v | year", table).marginal_effects()
+    assert_allclose(found["estimate"][1], b[1] * table["x"].mean(), rtol=1e-10)
