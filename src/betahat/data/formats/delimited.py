@@ -312,5 +312,6 @@ def _find_separator(head: str, decimal: str | None) -> str:
         return (candidates or [","])[0]
     from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=candidates)
+    # It examines each distinct cell, and numbers of one shape are alike to it.
+    dialect = Detector().detect(re.sub("[0-9]", "1", sample), delimiters=candidates)
     return str((dialect and dialect.delimiter) or ",")
