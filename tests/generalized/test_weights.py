@@ -125,6 +125,8 @@ def test_fractions_that_are_no_rates_leave_survey_weights_what_they_are(sample, 
     data = sample.assign(y={"one_fraction": one_fraction, "amounts": np.exp(sample["b"])}[response])
     with pytest.raises(bh.BetahatError, match=r"'w'.*400 rows.*HC3"):
         bh.fit("y ~ a", data, family="poisson", weights="w")
+    with pytest.raises(bh.BetahatError, match=r"'w'.*HC3"):
+        bh.fit("y ~ a | g", data.assign(g=data.index % 7), family="poisson", weights="w")
     for weights in (data["w"], data["w"].round(-1)):
         fit = bh.fit("y ~ a", data.assign(w=weights), family="poisson", weights="w", vcov="HC0")
         scaled = weights / weights.mean()

@@ -290,3 +290,10 @@ def test_an_absorbed_variable_still_moderates():
     b = by_dummies(table, ["x", "xv"], ["year"])[0]
     found = bh.fit("y ~ x + x:v | year", table).marginal_effects()
     assert_allclose(found["estimate"][1], b[1] * table["x"].mean(), rtol=1e-10)
+
+
+def test_a_search_does_not_take_a_separating_term_for_an_idle_one():
+    closed = pl.int_range(pl.len()) % 13 == 5
+    table = TABLE.with_columns(closed=closed, visits=(pl.col("visits") + 1) * ~closed)
+    with pytest.raises(bh.BetahatError, match=r"closed.*separates"):
+        bh.select("visits ~ x + closed | worker", table, family="poisson")

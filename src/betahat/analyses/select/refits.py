@@ -14,7 +14,7 @@ from betahat.analyses.validate.folds import fit_splits
 from betahat.analyses.validate.scoring import score
 from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, DataError
 from betahat.inference.estimates import has_errors
 from betahat.lazy import cached_property
 from betahat.messages import Text
@@ -33,6 +33,7 @@ class Refits:
     design: CandidateDesign
     criterion: str
     folds: Splits | None
+    nobs: int
     _fitted: dict[Terms, "RefittedModel"] = field(default_factory=dict)
 
     def refusal(self, instead: Text) -> BetahatError:
@@ -75,6 +76,9 @@ class RefittedModel(Submodel):
                 self.rank = estimate.rank
         except BetahatError as error:
             self.failure = error
+        if self.model and self.model.nobs < refits.nobs:
+            lost = refits.nobs - self.model.nobs
+            raise DataError(Text("panel.search_separated", formula=design.formula.text, count=lost))
 
     def cost(self) -> float:
         return math.inf if math.isnan(self._value) else self._value

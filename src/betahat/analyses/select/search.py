@@ -189,7 +189,7 @@ class Search:
     def _refits(self) -> Refits:
         criterion = self.plan.criterion
         folds = splitting.plan(self.rows, self.folding, self.tally) if criterion == "cv" else None
-        return Refits(self.rows, self.design, criterion, folds)
+        return Refits(self.rows, self.design, criterion, folds, self.tally.used)
 
     def _contenders(self) -> Iterable[Submodel]:
         """The subsets that could win, given that none fits better than one that holds it."""

@@ -5,6 +5,7 @@ large to form, so here a step is a sweep, and its size is how far the rows' pred
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -100,8 +101,8 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
     if design.formula.instruments:
         raise FormulaError(Text("panel.poisson_instruments"))
     response = Response(name)
-    fractions = rows.reduce(partial(_check, design, response))
-    response, positions = replace(response, has_fractions=bool(fractions)), np.zeros(0, np.intp)
+    response = response.knowing(design, rows.reduce(partial(_check, design, response)), 0)
+    positions = np.zeros(0, np.intp)
     with blas.single_threaded():
         while True:
             survey = survey_levels(without(rows, positions), design, design.augmented, counts=True)
@@ -112,8 +113,8 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
             positions = np.union1d(positions, found)
 
 
-def _check(design: Design, response: Response, frame: Frame) -> int:
-    return response.check(design, frame)[1] if frame.size else 0
+def _check(design: Design, response: Response, frame: Frame) -> tuple[Counter[str], int]:
+    return response.check(design, frame) if frame.size else (Counter(), 0)
 
 
 def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonEstimate | Indices:
