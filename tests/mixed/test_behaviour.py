@@ -44,6 +44,12 @@ def test_a_balanced_design_has_the_analysis_of_variance(spread):
     )
 
 
+def test_standardizing_slopes_that_have_their_margins_changes_no_fitted_value():
+    formula = "y ~ x * z + (x * z | g)"
+    plain, scaled = (bh.fit(formula, DATA, standardize=each) for each in (False, True))
+    assert_allclose(scaled.fitted, plain.fitted, rtol=1e-6)
+
+
 def test_units_and_origins_change_nothing():
     formula = "y ~ x + z + (x | g) + (1 | h)"
     moved = DATA.with_columns(x=pl.col("x") * 1e5 + 1e10, y=pl.col("y") * 1e-7, w=pl.col("w") * 1e6)
@@ -211,6 +217,9 @@ def test_a_search_that_does_not_converge_is_an_error(monkeypatch):
         ("y ~ x + (1 | g)", {"cluster": "h"}, "not available"),
         ("y ~ x + (1 | g) | h", {}, "not available"),
         ("y ~ x + (x || g)", {"standardize": True}, "would change the model"),
+        ("y ~ x * z + (x:z | g)", {"standardize": True}, "would change the model"),
+        ("y ~ x * z + (x + x:z | g)", {"standardize": True}, "would change the model"),
+        ("y ~ x + (x:I(z > 0) | g)", {"standardize": True}, "would change the model"),
         ("y ~ x", {"ml": True}, "does not apply"),
     ],
 )

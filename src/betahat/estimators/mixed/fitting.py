@@ -30,6 +30,7 @@ from betahat.estimators.mixed.optimum import curvatures, maximize, start_of, uni
 from betahat.formula.functions import function_of
 from betahat.messages import Text
 from betahat.model.estimator import unavailable
+from betahat.model.learning import lacking_margin
 from betahat.model.notes import NothingToFitError, require_rows
 from betahat.model.solving import solve_design
 from betahat.numerics.arrays import EPSILON, Matrix, Vector
@@ -133,7 +134,8 @@ def _check_recipe(design: Design) -> None:
             values = {"group": grouping.group.label, "count": len(grouping.names)}
             raise FormulaError(Text("mixed.too_many_effects", limit=MOST_EFFECTS, **values))
         for term, own in zip(grouping.terms, grouping.designs, strict=True):
-            if recipe.options.standardize and own.recipe.numerics and not term.intercept:
+            scaled = {v.code for v in own.recipe.numerics if recipe.options.standardize}
+            if lacking_margin(own.formula, scaled):
                 raise OptionError(Text("mixed.cannot_standardize", term=term.text))
 
 
