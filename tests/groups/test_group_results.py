@@ -9,6 +9,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from numpy.testing import assert_allclose
 
@@ -20,6 +21,7 @@ from betahat.api.inputs import prepare
 from betahat.passes.engine import Dataset
 from betahat.passes.rows import Rows
 from betahat.passes.states import merge
+from betahat.results.fit import Fit
 
 
 def lines(keys, each=6):
@@ -65,6 +67,8 @@ def test_groups_keep_their_values_and_order(keys, small_blocks):
         assert_allclose(fit.coefficients["estimate"][1], i + 1)
         again = bh.ols(*fit.origin.formulas, data, **fit.origin.options)
         assert_allclose(again.coefficients["estimate"][1], i + 1)
+        assert bh.validate(fit, folds=3).n_test == 6
+        assert (fit.predict(data)["flag"].is_null() == (data["g"] == data["g"][i])).all()
     json.dumps(result.to_dict(), allow_nan=False)
 
 
@@ -259,3 +263,52 @@ def test_a_report_has_every_group_and_a_command_that_makes_it_again(cli, tmp_pat
     (tmp_path / "r.md").unlink()
     assert cli(*shlex.split(command)[1:])[0] == 0
     assert (tmp_path / "r.md").read_text(encoding="utf-8") == report
+
+
+def held_out_rmse(x, y):
+    """Of a line under leave-one-out, from the leverages."""
+    q = np.linalg.qr(np.c_[np.ones(len(x)), x])[0]
+    return np.sqrt(np.mean(np.square((y - q @ (q.T @ y)) / (1 - np.square(q).sum(axis=1)))))
+
+
+def alternating():
+    """A series whose rows are of the groups a and b in turn."""
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    return pl.DataFrame({"y": y, "x": x, "t": np.arange(40), "g": ["a", "b"] * 20}), x, y
+
+
+@pytest.mark.parametrize("cells", [10, 10**6])
+def test_a_groups_fit_is_fitted_again_with_its_lags_from_other_groups(cells, monkeypatch):
+    monkeypatch.setattr(members, "_GATHERED_CELLS", cells)
+    data, x, y = alternating()
+    fit = bh.ols_by("y ~ lag(x)", data, by="g", time="t").fit("b")
+    expected = held_out_rmse(x[::2], y[1::2])
+    assert_allclose(bh.validate(fit, folds="loo", time="none").rmse, expected, rtol=1e-10)
+    assert bh.compare([fit, "+ x"]).models["nobs"].to_list() == [20, 20]
+
+
+@pytest.mark.parametrize("is_in_options", [True, False])
+def test_a_groups_saved_model_keeps_to_its_rows(is_in_options, tmp_path):
+    data, x, y = alternating()
+    fit = bh.ols_by("y ~ x", data, by="g", where="t > 5").fit("b")
+    path = fit.save(tmp_path / "b.json")
+    if not is_in_options:
+        Fit(members.with_filter(fit.model, "t > 5"), fit.origin).save(path)
+    expected = held_out_rmse(x[7::2], y[7::2])
+    for found in ([fit], [fit, data], [bh.load(path, data)], [bh.load(path), data]):
+        assert_allclose(bh.validate(*found, folds="loo").rmse, expected, rtol=1e-10)
+    new = {"x": [0.0, 0.0], "g": ["a", "b"]}
+    for model in (fit, bh.load(path)):
+        assert model.predict(new)["flag"].to_list() == ["outside_filter", None]
+        assert model.predict({"x": [0.0]})["flag"].to_list() == [None]
+
+
+@pytest.mark.parametrize("cells", [10, 10**6])
+def test_a_group_that_a_value_label_names_is_fitted_again(cells, monkeypatch, tmp_path):
+    monkeypatch.setattr(members, "_GATHERED_CELLS", cells)
+    data, x, y = alternating()
+    table = data.with_columns(g=pl.col("t") % 2 + 1.0).to_pandas()
+    labels = {"g": {1: "low", 2: "high"}}
+    pyreadstat.write_sav(table, path := tmp_path / "data.sav", variable_value_labels=labels)
+    fit = bh.ols_by("y ~ x", path, by="g", where="g >= 1").fit("high")
+    assert_allclose(bh.validate(fit, folds="loo").rmse, held_out_rmse(x[1::2], y[1::2]), rtol=1e-10)

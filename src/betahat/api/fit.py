@@ -7,7 +7,6 @@ from betahat.api.inputs import chosen, prepare
 from betahat.data.blocks import underlying
 from betahat.data.memory.arrays import array_source, matrix_columns
 from betahat.data.options import Reading
-from betahat.design.recipe import bind
 from betahat.errors import DataError, OptionError
 from betahat.estimators import ESTIMATORS
 from betahat.estimators.ols import LeastSquares
@@ -73,6 +72,11 @@ def load(path: PathLike, data: Any = None, **options: Unpack[ReadingKeywords]) -
     from betahat.results import model_file
 
     model, origin = model_file.load(path, ESTIMATORS)
+    if (where := origin.options.get("where")) not in (None, model.options.where):
+        from betahat.analyses.groups.members import with_filter
+
+        # One group's file may have the filter that picks its rows in the origin alone.
+        model = with_filter(model, str(where))
     if data is None:
         return Fit(model, origin)
     saved = {k: v for k, v in origin.options.items() if k in DATA_OPTIONS and k != "engine"}
@@ -81,12 +85,6 @@ def load(path: PathLike, data: Any = None, **options: Unpack[ReadingKeywords]) -
     other_data = DataError(Text("storage.other_data", path=str(path)))
     if not {c.name for c in underlying(recipe.columns.values())} <= set(dataset.source.names):
         raise other_data
-    if (where := origin.options.get("where")) != recipe.options.where:
-        # One group's fit: its origin has the filter that picks the group's rows.
-        of_group = replace(recipe.options, where=where)
-        bound = bind(model.formula.expanded, dataset.source, of_group, recipe.estimator)
-        columns = {**bound.columns, **recipe.columns}
-        recipe = replace(recipe, condition=bound.condition, columns=columns)
     dataset.source.expect(list(recipe.columns))
     rows = Rows.of(dataset, recipe)
     if origin.holder == "select" and "holdout" in origin.options:

@@ -19,13 +19,16 @@ from betahat.data.blocks import (
     Excerpt,
     Kind,
     Part,
-    Source,
+    Wrapper,
     rows_per_block,
+    underlying,
 )
 from betahat.design.frame import Frame
 from betahat.design.levels import GAP, joined, occurring
+from betahat.formula import read_condition
 from betahat.lazy import cached_property
 from betahat.messages import Text
+from betahat.model.model import Model
 from betahat.numerics.arrays import Indices
 from betahat.passes.engine import Dataset, LocalEngine, Work
 from betahat.passes.rows import Rows
@@ -62,6 +65,15 @@ def members(
             places = _Places(positions[start:end].copy(), blocks)
             source = _HeldSource(rows, grouping, key, own, places)
             yield Rows.of(Dataset(source, LocalEngine()), rows.recipe)
+
+
+def with_filter(model: Model, where: str) -> Model:
+    """A group's model with the row filter that picks its rows, for refits and for new rows."""
+    recipe = model.design.recipe
+    names = tuple(column.name for column in underlying(recipe.columns.values()))
+    condition = read_condition(where, names)[0]
+    recipe = replace(recipe, options=replace(recipe.options, where=where), condition=condition)
+    return replace(model, design=replace(model.design, recipe=recipe))
 
 
 def gathering_room(rows: Rows) -> int:
@@ -103,56 +115,53 @@ class RegroupedRows(Rows):
                 yield Block(end - start, {name: own[start:end] for name, own in cells.items()})
 
 
-class GroupSource(Source):
-    """Its parts filter those of the data."""
-
-    is_subset = True
+class GroupSource(Wrapper):
+    """Its parts filter those of the data, whose lags still reach the rows of other groups."""
 
     def __init__(self, data: Dataset, grouping: Grouping, key: Key) -> None:
+        super().__init__(data.source)
         self._data, self._grouping, self._key = data, grouping, key
         self.name = ", ".join(filter(None, [data.source.name, grouping.name(key)]))
-        self.paths, self.definitions = data.source.paths, data.source.definitions
-        self.is_repeated = data.source.is_repeated
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self._data.source.names
+        self.is_subset = True
 
     def column(self, name: str, *, as_levels: bool = False) -> Column:
-        return self._data.source.column(name, as_levels=as_levels)
+        return self.source.column(name, as_levels=as_levels)
 
     def parts(self, columns: Sequence[Column]) -> Sequence[Part]:
         needed = {column.name: column for column in (*self._grouping.columns, *columns)}
-        parts = self._data.source.parts(list(needed.values()))
+        if any(needed[column.name] != column for column in self._grouping.columns):
+            # A refit may read as codes a column whose labels name the groups.
+            return [_Picked(self.source.parts(columns), self._places.positions)]
+        parts = self.source.parts(list(needed.values()))
         return [_Filtered(part, self._grouping, self._key) for part in parts]
 
     def originals(self) -> Iterator["pl.DataFrame"]:
         positions, start = self._places.positions, 0
-        for table in self._data.source.originals():
+        for table in self.source.originals():
             first, last = np.searchsorted(positions, [start, start + table.height])
             yield table[positions[first:last] - start]
             start += table.height
 
     def place(self, block: Block, row: int) -> Text:
         if isinstance(block, Excerpt):
-            return self._data.source.place(block.whole, int(block.rows[row]))
+            return self.source.place(block.whole, int(block.rows[row]))
         position, blocks = int(self._places.positions[block.start + row]), self._places.blocks
         offset = max(offset for offset in blocks if offset <= position)
-        return self._data.source.place(blocks[offset], position - offset)
+        return self.source.place(blocks[offset], position - offset)
 
     def row_labels(self, positions: Indices) -> list[Any]:
-        return self._data.source.row_labels(self._places.positions[positions])
+        return self.source.row_labels(self._places.positions[positions])
 
     def row_index(self) -> tuple[Kind, Cells]:
-        positions, whole = self._places.positions, self._data.source.row_index()
+        positions, whole = self._places.positions, self.source.row_index()
         return (whole[0], whole[1][positions]) if whole else (Kind.NUMBER, positions + 1)
 
     def table(self, columns: Mapping[str, Any], rows: Indices | None = None) -> Any:
         positions = None if rows is None else self._places.positions[rows]
-        return self._data.source.table(columns, positions)
+        return self.source.table(columns, positions)
 
     def series(self, name: str, values: Any, rows: Indices) -> Any:
-        return self._data.source.series(name, values, self._places.positions[rows])
+        return self.source.series(name, values, self._places.positions[rows])
 
     @cached_property
     def _places(self) -> _Places:
@@ -171,6 +180,22 @@ class _Filtered:
             rows = np.flatnonzero(self.grouping.holds(self.key, Frame(block)))
             if len(rows):
                 yield Excerpt.of(block, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class _Picked:
+    """The rows at some positions of the data."""
+
+    parts: Sequence[Part]
+    positions: Indices
+
+    def blocks(self) -> Iterator[Block]:
+        offset = 0
+        for block in (block for part in self.parts for block in part.blocks()):
+            first, last = self.positions.searchsorted([offset, offset + block.size])
+            if first < last:
+                yield Excerpt.of(block, self.positions[first:last] - offset)
+            offset += block.size
 
 
 def _positions(grouping: Grouping, key: Key, block: Block, offset: int) -> list[Indices]:

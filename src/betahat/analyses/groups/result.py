@@ -10,7 +10,7 @@ import polars as pl
 
 from betahat.analyses.groups.document import groups_document
 from betahat.analyses.groups.fits import GroupFits
-from betahat.analyses.groups.members import members
+from betahat.analyses.groups.members import members, with_filter
 from betahat.analyses.result import Analysis
 from betahat.data.memory.source import distinct_names
 from betahat.errors import OptionError
@@ -136,7 +136,7 @@ class GroupedFit(Analysis):
         return map(fit_rows, members(fits.rows, fits.grouping, fits.counts, places))
 
     def _fit_of(self, place: int, model: Model) -> Fit:
-        """Its origin is the plain fit, with a row filter, that gives the same numbers."""
+        """It stands for the plain fit, with a row filter, that gives the same numbers."""
         options = {name: value for name, value in self.origin.options.items() if name != "by"}
         condition = self._fits.grouping.condition(self._fits.counts.keys[place])
         where = f"({options['where']}) and {condition}" if "where" in options else condition
@@ -148,4 +148,5 @@ class GroupedFit(Analysis):
             "where": options.get("where"),
         }
         options["where"] = where
-        return Fit(model, replace(self.origin, formulas=(formula,), options=options, group=group))
+        origin = replace(self.origin, formulas=(formula,), options=options, group=group)
+        return Fit(with_filter(model, where), origin)
