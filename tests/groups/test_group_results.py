@@ -233,7 +233,7 @@ def test_any_engine_gives_the_same_from_files(options, cells, tmp_path, monkeypa
     rows = prepare("fit", [formula], tmp_path / "*.parquet", options).rows(formula, ["district"])
     fits = fit_groups(Rows.of(Dataset(rows.source, Distant()), rows.recipe), ["district"])
     local = bh.ols_by(formula, data, by="district", **options).coefficients
-    assert list(fits.marked) == ["aliased"]
+    assert list(fits.marked) == ["aliased", *["few_clusters"] * ("cluster" in options)]
     assert_allclose(fits.coefficients.columns["t_value"], local["t_value"], rtol=1e-10)
 
 
@@ -312,3 +312,26 @@ def test_a_group_that_a_value_label_names_is_fitted_again(cells, monkeypatch, tm
     pyreadstat.write_sav(table, path := tmp_path / "data.sav", variable_value_labels=labels)
     fit = bh.ols_by("y ~ x", path, by="g", where="g >= 1").fit("high")
     assert_allclose(bh.validate(fit, folds="loo").rmse, held_out_rmse(x[1::2], y[1::2]), rtol=1e-10)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ scale(center(x))"])
+def test_groups_with_few_clusters_are_marked(formula):
+    data = lines(["a", "b"], 60).with_columns(
+        c=pl.col("x") % pl.col("g").replace_strict({"a": 30, "b": 29})
+    )
+    result = bh.ols_by(formula, data, by="g", cluster="c")
+    assert result.statistics["notes"].to_list() == [None, "few_clusters"]
+    assert "g = b: With only 29 clusters" in note(result, "few_clusters")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({}, "classical, which assume equal variance"),
+        ({"penalty": "ridge", "strength": 1}, "none"),
+        ({"family": "quasipoisson"}, "classical, which assume the family's variance"),
+    ],
+)
+def test_the_summary_names_the_errors_that_the_groups_have(options, words):
+    result = bh.ols_by("y ~ x", lines(["a", "b"]), by="g", **options)
+    assert f"Standard errors  {words}\n" in str(result)

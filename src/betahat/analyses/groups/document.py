@@ -58,7 +58,7 @@ def groups_document(fits: GroupFits, most_rows: int, labels: Labels) -> Document
 def _specification(fits: GroupFits) -> Facts:
     recipe, counts = fits.rows.recipe, fits.counts
     rows = int(counts.used[fits.fitted].sum()), counts.tally.read
-    errors = _errors(recipe.options, "z_value" in fits.coefficients.columns)
+    errors = _errors(recipe.options, fits.parts[0].errors)
     facts = specification_of(recipe, fits.rows.source.name, *rows, errors)
     fitted, listed = len(fits.fitted), len(fits.listed)
     key = "groups.all_fitted" if fitted == listed else "groups.some_fitted"
@@ -66,18 +66,18 @@ def _specification(fits: GroupFits) -> Facts:
     return replace(facts, facts=[*facts.facts, groups])
 
 
-def _errors(options: Options, is_variance_known: bool) -> Text:
+def _errors(options: Options, own: Text | None = None) -> Text:
+    """Robust ones are named without the counts of clusters and lags, which differ by group."""
+    if not options.has_robust_errors:
+        return own or Text("summary.classical")
     if options.cluster is not None:
         return Text("groups.clustered", column=list(options.clusters))
     if options.vcov == "HAC" and options.time:
-        return Text(
-            "groups.or_by_time", errors=_errors(replace(options, time=None, unit=None), False)
-        )
+        return Text("groups.or_by_time", errors=_errors(replace(options, time=None, unit=None)))
     if options.lags is not None:
         return Text("summary.newey_west", count=options.lags)
-    classical = "summary.own" if is_variance_known else "summary.classical"
-    keys = {"classical": classical, "HAC": "groups.newey_west"}
-    return Text(keys.get(options.vcov, "summary.robust"), kind=options.vcov)
+    key = "groups.newey_west" if options.vcov == "HAC" else "summary.robust"
+    return Text(key, kind=options.vcov)
 
 
 def _spread(fits: GroupFits, names: list[str]) -> Table:

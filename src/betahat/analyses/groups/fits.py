@@ -19,6 +19,7 @@ from betahat.model.statistics import Statistic, Statistics
 from betahat.numerics.arrays import Indices, Vector
 from betahat.passes.rows import Rows
 from betahat.results.reports.outcome import ratio_name
+from betahat.results.reports.summary import kind_of_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,8 @@ class FittedGroups:
     statistics: Callable[[], Mapping[str, Any]]
     ratio: Text | None = None
     """The heading of the coefficients' ratios, where they have any."""
+    errors: Text | None = None
+    """What the estimator calls its standard errors, unless it is least squares in a batch."""
 
     @classmethod
     def of(cls, group: int, model: Model) -> Self:
@@ -50,7 +53,7 @@ class FittedGroups:
         names, found = model.design.names, statistics(model)
         table = np.full(len(names), group), np.arange(len(names)), names, coefficient_columns(model)
         tables = partial(GroupCoefficients, *table), partial(vars, found)
-        return cls(np.array([group]), found, *tables, ratio_name(model))
+        return cls(np.array([group]), found, *tables, ratio_name(model), kind_of_errors(model))
 
 
 @dataclass(frozen=True, eq=False)

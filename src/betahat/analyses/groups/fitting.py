@@ -83,4 +83,6 @@ def _one_by_one(
             name = rows.recipe.formula.response.label
             raise DataError(Text("groups.other_event", name=name, levels=sorted(map(str, events))))
         notes.add_fit(group, model.design, model.notes)
+        if clusters := model.covariance.clusters:
+            notes.add_clusters(np.array([group]), np.array([clusters]), model.options)
         yield FittedGroups.of(group, model)

@@ -8,10 +8,13 @@ from functools import reduce
 
 from betahat.analyses.groups.keys import Grouping, Key
 from betahat.design.design import Design
+from betahat.design.options import Options
 from betahat.errors import Note
 from betahat.formula import Variable
 from betahat.messages import Text, some
 from betahat.model.notes import level_name
+from betahat.numerics.arrays import Indices
+from betahat.results.checks.findings import FEW_CLUSTERS
 from betahat.results.reports.labels import Level
 
 # These notes are given once, for all rows.
@@ -64,6 +67,13 @@ class GroupNotes:
             levels = design.levels(variable) or ()
             if len(levels) > 1:
                 self.add_reference(variable, levels[0], [group])
+
+    def add_clusters(self, groups: Indices, counts: Indices, options: Options) -> None:
+        """Notes the groups with few clusters. Without `cluster`, those are the times of a panel."""
+        if (few := counts < FEW_CLUSTERS).any():
+            key = "clustering.few_clusters" if options.clusters else "periods.few_times"
+            note = Note("few_clusters", Text(key, count=int(counts[few][0])))
+            self.add(groups[few].tolist(), note)
 
     def add_reference(self, factor: Variable, level: str, groups: Sequence[int]) -> None:
         self._references[factor].setdefault(level, []).extend(groups)

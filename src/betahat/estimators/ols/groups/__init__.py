@@ -83,7 +83,10 @@ def _add_notes(
         note = Note("aliased", Text(key, name=design.names[column]), about)
         notes.add(batch.groups[aliased.any(axis=1)].tolist(), note)
     restrictions, df = batch.rank - design.formula.intercept, covariances.df
-    if design.recipe.options.cluster is not None and (few := restrictions > df).any():
+    if design.recipe.options.cluster is None:
+        return
+    notes.add_clusters(batch.groups, df + 1, design.recipe.options)
+    if (few := restrictions > df).any():
         counts = {"clusters": int(df[few][0]) + 1, "count": int(restrictions[few][0])}
         note = Note("too_few_clusters", Text("fitting.few_clusters", **counts))
         notes.add(batch.groups[few].tolist(), note)
