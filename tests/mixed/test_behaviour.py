@@ -226,3 +226,21 @@ def test_a_search_that_does_not_converge_is_an_error(monkeypatch):
 def test_what_cannot_be_fitted_is_refused_with_its_cause(formula, options, words):
     with pytest.raises(bh.BetahatError, match=words):
         bh.fit(formula, DATA, **options)
+
+
+def test_a_variable_without_a_fixed_term_has_no_slope():
+    fit = bh.fit("y ~ z + (x | g)", DATA)
+    for ask in (fit.slopes, fit.means):
+        with pytest.raises(bh.BetahatError, match="only in a random term"):
+            ask("x")
+
+
+@pytest.mark.parametrize(("effects", "first"), [("1", 2), ("x", 3)])
+def test_a_short_panel_is_validated_forward_from_enough_times(effects, first):
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 30, 7))
+    y = x + noise + random.normal(size=(30, 1))
+    g, t = np.indices(y.shape).reshape(2, -1)
+    panel = {"y": y.ravel(), "x": x.ravel(), "g": g, "t": t}
+    found = bh.validate(f"y ~ x + lag(x) + ({effects} | g)", panel, unit="g", time="t")
+    assert list(found.splits["n_train"]) == [30 * times for times in range(first, 6)]

@@ -52,7 +52,10 @@ def find_variable(scenarios: Scenarios, name: str) -> Input | None:
     known: dict[str, Input] = dict(scenarios.providers)
     known |= {n: v for v in scenarios.design.formula.variables for n in (v.text, v.label)}
     close = {source for other, source in known.items() if loosely(other) == loosely(name)}
-    return known.get(name, close.pop() if len(close) == 1 else None)
+    found = known.get(name, close.pop() if len(close) == 1 else None)
+    if found and _is_only_random(scenarios, found):
+        raise OptionError(Text("mixed.only_random", name=name))
+    return found
 
 
 def find_inputs(scenarios: Scenarios, names: Names) -> list[Input]:
@@ -66,6 +69,13 @@ def find_inputs(scenarios: Scenarios, names: Names) -> list[Input]:
                 raise unknown_predictor(scenarios, part.strip())
             found += [source] if isinstance(source, str) else scenarios.inputs(Term((source,)))
     return list(dict.fromkeys(found))
+
+
+def _is_only_random(scenarios: Scenarios, source: Input) -> bool:
+    formula = scenarios.design.formula
+    own = {source} if isinstance(source, str) else {*scenarios.inputs(Term((source,)))}
+    fixed = (other for term in formula.terms for other in scenarios.inputs(term))
+    return bool(formula.random and own) and own.isdisjoint(fixed)
 
 
 def unknown_predictor(scenarios: Scenarios, name: str) -> OptionError:

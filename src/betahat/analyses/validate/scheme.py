@@ -95,8 +95,8 @@ class Scheme(OptionGroup):
     def suited_to(self, *models: Rows, by_cluster: bool = False) -> Self:
         """Unless a column was named: forward along a trend, or else by whole groups.
 
-        Those are the ones that the estimator holds out, which also overrule a trend; or, if
-        `by_cluster`, the first model's clusters.
+        Those are the ones that the estimator holds out, which also overrule a trend that is not
+        the models' `time`; or, if `by_cluster`, the first model's clusters.
         """
         recipes = [rows.recipe for rows in models]
         scheme = replace(self, ahead=max(r.formula.response.expression.ahead for r in recipes))
@@ -105,7 +105,8 @@ class Scheme(OptionGroup):
         is_random = self.follows_trend is False or self.repeats or self.folds == LEAVE_ONE_OUT
         groups = (recipe.estimator.held_out_group(recipe) for recipe in recipes)
         own = next(filter(None, groups), None)
-        trend = None if is_random or own else trend_of(*recipes)
+        is_grouped = own and not recipes[0].options.time
+        trend = None if is_random or is_grouped else trend_of(*recipes)
         if trend and (not is_year(trend, recipes[0]) or _are_periods(trend, models[0])):
             return replace(scheme, time=trend, follows_trend=True)
         clusters = recipes[0].options.clusters if by_cluster else ()

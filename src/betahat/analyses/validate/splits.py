@@ -282,17 +282,19 @@ def _by_time(rows: Rows, scheme: Scheme, total: int) -> Splits:
 def _last_needed(rows: Rows, column: str, known: str, edge: float) -> float:
     """The `known` time up to which the first split must train, where many rows share each time.
 
-    A trend needs a time more than it has coefficients. A single time can neither be clustered nor
-    tell a unit's effect from its row.
+    A trend needs a time more than it has coefficients, and so do a unit's own effects. A single
+    time cannot be clustered.
     """
     recipe = rows.recipe
     is_clustered = column in recipe.options.clusters or recipe.options.vcov == "HAC"
-    if not (recipe.formula.absorbed or is_clustered or column in recipe.predictors):
+    formula = recipe.formula
+    if not (formula.absorbed or formula.random or is_clustered or column in recipe.predictors):
         return -np.inf
     times = np.unique(np.concatenate(rows.reduce(partial(_earliest, known))))[:_FEW_TIMES]
     if times[-1] < edge:
         return -np.inf
-    return float(times[: max(trend_width(learn(rows)[0], column), 1) + 1][-1])
+    effects = max((len(term.slopes) + 1 for term in formula.random), default=1)
+    return float(times[: max(trend_width(learn(rows)[0], column), effects) + 1][-1])
 
 
 def trend_width(design: Design, column: str | None) -> int:
