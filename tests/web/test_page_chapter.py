@@ -2,6 +2,7 @@
 
 import docx
 from playwright.sync_api import expect
+from web.test_page_model import two_sheets
 
 import betahat as bh
 from betahat import tables
@@ -83,3 +84,48 @@ def test_a_plot_suggestions_and_a_typed_prediction_join_the_report(bench):
         part in text
         for part in ("Figure 1", "poly(temperature", "Values of the predictors", ".picture(")
     )
+
+
+def test_gathered_results_follow_another_sheet_and_an_undo(bench):
+    page, (content, second) = bench.page, two_sheets()
+    listed = page.locator("ol.offers small")
+    bench.upload("book.xlsx", content)
+    page.locator(".sheet tbody th button").nth(2).click()
+    page.locator("dialog footer button").click()
+    bench.step("model")
+    for formula in ("y ~ x", "y ~ old"):
+        bench.type_formula(formula)
+        add_to_report(bench)
+    bench.step("prepare")
+    page.locator(".chips li button").last.click()
+    bench.step("data")
+    page.locator(".reading summary").click()
+    bench.control("Sheet").select_option("Second")
+    expect(page.locator("#toast")).to_contain_text("row 3")
+    bench.step("export", "chapter")
+    expect(listed).to_have_text(["y ~ x", "y ~ old"])
+
+    bench.button("Download the gathered results as Markdown").click()
+    expect(page.get_by_role("alert")).to_contain_text("Result 2 of the list")
+    assert "400" in bench.errors.pop()
+    bench.button("Remove 2. Fit").click()
+    file = bench.download(bench.button("Download the gathered results as Markdown").click)
+    assert f"fitted to {len(second)} rows" in file.path().read_text(encoding="utf-8")
+
+    bench.button("Undo").first.click()
+    expect(listed).to_have_count(2)
+    bench.button("Undo").first.click()
+    expect(page.locator(".strip code")).to_have_text("y ~ old")
+    bench.step("data")
+    expect(page.locator(".reading summary")).to_contain_text("Sheet: First")
+    bench.step("export", "chapter")
+    expect(listed).to_contain_text(["3", "3"])
+
+
+def test_gathered_results_are_written_while_the_present_model_has_a_fault(bench):
+    bench.open_demo("count ~ hour")
+    add_to_report(bench)
+    bench.type_formula("count ~ nothing")
+    bench.step("export")
+    expect(bench.page.locator(".empty")).to_contain_text("nothing")
+    bench.download(bench.button("Download the gathered results as Markdown").click)

@@ -22,6 +22,19 @@ class Analysis(Strict):
     remembered: list[Json] = Field([], description="The form in which a column is to enter.")
     choices: Json = Field({}, description="What is chosen in each part of the page.")
 
+    def gathered(self) -> list[Json]:
+        """The requests of the results that are gathered for a chapter."""
+        match self.choices:
+            case {"chapter": {"parts": [*parts]}}:
+                found = (part.get("request") for part in parts if isinstance(part, dict))
+                return [request for request in found if isinstance(request, dict)]
+        return []
+
+    def requests(self) -> list[Json]:
+        """Every model and request that it keeps."""
+        beside = [model for each in self.gathered() for model in each.get("beside") or ()]
+        return [self.model, *self.saved, *self.gathered(), *beside]
+
 
 class AnalysisChange(Strict):
     analysis: Analysis
@@ -74,16 +87,13 @@ class Rereading:
             if each.get("column") in self._names
         ]
         model = {name: value for name, value in self._fields(analysis.model) if value != ""}
-        saved = analysis.saved
+        carried = analysis.model_copy(update={"model": model, "remembered": remembered})
+        carried = carried.model_copy(deep=True)
         if not self._is_same_sheet or self._before.dataset.rows != self._after.dataset.rows:
-            model, *saved = map(self._all_rows, [model, *saved])
-        changes = {"model": model, "remembered": remembered, "saved": saved}
-        return analysis.model_copy(update=changes)
-
-    def _all_rows(self, model: Json) -> Json:
-        """The numbers of the rows that were left out now stand for other rows."""
-        self.dropped += [Text("common.row", row=row) for row in model.get("leave_out", ())]
-        return {name: value for name, value in model.items() if name != "leave_out"}
+            # The numbers of the rows that were left out now stand for other rows.
+            rows = {row for each in carried.requests() for row in each.pop("leave_out", None) or ()}
+            self.dropped += [Text("common.row", row=row) for row in sorted(rows)]
+        return carried
 
     def _fields(self, model: Json) -> Iterator[tuple[str, Any]]:
         named = outlines.named_columns(model)

@@ -12,7 +12,7 @@ from starlette.responses import Response
 import betahat as bh
 from betahat import tables
 from betahat.commands import COMMANDS
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, DataError, FormulaError, OptionError
 from betahat.messages import Text, worded_for
 from betahat.results.reporting import labelled_document
 from betahat.results.reports.look import Look
@@ -97,7 +97,14 @@ async def chapter(call: OfDataset, body: ChapterRequest) -> Response:
         return [result_of(COMMANDS[command], data, request)]
 
     def results() -> list[Any]:
-        return [result for part in parts for result in results_of(*part)]
+        found = []
+        for number, part in enumerate(parts, 1):
+            try:
+                found += results_of(*part)
+            except (DataError, FormulaError, OptionError) as error:
+                error.text = Text("web.in_part", number=number, fault=error.text)
+                raise
+        return found
 
     look = body.model_dump(exclude={"parts", "format"}, exclude_none=True)
     return await call.report(f"-results.{body.format}", results, **look)

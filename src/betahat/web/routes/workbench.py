@@ -61,15 +61,15 @@ def change(call: Context, body: AnalysisChange) -> Json:
         analysis = analysis.model_copy(update={"reading": reading})
         dropped += [name for name in derive if name not in kept]
     opened = workspace.read_as(dataset_id, analysis.reading)
-    earlier = store.analysis(dataset_id).content.get("model", {})
-    # A model that comes with its reading, as after an undo, already suits it.
-    if opened.dataset.reading != before and analysis.model == earlier:
+    earlier = Analysis(**store.analysis(dataset_id).content)
+    # Models that come with their reading, as after an undo, already suit it.
+    if opened.dataset.reading != before and analysis.requests() == earlier.requests():
         with suppress(BetahatError):
             rereading = Rereading(call.open(), opened)
             analysis = rereading.carried(analysis)
             dropped = [*dict.fromkeys([*dropped, *rereading.dropped])]
     content = analysis.model_dump(exclude={"reading"})
-    content["model"] = with_own_search(analysis.model, earlier, opened)
+    content["model"] = with_own_search(analysis.model, earlier.model, opened)
     store.set_analysis(opened.dataset, KeptAnalysis(content, body.revision), body.writer)
     return _shown(call) | {"dropped": dropped}
 

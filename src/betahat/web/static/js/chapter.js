@@ -3,14 +3,15 @@
 import { button, iconButton } from "./controls.js";
 import { h } from "./dom.js";
 import { offer } from "./layout.js";
-import { choices, equal, go } from "./state.js";
+import { optionsInWords } from "./saved.js";
+import { change, choices, equal, go, tidy } from "./state.js";
 import { toast } from "./toast.js";
 import { language, settings, t } from "./words.js";
 
 const NAMING = ["cause", "mediator", "moderator", "term", "terms", "items", "columns"];
 
 export const chapterParts = () => choices("chapter", { parts: [] })[0].parts;
-const keep = (parts) => choices("chapter")[1]("parts")(parts);
+const keep = (parts) => change((next) => (next.choices.chapter = { parts }));
 
 export function addButton(command, request) {
   const isAdded = chapterParts().some(
@@ -53,5 +54,6 @@ export function chapterList() {
 function inWords({ formula, formulas, rows = [{}], ...request }) {
   const values = Object.entries(rows[0]).map((pair) => pair.join(" = "));
   const named = [...NAMING.flatMap((key) => request[key]), ...values].filter(Boolean);
-  return [formula, formulas?.join(" "), named.join(", ")].filter(Boolean).join(" · ");
+  const said = [formula, formulas?.join(" "), named.join(", "), optionsInWords(tidy(request))];
+  return said.filter(Boolean).join(" · ");
 }

@@ -2,9 +2,10 @@
 
 import { button } from "./controls.js";
 import { fitted, hasModel, model } from "./model.js";
+import { optionInWords } from "./options.js";
 import { analysis, change, equal, tidy } from "./state.js";
 import { toast } from "./toast.js";
-import { t } from "./words.js";
+import { declared, t } from "./words.js";
 
 export const isPresent = (saved) => equal(saved, model());
 export const restore = (saved) => change((next) => (next.model = tidy(saved)));
@@ -25,4 +26,16 @@ export function saveButton(label = t("save_model")) {
 export function sideBySide(models) {
   const [first, ...beside] = models.map(tidy);
   return { ...first, beside, same_rows: true };
+}
+
+/** What tells a model from another of the same formula. */
+export function optionsInWords({ searched, leave_out: rows, ...fields }) {
+  const options = Object.entries(fields).filter(([name]) => declared(name)?.group === "fit");
+  return [
+    ...options.map(([name, value]) => optionInWords(name, value)),
+    rows && t("without_rows", { rows: rows.join(", ") }),
+    searched && t("from_search"),
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }

@@ -126,7 +126,9 @@ export const redo = () => canRedo() && travel(redos, undos);
 
 function travel(from, to) {
   to.push(analysis);
-  propose({ ...from.pop(), choices: analysis.choices });
+  const next = from.pop();
+  // Of the choices, only the gathered results are work that can be taken back.
+  propose({ ...next, choices: { ...analysis.choices, chapter: next.choices.chapter } });
 }
 
 /** Says what a change did, with a button that takes it back. */

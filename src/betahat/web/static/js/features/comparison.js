@@ -4,12 +4,11 @@ import { button, iconButton } from "../controls.js";
 import { h } from "../dom.js";
 import { result } from "../downloads.js";
 import { card, offer } from "../layout.js";
-import { optionInWords } from "../options.js";
 import { add } from "../places.js";
 import { query } from "../queries.js";
-import { isPresent, restore, saveButton, sideBySide } from "../saved.js";
+import { isPresent, optionsInWords, restore, saveButton, sideBySide } from "../saved.js";
 import { analysis, announce, change, path } from "../state.js";
-import { declared, t } from "../words.js";
+import { t } from "../words.js";
 
 add("improve.tabs", { name: "saved", view: savedModels });
 
@@ -33,22 +32,11 @@ function entry(model, place) {
   };
   const inUse = isPresent(model);
   return offer(
-    [h("span", h("strong", `${name} `), model.formula), h("small", inWords(model))],
+    [h("span", h("strong", `${name} `), model.formula), h("small", optionsInWords(model))],
     h(
       ".actions",
       button(t(inUse ? "in_use" : "use_model"), () => restore(model), { disabled: inUse }),
       iconButton("trash", t("remove_named", { name }), discard),
     ),
   );
-}
-
-function inWords({ searched, leave_out: rows, ...fields }) {
-  const options = Object.entries(fields).filter(([name]) => declared(name));
-  return [
-    ...options.map(([name, value]) => optionInWords(name, value)),
-    rows && t("without_rows", { rows: rows.join(", ") }),
-    searched && t("from_search"),
-  ]
-    .filter(Boolean)
-    .join(" · ");
 }

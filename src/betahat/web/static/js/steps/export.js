@@ -7,7 +7,7 @@ import { fragment } from "../documents.js";
 import { h } from "../dom.js";
 import { fetchFile, fetching, REPORT_FORMATS } from "../downloads.js";
 import { answer, card, heading, split, tabs } from "../layout.js";
-import { hasModel, model } from "../model.js";
+import { fitted, hasModel, model } from "../model.js";
 import { withFit } from "../needs.js";
 import { optionField } from "../options.js";
 import { add } from "../places.js";
@@ -33,8 +33,10 @@ export function exporting() {
     const parts = { tables: () => preview(labelled), chapter: () => chapter(labelled), code };
     return split([report(labelled), files()], tabs(parts));
   };
-  const hasOnlyChapter = !hasModel() && chapterParts().length > 0;
-  return [heading("export"), hasOnlyChapter ? chapter(inChapter()) : withFit(view)];
+  // The gathered results do not need the present model.
+  const lacksFit = !hasModel() || (fitted().error?.status === 400 && !fitted().pending);
+  if (!lacksFit || !chapterParts().length) return [heading("export"), withFit(view)];
+  return [heading("export"), h(".stack", chapter(inChapter()), hasModel() && withFit(view))];
 }
 
 /** The columns that the gathered results name. */
