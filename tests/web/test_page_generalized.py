@@ -92,3 +92,13 @@ def test_a_yes_or_no_with_non_answers_is_a_response_and_codes_are_predicted_by_l
     page.get_by_role("combobox", name="edu").select_option("high")
     share = rows.query("yes < 9 and edu >= 2")["yes"].mean()
     expect(page.locator("main")).to_contain_text(str(tables.estimate(share)))
+
+
+def test_the_exposure_goes_with_the_count_family(bench, bikes_file):
+    bench.open_demo("count ~ hour")
+    bench.page.locator("#family").select_option("poisson")
+    bench.page.locator("#exposure").select_option("humidity")
+    bench.expect_formula("count ~ hour + offset(log(humidity))")
+    bench.page.locator("#family").select_option("gaussian")
+    bench.expect_formula("count ~ hour")
+    bench.expect_table(bh.fit("count ~ hour", bikes_file))

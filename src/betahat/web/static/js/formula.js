@@ -22,6 +22,63 @@ export function written({ response, terms, intercept, rest }) {
   return `${response.text} ~ ${right || "1"}${rest}`;
 }
 
+const EXPOSURE = / \+ offset\(log\((`[^`]+`|[^()\s]+)\)\)/;
+
+/** The column, as a formula spells it, whose logarithm is the offset. */
+export const exposureOf = ({ rest }) => rest.match(EXPOSURE)?.[1];
+
+export function setExposure(outline, quoted) {
+  outline.rest = (quoted ? ` + offset(log(${quoted}))` : "") + outline.rest.replace(EXPOSURE, "");
+}
+
+export function randomTerm(group, slopes, intercept = true) {
+  const text = `(${[Number(intercept), ...slopes].join(" + ")} | ${group})`;
+  return { group, slopes, intercept, text };
+}
+
+function writtenParts({ random = [], absorbed = [], instrumented = [], instruments = [] }) {
+  const sum = (texts) => texts.join(" + ");
+  const stages = instruments.length ? `${sum(instrumented)} ~ ${sum(instruments)}` : "";
+  const bars = [sum(absorbed), stages].map((part) => part && ` | ${part}`);
+  return [...random.map(({ text }) => ` + ${text}`), ...bars].join("");
+}
+
+/** Changes the random terms or what stands behind the bars. Instruments need both their sides. */
+export function setParts({ outline, model }, parts) {
+  const offsets = outline.rest.slice(0, outline.rest.length - writtenParts(outline).length);
+  Object.assign(outline, parts);
+  if (!outline.instrumented?.length || !outline.instruments?.length)
+    Object.assign(outline, { instrumented: [], instruments: [] });
+  if (!outline.random?.length) delete model.ml;
+  outline.rest = offsets + writtenParts(outline);
+}
+
+const NAMES = /`[^`]+`|"[^"]*"|'[^']*'|[\p{L}\p{N}_.]+\(?/gu;
+
+/** Takes a column out of the random terms and the bars, and gives what went. */
+function withdrawFromParts(next, name) {
+  const { random = [], absorbed = [], instrumented = [], instruments = [] } = next.outline;
+  const isOther = (text) => !text.match(NAMES).includes(columnNamed(name).quoted);
+  const all = ({ random = [], absorbed = [], instrumented = [], instruments = [] }) =>
+    [random.map(({ text }) => text), absorbed, instrumented, instruments].flat();
+  const before = all(next.outline);
+  setParts(next, {
+    random: random
+      .map(({ group, slopes, intercept }) => randomTerm(group, slopes.filter(isOther), intercept))
+      .filter(({ group, slopes, intercept }) => isOther(group) && (intercept || slopes.length)),
+    absorbed: absorbed.filter(isOther),
+    instrumented: instrumented.filter(isOther),
+    instruments: instruments.filter(isOther),
+  });
+  return before.filter((text) => !all(next.outline).includes(text));
+}
+
+/** Whether a column stands behind a bar by itself, and so cannot also be a term. */
+function isBehindBar({ absorbed = [], instrumented = [], instruments = [] }, { text, column }) {
+  const { quoted } = columnNamed(column);
+  return absorbed.includes(quoted) || [...instrumented, ...instruments].includes(text);
+}
+
 /** The names of the forms that suit a column. */
 export function formsOf({ name, kind, problem }) {
   if (problem) return ["plain", "category"];
@@ -62,6 +119,11 @@ export async function editOutline(edit) {
   if (!isRead()) return toast(t("mend_formula"));
   await change((next) => {
     edit(next.outline, next);
+    const { response, terms, rest } = next.outline;
+    if (!response && (terms.length || rest)) {
+      Object.assign(next, structuredClone(analysis));
+      return toast(t("response_first"));
+    }
     Object.assign(next.outline, { formula: written(next.outline), has_dot: false });
     next.model = tidy({ ...next.model, formula: next.outline.formula });
   });
@@ -86,9 +148,11 @@ const tellOf = (terms) => terms.length && announce(t("also_removed", { terms: te
 export async function setResponse(name) {
   let gone = [];
   await editOutline((outline, next) => {
-    const own = name && variableOf(name, next);
-    gone = name ? withdraw(next, [name]) : [];
-    outline.response = !name ? null : settings.forms[own.form]?.response ? own : spelled(name);
+    const own = variableOf(name, next);
+    gone = [...withdraw(next, [name]), ...withdrawFromParts(next, name)];
+    gone = gone.filter((text) => text !== own.text);
+    if (exposureOf(outline) === columnNamed(name).quoted) setExposure(outline, null);
+    outline.response = settings.forms[own.form]?.response ? own : spelled(name);
     for (const follow of addedTo("response.picked")) follow(columnNamed(name), next);
   });
   tellOf(gone);
@@ -104,7 +168,11 @@ export async function setPredictors(names, included) {
       return;
     }
     const absent = names.filter((name) => !outline.terms.some((term) => uses(term, name)));
-    outline.terms.push(...absent.map((name) => [variableOf(name, next)]));
+    for (const variable of absent.map((name) => variableOf(name, next))) {
+      if (isBehindBar(outline, variable)) gone.push(...withdrawFromParts(next, variable.column));
+      gone = gone.filter((text) => text !== variable.text);
+      outline.terms.push([variable]);
+    }
     outline.terms.sort((a, b) => a.length - b.length);
   });
   tellOf(gone);
@@ -119,7 +187,9 @@ export function addInteraction(names) {
           other.length === wanted.length &&
           wanted.every(({ text }) => other.some((variable) => variable.text === text)),
       );
-    outline.terms.push(...[...term.map((variable) => [variable]), term].filter((t) => !has(t)));
+    const isAbsorbed = ({ column }) => outline.absorbed?.includes(columnNamed(column).quoted);
+    const margins = term.filter((variable) => !isAbsorbed(variable)).map((variable) => [variable]);
+    outline.terms.push(...[...margins, term].filter((t) => !has(t)));
     outline.terms.sort((a, b) => a.length - b.length);
   });
 }

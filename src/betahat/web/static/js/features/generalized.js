@@ -4,7 +4,7 @@ import { levelsOf } from "../columns.js";
 import { button, named, plain, selectField } from "../controls.js";
 import { h } from "../dom.js";
 import { result } from "../downloads.js";
-import { editOutline, isResponse } from "../formula.js";
+import { editOutline, exposureOf, isResponse, setExposure } from "../formula.js";
 import { card } from "../layout.js";
 import { about, setModel } from "../model.js";
 import { modelOption, place } from "../options.js";
@@ -19,12 +19,21 @@ const LINKS = {
   binomial: ["probit", "cloglog", "log", "identity"],
   gamma: ["inverse", "identity"],
 };
-const EXPOSURE = / \+ offset\(log\((`[^`]+`|[^()\s]+)\)\)/;
 
 const hasTwoAnswers = ({ distinct, unanswered }) => distinct - unanswered.length === 2;
 const hasTwoLevels = (column) =>
   Boolean(column) && column.kind !== "date" && (column.distinct === 2 || hasTwoAnswers(column));
-const setFamily = (family) => setModel({ ...OF_FAMILY, family });
+
+/** Only a count has a control for its exposure, so another family does not keep one. */
+function setFamily(family) {
+  const isCount = (each) => COUNTS.includes(each);
+  if (isCount(family) || !isCount(analysis.model.family) || !exposureOf(analysis.outline))
+    return setModel({ ...OF_FAMILY, family });
+  editOutline((outline, { model }) => {
+    setExposure(outline, null);
+    Object.assign(model, OF_FAMILY, { family: family === "gaussian" ? null : family });
+  });
+}
 
 place("model", "family", ...Object.keys(OF_FAMILY));
 add("responses", hasTwoLevels);
@@ -38,7 +47,7 @@ add("response.picked", (column, { model, outline }) => {
     family && model.family === family ? { event: null, trials: null } : OF_FAMILY,
   );
   model.family = family;
-  outline.rest = outline.rest.replace(EXPOSURE, "");
+  setExposure(outline, null);
 });
 
 add("model.response", () => {
@@ -81,12 +90,8 @@ function eventPicker(column) {
 
 function exposurePicker() {
   const numbers = columns().filter(({ name, kind }) => kind === "number" && !isResponse(name));
-  const typed = analysis.outline.rest.match(EXPOSURE)?.[1];
-  const set = (name) =>
-    editOutline((outline) => {
-      const offset = name ? ` + offset(log(${columnNamed(name).quoted}))` : "";
-      outline.rest = offset + outline.rest.replace(EXPOSURE, "");
-    });
+  const typed = exposureOf(analysis.outline);
+  const set = (name) => editOutline((outline) => setExposure(outline, columnNamed(name)?.quoted));
   const chosen = numbers.find(({ quoted }) => quoted === typed)?.name ?? "";
   const offered = [["", t("none")], ...named(numbers)];
   return selectField("exposure", t("exposure"), offered, chosen, set, { hint: t("exposure_hint") });

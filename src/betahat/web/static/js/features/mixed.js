@@ -9,24 +9,11 @@ import { add } from "../places.js";
 import { analysis, columns } from "../state.js";
 import { t } from "../words.js";
 
-const written = (terms) => terms.map(({ text }) => ` + ${text}`).join("");
-
-function termOf(group, slopes, intercept = true) {
-  const text = `(${[Number(intercept), ...slopes].join(" + ")} | ${group})`;
-  return { group, slopes, intercept, text };
-}
-
 /** `edit` makes the new random terms from the present ones. */
 function editRandom(edit) {
-  formula.editOutline((outline, next) => {
-    const before = outline.random ?? [];
-    const after = edit(before, outline);
-    outline.rest = before.length
-      ? outline.rest.replace(written(before), () => written(after))
-      : outline.rest + written(after);
-    outline.random = after;
-    if (!after.length) delete next.model.ml;
-  });
+  formula.editOutline((outline, next) =>
+    formula.setParts(next, { random: edit(outline.random ?? [], outline) }),
+  );
 }
 
 /** A column that names the groups leaves the predictors. */
@@ -34,13 +21,14 @@ function addGroup(quoted) {
   const { name } = columns().find((column) => column.quoted === quoted);
   editRandom((terms, outline) => {
     outline.terms = outline.terms.filter((term) => term.length > 1 || term[0].column !== name);
-    return [...terms, termOf(quoted, [])];
+    return [...terms, formula.randomTerm(quoted, [])];
   });
 }
 
 function setSlope(term, slope, isOn) {
   const slopes = toggled(term.slopes, slope, isOn);
-  const renewed = slopes.length || term.intercept ? termOf(term.group, slopes, term.intercept) : [];
+  const renewed =
+    slopes.length || term.intercept ? formula.randomTerm(term.group, slopes, term.intercept) : [];
   editRandom((terms) => terms.flatMap((old) => (old.text === term.text ? renewed : old)));
 }
 

@@ -9,23 +9,15 @@ import { add } from "../places.js";
 import { analysis, choices, columnNamed, columns } from "../state.js";
 import { t } from "../words.js";
 
-const sum = (texts) => texts.join(" + ");
-
-function bars({ absorbed = [], instrumented = [], instruments = [] }) {
-  const stages = instruments.length ? `${sum(instrumented)} ~ ${sum(instruments)}` : "";
-  return [sum(absorbed), stages].map((part) => part && ` | ${part}`).join("");
-}
-
 /** A column that moves behind a bar leaves the predictors. */
 function setParts(parts) {
-  formula.editOutline((outline) => {
-    const before = outline.rest.slice(0, outline.rest.length - bars(outline).length);
+  formula.editOutline((outline, next) => {
     const moved = Object.values(parts).flat();
     const isMoved = ([{ text, column }, ...others]) =>
       !others.length &&
       (moved.includes(text) || parts.absorbed?.includes(columnNamed(column)?.quoted));
     outline.terms = outline.terms.filter((term) => !isMoved(term));
-    outline.rest = before + bars(Object.assign(outline, parts));
+    formula.setParts(next, parts);
   });
 }
 

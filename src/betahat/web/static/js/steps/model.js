@@ -50,7 +50,7 @@ function variables() {
     addedTo("responses").some((suits) => suits(column)),
   );
   const chosen = columnNamed(response?.column);
-  const offered = [["", t("choose")], ...named(responses)];
+  const offered = [...(response ? [] : [["", t("choose")]]), ...named(responses)];
   const value = response && (response.column ?? bare(response.text));
   const choose = selectField("response", t("response"), offered, value, formula.setResponse);
   const candidates = columns().filter(({ name }) => !formula.isResponse(name));
