@@ -132,3 +132,22 @@ def test_a_model_can_be_built_by_keyboard(bench, bikes_file):
         page.keyboard.press("Space")
     bench.expect_table(bh.ols("count ~ hour + temperature", bikes_file))
     expect(bench.control("temperature")).to_be_focused()
+
+
+def test_slopes_are_shown_along_a_curve(bench, bikes_file):
+    page, derive = bench.page, {"squared": "temperature**2"}
+    bench.open_demo()
+    bench.step("data", "scales")
+    page.locator("#derive").fill(derive["squared"])
+    page.locator("#expression-name").fill("squared")
+    page.locator(".results button.primary").click()
+    expect(page.locator("#derived-0")).to_be_visible()
+    for formula in ("count ~ temperature + squared", "count ~ wind + bs(temperature, df=4)"):
+        bench.step("model")
+        bench.type_formula(formula)
+        bench.step("check", "slopes")
+        page.locator("#values-0").fill("5, 25")
+        fit = bh.fit(formula, bikes_file, derive=derive)
+        for row in fit.slopes("temperature", at=[5, 25]).to_dict()["slopes"]:
+            shown = str(tables.estimate(row["estimate"]))
+            expect(page.locator("[data-slot=slopes]")).to_contain_text(shown)

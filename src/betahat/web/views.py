@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from betahat import plots, tables
+from betahat.api.outline import variable as variable_of
 from betahat.api.overview import reading_codes
 from betahat.errors import BetahatError, Note
 from betahat.messages import Language, Text
@@ -175,6 +176,28 @@ def _variables(fit: Fit) -> list[Json]:
                 "crossed_with": [*{v.label: 0 for vs in partners for v in vs if v != variable}],
             }
         )
+    for name, curves in _curves(fit).items():
+        # Along a curve the slope depends on the column itself, which is then one more moderator.
+        label = variable_of(name)["text"]
+        partners_of = (each["crossed_with"] for each in found if each["label"] in curves)
+        others = [other for each in partners_of for other in each if other not in curves]
+        own = next((each for each in found if each["label"] == label), None)
+        if own is None:
+            own = {"label": label, "columns": [name], "is_factor": False, "crossed_with": []}
+            found.append(own)
+        own["crossed_with"] = [*dict.fromkeys([*own["crossed_with"], *others, label])]
+    return found
+
+
+def _curves(fit: Fit) -> dict[str, list[str]]:
+    """For each numeric column, the labels of the predictors that are computed from it alone."""
+    model, found = fit.model, dict[str, list[str]]()
+    ties = model.design.recipe.ties
+    for variable in model.formula.variables:
+        names, is_number = ties.behind(variable), model.design.levels(variable) is None
+        is_computed = any(part.operands for part in ties.parts(variable))
+        if is_number and is_computed and [ties.columns[n].kind for n in names] == ["number"]:
+            found.setdefault(names[0], []).append(variable.label)
     return found
 
 
