@@ -151,3 +151,37 @@ def test_slopes_are_shown_along_a_curve(bench, bikes_file):
         for row in fit.slopes("temperature", at=[5, 25]).to_dict()["slopes"]:
             shown = str(tables.estimate(row["estimate"]))
             expect(page.locator("[data-slot=slopes]")).to_contain_text(shown)
+
+
+def test_a_filter_reaches_the_alpha_of_a_scale_and_a_typed_prediction(bench, bikes_file):
+    page, where = bench.page, 'district != "east"'
+    bench.open_demo("count ~ district")
+    bench.step("predict")
+    bench.control("district").select_option("east")
+    bench.step("prepare")
+    page.locator("#where").fill(where)
+    bench.step("predict")
+    expect(bench.control("district")).not_to_contain_text("east")
+    row = {"district": [bench.control("district").input_value()]}
+    predicted = bh.fit("count ~ district", bikes_file, where=where).predict(row)["prediction"][0]
+    expect(page.locator(".forecast .large")).to_have_text(str(tables.estimate(predicted)))
+
+    bench.step("data", "scales")
+    for name in (items := ["hour", "count"]):
+        bench.control(name).first.check()
+    alphas = [bh.reliability(items, bikes_file, where=each).alpha for each in (where, None)]
+    assert f"{alphas[0]:.3f}" != f"{alphas[1]:.3f}"
+    expect(page.locator(".tally")).to_contain_text(f"= {alphas[0]:.3f}")
+
+
+def test_a_mediator_that_becomes_the_response_is_no_mediator(bench):
+    bench.open_demo("count ~ temperature")
+    bench.step("check", "mediation")
+    bench.control("Mediators (M)").select_option("ozone")
+    bench.step("model")
+    bench.page.locator("#response").select_option("ozone")
+    bench.step("check", "mediation")
+    bench.control("Predictor (X)").select_option("temperature")
+    bench.settle()
+    expect(bench.button("Remove ozone")).to_have_count(0)
+    expect(bench.page.get_by_role("alert")).to_have_count(0)

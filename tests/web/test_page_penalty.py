@@ -41,3 +41,18 @@ def test_the_improved_model_is_taken_with_its_family(bench, bikes_file):
     bench.button("Use this model").click()
     bench.expect_table(found.fit)
     expect(page.locator("main")).to_contain_text("optimistic")
+
+
+def test_the_table_waits_for_its_penalty_and_selection_is_by_prediction(bench):
+    page, held = bench.page, []
+    bench.open_demo("count ~ temperature + wind")
+    bench.step("improve", "penalty")
+    bench.settle()
+    page.route("**/fit?*", lambda route: held.append(route))
+    bench.control("Penalty").select_option("ridge")
+    expect(page.locator("[data-slot=fit][aria-busy=true] [data-key=coefficients]")).to_be_visible()
+    page.unroute("**/fit?*")
+    page.reload()
+    bench.step("improve", "select")
+    expect(bench.control("Criterion")).to_have_value("cv")
+    expect(page.locator(".offers code")).to_contain_text("count ~")

@@ -24,7 +24,9 @@ function role(name, chosen, set, more = {}) {
   return optionField(name, chosen[name], set(name), { column: true, suits, ...more });
 }
 
-const present = (name) => (columnNamed(name) ? name : null);
+/** A column that was chosen earlier may since have gone, or have become the response. */
+const present = (name) =>
+  columnNamed(name) && !analysis.outline.response.columns.includes(name) ? name : null;
 
 function shown(subject, controls, request, hint) {
   const below = request ? result(about(subject, request)) : h("p.hint", hint);

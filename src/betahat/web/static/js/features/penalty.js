@@ -4,7 +4,7 @@ import { numberField, selectField } from "../controls.js";
 import { laidOut } from "../documents.js";
 import { h } from "../dom.js";
 import { answer, card, split } from "../layout.js";
-import { about, hasParts, plot, setModel } from "../model.js";
+import { about, fitted, hasParts, plot, setModel } from "../model.js";
 import { withFit } from "../needs.js";
 import { modelOption, place } from "../options.js";
 import { add } from "../places.js";
@@ -48,5 +48,5 @@ function shrunk() {
   const plots = () => ["error", "path"].map((kind) => answer(plot(kind), figure));
   const tables = ({ view }) =>
     laidOut({ view: view.filter(({ key }) => ["coefficients", "statistics"].includes(key)) });
-  return withFit((fit) => [card(null, plots()), card(null, tables(fit))]);
+  return withFit(() => [card(null, plots()), card(null, answer(fitted(), tables))]);
 }

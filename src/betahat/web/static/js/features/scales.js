@@ -109,7 +109,8 @@ function naming(part, label, expression) {
 
 function reliability({ items }) {
   if (items.length < 2) return card(null, empty("data", t("tick_items")));
-  const asked = query("alpha", path("reliability"), { items }, { view: true });
+  const { where, leave_out } = analysis.model;
+  const asked = query("alpha", path("reliability"), { items, where, leave_out }, { view: true });
   const view = (found) => [
     h("p.tally", { role: "status" }, `α = ${found.alpha?.toFixed(3) ?? "-"}`),
     laidOut(found),

@@ -12,7 +12,7 @@ import { withFit } from "../needs.js";
 import { optionField, place } from "../options.js";
 import { add } from "../places.js";
 import { analysis, choices, columns, equal } from "../state.js";
-import { t } from "../words.js";
+import { declared, t } from "../words.js";
 
 const DEFAULTS = { wide: false, keep: [], holdout: false, stability: false };
 const RESAMPLES = 200;
@@ -36,8 +36,10 @@ function widened() {
 }
 
 function selection() {
-  const { formula: present, searched } = analysis.model;
-  const [choice, set] = choices("select", DEFAULTS);
+  const { formula: present, searched, penalty } = analysis.model;
+  const [chosen, set] = choices("select", DEFAULTS);
+  // A penalized model has no likelihood and no tests, so only its predictions can judge it.
+  const choice = penalty ? { ...chosen, criterion: "cv" } : chosen;
   // A search among its own winners would say nothing, so a chosen model shows the search behind it.
   const behind = choice.afresh !== present && searched?.candidates;
   const own = analysis.outline.terms.map(termText);
@@ -57,7 +59,11 @@ function selection() {
   const { selected = [], discarded = [] } = asked.data ?? {};
   const terms = behind ? [...selected, ...discarded].sort() : own;
 
-  const option = (name) => optionField(name, choice[name], set(name), { command: "select" });
+  const option = (name) => {
+    const isOffered = ([each]) => !(penalty && name === "criterion") || each === "cv";
+    const offered = declared(name, "select").choices.filter(isOffered);
+    return optionField(name, choice[name], set(name), { command: "select", choices: offered });
+  };
   const kept = (term) =>
     checkbox(bare(term), keep.includes(term), (on) => set("keep")(toggled(keep, term, on)));
   const tick = (name) =>

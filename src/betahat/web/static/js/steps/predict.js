@@ -31,10 +31,18 @@ export function predict() {
   return [heading("predict", "export"), withFit(() => answer(needed(), form))];
 }
 
+/** A value that was entered for an earlier model or reading may not suit the present control. */
+function canShow({ kind, levels }, value) {
+  if (value === undefined) return false;
+  if (levels) return levels.map(String).includes(String(value));
+  return Object.assign(document.createElement("input"), { type: kind, value }).value === value;
+}
+
 function form({ inputs, has_horizon: hasHorizon, has_interval_kinds: hasKinds }) {
   const [{ interval, values }, set] = settings();
   const typed = new Map(values);
-  const valueOf = ({ name, typical }) => typed.get(name) ?? typical;
+  const valueOf = (input) =>
+    canShow(input, typed.get(input.name)) ? typed.get(input.name) : input.typical;
   const control = (input, place) => {
     const { name, kind, levels, range } = input;
     const take = (value) => set("values")([...new Map(settings()[0].values).set(name, value)]);
