@@ -74,3 +74,16 @@ def test_a_survey_shows_its_labels_and_its_items_can_be_numbers(bench, tmp_path)
     expect(bench.page.locator(".predictors")).to_contain_text("Question about q7")
     bench.type_formula("q1 ~ q2")
     bench.expect_table(bh.ols("q1 ~ q2", items))
+
+
+def test_a_labelled_item_is_offered_as_the_response(bench, tmp_path):
+    answers, x = [1.0, 2, 2, 3, 9, 3, 1, 3], [1.0, 3, 2, 5, 4, 8, 2, 6]
+    labels = {"q": {1: "low", 2: "mid", 3: "high", 9: "No answer"}}
+    rows = pd.DataFrame({"q": answers, "x": x})
+    pyreadstat.write_sav(rows, path := tmp_path / "a.sav", variable_value_labels=labels)
+    bench.upload("a.sav", path.read_bytes())
+    bench.step("model")
+    bench.page.locator("#response").select_option("q")
+    expect(bench.page.locator("#toast")).to_contain_text("q is now read as the numbers")
+    bench.control("x").check()
+    bench.expect_table(bh.ols("q ~ x", rows[rows.q != 9]))

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { optionField, unplaced } from "./options.js";
-import { columns } from "./state.js";
+import { analysis, columns, setReading } from "./state.js";
 import { declared, t } from "./words.js";
 
 const ENCODINGS = ["utf-8", "cp949", "utf-16", "cp1252", "cp932", "cp1250", "cp1251"];
@@ -27,6 +27,18 @@ function valueName(name, value) {
   if (name === "separator" && SEPARATORS[value]) return t(`separator_${SEPARATORS[value]}`);
   if (name === "frequency" && value === "none") return t("none");
   return declared(name).choices.find(([each]) => each === value)?.[1] ?? value;
+}
+
+/** The values of the entries `COLUMN=VALUE` that a reading option has for a column. */
+export const entriesOf = (option, name) =>
+  (analysis.reading[option] ?? [])
+    .filter((entry) => entry.startsWith(`${name}=`))
+    .map((entry) => entry.slice(name.length + 1));
+
+export function setEntries(option, names, values) {
+  const isOther = (entry) => !names.some((name) => entry.startsWith(`${name}=`));
+  const own = names.flatMap((name) => values.map((value) => `${name}=${value}`));
+  return setReading({ [option]: [...(analysis.reading[option] ?? []).filter(isOther), ...own] });
 }
 
 /** How the file was read, in a line. */

@@ -139,7 +139,7 @@ export function announce(message) {
 
 export async function setReading(changes) {
   await settled();
-  change((next) => (next.reading = tidy({ ...next.reading, ...changes })));
+  await change((next) => (next.reading = tidy({ ...next.reading, ...changes })));
 }
 
 /** What was chosen in one part of the page, over its defaults, and a setter for each choice. */

@@ -9,7 +9,7 @@ import { answer, card, heading, noteList, problem, progress, tabs } from "../lay
 import { pager } from "../pager.js";
 import { tabsAt } from "../places.js";
 import { query, slot } from "../queries.js";
-import { readingControls, readingInBrief } from "../reading.js";
+import { entriesOf, readingControls, readingInBrief, setEntries } from "../reading.js";
 import { rowButton } from "../rows.js";
 import { analysis, columns, overview, path, setReading, state } from "../state.js";
 import { t } from "../words.js";
@@ -78,18 +78,6 @@ function preview() {
       rest,
     );
   });
-}
-
-/** The values of the entries `COLUMN=VALUE` that a reading option has for a column. */
-const entriesOf = (option, name) =>
-  (analysis.reading[option] ?? [])
-    .filter((entry) => entry.startsWith(`${name}=`))
-    .map((entry) => entry.slice(name.length + 1));
-
-function setEntries(option, names, values) {
-  const isOther = (entry) => !names.some((name) => entry.startsWith(`${name}=`));
-  const own = names.flatMap((name) => values.map((value) => `${name}=${value}`));
-  setReading({ [option]: [...(analysis.reading[option] ?? []).filter(isOther), ...own] });
 }
 
 /** A survey's items are categories by their value labels, and can all be numbers at one click. */

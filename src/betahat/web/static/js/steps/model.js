@@ -10,8 +10,10 @@ import { answer, card, empty, folding, heading, split } from "../layout.js";
 import { columnsInRoles, fitted, hasModel, setModel } from "../model.js";
 import { modelOption, place, unplaced } from "../options.js";
 import { addedTo, drawnAt } from "../places.js";
+import { setEntries } from "../reading.js";
 import { saveButton } from "../saved.js";
-import { analysis, columnNamed, columns, overview } from "../state.js";
+import { analysis, columnNamed, columns, overview, settled } from "../state.js";
+import { toast } from "../toast.js";
 import { t } from "../words.js";
 
 const LEVELS = [0.9, 0.95, 0.99].map((level) => [level, `${100 * level}%`]);
@@ -44,15 +46,26 @@ function wayBack() {
   return h("p.notice", t("mend_formula"), back);
 }
 
+const canBeResponse = (column) => addedTo("responses").some((suits) => suits(column));
+
+/** A survey item with value labels is explained by its codes. */
+async function pickResponse(name) {
+  const needsCodes = !canBeResponse(columnNamed(name));
+  if (needsCodes) {
+    await setEntries("read_as", [name], ["number"]);
+    await settled();
+    toast(t("codes_used", { name }));
+  }
+  formula.setResponse(name);
+}
+
 function variables() {
   const { response } = analysis.outline;
-  const responses = columns().filter((column) =>
-    addedTo("responses").some((suits) => suits(column)),
-  );
+  const responses = columns().filter((column) => canBeResponse(column) || column.has_codes);
   const chosen = columnNamed(response?.column);
   const offered = [...(response ? [] : [["", t("choose")]]), ...named(responses)];
   const value = response && (response.column ?? bare(response.text));
-  const choose = selectField("response", t("response"), offered, value, formula.setResponse);
+  const choose = selectField("response", t("response"), offered, value, pickResponse);
   const candidates = columns().filter(({ name }) => !formula.isResponse(name));
   const { box, found, shown, rest } = searchable("find-model", candidates);
   const taken = [...columnsInRoles(), ...(analysis.outline.taken ?? [])];
