@@ -129,3 +129,15 @@ def test_gathered_results_are_written_while_the_present_model_has_a_fault(bench)
     bench.step("export")
     expect(bench.page.locator(".empty")).to_contain_text("nothing")
     bench.download(bench.button("Download the gathered results as Markdown").click)
+
+
+def test_a_gathered_comparison_lists_all_its_models(bench):
+    bench.open_demo()
+    bench.step("model")
+    for formula in ("count ~ hour", "count ~ wind"):
+        bench.type_formula(formula)
+        bench.button("Save model").click()
+    bench.step("improve", "saved")
+    add_to_report(bench)
+    bench.step("export", "chapter")
+    expect(bench.page.locator("ol.offers small")).to_have_text("count ~ hour; count ~ wind")

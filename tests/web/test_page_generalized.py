@@ -102,3 +102,11 @@ def test_the_exposure_goes_with_the_count_family(bench, bikes_file):
     bench.page.locator("#family").select_option("gaussian")
     bench.expect_formula("count ~ hour")
     bench.expect_table(bh.fit("count ~ hour", bikes_file))
+
+
+def test_counts_with_absorbed_effects_have_no_tab_of_marginal_effects(bench):
+    bench.open_demo("count ~ hour | district")
+    bench.page.locator("#family").select_option("poisson")
+    bench.settle()
+    bench.step("check", "group_effects")
+    expect(bench.page.locator("nav a[href$='/marginal']")).to_have_count(0)

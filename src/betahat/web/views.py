@@ -164,7 +164,7 @@ def _placed(note: Note, fit: Fit, of_reading: set[str], language: Language) -> J
 
 def _variables(fit: Fit) -> list[Json]:
     """The predictors, for the pickers of adjusted means, slopes and labels."""
-    model, found = fit.model, []
+    model, found = fit.model, list[Json]()
     for variable in model.formula.variables:
         levels = model.design.levels(variable)
         partners = [t.variables for t in model.formula.terms if variable in t.variables]

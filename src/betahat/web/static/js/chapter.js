@@ -51,9 +51,9 @@ export function chapterList() {
   return h("ol.offers", parts.map(entry));
 }
 
-function inWords({ formula, formulas, rows = [{}], ...request }) {
+function inWords({ formula, formulas, rows = [{}], beside = [], ...request }) {
   const values = Object.entries(rows[0]).map((pair) => pair.join(" = "));
   const named = [...NAMING.flatMap((key) => request[key]), ...values].filter(Boolean);
   const said = [formula, formulas?.join(" "), named.join(", "), optionsInWords(tidy(request))];
-  return said.filter(Boolean).join(" · ");
+  return [said.filter(Boolean).join(" · "), ...beside.map(inWords)].join("; ");
 }

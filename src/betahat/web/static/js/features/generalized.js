@@ -98,7 +98,8 @@ function exposurePicker() {
 }
 
 const table = (subject) => () => card(null, result(about(subject)));
-const isLinked = ({ options }) => Boolean(options.link);
+// Under absorbed effects the marginal effects differ by group, and are not given.
+const isLinked = ({ options, absorbed }) => Boolean(options.link) && !absorbed;
 const hasRatios = ({ estimator, coefficients }) =>
   estimator === "glm" && "ratio" in coefficients[0];
 
