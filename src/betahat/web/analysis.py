@@ -22,6 +22,19 @@ class Analysis(Strict):
     remembered: list[Json] = Field([], description="The form in which a column is to enter.")
     choices: Json = Field({}, description="What is chosen in each part of the page.")
 
+    def gathered(self) -> list[Json]:
+        """The requests of the results that are gathered for a chapter."""
+        match self.choices:
+            case {"chapter": {"parts": [*parts]}}:
+                found = (part.get("request") for part in parts if isinstance(part, dict))
+                return [request for request in found if isinstance(request, dict)]
+        return []
+
+    def requests(self) -> list[Json]:
+        """Every model and request that it keeps."""
+        beside = [model for each in self.gathered() for model in each.get("beside") or ()]
+        return [self.model, *self.saved, *self.gathered(), *beside]
+
 
 class AnalysisChange(Strict):
     analysis: Analysis
@@ -74,16 +87,13 @@ class Rereading:
             if each.get("column") in self._names
         ]
         model = {name: value for name, value in self._fields(analysis.model) if value != ""}
-        saved = analysis.saved
+        carried = analysis.model_copy(update={"model": model, "remembered": remembered})
+        carried = carried.model_copy(deep=True)
         if not self._is_same_sheet or self._before.dataset.rows != self._after.dataset.rows:
-            model, *saved = map(self._all_rows, [model, *saved])
-        changes = {"model": model, "remembered": remembered, "saved": saved}
-        return analysis.model_copy(update=changes)
-
-    def _all_rows(self, model: Json) -> Json:
-        """The numbers of the rows that were left out now stand for other rows."""
-        self.dropped += [Text("common.row", row=row) for row in model.get("leave_out", ())]
-        return {name: value for name, value in model.items() if name != "leave_out"}
+            # The numbers of the rows that were left out now stand for other rows.
+            rows = {row for each in carried.requests() for row in each.pop("leave_out", None) or ()}
+            self.dropped += [Text("common.row", row=row) for row in sorted(rows)]
+        return carried
 
     def _fields(self, model: Json) -> Iterator[tuple[str, Any]]:
         named = outlines.named_columns(model)
@@ -109,11 +119,31 @@ class Rereading:
                 self.dropped.append(_text(term))
         if not _columns([[old["response"]]]) <= self._names:
             return ""
-        if terms == [_text(term) for term in [[old["response"]], *old["terms"]]]:
+        rest = self._rest(old)
+        is_same = terms == [_text(term) for term in [[old["response"]], *old["terms"]]]
+        if is_same and rest == old["rest"]:
             return str(model["formula"])
         response, *predictors = terms
         right = " + ".join(predictors if old["intercept"] else ["0", *predictors])
-        return f"{response} ~ {right or 1}{old['rest']}"
+        return f"{response} ~ {right or 1}{rest}"
+
+    def _rest(self, old: Json) -> str:
+        """What follows the terms: offsets, random terms, absorbed effects and instruments."""
+
+        def kept(texts: list[str], sign: str = "+") -> list[str]:
+            start = f"{old['response']['text']} ~ 1 {sign} "
+            lost = [t for t in texts if not outline_of({"formula": start + t}, self._after)]
+            self.dropped += lost
+            return [text for text in texts if text not in lost]
+
+        random = [term["text"] for term in old["random"]]
+        stages = old["instrumented"], old["instruments"]
+        offsets = old["rest"].removesuffix(_parts(random, old["absorbed"], *stages))
+        added = kept([f"offset({text}" for text in offsets.split(" + offset(")[1:]] + random)
+        absorbed, sides = kept(old["absorbed"], "|"), [*map(kept, stages)]
+        if not all(sides):
+            self.dropped += [text for side in sides for text in side]
+        return _parts(added, absorbed, *sides)
 
     def _variable(self, variable: Json) -> Json:
         """A form suits one kind of column, and a reference level must be among the levels."""
@@ -138,6 +168,15 @@ def _kind(opened: Opened, name: str) -> str | None:
     with suppress(BetahatError):
         return opened.source.column(name).kind if name in opened.source.names else None
     return None
+
+
+def _parts(
+    added: list[str], absorbed: list[str], instrumented: list[str], instruments: list[str]
+) -> str:
+    bars = [" + ".join(absorbed)] if absorbed else []
+    if instrumented and instruments:
+        bars.append(f"{' + '.join(instrumented)} ~ {' + '.join(instruments)}")
+    return "".join([*(f" + {text}" for text in added), *(f" | {part}" for part in bars)])
 
 
 def _text(term: list[Json]) -> str:

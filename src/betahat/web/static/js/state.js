@@ -126,7 +126,9 @@ export const redo = () => canRedo() && travel(redos, undos);
 
 function travel(from, to) {
   to.push(analysis);
-  propose({ ...from.pop(), choices: analysis.choices });
+  const next = from.pop();
+  // Of the choices, only the gathered results are work that can be taken back.
+  propose({ ...next, choices: { ...analysis.choices, chapter: next.choices.chapter } });
 }
 
 /** Says what a change did, with a button that takes it back. */
@@ -137,7 +139,7 @@ export function announce(message) {
 
 export async function setReading(changes) {
   await settled();
-  change((next) => (next.reading = tidy({ ...next.reading, ...changes })));
+  await change((next) => (next.reading = tidy({ ...next.reading, ...changes })));
 }
 
 /** What was chosen in one part of the page, over its defaults, and a setter for each choice. */
