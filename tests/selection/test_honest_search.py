@@ -262,6 +262,7 @@ def test_a_chosen_fit_keeps_its_search_wherever_it_goes(data, cli, tmp_path):
         (note,) = (note for note in fit.notes if note.code == "selected")
         assert FORMULA in note.message
         assert path in note.message
+        assert "단계적 선택법. 선택 기준: BIC" in note.text.render("ko")
     assert '"criterion": "bic"' in python_code(again.origin)
     for result in (bh.validate(found.fit), bh.compare(["y ~ a", found.fit], folds=2)):
         assert {"selected", "searched_scores"} <= {note.code for note in result.notes}

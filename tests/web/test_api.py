@@ -288,3 +288,10 @@ def test_whole_numbers_have_a_whole_typical_value(server):
     found = server.ask(f"/api/datasets/{sent.json()['id']}/inputs", formula="y ~ year + x + pay")
     typical = [float(each["typical"]) for each in found["inputs"]]
     assert typical == [2011, pytest.approx(19 / 6, rel=1e-3), 215_000]
+
+
+def test_a_mean_of_two_items_is_not_offered_as_a_count(server):
+    rows = "".join(f"{1 + i % 9 / 2},{i % 5}\n" for i in range(45))
+    dataset = server.upload(f"score,visits\n{rows}".encode(), "a.csv")
+    columns = server.api.get(f"{dataset}/overview").json()["columns"]
+    assert [column["is_count"] for column in columns] == [False, True]

@@ -128,11 +128,12 @@ def _unanswered(column: Column) -> list[str]:
 
 
 def _may_be_count(column: ColumnDescription) -> bool:
-    """By its quartiles and its ends alone, since this only decides what the page offers."""
+    """By its summary alone, since this only decides what the page offers."""
     found = column.distribution
     if found is None or column.kind is not Kind.NUMBER or column.distinct == 2:
         return False
-    return 0 <= found.min < _SMALL_COUNT and _seems_whole(found)
+    has_room = (column.distinct or 0) <= found.max - found.min + 1
+    return 0 <= found.min < _SMALL_COUNT and has_room and _seems_whole(found)
 
 
 def _seems_whole(found: Distribution) -> bool:

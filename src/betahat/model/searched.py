@@ -4,7 +4,7 @@ import math
 
 from betahat.design.options import Options
 from betahat.errors import Note
-from betahat.messages import Text
+from betahat.messages import Text, catalogue
 from betahat.model.estimate import Estimate
 
 _TOLD = ("method", "criterion", "candidates", "path")
@@ -18,7 +18,8 @@ def search_notes(options: Options, estimate: Estimate, *, in_full: bool = True) 
     text = Text("selection.selected" if has_tests else "selection.selected_untested")
     for part in _TOLD if in_full else ():
         if record.get(part) not in (None, "", "unknown"):
-            text = Text(
-                f"selection.searched_{part}", before=text, value=record[part].replace("`", "")
-            )
+            value = record[part].replace("`", "")
+            is_named = (key := f"{part}_{value}") in catalogue("en", "selection")
+            shown = Text(f"selection.{key}") if is_named else value
+            text = Text(f"selection.searched_{part}", before=text, value=shown)
     return [Note("selected", text)]

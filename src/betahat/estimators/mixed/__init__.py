@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from betahat.errors import OptionError
-from betahat.messages import Text
+from betahat.messages import Mention, Text
 from betahat.model.estimator import Estimator
 from betahat.options import option
 
@@ -31,7 +31,7 @@ class Mixed(Estimator):
         if not ("|" in formula and has_random_terms(formula)):
             return False
         if given.get("family") not in (None, "gaussian"):
-            raise OptionError(Text("mixed.needs_gaussian", family=given["family"]))
+            raise OptionError(Text("mixed.needs_gaussian", family=Mention("family", given["family"])))
         if given.get("penalty") is not None:
             raise OptionError(Text("mixed.no_penalty"))
         return True
