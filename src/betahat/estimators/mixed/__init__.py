@@ -31,7 +31,9 @@ class Mixed(Estimator):
         if not ("|" in formula and has_random_terms(formula)):
             return False
         if given.get("family") not in (None, "gaussian"):
-            raise OptionError(Text("mixed.needs_gaussian", family=Mention("family", given["family"])))
+            raise OptionError(
+                Text("mixed.needs_gaussian", family=Mention("family", given["family"]))
+            )
         if given.get("penalty") is not None:
             raise OptionError(Text("mixed.no_penalty"))
         return True
