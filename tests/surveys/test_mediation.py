@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import betahat as bh
@@ -210,3 +211,20 @@ def test_the_bootstrap_of_thousands_of_rows_nears_the_delta_method(cluster):
     expected = np.linalg.norm(np.bincount(c, influence) if cluster else influence)
     # Four times the Monte Carlo error of a standard deviation from 4,000 draws.
     assert found.effects["std_error"][-1] == pytest.approx(expected, rel=0.045)
+
+
+@pytest.mark.parametrize("event", ["quit", "stay"])
+def test_a_yes_or_no_names_the_event_on_which_every_sign_depends(event, tmp_path):
+    left = pl.when(pl.col("y") > pl.col("y").median()).then(pl.lit("quit"))
+    data = DATA.with_columns(left=left.otherwise(pl.lit("stay")))
+    options = {"family": "binomial", "event": event}
+    found = bh.moderate("left ~ x*w", data, at=0, **options)
+    coded = data.with_columns(one=(pl.col("left") == event).cast(int)).to_pandas()
+    expected = smf.logit("one ~ x*w", coded).fit(disp=0).params["x"]
+    assert found.slopes["estimate"][0] == pytest.approx(expected, rel=1e-6)
+    assert f"The event was left = {event}." in " ".join(str(found).split())
+    assert found.figure().panels[0].y.label == f"left = {event}"
+    compared = bh.compare(["left ~ age", "+ x"], data, **options)
+    assert f"left = {event}" in str(compared)
+    table = bh.report(list(compared.fits), tmp_path / "a.md").read_text(encoding="utf-8")
+    assert f"left = {event} (1)" in table

@@ -10,7 +10,7 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.plots import Figure
 from betahat.results.reports.labels import Labels
-from betahat.results.reports.narrative import method_sentences
+from betahat.results.reports.narrative import event_sentence, method_sentences
 from betahat.results.reports.phrases import listed
 from betahat.results.reports.side_by_side import side_by_side
 from betahat.results.reports.summary import estimate_cells, headings
@@ -71,6 +71,7 @@ def _interaction_sentences(
 ) -> Iterator[Text]:
     model = found.model
     yield Text("moderation.method", used=model.nobs, **names)
+    yield from event_sentence(model, labels)
     if len(found.models) > 2:
         controls = listed([labels.term(term) for term in found.models[0].formula.terms])
         yield Text("moderation.controls", terms=controls)

@@ -37,7 +37,7 @@ def lines_panel(found: ModeratedModel, labels: Labels) -> Panel:
         lines.append(
             Line(at, grid.means(settings).estimate, markers=cause.is_discrete, series=series)
         )
-    return Panel(axis, Axis(labels.variable(found.model.formula.response)), lines)
+    return Panel(axis, Axis(labels.event(found.model)), lines)
 
 
 def regions_panel(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Panel:

@@ -82,11 +82,16 @@ def _overall(model: Model, labels: Labels) -> Iterator[Text]:
     if model.estimate.is_perfect:
         yield Text("narrative.perfect")
         return
+    yield from event_sentence(model, labels)
+    yield from overall_sentences(model, labels)
+
+
+def event_sentence(model: Model, labels: Labels) -> Iterator[Text]:
+    """Which answer of a yes or no counts as 1. Every sign depends on it."""
     response, event = model.formula.response, model.estimate.event
     if event is not None:
         name, level = labels.variable(response), labels.value(response, event)
         yield Text("glm.event_is", name=name, event=level)
-    yield from overall_sentences(model, labels)
 
 
 @overridable("reports")

@@ -27,7 +27,7 @@ Key = TypeVar("Key")
 def side_by_side(models: Sequence[Model], labels: Labels, *, readable: bool, stars: bool) -> Table:
     """`readable` spells coefficients for those who know no formula language."""
     columns = [
-        TableColumn(f"({number})", span=labels.variable(model.formula.response))
+        TableColumn(f"({number})", span=labels.event(model))
         for number, model in enumerate(models, 1)
     ]
     rows = [
