@@ -180,6 +180,8 @@ def test_all_equations_share_the_rows_that_are_complete_for_any():
         ("y ~ x", {"mediator": "absent"}, "absent"),
         ("y ~ x*w", {}, "depends on the term x:w"),
         ("y ~ x + I(m1**2) + m1", {}, "depends on the term"),
+        ("y ~ x + I(m1**2)", {}, "effect of m1 also depends"),
+        ("y ~ I(x > 4)", {}, "effect of x also depends"),
         ("y ~ x", {"mediator": "I(x + 1)"}, "cannot be estimated"),
         ("y ~ poly(x, 2)", {}, "no single slope"),
         ("y ~ 0 + x", {}, "intercept"),
@@ -228,3 +230,19 @@ def test_a_yes_or_no_names_the_event_on_which_every_sign_depends(event, tmp_path
     assert f"left = {event}" in str(compared)
     table = bh.report(list(compared.fits), tmp_path / "a.md").read_text(encoding="utf-8")
     assert f"left = {event} (1)" in table
+
+
+@pytest.mark.parametrize(
+    ("controls", "whole"),
+    [
+        ("I(w**2)", "I(w**2) + x*w"),
+        ("I(w*w) + center(w)", "I(w**2) + x*w"),
+        ("I(w > 5)", "I(w > 5) + x*w"),
+        ("sqrt(w**2 + 1) + x*center(w)", "np.sqrt(w**2 + 1) + x*w"),
+        ("x*I(w**2)", "x*I(w**2)"),
+    ],
+)
+def test_a_square_among_the_controls_is_not_taken_for_the_moderator(controls, whole):
+    found = bh.moderate(f"m1 ~ {controls}", DATA, cause="x", moderator="w")
+    expected = smf.ols(f"m1 ~ {whole}", DATA.to_pandas()).fit().tvalues.iloc[-1] ** 2
+    assert found.to_dict()["interaction"]["f_value"] == pytest.approx(expected, rel=1e-9)

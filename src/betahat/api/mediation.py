@@ -14,10 +14,11 @@ from betahat.analyses.moderation.result import Moderation
 from betahat.api.comparison import with_block
 from betahat.api.inputs import Job, prepare
 from betahat.design.endogenous import with_instrumented
+from betahat.design.kinds import compared
 from betahat.design.recipe import Recipe
 from betahat.errors import FormulaError, OptionError, ResponseError
 from betahat.estimators.ols import LeastSquares
-from betahat.formula import Formula, Term, Variable, quote
+from betahat.formula import Chain, Formula, Name, Term, Variable, quote
 from betahat.inference.settings import loosely
 from betahat.keywords import FitKeywords
 from betahat.messages import Mention, Text
@@ -128,10 +129,18 @@ def mediate(
 def _variable(formula: Formula, name: str) -> Variable | None:
     """By its text, or by its column: `stress` finds `center(stress)`."""
     found = [v for v in formula.variables if loosely(v.text) == loosely(name)]
-    found += [
-        v for v in formula.variables if [*map(loosely, v.expression.columns)] == [loosely(name)]
-    ]
+    own = [v for v in formula.variables if [*map(loosely, v.expression.columns)] == [loosely(name)]]
+    multiplied = {v for term in formula.terms if len(term.variables) > 1 for v in term.variables}
+    found += [v for v in own if v in multiplied] + [v for v in own if _stands_for_its_column(v)]
     return next((v for v in found if v.expression.columns == (name,)), found[0] if found else None)
+
+
+def _stands_for_its_column(variable: Variable) -> bool:
+    """A logarithm does. A square or a group such as `age > 40` is a further term beside it."""
+    parts = list(variable.expression.walk())
+    has_power = any(isinstance(part, Chain) and "**" in part.operators for part in parts)
+    is_repeated = sum(isinstance(part, Name) for part in parts) > 1
+    return not (has_power or is_repeated or any(map(compared, parts)))
 
 
 def _with_variables(job: Job, formula: str, names: Sequence[str]) -> tuple[Recipe, list[Variable]]:
