@@ -246,3 +246,12 @@ def test_a_square_among_the_controls_is_not_taken_for_the_moderator(controls, wh
     found = bh.moderate(f"m1 ~ {controls}", DATA, cause="x", moderator="w")
     expected = smf.ols(f"m1 ~ {whole}", DATA.to_pandas()).fit().tvalues.iloc[-1] ** 2
     assert found.to_dict()["interaction"]["f_value"] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("center", [False, True])
+def test_the_terms_of_a_second_stage_moderator_stay_out_of_the_mediator_s_equation(center):
+    roles = {"cause": "x", "mediator": "m1", "moderator": "w", "moderates": "b", "at": 5}
+    found = bh.mediate("y ~ age*w", DATA, center=center, resamples=100, **roles)
+    a = smf.ols("m1 ~ x + age", DATA.to_pandas()).fit().params["x"]
+    b = smf.ols("y ~ x + m1*w + age*w", DATA.to_pandas()).fit().params
+    assert found.effects["estimate"][1] == pytest.approx(a * (b["m1"] + 5 * b["m1:w"]), rel=1e-9)

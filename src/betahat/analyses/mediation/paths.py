@@ -61,9 +61,18 @@ class PathModel:
         own += self.products if self.moderated == "b" else []
         for variable in (self.cause, *self.mediators):
             refuse_other_terms(formula.terms, variable, own, self.ties)
-        if self.moderator and self.moderated == "b":
-            own.append(Term((self.moderator,)))
+        own += self._outcome_only(formula)
         return [term for term in formula.terms if term not in own]
+
+    def _outcome_only(self, formula: Formula) -> list[Term]:
+        """Every term of a moderator of the paths b.
+
+        In a mediator's equation, `age:w` without `w` would make the paths depend on w's origin.
+        """
+        if not (self.moderator and self.moderated == "b"):
+            return []
+        own = {*self.ties.behind(self.moderator)}
+        return [term for term in formula.terms if own & {*self.ties.behind(*term.variables)}]
 
     def equations(self, formula: Formula) -> list[Formula]:
         """Of each mediator, and then of the outcome."""
@@ -74,7 +83,8 @@ class PathModel:
             terms = [Term((source,)) for source in sources]
             if self.moderator and is_outcome == (self.moderated == "b"):
                 terms += [Term((self.moderator,)), *self.products]
-            found.append(equation(formula, target, [*terms, *covariates]))
+            terms += covariates + self._outcome_only(formula) * is_outcome
+            found.append(equation(formula, target, terms))
         return found
 
 
