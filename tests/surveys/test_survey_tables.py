@@ -226,6 +226,7 @@ def test_a_report_ends_with_the_command_that_makes_it_again(
         (lambda: bh.loadings("q1:q3", DATA, components=4), "3 or fewer"),
         (lambda: bh.correlate("a:b", {"a": [1, 2, math.inf], "b": [1, 2, 4]}), "row 3"),
         (lambda: bh.correlate("q1:q2", DATA, weights="pay"), "weights"),
+        (lambda: bh.table1(["q1", "C(q1)"], DATA, by="sex"), "q1 is given twice"),
         (lambda: bh.table1("sex", DATA, by="pay"), "more than 20 different"),
         (lambda: bh.describe(DATA, columns="q10"), "no column 'q10'"),
     ],
@@ -240,3 +241,40 @@ def test_describe_takes_a_choice_of_columns(cli, tmp_path):
     found = json.loads(cli("describe", tmp_path / "d.csv", "sex", "q2:q4", "--json")[1])
     assert [column["name"] for column in found["columns"]] == ["sex", "q2", "q3", "q4"]
     assert found["complete_rows"] == DATA.select("q2", "q3", "q4").drop_nulls().height
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    table = {"w": [0.5, 1.5] * 5, "q": [1.0, 2, 3, 9, 1, 2, 3, 9, 1, 3], "y": np.arange(10.0)}
+    labels = {"q": {1: "low", 2: "middle", 3: "high", 9: "No answer"}}
+    path = tmp_path / "labelled.sav"
+    pyreadstat.write_sav(pl.DataFrame(table).to_pandas(), path, variable_value_labels=labels)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("where", "rows"),
+    [
+        ("q != 2", [0, 2, 4, 6, 8, 9]),
+        ("q != 'middle'", [0, 2, 4, 6, 8, 9]),
+        ("q == 9 or q == 1", [0, 3, 4, 7, 8]),
+    ],
+)
+def test_a_filter_keeps_the_same_rows_whether_or_not_its_column_is_correlated(
+    labelled, where, rows
+):
+    for other in ("q", "w"):
+        found = bh.correlate(["y", other], labelled, where=where).columns
+        assert found["nobs"][0] == len(rows)
+        close(found["mean"][0], np.mean(rows))
+    if "9" in where:
+        assert bh.correlate(["y", "q"], labelled, where=where).columns["mean"][1] == 1
+
+
+def test_every_table_says_that_it_ignores_a_file_s_weight(labelled):
+    content = bytearray(labelled.read_bytes())
+    content[76] = 1  # The header's place for the number of the weight's column.
+    labelled.write_bytes(content)
+    for found in (bh.describe(labelled), bh.table1("y", labelled)):
+        assert codes(found)["unweighted"] == ("w",)

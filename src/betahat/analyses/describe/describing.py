@@ -91,8 +91,15 @@ def describe_table(data: Dataset, names: Sequence[str]) -> TableDescription:
     if len(numeric) > MOST_CORRELATED:
         text = Text("describe.correlations_limited", most=MOST_CORRELATED, count=len(numeric))
         notes.append(Note("correlations_limited", text))
+    notes += unweighted_notes(source)
     correlations = Correlations(tuple(paired), sums[0].correlations())
     return TableDescription(source.name, rows, complete, found, correlations, notes)
+
+
+def unweighted_notes(source: Source) -> list[Note]:
+    if not source.weights:
+        return []
+    return [Note("unweighted", Text("survey.unweighted", column=source.weights), (source.weights,))]
 
 
 def _readable(source: Source, name: str) -> tuple[Column | None, Text | None]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from betahat.analyses.describe.describing import unweighted_notes
 from betahat.data.blocks import Block, Codes, Column, Kind, Source
 from betahat.design.conditions import RowFilter, about_condition, absent_values
 from betahat.design.derivation import converted, read_step
@@ -53,7 +54,8 @@ def read_measures(texts: Sequence[str], names: Sequence[str]) -> list[Measure]:
     if len(found) > MOST_COLUMNS:
         raise OptionError(Text("survey.too_many_columns", count=len(found), most=MOST_COLUMNS))
     for place, each in enumerate(found):
-        if each in found[:place]:
+        # A table's rows go by name, which `x` and `C(x)` share.
+        if any(each.name == other.name for other in found[:place]):
             raise OptionError(Text("derive.item_twice", item=each.name))
     return found
 
@@ -143,7 +145,9 @@ class SurveySample:
             texts = matched_by_text(condition)
             for name in condition.columns:
                 column = source.column(name, as_levels=name in texts)
-                read[name] = column if name in read else as_used(column, (), [condition])
+                # Only a factor has its non-answers as values that the filter can let through.
+                is_factor = name in read and read[name].kind is Kind.TEXT
+                read[name] = column if is_factor else as_used(column, (), [condition])
             row_filter = RowFilter.of(condition, read, source)
         screen = _Screen(columns, read, row_filter, complete)
         return cls(replace(data, source=source), measures, where, screen)
@@ -166,10 +170,7 @@ class SurveySample:
             rows = tally.read - tally.filtered
             text = Text("survey.dropped", count=rows - tally.used, read=rows, columns=some(counts))
             notes.append(Note("rows_dropped", text, tuple(gapped)))
-        if source.weights:
-            text = Text("survey.unweighted", column=source.weights)
-            notes.append(Note("unweighted", text, (source.weights,)))
-        return notes + absent_values(tally.matches)
+        return notes + unweighted_notes(source) + absent_values(tally.matches)
 
     def require_rows(self, tally: Tally, fewest: int) -> None:
         if tally.used < fewest:
