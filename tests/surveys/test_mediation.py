@@ -255,3 +255,24 @@ def test_the_terms_of_a_second_stage_moderator_stay_out_of_the_mediator_s_equati
     a = smf.ols("m1 ~ x + age", DATA.to_pandas()).fit().params["x"]
     b = smf.ols("y ~ x + m1*w + age*w", DATA.to_pandas()).fit().params
     assert found.effects["estimate"][1] == pytest.approx(a * (b["m1"] + 5 * b["m1:w"]), rel=1e-9)
+
+
+def test_slopes_of_a_standardized_cause_are_said_to_be_per_deviation():
+    found = bh.moderate("m1 ~ x*w", DATA, at=5, standardize=True)
+    b = smf.ols("m1 ~ x*w", DATA.to_pandas()).fit().params
+    expected = (b["x"] + 5 * b["x:w"]) * DATA["x"].std()
+    assert found.slopes["estimate"][0] == pytest.approx(expected, rel=1e-9)
+    assert "slopes are per standard deviation" in " ".join(str(found).split())
+    assert "Simple slopes are per" not in str(bh.moderate("m1 ~ g*w", DATA, standardize=True))
+
+
+def test_mediators_that_carry_an_effect_only_together_are_no_lack_of_mediation():
+    # Two near copies share one path: neither slope is certain, but their sum is.
+    x, m, one, other, error = np.random.default_rng(1).normal(size=(5, 200))
+    m = m + x
+    data = {"x": x, "a": m + one / 50, "b": m + other / 50, "y": m + error}
+    found = bh.mediate("y ~ x", data, cause="x", mediator=["a", "b"], resamples=500)
+    each, (together,) = found.to_dict()["effects"][2:], found.to_dict()["total_indirect"]
+    assert all(effect["conf_low"] < 0 < effect["conf_high"] for effect in each)
+    assert 0 < together["conf_low"] < 1 < together["conf_high"]
+    assert "full mediation" in " ".join(str(found).split())

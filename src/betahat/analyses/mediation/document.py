@@ -115,7 +115,7 @@ def _effect_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
             verdict = "significant" if effect.is_significant else "unclear"
             values = {"estimate": estimate(effect.estimate), "level": level_percent(found.model)}
             yield Text(f"mediation.effect_{verdict}", subject=subject, **values, **numbers)
-        carried = [e for e in own if e.kind == "indirect" and e.is_significant]
+        carried = [e for e in own if e.kind in ("indirect", "total_indirect") and e.is_significant]
         if found.moderator:
             moved = any(e.kind == "index" and e.is_significant for e in own)
             name = labels.variable(found.moderator.variable)

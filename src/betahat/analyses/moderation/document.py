@@ -76,9 +76,17 @@ def _interaction_sentences(
         controls = listed([labels.term(term) for term in found.models[0].formula.terms])
         yield Text("moderation.controls", terms=controls)
     yield from method_sentences(model, labels)
+    yield from _units(found)
     if clause := change_clause(found.r_squared_change, found.test):
         verdict = "significant" if found.test.p_value < 1 - model.options.level else "unclear"
         yield Text(f"moderation.interaction_{verdict}", test=clause, **names)
+
+
+def _units(found: ModeratedModel) -> list[Text]:
+    """The moderator's values are shown in its own units, so a reader expects the slope in those."""
+    recipe = found.model.design.recipe
+    is_scaled = recipe.options.standardize and found.cause in recipe.numerics
+    return [Text("moderation.per_deviation")] if is_scaled else []
 
 
 def _slope_sentences(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Iterator[Text]:
@@ -117,4 +125,5 @@ def _slopes_table(found: ModeratedModel, labels: Labels) -> Table:
         *headings(found.slopes[0].estimates.columns(), model.options.level),
     ]
     footnotes = [] if model.estimate.link.is_identity else [Text("moderation.on_link_scale")]
+    footnotes += _units(found)
     return Table(columns, rows, title=Text("moderation.slopes"), footnotes=footnotes, key="slopes")
