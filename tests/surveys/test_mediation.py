@@ -276,3 +276,13 @@ def test_mediators_that_carry_an_effect_only_together_are_no_lack_of_mediation()
     assert all(effect["conf_low"] < 0 < effect["conf_high"] for effect in each)
     assert 0 < together["conf_low"] < 1 < together["conf_high"]
     assert "full mediation" in " ".join(str(found).split())
+
+
+def test_too_few_clusters_to_resample_are_refused():
+    def mediation(clusters):
+        data = DATA.with_columns(id=pl.int_range(90) % clusters)
+        return bh.mediate("y ~ x", data, cause="x", mediator="m1", cluster="id", resamples=100)
+
+    with pytest.raises(bh.BetahatError, match="at least 10 clusters, and these rows have 9"):
+        mediation(9)
+    assert mediation(10).effects["std_error"][2] > 0

@@ -23,6 +23,8 @@ from betahat.parallel import map_in_order
 from betahat.passes.threads import blas
 
 MAX_COLUMNS, MAX_CELLS = 100, 100_000_000
+# With fewer, resamples vary too little: a 95% interval from five clusters covers about 85%.
+FEWEST_CLUSTERS = 10
 _COUNTS_IN_CACHE, _RUN, _PRODUCTS_AT_ONCE, _PRODUCTS_HELD = 1 << 18, 1 << 11, 1 << 20, 1 << 24
 # On unit columns this lets a resample lack a covariate's rare level, and moves no other estimate.
 _RIDGE = 1e-13
@@ -58,6 +60,9 @@ class EquationColumns:
         if not len(labels):
             return cls(names, values, lengths, None)
         _, clusters, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        if len(sizes) < FEWEST_CLUSTERS:
+            text = Text("mediation.too_few_clusters", count=len(sizes), fewest=FEWEST_CLUSTERS)
+            raise DataError(text)
         values = values.take(np.argsort(clusters, kind="stable"), axis=1)
         return cls(names, values, lengths, np.append(0, sizes.cumsum()))
 
