@@ -286,3 +286,20 @@ def test_too_few_clusters_to_resample_are_refused():
     with pytest.raises(bh.BetahatError, match="at least 10 clusters, and these rows have 9"):
         mediation(9)
     assert mediation(10).effects["std_error"][2] > 0
+
+
+def test_an_effect_without_a_standard_error_is_not_called_insignificant():
+    """HC3 divides by one less the leverage, which is 1 where a level's rows are fitted exactly."""
+
+    def with_rare_level(rows):
+        rare = pl.when(pl.int_range(90) < rows).then(pl.lit("z"))
+        return DATA.with_columns(g=rare.otherwise(pl.lit("a")))
+
+    found = bh.moderate("y ~ x*g", with_rare_level(2), vcov="HC3")
+    assert "At g = z, the effect of x could not be tested" in " ".join(str(found).split())
+    assert "검정할 수 없었다" in " ".join(found.summary("ko").split())
+    found = bh.mediate("y ~ g", with_rare_level(1), cause="g", mediator="m1", vcov="HC3")
+    text = " ".join(str(found).split())
+    assert "The path from g = z to m1 could not be tested" in text
+    assert "not significant" not in text
+    assert "full mediation" not in text

@@ -1,5 +1,6 @@
 """A mediation in sentences, tables and a path diagram."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -14,7 +15,7 @@ from betahat.plots import Figure
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import method_sentences
 from betahat.results.reports.papers import apa_columns, references
-from betahat.results.reports.phrases import f_clause, listed
+from betahat.results.reports.phrases import f_clause, interval_sign, listed
 from betahat.results.reports.summary import coefficient_cells, level_percent
 from betahat.tables import (
     Block,
@@ -94,9 +95,8 @@ def _path_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
             variables.append(paths.moderator)
         span, own = model.design.spans[Term(tuple(variables))], coefficients(model)
         for place in range(span.start, span.stop):
-            sign = "positive" if own.conf_low[place] > 0 else "none"
             yield Text(
-                f"mediation.path_{'negative' if own.conf_high[place] < 0 else sign}",
+                f"mediation.path_{interval_sign(own.conf_low[place], own.conf_high[place])}",
                 predictor=labels.coefficient(model.design.coefficients[place]),
                 response=labels.variable(target),
                 B=Symbol("B"),
@@ -112,9 +112,12 @@ def _effect_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
         for effect in own:
             subject = _subject(found, effect, labels)
             numbers = {"low": margin(effect.conf_low), "high": margin(effect.conf_high)}
-            verdict = "significant" if effect.is_significant else "unclear"
+            sign = interval_sign(effect.conf_low, effect.conf_high)
+            verdict = "significant" if effect.is_significant else sign
             values = {"estimate": estimate(effect.estimate), "level": level_percent(found.model)}
             yield Text(f"mediation.effect_{verdict}", subject=subject, **values, **numbers)
+        if any(math.isnan(effect.conf_low) for effect in own):
+            continue
         carried = [e for e in own if e.kind in ("indirect", "total_indirect") and e.is_significant]
         if found.moderator:
             moved = any(e.kind == "index" and e.is_significant for e in own)

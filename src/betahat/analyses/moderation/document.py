@@ -11,7 +11,7 @@ from betahat.messages import Text
 from betahat.plots import Figure
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import event_sentence, method_sentences
-from betahat.results.reports.phrases import listed
+from betahat.results.reports.phrases import interval_sign, listed
 from betahat.results.reports.side_by_side import side_by_side
 from betahat.results.reports.summary import estimate_cells, headings
 from betahat.tables import (
@@ -92,7 +92,7 @@ def _units(found: ModeratedModel) -> list[Text]:
 def _slope_sentences(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Iterator[Text]:
     own, cause = slopes.estimates, cause_name(found, slopes, labels)
     for i, where in enumerate(found.moderator.names):
-        sign = _SIGNS[int(own.conf_low[i] > 0) - int(own.conf_high[i] < 0)]
+        sign = interval_sign(own.conf_low[i], own.conf_high[i])
         numbers = {"estimate": estimate(own.estimate[i]), "p": p_clause(own.p_value[i])}
         yield Text(f"moderation.slope_{sign}", where=where, cause=cause, B=Symbol("B"), **numbers)
 

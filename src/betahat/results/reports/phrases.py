@@ -25,3 +25,10 @@ def listed(items: Sequence[Words]) -> object:
     if 1 < len(items) <= _MOST_LISTED:
         return Text("narrative.pair", items=list(items[:-1]), last=items[-1])
     return some(items, _MOST_LISTED)
+
+
+def interval_sign(low: float, high: float) -> str:
+    """The end of a sentence's key. An estimate without an interval is untested, not unclear."""
+    if math.isnan(low):
+        return "untested"
+    return "positive" if low > 0 else "negative" if high < 0 else "unclear"
