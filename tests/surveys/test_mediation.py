@@ -288,18 +288,27 @@ def test_too_few_clusters_to_resample_are_refused():
     assert mediation(10).effects["std_error"][2] > 0
 
 
+def with_rare_level(rows):
+    rare = pl.when(pl.int_range(90) < rows).then(pl.lit("z"))
+    return DATA.with_columns(g=rare.otherwise(pl.lit("a")))
+
+
 def test_an_effect_without_a_standard_error_is_not_called_insignificant():
-    """HC3 divides by one less the leverage, which is 1 where a level's rows are fitted exactly."""
-
-    def with_rare_level(rows):
-        rare = pl.when(pl.int_range(90) < rows).then(pl.lit("z"))
-        return DATA.with_columns(g=rare.otherwise(pl.lit("a")))
-
+    # HC3 divides by one less the leverage, which is 1 where a level's rows are fitted exactly.
     found = bh.moderate("y ~ x*g", with_rare_level(2), vcov="HC3")
     assert "At g = z, the effect of x could not be tested" in " ".join(str(found).split())
     assert "검정할 수 없었다" in " ".join(found.summary("ko").split())
-    found = bh.mediate("y ~ g", with_rare_level(1), cause="g", mediator="m1", vcov="HC3")
-    text = " ".join(str(found).split())
-    assert "The path from g = z to m1 could not be tested" in text
-    assert "not significant" not in text
-    assert "full mediation" not in text
+    exact = DATA.with_columns(y=pl.col("x") + pl.col("m1"))
+    text = " ".join(str(bh.mediate("y ~ x", exact, cause="x", mediator="m1")).split())
+    assert "The path from m1 to y could not be tested" in text
+    assert "The direct effect of x was 1.0000, and could not be tested" in text
+    assert "the pattern is" not in text
+
+
+@pytest.mark.parametrize(
+    ("rows", "roles"),
+    [(1, {"cause": "g"}), (2, {"cause": "x", "moderator": "g", "moderates": "a"})],
+)
+def test_a_path_through_rows_that_are_fitted_exactly_gets_no_bootstrap(rows, roles):
+    with pytest.raises(bh.BetahatError, match="too few rows or clusters"):
+        bh.mediate("y ~ age", with_rare_level(rows), mediator="m1", **roles)

@@ -1,6 +1,5 @@
 """A mediation in sentences, tables and a path diagram."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -109,14 +108,14 @@ def _effect_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
     for cause in causes(found):
         own = [effect for effect in found.effects if effect.cause == cause]
         direct = next(effect for effect in own if effect.kind == "direct")
-        for effect in own:
+        signs = [interval_sign(effect.conf_low, effect.conf_high) for effect in own]
+        for effect, sign in zip(own, signs, strict=True):
             subject = _subject(found, effect, labels)
             numbers = {"low": margin(effect.conf_low), "high": margin(effect.conf_high)}
-            sign = interval_sign(effect.conf_low, effect.conf_high)
-            verdict = "significant" if effect.is_significant else sign
+            verdict = "significant" if sign in ("positive", "negative") else sign
             values = {"estimate": estimate(effect.estimate), "level": level_percent(found.model)}
             yield Text(f"mediation.effect_{verdict}", subject=subject, **values, **numbers)
-        if any(math.isnan(effect.conf_low) for effect in own):
+        if "untested" in signs:
             continue
         carried = [e for e in own if e.kind in ("indirect", "total_indirect") and e.is_significant]
         if found.moderator:

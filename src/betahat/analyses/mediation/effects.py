@@ -16,7 +16,7 @@ from betahat.analyses.moderation.probing import (
     term_rows,
 )
 from betahat.design.columns import Coefficient
-from betahat.errors import Note, OptionError
+from betahat.errors import DataError, Note, OptionError
 from betahat.formula import Formula, Term, Variable
 from betahat.inference.estimates import combinations
 from betahat.inference.grid import Grid
@@ -25,6 +25,10 @@ from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.passes.rows import Rows
+
+# A path that rests on one row or cluster is lost in 37% of the resamples, and on either of two in
+# 14%. In the first case every other resample has that row's error, so the interval leaves it out.
+_MOST_LOST = 0.25
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,8 @@ class _Bootstrap:
         self.sample = EquationColumns.of(models)
         slopes = self.sample.resampled(models, wanted, found.resamples, found.seed)
         self.usable = ~np.isnan(np.hstack(slopes)).any(axis=1)
+        if (lost := int((~self.usable).sum())) > _MOST_LOST * found.resamples:
+            raise DataError(Text("mediation.mostly_lost", count=lost, total=found.resamples))
         self.wanted = dict(zip(found.models, wanted, strict=True))
         self.slopes = {v: own[self.usable] for v, own in zip(found.models, slopes, strict=True)}
 

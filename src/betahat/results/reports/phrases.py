@@ -28,7 +28,7 @@ def listed(items: Sequence[Words]) -> object:
 
 
 def interval_sign(low: float, high: float) -> str:
-    """The end of a sentence's key. An estimate without an interval is untested, not unclear."""
-    if math.isnan(low):
+    """The end of a sentence's key. No interval, or a perfect fit's of no width, is no test."""
+    if not low < high:
         return "untested"
     return "positive" if low > 0 else "negative" if high < 0 else "unclear"
