@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import betahat as bh
@@ -179,6 +180,8 @@ def test_all_equations_share_the_rows_that_are_complete_for_any():
         ("y ~ x", {"mediator": "absent"}, "absent"),
         ("y ~ x*w", {}, "depends on the term x:w"),
         ("y ~ x + I(m1**2) + m1", {}, "depends on the term"),
+        ("y ~ x + I(m1**2)", {}, "effect of m1 also depends"),
+        ("y ~ I(x > 4)", {}, "effect of x also depends"),
         ("y ~ x", {"mediator": "I(x + 1)"}, "cannot be estimated"),
         ("y ~ poly(x, 2)", {}, "no single slope"),
         ("y ~ 0 + x", {}, "intercept"),
@@ -210,3 +213,102 @@ def test_the_bootstrap_of_thousands_of_rows_nears_the_delta_method(cluster):
     expected = np.linalg.norm(np.bincount(c, influence) if cluster else influence)
     # Four times the Monte Carlo error of a standard deviation from 4,000 draws.
     assert found.effects["std_error"][-1] == pytest.approx(expected, rel=0.045)
+
+
+@pytest.mark.parametrize("event", ["quit", "stay"])
+def test_a_yes_or_no_names_the_event_on_which_every_sign_depends(event, tmp_path):
+    left = pl.when(pl.col("y") > pl.col("y").median()).then(pl.lit("quit"))
+    data = DATA.with_columns(left=left.otherwise(pl.lit("stay")))
+    options = {"family": "binomial", "event": event}
+    found = bh.moderate("left ~ x*w", data, at=0, **options)
+    coded = data.with_columns(one=(pl.col("left") == event).cast(int)).to_pandas()
+    expected = smf.logit("one ~ x*w", coded).fit(disp=0).params["x"]
+    assert found.slopes["estimate"][0] == pytest.approx(expected, rel=1e-6)
+    assert f"The event was left = {event}." in " ".join(str(found).split())
+    assert found.figure().panels[0].y.label == f"left = {event}"
+    compared = bh.compare(["left ~ age", "+ x"], data, **options)
+    assert f"left = {event}" in str(compared)
+    table = bh.report(list(compared.fits), tmp_path / "a.md").read_text(encoding="utf-8")
+    assert f"left = {event} (1)" in table
+
+
+@pytest.mark.parametrize(
+    ("controls", "whole"),
+    [
+        ("I(w**2)", "I(w**2) + x*w"),
+        ("I(w*w) + center(w)", "I(w**2) + x*w"),
+        ("I(w > 5)", "I(w > 5) + x*w"),
+        ("sqrt(w**2 + 1) + x*center(w)", "np.sqrt(w**2 + 1) + x*w"),
+        ("x*I(w**2)", "x*I(w**2)"),
+    ],
+)
+def test_a_square_among_the_controls_is_not_taken_for_the_moderator(controls, whole):
+    found = bh.moderate(f"m1 ~ {controls}", DATA, cause="x", moderator="w")
+    expected = smf.ols(f"m1 ~ {whole}", DATA.to_pandas()).fit().tvalues.iloc[-1] ** 2
+    assert found.to_dict()["interaction"]["f_value"] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("center", [False, True])
+def test_the_terms_of_a_second_stage_moderator_stay_out_of_the_mediator_s_equation(center):
+    roles = {"cause": "x", "mediator": "m1", "moderator": "w", "moderates": "b", "at": 5}
+    found = bh.mediate("y ~ age*w", DATA, center=center, resamples=100, **roles)
+    a = smf.ols("m1 ~ x + age", DATA.to_pandas()).fit().params["x"]
+    b = smf.ols("y ~ x + m1*w + age*w", DATA.to_pandas()).fit().params
+    assert found.effects["estimate"][1] == pytest.approx(a * (b["m1"] + 5 * b["m1:w"]), rel=1e-9)
+
+
+def test_slopes_of_a_standardized_cause_are_said_to_be_per_deviation():
+    found = bh.moderate("m1 ~ x*w", DATA, at=5, standardize=True)
+    b = smf.ols("m1 ~ x*w", DATA.to_pandas()).fit().params
+    expected = (b["x"] + 5 * b["x:w"]) * DATA["x"].std()
+    assert found.slopes["estimate"][0] == pytest.approx(expected, rel=1e-9)
+    assert "slopes are per standard deviation" in " ".join(str(found).split())
+    assert "Simple slopes are per" not in str(bh.moderate("m1 ~ g*w", DATA, standardize=True))
+
+
+def test_mediators_that_carry_an_effect_only_together_are_no_lack_of_mediation():
+    # Two near copies share one path: neither slope is certain, but their sum is.
+    x, m, one, other, error = np.random.default_rng(1).normal(size=(5, 200))
+    m = m + x
+    data = {"x": x, "a": m + one / 50, "b": m + other / 50, "y": m + error}
+    found = bh.mediate("y ~ x", data, cause="x", mediator=["a", "b"], resamples=500)
+    each, (together,) = found.to_dict()["effects"][2:], found.to_dict()["total_indirect"]
+    assert all(effect["conf_low"] < 0 < effect["conf_high"] for effect in each)
+    assert 0 < together["conf_low"] < 1 < together["conf_high"]
+    assert "full mediation" in " ".join(str(found).split())
+
+
+def test_too_few_clusters_to_resample_are_refused():
+    def mediation(clusters):
+        data = DATA.with_columns(id=pl.int_range(90) % clusters)
+        return bh.mediate("y ~ x", data, cause="x", mediator="m1", cluster="id", resamples=100)
+
+    with pytest.raises(bh.BetahatError, match="at least 10 clusters, and these rows have 9"):
+        mediation(9)
+    assert mediation(10).effects["std_error"][2] > 0
+
+
+def with_rare_level(rows):
+    rare = pl.when(pl.int_range(90) < rows).then(pl.lit("z"))
+    return DATA.with_columns(g=rare.otherwise(pl.lit("a")))
+
+
+def test_an_effect_without_a_standard_error_is_not_called_insignificant():
+    # HC3 divides by one less the leverage, which is 1 where a level's rows are fitted exactly.
+    found = bh.moderate("y ~ x*g", with_rare_level(2), vcov="HC3")
+    assert "At g = z, the effect of x could not be tested" in " ".join(str(found).split())
+    assert "검정할 수 없었다" in " ".join(found.summary("ko").split())
+    exact = DATA.with_columns(y=pl.col("x") + pl.col("m1"))
+    text = " ".join(str(bh.mediate("y ~ x", exact, cause="x", mediator="m1")).split())
+    assert "The path from m1 to y could not be tested" in text
+    assert "The direct effect of x was 1.0000, and could not be tested" in text
+    assert "the pattern is" not in text
+
+
+@pytest.mark.parametrize(
+    ("rows", "roles"),
+    [(1, {"cause": "g"}), (2, {"cause": "x", "moderator": "g", "moderates": "a"})],
+)
+def test_a_path_through_rows_that_are_fitted_exactly_gets_no_bootstrap(rows, roles):
+    with pytest.raises(bh.BetahatError, match="too few rows or clusters"):
+        bh.mediate("y ~ age", with_rare_level(rows), mediator="m1", **roles)

@@ -14,7 +14,7 @@ from betahat.plots import Figure
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.narrative import method_sentences
 from betahat.results.reports.papers import apa_columns, references
-from betahat.results.reports.phrases import f_clause, listed
+from betahat.results.reports.phrases import f_clause, interval_sign, listed
 from betahat.results.reports.summary import coefficient_cells, level_percent
 from betahat.tables import (
     Block,
@@ -94,9 +94,8 @@ def _path_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
             variables.append(paths.moderator)
         span, own = model.design.spans[Term(tuple(variables))], coefficients(model)
         for place in range(span.start, span.stop):
-            sign = "positive" if own.conf_low[place] > 0 else "none"
             yield Text(
-                f"mediation.path_{'negative' if own.conf_high[place] < 0 else sign}",
+                f"mediation.path_{interval_sign(own.conf_low[place], own.conf_high[place])}",
                 predictor=labels.coefficient(model.design.coefficients[place]),
                 response=labels.variable(target),
                 B=Symbol("B"),
@@ -109,13 +108,16 @@ def _effect_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
     for cause in causes(found):
         own = [effect for effect in found.effects if effect.cause == cause]
         direct = next(effect for effect in own if effect.kind == "direct")
-        for effect in own:
+        signs = [interval_sign(effect.conf_low, effect.conf_high) for effect in own]
+        for effect, sign in zip(own, signs, strict=True):
             subject = _subject(found, effect, labels)
             numbers = {"low": margin(effect.conf_low), "high": margin(effect.conf_high)}
-            verdict = "significant" if effect.is_significant else "unclear"
+            verdict = "significant" if sign in ("positive", "negative") else sign
             values = {"estimate": estimate(effect.estimate), "level": level_percent(found.model)}
             yield Text(f"mediation.effect_{verdict}", subject=subject, **values, **numbers)
-        carried = [e for e in own if e.kind == "indirect" and e.is_significant]
+        if "untested" in signs:
+            continue
+        carried = [e for e in own if e.kind in ("indirect", "total_indirect") and e.is_significant]
         if found.moderator:
             moved = any(e.kind == "index" and e.is_significant for e in own)
             name = labels.variable(found.moderator.variable)

@@ -10,8 +10,8 @@ from betahat.errors import Note
 from betahat.messages import Text
 from betahat.plots import Figure
 from betahat.results.reports.labels import Labels
-from betahat.results.reports.narrative import method_sentences
-from betahat.results.reports.phrases import listed
+from betahat.results.reports.narrative import event_sentence, method_sentences
+from betahat.results.reports.phrases import interval_sign, listed
 from betahat.results.reports.side_by_side import side_by_side
 from betahat.results.reports.summary import estimate_cells, headings
 from betahat.tables import (
@@ -71,19 +71,28 @@ def _interaction_sentences(
 ) -> Iterator[Text]:
     model = found.model
     yield Text("moderation.method", used=model.nobs, **names)
+    yield from event_sentence(model, labels)
     if len(found.models) > 2:
         controls = listed([labels.term(term) for term in found.models[0].formula.terms])
         yield Text("moderation.controls", terms=controls)
     yield from method_sentences(model, labels)
+    yield from _units(found)
     if clause := change_clause(found.r_squared_change, found.test):
         verdict = "significant" if found.test.p_value < 1 - model.options.level else "unclear"
         yield Text(f"moderation.interaction_{verdict}", test=clause, **names)
 
 
+def _units(found: ModeratedModel) -> list[Text]:
+    """The moderator's values are shown in its own units, so a reader expects the slope in those."""
+    recipe = found.model.design.recipe
+    is_scaled = recipe.options.standardize and found.cause in recipe.numerics
+    return [Text("moderation.per_deviation")] if is_scaled else []
+
+
 def _slope_sentences(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Iterator[Text]:
     own, cause = slopes.estimates, cause_name(found, slopes, labels)
     for i, where in enumerate(found.moderator.names):
-        sign = _SIGNS[int(own.conf_low[i] > 0) - int(own.conf_high[i] < 0)]
+        sign = interval_sign(own.conf_low[i], own.conf_high[i])
         numbers = {"estimate": estimate(own.estimate[i]), "p": p_clause(own.p_value[i])}
         yield Text(f"moderation.slope_{sign}", where=where, cause=cause, B=Symbol("B"), **numbers)
 
@@ -116,4 +125,5 @@ def _slopes_table(found: ModeratedModel, labels: Labels) -> Table:
         *headings(found.slopes[0].estimates.columns(), model.options.level),
     ]
     footnotes = [] if model.estimate.link.is_identity else [Text("moderation.on_link_scale")]
+    footnotes += _units(found)
     return Table(columns, rows, title=Text("moderation.slopes"), footnotes=footnotes, key="slopes")

@@ -25,3 +25,10 @@ def listed(items: Sequence[Words]) -> object:
     if 1 < len(items) <= _MOST_LISTED:
         return Text("narrative.pair", items=list(items[:-1]), last=items[-1])
     return some(items, _MOST_LISTED)
+
+
+def interval_sign(low: float, high: float) -> str:
+    """The end of a sentence's key. No interval, or a perfect fit's of no width, is no test."""
+    if not low < high:
+        return "untested"
+    return "positive" if low > 0 else "negative" if high < 0 else "unclear"
