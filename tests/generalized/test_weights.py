@@ -140,3 +140,30 @@ def test_rounded_rates_keep_their_exposures_too(sample, errors):
     fit = bh.fit("y ~ a", rates, family="poisson", weights="w", **errors)
     expected = smf.glm("y ~ a", rates, family=sm.families.Poisson(), var_weights=rates["w"])
     assert_allclose(fit.statistics.deviance, expected.fit(tol=1e-13).deviance, rtol=1e-10)
+
+
+@pytest.mark.parametrize("exposures", [[1, 1, 1, 0.37, 0.81], [1, 2], [1, 2, 3], [1, 0.5, 0.75]])
+@pytest.mark.parametrize("errors", [{}, {"vcov": "HC0"}], ids=str)
+def test_rates_are_rates_where_most_of_them_are_whole(sample, exposures, errors):
+    random = np.random.default_rng(1)
+    exposure = random.choice(exposures, len(sample))
+    counts = random.poisson(2 * exposure)
+    data = sample.assign(count=counts, y=counts / exposure, w=exposure)
+    fit = bh.fit("y ~ a", data, family="poisson", weights="w", **errors)
+    expected = smf.glm("count ~ a", data, family=sm.families.Poisson(), exposure=exposure)
+    assert_allclose(fit.statistics.deviance, expected.fit(tol=1e-13).deviance, rtol=1e-10)
+    assert "weights_as_counts" not in [note.code for note in fit.notes]
+
+
+@pytest.mark.parametrize(("errors", "mean"), [({}, 9.99), ({"vcov": "HC0"}, 500)], ids=str)
+def test_held_out_rows_keep_the_weights_of_the_data(sample, errors, mean):
+    """The weights' mean is above that of all rows in one split, and below it in the other."""
+    data = sample.assign(half=sample["w"] > 1500, w=sample["w"] / sample["w"].mean() * mean)
+    family, total = sm.families.Binomial(), 0.0
+    for half, held in data.groupby("half"):
+        rest = data[data["half"] != half]
+        fit = smf.glm("y ~ a", rest, family=family, var_weights=rest["w"]).fit(tol=1e-13)
+        total += family.deviance(held["y"], fit.predict(held), var_weights=held["w"])
+    options = {"family": "binomial", "weights": "w", "group": "half", "folds": 2}
+    found = bh.validate("y ~ a", data, **options, **errors).to_dict()
+    assert_allclose(found["deviance"], total / data["w"].sum(), rtol=1e-9)

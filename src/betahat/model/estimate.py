@@ -166,6 +166,11 @@ class Estimate(ABC):
         return self.linear.confounded & ~self.unbounded
 
     @property
+    def unit_weight(self) -> float:
+        """What it divided the data's weights by."""
+        return 1.0
+
+    @property
     def absorbed_parameters(self) -> int:
         """How many it fitted beside its coefficients, without an error of their own."""
         return 0

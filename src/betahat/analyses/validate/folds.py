@@ -90,7 +90,9 @@ class SplitFit:
             covered = self._covered(self.covariance, rows, predictor, observed)
         predicted = np.where(np.isnan(predictor), stand_ins, estimate.link.mean(predictor))
         original = self.in_original_units(rows, predicted, self.smearing)
-        found = observed.response, predicted, observed.weights, mean
+        # Each split scales the weights by their mean in its own training rows.
+        weights = None if observed.weights is None else observed.weights * estimate.unit_weight
+        found = observed.response, predicted, weights, mean
         return HeldOutPredictions(*found, flags.causes, covered, original)
 
     def _stand_ins(self, rows: NewRows, mean: Vector | float, flags: Flags) -> Vector | float:

@@ -111,6 +111,10 @@ class GeneralizedEstimate(Estimate):
         return int(self.kept.sum())
 
     @property
+    def unit_weight(self) -> float:
+        return self.response.unit_weight
+
+    @property
     def variance_parameters(self) -> int:
         return int(self.response.family in ("gaussian", "gamma", "negbin"))
 

@@ -111,7 +111,8 @@ class Response:
     ) -> Self:
         labels, fractions = found
         if self.family != "binomial" or self.trials is not None:
-            has_rates = 2 * labels["rates"] > labels["positive"]
+            # Over an exposure of 2, only half of the rates are fractions.
+            has_rates = 3 * labels["rates"] > labels["telling"]
             return replace(self, has_fractions=fractions > 0, has_rates=has_rates)
         column = column_of(design.formula.response.expression, design.recipe.columns)
         levels, name = in_order(labels, column.kind, column.order), design.formula.response.text
@@ -140,7 +141,10 @@ class Response:
         column, total = self.inflating_weights(design), tally.weight
         if column is None or total < _POPULATION_WEIGHT * tally.used:
             return
-        if rows.reduce(partial(_fractions, column)):
+        # The folds of a validation must not fail where the fit to all rows does not.
+        whole = tally if rows.screen.subset is None else Rows.of(rows.data, rows.recipe).tally()
+        is_large = whole.weight >= _POPULATION_WEIGHT * whole.used
+        if is_large and rows.reduce(partial(_fractions, column)):
             values = {"column": column, "total": total, "rows": tally.used}
             raise OptionError(Text("glm.population_weights", **values), "vcov")
 
@@ -159,13 +163,17 @@ def _kind(design: Design) -> Kind:
 
 
 def _rates(values: Vector, weights: Vector | None) -> Counter[str]:
-    """How many values are `positive`, and how many are `rates`: whole only times their weights."""
+    """How many values are `rates`, whole only times their weights, and how many are `telling`.
+
+    A 0 is not, nor a whole number over an exposure such as 1 or 1/2: any count or rate is so.
+    """
     if weights is None:
         return Counter()
     counts = values * weights
-    is_count = np.abs(counts - np.rint(counts)) < _ROUNDED_COUNT
-    rates = np.count_nonzero(is_count & (values != np.rint(values)))
-    return Counter(rates=int(rates), positive=int(np.count_nonzero(values)))
+    is_count = np.abs(counts - np.rint(counts).clip(min=1)) < _ROUNDED_COUNT
+    is_whole = values == np.rint(values)
+    is_telling = (values > 0) & ~(is_whole & is_count & (weights <= 1))
+    return Counter(rates=int((is_count & ~is_whole).sum()), telling=int(is_telling.sum()))
 
 
 def _fractions(column: str, frame: Frame) -> int:
