@@ -167,3 +167,11 @@ def test_held_out_rows_keep_the_weights_of_the_data(sample, errors, mean):
     options = {"family": "binomial", "weights": "w", "group": "half", "folds": 2}
     found = bh.validate("y ~ a", data, **options, **errors).to_dict()
     assert_allclose(found["deviance"], total / data["w"].sum(), rtol=1e-9)
+
+
+def test_the_criteria_of_weighted_gamma_fits_come_with_a_warning(table):
+    options = {"family": "gamma", "weights": "w"}
+    compared = bh.compare(["cost ~ x", "cost ~ x + z"], table, **options)
+    for result in (compared, bh.select("cost ~ x + z", table, **options)):
+        assert [note.code for note in result.notes].count("weights_in_likelihood") == 1
+    assert "As in R" not in str(bh.fit("cost ~ x", table, family="gamma"))

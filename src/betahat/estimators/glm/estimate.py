@@ -155,6 +155,9 @@ class GeneralizedEstimate(Estimate):
         if column := self.response.inflating_weights(design):
             text = Text("glm.weights_as_counts", column=column)
             notes.append(Note("weights_as_counts", text, (column,)))
+        if self.response.family == "gamma" and (column := design.recipe.options.weights):
+            text = Text("glm.weights_in_likelihood", column=column)
+            notes.append(Note("weights_in_likelihood", text, (column,)))
         if self.is_firth:
             notes.append(Note("firth", Text("glm.profile")))
         if names := tuple(compress(design.names, self.unbounded)):
