@@ -241,15 +241,16 @@ def test_a_comparison_keeps_the_rows_that_one_model_separates(added, df):
     matrix = np.hstack([table["x"].to_numpy()[:, None], dummies(table, ["worker"])[:, 1:]])
     further = dummies(table, [added.strip("C()")])[:, 2:]
     small, large = (
-        sm.GLM(table["visits"].to_numpy(), each, sm.families.Poisson()).fit(tol=1e-11).deviance
+        sm.GLM(table["visits"].to_numpy(), each, sm.families.Poisson()).fit(tol=1e-11)
         for each in (matrix, np.hstack([matrix, further]))
     )
     formulas = ["visits ~ x | worker", f"visits ~ x + {added} | worker"]
     for order in (formulas, formulas[::-1]):
         found = bh.compare(order, table, family="poisson")
         last = found.to_dict()["models"][1]
-        assert_allclose([last["chi_square"], last["chi_square_df"]], [small - large, df], rtol=1e-9)
-        assert last["aic"] is None
+        gain, own = small.deviance - large.deviance, large if order == formulas else small
+        assert_allclose([last["chi_square"], last["chi_square_df"]], [gain, df], rtol=1e-9)
+        assert_allclose([last["aic"], last["bic"]], [own.aic, own.bic_llf], rtol=1e-9)
         assert "separated_rows" in notes(found)
         assert "predicts" not in str(found)
     robust = bh.compare(formulas, table, family="poisson", cluster="worker")
@@ -296,4 +297,26 @@ def test_a_search_does_not_take_a_separating_term_for_an_idle_one():
     closed = pl.int_range(pl.len()) % 13 == 5
     table = TABLE.with_columns(closed=closed, visits=(pl.col("visits") + 1) * ~closed)
     with pytest.raises(bh.BetahatError, match=r"closed.*separates"):
-        bh.select("visits ~ x + closed | worker", table, family="poisson")
+        bh.select("visits ~ x + closed | worker", table, family="poisson", criterion="cv")
+    with pytest.raises(bh.BetahatError, match=r"closed.*separate rows"):
+        bh.fit("visits ~ closed | worker", table, family="poisson")
+
+
+@pytest.mark.parametrize("search", [{}, {"keep": "x"}, {"method": "best"}], ids=str)
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+@pytest.mark.parametrize("weights", [{}, {"weights": "size", "vcov": "HC1"}], ids=str)
+def test_a_search_scores_a_separating_term_as_dummies_would(search, criterion, weights):
+    """Worker 1000 is left with one row, which its effect then fits exactly."""
+    row = pl.int_range(pl.len())
+    closed = (row % 13 == 5) | (row < 4)
+    visits = (pl.col("visits") + 1) * ~closed
+    table = TABLE.with_columns(closed=closed, visits=visits, size=100 + 50 * closed + row % 7)
+    matrix = np.hstack([table["x", "closed"].to_numpy(), dummies(table, ["worker"])[:, 1:]])
+    size = (table["size"] / table["size"].mean()).to_numpy() if weights else None
+    expected = sm.GLM(table["visits"].to_numpy(), matrix, sm.families.Poisson(), var_weights=size)
+    expected = expected.fit(tol=1e-11)
+    options = {"family": "poisson", "criterion": criterion, "folds": 2, **search, **weights}
+    found = bh.select("visits ~ x + C(closed) | worker", table, **options)
+    score = expected.aic if criterion == "aic" else expected.bic_llf
+    assert_allclose(found.steps["score"][-1], score, rtol=1e-9)
+    assert "not_validated" not in notes(found)

@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from betahat.analyses.compare.blocks import r_squared_change
-from betahat.analyses.compare.nesting import change_test
+from betahat.analyses.compare.nesting import change_test, information_criteria
 from betahat.analyses.validate.evaluation import fit_each, scheme_notes
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference, Errors, measure_of
@@ -91,7 +91,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     recipes, refitted = _comparable(_on_shared_rows(recipes))
     each = [Rows.of(data, recipe) for recipe in recipes]
     scheme = scheme.suited_to(*each)
-    models, set_aside = _fit_to_same_rows(each)
+    models, shared, set_aside = _fit_to_same_rows(each)
     responses = [model.formula.response for model in models]
     is_mixed = len(set(responses)) > 1
     has_one_unit = len({measured(model.formula) for model in models}) == 1
@@ -101,7 +101,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
         if has_one_unit or responses[i - 1] == responses[i]
     ]
     # The rows that a model's terms separate are the evidence for those terms, so the others keep
-    # them. Scores and criteria would then be of different rows.
+    # them. Scores would then be of different rows.
     is_separated = not _are_same([model.training_rows for model in models])
     held_out, remarks = (
         (None, [Note("separated_rows", Text("panel.compared_separated"))])
@@ -111,14 +111,14 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     shifts = [0.0 if not is_mixed or has_one_unit else math.nan] * len(models)
     if is_mixed and has_one_unit:
         shifts = [-2 * _log_jacobian(model) for model in models]
-    if is_separated:
-        shifts = [math.nan] * len(models)
     # Where one model's criteria count the residuals' variance, all must.
     entries, counted = [], any(model.estimate.variance_parameters for model in models)
     estimates = [model.estimate for model in models]
     uncounted = [counted and e.has_normal_errors and not e.variance_parameters for e in estimates]
     for i, (model, shift, more) in enumerate(zip(models, shifts, uncounted, strict=True)):
         own, errors, difference = statistics(model), Errors(), None
+        if is_separated and model.nobs < shared.tally().used:
+            own = information_criteria(model, shared)
         if held_out is not None:
             scores = held_out.scores[i]
             errors = (scores.original if is_mixed and has_one_unit else None) or scores.errors
@@ -132,7 +132,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     if is_mixed:
         key = "responses_converted" if has_one_unit else "responses_unrelated"
         text = Text(f"validation.{key}", name=measured(models[0].formula))
-        if has_one_unit and not is_separated and any(map(math.isnan, shifts)):
+        if has_one_unit and any(map(math.isnan, shifts)):
             text = Text("validation.root_of_zero", converted=text)
         remarks.insert(0, Note("different_responses", text))
     notes = (*notes_by_model([model.notes for model in models]), *refitted, *set_aside, *remarks)
@@ -165,7 +165,7 @@ def _on_shared_rows(recipes: Sequence[Recipe]) -> list[Recipe]:
     return [replace(recipe, columns=columns, complete=complete) for recipe in recipes]
 
 
-def _fit_to_same_rows(each: Sequence[Rows]) -> tuple[list[Model], list[Note]]:
+def _fit_to_same_rows(each: Sequence[Rows]) -> tuple[list[Model], Rows, list[Note]]:
     """Rows that one estimator sets aside, such as singletons, are left out of all the models."""
     shared, usable = each, [rows.estimator.usable_rows(rows) for rows in each]
     counts = []
@@ -176,7 +176,7 @@ def _fit_to_same_rows(each: Sequence[Rows]) -> tuple[list[Model], list[Note]]:
         usable = [rows.estimator.usable_rows(rows) for rows in shared]
     lost = counts[0] - usable[0].tally().used if counts else 0
     notes = [Note("set_aside", Text("validation.set_aside", count=lost))] * bool(lost)
-    return list(map(fit_rows, shared)), notes
+    return list(map(fit_rows, shared)), usable[0], notes
 
 
 def _are_same(each: Sequence[Rows]) -> bool:

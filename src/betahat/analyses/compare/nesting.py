@@ -15,6 +15,7 @@ from betahat.model.estimator import overridable
 from betahat.model.model import Model
 from betahat.numerics.arrays import EPSILON, Matrix
 from betahat.numerics.matrix import BlockMatrix
+from betahat.passes.rows import Rows
 
 _PROBES = 2
 
@@ -34,8 +35,11 @@ def parameter_count(model: Model) -> int:
 
 
 @overridable("compare")
-def information_criteria(model: Model) -> Any:
-    """`log_likelihood`, `aic` and `bic` by name, for a search that needs no other statistic."""
+def information_criteria(model: Model, rows: Rows | None = None) -> Any:
+    """`log_likelihood`, `aic` and `bic` by name, for a search that needs no other statistic.
+
+    With `rows`, of which it left some out as separated, they count those too, and so does `rank`.
+    """
     return statistics(model)
 
 

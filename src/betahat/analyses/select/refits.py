@@ -73,10 +73,10 @@ class RefittedModel(Submodel):
                 classical = Covariance("classical", estimate.df)
                 rows = estimate.used_rows(rows).knowing(tally)
                 self.model = Model(design, estimate, classical, tally, (), None, rows)
-                self.rank = estimate.rank
+                self.rank = self._criteria["rank"] if tally.used < refits.nobs else estimate.rank
         except BetahatError as error:
-            self.failure = error
-        if self.model and self.model.nobs < refits.nobs:
+            self.model, self.failure = None, error
+        if self.model and self.model.nobs < refits.nobs and refits.folds is not None:
             lost = refits.nobs - self.model.nobs
             raise DataError(Text("panel.search_separated", formula=design.formula.text, count=lost))
 
@@ -98,14 +98,14 @@ class RefittedModel(Submodel):
         model, criterion, found = self.model, self.refits.criterion, self._criteria
         assert model
         if criterion == "bic":
-            return found["bic"] - 2 * gain + added * math.log(model.nobs)
+            return found["bic"] - 2 * gain + added * math.log(self.refits.nobs)
         cost = found["aic"] - 2 * gain + 2 * added
         if criterion != "aicc":
             return cost
         # A variance counts in the correction, even where the AIC leaves it out.
         counted = found["aic"] / 2 + self.log_likelihood
         k = max(counted, self.rank + model.estimate.has_normal_errors) + added
-        spare = model.nobs - np.round(k) - 1
+        spare = self.refits.nobs - np.round(k) - 1
         return cost + 2 * k * (k + 1) / np.where(spare > 0, spare, np.nan)
 
     def after(self, action: Action, term: int) -> "RefittedModel":
@@ -148,7 +148,8 @@ class RefittedModel(Submodel):
     @cached_property
     def _criteria(self) -> Any:
         assert self.model
-        return information_criteria(self.model)
+        is_separated = self.model.nobs < self.refits.nobs
+        return information_criteria(self.model, self.refits.rows if is_separated else None)
 
     @cached_property
     def _value(self) -> float:

@@ -17,6 +17,7 @@ from betahat.estimators.glm.statistics import likelihood_sums
 from betahat.inference.estimates import FTest
 from betahat.messages import Text
 from betahat.model.model import Model
+from betahat.passes.rows import Rows
 
 
 class BoundaryTest(FTest):
@@ -36,7 +37,7 @@ class BoundaryTest(FTest):
 
 
 @information_criteria.override(Generalized)
-def _criteria(model: Model) -> dict[str, Any]:
+def _criteria(model: Model, rows: Rows | None = None) -> dict[str, Any]:
     return model.estimate.criteria(likelihood_sums(model)[1])
 
 

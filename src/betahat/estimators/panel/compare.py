@@ -2,13 +2,23 @@
 
 import math
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from betahat.analyses.compare.nesting import is_nested, nested_test
+import numpy as np
+
+from betahat.analyses.compare.nesting import information_criteria, is_nested, nested_test
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.estimators.glm.estimate import estimate_of
+from betahat.estimators.glm.families import Family
+from betahat.estimators.glm.response import Response
 from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.estimators.panel.least_squares import fit_panel
 from betahat.estimators.panel.poisson_estimate import poisson_sums
 from betahat.inference.estimates import FTest
 from betahat.model.model import Model
+from betahat.passes.rows import Rows
 
 
 @is_nested.override(PanelLeastSquares)
@@ -33,9 +43,30 @@ def _nested_test(large: Model, small: Model) -> FTest:
     """The rows that only `large` set aside have no deviance at its limit, so deviances compare."""
     if large.nobs == small.nobs:
         return nested_test.default(large, small)
-    # The coefficients that rest on those rows alone count too, and least squares keeps them.
-    rows = large.training_rows
-    rows = replace(rows, screen=replace(rows.screen, usable=small.training_rows.screen.usable))
-    df = fit_panel(rows, large.design)[0].rank - small.linear.rank
-    gain = max(poisson_sums(small)[0] - poisson_sums(large)[0], 0.0)
+    found = _criteria(large, small.training_rows)
+    df = found["count"] - small.estimate.rank - small.estimate.absorbed_parameters
+    gain = max(poisson_sums(small)[0] - found["deviance"], 0.0)
     return FTest(gain / (df * large.estimate.dispersion or math.nan), df, large.estimate.df)
+
+
+@information_criteria.override(PanelPoisson)
+def _criteria(model: Model, rows: Rows | None = None) -> Any:
+    """On `rows`, those of the model with dummies, which fits each separated row exactly."""
+    if rows is None:
+        return information_criteria.default(model)
+    own, design, estimate = model.training_rows, model.design, estimate_of(model)
+    rows = replace(own, screen=replace(own.screen, usable=rows.screen.usable))
+    # The coefficients that rest on those rows alone count too, and least squares keeps them.
+    linear, tally = fit_panel(rows, design)
+    response, count = estimate.response.scaled(design, tally), tally.used - linear.df_resid
+    deviance = poisson_sums(model)[0] * estimate.unit_weight / response.unit_weight
+    likelihood = rows.reduce(partial(_saturated, design, response, estimate.family)) - deviance / 2
+    aic, bic = (cost * count - 2 * likelihood for cost in (2, math.log(tally.used)))
+    criteria = {"log_likelihood": likelihood, "aic": aic, "bic": bic}
+    return {**criteria, "rank": linear.rank, "count": count, "deviance": deviance}
+
+
+def _saturated(design: Design, response: Response, family: Family, frame: Frame) -> float:
+    y, weights = response.numbers(design, frame), response.weights(design, frame)
+    each = family.log_likelihood(y, y, np.ones(len(y)) if weights is None else weights, 1.0)
+    return float(each.sum())

@@ -36,7 +36,8 @@ from betahat.estimators.panel.within import (
     swept_sums,
     within_tolerance,
 )
-from betahat.messages import Text
+from betahat.messages import Text, some
+from betahat.model.notes import NothingToFitError
 from betahat.model.notes import NothingToFitError, require_rows
 from betahat.model.solving import solve_moments
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
@@ -107,7 +108,13 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
         while True:
             survey = survey_levels(without(rows, positions), design, design.augmented, counts=True)
             response.refuse_population_weights(survey.rows, design, survey.tally)
-            found = _ascend(survey, design, response.scaled(design, survey.tally))
+            try:
+                found = _ascend(survey, design, response.scaled(design, survey.tally))
+            except NothingToFitError:
+                if not len(positions):
+                    raise
+                text = Text("panel.all_separated", names=some(design.names), count=len(positions))
+                raise NothingToFitError(text) from None
             if isinstance(found, PoissonEstimate):
                 return replace(found, positions=positions), survey.tally
             positions = np.union1d(positions, found)
