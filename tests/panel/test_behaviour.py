@@ -320,3 +320,11 @@ def test_a_search_scores_a_separating_term_as_dummies_would(search, criterion, w
     score = expected.aic if criterion == "aic" else expected.bic_llf
     assert_allclose(found.steps["score"][-1], score, rtol=1e-9)
     assert "not_validated" not in notes(found)
+
+
+def test_refusals_fit_the_case():
+    table = TABLE.with_columns(treated=pl.col("worker") % 2, post=pl.col("year") % 2)
+    with pytest.raises(bh.BetahatError, match="read the interaction's coefficient"):
+        bh.fit("y ~ treated:post | worker + year", table).slopes("post", by="treated")
+    with pytest.raises(bh.BetahatError, match=r"^x is .* or from the same columns"):
+        bh.fit("y ~ x | I(x**2) ~ price", table)

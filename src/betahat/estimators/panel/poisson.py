@@ -37,7 +37,6 @@ from betahat.estimators.panel.within import (
     within_tolerance,
 )
 from betahat.messages import Text, some
-from betahat.model.notes import NothingToFitError
 from betahat.model.notes import NothingToFitError, require_rows
 from betahat.model.solving import solve_moments
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
