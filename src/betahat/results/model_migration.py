@@ -2,10 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+from scipy.linalg import qr_delete
+
 from betahat.data.blocks import Column, Kind
 from betahat.data.upgrade import model_from_version_1
 from betahat.design import upgrade
 from betahat.formula import read_condition
+from betahat.numerics.arrays import Mask, Matrix
+from betahat.numerics.triangle import keeping_columns, triangulate
 
 _SOLUTION = ("estimates", "centered", "shift", "rss", "triangle")
 
@@ -17,10 +22,37 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         **{key: value for key, value in content.items() if key not in _SOLUTION},
         "estimator": {"name": "ols", "options": {}},
         "estimate": {key: content[key] for key in _SOLUTION},
+        "covariance": _with_todays_signs(content),
         "remembered": {},
         **dict.fromkeys(("never_negative", "spread", "calendar", "forecast_errors")),
         "options": {**content["options"], "searched": _search_record(content)},
     }
+
+
+def _with_todays_signs(content: dict[str, Any]) -> dict[str, Any]:
+    """A robust covariance is stored in the coordinates of the R of the kept columns.
+
+    The file has the R of all columns, and the signs of the smaller one's rows depend on how the
+    aliased columns are taken out of it.
+    """
+    covariance: dict[str, Any] = content["covariance"]
+    kept = np.array([estimate is not None for estimate in content["estimates"]] + [True])
+    if not covariance["meat"] or kept.all():
+        return covariance
+    r = np.array([[0.0] * i + row for i, row in enumerate(content["triangle"])], order="F")
+    then, now = (np.sign(np.diag(way(r, kept))[:-1]) for way in (_kept_as_before, keeping_columns))
+    signs, meat, blind = then * now, covariance["meat"], covariance["blind"]
+    flipped = {"meat": (np.outer(signs, signs) * meat).tolist()}
+    return covariance | flipped | {"blind": blind and (signs * blind).tolist()}
+
+
+def _kept_as_before(r: Matrix, kept: Mask) -> Matrix:
+    if len(aliased := np.flatnonzero(~kept)) > 8:
+        return triangulate(r[:, kept])
+    q = np.eye(len(r))
+    for column in aliased[::-1]:
+        q, r = qr_delete(q, r, column, which="col", check_finite=False)
+    return r
 
 
 def _with_todays_reading(content: dict[str, Any]) -> dict[str, Any]:
