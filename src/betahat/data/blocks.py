@@ -84,6 +84,8 @@ class Column:
     """
     kept: tuple[str, ...] = ()
     """The non-answers that stay in its cells: all of a factor's, or those that a test names."""
+    long_integers: bool = False
+    """Whether its numbers are levels with more digits than a double holds."""
 
     def __hash__(self) -> int:
         return hash(self.name)

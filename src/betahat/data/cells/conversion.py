@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind
 from betahat.data.cells import dates, numerals, periods
+from betahat.data.cells.evidence import LARGEST_EXACT_INTEGER
 from betahat.data.cells.marks import DASHES, TRUTH, CellOptions, normalized, trimmed
 from betahat.data.cells.series import Encoded, as_text, convert, encode, typed_cells, wrong_kind
 from betahat.data.cells.words import plain_words
+from betahat.errors import DataError
+from betahat.messages import Mention, Text
 
 IN_DIGITS = ("digits", "unpadded")
 _SECONDS = {"hours": 3600, "days": 86_400}
@@ -61,11 +64,23 @@ class Conversion:
                 marks[column.name, "NaN"] += int(spelled)
         if column.kind is Kind.NUMBER:
             values = self._without_gap_codes(values, marks)
+        if column.long_integers and (abs(values) >= LARGEST_EXACT_INTEGER).any():
+            values = self._unrounded(self._encoded(series), values)
         if self.factor:
             # Rounded, so that 0.07 is the very 7 that a text file has.
             values = np.round(values * self.factor, 12)
         values.flags.writeable = False
         return convert(values, Kind.NUMBER, column) if column.kind is Kind.BOOLEAN else values
+
+    def _unrounded(self, text: Encoded, rounded: NDArray[Any]) -> NDArray[Any]:
+        """Rounding would turn a level into its neighbour, but integers cannot hold a gap."""
+        for dtype in (pl.Int64, pl.UInt64):
+            whole = trimmed(text.distinct).cast(dtype, strict=False)
+            if not (whole.has_nulls() or np.isnan(rounded).any()):
+                return whole.to_numpy().take(text.positions)
+        name = self.column.name
+        as_text = Mention("read_as", f"{name}=text")
+        raise DataError(Text("frames.long_integers", column=name, as_text=as_text))
 
     def _encoded(self, cells: pl.Series | Encoded) -> Encoded:
         return cells if isinstance(cells, Encoded) else encode(as_text(self.column.name, cells))

@@ -19,7 +19,7 @@ from betahat.messages import Text
 
 Place = Callable[[int], Text]
 
-_LARGEST_EXACT_INTEGER = 2**53
+LARGEST_EXACT_INTEGER = 2**53
 _MOST_REMEMBERED = 10_000
 _TRIED_AS_DATES = 2000
 _MAY_BE_NUMBER = r"^[^:/]*(?:[\d\p{Sc}\\]|(?i:inf))[^:/]*$"
@@ -92,7 +92,7 @@ class CellEvidence:
             self.first.setdefault(Trait.WHOLE, first)
             ends: Any = cells.min(), cells.max() if self.as_levels else 0
             self.least = min(self.least, ends[0])
-            if max(map(abs, ends)) > _LARGEST_EXACT_INTEGER:
+            if max(map(abs, ends)) > LARGEST_EXACT_INTEGER:
                 self.first.setdefault(Trait.CODE, first)
         if is_first and _start_with_dates(cells, cells[row]):
             self.first[Trait.DATE_IN_DIGITS] = Example(f"{cells[row]:.0f}", place(row))

@@ -158,7 +158,7 @@ class ColumnReader:
             found = Column(self.name, kind, unit=typed_column(self.name, declared.dtype).unit)
         else:
             found = self._notation.as_numbers(wanted)
-        found = replace(found, unit=found.unit or declared.unit)
+        found = replace(found, unit=found.unit or declared.unit, long_integers=wanted.long_integers)
         return Conversion(found, options, declared.is_typed, wanted.unit)
 
     def _spelled_out(self, codes: Mapping[str, float]) -> dict[str, str]:

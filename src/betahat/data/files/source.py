@@ -113,7 +113,7 @@ class FileSource(Source):
         for column in columns:
             self._require(column.name)
         with progress.holding(self._lock):
-            self._survey({column.name: column.kind is Kind.TEXT for column in columns})
+            self._survey({c.name: c.kind is Kind.TEXT or c.long_integers for c in columns})
             wanted = {c.name: self._readers[c.name].evidence.as_levels for c in columns}
             if self._cache.are_cut_apart(wanted):
                 self._survey_anew(wanted)

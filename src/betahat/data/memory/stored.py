@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from betahat.data.blocks import Cells, Column, GapMarks, Kind
 from betahat.data.cells.conversion import Conversion
-from betahat.data.cells.evidence import Place
+from betahat.data.cells.evidence import LARGEST_EXACT_INTEGER, Place
 from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.periods import could_be_date
 from betahat.data.cells.series import convert, typed_cells, typed_column, with_nan
@@ -62,7 +62,9 @@ class Stored:
     def prepare(self, column: Column) -> None:
         """Do, before any cells of this kind are read, what all of their blocks share."""
         own = self.column(False)
-        if self._has_gap_codes(column) or own.unit or own.dates or own.kind is not column.kind:
+        is_other = own.unit or own.dates or own.kind is not column.kind
+        needs_digits = column.kind is Kind.TEXT or column.long_integers
+        if self._has_gap_codes(column) or is_other or needs_digits:
             self._conversions[column] = self._examined(False).conversion(column)
 
     def cells(self, rows: slice, column: Column) -> Cells:
@@ -117,7 +119,16 @@ class Numbers(Stored):
     def column(self, as_levels: bool) -> Column:
         if self._is_doubtful(self.array.item(0) if len(self.array) else 0):
             return self._examined(as_levels).column(as_levels=as_levels)
+        if as_levels and self._has_long_integers:
+            return Column(self.name, self._kind, long_integers=True)
         return Column(self.name, self._kind, (), self.array.dtype.char in "ef")
+
+    @cached_property
+    def _has_long_integers(self) -> bool:
+        if self.array.dtype.kind not in "iu" or self.array.itemsize < 8:
+            return False
+        ends = self.array.min(initial=0), self.array.max(initial=0)
+        return max(abs(int(end)) for end in ends) > LARGEST_EXACT_INTEGER
 
     def prepare(self, column: Column) -> None:
         if self._has_gap_codes(column) or column.kind is Kind.DATE or column.padded_to:

@@ -46,7 +46,9 @@ class CodedText(Stored):
         if column.kind is Kind.TEXT and self._words and not column.labelled:
             return
         conversion = self._examined(False, column.kind).conversion(column)
-        cells = conversion.cells(self._with_gap, Counter())
+        # Long integers cannot hold a gap, so they get none that no row needs.
+        is_whole = column.long_integers and self._codes.min(initial=0) >= 0
+        cells = conversion.cells(self._labels if is_whole else self._with_gap, Counter())
         gaps = cells.codes < 0 if isinstance(cells, Codes) else np.isnan(cells)
         marks: dict[int, GapMarks] = {}
         for code in map(int, np.flatnonzero(gaps[:-1])):
