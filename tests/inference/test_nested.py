@@ -87,3 +87,12 @@ def test_a_coefficient_that_rests_on_a_dropped_column_is_marked(style, tmp_path)
     assert "Reference level" not in text
     assert "† The data cannot separate" in text
     assert "†" not in str(bh.ols("y ~ x + room", data))
+
+
+def test_a_group_of_a_factor_s_own_levels_leaves_their_weights_equal():
+    k, b = np.arange(60) % 4, np.arange(60) % 3 == 0
+    y = k**2 + 2 * b + np.sin(np.arange(60))
+    fitted = np.linalg.lstsq(np.column_stack([k[:, None] == range(4), b]) * 1.0, y)[0]
+    means = bh.ols("y ~ b + I(k > 2) + C(k)", {"y": y, "b": b, "k": k}).means("b")
+    expected = fitted[:4].mean() + np.array([0, fitted[4]])
+    np.testing.assert_allclose(means.table["estimate"], expected, rtol=1e-12)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from betahat.numerics.matrix import BlockMatrix, SparseColumns
+from betahat.numerics.triangle import keeping_columns
 from betahat.passes import quantiles as module
 from betahat.passes.states import merge
 
@@ -47,3 +48,11 @@ def test_sparse_columns_act_as_the_dummies_that_they_stand_for():
     assert_allclose(tile.times(b), b @ x.T, atol=1e-13)
     assert_allclose(tile.crossed(v), v @ x, atol=1e-13)
     assert_allclose(tile.quadratic(b.T @ b), ((b @ x.T) ** 2).sum(axis=0), atol=1e-12)
+
+
+@given(seed=st.integers(0, 999))
+def test_the_triangle_of_some_columns_is_their_cholesky_factor(seed):
+    x = np.random.default_rng(seed).normal(size=(30, 6))
+    kept = np.arange(6) != seed % 6
+    found = keeping_columns(np.linalg.qr(x, mode="r"), kept)
+    assert_allclose(found, np.linalg.cholesky(x[:, kept].T @ x[:, kept]).T, atol=1e-12)

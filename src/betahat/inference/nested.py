@@ -11,7 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from betahat.formula import Variable
+from betahat.data.blocks import Kind
+from betahat.formula import Name, Variable
+from betahat.formula.functions import unwrapped
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
 from betahat.numerics.arrays import Indices, Mask, Vector
@@ -78,6 +80,11 @@ def _inner_and_outer(
 ) -> Iterator[tuple[int, int]]:
     """The data show it where an inner level has one outer level; the formula, as in `a + a:b`."""
     for inner, outer in permutations(range(len(factors)), 2):
+        own, other = unwrapped(factors[inner].expression), factors[outer].expression
+        is_set_along = isinstance(own, Name) and other.columns == own.columns
+        if is_set_along and model.design.recipe.columns[own.columns[0]].kind is not Kind.DATE:
+            # Setting the column sets both, as in `I(k > 1) + C(k)`. A date's parts are set apart.
+            continue
         terms = [term.codes for term in model.formula.terms if factors[inner].code in term.codes]
         has_own_term = any(term.codes == {factors[outer].code} for term in model.formula.terms)
         is_written = has_own_term and all(factors[outer].code in codes for codes in terms)

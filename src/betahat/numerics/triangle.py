@@ -79,11 +79,16 @@ def triangulate(matrix: Matrix) -> Matrix:
 
 
 def keeping_columns(r: Matrix, kept: Mask) -> Matrix:
-    """The R of some of a triangle's columns: the rows of the others are reflected into theirs."""
+    """The R of some of a triangle's columns: the rows of the others are reflected into theirs.
+
+    Its diagonal is then made positive. A model file has covariances in these coordinates, and the
+    sign of a reflection may depend on the machine's rounding.
+    """
     own, others = r.T[np.ix_(kept, kept)].T, r[~kept][:, kept]
     if not others.size:
         return own
     reflected: Matrix = lapack.dtpqrt(0, min(len(own), 32), own, others, overwrite_a=True)[0]
+    reflected *= np.copysign(1.0, reflected.diagonal())[:, None]
     return reflected
 
 

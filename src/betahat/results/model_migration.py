@@ -10,7 +10,7 @@ from betahat.data.upgrade import model_from_version_1
 from betahat.design import upgrade
 from betahat.formula import read_condition
 from betahat.numerics.arrays import Mask, Matrix
-from betahat.numerics.triangle import keeping_columns, triangulate
+from betahat.numerics.triangle import triangulate
 
 _SOLUTION = ("estimates", "centered", "shift", "rss", "triangle")
 
@@ -32,16 +32,16 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 def _with_todays_signs(content: dict[str, Any]) -> dict[str, Any]:
     """A robust covariance is stored in the coordinates of the R of the kept columns.
 
-    The file has the R of all columns, and the signs of the smaller one's rows depend on how the
-    aliased columns are taken out of it.
+    The file has the R of all columns. Version 1 gave the smaller one's rows the signs that taking
+    the aliased columns out left them with, where today's have a positive diagonal.
     """
     covariance: dict[str, Any] = content["covariance"]
     kept = np.array([estimate is not None for estimate in content["estimates"]] + [True])
     if not covariance["meat"] or kept.all():
         return covariance
     r = np.array([[0.0] * i + row for i, row in enumerate(content["triangle"])], order="F")
-    then, now = (np.sign(np.diag(way(r, kept))[:-1]) for way in (_kept_as_before, keeping_columns))
-    signs, meat, blind = then * now, covariance["meat"], covariance["blind"]
+    signs = np.sign(np.diag(_kept_as_before(r, kept))[:-1])
+    meat, blind = covariance["meat"], covariance["blind"]
     flipped = {"meat": (np.outer(signs, signs) * meat).tolist()}
     return covariance | flipped | {"blind": blind and (signs * blind).tolist()}
 
