@@ -13,7 +13,7 @@ from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.parallel import map_in_order
 from betahat.passes.states import State, merge
-from betahat.passes.threads import blas
+from betahat.passes.threads import blas, blas_for_block
 
 # Reduces a block, given the position of its first row in the whole source. It can be pickled.
 Work = Callable[[Block, int], State]
@@ -29,9 +29,11 @@ class Engine(Protocol):
 
 class LocalEngine:
     def map(self, parts: Sequence[Part], work: Work[State]) -> Iterator[State]:
-        return map_in_order(
-            lambda numbered: work(*numbered), _numbered(parts), within=blas.single_threaded
-        )
+        def visit(numbered: tuple[Block, int]) -> State:
+            with blas_for_block(numbered[0].size, len(numbered[0].cells)):
+                return work(*numbered)
+
+        return map_in_order(visit, _numbered(parts), within=blas.single_threaded)
 
     def reduce(self, parts: Sequence[Part], work: Work[State]) -> State | None:
         return reduce(merge, self.map(parts, work), None)

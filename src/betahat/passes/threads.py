@@ -18,6 +18,15 @@ def steady_blas(width: int) -> AbstractContextManager[None]:
     return blas.single_threaded() if 32 < width <= 3000 else nullcontext()
 
 
+def blas_for_block(rows: int, columns: int) -> AbstractContextManager[None]:
+    """One BLAS thread for a table's only block too, unless it is tiny or very wide.
+
+    BLAS's threads gain a sixth at most there, and take two to ten times as long as one thread
+    while another program keeps a core busy.
+    """
+    return blas.single_threaded() if rows * columns > 1 << 15 and columns <= 1000 else nullcontext()
+
+
 class _Blas:
     """BLAS has one thread count for the whole process, so the last pass to end restores it."""
 

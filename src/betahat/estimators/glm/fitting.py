@@ -23,6 +23,7 @@ from betahat.messages import Text
 from betahat.model.notes import NothingToFitError, require_rows
 from betahat.numerics.arrays import Mask
 from betahat.passes.rows import Rows
+from betahat.passes.threads import blas_for_block
 
 # The last step is taken, and leaves an error of its square in the coefficients. Their errors are
 # from before that step, so they may be off by about its size.
@@ -49,7 +50,7 @@ def maximum_likelihood(
     shift, typical = sample.column_shift(), typical_response(family, sample.blocks)
     likelihood = GlmLikelihood(visit, family, shift, design.alias_tolerance, typical)
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), blas_for_block(tally.used, design.width):
             warm = None if is_small else warm_start(likelihood, sample.blocks, tally.used)
             start = warm or cold_start(likelihood)
             require_rows(tally, design.recipe, rank := int(start.likelihood.kept.sum()))

@@ -22,7 +22,7 @@ from betahat.parallel import map_in_order
 from betahat.passes.engine import LocalEngine
 from betahat.passes.rows import Rows, Screen
 from betahat.passes.states import State, merge
-from betahat.passes.threads import blas
+from betahat.passes.threads import blas, blas_for_block
 
 # The first pass keeps up to this many rows. Of more, it keeps one run of rows in `_STRIDE`.
 _HELD_ROWS = 1 << 15
@@ -139,7 +139,9 @@ class Pass:
 
 
 def _over_blocks(blocks: Sequence[Observations], work: Callable[..., Any]) -> Any:
-    return reduce(merge, map_in_order(work, blocks, within=blas.single_threaded), None)
+    shape = (blocks[0].matrix.size, blocks[0].matrix.width) if blocks else (0, 0)
+    with blas_for_block(*shape):
+        return reduce(merge, map_in_order(work, blocks, within=blas.single_threaded), None)
 
 
 def _on_frame(read: Callable[..., Observations], work: Callable[..., Any], frame: Frame) -> Any:
