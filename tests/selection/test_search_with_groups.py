@@ -94,3 +94,6 @@ def test_a_chosen_fit_leaves_singletons_out_of_its_rows_and_loads(tmp_path):
     fit = bh.select("y ~ x + z | firm", table).fit
     assert fit.to_dict()["rows"]["used"] == 50
     assert len(bh.load(fit.save(tmp_path / "model.json"), table).fitted) == 50
+    held = bh.select("y ~ x + z | firm", table, holdout=0.1).fit
+    assert "3 rows" in next(note.message for note in held.notes if note.code == "singletons")
+    assert len(bh.load(held.save(tmp_path / "model.json"), table).fitted) == 45

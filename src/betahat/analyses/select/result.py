@@ -47,7 +47,8 @@ class Selection(SearchResult, PlottedResult):
         if holdout is not None:
             scheme = replace(folding, folds=None, holdout=holdout)
             self._split = splitting.plan(rows.estimator.usable_rows(rows), scheme)
-            rows = rows.within(self._split.training(0))
+            # Rows that the estimator sets aside stay in, so that its fit counts and names them.
+            rows = rows.within(self._split.training(0) | self._split.unused)
             origin = replace(origin, trend=folding.time if folding.follows_trend else None)
         self._search = search = start_search(rows, plan, folding)
         if holdout is None and (folding.folds or (folding.column and not folding.follows_trend)):

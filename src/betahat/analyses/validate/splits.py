@@ -78,6 +78,11 @@ class Splits:
     def training(self, split: int) -> Mask:
         return self.trains(split, self.known.parts)
 
+    @property
+    def unused(self) -> Mask:
+        mask: Mask = self.parts == _UNUSED
+        return mask
+
     def testing(self, split: int) -> Mask:
         mask: Mask = self.parts == split + 1
         return mask
