@@ -334,3 +334,15 @@ def test_a_penalized_fit_with_many_terms_shows_its_strongest(kind):
     fit = bh.fit("y ~ .", columns | {"y": y}, penalty="lasso", strength=0.001)
     titles = [str(panel.title) for panel in fit.figure(kind).panels]
     assert titles == [f"x{j}" for j in (*range(39), 44)]
+
+
+def test_guides_for_leverage_count_the_absorbed_effects():
+    data = sample(48).assign(firm=np.arange(48) // 3)
+    data.loc[0, ["x", "y"]] = 20, -40
+    fit, dummies = bh.fit("y ~ x | firm", data), smf.ols("y ~ x + C(firm)", data).fit()
+    rule = fit.figure("influence").panels[0].marks[2]
+    assert rule.x == pytest.approx(2 * dummies.get_influence().hat_matrix_diag.mean(), rel=1e-12)
+    contour = fit.figure("residuals").panels[3].marks[0]
+    x, y = np.asarray(contour.x), np.asarray(contour.y)
+    distances = (y**2 * x / len(dummies.params))[x < 1] / (1 - x[x < 1])
+    assert_allclose(distances, 0.5, rtol=1e-12)

@@ -176,6 +176,11 @@ class Estimate(ABC):
         return 0
 
     @property
+    def total_leverage(self) -> int:
+        """The sum of the rows' leverages, which is the divisor of Cook's distance."""
+        return self.linear.rank + self.absorbed_parameters
+
+    @property
     def variance_parameters(self) -> int:
         """The variances and correlations, the residuals' among them, that its AIC counts."""
         return 0

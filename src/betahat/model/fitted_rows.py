@@ -112,5 +112,4 @@ class FittedRows:
     def cooks_distance(self) -> Vector:
         with np.errstate(divide="ignore", invalid="ignore"):
             odds = self.leverage / (1 - self.leverage)
-            parameters = self.estimate.linear.rank + self.estimate.absorbed_parameters
-            return self.standardized**2 * odds / parameters
+            return self.standardized**2 * odds / self.estimate.total_leverage

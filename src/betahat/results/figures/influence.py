@@ -12,11 +12,11 @@ _NAMED = 5
 
 
 def influence_panels(plotter: Plotter) -> Figure:
-    linear = plotter.model.linear
+    estimate = plotter.model.estimate
     bubbles, by_row = plotter.model.reduce(_clouds)
     sizes = bubbles.score / (np.max(bubbles.score, initial=0.0) or 1.0)
     marks: list[Mark] = [Rule(y=-2.0), Rule(y=2.0)]
-    if (high_leverage := 2 * linear.rank / linear.nobs) < 1:
+    if (high_leverage := 2 * estimate.total_leverage / estimate.nobs) < 1:
         marks.append(Rule(x=high_leverage))
     panels = [
         Panel(

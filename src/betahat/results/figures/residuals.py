@@ -115,7 +115,7 @@ def _leverage_panel(plotter: Plotter, cloud: Cloud) -> Panel:
     leverage = np.linspace(max(left, right / 1000), min(right, 1), 100)
     contours = []
     for distance in (0.5, 1.0):
-        size = np.sqrt(distance * plotter.model.linear.rank * (1 - leverage) / leverage)
+        size = np.sqrt(distance * plotter.model.estimate.total_leverage * (1 - leverage) / leverage)
         if len(cloud.x) and size[-1] < max(-low, high):
             x, y = np.r_[leverage, np.nan, leverage], np.r_[size, np.nan, -size]
             series = Text("plots.cook_contour", distance=f"{distance:g}")
