@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import betahat as bh
+from betahat import plots
 
 SEASONAL = "y ~ date + month(date)"
 
@@ -238,3 +239,34 @@ def test_a_horizon_continues_years_that_are_numbers(name, options, tmp_path):
         assert [row["prediction"] for row in rows] == pytest.approx(expected)
         assert "after 2020 are forecasts" in str(forecast.notes[-1])
         assert forecast.figure().panels[0].x.label == name
+
+
+def test_a_report_of_predictions_has_the_labels_of_the_training_file(tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    data, saved, report = series()[["x", "y"]], tmp_path / "past.sav", tmp_path / "report.md"
+    data["left"] = (data.y > 65).astype(float)
+    pyreadstat.write_sav(data, saved, column_labels={"x": "Price paid", "left": "Left the firm"})
+    bh.fit("left ~ x", saved, family="binomial").forecast({"x": [0.5]}).report(report)
+    text = report.read_text(encoding="utf-8")
+    assert "regression of Left the firm" in text
+    assert "the probability of Left the firm = 1" in text
+    assert "| Price paid " in text
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"), [("y ~ date", {"penalty": "ridge"}), ("y ~ date | month(date)", {})]
+)
+def test_a_forecast_without_an_interval_is_drawn_without_a_band(formula, options):
+    fit = bh.fit(formula, series(), **options)
+    for horizon in (1, 3):
+        figure = fit.forecast(horizon=horizon).figure()
+        assert not figure.captions
+        assert plots.to_bytes(figure, "png", "en")
+
+
+def test_a_forecast_of_a_probability_names_its_event():
+    data = series().assign(late=lambda rows: np.where(rows.x > 0, "yes", "no"))
+    fit = bh.fit("late ~ date", data, family="binomial", event="no")
+    (panel,) = fit.forecast(horizon=3).figure().panels
+    assert panel.y.label == "P(late = no)"
+    assert_allclose(panel.marks[1].y, data.late == "no")

@@ -36,4 +36,5 @@ class Origin:
     def forecast(self, source: Source, **options: Any) -> "Origin":
         """The origin of this fit's predictions for new rows."""
         kept = {k: v for k, v in options.items() if v is not None and k != "scheduler"}
-        return Origin("predict", (), source.name, (*source.paths, *self.paths), kept, model=self)
+        paths = (*source.paths, *self.paths)
+        return Origin("predict", (), source.name, paths, kept, model=self, columns=self.columns)

@@ -96,8 +96,6 @@ def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
 
 
 def _only_model(result: Result) -> Model | None:
-    if isinstance(result, Forecast):
-        return result.predictions.model
     models = _models_in(result)
     return models[0] if len(models) == 1 else None
 
@@ -111,6 +109,8 @@ def _listed(results: object) -> Sequence[Result]:
 
 def _models_in(result: Result) -> list[Model]:
     """Those that it holds, alone or as fits."""
+    if isinstance(result, Forecast):
+        return [result.predictions.model]
     held = [each for v in vars(result).values() for each in (v if isinstance(v, list) else [v])]
     models = (each.model if isinstance(each, Fit) else each for each in held)
     return [model for model in models if isinstance(model, Model)]

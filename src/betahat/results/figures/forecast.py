@@ -16,6 +16,7 @@ from betahat.model.scale import measured, response_scale
 from betahat.numerics.arrays import Vector
 from betahat.numerics.thinning import Cloud
 from betahat.plots.figure import Axis, Band, Figure, Intervals, Line, Mark, Panel, Points, Rule
+from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import percentage
 
 _MOST_DATES = 2000
@@ -25,8 +26,10 @@ def forecast_figure(predictions: Predictions, days: Vector, columns: Mapping[str
     model, predictor = predictions.model, predictions.predictor
     time, dates = str(predictor.time), calendar(model)
     assert dates is not None
+    mean, lower, upper = (predictions.in_data_units(dict(columns))[key] for key in NUMBERS)
     band = "mean" if predictor.interval == "confidence" else "band"
-    captions = [Text(f"predict.plot_{band}", level=f"{percentage(predictor.level)}%")]
+    caption = Text(f"predict.plot_{band}", level=f"{percentage(predictor.level)}%")
+    captions = [] if np.isnan(lower).all() else [caption]
     marks: list[Mark] = [Rule(x=dates.last, tone="guide")]
     if model.rows is None:
         past = dates.preceding(_MOST_DATES)
@@ -42,13 +45,14 @@ def forecast_figure(predictions: Predictions, days: Vector, columns: Mapping[str
     scale = response_scale(model.formula)
     fitted = scale.mean(fitted, predictor.smearing) if scale else fitted
     marks.append(Line(past, fitted, dashed=True, series=Text("predict.fitted"), tone="data"))
-    mean, lower, upper = (predictions.in_data_units(dict(columns))[key] for key in NUMBERS)
     look: dict[str, Any] = {"series": Text("predict.forecasted"), "tone": "accent"}
     if len(days) > 1:
         marks += [Band(days, lower, upper, **look), Line(days, mean, **look)]
     else:
         marks.append(Intervals(days, mean, lower, upper, **look))
     response = measured(model.formula) if scale else model.formula.response.label
+    if model.estimate.event is not None:
+        response = f"P({Labels().event(model)})"
     axis = Axis(time, "count" if dates.unit == "numbers" else "date")
     return Figure([Panel(axis, Axis(response), marks)], Text("predict.plot"), captions)
 
