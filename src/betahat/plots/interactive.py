@@ -116,7 +116,8 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: 
         spec["tickformat"] = (
             "%Y-%m" if days > 200 else "%Y-%m-%d" if days > 8 else "%H:%M\n%Y-%m-%d"
         )
-        spec |= {"hoverformat": "%Y-%m-%d %H:%M", "nticks": 4}
+        # Plotly rounds range / nticks up by as much as 2.5 times, so six leave at least two ticks.
+        spec |= {"hoverformat": "%Y-%m-%d %H:%M", "nticks": 6}
     elif axis.kind == "ratio":
         spec |= {"range": [end / np.log(10) for end in limits], "minorloglabels": "complete"}
     elif axis.kind == "count" and abs(limits[1] - limits[0]) < 8:
