@@ -215,3 +215,29 @@ def test_poisson_recovers_from_a_first_step_that_overshoots():
     found = bh.fit("visits ~ x | year", table, family="poisson").coefficients
     for name in ("estimate", "std_error"):
         assert_allclose(found[name], expected[name], rtol=1e-9)
+
+
+@pytest.mark.parametrize("terms", [["firm"], ["firm", "year"]], ids="+".join)
+@pytest.mark.parametrize(("years", "wrong"), [(2, [0]), (3, [0]), (4, [0, 1]), (4, [0, 4])])
+def test_influential_rows_move_the_slope_as_a_refit_with_dummies_does(terms, years, wrong):
+    random, n = np.random.default_rng(0), 30 * years
+    x, w = random.normal(size=n), random.uniform(0.5, 2, n)
+    y = x + random.normal(size=n)
+    x[wrong], y[wrong], w[wrong] = 4, -20, 1
+    firm, year = np.divmod(np.arange(n), years)
+    table = pl.DataFrame({"y": y, "x": x, "w": w, "firm": firm, "year": year})
+    design = np.column_stack(
+        [x, np.eye(30)[firm], *([np.eye(years)[year, 1:]] if "year" in terms else [])]
+    )
+
+    def without(rows):
+        kept = np.delete(np.arange(n), np.array(rows, dtype=int) - 1)
+        return sm.WLS(y[kept], design[kept], w[kept]).fit()
+
+    check = bh.fit(f"y ~ x | {' + '.join(terms)}", table, weights="w").check().checks["influence"]
+    whole, largest = without([]), check.details["largest_shift"]
+    moved = without(largest["rows"]).params[0] - whole.params[0]
+    assert largest["shifts"]["x"] == pytest.approx(moved / whole.bse[0], rel=1e-9)
+    rest = without(check.details["influential"])
+    error = whole.bse[0] * np.sqrt(rest.scale / whole.scale)
+    assert check.effect == pytest.approx(abs(rest.params[0] - whole.params[0]) / error, rel=1e-9)

@@ -15,7 +15,7 @@ from betahat.errors import Note
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.link import IDENTITY, Link
 from betahat.model.statistics import Statistics
-from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 
@@ -174,6 +174,10 @@ class Estimate(ABC):
     def absorbed_parameters(self) -> int:
         """How many it fitted beside its coefficients, without an error of their own."""
         return 0
+
+    def absorbed_hat(self, levels: Indices, weights: Vector) -> Matrix | float:
+        """The absorbed effects' share of the hat matrix of a few rows, each a row of `levels`."""
+        return 0.0
 
     @property
     def total_leverage(self) -> int:

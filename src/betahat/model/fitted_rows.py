@@ -8,7 +8,7 @@ import numpy as np
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.lazy import cached_property
-from betahat.numerics.arrays import Values, Vector
+from betahat.numerics.arrays import Indices, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import LEVERAGE_SLACK, row_variances
 
@@ -73,6 +73,11 @@ class FittedRows:
         regressors times its weight times its residual from that solution.
         """
         return self.design.augmented(self.frame)
+
+    @cached_property
+    def levels(self) -> list[Indices]:
+        """Each row's level of each absorbed factor."""
+        return []
 
     @property
     def absorbed_leverage(self) -> Vector | float:

@@ -142,6 +142,17 @@ class TrainingEffects:
             leverage[rows] += np.einsum("ij,ij->i", q, q)
         return leverage if weights is None else leverage * weights
 
+    def hat(self, numbers: Indices, weights: Vector) -> Matrix:
+        """The block of a few rows, whose diagonal is their `leverage`."""
+        totals, first = self.totals, int(np.argmax(list(map(len, self.totals))))
+        means = [(n[:, None] == n) / own[n] for own, n in zip(totals, numbers, strict=True)]
+        if (roots := self.roots) is None:
+            hat: Matrix = sum(means) - (len(totals) - 1) / totals[first].sum()
+        else:
+            q: Any = sum(root[n] for root, n in zip(roots, numbers, strict=True))
+            hat = means[first] + q @ q.T
+        return hat * np.sqrt(np.outer(weights, weights))
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Absorbing(Estimate):
@@ -153,6 +164,9 @@ class Absorbing(Estimate):
     @property
     def absorbed_parameters(self) -> int:
         return self.effects.levels.rank if self.effects else 0
+
+    def absorbed_hat(self, levels: Indices, weights: Vector) -> Matrix | float:
+        return self.training.hat(levels.T, weights) if self.training else 0.0
 
     @property
     def nested_parameters(self) -> int:

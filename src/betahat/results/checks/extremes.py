@@ -36,20 +36,26 @@ class Extremes:
     residuals: Vector
     """Weighted, as is `q`, which is the row in the coordinates where the design is orthonormal."""
     q: Matrix
+    weights: Vector
+    levels: Indices
+    """Of the absorbed factors, with a column for each."""
 
     @classmethod
     def of(cls, rows: FittedRows, scores: Vector) -> Self:
         top, linear = highest(scores, MOST), rows.estimate.linear
         few = rows.regressors.take(top)
         q = few.times(linear.root.T, linear.shift)
-        q = q if few.weights is None else q * np.sqrt(few.weights)
+        weights = np.ones(len(top)) if few.weights is None else few.weights
+        levels = np.array([own[top] for own in rows.levels], dtype=np.intp)
         measures = rows.response, rows.fitted, rows.leverage, rows.studentized, rows.cooks_distance
         return cls(
             scores[top],
             rows.frame.positions[top],
             np.column_stack([measure[top] for measure in measures]),
             rows.weighted_residuals[top],
-            q.T,
+            (q * np.sqrt(weights)).T,
+            weights,
+            levels.reshape(len(rows.levels), len(top)).T,
         )
 
     def merge(self, other: Self) -> Self:

@@ -57,8 +57,12 @@ def influential_rows(model: Model) -> Removal | None:
     candidates = CANDIDATES.of(model)
     if not model.estimate.has_normal_errors:
         first = candidates[0]
-        shift = math.sqrt(first.scores[0] * model.linear.rank)
-        return Removal(first.positions[:1], shift, math.nan) if first.scores[0] >= 1 else None
+        if not first.scores[0] >= 1:
+            return None
+        # Cook's distance also counts how far the absorbed effects move.
+        share = first.q[0] @ first.q[0] / first.rows(model)[0].leverage
+        shift = math.sqrt(first.scores[0] * model.estimate.total_leverage * share)
+        return Removal(first.positions[:1], shift, math.nan)
     most = min(_MOST_REMOVED, max(model.estimate.df_resid // 4, 1))
     found = [
         removal
@@ -69,20 +73,24 @@ def influential_rows(model: Model) -> Removal | None:
     return min(found, key=lambda removal: removal.log_p, default=None)
 
 
-def _left_out(extremes: Extremes, size: int) -> tuple[Indices, Matrix, Matrix]:
-    """Each set of this size, its hat matrix, and its residuals from the fit to the other rows."""
+def _left_out(model: Model, extremes: Extremes, size: int) -> tuple[Indices, Matrix, Matrix]:
+    """Each set of this size, its hat matrix, and its residuals from the fit to the other rows.
+
+    That fit also estimates any absorbed effects again. The hat matrix is the coefficients' alone.
+    """
     sets = np.array(list(combinations(range(len(extremes.scores)), size)), dtype=np.intp)
     sets = sets.reshape(-1, size)
-    hat = (extremes.q @ extremes.q.T)[sets[:, :, None], sets[:, None, :]]
+    own, pairs = extremes.q @ extremes.q.T, (sets[:, :, None], sets[:, None, :])
+    hat = (own + model.estimate.absorbed_hat(extremes.levels, extremes.weights))[pairs]
     # Without all the rows of a level, its coefficient has no estimate to compare.
     possible = np.linalg.eigvalsh(hat)[:, -1] < 1 - 1e-9
     sets, hat = sets[possible], hat[possible]
     missed: Any = np.linalg.solve(np.eye(size) - hat, extremes.residuals[sets, None])
-    return sets, hat, missed[:, :, 0]
+    return sets, own[pairs][possible], missed[:, :, 0]
 
 
 def _removals(model: Model, extremes: Extremes, size: int) -> Iterator[Removal]:
-    sets, hat, missed = _left_out(extremes, size)
+    sets, hat, missed = _left_out(model, extremes, size)
     length, df = model.estimate.residual_length, model.estimate.df_resid - size
     residuals, missed = extremes.residuals[sets] / length, missed / length
     left = np.clip(1 - np.einsum("si,si->s", residuals, missed), EPSILON, 1.0)
@@ -109,7 +117,7 @@ def _largest_shift(model: Model) -> dict[str, Any]:
     for size in (1, 2):
         needed = 1.5 * best
         for extremes in CANDIDATES.of(model):
-            sets, _, missed = _left_out(extremes, size)
+            sets, _, missed = _left_out(model, extremes, size)
             moves = -np.einsum("si,sij->sj", missed, (extremes.q @ maps.T)[sets])
             if (largest := np.abs(moves).max(initial=0.0)) > max(best, needed):
                 best, at = largest, np.abs(moves).max(axis=1).argmax()
