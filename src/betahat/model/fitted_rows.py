@@ -8,7 +8,7 @@ import numpy as np
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.lazy import cached_property
-from betahat.numerics.arrays import Values, Vector
+from betahat.numerics.arrays import Indices, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import LEVERAGE_SLACK, row_variances
 
@@ -74,6 +74,11 @@ class FittedRows:
         """
         return self.design.augmented(self.frame)
 
+    @cached_property
+    def levels(self) -> list[Indices]:
+        """Each row's level of each absorbed factor."""
+        return []
+
     @property
     def absorbed_leverage(self) -> Vector | float:
         """The share of `leverage` that is not due to `regressors`."""
@@ -112,5 +117,4 @@ class FittedRows:
     def cooks_distance(self) -> Vector:
         with np.errstate(divide="ignore", invalid="ignore"):
             odds = self.leverage / (1 - self.leverage)
-            parameters = self.estimate.linear.rank + self.estimate.absorbed_parameters
-            return self.standardized**2 * odds / parameters
+            return self.standardized**2 * odds / self.estimate.total_leverage
