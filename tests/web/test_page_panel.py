@@ -60,6 +60,9 @@ def test_a_column_that_takes_a_role_leaves_its_other_one(bench):
         ("y ~ z + x + (1 + x | worker)", pick("response", "x"), "x ~ z + (1 | worker)"),
         ("y ~ x | worker + year", bench.control("year").check, "y ~ x + year | worker"),
         ("y ~ x | price ~ z", bench.control("price").check, "y ~ x + price"),
+        ("y ~ x | exp(price) ~ z", bench.control("price").check, "y ~ x + price"),
+        ("y ~ z | price:x ~ z:x", bench.control("x").check, "y ~ z + x | price:x ~ z:x"),
+        ("y ~ x + I(x / z)", pick("response", "z"), "z ~ x"),
         ("y ~ x | year", cross, "y ~ x + x:year | year"),
         ("y ~ z | year", pick("random_group", "worker"), "y ~ z + (1 | worker) | year"),
     ]:

@@ -3,7 +3,16 @@
 // columns, form, reference}`, where only one that the pickers can write has a `form`.
 
 import { addedTo } from "./places.js";
-import { analysis, announce, change, columnNamed, isSettled, settled, tidy } from "./state.js";
+import {
+  analysis,
+  announce,
+  change,
+  columnNamed,
+  columns,
+  isSettled,
+  settled,
+  tidy,
+} from "./state.js";
 import { toast } from "./toast.js";
 import { settings, t } from "./words.js";
 
@@ -55,10 +64,12 @@ export function setParts({ outline, model }, parts) {
 
 const NAMES = /`[^`]+`|"[^"]*"|'[^']*'|[\p{L}\p{N}_.]+\(?/gu;
 
+const mentions = (text, name) => text.match(NAMES)?.includes(columnNamed(name).quoted);
+
 /** Takes a column out of the random terms and the bars, and gives what went. */
 function withdrawFromParts(next, name) {
   const { random = [], absorbed = [], instrumented = [], instruments = [] } = next.outline;
-  const isOther = (text) => !text.match(NAMES).includes(columnNamed(name).quoted);
+  const isOther = (text) => !mentions(text, name);
   const all = ({ random = [], absorbed = [], instrumented = [], instruments = [] }) =>
     [random.map(({ text }) => text), absorbed, instrumented, instruments].flat();
   const before = all(next.outline);
@@ -75,8 +86,10 @@ function withdrawFromParts(next, name) {
 
 /** Whether a column stands behind a bar by itself, and so cannot also be a term. */
 function isBehindBar({ absorbed = [], instrumented = [], instruments = [] }, { text, column }) {
+  // Beside an instrumented log(x), x would be endogenous too. Beside x:z it may be the moderator.
+  const isOwn = (term) => columns().every(({ name }) => mentions(term, name) === (name === column));
   const { quoted } = columnNamed(column);
-  return absorbed.includes(quoted) || [...instrumented, ...instruments].includes(text);
+  return absorbed.includes(quoted) || instruments.includes(text) || instrumented.some(isOwn);
 }
 
 /** The names of the forms that suit a column. */
@@ -150,7 +163,10 @@ export async function setResponse(name) {
   await editOutline((outline, next) => {
     const own = variableOf(name, next);
     gone = [...withdraw(next, [name]), ...withdrawFromParts(next, name)];
-    gone = gone.filter((text) => text !== own.text);
+    // A term of several columns, such as I(x / z), would explain the response by itself.
+    const shared = outline.terms.filter((term) => term.some((v) => v.columns.includes(name)));
+    outline.terms = outline.terms.filter((term) => !shared.includes(term));
+    gone = [...gone, ...shared.map(termText)].filter((text) => text !== own.text);
     if (exposureOf(outline) === columnNamed(name).quoted) setExposure(outline, null);
     outline.response = settings.forms[own.form]?.response ? own : spelled(name);
     for (const follow of addedTo("response.picked")) follow(columnNamed(name), next);
