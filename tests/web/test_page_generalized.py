@@ -104,9 +104,13 @@ def test_the_exposure_goes_with_the_count_family(bench, bikes_file):
     bench.expect_table(bh.fit("count ~ hour", bikes_file))
 
 
-def test_counts_with_absorbed_effects_have_no_tab_of_marginal_effects(bench):
+def test_counts_with_absorbed_effects_have_no_tabs_that_need_means(bench):
     bench.open_demo("count ~ hour | district")
     bench.page.locator("#family").select_option("poisson")
     bench.settle()
     bench.step("check", "group_effects")
-    expect(bench.page.locator("nav a[href$='/marginal']")).to_have_count(0)
+    for tab in ("marginal", "means", "slopes", "moderation"):
+        expect(bench.page.locator(f"nav a[href$='/{tab}']")).to_have_count(0)
+    bench.step("model")
+    bench.page.locator("#family").select_option("gaussian")
+    bench.step("check", "slopes")

@@ -20,6 +20,9 @@ export const fitted = () => about("fit");
 /** Whether a fit has standard errors, on which tests, checks and intervals rest. */
 export const hasErrors = ({ coefficients }) => "std_error" in coefficients[0];
 
+/** Under a link and absorbed effects, means and slopes differ by group, and are not given. */
+export const hasMeans = ({ options, absorbed }) => !(options.link && absorbed);
+
 /** The columns that options name, such as the weights. */
 export const columnsInRoles = () =>
   Object.entries(analysis.model).flatMap(([name, value]) => (declared(name)?.column ? value : []));

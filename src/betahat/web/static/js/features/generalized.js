@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { result } from "../downloads.js";
 import { editOutline, exposureOf, isResponse, setExposure } from "../formula.js";
 import { card } from "../layout.js";
-import { about, setModel } from "../model.js";
+import { about, hasMeans, setModel } from "../model.js";
 import { modelOption, place } from "../options.js";
 import { add } from "../places.js";
 import { analysis, columnNamed, columns } from "../state.js";
@@ -98,8 +98,7 @@ function exposurePicker() {
 }
 
 const table = (subject) => () => card(null, result(about(subject)));
-// Under absorbed effects the marginal effects differ by group, and are not given.
-const isLinked = ({ options, absorbed }) => Boolean(options.link) && !absorbed;
+const isLinked = (fit) => Boolean(fit.options.link) && hasMeans(fit);
 const hasRatios = ({ estimator, coefficients }) =>
   estimator === "glm" && "ratio" in coefficients[0];
 

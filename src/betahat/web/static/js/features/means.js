@@ -5,7 +5,7 @@ import { field, items, select, selectField, textBox } from "../controls.js";
 import { h } from "../dom.js";
 import { result } from "../downloads.js";
 import { card, lacking } from "../layout.js";
-import { about } from "../model.js";
+import { about, hasMeans } from "../model.js";
 import { add } from "../places.js";
 import { choices } from "../state.js";
 import { declared, t } from "../words.js";
@@ -14,9 +14,10 @@ const MOST_MODERATORS = 2;
 
 add(
   "check.tabs",
-  { name: "means", view: (fit) => adjusted("means", fit, (v) => v.is_factor) },
+  { name: "means", when: hasMeans, view: (fit) => adjusted("means", fit, (v) => v.is_factor) },
   {
     name: "slopes",
+    when: hasMeans,
     view: (fit) => adjusted("slopes", fit, (v) => !v.is_factor && v.crossed_with.length),
   },
 );

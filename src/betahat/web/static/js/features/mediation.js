@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { result } from "../downloads.js";
 import { card } from "../layout.js";
-import { about } from "../model.js";
+import { about, hasMeans } from "../model.js";
 import { optionField } from "../options.js";
 import { add } from "../places.js";
 import { analysis, choices, columnNamed } from "../state.js";
@@ -11,7 +11,7 @@ import { t } from "../words.js";
 
 add(
   "check.tabs",
-  { name: "moderation", view: moderation },
+  { name: "moderation", view: moderation, when: hasMeans },
   { name: "mediation", view: mediation, when: (fit) => fit.estimator === "ols" },
 );
 
