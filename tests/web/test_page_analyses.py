@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 from web.driving import Workbench
 
@@ -185,3 +186,16 @@ def test_a_mediator_that_becomes_the_response_is_no_mediator(bench):
     bench.settle()
     expect(bench.button("Remove ozone")).to_have_count(0)
     expect(bench.page.get_by_role("alert")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("terms", "curved"),
+    [
+        ("center(wind) + scale(temperature)", []),
+        ("scale(wind) + poly(temperature, 2)", ["temperature"]),
+        ("center(wind) + I(center(wind)**2)", ["wind"]),
+    ],
+)
+def test_a_centered_or_scaled_column_is_no_curve(server, bikes, terms, curved):
+    variables = server.ask(f"{bikes}/fit?view=true", formula=f"count ~ {terms}")["variables"]
+    assert [each["label"] for each in variables if each["crossed_with"]] == curved

@@ -190,15 +190,18 @@ def _variables(fit: Fit) -> list[Json]:
 
 
 def _curves(fit: Fit) -> dict[str, list[str]]:
-    """For each numeric column, the labels of the predictors that are computed from it alone."""
-    model, found = fit.model, dict[str, list[str]]()
+    """For each numeric column with a curve, the labels of the predictors made from it alone."""
+    model, found, curved = fit.model, dict[str, list[str]](), set()
     ties = model.design.recipe.ties
     for variable in model.formula.variables:
         names, is_number = ties.behind(variable), model.design.levels(variable) is None
         is_computed = any(part.operands for part in ties.parts(variable))
         if is_number and is_computed and [ties.columns[n].kind for n in names] == ["number"]:
             found.setdefault(names[0], []).append(variable.label)
-    return found
+            own = variable_of(names[0])["text"]
+            if variable.expression.code not in (f"center({own})", f"scale({own})"):
+                curved.add(names[0])
+    return {name: labels for name, labels in found.items() if name in curved}
 
 
 def forecast_view(forecast: Forecast, language: Language) -> Json:
