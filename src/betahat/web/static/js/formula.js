@@ -64,12 +64,12 @@ export function setParts({ outline, model }, parts) {
 
 const NAMES = /`[^`]+`|"[^"]*"|'[^']*'|[\p{L}\p{N}_.]+\(?/gu;
 
-const mentions = (text, name) => text.match(NAMES)?.includes(columnNamed(name).quoted);
+const mentions = (text, { quoted }) => text.match(NAMES)?.includes(quoted);
 
 /** Takes a column out of the random terms and the bars, and gives what went. */
 function withdrawFromParts(next, name) {
   const { random = [], absorbed = [], instrumented = [], instruments = [] } = next.outline;
-  const isOther = (text) => !mentions(text, name);
+  const isOther = (text) => !mentions(text, columnNamed(name));
   const all = ({ random = [], absorbed = [], instrumented = [], instruments = [] }) =>
     [random.map(({ text }) => text), absorbed, instrumented, instruments].flat();
   const before = all(next.outline);
@@ -86,10 +86,11 @@ function withdrawFromParts(next, name) {
 
 /** Whether a column stands behind a bar by itself, and so cannot also be a term. */
 function isBehindBar({ absorbed = [], instrumented = [], instruments = [] }, { text, column }) {
+  const own = columnNamed(column);
   // Beside an instrumented log(x), x would be endogenous too. Beside x:z it may be the moderator.
-  const isOwn = (term) => columns().every(({ name }) => mentions(term, name) === (name === column));
-  const { quoted } = columnNamed(column);
-  return absorbed.includes(quoted) || instruments.includes(text) || instrumented.some(isOwn);
+  const isOwn = (term) =>
+    mentions(term, own) && !columns().some((other) => other !== own && mentions(term, other));
+  return absorbed.includes(own.quoted) || instruments.includes(text) || instrumented.some(isOwn);
 }
 
 /** The names of the forms that suit a column. */
