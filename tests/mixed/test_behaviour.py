@@ -244,3 +244,13 @@ def test_a_short_panel_is_validated_forward_from_enough_times(effects, first):
     panel = {"y": y.ravel(), "x": x.ravel(), "g": g, "t": t}
     found = bh.validate(f"y ~ x + lag(x) + ({effects} | g)", panel, unit="g", time="t")
     assert list(found.splits["n_train"]) == [30 * times for times in range(first, 6)]
+
+
+def test_a_row_that_has_a_level_to_itself_counts_in_no_check_whatever_its_rounding():
+    lone = pl.int_range(pl.len()) < 5
+    data = DATA.with_columns(own=pl.when(lone).then(pl.int_range(pl.len())).otherwise(-1))
+    for scale in (1, 3, 7, 1e3):
+        fit = bh.fit("y ~ x + C(own) + (1 | g)", data.with_columns(y=pl.col("y") * scale))
+        outliers = fit.check().checks["outliers"]
+        each = 2 * stats.t.sf(abs(outliers.statistic), outliers.df)
+        assert_allclose(outliers.p_value, each * (len(data) - 5), rtol=1e-9)

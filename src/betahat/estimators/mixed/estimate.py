@@ -23,6 +23,7 @@ from betahat.model.new_rows import Flags, NewRows
 from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
+from betahat.numerics.projection import LEVERAGE_SLACK
 from betahat.numerics.solution import Solution
 
 _NUMBERS = ("df_sigma", "log_likelihood", "fixed_variance", "residual_squares", "noise")
@@ -224,7 +225,8 @@ class MixedRows(FittedRows):
     def leverage(self) -> Vector:
         """The variance of a weighted residual is sigma² (1 - leverage), as in least squares."""
         variances = self.estimate.relative_variances(self.frame, self.matrix)
-        return np.minimum(variances if self.weights is None else variances * self.weights, 1.0)
+        leverage = variances if self.weights is None else variances * self.weights
+        return np.where(leverage > 1 - LEVERAGE_SLACK, 1.0, leverage)
 
 
 def effects_in(model: Model) -> Sequence[RandomEffects]:
