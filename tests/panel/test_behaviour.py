@@ -79,6 +79,28 @@ def test_adjusted_means_are_those_of_the_dummies_in_a_balanced_panel():
         assert_allclose(found[name], expected[name], rtol=1e-10)
 
 
+@pytest.mark.parametrize("absorbed", ["cohort", "C(cohort)", "C(cohort) * I(cohort % 2)"])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_a_term_that_the_effects_absorb_changes_no_adjusted_mean(absorbed, weights):
+    found = bh.fit(f"y ~ x + kind + {absorbed} | worker", TABLE, weights=weights)
+    expected = bh.fit("y ~ x + kind | worker", TABLE, weights=weights).means("kind")
+    for name in ("estimate", "std_error"):
+        assert_allclose(found.means("kind")[name], expected[name], rtol=1e-10)
+    with pytest.raises(bh.BetahatError, match="part of the absorbed effects"):
+        found.means("cohort")
+
+
+@pytest.mark.parametrize("trend", ["t:C(worker)", "t:C(cohort)", "t:cohort", "t * cohort * odd"])
+@pytest.mark.parametrize("origin", [0, 2000])
+def test_adjusted_means_average_absorbed_moderators_over_the_rows(trend, origin):
+    table = TABLE.with_columns(t=pl.col("z") + origin, odd=(pl.col("worker") % 2).cast(pl.String))
+    table = table.filter((pl.col("worker") % 3 > 0) | (pl.col("year") % 3 > 0))
+    fit = bh.fit(f"y ~ kind + t + {trend} | worker", table, weights="w")
+    each = (table.with_columns(kind=pl.lit(k), t=pl.col("t").mean()) for k in ("a", "b"))
+    expected = [np.average(fit.predict(own)["prediction"], weights=table["w"]) for own in each]
+    assert_allclose(fit.means("kind")["estimate"][:2], expected, rtol=1e-9)
+
+
 def test_poisson_sets_aside_groups_of_zeros_and_separated_rows():
     zeros = pl.when(pl.col("worker") == 1000).then(0).otherwise(pl.col("visits") + 1)
     table = TABLE.with_columns(visits=zeros, closed=(pl.int_range(pl.len()) % 50 == 17) * 1.0)

@@ -27,8 +27,7 @@ _RowsOf = Callable[[Settings, int], Matrix]
 @dataclass(frozen=True, eq=False)
 class Grid(Scenarios):
     def rows(self, settings: Settings, size: int) -> Matrix:
-        """For each scenario, the weights on the coefficients that give its linear predictor."""
-        return self._within(nests(self.model), self._crossed_rows, settings, size)
+        return self._within(nests(self.model), super().rows, settings, size)
 
     def gradients(self, settings: Settings, size: int, column: str) -> Matrix:
         """The derivative of `rows` along a numeric column, which `settings` must hold."""
@@ -58,13 +57,6 @@ class Grid(Scenarios):
             each = self._within(rest, rows_of, expanded, len(scenarios)) * shares[:, None]
             found, starts = np.unique(scenarios, return_index=True)
             rows[found] = np.add.reduceat(each, starts)
-        return rows
-
-    def _crossed_rows(self, settings: Settings, size: int) -> Matrix:
-        rows = np.ones((size, self.design.width))
-        for columns in self.design.layout:
-            parts = [self._columns(coding.variable, settings, size) for coding in columns.codings]
-            rows[:, columns.span] = crossed(columns, parts)
         return rows
 
     def _crossed_gradients(self, settings: Settings, size: int, column: str) -> Matrix:

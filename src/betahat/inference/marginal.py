@@ -13,13 +13,12 @@ from betahat.errors import Note
 from betahat.formula import Call, Chain, Variable
 from betahat.formula.terms import columns_of
 from betahat.inference.estimates import Estimates, smooth_functions
-from betahat.inference.scenarios import Input, Scenarios
+from betahat.inference.scenarios import Input, Scenarios, column_sums
 from betahat.messages import Text, some
 from betahat.model.estimator import unavailable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values, Vector
-from betahat.numerics.matrix import BlockMatrix
 
 # A central difference over this share of a column's spread is right to about ten digits.
 _STEP = 1e-5
@@ -133,7 +132,7 @@ def _sums(changes: Sequence[_Change], rows: FittedRows) -> tuple[Matrix, float, 
         while batch := list(islice(effects, _BATCH)):
             own, slopes = map(np.array, zip(*batch, strict=True))
             if not estimate.link.is_identity:
-                own[:, :-1] += _crossed(rows.matrix, slopes, estimate.linear.shift)
+                own[:, :-1] += column_sums(rows.matrix, slopes, estimate.linear.shift)
                 own[:, :-1] += np.outer(slopes.sum(axis=1), estimate.linear.shift)
             sums.append(own)
     return np.vstack(sums), float(weights.sum()), int(np.count_nonzero(weights))
@@ -159,7 +158,7 @@ def _effects(
         moved = predictor + (new.times(linear.centered, linear.shift) - old_share)
         moved += _offset_change(change, rows, cells)
         slopes = (link.slope(moved) * weights)[None]
-        gradient = _crossed(new, slopes, linear.shift) - _crossed(old, slopes, linear.shift)
+        gradient = column_sums(new, slopes, linear.shift) - column_sums(old, slopes, linear.shift)
         # Each row's own mean is taken off, so that the sum of small changes keeps its digits.
         changes = np.where(weights == 0, 0.0, link.mean(moved) - old_mean)
         return np.append(gradient, np.dot(changes, weights)), slopes[0]
@@ -205,8 +204,3 @@ def _moved(change: _Change, rows: FittedRows, cells: Cells, variables: Sequence[
     own = {name: frame[name] for name in (*ties.behind(*variables), *columns_of(variables))}
     block = Block(frame.size, own | {change.column: cells}, unmoved=own if change.step else {})
     return Frame(ties.completed(block, variables), fills=frame.fills)
-
-
-def _crossed(matrix: BlockMatrix, vectors: Matrix, shift: Vector) -> Matrix:
-    sums: Matrix = np.sum([t.crossed(vectors[:, t.rows]) for t in matrix.tiles(shift)], axis=0)
-    return sums

@@ -13,7 +13,7 @@ from betahat.design.levels import label
 from betahat.errors import Note, OptionError
 from betahat.formula import Term, Variable
 from betahat.inference.anova import untested_note
-from betahat.inference.estimates import Estimates, coefficients, mean_responses, smooth_functions
+from betahat.inference.estimates import Estimates, coefficients, smooth_functions
 from betahat.inference.grid import MAX_CELLS, Grid
 from betahat.inference.scenarios import Input
 from betahat.inference.settings import (
@@ -84,9 +84,9 @@ def adjusted_means(model: Model, term: Names, by: Names = None, at: Any = None) 
     layout = _Layout.of(grid, compared, groups, asked)
     subject = ":".join(name_of(grid, source) for source in compared)
     rows = grid.rows(layout.settings, layout.size)
+    estimates, notes = grid.responses(rows, layout.settings), []
     link, predictor = model.estimate.link, model.linear.combine(rows)
     means = _Quantities(link.mean(predictor), link.slope(predictor)[:, None] * rows)
-    estimates, notes = mean_responses(model, rows), []
     if absorbed := tuple(name_of(grid, s) for s in layout.settings if s in grid.absorbed):
         # Its own effect is in each mean, and cancels in the differences.
         unknown = np.full(layout.size, np.nan)

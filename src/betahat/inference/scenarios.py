@@ -1,5 +1,6 @@
 """The mean response when some predictors are set and the others are averaged over the rows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from betahat.model.estimator import overridable
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values, Vector
+from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.summaries import Range, Spread
 from betahat.passes.states import State
 
@@ -43,7 +45,7 @@ class _RowTotals(NamedTuple):
 
 @overridable("inference")
 def absorbed_inputs(model: Model) -> list[Input]:
-    """Those that have no term of their own because absorbed effects hold it, as `v` in `x:v`.
+    """Those whose own term the absorbed effects hold, as they may that of `v` in `x:v`.
 
     The coefficients tell how such an input changes the slope of `x`, but not its own effect.
     """
@@ -105,7 +107,38 @@ class Scenarios:
             if any(source in settings for source in self.inputs(columns.term)):
                 parts = [self._columns(v, settings, size) for v in columns.term.variables]
                 rows[:, columns.span] = crossed(columns, parts)
-        return mean_responses(self.model, rows)
+        return self.responses(rows, settings)
+
+    def rows(self, settings: Settings, size: int) -> Matrix:
+        """For each scenario, the weights on the coefficients that give its linear predictor."""
+        rows = np.ones((size, self.design.width))
+        for columns in self.design.layout:
+            parts = [self._columns(coding.variable, settings, size) for coding in columns.codings]
+            rows[:, columns.span] = crossed(columns, parts)
+        return rows
+
+    def responses(self, rows: Matrix, settings: Settings) -> Estimates:
+        """The effects are averaged over the rows, and so must be the variables that they absorb.
+
+        Otherwise the means would follow the origin of `x` in `x:v`. All move by the same amount.
+        """
+        model, layout, free = self.model, self.design.layout, {*self.absorbed} - {*settings}
+        inputs = {v: self.inputs(Term((v,))) for v in model.formula.variables}
+        held = {v for v, own in inputs.items() if own and free.issuperset(own)}
+        if terms := {c: _part(c, held) for c in layout if not held.isdisjoint(c.term.variables)}:
+            means = model.reduce(partial(_part_sums, list(terms.values()))) / model.tally.weight
+            origin = np.asarray(model.estimate.baseline(self.design)[0])
+            rows, usual = rows.copy(), self.rows({}, 1)
+        for whole, part in terms.items():
+            variables, widths = zip(*((s.variable, s.width) for s in whole.codings), strict=True)
+            shape = np.where([v in held for v in variables], widths, 1)
+            own = np.broadcast_to(means[part.span].reshape(shape, order="F"), widths).ravel("F")
+            others = [np.where(v in held, 1.0, self._columns(v, {}, 1)) for v in variables]
+            rows[:, whole.span] += crossed(whole, others) * own - usual[:, whole.span]
+            if part == whole:
+                # Such a term is aliased, so that rounding would leave the mean inestimable.
+                rows[:, whole.span] = origin[whole.span]
+        return mean_responses(model, rows)
 
     @cached_property
     def providers(self) -> dict[str, Input]:
@@ -187,6 +220,24 @@ def crossed(columns: TermColumns, parts: Sequence[Matrix]) -> Matrix:
     return reduce(_products, coded)
 
 
+def _part(columns: TermColumns, variables: Collection[Variable]) -> TermColumns:
+    """The product of these variables alone, in the first of the term's places."""
+    codings = tuple(coding for coding in columns.codings if coding.variable in variables)
+    return replace(columns, codings=codings, width=math.prod(coding.width for coding in codings))
+
+
+def _part_sums(parts: Sequence[TermColumns], rows: FittedRows) -> Vector:
+    weights = np.ones(rows.frame.size) if rows.weights is None else rows.weights
+    matrix = rows.design.assemble(rows.values, rows.frame.size, only=parts)
+    return column_sums(matrix, weights[None], np.zeros(matrix.width))[0]
+
+
+def column_sums(matrix: BlockMatrix, vectors: Matrix, shift: Vector) -> Matrix:
+    """Of X - `shift`, weighted by each of the `vectors`."""
+    sums: Matrix = np.sum([t.crossed(vectors[:, t.rows]) for t in matrix.tiles(shift)], axis=0)
+    return sums
+
+
 def _is_calendar(variable: Variable) -> bool:
     """A weekday or month is set apart from its date, so that a trend is not drawn as a saw."""
     return any(isinstance(p, Call) and p.function in CALENDAR for p in variable.expression.walk())
@@ -199,8 +250,7 @@ def _products(first: Matrix, second: Matrix) -> Matrix:
 
 def _totals(names: Sequence[str], rows: FittedRows) -> tuple[Any, ...]:
     shift = rows.estimate.linear.shift
-    tiles = rows.matrix.tiles(shift)
-    columns = sum(tile.crossed(np.ones((1, tile.dense.shape[1])))[0] for tile in tiles)
+    columns = column_sums(rows.matrix, np.ones((1, rows.frame.size)), shift)[0]
     variables: dict[str, Values] = {}
     for code, values in rows.values.items():
         if levels := rows.design.learned.levels.get(code):

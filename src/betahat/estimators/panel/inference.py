@@ -13,6 +13,7 @@ from betahat.estimators.panel.columns import visit_blocks
 from betahat.estimators.panel.least_squares import levelled
 from betahat.estimators.panel.levels import survey_levels
 from betahat.estimators.panel.within import Sweep, raw_lengths, sweep_out, swept_sums
+from betahat.formula import Name
 from betahat.inference.scenarios import Input, Scenarios, absorbed_inputs
 from betahat.model.model import Model
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
@@ -24,8 +25,11 @@ def _absorbed_inputs(model: Model) -> list[Input]:
     """Each is swept as its own term would have been."""
     design, formula, scenarios = model.design, model.formula, Scenarios(model)
     found = dict.fromkeys(source for term in formula.terms for source in scenarios.inputs(term))
-    alone = {*formula.bare_columns, *(t.variables[0] for t in formula.terms if not t.variables[1:])}
-    inputs = [source for source in found if source not in alone]
+    is_left = ~model.estimate.absorbed_columns
+    left = [t for t, span in design.spans.items() if is_left[span].any() and not t.variables[1:]]
+    alone = [term.variables[0] for term in left]
+    varying = {*alone, *(v.expression.name for v in alone if isinstance(v.expression, Name))}
+    inputs = [source for source in found if source not in varying]
     if not (inputs and formula.absorbed):
         return []
     probes = partial(_probes, design, inputs)
