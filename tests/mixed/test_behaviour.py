@@ -254,3 +254,12 @@ def test_a_row_that_has_a_level_to_itself_counts_in_no_check_whatever_its_roundi
         outliers = fit.check().checks["outliers"]
         each = 2 * stats.t.sf(abs(outliers.statistic), outliers.df)
         assert_allclose(outliers.p_value, each * (len(data) - 5), rtol=1e-9)
+
+
+def test_the_higher_of_two_maxima_is_found_where_it_has_no_variance():
+    # The lone outlier gives a lower maximum inside. R: lmer(y ~ (1 | g), REML = FALSE) is singular.
+    y = np.random.default_rng(3).normal(size=62) + 3.5 * (np.arange(62) == 61)
+    fit = bh.fit("y ~ (1 | g)", {"y": y, "g": np.repeat(np.arange(4), [30, 30, 1, 1])}, ml=True)
+    expected = stats.norm.logpdf(y, y.mean(), y.std()).sum()
+    assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-12)
+    assert spreads(fit) == 0

@@ -30,7 +30,18 @@ def unidentified(point: Deviance) -> set[int]:
 
 
 def maximize(start: Deviance) -> Deviance:
-    point, previous = _rescaled(start), np.inf
+    """Few groups of very unequal sizes can give a second maximum, where their variances are 0."""
+    best, likelihood = _ascend(_rescaled(start)), start.likelihood
+    for grouping in range(len(likelihood.shapes)):
+        others = np.array([f != grouping for f, _, _ in likelihood.entries])
+        without = deviance_at(likelihood, best.theta * others)
+        if without and without.value < best.value - _CLOSE:
+            best = _ascend(without)
+    return best
+
+
+def _ascend(point: Deviance) -> Deviance:
+    previous = np.inf
     for _ in range(MOST_STEPS):
         values, vectors = curvatures(point)
         slopes = point.gradient @ vectors
