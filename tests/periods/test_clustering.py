@@ -1,7 +1,12 @@
 """Clustering in several ways, against fixest and sandwich (see reference.R)."""
 
+import tracemalloc
+
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from blocking import reblocked
 from numpy.testing import assert_allclose
 
 import betahat as bh
@@ -56,3 +61,43 @@ def test_arrays_have_a_column_for_each_way(panel, agrees):
     ways = panel.select("firm", "year", "region")
     for cluster in (ways, ways.to_pandas(), ways.to_numpy()):
         agrees(bh.fit(panel["y"].to_numpy(), panel["x"].to_numpy(), cluster=cluster), "three")
+
+
+@pytest.fixture(scope="module")
+def industries():
+    """So many firms and industries that nearly all sums of their scores are 0."""
+    chance, firm = np.random.default_rng(0), np.arange(24_000) // 3
+    x, z, noise = chance.normal(size=(3, len(firm)))
+    table = {"firm": firm, "year": chance.integers(900, size=len(firm)), "x": x, "z": z}
+    table |= {"industry": chance.integers(200, size=len(firm)), "w": np.exp(noise / 4)}
+    return pl.DataFrame(table | {"y": x + np.sin(firm) + chance.normal(size=len(firm))})
+
+
+@pytest.mark.parametrize("ways", [["firm"], WAYS])
+@pytest.mark.parametrize("closeness", [1.0, 1e-3])
+@pytest.mark.parametrize("length", [11_000, 24_000])
+def test_a_wide_factor_among_small_clusters(industries, ways, closeness, length):
+    data = industries.with_columns(z=pl.col("x") + closeness * pl.col("z"))
+    fit = bh.fit("y ~ x + z + C(industry)", reblocked(data, length), cluster=ways, weights="w")
+    dummies, root = np.eye(200)[data["industry"], 1:], data["w"].sqrt().to_numpy()
+    q, r = np.linalg.qr(np.column_stack([root**0, data["x", "z"], dummies]) * root[:, None])
+    y = data["y"].to_numpy() * root
+    shares = pd.DataFrame(np.linalg.solve(r, q.T * (y - q @ (y @ q))).T)
+
+    def variances(*by):
+        return (shares.groupby([data[name].to_numpy() for name in by]).sum() ** 2).sum()
+
+    both = variances("firm") + variances("year") - variances(*WAYS)
+    count, n = data[ways[-1]].n_unique(), len(y)
+    factor = count / (count - 1) * (n - 1) / (n - 202)
+    expected = np.sqrt((both if ways == WAYS else variances("firm")) * factor)
+    assert_allclose(fit.coefficients["std_error"], expected, rtol=1e-10)
+
+
+def test_small_clusters_take_no_memory_for_the_levels_that_they_lack(industries):
+    data = pl.concat(industries.with_columns(pl.col("firm") + 8000 * i) for i in range(4))
+    tracemalloc.start()
+    bh.fit("y ~ x + C(industry)", data, cluster=WAYS)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(data) * 200 / 2

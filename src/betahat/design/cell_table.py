@@ -9,6 +9,7 @@ import numpy as np
 from betahat.data.blocks import Cells, Codes
 from betahat.design.factors import Factor, Numbered, Numbering
 from betahat.numerics.arrays import Indices, Matrix, Vector
+from betahat.numerics.grouped import grouped_sums, is_sparse
 
 # So many numbers are held as they come, before the lines of equal cells are first added up.
 _HELD_NUMBERS = 1 << 23
@@ -19,6 +20,7 @@ class CellTable:
     """The cells of a cross-table, each with its sums. A cell may stand in several lines.
 
     A piece has columns that name each line's cell, and a vector over its lines for each sum.
+    Where most sums are 0, those vectors may be the rows of a sparse matrix.
     """
 
     pieces: list[tuple[Sequence[Cells], Any]]
@@ -50,9 +52,7 @@ class CellTable:
     def pooled(self) -> tuple[list[Numbered], Matrix]:
         """The same with one line for each cell, in the order of their `Factor`."""
         factor, cells = Factor.of(columns := self.columns())
-        sums = np.empty((len(self.pieces[0][1]), len(factor)))
-        for total, own in zip(sums, self.sums(), strict=True):
-            total[:] = np.bincount(cells, own)
+        sums = grouped_sums(cells, len(factor), [sums for _, sums in self.pieces])
         line = _one_of_each(cells, len(factor))
         return [(numbering, own[line]) for numbering, own in columns], sums
 
@@ -66,7 +66,10 @@ class CellTable:
 
     @property
     def _numbers(self) -> int:
-        return self.lines * sum(map(len, self.pieces[0]))
+        return sum(
+            sums.nnz if is_sparse(sums) else len(sums[0]) * (len(cells) + len(sums))
+            for cells, sums in self.pieces
+        )
 
 
 def cells_in(columns: Sequence[Any]) -> tuple[list[Cells], Indices, int]:

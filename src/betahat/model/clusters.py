@@ -2,30 +2,45 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from betahat.design.factors import Factor, Numbered
 from betahat.numerics.arrays import Matrix
+from betahat.numerics.grouped import grouped_sums
 from betahat.numerics.linear import LinearPredictor
+from betahat.numerics.matrix import TILE_CELLS
 
 # An eigenvalue below zero by less than this share of the largest is rounding error.
 _ROUNDING = 1e-12
 
 
-def cluster_meat(ways: Sequence[Numbered], scores: Matrix) -> Matrix:
+def cluster_meat(
+    ways: Sequence[Numbered], scores: Any, linear: LinearPredictor | None = None
+) -> Matrix:
     """The sum of s s' over all pairs of `scores`' columns that share a cluster in any way.
 
     There is a column for each combination of clusters. Pairs that share several are counted once,
-    by inclusion and exclusion (Cameron, Gelbach and Miller 2011).
+    by inclusion and exclusion (Cameron, Gelbach and Miller 2011). With `linear`, the scores are in
+    its columns and may be sparse, and the meat is in its orthonormal coordinates.
     """
-    meat: Matrix = (-1) ** (len(ways) + 1) * np.dot(scores, scores.T)
+    meat: Matrix = (-1) ** (len(ways) + 1) * _gram(scores, linear)
     for count in range(1, len(ways)):
         for chosen in combinations(ways, count):
-            _, places = Factor.of(chosen)
-            sums = np.array([np.bincount(places, row) for row in scores])
-            meat += (-1) ** (count + 1) * np.dot(sums, sums.T)
+            factor, places = Factor.of(chosen)
+            meat += (-1) ** (count + 1) * _gram(grouped_sums(places, len(factor), [scores]), linear)
     return meat
+
+
+def _gram(scores: Any, linear: LinearPredictor | None) -> Any:
+    if linear is None:
+        return np.dot(scores, scores.T)
+    # Sparse scores multiply faster as they are, but that would square the conditioning.
+    (width, count), root = scores.shape, linear.root
+    step = max(TILE_CELLS // width, width)
+    pieces = (root.T @ scores[:, start : start + step] for start in range(0, count, step))
+    return sum(np.dot(piece, piece.T) for piece in pieces)
 
 
 def without_negative_variances(meat: Matrix, linear: LinearPredictor) -> Matrix | None:

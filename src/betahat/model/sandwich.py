@@ -19,8 +19,9 @@ from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import unavailable
 from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.grouped import grouped_sums
 from betahat.numerics.linear import LinearPredictor
-from betahat.numerics.matrix import BlockMatrix, Tile
+from betahat.numerics.matrix import TILE_CELLS, BlockMatrix, Tile
 from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
 from betahat.passes.chronology import in_time_order
 from betahat.passes.rows import Rows
@@ -50,7 +51,7 @@ def estimate_covariance(
             raise DataError(Text("fitting.one_cluster", column=column))
         # BLAS's own threads would spin for longer after these thin products than the fit took.
         with blas.single_threaded():
-            meat = cluster_meat(columns, linear.root.T @ sums[:-1])
+            meat = cluster_meat(columns, sums[:-1], linear)
         if len(counts) > 1:
             mended = without_negative_variances(meat, linear)
             meat = meat if mended is None else mended
@@ -281,8 +282,14 @@ def _clustered(
         return None, []
     cells, codes, count = cells_in([frame[name] for name in by])
     block, blind = estimate.rows(design, frame).working, []
-    scores = np.zeros((block.width, count))
+    # A small cluster meets few of a wide factor's levels, so most of its sums are 0.
+    most = max(4 * block.size * (len(block.at) + len(block.sparse)), TILE_CELLS)
+    is_thin = count * block.width > most
+    scores: Any = [] if is_thin else np.zeros((block.width, count))
     for tile, residuals, alone in _residuals(block, estimate):
         blind += alone
-        tile.scale(residuals).add_grouped(codes[tile.rows], scores)
-    return CellTable([(cells, scores)]), blind
+        if is_thin:
+            scores.append(tile.scale(residuals).to_sparse())
+        else:
+            tile.scale(residuals).add_grouped(codes[tile.rows], scores)
+    return CellTable([(cells, grouped_sums(codes, count, scores) if is_thin else scores)]), blind

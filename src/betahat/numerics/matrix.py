@@ -117,6 +117,16 @@ class Tile:
             places = columns.at[columns.slots - 1] * sums.shape[1] + groups
             np.add.at(sums.reshape(-1), places, columns.scaled((columns.slots > 0).astype(float)))
 
+    def to_sparse(self) -> Any:
+        """Z' as SciPy's sparse matrix."""
+        from scipy.sparse import csc_array
+
+        size, count = self.dense.shape[1], len(self.at) + len(self.sparse)
+        values = [*self.dense, *(s.scaled((s.slots > 0).astype(float)) for s in self.sparse)]
+        places = np.broadcast_arrays(*self.at, *(s.at[s.slots - 1] for s in self.sparse))
+        parts = np.stack(values, 1).ravel(), np.stack(places, 1).ravel()
+        return csc_array((*parts, np.arange(size + 1) * count), (self.width, size))
+
     def add_gram(self, gram: Matrix) -> None:
         """Add Z'Z. A factor's share of it is counts and grouped sums."""
         # np.dot, unlike @, lets other threads run when the product is this small.
