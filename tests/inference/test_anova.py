@@ -180,3 +180,23 @@ def test_effect_sizes_are_correlations_of_residuals(weights):
     }
     for name, values in expected.items():
         close(table[name], [*values, np.nan])
+
+
+@pytest.mark.parametrize("origin", [2015, 100_000])
+def test_a_level_seen_in_one_year_is_aliased_alike_wherever_the_years_start(origin):
+    chance = np.random.default_rng(0)
+    a, b = chance.choice(list("abc"), 120), chance.choice(list("uv"), 120)
+    year = np.where(a == "c", 4.0, chance.integers(5, size=120))
+    data = pl.DataFrame({"a": a, "b": b, "year": year + origin, "y": chance.normal(size=120)})
+    fit, cells = bh.ols("y ~ year*a*b", data), dummies("a", "b", data=data)
+    by_a, by_b = dummies("a", data=data), dummies("b", data=data)
+    lower = [cells, by_a * year[:, None], by_b * year[:, None]]
+    for term, smaller, more in [
+        ("b", [by_a, lower[1]], [by_b]),
+        ("year:a", [cells, lower[2]], [lower[1]]),
+        ("year:a:b", lower, [cells * year[:, None]]),
+    ]:
+        found = row(fit.anova().table, term)
+        # The columns are nearly parallel, which costs up to ten digits at the larger origin.
+        close([found["sum_sq"], found["df"]], added(smaller, more, data), rtol=1e-7)
+    assert not np.isnan(fit.predict(data)["prediction"].to_numpy()).any()

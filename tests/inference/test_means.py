@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from inference.answers import DATA, close, codes
 
 import betahat as bh
@@ -165,3 +166,14 @@ def test_the_command_and_the_code_of_a_report_give_the_result_again(
     assert status == 0
     assert "표준오차" in out
     assert "<table" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_level_of_one_row_leaves_the_other_levels_their_marginal_effects():
+    chance = np.random.default_rng(0)
+    x, y, a = chance.normal(size=80), chance.poisson(3, 80) + 1, np.array(["c", *"ab" * 40][:80])
+    fit = bh.fit("y ~ x*a", {"x": x, "y": y, "a": a}, family="poisson")
+    lines = [sm.GLM(y[a == k], sm.add_constant(x[a == k]), sm.families.Poisson()) for k in "ab"]
+    first, second = (line.fit(tol=1e-13).predict(sm.add_constant(x)).mean() for line in lines)
+    found = fit.marginal_effects().to_dict()["effects"]
+    close(found[1]["estimate"], second - first)
+    assert found[2]["estimate"] is None

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.triangle import column_lengths, unshifted_lengths
+from betahat.numerics.triangle import column_lengths, triangulate, unshifted_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,11 @@ class LinearPredictor:
     @cached_property
     def repeats(self) -> Matrix:
         """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
-        r = self.information_root
-        weights: Matrix = r[:, ~self.kept].T @ r @ self.root @ self.root.T
+        weights, rank = np.zeros((len(self.kept) - self.rank, len(self.kept))), self.rank
+        if rank and len(weights):
+            # The normal equations would square the condition number.
+            r = triangulate(self.information_root[:, np.argsort(~self.kept, kind="stable")])[:rank]
+            weights[:, self.kept] = solve_triangular(r[:, :rank], r[:, rank:]).T
         weights[:, 0] += self.shift[~self.kept] - weights @ self.shift
         shares = np.abs(weights) * self.sizes
         weights[shares <= self._tolerance * shares.max(axis=1, keepdims=True)] = 0.0
@@ -107,7 +111,10 @@ class LinearPredictor:
         """Whether each l'b is the same whichever of the aliased columns is left out."""
         if self.kept.all():
             return np.ones(len(contrasts), dtype=bool)
-        vectors, _ = self.null_space()
-        bound = 10 * self._tolerance * (np.abs(contrasts) @ np.abs(vectors).T)
+        vectors, sizes = self.null_space()[0], self.sizes
+        # An entry that cancels to 0 keeps the rounding of the largest one in its row.
+        largest = (np.abs(contrasts) / np.where(sizes > 0, sizes, np.inf)).max(axis=1)
+        noise = np.outer(largest, (np.abs(vectors) * sizes).max(axis=1))
+        bound = self._tolerance * (10 * np.abs(contrasts) @ np.abs(vectors).T + noise)
         estimable: Mask = (np.abs(contrasts @ vectors.T) <= bound).all(axis=1)
         return estimable
