@@ -81,3 +81,31 @@ def test_thousands_of_text_clusters_that_recur_in_every_block(small_blocks):
     fit = bh.ols("y ~ x", small_blocks(table, 2000), cluster="g")
     peer = sm.OLS(y, sm.add_constant(x)).fit(cov_type="cluster", cov_kwds={"groups": codes})
     np.testing.assert_allclose(fit.coefficients["std_error"], peer.bse, rtol=1e-10)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("absorbed", ["firm", "firm + year"])
+def test_a_row_of_leverage_one_is_found_beside_absorbed_effects(kind, absorbed):
+    row, (x, y) = np.arange(200), np.random.default_rng(0).normal(size=(2, 200))
+    data = pl.DataFrame({"firm": row // 20, "year": row % 20, "x": x, "y": y, "once": row == 3})
+    given = {"cluster": "firm"} if kind == "cluster" else {"vcov": kind}
+    fit = bh.fit(f"y ~ x + once | {absorbed}", data, **given)
+    assert np.isnan(errors(fit).to_numpy()).tolist() == [False, True]
+    assert "leverage_one" in codes(fit)
+
+
+def test_a_row_of_leverage_one_is_found_where_leverages_are_approximate():
+    chance = np.random.default_rng(0)
+    (x, y), levels = chance.normal(size=(2, 30_000)), chance.integers(3000, size=(2, 30_000))
+    data = pl.DataFrame({"x": x, "y": y, "worker": levels[0], "firm": levels[1]})
+    data = data.with_columns(once=pl.int_range(30_000) == 3)
+    fit = bh.fit("y ~ x + once | worker + firm", data, cluster="firm")
+    assert np.isnan(errors(fit).to_numpy()).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("others", ["", "+ C(g)"])
+def test_a_far_row_that_the_others_contradict_leaves_no_small_error(others):
+    """Its leverage is 1 to ten digits, and its residual is still far above rounding."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    data = pl.DataFrame({"x": np.r_[3e6, x[1:]], "y": x + noise, "g": np.arange(400) % 40})
+    assert np.isnan(errors(bh.fit(f"y ~ x {others}", data, vcov="HC3")).to_numpy()[1])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, Self
 
@@ -18,7 +18,8 @@ from betahat.model.clusters import cluster_meat, without_negative_variances
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import unavailable
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.model.fitted_rows import FittedRows
+from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.grouped import grouped_sums
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import TILE_CELLS, BlockMatrix, Tile
@@ -151,24 +152,36 @@ def orthonormal_rows(
 
 
 def _residuals(
-    block: BlockMatrix, estimate: Estimate
+    block: BlockMatrix, rows: FittedRows, power: int = 0
 ) -> Iterator[tuple[Tile, Vector, list[Matrix]]]:
-    """Each weighted tile, its residuals, and its rows of leverage 1."""
-    linear = estimate.linear
-    # Only a row without a residual can have leverage 1, which spares the others' leverages.
-    bound = 1e-5 * math.sqrt(estimate.dispersion) + 100 * estimate.rounding
+    """Each weighted tile of the `rows`' working block, its residuals and its rows of leverage 1."""
+    estimate, linear = rows.estimate, rows.estimate.linear
+    # A row of leverage 1 has next to no residual, which spares the others' leverages. Where
+    # residuals are to be inflated by a `power`, the bound holds for the wildest outlier too.
+    spread = estimate.residual_length if power else math.sqrt(estimate.dispersion)
+    bound = math.sqrt(LEVERAGE_SLACK) * spread + 100 * estimate.rounding
+    maps = cache(lambda: score_maps(linear.root, linear.centered)[:-1])
     for tile in block.weighted_tiles(np.append(linear.shift, linear.offset)):
-        residuals = tile.times(np.append(-linear.centered, 1.0))
-        exact = np.flatnonzero(np.abs(residuals) <= bound)
-        maps = score_maps(linear.root, linear.centered)[:-1] if len(exact) else None
-        blind = [] if maps is None else _blind_rows(tile.take(exact).times(maps))
+        residuals, blind = tile.times(np.append(-linear.centered, 1.0)), []
+        if len(small := np.flatnonzero(np.abs(residuals) <= bound)):
+            q = tile.take(small).times(maps())
+            blind = _leverages(rows, tile.rows.start + small, q, residuals[small])[1]
         yield tile, residuals, blind
 
 
-def _blind_rows(q: Matrix, leverage: Vector | None = None) -> list[Matrix]:
-    leverage = np.einsum("ij,ij->j", q, q) if leverage is None else leverage
+def _leverages(
+    rows: FittedRows, places: Indices | slice, q: Matrix, residuals: Vector
+) -> tuple[Vector, list[Matrix]]:
+    """The regressors' share of these rows' leverages, and the q of those whose leverage is 1."""
+    leverage, estimate = np.einsum("ij,ij->j", q, q), rows.estimate
     alone = leverage > 1 - LEVERAGE_SLACK
-    return [q[:, alone].T] if alone.any() else []
+    if rows.design.formula.absorbed:
+        # The absorbed share may be known only roughly, so the residual must vanish as well.
+        noise = 1e-6 * math.sqrt(estimate.dispersion) + 100 * estimate.rounding
+        if (exact := (np.abs(residuals) <= noise) & (leverage > 1e-4)).any():
+            absorbed = np.broadcast_to(rows.absorbed_leverage, rows.frame.size)[places]
+            alone |= exact & (leverage > 0.8 * (1 - absorbed))
+    return leverage, [q[:, alone].T] if alone.any() else []
 
 
 def inflated(residuals: Vector, leverage: Vector, power: int) -> Vector:
@@ -187,7 +200,7 @@ def _heteroskedastic(
     blind: list[Matrix] = []
     if stays_sparse(block, linear):
         gram, inverse = np.zeros((block.width, block.width)), np.pad(linear.inverse, (0, 1))
-        for tile, residuals, alone in _residuals(block, estimate):
+        for tile, residuals, alone in _residuals(block, rows, power):
             blind += alone
             if power:
                 residuals = inflated(residuals, tile.quadratic(inverse), power)
@@ -195,9 +208,10 @@ def _heteroskedastic(
         return _Raw(gram), blind
     meat = np.zeros((linear.rank, linear.rank))
     for q, residuals in orthonormal_rows(block, linear):
-        leverage = np.einsum("ij,ij->j", q, q) + absorbed[start : (start := start + len(residuals))]
-        blind += _blind_rows(q, leverage)
-        q *= inflated(residuals, leverage, power)
+        own = slice(start, start := start + len(residuals))
+        leverage, alone = _leverages(rows, own, q, residuals)
+        blind += alone
+        q *= inflated(residuals, leverage + absorbed[own], power)
         meat += np.dot(q, q.T)
     return meat, blind
 
@@ -264,13 +278,14 @@ def _newey_west(
     state: tuple[Any, list[Matrix]] = None, []
     if not frame.size:
         return state
-    block, linear = estimate.rows(design, frame).working, estimate.linear
-    if stays_sparse(block, linear) and lags * len(block.sparse) ** 2 < block.width:
-        for tile, residuals, blind in _residuals(block, estimate):
+    block, start = (rows := estimate.rows(design, frame)).working, 0
+    if stays_sparse(block, estimate.linear) and lags * len(block.sparse) ** 2 < block.width:
+        for tile, residuals, blind in _residuals(block, rows):
             state = merge(state, (_Lagged.of_sparse(tile.scale(residuals), lags), blind))
         return state
-    for q, residuals in orthonormal_rows(block, linear):
-        state = merge(state, (_Lagged.of(q * residuals, lags), _blind_rows(q)))
+    for q, residuals in orthonormal_rows(block, estimate.linear):
+        _, blind = _leverages(rows, slice(start, start := start + len(residuals)), q, residuals)
+        state = merge(state, (_Lagged.of(q * residuals, lags), blind))
     return state
 
 
@@ -281,12 +296,12 @@ def _clustered(
     if not frame.size:
         return None, []
     cells, codes, count = cells_in([frame[name] for name in by])
-    block, blind = estimate.rows(design, frame).working, []
+    block, blind = (rows := estimate.rows(design, frame)).working, []
     # A small cluster meets few of a wide factor's levels, so most of its sums are 0.
     most = max(4 * block.size * (len(block.at) + len(block.sparse)), TILE_CELLS)
     is_thin = count * block.width > most
     scores: Any = [] if is_thin else np.zeros((block.width, count))
-    for tile, residuals, alone in _residuals(block, estimate):
+    for tile, residuals, alone in _residuals(block, rows):
         blind += alone
         if is_thin:
             scores.append(tile.scale(residuals).to_sparse())
