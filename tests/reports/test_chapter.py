@@ -179,3 +179,4 @@ def test_the_tables_of_one_model_share_a_heading(tmp_path):
     text = bh.report([*parts, second.anova()], tmp_path / "chapter.md").read_text(encoding="utf-8")
     headings = [line[6:12] for line in text.splitlines() if line[:3] == "## " and line[3].isdigit()]
     assert [heading == "Linear" for heading in headings] == [True, False, True, True]
+    assert text.count("| Rows ") == 2

@@ -16,6 +16,7 @@ from betahat.messages import Text, catalogue, korean, worded_for
         "소진은",
         "기온(°C)은",
         "나이 (년)는",
+        "(동기 = 중) × (성별 = 여)는",
         "'소득'은",
         "stress는",
         "burnout은",

@@ -60,7 +60,7 @@ def written(template: str) -> str:
 
 def _final_sound(words: str) -> int | None:
     # A remark in brackets is not read: 기온(°C)은.
-    words = re.sub(r"(?<=[^\s(])\s?\([^()]*\)(?=\W*$)", "", unicodedata.normalize("NFC", words))
+    words = re.sub(r"(?<=[^\s(×])\s?\([^()]*\)(?=\W*$)", "", unicodedata.normalize("NFC", words))
     words = re.sub(r"[^\w%]+$|_+$", "", words)
     if "가" <= words[-1:] <= "힣":
         return _final(words[-1])

@@ -82,7 +82,8 @@ def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
         earlier, model = model, _only_model(result)
         is_same_model = model is not None and model is earlier and not isinstance(result, Fit)
         fits_heading = isinstance(result, PlotResult | Forecast) or str(section.title) == str(title)
-        if section.title and not (is_same_model and fits_heading):
+        continues = is_same_model and fits_heading
+        if section.title and not continues:
             title = section.title
             heading = Text("report.section", number=next(numbers), title=title)
             blocks.append(tables.Heading(heading))
@@ -91,7 +92,9 @@ def _chapter(results: Sequence[Result], look: Look) -> tables.Document:
             if isinstance(block, tables.Notes) and block.title == tables.Notes.title:
                 block = replace(block, notes=[n for n in block.notes if str(n) not in told])
                 told.update(map(str, block.notes))
-            blocks += [] if isinstance(block, tables.Heading) else [block]
+            is_specification = isinstance(block, tables.Facts) and block.key == "specification"
+            if not (isinstance(block, tables.Heading) or (is_specification and continues)):
+                blocks.append(block)
     return tables.Document(Text("report.chapter"), blocks, style=look.style, digits=look.digits)
 
 
