@@ -251,3 +251,30 @@ def test_component_plots_leave_out_the_separated_rows(table, formula):
     fit.plot("ccpr")
     captions = [str(caption.render("en")) for caption in fit.figure("ccpr").captions]
     assert f"perfectly have no residual to show: {len(table.filter(g='c'))}" in " ".join(captions)
+
+
+@pytest.mark.parametrize("method", ["forward", "backward", "best"])
+@pytest.mark.parametrize("criterion", ["bic", "cv"])
+def test_a_search_passes_over_no_term_for_leaving_no_slope(table, method, criterion):
+    options = {"family": "binomial", "method": method, "criterion": criterion, "folds": 4}
+    with pytest.raises(bh.BetahatError, match=r"Separation: .* perfectly from z,"):
+        bh.select("I(z > 3) ~ x + z", table, **options)
+
+
+def test_a_search_takes_a_factor_first_whose_reference_level_has_no_event(table):
+    data = without_events(table, "a")
+    found = bh.select("y ~ x + g", data, family="binomial")
+    y, share = data.select("y", share=pl.col("y").mean().over("g")).to_numpy().T
+    aic = 2 * data["g"].n_unique() - 2 * np.log(np.where(y, share, 1 - share)).sum()
+    assert found.steps["term"].to_list() == ["g", "x"]
+    assert_allclose(found.steps["score"][0], aic, rtol=1e-10)
+
+
+def test_a_fold_that_is_wholly_separated_is_scored():
+    # Only the rows at 1 and 2 overlap, so that the rest are separated without either of them.
+    data = {"x": [-4, -3, -2, -1, 1, 2, 3, 4, 5, 6], "y": [0, 0, 0, 0, 1, 0, 1, 1, 1, 1]}
+    found = bh.validate("y ~ x", data, family="binomial", folds="loo", by="x").to_dict()
+    assert found["n_unpredicted"] == 0
+    # Without the 0 at 2, it lies among nine separated rows of which five are events.
+    expected = -2 * np.log((1 - 5 / 9) / 10)
+    assert_allclose(found["parts"][5]["deviance"], expected, rtol=1e-10)

@@ -22,6 +22,7 @@ from betahat.estimators.glm.theta import with_theta
 from betahat.messages import Text
 from betahat.model.notes import NothingToFitError, require_rows
 from betahat.numerics.arrays import Mask
+from betahat.numerics.solution import Solution
 from betahat.passes.rows import Rows
 from betahat.passes.threads import blas_for_block
 
@@ -67,8 +68,13 @@ def maximum_likelihood(
             return maximum_likelihood(estimator, rows, design, trusting=False)
         name = design.names[int(np.isfinite(error.args[0]).argmin())]
         raise DataError(Text("fitting.out_of_range", name=name)) from None
-    except WhollySeparated:
-        raise _no_slope(likelihood, start.likelihood.kept, design) from None
+    except WhollySeparated as error:
+        kept, found = start.likelihood.kept, start.geometry
+        # No row is left to the coefficients, which are 0. A solution must keep one of them.
+        first = np.arange(len(kept)) == kept.argmax()
+        linear = replace(Solution.of(found.triangle, found.alias_tolerance, first), rss=0.0)
+        limit = GeneralizedEstimate(linear, family, response, kept, 0.0, *error.args, tally.used)
+        return replace(limit, refusal=_no_slope(likelihood, kept, design)), tally
     except NoMaximum:
         key = "no_convergence"
         if family.ends and not family.takes_any_predictor:
@@ -93,13 +99,12 @@ def _estimate(
     parts = point.likelihood.family, response, start.likelihood.kept, size
     estimate = GeneralizedEstimate(linear, *parts, separation, separated)
     if separated and not (linear.kept & ~estimate.unbounded)[int(design.formula.intercept) :].any():
-        raise _no_slope(start.likelihood, estimate.unbounded, design)
+        return replace(estimate, refusal=_no_slope(start.likelihood, estimate.unbounded, design))
     return estimate
 
 
-def _no_slope(everything: GlmLikelihood, unbounded: Mask, design: Design) -> NothingToFitError:
+def _no_slope(everything: GlmLikelihood, unbounded: Mask, design: Design) -> Text:
     alone = [j for j in separating_columns(everything.visit, everything.family) if unbounded[j]]
     slopes = int(design.formula.intercept and design.width > 1)
     names = list(compress(design.names[slopes:], unbounded[slopes:]))
-    text = separation_text(design, [design.names[j] for j in alone] or names, None)
-    return NothingToFitError(text)
+    return separation_text(design, [design.names[j] for j in alone] or names, None)

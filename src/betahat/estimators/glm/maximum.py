@@ -15,7 +15,7 @@ from betahat.numerics.arrays import Vector
 
 
 class WhollySeparated(Exception):
-    """No row is left that a coefficient could be fitted to."""
+    """No row is left that a coefficient could be fitted to. Its argument is the `Separation`."""
 
 
 def maximum(point: Point, tolerance: float) -> tuple[Point, Separation | None]:
@@ -29,7 +29,7 @@ def maximum(point: Point, tolerance: float) -> tuple[Point, Separation | None]:
         visit = everything.visit.among(separation.others)
         others = unweighted(visit, everything.alias_tolerance)
         if others is None or not others.rank:
-            raise WhollySeparated
+            raise WhollySeparated(separation)
         likelihood = replace(everything, visit=visit, shift=others.shift, kept=others.kept)
         b = point.b + np.eye(1, len(point.b))[0] * (
             (others.shift - point.likelihood.shift) @ point.b
