@@ -115,6 +115,21 @@ def test_poisson_sets_aside_groups_of_zeros_and_separated_rows():
     assert fit.coefficients["estimate"].to_list() == [slope, None]
 
 
+@pytest.mark.parametrize(
+    ("level", "unbounded"), [("c", ["kind[T.c]"]), ("a", ["kind[T.b]", "kind[T.c]"])]
+)
+def test_poisson_has_no_estimate_or_test_that_rests_on_separated_rows(level, unbounded, tmp_path):
+    table = TABLE.with_columns(visits=(pl.col("visits") + 1) * (pl.col("kind") != level))
+    fit = bh.fit("visits ~ x + kind | year", table, family="poisson")
+    assert {"absorbed", "aliased"}.isdisjoint(notes(fit))
+    assert fit.statistics.df_resid == (table["kind"] != level).sum() - 2 - table["year"].n_unique()
+    for each in (fit, bh.load(fit.save(tmp_path / "model.json"))):
+        assert each.coefficients.filter(pl.col("estimate").is_null())["term"].to_list() == unbounded
+        assert each.anova()["p_value"].is_null().to_list() == [False, True]
+        with pytest.raises(bh.BetahatError, match="no Wald test"):
+            each.test("kind")
+
+
 def test_dummies_that_are_also_the_clusters_point_to_the_bar():
     fit = bh.fit("y ~ x + C(worker) + C(year)", TABLE, cluster="worker")
     assert "y ~ x + C(year) | worker" in notes(fit)["absorb_instead"]

@@ -89,7 +89,7 @@ class AbsorbedEffects:
         values[0] += self.constant - self.origin @ b + sum(own[0] for own in self.values)
         return np.concatenate(values)
 
-    def notes(self, design: Design) -> Iterator[Note]:
+    def notes(self, design: Design, absorbed: Mask) -> Iterator[Note]:
         levels, terms = self.levels, tuple(term.joined for term in design.formula.absorbed)
         if levels.zero_rows:
             values = {"count": levels.zero_rows, "levels": levels.zero_levels, "terms": terms}
@@ -97,7 +97,7 @@ class AbsorbedEffects:
         if levels.singletons:
             text = Text("panel.singletons", count=levels.singletons, terms=terms)
             yield Note("singletons", text, terms)
-        if names := tuple(compress(design.names, self.vanished)):
+        if names := tuple(compress(design.names, absorbed)):
             text = Text("panel.absorbed", count=len(names), names=some(names), terms=terms)
             yield Note("absorbed", text, names)
         if levels.null is not None:
@@ -174,14 +174,15 @@ class Absorbing(Estimate):
 
     @property
     def absorbed_columns(self) -> Mask:
-        return self.effects.vanished if self.effects else super().absorbed_columns
+        return self.effects.vanished & ~self.unbounded if self.effects else super().absorbed_columns
 
     @property
     def has_prediction_interval(self) -> bool:
         return self.effects is None
 
     def notes(self, design: Design) -> Sequence[Note]:
-        return [*super().notes(design), *(self.effects.notes(design) if self.effects else ())]
+        own = self.effects.notes(design, self.absorbed_columns) if self.effects else ()
+        return [*super().notes(design), *own]
 
     def text_rows(self, design: Design) -> Sequence[tuple[Text, Text | Sequence[str]]]:
         formula, yes = design.formula, Text("panel.yes")

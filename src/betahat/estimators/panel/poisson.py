@@ -27,6 +27,7 @@ from betahat.estimators.panel.effects import (
     require_slopes,
     within_predictor,
 )
+from betahat.estimators.panel.least_squares import fit_panel
 from betahat.estimators.panel.levels import AbsorbedLevels, LevelSurvey, survey_levels
 from betahat.estimators.panel.poisson_estimate import PoissonEstimate, without
 from betahat.estimators.panel.within import (
@@ -102,7 +103,7 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
         raise FormulaError(Text("panel.poisson_instruments"))
     response = Response(name)
     response = response.knowing(design, rows.reduce(partial(_check, design, response)), 0)
-    positions = np.zeros(0, np.intp)
+    positions, kept = np.zeros(0, np.intp), np.zeros(design.width, dtype=bool)
     with blas.single_threaded():
         while True:
             survey = survey_levels(without(rows, positions), design, design.augmented, counts=True)
@@ -115,7 +116,9 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
                 text = Text("panel.all_separated", names=some(design.names), count=len(positions))
                 raise NothingToFitError(text) from None
             if isinstance(found, PoissonEstimate):
-                return replace(found, positions=positions), survey.tally
+                return replace(found, positions=positions, kept=kept | found.kept), survey.tally
+            if not len(positions):
+                kept = fit_panel(survey.rows, design)[0].linear.kept
             positions = np.union1d(positions, found)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -67,10 +68,15 @@ class PoissonEstimate(Absorbing, GeneralizedEstimate):
         return (poisson_sums,)
 
     def notes(self, design: Design) -> Sequence[Note]:
-        if not len(self.positions):
-            return super().notes(design)
+        notes = [note for note in super().notes(design) if note.code != "separation"]
         text = Text("panel.separated", count=len(self.positions))
-        return [Note("separation", text), *super().notes(design)]
+        names = tuple(compress(design.names, self.unbounded))
+        return [Note("separation", text, names), *notes] if len(self.positions) else notes
+
+    @property
+    def rank(self) -> int:
+        """The separated rows count nowhere, and nor do the coefficients that they took."""
+        return self.linear.rank
 
     def used_rows(self, rows: Rows) -> Rows:
         return super().used_rows(without(rows, self.positions))
