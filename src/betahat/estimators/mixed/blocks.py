@@ -76,11 +76,12 @@ def times(blocks: Matrix, a: Operator) -> Operator:
     (size, width), k, is_dense = a.shape, len(blocks), not sparse.issparse(a)
     if is_dense and k == 1:
         return blocks[0].T * a
+    if is_dense and size <= 1000:
+        stacked = blocks if blocks.ndim == 2 else blocks.transpose(2, 0, 1)
+        return (stacked @ a.reshape(-1, k, width)).reshape(a.shape)
     if is_dense and blocks.ndim == 2 and k * width <= 64:
         return (a.reshape(-1, k * width) @ np.kron(blocks.T, np.eye(width))).reshape(a.shape)
     blocks = repeated(blocks, size // k) if blocks.ndim == 2 else blocks
-    if is_dense and size <= 200:
-        return (blocks.transpose(2, 0, 1) @ a.reshape(-1, k, width)).reshape(a.shape)
     return block_diagonal(blocks) @ a
 
 

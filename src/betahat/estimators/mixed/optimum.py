@@ -29,18 +29,21 @@ def unidentified(point: Deviance) -> set[int]:
     return set(np.nonzero(np.abs(vectors[:, values < 1e-9]) > 1e-3)[0].tolist())
 
 
-def maximize(start: Deviance) -> Deviance:
-    """Few groups of very unequal sizes can give a second maximum, where their variances are 0."""
-    best, likelihood = _ascend(_rescaled(start)), start.likelihood
+def maximize(start: Deviance, enough: float = 1e-14) -> Deviance:
+    """Few groups of very unequal sizes can give a second maximum, where their variances are 0.
+
+    The last step is one that gains less than `enough`.
+    """
+    best, likelihood = _ascend(_rescaled(start), enough), start.likelihood
     for grouping in range(len(likelihood.shapes)):
         others = np.array([f != grouping for f, _, _ in likelihood.entries])
         without = deviance_at(likelihood, best.theta * others)
         if without and without.value < best.value - _CLOSE:
-            best = _ascend(without)
+            best = _ascend(without, enough)
     return best
 
 
-def _ascend(point: Deviance) -> Deviance:
+def _ascend(point: Deviance, enough: float) -> Deviance:
     previous = np.inf
     for _ in range(MOST_STEPS):
         values, vectors = curvatures(point)
@@ -57,7 +60,7 @@ def _ascend(point: Deviance) -> Deviance:
             if gain < _CLOSE:
                 return _onto_boundary(point)
             break
-        if gain < 1e-14 and not is_saddle:
+        if gain < enough and not is_saddle:
             return _onto_boundary(moved)
         point, previous = moved, gain
     raise DataError(Text("mixed.not_converged"))
@@ -91,8 +94,8 @@ def _rescaled(point: Deviance) -> Deviance:
         moved = deviance_at(likelihood, theta)
         if moved is None or moved.value >= point.value:
             break
-        point, ratios = moved, theta[own] / point.theta[own]
-        if np.abs(np.log(ratios)).max() < 0.3:
+        point, ratios = moved, point.theta[own] / theta[own]
+        if 0.74 < ratios.min() <= ratios.max() < 1.35:
             break
     return point
 
