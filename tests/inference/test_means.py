@@ -177,3 +177,8 @@ def test_a_level_of_one_row_leaves_the_other_levels_their_marginal_effects():
     found = fit.marginal_effects().to_dict()["effects"]
     close(found[1]["estimate"], second - first)
     assert found[2]["estimate"] is None
+
+
+def test_a_marginal_effect_keeps_its_digits_beside_a_response_far_from_zero():
+    fit = bh.ols("I(y + 1e9) ~ x + z", DATA)
+    close(fit.marginal_effects()["estimate"], fit.coefficients["estimate"][1:], 1e-9)

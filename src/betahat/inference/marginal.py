@@ -155,12 +155,15 @@ def _effects(
 
     def sums(cells: Cells, level: Values | None, weights: Vector) -> tuple[Vector, Vector]:
         new = design.assemble(_at(change, rows, cells, level), size, only=moving)
-        moved = predictor + (new.times(linear.centered, linear.shift) - old_share)
-        moved += _offset_change(change, rows, cells)
+        move = new.times(linear.centered, linear.shift) - old_share
+        move += _offset_change(change, rows, cells)
+        moved = predictor + move
         slopes = (link.slope(moved) * weights)[None]
         gradient = column_sums(new, slopes, linear.shift) - column_sums(old, slopes, linear.shift)
         # Each row's own mean is taken off, so that the sum of small changes keeps its digits.
-        changes = np.where(weights == 0, 0.0, link.mean(moved) - old_mean)
+        changes = np.where(
+            weights == 0, 0.0, move if link.is_identity else link.mean(moved) - old_mean
+        )
         return np.append(gradient, np.dot(changes, weights)), slopes[0]
 
     if change.step:
