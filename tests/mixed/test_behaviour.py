@@ -263,3 +263,9 @@ def test_the_higher_of_two_maxima_is_found_where_it_has_no_variance():
     expected = stats.norm.logpdf(y, y.mean(), y.std()).sum()
     assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-12)
     assert spreads(fit) == 0
+
+
+def test_intervals_do_not_depend_on_how_the_constant_is_written():
+    data = DATA.with_columns(late=pl.col("z") > 0)
+    plain, cells = (bh.fit(f"y ~ {k} + x + late + (1 | g)", data).predict(data[:3]) for k in (1, 0))
+    assert_allclose(cells["upper"] - cells["lower"], plain["upper"] - plain["lower"], rtol=1e-8)

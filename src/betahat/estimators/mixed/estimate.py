@@ -26,6 +26,7 @@ from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import LEVERAGE_SLACK
 from betahat.numerics.solution import Solution
 
+_VECTORS = ("column_sizes", "mean_direction")
 _NUMBERS = ("df_sigma", "log_likelihood", "fixed_variance", "residual_squares", "noise")
 
 
@@ -54,6 +55,8 @@ class MixedEstimate(Estimate):
     sensitivities: Matrix
     """For Satterthwaite: along a direction d of length 1, 1 / df = 1 / `df_sigma` + sum (d'Sd)²."""
     column_sizes: Vector
+    mean_direction: Vector
+    """That of the mean of all rows: the constant, or what the columns give of it."""
     df_sigma: int
     log_likelihood: float
     fixed_variance: float
@@ -73,12 +76,12 @@ class MixedEstimate(Estimate):
                 for each in state["covariances"]
             ],
             np.array(state["sensitivities"], float).reshape(-1, linear.rank, linear.rank),
-            np.array(state["column_sizes"], float),
+            *(np.array(state[name], float) for name in _VECTORS),
             *(state[name] for name in _NUMBERS),
         )
 
     def state(self) -> Mapping[str, Any]:
-        found = {name: getattr(self, name) for name in ("sensitivities", "column_sizes", *_NUMBERS)}
+        found = {name: getattr(self, name) for name in ("sensitivities", *_VECTORS, *_NUMBERS)}
         found["covariances"] = list(map(asdict, self.covariances))
         return self.linear.state() | found | {"effects": [each.state() for each in self.effects]}
 
@@ -106,7 +109,7 @@ class MixedEstimate(Estimate):
     @cached_property
     def df(self) -> float:
         """That of the mean of all rows, which intervals of predictions use."""
-        return float(self.df_along(np.eye(1, self.linear.rank))[0])
+        return float(self.df_along(self.mean_direction[None])[0])
 
     def df_along(self, directions: Matrix) -> Vector:
         with np.errstate(invalid="ignore", divide="ignore"):

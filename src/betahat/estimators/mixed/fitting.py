@@ -107,12 +107,14 @@ def fit_mixed(rows: Rows, design: Design, *, restricted: bool) -> tuple[MixedEst
     weight, totals = moments[0].totals[0], moments[0].totals[1:-1]
     fixed = np.square(plain.information_root @ linear.centered).sum()
     fixed -= (totals @ linear.centered) ** 2 / weight
+    constant = best.triangle[:-1, :-1] @ (totals @ plain.root) * signs
     estimate = MixedEstimate(
         linear,
         effects,
         crossings,
         _sensitivities(best) * np.outer(signs, signs),
         _column_sizes(design, plain),
+        constant if constant.any() else signs,
         df_sigma=df,
         log_likelihood=float(tally.log_weight - deviance) / 2,
         fixed_variance=max(float(fixed), 0.0) / (plain.nobs - 1) * bool(design.formula.terms),
