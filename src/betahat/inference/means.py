@@ -149,9 +149,9 @@ def _through_link(model: Model, slopes: _Quantities, rows: Matrix) -> _Quantitie
 
 
 def holm(p_values: Vector) -> Vector:
-    """Holm's (1979) adjustment. As in emmeans, a test that is missing counts in the family."""
+    """Holm's (1979) adjustment. As in emmeans, a test that is missing is not of the family."""
     order, adjusted = np.argsort(p_values), np.empty(len(p_values))
-    stepped = p_values[order] * np.arange(len(order), 0, -1)
+    stepped = p_values[order] * (np.isfinite(p_values).sum() - np.arange(len(order)))
     adjusted[order] = np.minimum(np.maximum.accumulate(stepped), 1.0)
     return adjusted
 
@@ -254,7 +254,8 @@ def _pairs(model: Model, found: _Quantities, family: int) -> Pairs:
     shared_df, level = coefficients(model).df, model.options.level
     single = Estimates.of(estimate, errors, df if np.ndim(shared_df) else shared_df, level)
     families = single.p_value.reshape(len(starts), len(first) // len(starts))
-    margin = critical_value(single.df, 1 - (1 - level) / max(families.shape[1], 1)) * errors
+    tested = np.isfinite(families).sum(axis=1).clip(1).repeat(families.shape[1])
+    margin = critical_value(single.df, 1 - (1 - level) / tested) * errors
     p_values = np.concatenate([holm(p) for p in families])
     joint = replace(
         single, p_value=p_values, conf_low=estimate - margin, conf_high=estimate + margin
