@@ -365,3 +365,12 @@ def test_refusals_fit_the_case():
         bh.fit("y ~ treated:post | worker + year", table).slopes("post", by="treated")
     with pytest.raises(bh.BetahatError, match=r"^x is .* or from the same columns"):
         bh.fit("y ~ x | I(x**2) ~ price", table)
+
+
+def test_a_held_out_row_that_alone_connects_its_levels_is_counted_as_unpredicted():
+    # Two squares of workers and firms, and last the one row that joins them.
+    worker, firm = [0, 0, 1, 1, 2, 2, 3, 3] * 2 + [0], [0, 1, 0, 1, 2, 3, 2, 3] * 2 + [2]
+    data = {"y": TABLE["y"][:17], "x": TABLE["x"][:17], "worker": worker, "firm": firm}
+    found = bh.compare(["y ~ x | worker + firm"] * 2, pl.DataFrame(data), folds="loo")
+    assert "worker + firm that the training rows do not connect (1)" in str(notes(found))
+    assert "연결되지" in found.summary("ko")
