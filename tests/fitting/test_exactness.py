@@ -197,3 +197,36 @@ def test_a_wide_factor_with_a_rare_reference_level_gives_the_differences_of_mean
     assert_allclose(found["estimate"], np.r_[3.0, y.mean(axis=1) - 3], rtol=1e-13)
     errors = sigma * np.sqrt(np.r_[1, np.full(levels, 1 + 1 / each)])
     assert_allclose(found["std_error"], errors, rtol=1e-12)
+
+
+def far_from_zero(origin, rows=90):
+    """A time that varies little for its size, beside a factor whose last level has two rows."""
+    chance = np.random.default_rng(3)
+    x, y = chance.normal(size=(2, rows))
+    time, level = chance.integers(6, size=rows) + origin, np.r_[3, 3, np.arange(rows - 2) % 3]
+    time[:2] = origin, origin + 3
+    return pl.DataFrame({"x": x, "y": y, "time": time, "level": level})
+
+
+@pytest.mark.parametrize("origin", [2015, 1_000_000])
+def test_leverages_keep_their_digits_beside_products_with_a_large_mean(origin):
+    data = far_from_zero(origin)
+    found = bh.ols("y ~ time * x * C(level)", data).influence()["leverage"].to_numpy()
+    t, x = (data["time"] - origin).to_numpy(), data["x"].to_numpy()
+    columns, expected = np.column_stack([x**0, t, x, t * x]), np.ones(len(x))
+    for level in range(3):
+        own = data["level"].to_numpy() == level
+        expected[own] = (np.linalg.qr(columns[own])[0] ** 2).sum(axis=1)
+    # The products themselves are rounded to this share of their spread.
+    assert_allclose(found, expected, rtol=1e-14 * origin)
+    assert found[:2].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("origin", [2015, 19_000])
+def test_a_repeated_column_is_not_blamed_on_the_powers_of_a_year(origin):
+    data = far_from_zero(origin).with_columns(copy=(pl.col("level") == 1) * 1.0)
+    powers = "time + I(time**2)" + " + I(time**3)" * (origin == 2015)
+    fit = bh.ols(f"y ~ {powers} + C(level) + copy", data)
+    (note,) = (note for note in fit.notes if note.code == "aliased")
+    assert "copy repeats C(level)[T.1], so" in note.message
+    assert fit.anova().table["df"].to_list()[:2] == [1, 1]

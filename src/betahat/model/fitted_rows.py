@@ -10,7 +10,7 @@ from betahat.design.frame import Frame
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import Indices, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.projection import LEVERAGE_SLACK, row_variances
+from betahat.numerics.projection import is_one, row_variances
 
 if TYPE_CHECKING:
     from betahat.model.estimate import Estimate
@@ -91,7 +91,7 @@ class FittedRows:
         if regressors.weights is not None:
             leverage *= regressors.weights
         leverage += self.absorbed_leverage
-        leverage[leverage > 1 - LEVERAGE_SLACK] = 1.0
+        leverage[is_one(leverage, self.estimate.linear)] = 1.0
         return leverage
 
     @cached_property

@@ -23,7 +23,7 @@ from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.grouped import grouped_sums
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import TILE_CELLS, BlockMatrix, Tile
-from betahat.numerics.projection import LEVERAGE_SLACK, stays_sparse
+from betahat.numerics.projection import LEVERAGE_SLACK, is_one, stays_sparse
 from betahat.passes.chronology import in_time_order
 from betahat.passes.rows import Rows
 from betahat.passes.states import merge
@@ -174,7 +174,7 @@ def _leverages(
 ) -> tuple[Vector, list[Matrix]]:
     """The regressors' share of these rows' leverages, and the q of those whose leverage is 1."""
     leverage, estimate = np.einsum("ij,ij->j", q, q), rows.estimate
-    alone = leverage > 1 - LEVERAGE_SLACK
+    leverage[alone := is_one(leverage, estimate.linear)] = 1.0
     if rows.design.formula.absorbed:
         # The absorbed share may be known only roughly, so the residual must vanish as well.
         noise = 1e-6 * math.sqrt(estimate.dispersion) + 100 * estimate.rounding

@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.triangle import column_lengths, triangulate, unshifted_lengths
+from betahat.numerics.triangle import column_lengths, solve_upper, triangulate, unshifted_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +67,14 @@ class LinearPredictor:
     def repeats(self) -> Matrix:
         """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
         weights, rank = np.zeros((len(self.kept) - self.rank, len(self.kept))), self.rank
-        if rank and len(weights):
+        if len(weights):
             # The normal equations would square the condition number.
             r = triangulate(self.information_root[:, np.argsort(~self.kept, kind="stable")])[:rank]
-            weights[:, self.kept] = solve_triangular(r[:, :rank], r[:, rank:]).T
+            weights[:, self.kept] = solve_upper(r[:, :rank], r[:, rank:]).T
+        # Among nearly parallel columns, the rounding of the data alone gives large weights.
+        slack = self.alias_tolerance * self.sizes * math.sqrt(self.nobs)
+        noise = np.outer(np.abs(weights) @ slack + slack[~self.kept], column_lengths(self.root.T))
+        weights[np.abs(weights) <= noise] = 0.0
         weights[:, 0] += self.shift[~self.kept] - weights @ self.shift
         shares = np.abs(weights) * self.sizes
         weights[shares <= self._tolerance * shares.max(axis=1, keepdims=True)] = 0.0

@@ -1,13 +1,20 @@
 """Rows in the coordinates where the design is orthonormal: leverages and variances of fits."""
 
+import math
+
 import numpy as np
 
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 
 # A row whose leverage is within this of 1 is fitted exactly, whatever its response.
 LEVERAGE_SLACK = 1e-10
+
+
+def is_one(leverage: Vector, linear: LinearPredictor) -> Mask:
+    """Nearly parallel columns leave a leverage fewer digits than `LEVERAGE_SLACK` has."""
+    return leverage > 1 - max(LEVERAGE_SLACK, 10 * EPSILON * math.sqrt(linear.inflation))
 
 
 def stays_sparse(block: BlockMatrix, linear: LinearPredictor) -> bool:

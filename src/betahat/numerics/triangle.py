@@ -61,7 +61,11 @@ def unshifted_lengths(r: Matrix, shift: Vector) -> Vector:
 
 
 def invert(r: Matrix) -> Matrix:
-    inverse: Matrix = lapack.dtrtri(r)[0] if len(r) else r
+    """X with R X nearest the identity, so that Z X is orthonormal.
+
+    LAPACK's inverse is that accurate from the left only, so it is given the transpose.
+    """
+    inverse: Matrix = np.asfortranarray(lapack.dtrtri(r.T, lower=True)[0].T) if len(r) else r
     return inverse
 
 
