@@ -19,6 +19,7 @@ from betahat.design.recipe import Recipe
 from betahat.errors import FormulaError, OptionError, ResponseError
 from betahat.estimators.ols import LeastSquares
 from betahat.formula import Chain, Formula, Name, Term, Variable, quote
+from betahat.formula.functions import function_of
 from betahat.inference.settings import loosely
 from betahat.keywords import FitKeywords
 from betahat.messages import Mention, Text
@@ -172,8 +173,9 @@ def _with_product(recipe: Recipe, product: Term) -> str:
 
 def _centered(recipe: Recipe, variables: Sequence[Variable]) -> dict[Variable, Variable]:
     """How each is written once it is centered, unless it has levels or is centered already."""
-    numbers = (v for v in variables if v in recipe.numerics)
-    plain = (v for v in numbers if not v.code.startswith(("center(", "scale(")))
+    plain = (
+        v for v in variables if v in recipe.numerics and not function_of(v.expression).rescales
+    )
     return {v: replace(v, text=f"center({v.text})") for v in plain}
 
 

@@ -23,6 +23,7 @@ from betahat.design.derived import with_derived
 from betahat.design.levels import label
 from betahat.errors import DataError, FormulaError
 from betahat.formula import Call, Name, quote
+from betahat.formula.functions import function_of
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.horizon import time_of
@@ -199,6 +200,31 @@ def grid(source: FileSource, start: int) -> Json:
         for row in source.grid(start, ROWS_SHOWN)
     ]
     return {"rows": rows, "header": source.how_read().get("header"), "total": source.last_line}
+
+
+def predictors(model: Model) -> list[Json]:
+    """For the pickers of adjusted means, slopes and labels."""
+    formula, ties = model.formula, model.design.recipe.ties
+    found, computed, curved = dict[str, Json](), dict[str, list[str]](), set()
+    for variable in formula.variables:
+        partners = (v for t in formula.terms if variable in t.variables for v in t.variables)
+        is_factor, names = model.design.levels(variable) is not None, ties.behind(variable)
+        found[variable.label] = {
+            "columns": variable.expression.columns,
+            "is_factor": is_factor,
+            "crossed_with": [*{v.label: 0 for v in partners if v != variable}],
+        }
+        steps = [function_of(part) for part in ties.parts(variable) if part.operands]
+        if steps and not is_factor and [ties.columns[n].kind for n in names] == [Kind.NUMBER]:
+            computed.setdefault(names[0], []).append(variable.label)
+            curved.update(names[0] for step in steps if not step.rescales)
+    for name, curves in ((name, own) for name, own in computed.items() if name in curved):
+        # Along a curve the slope depends on the column itself, which is then one more moderator.
+        others = [o for each in curves for o in found[each]["crossed_with"] if o not in curves]
+        new = {"columns": [name], "is_factor": False, "crossed_with": []}
+        own = found.setdefault(quote(name), new)
+        own["crossed_with"] = [*dict.fromkeys([*own["crossed_with"], *others, quote(name)])]
+    return [{"label": text, **each} for text, each in found.items()]
 
 
 def prediction_form(model: Model, description: Description) -> Json:

@@ -60,6 +60,8 @@ class Function:
     """All values that it can have, in order, if they are a closed set."""
     is_wave: bool = False
     """Whether its values repeat as its argument grows."""
+    rescales: Literal["centered", "standardized"] | None = None
+    """How it changes its argument, if it only moves the mean to 0 and perhaps changes the unit."""
     learns: Learner | None = None
     """How it learns from the training rows, if it does."""
     width: Callable[..., int] | None = None
@@ -140,10 +142,14 @@ FUNCTIONS: dict[str, Function] = {
     **{name: Function(compute=getattr(np, name)) for name in ("log2", "log10", "exp", "abs")},
     **{name: Function(compute=getattr(np, name), is_wave=True) for name in ("sin", "cos")},
     "center": Function(
-        compute=lambda x, mean, std: x - mean, learns=MEAN_AND_STD, other_names=("centre",)
+        compute=lambda x, mean, std: x - mean,
+        rescales="centered",
+        learns=MEAN_AND_STD,
+        other_names=("centre",),
     ),
     "scale": Function(
         compute=lambda x, mean, std: (x - mean) / std,
+        rescales="standardized",
         learns=MEAN_AND_STD,
         other_names=("standardize",),
     ),
@@ -252,6 +258,7 @@ _NO_FUNCTION = Function()
 ELEMENTWISE = tuple(name for name, f in FUNCTIONS.items() if isinstance(f.compute, np.ufunc))
 CALENDAR = tuple(name for name, f in FUNCTIONS.items() if f.takes is Kind.DATE)
 BASES = tuple(name for name, f in FUNCTIONS.items() if f.width)
+RESCALINGS = {name: f.rescales for name, f in FUNCTIONS.items() if f.rescales}
 LEARNED = tuple(name for name, f in FUNCTIONS.items() if f.learns)
 
 

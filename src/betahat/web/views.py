@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from betahat import plots, tables
-from betahat.api.outline import variable as variable_of
-from betahat.api.overview import reading_codes
+from betahat.api.overview import predictors, reading_codes
 from betahat.errors import BetahatError, Note
 from betahat.messages import Language, Text
 from betahat.results.base import Result
@@ -142,7 +141,7 @@ def fit_view(fit: Fit, language: Language) -> Json:
         "headline": [_tile(fact, language) for fact in facts if fact.key in headline],
         "placed_notes": [_placed(note, fit, of_reading, language) for note in fit.notes],
         "terms": [term.label for term in model.formula.terms],
-        "variables": _variables(fit),
+        "variables": predictors(model),
         "plots": {kind: Text(f"plots.{kind}").render(language) for kind in kinds_for(model)},
     }
 
@@ -160,48 +159,6 @@ def _placed(note: Note, fit: Fit, of_reading: set[str], language: Language) -> J
     single = len({coefficients[i].term for i in rows}) == 1
     of_data = of_rows or (note.code in of_reading and not single)
     return {**spoken(note, language), "rows": rows, "single_term": single, "of_data": of_data}
-
-
-def _variables(fit: Fit) -> list[Json]:
-    """The predictors, for the pickers of adjusted means, slopes and labels."""
-    model, found = fit.model, list[Json]()
-    for variable in model.formula.variables:
-        levels = model.design.levels(variable)
-        partners = [t.variables for t in model.formula.terms if variable in t.variables]
-        found.append(
-            {
-                "label": variable.label,
-                "columns": variable.expression.columns,
-                "is_factor": levels is not None,
-                "crossed_with": [*{v.label: 0 for vs in partners for v in vs if v != variable}],
-            }
-        )
-    for name, curves in _curves(fit).items():
-        # Along a curve the slope depends on the column itself, which is then one more moderator.
-        label = variable_of(name)["text"]
-        partners_of = (each["crossed_with"] for each in found if each["label"] in curves)
-        others = [other for each in partners_of for other in each if other not in curves]
-        own = next((each for each in found if each["label"] == label), None)
-        if own is None:
-            own = {"label": label, "columns": [name], "is_factor": False, "crossed_with": []}
-            found.append(own)
-        own["crossed_with"] = [*dict.fromkeys([*own["crossed_with"], *others, label])]
-    return found
-
-
-def _curves(fit: Fit) -> dict[str, list[str]]:
-    """For each numeric column with a curve, the labels of the predictors made from it alone."""
-    model, found, curved = fit.model, dict[str, list[str]](), set()
-    ties = model.design.recipe.ties
-    for variable in model.formula.variables:
-        names, is_number = ties.behind(variable), model.design.levels(variable) is None
-        is_computed = any(part.operands for part in ties.parts(variable))
-        if is_number and is_computed and [ties.columns[n].kind for n in names] == ["number"]:
-            found.setdefault(names[0], []).append(variable.label)
-            own = variable_of(names[0])["text"]
-            if variable.expression.code not in (f"center({own})", f"scale({own})"):
-                curved.add(names[0])
-    return {name: labels for name, labels in found.items() if name in curved}
 
 
 def forecast_view(forecast: Forecast, language: Language) -> Json:

@@ -10,7 +10,7 @@ import numpy as np
 from betahat.data.blocks import Kind
 from betahat.design.columns import Coding
 from betahat.formula import Call, Expression, Name, Variable
-from betahat.formula.functions import ELEMENTWISE
+from betahat.formula.functions import ELEMENTWISE, function_of
 from betahat.inference.estimates import coefficients
 from betahat.inference.scenarios import Scenarios
 from betahat.messages import Text
@@ -61,14 +61,14 @@ class CoefficientSentences:
 
     def _step(self, variable: Variable) -> _Increment:
         expression, name = variable.expression, self.labels.variable(variable)
-        function = function_name(expression)
+        function, rescales = function_name(expression), function_of(expression).rescales
         if (scales := self.design.learned.scales.get(variable.code)) is not None:
             return _Increment(Text("narrative.per_known_sd", name=name, sd=estimate(scales[0][1])))
         if ends := two_valued(self.model).get(variable.code):
             reference, level = (self.labels.equation(variable, f"{end:g}") for end in ends)
             words = Text("narrative.against", level=level, reference=reference)
             return _Increment(words, ends[1] - ends[0])
-        if function in ("center", "scale", *_LOGS):
+        if rescales or function in _LOGS:
             expression = expression.operands[0]
             name = self.labels.expression(expression)
         if function in _LOGS:
@@ -76,7 +76,7 @@ class CoefficientSentences:
             return _Increment(
                 Text("narrative.per_tenth", name=name), math.log(1.1) / _log_of_base(function)
             )
-        if function == "scale":
+        if rescales == "standardized":
             return _Increment(Text("narrative.per_sd", name=name))
         is_date = self._kind(expression) is Kind.DATE
         return _Increment(Text("narrative.per_day" if is_date else "narrative.per_unit", name=name))

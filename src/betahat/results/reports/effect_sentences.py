@@ -13,7 +13,7 @@ import numpy as np
 from betahat.data.blocks import Kind
 from betahat.design.columns import Coding, TermColumns
 from betahat.formula import Term, Variable
-from betahat.formula.functions import BASES, CALENDAR
+from betahat.formula.functions import BASES, CALENDAR, function_of
 from betahat.inference.estimates import coefficients, standardized_columns, wald
 from betahat.messages import Text
 from betahat.model.estimator import overridable
@@ -164,7 +164,7 @@ class _TermSentences(CoefficientSentences):
         (first, index), (second, other) = sorted(parts, key=lambda part: part[0].levels is not None)
         if first.levels is None:
             predictor: Words = self.labels.variable(first.variable)
-            is_scaled = function_name(first.variable.expression) == "scale"
+            is_scaled = function_of(first.variable.expression).rescales == "standardized"
             if is_scaled or first.variable.code in self.design.learned.scales:
                 predictor = Text("narrative.standardized", name=predictor)
             subject = Text("narrative.slope", response=self.linear, predictor=predictor)
@@ -223,7 +223,7 @@ class _TermSentences(CoefficientSentences):
     def _zero(self, variable: Variable) -> Words:
         if variable.code in self.design.learned.scales:
             return Text("narrative.at_mean", name=self.labels.variable(variable))
-        if function_name(variable.expression) in ("center", "scale"):
+        if function_of(variable.expression).rescales:
             inner = self.labels.expression(variable.expression.operands[0])
             return Text("narrative.at_mean", name=inner)
         zero = "1970-01-01" if self._kind(variable.expression) is Kind.DATE else "0"

@@ -11,14 +11,14 @@ from typing import Any, Self
 from betahat.design.columns import Coding, Coefficient
 from betahat.errors import OptionError
 from betahat.formula import Call, Expression, Formula, Name, Term, Variable
-from betahat.formula.functions import unwrapped
+from betahat.formula.functions import RESCALINGS, unwrapped
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.tables import Code, Document, Fact, Notes, Number, Picture, Row, Symbol, TableColumn
 
 # Fields and values of messages that may equal a column's name without being one.
 _NOT_NAMES = {"key", "code", "about", "kind", "tone", "level", "reference", "value", "path", "data"}
-_RESCALED = re.compile(r"(?<![\w.])(?:center|scale)\(([^()]*(?:\([^()]*\)[^()]*)*)\)")
+_RESCALED = re.compile(rf"(?<![\w.])(?:{'|'.join(RESCALINGS)})\(([^()]*(?:\([^()]*\)[^()]*)*)\)")
 _COUNTED = re.compile(r"(.+) \(([\d,]+)\)")
 _POWER = re.compile(r" ?\*\* ?([23])(?![\d.])")
 
@@ -121,8 +121,8 @@ class Labels:
         variables = [v for m in models for v in (m.formula.response, *m.formula.variables)]
         calls = [part for v in variables for part in v.expression.walk() if isinstance(part, Call)]
         found = {
-            function: [*{self.expression(c): 0 for c in calls if c.function == function}]
-            for function in ("center", "scale")
+            how: [*{self.expression(c): 0 for c in calls if c.function == function}]
+            for function, how in RESCALINGS.items()
         }
         return [Text(f"paper.{key}_names", names=names) for key, names in found.items() if names]
 
