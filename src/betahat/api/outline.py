@@ -35,32 +35,33 @@ def named_columns(options: Mapping[str, Any]) -> dict[str, list[str]]:
 
 
 def outline(text: str, source: Source, options: Mapping[str, Any]) -> Json:
-    """`rest` is whatever the written-out formula has after its terms."""
+    """Each part that follows the terms is given by its text and its columns."""
     taken = [name for names in named_columns(options).values() for name in names]
     formula = read_formula(text, tuple(source.names), (*taken, *source.left_out))
-    beyond = (*formula.absorbed, *formula.instrumented, *formula.instruments)
-    start = f"{formula.response.text} ~ {int(formula.has_constant)}"
     return {
         "formula": text,
         "response": _described(formula.response),
         "terms": [[_described(each) for each in term.variables] for term in formula.exogenous],
         "intercept": formula.has_constant,
-        "absorbed": [term.joined for term in formula.absorbed],
-        "instrumented": [term.text for term in formula.instrumented],
-        "instruments": [term.text for term in formula.instruments],
+        "offsets": [_part(f"offset({each.text})", each) for each in formula.offsets],
         "random": [
-            {
-                "group": t.group.text,
+            _part(t.text, *t.group.variables, *(v for s in t.slopes for v in s.variables))
+            | {
+                "group": _part(t.group.text, *t.group.variables),
                 "intercept": t.intercept,
-                "slopes": [s.text for s in t.slopes],
-                "text": t.text,
+                "slopes": [_part(s.text, *s.variables) for s in t.slopes],
             }
             for t in formula.random
         ],
-        "taken": [name for term in beyond for name in term.columns],
+        "absorbed": [_part(t.joined, *t.variables) for t in formula.absorbed],
+        "instrumented": [_part(t.text, *t.variables) for t in formula.instrumented],
+        "instruments": [_part(t.text, *t.variables) for t in formula.instruments],
         "has_dot": formula.has_dot,
-        "rest": formula.keeping([]).expanded.removeprefix(start),
     }
+
+
+def _part(text: str, *variables: Variable) -> Json:
+    return {"text": text, "columns": [*{n: 0 for v in variables for n in v.expression.raw_columns}]}
 
 
 def _described(found: Variable) -> Json:

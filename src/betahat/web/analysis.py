@@ -14,6 +14,8 @@ from betahat.web.workspace import Opened
 
 Json = dict[str, Any]
 
+_PARTS = ("offsets", "random", "absorbed", "instrumented", "instruments")
+
 
 class Analysis(Strict):
     reading: ReadingOptions = ReadingOptions()
@@ -45,7 +47,7 @@ class AnalysisChange(Strict):
 def outline_of(model: Json, opened: Opened) -> Json | None:
     """`None` for a formula that cannot be read."""
     if not (formula := str(model.get("formula", ""))):
-        return {"formula": "", "response": None, "terms": [], "intercept": True, "rest": ""}
+        return {"formula": "", "response": None, "terms": [], "intercept": True}
     with suppress(BetahatError):
         return outlines.outline(formula, opened.source, model)
     return None
@@ -119,31 +121,23 @@ class Rereading:
                 self.dropped.append(_text(term))
         if not _columns([[old["response"]]]) <= self._names:
             return ""
-        rest = self._rest(old)
+        parts = [self._kept(old[part]) for part in _PARTS]
+        offsets, random, absorbed, *stages = parts
+        if not all(stages):
+            self.dropped += [text for side in stages for text in side]
         is_same = terms == [_text(term) for term in [[old["response"]], *old["terms"]]]
-        if is_same and rest == old["rest"]:
+        if is_same and [*map(len, parts)] == [len(old[part]) for part in _PARTS]:
             return str(model["formula"])
         response, *predictors = terms
-        right = " + ".join(predictors if old["intercept"] else ["0", *predictors])
-        return f"{response} ~ {right or 1}{rest}"
+        first = (predictors or ["1"]) if old["intercept"] else ["0", *predictors]
+        bars = [" + ".join(first + offsets + random), " + ".join(absorbed)]
+        bars += [" ~ ".join(map(" + ".join, stages))] if all(stages) else []
+        return f"{response} ~ {' | '.join(filter(None, bars))}"
 
-    def _rest(self, old: Json) -> str:
-        """What follows the terms: offsets, random terms, absorbed effects and instruments."""
-
-        def kept(texts: list[str], sign: str = "+") -> list[str]:
-            start = f"{old['response']['text']} ~ 1 {sign} "
-            lost = [t for t in texts if not outline_of({"formula": start + t}, self._after)]
-            self.dropped += lost
-            return [text for text in texts if text not in lost]
-
-        random = [term["text"] for term in old["random"]]
-        stages = old["instrumented"], old["instruments"]
-        offsets = old["rest"].removesuffix(_parts(random, old["absorbed"], *stages))
-        added = kept([f"offset({text}" for text in offsets.split(" + offset(")[1:]] + random)
-        absorbed, sides = kept(old["absorbed"], "|"), [*map(kept, stages)]
-        if not all(sides):
-            self.dropped += [text for side in sides for text in side]
-        return _parts(added, absorbed, *sides)
+    def _kept(self, parts: list[Json]) -> list[str]:
+        lost = [part for part in parts if not {*part["columns"]} <= self._names]
+        self.dropped += [part["text"] for part in lost]
+        return [part["text"] for part in parts if part not in lost]
 
     def _variable(self, variable: Json) -> Json:
         """A form suits one kind of column, and a reference level must be among the levels."""
@@ -168,15 +162,6 @@ def _kind(opened: Opened, name: str) -> str | None:
     with suppress(BetahatError):
         return opened.source.column(name).kind if name in opened.source.names else None
     return None
-
-
-def _parts(
-    added: list[str], absorbed: list[str], instrumented: list[str], instruments: list[str]
-) -> str:
-    bars = [" + ".join(absorbed)] if absorbed else []
-    if instrumented and instruments:
-        bars.append(f"{' + '.join(instrumented)} ~ {' + '.join(instruments)}")
-    return "".join([*(f" + {text}" for text in added), *(f" | {part}" for part in bars)])
 
 
 def _text(term: list[Json]) -> str:

@@ -1,23 +1,17 @@
 // The formula as the pickers see it. The server reads a formula into an outline, and a click
 // changes the outline and writes it out again. A variable of an outline is `{text, column,
-// columns, form, reference}`, where only one that the pickers can write has a `form`.
+// columns, form, reference}`, where only one that the pickers can write has a `form`. Each part that
+// follows the terms, such as an offset or an instrument, is `{text, columns}`.
 
 import { addedTo } from "./places.js";
-import {
-  analysis,
-  announce,
-  change,
-  columnNamed,
-  columns,
-  isSettled,
-  settled,
-  tidy,
-} from "./state.js";
+import { analysis, announce, change, columnNamed, isSettled, settled, tidy } from "./state.js";
 import { toast } from "./toast.js";
 import { settings, t } from "./words.js";
 
-export const termText = (term) => term.map(({ text }) => text).join(":");
+export const texts = (parts) => parts.map(({ text }) => text);
+export const termText = (term) => texts(term).join(":");
 const uses = (term, name) => term.some(({ column }) => column === name);
+const mentions = (parts, name) => parts.some(({ columns }) => columns.includes(name));
 export const inModel = (name) => analysis.outline.terms.some((term) => uses(term, name));
 export const isResponse = (name) => analysis.outline.response?.column === name;
 
@@ -25,54 +19,49 @@ export const isResponse = (name) => analysis.outline.response?.column === name;
 const isRead = () => analysis.outline.formula === (analysis.model.formula ?? "");
 export const isUnreadable = () => !isRead() && isSettled();
 
-export function written({ response, terms, intercept, rest }) {
+export function written({ response, terms, intercept, offsets, random, ...bars }) {
   if (!response) return "";
-  const right = [...(intercept ? [] : ["0"]), ...terms.map(termText)].join(" + ");
-  return `${response.text} ~ ${right || "1"}${rest}`;
+  const sum = (parts) => texts(parts).join(" + ");
+  const own = [...(intercept ? [] : ["0"]), ...terms.map(termText)].join(" + ") || "1";
+  const right = [own, ...texts(offsets), ...texts(random)].join(" + ");
+  const stages = bars.instruments.length && `${sum(bars.instrumented)} ~ ${sum(bars.instruments)}`;
+  return `${response.text} ~ ${[right, sum(bars.absorbed), stages].filter(Boolean).join(" | ")}`;
 }
 
-const EXPOSURE = / \+ offset\(log\((`[^`]+`|[^()\s]+)\)\)/;
+/** The random terms, and what stands behind the bars. */
+export const partsOf = ({ random, absorbed, instrumented, instruments }) =>
+  [random, absorbed, instrumented, instruments].flat();
 
-/** The column, as a formula spells it, whose logarithm is the offset. */
-export const exposureOf = ({ rest }) => rest.match(EXPOSURE)?.[1];
+const exposure = (name) => ({ text: `offset(log(${columnNamed(name)?.quoted}))`, columns: [name] });
+const isExposure = ({ text, columns }) => text === exposure(columns[0]).text;
 
-export function setExposure(outline, quoted) {
-  outline.rest = (quoted ? ` + offset(log(${quoted}))` : "") + outline.rest.replace(EXPOSURE, "");
+/** The column whose logarithm is the offset. */
+export const exposureOf = ({ offsets }) => offsets.find(isExposure)?.columns[0];
+
+export function setExposure(outline, name) {
+  const present = outline.offsets.find(isExposure);
+  outline.offsets = outline.offsets.filter((offset) => offset !== present);
+  if (name) outline.offsets.unshift(exposure(name));
 }
 
 export function randomTerm(group, slopes, intercept = true) {
-  const text = `(${[Number(intercept), ...slopes].join(" + ")} | ${group})`;
-  return { group, slopes, intercept, text };
-}
-
-function writtenParts({ random = [], absorbed = [], instrumented = [], instruments = [] }) {
-  const sum = (texts) => texts.join(" + ");
-  const stages = instruments.length ? `${sum(instrumented)} ~ ${sum(instruments)}` : "";
-  const bars = [sum(absorbed), stages].map((part) => part && ` | ${part}`);
-  return [...random.map(({ text }) => ` + ${text}`), ...bars].join("");
+  const text = `(${[Number(intercept), ...texts(slopes)].join(" + ")} | ${group.text})`;
+  return { group, slopes, intercept, text, columns: [group, ...slopes].flatMap((p) => p.columns) };
 }
 
 /** Changes the random terms or what stands behind the bars. Instruments need both their sides. */
 export function setParts({ outline, model }, parts) {
-  const offsets = outline.rest.slice(0, outline.rest.length - writtenParts(outline).length);
   Object.assign(outline, parts);
-  if (!outline.instrumented?.length || !outline.instruments?.length)
+  if (!outline.instrumented.length || !outline.instruments.length)
     Object.assign(outline, { instrumented: [], instruments: [] });
-  if (!outline.random?.length) delete model.ml;
-  outline.rest = offsets + writtenParts(outline);
+  if (!outline.random.length) delete model.ml;
 }
-
-const NAMES = /`[^`]+`|"[^"]*"|'[^']*'|[\p{L}\p{N}_.]+\(?/gu;
-
-const mentions = (text, { quoted }) => text.match(NAMES)?.includes(quoted);
 
 /** Takes a column out of the random terms and the bars, and gives what went. */
 function withdrawFromParts(next, name) {
-  const { random = [], absorbed = [], instrumented = [], instruments = [] } = next.outline;
-  const isOther = (text) => !mentions(text, columnNamed(name));
-  const all = ({ random = [], absorbed = [], instrumented = [], instruments = [] }) =>
-    [random.map(({ text }) => text), absorbed, instrumented, instruments].flat();
-  const before = all(next.outline);
+  const { random, absorbed, instrumented, instruments } = next.outline;
+  const isOther = (part) => !mentions([part], name);
+  const before = texts(partsOf(next.outline));
   setParts(next, {
     random: random
       .map(({ group, slopes, intercept }) => randomTerm(group, slopes.filter(isOther), intercept))
@@ -81,16 +70,14 @@ function withdrawFromParts(next, name) {
     instrumented: instrumented.filter(isOther),
     instruments: instruments.filter(isOther),
   });
-  return before.filter((text) => !all(next.outline).includes(text));
+  return before.filter((text) => !texts(partsOf(next.outline)).includes(text));
 }
 
 /** Whether a column stands behind a bar by itself, and so cannot also be a term. */
-function isBehindBar({ absorbed = [], instrumented = [], instruments = [] }, { text, column }) {
-  const own = columnNamed(column);
+function isBehindBar({ absorbed, instrumented, instruments }, { text, column }) {
   // Beside an instrumented log(x), x would be endogenous too. Beside x:z it may be the moderator.
-  const isOwn = (term) =>
-    mentions(term, own) && !columns().some((other) => other !== own && mentions(term, other));
-  return absorbed.includes(own.quoted) || instruments.includes(text) || instrumented.some(isOwn);
+  const alone = [...absorbed, ...instrumented].filter(({ columns }) => columns.length === 1);
+  return mentions(alone, column) || texts(instruments).includes(text);
 }
 
 /** The names of the forms that suit a column. */
@@ -133,8 +120,8 @@ export async function editOutline(edit) {
   if (!isRead()) return toast(t("mend_formula"));
   await change((next) => {
     edit(next.outline, next);
-    const { response, terms, rest } = next.outline;
-    if (!response && (terms.length || rest)) {
+    const { response, terms } = next.outline;
+    if (!response && (terms.length || partsOf(next.outline).length)) {
       Object.assign(next, structuredClone(analysis));
       return toast(t("response_first"));
     }
@@ -144,12 +131,12 @@ export async function editOutline(edit) {
 }
 
 /** Takes columns out of the terms, and gives the other terms that had to go with them. */
-function withdraw(next, names) {
+function withdraw(next, names, has = uses) {
   const { outline } = next;
   const others = [];
   for (const name of names) {
     const own = variableOf(name, next);
-    const leaving = outline.terms.filter((term) => uses(term, name));
+    const leaving = outline.terms.filter((term) => has(term, name));
     if (leaving.length) remember(next, own);
     outline.terms = outline.terms.filter((term) => !leaving.includes(term));
     others.push(...leaving.map(termText).filter((text) => text !== own.text));
@@ -163,12 +150,10 @@ export async function setResponse(name) {
   let gone = [];
   await editOutline((outline, next) => {
     const own = variableOf(name, next);
-    gone = [...withdraw(next, [name]), ...withdrawFromParts(next, name)];
     // A term of several columns, such as I(x / z), would explain the response by itself.
-    const shared = outline.terms.filter((term) => term.some((v) => v.columns.includes(name)));
-    outline.terms = outline.terms.filter((term) => !shared.includes(term));
-    gone = [...gone, ...shared.map(termText)].filter((text) => text !== own.text);
-    if (exposureOf(outline) === columnNamed(name).quoted) setExposure(outline, null);
+    gone = [...withdraw(next, [name], mentions), ...withdrawFromParts(next, name)];
+    gone = gone.filter((text) => text !== own.text);
+    outline.offsets = outline.offsets.filter((offset) => !mentions([offset], name));
     outline.response = settings.forms[own.form]?.response ? own : spelled(name);
     for (const follow of addedTo("response.picked")) follow(columnNamed(name), next);
   });
@@ -204,7 +189,7 @@ export function addInteraction(names) {
           other.length === wanted.length &&
           wanted.every(({ text }) => other.some((variable) => variable.text === text)),
       );
-    const isAbsorbed = ({ column }) => outline.absorbed?.includes(columnNamed(column).quoted);
+    const isAbsorbed = ({ column }) => texts(outline.absorbed).includes(columnNamed(column).quoted);
     const margins = term.filter((variable) => !isAbsorbed(variable)).map((variable) => [variable]);
     outline.terms.push(...[...margins, term].filter((t) => !has(t)));
     outline.terms.sort((a, b) => a.length - b.length);

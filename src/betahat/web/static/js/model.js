@@ -1,6 +1,6 @@
 // The present model: its options, and the questions that are asked about it.
 
-import { written } from "./formula.js";
+import { partsOf, written } from "./formula.js";
 import { query } from "./queries.js";
 import { analysis, announce, change, path, tidy } from "./state.js";
 import { declared, t } from "./words.js";
@@ -36,10 +36,7 @@ export function withoutDot({ model: { formula }, outline } = analysis) {
 export const applyAdvice = (changes) => setModel(changes).then(() => announce(t("applied")));
 
 /** Whether it has absorbed effects, instruments or random terms, which no search can change. */
-export function hasParts() {
-  const { absorbed = [], instruments = [], random = [] } = analysis.outline;
-  return [...absorbed, ...instruments, ...random].length > 0;
-}
+export const hasParts = () => partsOf(analysis.outline).length > 0;
 
 /** Changes fields of the model. An option that is emptied or set to its default is left out. */
 export function setModel(changes) {

@@ -8,7 +8,8 @@ import { toast } from "./toast.js";
 import { t } from "./words.js";
 
 export const STEPS = ["data", "prepare", "model", "check", "improve", "predict", "export"];
-const NO_OUTLINE = { formula: "", response: null, terms: [], intercept: true, rest: "" };
+const NO_PARTS = { offsets: [], random: [], absorbed: [], instrumented: [], instruments: [] };
+const NO_OUTLINE = { formula: "", response: null, terms: [], intercept: true, ...NO_PARTS };
 const RETRY_AFTER = 1500;
 const MOST_UNDOS = 100;
 const CONFLICT = 409;
@@ -77,7 +78,7 @@ export async function load() {
 
 function accept(answer) {
   const sameReading = equal(answer.analysis.reading, confirmed?.reading);
-  const outline = answer.outline ?? (sameReading ? analysis.outline : NO_OUTLINE);
+  const outline = { ...NO_OUTLINE, ...(answer.outline ?? (sameReading && analysis.outline)) };
   Object.assign(state, { dataset: answer.dataset, error: null });
   revision = answer.revision;
   confirmed = { ...answer.analysis, outline };

@@ -90,9 +90,8 @@ function eventPicker(column) {
 
 function exposurePicker() {
   const numbers = columns().filter(({ name, kind }) => kind === "number" && !isResponse(name));
-  const typed = exposureOf(analysis.outline);
-  const set = (name) => editOutline((outline) => setExposure(outline, columnNamed(name)?.quoted));
-  const chosen = numbers.find(({ quoted }) => quoted === typed)?.name ?? "";
+  const set = (name) => editOutline((outline) => setExposure(outline, name));
+  const chosen = exposureOf(analysis.outline) ?? "";
   const offered = [["", t("none")], ...named(numbers)];
   return selectField("exposure", t("exposure"), offered, chosen, set, { hint: t("exposure_hint") });
 }

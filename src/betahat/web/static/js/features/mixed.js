@@ -12,7 +12,7 @@ import { t } from "../words.js";
 /** `edit` makes the new random terms from the present ones. */
 function editRandom(edit) {
   formula.editOutline((outline, next) =>
-    formula.setParts(next, { random: edit(outline.random ?? [], outline) }),
+    formula.setParts(next, { random: edit(outline.random, outline) }),
   );
 }
 
@@ -21,7 +21,7 @@ function addGroup(quoted) {
   const { name } = columns().find((column) => column.quoted === quoted);
   editRandom((terms, outline) => {
     outline.terms = outline.terms.filter((term) => term.length > 1 || term[0].column !== name);
-    return [...terms, formula.randomTerm(quoted, [])];
+    return [...terms, formula.randomTerm({ text: quoted, columns: [name] }, [])];
   });
 }
 
@@ -33,12 +33,12 @@ function setSlope(term, slope, isOn) {
 }
 
 function slopesOf(term) {
-  const predictors = analysis.outline.terms.filter((t) => t.length === 1).map(formula.termText);
-  const boxes = [...new Set([...predictors, ...term.slopes])].map((slope) =>
-    checkbox(t("random_slope", { slope, group: term.group }), term.slopes.includes(slope), (isOn) =>
-      setSlope(term, slope, isOn),
-    ),
-  );
+  const predictors = analysis.outline.terms.filter((t) => t.length === 1).flat();
+  const offered = new Map([...predictors, ...term.slopes].map((slope) => [slope.text, slope]));
+  const boxes = [...offered.values()].map((slope) => {
+    const label = t("random_slope", { slope: slope.text, group: term.group.text });
+    return checkbox(label, term.slopes.includes(slope), (isOn) => setSlope(term, slope, isOn));
+  });
   const remove = () => editRandom((terms) => terms.filter(({ text }) => text !== term.text));
   return h("div", chips([term.text], remove), ...boxes);
 }
@@ -46,9 +46,9 @@ function slopesOf(term) {
 place("model", "ml");
 
 add("model.controls", () => {
-  const { random = [] } = analysis.outline;
+  const { random } = analysis.outline;
   const isFree = ({ name, quoted }) =>
-    !formula.isResponse(name) && !random.some(({ group }) => group === quoted);
+    !formula.isResponse(name) && !random.some(({ group }) => group.text === quoted);
   const offered = columns()
     .filter(isFree)
     .map(({ quoted, name }) => [quoted, name]);

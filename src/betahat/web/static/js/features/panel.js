@@ -12,10 +12,10 @@ import { t } from "../words.js";
 /** A column that moves behind a bar leaves the predictors. */
 function setParts(parts) {
   formula.editOutline((outline, next) => {
-    const moved = Object.values(parts).flat();
+    const moved = formula.texts(Object.values(parts).flat());
     const isMoved = ([{ text, column }, ...others]) =>
       !others.length &&
-      (moved.includes(text) || parts.absorbed?.includes(columnNamed(column)?.quoted));
+      (moved.includes(text) || (parts.absorbed && moved.includes(columnNamed(column)?.quoted)));
     outline.terms = outline.terms.filter((term) => !isMoved(term));
     formula.setParts(next, parts);
   });
@@ -24,17 +24,19 @@ function setParts(parts) {
 function picker(id, label, chosen, set, { hint, textOf = ({ quoted }) => quoted } = {}) {
   const free = columns().filter(({ name }) => !formula.isResponse(name));
   const offered = free.map((column) => [textOf(column), column.name]);
-  return severalField(id, label, offered, chosen, set, { hint });
+  const known = [...chosen, ...offered.map(([text, name]) => ({ text, columns: [name] }))];
+  const take = (texts) => set(texts.map((wanted) => known.find(({ text }) => text === wanted)));
+  return severalField(id, label, offered, formula.texts(chosen), take, { hint });
 }
 
 add("model.controls", () => {
-  const { absorbed = [], instrumented = [], instruments = [] } = analysis.outline;
+  const { absorbed, instrumented, instruments } = analysis.outline;
   // A formula needs both sides of the second ~, so one side alone waits here.
   const [waiting, wait] = choices("stages", { instrumented: [], instruments: [] });
   const sides = instruments.length ? { instrumented, instruments } : waiting;
   const side = (name, label, hint) => {
-    const set = (texts) => {
-      const next = { ...sides, [name]: texts };
+    const set = (parts) => {
+      const next = { ...sides, [name]: parts };
       const isWhole = next.instrumented.length && next.instruments.length;
       for (const key in next) wait(key)(isWhole ? [] : next[key]);
       if (isWhole) setParts(next);
@@ -45,7 +47,7 @@ add("model.controls", () => {
   };
   return folding(
     t("panel"),
-    picker("absorbed", t("absorbed"), absorbed, (texts) => setParts({ absorbed: texts }), {
+    picker("absorbed", t("absorbed"), absorbed, (parts) => setParts({ absorbed: parts }), {
       hint: t("absorbed_hint"),
     }),
     side("instrumented", t("instrumented"), t("instrumented_hint")),

@@ -20,7 +20,7 @@ const HELD_OUT = 0.3;
 const MOST_KEPT = 60;
 
 place("improve", "searched");
-const hasLikelihood = () => !analysis.outline.instruments?.length;
+const hasLikelihood = () => !analysis.outline.instruments.length;
 add("improve.tabs", { name: "select", view: () => withFit(selection), when: hasLikelihood });
 
 /** The formula with the other columns added, each as Prepare treats it. */
