@@ -132,3 +132,25 @@ def test_labels_replace_columns_everywhere(bikes):
     text = told("log(count) ~ C(district) * log(wind)", bikes, "ko", labels)
     assert not re.search("count|district|wind", text)
     assert "지역 = east" in text
+
+
+@pytest.mark.parametrize("term", ["income", "center(income)"])
+def test_a_predictor_in_small_units_is_told_for_many_of_them(bikes, term):
+    data = bikes.with_columns(income=pl.col("temperature") * 1e6)
+    slope = oracle("count ~ temperature", data).params.iloc[1] / 1e6
+    expected = f"10,000 units of income, the mean of count was {slope * 1e4:.3f} higher"
+    assert expected in told(f"count ~ {term}", data)
+    rate = oracle("np.log(count) ~ temperature", data).params.iloc[1] / 1e6
+    expected = (
+        f"1,000,000 units of income, the geometric mean of count was {np.expm1(rate * 1e6):.1%}"
+    )
+    assert expected in told(f"log(count) ~ {term}", data)
+
+
+def test_a_step_stays_within_the_range_of_its_predictor(bikes):
+    assert "additional 10 units of temperature" in told("I(count / 1e7) ~ temperature", bikes)
+
+
+def test_a_difference_in_a_scaled_response_says_so(bikes):
+    slope = oracle("count ~ temperature", bikes).params.iloc[1] / bikes["count"].std()
+    assert f"standardized count was {slope:.3f} higher" in told("scale(count) ~ temperature", bikes)

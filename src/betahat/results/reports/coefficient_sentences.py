@@ -15,6 +15,7 @@ from betahat.inference.estimates import coefficients
 from betahat.inference.scenarios import Scenarios
 from betahat.messages import Text
 from betahat.model.model import Model, once
+from betahat.model.predictor import ranges
 from betahat.model.scale import ResponseScale, response_scale
 from betahat.numerics.arrays import Vector
 from betahat.results.reports.labels import Labels
@@ -40,18 +41,15 @@ class CoefficientSentences:
         self.model, self.labels = model, labels
         self.design, self.found = model.design, coefficients(model)
         self.response = labels.variable(model.formula.response)
-        self.link, self.event = model.estimate.link, labels.event(model)
+        self.link, self.event = (
+            model.estimate.link,
+            in_units(model.formula.response, labels.event(model)),
+        )
 
     def _slope(self, place: int, variable: Variable, where: list[Words]) -> Text:
-        step, name = self._step(variable), self.labels.variable(variable)
         reach = np.fmax(abs(self.found.estimate[place]), self.found.std_error[place])
-        is_column = self._kind(variable.expression) is Kind.NUMBER
-        is_per_unit = is_column and not self.design.learned.scales and step.size == 1
-        # The ratio for one unit of an income would read 1.000.
-        if self.link.has_ratios and is_per_unit and 0 < reach < 1e-3:
-            size = 10 ** math.ceil(math.log10(0.01 / reach))
-            step = _Increment(Text("narrative.per_units", name=name, size=size), size)
-        return self._comparison(step, place, where)
+        is_sized = self.link.has_ratios or self.link.is_identity
+        return self._comparison(self._step(variable, reach if is_sized else 1), place, where)
 
     def _contrast(self, coding: Coding, index: int) -> _Increment:
         level = self.labels.level(coding, index)
@@ -59,7 +57,8 @@ class CoefficientSentences:
             Text("narrative.against", level=level, reference=self.labels.reference(coding))
         )
 
-    def _step(self, variable: Variable) -> _Increment:
+    def _step(self, variable: Variable, reach: float = 1) -> _Increment:
+        """`reach` is how much one unit changes."""
         expression, name = variable.expression, self.labels.variable(variable)
         function, rescales = function_name(expression), function_of(expression).rescales
         if (scales := self.design.learned.scales.get(variable.code)) is not None:
@@ -78,8 +77,15 @@ class CoefficientSentences:
             )
         if rescales == "standardized":
             return _Increment(Text("narrative.per_sd", name=name))
-        is_date = self._kind(expression) is Kind.DATE
-        return _Increment(Text("narrative.per_day" if is_date else "narrative.per_unit", name=name))
+        kind = self._kind(expression)
+        # One unit of an income changes too little to read. No step exceeds the column's range.
+        if kind is Kind.NUMBER and 0 < reach < 1e-3:
+            ends = ranges(self.model)[expression.columns[0]]
+            if (most := min(0.1 / reach, ends.high - ends.low)) >= 10:
+                size = 10 ** int(math.log10(most))
+                return _Increment(Text("narrative.per_units", name=name, size=size), size)
+        key = "narrative.per_day" if kind is Kind.DATE else "narrative.per_unit"
+        return _Increment(Text(key, name=name))
 
     def _kind(self, expression: Expression) -> Kind | None:
         is_column = isinstance(expression, Name)
@@ -160,6 +166,12 @@ class CoefficientSentences:
         values = {"estimate": b, "low": low, "high": high, "p": p_clause(found.p_value[place])}
         key = "narrative.difference_evidence" if converted else "narrative.evidence"
         return Text(key, B=Symbol("B"), level=level_percent(self.model), **values)
+
+
+def in_units(variable: Variable, name: str) -> Words:
+    """Labels leave out `scale`, but a difference or a slope is then in standard deviations."""
+    is_scaled = function_of(variable.expression).rescales == "standardized"
+    return Text("narrative.standardized", name=name) if is_scaled else name
 
 
 def within(words: Text, where: list[Words]) -> Text:

@@ -22,6 +22,7 @@ from betahat.numerics.arrays import Matrix
 from betahat.results.reports.coefficient_sentences import (
     CoefficientSentences,
     function_name,
+    in_units,
     two_valued,
     within,
 )
@@ -163,10 +164,11 @@ class _TermSentences(CoefficientSentences):
         parts = self.design.coefficients[place].parts
         (first, index), (second, other) = sorted(parts, key=lambda part: part[0].levels is not None)
         if first.levels is None:
-            predictor: Words = self.labels.variable(first.variable)
-            is_scaled = function_of(first.variable.expression).rescales == "standardized"
-            if is_scaled or first.variable.code in self.design.learned.scales:
-                predictor = Text("narrative.standardized", name=predictor)
+            predictor = in_units(first.variable, self.labels.variable(first.variable))
+            if first.variable.code in self.design.learned.scales:
+                predictor = Text(
+                    "narrative.standardized", name=self.labels.variable(first.variable)
+                )
             subject = Text("narrative.slope", response=self.linear, predictor=predictor)
         else:
             pair = {
