@@ -205,7 +205,7 @@ def grid(source: FileSource, start: int) -> Json:
 def predictors(model: Model) -> list[Json]:
     """For the pickers of adjusted means, slopes and labels."""
     formula, ties = model.formula, model.design.recipe.ties
-    found, computed, curved = dict[str, Json](), dict[str, list[str]](), set()
+    found, computed, curved = dict[str, Json](), dict[str, list[str]](), set[str]()
     for variable in formula.variables:
         partners = (v for t in formula.terms if variable in t.variables for v in t.variables)
         is_factor, names = model.design.levels(variable) is not None, ties.behind(variable)

@@ -80,8 +80,8 @@ class CoefficientSentences:
         kind = self._kind(expression)
         # One unit of an income changes too little to read. No step exceeds the column's range.
         if kind is Kind.NUMBER and 0 < reach < 1e-3:
-            ends = ranges(self.model)[expression.columns[0]]
-            if (most := min(0.1 / reach, ends.high - ends.low)) >= 10:
+            known = ranges(self.model)[expression.columns[0]]
+            if (most := min(0.1 / reach, known.high - known.low)) >= 10:
                 size = 10 ** int(math.log10(most))
                 return _Increment(Text("narrative.per_units", name=name, size=size), size)
         key = "narrative.per_day" if kind is Kind.DATE else "narrative.per_unit"
