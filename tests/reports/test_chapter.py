@@ -147,6 +147,16 @@ def test_a_column_has_one_number_of_decimals(tmp_path, style):
                 assert not any("e" in match[1] for match in found if match)
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_an_income_has_exponents_and_leaves_the_other_rows_their_decimals(tmp_path, count):
+    x = np.random.default_rng(0).normal(size=(3, 200))
+    data = pl.DataFrame({"income": x[0] * 4e5, "b": x[1], "y": x.sum(axis=0)})
+    _, income, b = np.linalg.lstsq(np.c_[np.ones(200), x[0] * 4e5, x[1]], x.sum(axis=0))[0]
+    fits = [bh.fit("y ~ income + b", data)] * count
+    cells = bh.report(fits, tmp_path / "a.md", style="spss").read_text("utf-8").split("|")
+    assert {f"{income:.2e}", f"{b:.3f}".removeprefix("0")} <= {*map(str.strip, cells)}
+
+
 def test_scale_scores_are_told_before_the_controls(tmp_path):
     fit = bh.fit("quit ~ age + stress", bh.demo_survey(), derive=SCALES)
     text = fit.report(tmp_path / "a.md").read_text("utf-8")

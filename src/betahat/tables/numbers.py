@@ -25,7 +25,7 @@ _SCIENTIFIC_BELOW = 1e-4
 _SCIENTIFIC_FROM = 1e9
 # Decimal places of an estimate, and the significant digits that a small one keeps.
 _ESTIMATE_DIGITS = {"summary": (4, 3), "apa": (2, 2), "spss": (3, 2)}
-_MOST_PLACES = 7
+_MOST_PLACES = 6
 _STATISTIC_PLACES = {"summary": 3, "apa": 2, "spss": 3}
 
 
@@ -139,7 +139,7 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
 def shared_places(sizes: Sequence[float], style: Style, digits: int | None) -> int:
     """The decimals at which none of these sizes reads as zero."""
     places = _ESTIMATE_DIGITS[style][0] if digits is None else digits
-    least = min((size for size in sizes if not is_tiny(size) and size), default=1.0)
+    least = min(filter(None, sizes), default=1.0)
     return max(places, -math.floor(math.log10(least)))
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from typing import Any, TypeVar
 
 from betahat.errors import Note, require_choice
@@ -187,33 +187,27 @@ class Typesetter:
         It shows every standard error and the largest estimate of each row. Any other may be near
         zero by chance, which says nothing about the table's scale.
         """
-        largest = [max(map(_size, row)) for row in zip(*cells, strict=True)]
+        rows = list(zip(*cells, strict=True))
         errors = [
-            own for c, own in zip(columns, cells, strict=True) if "std_error" in (c.key or "")
+            [_size(cell) for c, cell in zip(columns, row, strict=True) if _is_error(c, cell)]
+            for row in rows
         ]
-
-        def scale(column: TableColumn, cell: Cell, row: int) -> float:
-            is_error = isinstance(cell, Number) and cell.parenthesized
-            # A predictor in large units has a tiny estimate and error beside a ratio of 1.
-            if is_tiny(_size(cell)) and any(is_tiny(_size(own[row])) for own in errors):
-                return _size(cell)
-            return _size(cell) if is_error or "std_error" in (column.key or "") else largest[row]
-
-        scales = [
-            [scale(column, cell, row) for row, cell in enumerate(own)]
-            for column, own in zip(columns, cells, strict=True)
-        ]
-        places = shared_places([size for own in scales for size in own], self.style, self.digits)
+        sizes = [[*own, max(map(_size, row))] for own, row in zip(errors, rows, strict=True)]
+        # An income has exponents in its row, with the errors beneath it, but a ratio near 1.
+        beneath = [[] if own else below for own, below in pairwise([*errors, []])]
+        tiny = [any(map(is_tiny, a + b)) for a, b in zip(sizes, beneath, strict=True)]
+        usual = [size for own, t in zip(sizes, tiny, strict=True) if not t for size in own]
+        places = shared_places(usual, self.style, self.digits)
         return [
             [
                 replace(cell, places=places)
-                if isinstance(cell, Number) and not (_size(cell) and is_tiny(size))
+                if isinstance(cell, Number) and not (is_apart and 0 < _size(cell) < 0.1)
                 else cell
-                for cell, size in zip(own, sizes, strict=True)
+                for cell, is_apart in zip(own, tiny, strict=True)
             ]
             if any(map(_is_estimate, own))
             else own
-            for own, sizes in zip(cells, scales, strict=True)
+            for own in cells
         ]
 
     def _aligned(self, cells: Sequence[Cell]) -> list[TypesetCell]:
@@ -256,6 +250,10 @@ def is_short(text: str) -> bool:
 
 def _is_estimate(cell: Cell) -> bool:
     return isinstance(cell, Number) and cell.kind in ("estimate", "margin")
+
+
+def _is_error(column: TableColumn, cell: Cell) -> bool:
+    return isinstance(cell, Number) and (cell.parenthesized or "std_error" in (column.key or ""))
 
 
 def _size(cell: Cell) -> float:
