@@ -99,3 +99,22 @@ def test_every_kind_of_result_labels_its_levels(table, written, result, shown):
     text = written(result(table), labels=LEVELS)
     assert re.search(shown, text)
     assert not re.search(r"\| [ew] |= [ew]\b", text)
+
+
+def test_the_letter_of_a_path_is_not_taken_for_a_column(table, written):
+    data = table.rename({"the noise": "a"})
+    found = bh.mediate("y ~ 1", data, cause="x", mediator="sex", resamples=100)
+    assert "| x (a) " in written(found, labels={"a": "First item"})
+
+
+def test_groups_and_instruments_are_named_like_predictors(table, written):
+    fit = bh.fit("y ~ 1 | `the sex` | x ~ g + exp(`the noise`)", table.rename({"sex": "the sex"}))
+    paper = written(fit, labels={"g": "Region", "g[w]": "West"}, style="apa")
+    for cell in ("the sex", "Region = West", "exp(the noise)"):
+        assert f"| {cell} " in paper
+
+
+def test_means_and_slopes_of_a_yes_or_no_name_the_event(table, written):
+    fit = bh.fit("left ~ x * g", table, family="binomial")
+    for result in (fit.means("g"), fit.slopes("x")):
+        assert "of the probability of left = Quit" in written(result, labels={"left[y]": "Quit"})

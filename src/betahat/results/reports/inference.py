@@ -158,7 +158,9 @@ def adjusted_blocks(model: Model, kind: str, found: "Adjusted") -> list[Block]:
     for row, cells in enumerate(estimate_cells(found.estimates.columns())):
         settings = [_cell(name, values[row]) for name, values in predictors.items()]
         rows.append([*settings, *(cells[str(column.key)] for column in shown)])
-    response, reading = model.formula.response.label, list(_conditions(found))
+    is_probability = model.estimate.mean_is(model.design) == "probability"
+    response = outcome(model, Labels()) if is_probability else model.formula.response.label
+    reading = list(_conditions(found))
     table = Table(
         [*map(TableColumn, predictors), *shown],
         rows,

@@ -17,9 +17,11 @@ from betahat.model.model import Model
 from betahat.tables import Code, Document, Fact, Notes, Number, Picture, Row, Symbol, TableColumn
 
 # Fields and values of messages that may equal a column's name without being one.
-_NOT_NAMES = {"key", "code", "about", "kind", "tone", "level", "reference", "value", "path", "data"}
+_NOT_NAMES = {"key", "code", "about", "kind", "tone", "path", "data"}
+_NOT_NAMES |= {"level", "reference", "value", "letter"}
 _RESCALED = re.compile(rf"(?<![\w.])(?:{'|'.join(RESCALINGS)})\(([^()]*(?:\([^()]*\)[^()]*)*)\)")
 _COUNTED = re.compile(r"(.+) \(([\d,]+)\)")
+_CONTRAST = re.compile(r"(.+?)\[T\.([^\]]*)\]")
 _POWER = re.compile(r" ?\*\* ?([23])(?![\d.])")
 
 
@@ -194,7 +196,7 @@ class Labels:
         return replace(labelled, blocks=blocks)
 
     def _shown(self, models: Sequence[Model], readable: bool) -> Callable[[str, bool], Text | str]:
-        known: dict[str, Text | str] = {}
+        known, variables = dict[str, Text | str](), dict[str, Variable]()
         for model in models:
             formula = model.formula
             if model.estimate.event is not None:
@@ -203,7 +205,8 @@ class Labels:
                 renamed = {name: self.in_summary(name, formula) for name in model.design.names}
                 known |= {old: new for old, new in renamed.items() if new != self.of(old)}
                 continue
-            known |= {v.label: self.variable(v) for v in (formula.response, *formula.variables)}
+            variables |= {v.label: v for v in (*formula.variables, *formula.beyond_bars)}
+            known |= {v.label: self.variable(v) for v in (formula.response, *variables.values())}
             known |= {each.name: self.coefficient(each) for each in model.design.coefficients}
             known |= {term.label: self.term(term) for term in formula.terms}
         known |= self.names
@@ -213,6 +216,8 @@ class Labels:
                 return self.value(name.column, str(name))
             if name in known:
                 return known[name]
+            if (contrast := _CONTRAST.fullmatch(name)) and contrast[1] in variables:
+                return self.equation(variables[contrast[1]], contrast[2])
             if all(part in known for part in name.split(", ")):
                 return Text("paper.list", items=[known[part] for part in name.split(", ")])
             if (counted := _COUNTED.fullmatch(name)) and counted[1] in known:
