@@ -86,6 +86,17 @@ def test_a_plot_suggestions_and_a_typed_prediction_join_the_report(bench):
     )
 
 
+def test_the_code_of_a_chapter_writes_it_again(server, bikes, bikes_file, monkeypatch):
+    model = {"formula": "count ~ temperature"}
+    parts = [{"command": command, "request": model} for command in ("fit", "anova", "vif")]
+    parts.append({"command": "predict", "request": model | {"rows": [{"temperature": "20.5"}]}})
+    text = server.api.post(f"{bikes}/chapter", json={"parts": parts, "format": "md"}).text
+    monkeypatch.chdir(bikes_file.parent)
+    exec(text.split("```")[-2], {})
+    again = bikes_file.with_name("bikes-results.md").read_text("utf-8")
+    assert again.split("```")[:-2] == text.split("```")[:-2]
+
+
 def test_gathered_results_follow_another_sheet_and_an_undo(bench):
     page, (content, second) = bench.page, two_sheets()
     listed = page.locator("ol.offers small")

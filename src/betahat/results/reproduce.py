@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -85,8 +85,15 @@ def _as_python(origins: Sequence[Origin], file_name: str, look: Mapping[str, Any
     arguments = ", ".join([_literal(file_name), *_keywords(look)])
     if len(origins) == 1:
         return f"{_IMPORT}{_call(origins[0])}.report({arguments})"
-    calls = "".join(f"    {_call(origin)},\n" for origin in origins)
-    return f"{_IMPORT}bh.report([\n{calls}], {arguments})"
+    # Results share a section of a chapter only if they come from one and the same fit.
+    fits: dict[str, str] = {}
+
+    def named(fit: Origin) -> str:
+        return fits.setdefault(_call(fit), f"fit{len(fits) + 1}")
+
+    calls = [named(each) if each.command == "fit" else _call(each, named) for each in origins]
+    lines = [*(f"{name} = {call}" for call, name in fits.items()), "bh.report(["]
+    return _IMPORT + "\n".join([*lines, *(f"    {call}," for call in calls), f"], {arguments})"])
 
 
 def _items(value: Any) -> list[Any]:
@@ -124,20 +131,22 @@ def for_shells(expression: str) -> str:
     return _one_line(_QUOTED.sub(respelled, expression))
 
 
-def _call(origin: Origin) -> str:
+def _call(origin: Origin, of_fit: Callable[[Origin], str] | None = None) -> str:
+    """`of_fit` spells the fit whose method is called."""
+    of_fit = of_fit or _call
     if origin.command == "demo":
         return f"bh.fit({_literal(DEMO_FORMULA)}, bh.demo_data())"
     command, options = COMMANDS[origin.command], origin.options
     data = _literal(_listed_files(origin) or origin.data_name) if origin.data_name else "data"
     if origin.model is not None:
         new = data if origin.data_name else "new_data"
-        words = [new] * ("horizon" not in options) + _keywords(options)
-        return f"{_call(origin.model)}.forecast({', '.join(words)})"
+        words = [new] * options.keys().isdisjoint(["horizon", "data"]) + _keywords(options)
+        return f"{of_fit(origin.model)}.forecast({', '.join(words)})"
     if command.is_method:
         names = [*command.arguments, *command.own_options()]
         own = {k: v for k, v in options.items() if k in names}
         rest = {k: v for k, v in options.items() if k not in own}
-        fit = _call(replace(origin, command="fit", options=rest))
+        fit = of_fit(replace(origin, command="fit", options=rest))
         method = "picture" if command.name == "plot" else command.python_name
         return f"{fit}.{method}({', '.join(_keywords(own))})"
     if group := origin.group:

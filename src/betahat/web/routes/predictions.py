@@ -1,12 +1,12 @@
 """Predictions for typed values and for a file."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
-import polars as pl
 from fastapi import Form, UploadFile
 from starlette.responses import Response
 
@@ -47,8 +47,10 @@ def forecast_of(body: PredictRequest, opened: Opened) -> Forecast:
     # As text, each cell is read by the kind that the model learned, like a cell of a file.
     names = {name: None for row in body.rows for name in row} or {"row": None}
     cells = {n: [None if (v := r.get(n)) is None else str(v) for r in body.rows] for n in names}
-    typed = pl.DataFrame(cells, dict.fromkeys(names, pl.String))
-    return fit.forecast(typed, interval, horizon=body.horizon, decimal=".")
+    forecast = fit.forecast(cells, interval, horizon=body.horizon, decimal=".")
+    # No file holds these values, so a report's code spells them out.
+    forecast.origin = replace(forecast.origin, options={"data": cells, **forecast.origin.options})
+    return forecast
 
 
 @router.post("/datasets/{id}/predictions", response_class=Response)
