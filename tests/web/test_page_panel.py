@@ -63,6 +63,7 @@ def test_a_column_that_takes_a_role_leaves_its_other_one(bench):
         ("y ~ x | exp(price) ~ z", bench.control("price").check, "y ~ x + price"),
         ("y ~ z | price:x ~ z:x", bench.control("x").check, "y ~ z + x | price:x ~ z:x"),
         ("y ~ x + I(x / z)", pick("response", "z"), "z ~ x"),
+        ("y ~ x | price ~ I(z / other)", pick("response", "z"), "z ~ x"),
         ("y ~ x | year", cross, "y ~ x + x:year | year"),
         ("y ~ z | year", pick("random_group", "worker"), "y ~ z + (1 | worker) | year"),
     ]:

@@ -57,15 +57,18 @@ export function setParts({ outline, model }, parts) {
   if (!outline.random.length) delete model.ml;
 }
 
-/** Takes a column out of the random terms and the bars, and gives what went. */
+function editSlopes(next, edit) {
+  const random = next.outline.random.map((t) => randomTerm(t.group, edit(t.slopes), t.intercept));
+  setParts(next, { random: random.filter(({ slopes, intercept }) => intercept || slopes.length) });
+}
+
+/** Takes a column out of the groups and the instruments, and gives what went. */
 function withdrawFromParts(next, name) {
   const { random, absorbed, instrumented, instruments } = next.outline;
   const isOther = (part) => !mentions([part], name);
   const before = texts(partsOf(next.outline));
   setParts(next, {
-    random: random
-      .map(({ group, slopes, intercept }) => randomTerm(group, slopes.filter(isOther), intercept))
-      .filter(({ group, slopes, intercept }) => isOther(group) && (intercept || slopes.length)),
+    random: random.filter(({ group }) => isOther(group)),
     absorbed: absorbed.filter(isOther),
     instrumented: instrumented.filter(isOther),
     instruments: instruments.filter(isOther),
@@ -130,7 +133,7 @@ export async function editOutline(edit) {
   });
 }
 
-/** Takes columns out of the terms, and gives the other terms that had to go with them. */
+/** Takes columns out of the terms and random slopes, and gives the other terms that went too. */
 function withdraw(next, names, has = uses) {
   const { outline } = next;
   const others = [];
@@ -140,6 +143,7 @@ function withdraw(next, names, has = uses) {
     if (leaving.length) remember(next, own);
     outline.terms = outline.terms.filter((term) => !leaving.includes(term));
     others.push(...leaving.map(termText).filter((text) => text !== own.text));
+    editSlopes(next, (slopes) => slopes.filter((slope) => !mentions([slope], name)));
   }
   return others;
 }
@@ -208,5 +212,6 @@ export function treat(name, form, reference = null) {
     remember(next, after);
     outline.response = renewed(outline.response);
     outline.terms = outline.terms.map((term) => term.map(renewed));
+    editSlopes(next, (slopes) => slopes.map(renewed));
   });
 }

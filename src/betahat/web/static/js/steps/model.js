@@ -68,7 +68,8 @@ function variables() {
   const choose = selectField("response", t("response"), offered, value, pickResponse);
   const candidates = columns().filter(({ name }) => !formula.isResponse(name));
   const { box, found, shown, rest } = searchable("find-model", candidates);
-  const taken = [...columnsInRoles(), ...formula.partsOf(analysis.outline).flatMap((p) => p.columns)];
+  const parts = [...analysis.outline.offsets, ...formula.partsOf(analysis.outline)];
+  const taken = [...columnsInRoles(), ...parts.flatMap((part) => part.columns)];
   const sensible = found.filter((column) => column.sensible && !taken.includes(column.name));
   const all = (list, included) => () =>
     formula.setPredictors(
