@@ -1,5 +1,7 @@
 """Random intercepts and slopes, by clicks."""
 
+import re
+
 from mixed.designs import table
 from playwright.sync_api import expect
 
@@ -36,3 +38,26 @@ def test_groups_and_slopes_are_chosen_by_clicks(bench):
     bench.button("Remove (1 | h)").click()
     bench.control("z").check()
     bench.expect_formula("y ~ x + z + (1 + x | g)")
+    bench.page.locator(".predictors li", has=bench.control("x")).locator("select").select_option(
+        "sqrt"
+    )
+    bench.expect_formula("y ~ sqrt(x) + z + (1 + sqrt(x) | g)")
+    bench.control("x").uncheck()
+    bench.expect_formula("y ~ z + (1 | g)")
+
+
+def test_a_refusal_does_not_offer_what_is_set_already(bench):
+    bench.open_demo("count ~ temperature + (1 | district)")
+    bench.page.locator("#family").select_option("poisson")
+    refusal = bench.page.locator(".editor").get_by_role("alert")
+    expect(refusal.get_by_role("button")).to_have_count(1)
+
+
+def test_names_keep_their_backticks_only_in_the_formula(bench):
+    bench.upload("visits.csv", table(1).rename({"x": "키 (cm)"}).write_csv().encode())
+    bench.step("model")
+    bench.type_formula("y ~ `키 (cm)` + (1 + `키 (cm)` | g)")
+    expect(bench.page.locator("td", has_text="키 (cm)").first).to_have_text("키 (cm)")
+    bench.step("check", "plots")
+    tick = bench.page.locator(".plot .xtick text").first
+    expect(tick).to_have_css("font-family", re.compile("^Hangul"))

@@ -31,7 +31,8 @@ Json = dict[str, Any]
 _PIXELS_A_POINT = 1.5
 # In points. The page chooses the width, from a phone's to a wide screen's.
 _NAME_SIZE, _AXES_WIDTHS, _AXES_HEIGHT = 7.5, (150, 200, 270, 360, 500, 700), 165
-_FAMILY = "system-ui, 'Noto Sans KR', 'Apple SD Gothic Neo', 'Malgun Gothic', sans-serif"
+# The page declares "Hangul", and serves a font for it where the system has none.
+_FAMILY = "Hangul, system-ui, 'Noto Sans KR', 'Apple SD Gothic Neo', 'Malgun Gothic', sans-serif"
 
 
 def to_plotly(figure: Figure, language: Language = "en") -> Json:
@@ -101,7 +102,7 @@ def _axis(axis: Axis, limits: tuple[float, float], language: Language, upright: 
         "gridcolor": style.GRID,
         "tickfont": {"size": 11, "color": style.FAINT_INK},
         "exponentformat": "e",
-        "minexponent": 6,
+        "minexponent": 9 if max(map(abs, limits)) > 1 else 6,
     }
     if axis.kind == "category":
         # Hours and months stand level, and every other one is enough; names are turned to fit.

@@ -29,7 +29,7 @@ export function blocks(view) {
 
 /** An answer as the library lays it out, with what is long or already known moved to the end. */
 export function laidOut({ view }) {
-  const lateness = ({ key }) => ["splits", "models", "specification"].indexOf(key);
+  const lateness = ({ key }) => ["splits", "specification"].indexOf(key);
   return blocks(view.toSorted((a, b) => lateness(a) - lateness(b)));
 }
 
@@ -45,11 +45,10 @@ function explain(element) {
   }
 }
 
-/** Backticks belong in a formula, and not in the names of a table's rows and columns. */
+/** Backticks belong in a formula, and not in a table's names. */
 function unquote(element) {
-  for (const label of element.querySelectorAll(
-    "figure:not([data-key=models]) :is(th, figcaption)",
-  )) {
+  for (const label of element.querySelectorAll("th, td, figcaption")) {
+    if (!label.textContent.includes("`") || label.textContent.includes(" ~ ")) continue;
     const texts = document.createTreeWalker(label, NodeFilter.SHOW_TEXT);
     while (texts.nextNode()) texts.currentNode.data = bare(texts.currentNode.data);
   }

@@ -97,7 +97,8 @@ export function offerButtons({ offers = [] }, reread) {
   const isUsable = ({ option, value }) => {
     const group = declared(option)?.group;
     if (reread) return group === "reading" && value !== null;
-    return state.dataset && (group === "reading" || group === "fit");
+    const isSet = value !== null && String(analysis?.model[option]) === String(value);
+    return state.dataset && (group === "reading" || (group === "fit" && !isSet));
   };
   const each = ({ option, value: said }) => {
     const isSwitch = declared(option).type === "bool" && said !== null;
