@@ -94,6 +94,7 @@ def test_a_filter_keeps_the_rows_that_it_says(where, kept):
         ("flag != 2", "from 0 to 1"),
         ("g != 1", "holds words"),
         ("g == 1", "holds words"),
+        ("g = east", 'in quotes: "east"'),
         ("g == 'East'", 'no row has: g == "East"'),
         ("1 < x > 3", "mixes"),
         ("row(x) > 3", "no argument"),

@@ -82,10 +82,20 @@ class Resolver:
             members = tuple(map(self._constant, items(right)))
             sides = [self.resolve(left), Call("list", members, right.span)]
         else:
-            sides = list(map(self.resolve, node.operands))
+            sides = [*map(self.resolve, node.operands[:-1]), self._compared(node.operands[-1])]
         pairs = zip(pairwise(sides), operators, strict=True)
         links = tuple(Chain(pair, (operator,), node.span) for pair, operator in pairs)
         return links[0] if len(links) == 1 else Chain(links, ("and",) * len(links[1:]), node.span)
+
+    def _compared(self, node: Expression) -> Expression:
+        """In `region = east`, a word that is no column may be a level without its quotes."""
+        try:
+            return self.resolve(node)
+        except Misplaced as fault:
+            if not isinstance(node, Name) or self.typed(node) != node.name:
+                raise
+            text = Text("formula.or_a_value", problem=fault.problem, name=node.name)
+            raise Misplaced(fault.position, text) from None
 
     def _column(self, name: str, node: Expression) -> Expression:
         found, notes = match(name, self.names)
