@@ -172,3 +172,11 @@ def test_a_negative_binomial_whose_steps_cross_a_mean_of_0_is_refused():
     y = random.negative_binomial(1, 1 / (1.1 + 3 * x[:, 0]))
     with pytest.raises(bh.BetahatError, match=r"edge of what is possible.*log"):
         bh.fit(y, x, family="negbin", link="identity")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_normal_fit_under_the_inverse_link_is_no_worse_than_the_mean(seed):
+    x, z, noise = np.random.default_rng(seed).normal(size=(3, 60))
+    y = np.exp(x / 2 + 1.5 * noise)
+    fit = bh.fit("y ~ x + z", {"y": y, "x": x, "z": z}, family="gaussian", link="inverse")
+    assert fit.statistics.deviance < 60 * y.var()

@@ -278,3 +278,8 @@ def test_a_fold_that_is_wholly_separated_is_scored():
     # Without the 0 at 2, it lies among nine separated rows of which five are events.
     expected = -2 * np.log((1 - 5 / 9) / 10)
     assert_allclose(found["parts"][5]["deviance"], expected, rtol=1e-10)
+
+
+def test_a_search_without_an_intercept_goes_on_where_a_term_leaves_only_rows_of_zeros(table):
+    data = without_events(table, "c").with_columns(t=(pl.col("g") == "c") * 1.0)
+    assert {*bh.select("y ~ 0 + t + x", data, family="binomial").selected} == {"t", "x"}

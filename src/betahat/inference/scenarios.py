@@ -229,7 +229,7 @@ def _part(columns: TermColumns, variables: Collection[Variable]) -> TermColumns:
 def _part_sums(parts: Sequence[TermColumns], rows: FittedRows) -> Vector:
     weights = np.ones(rows.frame.size) if rows.weights is None else rows.weights
     matrix = rows.design.assemble(rows.values, rows.frame.size, only=parts)
-    return column_sums(matrix, weights[None], np.zeros(matrix.width))[0]
+    return column_sums(matrix, weights[None], np.zeros(matrix.width)).ravel()
 
 
 def column_sums(matrix: BlockMatrix, vectors: Matrix, shift: Vector) -> Matrix:

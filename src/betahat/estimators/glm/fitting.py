@@ -69,12 +69,15 @@ def maximum_likelihood(
         name = design.names[int(np.isfinite(error.args[0]).argmin())]
         raise DataError(Text("fitting.out_of_range", name=name)) from None
     except WhollySeparated as error:
-        kept, found = start.likelihood.kept, start.geometry
+        kept, found, (separation,) = start.likelihood.kept, start.geometry, error.args
+        refusal = _no_slope(likelihood, kept, design)
+        if separation is None:
+            raise NothingToFitError(refusal) from None
         # No row is left to the coefficients, which are 0. A solution must keep one of them.
         first = np.arange(len(kept)) == kept.argmax()
         linear = replace(Solution.of(found.triangle, found.alias_tolerance, first), rss=0.0)
-        limit = GeneralizedEstimate(linear, family, response, kept, 0.0, *error.args, tally.used)
-        return replace(limit, refusal=_no_slope(likelihood, kept, design)), tally
+        parts = linear, family, response, kept, 0.0, separation, tally.used
+        return GeneralizedEstimate(*parts, refusal=refusal), tally
     except NoMaximum:
         key = "no_convergence"
         if family.ends and not family.takes_any_predictor:

@@ -1,6 +1,7 @@
 """The maximum of a likelihood, or its limit where some rows are separated."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -15,12 +16,17 @@ from betahat.numerics.arrays import Vector
 
 
 class WhollySeparated(Exception):
-    """No row is left that a coefficient could be fitted to. Its argument is the `Separation`."""
+    """No row is left that a coefficient could be fitted to. Its argument is the `Separation`.
+
+    That is `None` if some rows remain, in which all columns are 0.
+    """
 
 
 def maximum(point: Point, tolerance: float) -> tuple[Point, Separation | None]:
     """Ascend; whenever rows prove to be separated, set them aside and ascend on the others."""
     everything, separation = point.likelihood, None
+    if everything.family.is_normal and everything.family.link.name == "inverse":
+        return _best_of_two_starts(point, tolerance), None
     while True:
         point, found = _ascend_or_separate(point, tolerance)
         if found is None:
@@ -29,12 +35,24 @@ def maximum(point: Point, tolerance: float) -> tuple[Point, Separation | None]:
         visit = everything.visit.among(separation.others)
         others = unweighted(visit, everything.alias_tolerance)
         if others is None or not others.rank:
-            raise WhollySeparated(separation)
+            raise WhollySeparated(None if others else separation)
         likelihood = replace(everything, visit=visit, shift=others.shift, kept=others.kept)
         b = point.b + np.eye(1, len(point.b))[0] * (
             (others.shift - point.likelihood.shift) @ point.b
         )
         point = start_at(likelihood, b) or cold_start(likelihood)
+
+
+def _best_of_two_starts(start: Point, tolerance: float) -> Point:
+    """A pole among the rows gives further maxima, some of them lower than that of a constant."""
+    of, ends = start.likelihood, []
+    constant = np.eye(1, len(start.b), of.kept.argmax())[0] / (of.typical or 1.0)
+    for point in (start, of.at(constant)):
+        with suppress(NoMaximum):
+            ends.append([*ascend(point, tolerance)][-1])
+    if not ends:
+        raise NoMaximum
+    return min(ends, key=lambda end: of.at(end.b).sums.loss)
 
 
 def _ascend_or_separate(start: Point, tolerance: float) -> tuple[Point, Separation | None]:

@@ -52,9 +52,9 @@ def likelihood_statistics(model: Model) -> LikelihoodStatistics:
     gain = max(found["gain"], 0.0) / (estimate.dispersion or math.nan) if df else math.nan
     wald = None if model.covariance.meat is None else overall_test(model)
     null = likelihood - found["log_ways"] - found["null_gain"] / 2
-    cox_snell = -math.expm1(-found["null_gain"] / found["count"])
     # Measures that set a likelihood against 1 mean nothing where it is a density.
     is_discrete = not family.has_dispersion and null < 0
+    cox_snell = -math.expm1(-found["null_gain"] / found["count"]) if is_discrete else math.nan
     return LikelihoodStatistics(
         nobs=model.nobs,
         df_model=df,
@@ -69,7 +69,7 @@ def likelihood_statistics(model: Model) -> LikelihoodStatistics:
         **estimate.criteria(likelihood),
         dispersion=estimate.dispersion,
         mcfadden_r_squared=-found["null_gain"] / 2 / null if is_discrete else math.nan,
-        cox_snell_r_squared=cox_snell if is_discrete else math.nan,
+        cox_snell_r_squared=cox_snell,
         nagelkerke_r_squared=(
             cox_snell / -math.expm1(2 * null / found["count"]) if is_discrete else math.nan
         ),
@@ -96,7 +96,8 @@ def deviances(model: Model) -> dict[str, float]:
     estimate, (deviance, likelihood, weight) = estimate_of(model), likelihood_sums(model)
     whole, is_slope = likelihood_of(model), np.arange(model.design.width) >= model.formula.intercept
     null_deviance, _ = deviance_of_columns(model, whole, ~is_slope)
-    gain = null_gain = null_deviance - deviance
+    # Under the inverse link, a predictor of 0 is no model to test against.
+    gain = null_gain = null_deviance - deviance if math.isfinite(null_deviance) else math.nan
     if isinstance(estimate.family, Gamma) and model.options.weights and not math.isnan(likelihood):
         likelihood = model.reduce(partial(_as_repeated_rows, deviance / weight))
     has_trials = estimate.family.is_binomial and not estimate.response.levels

@@ -26,7 +26,7 @@ from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import LEVERAGE_SLACK
 from betahat.numerics.solution import Solution
 
-_VECTORS = ("column_sizes", "mean_direction")
+_ARRAYS = ("sensitivities", "column_sizes", "mean_direction")
 _NUMBERS = ("df_sigma", "log_likelihood", "fixed_variance", "residual_squares", "noise")
 
 
@@ -76,12 +76,13 @@ class MixedEstimate(Estimate):
                 for each in state["covariances"]
             ],
             np.array(state["sensitivities"], float).reshape(-1, linear.rank, linear.rank),
-            *(np.array(state[name], float) for name in _VECTORS),
+            np.array(state["column_sizes"], float),
+            np.array(state["mean_direction"], float),
             *(state[name] for name in _NUMBERS),
         )
 
     def state(self) -> Mapping[str, Any]:
-        found = {name: getattr(self, name) for name in ("sensitivities", *_VECTORS, *_NUMBERS)}
+        found = {name: getattr(self, name) for name in (*_ARRAYS, *_NUMBERS)}
         found["covariances"] = list(map(asdict, self.covariances))
         return self.linear.state() | found | {"effects": [each.state() for each in self.effects]}
 
