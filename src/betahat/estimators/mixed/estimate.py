@@ -113,6 +113,8 @@ class MixedEstimate(Estimate):
         return float(self.df_along(self.mean_direction[None])[0])
 
     def df_along(self, directions: Matrix) -> Vector:
+        # The order of the sums follows the layout, which pickling may change.
+        directions = np.ascontiguousarray(directions)
         with np.errstate(invalid="ignore", divide="ignore"):
             units = directions / np.linalg.norm(directions, axis=1, keepdims=True)
         changes = np.einsum("cij,ij->ci", units @ self.sensitivities, units)
