@@ -17,6 +17,7 @@ from betahat.data.memory.objects import label
 from betahat.data.options import Reading
 
 SPAN_ROWS = 1 << 21
+_NARROW = 16
 _ODD_ZONE = re.compile(rb"\x06\0\0\0[+-][0-9]{2}:(?!00)[0-9]{2}\0")
 """A time zone such as +05:30, with which Polars cannot open the file."""
 _PERIOD_MONTHS = {"M": 1, "Q-DEC": 3, "Y-DEC": 12, "A-DEC": 12}
@@ -66,11 +67,18 @@ class ColumnarFile(DataFile):
         with self.input.parsing(_TITLES[self.format]):
             table = self._scan().select(self._columns[self.positions[name]] for name in names)
         # Polars' own streaming reads many row groups ahead, and so takes several times the memory.
-        for rows, progress in span.batches(self._rows, len(names)):
+        # A slice unpacks every row group that it touches, so narrow batches share one.
+        batches = list(span.batches(self._rows, len(names)))
+        count = 2 if len(names) <= _NARROW else 1
+        for shared in (batches[i : i + count] for i in range(0, len(batches), count)):
+            start, stop = shared[0][0].start, shared[-1][0].stop
             with self.input.parsing(_TITLES[self.format]):
-                batch = table[rows].collect().rechunk() if names else pl.DataFrame()
-            columns = {name: cells.alias(name) for name, cells in zip(names, batch, strict=True)}
-            yield Piece(columns, np.arange(rows.start, rows.stop) + 1, progress)
+                held = table[start:stop].collect() if names else pl.DataFrame()
+            for rows, progress in shared:
+                batch = held[rows.start - start : rows.stop - start].rechunk()
+                columns = {n: cells.alias(n) for n, cells in zip(names, batch, strict=True)}
+                yield Piece(columns, np.arange(rows.start, rows.stop) + 1, progress)
+            del held
 
     def _scan(self) -> pl.LazyFrame:
         if not self._is_streamed:
