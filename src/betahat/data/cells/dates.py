@@ -1,7 +1,8 @@
 """Dates and times in their usual spellings: days since 1970 by their own wall clock, or hours."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import date
+from functools import partial
 from itertools import pairwise
 
 import polars as pl
@@ -63,9 +64,9 @@ def readings(cells: pl.Series, century: int | None = None) -> dict[str, pl.Serie
         return dict.fromkeys(DATE_ORDERS, cells.clear(len(cells)).cast(pl.Float64))
     # However many moments there are, their days and their times of day are few.
     times = cells.str.extract(_FROM_TIME_ON, 0).fill_null("")
-    orders = {order: _in_order(order, century or _UNPLACED) for order in DATE_ORDERS}
-    days = _parsed(cells.str.strip_suffix(times), _DATE, orders)
-    seconds = _parsed(times, _TIME, {"seconds": _seconds(24)}).to_series()
+    in_orders = partial(_in_orders, century=century or _UNPLACED)
+    days = _parsed(cells.str.strip_suffix(times), _DATE, in_orders)
+    seconds = _parsed(times, _TIME, partial(_seconds, most_hours=24)).to_series()
     return {
         order: _days(days[order] * TICKS_PER_DAY["us"] + (seconds * 1e6).round())
         for order in DATE_ORDERS
@@ -79,7 +80,7 @@ def seconds(cells: pl.Series) -> pl.Series:
         return cells.clear(len(cells)).cast(pl.Float64)
     # In 09:00-10:00, what follows the dash is no time zone.
     is_clock &= ~cells.str.contains("[0-9] ?-")
-    found = _parsed(" " + cells, _TIME, {"seconds": _seconds(9999)}).to_series()
+    found = _parsed(" " + cells, _TIME, partial(_seconds, most_hours=9999)).to_series()
     return found.set(~is_clock, None)
 
 
@@ -101,10 +102,12 @@ def century_of(years: Collection[int]) -> int:
     return min(spans)[-1] // 2 - 49
 
 
-def _parsed(cells: pl.Series, pattern: str, values: dict[str, pl.Expr]) -> pl.DataFrame:
+def _parsed(
+    cells: pl.Series, pattern: str, values: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
     positions, distinct = encode(cells)
     fields = distinct.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
-    return fields.select(**values)[positions]
+    return values(fields)[positions]
 
 
 def _days(microseconds: pl.Series) -> pl.Series:
@@ -112,35 +115,36 @@ def _days(microseconds: pl.Series) -> pl.Series:
     return pl.Series(in_units(microseconds, TICKS_PER_DAY["us"]), nan_to_null=True)
 
 
-def _in_order(order: str, century: int) -> pl.Expr:
+def _in_orders(fields: pl.DataFrame, century: int) -> pl.DataFrame:
     a, b, c, mark = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("mark")
-    fields = {"ymd": (a, b, c), "dmy": (c, b, a), "mdy": (c, a, b)}
-    named = a.str.contains("[a-z]") | b.str.contains("[a-z]")
+    named, year_first = pl.col("named"), pl.col("year_first")
+    fields = fields.with_columns(named=(a + b).str.contains("[a-z]"))
     # A full stop ends a date only where the day comes last, as in 16. 7. 1.
     day_last = pl.col("stop").is_not_null() & (c.str.len_bytes() < 3) & ~named
-    year_first = a.str.contains("^[0-9]{4}$") | mark.str.starts_with("년") | day_last
-    year, month, day = (
-        pl.when(year_first)
-        .then(fields["ymd"][i])
-        .when(a.str.contains("[a-z]"))
-        .then(fields["mdy"][i])
-        .when(named)
-        .then(fields["dmy"][i])
-        .otherwise(fields[order][i])
-        for i in range(3)
+    fields = fields.with_columns(
+        year_first=a.str.contains("^[0-9]{4}$") | mark.str.starts_with("년") | day_last,
+        ymd=_day(a, b, c, century),
+        dmy=_day(c, b, a, century),
+        mdy=_day(c, a, b, century),
     )
     # 1.2.10 and 1-2-10 are more often versions and codes than dates.
     padded = (a.str.len_bytes() > 1) & (b.str.len_bytes() > 1)
     plausible = named | year_first | (c.str.len_bytes() == 4) | mark.is_in(["/", ". "]) | padded
-    plausible &= (named | (mark != " ")) & (year.str.len_bytes() > 1)
-    year = year.cast(pl.Int32, strict=False)
+    fixed = pl.when(year_first).then("ymd").when(a.str.contains("[a-z]")).then("mdy")
+    days = fixed.when(named).then("dmy").otherwise
+    fields = fields.with_columns(plausible=plausible & (named | (mark != " ")))
+    return fields.select(pl.when("plausible").then(days(o)).alias(o) for o in DATE_ORDERS)
+
+
+def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr, century: int) -> pl.Expr:
+    year = pl.when(year.str.len_bytes() > 1).then(year.cast(pl.Int32, strict=False))
     year = pl.when(year < 100).then(century + (year - century) % 100).otherwise(year)
     month = month.str.head(3).replace(list(MONTHS), [str(n) for n in range(1, 13)])
     day = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-    return pl.when(plausible).then(day.to_physical().cast(pl.Float64))
+    return day.to_physical().cast(pl.Float64)
 
 
-def _seconds(most_hours: int) -> pl.Expr:
+def _seconds(fields: pl.DataFrame, most_hours: int) -> pl.DataFrame:
     days, hour, minute, second = (
         pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
         for name in ("days", "hour", "minute", "second")
@@ -149,6 +153,5 @@ def _seconds(most_hours: int) -> pl.Expr:
     afternoon = half.str.contains("^(?:p|오후)")
     clock = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * afternoon)
     sign = pl.when(pl.col("minus").is_null()).then(1).otherwise(-1)
-    return pl.when(pl.col("end").is_not_null() & (hour <= most_hours) & (second < 61)).then(
-        sign * ((days * 24 + clock) * 3600 + minute * 60 + second)
-    )
+    is_time = pl.when(pl.col("end").is_not_null() & (hour <= most_hours) & (second < 61))
+    return fields.select(is_time.then(sign * ((days * 24 + clock) * 3600 + minute * 60 + second)))
