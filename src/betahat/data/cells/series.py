@@ -109,7 +109,7 @@ class Encoded(NamedTuple):
 
 def encode(text: pl.Series) -> Encoded:
     """The distinct cells are in the order in which they first occur."""
-    if len(text) > 8 * _FIRST_ROWS and (encoded := _by_first_rows(text)):
+    if encoded := _by_first_rows(text):
         return encoded
     numbered = text.to_frame("cell").with_row_index("row")
     firsts = numbered.select(pl.col("row").first().over("cell")).to_series()
@@ -124,9 +124,12 @@ def _by_first_rows(text: pl.Series) -> Encoded | None:
     distinct = text[:_FIRST_ROWS].drop_nulls().unique(maintain_order=True)
     if not 0 < 8 * len(distinct) < _FIRST_ROWS:
         return None
-    # The streaming engine spreads one column over all cores, where a plain cast uses one.
-    lookup = pl.first().cast(pl.Enum(distinct), strict=False).to_physical()
-    positions = text.to_frame().lazy().select(lookup).collect(engine="streaming").to_series()
+    if len(text) > 8 * _FIRST_ROWS:
+        # The streaming engine spreads one column over all cores, where a plain cast uses one.
+        cast = text.to_frame().lazy().cast(pl.Enum(distinct), strict=False)
+        positions = cast.collect(engine="streaming").to_series().to_physical()
+    else:
+        positions = text.cast(pl.Enum(distinct), strict=False).to_physical()
     if positions.null_count() > text.null_count():
         return None
     return Encoded(signed_codes(positions, len(distinct)), distinct)
