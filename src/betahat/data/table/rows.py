@@ -108,7 +108,7 @@ def surroundings(rows: Sequence[RawRow], separator: str | None) -> Surroundings:
     """What a heading and the first rows of data show about the way this file writes numbers."""
     decimals: set[str] = set()
     for cells in zip_longest(*(row.cells for row in rows[1:]), fillvalue=""):
-        for mark in set(".,").intersection("".join(cells)) - decimals:
+        for mark in filter("".join(cells).__contains__, {".", ","} - decimals):
             first = [cell for cell in cells if cell][:20]
             is_figures = 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in first) > len(first)
             if is_figures and any(map(_PROVES[mark].fullmatch, cells)):
