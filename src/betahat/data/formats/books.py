@@ -137,7 +137,7 @@ class _BinaryBook:
 def _tidied(grid: Grid) -> tuple[Grid, dict[Cell, int]]:
     """The cells trimmed, and how many spaces led those of the first columns."""
     cells: Any = grid.ravel()
-    texts, spaces = set(filter(str.__instancecheck__, cells.flat)), {}
+    texts, spaces = {cell for cell in cells if type(cell) is str}, {}
     if changed := {text: tidy for text in texts if (tidy := _tidy(text)) != text}:
         for (row, column), cell in np.ndenumerate(grid[:_INDENTED_ROWS, :4]):
             if changed.get(cell) and cell[0].isspace():

@@ -164,11 +164,14 @@ class Workbook(DataFile):
         return cells
 
     def _column(self, name: str, rows: NDArray[np.intp], as_text: bool) -> pl.Series:
-        cells = self._cells()[rows, self.positions[name]].tolist()
+        is_run = len(rows) and rows[-1] - rows[0] < len(rows)
+        taken = slice(rows[0], rows[-1] + 1) if is_run else rows
+        cells = self._cells()[taken, self.positions[name]].tolist()
         types = _types(cells)
         if types and types <= {float, int} and not as_text:
             numbers = pl.Series(cells, dtype=pl.Float64, strict=False)
-            whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+            values = numbers.drop_nulls().to_numpy()
+            whole = (values == np.rint(values)).all() and np.abs(values).max() < 2**53
             return numbers.cast(pl.Int64) if whole else numbers
         if types and types <= {time, timedelta}:
             return pl.Series([_length(c) if timedelta in types else c for c in cells])
