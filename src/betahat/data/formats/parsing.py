@@ -137,7 +137,7 @@ class Parser:
             is_odd = any((last == float(name)).any() for name in names if PLAIN.fullmatch(name))
         texts = [cells for cells in columns.values() if cells.dtype == pl.String]
         if texts and (block is None or b"\r" in block or self._dialect.occurs_in(block)):
-            is_odd |= any(cells.str.contains('["\r\n]').any() for cells in texts)
+            is_odd |= any(cells.str.join().str.contains('["\r\n]').any() for cells in texts)
         return is_odd or last.has_nulls()
 
     def _read(self, data: bytes, types: Types) -> dict[int, pl.Series]:
