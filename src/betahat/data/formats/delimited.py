@@ -299,7 +299,8 @@ class DelimitedFile(DataFile):
 
 def _find_separator(head: str, decimal: str | None) -> str:
     # The sample ends with a line, and is shorter in lines where they are long.
-    lines = head.replace("\0", "").splitlines()[:SAMPLED_ROWS]
+    top = "\n".join(head.split("\n", SAMPLED_ROWS + 1)[: SAMPLED_ROWS + 1])
+    lines = top.replace("\0", "").splitlines()[:SAMPLED_ROWS]
     sample = "\n".join(
         lines[: max(8, _SAMPLED_CHARACTERS * len(lines) // max(sum(map(len, lines)), 1))]
     )
@@ -308,6 +309,10 @@ def _find_separator(head: str, decimal: str | None) -> str:
     candidates += [" "] * ('" "' in "".join(lines[:1]))
     if decimal in candidates and decimal not in lines[0]:
         candidates = [c for c in candidates if c != decimal] or [";"]
+    # Decimal commas are no rival to a separator that every line has equally often.
+    if len(candidates) == 2 and candidates[0] == "," and "," not in lines[0]:
+        counts = {line.count(candidates[1]) for line in lines}
+        candidates = candidates[len(counts) == 1 :]
     if len(candidates) < 2:
         return (candidates or [","])[0]
     from clevercsv import Detector
