@@ -1,6 +1,9 @@
 """Rows that come from others without standing beside them as their sum, and long panels."""
 
+import gzip
+
 import numpy as np
+import polars as pl
 import polars as pl
 import pytest
 import xlsxwriter
@@ -130,12 +133,27 @@ def test_a_merged_label_is_indented_in_all_its_years(read, tmp_path):
     assert read(path).cells["n"] == counts.ravel().tolist()
 
 
-def test_the_world_amid_a_long_panel_of_rates_is_named(read, write):
-    places = sorted([*(f"{letter}{n}" for letter in "AMYZ" for n in range(20)), "World"])
+SAVERS = {
+    "utf-8": lambda frame, path: frame.write_csv(path),
+    "utf-16": lambda frame, path: path.write_bytes(frame.write_csv().encode("utf-16")),
+    "cp949": lambda frame, path: path.write_bytes(frame.write_csv().encode("cp949")),
+    "gzip": lambda frame, path: path.write_bytes(gzip.compress(frame.write_csv().encode())),
+    "xlsx": lambda frame, path: frame.write_excel(path),
+    "parquet": lambda frame, path: frame.write_parquet(path),
+    "categories": lambda frame, path: frame.cast({"지역이름": pl.Categorical}).write_parquet(path),
+}
+
+
+@pytest.mark.parametrize("whole", ["World", "전국"])
+@pytest.mark.parametrize("saved", SAVERS)
+def test_the_world_amid_a_long_panel_of_rates_is_named(read, tmp_path, saved, whole):
+    places = [f"{letter}{n}" for letter in "AMYZ" for n in range(20)]
+    places.insert(40, whole)
     rng = np.random.default_rng(0)
-    rows = (f"{p},{y},{rng.uniform(5, 45):.2f}\n" for p in places for y in range(1980, 2020))
-    found = read(write("g,year,rate\n" + "".join(rows)), ["rate"])
-    assert "World" in found.notes["totals_among_rows"]
+    rows = [(p, y, round(rng.uniform(5, 45), 2)) for p in places for y in range(1980, 2020)]
+    frame = pl.DataFrame(rows, ["지역이름", "year", "rate"], orient="row")
+    SAVERS[saved](frame, path := tmp_path / "panel.xlsx")
+    assert whole in read(path, ["rate"]).notes["totals_among_rows"]
 
 
 def test_a_total_whose_year_is_missing_is_not_kept_unnamed(read, write):

@@ -36,6 +36,7 @@ _INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 KEPT_BYTES = 200 << 20
 """The parsed columns that may stay in memory."""
 SUMMED_COLUMNS, LABEL_COLUMNS = 16, 4
+_SEARCHED_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,12 @@ class DataFile(ABC):
         rows = self.count_lines()
         spans = [Span(0, END_ROWS), Span(rows - END_ROWS)] if rows > 5 * END_ROWS else [WHOLE]
         return [piece for span in spans for piece in self.read(names, (), span)]
+
+    def last_text(self, names: Sequence[str]) -> bytes:
+        """The cells of at least these columns in a long run of the last rows, in UTF-8."""
+        pieces = self.read(names, (), Span(max(self.count_lines() - _SEARCHED_ROWS, 0)))
+        columns = (cells.unique() for piece in pieces for cells in piece.columns.values())
+        return "\n".join(cells.cast(pl.String).str.join("\n").item() for cells in columns).encode()
 
     def load(self, names: Collection[str]) -> None:
         """Learn that these columns are about to be used, where it pays to read them together."""
@@ -312,18 +319,16 @@ class DataFile(ABC):
         decimal = self.reading.decimal or max(self.surroundings.decimals, default=self.decimal)
 
         def stretch(piece: Piece) -> Stretch:
-            # A column may be parsed as numbers in one piece, and hold a label in another.
-            labels = [
-                (cells.clear(len(cells)) if cells.dtype.is_numeric() else cells).cast(pl.String)
-                for cells in map(piece.columns.__getitem__, texts)
-            ]
+            own = map(piece.columns.__getitem__, texts)
+            labels = [cells if cells.dtype.is_numeric() else cells.cast(pl.String) for cells in own]
             return Stretch.of(piece.lines, [piece.columns[n] for n in numbers], labels, decimal)
 
         ends = [] if throughout else [stretch(end) for end in self.ends(names) if len(end.lines)]
+        size = self.input.size if self.input.content else 0
         if len(ends) == 1:
             self._look_after_gaps(ends[0].lines)
             self.layout.add_totals(find_totals([ends[0][self.layout.is_data(ends[0].lines)]]))
-        elif not ends or may_have_totals(ends[0], ends[-1], self.input.content or b""):
+        elif not ends or may_have_totals(ends[0], ends[-1], size, lambda: self.last_text(texts)):
             stretches = map_in_order(stretch, self.pieces(names, ()), ahead=1)
             self.layout.add_totals(find_totals(stretches))
         else:

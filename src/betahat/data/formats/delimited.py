@@ -31,7 +31,7 @@ BLOCK_BYTES = 8 << 20
 SPAN_BYTES = 64 << 20
 MAPPED_BYTES = 400 << 20
 """A file that is read at once is mapped into memory, so a larger one is read in blocks."""
-_TAIL_BYTES = 1 << 15
+_TAIL_BYTES, _SEARCHED_BYTES = 1 << 15, 1 << 21
 _BLOCKS_AHEAD = 2
 _SAMPLED_CHARACTERS = 8000
 _SEPARATORS = ",;\t|"
@@ -132,6 +132,9 @@ class DelimitedFile(DataFile):
         both = replace(head, data=head.data + tail.data, lines=np.append(head.lines, tail.lines))
         piece, first = self._parser.parse(both, 1, types), np.arange(len(both.lines)) < len(head)
         return [piece.only(first), piece.only(~first)]
+
+    def last_text(self, names: Sequence[str]) -> bytes:
+        return self._decoder.tail(_SEARCHED_BYTES)
 
     def raw_rows(self, start: int, stop: int) -> list[RawRow]:
         rows: list[RawRow] = []

@@ -1,6 +1,6 @@
 """A quick look at a few rows, which spares a table without totals the search for them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from betahat.data.table.sums import RunningSums
 from betahat.data.table.totals import END_ROWS
 from betahat.data.table.wording import WHOLES, Wording, wording_of
 
-_SEARCHED_BYTES = 1 << 21
 _SHORT_BYTES = 1 << 22
 """Up to this size, a panel of named places is searched without any sign of totals."""
 _MANY_PLACES = 20
@@ -32,17 +31,22 @@ def may_start_with_total(columns: Sequence[NDArray[Any]], agreeing: int = 1) -> 
     return bool(towers.sum() >= agreeing) or _evidence(figures, agreeing) > _END_BITS
 
 
-def may_have_totals(head: Stretch, tail: Stretch, content: bytes) -> bool:
-    """Whether the ends of a long table show a sum, a mean or the label of either."""
+def may_have_totals(
+    head: Stretch, tail: Stretch, size: int, last_text: Callable[[], bytes]
+) -> bool:
+    """Whether the ends of a long table show a sum, a mean or the label of either.
+
+    `size` is that of its file, or 0 if the file is too large to be held in memory.
+    """
     both = head + tail
     if len(both) < 3 or both.wording[[0, -1]].any() or (both.wording == Wording.TOTAL).any():
         return True
     # Among places in alphabetical order, each with its years, the whole is at neither end.
     is_panel = both.labels[0] and (both.labels[1:] == both.labels[:-1]).mean() > 0.5
-    if is_panel and any(whole.encode() in content[-_SEARCHED_BYTES:] for whole in WHOLES):
+    if is_panel and size and any(map(last_text().__contains__, map(str.encode, WHOLES))):
         return True
     recur = is_panel or len(set(head.labels) & set(tail.labels)) > _MANY_PLACES
-    if recur and 0 < len(content) <= _SHORT_BYTES and _are_names(set(both.labels)):
+    if recur and 0 < size <= _SHORT_BYTES and _are_names(set(both.labels)):
         return True
     figures = np.nan_to_num(both.figures)
     if (np.abs(figures[[0, -1]] - figures.mean(0)) <= figures.std(0) / 8).all(1).any():
