@@ -1,6 +1,7 @@
 """Text files: their layout, their encoding, and the ways in which they are broken."""
 
 import gzip
+import pickle
 import io
 import os
 import sys
@@ -127,6 +128,19 @@ def test_encodings(read, write, encoding, names, pack):
     found = read(write(pack("{},y\n{},1\n{},2\n".format(*names).encode(encoding))))
     assert found.cells == {names[0]: names[1:], "y": [1, 2]}
     assert ("encoding" in found.notes) == ("utf-8" not in encoding)
+
+
+@pytest.mark.parametrize("cut", [4, 10, 16])
+def test_a_gzipped_file_of_several_parts(read, write, cut):
+    text = b"y,x\n1,2\n3,5\n4,9\n"
+    found = read(write(gzip.compress(text[:cut]) + gzip.compress(text[cut:])))
+    assert found.cells == {"y": [1, 3, 4], "x": [2, 5, 9]}
+
+
+def test_a_worker_unpacks_a_gzipped_file_itself(read, write):
+    found = read(write(gzip.compress(b"y,x\n1,2\n3,5\n4,9\n")))
+    [part] = pickle.loads(pickle.dumps(found.parts))
+    assert found.gather(list(part.blocks())) == {"y": [1, 3, 4], "x": [2, 5, 9]}
 
 
 def test_how_a_file_was_read(write):
