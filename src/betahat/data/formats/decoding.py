@@ -56,9 +56,9 @@ class Decoder:
         """Blocks of about `size` bytes. Only a plain file in UTF-8 can be read from its middle."""
         decoder = None
         for index, block in enumerate(self._raw(size, span)):
-            if self.encoding is None and (
-                np.frombuffer(block, np.uint8).max() > 0x7F or (index == 0 and b"\0" in block)
-            ):
+            # UTF-16 is full of NULs, where an export of fixed width leaves one here and there.
+            is_wide = index == 0 and 50 * block.count(0, 0, _STEP) > min(len(block), _STEP)
+            if self.encoding is None and (is_wide or np.frombuffer(block, np.uint8).max() > 0x7F):
                 self.encoding = detected(block, self.input)
             if not self.is_utf8:
                 decoder = decoder or codecs.getincrementaldecoder(str(self.encoding))()
