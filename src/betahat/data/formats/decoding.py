@@ -4,6 +4,7 @@ import codecs
 import re
 from collections import deque
 from collections.abc import Iterator
+from io import BytesIO
 from os import SEEK_END
 from typing import IO
 
@@ -93,12 +94,13 @@ class Decoder:
                 yield block
 
     def _transcode(self, block: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
+        # A little at a time into one buffer, as text takes several times the room of its bytes.
+        steps, text = (block[i : i + _STEP] for i in range(0, len(block) or 1, _STEP)), BytesIO()
         try:
-            # A little at a time, as text takes several times the room of its bytes.
-            steps = [block[i : i + _STEP] for i in range(0, len(block), _STEP)] or [b""]
-            return b"".join(decoder.decode(step, final=not step).encode() for step in steps)
+            text.writelines(decoder.decode(step, final=not step).encode() for step in steps)
         except UnicodeError:
             raise self.input.error("reading.wrong_encoding", encoding=self.encoding) from None
+        return text.getvalue()
 
 
 def detected(text: bytes, input: Input) -> str:
