@@ -109,7 +109,7 @@ class Encoded(NamedTuple):
 
 def encode(text: pl.Series) -> Encoded:
     """The distinct cells are in the order in which they first occur."""
-    if encoded := _by_first_rows(text):
+    if not _FIRST_ROWS // 4 < len(text) <= 8 * _FIRST_ROWS and (encoded := _by_first_rows(text)):
         return encoded
     numbered = text.to_frame("cell").with_row_index("row")
     firsts = numbered.select(pl.col("row").first().over("cell")).to_series()
@@ -120,11 +120,14 @@ def encode(text: pl.Series) -> Encoded:
 
 
 def _by_first_rows(text: pl.Series) -> Encoded | None:
-    """If those hold all distinct cells, as they mostly do, a lookup takes a third of the time."""
+    """If those hold all distinct cells, as they mostly do, a lookup takes a third of the time.
+
+    It gains nothing on a column of middling length.
+    """
     distinct = text[:_FIRST_ROWS].drop_nulls().unique(maintain_order=True)
-    if not 0 < 8 * len(distinct) < _FIRST_ROWS:
+    if not 0 < 8 * len(distinct) < _FIRST_ROWS or text[-1] not in [None, *distinct.to_list()]:
         return None
-    if len(text) > 8 * _FIRST_ROWS:
+    if len(text) > _FIRST_ROWS:
         # The streaming engine spreads one column over all cores, where a plain cast uses one.
         cast = text.to_frame().lazy().cast(pl.Enum(distinct), strict=False)
         positions = cast.collect(engine="streaming").to_series().to_physical()
