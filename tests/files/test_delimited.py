@@ -1,9 +1,9 @@
 """Text files: their layout, their encoding, and the ways in which they are broken."""
 
 import gzip
-import pickle
 import io
 import os
+import pickle
 import sys
 
 import pytest

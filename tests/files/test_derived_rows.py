@@ -4,7 +4,6 @@ import gzip
 
 import numpy as np
 import polars as pl
-import polars as pl
 import pytest
 import xlsxwriter
 from files.tables import with_totals

@@ -11,7 +11,7 @@ import pytest
 from betahat import progress
 from betahat.data.blocks import Kind
 from betahat.data.files.opening import open_file
-from betahat.data.formats import columnar
+from betahat.data.formats import columnar, datafile
 from betahat.errors import DataError
 
 ROWS = 2000
@@ -163,6 +163,17 @@ def test_parquet_is_split_by_rows(large, read, tmp_path, monkeypatch):
     shipped = [list(pickle.loads(pickle.dumps(part)).blocks()) for part in found.parts]
     assert [sum(block.size for block in part) for part in shipped] == [700, 700, 600]
     assert found.gather([block for part in shipped for block in part]) == found.cells
+
+
+@pytest.mark.parametrize("width", [2, 20])
+def test_parquet_batches_that_share_a_slice(large, read, tmp_path, monkeypatch, width):
+    monkeypatch.setattr(columnar, "SPAN_ROWS", 700)
+    monkeypatch.setattr(datafile, "rows_per_block", lambda width: 75)
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(ROWS, width)))
+    frame.write_parquet(tmp_path / "data.parquet", row_group_size=110)
+    found = read(tmp_path / "data.parquet")
+    assert found.cells == frame.to_dict(as_series=False)
+    assert np.concatenate([b.lines for b in found.blocks]).tolist() == [*range(1, ROWS + 1)]
 
 
 def test_a_glob_is_one_table_in_counting_order(read, write, tmp_path):

@@ -83,5 +83,4 @@ def plain_values(cells: pl.Series, decimal: str) -> pl.Series:
 def values(cells: pl.Series, decimal: str) -> pl.Series:
     """The numbers in cells that are known to match the pattern of this decimal mark."""
     cells = bare(cells).str.replace_all("[. ']" if decimal == "," else "[, ']", "")
-    cells = cells.str.replace(",", ".", literal=True) if decimal == "," else cells
-    return cells.cast(pl.Float64, strict=False)
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -109,6 +109,7 @@ class Encoded(NamedTuple):
 
 def encode(text: pl.Series) -> Encoded:
     """The distinct cells are in the order in which they first occur."""
+    # A lookup gains nothing on a column of middling length.
     if not _FIRST_ROWS // 4 < len(text) <= 8 * _FIRST_ROWS and (encoded := _by_first_rows(text)):
         return encoded
     numbered = text.to_frame("cell").with_row_index("row")
@@ -120,10 +121,7 @@ def encode(text: pl.Series) -> Encoded:
 
 
 def _by_first_rows(text: pl.Series) -> Encoded | None:
-    """If those hold all distinct cells, as they mostly do, a lookup takes a third of the time.
-
-    It gains nothing on a column of middling length.
-    """
+    """If those hold all distinct cells, as they mostly do, a lookup takes a third of the time."""
     distinct = text[:_FIRST_ROWS].drop_nulls().unique(maintain_order=True)
     if not 0 < 8 * len(distinct) < _FIRST_ROWS or text[-1] not in [None, *distinct.to_list()]:
         return None

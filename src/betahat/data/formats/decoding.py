@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from os import SEEK_END
 from typing import IO
@@ -25,6 +25,8 @@ _WORDS = re.compile(rb"%b(?:%b+|(?<![\x01-\x7f])).?" % (_LETTER, _LETTER), re.DO
 """Text with the byte after it. The lone point or sign of each number is passed over."""
 _LONGEST_LINE = 1 << 20
 _STEP = 1 << 15
+_unpacking: Callable[[IO[bytes]], IO[bytes]] = igzip.open
+"""Twice as fast as `gzip`."""
 _HELD_UNPACKED = 128 << 20
 """A longer text is unpacked twice, since its end is examined before its rows are read."""
 
@@ -112,11 +114,6 @@ def detected(text: bytes, input: Input) -> str:
     if encoding is None:
         raise input.error("reading.binary")
     return codecs.lookup(encoding).name
-
-
-def _unpacking(file: IO[bytes]) -> IO[bytes]:
-    # Twice as fast as `gzip`.
-    return igzip.open(file)  # type: ignore[no-untyped-call, no-any-return]
 
 
 def _unpacked(file: IO[bytes], size: int) -> Iterator[bytes]:

@@ -302,8 +302,7 @@ class DelimitedFile(DataFile):
 
 def _find_separator(head: str, decimal: str | None) -> str:
     # The sample ends with a line, and is shorter in lines where they are long.
-    top = "\n".join(head.split("\n", SAMPLED_ROWS + 1)[: SAMPLED_ROWS + 1])
-    lines = top.replace("\0", "").splitlines()[:SAMPLED_ROWS]
+    lines = head.replace("\0", "").splitlines()[:SAMPLED_ROWS]
     sample = "\n".join(
         lines[: max(8, _SAMPLED_CHARACTERS * len(lines) // max(sum(map(len, lines)), 1))]
     )
@@ -314,8 +313,7 @@ def _find_separator(head: str, decimal: str | None) -> str:
         candidates = [c for c in candidates if c != decimal] or [";"]
     # Decimal commas are no rival to a separator that every line has equally often.
     if len(candidates) == 2 and candidates[0] == "," and "," not in lines[0]:
-        counts = {line.count(candidates[1]) for line in lines}
-        candidates = candidates[len(counts) == 1 :]
+        candidates = candidates[len({line.count(candidates[1]) for line in lines}) == 1 :]
     if len(candidates) < 2:
         return (candidates or [","])[0]
     from clevercsv import Detector

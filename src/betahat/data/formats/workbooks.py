@@ -164,9 +164,7 @@ class Workbook(DataFile):
         return cells
 
     def _column(self, name: str, rows: NDArray[np.intp], as_text: bool) -> pl.Series:
-        is_run = len(rows) and rows[-1] - rows[0] < len(rows)
-        taken = slice(rows[0], rows[-1] + 1) if is_run else rows
-        cells = self._cells()[taken, self.positions[name]].tolist()
+        cells = self._cells()[rows, self.positions[name]].tolist()
         types = _types(cells)
         if types and types <= {float, int} and not as_text:
             numbers = pl.Series(cells, dtype=pl.Float64, strict=False)

@@ -31,9 +31,7 @@ def may_start_with_total(columns: Sequence[NDArray[Any]], agreeing: int = 1) -> 
     return bool(towers.sum() >= agreeing) or _evidence(figures, agreeing) > _END_BITS
 
 
-def may_have_totals(
-    head: Stretch, tail: Stretch, size: int, last_text: Callable[[], bytes]
-) -> bool:
+def may_have_totals(head: Stretch, tail: Stretch, size: int, ending: Callable[[], bytes]) -> bool:
     """Whether the ends of a long table show a sum, a mean or the label of either.
 
     `size` is that of its file, or 0 if the file is too large to be held in memory.
@@ -43,7 +41,7 @@ def may_have_totals(
         return True
     # Among places in alphabetical order, each with its years, the whole is at neither end.
     is_panel = both.labels[0] and (both.labels[1:] == both.labels[:-1]).mean() > 0.5
-    if is_panel and size and any(map(last_text().__contains__, map(str.encode, WHOLES))):
+    if is_panel and size and any(map(ending().__contains__, map(str.encode, WHOLES))):
         return True
     recur = is_panel or len(set(head.labels) & set(tail.labels)) > _MANY_PLACES
     if recur and 0 < size <= _SHORT_BYTES and _are_names(set(both.labels)):

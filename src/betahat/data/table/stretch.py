@@ -38,14 +38,12 @@ class Stretch:
     def of(
         cls, lines: NDArray[Any], numbers: list[pl.Series], texts: list[pl.Series], decimal: str
     ) -> "Stretch":
-        """A row's label is its first text, unless another sounds more like a total.
-
-        A column of `texts` may be parsed as numbers in one piece, and hold a label in another.
-        """
+        """A row's label is its first text, unless another sounds more like a total."""
         figures = np.array([figures_of(cells, decimal) for cells in numbers]).T
         size = len(lines)
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
         for position, text in enumerate(texts):
+            # A column may be parsed as numbers in one piece, and hold a label in another.
             if text.dtype != pl.String or text.null_count() == size:
                 continue
             positions, distinct = encode(text.fill_null(""))
