@@ -168,17 +168,16 @@ class Splitter:
 
 def terminated(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The blocks, with a line end after the last and none of them ending within one."""
-    held, ended = b"", False
+    previous = b""
     for block in filter(None, blocks):
-        if held.endswith(b"\r") and block.startswith(b"\n"):
-            held, block = held + b"\n", block[1:]
-        # A block that ends with its line need not wait for the next one to be read.
-        ended = not block or block.endswith(b"\n")
-        yield from filter(None, (held, block if ended else b""))
-        held = b"" if ended else block
-    if not ended:
-        # DOS programs close a file with Ctrl-Z.
-        yield held.removesuffix(b"\x1a").removesuffix(b"\n") + b"\n"
+        if previous.endswith(b"\r") and block.startswith(b"\n"):
+            previous, block = previous + b"\n", block[1:]
+        if previous and block:
+            yield previous
+        previous = block or previous
+    # DOS programs close a file with Ctrl-Z.
+    previous = previous.removesuffix(b"\x1a")
+    yield previous if previous.endswith(b"\n") else previous + b"\n"
 
 
 def _unix_lines(data: bytes) -> bytes:
