@@ -3,7 +3,6 @@
 import gzip
 import io
 import os
-import pickle
 import sys
 
 import pytest
@@ -140,12 +139,6 @@ def test_a_gzipped_file_of_several_parts(read, write, cut):
 def test_a_nul_that_pads_a_cell_does_not_make_the_file_binary(read, write):
     found = read(write("y,g\n1,retail\0\n" + "2,online\n3,retail\n" * 5))
     assert found.cells["g"] == ["retail", *["online", "retail"] * 5]
-
-
-def test_a_worker_unpacks_a_gzipped_file_itself(read, write):
-    found = read(write(gzip.compress(b"y,x\n1,2\n3,5\n4,9\n")))
-    [part] = pickle.loads(pickle.dumps(found.parts))
-    assert found.gather(list(part.blocks())) == {"y": [1, 3, 4], "x": [2, 5, 9]}
 
 
 def test_how_a_file_was_read(write):

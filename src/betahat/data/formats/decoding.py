@@ -3,9 +3,8 @@
 import codecs
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from io import BytesIO
-from os import SEEK_END
 from typing import IO
 
 import numpy as np
@@ -20,15 +19,9 @@ ENCODINGS = (
     *("cp949", "cp1252", "cp932", "cp1250", "cp1251"),
 )
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
-_LETTER = rb"[^,;\t|\n0-9]"
-_WORDS = re.compile(rb"%b(?:%b+|(?<![\x01-\x7f])).?" % (_LETTER, _LETTER), re.DOTALL)
-"""Text with the byte after it. The lone point or sign of each number is passed over."""
+_WORDS = re.compile(rb"[^,;\t|\n0-9]+.?", re.DOTALL)
 _LONGEST_LINE = 1 << 20
 _STEP = 1 << 15
-_unpacking: Callable[[IO[bytes]], IO[bytes]] = igzip.open
-"""Twice as fast as `gzip`."""
-_HELD_UNPACKED = 128 << 20
-"""A longer text is unpacked twice, since its end is examined before its rows are read."""
 
 
 class Decoder:
@@ -40,20 +33,10 @@ class Decoder:
         self.progress = 0.0
         with input.open() as file:
             self.gzipped = file.read(2) == GZIP
-        # Its last bytes give its unpacked size, unless it was packed in several parts.
-        size = int.from_bytes((input.content or b"")[-4:], "little")
-        if self.gzipped and not input.is_one_of_many and 0 < size <= _HELD_UNPACKED:
-            with input.open("gzip") as file:
-                text = _unpacking(file).read(size + 1)
-            input.content = text if len(text) == size else input.content
 
     @property
     def is_utf8(self) -> bool:
         return self.encoding in (None, "utf-8", "utf-8-sig")
-
-    @property
-    def _is_packed(self) -> bool:
-        return self.gzipped and (self.input.content or GZIP).startswith(GZIP)
 
     def blocks(self, size: int, span: Span = WHOLE) -> Iterator[bytes]:
         """Blocks of about `size` bytes. Only a plain file in UTF-8 can be read from its middle."""
@@ -72,14 +55,14 @@ class Decoder:
 
     def tail(self, size: int) -> bytes:
         """The whole lines in about the last `size` bytes. What is not text in them is replaced."""
-        if self._is_packed:
+        if self.gzipped:
             blocks = self._raw(1 << 22, WHOLE)
             first = next(blocks)
             data = first[:2] + b"".join(deque(blocks, 2) or [first])[-size:]
         else:
             with self.input.open() as file:
                 data = file.read(2)
-                file.seek(max(file.seek(0, SEEK_END) - size, 0) & ~1)
+                file.seek(max(self.input.size - size, 0) & ~1)
                 data += file.read()
         # The first two bytes may tell UTF-16's byte order.
         text = data.decode(self.encoding or "utf-8", errors="replace")
@@ -87,10 +70,10 @@ class Decoder:
 
     def _raw(self, size: int, span: Span) -> Iterator[bytes]:
         """So many bytes at a time, and the rest of their line."""
+        stop = span.stop or self.input.size
         with self.input.open("gzip" if self.gzipped else None) as file:
-            stop = span.stop or file.seek(0, SEEK_END)
             file.seek(span.start)
-            for block in _unpacked(file, size) if self._is_packed else _plain(file, size, stop):
+            for block in _unpacked(file, size) if self.gzipped else _plain(file, size, stop):
                 self.input.check()
                 self.progress = (file.tell() - span.start) / (stop - span.start)
                 yield block
@@ -117,7 +100,8 @@ def detected(text: bytes, input: Input) -> str:
 
 
 def _unpacked(file: IO[bytes], size: int) -> Iterator[bytes]:
-    stream = _unpacking(file)
+    # Twice as fast as `gzip`, which matters as the file's end is looked at before it is read.
+    stream: IO[bytes] = igzip.open(file)  # type: ignore[no-untyped-call]
     return iter(lambda: stream.read(size) + stream.readline(_LONGEST_LINE), b"")
 
 
