@@ -129,6 +129,18 @@ def test_encodings(read, write, encoding, names, pack):
     assert ("encoding" in found.notes) == ("utf-8" not in encoding)
 
 
+@pytest.mark.parametrize("cut", [4, 10, 16])
+def test_a_gzipped_file_of_several_parts(read, write, cut):
+    text = b"y,x\n1,2\n3,5\n4,9\n"
+    found = read(write(gzip.compress(text[:cut]) + gzip.compress(text[cut:])))
+    assert found.cells == {"y": [1, 3, 4], "x": [2, 5, 9]}
+
+
+def test_a_nul_that_pads_a_cell_does_not_make_the_file_binary(read, write):
+    found = read(write("y,g\n1,retail\0\n" + "2,online\n3,retail\n" * 5))
+    assert found.cells["g"] == ["retail", *["online", "retail"] * 5]
+
+
 def test_how_a_file_was_read(write):
     source = open_file(write("제목\n가격;면적\n1,5;2\n2,5;3\n", encoding="cp949"), name="집.csv")
     assert source.name == "집.csv"

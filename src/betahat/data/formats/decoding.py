@@ -4,6 +4,7 @@ import codecs
 import re
 from collections import deque
 from collections.abc import Iterator
+from io import BytesIO
 from typing import IO
 
 import numpy as np
@@ -41,9 +42,9 @@ class Decoder:
         """Blocks of about `size` bytes. Only a plain file in UTF-8 can be read from its middle."""
         decoder = None
         for index, block in enumerate(self._raw(size, span)):
-            if self.encoding is None and (
-                np.frombuffer(block, np.uint8).max() > 0x7F or (index == 0 and b"\0" in block)
-            ):
+            # UTF-16 is full of NULs, where an export of fixed width leaves one here and there.
+            is_wide = index == 0 and 50 * block.count(0, 0, _STEP) > min(len(block), _STEP)
+            if self.encoding is None and (is_wide or np.frombuffer(block, np.uint8).max() > 0x7F):
                 self.encoding = detected(block, self.input)
             if not self.is_utf8:
                 decoder = decoder or codecs.getincrementaldecoder(str(self.encoding))()
@@ -78,12 +79,13 @@ class Decoder:
                 yield block
 
     def _transcode(self, block: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
+        # A little at a time into one buffer, as text takes several times the room of its bytes.
+        steps, text = (block[i : i + _STEP] for i in range(0, len(block) or 1, _STEP)), BytesIO()
         try:
-            # A little at a time, as text takes several times the room of its bytes.
-            steps = [block[i : i + _STEP] for i in range(0, len(block), _STEP)] or [b""]
-            return b"".join(decoder.decode(step, final=not step).encode() for step in steps)
+            text.writelines(decoder.decode(step, final=not step).encode() for step in steps)
         except UnicodeError:
             raise self.input.error("reading.wrong_encoding", encoding=self.encoding) from None
+        return text.getvalue()
 
 
 def detected(text: bytes, input: Input) -> str:

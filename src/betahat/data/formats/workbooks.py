@@ -168,7 +168,8 @@ class Workbook(DataFile):
         types = _types(cells)
         if types and types <= {float, int} and not as_text:
             numbers = pl.Series(cells, dtype=pl.Float64, strict=False)
-            whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+            values = numbers.drop_nulls().to_numpy()
+            whole = (values == np.rint(values)).all() and np.abs(values).max() < 2**53
             return numbers.cast(pl.Int64) if whole else numbers
         if types and types <= {time, timedelta}:
             return pl.Series([_length(c) if timedelta in types else c for c in cells])

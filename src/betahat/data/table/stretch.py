@@ -43,7 +43,8 @@ class Stretch:
         size = len(lines)
         labels, wording = np.full(size, "", object), np.zeros(size, np.int8)
         for position, text in enumerate(texts):
-            if position and text.null_count() == size:
+            # A column may be parsed as numbers in one piece, and hold a label in another.
+            if text.dtype != pl.String or text.null_count() == size:
                 continue
             positions, distinct = encode(text.fill_null(""))
             # A label that all rows have sets none apart.
