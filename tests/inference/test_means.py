@@ -182,3 +182,15 @@ def test_a_level_of_one_row_leaves_the_other_levels_their_marginal_effects():
 def test_a_marginal_effect_keeps_its_digits_beside_a_response_far_from_zero():
     fit = bh.ols("I(y + 1e9) ~ x + z", DATA)
     close(fit.marginal_effects()["estimate"], fit.coefficients["estimate"][1:], 1e-9)
+
+
+@pytest.mark.parametrize("origin", [2015, 19_000])
+def test_the_marginal_effect_of_a_year_and_its_square(origin):
+    chance = np.random.default_rng(0)
+    time, y = chance.integers(6, size=100) + 0.3, chance.normal(size=100)
+    y += time + time**2 / 4
+    fit = bh.fit("y ~ year + I(year**2)", {"year": time + origin, "y": y})
+    expected = sm.OLS(y, np.vander(time, 3)).fit().t_test([2 * time.mean(), 1, 0])
+    (found,) = fit.marginal_effects().to_dict()["effects"]
+    # The squares are rounded to 1e-16 of themselves, and differ by a hundredth of a year.
+    close([found["estimate"], found["std_error"]], [*expected.effect, *expected.sd[0]], rtol=1e-6)

@@ -111,10 +111,14 @@ def _change(scenarios: Scenarios, source: Input) -> _Change:
     moving = [*smooth, *(v for v in design.formula.offsets if column in ties.behind(v))]
     parts = [part for variable in moving for part in ties.parts(variable)]
     calls = {part.function for part in parts if isinstance(part, Call)}
-    divides = any(isinstance(part, Chain) and "/" in part.operators for part in parts)
-    is_steep = divides or any(name.startswith(("log", "sqrt")) for name in calls)
+    operators = {each for part in parts if isinstance(part, Chain) for each in part.operators}
+    is_steep = "/" in operators or any(name.startswith(("log", "sqrt")) for name in calls)
     limits = (ends.low, ends.high) if "reverse" in calls else (-np.inf, np.inf)
-    return _Change(source, column, smooth, (), spread.std or 1.0, is_steep, limits)
+    step = spread.std or 1.0
+    if operators & {"*", "**"}:
+        # The square of a year is rounded so coarsely that only a longer step shows its change.
+        step *= min(max(ends.low, -ends.high, step) / step, 3e4) ** (2 / 3)
+    return _Change(source, column, smooth, (), step, is_steep, limits)
 
 
 def _sums(changes: Sequence[_Change], rows: FittedRows) -> tuple[Matrix, float, int]:
