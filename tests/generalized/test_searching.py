@@ -112,3 +112,14 @@ def test_a_factor_alone_without_an_intercept_gives_the_logs_of_its_means():
 def test_a_refused_criterion_lists_those_that_work(options, criterion, available):
     with pytest.raises(bh.BetahatError, match=f"one of: {available}\\.$"):
         bh.select("y ~ a + c", table(0, "poisson"), criterion=criterion, **options)
+
+
+@pytest.mark.parametrize("method", ["forward", "best"])
+@pytest.mark.parametrize("criterion", ["aic", "cv"])
+def test_a_candidate_without_a_maximum_is_not_passed_over(method, criterion):
+    """Counts that grow so fast with x leave a straight line's best fit at a mean of 0."""
+    x, z = (chance := np.random.default_rng(0)).normal(size=(2, 300))
+    data = {"x": x, "z": z, "y": chance.poisson(np.exp(1.2 * x))}
+    options = {"method": method, "criterion": criterion}
+    with pytest.raises(bh.BetahatError, match=r'candidate y ~ x.*link="log"'):
+        bh.select("y ~ x + z", data, family="poisson", link="identity", **options)

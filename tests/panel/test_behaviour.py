@@ -218,7 +218,7 @@ def test_one_residual_degree_of_freedom_leaves_no_test_of_endogeneity(vcov):
 
 
 def test_a_search_says_so_if_a_fold_can_score_no_term():
-    table = panel(8, 4, years=4, kept=1.0)
+    table = panel(0, 4, years=4, kept=1.0)
     formula = "visits ~ x + z + other | worker + year"
     found = bh.select(formula, table, family="poisson", criterion="cv", folds=3)
     assert "could score none of the terms" in notes(found)["not_validated"]

@@ -25,6 +25,10 @@ class NothingToFitError(DataError):
     """The rows are too few for the coefficients, or every column is zero."""
 
 
+class NoMaximumError(NothingToFitError):
+    """The likelihood has no maximum that can be found, however well the model may fit."""
+
+
 def require_rows(tally: Tally, recipe: Recipe, coefficients: int) -> None:
     """Refuse a model with no more rows than coefficients, and say where the rows went."""
     absent = absent_values(tally.matches)

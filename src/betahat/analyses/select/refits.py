@@ -21,6 +21,7 @@ from betahat.messages import Text
 from betahat.model.covariance import Covariance
 from betahat.model.estimator import unavailable
 from betahat.model.model import Model
+from betahat.model.notes import NoMaximumError
 from betahat.numerics.arrays import Indices
 from betahat.passes.rows import Rows
 
@@ -57,7 +58,7 @@ class Refits:
 
 
 class RefittedModel(Submodel):
-    """One that cannot be fitted has its `failure`, and a cost that no search accepts."""
+    """One that the rows cannot support has its `failure`, and a cost that no search accepts."""
 
     def __init__(self, refits: Refits, terms: Terms) -> None:
         self.refits, self.terms = refits, terms
@@ -91,7 +92,7 @@ class RefittedModel(Submodel):
 
     @property
     def log_likelihood(self) -> float:
-        return self._criteria["log_likelihood"] if self.model else math.nan
+        return self._criteria["log_likelihood"] if self.model else self._unknown(self.failure)
 
     def cost_after(self, gain: Any, added: Any) -> Any:
         """The criterion, with `gain` more in log-likelihood and `added` more coefficients."""
@@ -145,6 +146,13 @@ class RefittedModel(Submodel):
             return 0.0
         return float(np.nan_to_num(nested_test(large.model, small.model).p_value, nan=1.0))
 
+    def _unknown(self, failure: BetahatError | None) -> float:
+        """A model without a maximum may be the best of all, so no search can pass over it."""
+        if isinstance(failure, NoMaximumError):
+            formula = self.refits.design.keeping(self.terms).formula.text
+            raise NoMaximumError(Text("selection.unfitted", formula=formula, problem=failure.text))
+        return math.nan
+
     @cached_property
     def _criteria(self) -> Any:
         assert self.model
@@ -156,7 +164,7 @@ class RefittedModel(Submodel):
         """The criterion, or the AIC where p-values decide."""
         model, criterion, folds = self.model, self.refits.criterion, self.refits.folds
         if model is None:
-            return math.nan
+            return self._unknown(self.failure)
         if folds is not None:
             rows = model.training_rows
             try:
@@ -165,8 +173,8 @@ class RefittedModel(Submodel):
                 if not model.estimate.absorbed_parameters:
                     fits = (replace(fitted, scores_all=True) for fitted in fits)
                 return score(rows, folds, [fits]).scores[0].errors.value
-            except BetahatError:
-                return math.nan
+            except BetahatError as error:
+                return self._unknown(error)
         has_likelihood = model.estimate.is_perfect or not math.isnan(self._criteria["aic"])
         available = ["aic", "aicc", "bic"] * has_likelihood + ["cv"] + ["p"] * has_errors(model)
         if criterion not in available:

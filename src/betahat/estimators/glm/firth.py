@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from betahat import progress
-from betahat.errors import DataError
 from betahat.estimators.glm.estimate import GeneralizedEstimate, estimate_of
 from betahat.estimators.glm.links import LINKS
 from betahat.estimators.glm.newton import MAX_STEPS, GlmLikelihood, NoMaximum, Point
@@ -22,6 +21,7 @@ from betahat.estimators.glm.submodels import likelihood_of
 from betahat.inference.hypotheses import completed
 from betahat.messages import Text
 from betahat.model.model import Model, once
+from betahat.model.notes import NoMaximumError
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.projection import row_variances
@@ -90,7 +90,7 @@ def _restricted(
         with np.errstate(all="ignore"):
             return _maximum(whole, near + linear.root @ move, free, 1e-6)
     except NoMaximum:
-        raise DataError(Text("glm.no_convergence", link=Text("glm.link_logit"))) from None
+        raise NoMaximumError(Text("glm.no_convergence", link=Text("glm.link_logit"))) from None
 
 
 @once

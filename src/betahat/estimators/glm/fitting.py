@@ -20,7 +20,7 @@ from betahat.estimators.glm.separation import separating_columns
 from betahat.estimators.glm.start import cold_start, typical_response, warm_start
 from betahat.estimators.glm.theta import with_theta
 from betahat.messages import Text
-from betahat.model.notes import NothingToFitError, require_rows
+from betahat.model.notes import NoMaximumError, NothingToFitError, require_rows
 from betahat.numerics.arrays import Mask
 from betahat.numerics.solution import Solution
 from betahat.passes.rows import Rows
@@ -82,9 +82,7 @@ def maximum_likelihood(
         key = "no_convergence"
         if family.ends and not family.takes_any_predictor:
             key = "edge_of_probabilities" if estimator.family == "binomial" else "edge_of_means"
-        raise NothingToFitError(
-            Text(f"glm.{key}", link=Text(f"glm.link_{estimator.link}"))
-        ) from None
+        raise NoMaximumError(Text(f"glm.{key}", link=Text(f"glm.link_{estimator.link}"))) from None
 
 
 def _estimate(

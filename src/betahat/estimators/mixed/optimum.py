@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from betahat.errors import DataError
 from betahat.estimators.mixed.likelihood import Deviance, Likelihood, deviance_at
 from betahat.messages import Text
+from betahat.model.notes import NoMaximumError
 from betahat.numerics.arrays import Matrix, Vector
 
 MOST_STEPS = 200
@@ -63,7 +63,7 @@ def _ascend(point: Deviance, enough: float) -> Deviance:
         if gain < enough and not is_saddle:
             return _onto_boundary(moved)
         point, previous = moved, gain
-    raise DataError(Text("mixed.not_converged"))
+    raise NoMaximumError(Text("mixed.not_converged"))
 
 
 def curvatures(point: Deviance) -> tuple[Vector, Matrix]:

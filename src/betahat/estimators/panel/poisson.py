@@ -38,7 +38,7 @@ from betahat.estimators.panel.within import (
     within_tolerance,
 )
 from betahat.messages import Text, some
-from betahat.model.notes import NothingToFitError, require_rows
+from betahat.model.notes import NoMaximumError, NothingToFitError, require_rows
 from betahat.model.solving import solve_moments
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
 from betahat.numerics.arrays import Indices, Vector
@@ -167,7 +167,7 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
             return PoissonEstimate(*parts, effects=effects, training=training)
         before, sweep = point, replace(found, vanished=None)
         point = replace(point, b=linear.centered, values=effects.values)
-    raise NothingToFitError(Text("panel.poisson_not_converged"))
+    raise NoMaximumError(Text("panel.poisson_not_converged"))
 
 
 def _levelled(point: _Point, frame: Frame) -> Any:
