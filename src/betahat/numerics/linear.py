@@ -8,7 +8,7 @@ import numpy as np
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.triangle import column_lengths, solve_upper, triangulate, unshifted_lengths
+from betahat.numerics.triangle import column_lengths, regressions_on, unshifted_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +66,9 @@ class LinearPredictor:
     @cached_property
     def repeats(self) -> Matrix:
         """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
-        weights, rank = np.zeros((len(self.kept) - self.rank, len(self.kept))), self.rank
+        weights = np.zeros((len(self.kept) - self.rank, len(self.kept)))
         if len(weights):
-            # The normal equations would square the condition number.
-            r = triangulate(self.information_root[:, np.argsort(~self.kept, kind="stable")])[:rank]
-            weights[:, self.kept] = solve_upper(r[:, :rank], r[:, rank:]).T
+            weights[:, self.kept] = regressions_on(self.information_root, self.kept)
         # Among nearly parallel columns, the rounding of the data alone gives large weights.
         slack = self.alias_tolerance * self.sizes * math.sqrt(self.nobs)
         noise = np.outer(np.abs(weights) @ slack + slack[~self.kept], column_lengths(self.root.T))

@@ -96,6 +96,18 @@ def keeping_columns(r: Matrix, kept: Mask) -> Matrix:
     return reflected
 
 
+def regressions_on(r: Matrix, kept: Mask) -> Matrix:
+    """A row for each of a triangle's other columns: its coefficients on the `kept` ones.
+
+    They come from reflections, as the normal equations would square the condition number.
+    """
+    order, rank = np.argsort(~kept, kind="stable"), int(kept.sum())
+    r = r.T[np.ix_(order, order)].T
+    others, r[rank:] = r[rank:].copy("F"), 0.0
+    r = lapack.dtpqrt(0, min(len(r), 32), r, others, overwrite_a=True, overwrite_b=True)[0]
+    return solve_upper(r[:rank, :rank], r[:rank, rank:]).T
+
+
 def decompose(moments: Moments, visit: Visit, allowance: float = 1.0) -> Triangle:
     """The triangle by Cholesky if each column, y too, is far from the span of the others.
 
