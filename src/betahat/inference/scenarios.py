@@ -125,10 +125,12 @@ class Scenarios:
         model, layout, free = self.model, self.design.layout, {*self.absorbed} - {*settings}
         inputs = {v: self.inputs(Term((v,))) for v in model.formula.variables}
         held = {v for v, own in inputs.items() if own and free.issuperset(own)}
-        if terms := {c: _part(c, held) for c in layout if not held.isdisjoint(c.term.variables)}:
-            means = model.reduce(partial(_part_sums, list(terms.values()))) / model.tally.weight
-            origin = np.asarray(model.estimate.baseline(self.design)[0])
-            rows, usual = rows.copy(), self.rows({}, 1)
+        terms = {c: _part(c, held) for c in layout if not held.isdisjoint(c.term.variables)}
+        if not terms:
+            return mean_responses(model, rows)
+        means = model.reduce(partial(_part_sums, list(terms.values()))) / model.tally.weight
+        origin = np.asarray(model.estimate.baseline(self.design)[0])
+        rows, usual = rows.copy(), self.rows({}, 1)
         for whole, part in terms.items():
             variables, widths = zip(*((s.variable, s.width) for s in whole.codings), strict=True)
             shape = np.where([v in held for v in variables], widths, 1)

@@ -169,6 +169,18 @@ def _residuals(
         yield tile, residuals, blind
 
 
+def _orthonormal(
+    block: BlockMatrix, rows: FittedRows, power: int = 0
+) -> Iterator[tuple[Matrix, Vector, list[Matrix]]]:
+    """As `_residuals`, with q in place of each tile, and the residuals inflated by the `power`."""
+    absorbed, start = np.broadcast_to(rows.absorbed_leverage if power else 0.0, block.size), 0
+    for q, residuals in orthonormal_rows(block, rows.estimate.linear):
+        own = slice(start, start + len(residuals))
+        leverage, blind = _leverages(rows, own, q, residuals)
+        yield q, inflated(residuals, leverage + absorbed[own], power), blind
+        start = own.stop
+
+
 def _leverages(
     rows: FittedRows, places: Indices | slice, q: Matrix, residuals: Vector
 ) -> tuple[Vector, list[Matrix]]:
@@ -195,8 +207,7 @@ def _heteroskedastic(
     if not frame.size:
         return None, []
     rows, linear = estimate.rows(design, frame), estimate.linear
-    block, start = rows.working, 0
-    absorbed = np.broadcast_to(rows.absorbed_leverage if power else 0.0, frame.size)
+    block = rows.working
     blind: list[Matrix] = []
     if stays_sparse(block, linear):
         gram, inverse = np.zeros((block.width, block.width)), np.pad(linear.inverse, (0, 1))
@@ -207,11 +218,9 @@ def _heteroskedastic(
             tile.scale(residuals).add_gram(gram)
         return _Raw(gram), blind
     meat = np.zeros((linear.rank, linear.rank))
-    for q, residuals in orthonormal_rows(block, linear):
-        own = slice(start, start := start + len(residuals))
-        leverage, alone = _leverages(rows, own, q, residuals)
+    for q, residuals, alone in _orthonormal(block, rows, power):
         blind += alone
-        q *= inflated(residuals, leverage + absorbed[own], power)
+        q *= residuals
         meat += np.dot(q, q.T)
     return meat, blind
 
@@ -235,7 +244,7 @@ class _Lagged:
     def of_sparse(cls, scores: Tile, lags: int) -> Self:
         """The same in the columns of [Z y]. A wide factor's share is summed lag by lag."""
         size, meat = scores.dense.shape[1], np.zeros((scores.width, scores.width))
-        cells = [(s.at[s.slots - 1], s.scaled((s.slots > 0).astype(float))) for s in scores.sparse]
+        cells = [columns.entries() for columns in scores.sparse]
         for (rows, a), (columns, b), lag in product(cells, cells, range(min(lags + 1, size))):
             weight = 1 - lag / (lags + 1) if lag else 0.5
             places = rows[lag:] * scores.width + columns[: size - lag]
@@ -278,13 +287,13 @@ def _newey_west(
     state: tuple[Any, list[Matrix]] = None, []
     if not frame.size:
         return state
-    block, start = (rows := estimate.rows(design, frame)).working, 0
+    rows = estimate.rows(design, frame)
+    block = rows.working
     if stays_sparse(block, estimate.linear) and lags * len(block.sparse) ** 2 < block.width:
         for tile, residuals, blind in _residuals(block, rows):
             state = merge(state, (_Lagged.of_sparse(tile.scale(residuals), lags), blind))
         return state
-    for q, residuals in orthonormal_rows(block, estimate.linear):
-        _, blind = _leverages(rows, slice(start, start := start + len(residuals)), q, residuals)
+    for q, residuals, blind in _orthonormal(block, rows):
         state = merge(state, (_Lagged.of(q * residuals, lags), blind))
     return state
 

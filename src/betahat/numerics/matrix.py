@@ -33,6 +33,10 @@ class SparseColumns:
     def scaled(self, vector: Vector) -> Vector:
         return vector if self.values is None else vector * self.values
 
+    def entries(self) -> tuple[Indices, Vector]:
+        """Each row's column and its value there, which is 0 in a row that touches none."""
+        return self.at[self.slots - 1], self.scaled((self.slots > 0).astype(float))
+
     def sums(self, weights: Vector | None) -> Vector:
         """The sum of `weights` over the rows of each column."""
         return np.bincount(self.slots, weights, len(self.at) + 1)[1:].astype(float, copy=False)
@@ -113,18 +117,17 @@ class Tile:
         """Add each row to the column of `sums` that its group names."""
         for at, column in zip(self.at, self.dense, strict=True):
             sums[at] += np.bincount(groups, column, sums.shape[1])
-        for columns in self.sparse:
-            places = columns.at[columns.slots - 1] * sums.shape[1] + groups
-            np.add.at(sums.reshape(-1), places, columns.scaled((columns.slots > 0).astype(float)))
+        for places, values in map(SparseColumns.entries, self.sparse):
+            np.add.at(sums.reshape(-1), places * sums.shape[1] + groups, values)
 
     def to_sparse(self) -> Any:
         """Z' as SciPy's sparse matrix."""
         from scipy.sparse import csc_array
 
-        size, count = self.dense.shape[1], len(self.at) + len(self.sparse)
-        values = [*self.dense, *(s.scaled((s.slots > 0).astype(float)) for s in self.sparse)]
-        places = np.broadcast_arrays(*self.at, *(s.at[s.slots - 1] for s in self.sparse))
-        parts = np.stack(values, 1).ravel(), np.stack(places, 1).ravel()
+        entries = [*zip(self.at, self.dense, strict=True), *(s.entries() for s in self.sparse)]
+        places, values = zip(*entries, strict=True)
+        size, count = self.dense.shape[1], len(entries)
+        parts = np.stack(values, 1).ravel(), np.stack(np.broadcast_arrays(*places), 1).ravel()
         return csc_array((*parts, np.arange(size + 1) * count), (self.width, size))
 
     def add_gram(self, gram: Matrix) -> None:

@@ -41,10 +41,8 @@ class CoefficientSentences:
         self.model, self.labels = model, labels
         self.design, self.found = model.design, coefficients(model)
         self.response = labels.variable(model.formula.response)
-        self.link, self.event = (
-            model.estimate.link,
-            in_units(model.formula.response, labels.event(model)),
-        )
+        self.link = model.estimate.link
+        self.event = in_units(model.formula.response, labels.event(model))
 
     def _slope(self, place: int, variable: Variable, where: list[Words]) -> Text:
         reach = np.fmax(abs(self.found.estimate[place]), self.found.std_error[place])

@@ -164,11 +164,10 @@ class _TermSentences(CoefficientSentences):
         parts = self.design.coefficients[place].parts
         (first, index), (second, other) = sorted(parts, key=lambda part: part[0].levels is not None)
         if first.levels is None:
-            predictor = in_units(first.variable, self.labels.variable(first.variable))
+            name = self.labels.variable(first.variable)
+            predictor = in_units(first.variable, name)
             if first.variable.code in self.design.learned.scales:
-                predictor = Text(
-                    "narrative.standardized", name=self.labels.variable(first.variable)
-                )
+                predictor = Text("narrative.standardized", name=name)
             subject = Text("narrative.slope", response=self.linear, predictor=predictor)
         else:
             pair = {
