@@ -102,6 +102,6 @@ def _shortest(fit: Fit) -> Vector:
     linear, first = fit.model.linear, int(fit.model.formula.intercept)
     estimates = np.nan_to_num(linear.estimates)
     if not linear.kept.all():
-        null: Matrix = linear.null_space()[0].T
+        null: Matrix = linear.null_vectors(linear.repeats).T
         estimates -= null @ np.linalg.lstsq(null[first:], estimates[first:])[0]
     return np.concatenate([np.zeros(1 - first), estimates])

@@ -209,7 +209,9 @@ class TermSpaces:
     def _null_space(self) -> Matrix:
         """A column for each aliased coefficient."""
         linear = self.model.linear
-        return np.zeros((linear.rank, 0)) if linear.kept.all() else linear.null_space()[0].T
+        if linear.kept.all():
+            return np.zeros((linear.rank, 0))
+        return linear.null_vectors(linear.repeats).T
 
     def _holding(self, columns: TermColumns) -> list[TermColumns]:
         codes = columns.term.codes

@@ -135,9 +135,9 @@ def statistics(model: Model) -> Statistics:
     return model.estimate.statistics(model)
 
 
-def combinations(model: Model, contrasts: Matrix) -> Estimates:
+def combinations(model: Model, contrasts: Matrix, precision: Vector | float = 0.0) -> Estimates:
     """l'b for each row l, which has an entry for each coefficient; NaN if it is inestimable."""
-    unknown = np.where(model.linear.estimable(contrasts), 0.0, np.nan)
+    unknown = np.where(model.linear.estimable(contrasts, precision), 0.0, np.nan)
     estimate, errors, df = combined(model, contrasts)
     return Estimates.of(estimate + unknown, errors + unknown, df, model.options.level)
 
@@ -171,9 +171,14 @@ def mean_responses(model: Model, rows: Matrix) -> Estimates:
     )
 
 
-def smooth_functions(model: Model, values: Vector, gradients: Matrix) -> Estimates:
-    """Functions of the coefficients, from their values and gradients, by the delta method."""
-    found = combinations(model, gradients)
+def smooth_functions(
+    model: Model, values: Vector, gradients: Matrix, precision: Vector | float = 1e-10
+) -> Estimates:
+    """Functions of the coefficients, from their values and gradients, by the delta method.
+
+    Gradients from finite differences have a lower `precision` than the data.
+    """
+    found = combinations(model, gradients, precision)
     values = np.where(np.isnan(found.estimate), np.nan, values)
     return Estimates.of(values, found.std_error, found.df, model.options.level)
 

@@ -81,7 +81,8 @@ def marginal_effects(model: Model) -> MarginalEffects:
     sums, weight, count = scenarios.reduce(partial(_sums, changes))
     is_absorbed = np.array([source in scenarios.absorbed for source in sources], dtype=bool)
     sums[is_absorbed] = np.nan
-    estimates = smooth_functions(model, sums[:, -1] / weight, sums[:, :-1] / weight)
+    precision = np.array([0.0 if contrast else 1e-9 for contrast in contrasts])
+    estimates = smooth_functions(model, sums[:, -1] / weight, sums[:, :-1] / weight, precision)
     found = MarginalEffects(sources, contrasts, estimates, scenarios.derived_notes())
     if count < model.nobs:
         found.notes.append(Note("marginal_rows", Text("marginal.rows", count=count)))

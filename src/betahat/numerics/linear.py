@@ -10,6 +10,9 @@ from betahat.numerics.arrays import EPSILON, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.triangle import column_lengths, regressions_on, unshifted_lengths
 
+# One row may hold this many times the rounding of a typical one, as its values may be far larger.
+ROW_SLACK = 100
+
 
 @dataclass(frozen=True, eq=False)
 class LinearPredictor:
@@ -64,30 +67,35 @@ class LinearPredictor:
         return float((column_lengths(self.root.T) * self.lengths).max() ** 2)
 
     @cached_property
-    def repeats(self) -> Matrix:
-        """A row for each aliased column: its weights on the kept ones, free of rounding noise."""
+    def regressions(self) -> Matrix:
+        """A row for each aliased column of Z: its weights on the kept ones."""
         weights = np.zeros((len(self.kept) - self.rank, len(self.kept)))
         if len(weights):
             weights[:, self.kept] = regressions_on(self.information_root, self.kept)
+        return weights
+
+    def _misfit(self, tolerance: Vector | float) -> Vector:
+        """The length by which each of `regressions` may miss, for columns of this precision."""
+        slack = tolerance * self.sizes * math.sqrt(self.nobs)
+        misfit: Vector = np.abs(self.regressions) @ slack + slack[~self.kept]
+        return misfit
+
+    @cached_property
+    def repeats(self) -> Matrix:
+        """A row for each aliased column of X: its weights on the kept ones, with exact zeros."""
         # Among nearly parallel columns, the rounding of the data alone gives large weights.
-        slack = self.alias_tolerance * self.sizes * math.sqrt(self.nobs)
-        noise = np.outer(np.abs(weights) @ slack + slack[~self.kept], column_lengths(self.root.T))
-        weights[np.abs(weights) <= noise] = 0.0
+        noise = np.outer(self._misfit(self.alias_tolerance), column_lengths(self.root.T))
+        weights = np.where(np.abs(self.regressions) <= noise, 0.0, self.regressions)
         weights[:, 0] += self.shift[~self.kept] - weights @ self.shift
         shares = np.abs(weights) * self.sizes
-        weights[shares <= self._tolerance * shares.max(axis=1, keepdims=True)] = 0.0
+        least = max(1e-9, 10 * self.alias_tolerance.max(), 100 * EPSILON * self.inflation**0.5)
+        weights[shares <= least * shares.max(axis=1, keepdims=True)] = 0.0
         return weights
 
     @cached_property
     def sizes(self) -> Vector:
         """The typical magnitude in each column of X."""
         return unshifted_lengths(self.information_root, self.shift) / math.sqrt(self.nobs)
-
-    @property
-    def _tolerance(self) -> float:
-        return max(
-            1e-9, 10 * float(self.alias_tolerance.max()), 100 * EPSILON * math.sqrt(self.inflation)
-        )
 
     @property
     def confounded(self) -> Mask:
@@ -102,20 +110,31 @@ class LinearPredictor:
         """l'b for each row l."""
         return self.shifted(contrasts) @ self.centered + contrasts[:, 0] * self.offset
 
-    def null_space(self) -> tuple[Matrix, Vector]:
-        """Rows v, and a bound on each |x'v|, which a row x must keep to have a prediction."""
-        vectors = -self.repeats
+    def null_vectors(self, weights: Matrix) -> Matrix:
+        """Each aliased column less the kept ones with these weights, such as its `repeats`."""
+        vectors = -weights
         vectors[np.arange(len(vectors)), np.flatnonzero(~self.kept)] = 1.0
-        return vectors, 10 * self._tolerance * (np.abs(vectors) @ self.sizes)
+        return vectors
 
-    def estimable(self, contrasts: Matrix) -> Mask:
-        """Whether each l'b is the same whichever of the aliased columns is left out."""
+    def null_space(self) -> tuple[Matrix, Vector]:
+        """Rows v, and a bound on each |x'v|, which a row x must keep to have a prediction.
+
+        The weights keep their noise: it cancels in x'v, unless some of it is set to zero.
+        """
+        vectors = self.null_vectors(self.regressions)
+        vectors[:, 0] -= vectors @ self.shift
+        return vectors, ROW_SLACK * np.abs(vectors) @ (self.alias_tolerance * self.sizes)
+
+    def estimable(self, contrasts: Matrix, precision: Vector | float = 0.0) -> Mask:
+        """Whether each l'b is the same whichever of the aliased columns is left out.
+
+        Then l' = c'X, so l'v is at most the length of c times that of Xv. `precision` is that of
+        rows l which hold more rounding than the data does.
+        """
         if self.kept.all():
             return np.ones(len(contrasts), dtype=bool)
-        vectors, sizes = self.null_space()[0], self.sizes
-        # An entry that cancels to 0 keeps the rounding of the largest one in its row.
-        largest = (np.abs(contrasts) / np.where(sizes > 0, sizes, np.inf)).max(axis=1)
-        noise = np.outer(largest, (np.abs(vectors) * sizes).max(axis=1))
-        bound = self._tolerance * (10 * np.abs(contrasts) @ np.abs(vectors).T + noise)
-        estimable: Mask = (np.abs(contrasts @ vectors.T) <= bound).all(axis=1)
-        return estimable
+        shifted = self.shifted(contrasts)
+        misfit = self._misfit(4 * self.alias_tolerance) + np.outer(precision, self._misfit(1.0))
+        bounds = column_lengths((shifted @ self.root).T)[:, None] * misfit
+        overlaps = shifted @ self.null_vectors(self.regressions).T
+        return np.asarray((np.abs(overlaps) <= bounds).all(axis=1))

@@ -73,8 +73,7 @@ def find_separation(point: Point) -> Separation | None:
         found = Separation(vectors, np.zeros(len(vectors)))
     else:
         free = of.kept & ~loose.kept
-        vectors, bounds = (each[free[~loose.kept]] for each in loose.null_space())
-        found = Separation(vectors, bounds / 100)
+        found = Separation(*(each[free[~loose.kept]] for each in loose.null_space()))
     if not free.any():
         return None
     spans = np.sqrt(of.visit(partial(_squares, found)) / point.sums.nobs)

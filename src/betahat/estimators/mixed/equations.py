@@ -29,7 +29,7 @@ from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.solution import Solution
-from betahat.numerics.triangle import triangulate
+from betahat.numerics.triangle import keeping_columns, triangulate
 from betahat.passes.rows import Rows
 
 # The effects beside the largest grouping's that rows may tie together: their algebra is dense.
@@ -107,9 +107,10 @@ def to_orthonormal(plain: Solution) -> Matrix:
 
 def from_orthonormal(plain: Solution) -> Matrix:
     """Turns D into the shifted [X y], with aliased columns as mixtures of the kept ones."""
-    r = plain.triangle.r
-    coordinates = np.zeros((plain.rank + 1, len(r)))
-    coordinates[:-1] = r[:-1] if plain.kept.all() else (r[:, :-1] @ plain.root).T @ r
+    kept = np.append(plain.kept, True)
+    coordinates = np.zeros((plain.rank + 1, len(kept)))
+    coordinates[:, kept] = keeping_columns(plain.triangle.r, kept)
+    coordinates[:, ~kept] = coordinates[:, :-1] @ plain.regressions.T
     coordinates[-1, -1] = np.sqrt(plain.rss)
     return coordinates
 

@@ -26,7 +26,7 @@ from betahat.model.model import ChangedRowsError, Model
 from betahat.model.new_rows import Flags, NewRows
 from betahat.model.notes import NothingToFitError
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
-from betahat.numerics.linear import LinearPredictor
+from betahat.numerics.linear import ROW_SLACK, LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 from betahat.passes.rows import Rows
 
@@ -236,7 +236,7 @@ class Absorbing(Estimate):
         for i, vector in enumerate(self.linear.null_space()[0] if len(aliased) else ()):
             values = [-each[i] for each in effects.aliases]
             left = within_predictor(new.matrix, vector, effects.origin, values, numbers)
-            off = np.abs(left) > 1e4 * np.abs(vector) @ effects.slack
+            off = np.abs(left) > ROW_SLACK * np.abs(vector) @ effects.slack
             flags.mark(off & flags.usable, "inestimable", design.names[aliased[i]], "inestimable")
         return None
 

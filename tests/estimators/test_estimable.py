@@ -1,0 +1,75 @@
+"""What the data determines does not depend on the origin of a column."""
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import betahat as bh
+
+MODELS = {
+    "least squares": ("", {}),
+    "poisson": ("", {"family": "poisson"}),
+    "absorbed": ("| g", {}),
+    "absorbed poisson": ("| g", {"family": "poisson"}),
+    "mixed": ("+ (1 | g)", {}),
+}
+# Group c is seen at as many times as the curve has slopes, which is one too few to give it.
+CURVES = [
+    ("(t + I(t**2)) * a", [2, 3], 2015, np.float64),
+    ("(t + I(t**2)) * a", [2, 3], 19_000, np.float64),
+    ("t * a", [2], 20_150_100, np.float64),
+    ("t * a", [2], 2015, np.float32),
+]
+
+
+def table(seen, origin, dtype=np.float64):
+    chance = np.random.default_rng(0)
+    a, g = chance.choice(list("abc"), 300), chance.integers(10, size=300)
+    t = np.where(a == "c", chance.choice(seen, 300), chance.integers(6, size=300))
+    y = chance.poisson(np.exp(1 + t / 4 + np.sin(g) / 2))
+    return pl.DataFrame({"a": a, "g": g, "t": (t + origin + 0.5).astype(dtype), "y": y})
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("terms", "seen", "origin", "dtype"), CURVES)
+def test_a_group_has_results_only_at_the_times_that_determine_them(
+    model, terms, seen, origin, dtype
+):
+    tail, options = MODELS[model]
+    fit = bh.fit(f"y ~ {terms} {tail}", table(seen, origin, dtype), **options)
+    a, t = np.repeat(list("abc"), 12), np.tile(np.arange(-3, 9), 3)
+    flags = fit.predict(pl.DataFrame({"a": a, "t": t + origin + 0.5, "g": 1}))["flag"]
+    lacking = (flags == "inestimable").fill_null(False)
+    assert lacking.to_list() == ((a == "c") & ~np.isin(t, seen)).tolist()
+    if model == "absorbed poisson":
+        return  # It has no means in the response's units.
+    for time in (1, 2):
+        means = fit.means("a", at={"t": time + origin + 0.5}).to_dict()["means"]
+        assert [row["estimate"] is None for row in means] == [False, False, time == 1]
+    effects = fit.marginal_effects().to_dict()["effects"]
+    assert [row["estimate"] is None for row in effects[1:]] == [False, True]
+
+
+def test_a_mixed_model_keeps_its_digits_beside_an_aliased_square():
+    """A change of origin gives the same columns' span, and so the same fitted values."""
+    formula = "y ~ (t + I(t**2)) * a + (1 | g)"
+    near, far = (bh.fit(formula, table([2, 3], origin)) for origin in (0, 2015))
+    # The squares of years keep eight digits of what a line leaves of them.
+    assert_allclose(far.fitted, near.fitted, rtol=1e-7)
+
+
+@pytest.mark.parametrize("terms", ["x + bs(x, df=6)", "log(x) + log(2 * x)", "x * z + x:I(3 * z)"])
+def test_a_slope_is_estimable_beside_terms_that_repeat_each_other(terms):
+    chance = np.random.default_rng(1)
+    x, z = chance.uniform(0.1, 5, 200), chance.normal(2015, 3, 200)
+    data = {"x": x, "z": z, "y": np.sqrt(x) + chance.normal(size=200)}
+    alone = {"x + bs(x, df=6)": "bs(x, df=6)"}.get(terms, terms.split(" + ")[0])
+    both, plain = bh.fit(f"y ~ {terms}", data), bh.fit(f"y ~ {alone}", data)
+
+    def slopes(fit):
+        found = fit.slopes("x", at={"x": np.linspace(0.2, 4.9, 30).tolist()}).to_dict()["slopes"]
+        return [row["estimate"] for row in (*found, *fit.marginal_effects().to_dict()["effects"])]
+
+    # Finite differences beside a mean of 2015 keep seven digits.
+    assert_allclose(slopes(both), slopes(plain), rtol=1e-6)
