@@ -73,3 +73,15 @@ def test_a_slope_is_estimable_beside_terms_that_repeat_each_other(terms):
 
     # Finite differences beside a mean of 2015 keep seven digits.
     assert_allclose(slopes(both), slopes(plain), rtol=1e-6)
+
+
+def test_intervals_under_unequal_variance_follow_the_cube_of_a_year():
+    chance = np.random.default_rng(2)
+    t = chance.integers(12, size=600) + 0.5
+    y = t + chance.normal(size=600) * np.exp(t / 6 + np.sin(t / 2))
+    widths = []
+    for data in ({"t": t, "y": y}, {"t": t + 2015, "y": y}):
+        found = bh.fit("y ~ t + I(t**2) + I(t**3)", data).predict(data)
+        widths.append(found["upper"] - found["lower"])
+    # The cubes of years keep eight digits of what a parabola leaves of them.
+    assert_allclose(*widths, rtol=1e-6)

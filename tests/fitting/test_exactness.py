@@ -140,6 +140,17 @@ def test_a_rounded_sum_or_difference_is_aliased(n, dtype):
     )
 
 
+@pytest.mark.parametrize(("years", "degree"), [(3, 2), (20, 3)])
+def test_the_powers_of_a_year_in_single_precision_are_not_aliased(years, degree):
+    """Stata stores a year so by default."""
+    rng = np.random.default_rng(0)
+    year, y = 2000.0 + rng.integers(years, size=60), rng.normal(size=60)
+    formula = "y ~ year" + "".join(f" + I(year**{power})" for power in range(2, degree + 1))
+    fit = bh.ols(formula, {"year": year.astype(np.float32), "y": y})
+    expected, _ = exact(np.vander(year, degree + 1, increasing=True), y)
+    assert_allclose(fit.coefficients["estimate"], expected, rtol=1e-12)
+
+
 def test_many_aliased_columns_leave_the_fit_of_the_others():
     rng = np.random.default_rng(4)
     fine = rng.integers(0, 60, 900)

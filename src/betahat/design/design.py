@@ -73,12 +73,18 @@ class Design:
 
     @cached_property
     def alias_tolerance(self) -> Vector:
-        """The precision in which the user gave each column."""
+        """The precision in which the user gave each column.
+
+        The square of a year follows the year as it is stored, so the rounding of the year cannot
+        be what sets them apart. A column beside a function of itself therefore counts as exact.
+        """
         alias_tolerance = np.full(self.width, DOUBLE_TOLERANCE)
-        for columns in self.layout:
-            for coding in columns.codings:
-                plain = coding.variable.expression
-                if isinstance(plain, Name) and self.recipe.columns[plain.name].single_precision:
+        if single := {name for name, c in self.recipe.columns.items() if c.single_precision}:
+            computed = (v.expression for v in self.recipe.numerics if v.expression.operands)
+            single -= {name for expression in computed for name in expression.columns}
+            for columns in self.layout:
+                expressions = (v.expression for v in columns.term.variables)
+                if any(isinstance(x, Name) and x.name in single for x in expressions):
                     alias_tolerance[columns.span] = SINGLE_TOLERANCE
         return alias_tolerance
 

@@ -17,9 +17,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.model.estimate import Estimate
 from betahat.model.model import Model, once
-from betahat.model.solving import solve_moments
 from betahat.model.spread import ErrorSpread
-from betahat.numerics.aliasing import SINGLE_TOLERANCE
 from betahat.numerics.arrays import Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
@@ -28,7 +26,11 @@ from betahat.numerics.projection import row_variances
 from betahat.passes.rows import Rows
 from betahat.passes.threads import steady_blas
 from betahat.results.checks.check import obstacle
-from betahat.results.checks.heteroskedasticity import find_unequal_variance, with_constant
+from betahat.results.checks.heteroskedasticity import (
+    find_unequal_variance,
+    solve_auxiliary,
+    with_constant,
+)
 
 # So many rows fix the coverage of a 95% interval to 0.15 points.
 _MOST_ROWS, _ROWS_PER_COLUMN = 20_000, 30
@@ -73,7 +75,7 @@ def learn_spread(
     joined = {code: np.concatenate(own, axis=-1) for code, own in values.items()}
     matrix = with_constant(design.assemble(joined, len(residuals)))
     with steady_blas(design.width):
-        linear, slopes, index = _gamma_regression(matrix, residuals)
+        linear, slopes, index = _gamma_regression(design, matrix, residuals)
         leverage = np.minimum(row_variances(matrix, linear), 0.99)
     ratios = np.minimum(residuals / np.exp(index), _CAP)
     # The index is shrunk until it varies as much as it would without its noise.
@@ -109,12 +111,11 @@ def _draw(design: Design, estimate: Estimate, share: float, frame: Frame) -> tup
 
 
 def _gamma_regression(
-    matrix: BlockMatrix, residuals: Vector
+    design: Design, matrix: BlockMatrix, residuals: Vector
 ) -> tuple[LinearPredictor, Vector, Vector]:
     """The columns' decomposition (the same in every step), the slopes and the index."""
     both = matrix.beside(working := np.log(residuals + 1e-3 * residuals.mean()))
-    tolerance = np.full(matrix.width, SINGLE_TOLERANCE)
-    linear = solve_moments(Moments.of(both), tolerance, lambda work: work(both), refined=False)
+    linear = solve_auxiliary(Moments.of(both), design, lambda work: work(both))
     for _ in range(_STEPS + 1):
         tiles = matrix.tiles(linear.shift)
         crossed = sum(tile.crossed(working[None, tile.rows])[0] for tile in tiles)

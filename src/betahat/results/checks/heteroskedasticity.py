@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtrc
 
+from betahat.design.design import Design
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
@@ -18,7 +19,7 @@ from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.moments import Moments
 from betahat.numerics.summaries import Spread
-from betahat.numerics.triangle import column_lengths
+from betahat.numerics.triangle import Visit, column_lengths
 from betahat.passes.states import State
 from betahat.results.checks.check import (
     ALARM_LEVEL,
@@ -76,7 +77,12 @@ def auxiliary_regression(
     def visit(work: Callable[[BlockMatrix], State], /) -> State:
         return model.reduce(partial(_on_auxiliary, response, work))
 
-    moments, own = moments or visit(Moments.of), model.design.alias_tolerance
+    return solve_auxiliary(moments or visit(Moments.of), model.design, visit)
+
+
+def solve_auxiliary(moments: Moments, design: Design, visit: Visit) -> LinearPredictor:
+    """A regression on the design's columns `with_constant`."""
+    own = design.alias_tolerance
     alias_tolerance = np.append([DOUBLE_TOLERANCE] * (len(moments.shift) - 1 - len(own)), own)
     return solve_moments(moments, alias_tolerance, visit, refined=False)
 
