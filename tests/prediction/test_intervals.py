@@ -132,3 +132,18 @@ def test_a_prediction_below_zero_is_flagged_only_where_no_response_is(tmp_path):
     assert signed.predict({"x": [0]})["flag"].to_list() == [None]
     logged = bh.ols("log(y + 0.5) ~ x", table | {"y": [0.2, 0.3, 1, 2, 8, 15]})
     assert logged.predict({"x": [0]})["flag"].to_list() == [None]
+
+
+@pytest.mark.parametrize("interval", ["classical", "confidence"])
+def test_a_negative_root_is_not_squared_into_a_large_prediction(interval):
+    table = rows(0, 200)
+    table["y"] = np.maximum(20 * table.x - 6 + 3 * np.log(table.skewed) / 4, 0) ** 2
+    new = pd.DataFrame({"x": np.linspace(-1, 1, 81)})
+    found = bh.ols("sqrt(y) ~ x", table).predict(new, interval=interval)
+    theirs = smf.ols("np.sqrt(y) ~ x", table).fit()
+    roots, means = theirs.predict(new), found.original_prediction
+    duan = [np.mean((root + theirs.resid) ** 2) for root in roots[roots >= 0]]
+    assert_allclose(means[roots >= 0], duan, rtol=1e-10)
+    assert means.is_monotonic_increasing
+    assert (means[roots < -theirs.resid.std()] == 0).all()
+    assert means.between(found.original_lower, found.original_upper).all()

@@ -31,7 +31,9 @@ class ResponseScale:
     def allowing_for(self, fitted: Vector, variances: Vector) -> Vector:
         """The values whose `mean` is that of `fitted` plus a normal error of these variances."""
         if self.function == "sqrt":
-            return np.sqrt(fitted * fitted + variances)
+            # A root below 0 stands for 0, so its square must not grow again. Only the part of the
+            # error that reaches above 0 counts there.
+            return np.where(fitted < 0, fitted + np.sqrt(variances), np.sqrt(fitted**2 + variances))
         return fitted + variances * (_LOG_BASES[self.function] / 2)
 
     def smear(self, residuals: Vector) -> Vector:
@@ -44,7 +46,8 @@ class ResponseScale:
     def mean(self, fitted: Vector, smearing: Vector | tuple[float, ...]) -> Vector:
         """Duan's estimate: the average, over the training residuals e, of invert(fitted + e)."""
         if self.function == "sqrt":
-            return fitted * (fitted + 2 * smearing[0]) + smearing[1] - self.added
+            variance = np.maximum(smearing[1] - smearing[0] ** 2, 0.0)
+            return self.invert(self.allowing_for(fitted + smearing[0], variance))
         return (self.invert(fitted) + self.added) * smearing[0] - self.added
 
 
