@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.model_selection import KFold
 
 import betahat as bh
@@ -147,3 +148,19 @@ def test_a_negative_root_is_not_squared_into_a_large_prediction(interval):
     assert means.is_monotonic_increasing
     assert (means[roots < -theirs.resid.std()] == 0).all()
     assert means.between(found.original_lower, found.original_upper).all()
+
+
+def test_an_interval_whose_inverse_passes_zero_has_no_upper_end(tmp_path):
+    table = pd.DataFrame({"g": [*"aaaaaaaabb"], "y": [1, 9, 2, 0.2, 4, 0.5, 12, 1, 3, 40]})
+    fit = bh.fit("y ~ g", table, family="gamma", link="inverse")
+    # Each level is fitted by its mean m, and 1 / m has the variance dispersion / (n m²).
+    sizes, means = np.array([8, 2]), table.groupby("g").y.mean()
+    dispersion = ((table.y / table.g.map(means) - 1) ** 2).sum() / 8
+    margins = stats.t.ppf(0.975, 8) * np.sqrt(dispersion / sizes)
+    assert margins[0] < 1 < margins[1]
+    expected = [means / (1 + margins), [means["a"] / (1 - margins[0]), np.inf]]
+    found, adjusted = fit.predict(table[7:9], interval="confidence"), fit.means("g")
+    assert_allclose([found.lower, found.upper], expected, rtol=1e-9)
+    assert_allclose([adjusted.table.conf_low, adjusted.table.conf_high], expected, rtol=1e-9)
+    assert adjusted.to_dict()["means"][1]["conf_high"] is None
+    fit.plot("effects", tmp_path / "effects.svg")

@@ -14,6 +14,7 @@ from betahat.messages import Text
 from betahat.model.covariance import NO_VARIANCE, critical_value
 from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model, once
+from betahat.model.scale import mean_limits
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Mask, Matrix, Vector
 
@@ -161,13 +162,13 @@ def mean_responses(model: Model, rows: Matrix) -> Estimates:
     found = combinations(model, rows - origin)
     errors = np.hypot(found.std_error, error)
     found = Estimates.of(found.estimate + value, errors, found.df, model.options.level)
-    ends = link.mean(found.conf_low), link.mean(found.conf_high)
+    low, high = mean_limits(link, found.estimate, found.conf_low, found.conf_high)
     return replace(
         found,
         estimate=link.mean(found.estimate),
         std_error=found.std_error * np.abs(link.slope(found.estimate)),
-        conf_low=np.minimum(*ends),
-        conf_high=np.maximum(*ends),
+        conf_low=low,
+        conf_high=high,
     )
 
 

@@ -23,7 +23,7 @@ from betahat.model.horizon import ForecastErrors, time_of
 from betahat.model.model import Model, once
 from betahat.model.new_rows import Causes, Flags, NewRows
 from betahat.model.residuals import smearing
-from betahat.model.scale import measured, response_scale
+from betahat.model.scale import mean_limits, measured, response_scale
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -151,8 +151,7 @@ class Predictor:
             lower, upper = self._limits(limits, weights, rows.matrix, means, days)
         else:
             margin = critical_value(df, self.level) * np.sqrt(np.maximum(variances, 0))
-            ends = link.mean(predictor - margin), link.mean(predictor + margin)
-            lower, upper = np.minimum(*ends), np.maximum(*ends)
+            lower, upper = mean_limits(link, predictor, predictor - margin, predictor + margin)
         marks = frame.block.marks
         return Predicted(means, lower, upper, flags.worst, flags.causes, marks, variances)
 

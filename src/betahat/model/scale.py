@@ -1,4 +1,4 @@
-"""A logged or rooted response, brought back to its own units."""
+"""A logged, rooted or linked response, brought back to its own units."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 
 from betahat.formula import Call, Chain, Constant, Formula, Name
 from betahat.formula.functions import unwrapped
+from betahat.model.link import Link
 from betahat.numerics.arrays import Vector
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
@@ -49,6 +50,15 @@ class ResponseScale:
             variance = np.maximum(smearing[1] - smearing[0] ** 2, 0.0)
             return self.invert(self.allowing_for(fitted + smearing[0], variance))
         return (self.invert(fitted) + self.added) * smearing[0] - self.added
+
+
+def mean_limits(link: Link, predictor: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
+    """The interval of the mean, from that of its linear predictor."""
+    if link.name != "inverse":
+        return link.mean(low), link.mean(high)
+    # The mean grows without bound as its inverse nears 0, so an interval that passes 0 has no end.
+    lower = np.where((predictor < 0) & (high >= 0), -np.inf, link.mean(high))
+    return lower, np.where((predictor > 0) & (low <= 0), np.inf, link.mean(low))
 
 
 def response_scale(formula: Formula) -> ResponseScale | None:
