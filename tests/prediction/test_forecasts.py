@@ -153,12 +153,22 @@ def test_all_harmonics_of_a_period_are_its_levels():
         bh.ols("y ~ harmonics(hour, 2, period=0)", table)
 
 
-@pytest.mark.parametrize("freq", ["MS", "ME", "QS", "QE", "YS", "W", "D", "B", "h", "15min"])
+@pytest.mark.parametrize(
+    "freq", ["MS", "ME", "QS", "QE", "YS", "W", "6D", "2D", "D", "B", "h", "15min"]
+)
 def test_the_horizon_continues_the_dates_across_gaps_and_repeats(freq):
     table = series(size=72, freq=freq)
     past = pd.concat([table[:60].drop([7, 30]), table[:5]])
     found = bh.ols("y ~ date", past).predict(horizon=12)
     assert list(found.date) == list(table.date[60:])
+    assert found.flag.isna().all()
+
+
+@pytest.mark.parametrize("days", ["Mon Wed Fri", "Tue Thu", "Mon Thu", "Sat Sun"])
+def test_the_horizon_keeps_to_the_days_of_the_week_that_occur(days):
+    table = series(size=40, freq=pd.offsets.CustomBusinessDay(weekmask=days))
+    found = bh.ols("y ~ date + weekday(date)", table[:30].drop(7)).predict(horizon=10)
+    assert list(found.date) == list(table.date[30:])
     assert found.flag.isna().all()
 
 

@@ -47,9 +47,11 @@ class Calendar:
             return cls._wandering(ends, times)
         step, days = _usual(np.diff(times)), np.unique(times.astype("datetime64[D]")).view(np.int64)
         # 1970 began on a Thursday. Three weeks show which days are always left out.
-        has_rows = (np.bincount((days + 3) % 7, minlength=7) > 0) | (
-            np.ptp(days) < 20 or not _MINUTE <= step <= DAY
-        )
+        counts = np.bincount((days + 3) % 7, minlength=7)
+        # A step of some days would reach every weekday before it met one again.
+        if DAY < step < 7 * DAY and not step % DAY and not counts.all() and counts.max() > 3:
+            step = DAY
+        has_rows = (counts > 0) | (np.ptp(days) < 20 or not _MINUTE <= step <= DAY)
         return cls(*ends, step, "milliseconds", "".join(map(str, has_rows.astype(int))))
 
     @classmethod
