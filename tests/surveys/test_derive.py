@@ -90,6 +90,7 @@ def test_values(expression, expected):
         ("mean(a, e)", "'new'.*no column 'e'"),
         ("mean(a, new)", "no column 'new'"),
         ("a / b", "row 5, where a = 5, b = 0"),
+        ("cut(a, 4, 2, labels=['A', 'B', 'C'])", "the smallest first"),
         ("cut(a, 2, 2)", "new band begins"),
         ("cut(a, 2, labels=['one'])", "one name more"),
         ("recode(g, 'x' = 1, 'y' = 2)", "row 4 has 'z'"),

@@ -29,9 +29,10 @@ class Parameter:
     """A constant after a function's arguments: a level, a list, or one number.
 
     A `range` holds the whole numbers that it may be. A `count` is at most that of the arguments.
+    `numbers` are sorted, and `rising` ones must be written so, as another list follows their order.
     """
 
-    accepts: Literal["level", "texts", "numbers", "number", "count"] | range
+    accepts: Literal["level", "texts", "numbers", "rising", "number", "count"] | range
     default: float | None = None
     takes_rest: bool = False
     """Whether its list may also be written as all further arguments that have no name."""
@@ -224,7 +225,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "cut": Function(
         compute=cut,
-        parameters={"breaks": Parameter("numbers", takes_rest=True), "labels": Parameter("texts")},
+        parameters={"breaks": Parameter("rising", takes_rest=True), "labels": Parameter("texts")},
         allows=are_bands,
         usage=Text("derive.usage_cut"),
         gives=Kind.TEXT,

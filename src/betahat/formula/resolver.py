@@ -251,7 +251,7 @@ class Resolver:
         values = [self._constant(item).value for item in items(node)]
         numbers = tuple(sorted(v for v in values if isinstance(v, float) and math.isfinite(v)))
         if len(numbers) == len(values) <= MAX_SPLINE_DF:
-            if accepts == "numbers":
+            if accepts == "numbers" or (accepts == "rising" and [*numbers] == values):
                 return numbers
             if len(numbers) == 1 and (not isinstance(accepts, range) or numbers[0] in accepts):
                 return numbers[0]
