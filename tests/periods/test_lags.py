@@ -164,3 +164,10 @@ def test_improve_finds_the_square_of_a_lag():
     x, noise = np.random.default_rng(0).normal(size=(2, 300))
     rows = {"t": np.arange(300), "x": x, "y": np.roll(x, 1) ** 2 + noise / 4}
     assert bh.improve("y ~ lag(x)", rows, time="t").fit.formula == "y ~ poly(lag(x), 2)"
+
+
+@pytest.mark.parametrize(("condition", "count"), [("lag(x) >= 0.7", 10), ("lead(x) == 0.1", 4)])
+def test_a_lag_compares_in_the_precision_of_its_column(condition, count):
+    x = pl.Series([0.1, 0.7, 0.9, 0.3] * 5, dtype=pl.Float32)
+    table = pl.DataFrame({"t": range(20), "x": x, "y": np.sin(range(20))})
+    assert bh.fit("y ~ t", table, time="t", where=condition).statistics.nobs == count

@@ -245,3 +245,9 @@ def test_marginal_effects_name_the_predictors_that_share_a_column():
     data, derive = {"x": x, "z": z, "y": y}, {"both": "x + z", "gap": "x - z"}
     notes = bh.ols("y ~ both + gap", data, derive=derive).marginal_effects().notes
     assert [note.about for note in notes if note.code == "marginal_derived"] == [("both", "gap")]
+
+
+def test_a_band_holds_its_lower_end_in_single_precision():
+    shares = pl.DataFrame({"share": [0.1, 0.3, 0.7, 0.9]}, schema={"share": pl.Float32})
+    bands = ["<0.3", "0.3-<0.7", "0.7-<0.9", "0.9+"]
+    assert derived("cut(share, 0.3, 0.7, 0.9)", shares) == bands

@@ -182,6 +182,9 @@ class _Deriver(Evaluator):
         return Codes(chosen, list(levels)) if kind is Kind.TEXT else chosen
 
     def _apply(self, expression: Expression, operands: Sequence[Vector]) -> Any:
+        if isinstance(expression, Call) and expression.function == "cut":
+            is_single = column_of(expression.operands[0], self.columns).single_precision
+            operands = [operands[0].astype(np.float32)] if is_single else operands
         result = super()._apply(expression, operands)
         if isinstance(result, Codes):
             return result

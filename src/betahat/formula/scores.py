@@ -39,8 +39,8 @@ def band_labels(breaks: Sequence[float], labels: Sequence[str] = ()) -> tuple[st
 
 
 def cut(x: Vector, breaks: Sequence[float], labels: Sequence[str] = ()) -> Codes:
-    """A band holds its lower end."""
-    bands = np.searchsorted(breaks, x, "right")
+    """A band holds its lower end, which is taken in the column's precision as in a comparison."""
+    bands = np.searchsorted(np.array(breaks, np.result_type(x, 0.0)), x, "right")
     return Codes(np.where(np.isnan(x), -1, bands), band_labels(breaks, labels))
 
 
