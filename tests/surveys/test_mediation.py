@@ -257,6 +257,18 @@ def test_the_terms_of_a_second_stage_moderator_stay_out_of_the_mediator_s_equati
     assert found.effects["estimate"][1] == pytest.approx(a * (b["m1"] + 5 * b["m1:w"]), rel=1e-9)
 
 
+def test_centering_is_refused_where_it_would_make_another_model():
+    """`age:center(w)` is `age:w` less a multiple of `age`, which these models lack."""
+    roles = {"cause": "x", "moderator": "w", "center": True}
+    with pytest.raises(bh.BetahatError, match=r"Centering w .* lacks age"):
+        bh.moderate("m1 ~ age:w", DATA, **roles)
+    with pytest.raises(bh.BetahatError, match=r"Centering w .* lacks age"):
+        bh.mediate("y ~ age:w", DATA, mediator="m1", moderates="b", **roles)
+    b = smf.ols("m1 ~ x*w + g*w", DATA.to_pandas()).fit().params
+    found = bh.moderate("m1 ~ g:w | g", DATA, at=5, **roles)
+    assert found.slopes["estimate"][0] == pytest.approx(b["x"] + 5 * b["x:w"], rel=1e-9)
+
+
 def test_slopes_of_a_standardized_cause_are_said_to_be_per_deviation():
     found = bh.moderate("m1 ~ x*w", DATA, at=5, standardize=True)
     b = smf.ols("m1 ~ x*w", DATA.to_pandas()).fit().params

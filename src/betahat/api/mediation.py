@@ -24,6 +24,7 @@ from betahat.inference.settings import loosely
 from betahat.keywords import FitKeywords
 from betahat.messages import Mention, Text
 from betahat.model.estimator import unavailable
+from betahat.model.learning import lacking_margin
 from betahat.options import changed, options_of
 from betahat.passes.rows import Rows
 
@@ -173,9 +174,17 @@ def _with_product(recipe: Recipe, product: Term) -> str:
 
 def _centered(recipe: Recipe, variables: Sequence[Variable]) -> dict[Variable, Variable]:
     """How each is written once it is centered, unless it has levels or is centered already."""
-    plain = (
+    plain = [
         v for v in variables if v in recipe.numerics and not function_of(v.expression).rescales
-    )
+    ]
+    formula, codes = recipe.formula, {v.code for v in plain}
+    held = replace(formula, terms=(*formula.terms, *formula.instruments, *formula.absorbed))
+    if found := lacking_margin(held, codes):
+        variable, term = found
+        rest = ":".join(v.text for v in term.variables if v != variable)
+        lacking = rest or Text("fitting.an_intercept")
+        text = Text("moderation.cannot_center", name=variable.text, lacking=lacking)
+        raise OptionError(text, "center")
     return {v: replace(v, text=f"center({v.text})") for v in plain}
 
 
