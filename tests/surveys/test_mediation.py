@@ -269,6 +269,31 @@ def test_centering_is_refused_where_it_would_make_another_model():
     assert found.slopes["estimate"][0] == pytest.approx(b["x"] + 5 * b["x:w"], rel=1e-9)
 
 
+@pytest.mark.parametrize("degree", [3, 4])
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "cluster": "year"}])
+def test_the_bootstrap_depends_only_on_the_span_of_the_covariates(degree, options):
+    rng = np.random.default_rng(0)
+    year, (x, m, y) = rng.integers(2000, 2021, 200), rng.normal(size=(3, 200))
+    trend = ((year - 2010) / 6) ** degree
+    table = {"year": year, "x": x + trend, "m": m + x + 3 * trend, "y": y + m + 4 * trend}
+    table["w"] = rng.uniform(1, 3, 200)
+    roles = {"cause": "x", "mediator": "m", "resamples": 200, **options}
+    raw = " + ".join(f"I(year**{power})" for power in range(1, degree + 1))
+    ours, orthogonal = (
+        bh.mediate(f"y ~ {terms}", table, **roles).to_dict()["effects"][2]
+        for terms in (raw, f"poly(year, {degree})")
+    )
+    # The fourth power of a year holds its own part to about six digits.
+    for key in ("estimate", "std_error", "conf_low", "conf_high"):
+        assert ours[key] == pytest.approx(orthogonal[key], rel=1e-5)
+
+
+def test_a_cause_that_repeats_its_moderator_is_refused():
+    roles = {"cause": "x", "mediator": "m1", "moderator": "twice", "moderates": "a"}
+    with pytest.raises(bh.BetahatError, match="effect of x cannot be estimated"):
+        bh.mediate("y ~ age", DATA.with_columns(twice=2 * pl.col("x")), **roles)
+
+
 def test_slopes_of_a_standardized_cause_are_said_to_be_per_deviation():
     found = bh.moderate("m1 ~ x*w", DATA, at=5, standardize=True)
     b = smf.ols("m1 ~ x*w", DATA.to_pandas()).fit().params

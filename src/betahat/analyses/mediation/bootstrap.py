@@ -3,6 +3,7 @@
 A resample is a row of counts. One product of the counts with the rows' cross-products gives the
 moments of every resample, and each equation is solved from its own part of them. The rows are
 taken in runs that fit the cache: a multinomial says how many of a resample's draws fall in each.
+The columns are made orthonormal first, as the moments of a year and its cube lose their digits.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.linalg import qr
 
 from betahat import progress
 from betahat.design.design import Design
@@ -28,18 +30,19 @@ FEWEST_CLUSTERS = 10
 _COUNTS_IN_CACHE, _RUN, _PRODUCTS_AT_ONCE, _PRODUCTS_HELD = 1 << 18, 1 << 11, 1 << 20, 1 << 24
 # On unit columns this lets a resample lack a covariate's rare level, and moves no other estimate.
 _RIDGE = 1e-13
-# A coefficient whose variance is inflated this much rests on the ridge alone.
-_INESTIMABLE = 1e11
+# A coefficient whose variance is this many times the sample's rests on the ridge alone.
+_INESTIMABLE = 1e8
 
 
 @dataclass(frozen=True, eq=False)
 class EquationColumns:
-    """The columns of all equations, each once, with a row of `values` for each."""
+    """The columns of all equations, each once: centered, and times the root of the weights."""
 
     names: list[str]
     values: Matrix
-    """Centered, scaled to unit length, and multiplied by the root of the weights."""
-    lengths: Vector
+    """Orthonormal rows that span them."""
+    coordinates: Matrix
+    """Of each column, along the rows of `values`."""
     cluster_ends: Indices | None
     """The rows lie cluster by cluster, between these places."""
 
@@ -54,20 +57,22 @@ class EquationColumns:
         values, weights, labels = (np.concatenate(part, axis=-1) for part in parts)
         values[1:] -= np.average(values[1:], axis=1, weights=weights)[:, None]
         values *= np.sqrt(weights)
-        lengths = np.linalg.norm(values, axis=1)
-        lengths[lengths == 0] = 1
-        values /= lengths[:, None]
+        basis, coordinates = qr(values.T, overwrite_a=True, mode="economic", check_finite=False)
         if not len(labels):
-            return cls(names, values, lengths, None)
+            return cls(names, basis.T, coordinates, None)
         _, clusters, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         if len(sizes) < FEWEST_CLUSTERS:
             text = Text("mediation.too_few_clusters", count=len(sizes), fewest=FEWEST_CLUSTERS)
             raise DataError(text)
-        values = values.take(np.argsort(clusters, kind="stable"), axis=1)
-        return cls(names, values, lengths, np.append(0, sizes.cumsum()))
+        values = basis.T.take(np.argsort(clusters, kind="stable"), axis=1)
+        return cls(names, values, coordinates, np.append(0, sizes.cumsum()))
 
     def length_of(self, name: str) -> float:
-        return float(self.lengths[self.names.index(name)])
+        return float(np.linalg.norm(self.coordinates[:, self.names.index(name)]))
+
+    def is_two_valued(self, name: str) -> bool:
+        roots, own = self.coordinates[:, [0, self.names.index(name)]].T @ self.values
+        return len(np.unique((own / roots).astype(np.float32))) == 2
 
     @blas.single_threaded()
     def resampled(
@@ -110,12 +115,17 @@ class EquationColumns:
         return np.vstack([np.add.reduceat(c * tile[i:], starts, 1) for i, c in enumerate(tile)])
 
     def _solved(self, moments: Matrix, model: Model, wanted: Indices) -> Matrix:
-        x = np.array([self.names.index(name) for name in model.design.names])
-        y = self.names.index(model.formula.response.label)
-        inverse = np.linalg.solve(moments[:, x[:, None], x], np.eye(len(x))[None, :, wanted])
-        slopes: Matrix = np.einsum("rij,ri->rj", inverse, moments[:, x, y])
-        slopes[abs(inverse[:, wanted, range(len(wanted))]) > _INESTIMABLE] = np.nan
-        slopes *= self.lengths[y] / self.lengths[x[wanted]]
+        kept = np.flatnonzero(model.linear.kept)
+        x = self.coordinates[:, [self.names.index(model.design.names[j]) for j in kept]]
+        y = self.coordinates[:, self.names.index(model.formula.response.label)]
+        basis, triangle = np.linalg.qr(x)
+        # Each wanted slope is this combination of the slopes along the equation's own basis.
+        contrasts = np.linalg.inv(triangle)[kept.searchsorted(wanted)].T
+        crossed = basis.T @ moments
+        inverse = np.linalg.solve(crossed @ basis, contrasts[None])
+        slopes: Matrix = np.einsum("rij,ri->rj", inverse, crossed @ y)
+        inflation = (inverse * contrasts).sum(axis=1) / (contrasts**2).sum(axis=0)
+        slopes[abs(inflation) > _INESTIMABLE] = np.nan
         return slopes
 
 

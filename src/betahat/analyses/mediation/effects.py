@@ -100,7 +100,6 @@ def mediated(
     total, moderator = None, None
     if paths.moderator:
         probed = models[paths.mediators[0] if paths.moderated == "a" else paths.outcome]
-        require_estimable(probed, term_rows(probed, *paths.products), paths.products[0].text)
         moderator = Moderator.of(probed, paths.moderator, at)
     else:
         terms = [Term((paths.cause,)), *paths.covariates(formula)]
@@ -118,7 +117,11 @@ class _Bootstrap:
         self.found, self.paths = found, found.paths
         models = list(found.models.values())
         terms = [Term((v,)) for v in (self.paths.cause, *self.paths.mediators)]
-        wanted = [term_rows(model, *terms, *self.paths.products).argmax(axis=1) for model in models]
+        terms += self.paths.products
+        for model in models:
+            for term in (term for term in terms if term in model.formula.terms):
+                require_estimable(model, term_rows(model, term), term.text)
+        wanted = [term_rows(model, *terms).argmax(axis=1) for model in models]
         self.sample = EquationColumns.of(models)
         slopes = self.sample.resampled(models, wanted, found.resamples, found.seed)
         self.usable = ~np.isnan(np.hstack(slopes)).any(axis=1)
@@ -133,8 +136,7 @@ class _Bootstrap:
                 "resamples_lost", Text("mediation.lost", count=lost, total=self.found.resamples)
             )
         for mediator in self.paths.mediators:
-            values = self.sample.values[self.sample.names.index(mediator.label)]
-            if len(np.unique((values / self.sample.values[0]).astype(np.float32))) == 2:
+            if self.sample.is_two_valued(mediator.label):
                 text = Text("mediation.two_valued", name=mediator.label)
                 yield Note("two_valued_mediator", text, (mediator.label,))
 
