@@ -118,3 +118,8 @@ def test_means_and_slopes_of_a_yes_or_no_name_the_event(table, written):
     fit = bh.fit("left ~ x * g", table, family="binomial")
     for result in (fit.means("g"), fit.slopes("x")):
         assert "of the probability of left = Quit" in written(result, labels={"left[y]": "Quit"})
+
+
+def test_the_terms_that_a_vif_is_tied_to_are_labelled(table, written):
+    report = written(bh.ols("y ~ x * g", table.with_columns(pl.col("x") + 9)), labels=LEVELS)
+    assert "x:Region, x" in report

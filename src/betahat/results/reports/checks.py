@@ -90,7 +90,8 @@ def vif_table(model: Model) -> Table:
         cells[headed("checks.df")] = [whole(row.df) for row in rows]
         cells[explained("checks.adjusted")] = [statistic(row.adjusted) for row in rows]
     if any(row.tied_to for row in rows):
-        cells[explained("checks.tied_to")] = [", ".join(row.tied_to) or None for row in rows]
+        tied = (Text("paper.list", items=row.tied_to) if row.tied_to else None for row in rows)
+        cells[explained("checks.tied_to")] = list(tied)
     body = [
         Row(own, term=row.term, emphasis=row.adjusted >= HIGH)
         for row, *own in zip(rows, *cells.values(), strict=True)

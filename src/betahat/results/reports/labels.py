@@ -204,6 +204,7 @@ class Labels:
             if not readable:
                 renamed = {name: self.in_summary(name, formula) for name in model.design.names}
                 known |= {old: new for old, new in renamed.items() if new != self.of(old)}
+                known |= {t.label: self.of(t.label) for t in formula.terms if len(t.variables) > 1}
                 continue
             variables |= {v.label: v for v in (*formula.variables, *formula.beyond_bars)}
             known |= {v.label: self.variable(v) for v in (formula.response, *variables.values())}
