@@ -154,3 +154,10 @@ def test_a_step_stays_within_the_range_of_its_predictor(bikes):
 def test_a_difference_in_a_scaled_response_says_so(bikes):
     slope = oracle("count ~ temperature", bikes).params.iloc[1] / bikes["count"].std()
     assert f"standardized count was {slope:.3f} higher" in told("scale(count) ~ temperature", bikes)
+
+
+def test_a_derived_square_is_told_with_its_column_as_one_curve(bikes):
+    text = told("count ~ wind + square", bikes, derive={"square": "wind**2"})
+    known = oracle("count ~ wind + I(wind**2)", bikes)
+    assert text.count(f"F(2, {known.df_resid:.0f}) = {known.fvalue:.2f}") == 2
+    assert "B = " not in text

@@ -72,13 +72,14 @@ class _TermSentences(CoefficientSentences):
             for v in model.formula.variables
             if function_name(v.expression) not in (*CALENDAR, "harmonics")
         ]
-        uses = Counter(name for variable in variables for name in variable.expression.columns)
+        self.behind = model.design.recipe.ties.behind
+        uses = Counter(name for variable in variables for name in self.behind(variable))
         # One of these cannot vary while the others stay equal: x beside I(x**2), or a spline.
         self.entangled = {
             variable
             for variable in variables
             if function_name(variable.expression) in BASES
-            or any(uses[name] > 1 for name in variable.expression.columns)
+            or any(uses[name] > 1 for name in self.behind(variable))
         }
         self.tested: set[int] = set()
 
@@ -179,20 +180,20 @@ class _TermSentences(CoefficientSentences):
         return self._comparison(step, place, where, subject)
 
     def _curve(self, variable: Variable) -> Iterator[Text]:
-        names = set(variable.expression.columns)
+        names = self.behind(variable)
         together = [
             columns
             for columns in self.design.layout
             if len(columns.codings) == 1
             and columns.term.variables[0] in self.entangled
-            and names.intersection(columns.term.columns)
+            and {*names} & {*self.behind(*columns.term.variables)}
         ]
         self.tested.update(columns.start for columns in together)
         places = self._estimable([c.start + i for c in together for i in range(c.width)])
         if not places:
             return
         values = {
-            "predictor": [self.labels.of(name) for name in variable.expression.columns],
+            "predictor": [self.labels.of(name) for name in names],
             "terms": listed([self.labels.term(columns.term) for columns in together]),
         }
         # With an interaction, these coefficients describe the curve at one point of it only.

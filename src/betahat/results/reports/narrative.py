@@ -45,7 +45,8 @@ def _earlier_periods(model: Model, labels: Labels) -> Iterator[Text]:
 
 def _scales_first(model: Model) -> list[Term]:
     """A study is about its scale scores, and its other predictors are controls."""
-    columns = model.design.recipe.columns.values()
+    recipe = model.design.recipe
+    columns = (each for each in recipe.columns.values() if each.name not in recipe.ties.steps)
     scales = {each.name for each in columns if each.derivation and each.kind is Kind.NUMBER}
     return sorted(model.formula.terms, key=lambda term: scales.isdisjoint(term.columns))
 
