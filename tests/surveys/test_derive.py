@@ -90,6 +90,7 @@ def test_values(expression, expected):
         ("mean(a, e)", "'new'.*no column 'e'"),
         ("mean(a, new)", "no column 'new'"),
         ("a / b", "row 5, where a = 5, b = 0"),
+        ("cut(a, 4, 2, labels=['A', 'B', 'C'])", "the smallest first"),
         ("cut(a, 2, 2)", "new band begins"),
         ("cut(a, 2, labels=['one'])", "one name more"),
         ("recode(g, 'x' = 1, 'y' = 2)", "row 4 has 'z'"),
@@ -244,3 +245,9 @@ def test_marginal_effects_name_the_predictors_that_share_a_column():
     data, derive = {"x": x, "z": z, "y": y}, {"both": "x + z", "gap": "x - z"}
     notes = bh.ols("y ~ both + gap", data, derive=derive).marginal_effects().notes
     assert [note.about for note in notes if note.code == "marginal_derived"] == [("both", "gap")]
+
+
+def test_a_band_holds_its_lower_end_in_single_precision():
+    shares = pl.DataFrame({"share": [0.1, 0.3, 0.7, 0.9]}, schema={"share": pl.Float32})
+    bands = ["<0.3", "0.3-<0.7", "0.7-<0.9", "0.9+"]
+    assert derived("cut(share, 0.3, 0.7, 0.9)", shares) == bands
