@@ -97,3 +97,20 @@ def test_the_command_saves_the_final_model_and_reports(cli, tmp_path):
 def test_it_comes_near_gradient_boosting_on_real_bike_rentals():
     """`HistGradientBoostingRegressor()` has an RMSE of 39.27 in the same folds."""
     assert bh.improve("count ~ . - id", BIKES).cross_validation["rmse"] < 1.03 * 39.27
+
+
+def test_a_change_that_cannot_be_fitted_is_named_once_with_its_cause():
+    # A parabola in a separates the events from the rest.
+    table = simulated(lambda a, b: 1.0 * (np.abs(a - 0.3) > 1), noise=0)
+    found = bh.improve("y ~ a + b", table, family="binomial")
+    (note,) = [note for note in found.notes if "y ~ poly(a, 2) + b." in note.message]
+    assert (note.code, note.about) == ("change_not_fitted", ("a",))
+    assert "Separation" in note.message
+    assert note.to_dict("ko") in found.to_dict("ko")["notes"]
+    assert "could not be fitted" in str(found)
+
+
+def test_a_change_that_the_options_rule_out_goes_unmentioned():
+    table = simulated(lambda a, b: np.exp(a / 9), rows=25, noise=0.1)
+    found = bh.improve("y ~ a + b + c", table, family="gamma")
+    assert "change_not_fitted" not in [note.code for note in found.notes]

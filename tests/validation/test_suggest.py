@@ -143,3 +143,16 @@ def test_time_beside_unit_orders_the_lags_and_leaves_the_folds_to_the_group(comm
     fit = bh.fit("y ~ x + lag(x)", data, **asked)
     found = command("y ~ x + lag(x)", data, group="firm", folds=4, **asked).to_dict()
     assert found == command(fit, time="year", group="firm", folds=4).to_dict()
+
+
+def test_a_change_that_cannot_be_fitted_is_named_with_its_cause():
+    # The counts are 0 at both ends, where a curve under the identity link must fall to 0 too.
+    x = np.linspace(-2, 2, 120)
+    table = {"x": x, "y": np.random.default_rng(0).poisson(np.maximum(0, 6 - 3 * x * x))}
+    found = bh.suggest("y ~ x", pl.DataFrame(table), family="poisson", link="identity")
+    for lang, cause in [("en", "the edge of what is possible"), ("ko", "범위의 경계")]:
+        notes = [n for n in found.to_dict(lang)["notes"] if n["code"] == "change_not_fitted"]
+        assert notes
+        assert all(n["about"] == ["x"] and cause in n["message"] for n in notes)
+        assert all("y ~ bs(x" in n["message"] for n in notes)
+    assert "could not be fitted" in str(found)

@@ -51,14 +51,14 @@ class Improvement(SearchResult):
                 raise error from None
             improver = replace(improver, given={**improver.given, **forced})
             notes.append(Note("started_with_lasso", Text("improve.started_with_lasso")))
-        self._improver, self._found = improver, improver.search(self._start)
+        self._improver, (self._found, unfitted) = improver, improver.search(self._start)
         self.options = {k: v for k, v in {**forced, **self._found.options}.items() if v is not None}
         model = self._found.model
         if self._found.steps:
             rows = model.training_rows
             options = replace(model.options, searched={"method": "improve"})
             model = fit_rows(rows.with_recipe(replace(rows.recipe, options=options)))
-        super().__init__(rows.source, origin, notes)
+        super().__init__(rows.source, origin, [*notes, *unfitted])
         (self.fit,) = held_fits(origin, model)
 
     @property

@@ -1,7 +1,6 @@
 """The search on some rows, and the same search repeated inside each fold."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,7 +22,7 @@ from betahat.analyses.validate.folds import (
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scoring import HeldOutScores, score
 from betahat.analyses.validate.splits import Splits, plan
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, Note, OptionError
 from betahat.formula import Name, read_formula
 from betahat.inference.estimates import statistics
 from betahat.messages import Text
@@ -83,21 +82,22 @@ class Improver:
     choose: Chooser
 
     @blas.single_threaded()
-    def search(self, start: Model) -> ImprovedModel:
+    def search(self, start: Model) -> tuple[ImprovedModel, list[Note]]:
+        """With a note on each change that could not be fitted when it was last tried."""
         rows = start.training_rows
         folds = None if self.scheme.column or start.nobs < 2 * _FOLDS else _FOLDS
         splits = plan(rows, replace(self.scheme, folds=folds), start.tally)
         first = present = self._fits(start, splits)
-        found = ImprovedModel(start)
+        found, unfitted = ImprovedModel(start), dict[str, Note]()
         while len(found.steps) < _MOST_STEPS and not found.model.estimate.is_perfect:
             progress.report(Text("improve.step_number", number=len(found.steps) + 1), None)
             for offered in self._rounds(start, found):
-                if better := self._best(found, offered, splits, first, present):
+                if better := self._best(found, offered, splits, first, present, unfitted):
                     found, present = better
                     break
             else:
                 break
-        return found
+        return found, list(unfitted.values())
 
     def cross_validate(self, start: Model) -> SearchValidation:
         rows, splits = start.training_rows, plan(start.training_rows, self.scheme, start.tally)
@@ -105,7 +105,7 @@ class Improver:
         for split, plain in enumerate(first):
             progress.report(Text("selection.repeating"), split / len(splits))
             training = rows.within(splits.training(split)).filled({})
-            model = self.search(fit_rows(training)).model
+            model = self.search(fit_rows(training))[0].model
             own = SplitFit(
                 model.design, model.estimate, plain.mean, smearing=np.array(smearing(model))
             )
@@ -134,15 +134,22 @@ class Improver:
         splits: Splits,
         first: Sequence[SplitFit],
         present: Sequence[SplitFit],
+        unfitted: dict[str, Note],
     ) -> tuple[ImprovedModel, list[SplitFit]] | None:
         rows, tried = found.model.training_rows, []
         for change in offered:
             options = {**found.options, **change.options}
-            # A change that these rows or these options cannot support is no candidate.
-            with suppress(BetahatError):
+            # The reason names the change itself, whatever the rest of the formula is by now.
+            unfitted.pop(key := change.reason.render(), None)
+            try:
                 model = fit_rows(self.changed(rows, change.formula, options))
                 fits = list(map(_AsFirst.of, first, self._fits(model, splits)))
                 tried.append((change, model, options, fits))
+            except OptionError:
+                # The options rule it out whatever the rows are, as Firth's method does a penalty.
+                continue
+            except BetahatError as error:
+                unfitted[key] = change.unfitted(error)
         if not tried:
             return None
         pairs = [(0, i + 1) for i in range(len(tried))]

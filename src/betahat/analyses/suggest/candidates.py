@@ -12,10 +12,11 @@ from betahat import progress
 from betahat.analyses.suggest.probing import Evidence, Sample
 from betahat.data.blocks import Kind
 from betahat.design.design import Design
+from betahat.errors import BetahatError, Note
 from betahat.formula import Formula, Name, Variable, quote
 from betahat.formula.expressions import literal
 from betahat.formula.functions import function_of
-from betahat.messages import Text
+from betahat.messages import Mention, Text
 from betahat.model.model import Model
 from betahat.model.scale import measured, response_scale
 from betahat.numerics.arrays import Matrix, Values
@@ -52,6 +53,11 @@ class Candidate:
     """Whether the residuals speak for it, so that a smaller gain in the folds confirms it."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those of the estimator that it sets; `None` takes one away."""
+
+    def unfitted(self, error: BetahatError) -> Note:
+        change = [self.formula, *(Mention(*each) for each in self.options.items() if each[1])]
+        text = Text("suggest.unfitted", change=change, problem=error.text)
+        return Note("change_not_fitted", text, self.columns)
 
 
 def predictor_changes(model: Model, sample: Sample) -> list[Candidate]:

@@ -32,8 +32,8 @@ class Suggestions(Analysis):
         splits = plan(rows, self._scheme, model.tally)
         present = list(fit_each(model, splits))
         self._held_out = score(rows, splits, [present])
-        self._found, costly = suggest_changes(model, splits, present)
-        notes = *model.notes, *self._held_out.notes(), *scheme_notes(rows, self._scheme), *costly
+        self._found, others = suggest_changes(model, splits, present)
+        notes = *model.notes, *self._held_out.notes(), *scheme_notes(rows, self._scheme), *others
         super().__init__(rows.source, origin, notes)
 
     @property

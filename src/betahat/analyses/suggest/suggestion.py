@@ -17,7 +17,7 @@ from betahat.analyses.validate.folds import SplitFit, fit_splits, splits_at_once
 from betahat.analyses.validate.scores import Difference
 from betahat.analyses.validate.scoring import score
 from betahat.analyses.validate.splits import Splits
-from betahat.errors import BetahatError, Note
+from betahat.errors import BetahatError, DataError, Note
 from betahat.formula import read_formula
 from betahat.messages import Text
 from betahat.model.model import Model
@@ -43,10 +43,12 @@ class Suggestion:
 def suggest_changes(
     model: Model, splits: Splits, present: Sequence[SplitFit]
 ) -> tuple[list[Suggestion], list[Note]]:
-    """Against the model's `present` fits, best first; and notes on columns that only cost rows."""
+    """Against the model's `present` fits, best first; and notes on some of the other changes."""
     gains, notes = [], []
     for suggestion in _try(model, splits, present, _candidates(model)):
-        if _is_beyond_noise(suggestion, dependent=splits.scheme.column is not None):
+        if isinstance(suggestion, Note):
+            notes.append(suggestion)
+        elif _is_beyond_noise(suggestion, dependent=splits.scheme.column is not None):
             gains.append(suggestion)
         elif suggestion.candidate.kind == "drop" and suggestion.difference.verdict != "worse":
             (name,) = about = suggestion.candidate.columns
@@ -71,15 +73,18 @@ def _candidates(model: Model) -> list[Candidate]:
 
 def _try(
     model: Model, splits: Splits, present: Sequence[SplitFit], candidates: Sequence[Candidate]
-) -> Iterator[Suggestion]:
+) -> Iterator[Suggestion | Note]:
     """Each candidate against the model as it is, on the model's own held-out rows."""
     step = max(1, splits_at_once(model.design) // len(splits) - 1)
     for start in range(0, len(candidates), step):
         fitted = []
         for done, candidate in enumerate(candidates[start : start + step], start):
             progress.report(Text("suggest.trying"), done / len(candidates))
-            if fits := _fit(model, splits, candidate):
-                fitted.append((candidate, fits))
+            try:
+                if fits := _fit(model, splits, candidate):
+                    fitted.append((candidate, fits))
+            except BetahatError as error:
+                yield candidate.unfitted(error)
         pairs = [(0, i) for i in range(1, len(fitted) + 1)]
         held_out = score(model.training_rows, splits, [present, *(f for _, f in fitted)], pairs)
         before = held_out.scores[0]
@@ -92,22 +97,22 @@ def _try(
 
 
 def _fit(model: Model, splits: Splits, candidate: Candidate) -> list[SplitFit]:
-    """A fit for each split, or none where the rows cannot support the change."""
+    """A fit for each split, or none where dropping a column would bring too few rows back."""
     rows = model.training_rows
-    try:
-        formula = read_formula(candidate.formula, tuple(rows.source.names))
-        recipe = replace(rows.recipe, formula=formula)
-        if candidate.kind == "drop":
-            rows = rows.with_recipe(recipe)
-            if rows.tally().used < (1 + COSTLY_SHARE) * model.tally.used:
-                return []
-            splits = splits.widened(rows)
-        else:
-            rows = rows.with_recipe(recipe).knowing(model.tally)
-        fits = list(with_smearing(rows, splits, fit_splits(rows, splits)))
-    except BetahatError:
+    formula = read_formula(candidate.formula, tuple(rows.source.names))
+    rows = rows.with_recipe(replace(rows.recipe, formula=formula))
+    if candidate.kind != "drop":
+        rows = rows.knowing(model.tally)
+    elif rows.tally().used < (1 + COSTLY_SHARE) * model.tally.used:
         return []
-    return fits if all(fitted.estimate.df_resid > 0 for fitted in fits) else []
+    else:
+        splits = splits.widened(rows)
+    fits = list(with_smearing(rows, splits, fit_splits(rows, splits)))
+    for split, fitted in enumerate(fits, 1):
+        if fitted.estimate.df_resid < 1:
+            counts = {"rows": fitted.estimate.nobs, "count": fitted.design.width}
+            raise DataError(Text("validation.too_few_training", split=split, **counts))
+    return fits
 
 
 def _is_beyond_noise(suggestion: Suggestion, *, dependent: bool) -> bool:
