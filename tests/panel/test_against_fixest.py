@@ -50,6 +50,14 @@ def test_two_stages_and_their_tests(case, exogenous, options):
     assert_allclose(found["endogeneity"]["f_value"], expected["endogeneity"], rtol=1e-8)
 
 
+@pytest.mark.parametrize("order", ["worker", "price", "z"])
+def test_endogeneity_under_a_mended_covariance_in_any_row_order(order):
+    # d$v <- resid(lm(price ~ x + kind + z + other, d))
+    # coeftable(feols(y ~ x + kind + price + v, d, cluster = ~firm + year))["v", 3]^2
+    fit = bh.fit("y ~ x + kind | price ~ z + other", TABLE.sort(order), cluster=["firm", "year"])
+    assert_allclose(fit.to_dict()["endogeneity"]["f_value"], 130.3203979167, rtol=1e-8)
+
+
 @pytest.mark.parametrize(("test", "cluster"), [("sargan", None), ("hansen", "worker")])
 def test_overidentification(test, cluster):
     found = bh.fit("y ~ x | price ~ z + other", TABLE, cluster=cluster).to_dict()

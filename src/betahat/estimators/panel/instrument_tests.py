@@ -50,6 +50,12 @@ def instrument_tests(model: Model) -> Json:
     endogeneity = FTest(math.nan, len(kept), 0)
     if estimate.df_resid > len(kept):
         both = stages.regression(start, np.vstack([instrumented, fitted, unit[-1]]))
+        if both.covariance.is_mended:
+            # Mending depends on the columns and their origins, and not on their span alone. So it
+            # takes the columns as the user gave them, beside the first stages' residuals.
+            left = (instrumented - fitted)[both.linear.kept[-len(kept) :]]
+            origins = np.pad(instrumented @ estimate.joint.shift, (0, len(left) + 1))
+            both = stages.regression(start, np.vstack([instrumented, left, unit[-1]]), origins)
         endogeneity = _test_beyond(both, model.linear.rank)
     found = {
         "first_stage": [
@@ -82,10 +88,13 @@ class _Stages:
         """The number of exogenous columns that are not aliased."""
         return int(self.model.linear.kept[: self.columns.exogenous].sum())
 
-    def regression(self, count: int, maps: Matrix, *, solved: bool = True) -> Model:
+    def regression(
+        self, count: int, maps: Matrix, origins: Vector | float = 0.0, *, solved: bool = True
+    ) -> Model:
         """Of the last of these combinations on the first `count` columns and the other ones.
 
-        Unless it is `solved`, the errors take that last combination itself for the residual.
+        They combine the shifted columns, and have their `origins` added. Unless it is `solved`,
+        the errors take that last combination itself for the residual.
         """
         joint, model, zeros = self.joint, self.model, np.zeros(len(maps))
         r = triangulate(np.hstack([joint.r[:, :count], joint.r @ maps.T]))
@@ -93,11 +102,12 @@ class _Stages:
         assert self.estimate.tolerance is not None
         tolerance = np.append(self.estimate.tolerance[:count], zeros[1:] + 1e3 * DOUBLE_TOLERANCE)
         linear = Solution.of(triangle, tolerance)
+        linear = replace(linear, shift=np.append(joint.shift[:count], zeros + origins)[:-1])
         if not solved:
             linear = replace(linear, centered=0 * linear.centered, rss=float(r[:, -1] @ r[:, -1]))
         if linear.rss <= (1e-13 * triangle.lengths[-1]) ** 2 or model.estimate.is_perfect:
             linear = replace(linear, rss=0.0)
-        recombination = Recombination(count, maps, joint.shift, zeros)
+        recombination = Recombination(count, maps, joint.shift, zeros + origins)
         estimate = replace(self.estimate, linear=linear, recombination=recombination)
         how = model.covariance.kind, model.covariance.lags
         covariance = estimate_covariance(model.training_rows, model.design, estimate, *how)
