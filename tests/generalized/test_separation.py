@@ -270,6 +270,14 @@ def test_a_search_takes_a_factor_first_whose_reference_level_has_no_event(table)
     assert_allclose(found.steps["score"][0], aic, rtol=1e-10)
 
 
+@pytest.mark.parametrize("errors", [{}, {"vcov": "HC3"}, {"vcov": "HAC", "lags": 9}], ids=str)
+def test_a_wholly_separated_fit_is_refused_before_any_errors_are_sought(errors):
+    # Six rows do not allow nine lags, but fewer lags would not help.
+    data = {"x": [-3, -2, -1, 1, 2, 3], "y": [0, 0, 0, 1, 1, 1]}
+    with pytest.raises(bh.BetahatError, match="predicted perfectly from x"):
+        bh.fit("y ~ x", data, family="binomial", **errors)
+
+
 def test_a_fold_that_is_wholly_separated_is_scored():
     # Only the rows at 1 and 2 overlap, so that the rest are separated without either of them.
     data = {"x": [-4, -3, -2, -1, 1, 2, 3, 4, 5, 6], "y": [0, 0, 0, 0, 1, 0, 1, 1, 1, 1]}

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -32,6 +32,12 @@ class Estimate(ABC):
     """What is not abstract is right for a linear model whose rows are independent."""
 
     linear: LinearPredictor
+    refusal: "Text | None" = field(default=None, kw_only=True)
+    """Why it may be scored but not shown, as when separation leaves no slope.
+
+    Searches and folds still use its likelihood and its predictions for held-out rows. Its
+    coefficients mean nothing, so `model_of` refuses it in these words.
+    """
 
     has_normal_errors: ClassVar[bool] = True
     """Whether the residuals should be normal, so that their shape belongs in the summary."""

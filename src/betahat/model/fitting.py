@@ -31,10 +31,11 @@ def model_of(
     tally: Tally,
     learning_notes: Sequence[Note] = (),
 ) -> Model:
+    """The model to be shown. An estimate that may only be scored is refused here."""
+    if estimate.refusal or not estimate.linear.rank:
+        raise NothingToFitError(estimate.refusal or Text("fitting.all_zero"))
     recipe, source, options = design.recipe, rows.source, design.recipe.options
     rows = estimate.used_rows(rows)
-    if not estimate.linear.rank:
-        raise NothingToFitError(Text("fitting.all_zero"))
     kind = options.vcov if options.cluster is None else "cluster"
     covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
     notes = (

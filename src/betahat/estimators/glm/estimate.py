@@ -22,7 +22,6 @@ from betahat.lazy import cached_property
 from betahat.messages import Text, some
 from betahat.model.estimate import Estimate
 from betahat.model.model import Model
-from betahat.model.notes import NothingToFitError
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -43,8 +42,6 @@ class GeneralizedEstimate(Estimate):
     separated: int = 0
     """The number of rows that are fitted perfectly in the limit."""
     is_firth: bool = False
-    refusal: Text | None = None
-    """If separation leaves no slope. Searches and folds still need its likelihood and limits."""
 
     has_normal_errors = False
     leading_notes = ("separation", "overdispersion")
@@ -154,8 +151,6 @@ class GeneralizedEstimate(Estimate):
         return clusters / (clusters - 1) if clusters else super().small_sample_factor(kind, None)
 
     def notes(self, design: Design) -> Sequence[Note]:
-        if self.refusal:
-            raise NothingToFitError(self.refusal)
         notes = self.response.notes(design)
         if column := self.response.inflating_weights(design):
             text = Text("glm.weights_as_counts", column=column)

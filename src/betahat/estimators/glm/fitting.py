@@ -73,7 +73,7 @@ def maximum_likelihood(
         refusal = _no_slope(likelihood, kept, design)
         if separation is None:
             raise NothingToFitError(refusal) from None
-        # No row is left to the coefficients, which are 0. A solution must keep one of them.
+        # Every row is scored by its side of the separation, so any solution of rank 1 will do.
         first = np.arange(len(kept)) == kept.argmax()
         linear = replace(Solution.of(found.triangle, found.alias_tolerance, first), rss=0.0)
         parts = linear, family, response, kept, 0.0, separation, tally.used
