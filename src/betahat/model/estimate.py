@@ -172,6 +172,16 @@ class Estimate(ABC):
         return self.linear.confounded & ~self.unbounded
 
     @property
+    def row_dispersion(self) -> float:
+        """The dispersion by which single rows are judged and new ones are predicted."""
+        return self.dispersion
+
+    @property
+    def likelihood_follows_unit(self) -> bool:
+        """Whether the response's unit would decide which of two models is the more likely."""
+        return False
+
+    @property
     def unit_weight(self) -> float:
         """What it divided the data's weights by."""
         return 1.0

@@ -101,7 +101,7 @@ class FittedRows:
     @cached_property
     def standardized(self) -> Vector:
         """Each residual over its own standard deviation; NaN where that is 0."""
-        spread = np.sqrt(self.estimate.dispersion * (1 - self.leverage))
+        spread = np.sqrt(self.estimate.row_dispersion * (1 - self.leverage))
         return self.weighted_residuals / np.where(spread > 0, spread, np.nan)
 
     @property

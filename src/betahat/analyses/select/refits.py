@@ -14,7 +14,7 @@ from betahat.analyses.validate.folds import fit_splits
 from betahat.analyses.validate.scoring import score
 from betahat.analyses.validate.splits import Splits
 from betahat.design.design import Design
-from betahat.errors import BetahatError, DataError
+from betahat.errors import BetahatError, DataError, OptionError
 from betahat.inference.estimates import has_errors
 from betahat.lazy import cached_property
 from betahat.messages import Text
@@ -175,6 +175,10 @@ class RefittedModel(Submodel):
                 return score(rows, folds, [fits]).scores[0].errors.value
             except BetahatError as error:
                 return self._unknown(error)
+        if model.estimate.likelihood_follows_unit:
+            raise OptionError(
+                Text("selection.amounts", name=model.formula.response.label), "criterion"
+            )
         has_likelihood = model.estimate.is_perfect or not math.isnan(self._criteria["aic"])
         available = ["aic", "aicc", "bic"] * has_likelihood + ["cv"] + ["p"] * has_errors(model)
         if criterion not in available:

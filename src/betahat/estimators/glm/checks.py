@@ -36,6 +36,7 @@ from betahat.results.checks.nonlinearity import NONLINEARITY, check_nonlinearity
 # A variance this many times the family's makes the errors about a tenth too small.
 _MATERIAL_DISPERSION = 1.2
 _FEW_EVENTS, _AMPLE_EVENTS = 5, 10
+_FEW_OUTLIERS = 5
 
 
 def _excess_sums(rows: GeneralizedRows) -> Vector:
@@ -157,18 +158,23 @@ def check_distribution(model: Model) -> Check:
     return result("warning", message, advice=advice, details=values)
 
 
-def _rarest(rows: GeneralizedRows) -> list[tuple[float, int]]:
-    """The least chance of a row's value or a more extreme one, and that row's position."""
+def _rarest(rows: GeneralizedRows) -> tuple[list[tuple[float, int]], int]:
+    """The least chance of a row's value or a more extreme one, its position, and the outliers."""
     less, at_most = rows.chances
     tails = np.fmin(np.minimum(at_most, 1 - less), 1.0)
-    return [(float(tails.min()), int(rows.frame.positions[tails.argmin()]))]
+    count = int(np.count_nonzero(2 * rows.estimate.nobs * tails < ALARM_LEVEL))
+    return [(float(tails.min()), int(rows.frame.positions[tails.argmin()]))], count
 
 
 _RAREST = RowSums("rarest_row", _rarest)
 
 
 def check_outliers(model: Model) -> Check:
-    chance, position = min(_RAREST.of(model))
+    rarest, count = _RAREST.of(model)
+    # A few gross values raise the dispersion too, and must not hide behind it.
+    if count > _FEW_OUTLIERS and model.estimate.row_dispersion > model.estimate.dispersion:
+        return Check("skipped", Text("glm.outliers_overdispersed"))
+    chance, position = min(rarest)
     size, rows = -float(ndtri(min(max(chance, 1e-16), 0.5))), row_names(model, np.array([position]))
     p_value = min(2 * model.nobs * chance, 1.0)
     result = partial(Check, statistic=size, p_value=p_value, details={"rows": rows})
@@ -233,11 +239,10 @@ _LINK = _diagnostic("nonlinearity", check_link, *NONLINEARITY.sums)
 
 
 def has_fixed_variance(model: Model) -> bool:
-    """Whether the family sets a variance that the rows could exceed. That of a yes or no cannot."""
+    """Whether the test of overdispersion applies, which needs whole counts."""
     response = estimate_of(model).response
-    if response.family == "binomial":
-        return not response.levels
-    return response.family == "poisson" and not response.has_fractions
+    is_whole = response.family == "binomial" or not response.has_fractions
+    return response.has_fixed_variance and is_whole
 
 
 @diagnostics.override(Generalized)

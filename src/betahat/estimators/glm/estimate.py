@@ -120,9 +120,24 @@ class GeneralizedEstimate(Estimate):
 
     @property
     def dispersion(self) -> float:
-        if not self.family.has_dispersion:
-            return 1.0
+        return self._pearson_dispersion if self.family.has_dispersion else 1.0
+
+    @property
+    def row_dispersion(self) -> float:
+        """That of the quasi family, where nothing holds the rows to the family's own variance."""
+        response = self.response
+        if response.has_amounts:
+            return self._pearson_dispersion
+        is_free = response.is_robust and response.has_fixed_variance
+        return max(self._pearson_dispersion, 1.0) if is_free else self.dispersion
+
+    @property
+    def _pearson_dispersion(self) -> float:
         return self.linear.rss / self.df_resid if self.linear.rss > self._noise**2 else 0.0
+
+    @property
+    def likelihood_follows_unit(self) -> bool:
+        return self.response.has_amounts
 
     @property
     def df(self) -> float:
@@ -202,9 +217,9 @@ class GeneralizedEstimate(Estimate):
     ) -> tuple[Vector, Vector]:
         """Quantiles of the distribution that has a new value's variance plus that of its mean."""
         mean = self.link.mean(predictor)
-        own = self.family.variance(mean) * self.dispersion
+        own = self.family.variance(mean) * self.row_dispersion
         # A count's weight says how many such rows there are, and nothing about its variance.
-        variance = own / (weights if self.family.has_dispersion else 1.0)
+        variance = own / (1.0 if self.response.counts_weights else weights)
         variance = variance + variances * self.link.slope(predictor) ** 2
         # Student's quantile in place of the normal one allows for the estimated dispersion.
         critical = stdtrit(df, (1 - level) / 2) * np.array([[1.0], [-1.0]])

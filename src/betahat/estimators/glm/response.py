@@ -48,6 +48,18 @@ class Response:
     """The weight that counts as one observation."""
     has_rates: bool = True
     """Whether the fractions, if there are any, are counts divided by their weights."""
+    is_robust: bool = False
+    """Whether the errors are robust, and so take no variance from the family."""
+
+    @property
+    def has_fixed_variance(self) -> bool:
+        """Whether the family sets a variance that rows could exceed. That of a yes or no cannot."""
+        return self.family == "poisson" or (self.family == "binomial" and not self.levels)
+
+    @property
+    def has_amounts(self) -> bool:
+        """Whether it is neither counts nor rates, so that Poisson's likelihood follows its unit."""
+        return self.family == "poisson" and self.has_fractions and not self.has_rates
 
     @property
     def counts_weights(self) -> bool:
@@ -134,8 +146,10 @@ class Response:
 
     def scaled(self, design: Design, tally: Tally) -> Self:
         """Robust errors take each row for one observation, and so must the likelihood."""
-        is_scaled = design.recipe.options.has_robust_errors and self.counts_weights
-        return replace(self, unit_weight=tally.weight / tally.used) if is_scaled else self
+        if not design.recipe.options.has_robust_errors:
+            return self
+        unit_weight = tally.weight / tally.used if self.counts_weights else 1.0
+        return replace(self, unit_weight=unit_weight, is_robust=True)
 
     def refuse_population_weights(self, rows: Rows, design: Design, tally: Tally) -> None:
         column, total = self.inflating_weights(design), tally.weight

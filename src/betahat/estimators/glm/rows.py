@@ -105,7 +105,7 @@ class GeneralizedRows(FittedRows):
         estimate, room = self.estimate, np.where(self.leverage < 1, 1 - self.leverage, np.nan)
         squares = self.deviances + self.leverage * self.weighted_residuals**2 / room
         signed = np.sign(self.residuals) * np.sqrt(squares)
-        return np.asarray(signed / math.sqrt(estimate.dispersion or math.nan))
+        return np.asarray(signed / math.sqrt(estimate.row_dispersion or math.nan))
 
     @cached_property
     def _scores(self) -> tuple[Vector, Vector]:
