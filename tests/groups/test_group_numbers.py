@@ -309,3 +309,19 @@ def test_tiny_groups_equal_their_own_fits(seed, length, formula, options, small_
         for rows in data.partition_by("store"):
             with pytest.raises(bh.BetahatError):
                 bh.ols(formula, rows, **options)
+
+
+@pytest.mark.parametrize("blur", [0.0, 1e-7, 1e-5, 1e-4])
+@pytest.mark.parametrize("options", OPTIONS[:-1], ids=str)
+def test_rows_at_or_near_a_leverage_of_one_are_judged_as_in_single_fits(blur, options):
+    lone = (pl.int_range(pl.len()).over("store") == 2) + blur * pl.col("z").sin()
+    assert_like_single_fits("y ~ x + lone", stores().with_columns(lone=lone), **options)
+
+
+def test_a_row_of_leverage_one_adds_nothing_to_the_robust_error_of_another_slope():
+    data = stores().with_columns(lone=1.0 * (pl.int_range(pl.len()).over("store") == 2))
+    found = bh.ols_by("y ~ x + lone", data, by="store", vcov="HC3").coefficients
+    for (store,), rows in data.filter(lone=0).group_by("store"):
+        expected = smf.ols("y ~ x", rows.to_pandas()).fit(cov_type="HC3").bse["x"]
+        errors = found.filter(group=store)["std_error"].to_numpy()
+        assert_allclose(errors[1:], [expected, np.nan], rtol=1e-9)

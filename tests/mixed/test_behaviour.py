@@ -269,3 +269,10 @@ def test_intervals_do_not_depend_on_how_the_constant_is_written():
     data = DATA.with_columns(late=pl.col("z") > 0)
     plain, cells = (bh.fit(f"y ~ {k} + x + late + (1 | g)", data).predict(data[:3]) for k in (1, 0))
     assert_allclose(cells["upper"] - cells["lower"], plain["upper"] - plain["lower"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("row", range(8))
+def test_a_row_that_alone_parts_two_columns_has_a_leverage_of_one(row):
+    near = pl.col("x") + 1e-7 * (pl.int_range(pl.len()) == row)
+    fit = bh.fit("y ~ x + near + (1 | g)", DATA.with_columns(near=near))
+    assert fit.model.reduce(lambda rows: [rows.leverage])[0][row] == 1

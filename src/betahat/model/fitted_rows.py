@@ -9,11 +9,17 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.lazy import cached_property
 from betahat.numerics.arrays import Indices, Values, Vector
+from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.projection import is_one, row_variances
 
 if TYPE_CHECKING:
     from betahat.model.estimate import Estimate
+
+
+def exact_at_one(leverage: Vector, linear: LinearPredictor) -> Vector:
+    """With exactly 1 where only rounding says otherwise, so that later code needs no tolerance."""
+    return np.where(is_one(leverage, linear), 1.0, leverage)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +96,7 @@ class FittedRows:
         leverage = row_variances(regressors, self.estimate.linear)
         if regressors.weights is not None:
             leverage *= regressors.weights
-        leverage += self.absorbed_leverage
-        leverage[is_one(leverage, self.estimate.linear)] = 1.0
-        return leverage
+        return exact_at_one(leverage + self.absorbed_leverage, self.estimate.linear)
 
     @cached_property
     def standardized(self) -> Vector:

@@ -18,7 +18,7 @@ from betahat.model.clusters import cluster_meat, without_negative_variances
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import unavailable
-from betahat.model.fitted_rows import FittedRows
+from betahat.model.fitted_rows import FittedRows, exact_at_one
 from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.numerics.grouped import grouped_sums
 from betahat.numerics.linear import LinearPredictor
@@ -177,7 +177,8 @@ def _orthonormal(
     for q, residuals in orthonormal_rows(block, rows.estimate.linear):
         own = slice(start, start + len(residuals))
         leverage, blind = _leverages(rows, own, q, residuals)
-        yield q, inflated(residuals, leverage + absorbed[own], power), blind
+        leverage = exact_at_one(leverage + absorbed[own], rows.estimate.linear)
+        yield q, inflated(residuals, leverage, power), blind
         start = own.stop
 
 
@@ -186,7 +187,7 @@ def _leverages(
 ) -> tuple[Vector, list[Matrix]]:
     """The regressors' share of these rows' leverages, and the q of those whose leverage is 1."""
     leverage, estimate = np.einsum("ij,ij->j", q, q), rows.estimate
-    leverage[alone := is_one(leverage, estimate.linear)] = 1.0
+    alone = is_one(leverage, estimate.linear)
     if rows.design.formula.absorbed:
         # The absorbed share may be known only roughly, so the residual must vanish as well.
         noise = 1e-6 * math.sqrt(estimate.dispersion) + 100 * estimate.rounding
@@ -197,7 +198,8 @@ def _leverages(
 
 
 def inflated(residuals: Vector, leverage: Vector, power: int) -> Vector:
-    room = np.where(leverage > 1 - LEVERAGE_SLACK, np.inf, 1 - leverage)
+    """0 in a row of leverage 1. The leverages must be `exact_at_one`."""
+    room = np.where(leverage >= 1, np.inf, 1 - leverage)
     return residuals / room ** (power / 2) if power else residuals
 
 
@@ -214,7 +216,8 @@ def _heteroskedastic(
         for tile, residuals, alone in _residuals(block, rows, power):
             blind += alone
             if power:
-                residuals = inflated(residuals, tile.quadratic(inverse), power)
+                leverage = exact_at_one(tile.quadratic(inverse), linear)
+                residuals = inflated(residuals, leverage, power)
             tile.scale(residuals).add_gram(gram)
         return _Raw(gram), blind
     meat = np.zeros((linear.rank, linear.rank))

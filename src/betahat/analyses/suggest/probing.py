@@ -17,10 +17,12 @@ from betahat.data.blocks import Kind
 from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.model.estimate import Estimate
+from betahat.model.fitted_rows import exact_at_one
 from betahat.model.model import Model
 from betahat.model.sandwich import inflated
 from betahat.model.solving import solve_moments
 from betahat.numerics.arrays import Matrix, Values, Vector
+from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.moments import Moments
 from betahat.numerics.summaries import Range
 from betahat.numerics.triangle import column_lengths
@@ -51,6 +53,7 @@ class Sample:
     ranges: Mapping[str, Range]
     """Of those columns, over all rows."""
     roots: Vector
+    linear: LinearPredictor
     basis: Matrix
     leverage: Vector
     fitted: Vector
@@ -75,7 +78,7 @@ class Sample:
         fitted = matrix.times(linear.centered, linear.shift)
         residuals = (y - linear.offset - fitted) * roots
         leverage = column_lengths(basis) ** 2
-        return cls(values, numbers, ranges, roots, basis, leverage, fitted, residuals)
+        return cls(values, numbers, ranges, roots, linear, basis, leverage, fitted, residuals)
 
     @property
     def size(self) -> int:
@@ -96,7 +99,8 @@ class Sample:
         rss = max(float(left @ left), 1e-24 * explained)
         if not explained:
             return Evidence()
-        scores = added * inflated(left, self.leverage + column_lengths(added) ** 2, 2)
+        leverage = exact_at_one(self.leverage + column_lengths(added) ** 2, self.linear)
+        scores = added * inflated(left, leverage, 2)
         meat = scores @ scores.T + np.eye(df) * (1e-10 * rss / self.size)
         robust = float(effects @ np.linalg.solve(meat, effects))
         statistic = min(explained * df_resid / rss, robust) / df

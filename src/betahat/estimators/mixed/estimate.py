@@ -17,13 +17,12 @@ from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Estimate
-from betahat.model.fitted_rows import FittedRows
+from betahat.model.fitted_rows import FittedRows, exact_at_one
 from betahat.model.model import Model
 from betahat.model.new_rows import Flags, NewRows
 from betahat.model.statistics import Statistics, shown
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
-from betahat.numerics.projection import LEVERAGE_SLACK
 from betahat.numerics.solution import Solution
 
 _ARRAYS = ("sensitivities", "column_sizes", "mean_direction")
@@ -232,7 +231,7 @@ class MixedRows(FittedRows):
         """The variance of a weighted residual is sigma² (1 - leverage), as in least squares."""
         variances = self.estimate.relative_variances(self.frame, self.matrix)
         leverage = variances if self.weights is None else variances * self.weights
-        return np.where(leverage > 1 - LEVERAGE_SLACK, 1.0, leverage)
+        return exact_at_one(leverage, self.estimate.linear)
 
 
 def effects_in(model: Model) -> Sequence[RandomEffects]:

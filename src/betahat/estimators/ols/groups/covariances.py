@@ -18,10 +18,11 @@ from betahat.estimators.ols.groups.stacks import StackedMoments, stacks
 from betahat.model.estimate import small_sample_factor
 from betahat.model.sandwich import LEVERAGE_POWERS, default_lags, inflated, lagged_meat, score_maps
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
-from betahat.numerics.projection import LEVERAGE_SLACK
 
 # A meat that is further than this from the classical one is left to the group's own fit.
 _REGULAR = 1e6
+# So is a leverage within this of 1. Only that fit has the digits to tell whether it is 1.
+_LEAST_ROOM = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Covariances:
 def estimate_covariances(
     products: CrossProducts, grouping: Grouping, keys: list[Key], batch: Batch
 ) -> tuple[Batch, Covariances]:
-    """The batch loses groups with a leverage of 1, too few rows or clusters, or a singular meat."""
+    """It loses groups with a leverage near 1, too few rows or clusters, or a singular meat."""
     rows, design = products.rows, products.design
     options, count = rows.recipe.options, len(batch.groups)
     constant = int(rows.recipe.formula.intercept)
@@ -104,7 +105,7 @@ def _sum_scores(
         both = maps[at] @ stack.about(shift[at])
         q, residuals = both[:, :-1], both[:, -1]
         leverage = np.einsum("gir,gir->gr", q, q)
-        values["unfit"][stack.groups] |= leverage.max(axis=1) > 1 - LEVERAGE_SLACK
+        values["unfit"][stack.groups] |= leverage.max(axis=1) > 1 - _LEAST_ROOM
         q *= inflated(residuals, leverage, LEVERAGE_POWERS.get(options.vcov, 0))[:, None]
         if options.cluster is None:
             for count in set(lags[stack.groups].clip(max=q.shape[-1]).tolist()):
