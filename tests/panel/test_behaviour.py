@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from panel.panels import by_dummies, dummies, panel, without_singletons
+from panel.panels import basis, by_dummies, dummies, panel, without_singletons
 
 import betahat as bh
 
@@ -128,6 +128,20 @@ def test_poisson_has_no_estimate_or_test_that_rests_on_separated_rows(level, unb
         assert each.anova()["p_value"].is_null().to_list() == [False, True]
         with pytest.raises(bh.BetahatError, match="no Wald test"):
             each.test("kind")
+
+
+def test_poisson_tells_separated_columns_from_absorbed_and_aliased_ones():
+    closed = pl.int_range(pl.len()) % 13 == 5
+    table = TABLE.with_columns(closed=1.0 * closed, visits=(pl.col("visits") + 1) * ~closed)
+    formula = "visits ~ x + I(2 * x) + closed + cohort + age | worker + year"
+    fit = bh.fit(formula, table, family="poisson")
+    about = {note.code: note.about for note in fit.notes}
+    assert (about["separation"], about["absorbed"]) == (("closed",), ("cohort", "age"))
+    assert about["aliased"] == ("I(2 * x)",)
+    rest = table.filter(pl.col("closed") == 0)
+    matrix = np.hstack([rest["x"].to_numpy()[:, None], basis(dummies(rest, ["worker", "year"]))])
+    expected = sm.GLM(rest["visits"].to_numpy(), matrix, sm.families.Poisson()).fit(tol=1e-11)
+    assert_allclose(fit.coefficients["estimate"][0], expected.params[0], rtol=1e-9)
 
 
 def test_dummies_that_are_also_the_clusters_point_to_the_bar():

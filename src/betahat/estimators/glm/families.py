@@ -54,6 +54,11 @@ class Family:
         """Whether any start leads to the same fit, so that the nearest one may be taken."""
         return self.takes_any_predictor and not self.is_normal
 
+    @property
+    def has_pole(self) -> bool:
+        """Whether the mean can pass through infinity from one row to another."""
+        return self.is_normal and self.link.name == "inverse"
+
     def variance(self, mean: Vector) -> Vector:
         return np.ones_like(mean)
 

@@ -25,7 +25,7 @@ class WhollySeparated(Exception):
 def maximum(point: Point, tolerance: float) -> tuple[Point, Separation | None]:
     """Ascend; whenever rows prove to be separated, set them aside and ascend on the others."""
     everything, separation = point.likelihood, None
-    if everything.family.is_normal and everything.family.link.name == "inverse":
+    if everything.family.has_pole:
         return _best_of_two_starts(point, tolerance), None
     while True:
         point, found = _ascend_or_separate(point, tolerance)

@@ -27,7 +27,6 @@ from betahat.estimators.panel.effects import (
     require_slopes,
     within_predictor,
 )
-from betahat.estimators.panel.least_squares import fit_panel
 from betahat.estimators.panel.levels import AbsorbedLevels, LevelSurvey, survey_levels
 from betahat.estimators.panel.poisson_estimate import PoissonEstimate, without
 from betahat.estimators.panel.within import (
@@ -41,7 +40,7 @@ from betahat.messages import Text, some
 from betahat.model.notes import NoMaximumError, NothingToFitError, require_rows
 from betahat.model.solving import solve_moments
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE
-from betahat.numerics.arrays import Indices, Vector
+from betahat.numerics.arrays import Indices, Mask, Vector
 from betahat.numerics.summaries import Range
 from betahat.passes.rows import Rows
 from betahat.passes.threads import blas
@@ -65,6 +64,7 @@ class _Point:
     origin: Vector
     b: Vector
     values: Sequence[Vector]
+    kept: Mask
 
     def halfway(self, other: Self) -> Self:
         values = [(a + b) / 2 for a, b in zip(self.values, other.values, strict=True)]
@@ -117,21 +117,21 @@ def fit_poisson(name: str, rows: Rows, design: Design) -> tuple[PoissonEstimate,
                 raise NothingToFitError(text) from None
             if isinstance(found, PoissonEstimate):
                 return replace(found, positions=positions, kept=kept | found.kept), survey.tally
-            if not len(positions):
-                kept = fit_panel(survey.rows, design)[0].linear.kept
-            positions = np.union1d(positions, found)
+            positions, kept = np.union1d(positions, found[0]), kept | found[1]
 
 
 def _check(design: Design, response: Response, frame: Frame) -> tuple[Counter[str], int]:
     return response.check(design, frame) if frame.size else (Counter(), 0)
 
 
-def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonEstimate | Indices:
-    """The maximum, or the positions of rows whose means go to 0 on the way to it."""
+def _ascend(
+    survey: LevelSurvey, design: Design, response: Response
+) -> PoissonEstimate | tuple[Indices, Mask]:
+    """The maximum, or the positions of rows whose means go to 0 and the columns kept till then."""
     rows, levels, at = survey.rows, survey.levels, np.arange(design.width)
     tolerance = np.append(design.alias_tolerance, DOUBLE_TOLERANCE)
     sweep, lengths, roughly = Sweep(np.append(survey.shift[:-1], 0.0)), None, _ROUGHLY
-    start = sweep.shift[at], np.zeros(len(at)), survey.log_rates
+    start = sweep.shift[at], np.zeros(len(at)), survey.log_rates, np.zeros(len(at), dtype=bool)
     point = before = _Point(design, response, levels, *start)
     for _ in range(_MOST_STEPS):
         steps = partial(_Step, point)
@@ -144,7 +144,7 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
         if size > 0.1 and is_near and moves.high < _STILL * size < 1:
             lowered, others = visit_blocks(rows, steps, partial(_lowered, before, 0.01 * size))
             if others.high < _STILL * size:
-                return np.concatenate(lowered)
+                return np.concatenate(lowered), point.kept
         lines = map(np.concatenate, zip(*(cells for cells, _ in table.pieces), strict=True))
         equations = survey.equations.reweighted(list(lines), *table.sums())
         root = math.sqrt(equations.totals[0].sum())
@@ -166,7 +166,7 @@ def _ascend(survey: LevelSurvey, design: Design, response: Response) -> PoissonE
             parts = linear, family_of(response.family, "log"), response, linear.kept, 1e-9
             return PoissonEstimate(*parts, effects=effects, training=training)
         before, sweep = point, replace(found, vanished=None)
-        point = replace(point, b=linear.centered, values=effects.values)
+        point = replace(point, b=linear.centered, values=effects.values, kept=linear.kept)
     raise NoMaximumError(Text("panel.poisson_not_converged"))
 
 
