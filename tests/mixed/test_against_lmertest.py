@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from mixed.designs import SEEDS, model, table
 from numpy.testing import assert_allclose
@@ -48,3 +49,19 @@ def test_a_random_design(seed):
         first = [e for e in fit.group_effects().to_dict()["effects"] if e["level"].endswith("p00")]
         assert_allclose([each["effect"] for each in first], theirs["effect"], **close)
         assert_allclose([each["std_error"] for each in first], theirs["effect_error"], **close)
+
+
+# logLik(lmer(formula, d[d$case == case, ], REML = !ml)), with nloptwrap's tolerances at 1e-12.
+@pytest.mark.parametrize(
+    ("case", "random", "ml", "expected"),
+    [
+        (0, "(x + z | g)", True, -180.0619883421),
+        (1, "(x || g)", False, -49.88040487147),
+        (2, "(x | g) + (1 | h)", False, -27.98523125649),
+        (3, "(x | g)", False, -122.3190601561),
+    ],
+)
+def test_the_highest_of_several_maxima_is_found_among_few_groups(case, random, ml, expected):
+    data = pl.read_csv(Path(__file__).with_name("several_maxima.csv")).filter(case=case)
+    fit = bh.fit(f"y ~ x + z + {random}", data, ml=ml)
+    assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-9)

@@ -1,5 +1,7 @@
 """The variances of highest likelihood, by Newton's method on their triangular root."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from betahat.estimators.mixed.likelihood import Deviance, Likelihood, deviance_at
@@ -12,6 +14,9 @@ MOST_STEPS = 200
 _CLOSE = 1e-6
 # A variance below this share of that of a group's mean residual is 0.
 _NO_VARIANCE = 1e-9
+# Further maxima are sought below this curvature, which is about that of five well-measured groups,
+# unless the number of effects times that of their variances and correlations is above the limit.
+_FLAT, _MOST_FOR_RESTARTS = 10.0, 1500
 
 
 def start_of(likelihood: Likelihood) -> Deviance:
@@ -40,7 +45,27 @@ def maximize(start: Deviance, enough: float = 1e-14) -> Deviance:
         without = deviance_at(likelihood, best.theta * others)
         if without and without.value < best.value - _CLOSE:
             best = _ascend(without, enough)
+    for theta in _other_starts(best):
+        with suppress(NoMaximumError):
+            other = deviance_at(likelihood, theta)
+            if other and (other := _ascend(other, 1e-5)).value < best.value - _CLOSE:
+                best = _ascend(other, enough)
     return best
+
+
+def _other_starts(best: Deviance) -> list[Vector]:
+    """Where few groups have slopes, each way of sharing out their variance can be a maximum.
+
+    So all effects start large, then each does in turn, and last the correlations change sign.
+    """
+    likelihood, theta = best.likelihood, best.theta
+    is_small = likelihood.spans[-1].stop * len(theta) <= _MOST_FOR_RESTARTS
+    if not is_small or all(k == 1 for _, k in likelihood.shapes) or curvatures(best)[0][0] > _FLAT:
+        return []
+    own = np.array([i == j for _, i, j in likelihood.entries])
+    size = max(float(np.linalg.norm(theta)), 1.0)
+    starts = [3 * size * own, *(size * np.eye(len(theta))[own] + own / 10)]
+    return [*starts, np.where(own, theta, -theta)] if theta[~own].any() else starts
 
 
 def _ascend(point: Deviance, enough: float) -> Deviance:
