@@ -241,3 +241,16 @@ def test_influential_rows_move_the_slope_as_a_refit_with_dummies_does(terms, yea
     rest = without(check.details["influential"])
     error = whole.bse[0] * np.sqrt(rest.scale / whole.scale)
     assert check.effect == pytest.approx(abs(rest.params[0] - whole.params[0]) / error, rel=1e-9)
+
+
+@pytest.mark.parametrize("terms", [["worker"], ["worker", "year"]], ids=str)
+@pytest.mark.parametrize("moving", [0.9, 0.1])
+def test_poisson_with_a_wide_factor_beside_the_effects(terms, moving):
+    table = panel(3, 150, firms=40, years=12, moving=moving).with_columns(pl.col("visits") + 1)
+    formula = f"visits ~ x + firm | {' + '.join(terms)}"
+    fit = bh.fit(formula, table, family="poisson", vcov="HC0")
+    matrix = np.hstack([table["x"].to_numpy()[:, None], basis(dummies(table, ["firm", *terms]))])
+    model = sm.GLM(table["visits"].to_numpy(), matrix, sm.families.Poisson())
+    expected = model.fit(tol=1e-11, cov_type="HC0")
+    found = *fit.coefficients["estimate", "std_error"].row(0), fit.statistics.deviance
+    assert_allclose(found, [expected.params[0], expected.bse[0], expected.deviance], rtol=1e-9)

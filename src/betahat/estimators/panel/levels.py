@@ -1,7 +1,7 @@
 """The first pass: which levels a model can use, how they connect, and which lie within clusters."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -56,7 +56,7 @@ class LevelSurvey:
     rows: Rows
     tally: Tally
     shift: Vector
-    """A rough mean of each column."""
+    """A rough mean of each dense column."""
     log_rates: Sequence[Vector]
     """For counts, the effects that roughly fit them without the predictors."""
 
@@ -185,13 +185,14 @@ def _recount(screen: Screen, blocks: Blocks, block: Block, offset: int) -> tuple
 
 
 def _sample(blocks: Blocks | None, frame: Frame) -> tuple[Vector, int] | None:
-    """The column sums of a few rows, and their number."""
+    """The column sums of a few rows, and their number. A shift would fill a sparse column."""
     if not (blocks and frame.size):
         return None
     few = np.arange(0, frame.size, frame.size // 16 + 1)
     rows = few if frame.rows is None else frame.rows[few]
     sample = Frame(frame.block, frame.offset, rows, frame.fills)
-    return blocks(sample).to_array().sum(axis=0), len(few)
+    matrix = blocks(sample)
+    return replace(matrix, sparse=()).to_array().sum(axis=0), len(few)
 
 
 def _usable_lines(

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -165,6 +166,9 @@ def _ascend(
             training = TrainingEffects.of(found, equations, design)
             parts = linear, family_of(response.family, "log"), response, linear.kept, 1e-9
             return PoissonEstimate(*parts, effects=effects, training=training)
+        # The next step starts from these effects, but for sparse columns, which they would fill.
+        for own, term in product(found.effects, filter(design.is_sparse, design.layout)):
+            own[term.start : term.start + term.width] = 0.0
         before, sweep = point, replace(found, vanished=None)
         point = replace(point, b=linear.centered, values=effects.values, kept=linear.kept)
     raise NoMaximumError(Text("panel.poisson_not_converged"))

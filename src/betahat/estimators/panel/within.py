@@ -14,6 +14,7 @@ from betahat.design.levels import occurring
 from betahat.errors import DataError
 from betahat.estimators.panel.columns import visit_blocks
 from betahat.estimators.panel.equations import NormalEquations
+from betahat.lazy import cached_property
 from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix, SparseColumns
@@ -50,13 +51,22 @@ class Sweep:
 
     def __call__(self, block: BlockMatrix, levels: Sequence[Indices]) -> BlockMatrix:
         given: dict[int, Any] = dict(zip(block.at.tolist(), block.dense, strict=True))
+        sparse = []
         for columns in block.sparse:
+            if not self._is_changed[columns.at].any():
+                sparse.append(columns)
+                continue
             for slot, place in enumerate(columns.at.tolist(), start=1):
                 given[place] = _LazyColumn(partial(_dummy, columns, slot))
-        lazy = [_LazyColumn(partial(self._swept, j, given[j], levels)) for j in range(block.width)]
-        dense: list[Any] = lazy if block.width > _HELD_COLUMNS else [each[:] for each in lazy]
-        places = np.arange(block.width)
-        return BlockMatrix(block.size, block.width, dense, places, (), False, block.weights)
+        at = sorted(given)
+        lazy = [_LazyColumn(partial(self._swept, j, given[j], levels)) for j in at]
+        dense: list[Any] = lazy if len(at) > _HELD_COLUMNS else [each[:] for each in lazy]
+        return replace(block, dense=dense, at=np.array(at), sparse=sparse, intercept=False)
+
+    @cached_property
+    def _is_changed(self) -> Mask:
+        """A sparse column that is not changed stays sparse."""
+        return np.asarray(np.any([self.shift, *(own.any(axis=1) for own in self.effects)], axis=0))
 
     def _swept(self, j: int, column: Any, levels: Sequence[Indices], rows: Any) -> Vector:
         values: Vector = column[rows] - self.shift[j]
@@ -82,17 +92,22 @@ def swept_sums(sweep: Sweep, levelled: tuple[BlockMatrix, Sequence[Indices]]) ->
     swept, factors = sweep(*levelled), []
     for present, places in map(occurring, levelled[1]):
         factors.append(SparseColumns(present, places + 1, swept.weights))
-    tables: list[Any] = [([dummies.at], []) for dummies in factors]
+    tables = [np.zeros((swept.width, len(dummies.at))) for dummies in factors]
     with np.errstate(all="ignore"):
-        for start in range(0, swept.width, _HELD_COLUMNS):
+        for start in range(0, len(swept.at), _HELD_COLUMNS):
             columns = swept.dense[start : start + _HELD_COLUMNS]
             rows = np.empty((swept.size, len(columns)))
             # A few rows at a time, which stay in the cache.
             for run in (slice(first, first + 8192) for first in range(0, swept.size, 8192)):
                 np.stack([each[run] for each in columns], 1, out=rows[run])
-            for dummies, (_, sums) in zip(factors, tables, strict=True):
-                sums.extend(dummies.crossed(rows).T)
-        return Moments.of(swept), tuple(CellTable([piece]) for piece in tables)
+            for dummies, sums in zip(factors, tables, strict=True):
+                sums[swept.at[start : start + _HELD_COLUMNS]] = dummies.crossed(rows).T
+        pieces = []
+        for dummies, sums in zip(factors, tables, strict=True):
+            for places, values in map(SparseColumns.entries, swept.sparse):
+                np.add.at(sums, (places, dummies.slots - 1), dummies.scaled(values))
+            pieces.append(CellTable([([dummies.at], sums)]))
+        return Moments.of(swept), tuple(pieces)
 
 
 def _swept(sweep: Sweep, blocks: Levelled, frame: Frame) -> BlockMatrix:
