@@ -65,3 +65,16 @@ def test_the_highest_of_several_maxima_is_found_among_few_groups(case, random, m
     data = pl.read_csv(Path(__file__).with_name("several_maxima.csv")).filter(case=case)
     fit = bh.fit(f"y ~ x + z + {random}", data, ml=ml)
     assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-9)
+
+
+def test_dummies_beside_slopes_and_a_crossed_grouping():
+    # coef(summary(lmer(y ~ x + firm + kind + (price | worker) + (1 | year), d)))[2:3, 1:3]
+    data = pl.read_csv(Path(__file__).parents[1] / "panel" / "table.csv")
+    fit = bh.fit("y ~ x + firm + kind + (price | worker) + (1 | year)", data)
+    assert_allclose(fit.statistics.log_likelihood, -375.3054390037, rtol=1e-10)
+    expected = [
+        [1.5449999554, 0.09476000625, 108.86196842],
+        [0.5155205766, 0.3745953255, 96.683518],
+    ]
+    # lmerTest searches without derivatives, and then differentiates numerically.
+    assert_allclose(fit.coefficients["estimate", "std_error", "df"][1:3], expected, rtol=1e-4)

@@ -147,24 +147,24 @@ class Deviance:
         """F = Z'V^-1 D / `triangle`. Its last column is Z'V^-1 e, for residuals e of length 1."""
         crossed = times(transposed(self.likelihood.root), self.shrunk)
         if self.likelihood.others:
-            crossed = self._under_all(crossed, self.k2d)
+            crossed -= self.k12 @ (self.n22 @ self.k2d)
+            crossed = np.vstack([crossed, self.j22.T @ self.k2d])
         scores: Matrix = crossed @ invert(self.triangle)
         return scores
 
-    def _under_all(self, first: Matrix, rest: Matrix) -> Matrix:
-        """Z'V^-1 A, from Z1'V1^-1 A and Z2'V1^-1 A."""
-        return np.vstack([first - self.k12 @ (self.n22 @ rest), self.j22.T @ rest])
-
-    @cached_property
-    def _moved(self) -> list[tuple[Matrix, slice]]:
-        """Each E F in its own grouping's rows, and those rows."""
-        spans = self.likelihood.spans
-        return [(times(e, self.scores[spans[f]]), spans[f]) for f, e in self.likelihood.units]
+    def _of_effect(self, grouping: int, effect: int) -> Matrix:
+        """Its rows of F, one for each group."""
+        likelihood = self.likelihood
+        return self.scores[likelihood.spans[grouping]][effect :: likelihood.shapes[grouping][1]]
 
     @cached_property
     def changes(self) -> Matrix:
         """Each F'E F. Without its last row and column, the derivative of (X'V^-1 X)^-1."""
-        return np.array([self.scores[span].T @ moved for moved, span in self._moved])
+        found = []
+        for f, i, j in self.likelihood.entries:
+            half = self._of_effect(f, i).T @ self._of_effect(f, j)
+            found.append(half if i == j else half + half.T)
+        return np.array(found)
 
     @cached_property
     def _carried(self) -> list[Operator]:
@@ -216,16 +216,35 @@ class Deviance:
     @cached_property
     def _forms(self) -> Matrix:
         """f'E H E f for each pair of entries and each column f of F."""
-        likelihood, found = self.likelihood, []
-        for (moved, _), (f, _) in zip(self._moved, likelihood.units, strict=True):
+        likelihood, (_, k) = self.likelihood, self.likelihood.shapes[0]
+        units, spans = likelihood.units, likelihood.spans
+        first = np.array([e for f, e in units if not f])
+        rows, count = [self._of_effect(0, i) for i in range(k)], len(first)
+        # Under Z1 alone, each is a sum of some of these: two effects' scores, weighed by K.
+        weighed = np.empty((k, k, k, k, len(self.triangle)))
+        for i, j in combinations_with_replacement(range(k), 2):
+            weighed[i, j] = weighed[j, i] = np.tensordot(self.k11, rows[i] * rows[j], 1)
+        found = np.zeros((len(units), len(units), len(self.triangle)))
+        half = np.tensordot(first, weighed, ((1, 2), (0, 2)))
+        found[:count, :count] = np.tensordot(first, half, ((1, 2), (1, 2)))
+        if not likelihood.others:
+            return found
+        # K21 E F for an entry of Z1, and E F for one of Z2.
+        moved = np.zeros((len(units), *self.k2d.shape))
+        for own, (f, e) in zip(moved, units, strict=True):
+            scores = self.scores[spans[f]]
             if f:
-                carried = self.j22[:, likelihood.among_others[f]] @ moved
-                image = np.vstack([self.k12 @ carried, self.k22 @ carried])
+                own[likelihood.among_others[f]] = times(e, scores)
             else:
-                image = times(self.k11, moved)
-                image = self._under_all(image, self.k12.T @ moved) if likelihood.others else image
-            found.append([np.einsum("ij,ij->j", own, image[span]) for own, span in self._moved])
-        return np.array(found)
+                own[:] = times(e, self.k12).T @ scores
+        summed = partial(np.einsum, "aij,ij->aj")
+        for b in range(count):
+            found[:count, b] -= summed(moved[:count], self.n22 @ moved[b])
+        for b in range(count, len(units)):
+            carried = self.j22 @ moved[b]
+            found[:count, b] = found[b, :count] = summed(moved[:count], carried)
+            found[count:, b] = summed(moved[count:], self.k22 @ carried)
+        return found
 
     def information(self, *, restricted: bool) -> Matrix:
         """Twice the expected information about Psi's entries, were sigma known."""
