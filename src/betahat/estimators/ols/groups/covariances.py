@@ -38,7 +38,7 @@ class Covariances:
 def estimate_covariances(
     products: CrossProducts, grouping: Grouping, keys: list[Key], batch: Batch
 ) -> tuple[Batch, Covariances]:
-    """The batch loses groups with a leverage near 1, too few rows or clusters, or a singular meat."""
+    """It loses groups with a leverage near 1, too few rows or clusters, or a singular meat."""
     rows, design = products.rows, products.design
     options, count = rows.recipe.options, len(batch.groups)
     constant = int(rows.recipe.formula.intercept)
