@@ -175,3 +175,20 @@ def test_the_criteria_of_weighted_gamma_fits_come_with_a_warning(table):
     for result in (compared, bh.select("cost ~ x + z", table, **options)):
         assert [note.code for note in result.notes].count("weights_in_likelihood") == 1
     assert "As in R" not in str(bh.fit("cost ~ x", table, family="gamma"))
+
+
+@pytest.mark.parametrize(
+    ("options", "is_given"),
+    [({"vcov": "HC1"}, True), ({"vcov": "HC1", "weights": "w"}, False), ({"cluster": "g"}, False)],
+)
+def test_hosmer_and_lemeshow_test_only_independent_trials(sample, options, is_given):
+    fit = bh.fit("y ~ a + b", sample, family="binomial", **options)
+    assert (fit.to_dict()["hosmer_lemeshow"]["p_value"] is not None) == is_given
+    assert ("Hosmer" in str(fit)) == is_given
+
+
+def test_survey_weights_raise_no_alarm_about_a_gamma_distribution(sample):
+    random = np.random.default_rng(1)
+    data = sample.assign(y=random.gamma(3, np.exp(sample["a"])), w=random.lognormal(7, 1, 400))
+    checks = bh.fit("y ~ a", data, family="gamma", weights="w", vcov="HC1").check().to_dict()
+    assert not {"distribution", "outliers"} & checks["checks"].keys()

@@ -249,6 +249,9 @@ def has_fixed_variance(model: Model) -> bool:
 def _listed(model: Model) -> list[Diagnostic]:
     estimate = estimate_of(model)
     family, has_distribution = estimate.response.family, estimate.has_distribution
+    # Weights beside robust errors may be a survey's, which say nothing about a row's variance.
+    if estimate.family.has_dispersion and model.options.weights and has_robust_errors(model):
+        has_distribution = False
     applies = {
         _SEPARATION: bool(estimate.separated),
         OVERDISPERSION: has_fixed_variance(model),

@@ -74,7 +74,8 @@ def _binary_tables(model: Model) -> list[Table]:
     )
     test, reading = classification(model)["hosmer_lemeshow"], Text("glm.hosmer_lemeshow_reading")
     numbers = test["chi_square"], test["df"], test["p_value"]
-    return [_test_table("hosmer_lemeshow", *numbers, reading), classified]
+    tests = [_test_table("hosmer_lemeshow", *numbers, reading)] if test["df"] else []
+    return [*tests, classified]
 
 
 def _test_table(key: str, chi_square: float, df: int, p: float, *reading: Text) -> Table:

@@ -133,7 +133,7 @@ def classification(model: Model) -> dict[str, Any]:
     sizes, events, expected = counts.groups()
     variances = expected * (1 - expected / sizes)
     chi_square = float(((events - expected) ** 2 / np.maximum(variances, 1e-12)).sum())
-    df = len(sizes) - 2
+    df = len(sizes) - 2 if _has_independent_trials(model) else 0
     return {
         "classification": {
             "cut": cut,
@@ -148,6 +148,13 @@ def classification(model: Model) -> dict[str, Any]:
             "p_value": float(chdtrc(df, chi_square)) if df > 0 else None,
         },
     }
+
+
+def _has_independent_trials(model: Model) -> bool:
+    """Hosmer and Lemeshow assume them. Survey weights would fail half of the right models."""
+    response, kind = estimate_of(model).response, model.covariance.kind
+    is_single = bool(response.levels) and model.options.weights is None
+    return kind == "classical" or (is_single and kind.startswith("HC"))
 
 
 def _ranking(rows: Any) -> Ranking:
