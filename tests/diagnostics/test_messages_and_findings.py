@@ -73,6 +73,18 @@ def test_unequal_variance_alone_raises_no_warning_under_robust_errors(spread):
     assert warned <= 3
 
 
+@pytest.mark.parametrize("spread", [np.ones_like, lambda a: np.exp(a / 2)])
+def test_survey_weights_alone_raise_no_warning_under_robust_errors(spread):
+    warned = 0
+    for seed in range(15):
+        d = unequal(seed, spread) | {"w": np.random.default_rng(seed + 99).lognormal(7, 0.8, 400)}
+        checks = bh.ols("y ~ a + b", d, weights="w", vcov="HC1").check().checks
+        warned += any(checks[n].warns for n in ("normality", "outliers", "influence", "fragility"))
+    assert warned <= 3
+    d["y"][np.abs(d["a"]).argmin()] += 12
+    assert bh.ols("y ~ a + b", d, weights="w", vcov="HC1").check().checks["outliers"].warns
+
+
 def test_an_outlier_is_still_found_beside_unequal_variance():
     d = unequal(0, lambda a: np.exp(a / 2))
     d["y"][np.abs(d["a"]).argmin()] += 12

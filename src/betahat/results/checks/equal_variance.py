@@ -1,7 +1,8 @@
 """The residuals divided by an estimate of each row's own standard deviation.
 
 The regression of log |e| on the predictors gives a first estimate, which outliers hardly move. A
-local mean of |e| along that estimate then corrects its shape.
+local mean of |e| along that estimate then corrects its shape. The weights count among the
+predictors: a survey's say nothing of a row's variance, so they make that of weighted rows unequal.
 """
 
 import math
@@ -37,9 +38,9 @@ _LOCAL_ROWS = 40
 
 def with_equal_variance(model: Model, wanted: Sequence[RowSums[Any]]) -> Model | None:
     """A copy that has these sums of the rescaled residuals. `None` if the variance is equal."""
-    if not check_heteroskedasticity(model).p_value < _SIGN:
+    if model.options.weights is None and not check_heteroskedasticity(model).p_value < _SIGN:
         return None
-    logs = auxiliary_regression(model, _log_sizes)
+    logs = auxiliary_regression(model, _log_sizes, by_weight=True)
     explained, df = logs.effects[1:] @ logs.effects[1:] / _VARIANCE_OF_LOG, logs.rank - 1
     # One far row with a large residual can satisfy the test on squares, but not this one.
     if fdtrc(df, model.estimate.df_resid, explained / df) > _SIGN:
@@ -62,7 +63,7 @@ def _log_sizes(rows: FittedRows) -> Vector:
 
 
 def _trend(logs: LinearPredictor, rows: FittedRows) -> Trend:
-    index = logs.values(auxiliary_design(rows))
+    index = logs.values(auxiliary_design(rows, by_weight=True))
     return Trend.of(index, np.minimum(_sizes(rows) / np.exp(index), _CAP) / _MEAN_SIZE)
 
 
@@ -72,7 +73,7 @@ def _rescaled(
     work: Callable[[FittedRows], dict[str, Any]],
     rows: FittedRows,
 ) -> dict[str, Any]:
-    index = logs.values(auxiliary_design(rows))
+    index = logs.values(auxiliary_design(rows, by_weight=True))
     deviations = np.exp(index) * np.maximum(np.interp(index, *curve), 1 / _CAP)
     rescaled = copy(rows)
     vars(rescaled)["weighted_residuals"] = rows.weighted_residuals / deviations

@@ -56,9 +56,10 @@ def _squares(rows: FittedRows) -> Vector:
     return rows.weighted_residuals**2 / rows.estimate.dispersion
 
 
-def auxiliary_design(rows: FittedRows) -> BlockMatrix:
-    """The model's columns with a constant and without weights."""
-    return with_constant(replace(rows.regressors, weights=None))
+def auxiliary_design(rows: FittedRows, *, by_weight: bool = False) -> BlockMatrix:
+    """The model's columns with a constant, unweighted. `by_weight` adds the log of the weights."""
+    x, weights = with_constant(replace(rows.regressors, weights=None)), rows.weights
+    return x.beside(np.log(weights)) if by_weight and weights is not None else x
 
 
 def with_constant(x: BlockMatrix) -> BlockMatrix:
@@ -70,27 +71,33 @@ def with_constant(x: BlockMatrix) -> BlockMatrix:
 
 
 def auxiliary_regression(
-    model: Model, response: Response, moments: Moments | None = None
+    model: Model, response: Response, moments: Moments | None = None, *, by_weight: bool = False
 ) -> LinearPredictor:
     """Of `response` on the `auxiliary_design`."""
 
     def visit(work: Callable[[BlockMatrix], State], /) -> State:
-        return model.reduce(partial(_on_auxiliary, response, work))
+        return model.reduce(partial(_on_auxiliary, response, work, by_weight=by_weight))
 
-    return solve_auxiliary(moments or visit(Moments.of), model.design, visit)
+    further = by_weight and model.options.weights is not None
+    return solve_auxiliary(moments or visit(Moments.of), model.design, visit, further)
 
 
-def solve_auxiliary(moments: Moments, design: Design, visit: Visit) -> LinearPredictor:
-    """A regression on the design's columns `with_constant`."""
-    own = design.alias_tolerance
+def solve_auxiliary(
+    moments: Moments, design: Design, visit: Visit, further: int = 0
+) -> LinearPredictor:
+    """A regression on the design's columns `with_constant`, and so many `further` ones."""
+    own = np.append(design.alias_tolerance, [DOUBLE_TOLERANCE] * further)
     alias_tolerance = np.append([DOUBLE_TOLERANCE] * (len(moments.shift) - 1 - len(own)), own)
     return solve_moments(moments, alias_tolerance, visit, refined=False)
 
 
 def _on_auxiliary(
-    response: Response, work: Callable[[BlockMatrix], State], rows: FittedRows
+    response: Response,
+    work: Callable[[BlockMatrix], State],
+    rows: FittedRows,
+    by_weight: bool = False,
 ) -> State:
-    return work(auxiliary_design(rows).beside(response(rows)))
+    return work(auxiliary_design(rows, by_weight=by_weight).beside(response(rows)))
 
 
 def check_heteroskedasticity(model: Model) -> Check:
