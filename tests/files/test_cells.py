@@ -300,3 +300,32 @@ def test_levels_that_look_like_measurements_are_noted_only_as_a_plain_term(write
     rows = (f"{row * 37 % 11},{row * 7 % 13},{row % 12 + 1}호점\n" for row in range(60))
     fit = bh.fit(f"y ~ {terms}", write("y,x,g\n" + "".join(rows)))
     assert ("unit_in_levels" in {note.code for note in fit.notes}) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("heading", "answers"),
+    [
+        ("y,income,media", ["1,2", "2", "1,13", "2,4"]),
+        ("y,income,매체", ["2,1", "2", "1,3", "4,2"]),
+    ],
+)
+def test_lists_of_answers_prove_no_decimal_comma(read, write, tmp_path, heading, answers):
+    incomes = ["1,200", "950", "2,300", "3,100"]
+    rows = [
+        f'{y},"{income}","{own}"' for y, income, own in zip("3425", incomes, answers, strict=True)
+    ]
+    path = write("\n".join([heading, *rows]))
+    assert read(path, ["income"]).cells["income"] == [1200, 950, 2300, 3100]
+    bh.ols("y ~ income", path).forecast(path).write(tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text("utf-8-sig").startswith(f"{heading},prediction")
+
+
+def test_beside_lists_of_answers_a_doubtful_comma_is_refused(read, write):
+    rows = [("income", "media"), ("1,200", "1,2"), ("950", "2"), ("2,300", "1,3")]
+    with pytest.raises(DataError, match="--decimal"):
+        read(write("\n".join(map("\t".join, rows))), ["income"])
+
+
+def test_quoted_decimal_commas_still_settle_their_neighbours(read, write):
+    path = write('dose,weight\n"1,5","1,200"\n"0,25",950\n"3,1","2,300"\n')
+    assert read(path).cells["weight"] == [1.2, 950, 2.3]
