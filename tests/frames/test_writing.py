@@ -188,3 +188,38 @@ def test_a_disk_without_room_gives_a_message_and_leaves_nothing(tmp_path, suffix
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(tmp_path.iterdir()) == []
+
+
+KEPT = {
+    "answers": ["1,2", "2", "1,3"],
+    "address": ["192.168.100.200", "192.168.100.201", "172.116.254.111"],
+    "telephone": ["+821012345678", "+821012345679", "+821012345670"],
+    "plate": ["12E3", "1234", "45E1"],
+    "item": ["1.1", "1.10", "2.1"],
+    "month": ["2021.09", "2021.10", "2021.11"],
+    "choice": ["(1)", "(2)", "(3)"],
+    "lot": ["12-", "14", "15"],
+    "born": ["45.12.30", "99.07.21", "01.01.15"],
+    "zoned": ["2026-04-13 10:00:00+09:00", "2026-04-13 10:00:00+00:00", "2026-04-13 10:00:00Z"],
+    "logged": [f"2026-04-13 10:00:00.12345{n}" for n in range(3)],
+}
+TYPED = {
+    "x": (["0.5", "1.5e-3", "+2"], [0.5, 0.0015, 2]),
+    "income": (["1,200.5", "950", "NA"], [1200.5, 950, None]),
+    "at": (
+        ["2026. 4. 13. 오후 3:30", "2026-04-14 3:30 PM", "2026-04-15 09:00:01"],
+        [dt.datetime(2026, 4, *rest) for rest in [(13, 15, 30), (14, 15, 30), (15, 9, 0, 1)]],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_cells_that_only_resemble_values_are_copied_as_they_are(tmp_path, name):
+    given = {name: KEPT[name]} | {key: spelled for key, (spelled, _) in TYPED.items()}
+    pl.DataFrame(given).write_csv(tmp_path / "in.csv")
+    expected = {name: KEPT[name]} | {key: values for key, (_, values) in TYPED.items()}
+    for suffix in (".xlsx", ".parquet"):
+        write_beside(open_source(tmp_path / "in.csv"), [{"r": np.ones(3)}], tmp_path / f"t{suffix}")
+    in_sheet = {key: own for key, *own in zip(*cells(tmp_path / "t.xlsx"), strict=True)}
+    for found in (in_sheet, pl.read_parquet(tmp_path / "t.parquet").to_dict(as_series=False)):
+        assert {key: found[key] for key in expected} == expected

@@ -7,13 +7,21 @@ from tempfile import TemporaryFile
 import numpy as np
 import polars as pl
 
-from betahat.data.blocks import Cells, Codes, Column, GapMarks, Kind, Source
+from betahat.data.blocks import Cells, Codes, Column, Kind, Source
+from betahat.data.cells.levels import are_codes
 from betahat.data.cells.numerals import CODE
 from betahat.data.cells.series import TICKS_PER_DAY, decode
 from betahat.data.write.sinks import stored
 from betahat.errors import DataError
 from betahat.messages import Text
 from betahat.parallel import map_in_order
+
+# A telephone number, and a code such as 12E3: programs write an exponent with its sign.
+_WHOLE_CODE = rf"{CODE}|^\+[0-9]{{7}}|^[0-9]+[eE][0-9]"
+_MONTH = r"^(?:19|20)[0-9]{2}\.(?:0[1-9]|1[0-2])$"
+_NUMBER = r"^\s*[+−-]?[0-9.,]+(?:[eE][+-][0-9]+)?\s*$"
+_ZONE_OR_MICROSECONDS = r"(?i):[0-9]{2}(?:[.,][0-9]{4}|[0-9.,]*(?: ?[ap]m)? ?(?:[z+-]|\W?[a-z]{3}))"
+_SAMPLED_ROWS = 1000
 
 
 def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
@@ -25,7 +33,8 @@ def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
     if any(dtype != pl.String for dtype in first.dtypes) or not first.width:
         yield from source.originals()
         return
-    plain = [cells.name for cells in first if _plain(cells, decimal).dtype != pl.String]
+    free = [cells.name for cells in first[:_SAMPLED_ROWS] if not _are_labels(cells.drop_nulls())]
+    plain = [name for name in free if _plain(first[name], decimal).dtype != pl.String]
     with TemporaryFile(prefix="betahat-") as file:
         # A later piece may show that a column is not plain after all. Then they are cast again.
         expected = None
@@ -33,7 +42,7 @@ def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
             cast = map_in_order(partial(_cast, plain, decimal), source.originals())
             schema, pieces = stored(cast, file)
             expected, plain = plain, [name for name in plain if schema[name] != pl.String]
-        if columns := _typed_columns(source, [n for n in first.columns if n not in plain]):
+        if columns := _typed_columns(source, [n for n in free if n not in plain], decimal):
             pairs = in_step(pieces, typed_values(source, columns))
             pieces = (text.with_columns(values) for text, values in pairs)
         yield from pieces
@@ -71,11 +80,16 @@ def _plain(cells: pl.Series, decimal: str | None) -> pl.Series:
             numbers = cells.cast(dtype, strict=False)
             if numbers.null_count() == cells.null_count():
                 whole = cells if dtype == pl.Int64 else cells.filter(numbers == numbers.floor())
-                return cells if whole.str.contains(CODE).any() else numbers.fill_nan(None)
+                return cells if whole.str.contains(_WHOLE_CODE).any() else numbers.fill_nan(None)
     return cells
 
 
-def _typed_columns(source: Source, names: Sequence[str]) -> list[Column]:
+def _are_labels(cells: pl.Series) -> bool:
+    """As numbers, item 1.10 would be item 1.1, and October 2021.10 would look like January."""
+    return bool(len(cells)) and (cells.str.contains(_MONTH).all() or are_codes(cells.unique()))
+
+
+def _typed_columns(source: Source, names: Sequence[str], decimal: str | None) -> list[Column]:
     """The columns that lose nothing as values: codes such as 007 and amounts such as 5% do."""
     names = [name for name in names if name in source.names]
     source.expect(names, names)
@@ -85,12 +99,21 @@ def _typed_columns(source: Source, names: Sequence[str]) -> list[Column]:
             columns.append(source.column(name, as_levels=True))
         except DataError:
             continue
-    columns = [column for column in columns if column.kind is not Kind.TEXT]
-    notes = source.notes(columns, GapMarks())
-    signed = {
-        n for note in notes if note.code in ("sign_dropped", "amounts_scaled") for n in note.about
-    }
-    return [column for column in columns if column.name not in signed]
+    columns = [c for c in columns if c.kind is not Kind.TEXT]
+    # Under a mark of its own, 1,3 is rather two answers, and 192.168.100.200 an address.
+    columns = [c for c in columns if c.decimal in (None, decimal or ".")]
+    for piece in source.originals() if columns else ():
+        columns = [c for c in columns if _are_only_values(piece[c.name], c.kind)]
+    return columns
+
+
+def _are_only_values(cells: pl.Series, kind: Kind) -> bool:
+    """A model may take (3) for -3 or guess a century, and says so in a note. A copy must not."""
+    cells = cells.filter(cells.str.contains("[0-9]"))
+    if kind is Kind.DATE:
+        has_years = cells.str.contains("[0-9]{4}").all()
+        return has_years and not cells.str.contains(_ZONE_OR_MICROSECONDS).any()
+    return cells.str.contains(_NUMBER).all() and not cells.str.contains(_WHOLE_CODE).any()
 
 
 def typed_values(source: Source, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
