@@ -223,3 +223,22 @@ def test_cells_that_only_resemble_values_are_copied_as_they_are(tmp_path, name):
     in_sheet = {key: own for key, *own in zip(*cells(tmp_path / "t.xlsx"), strict=True)}
     for found in (in_sheet, pl.read_parquet(tmp_path / "t.parquet").to_dict(as_series=False)):
         assert {key: found[key] for key in expected} == expected
+
+
+def test_a_workbooks_numbers_and_dates_stay_such_beside_words(tmp_path):
+    rows = [
+        ["x", "income", "answers", "day"],
+        [1, 1.234, 1.5, dt.datetime(2026, 1, 2)],
+        [2, "-", "1,2", "미정"],
+        [4, 30, "2,3", None],
+    ]
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "in.xlsx")
+    forecast = bh.ols("y ~ x", {"x": [1, 2, 4], "y": [3, 1, 6]}).forecast(tmp_path / "in.xlsx")
+    for suffix in SUFFIXES:
+        forecast.write(tmp_path / f"t{suffix}")
+    assert [row[:4] for row in cells(tmp_path / "t.xlsx")] == rows
+    assert [row[1] for row in fields(tmp_path / "t.csv")] == ["income", "1.234", "-", "30"]
+    assert pl.read_parquet(tmp_path / "t.parquet")["answers"].to_list() == ["1.5", "1,2", "2,3"]

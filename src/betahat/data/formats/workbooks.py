@@ -87,6 +87,9 @@ class Workbook(DataFile):
                     piece.columns[name] = pl.Series(cells.astype("datetime64[us]"))
                 elif types in ({bool}, {date}, {datetime}):
                     piece.columns[name] = pl.Series(cells.tolist())
+                elif str in types and len(types) > 1 and name not in self.filled_down:
+                    # Beside a word or a dash, numbers and dates stay what they are.
+                    piece.columns[name] = pl.Series([*map(_whole, cells)], dtype=pl.Object)
             yield piece
 
     def raw_rows(self, start: int, stop: int) -> list[RawRow]:
@@ -258,6 +261,10 @@ def _spelled(cell: Any) -> str:
     if type(cell) is timedelta:
         return f"{cell.days} days {(datetime.min + cell % timedelta(1)).time()}"
     return "" if cell is None else str(cell)
+
+
+def _whole(cell: Any) -> Any:
+    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 2**53 else cell
 
 
 def _length(cell: time | timedelta | None) -> timedelta | None:

@@ -44,7 +44,7 @@ def write_delimited(
             if number == 0:
                 names = _defused(pl.Series(chunk.columns, dtype=pl.String))
                 pl.DataFrame([tuple(names)], orient="row").write_csv(file, **options)
-            columns = {column.name: _as_field(column) for column in chunk}
+            columns = {column.name: _as_field(column, decimal) for column in chunk}
             pl.DataFrame(columns).write_csv(file, decimal_comma=decimal == ",", **options)
 
 
@@ -184,7 +184,7 @@ def _is_sheet_time(value: Any) -> bool:
     return isinstance(value, time) or (isinstance(value, timedelta) and value >= timedelta(0))
 
 
-def _as_field(column: pl.Series) -> pl.Series:
+def _as_field(column: pl.Series, decimal: str) -> pl.Series:
     dtype = column.dtype
     if dtype.is_numeric() or isinstance(dtype, pl.Boolean | pl.Date | pl.Null):
         return column
@@ -192,13 +192,14 @@ def _as_field(column: pl.Series) -> pl.Series:
         return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + ("%:z" if dtype.time_zone else ""))
     if isinstance(dtype, pl.Time):
         return column.dt.to_string("%H:%M:%S%.f")
-    return _defused(_as_text(column))
+    return _defused(_as_text(column, decimal))
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def _as_text(column: pl.Series, decimal: str = ".") -> pl.Series:
     if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
         return column.cast(pl.String)
-    return pl.Series([None if c is None else str(c) for c in column.to_list()], dtype=pl.String)
+    cells = (str(c).replace(".", decimal) if type(c) is float else c for c in column.to_list())
+    return pl.Series([None if c is None else str(c) for c in cells], dtype=pl.String)
 
 
 def _defused(text: pl.Series) -> pl.Series:
