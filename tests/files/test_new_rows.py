@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from numpy.testing import assert_allclose
 
@@ -144,3 +145,13 @@ def test_a_fit_to_columns_of_any_type_can_be_pickled():
     }
     fit = bh.ols("y ~ .", pd.DataFrame(columns, index=list("stuvwxyz")))
     pd.testing.assert_series_equal(pickle.loads(pickle.dumps(fit)).residuals, fit.residuals)
+
+
+def test_per_cent_is_known_beside_gaps_and_in_spss(trained, tmp_path):
+    rows = [["x", "y"], [None, 1], [0.07, 1.14], [None, 2], [0.4, 1.8], [None, 3], [1, 3]]
+    book = workbook(tmp_path / "b.xlsx", rows, "0%")
+    table = pd.DataFrame({"x": [10.0, 20, 50], "y": [21.0, 41, 101]})
+    pyreadstat.write_sav(table, sav := tmp_path / "s.sav", variable_format={"x": "PCT8.1"})
+    for fit in (trained(["10%", "20%", "50%"], [10, 20, 50]), bh.ols("y ~ x", sav)):
+        assert_allclose(x_of(fit, book)[1::2], [7, 40, 100])
+    assert_allclose(x_of(bh.ols("y ~ x", book), sav), [0.1, 0.2, 0.5])

@@ -175,6 +175,8 @@ def _spss(seconds: pl.Expr, layout: str) -> tuple[pl.Expr | None, str | None]:
             return seconds / 3600, "hours"
         case "DTIME":
             return seconds / 86_400, "days"
+        case "PCT":
+            return None, "percent"
     return None, None
 
 

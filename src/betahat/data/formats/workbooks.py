@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -22,6 +21,7 @@ from betahat.data.table.totals import END_ROWS
 from betahat.errors import Note
 from betahat.messages import Text, some
 
+_FORMATTED_ROWS = 200
 _CONTENTS = re.compile(
     r"(?i)(?:table of )?contents?|index|toc|목 *차|차 *례|inhalt\w*|sommaire|目次"
 )
@@ -126,10 +126,10 @@ class Workbook(DataFile):
         self._hidden = [row + 1 for row in declared.hidden if row in is_data]
         cells = reversed(declared.uncalculated)
         self._uncalculated = {column: row + 1 for row, column in cells if row in is_data}
-        first = set(rows[:20].tolist())
-        shown = Counter(column for row, column in declared.per_cent if row in first)
-        for name, position in self.positions.items():
-            if 2 * shown[position] > len(first):
+        shown, top = set(declared.per_cent), rows[:_FORMATTED_ROWS].tolist()
+        for name, position in self.positions.items() if shown else ():
+            first = [row for row in top if type(self._cells()[row, position]) in (int, float)][:20]
+            if 2 * sum((row, position) in shown for row in first) > len(first):
                 self.units[name] = "fraction"
         self.maybe_empty -= {n for n, p in self.positions.items() if p in self._uncalculated}
 
