@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pyreadstat
+import pytest
 from playwright.sync_api import expect
 
 import betahat as bh
@@ -87,3 +88,22 @@ def test_a_labelled_item_is_offered_as_the_response(bench, tmp_path):
     expect(bench.page.locator("#toast")).to_contain_text("q is now read as the numbers")
     bench.control("x").check()
     bench.expect_table(bh.ols("q ~ x", rows[rows.q != 9]))
+
+
+@pytest.mark.parametrize("picked", [{"skip_rows": ["3"]}, {"range": "A1:B5"}])
+def test_rows_picked_in_one_sheet_are_not_picked_in_another(server, tmp_path, picked):
+    with pd.ExcelWriter(tmp_path / "years.xlsx") as book:
+        for sheet in ("2024", "2025"):
+            table = pd.DataFrame({"y": [3, 1, 4, 1, 5, 9], "x": [2, 7, 1, 8, 2, 8]})
+            table.to_excel(book, sheet_name=sheet, index=False)
+    address = server.upload((tmp_path / "years.xlsx").read_bytes(), "years.xlsx", **picked)
+
+    def change_to(sheet):
+        analysis = {"reading": picked | {"sheet": sheet}}
+        body = {"analysis": analysis, "revision": 0, "writer": "a"}
+        return server.api.put(f"{address}/analysis", json=body).json()
+
+    assert change_to("2024")["dataset"]["rows"] < 6
+    answer = change_to("2025")
+    assert (answer["dataset"]["rows"], answer["analysis"]["reading"]) == (6, {"sheet": "2025"})
+    assert len(answer["dropped"]) == 1

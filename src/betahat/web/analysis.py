@@ -14,6 +14,7 @@ from betahat.web.workspace import Opened
 
 Json = dict[str, Any]
 
+PICKING_ROWS = ("range", "skip_rows", "keep_rows")
 _PARTS = ("offsets", "random", "absorbed", "instrumented", "instruments")
 
 
@@ -78,8 +79,7 @@ class Rereading:
     def __init__(self, before: Opened, after: Opened) -> None:
         self._before, self._after = before, after
         self._names = set(after.source.names)
-        sheets = {each.file.how_read().get("sheet") for each in (before, after)}
-        self._is_same_sheet = len(sheets) == 1
+        self._is_same_sheet = before.sheet == after.sheet
         self.dropped: list[str | Text] = []
 
     def carried(self, analysis: Analysis) -> Analysis:

@@ -31,6 +31,10 @@ class Opened:
     """The file with its derived columns."""
     results: Recent[Any] = field(repr=False)
 
+    @property
+    def sheet(self) -> str | None:
+        return self.file.how_read().get("sheet")
+
     def remember(self, key: Any, make: Callable[[], T]) -> T:
         result: T = self.results.get(json.dumps(key, sort_keys=True), make)
         return result

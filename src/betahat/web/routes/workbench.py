@@ -11,10 +11,18 @@ import betahat as bh
 from betahat.api.outline import levels
 from betahat.api.overview import ROWS_SHOWN, cells, grid, overview, still_derivable
 from betahat.errors import BetahatError
-from betahat.web.analysis import Analysis, AnalysisChange, Rereading, outline_of, with_own_search
+from betahat.messages import Mention
+from betahat.web.analysis import (
+    PICKING_ROWS,
+    Analysis,
+    AnalysisChange,
+    Rereading,
+    outline_of,
+    with_own_search,
+)
 from betahat.web.routing import Context, OfDataset, api_router
 from betahat.web.row_views import row_counts, row_view
-from betahat.web.schemas import ModelRequest, Name, RowsRequest, Strict, Whole
+from betahat.web.schemas import ModelRequest, Name, ReadingOptions, RowsRequest, Strict, Whole
 from betahat.web.store import KeptAnalysis
 from betahat.web.views import Json, spoken
 
@@ -53,6 +61,9 @@ def change(call: Context, body: AnalysisChange) -> Json:
     """If the file cannot be read as the analysis says, nothing changes."""
     workspace, dataset_id, store = call.workspace, call.dataset_id, call.workspace.store
     analysis, before, dropped = body.analysis, store.dataset(dataset_id).reading, list[Any]()
+    if analysis.reading.sheet != before.get("sheet"):
+        reading, dropped = _for_another_sheet(call, analysis.reading, before)
+        analysis = analysis.model_copy(update={"reading": reading})
     if (derive := analysis.reading.derive) and derive == before.get("derive"):
         # Another sheet or heading may lack the columns from which some were derived.
         plain = analysis.reading.model_copy(update={"derive": None})
@@ -72,6 +83,22 @@ def change(call: Context, body: AnalysisChange) -> Json:
     content["model"] = with_own_search(analysis.model, earlier.model, opened)
     store.set_analysis(opened.dataset, KeptAnalysis(content, body.revision), body.writer)
     return _shown(call) | {"dropped": dropped}
+
+
+def _for_another_sheet(
+    call: Context, reading: ReadingOptions, before: Json
+) -> tuple[ReadingOptions, list[Any]]:
+    """Rows and cells that were picked in one sheet go, unless the other is refused without them."""
+    dropped = []
+    for name in PICKING_ROWS:
+        if name in before and before[name] == getattr(reading, name):
+            without = reading.model_copy(update={name: None})
+            with suppress(BetahatError):
+                plain = without.model_copy(update={"derive": None})
+                if call.workspace.read_as(call.dataset_id, plain).sheet != call.open().sheet:
+                    reading = without
+                    dropped.append(Mention(name))
+    return reading, dropped
 
 
 def _shown(call: Context) -> Json:
