@@ -107,3 +107,16 @@ def test_rows_picked_in_one_sheet_are_not_picked_in_another(server, tmp_path, pi
     answer = change_to("2025")
     assert (answer["dataset"]["rows"], answer["analysis"]["reading"]) == (6, {"sheet": "2025"})
     assert len(answer["dropped"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({"range": "A1:B5"}, {"range": "C1:D5"}), ({"skip_rows": ["2"]}, {"skip_rows": ["5"]})],
+)
+def test_a_left_out_row_comes_back_when_as_many_other_rows_are_read(server, before, after):
+    address = server.upload(b"a,b,c,d\n3,2,1,6\n1,7,4,1\n4,1,1,8\n1,8,4,9\n", **before)
+    for reading in (before, after):
+        analysis = {"model": {"leave_out": [2]}, "reading": reading}
+        body = {"analysis": analysis, "revision": 0, "writer": "a"}
+        answer = server.api.put(f"{address}/analysis", json=body).json()
+    assert (answer["analysis"]["model"], answer["dropped"]) == ({}, ["row 2"])

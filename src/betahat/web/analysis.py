@@ -91,7 +91,7 @@ class Rereading:
         model = {name: value for name, value in self._fields(analysis.model) if value != ""}
         carried = analysis.model_copy(update={"model": model, "remembered": remembered})
         carried = carried.model_copy(deep=True)
-        if not self._is_same_sheet or self._before.dataset.rows != self._after.dataset.rows:
+        if _numbering(self._before) != _numbering(self._after):
             # The numbers of the rows that were left out now stand for other rows.
             rows = {row for each in carried.requests() for row in each.pop("leave_out", None) or ()}
             self.dropped += [Text("common.row", row=row) for row in sorted(rows)]
@@ -156,6 +156,11 @@ class Rereading:
         with suppress(BetahatError):
             return bool(outlines.count_rows(None, self._after.source, {"where": condition}))
         return False
+
+
+def _numbering(opened: Opened) -> list[Any]:
+    """What decides which row a number stands for."""
+    return [opened.sheet, opened.dataset.rows, *map(opened.dataset.reading.get, PICKING_ROWS)]
 
 
 def _kind(opened: Opened, name: str) -> str | None:
