@@ -329,3 +329,10 @@ def test_beside_lists_of_answers_a_doubtful_comma_is_refused(read, write):
 def test_quoted_decimal_commas_still_settle_their_neighbours(read, write):
     path = write('dose,weight\n"1,5","1,200"\n"0,25",950\n"3,1","2,300"\n')
     assert read(path).cells["weight"] == [1.2, 950, 2.3]
+
+
+@pytest.mark.parametrize("option", [{"na": "d=4"}, {"read_as": "d=text"}, {"strip": "d=kg"}])
+def test_an_option_for_a_derived_column_is_refused_rather_than_ignored(write, option):
+    path = write("y,x\n3,1\n1,2\n4,2\n1,5\n")
+    with pytest.raises(DataError, match="derived column 'd'"):
+        bh.ols("y ~ d", path, derive={"d": "2 * x"}, **option)

@@ -120,3 +120,12 @@ def test_a_left_out_row_comes_back_when_as_many_other_rows_are_read(server, befo
         body = {"analysis": analysis, "revision": 0, "writer": "a"}
         answer = server.api.put(f"{address}/analysis", json=body).json()
     assert (answer["analysis"]["model"], answer["dropped"]) == ({}, ["row 2"])
+
+
+def test_a_derived_column_has_no_controls_for_reading(bench, server):
+    address = server.upload(b"y,x\n3,1\n1,2\n4,5\n")
+    server.api.put(f"{address}/reading", json={"derive": {"d": "2 * x"}})
+    bench.page.goto(f"{server.url}/#/{address.split('/')[-1]}/data")
+    heads = bench.page.locator(".sheet thead th")
+    expect(heads.nth(1).locator("select, input")).to_have_count(2)
+    expect(heads.nth(2).locator("select, input")).to_have_count(0)

@@ -75,9 +75,11 @@ def with_options(source: Source, reading: Reading) -> Source:
     entries = {"na": reading.na, "strip": reading.strip, "read_as": reading.read_as}
     for option, own in (entries | {"codes": tuple(f"{c}=" for c in reading.codes)}).items():
         for entry in own:
-            if not any(for_column([entry], name) for name in source.names):
+            named = {name for name in source.names if for_column([entry], name)}
+            if named.issubset(source.definitions):
                 said = {"column": entry.partition("=")[0], "columns": some(source.names)}
-                raise DataError(Text("cells.no_such_column", option=Mention(option), **said))
+                key = "cells.not_for_derived" if named else "cells.no_such_column"
+                raise DataError(Text(key, option=Mention(option), **said))
     for option in ("header", "range", "skip_rows", "fill_down"):
         if getattr(reading, option) and not source.paths:
             raise OptionError(Text("layout.only_files", option=Mention(option)))

@@ -95,6 +95,8 @@ function labelledColumns() {
 
 function columnHead(column) {
   const { name } = column;
+  // A derived column is computed, so nothing in it is read.
+  const isRead = !Object.hasOwn(analysis.reading.derive ?? {}, name);
   const asked = entriesOf("read_as", name).at(-1);
   const kinds = [["", asked ? t("automatic") : kindName(column)], ...worded("reads", KINDS)];
   const kind = select(kinds, asked, (to) => setEntries("read_as", [name], to ? [to] : []));
@@ -111,15 +113,16 @@ function columnHead(column) {
     h(
       ".traits",
       kindMark(column),
-      kind({
-        class: asked ? "compact changed" : "compact",
-        "aria-label": t("read_as_of", { name }),
-      }),
+      isRead &&
+        kind({
+          class: asked ? "compact changed" : "compact",
+          "aria-label": t("read_as_of", { name }),
+        }),
       gapBadge(column),
     ),
     histogram(column),
     h("small", column.range),
-    gaps({ class: "gap-codes", "aria-label": t("gap_codes_of", { name }) }),
+    isRead && gaps({ class: "gap-codes", "aria-label": t("gap_codes_of", { name }) }),
     column.looks_like && h("small.likeness", t(`looks_${column.looks_like}`)),
   );
 }
