@@ -137,6 +137,23 @@ def test_coefficients_use_the_fits_covariance_and_level():
     assert "90% confidence intervals from HC3" in captions(figure)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("high ~ x + z + g", {"family": "binomial"}),
+        ("hour ~ x + z", {"family": "poisson"}),
+        ("y ~ z | x ~ near", {}),
+        ("y ~ x + z", {"penalty": "ridge", "strength": 0.1}),
+        ("high ~ x + z", {"family": "binomial", "penalty": "ridge", "strength": 0.01}),
+    ],
+)
+def test_a_standard_deviation_is_that_of_the_data_in_every_model(formula, options):
+    data = DATA.assign(z=DATA.z * 100, high=1 * (DATA.y > 8), near=DATA.x + 5 * DATA.w)
+    panels = bh.fit(formula, data, **options).figure("coefficients", terms=["x", "z"]).panels
+    plain, scaled = (mark(panel, Intervals).estimate for panel in panels)
+    assert_allclose(sorted(scaled / plain), data[["x", "z"]].std())
+
+
 def averaged(theirs, **settings):
     """The mean prediction over the rows with some columns set, and its interval."""
     formula = theirs.model.formula

@@ -7,7 +7,10 @@ import numpy as np
 
 from betahat.formula import Term
 from betahat.messages import Text, some
+from betahat.model.fitted_rows import FittedRows
+from betahat.model.model import Model
 from betahat.numerics.arrays import Vector
+from betahat.numerics.moments import Moments
 from betahat.numerics.triangle import column_lengths
 from betahat.plots.figure import Axis, Figure, Label, Panel, Points, Rule, Values
 from betahat.results.figures.plotter import MOST_TERMS, Plotter
@@ -75,12 +78,29 @@ def _per_deviation(plotter: Plotter, terms: Sequence[Term]) -> list[Panel]:
         design.formula.intercept and 1 < len(columns) <= _ROWS_A_PANEL
     ):
         return []
-    # Below the intercept's row, the root holds the columns about their weighted means.
-    r, nobs = model.linear.information_root, model.nobs
-    deviations = column_lengths(r[1:]) / abs(r[0, 0]) * np.sqrt(nobs / (nobs - 1))
-    if deviations[columns].max() < 5 * deviations[columns].min():
+    deviations = _deviations(model)
+    if deviations is None or deviations[columns].max() < 5 * deviations[columns].min():
         return []
+    deviations *= np.sqrt(model.nobs / (model.nobs - 1))
     return [_forest(plotter, columns, Text("plots.per_deviation"), deviations)]
+
+
+def _deviations(model: Model) -> Vector | None:
+    """Each column's root mean square about its weighted mean, unless that needs absent rows."""
+    estimate, r = model.estimate, model.linear.information_root
+    if estimate.has_normal_errors and estimate.link.is_identity and not model.formula.instruments:
+        # Below the intercept's row, the root holds the columns about their means.
+        return column_lengths(r[1:]) / float(abs(r[0, 0]))
+    if model.rows is None:
+        return None
+    # Here the root is of the columns under working weights, or as the instruments predict them.
+    gram = model.reduce(_moments).gram
+    variances = np.diag(gram) / gram[0, 0] - (gram[0] / gram[0, 0]) ** 2
+    return np.asarray(np.sqrt(variances.clip(0)))
+
+
+def _moments(rows: FittedRows) -> Moments:
+    return Moments.of(rows.matrix)
 
 
 def _wide_panel(plotter: Plotter, term: Term) -> Panel:
