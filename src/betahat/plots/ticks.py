@@ -75,7 +75,7 @@ def _numbers(low: float, high: float, most: int, *, whole: bool) -> Ticks:
     power = math.floor(math.log10(grid[1] - grid[0]) + 0.01)
     if -4 <= power <= 5:
         # Years take no comma.
-        comma = "" if whole and 1500 < low < high < 2500 else ","
+        comma = "" if power >= 0 and 1500 < low < high < 2500 else ","
         labels = [f"{value:{comma}.{max(0, -power)}f}" for value in at]
     else:
         digits = max(0, math.floor(math.log10(max(-low, high))) - power)
