@@ -85,3 +85,10 @@ def test_another_heading_drops_the_columns_that_cannot_be_derived(server):
     assert fit["statistics"]["nobs"] == 3
     reread = server.api.put(f"{address}/reading", json={"header": "none", "derive": derive})
     assert reread.json()["reading"] == {"header": "none"}
+
+
+def test_no_command_is_offered_that_would_derive_another_column(server):
+    address = server.upload(b"y,x\n3,1\n1,2\n4,5\n1,7\n")
+    code = server.ask(f"{address}/code", formula="y ~ `high=1`", derive={"high=1": "x > 3"})
+    assert code["command"] == ""
+    assert 'derive={"high=1": "x > 3"}' in code["python"]

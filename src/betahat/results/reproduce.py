@@ -39,7 +39,9 @@ def command_line(origin: Origin) -> str:
     for name, value in options.items():
         if name not in command.arguments:
             words += _flags(short.get(name, f"--{name.replace('_', '-')}"), value)
-    if origin.variants or any(map(_EXPANDED.search, words)):
+    # In NAME=EXPRESSION, the name ends at the first equals sign.
+    is_cut = any("=" in name for name in options.get("derive", ()))
+    if origin.variants or is_cut or any(map(_EXPANDED.search, words)):
         return ""
     return " ".join(word if _BARE.fullmatch(word) else f'"{word}"' for word in words)
 
