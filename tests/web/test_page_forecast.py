@@ -39,3 +39,19 @@ def test_a_series_is_validated_in_time_and_forecast(bench, tmp_path):
     bench.step("improve", "suggest")
     bench.page.locator("[data-slot=suggest]").get_by_role("button", name="none").click()
     expect(bench.page.locator("[data-slot=suggest]")).to_contain_text("from all periods")
+
+
+def test_a_column_with_times_of_day_is_asked_for_the_time(bench):
+    hours = [(day, hour) for day in range(1, 6) for hour in (0, 9, 18)]
+    rows = [f"2026-03-0{day} {hour:02}:00,{10 * hour + day}" for day, hour in hours]
+    bench.upload("hourly.csv", "\n".join(["at,count", *rows]).encode())
+    bench.step("model")
+    bench.type_formula("count ~ hour(at)")
+    bench.step("predict")
+    bench.control("at").fill("2026-03-03T09:00")
+    expect(bench.page.locator(".forecast .large")).to_have_text("93.0000")
+    bench.step("prepare")
+    bench.control("Comparison").select_option("<=")
+    bench.control("Value").fill("2026-03-04T23:59")
+    bench.page.locator(".builder button").click()
+    expect(bench.page.locator(".strip .rows")).to_contain_text("12 of 15 rows")

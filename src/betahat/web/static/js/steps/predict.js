@@ -2,7 +2,7 @@
 
 import { download, withFile } from "../api.js";
 import { addButton } from "../chapter.js";
-import { bare } from "../columns.js";
+import { bare, boxType } from "../columns.js";
 import { button, dropZone, field, plain } from "../controls.js";
 import { radios, select, selectField, textBox } from "../controls.js";
 import { h } from "../dom.js";
@@ -14,7 +14,7 @@ import { optionField } from "../options.js";
 import { drawnAt } from "../places.js";
 import { query, run, slot, slotsUnder } from "../queries.js";
 import { anotherReading } from "../reading.js";
-import { choices, path } from "../state.js";
+import { choices, columnNamed, path } from "../state.js";
 import { declared, t } from "../words.js";
 
 const FORMATS = [
@@ -38,7 +38,15 @@ function canShow({ kind, levels }, value) {
   return Object.assign(document.createElement("input"), { type: kind, value }).value === value;
 }
 
-function form({ inputs, has_horizon: hasHorizon, has_interval_kinds: hasKinds }) {
+function withTime(input) {
+  const column = columnNamed(input.name);
+  if (!column?.has_times || input.levels) return input;
+  const [day, time = "00:00"] = input.typical.split(" ");
+  return { ...input, kind: boxType(column), typical: `${day}T${time}` };
+}
+
+function form({ inputs: needed, has_horizon: hasHorizon, has_interval_kinds: hasKinds }) {
+  const inputs = needed.map(withTime);
   const [{ interval, values }, set] = settings();
   const typed = new Map(values);
   const valueOf = (input) =>
