@@ -180,6 +180,19 @@ def test_saved_models_are_the_same_in_improve_and_in_export(bench, bikes_file):
     expect(table.locator("tr", has_text="ozone").first.locator("td").first).to_be_empty()
 
 
+def test_the_notes_of_a_predicted_file_go_with_their_reading(bench, bikes_file):
+    page = bench.page
+    bench.open_demo("count ~ hour")
+    bench.step("predict")
+    bench.download(lambda: page.set_input_files("#new-data", bikes_file))
+    expect(page.locator("main")).to_contain_text("bikes-predicted.csv")
+    bench.step("data")
+    bench.control("Read hour as").select_option("text")
+    bench.step("predict")
+    expect(page.locator("select#input-0")).to_be_visible()
+    expect(page.locator("main")).not_to_contain_text("bikes-predicted.csv")
+
+
 def test_the_notes_of_a_predicted_file_go_with_their_model(bench, bikes_file):
     page = bench.page
     bench.open_demo("count ~ ozone")

@@ -14,7 +14,7 @@ import { optionField } from "../options.js";
 import { drawnAt } from "../places.js";
 import { query, run, slot, slotsUnder } from "../queries.js";
 import { anotherReading } from "../reading.js";
-import { choices, columnNamed, path } from "../state.js";
+import { analysis, choices, columnNamed, path } from "../state.js";
 import { declared, t } from "../words.js";
 
 const FORMATS = [
@@ -110,11 +110,13 @@ function prediction({ headline, notes }) {
 }
 
 const request = () => JSON.stringify(model({ interval: settings()[0].interval }));
-const sent = () => slotsUnder("predictions/").filter((each) => each.request === request());
+// The model is the same only while its data is read in the same way.
+const predictor = () => request() + JSON.stringify(analysis.reading);
+const sent = () => slotsUnder("predictions/").filter((each) => each.request === predictor());
 let count = 0;
 
 function send(file, reading, name = `predictions/${++count}`) {
-  Object.assign(slot(name), { file, reading, request: request(), data: null, error: null });
+  Object.assign(slot(name), { file, reading, request: predictor(), data: null, error: null });
   run(name, ({ signal, onProgress }) => {
     onProgress({ task: t("predicting"), fraction: null });
     const body = withFile(file);
