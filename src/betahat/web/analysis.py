@@ -14,6 +14,7 @@ from betahat.web.workspace import Opened
 
 Json = dict[str, Any]
 
+PICKING_ROWS = ("range", "skip_rows", "keep_rows")
 _PARTS = ("offsets", "random", "absorbed", "instrumented", "instruments")
 
 
@@ -78,8 +79,7 @@ class Rereading:
     def __init__(self, before: Opened, after: Opened) -> None:
         self._before, self._after = before, after
         self._names = set(after.source.names)
-        sheets = {each.file.how_read().get("sheet") for each in (before, after)}
-        self._is_same_sheet = len(sheets) == 1
+        self._is_same_sheet = before.sheet == after.sheet
         self.dropped: list[str | Text] = []
 
     def carried(self, analysis: Analysis) -> Analysis:
@@ -91,7 +91,7 @@ class Rereading:
         model = {name: value for name, value in self._fields(analysis.model) if value != ""}
         carried = analysis.model_copy(update={"model": model, "remembered": remembered})
         carried = carried.model_copy(deep=True)
-        if not self._is_same_sheet or self._before.dataset.rows != self._after.dataset.rows:
+        if _numbering(self._before) != _numbering(self._after):
             # The numbers of the rows that were left out now stand for other rows.
             rows = {row for each in carried.requests() for row in each.pop("leave_out", None) or ()}
             self.dropped += [Text("common.row", row=row) for row in sorted(rows)]
@@ -156,6 +156,11 @@ class Rereading:
         with suppress(BetahatError):
             return bool(outlines.count_rows(None, self._after.source, {"where": condition}))
         return False
+
+
+def _numbering(opened: Opened) -> list[Any]:
+    """What decides which row a number stands for."""
+    return [opened.sheet, opened.dataset.rows, *map(opened.dataset.reading.get, PICKING_ROWS)]
 
 
 def _kind(opened: Opened, name: str) -> str | None:

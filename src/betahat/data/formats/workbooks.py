@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -22,6 +21,7 @@ from betahat.data.table.totals import END_ROWS
 from betahat.errors import Note
 from betahat.messages import Text, some
 
+_FORMATTED_ROWS = 200
 _CONTENTS = re.compile(
     r"(?i)(?:table of )?contents?|index|toc|목 *차|차 *례|inhalt\w*|sommaire|目次"
 )
@@ -87,6 +87,9 @@ class Workbook(DataFile):
                     piece.columns[name] = pl.Series(cells.astype("datetime64[us]"))
                 elif types in ({bool}, {date}, {datetime}):
                     piece.columns[name] = pl.Series(cells.tolist())
+                elif str in types and len(types) > 1 and name not in self.filled_down:
+                    # Beside a word or a dash, numbers and dates stay what they are.
+                    piece.columns[name] = pl.Series([*map(_whole, cells)], dtype=pl.Object)
             yield piece
 
     def raw_rows(self, start: int, stop: int) -> list[RawRow]:
@@ -123,10 +126,10 @@ class Workbook(DataFile):
         self._hidden = [row + 1 for row in declared.hidden if row in is_data]
         cells = reversed(declared.uncalculated)
         self._uncalculated = {column: row + 1 for row, column in cells if row in is_data}
-        first = set(rows[:20].tolist())
-        shown = Counter(column for row, column in declared.per_cent if row in first)
-        for name, position in self.positions.items():
-            if 2 * shown[position] > len(first):
+        shown, top = set(declared.per_cent), rows[:_FORMATTED_ROWS].tolist()
+        for name, position in self.positions.items() if shown else ():
+            first = [row for row in top if type(self._cells()[row, position]) in (int, float)][:20]
+            if 2 * sum((row, position) in shown for row in first) > len(first):
                 self.units[name] = "fraction"
         self.maybe_empty -= {n for n, p in self.positions.items() if p in self._uncalculated}
 
@@ -258,6 +261,10 @@ def _spelled(cell: Any) -> str:
     if type(cell) is timedelta:
         return f"{cell.days} days {(datetime.min + cell % timedelta(1)).time()}"
     return "" if cell is None else str(cell)
+
+
+def _whole(cell: Any) -> Any:
+    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 2**53 else cell
 
 
 def _length(cell: time | timedelta | None) -> timedelta | None:
