@@ -138,7 +138,7 @@ def test_a_prediction_below_zero_is_flagged_only_where_no_response_is(tmp_path):
 @pytest.mark.parametrize("interval", ["classical", "confidence"])
 def test_a_negative_root_is_not_squared_into_a_large_prediction(interval):
     table = rows(0, 200)
-    table["y"] = np.maximum(20 * table.x - 6 + 3 * np.log(table.skewed) / 4, 0) ** 2
+    table["y"] = (20 * table.x + 6 + 2 * np.log(table.skewed)) ** 2
     new = pd.DataFrame({"x": np.linspace(-1, 1, 81)})
     found = bh.ols("sqrt(y) ~ x", table).predict(new, interval=interval)
     theirs = smf.ols("np.sqrt(y) ~ x", table).fit()
@@ -164,3 +164,62 @@ def test_an_interval_whose_inverse_passes_zero_has_no_upper_end(tmp_path):
     assert_allclose([adjusted.table.conf_low, adjusted.table.conf_high], expected, rtol=1e-9)
     assert adjusted.to_dict()["means"][1]["conf_high"] is None
     fit.plot("effects", tmp_path / "effects.svg")
+
+
+def logged(seed, size, std, weights=lambda rng, size: np.tile([1.0, 100.0], size // 2)):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.uniform(size=size), "w": weights(rng, size)})
+    return table.assign(y=np.exp(table.x + std(table) * rng.normal(size=size)))
+
+
+VARIANCES = {
+    "precision weights": ("w", lambda t: t.w**-0.5),
+    "survey weights": ("w", lambda t: 0.8 + 0 * t.x),
+    "unequal": (None, lambda t: np.exp(2 * t.x) / 8),
+    "unequal, with precision weights": ("w", lambda t: np.exp(2 * t.x) / 8 / t.w**0.5),
+    "unequal, with survey weights": ("w", lambda t: np.exp(2 * t.x) / 8),
+}
+CORNERS = pd.DataFrame({"x": [0.05, 0.05, 0.95, 0.95], "w": [1.0, 100.0, 1.0, 100.0]})
+
+
+@pytest.mark.parametrize(("weights", "std"), VARIANCES.values(), ids=VARIANCES)
+def test_the_mean_of_a_logged_response_follows_the_rows_variance(weights, std, tmp_path):
+    fit = bh.ols("log(y) ~ x", logged(0, 20_000, std), weights=weights)
+    found = fit.predict(CORNERS).original_prediction
+    # The lognormal mean. Sampling moves it by up to 2%, and one factor for all rows by 15% or more.
+    assert_allclose(found, np.exp(CORNERS.x + std(CORNERS) ** 2 / 2), rtol=0.05)
+    fit.save(tmp_path / "model.json")
+    for interval in ("classical", "confidence"):
+        again = bh.load(tmp_path / "model.json").predict(CORNERS.to_dict("list"), interval)
+        assert_allclose(again["original_prediction"], found, rtol=1e-12)
+
+
+def test_the_mean_of_a_rooted_response_follows_the_rows_weight():
+    table = logged(1, 20_000, lambda t: t.w**-0.5).assign(y=lambda t: (5 + np.log(t.y)) ** 2)
+    found = bh.ols("sqrt(y) ~ x", table, weights="w").predict(CORNERS)
+    # The mean square exceeds the squared mean by the variance, which 10,000 rows fix to 1.4%.
+    assert_allclose(found.original_prediction - found.prediction**2, 1 / CORNERS.w, rtol=0.05)
+
+
+def test_survey_weights_smear_over_the_population():
+    table = logged(2, 400, lambda t: 0.8)
+    peer = smf.wls("np.log(y) ~ x", table, weights=table.w).fit()
+    expected = np.exp(peer.predict(CORNERS)) * np.average(np.exp(peer.resid), weights=table.w)
+    fit = bh.ols("log(y) ~ x", table, weights="w", vcov="HC3")
+    for new in (CORNERS, CORNERS[["x"]]):
+        assert_allclose(fit.predict(new).original_prediction, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("weights", "std"), VARIANCES.values(), ids=VARIANCES)
+def test_held_out_rows_get_the_means_that_a_refit_predicts(weights, std):
+    table, errors = logged(3, 600, std), []
+    for train, test in KFold(3, shuffle=True, random_state=0).split(table):
+        fit, new = bh.ols("log(y) ~ x", table.iloc[train], weights=weights), table.iloc[test]
+        errors.append(new.y - fit.predict(new).original_prediction)
+    squares = pd.concat(errors).sort_index() ** 2
+    expected = np.average(squares, weights=weights and table.w) ** 0.5
+    for interval in ("prediction", "classical"):
+        found = bh.validate("log(y) ~ x", table, weights=weights, folds=3, interval=interval)
+        assert_allclose(found.to_dict()["original"]["rmse"], expected, rtol=1e-9)
+    compared = bh.compare(["y ~ x", "log(y) ~ x"], table, weights=weights, folds=3)
+    assert_allclose(compared.models.rmse[1], expected, rtol=1e-9)

@@ -21,7 +21,6 @@ from betahat.model.model import Model
 from betahat.model.new_rows import FLAGS, Causes
 from betahat.model.notes import filled_cells
 from betahat.model.predictor import Predicted, Predictor
-from betahat.model.residuals import smearing
 from betahat.model.scale import response_scale
 from betahat.model.searched import search_notes
 from betahat.model.spread import spread_note
@@ -44,7 +43,6 @@ class Predictions:
 
     def blocks(self) -> Iterator[dict[str, Any]]:
         """Columns of results. A logged or rooted response also has them in its own units."""
-        scale = response_scale(self.model.formula)
         renamed = {name: column.name for name, column in self.columns.items()}
         work = partial(_predict_block, self.predictor, renamed)
         self.causes, self.marks = Counter(), Counter()
@@ -57,19 +55,7 @@ class Predictions:
                 "upper": found.upper,
                 "flag": pl.Series("flag", FLAGS).gather(found.flags),
             }
-            if scale:
-                factors = smearing(self.model)
-                ends: Any = scale.invert
-                if self.predictor.interval == "confidence":
-                    ends = partial(scale.mean, smearing=factors)
-                center = found.prediction
-                # The residuals lack what is unknown of a row's random effects.
-                if self.model.formula.random:
-                    center = scale.allowing_for(center, found.variances)
-                columns["original_prediction"] = scale.mean(center, factors)
-                columns["original_lower"], columns["original_upper"] = map(
-                    ends, (found.lower, found.upper)
-                )
+            columns.update(zip((f"original_{n}" for n in NUMBERS), found.original, strict=False))
             yield columns
 
     def collect(self) -> dict[str, Any]:
@@ -99,7 +85,7 @@ class Predictions:
 
     def _interval_notes(self) -> Iterator[Note]:
         predictor = self.predictor
-        if predictor.spread:
+        if predictor.spread and predictor.interval == "prediction":
             yield spread_note(predictor.spread.terms)
         if (time := predictor.time) and self.causes["forecast", time]:
             text = Text(
@@ -123,7 +109,8 @@ class Predictions:
         """The new data's column for each of the model's, read by the kind that was learned."""
         recipe, source = self.model.design.recipe, self.data.source
         names, found = dict.fromkeys(source.names), {}
-        weights = recipe.options.weights if self.predictor.interval != "confidence" else None
+        is_weighed = self.predictor.interval != "confidence" or self.predictor.smearing
+        weights = recipe.options.weights if is_weighed else None
         # A new row's response is unknown, whatever stands in its column.
         response = recipe.formula.response.expression.columns
         filtered = [

@@ -23,7 +23,7 @@ from betahat.model.horizon import ForecastErrors, time_of
 from betahat.model.model import Model, once
 from betahat.model.new_rows import Causes, Flags, NewRows
 from betahat.model.residuals import smearing
-from betahat.model.scale import mean_limits, measured, response_scale
+from betahat.model.scale import Smearing, mean_limits, measured, response_scale
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -69,8 +69,8 @@ class Predicted:
     """Positions in `FLAGS`."""
     causes: Causes
     marks: GapMarks
-    variances: Vector
-    """Of the error in the linear predictor."""
+    original: Sequence[Vector]
+    """The first three in the units of a response that is logged or rooted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +98,9 @@ class Predictor:
         interval = interval if model.estimate.has_prediction_interval else "confidence"
         parts = model.design, model.estimate, model.covariance
         asked = interval, check_level(level), model.tally.weight / model.tally.used
-        factors = smearing(model) if response_scale(model.formula) else ()
         dates = calendar(model)
         series = (time_of(model.design.recipe), dates.last) if dates else (None, np.inf)
-        return cls(*parts, *asked, ranges(model), never_negative(model), factors, *series)
+        return cls(*parts, *asked, ranges(model), never_negative(model), smearing(model), *series)
 
     def __call__(self, frame: Frame) -> Predicted:
         """`frame` has its gaps still, and may lack the column of weights."""
@@ -132,8 +131,6 @@ class Predictor:
 
         with np.errstate(all="ignore"):
             means = estimate.link.mean(predictor)
-            if self.never_negative:
-                self._mark_negative(means, flags)
             variances = estimate.predictor_variances(self.covariance, rows)
         if estimate.absorbed_parameters:
             variances[:] = np.nan
@@ -143,8 +140,9 @@ class Predictor:
         df, link = self.covariance.df, estimate.link
         days = rows.frame.numbers(self.time) - self.last_date if self.time else np.zeros(frame.size)
         flags.mark((days > 0) & usable, "forecast", str(self.time))
-        if self.interval != "confidence":
-            weights = self._weights(frame, usable, flags)
+        is_mean = self.interval == "confidence"
+        weights = self._weights(frame, usable, Flags(frame.size) if is_mean else flags)
+        if not is_mean:
             limits = partial(
                 estimate.prediction_limits, predictor, variances, df=df, level=self.level
             )
@@ -152,8 +150,12 @@ class Predictor:
         else:
             margin = critical_value(df, self.level) * np.sqrt(np.maximum(variances, 0))
             lower, upper = mean_limits(link, predictor, predictor - margin, predictor + margin)
-        marks = frame.block.marks
-        return Predicted(means, lower, upper, flags.worst, flags.causes, marks, variances)
+        found = means, lower, upper
+        original = self._in_own_units(found, rows.matrix, weights, variances)
+        if self.never_negative:
+            is_negative = (original or found)[0] < -1e-9 * abs(estimate.linear.offset)
+            flags.mark(is_negative, "below_zero", measured(design.formula), "below_zero")
+        return Predicted(*found, flags.worst, flags.causes, frame.block.marks, original)
 
     def _limits(
         self,
@@ -164,8 +166,8 @@ class Predictor:
         days: Vector,
     ) -> tuple[Vector, Vector]:
         """The row's own interval, or that of earlier forecasts so many `days` ahead if wider."""
-        own = weights / self.spread.variances(matrix, self.level) if self.spread else weights
-        lower, upper = limits(own)
+        spread = self.spread if self.interval == "prediction" else None
+        lower, upper = limits(weights / spread.variances(matrix, self.level) if spread else weights)
         if self.forecast_errors is None:
             return lower, upper
         widening = self.forecast_errors.widening(days)
@@ -175,12 +177,27 @@ class Predictor:
         is_wider = (days > 0) & (high - low > upper - lower)
         return np.where(is_wider, low, lower), np.where(is_wider, high, upper)
 
-    def _mark_negative(self, means: Vector, flags: Flags) -> None:
-        formula = self.design.formula
-        if scale := response_scale(formula):
-            means = scale.mean(means, self.smearing)
-        rounding = 1e-9 * abs(self.estimate.linear.offset)
-        flags.mark(means < -rounding, "below_zero", measured(formula), "below_zero")
+    @np.errstate(all="ignore")
+    def _in_own_units(
+        self,
+        found: Sequence[Vector],
+        matrix: BlockMatrix,
+        weights: Vector | float,
+        variances: Vector,
+    ) -> list[Vector]:
+        """The prediction and its limits. `variances` are those of the linear predictor."""
+        if (scale := response_scale(self.design.formula)) is None:
+            return []
+        smearing = Smearing(*(self.spread or self).smearing)
+        sizes = self.spread.row_sizes(matrix) if self.spread else 1.0
+        added = smearing.added(sizes, np.where(np.isnan(weights), self.mean_weight, weights))
+        # The residuals lack what is unknown of a row's random effects.
+        mean = scale.mean(
+            found[0], smearing, added + variances if self.design.formula.random else added
+        )
+        if self.interval != "confidence":
+            return [mean, *map(scale.invert, found[1:])]
+        return [mean, *(scale.mean(end, smearing, added) for end in found[1:])]
 
     def _weights(self, frame: Frame, usable: Mask, flags: Flags) -> Vector | float:
         name = self.design.recipe.options.weights

@@ -2,17 +2,26 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from betahat.design.design import Design
+from betahat.design.frame import Frame
+from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
-from betahat.model.scale import response_scale
+from betahat.model.new_rows import NewRows
+from betahat.model.scale import Smearing, response_scale
+from betahat.model.spread import ErrorSpread
 from betahat.model.statistics import Statistics, shown
-from betahat.numerics.arrays import Vector
+from betahat.numerics.arrays import Matrix, Vector
 from betahat.passes.chronology import in_time_order
 from betahat.passes.rows import Rows
+
+# So many rows fix the smearing of a logarithm to about a thousandth of its variance.
+_MOST_SMEARED = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -97,8 +106,39 @@ def _sorted(model: Model) -> Model | None:
 
 @once
 def smearing(model: Model) -> tuple[float, ...]:
-    """What `ResponseScale.mean` needs."""
-    return tuple((residual_sums(model).smears / model.nobs).tolist())
+    """The `Smearing` of a logged or rooted response. An `ErrorSpread` has its own."""
+    if (scale := response_scale(model.formula)) is None:
+        return ()
+    if model.options.weights is None:
+        return scale.pooled(residual_sums(model).smears / model.nobs)
+    return unequal_smearing(model.training_rows, model.design, model.estimate)
+
+
+def unequal_smearing(
+    rows: Rows, design: Design, estimate: Estimate, spread: ErrorSpread | None = None
+) -> Smearing:
+    """From the `rows` that gave this estimate, whose response is logged or rooted."""
+    scale = response_scale(design.formula)
+    assert scale
+    found = np.hstack(rows.reduce(partial(_smeared, design, estimate, spread)))
+    return scale.unequal(*found)
+
+
+def _smeared(
+    design: Design, estimate: Estimate, spread: ErrorSpread | None, frame: Frame
+) -> list[Matrix]:
+    new = NewRows(design, frame.keeping(frame.sampled(_MOST_SMEARED / estimate.nobs)))
+    if not new.frame.size:
+        return []
+    means = estimate.link.mean(estimate.predictor(design, new.frame, new.matrix))
+    residuals, weights = (
+        estimate.rows(design, new.frame).response - means,
+        design.weights(new.frame),
+    )
+    sizes = spread.row_sizes(new.matrix) if spread else 1.0
+    found = np.array(np.broadcast_arrays(residuals, 1.0 if weights is None else weights, sizes))
+    # A row that the fit set aside, such as one alone in its level, has no mean.
+    return [found[:, ~np.isnan(means)]]
 
 
 @once

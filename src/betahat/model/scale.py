@@ -1,9 +1,13 @@
 """A logged, rooted or linked response, brought back to its own units."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import logsumexp
 
 from betahat.formula import Call, Chain, Constant, Formula, Name
 from betahat.formula.functions import unwrapped
@@ -11,6 +15,26 @@ from betahat.model.link import Link
 from betahat.numerics.arrays import Vector
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+
+
+class Smearing(NamedTuple):
+    """A normal error that raises the mean in the response's own units as far as the residuals do.
+
+    A row's relative variance is the square of its errors' size over its weight to the `power`.
+    """
+
+    shift: Any
+    variance: Any
+    """Of a row whose relative variance is the `usual` one."""
+    slope: float = 0.0
+    """How the variance grows with the relative variance."""
+    usual: float = 1.0
+    power: float = 0.0
+    """1 where the weights are precisions, and 0 where they are a survey's."""
+
+    def added(self, sizes: Vector | float, weights: Vector | float) -> Vector | float:
+        """By how much each row's variance exceeds the usual one."""
+        return self.slope * (sizes**2 / weights**self.power - self.usual)
 
 
 @dataclass(frozen=True)
@@ -29,27 +53,64 @@ class ResponseScale:
         with np.errstate(over="ignore"):
             return np.exp(values * _LOG_BASES[self.function]) - self.added
 
-    def allowing_for(self, fitted: Vector, variances: Vector) -> Vector:
-        """The values whose `mean` is that of `fitted` plus a normal error of these variances."""
-        if self.function == "sqrt":
-            # A root below 0 stands for 0, so its square must not grow again. Only the part of the
-            # error that reaches above 0 counts there.
-            return np.where(fitted < 0, fitted + np.sqrt(variances), np.sqrt(fitted**2 + variances))
-        return fitted + variances * (_LOG_BASES[self.function] / 2)
-
     def smear(self, residuals: Vector) -> Vector:
-        """Sums over the residuals, whose means `mean` needs."""
+        """Sums over the residuals, whose means `pooled` needs."""
         if self.function == "sqrt":
             return np.array([residuals.sum(), np.dot(residuals, residuals)])
         with np.errstate(over="ignore"):
             return np.array([np.exp(residuals * _LOG_BASES[self.function]).sum()])
 
-    def mean(self, fitted: Vector, smearing: Vector | tuple[float, ...]) -> Vector:
+    def pooled(self, means: Any) -> Smearing:
         """Duan's estimate: the average, over the training residuals e, of invert(fitted + e)."""
         if self.function == "sqrt":
-            variance = np.maximum(smearing[1] - smearing[0] ** 2, 0.0)
-            return self.invert(self.allowing_for(fitted + smearing[0], variance))
-        return (self.invert(fitted) + self.added) * smearing[0] - self.added
+            return Smearing(means[0], np.maximum(means[1] - means[0] ** 2, 0.0))
+        return Smearing(0.0, 2 * np.log(means[0]) / _LOG_BASES[self.function] ** 2)
+
+    @np.errstate(all="ignore")
+    def unequal(self, residuals: Vector, weights: Vector, sizes: Vector) -> Smearing:
+        """Duan's estimate where rows differ in their weights or in the `sizes` of their errors.
+
+        The weights are precisions if that makes the residuals likelier. The variance is a line in
+        the relative variance that matches two of their means: one in which precise rows count for
+        more, and one over the population.
+        """
+        shift, precisions = float(np.average(residuals, weights=weights)), weights / sizes**2
+        centred = residuals - shift
+        as_precisions = np.mean(precisions * centred**2) / np.exp(np.log(weights).mean())
+        power = float(as_precisions <= np.mean((centred / sizes) ** 2) * (1 + 1e-9))
+        relative = sizes**2 / weights**power
+        usual = float(np.average(relative, weights=precisions))
+        base = _LOG_BASES.get(self.function)
+        # The term of first order averages 0, and would only add its noise to the slope.
+        terms = np.exp(base * centred) - base * centred if base else centred**2
+
+        def variance(slope: float, counts: Vector) -> float:
+            added, mean = slope * (relative - usual), np.average(terms, weights=counts)
+            if not base:
+                return float(mean - np.average(added, weights=counts))
+            raised = logsumexp(added * base**2 / 2, b=counts / counts.sum())
+            return float(2 * (np.log(mean) - raised) / base**2)
+
+        def unexplained(slope: float) -> float:
+            return variance(slope, precisions * relative) - variance(slope, precisions)
+
+        # At the steepest slope, a row of infinite precision has no variance left.
+        slope = steepest = variance(0.0, precisions) / usual
+        if unexplained(steepest) < -1e-9 * steepest * usual:
+            is_flat = unexplained(0.0) <= 0
+            slope = 0.0 if is_flat else brentq(unexplained, 0, steepest, xtol=1e-14 * steepest)
+        return Smearing(shift, variance(slope, precisions), slope, usual, power)
+
+    def mean(self, fitted: Vector, smearing: Sequence[Any], added: Vector | float = 0.0) -> Vector:
+        """In the original units, for rows whose variance is so much above the usual one."""
+        shift, usual, *_ = smearing
+        fitted, variances = fitted + shift, usual + added
+        if self.function != "sqrt":
+            return self.invert(fitted + variances * (_LOG_BASES[self.function] / 2))
+        # A root below 0 stands for 0, so its square must not grow again. Only the part of the
+        # error that reaches above 0 counts there.
+        spread = np.sqrt(np.maximum(variances, 0.0))
+        return self.invert(np.where(fitted < 0, fitted + spread, np.hypot(fitted, spread)))
 
 
 def mean_limits(link: Link, predictor: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:

@@ -26,6 +26,8 @@ class ErrorSpread:
     """At each of the `levels`, the quantile of |error| / size over that of Student's t."""
     terms: tuple[str, ...]
     """Those with which the variance changes most."""
+    smearing: tuple[float, ...] = ()
+    """For a logged or rooted response, the `Smearing` that follows these sizes."""
 
     def size_at(self, index: Vector) -> Vector:
         """Constant below the knots. Above them it goes on in a straight line."""
@@ -34,11 +36,15 @@ class ErrorSpread:
         found: Vector = np.interp(index, knots, sizes) + rise * np.maximum(index - knots[-1], 0)
         return found
 
+    @np.errstate(all="ignore")
+    def row_sizes(self, matrix: BlockMatrix) -> Vector:
+        return self.size_at(matrix.times(self.slopes, self.shift))
+
     def variances(self, matrix: BlockMatrix, level: float) -> Vector:
         """In units of the model's variance, those whose t intervals hold at this level."""
         factor = np.interp(ndtri((1 + level) / 2), ndtri((1 + self.levels) / 2), self.factors)
         with np.errstate(all="ignore"):
-            found: Vector = (factor * self.size_at(matrix.times(self.slopes, self.shift))) ** 2
+            found: Vector = (factor * self.row_sizes(matrix)) ** 2
         return found
 
 

@@ -53,7 +53,7 @@ def _restored(kind: type[Any], stored: dict[str, Any] | None) -> Any:
     def field(name: str, value: Any) -> Any:
         if not isinstance(value, list):
             return value
-        return tuple(value) if name == "terms" else np.array(value, dtype=float)
+        return tuple(value) if name in ("terms", "smearing") else np.array(value, dtype=float)
 
     return stored and kind(**{name: field(name, value) for name, value in stored.items()})
 

@@ -8,7 +8,8 @@ from scipy.linalg import qr_delete
 from betahat.data.blocks import Column, Kind
 from betahat.data.upgrade import model_from_version_1
 from betahat.design import upgrade
-from betahat.formula import read_condition
+from betahat.formula import read_condition, read_formula
+from betahat.model.scale import response_scale
 from betahat.numerics.arrays import Mask, Matrix
 from betahat.numerics.triangle import triangulate
 
@@ -24,9 +25,17 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "estimate": {key: content[key] for key in _SOLUTION},
         "covariance": _with_todays_signs(content),
         "remembered": {},
+        "smearing": _pooled_smearing(content),
         **dict.fromkeys(("never_negative", "spread", "calendar", "forecast_errors")),
         "options": {**content["options"], "searched": _search_record(content)},
     }
+
+
+def _pooled_smearing(content: dict[str, Any]) -> tuple[float, ...]:
+    """Version 1 kept the residuals' plain means, whatever their weights."""
+    names = tuple(column["name"] for column in content["columns"])
+    scale = response_scale(read_formula(content["expanded_formula"], names))
+    return scale.pooled(np.array(content["smearing"], dtype=float)) if scale else ()
 
 
 def _with_todays_signs(content: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.model.estimate import Estimate
 from betahat.model.model import Model, once
+from betahat.model.residuals import unequal_smearing
+from betahat.model.scale import response_scale
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Vector
 from betahat.numerics.linear import LinearPredictor
@@ -95,9 +97,9 @@ def learn_spread(
     levels = _LEVELS[len(index) / (len(index) + 1) >= _LEVELS]
     # Weibull's positions are those at which a further row is covered as often as the level says.
     quantiles = np.quantile(scaled, levels, method="weibull")
-    return replace(
-        spread, levels=levels, factors=quantiles / stdtrit(estimate.df, (1 + levels) / 2)
-    )
+    factors = quantiles / stdtrit(estimate.df, (1 + levels) / 2)
+    own_units = response_scale(design.formula) and unequal_smearing(rows, design, estimate, spread)
+    return replace(spread, levels=levels, factors=factors, smearing=own_units or ())
 
 
 def _draw(design: Design, estimate: Estimate, share: float, frame: Frame) -> tuple[Any, Any]:

@@ -1,7 +1,7 @@
 """Models of the same rows, each against the one before it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -10,10 +10,11 @@ import numpy as np
 from betahat.analyses.compare.blocks import r_squared_change
 from betahat.analyses.compare.nesting import change_test, information_criteria
 from betahat.analyses.validate.evaluation import fit_each, scheme_notes
+from betahat.analyses.validate.folds import SplitFit, with_intervals
 from betahat.analyses.validate.scheme import Scheme
 from betahat.analyses.validate.scores import Difference, Errors, measure_of
 from betahat.analyses.validate.scoring import HeldOutScores, score
-from betahat.analyses.validate.splits import plan, trend_width
+from betahat.analyses.validate.splits import Splits, plan, trend_width
 from betahat.data.blocks import Kind
 from betahat.design.frame import Frame
 from betahat.design.recipe import Recipe
@@ -196,13 +197,20 @@ def _cross_validate(
     plans = (plan(m.training_rows, scheme, m.tally) for m in dict.fromkeys([widest, curved]))
     try:
         splits = max(plans, key=lambda splits: splits.training(0).sum())
-        fits = [fit_each(model, splits) for model in models]
+        fits = [_as_they_predict(model, splits, original=original) for model in models]
         held_out = score(rows, splits, fits, pairs, original=original)
     except DataError as error:
         text = Text("validation.not_cross_validated", problem=error.text)
         return None, [Note("not_cross_validated", text)]
     lost = notes_by_model([held_out.notes(i) for i in range(len(models))])
     return held_out, lost + notes_by_model([scheme_notes(m.training_rows, scheme) for m in models])
+
+
+def _as_they_predict(model: Model, splits: Splits, *, original: bool) -> Iterator[SplitFit]:
+    """A mean in the original units follows an unequal variance, as an interval does."""
+    for split, fitted in enumerate(fit_each(model, splits)):
+        follows = original and fitted.smearing is not None
+        yield with_intervals(model, splits, split, fitted, "classical") if follows else fitted
 
 
 def _log_jacobian(model: Model) -> float:

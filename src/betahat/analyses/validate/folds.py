@@ -22,10 +22,11 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.new_rows import Causes, Flags, NewRows
+from betahat.model.residuals import unequal_smearing
 from betahat.model.sandwich import estimate_covariance
-from betahat.model.scale import ResponseScale, response_scale
+from betahat.model.scale import ResponseScale, Smearing, response_scale
 from betahat.model.spread import ErrorSpread
-from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.numerics.arrays import Mask, Vector
 from betahat.passes.rows import Rows
 from betahat.results.spread import learn_spread, unequal_terms
 
@@ -69,10 +70,12 @@ class SplitFit:
     """By a factor's code, the levels of a shared design that the training rows lack."""
     covariance: Covariance | None = None
     """Given where prediction intervals are wanted."""
-    smearing: Vector | None = None
-    """Given where predictions are wanted in the original units too."""
+    smearing: Iterable[float] | None = None
+    """A `Smearing`, given where predictions are wanted in the original units too."""
     spread: ErrorSpread | None = field(default=None, kw_only=True)
-    """Given where the intervals' width follows the row."""
+    """Given where the variance is unequal."""
+    is_classical: bool = field(default=False, kw_only=True)
+    """Whether the intervals ignore the `spread`."""
     scores_all: bool = field(default=False, kw_only=True)
     """Whether the mean stands in for a missing prediction, so that all fits have the same rows."""
 
@@ -112,7 +115,7 @@ class SplitFit:
     ) -> Vector:
         estimate, level = self.estimate, self.design.recipe.options.level
         weights: Any = 1.0 if observed.weights is None else observed.weights
-        if self.spread:
+        if self.spread and not self.is_classical:
             weights = weights / self.spread.variances(rows.matrix, level)
 
         def covers(at: Any, variances: Any) -> Vector:
@@ -130,16 +133,19 @@ class SplitFit:
         return covered
 
     def in_original_units(
-        self, rows: NewRows, predicted: Vector, smearing: Matrix | None
+        self, rows: NewRows, predicted: Vector, smearing: Iterable[Any] | None
     ) -> tuple[Vector, Vector] | None:
         if smearing is None or (scale := response_scale(self.design.formula)) is None:
             return None
         actual = np.asarray(rows.frame.numbers(scale.column), dtype=float)
+        own = Smearing(*(self.spread.smearing if self.spread else smearing))
+        sizes = self.spread.row_sizes(rows.matrix) if self.spread else 1.0
+        weights = self.design.weights(rows.frame)
+        added = own.added(sizes, 1.0 if weights is None else weights)
         if self.design.formula.random:
             classical = Covariance("classical", self.estimate.df)
-            variances = self.estimate.predictor_variances(classical, rows)
-            predicted = scale.allowing_for(predicted, variances)
-        return actual, scale.mean(predicted, smearing)
+            added = added + self.estimate.predictor_variances(classical, rows)
+        return actual, scale.mean(predicted, own, added)
 
 
 def coverage(actual: Vector, lower: Vector, upper: Vector) -> Vector:
@@ -217,14 +223,17 @@ def with_intervals(
         return fitted
     rows, kind = model.training_rows, model.covariance.kind
     is_small = model.nobs <= _MOST_ROWS_TESTED_BY_SPLIT
-    may_follow = interval == "prediction" and (is_small or unequal_terms(model))
+    is_wanted = interval == "prediction" or fitted.smearing is not None
+    may_follow = is_wanted and (is_small or unequal_terms(model))
     if kind != "classical" or may_follow:
         rows = rows.within(splits.training(split)).filled(design.learned.fills)
     covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
     own = _SplitModel(design, estimate, covariance, model.tally, (), None, rows)
     terms = may_follow and unequal_terms(own if is_small else model)
     spread = learn_spread(rows, design, estimate, terms) if terms else None
-    return replace(fitted, covariance=covariance, spread=spread)
+    return replace(
+        fitted, covariance=covariance, spread=spread, is_classical=interval == "classical"
+    )
 
 
 class _SplitModel(Model):
@@ -236,14 +245,19 @@ def with_smearing(rows: Rows, splits: Splits, fits: Iterable[SplitFit]) -> Itera
     """The same fits, able to predict in the original units if the response is logged or rooted."""
     scale, done, rest = response_scale(rows.recipe.formula), 0, iter(fits)
     if scale is None:
-        yield from fits
+        yield from rest
+        return
+    if rows.recipe.options.weights is not None:
+        for split, fitted in enumerate(rest):
+            own = rows.within(splits.training(split))
+            yield replace(fitted, smearing=unequal_smearing(own, fitted.design, fitted.estimate))
         return
     for first in rest:
         batch = first, *islice(rest, splits_at_once(first.design) - 1)
         sums = rows.reduce(partial(_smear, scale, splits, done, batch))
         done += len(batch)
         for fitted, total in zip(batch, sums, strict=True):
-            yield replace(fitted, smearing=total / fitted.estimate.nobs)
+            yield replace(fitted, smearing=scale.pooled(total / fitted.estimate.nobs))
 
 
 def _smear(

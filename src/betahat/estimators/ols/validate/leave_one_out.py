@@ -1,9 +1,9 @@
 """Each row predicted without itself, from its leverage in the fit to all rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.new_rows import Flags, NewRows
-from betahat.model.residuals import smearing
+from betahat.model.residuals import residual_sums, smearing
 from betahat.model.scale import ResponseScale, response_scale
 from betahat.numerics.arrays import Mask, Matrix, Vector
 
@@ -37,8 +37,10 @@ class LeaveOneOutFit(SplitFit):
     weight: float = 0.0
     refitted: Mapping[int, float] = field(default_factory=dict)
     """The predictions of the rows of extreme leverage, by position."""
+    smears: Vector | None = None
+    """The sums behind `smearing`, where the rows have no weights."""
     pull: Matrix | None = None
-    """Takes a row to the change that it makes in the sums behind `smearing`."""
+    """Takes a row to the change that it makes in `smears`."""
 
     @classmethod
     def of(cls, model: Model, used: Mask, mean: float) -> Self:
@@ -54,12 +56,12 @@ class LeaveOneOutFit(SplitFit):
             alone[position] = True
             others = solve_anew(rows.within(~alone))
             refitted[position] = rows.within(alone).reduce(partial(_predict, others))[0]
-        factors = pull = None
-        if scale := response_scale(design.formula):
-            factors, root = np.array(smearing(model)), model.linear.root
+        smears = pull = None
+        if (scale := response_scale(design.formula)) and model.options.weights is None:
+            smears, root = residual_sums(model).smears, model.linear.root
             pull = model.reduce(partial(_slope_sums, scale)) @ root @ root.T
-        whole = design, estimate, mean, single, None, factors
-        return cls(*whole, model.tally.weight, refitted, pull)
+        whole = design, estimate, mean, single, None, smearing(model) or None
+        return cls(*whole, model.tally.weight, refitted, smears, pull)
 
     def predict(self, rows: NewRows) -> HeldOutPredictions:
         own = self.estimate.rows(self.design, rows.frame)
@@ -91,26 +93,25 @@ class LeaveOneOutFit(SplitFit):
         variance = (
             np.maximum(self.estimate.residual_length**2 - w * rows.residuals**2 / room, 0.0) / df
         )
-        own = self.spread.variances(rows.matrix, options.level) if self.spread else 1.0
+        spread = None if self.is_classical else self.spread
+        own = spread.variances(rows.matrix, options.level) if spread else 1.0
         margin: Vector = critical_value(df, options.level) * np.sqrt(
             variance / w * (own - 1 + 1 / room)
         )
         return margin
 
-    def _smearing_without(self, rows: FittedRows, room: Vector) -> Matrix | None:
-        """Duan's means without each row, a column per row.
+    def _smearing_without(self, rows: FittedRows, room: Vector) -> Iterable[Any] | None:
+        """Duan's estimate without each row; with weights, that of all rows.
 
         Leaving a row out moves every other residual a little, which is followed to first order.
         """
         scale = response_scale(self.design.formula)
         n, residuals = self.estimate.nobs, rows.residuals
-        if scale is None or self.smearing is None or self.pull is None:
-            return None
+        if scale is None or self.smears is None or self.pull is None:
+            return self.smearing
         own, slopes = _smear_terms(scale, residuals)
-        w = 1.0 if rows.weights is None else rows.weights
-        moved = rows.matrix.times(self.pull, self.estimate.linear.shift) * w - slopes * (1 - room)
-        means: Matrix = (n * self.smearing[:, None] - own + moved * (residuals / room)) / (n - 1)
-        return means
+        moved = rows.matrix.times(self.pull, self.estimate.linear.shift) - slopes * (1 - room)
+        return scale.pooled((self.smears[:, None] - own + moved * (residuals / room)) / (n - 1))
 
 
 def _smear_terms(scale: ResponseScale, residuals: Vector) -> tuple[Matrix, Matrix]:
