@@ -223,3 +223,16 @@ def test_held_out_rows_get_the_means_that_a_refit_predicts(weights, std):
         assert_allclose(found.to_dict()["original"]["rmse"], expected, rtol=1e-9)
     compared = bh.compare(["y ~ x", "log(y) ~ x"], table, weights=weights, folds=3)
     assert_allclose(compared.models.rmse[1], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_interval_of_a_smeared_mean_allows_for_the_error_of_the_variance(weights):
+    std, hits = (lambda t: t.w**-0.5) if weights else (lambda t: 1.2), 0
+    new = pd.DataFrame({"x": [0.5], "w": [1.0]})
+    truth = np.exp(new.x + std(new) ** 2 / 2)
+    for seed in range(150):
+        fit = bh.ols("log(y) ~ x", logged(seed, 200, std), weights=weights)
+        found = fit.predict(new, "confidence")
+        hits += truth.between(found.original_lower, found.original_upper).item()
+    # 142.5 are expected, with a standard deviation of 2.7.
+    assert 134 <= hits < 150

@@ -197,7 +197,8 @@ class Predictor:
         )
         if self.interval != "confidence":
             return [mean, *map(scale.invert, found[1:])]
-        return [mean, *(scale.mean(end, smearing, added) for end in found[1:])]
+        critical = critical_value(np.inf, self.level)
+        return [mean, *scale.limits(found, smearing, added, critical)]
 
     def _weights(self, frame: Frame, usable: Mask, flags: Flags) -> Vector | float:
         name = self.design.recipe.options.weights

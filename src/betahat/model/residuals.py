@@ -110,7 +110,7 @@ def smearing(model: Model) -> tuple[float, ...]:
     if (scale := response_scale(model.formula)) is None:
         return ()
     if model.options.weights is None:
-        return scale.pooled(residual_sums(model).smears / model.nobs)
+        return scale.pooled(residual_sums(model).smears / model.nobs, model.estimate.df_resid)
     return unequal_smearing(model.training_rows, model.design, model.estimate)
 
 

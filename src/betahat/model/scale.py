@@ -1,7 +1,7 @@
 """A logged, rooted or linked response, brought back to its own units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ class Smearing(NamedTuple):
     usual: float = 1.0
     power: float = 0.0
     """1 where the weights are precisions, and 0 where they are a survey's."""
+    error: float = 0.0
+    """The standard error of the logarithm of a row's variance."""
 
     def added(self, sizes: Vector | float, weights: Vector | float) -> Vector | float:
         """By how much each row's variance exceeds the usual one."""
@@ -60,11 +62,13 @@ class ResponseScale:
         with np.errstate(over="ignore"):
             return np.array([np.exp(residuals * _LOG_BASES[self.function]).sum()])
 
-    def pooled(self, means: Any) -> Smearing:
+    def pooled(self, means: Any, df: float = math.inf) -> Smearing:
         """Duan's estimate: the average, over the training residuals e, of invert(fitted + e)."""
+        # The error is that of normal residuals.
+        error = math.sqrt(2 / max(df, 1))
         if self.function == "sqrt":
-            return Smearing(means[0], np.maximum(means[1] - means[0] ** 2, 0.0))
-        return Smearing(0.0, 2 * np.log(means[0]) / _LOG_BASES[self.function] ** 2)
+            return Smearing(means[0], np.maximum(means[1] - means[0] ** 2, 0.0), error=error)
+        return Smearing(0.0, 2 * np.log(means[0]) / _LOG_BASES[self.function] ** 2, error=error)
 
     @np.errstate(all="ignore")
     def unequal(self, residuals: Vector, weights: Vector, sizes: Vector) -> Smearing:
@@ -99,18 +103,41 @@ class ResponseScale:
         if unexplained(steepest) < -1e-9 * steepest * usual:
             is_flat = unexplained(0.0) <= 0
             slope = 0.0 if is_flat else brentq(unexplained, 0, steepest, xtol=1e-14 * steepest)
-        return Smearing(shift, variance(slope, precisions), slope, usual, power)
+        # Each of the two means fixes the variance of some rows. The less certain one is taken.
+        rises = [own * (terms - bool(base)) for own in (precisions, precisions * relative)]
+        error = (
+            max(float(np.nan_to_num(own.std() / own.mean())) for own in rises) / len(terms) ** 0.5
+        )
+        return Smearing(shift, variance(slope, precisions), slope, usual, power, error)
 
     def mean(self, fitted: Vector, smearing: Sequence[Any], added: Vector | float = 0.0) -> Vector:
         """In the original units, for rows whose variance is so much above the usual one."""
         shift, usual, *_ = smearing
-        fitted, variances = fitted + shift, usual + added
+        return self.invert(self._raised(fitted + shift, usual + added))
+
+    def limits(
+        self, found: Sequence[Vector], smearing: Smearing, added: Vector | float, critical: float
+    ) -> Iterator[Vector]:
+        """Of `mean`, where a fitted value was `found` with its own limits.
+
+        The variance is estimated too. The distances by which the two errors move the mean add as
+        those of independent errors do.
+        """
+        fitted, *ends = (each + smearing.shift for each in found)
+        centre = self._raised(fitted, variances := smearing.variance + added)
+        for sign, end in zip((-1, 1), ends, strict=True):
+            other = variances * np.exp(sign * critical * smearing.error)
+            moves = self._raised(end, variances) - centre, self._raised(fitted, other) - centre
+            yield self.invert(centre + sign * np.hypot(*moves))
+
+    def _raised(self, fitted: Vector, variances: Vector | float) -> Vector:
+        """The values whose inverse is the mean of `fitted` plus a normal error."""
         if self.function != "sqrt":
-            return self.invert(fitted + variances * (_LOG_BASES[self.function] / 2))
+            return fitted + variances * (_LOG_BASES[self.function] / 2)
         # A root below 0 stands for 0, so its square must not grow again. Only the part of the
         # error that reaches above 0 counts there.
         spread = np.sqrt(np.maximum(variances, 0.0))
-        return self.invert(np.where(fitted < 0, fitted + spread, np.hypot(fitted, spread)))
+        return np.where(fitted < 0, fitted + spread, np.hypot(fitted, spread))
 
 
 def mean_limits(link: Link, predictor: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
