@@ -251,3 +251,22 @@ def test_a_band_holds_its_lower_end_in_single_precision():
     shares = pl.DataFrame({"share": [0.1, 0.3, 0.7, 0.9]}, schema={"share": pl.Float32})
     bands = ["<0.3", "0.3-<0.7", "0.7-<0.9", "0.9+"]
     assert derived("cut(share, 0.3, 0.7, 0.9)", shares) == bands
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        "recode(share, 9 = NA)",
+        "recode(share, 9 = 0.7)",
+        "recode(recode(share, 0.1 = 0.2), 0.7 = 0.9)",
+        "ifelse(share < 5, share, -1)",
+        "ifelse(share < 5, share, 16777217)",
+        "ifelse(share < 5, share, double)",
+    ],
+)
+def test_a_chosen_value_keeps_its_place_in_single_precision(chosen):
+    shares = pl.DataFrame({"share": [0.1, 0.7, 0.9]}, schema={"share": pl.Float32})
+    shares = shares.with_columns(double=0.7)
+    assert derived(f"cut({chosen}, 0.7)", shares) == ["<0.7", "0.7+", "0.7+"]
+    table = bh.table1(["high"], shares, derive={"own": chosen, "high": "own >= 0.7"})
+    assert table.levels["count"].to_list() == [1, 2]

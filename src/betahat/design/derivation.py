@@ -161,7 +161,9 @@ class _Deriver(Evaluator):
     def _choose(self, expression: Expression) -> Cells:
         """A value is computed only in the rows that choose it. A gap in a condition stays a gap."""
         size, kind = self.frame.size, kind_of(expression, self.columns)
-        chosen = np.full(size, -1) if kind is Kind.TEXT else np.full(size, np.nan)
+        is_single = column_of(expression, self.columns).single_precision
+        blank = -1 if kind is Kind.TEXT else np.float32(np.nan) if is_single else np.nan
+        chosen = np.full(size, blank)
         undecided, levels = np.ones(size, bool), dict[str, None]()
         conditions = [*map(self.numbers, expression.operands[:-1:2]), np.ones(size)]
         for holds, branch in zip(conditions, branches(expression), strict=True):
@@ -170,7 +172,12 @@ class _Deriver(Evaluator):
                 continue
             own = self._on(self.frame.keeping(rows))
             if kind is not Kind.TEXT:
-                chosen[rows] = own.numbers(branch)
+                numbers = own.numbers(branch)
+                # Widened bit by bit, a stored 0.7 would fall short of 0.7.
+                if not is_single and column_of(branch, self.columns).single_precision:
+                    distinct, places = np.unique(numbers.astype(np.float32), return_inverse=True)
+                    numbers = distinct.astype(str).astype(float)[places]
+                chosen[rows] = numbers
             else:
                 value = own.value(branch)
                 if branch.varies:

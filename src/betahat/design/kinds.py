@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from betahat.data.blocks import Column, Kind
 from betahat.design.constants import ends
 from betahat.errors import FormulaError
@@ -98,10 +100,19 @@ def level_columns(expressions: Iterable[Expression]) -> set[str]:
 
 
 def column_of(expression: Expression, columns: Mapping[str, Column]) -> Column:
-    """The column that an expression is, or else one that has only its kind."""
+    """The column that an expression is, or else one that has only its kind and precision."""
     if isinstance(inner := unwrapped(expression), Name):
         return columns[inner.name]
-    return Column(expression.code, kind_of(expression, columns))
+    values = [value for value in branches(inner) if not is_gap(value)]
+    is_single = any(v.varies for v in values) and all(_is_single(v, columns) for v in values)
+    return Column(expression.code, kind_of(expression, columns), single_precision=is_single)
+
+
+def _is_single(value: Expression, columns: Mapping[str, Column]) -> bool:
+    """Whether 32 bits hold it: for a constant, all the digits that were typed."""
+    if isinstance(number := typed_value(value), float):
+        return abs(number) < 1e38 and float(str(np.float32(number))) == number
+    return column_of(value, columns).single_precision
 
 
 def matched_by_text(condition: Expression) -> set[str]:
