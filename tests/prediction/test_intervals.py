@@ -236,3 +236,24 @@ def test_the_interval_of_a_smeared_mean_allows_for_the_error_of_the_variance(wei
         hits += truth.between(found.original_lower, found.original_upper).item()
     # 142.5 are expected, with a standard deviation of 2.7.
     assert 134 <= hits < 150
+
+
+def test_a_survey_weight_does_not_narrow_its_rows_interval():
+    table = rows(4, 500, lambda t: 1.0)
+    peer = smf.wls("y ~ x", table, weights=table.skewed).fit(cov_type="HC3", use_t=True)
+    theirs = peer.get_prediction(table, weights=np.full(500, table.skewed.mean())).summary_frame()
+    fit = bh.ols("y ~ x", table, weights="skewed", vcov="HC3")
+    assert_allclose(fit.predict(table).upper, theirs.obs_ci_upper, rtol=1e-9)
+    theirs = peer.get_prediction(table, weights=table.skewed).summary_frame()
+    assert_allclose(fit.predict(table, "classical").upper, theirs.obs_ci_upper, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "spread", [lambda t: 1.0, lambda t: 0.1 + t.x, lambda t: t.w**-0.5, lambda t: t.x / t.w**0.5]
+)
+def test_with_robust_errors_light_and_heavy_rows_are_both_covered(spread):
+    table, new = rows(5, 4000, spread), rows(6, 20_000, spread)
+    fit = bh.ols("y ~ x", table, weights="w", vcov="HC3")
+    # The quantile of 4,000 residuals fixes the coverage to 0.35 points.
+    assert_allclose(covered(fit, new).groupby(pd.qcut(new.w, 3)).mean(), 0.95, atol=0.015)
+    assert_allclose(bh.validate(fit, folds=3, by="w").parts.coverage, 0.95, atol=0.03)

@@ -85,7 +85,7 @@ class Predictions:
 
     def _interval_notes(self) -> Iterator[Note]:
         predictor = self.predictor
-        if predictor.spread and predictor.interval == "prediction":
+        if predictor.spread and predictor.spread.terms and predictor.interval == "prediction":
             yield spread_note(predictor.spread.terms)
         if (time := predictor.time) and self.causes["forecast", time]:
             text = Text(

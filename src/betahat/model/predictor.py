@@ -167,10 +167,11 @@ class Predictor:
     ) -> tuple[Vector, Vector]:
         """The row's own interval, or that of earlier forecasts so many `days` ahead if wider."""
         spread = self.spread if self.interval == "prediction" else None
-        lower, upper = limits(weights / spread.variances(matrix, self.level) if spread else weights)
+        lower, upper = limits(spread.precisions(matrix, weights, self.level) if spread else weights)
         if self.forecast_errors is None:
             return lower, upper
         widening = self.forecast_errors.widening(days)
+        weights = (spread and spread.weight) or weights
         low, high = (means + (end - means) * widening for end in limits(weights))
         if not self.estimate.has_normal_errors:
             low = np.maximum(low, 0)

@@ -28,6 +28,8 @@ class ErrorSpread:
     """Those with which the variance changes most."""
     smearing: tuple[float, ...] = ()
     """For a logged or rooted response, the `Smearing` that follows these sizes."""
+    weight: float | None = None
+    """Where the weights are a survey's and say nothing of a row's errors, their mean."""
 
     def size_at(self, index: Vector) -> Vector:
         """Constant below the knots. Above them it goes on in a straight line."""
@@ -40,11 +42,11 @@ class ErrorSpread:
     def row_sizes(self, matrix: BlockMatrix) -> Vector:
         return self.size_at(matrix.times(self.slopes, self.shift))
 
-    def variances(self, matrix: BlockMatrix, level: float) -> Vector:
-        """In units of the model's variance, those whose t intervals hold at this level."""
+    @np.errstate(all="ignore")
+    def precisions(self, matrix: BlockMatrix, weights: Vector | float, level: float) -> Vector:
+        """The weights with which these rows' t intervals hold at this level."""
         factor = np.interp(ndtri((1 + level) / 2), ndtri((1 + self.levels) / 2), self.factors)
-        with np.errstate(all="ignore"):
-            found: Vector = (factor * self.row_sizes(matrix)) ** 2
+        found: Vector = (self.weight or weights) / (factor * self.row_sizes(matrix)) ** 2
         return found
 
 

@@ -37,6 +37,8 @@ from betahat.results.checks.heteroskedasticity import (
 # So many rows fix the coverage of a 95% interval to 0.15 points.
 _MOST_ROWS, _ROWS_PER_COLUMN = 20_000, 30
 _STEPS = 4
+# True precisions are taken for survey weights at most once in 20 fits, and far less as they spread.
+_LOG_ODDS = 3.0
 # No residual counts for more than this many times its expected size.
 _CAP = 5.0
 _MOST_KNOTS, _ROWS_PER_KNOT = 15, 40
@@ -45,9 +47,17 @@ _LEVELS = np.array([0.5, 0.68, 0.8, 0.9, 0.95, 0.975, 0.99, 0.995, 0.999])
 
 @once
 def error_spread(model: Model) -> ErrorSpread | None:
-    """`None` where the check finds the variance equal."""
+    """`None` where the variance is what the model assumes."""
     terms = unequal_terms(model)
-    return learn_spread(model.training_rows, model.design, model.estimate, terms) if terms else None
+    if not (terms or may_be_survey(model)):
+        return None
+    return learn_spread(model.training_rows, model.design, model.estimate, terms)
+
+
+def may_be_survey(model: Model) -> bool:
+    """Classical errors declare the weights to be precisions. Robust ones leave that open."""
+    options = model.options
+    return options.weights is not None and options.has_robust_errors and assumes_one_variance(model)
 
 
 @once
@@ -68,12 +78,37 @@ def assumes_one_variance(model: Model) -> bool:
 def learn_spread(
     rows: Rows, design: Design, estimate: Estimate, terms: Sequence[str]
 ) -> ErrorSpread | None:
-    """From the `rows` that gave this estimate. `None` if too few of them have a residual."""
+    """From the `rows` that gave this estimate. `None` if they show no other than its variance."""
     share = max(_MOST_ROWS, _ROWS_PER_COLUMN * design.width) / estimate.nobs
     values, found = rows.reduce(partial(_draw, design, estimate, share))
-    residuals = np.concatenate(found)
+    residuals, weights = np.hstack(found)
     if len(residuals) < 3 or not residuals.any():
         return None
+    weight = None
+    if design.recipe.options.has_robust_errors and _are_surveyed(residuals, weights):
+        weight = float(weights.mean())
+        residuals *= np.sqrt(weight / weights)
+    if terms:
+        spread = _along_columns(design, estimate, values, residuals, terms)
+    elif weight:
+        zeros, one = np.zeros(design.width), np.ones(1)
+        spread = ErrorSpread(zeros, zeros, one, one, one / 2, one, ())
+    else:
+        return None
+    own_units = response_scale(design.formula) and unequal_smearing(rows, design, estimate, spread)
+    return replace(spread, smearing=own_units or (), weight=weight)
+
+
+def _are_surveyed(residuals: Vector, weights: Vector) -> bool:
+    """Whether one variance for all rows makes these weighted residuals far likelier."""
+    squares = residuals**2
+    gain = np.log(squares.mean() / np.mean(squares / weights)) - np.log(weights).mean()
+    return bool(len(squares) * gain / 2 > _LOG_ODDS)
+
+
+def _along_columns(
+    design: Design, estimate: Estimate, values: Any, residuals: Vector, terms: Sequence[str]
+) -> ErrorSpread:
     joined = {code: np.concatenate(own, axis=-1) for code, own in values.items()}
     matrix = with_constant(design.assemble(joined, len(residuals)))
     with steady_blas(design.width):
@@ -98,8 +133,7 @@ def learn_spread(
     # Weibull's positions are those at which a further row is covered as often as the level says.
     quantiles = np.quantile(scaled, levels, method="weibull")
     factors = quantiles / stdtrit(estimate.df, (1 + levels) / 2)
-    own_units = response_scale(design.formula) and unequal_smearing(rows, design, estimate, spread)
-    return replace(spread, levels=levels, factors=factors, smearing=own_units or ())
+    return replace(spread, levels=levels, factors=factors)
 
 
 def _draw(design: Design, estimate: Estimate, share: float, frame: Frame) -> tuple[Any, Any]:
@@ -109,7 +143,8 @@ def _draw(design: Design, estimate: Estimate, share: float, frame: Frame) -> tup
         return None, []
     known = np.isfinite(rows.standardized)
     values = {code: [value[..., known]] for code, value in rows.values.items()}
-    return values, [np.abs(rows.standardized[known])]
+    weights = np.ones(len(known)) if rows.weights is None else rows.weights
+    return values, [np.array([np.abs(rows.standardized), weights])[:, known]]
 
 
 def _gamma_regression(

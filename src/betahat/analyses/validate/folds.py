@@ -28,7 +28,7 @@ from betahat.model.scale import ResponseScale, Smearing, response_scale
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Mask, Vector
 from betahat.passes.rows import Rows
-from betahat.results.spread import learn_spread, unequal_terms
+from betahat.results.spread import learn_spread, may_be_survey, unequal_terms
 
 # The cells of the square matrices, one for each split, that may be held at once.
 _MOST_CELLS = 1 << 23
@@ -116,7 +116,7 @@ class SplitFit:
         estimate, level = self.estimate, self.design.recipe.options.level
         weights: Any = 1.0 if observed.weights is None else observed.weights
         if self.spread and not self.is_classical:
-            weights = weights / self.spread.variances(rows.matrix, level)
+            weights = self.spread.precisions(rows.matrix, weights, level)
 
         def covers(at: Any, variances: Any) -> Vector:
             own = weights[at] if np.ndim(weights) else weights
@@ -230,7 +230,8 @@ def with_intervals(
     covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
     own = _SplitModel(design, estimate, covariance, model.tally, (), None, rows)
     terms = may_follow and unequal_terms(own if is_small else model)
-    spread = learn_spread(rows, design, estimate, terms) if terms else None
+    may_differ = terms or (is_wanted and may_be_survey(model))
+    spread = learn_spread(rows, design, estimate, terms or ()) if may_differ else None
     return replace(
         fitted, covariance=covariance, spread=spread, is_classical=interval == "classical"
     )
