@@ -257,3 +257,12 @@ def test_with_robust_errors_light_and_heavy_rows_are_both_covered(spread):
     # The quantile of 4,000 residuals fixes the coverage to 0.35 points.
     assert_allclose(covered(fit, new).groupby(pd.qcut(new.w, 3)).mean(), 0.95, atol=0.015)
     assert_allclose(bh.validate(fit, folds=3, by="w").parts.coverage, 0.95, atol=0.03)
+
+
+def test_small_groups_do_not_hide_a_part_of_the_variance_from_the_mean():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(10_000, 1)) + rng.normal(size=(10_000, 2))
+    table = {"y": np.exp(logs).ravel(), "g": np.repeat(np.arange(10_000), 2)}
+    found = bh.fit("log(y) ~ (1 | g)", table).predict({"g": [-1]})
+    # A lognormal of variance 2 has the mean e, which these rows fix to 1.7%.
+    assert_allclose(found["original_prediction"], np.e, rtol=0.05)

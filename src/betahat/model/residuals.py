@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
+from betahat.design.recipe import Recipe
 from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
@@ -109,9 +110,14 @@ def smearing(model: Model) -> tuple[float, ...]:
     """The `Smearing` of a logged or rooted response. An `ErrorSpread` has its own."""
     if (scale := response_scale(model.formula)) is None:
         return ()
-    if model.options.weights is None:
+    if is_pooled(model.design.recipe):
         return scale.pooled(residual_sums(model).smears / model.nobs, model.estimate.df_resid)
     return unequal_smearing(model.training_rows, model.design, model.estimate)
+
+
+def is_pooled(recipe: Recipe) -> bool:
+    """Whether the residuals' plain means give the smearing."""
+    return recipe.options.weights is None and not recipe.formula.random
 
 
 def unequal_smearing(
@@ -120,8 +126,11 @@ def unequal_smearing(
     """From the `rows` that gave this estimate, whose response is logged or rooted."""
     scale = response_scale(design.formula)
     assert scale
-    found = np.hstack(rows.reduce(partial(_smeared, design, estimate, spread)))
-    return scale.unequal(*found)
+    residuals, weights, sizes = np.hstack(rows.reduce(partial(_smeared, design, estimate, spread)))
+    if design.formula.random and residuals.any():
+        # The groups' effects take up a part of each error, up to half of it in groups of two.
+        residuals *= np.sqrt(estimate.dispersion / np.mean(weights * residuals**2))
+    return scale.unequal(residuals, weights, sizes)
 
 
 def _smeared(

@@ -22,7 +22,7 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.new_rows import Causes, Flags, NewRows
-from betahat.model.residuals import unequal_smearing
+from betahat.model.residuals import is_pooled, unequal_smearing
 from betahat.model.sandwich import estimate_covariance
 from betahat.model.scale import ResponseScale, Smearing, response_scale
 from betahat.model.spread import ErrorSpread
@@ -248,7 +248,7 @@ def with_smearing(rows: Rows, splits: Splits, fits: Iterable[SplitFit]) -> Itera
     if scale is None:
         yield from rest
         return
-    if rows.recipe.options.weights is not None:
+    if not is_pooled(rows.recipe):
         for split, fitted in enumerate(rest):
             own = rows.within(splits.training(split))
             yield replace(fitted, smearing=unequal_smearing(own, fitted.design, fitted.estimate))
