@@ -266,3 +266,11 @@ def test_small_groups_do_not_hide_a_part_of_the_variance_from_the_mean():
     found = bh.fit("log(y) ~ (1 | g)", table).predict({"g": [-1]})
     # A lognormal of variance 2 has the mean e, which these rows fix to 1.7%.
     assert_allclose(found["original_prediction"], np.e, rtol=0.05)
+
+
+def test_the_smearing_of_a_far_row_is_no_larger_than_the_residuals_have_shown():
+    table = logged(7, 2000, lambda t: 0.2 + t.x / 2)
+    found = bh.ols("log(y) ~ x", table).predict(pd.DataFrame({"x": [1.0, 10.0]}))
+    # The largest standard deviation is 0.7. Sampling moves its factor by about 3%.
+    factors = found.original_prediction / np.exp(found.prediction)
+    assert_allclose(factors, np.exp(0.7**2 / 2), rtol=0.06)

@@ -40,13 +40,16 @@ class ErrorSpread:
 
     @np.errstate(all="ignore")
     def row_sizes(self, matrix: BlockMatrix) -> Vector:
-        return self.size_at(matrix.times(self.slopes, self.shift))
+        """For the smearing. It grows with exp(size²), so sizes are not continued past the knots."""
+        found: Vector = np.interp(matrix.times(self.slopes, self.shift), self.knots, self.sizes)
+        return found
 
     @np.errstate(all="ignore")
     def precisions(self, matrix: BlockMatrix, weights: Vector | float, level: float) -> Vector:
         """The weights with which these rows' t intervals hold at this level."""
         factor = np.interp(ndtri((1 + level) / 2), ndtri((1 + self.levels) / 2), self.factors)
-        found: Vector = (self.weight or weights) / (factor * self.row_sizes(matrix)) ** 2
+        sizes = self.size_at(matrix.times(self.slopes, self.shift))
+        found: Vector = (self.weight or weights) / (factor * sizes) ** 2
         return found
 
 
