@@ -274,3 +274,11 @@ def test_the_smearing_of_a_far_row_is_no_larger_than_the_residuals_have_shown():
     # The largest standard deviation is 0.7. Sampling moves its factor by about 3%.
     factors = found.original_prediction / np.exp(found.prediction)
     assert_allclose(factors, np.exp(0.7**2 / 2), rtol=0.06)
+
+
+@pytest.mark.parametrize("std", [0, 1e-14, 1e-9])
+def test_residuals_of_the_size_of_rounding_smear_nothing(std):
+    for seed in range(40):
+        table = logged(seed, 30, lambda t: std, lambda rng, size: rng.lognormal(size=size))
+        found = bh.ols("log(y) ~ x", table, weights="w").predict(table)
+        assert_allclose(found.original_prediction, np.exp(table.x), rtol=1e-8)

@@ -99,7 +99,7 @@ class ResponseScale:
             return variance(slope, precisions * relative) - variance(slope, precisions)
 
         # At the steepest slope, a row of infinite precision has no variance left.
-        slope = steepest = variance(0.0, precisions) / usual
+        slope = steepest = max(variance(0.0, precisions), 0.0) / usual
         if unexplained(steepest) < -1e-9 * steepest * usual:
             is_flat = unexplained(0.0) <= 0
             slope = 0.0 if is_flat else brentq(unexplained, 0, steepest, xtol=1e-14 * steepest)
