@@ -282,3 +282,11 @@ def test_residuals_of_the_size_of_rounding_smear_nothing(std):
         table = logged(seed, 30, lambda t: std, lambda rng, size: rng.lognormal(size=size))
         found = bh.ols("log(y) ~ x", table, weights="w").predict(table)
         assert_allclose(found.original_prediction, np.exp(table.x), rtol=1e-8)
+
+
+def test_a_penalty_does_not_shrink_the_mean_of_a_logged_response():
+    x, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+    table = {"x": x, "y": np.exp(x + noise / 2)}
+    found = bh.fit("log(y) ~ x", table, penalty="ridge", strength=1).predict(table)
+    # A lognormal of variance 1.25, whose mean these rows fix to 1%.
+    assert_allclose(found["original_prediction"].mean(), np.exp(1.25 / 2), rtol=0.03)

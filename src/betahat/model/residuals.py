@@ -9,7 +9,6 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.design.recipe import Recipe
 from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
@@ -110,14 +109,15 @@ def smearing(model: Model) -> tuple[float, ...]:
     """The `Smearing` of a logged or rooted response. An `ErrorSpread` has its own."""
     if (scale := response_scale(model.formula)) is None:
         return ()
-    if is_pooled(model.design.recipe):
+    if is_pooled(model.design, model.estimate):
         return scale.pooled(residual_sums(model).smears / model.nobs, model.estimate.df_resid)
     return unequal_smearing(model.training_rows, model.design, model.estimate)
 
 
-def is_pooled(recipe: Recipe) -> bool:
+def is_pooled(design: Design, estimate: Estimate) -> bool:
     """Whether the residuals' plain means give the smearing."""
-    return recipe.options.weights is None and not recipe.formula.random
+    is_shrunk = design.formula.random or math.isnan(estimate.dispersion)
+    return design.recipe.options.weights is None and not is_shrunk
 
 
 def unequal_smearing(
@@ -126,10 +126,17 @@ def unequal_smearing(
     """From the `rows` that gave this estimate, whose response is logged or rooted."""
     scale = response_scale(design.formula)
     assert scale
-    residuals, weights, sizes = np.hstack(rows.reduce(partial(_smeared, design, estimate, spread)))
-    if design.formula.random and residuals.any():
+    found = rows.reduce(partial(_smeared, design, estimate, spread))
+    means, residuals, weights, sizes = np.hstack(found)
+    squares = np.dot(weights, residuals**2)
+    if squares and design.formula.random:
         # The groups' effects take up a part of each error, up to half of it in groups of two.
-        residuals *= np.sqrt(estimate.dispersion / np.mean(weights * residuals**2))
+        residuals *= np.sqrt(estimate.dispersion * len(residuals) / squares)
+    elif squares and math.isnan(estimate.dispersion):
+        # Under a penalty the residuals covary with the fitted values. That share of the response's
+        # variance is in neither, and raises its mean all the same.
+        shared = np.dot(weights * residuals, means - np.average(means, weights=weights))
+        residuals *= np.sqrt(max(1 + 2 * shared / squares, 1))
     return scale.unequal(residuals, weights, sizes)
 
 
@@ -145,7 +152,8 @@ def _smeared(
         design.weights(new.frame),
     )
     sizes = spread.row_sizes(new.matrix) if spread else 1.0
-    found = np.array(np.broadcast_arrays(residuals, 1.0 if weights is None else weights, sizes))
+    columns = means, residuals, 1.0 if weights is None else weights, sizes
+    found = np.array(np.broadcast_arrays(*columns))
     # A row that the fit set aside, such as one alone in its level, has no mean.
     return [found[:, ~np.isnan(means)]]
 

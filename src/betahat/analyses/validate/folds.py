@@ -248,12 +248,11 @@ def with_smearing(rows: Rows, splits: Splits, fits: Iterable[SplitFit]) -> Itera
     if scale is None:
         yield from rest
         return
-    if not is_pooled(rows.recipe):
-        for split, fitted in enumerate(rest):
-            own = rows.within(splits.training(split))
-            yield replace(fitted, smearing=unequal_smearing(own, fitted.design, fitted.estimate))
-        return
     for first in rest:
+        if not is_pooled(first.design, first.estimate):
+            own, done = rows.within(splits.training(done)), done + 1
+            yield replace(first, smearing=unequal_smearing(own, first.design, first.estimate))
+            continue
         batch = first, *islice(rest, splits_at_once(first.design) - 1)
         sums = rows.reduce(partial(_smear, scale, splits, done, batch))
         done += len(batch)
