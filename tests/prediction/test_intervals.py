@@ -138,7 +138,7 @@ def test_a_prediction_below_zero_is_flagged_only_where_no_response_is(tmp_path):
 @pytest.mark.parametrize("interval", ["classical", "confidence"])
 def test_a_negative_root_is_not_squared_into_a_large_prediction(interval):
     table = rows(0, 200)
-    table["y"] = np.maximum(20 * table.x - 6 + 3 * np.log(table.skewed) / 4, 0) ** 2
+    table["y"] = (20 * table.x + 6 + 2 * np.log(table.skewed)) ** 2
     new = pd.DataFrame({"x": np.linspace(-1, 1, 81)})
     found = bh.ols("sqrt(y) ~ x", table).predict(new, interval=interval)
     theirs = smf.ols("np.sqrt(y) ~ x", table).fit()
@@ -164,3 +164,129 @@ def test_an_interval_whose_inverse_passes_zero_has_no_upper_end(tmp_path):
     assert_allclose([adjusted.table.conf_low, adjusted.table.conf_high], expected, rtol=1e-9)
     assert adjusted.to_dict()["means"][1]["conf_high"] is None
     fit.plot("effects", tmp_path / "effects.svg")
+
+
+def logged(seed, size, std, weights=lambda rng, size: np.tile([1.0, 100.0], size // 2)):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.uniform(size=size), "w": weights(rng, size)})
+    return table.assign(y=np.exp(table.x + std(table) * rng.normal(size=size)))
+
+
+VARIANCES = {
+    "precision weights": ("w", lambda t: t.w**-0.5),
+    "survey weights": ("w", lambda t: 0.8 + 0 * t.x),
+    "unequal": (None, lambda t: np.exp(2 * t.x) / 8),
+    "unequal, with precision weights": ("w", lambda t: np.exp(2 * t.x) / 8 / t.w**0.5),
+    "unequal, with survey weights": ("w", lambda t: np.exp(2 * t.x) / 8),
+}
+CORNERS = pd.DataFrame({"x": [0.05, 0.05, 0.95, 0.95], "w": [1.0, 100.0, 1.0, 100.0]})
+
+
+@pytest.mark.parametrize(("weights", "std"), VARIANCES.values(), ids=VARIANCES)
+def test_the_mean_of_a_logged_response_follows_the_rows_variance(weights, std, tmp_path):
+    fit = bh.ols("log(y) ~ x", logged(0, 20_000, std), weights=weights)
+    found = fit.predict(CORNERS).original_prediction
+    # The lognormal mean. Sampling moves it by up to 2%, and one factor for all rows by 15% or more.
+    assert_allclose(found, np.exp(CORNERS.x + std(CORNERS) ** 2 / 2), rtol=0.05)
+    fit.save(tmp_path / "model.json")
+    for interval in ("classical", "confidence"):
+        again = bh.load(tmp_path / "model.json").predict(CORNERS.to_dict("list"), interval)
+        assert_allclose(again["original_prediction"], found, rtol=1e-12)
+
+
+def test_the_mean_of_a_rooted_response_follows_the_rows_weight():
+    table = logged(1, 20_000, lambda t: t.w**-0.5).assign(y=lambda t: (5 + np.log(t.y)) ** 2)
+    found = bh.ols("sqrt(y) ~ x", table, weights="w").predict(CORNERS)
+    # The mean square exceeds the squared mean by the variance, which 10,000 rows fix to 1.4%.
+    assert_allclose(found.original_prediction - found.prediction**2, 1 / CORNERS.w, rtol=0.05)
+
+
+def test_survey_weights_smear_over_the_population():
+    table = logged(2, 400, lambda t: 0.8)
+    peer = smf.wls("np.log(y) ~ x", table, weights=table.w).fit()
+    expected = np.exp(peer.predict(CORNERS)) * np.average(np.exp(peer.resid), weights=table.w)
+    fit = bh.ols("log(y) ~ x", table, weights="w", vcov="HC3")
+    for new in (CORNERS, CORNERS[["x"]]):
+        assert_allclose(fit.predict(new).original_prediction, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("weights", "std"), VARIANCES.values(), ids=VARIANCES)
+def test_held_out_rows_get_the_means_that_a_refit_predicts(weights, std):
+    table, errors = logged(3, 600, std), []
+    for train, test in KFold(3, shuffle=True, random_state=0).split(table):
+        fit, new = bh.ols("log(y) ~ x", table.iloc[train], weights=weights), table.iloc[test]
+        errors.append(new.y - fit.predict(new).original_prediction)
+    squares = pd.concat(errors).sort_index() ** 2
+    expected = np.average(squares, weights=weights and table.w) ** 0.5
+    for interval in ("prediction", "classical"):
+        found = bh.validate("log(y) ~ x", table, weights=weights, folds=3, interval=interval)
+        assert_allclose(found.to_dict()["original"]["rmse"], expected, rtol=1e-9)
+    compared = bh.compare(["y ~ x", "log(y) ~ x"], table, weights=weights, folds=3)
+    assert_allclose(compared.models.rmse[1], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_interval_of_a_smeared_mean_allows_for_the_error_of_the_variance(weights):
+    std, hits = (lambda t: t.w**-0.5) if weights else (lambda t: 1.2), 0
+    new = pd.DataFrame({"x": [0.5], "w": [1.0]})
+    truth = np.exp(new.x + std(new) ** 2 / 2)
+    for seed in range(150):
+        fit = bh.ols("log(y) ~ x", logged(seed, 200, std), weights=weights)
+        found = fit.predict(new, "confidence")
+        hits += truth.between(found.original_lower, found.original_upper).item()
+    # 142.5 are expected, with a standard deviation of 2.7.
+    assert 134 <= hits < 150
+
+
+def test_a_survey_weight_does_not_narrow_its_rows_interval():
+    table = rows(4, 500, lambda t: 1.0)
+    peer = smf.wls("y ~ x", table, weights=table.skewed).fit(cov_type="HC3", use_t=True)
+    theirs = peer.get_prediction(table, weights=np.full(500, table.skewed.mean())).summary_frame()
+    fit = bh.ols("y ~ x", table, weights="skewed", vcov="HC3")
+    assert_allclose(fit.predict(table).upper, theirs.obs_ci_upper, rtol=1e-9)
+    theirs = peer.get_prediction(table, weights=table.skewed).summary_frame()
+    assert_allclose(fit.predict(table, "classical").upper, theirs.obs_ci_upper, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "spread", [lambda t: 1.0, lambda t: 0.1 + t.x, lambda t: t.w**-0.5, lambda t: t.x / t.w**0.5]
+)
+def test_with_robust_errors_light_and_heavy_rows_are_both_covered(spread):
+    table, new = rows(5, 4000, spread), rows(6, 20_000, spread)
+    fit = bh.ols("y ~ x", table, weights="w", vcov="HC3")
+    # The quantile of 4,000 residuals fixes the coverage to 0.35 points.
+    assert_allclose(covered(fit, new).groupby(pd.qcut(new.w, 3)).mean(), 0.95, atol=0.015)
+    assert_allclose(bh.validate(fit, folds=3, by="w").parts.coverage, 0.95, atol=0.03)
+
+
+def test_small_groups_do_not_hide_a_part_of_the_variance_from_the_mean():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(10_000, 1)) + rng.normal(size=(10_000, 2))
+    table = {"y": np.exp(logs).ravel(), "g": np.repeat(np.arange(10_000), 2)}
+    found = bh.fit("log(y) ~ (1 | g)", table).predict({"g": [-1]})
+    # A lognormal of variance 2 has the mean e, which these rows fix to 1.7%.
+    assert_allclose(found["original_prediction"], np.e, rtol=0.05)
+
+
+def test_the_smearing_of_a_far_row_is_no_larger_than_the_residuals_have_shown():
+    table = logged(7, 2000, lambda t: 0.2 + t.x / 2)
+    found = bh.ols("log(y) ~ x", table).predict(pd.DataFrame({"x": [1.0, 10.0]}))
+    # The largest standard deviation is 0.7. Sampling moves its factor by about 3%.
+    factors = found.original_prediction / np.exp(found.prediction)
+    assert_allclose(factors, np.exp(0.7**2 / 2), rtol=0.06)
+
+
+@pytest.mark.parametrize("std", [0, 1e-14, 1e-9])
+def test_residuals_of_the_size_of_rounding_smear_nothing(std):
+    for seed in range(40):
+        table = logged(seed, 30, lambda t: std, lambda rng, size: rng.lognormal(size=size))
+        found = bh.ols("log(y) ~ x", table, weights="w").predict(table)
+        assert_allclose(found.original_prediction, np.exp(table.x), rtol=1e-8)
+
+
+def test_a_penalty_does_not_shrink_the_mean_of_a_logged_response():
+    x, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+    table = {"x": x, "y": np.exp(x + noise / 2)}
+    found = bh.fit("log(y) ~ x", table, penalty="ridge", strength=1).predict(table)
+    # A lognormal of variance 1.25, whose mean these rows fix to 1%.
+    assert_allclose(found["original_prediction"].mean(), np.exp(1.25 / 2), rtol=0.03)

@@ -26,6 +26,10 @@ class ErrorSpread:
     """At each of the `levels`, the quantile of |error| / size over that of Student's t."""
     terms: tuple[str, ...]
     """Those with which the variance changes most."""
+    smearing: tuple[float, ...] = ()
+    """For a logged or rooted response, the `Smearing` that follows these sizes."""
+    weight: float | None = None
+    """Where the weights are a survey's and say nothing of a row's errors, their mean."""
 
     def size_at(self, index: Vector) -> Vector:
         """Constant below the knots. Above them it goes on in a straight line."""
@@ -34,11 +38,18 @@ class ErrorSpread:
         found: Vector = np.interp(index, knots, sizes) + rise * np.maximum(index - knots[-1], 0)
         return found
 
-    def variances(self, matrix: BlockMatrix, level: float) -> Vector:
-        """In units of the model's variance, those whose t intervals hold at this level."""
+    @np.errstate(all="ignore")
+    def row_sizes(self, matrix: BlockMatrix) -> Vector:
+        """For the smearing. It grows with exp(size²), so sizes are not continued past the knots."""
+        found: Vector = np.interp(matrix.times(self.slopes, self.shift), self.knots, self.sizes)
+        return found
+
+    @np.errstate(all="ignore")
+    def precisions(self, matrix: BlockMatrix, weights: Vector | float, level: float) -> Vector:
+        """The weights with which these rows' t intervals hold at this level."""
         factor = np.interp(ndtri((1 + level) / 2), ndtri((1 + self.levels) / 2), self.factors)
-        with np.errstate(all="ignore"):
-            found: Vector = (factor * self.size_at(matrix.times(self.slopes, self.shift))) ** 2
+        sizes = self.size_at(matrix.times(self.slopes, self.shift))
+        found: Vector = (self.weight or weights) / (factor * sizes) ** 2
         return found
 
 
