@@ -189,9 +189,16 @@ def test_the_mean_of_a_logged_response_follows_the_rows_variance(weights, std, t
     # The lognormal mean. Sampling moves it by up to 2%, and one factor for all rows by 15% or more.
     assert_allclose(found, np.exp(CORNERS.x + std(CORNERS) ** 2 / 2), rtol=0.05)
     fit.save(tmp_path / "model.json")
-    for interval in ("classical", "confidence"):
+    for interval in ("prediction", "confidence"):
         again = bh.load(tmp_path / "model.json").predict(CORNERS.to_dict("list"), interval)
         assert_allclose(again["original_prediction"], found, rtol=1e-12)
+
+
+def test_the_classical_mean_has_duans_one_factor_under_unequal_variance():
+    table = logged(0, 2000, VARIANCES["unequal"][1])
+    peer = smf.ols("np.log(y) ~ x", table).fit()
+    found = bh.ols("log(y) ~ x", table).predict(CORNERS, "classical").original_prediction
+    assert_allclose(found, np.exp(peer.predict(CORNERS)) * np.exp(peer.resid).mean(), rtol=1e-10)
 
 
 def test_the_mean_of_a_rooted_response_follows_the_rows_weight():
@@ -212,13 +219,14 @@ def test_survey_weights_smear_over_the_population():
 
 @pytest.mark.parametrize(("weights", "std"), VARIANCES.values(), ids=VARIANCES)
 def test_held_out_rows_get_the_means_that_a_refit_predicts(weights, std):
-    table, errors = logged(3, 600, std), []
-    for train, test in KFold(3, shuffle=True, random_state=0).split(table):
-        fit, new = bh.ols("log(y) ~ x", table.iloc[train], weights=weights), table.iloc[test]
-        errors.append(new.y - fit.predict(new).original_prediction)
-    squares = pd.concat(errors).sort_index() ** 2
-    expected = np.average(squares, weights=weights and table.w) ** 0.5
-    for interval in ("prediction", "classical"):
+    table = logged(3, 600, std)
+    for interval in ("classical", "prediction"):
+        errors = []
+        for train, test in KFold(3, shuffle=True, random_state=0).split(table):
+            fit, new = bh.ols("log(y) ~ x", table.iloc[train], weights=weights), table.iloc[test]
+            errors.append(new.y - fit.predict(new, interval).original_prediction)
+        squares = pd.concat(errors).sort_index() ** 2
+        expected = np.average(squares, weights=weights and table.w) ** 0.5
         found = bh.validate("log(y) ~ x", table, weights=weights, folds=3, interval=interval)
         assert_allclose(found.to_dict()["original"]["rmse"], expected, rtol=1e-9)
     compared = bh.compare(["y ~ x", "log(y) ~ x"], table, weights=weights, folds=3)

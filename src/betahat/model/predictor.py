@@ -166,7 +166,7 @@ class Predictor:
         days: Vector,
     ) -> tuple[Vector, Vector]:
         """The row's own interval, or that of earlier forecasts so many `days` ahead if wider."""
-        spread = self.spread if self.interval == "prediction" else None
+        spread = self.spread
         lower, upper = limits(spread.precisions(matrix, weights, self.level) if spread else weights)
         if self.forecast_errors is None:
             return lower, upper

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import logsumexp
 
 from betahat.formula import Call, Chain, Constant, Formula, Name
@@ -78,6 +77,8 @@ class ResponseScale:
         the relative variance that matches two of their means: one in which precise rows count for
         more, and one over the population.
         """
+        from scipy.optimize import brentq
+
         shift, precisions = float(np.average(residuals, weights=weights)), weights / sizes**2
         centred = residuals - shift
         as_precisions = np.mean(precisions * centred**2) / np.exp(np.log(weights).mean())

@@ -206,7 +206,7 @@ class PredictionMethods(HasModel):
         origin = self.origin.forecast(dataset.source, **vars(asked), **options)
         level = model.options.level if asked.level is None else asked.level
         predictor = Predictor.of(model, asked.interval, level)
-        if predictor.interval == "prediction" or predictor.smearing:
+        if predictor.interval == "prediction" or (predictor.smearing and interval != "classical"):
             predictor = replace(predictor, spread=error_spread(model))
         return Forecast(Predictions(model, dataset, predictor), origin, dates)
 

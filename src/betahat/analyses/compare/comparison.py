@@ -210,7 +210,7 @@ def _as_they_predict(model: Model, splits: Splits, *, original: bool) -> Iterato
     """A mean in the original units follows an unequal variance, as an interval does."""
     for split, fitted in enumerate(fit_each(model, splits)):
         follows = original and fitted.smearing is not None
-        yield with_intervals(model, splits, split, fitted, "classical") if follows else fitted
+        yield with_intervals(model, splits, split, fitted, "prediction") if follows else fitted
 
 
 def _log_jacobian(model: Model) -> float:

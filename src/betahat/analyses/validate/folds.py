@@ -74,8 +74,6 @@ class SplitFit:
     """A `Smearing`, given where predictions are wanted in the original units too."""
     spread: ErrorSpread | None = field(default=None, kw_only=True)
     """Given where the variance is unequal."""
-    is_classical: bool = field(default=False, kw_only=True)
-    """Whether the intervals ignore the `spread`."""
     scores_all: bool = field(default=False, kw_only=True)
     """Whether the mean stands in for a missing prediction, so that all fits have the same rows."""
 
@@ -115,7 +113,7 @@ class SplitFit:
     ) -> Vector:
         estimate, level = self.estimate, self.design.recipe.options.level
         weights: Any = 1.0 if observed.weights is None else observed.weights
-        if self.spread and not self.is_classical:
+        if self.spread:
             weights = self.spread.precisions(rows.matrix, weights, level)
 
         def covers(at: Any, variances: Any) -> Vector:
@@ -223,7 +221,7 @@ def with_intervals(
         return fitted
     rows, kind = model.training_rows, model.covariance.kind
     is_small = model.nobs <= _MOST_ROWS_TESTED_BY_SPLIT
-    is_wanted = interval == "prediction" or fitted.smearing is not None
+    is_wanted = interval == "prediction"
     may_follow = is_wanted and (is_small or unequal_terms(model))
     if kind != "classical" or may_follow:
         rows = rows.within(splits.training(split)).filled(design.learned.fills)
@@ -232,9 +230,7 @@ def with_intervals(
     terms = may_follow and unequal_terms(own if is_small else model)
     may_differ = terms or (is_wanted and may_be_survey(model))
     spread = learn_spread(rows, design, estimate, terms or ()) if may_differ else None
-    return replace(
-        fitted, covariance=covariance, spread=spread, is_classical=interval == "classical"
-    )
+    return replace(fitted, covariance=covariance, spread=spread)
 
 
 class _SplitModel(Model):

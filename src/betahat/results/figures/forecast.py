@@ -41,9 +41,9 @@ def forecast_figure(predictions: Predictions, days: Vector, columns: Mapping[str
         marks.append(
             kind(cloud.x[order], cloud.y[order], series=Text("predict.actual"), tone="ink")
         )
-    fitted = replace(predictor, interval="confidence")(Frame.of({time: past}, len(past))).prediction
+    found = replace(predictor, interval="confidence")(Frame.of({time: past}, len(past)))
     scale = response_scale(model.formula)
-    fitted = scale.mean(fitted, predictor.smearing) if scale else fitted
+    fitted = found.original[0] if scale else found.prediction
     marks.append(Line(past, fitted, dashed=True, series=Text("predict.fitted"), tone="data"))
     look: dict[str, Any] = {"series": Text("predict.forecasted"), "tone": "accent"}
     if len(days) > 1:

@@ -31,7 +31,6 @@ def _from_leverages(
     training = training_errors(model, interval)
     used = used_rows(rows, model.tally)
     fitted = LeaveOneOutFit.of(model, used, training.centre)
-    if interval == "prediction" or fitted.smearing is not None:
-        fitted = replace(fitted, spread=error_spread(model), is_classical=interval == "classical")
+    fitted = replace(fitted, spread=error_spread(model) if interval == "prediction" else None)
     scored = score(rows, Splits.testing_all(used, scheme), [[fitted]], breakdowns=breakdowns)
     return replace(scored, splits=(replace(scored.splits[0], n_train=model.nobs - 1),)), training

@@ -93,8 +93,7 @@ class LeaveOneOutFit(SplitFit):
         variance = (
             np.maximum(self.estimate.residual_length**2 - w * rows.residuals**2 / room, 0.0) / df
         )
-        spread = None if self.is_classical else self.spread
-        own = w / spread.precisions(rows.matrix, w, options.level) if spread else 1.0
+        own = w / self.spread.precisions(rows.matrix, w, options.level) if self.spread else 1.0
         margin: Vector = critical_value(df, options.level) * np.sqrt(
             variance / w * (own - 1 + 1 / room)
         )
