@@ -336,3 +336,35 @@ def test_an_option_for_a_derived_column_is_refused_rather_than_ignored(write, op
     path = write("y,x\n3,1\n1,2\n4,2\n1,5\n")
     with pytest.raises(DataError, match="derived column 'd'"):
         bh.ols("y ~ d", path, derive={"d": "2 * x"}, **option)
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_lists_of_answers_are_no_decimals(column, separator):
+    cells = ["1", "3"] * 80 + ["1,3", "2,4"]
+    with pytest.raises(DataError, match=r"'1,3' \(line 162\).*several answers.*x=text.*x=number"):
+        column(cells, separator)
+    assert column(cells, separator, levels=["x"]).cells["x"] == cells
+    assert column(cells, separator, read_as=["x=text"]).cells["x"] == cells
+    for settled in ({"read_as": ["x=number"]}, {"decimal": ","}):
+        assert column(cells, separator, **settled).cells["x"][-2:] == [1.3, 2.4]
+
+
+def test_lists_of_answers_in_memory_are_no_decimals():
+    with pytest.raises(DataError, match="several answers"):
+        bh.ols("y ~ x", {"y": [3, 1, 4, 1], "x": ["1", "1,3", "2,4", "3"]})
+
+
+@pytest.mark.parametrize(
+    "cells", [["1,72", "1,8", "1,65"], ["1,5", "2", "3,5"], ["1,3", "2,4", "3,1"]]
+)
+def test_few_decimals_are_no_lists_of_answers(read, write, cells):
+    rows = [
+        f"{cell}\t{other}" for cell, other in zip(cells, ["1,200", "950", "2,300"], strict=True)
+    ]
+    found = read(write("\n".join(["x\tweight", *rows]))).cells
+    assert found == {"x": [float(c.replace(",", ".")) for c in cells], "weight": [1.2, 950, 2.3]}
+
+
+@pytest.mark.parametrize("text", ["x;z\n1,3;7\n2,4;8\n", "x\tz\n1,3\t0,7\n2,4\t8\n"])
+def test_another_sign_of_a_decimal_comma_rules_out_answers(read, write, text):
+    assert read(write(text)).cells["x"] == [1.3, 2.4]

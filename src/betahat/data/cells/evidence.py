@@ -22,6 +22,7 @@ Place = Callable[[int], Text]
 LARGEST_EXACT_INTEGER = 2**53
 _MOST_REMEMBERED = 10_000
 _TRIED_AS_DATES = 2000
+_TRIED_AS_ANSWERS = 500
 _MAY_BE_NUMBER = r"^[^:/]*(?:[\d\p{Sc}\\]|(?i:inf))[^:/]*$"
 
 
@@ -52,6 +53,8 @@ class CellEvidence:
         self.short_years: dict[str, set[int]] = defaultdict(set)
         self.widths: set[int] = set()
         """Read `as_levels`, the characters in each of its numbers."""
+        self.with_comma: set[str] = set()
+        """The first of its distinct numbers that have a comma."""
 
     def add_text(self, text: Encoded, place: Place) -> None:
         """Take in cells as they are spelled. `place` locates a row of them."""
@@ -112,6 +115,7 @@ class CellEvidence:
         self.counts += later.counts
         self.least = min(self.least, later.least)
         self.widths |= later.widths
+        self.with_comma |= later.with_comma
         for name in ("first", "signs", "lengths", "against_order", "orders_differ"):
             for key, example in getattr(later, name).items():
                 getattr(self, name).setdefault(key, example)
@@ -208,6 +212,9 @@ class CellEvidence:
         """Note how the numbers among the cells are written, and give back the other cells."""
         if not cells.str.contains(_MAY_BE_NUMBER).any():
             return cells
+        if len(self.with_comma) < _TRIED_AS_ANSWERS:
+            with_comma = cells.filter(cells.str.contains("[0-9],[0-9]"))
+            self.with_comma.update(with_comma.head(_TRIED_AS_ANSWERS))
         known = "|".join(p for p, traits in USUAL.items() if traits <= self.first.keys())
         if known and Trait.NOT_MONTH in self.first:
             for sign in map(re.escape, self.signs.keys() - {"년"}):

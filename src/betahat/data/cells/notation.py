@@ -1,5 +1,7 @@
 """How a column's numbers and dates are written: what its cells prove, or else what is likely."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -17,6 +19,8 @@ from betahat.messages import Mention, Text
 
 _LONGEST_QUOTE = 60
 _MONEY = frozenset("$£₩\\원¥")
+_ANSWERS = re.compile("[1-9][0-9]?(?:,[1-9][0-9]?)+")
+_MOST_CHOICES = 30
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,18 @@ class Surroundings:
     """The decimal marks that its other cells are certain to use."""
     separator: str | None = None
     korean: bool = False
+
+    def are_answers(self, cells: Collection[str]) -> bool:
+        """Whether a column's cells with a comma may list the answers to a question, as 1,3 does."""
+        if self.separator == ";" or "," in self.decimals or not all(map(_ANSWERS.fullmatch, cells)):
+            return False
+        pairs = [tuple(map(int, cell.split(",")[:2])) for cell in cells]
+        if self.korean:
+            # Ranked answers need not rise, and Korean has no decimal comma to mistake them for.
+            return bool(pairs) and all(one != other for one, other in pairs)
+        # Heights such as 1,72 rise too, and so do halves.
+        are_halves = all(other == 5 for _, other in pairs)
+        return not are_halves and all(one < other <= _MOST_CHOICES for one, other in pairs)
 
 
 @dataclass(frozen=True)
@@ -103,6 +119,10 @@ class Notation:
             return given
         if point and comma:
             raise cell_error("reading.mixed_decimals", self.name, comma, other=point.cell)
+        is_settled = learned == "," or self.options.kind
+        if comma and not is_settled and around.are_answers(self.evidence.with_comma):
+            ways = {kind: Mention("read_as", f"{self.name}={kind}") for kind in ("text", "number")}
+            raise cell_error("cells.lists_answers", self.name, comma, **ways)
         if point or comma:
             return "." if point else ","
         if len(around.decimals) == 1:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -23,7 +24,6 @@ _PROVES = {
     )
     for mark, other in (".,", ",.")
 }
-_ANSWERS = re.compile("[1-9][0-9]?(?:,[1-9][0-9]?)+")
 _HANGUL = re.compile("[가-힣\u1100-\u11ff]")
 
 
@@ -109,20 +109,12 @@ def surroundings(rows: Sequence[RawRow], separator: str | None) -> Surroundings:
     """What a heading and the first rows of data show about the way this file writes numbers."""
     decimals: set[str] = set()
     korean = any(_HANGUL.search("".join(row.cells)) for row in rows[:2])
+    around = Surroundings(separator=separator, korean=korean)
     for cells in zip_longest(*(row.cells for row in rows[1:]), fillvalue=""):
         for mark in filter("".join(cells).__contains__, {".", ","} - decimals):
             first = [cell for cell in cells if cell][:20]
             is_figures = 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in first) > len(first)
-            proofs = filter(_PROVES[mark].fullmatch, cells if is_figures else ())
-            if not all(_lists_answers(cell, separator, korean) for cell in proofs):
+            is_proof = is_figures and any(map(_PROVES[mark].fullmatch, cells))
+            if is_proof and not around.are_answers([cell for cell in cells if mark in cell]):
                 decimals.add(mark)
-    return Surroundings(frozenset(decimals), separator, korean)
-
-
-def _lists_answers(cell: str, separator: str | None, korean: bool) -> bool:
-    """Whether `1,3` may be two answers to one question, and so proves no decimal comma."""
-    if separator == ";" or not _ANSWERS.fullmatch(cell):
-        return False
-    one, other, *_ = map(int, cell.split(","))
-    # Ranked answers need not rise, and Korean has no decimal comma to mistake them for.
-    return one != other if korean else one < other
+    return replace(around, decimals=frozenset(decimals))
