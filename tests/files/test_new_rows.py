@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import betahat as bh
+from betahat.errors import DataError
 
 
 @pytest.fixture
@@ -155,3 +156,28 @@ def test_per_cent_is_known_beside_gaps_and_in_spss(trained, tmp_path):
     for fit in (trained(["10%", "20%", "50%"], [10, 20, 50]), bh.ols("y ~ x", sav)):
         assert_allclose(x_of(fit, book)[1::2], [7, 40, 100])
     assert_allclose(x_of(bh.ols("y ~ x", book), sav), [0.1, 0.2, 0.5])
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+@pytest.mark.parametrize(
+    ("term", "options"),
+    [("I(x == '부산')", {}), ("d", {"derive": {"d": "ifelse(x in ('부산', '울산'), 1, 0)"}})],
+)
+def test_codes_are_not_compared_with_words(write, tmp_path, in_memory, term, options):
+    path = write("y,x\n1,서울\n3,대구\n10,부산\n12,부산\n")
+    fit = bh.ols(f"y ~ {term}", pl.read_csv(path) if in_memory else path, **options)
+    fit = bh.load(fit.save(tmp_path / "model.json"))
+    assert_allclose(fit.predict({"x": ["부산", "광주"]})["prediction"], [11, 2])
+    for new in (write("id,x\n1,2\n2,1\n", "new.csv"), {"x": [2.0, 1.0]}):
+        with pytest.raises(DataError, match=r"'x' held only words.*the number [12]"):
+            fit.predict(new)
+
+
+def test_numbers_that_stood_among_the_words_are_compared(write):
+    fit = bh.ols("y ~ I(x == 'many')", write("y,x\n1,1\n3,none\n10,many\n12,many\n"))
+    assert_allclose(fit.predict({"x": [1, 2]})["prediction"], [2, 2])
+
+
+def test_codes_in_a_column_that_only_filters_cost_no_prediction(write):
+    fit = bh.ols("y ~ x", write("y,x,g\n1,0,a\n3,1,a\n5,2,a\n0,3,b\n"), where="g == 'a'")
+    assert_allclose(fit.forecast({"x": [1], "g": [1]}).table["prediction"], [3])

@@ -86,6 +86,8 @@ class Column:
     """The non-answers that stay in its cells: all of a factor's, or those that a test names."""
     long_integers: bool = False
     """Whether its numbers are levels with more digits than a double holds."""
+    only_words: bool = field(default=False, compare=False)
+    """Whether it is text in which no number stood, so that one in new rows is an unknown code."""
 
     def __hash__(self) -> int:
         return hash(self.name)

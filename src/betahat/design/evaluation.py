@@ -1,5 +1,6 @@
 """The value of an expression on a frame. Arithmetic is in floating point, and a gap stays a gap."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -43,6 +44,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _ORDERINGS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 _MIRRORED = str.maketrans("<>", "><")
+_CODE = re.compile(r"-?[0-9]+(?:\.0)?")
 
 
 class Evaluator:
@@ -139,6 +141,8 @@ class Evaluator:
         column = column_of(parts[0], self.columns)
         is_test = operator not in _ORDERINGS and not parts[1].varies
         cells, *others = values = list(map(self.tested if is_test else self.value, parts))
+        if is_test and column.only_words and isinstance(cells, Codes):
+            self._refuse_codes(cells, column, expression)
         missing = reduce(
             np.logical_or, [gaps(v) for p, v in zip(parts, values, strict=True) if p.varies]
         )
@@ -151,6 +155,14 @@ class Evaluator:
         else:
             holds = is_among(cells, others, column) ^ (operator in ("!=", "not in"))
         return np.where(missing, np.nan, holds)
+
+    def _refuse_codes(self, cells: Codes, column: Column, test: Chain) -> None:
+        """A code equals no word, although it may stand for the very one that is sought."""
+        for place in np.flatnonzero(count_codes(cells)).tolist():
+            if _CODE.fullmatch(cell := cells.labels[place]):
+                said = {"column": column.name, "cell": cell, "found": test.code}
+                row = int(np.argmax(cells.codes == place))
+                raise self.frame.fault(row, "formula.code_among_words", **said)
 
 
 def as_numbers(cells: Codes, column: Column, frame: Frame) -> Vector:

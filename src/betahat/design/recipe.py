@@ -217,6 +217,8 @@ def _read_kinds(
                 columns[name] = plain
     filters = [condition] if condition else []
     columns = {n: as_used(own, expressions, filters, n in labels) for n, own in columns.items()}
+    # No prediction depends on a column that only filters, so its codes are no reason to refuse.
+    columns |= {n: replace(columns[n], only_words=False) for n in filtered if n not in used}
     if isinstance(response := formula.response.expression, Name):
         # Beside a yes and a no, a non-answer is a gap and not a third outcome.
         own = columns[response.name]

@@ -123,6 +123,9 @@ class ColumnReader:
             found = self._decided(as_levels)
             non_answers = *self.non_answers, *self.declared.missing
             kept = non_answers if found.kind is Kind.TEXT else ()
+            counts = self.evidence.counts
+            if found.kind is Kind.TEXT and counts["filled"] and not counts["numbers"]:
+                found = replace(found, only_words=True)
             self._columns[as_levels] = replace(
                 found, labelled=self._labels.labelled, non_answers=non_answers, kept=kept
             )

@@ -39,7 +39,8 @@ class CodedText(Stored):
 
     def column(self, as_levels: bool) -> Column:
         if self._words:
-            return Column(self.name, Kind.TEXT, tuple(self._words * (self._dtype is pl.Enum)))
+            order = tuple(self._words * (self._dtype is pl.Enum))
+            return Column(self.name, Kind.TEXT, order, only_words=True)
         return self._examined(as_levels).column(as_levels=as_levels)
 
     def prepare(self, column: Column) -> None:
