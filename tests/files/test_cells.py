@@ -368,3 +368,12 @@ def test_few_decimals_are_no_lists_of_answers(read, write, cells):
 @pytest.mark.parametrize("text", ["x;z\n1,3;7\n2,4;8\n", "x\tz\n1,3\t0,7\n2,4\t8\n"])
 def test_another_sign_of_a_decimal_comma_rules_out_answers(read, write, text):
     assert read(write(text)).cells["x"] == [1.3, 2.4]
+
+
+@pytest.mark.parametrize("answers", [["01,03", "02", "02,11"], ["1,3", "2, 4", "1,2,"]])
+def test_padded_and_untidy_lists_of_answers_prove_no_decimal_comma(read, write, answers):
+    rows = map('"{}","{}","{}"'.format, ["1,200", "950", "2,300"], answers, ["01", "01,02", "03"])
+    path = write("\n".join(["income,media,reasons", *rows]))
+    assert read(path, ["income"]).cells["income"] == [1200, 950, 2300]
+    with pytest.raises(DataError, match="several answers"):
+        read(path, ["reasons"])

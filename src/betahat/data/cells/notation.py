@@ -19,7 +19,7 @@ from betahat.messages import Mention, Text
 
 _LONGEST_QUOTE = 60
 _MONEY = frozenset("$£₩\\원¥")
-_ANSWERS = re.compile("[1-9][0-9]?(?:,[1-9][0-9]?)+")
+_ANSWERS = re.compile("[1-9][0-9]?(?:,[1-9][0-9]?)+|[0-9]{2}(?:,[0-9]{2})+")
 _MOST_CHOICES = 30
 
 

@@ -114,7 +114,7 @@ def surroundings(rows: Sequence[RawRow], separator: str | None) -> Surroundings:
         for mark in filter("".join(cells).__contains__, {".", ","} - decimals):
             first = [cell for cell in cells if cell][:20]
             is_figures = 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in first) > len(first)
-            is_proof = is_figures and any(map(_PROVES[mark].fullmatch, cells))
-            if is_proof and not around.are_answers([cell for cell in cells if mark in cell]):
+            proofs = list(filter(_PROVES[mark].fullmatch, cells if is_figures else ()))
+            if proofs and not around.are_answers(proofs):
                 decimals.add(mark)
     return replace(around, decimals=frozenset(decimals))
