@@ -129,3 +129,17 @@ def test_a_derived_column_has_no_controls_for_reading(bench, server):
     heads = bench.page.locator(".sheet thead th")
     expect(heads.nth(1).locator("select, input")).to_have_count(2)
     expect(heads.nth(2).locator("select, input")).to_have_count(0)
+
+
+def test_corrections_made_while_the_file_is_read_again_all_count(bench):
+    page, held = bench.page, []
+    bench.upload("t.csv", b"a,b,c\n1,4,7\n2,5,8\n3,6,9\n")
+    boxes = page.locator(".gap-codes")
+    expect(boxes).to_have_count(3)
+    page.route("**/analysis?*", lambda route: held.append(route), times=1)
+    for place, code in enumerate("159"):
+        boxes.nth(place).fill(code)
+        boxes.nth(place).press("Enter")
+    with page.expect_request(lambda sent: "c=9" in (sent.post_data or "")) as last:
+        held.pop().continue_()
+    assert last.value.post_data_json["analysis"]["reading"]["na"] == ["a=1", "b=5", "c=9"]

@@ -113,9 +113,9 @@ export function offerButtons({ offers = [] }, reread) {
 
 async function apply(name, value) {
   const { group, several } = declared(name);
-  const present = (group === "fit" ? analysis.model : analysis.reading)[name];
-  const changes = { [name]: several ? [present ?? [], value].flat() : value };
-  await (group === "fit" ? setModel(changes) : setReading(changes));
+  const added = (present) => ({ [name]: several ? [present[name] ?? [], value].flat() : value });
+  if (group === "fit") await setModel(added(analysis.model));
+  else await setReading(() => added(analysis.reading));
   announce(t("option_set", { option: optionInWords(name, value) }));
 }
 

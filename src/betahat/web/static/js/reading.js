@@ -38,7 +38,8 @@ export const entriesOf = (option, name) =>
 export function setEntries(option, names, values) {
   const isOther = (entry) => !names.some((name) => entry.startsWith(`${name}=`));
   const own = names.flatMap((name) => values.map((value) => `${name}=${value}`));
-  return setReading({ [option]: [...(analysis.reading[option] ?? []).filter(isOther), ...own] });
+  const others = () => (analysis.reading[option] ?? []).filter(isOther);
+  return setReading(() => ({ [option]: [...others(), ...own] }));
 }
 
 /** How the file was read, in a line. */

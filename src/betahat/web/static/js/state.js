@@ -138,9 +138,13 @@ export function announce(message) {
   toast(message, { label: t("undo"), act: () => undos.length === steps && undo() });
 }
 
+/** Changes that build on the reading come as a function, since others may go ahead of them. */
 export async function setReading(changes) {
+  const { id } = state;
+  const made = () => (typeof changes === "function" ? changes() : changes);
   await settled();
-  await change((next) => (next.reading = tidy({ ...next.reading, ...changes })));
+  if (id !== state.id) return;
+  await change((next) => (next.reading = tidy({ ...next.reading, ...made() })));
 }
 
 /** What was chosen in one part of the page, over its defaults, and a setter for each choice. */

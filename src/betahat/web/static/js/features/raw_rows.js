@@ -63,9 +63,9 @@ function rawRows() {
     const width = Math.max(0, ...rows.map(({ cells }) => cells.length));
     const places = Array.from({ length: width }, (_, place) => place);
     const line = (row) => {
-      const others = otherRoles(row, numbersIn(header));
-      const roles = [row.role, ...Object.keys(others)].map((role) => [role, t(`role_${role}`)]);
-      const picker = select(roles, row.role, (role) => setReading(others[role]));
+      const others = () => otherRoles(row, numbersIn(header));
+      const roles = [row.role, ...Object.keys(others())].map((role) => [role, t(`role_${role}`)]);
+      const picker = select(roles, row.role, (role) => setReading(() => others()[role]));
       return h(
         "tr",
         { key: row.number, class: `role-${row.role}` },

@@ -35,7 +35,7 @@ const definitions = () => analysis.reading.derive ?? {};
 
 /** Once the server has taken the column, the part of the page that defined it is cleared. */
 async function define(name, expression, part) {
-  await setReading({ derive: { ...definitions(), [name]: expression } });
+  await setReading(() => ({ derive: { ...definitions(), [name]: expression } }));
   await settled();
   // The fault also stands at the top of the step, which may be out of sight.
   if (slot("analysis").error) toast(slot("analysis").error.message);
@@ -120,10 +120,11 @@ function reliability({ items }) {
 
 function derivedColumns() {
   const entry = ([name, expression], number) => {
-    const remove = async () => {
-      const others = Object.entries(definitions()).filter(([other]) => other !== name);
-      await setReading({ derive: others.length ? Object.fromEntries(others) : null });
-    };
+    const remove = () =>
+      setReading(() => {
+        const others = Object.entries(definitions()).filter(([other]) => other !== name);
+        return { derive: others.length ? Object.fromEntries(others) : null };
+      });
     const edit = (text) => text.trim() && define(name, text.trim());
     const box = textBox(expression, edit, { class: "code", pause: 60_000 });
     return h(
