@@ -52,6 +52,6 @@ def test_a_column_with_times_of_day_is_asked_for_the_time(bench):
     expect(bench.page.locator(".forecast .large")).to_have_text("93.0000")
     bench.step("prepare")
     bench.control("Comparison").select_option("<=")
-    bench.control("Value").fill("2026-03-04T23:59")
+    bench.control("Value").fill("2026-03-04")
     bench.page.locator(".builder button").click()
     expect(bench.page.locator(".strip .rows")).to_contain_text("12 of 15 rows")

@@ -10,9 +10,6 @@ import { t } from "./words.js";
 
 export const kindName = (column) => t(`kind_${column.kind ?? "problem"}`);
 
-/** A day alone would mean its midnight, so a column with times of day is asked for the time too. */
-export const boxType = ({ kind, has_times }) => (has_times ? "datetime-local" : kind);
-
 export function kindMark(column) {
   const label = kindName(column);
   const kind = column.kind ?? "problem";

@@ -1,6 +1,6 @@
 // The condition that rows must meet, built by clicks or typed.
 
-import { boxType, levelsOf } from "../columns.js";
+import { levelsOf } from "../columns.js";
 import { button, field, named, plain, select, selectField, textBox } from "../controls.js";
 import { h } from "../dom.js";
 import { hasLevels } from "../formula.js";
@@ -64,7 +64,7 @@ function conditionBuilder() {
   };
   const valueControl = levels
     ? select(plain(levels), value, set("value"))
-    : textBox(value, set("value"), { type: boxType(column), step: "any", pause: 0 });
+    : textBox(value, set("value"), { type: column.kind, step: "any", pause: 0 });
   const comparisons = signs.map((each) => [each, t(`compare_${COMPARISONS[each]}`)]);
   const disabled = value === "";
   return h(

@@ -2,7 +2,7 @@
 
 import { download, withFile } from "../api.js";
 import { addButton } from "../chapter.js";
-import { bare, boxType } from "../columns.js";
+import { bare } from "../columns.js";
 import { button, dropZone, field, plain } from "../controls.js";
 import { radios, select, selectField, textBox } from "../controls.js";
 import { h } from "../dom.js";
@@ -38,11 +38,11 @@ function canShow({ kind, levels }, value) {
   return Object.assign(document.createElement("input"), { type: kind, value }).value === value;
 }
 
+/** A day alone would mean its midnight, so a column with times of day is asked for the time too. */
 function withTime(input) {
-  const column = columnNamed(input.name);
-  if (!column?.has_times || input.levels) return input;
+  if (!columnNamed(input.name)?.has_times || input.levels) return input;
   const [day, time = "00:00"] = input.typical.split(" ");
-  return { ...input, kind: boxType(column), typical: `${day}T${time}` };
+  return { ...input, kind: "datetime-local", typical: `${day}T${time}` };
 }
 
 function form({ inputs: needed, has_horizon: hasHorizon, has_interval_kinds: hasKinds }) {
