@@ -242,3 +242,10 @@ def test_a_workbooks_numbers_and_dates_stay_such_beside_words(tmp_path):
     assert [row[:4] for row in cells(tmp_path / "t.xlsx")] == rows
     assert [row[1] for row in fields(tmp_path / "t.csv")] == ["income", "1.234", "-", "30"]
     assert pl.read_parquet(tmp_path / "t.parquet")["answers"].to_list() == ["1.5", "1,2", "2,3"]
+
+
+def test_decimal_commas_that_come_late_between_semicolons_are_written_as_numbers(tmp_path):
+    rows = [f"{row % 7};{row * 37 % 50}" for row in range(150)]
+    (tmp_path / "in.csv").write_text("\n".join(["y;x", *rows, "3;2,5"]))
+    write_beside(open_source(tmp_path / "in.csv"), [{"r": np.ones(151)}], tmp_path / "t.parquet")
+    assert pl.read_parquet(tmp_path / "t.parquet")["x"][-2:].to_list() == [13, 2.5]

@@ -24,7 +24,9 @@ _ZONE_OR_MICROSECONDS = r"(?i):[0-9]{2}(?:[.,][0-9]{4}|[0-9.,]*(?: ?[ap]m)? ?(?:
 _SAMPLED_ROWS = 1000
 
 
-def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
+def with_types(
+    source: Source, decimal: str | None, separator: str | None
+) -> Iterator[pl.DataFrame]:
     """The source's originals. A column of whole numbers may turn to floats in a later piece.
 
     Plain numbers are cast as they pass. Only the other columns need the source's examination.
@@ -42,7 +44,9 @@ def with_types(source: Source, decimal: str | None) -> Iterator[pl.DataFrame]:
             cast = map_in_order(partial(_cast, plain, decimal), source.originals())
             schema, pieces = stored(cast, file)
             expected, plain = plain, [name for name in plain if schema[name] != pl.String]
-        if columns := _typed_columns(source, [n for n in free if n not in plain], decimal):
+        # Between semicolons, a decimal comma needs no proof in the first rows.
+        marks = decimal or (".," if separator == ";" else ".")
+        if columns := _typed_columns(source, [n for n in free if n not in plain], marks):
             pairs = in_step(pieces, typed_values(source, columns))
             pieces = (text.with_columns(values) for text, values in pairs)
         yield from pieces
@@ -89,7 +93,7 @@ def _are_labels(cells: pl.Series) -> bool:
     return bool(len(cells)) and (cells.str.contains(_MONTH).all() or are_codes(cells.unique()))
 
 
-def _typed_columns(source: Source, names: Sequence[str], decimal: str | None) -> list[Column]:
+def _typed_columns(source: Source, names: Sequence[str], marks: str) -> list[Column]:
     """The columns that lose nothing as values: codes such as 007 and amounts such as 5% do."""
     names = [name for name in names if name in source.names]
     source.expect(names, names)
@@ -101,7 +105,7 @@ def _typed_columns(source: Source, names: Sequence[str], decimal: str | None) ->
             continue
     columns = [c for c in columns if c.kind is not Kind.TEXT]
     # Under a mark of its own, 1,3 is rather two answers, and 192.168.100.200 an address.
-    columns = [c for c in columns if c.decimal in (None, decimal or ".")]
+    columns = [c for c in columns if c.decimal in (None, *marks)]
     for piece in source.originals() if columns else ():
         columns = [c for c in columns if _are_only_values(piece[c.name], c.kind)]
     return columns

@@ -54,9 +54,10 @@ def write_beside(
         results, source = source.once(results), source.source
     # A file's cells keep their spelling, so the results must be written with its decimal mark.
     file = source.innermost
-    decimal = file.how_read()["decimal"] if isinstance(file, FileSource) else None
+    how = file.how_read() if isinstance(file, FileSource) else {}
+    decimal, separator = how.get("decimal"), how.get("separator")
     is_typed = target.suffix.lower() in (".xlsx", ".parquet") and source.paths
-    originals = with_types(source, decimal) if is_typed else source.originals()
+    originals = with_types(source, decimal, separator) if is_typed else source.originals()
     renamed: dict[str, str] = {}
 
     def chunks() -> Iterator[pl.DataFrame]:
