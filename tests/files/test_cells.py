@@ -377,3 +377,10 @@ def test_padded_and_untidy_lists_of_answers_prove_no_decimal_comma(read, write, 
     assert read(path, ["income"]).cells["income"] == [1200, 950, 2300]
     with pytest.raises(DataError, match="several answers"):
         read(path, ["reasons"])
+
+
+@pytest.mark.parametrize("cell", ["1;3", "1|2"])
+def test_a_second_answer_is_no_unit_to_strip(column, cell):
+    with pytest.raises(DataError, match=r"C\(x\)") as refusal:
+        column(["1", cell, "2", "3"])
+    assert "--strip" not in str(refusal.value)

@@ -6,7 +6,7 @@ import polars as pl
 from betahat.data.cells import numerals
 from betahat.data.cells.conversion import folded
 
-WITH_UNIT = r"^[+-]?\p{Sc}?(?:0|[1-9][0-9]*)(?:[.,][0-9]+)* ?([^0-9\s.,+~<>-][^0-9]{0,7}[23]?)$"
+WITH_UNIT = r"^[+-]?\p{Sc}?(?:0|[1-9][0-9]*)(?:[.,][0-9]+)* ?([^0-9\s.,;|+~<>-][^0-9]{0,7}[23]?)$"
 _MOST_NUMBERS_AMONG_WORDS = 7
 
 
