@@ -85,3 +85,17 @@ def test_intervals_under_unequal_variance_follow_the_cube_of_a_year():
         widths.append(found["upper"] - found["lower"])
     # The cubes of years keep eight digits of what a parabola leaves of them.
     assert_allclose(*widths, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_far_rows_of_another_column_are_neither_separated_nor_inestimable(seed, dtype):
+    """Only the shifted rows are separated, as e - 0.3 a is 0 in all others."""
+    chance = np.random.default_rng(seed)
+    a, z = chance.normal(size=400), chance.lognormal(sigma=4, size=400)
+    is_shifted = chance.random(400) < 0.1
+    y = (chance.logistic(size=400) < z - 1) & ~is_shifted
+    data = pl.DataFrame({"a": a.astype(dtype), "e": (0.3 * a + is_shifted).astype(dtype), "z": z})
+    fit = bh.fit("y ~ a + z + e", data.with_columns(y=y), family="binomial")
+    assert fit.model.estimate.separated == is_shifted.sum()
+    assert np.isnan(fit.predict(data)["prediction"].to_numpy()).tolist() == is_shifted.tolist()

@@ -119,11 +119,18 @@ class LinearPredictor:
     def null_space(self) -> tuple[Matrix, Vector]:
         """Rows v, and a bound on each |x'v|, which a row x must keep to have a prediction.
 
-        The weights keep their noise: it cancels in x'v, unless some of it is set to zero.
+        Among nearly parallel columns the weights keep their noise, which cancels in x'v. A weight
+        too small to move any of these rows is set to zero, as a far row would multiply it.
         """
-        vectors = self.null_vectors(self.regressions)
-        vectors[:, 0] -= vectors @ self.shift
-        return vectors, ROW_SLACK * np.abs(vectors) @ (self.alias_tolerance * self.sizes)
+        rounding, r = self.alias_tolerance * self.sizes, self.information_root
+        least = ROW_SLACK / 10 * np.abs(self.null_vectors(self.regressions)) @ rounding
+        # The first column takes over a weight's share of the mean, which `shift` may be far from.
+        means = r[0] / r[0, 0] if self.kept[0] else 0 * r[0]
+        moves = np.abs(self.regressions) * column_lengths(r - np.outer(r[:, 0], means))
+        noise = np.where(moves <= least[:, None], self.regressions, 0.0)
+        vectors = self.null_vectors(self.regressions - noise)
+        vectors[:, 0] -= vectors @ self.shift + noise @ means
+        return vectors, ROW_SLACK * np.abs(vectors) @ rounding
 
     def estimable(self, contrasts: Matrix, precision: Vector | float = 0.0) -> Mask:
         """Whether each l'b is the same whichever of the aliased columns is left out.
