@@ -298,3 +298,14 @@ def test_a_penalty_does_not_shrink_the_mean_of_a_logged_response():
     found = bh.fit("log(y) ~ x", table, penalty="ridge", strength=1).predict(table)
     # A lognormal of variance 1.25, whose mean these rows fix to 1%.
     assert_allclose(found["original_prediction"].mean(), np.exp(1.25 / 2), rtol=0.03)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_heavy_tails_leave_no_quiet_rows_mean_below_its_median(seed):
+    """By Jensen's inequality, errors that average 0 cannot lower the mean."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=2000)
+    errors = (0.1 + x / 2) * rng.standard_t(3, 2000)
+    errors[x.argmax()] = 12
+    found = bh.ols("log(y) ~ x", pd.DataFrame({"x": x, "y": np.exp(x + errors)})).predict(CORNERS)
+    assert (found.original_prediction >= np.exp(found.prediction)).all()

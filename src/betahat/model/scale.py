@@ -1,7 +1,7 @@
 """A logged, rooted or linked response, brought back to its own units."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -77,8 +77,6 @@ class ResponseScale:
         the relative variance that matches two of their means: one in which precise rows count for
         more, and one over the population.
         """
-        from scipy.optimize import brentq
-
         shift, precisions = float(np.average(residuals, weights=weights)), weights / sizes**2
         centred = residuals - shift
         as_precisions = np.mean(precisions * centred**2) / np.exp(np.log(weights).mean())
@@ -100,10 +98,9 @@ class ResponseScale:
             return variance(slope, precisions * relative) - variance(slope, precisions)
 
         # At the steepest slope, a row of infinite precision has no variance left.
-        slope = steepest = max(variance(0.0, precisions), 0.0) / usual
-        if unexplained(steepest) < -1e-9 * steepest * usual:
-            is_flat = unexplained(0.0) <= 0
-            slope = 0.0 if is_flat else brentq(unexplained, 0, steepest, xtol=1e-14 * steepest)
+        steepest = max(variance(0.0, precisions), 0.0) / usual
+        steepest = _zero_below(steepest, lambda slope: variance(slope, precisions) - slope * usual)
+        slope = _zero_below(steepest, unexplained)
         # Each of the two means fixes the variance of some rows. The less certain one is taken.
         rises = [own * (terms - bool(base)) for own in (precisions, precisions * relative)]
         error = (
@@ -139,6 +136,15 @@ class ResponseScale:
         # error that reaches above 0 counts there.
         spread = np.sqrt(np.maximum(variances, 0.0))
         return np.where(fitted < 0, fitted + spread, np.hypot(fitted, spread))
+
+
+def _zero_below(end: float, falling: Callable[[float], float]) -> float:
+    """Where a falling function of a variance's slope is 0, kept between 0 and `end`."""
+    from scipy.optimize import brentq
+
+    if not falling(end) < -1e-12:
+        return end
+    return float(brentq(falling, 0, end, xtol=1e-14 * end)) if falling(0.0) > 0 else 0.0
 
 
 def mean_limits(link: Link, predictor: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
