@@ -99,3 +99,13 @@ def test_far_rows_of_another_column_are_neither_separated_nor_inestimable(seed, 
     fit = bh.fit("y ~ a + z + e", data.with_columns(y=y), family="binomial")
     assert fit.model.estimate.separated == is_shifted.sum()
     assert np.isnan(fit.predict(data)["prediction"].to_numpy()).tolist() == is_shifted.tolist()
+
+
+@pytest.mark.parametrize("unit", [1e-16, 1e6])
+@pytest.mark.parametrize(("terms", "seen", "origin", "dtype"), CURVES)
+def test_what_is_estimable_does_not_depend_on_the_weights_unit(unit, terms, seen, origin, dtype):
+    data = table(seen, origin, dtype).with_columns(w=unit * (1 + pl.col("g")))
+    a, t = np.repeat(list("abc"), 6), np.tile(np.arange(6), 3)
+    new = pl.DataFrame({"a": a, "t": t + origin + 0.5})
+    found = bh.ols(f"y ~ {terms}", data, weights="w").predict(new)["prediction"].to_numpy()
+    assert np.isnan(found).tolist() == ((a == "c") & ~np.isin(t, seen)).tolist()

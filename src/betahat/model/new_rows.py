@@ -126,6 +126,9 @@ class NewRows:
 
     def mark_inestimable(self, linear: LinearPredictor, flags: Flags) -> None:
         vectors, bounds = linear.null_space()
+        if self.matrix.intercept and not self.design.formula.random:
+            # The bounds are for weighted rows. The constant's size is the root of the mean weight.
+            bounds = bounds / linear.sizes[0]
         off = np.zeros((len(vectors), self.matrix.size), dtype=bool)
         for tile in self.matrix.tiles(outputs=len(vectors)):
             off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]
