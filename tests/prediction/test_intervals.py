@@ -309,3 +309,14 @@ def test_heavy_tails_leave_no_quiet_rows_mean_below_its_median(seed):
     errors[x.argmax()] = 12
     found = bh.ols("log(y) ~ x", pd.DataFrame({"x": x, "y": np.exp(x + errors)})).predict(CORNERS)
     assert (found.original_prediction >= np.exp(found.prediction)).all()
+
+
+@pytest.mark.parametrize(("spread", "terms"), [(lambda t: 1, []), (lambda t: 0.3 + t.z, [("z",)])])
+def test_survey_weights_that_follow_a_predictor_are_no_unequal_variance(spread, terms):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(size=(2000, 2)), columns=["x", "z"])
+    table = table.assign(w=np.exp(4 * table.x), y=table.x + spread(table) * rng.normal(size=2000))
+    asked = {"formula": "y ~ x + z", "data": table, "weights": "w", "vcov": "HC1"}
+    for result in (bh.ols(**asked).forecast(table), bh.validate(**asked)):
+        named = [note.about for note in result.notes if note.code == "unequal_variance"]
+        assert named == terms

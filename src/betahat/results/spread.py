@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import chdtri, ndtr, ndtri, stdtrit
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
@@ -27,8 +27,9 @@ from betahat.numerics.moments import Moments
 from betahat.numerics.projection import row_variances
 from betahat.passes.rows import Rows
 from betahat.passes.threads import steady_blas
-from betahat.results.checks.check import obstacle
+from betahat.results.checks.check import ALARM_LEVEL, obstacle
 from betahat.results.checks.heteroskedasticity import (
+    drivers,
     find_unequal_variance,
     solve_auxiliary,
     with_constant,
@@ -88,13 +89,12 @@ def learn_spread(
     if design.recipe.options.has_robust_errors and _are_surveyed(residuals, weights):
         weight = float(weights.mean())
         residuals *= np.sqrt(weight / weights)
-    if terms:
-        spread = _along_columns(design, estimate, values, residuals, terms)
-    elif weight:
+    spread = _along_columns(design, estimate, values, residuals, terms, weight) if terms else None
+    if spread is None:
+        if weight is None:
+            return None
         zeros, one = np.zeros(design.width), np.ones(1)
         spread = ErrorSpread(zeros, zeros, one, one, one / 2, one, ())
-    else:
-        return None
     own_units = response_scale(design.formula) and unequal_smearing(rows, design, estimate, spread)
     return replace(spread, smearing=own_units or (), weight=weight)
 
@@ -107,21 +107,31 @@ def _are_surveyed(residuals: Vector, weights: Vector) -> bool:
 
 
 def _along_columns(
-    design: Design, estimate: Estimate, values: Any, residuals: Vector, terms: Sequence[str]
-) -> ErrorSpread:
+    design: Design,
+    estimate: Estimate,
+    values: Any,
+    residuals: Vector,
+    terms: Sequence[str],
+    survey_weight: float | None,
+) -> ErrorSpread | None:
     joined = {code: np.concatenate(own, axis=-1) for code, own in values.items()}
     matrix = with_constant(design.assemble(joined, len(residuals)))
     with steady_blas(design.width):
         linear, slopes, index = _gamma_regression(design, matrix, residuals)
         leverage = np.minimum(row_variances(matrix, linear), 0.99)
     ratios = np.minimum(residuals / np.exp(index), _CAP)
+    own, first = slice(matrix.width - design.width, None), np.arange(1)
+    if survey_weight:
+        # The `terms` were found in weighted residuals, whose size may follow the weights alone.
+        if len(index) * index.var() <= chdtri(linear.rank - 1, ALARM_LEVEL / 2) * ratios.var():
+            return None
+        terms = drivers(design, linear.root[own], slopes[own])
     # The index is shrunk until it varies as much as it would without its noise.
     noise = ratios.var() * (linear.rank - 1) / max(1 - linear.rank / len(index), 0.01)
     trust = max(1 - noise / max(index.var() * len(index), 1e-300), 0.0) ** 0.5
     knots, logs = _curve(index, ratios)
     sizes = np.exp(index.mean() + trust * (logs - index.mean()))
     # The constant is taken into the knots, as the model's own columns may lack one.
-    own, first = slice(matrix.width - design.width, None), np.arange(1)
     at_first = design.assemble(joined, len(index)).take(first).times(slopes[own], linear.shift[own])
     constant, none = index[0] - at_first[0], np.zeros(0)
     spread = ErrorSpread(

@@ -36,7 +36,7 @@ from betahat.model.spread import spread_note
 from betahat.passes.rows import Rows
 from betahat.results.checks.check import RowSums, gather
 from betahat.results.checks.heteroskedasticity import VARIANCE_SUMS
-from betahat.results.spread import assumes_one_variance, unequal_terms
+from betahat.results.spread import assumes_one_variance, error_spread
 
 # The held-out rows that are divided by a column on request, and unasked by the first predictors.
 _MOST_ROWS, _SAMPLED_ROWS, _MOST_COLUMNS = 2_000_000, 20_000, 50
@@ -121,8 +121,8 @@ def evaluate(rows: Rows, scheme: Scheme, asked: ScoreOptions | None = None) -> E
     # These are about the errors of coefficients, which validation does not show.
     notes = [note for note in model.notes if note.code not in ("leverage_one", "too_few_clusters")]
     notes += [*held_out.notes(), *scheme_notes(rows, scheme)]
-    if asked.interval == "prediction" and (unequal := unequal_terms(model)):
-        notes.append(spread_note(unequal))
+    if asked.interval == "prediction" and (spread := error_spread(model)) and spread.terms:
+        notes.append(spread_note(spread.terms))
     return Evaluation(model, scheme, held_out, training, tuple(notes))
 
 

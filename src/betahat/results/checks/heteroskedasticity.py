@@ -138,7 +138,7 @@ def find_unequal_variance(model: Model) -> Check:
         return result("ok", passed(Text("checks.heteroskedasticity_ok"), p_value))
     if effect < MATERIAL:
         return result("ok", Text("checks.heteroskedasticity_slight", effect=effect))
-    terms = _drivers(model, root, effects)
+    terms = drivers(model.design, root, root[:, 1:] @ effects[1:])
     found = Text("checks.heteroskedasticity_found", terms=list(terms), effect=effect)
     return result("warning", found, terms=terms)
 
@@ -148,10 +148,10 @@ HETEROSKEDASTICITY = Diagnostic(
 )
 
 
-def _drivers(model: Model, root: Matrix, effects: Vector) -> tuple[str, ...]:
-    """The terms with the largest t values in the regression of the squares."""
+def drivers(design: Design, root: Matrix, slopes: Vector) -> tuple[str, ...]:
+    """The terms with the largest t values in a regression of the residuals' sizes."""
     reach = column_lengths(root.T)
-    t = np.abs(root[:, 1:] @ effects[1:]) / np.where(reach > 0, reach, np.inf)
-    sizes = {term.label: t[span].max(initial=0.0) for term, span in model.design.spans.items()}
+    t = np.abs(slopes) / np.where(reach > 0, reach, np.inf)
+    sizes = {term.label: t[span].max(initial=0.0) for term, span in design.spans.items()}
     ranked = sorted(sizes, key=lambda label: -sizes[label])[:3]
     return tuple(label for label in ranked if sizes[label] >= sizes[ranked[0]] / 2)
