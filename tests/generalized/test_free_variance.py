@@ -37,6 +37,16 @@ def test_prediction_intervals_cover_their_share(y, options):
     assert inside[EXPOSURE == 40].mean() == pytest.approx(0.95, abs=0.025)
 
 
+def test_weighted_amounts_have_the_intervals_of_the_quasi_family():
+    """The mean of so many gamma amounts, whose variance is their mean."""
+    y = np.random.default_rng(2).gamma(30 * MEAN * EXPOSURE) / EXPOSURE
+    fit = bh.fit("y ~ x", {**DATA, "y": y}, family="poisson", weights="exposure")
+    found = fit.predict({"x": [0.0, 0.0], "exposure": [1.0, 40.0]})
+    widths = (found["upper"] - found["lower"]).to_numpy()
+    # Normal quantiles, which whole counts follow to one in ten at the narrower of the two.
+    assert_allclose(widths, 2 * 1.96 * np.sqrt(30 * np.e / np.array([1, 40])), rtol=0.1)
+
+
 @pytest.mark.parametrize(("y", "options"), FREE[:3])
 def test_influence_is_that_of_the_quasi_family(y, options):
     fit = bh.fit(f"{y} ~ x", DATA, family="poisson", **options)

@@ -219,7 +219,9 @@ class GeneralizedEstimate(Estimate):
         mean = self.link.mean(predictor)
         own = self.family.variance(mean) * self.row_dispersion
         # A count's weight says how many such rows there are, and nothing about its variance.
-        variance = own / (1.0 if self.response.counts_weights else weights)
+        # But Pearson's dispersion of amounts is that of weight 1, unless robust errors scale them.
+        is_mean = self.response.has_amounts and not self.response.is_robust
+        variance = own / (weights if is_mean or not self.response.counts_weights else 1.0)
         variance = variance + variances * self.link.slope(predictor) ** 2
         # Student's quantile in place of the normal one allows for the estimated dispersion.
         critical = stdtrit(df, (1 - level) / 2) * np.array([[1.0], [-1.0]])
