@@ -72,3 +72,11 @@ def test_a_gross_count_does_not_hide_behind_the_dispersion_that_it_causes():
 def test_amounts_are_not_selected_by_a_likelihood_that_follows_their_unit(absorbed):
     with pytest.raises(bh.BetahatError, match=r'won is no count.*criterion="cv"'):
         bh.select(f"won ~ x + survey {absorbed}", DATA, family="poisson", vcov="HC1")
+
+
+@pytest.mark.parametrize("absorbed", ["", "| g"])
+def test_amounts_without_any_variance_can_be_saved_and_checked(absorbed, tmp_path):
+    fit = bh.fit(f"y ~ x {absorbed}", {**DATA, "y": np.full(N, 2.5)}, family="poisson")
+    fit.save(tmp_path / "model.json")
+    fit.check().to_dict()
+    assert_allclose(bh.load(tmp_path / "model.json").predict(DATA)["prediction"], 2.5, rtol=1e-9)

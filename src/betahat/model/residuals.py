@@ -163,7 +163,8 @@ def residual_statistics(model: Model) -> ResidualStatistics:
     if model.estimate.is_perfect:
         return ResidualStatistics()
     sums, n = residual_sums(chronological(model)), model.nobs
-    durbin_watson = sums.steps / float(sums.powers[2]) if rows_in_time(model) else math.nan
+    squares = float(sums.powers[2])
+    durbin_watson = sums.steps / squares if squares and rows_in_time(model) else math.nan
     skew, kurtosis = skew_and_kurtosis(sums.powers)
     if math.isnan(skew):
         return ResidualStatistics(durbin_watson=durbin_watson)

@@ -127,7 +127,7 @@ def obstacle(model: Model) -> Text | None:
     """Why this model's residuals cannot be examined, if they cannot."""
     if model.rows is None:
         return Text("checks.needs_data")
-    if model.estimate.is_perfect:
+    if model.estimate.is_perfect or model.estimate.row_dispersion == 0:
         return Text("checks.perfect_fit")
     return Text("checks.too_few_rows") if model.estimate.df_resid < 3 else None
 
