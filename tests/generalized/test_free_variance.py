@@ -37,6 +37,16 @@ def test_prediction_intervals_cover_their_share(y, options):
     assert inside[EXPOSURE == 40].mean() == pytest.approx(0.95, abs=0.025)
 
 
+def test_weighted_amounts_have_the_intervals_of_the_quasi_family():
+    """The mean of so many gamma amounts, whose variance is their mean."""
+    y = np.random.default_rng(2).gamma(30 * MEAN * EXPOSURE) / EXPOSURE
+    fit = bh.fit("y ~ x", {**DATA, "y": y}, family="poisson", weights="exposure")
+    found = fit.predict({"x": [0.0, 0.0], "exposure": [1.0, 40.0]})
+    widths = (found["upper"] - found["lower"]).to_numpy()
+    # Normal quantiles, which whole counts follow to one in ten at the narrower of the two.
+    assert_allclose(widths, 2 * 1.96 * np.sqrt(30 * np.e / np.array([1, 40])), rtol=0.1)
+
+
 @pytest.mark.parametrize(("y", "options"), FREE[:3])
 def test_influence_is_that_of_the_quasi_family(y, options):
     fit = bh.fit(f"{y} ~ x", DATA, family="poisson", **options)
@@ -62,3 +72,11 @@ def test_a_gross_count_does_not_hide_behind_the_dispersion_that_it_causes():
 def test_amounts_are_not_selected_by_a_likelihood_that_follows_their_unit(absorbed):
     with pytest.raises(bh.BetahatError, match=r'won is no count.*criterion="cv"'):
         bh.select(f"won ~ x + survey {absorbed}", DATA, family="poisson", vcov="HC1")
+
+
+@pytest.mark.parametrize("absorbed", ["", "| g"])
+def test_amounts_without_any_variance_can_be_saved_and_checked(absorbed, tmp_path):
+    fit = bh.fit(f"y ~ x {absorbed}", {**DATA, "y": np.full(N, 2.5)}, family="poisson")
+    fit.save(tmp_path / "model.json")
+    fit.check().to_dict()
+    assert_allclose(bh.load(tmp_path / "model.json").predict(DATA)["prediction"], 2.5, rtol=1e-9)
