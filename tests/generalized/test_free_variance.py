@@ -15,6 +15,7 @@ DATA = {
     "x": X,
     "g": np.arange(N) % 50,
     "exposure": EXPOSURE,
+    "copies": 1 + np.arange(N) % 7,
     "survey": CHANCE.uniform(500, 3000, N),
     "won": MEAN * CHANCE.gamma(2, 1e6, N),
     "tonnes": MEAN * CHANCE.gamma(2, 1e-3, N),
@@ -29,7 +30,10 @@ FREE = [
 ]
 
 
-@pytest.mark.parametrize(("y", "options"), [*FREE, ("rate", {"weights": "exposure"})])
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [*FREE, ("rate", {"weights": "exposure"}), ("visits", {}), ("visits", {"weights": "copies"})],
+)
 def test_prediction_intervals_cover_their_share(y, options):
     found = bh.fit(f"{y} ~ x", DATA, family="poisson", **options).predict(DATA)
     inside = (found["lower"].to_numpy() <= DATA[y]) & (DATA[y] <= found["upper"].to_numpy())

@@ -44,12 +44,16 @@ class Response:
     """For a yes or no: the other level, and then the event."""
     has_fractions: bool = False
     """Whether counts are not all whole, or rows without `trials` hold shares of successes."""
-    unit_weight: float = 1.0
-    """The weight that counts as one observation."""
+    mean_weight: float = 1.0
     has_rates: bool = True
     """Whether the fractions, if there are any, are counts divided by their weights."""
     is_robust: bool = False
     """Whether the errors are robust, and so take no variance from the family."""
+
+    @property
+    def unit_weight(self) -> float:
+        """The weight of one observation. Robust errors take each row for one, as the fit must."""
+        return self.mean_weight if self.is_robust and self.counts_weights else 1.0
 
     @property
     def has_fixed_variance(self) -> bool:
@@ -145,11 +149,8 @@ class Response:
         return options.weights if self.counts_weights and not options.has_robust_errors else None
 
     def scaled(self, design: Design, tally: Tally) -> Self:
-        """Robust errors take each row for one observation, and so must the likelihood."""
-        if not design.recipe.options.has_robust_errors:
-            return self
-        unit_weight = tally.weight / tally.used if self.counts_weights else 1.0
-        return replace(self, unit_weight=unit_weight, is_robust=True)
+        is_robust = design.recipe.options.has_robust_errors
+        return replace(self, mean_weight=tally.weight / tally.used, is_robust=is_robust)
 
     def refuse_population_weights(self, rows: Rows, design: Design, tally: Tally) -> None:
         column, total = self.inflating_weights(design), tally.weight
