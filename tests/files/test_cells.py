@@ -349,6 +349,19 @@ def test_lists_of_answers_are_no_decimals(column, separator):
         assert column(cells, separator, **settled).cells["x"][-2:] == [1.3, 2.4]
 
 
+def test_choices_in_brackets_are_not_taken_for_negative_amounts(column):
+    cells = ["(1)", "(2)", "(10)", "(2)"]
+    with pytest.raises(DataError, match=r"in brackets, as '\(1\)'.*x=text.*x=number"):
+        column(cells)
+    assert column(cells, read_as=["x=number"]).cells["x"] == [-1, -2, -10, -2]
+    assert column(cells, read_as=["x=text"]).cells["x"] == cells
+    for other, value in (("7", 7), ("(250)", -250)):
+        assert column([*cells, other]).cells["x"] == [-1, -2, -10, -2, value]
+    assert column(["(5%)", "(2%)", "(3%)"]).cells["x"] == [-5, -2, -3]
+    fit = bh.ols("y ~ x", {"y": [-1, 7, -3, 2], "x": ["(1)", "7", "(3)", "2"]})
+    assert fit.predict({"x": cells})["prediction"].to_list() == pytest.approx([-1, -2, -10, -2])
+
+
 def test_lists_of_answers_in_memory_are_no_decimals():
     with pytest.raises(DataError, match="several answers"):
         bh.ols("y ~ x", {"y": [3, 1, 4, 1], "x": ["1", "1,3", "2,4", "3"]})

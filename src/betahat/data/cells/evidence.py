@@ -86,6 +86,7 @@ class CellEvidence:
         cell = np.float32(cells[row]) if cells.dtype == pl.Float32 else cells[row]
         first = Example(str(cell).replace(".", decimal or "."), place(row))
         is_first = self.signs.setdefault("", first) is first
+        self.first.setdefault(Trait.QUANTITY, first)
         if cells.dtype.is_float():
             self.first.setdefault(Trait.COMMA if decimal == "," else Trait.POINT, first)
             self.first.setdefault(Trait.FRACTION, first)
@@ -229,6 +230,7 @@ class CellEvidence:
         self._see(Trait.POINT, cells.filter(point & ~comma), example)
         self._see(Trait.COMMA, cells.filter(comma & ~point), example)
         self._see(Trait.FRACTION, numbers, example, r"[.,]([0-9]{1,2}|[0-9]{4,})\b|\b0[.,]")
+        self._see(Trait.QUANTITY, numbers, example, "^[0-9]|[0-9]{3}|[^0-9()（）]")
         self._see_months(numbers, example)
         for trait, pattern in UNDER_EITHER_MARK.items():
             self._see(trait, either, example, pattern)

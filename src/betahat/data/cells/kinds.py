@@ -12,7 +12,7 @@ from betahat.data.cells import levels, periods
 from betahat.data.cells.conversion import Conversion, folded
 from betahat.data.cells.evidence import CellEvidence, Place
 from betahat.data.cells.marks import DASHES, CellOptions
-from betahat.data.cells.notation import Notation, Surroundings, about_unit, not_a_number
+from betahat.data.cells.notation import Notation, Surroundings, about_unit, cell_error, not_a_number
 from betahat.data.cells.series import Encoded, encode, levels_by_code, spelling, typed_column
 from betahat.data.cells.traits import Trait
 from betahat.data.cells.value_labels import ValueLabels
@@ -20,7 +20,7 @@ from betahat.data.cells.words import plain_words
 from betahat.data.options import Reading
 from betahat.errors import DataError
 from betahat.lazy import cached_property
-from betahat.messages import Text
+from betahat.messages import Mention, Text
 
 _MOST_LEVELS_WITH_A_UNIT = 31
 _MOST_FRACTIONS_WITH_A_UNIT = 5
@@ -224,6 +224,8 @@ class ColumnReader:
                     raise
             else:
                 self._refuse_dashes()
+                if kind is Kind.NUMBER and not (asked or as_levels):
+                    self._refuse_choices()
                 is_single = dtype in (pl.Float32, pl.Float16)
                 return replace(found, single_precision=is_single)
         if plain_words(self.levels, self.options):
@@ -286,6 +288,12 @@ class ColumnReader:
         are_counts = evidence.least in (1, 2) and Trait.FRACTION not in evidence.first
         if are_counts and counts["numbers"] > 2 and 10 * dashes >= counts["rows"] and not is_told:
             raise DataError(Text("cells.ambiguous_dash", column=self.name, count=dashes))
+
+    def _refuse_choices(self) -> None:
+        """An accountant's (1) and (2) are negative, but a questionnaire numbers its choices so."""
+        if self.evidence.counts["numbers"] > 2 and Trait.QUANTITY not in self.evidence.first:
+            ways = {kind: Mention("read_as", f"{self.name}={kind}") for kind in ("text", "number")}
+            raise cell_error("cells.choices", self.name, self.evidence.signs[""], **ways)
 
     def _refuse_measurements(self) -> None:
         """Measurements must not become a factor with a level each."""

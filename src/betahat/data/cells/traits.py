@@ -27,6 +27,8 @@ class Trait(Enum):
     UNDER_THOUSAND = auto()
     UNGROUPED = auto()
     CODE = auto()
+    QUANTITY = auto()
+    """A number that cannot be a questionnaire's choice, such as (2)."""
     SCALED = auto()
     NOT_MONTH = auto()
     """A number that cannot be a month in digits."""
