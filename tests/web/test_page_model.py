@@ -180,12 +180,16 @@ def test_saved_models_are_the_same_in_improve_and_in_export(bench, bikes_file):
     expect(table.locator("tr", has_text="ozone").first.locator("td").first).to_be_empty()
 
 
+def predict_file(bench, formula, path):
+    bench.open_demo(formula)
+    bench.step("predict")
+    bench.download(lambda: bench.page.set_input_files("#new-data", path))
+    expect(bench.page.locator("main")).to_contain_text("bikes-predicted.csv")
+
+
 def test_the_notes_of_a_predicted_file_go_with_their_reading(bench, bikes_file):
     page = bench.page
-    bench.open_demo("count ~ hour")
-    bench.step("predict")
-    bench.download(lambda: page.set_input_files("#new-data", bikes_file))
-    expect(page.locator("main")).to_contain_text("bikes-predicted.csv")
+    predict_file(bench, "count ~ hour", bikes_file)
     bench.step("data")
     bench.control("Read hour as").select_option("text")
     bench.step("predict")
@@ -195,10 +199,7 @@ def test_the_notes_of_a_predicted_file_go_with_their_reading(bench, bikes_file):
 
 def test_the_notes_of_a_predicted_file_go_with_their_model(bench, bikes_file):
     page = bench.page
-    bench.open_demo("count ~ ozone")
-    bench.step("predict")
-    bench.download(lambda: page.set_input_files("#new-data", bikes_file))
-    expect(page.locator("main")).to_contain_text("bikes-predicted.csv")
+    predict_file(bench, "count ~ ozone", bikes_file)
     bench.step("model")
     bench.type_formula("count ~ wind")
     bench.step("predict")

@@ -180,11 +180,7 @@ def _centered(recipe: Recipe, variables: Sequence[Variable]) -> dict[Variable, V
     formula, codes = recipe.formula, {v.code for v in plain}
     held = replace(formula, terms=(*formula.terms, *formula.instruments, *formula.absorbed))
     if found := lacking_margin(held, codes):
-        variable, term = found
-        rest = ":".join(v.text for v in term.variables if v != variable)
-        lacking = rest or Text("fitting.an_intercept")
-        text = Text("moderation.cannot_center", name=variable.text, lacking=lacking)
-        raise OptionError(text, "center")
+        raise OptionError(Text("moderation.cannot_center", **found), "center")
     return {v: replace(v, text=f"center({v.text})") for v in plain}
 
 

@@ -110,6 +110,7 @@ def _column(column: ColumnDescription) -> Json:
         "gaps": column.gaps,
         "distinct": column.distinct,
         "is_count": _may_be_count(column),
+        "has_times": _has_times(column),
         "range": _range(column),
         "bars": [{"count": n, "label": Text("web.bar", of=of, count=n)} for of, n in _bars(column)],
     }
@@ -135,6 +136,14 @@ def _may_be_count(column: ColumnDescription) -> bool:
         return False
     has_room = (column.distinct or 0) <= found.max - found.min + 1
     return 0 <= found.min < _SMALL_COUNT and has_room and _seems_whole(found)
+
+
+def _has_times(column: ColumnDescription) -> bool:
+    """Whether dates have times of day: an end is not at midnight, or they outnumber the days."""
+    if column.kind is not Kind.DATE or (found := column.distribution) is None:
+        return False
+    days = found.max - found.min + 1
+    return bool(found.min % 1 or found.max % 1 or (column.distinct or column.count or 0) > days)
 
 
 def _seems_whole(found: Distribution) -> bool:

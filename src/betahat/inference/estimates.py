@@ -14,7 +14,6 @@ from betahat.messages import Text
 from betahat.model.covariance import NO_VARIANCE, critical_value
 from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model, once
-from betahat.model.scale import mean_limits
 from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Mask, Matrix, Vector
 
@@ -162,7 +161,7 @@ def mean_responses(model: Model, rows: Matrix) -> Estimates:
     found = combinations(model, rows - origin)
     errors = np.hypot(found.std_error, error)
     found = Estimates.of(found.estimate + value, errors, found.df, model.options.level)
-    low, high = mean_limits(link, found.estimate, found.conf_low, found.conf_high)
+    low, high = link.interval(found.estimate, found.conf_low, found.conf_high)
     return replace(
         found,
         estimate=link.mean(found.estimate),

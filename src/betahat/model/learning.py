@@ -20,7 +20,7 @@ from betahat.design.labelled import as_level
 from betahat.design.levels import count_codes, in_order, label
 from betahat.design.recipe import Recipe
 from betahat.errors import DataError, FormulaError, Note, OptionError
-from betahat.formula import Call, Expression, Formula, Name, Term, Variable
+from betahat.formula import Call, Expression, Formula, Name, Variable
 from betahat.formula.functions import LEARNED, function_of, unwrapped
 from betahat.formula.transforms import Learner, divisor, knot_probabilities
 from betahat.messages import Text, some
@@ -219,8 +219,8 @@ def _reference(factor: Call, recipe: Recipe) -> str:
     return level.removesuffix("년") if column.unit == "years" else level
 
 
-def lacking_margin(formula: Formula, codes: Collection[str]) -> tuple[Variable, Term] | None:
-    """A variable among `codes` whose centring would change the fit, and the term that is to blame.
+def lacking_margin(formula: Formula, codes: Collection[str]) -> dict[str, Any] | None:
+    """The `name` of one of `codes` whose centring would change the fit, and the `lacking` term.
 
     Centring x adds a multiple of each of its terms without x, so the model must hold those.
     """
@@ -230,13 +230,11 @@ def lacking_margin(formula: Formula, codes: Collection[str]) -> tuple[Variable, 
     for term in formula.terms:
         for variable in term.variables:
             if variable.code in codes and term.codes - {variable.code} not in present:
-                return variable, term
+                rest = ":".join(v.text for v in term.variables if v != variable)
+                return {"name": variable.text, "lacking": rest or Text("fitting.an_intercept")}
     return None
 
 
 def require_centring_harmless(recipe: Recipe) -> None:
     if found := lacking_margin(recipe.formula, {v.code for v in recipe.numerics}):
-        variable, term = found
-        rest = ":".join(v.text for v in term.variables if v != variable)
-        lacking = rest or Text("fitting.an_intercept")
-        raise OptionError(Text("fitting.cannot_centre", name=variable.text, lacking=lacking))
+        raise OptionError(Text("fitting.cannot_centre", **found))

@@ -17,6 +17,10 @@ class Link:
     def mean(self, predictor: Vector) -> Vector:
         return predictor
 
+    def interval(self, predictor: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
+        """That of the mean, from that of its linear predictor."""
+        return self.mean(low), self.mean(high)
+
     def slope(self, predictor: Vector) -> Vector:
         """The derivative of `mean`."""
         return np.ones_like(predictor)

@@ -22,8 +22,8 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.model.horizon import ForecastErrors, time_of
 from betahat.model.model import Model, once
 from betahat.model.new_rows import Causes, Flags, NewRows
-from betahat.model.residuals import smearing
-from betahat.model.scale import Smearing, mean_limits, measured, response_scale
+from betahat.model.scale import measured, response_scale
+from betahat.model.smearing import row_smearing, smearing
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Mask, Values, Vector
 from betahat.numerics.matrix import BlockMatrix
@@ -149,7 +149,7 @@ class Predictor:
             lower, upper = self._limits(limits, weights, rows.matrix, means, days)
         else:
             margin = critical_value(df, self.level) * np.sqrt(np.maximum(variances, 0))
-            lower, upper = mean_limits(link, predictor, predictor - margin, predictor + margin)
+            lower, upper = link.interval(predictor, predictor - margin, predictor + margin)
         found = means, lower, upper
         original = self._in_own_units(found, rows.matrix, weights, variances)
         if self.never_negative:
@@ -189,9 +189,8 @@ class Predictor:
         """The prediction and its limits. `variances` are those of the linear predictor."""
         if (scale := response_scale(self.design.formula)) is None:
             return []
-        smearing = Smearing(*(self.spread or self).smearing)
-        sizes = self.spread.row_sizes(matrix) if self.spread else 1.0
-        added = smearing.added(sizes, np.where(np.isnan(weights), self.mean_weight, weights))
+        weights = np.where(np.isnan(weights), self.mean_weight, weights)
+        smearing, added = row_smearing(self.smearing, self.spread, matrix, weights)
         # The residuals lack what is unknown of a row's random effects.
         mean = scale.mean(
             found[0], smearing, added + variances if self.design.formula.random else added

@@ -2,26 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
 
-from betahat.design.design import Design
-from betahat.design.frame import Frame
-from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
-from betahat.model.new_rows import NewRows
-from betahat.model.scale import Smearing, response_scale
-from betahat.model.spread import ErrorSpread
+from betahat.model.scale import response_scale
 from betahat.model.statistics import Statistics, shown
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Vector
 from betahat.passes.chronology import in_time_order
 from betahat.passes.rows import Rows
-
-# So many rows fix the smearing of a logarithm to about a thousandth of its variance.
-_MOST_SMEARED = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -102,60 +93,6 @@ def _sorted(model: Model) -> Model | None:
     """Not the model itself, which would then keep itself and its table alive."""
     rows = rows_in_time(model)
     return None if rows is None or rows is model.rows else replace(model, rows=rows)
-
-
-@once
-def smearing(model: Model) -> tuple[float, ...]:
-    """The `Smearing` of a logged or rooted response. An `ErrorSpread` has its own."""
-    if (scale := response_scale(model.formula)) is None:
-        return ()
-    if is_pooled(model.design, model.estimate):
-        return scale.pooled(residual_sums(model).smears / model.nobs, model.estimate.df_resid)
-    return unequal_smearing(model.training_rows, model.design, model.estimate)
-
-
-def is_pooled(design: Design, estimate: Estimate) -> bool:
-    """Whether the residuals' plain means give the smearing."""
-    is_shrunk = design.formula.random or math.isnan(estimate.dispersion)
-    return design.recipe.options.weights is None and not is_shrunk
-
-
-def unequal_smearing(
-    rows: Rows, design: Design, estimate: Estimate, spread: ErrorSpread | None = None
-) -> Smearing:
-    """From the `rows` that gave this estimate, whose response is logged or rooted."""
-    scale = response_scale(design.formula)
-    assert scale
-    found = rows.reduce(partial(_smeared, design, estimate, spread))
-    means, residuals, weights, sizes = np.hstack(found)
-    squares = np.dot(weights, residuals**2)
-    if squares and design.formula.random:
-        # The groups' effects take up a part of each error, up to half of it in groups of two.
-        residuals *= np.sqrt(estimate.dispersion * len(residuals) / squares)
-    elif squares and math.isnan(estimate.dispersion):
-        # Under a penalty the residuals covary with the fitted values. That share of the response's
-        # variance is in neither, and raises its mean all the same.
-        shared = np.dot(weights * residuals, means - np.average(means, weights=weights))
-        residuals *= np.sqrt(max(1 + 2 * shared / squares, 1))
-    return scale.unequal(residuals, weights, sizes)
-
-
-def _smeared(
-    design: Design, estimate: Estimate, spread: ErrorSpread | None, frame: Frame
-) -> list[Matrix]:
-    new = NewRows(design, frame.keeping(frame.sampled(_MOST_SMEARED / estimate.nobs)))
-    if not new.frame.size:
-        return []
-    means = estimate.link.mean(estimate.predictor(design, new.frame, new.matrix))
-    residuals, weights = (
-        estimate.rows(design, new.frame).response - means,
-        design.weights(new.frame),
-    )
-    sizes = spread.row_sizes(new.matrix) if spread else 1.0
-    columns = means, residuals, 1.0 if weights is None else weights, sizes
-    found = np.array(np.broadcast_arrays(*columns))
-    # A row that the fit set aside, such as one alone in its level, has no mean.
-    return [found[:, ~np.isnan(means)]]
 
 
 @once

@@ -177,8 +177,10 @@ def _orthonormal(
     for q, residuals in orthonormal_rows(block, rows.estimate.linear):
         own = slice(start, start + len(residuals))
         leverage, blind = _leverages(rows, own, q, residuals)
-        leverage = exact_at_one(leverage + absorbed[own], rows.estimate.linear)
-        yield q, inflated(residuals, leverage, power), blind
+        if power:
+            leverage = exact_at_one(leverage + absorbed[own], rows.estimate.linear)
+            residuals = inflated(residuals, leverage, power)
+        yield q, residuals, blind
         start = own.stop
 
 

@@ -1,4 +1,4 @@
-"""A logged, rooted or linked response, brought back to its own units."""
+"""A logged or rooted response, brought back to its own units."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 
 from betahat.formula import Call, Chain, Constant, Formula, Name
 from betahat.formula.functions import unwrapped
-from betahat.model.link import Link
 from betahat.numerics.arrays import Vector
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
@@ -32,10 +31,6 @@ class Smearing(NamedTuple):
     """1 where the weights are precisions, and 0 where they are a survey's."""
     error: float = 0.0
     """The standard error of the logarithm of a row's variance."""
-
-    def added(self, sizes: Vector | float, weights: Vector | float) -> Vector | float:
-        """By how much each row's variance exceeds the usual one."""
-        return self.slope * (sizes**2 / weights**self.power - self.usual)
 
 
 @dataclass(frozen=True)
@@ -108,10 +103,9 @@ class ResponseScale:
         )
         return Smearing(shift, variance(slope, precisions), slope, usual, power, error)
 
-    def mean(self, fitted: Vector, smearing: Sequence[Any], added: Vector | float = 0.0) -> Vector:
+    def mean(self, fitted: Vector, smearing: Smearing, added: Vector | float = 0.0) -> Vector:
         """In the original units, for rows whose variance is so much above the usual one."""
-        shift, usual, *_ = smearing
-        return self.invert(self._raised(fitted + shift, usual + added))
+        return self.invert(self._raised(fitted + smearing.shift, smearing.variance + added))
 
     def limits(
         self, found: Sequence[Vector], smearing: Smearing, added: Vector | float, critical: float
@@ -145,15 +139,6 @@ def _zero_below(end: float, falling: Callable[[float], float]) -> float:
     if not falling(end) < -1e-12:
         return end
     return float(brentq(falling, 0, end, xtol=1e-14 * end)) if falling(0.0) > 0 else 0.0
-
-
-def mean_limits(link: Link, predictor: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
-    """The interval of the mean, from that of its linear predictor."""
-    if link.name != "inverse":
-        return link.mean(low), link.mean(high)
-    # The mean grows without bound as its inverse nears 0, so an interval that passes 0 has no end.
-    lower = np.where((predictor < 0) & (high >= 0), -np.inf, link.mean(high))
-    return lower, np.where((predictor > 0) & (low <= 0), np.inf, link.mean(low))
 
 
 def response_scale(formula: Formula) -> ResponseScale | None:

@@ -23,7 +23,8 @@ from betahat.model.estimator import Estimator
 from betahat.model.horizon import ForecastErrors, forecast_errors
 from betahat.model.model import Model
 from betahat.model.predictor import never_negative, ranges
-from betahat.model.residuals import ResidualStatistics, residual_statistics, smearing
+from betahat.model.residuals import ResidualStatistics, residual_statistics
+from betahat.model.smearing import smearing
 from betahat.model.spread import ErrorSpread
 from betahat.model.strict_json import plain
 from betahat.numerics.summaries import Range

@@ -17,8 +17,8 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.model.estimate import Estimate
 from betahat.model.model import Model, once
-from betahat.model.residuals import unequal_smearing
 from betahat.model.scale import response_scale
+from betahat.model.smearing import unequal_smearing
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Vector
 from betahat.numerics.linear import LinearPredictor

@@ -30,7 +30,7 @@ from betahat.model.estimator import Estimator
 from betahat.model.fitting import fit_rows
 from betahat.model.model import Model
 from betahat.model.new_rows import NewRows
-from betahat.model.residuals import smearing
+from betahat.model.smearing import smearing
 from betahat.passes.rows import Rows
 from betahat.passes.threads import blas
 

@@ -22,9 +22,9 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.model.learning import learn
 from betahat.model.model import Model
 from betahat.model.new_rows import Causes, Flags, NewRows
-from betahat.model.residuals import is_pooled, unequal_smearing
 from betahat.model.sandwich import estimate_covariance
-from betahat.model.scale import ResponseScale, Smearing, response_scale
+from betahat.model.scale import ResponseScale, response_scale
+from betahat.model.smearing import is_pooled, row_smearing, unequal_smearing
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Mask, Vector
 from betahat.passes.rows import Rows
@@ -136,10 +136,9 @@ class SplitFit:
         if smearing is None or (scale := response_scale(self.design.formula)) is None:
             return None
         actual = np.asarray(rows.frame.numbers(scale.column), dtype=float)
-        own = Smearing(*(self.spread.smearing if self.spread else smearing))
-        sizes = self.spread.row_sizes(rows.matrix) if self.spread else 1.0
-        weights = self.design.weights(rows.frame)
-        added = own.added(sizes, 1.0 if weights is None else weights)
+        given = self.design.weights(rows.frame)
+        weights = 1.0 if given is None else given
+        own, added = row_smearing(smearing, self.spread, rows.matrix, weights)
         if self.design.formula.random:
             classical = Covariance("classical", self.estimate.df)
             added = added + self.estimate.predictor_variances(classical, rows)

@@ -12,7 +12,13 @@ from betahat.data.cells import levels, periods
 from betahat.data.cells.conversion import Conversion, folded
 from betahat.data.cells.evidence import CellEvidence, Place
 from betahat.data.cells.marks import DASHES, CellOptions
-from betahat.data.cells.notation import Notation, Surroundings, about_unit, cell_error, not_a_number
+from betahat.data.cells.notation import (
+    Notation,
+    Surroundings,
+    about_unit,
+    not_a_number,
+    text_or_number,
+)
 from betahat.data.cells.series import Encoded, encode, levels_by_code, spelling, typed_column
 from betahat.data.cells.traits import Trait
 from betahat.data.cells.value_labels import ValueLabels
@@ -20,7 +26,7 @@ from betahat.data.cells.words import plain_words
 from betahat.data.options import Reading
 from betahat.errors import DataError
 from betahat.lazy import cached_property
-from betahat.messages import Mention, Text
+from betahat.messages import Text
 
 _MOST_LEVELS_WITH_A_UNIT = 31
 _MOST_FRACTIONS_WITH_A_UNIT = 5
@@ -292,8 +298,7 @@ class ColumnReader:
     def _refuse_choices(self) -> None:
         """An accountant's (1) and (2) are negative, but a questionnaire numbers its choices so."""
         if self.evidence.counts["numbers"] > 2 and Trait.QUANTITY not in self.evidence.first:
-            ways = {kind: Mention("read_as", f"{self.name}={kind}") for kind in ("text", "number")}
-            raise cell_error("cells.choices", self.name, self.evidence.signs[""], **ways)
+            raise text_or_number("cells.choices", self.name, self.evidence.signs[""])
 
     def _refuse_measurements(self) -> None:
         """Measurements must not become a factor with a level each."""

@@ -121,8 +121,7 @@ class Notation:
             raise cell_error("reading.mixed_decimals", self.name, comma, other=point.cell)
         is_settled = learned == "," or self.options.kind
         if comma and not is_settled and around.are_answers(self.evidence.with_comma):
-            ways = {kind: Mention("read_as", f"{self.name}={kind}") for kind in ("text", "number")}
-            raise cell_error("cells.lists_answers", self.name, comma, **ways)
+            raise text_or_number("cells.lists_answers", self.name, comma)
         if point or comma:
             return "." if point else ","
         if len(around.decimals) == 1:
@@ -180,6 +179,12 @@ def not_a_number(name: str, stray: Example) -> DataError:
 def about_unit(key: str, name: str, measured: pl.Series) -> Text:
     strip = Mention("strip", measured.str.extract(WITH_UNIT)[0])
     return about_cell(key, name, Example(measured[0]), strip=strip)
+
+
+def text_or_number(key: str, name: str, example: Example) -> DataError:
+    """The refusal of a column that may be either, with the option that settles it each way."""
+    ways = {kind: Mention("read_as", f"{name}={kind}") for kind in ("text", "number")}
+    return cell_error(key, name, example, **ways)
 
 
 def cell_error(key: str, name: str, example: Example, **values: object) -> DataError:

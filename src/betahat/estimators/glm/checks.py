@@ -236,7 +236,7 @@ _FEW = _diagnostic("few_events", check_events, _EVENTS)
 _LINK = _diagnostic("nonlinearity", check_link, *NONLINEARITY.sums)
 
 
-def has_fixed_variance(model: Model) -> bool:
+def can_test_overdispersion(model: Model) -> bool:
     """Whether the test of overdispersion applies, which needs whole counts."""
     response = estimate_of(model).response
     is_whole = response.family == "binomial" or not response.has_fractions
@@ -252,7 +252,7 @@ def _listed(model: Model) -> list[Diagnostic]:
         has_distribution = False
     applies = {
         _SEPARATION: bool(estimate.separated),
-        OVERDISPERSION: has_fixed_variance(model),
+        OVERDISPERSION: can_test_overdispersion(model),
         _VARIANCE: estimate.family.has_dispersion or family == "negbin",
         _EXCESS_ZEROS: has_distribution and family in ("poisson", "negbin"),
         _DISTRIBUTION: has_distribution and family in ("negbin", "gamma", "gaussian"),
@@ -265,7 +265,7 @@ def _listed(model: Model) -> list[Diagnostic]:
 
 @summary_findings.override(Generalized)
 def _findings(model: Model) -> Iterator[Note]:
-    if has_fixed_variance(model) and not obstacle(model):
+    if can_test_overdispersion(model) and not obstacle(model):
         gather(model, [*summary_sums(model), _EXCESS])
         if (found := check_overdispersion(model)).warns:
             yield Note("overdispersion", found.sentences)

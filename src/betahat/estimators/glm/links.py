@@ -48,6 +48,11 @@ class Inverse(Identity):
     def mean(self, predictor: Vector) -> Vector:
         return 1 / predictor
 
+    def interval(self, predictor: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
+        """The mean grows without bound near 0, so an interval that passes 0 has no end."""
+        lower = np.where((predictor < 0) & (high >= 0), -np.inf, self.mean(high))
+        return lower, np.where((predictor > 0) & (low <= 0), np.inf, self.mean(low))
+
     def slope(self, predictor: Vector) -> Vector:
         return -1 / predictor**2
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from betahat.errors import Note
-from betahat.estimators.glm.checks import OVERDISPERSION, has_fixed_variance
+from betahat.estimators.glm.checks import OVERDISPERSION, can_test_overdispersion
 from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.estimators.panel.instrument_tests import instrument_tests
 from betahat.estimators.panel.reports import anderson_rubin_text
@@ -100,12 +100,16 @@ def check_counts(model: Model) -> Check:
 
 @diagnostics.override(PanelPoisson)
 def _listed_for_counts(model: Model) -> list[Diagnostic]:
-    own = [replace(OVERDISPERSION, judge=check_counts)] * has_fixed_variance(model)
+    own = [replace(OVERDISPERSION, judge=check_counts)] * can_test_overdispersion(model)
     return [*own, *_with_skipped(model, NONLINEARITY)]
 
 
 @summary_findings.override(PanelPoisson)
 def _found_for_counts(model: Model) -> Iterator[Note]:
-    if has_fixed_variance(model) and not obstacle(model) and (found := check_counts(model)).warns:
+    if (
+        can_test_overdispersion(model)
+        and not obstacle(model)
+        and (found := check_counts(model)).warns
+    ):
         yield Note("overdispersion", found.sentences)
     yield from summary_findings.default(model)

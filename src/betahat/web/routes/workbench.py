@@ -119,21 +119,9 @@ async def get_overview(call: OfDataset) -> Response:
 
     def work() -> Any:
         opened = call.open()
-        description = opened.call(bh.describe)
-        found = overview(description, opened.source, opened.file)
-        for column, described in zip(found["columns"], description.table.columns, strict=True):
-            column["has_times"] = _has_times(described)
-        return spoken(found, call.language)
+        return spoken(overview(opened.call(bh.describe), opened.source, opened.file), call.language)
 
     return await call.answer(work)
-
-
-def _has_times(column: Any) -> bool:
-    """Whether dates have times of day: an end is not at midnight, or they outnumber the days."""
-    if column.kind != "date" or (found := column.distribution) is None:
-        return False
-    days = found.max - found.min + 1
-    return bool(found.min % 1 or found.max % 1 or (column.distinct or column.count) > days)
 
 
 @router.post("/datasets/{id}/cells")

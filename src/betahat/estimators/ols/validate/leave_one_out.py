@@ -18,8 +18,9 @@ from betahat.model.estimate import Estimate
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model
 from betahat.model.new_rows import Flags, NewRows
-from betahat.model.residuals import residual_sums, smearing
+from betahat.model.residuals import residual_sums
 from betahat.model.scale import ResponseScale, response_scale
+from betahat.model.smearing import smearing
 from betahat.numerics.arrays import Mask, Matrix, Vector
 
 # Dividing by 1 - leverage loses digits. A row for which it is less than this is really left out.
