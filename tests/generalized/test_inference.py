@@ -171,13 +171,13 @@ def test_a_ratio_for_a_very_large_unit_shows_its_digits(table, style, tmp_path):
 
 def test_count_intervals_are_the_quantiles_at_any_mean():
     x = np.linspace(-3, 6, 400)
-    fit = bh.fit(
-        "y ~ x", {"x": x, "y": np.random.default_rng(0).poisson(np.exp(x))}, family="poisson"
-    )
+    y = np.random.default_rng(0).poisson(np.exp(x))
+    fit = bh.fit("y ~ x", {"x": x, "y": y}, family="poisson")
     found, means = fit.predict({"x": x}), fit.predict({"x": x}, interval="confidence")
     mean = found["prediction"].to_numpy()
     error = np.log(means["upper"].to_numpy() / mean) / stats.norm.ppf(0.975) * mean
-    truth = stats.nbinom(mean**2 / error**2, mean / (mean + error**2))
+    variance = mean * max(np.sum((y - mean) ** 2 / mean) / 398, 1) + error**2
+    truth = stats.nbinom(mean**2 / (variance - mean), mean / variance)
     assert_allclose([found["lower"], found["upper"]], truth.interval(0.95))
 
 

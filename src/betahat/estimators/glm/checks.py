@@ -11,7 +11,7 @@ from scipy.special import chdtrc, gammaincc, ndtr, ndtri
 
 from betahat.errors import Note
 from betahat.estimators.glm import Generalized
-from betahat.estimators.glm.estimate import MATERIAL_DISPERSION, estimate_of
+from betahat.estimators.glm.estimate import estimate_of
 from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.messages import Text, some_rows
 from betahat.model.model import Model
@@ -33,6 +33,8 @@ from betahat.results.checks.checkup import diagnostics
 from betahat.results.checks.findings import summary_findings, summary_sums
 from betahat.results.checks.nonlinearity import NONLINEARITY, check_nonlinearity
 
+# A variance this many times the family's makes the errors about a tenth too small.
+_MATERIAL_DISPERSION = 1.2
 _FEW_EVENTS, _AMPLE_EVENTS = 5, 10
 _FEW_OUTLIERS = 5
 
@@ -70,7 +72,7 @@ def check_overdispersion(model: Model) -> Check:
     result = partial(Check, statistic=ratio, p_value=p_value, effect=ratio)
     if p_value >= ALARM_LEVEL:
         return result("ok", passed(Text("glm.overdispersion_ok", ratio=ratio), p_value))
-    if ratio < MATERIAL_DISPERSION:
+    if ratio < _MATERIAL_DISPERSION:
         return result("ok", Text("glm.overdispersion_slight", ratio=ratio))
     if has_robust_errors(model):
         return result("ok", Text("glm.overdispersion_allowed", ratio=ratio))

@@ -7,7 +7,7 @@ from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import chdtrc, gammaincinv, nbdtrik, ndtr, stdtrit
+from scipy.special import gammaincinv, nbdtrik, ndtr, stdtrit
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
@@ -26,9 +26,6 @@ from betahat.model.statistics import Statistics
 from betahat.numerics.arrays import Mask, Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.numerics.solution import Solution
-
-# A variance this many times the family's makes the errors about a tenth too small.
-MATERIAL_DISPERSION = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +124,20 @@ class GeneralizedEstimate(Estimate):
 
     @property
     def row_dispersion(self) -> float:
-        """That of the quasi family, where nothing holds the rows to the family's own variance."""
+        """Under classical errors, counts are judged by the family's own variance, as in R."""
+        is_free = self.response.is_robust or self.response.has_amounts
+        return self._observed_dispersion if is_free else self.dispersion
+
+    @property
+    def _observed_dispersion(self) -> float:
+        """That of the quasi family. Counts are never taken to vary less than their own says."""
         response = self.response
         if response.has_amounts:
             return self._pearson_dispersion
-        is_free = response.is_robust and response.has_fixed_variance
-        return max(self._pearson_dispersion, 1.0) if is_free else self.dispersion
+        if not response.has_fixed_variance:
+            return self.dispersion
+        copies = response.mean_weight / response.unit_weight if response.counts_weights else 1.0
+        return max(self._pearson_dispersion / copies, 1.0)
 
     @property
     def _pearson_dispersion(self) -> float:
@@ -219,8 +224,11 @@ class GeneralizedEstimate(Estimate):
         self, predictor: Vector, variances: Vector, weights: Vector | float, df: float, level: float
     ) -> tuple[Vector, Vector]:
         """Quantiles of the distribution that has a new value's variance plus that of its mean."""
-        mean = self.link.mean(predictor)
-        variance = self.family.variance(mean) * self._new_row_dispersion(weights)
+        mean, response = self.link.mean(predictor), self.response
+        # A count's weight says how many such rows there are, and nothing about its variance.
+        if response.counts_weights and (response.is_robust or not response.has_amounts):
+            weights = 1.0
+        variance = self.family.variance(mean) * self._observed_dispersion / weights
         variance = variance + variances * self.link.slope(predictor) ** 2
         # Student's quantile in place of the normal one allows for the estimated dispersion.
         critical = stdtrit(df, (1 - level) / 2) * np.array([[1.0], [-1.0]])
@@ -236,17 +244,6 @@ class GeneralizedEstimate(Estimate):
             else:
                 ends = mean + critical * np.sqrt(variance)
         return ends[0], ends[1]
-
-    def _new_row_dispersion(self, weights: Vector | float) -> Vector | float:
-        """Counts that clearly vary more than Poisson's take Pearson's, under any errors."""
-        response, dispersion = self.response, self.row_dispersion
-        # A count's weight says how many such rows there are, and nothing about its variance.
-        is_count = response.counts_weights and (response.is_robust or not response.has_amounts)
-        if response.family == "poisson" and not (response.is_robust or response.has_amounts):
-            ratio = self._pearson_dispersion / (response.mean_weight if is_count else 1.0)
-            is_clear = chdtrc(self.df_resid, self.df_resid * ratio) < 0.01
-            dispersion = ratio if is_clear and ratio >= MATERIAL_DISPERSION else 1.0
-        return dispersion if is_count else dispersion / weights
 
 
 def _count_quantiles(levels: Matrix, size: Vector, share: Vector) -> Matrix:
