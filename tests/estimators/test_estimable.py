@@ -109,3 +109,20 @@ def test_what_is_estimable_does_not_depend_on_the_weights_unit(unit, terms, seen
     new = pl.DataFrame({"a": a, "t": t + origin + 0.5})
     found = bh.ols(f"y ~ {terms}", data, weights="w").predict(new)["prediction"].to_numpy()
     assert np.isnan(found).tolist() == ((a == "c") & ~np.isin(t, seen)).tolist()
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+@pytest.mark.parametrize("model", ["least squares", "poisson", "mixed"])
+@pytest.mark.parametrize("terms", ["t * a", "0 + a + t + t:a"])
+def test_nor_does_it_in_other_models_or_for_held_out_rows(unit, model, terms):
+    tail, options = MODELS[model]
+    options = options and {**options, "vcov": "HC1"}
+    data = table([2], 2015).with_columns(w=unit * (1 + pl.col("g")))
+    fit = bh.fit(f"y ~ {terms} {tail}", data, weights="w", **options)
+    a, t = np.repeat(list("abc"), 6), np.tile(np.arange(6), 3)
+    found = fit.predict(pl.DataFrame({"a": a, "t": t + 2015.5, "g": 1}))["prediction"]
+    assert np.isnan(found.to_numpy()).tolist() == ((a == "c") & (t != 2)).tolist()
+    # Only this row gives its group a slope, so it alone has no prediction when it is held out.
+    data = pl.concat([data, data.filter(a="c")[:1].with_columns(t=2019.5)])
+    held = bh.validate(f"y ~ {terms} {tail}", data, weights="w", folds=3, **options)
+    assert held.to_dict()["n_unpredicted"] == 1

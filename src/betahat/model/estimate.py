@@ -42,6 +42,9 @@ class Estimate(ABC):
     has_normal_errors: ClassVar[bool] = True
     """Whether the residuals should be normal, so that their shape belongs in the summary."""
 
+    is_shrunk: ClassVar[bool] = False
+    """Whether random effects or a penalty shrink it, so that its residuals are not its errors."""
+
     leading_notes: ClassVar[tuple[str, ...]] = ()
     """The codes of notes that must be read before the table of coefficients."""
 
@@ -101,7 +104,7 @@ class Estimate(ABC):
     def flag(self, new: "NewRows", flags: "Flags") -> None:
         """Mark the new rows whose predictor these coefficients do not determine."""
         if self.linear.rank < new.design.width:
-            new.mark_inestimable(self.linear, flags)
+            new.mark_inestimable(self, flags)
 
     def separated_means(self, matrix: BlockMatrix, mean: Vector | float) -> Vector | None:
         """What held-out rows are scored against if they are like the separated ones; else NaN.
@@ -129,6 +132,10 @@ class Estimate(ABC):
         spread = np.sqrt(np.maximum(variances + self.dispersion / weights, 0))
         margin = -stdtrit(df, (1 - level) / 2) * spread
         return predictor - margin, predictor + margin
+
+    def error_squares(self, residuals: Vector, weights: Vector, means: Vector) -> float:
+        """The weighted sum of the squared errors by which these rows' `means` are smeared."""
+        return float(np.dot(weights, residuals**2))
 
     def unit_deviance(self, actual: Vector, predicted: Vector | float) -> Vector | None:
         """The loss of each held-out row at weight 1; `None` where that is the squared error."""

@@ -14,7 +14,6 @@ from betahat.formula import Variable
 from betahat.model.estimate import Estimate
 from betahat.model.notes import level_name
 from betahat.numerics.arrays import Indices, Mask, Values, Vector
-from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
 
 # From the mildest to the worst. From `inestimable` on, a row has no prediction.
@@ -73,10 +72,11 @@ class Flags:
 class NewRows:
     """A level that the design lacks is negative in `values`, and the reference in `matrix`."""
 
-    def __init__(self, design: Design, frame: Frame) -> None:
+    def __init__(self, design: Design, frame: Frame, mean_weight: float | None = None) -> None:
+        """`mean_weight` is that of the training rows. Held-out rows show it themselves."""
         if frame.fills != design.learned.fills:
             frame = Frame(frame.block, frame.offset, frame.rows, design.learned.fills)
-        self.design, self.frame = design, frame
+        self.design, self.frame, self.mean_weight = design, frame, mean_weight
         with np.errstate(all="ignore"):
             self.values = values = design.values(frame, strict=False)
             known = {code: np.maximum(values[code], 0) for code in design.learned.levels}
@@ -124,11 +124,15 @@ class NewRows:
         lacking: Mask = value < 0 if is_factor else ~np.isfinite(np.atleast_2d(value)).all(axis=0)
         return lacking
 
-    def mark_inestimable(self, linear: LinearPredictor, flags: Flags) -> None:
+    def mark_inestimable(self, estimate: Estimate, flags: Flags) -> None:
+        linear = estimate.linear
         vectors, bounds = linear.null_space()
-        if self.matrix.intercept and not self.design.formula.random:
-            # The bounds are for weighted rows. The constant's size is the root of the mean weight.
+        # The bounds are for weighted rows. The constant's size is the root of the mean weight.
+        if self.matrix.intercept and not estimate.is_shrunk:
             bounds = bounds / linear.sizes[0]
+        elif (name := self.design.recipe.options.weights) and self.frame.size:
+            mean_weight = self.mean_weight or self.frame.numbers(name).mean()
+            bounds = bounds * np.sqrt(estimate.unit_weight / mean_weight)
         off = np.zeros((len(vectors), self.matrix.size), dtype=bool)
         for tile in self.matrix.tiles(outputs=len(vectors)):
             off[:, tile.rows] = np.abs(tile.times(vectors)) > bounds[:, None]

@@ -114,7 +114,7 @@ class Predictor:
                 flags.mark(empty, "imputed", name)
             else:
                 flags.mark(empty, "missing", name, "missing")
-        rows = NewRows(design, frame)
+        rows = NewRows(design, frame, self.mean_weight)
         predictor = rows.predictor(estimate, flags)
         for name, broken in undefined.items():
             # An imputed value must not stand in for log(0).

@@ -1,6 +1,5 @@
 """The smearing of a fit whose response is logged or rooted, and what it gives each row."""
 
-import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -35,8 +34,7 @@ def smearing(model: Model) -> tuple[float, ...]:
 
 def is_pooled(design: Design, estimate: Estimate) -> bool:
     """Whether the residuals' plain means give the smearing."""
-    is_shrunk = design.formula.random or math.isnan(estimate.dispersion)
-    return design.recipe.options.weights is None and not is_shrunk
+    return design.recipe.options.weights is None and not estimate.is_shrunk
 
 
 def unequal_smearing(
@@ -47,15 +45,8 @@ def unequal_smearing(
     assert scale
     found = rows.reduce(partial(_smeared, design, estimate, spread))
     means, residuals, weights, sizes = np.hstack(found)
-    squares = np.dot(weights, residuals**2)
-    if squares and design.formula.random:
-        # The groups' effects take up a part of each error, up to half of it in groups of two.
-        residuals *= np.sqrt(estimate.dispersion * len(residuals) / squares)
-    elif squares and math.isnan(estimate.dispersion):
-        # Under a penalty the residuals covary with the fitted values. That share of the response's
-        # variance is in neither, and raises its mean all the same.
-        shared = np.dot(weights * residuals, means - np.average(means, weights=weights))
-        residuals *= np.sqrt(max(1 + 2 * shared / squares, 1))
+    if squares := np.dot(weights, residuals**2):
+        residuals *= np.sqrt(estimate.error_squares(residuals, weights, means) / squares)
     return scale.unequal(residuals, weights, sizes)
 
 

@@ -63,6 +63,8 @@ class MixedEstimate(Estimate):
     residual_squares: float
     noise: float
 
+    is_shrunk = True
+
     @classmethod
     def restored(cls, state: Mapping[str, Any], design: Design, nobs: int) -> Self:
         linear = Solution.restored(state, design.alias_tolerance, nobs)
@@ -206,6 +208,10 @@ class MixedEstimate(Estimate):
                     directions -= leaning[:, own[rows]] * column
             variances[rows] += np.square(directions).sum(axis=0)
         return variances
+
+    def error_squares(self, residuals: Vector, weights: Vector, means: Vector) -> float:
+        """The groups' effects take up a part of each error, up to half of it in groups of two."""
+        return self.dispersion * len(residuals)
 
     def flag(self, new: NewRows, flags: Flags) -> None:
         super().flag(new, flags)

@@ -166,6 +166,12 @@ class PenalizedEstimate(GeneralizedEstimate):
     def dispersion(self) -> float:
         return math.nan
 
+    def error_squares(self, residuals: Vector, weights: Vector, means: Vector) -> float:
+        """The variance that the residuals share with the shrunken means raises the mean too."""
+        shared = np.dot(weights * residuals, means - np.average(means, weights=weights))
+        return super().error_squares(residuals, weights, means) + 2 * max(float(shared), 0.0)
+
+    is_shrunk = True
     has_scores = has_distribution = has_prediction_interval = False
     variance_parameters = 0
 
