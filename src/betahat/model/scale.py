@@ -65,18 +65,14 @@ class ResponseScale:
         return Smearing(0.0, 2 * np.log(means[0]) / _LOG_BASES[self.function] ** 2, error=error)
 
     @np.errstate(all="ignore")
-    def unequal(self, residuals: Vector, weights: Vector, sizes: Vector) -> Smearing:
+    def unequal(self, residuals: Vector, weights: Vector, sizes: Vector, power: int) -> Smearing:
         """Duan's estimate where rows differ in their weights or in the `sizes` of their errors.
 
-        The weights are precisions if that makes the residuals likelier. The variance is a line in
-        the relative variance that matches two of their means: one in which precise rows count for
-        more, and one over the population.
+        The variance is a line in the relative variance that matches two of the residuals' means:
+        one in which precise rows count for more, and one over the population.
         """
         shift, precisions = float(np.average(residuals, weights=weights)), weights / sizes**2
-        centred = residuals - shift
-        as_precisions = np.mean(precisions * centred**2) / np.exp(np.log(weights).mean())
-        power = float(as_precisions <= np.mean((centred / sizes) ** 2) * (1 + 1e-9))
-        relative = sizes**2 / weights**power
+        centred, relative = residuals - shift, sizes**2 / weights**power
         usual = float(np.average(relative, weights=precisions))
         base = _LOG_BASES.get(self.function)
         # The term of first order averages 0, and would only add its noise to the slope.

@@ -13,7 +13,7 @@ from betahat.model.model import Model, once
 from betahat.model.new_rows import NewRows
 from betahat.model.residuals import residual_sums
 from betahat.model.scale import Smearing, response_scale
-from betahat.model.spread import ErrorSpread
+from betahat.model.spread import ErrorSpread, are_surveyed
 from betahat.numerics.arrays import Matrix, Vector
 from betahat.numerics.matrix import BlockMatrix
 from betahat.passes.rows import Rows
@@ -47,7 +47,8 @@ def unequal_smearing(
     means, residuals, weights, sizes = np.hstack(found)
     if squares := np.dot(weights, residuals**2):
         residuals *= np.sqrt(estimate.error_squares(residuals, weights, means) / squares)
-    return scale.unequal(residuals, weights, sizes)
+    is_survey = are_surveyed(residuals * np.sqrt(weights) / sizes, weights)
+    return scale.unequal(residuals, weights, sizes, power=0 if is_survey else 1)
 
 
 def _smeared(

@@ -11,6 +11,9 @@ from betahat.messages import Text
 from betahat.numerics.arrays import Vector
 from betahat.numerics.matrix import BlockMatrix
 
+# True precisions are taken for survey weights at most once in 20 fits, and far less as they spread.
+_LOG_ODDS = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class ErrorSpread:
@@ -51,6 +54,14 @@ class ErrorSpread:
         sizes = self.size_at(matrix.times(self.slopes, self.shift))
         found: Vector = (self.weight or weights) / (factor * sizes) ** 2
         return found
+
+
+@np.errstate(all="ignore")
+def are_surveyed(residuals: Vector, weights: Vector) -> bool:
+    """Whether one variance for all rows makes these weighted residuals far likelier."""
+    squares = residuals**2
+    gain = np.log(squares.mean() / np.mean(squares / weights)) - np.log(weights).mean()
+    return bool(len(squares) * gain / 2 > _LOG_ODDS)
 
 
 def spread_note(terms: Sequence[str]) -> Note:

@@ -19,7 +19,7 @@ from betahat.model.estimate import Estimate
 from betahat.model.model import Model, once
 from betahat.model.scale import response_scale
 from betahat.model.smearing import unequal_smearing
-from betahat.model.spread import ErrorSpread
+from betahat.model.spread import ErrorSpread, are_surveyed
 from betahat.numerics.arrays import Vector
 from betahat.numerics.linear import LinearPredictor
 from betahat.numerics.matrix import BlockMatrix
@@ -38,8 +38,6 @@ from betahat.results.checks.heteroskedasticity import (
 # So many rows fix the coverage of a 95% interval to 0.15 points.
 _MOST_ROWS, _ROWS_PER_COLUMN = 20_000, 30
 _STEPS = 4
-# True precisions are taken for survey weights at most once in 20 fits, and far less as they spread.
-_LOG_ODDS = 3.0
 # No residual counts for more than this many times its expected size.
 _CAP = 5.0
 _MOST_KNOTS, _ROWS_PER_KNOT = 15, 40
@@ -86,7 +84,7 @@ def learn_spread(
     if len(residuals) < 3 or not residuals.any():
         return None
     weight = None
-    if design.recipe.options.has_robust_errors and _are_surveyed(residuals, weights):
+    if design.recipe.options.has_robust_errors and are_surveyed(residuals, weights):
         weight = float(weights.mean())
         residuals *= np.sqrt(weight / weights)
     spread = _along_columns(design, estimate, values, residuals, terms, weight) if terms else None
@@ -97,13 +95,6 @@ def learn_spread(
         spread = ErrorSpread(zeros, zeros, one, one, one / 2, one, ())
     own_units = response_scale(design.formula) and unequal_smearing(rows, design, estimate, spread)
     return replace(spread, smearing=own_units or (), weight=weight)
-
-
-def _are_surveyed(residuals: Vector, weights: Vector) -> bool:
-    """Whether one variance for all rows makes these weighted residuals far likelier."""
-    squares = residuals**2
-    gain = np.log(squares.mean() / np.mean(squares / weights)) - np.log(weights).mean()
-    return bool(len(squares) * gain / 2 > _LOG_ODDS)
 
 
 def _along_columns(
