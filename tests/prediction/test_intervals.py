@@ -320,3 +320,36 @@ def test_survey_weights_that_follow_a_predictor_are_no_unequal_variance(spread, 
     for result in (bh.ols(**asked).forecast(table), bh.validate(**asked)):
         named = [note.about for note in result.notes if note.code == "unequal_variance"]
         assert named == terms
+
+
+def test_the_interval_of_a_smeared_mean_allows_for_the_error_of_the_rows_size():
+    std, new, hits = (lambda t: 0.2 + t.x), pd.DataFrame({"x": [0.5, 0.95]}), 0
+    truth = np.exp(new.x + std(new) ** 2 / 2)
+    for seed in range(150):
+        found = bh.ols("log(y) ~ x", logged(seed, 2000, std)).predict(new, "confidence")
+        hits += truth.between(found.original_lower, found.original_upper)
+    # 142.5 are expected, with a standard deviation of 2.7.
+    assert hits.min() >= 137
+
+
+@pytest.mark.parametrize(
+    ("case", "named"),
+    [("precision weights", []), ("survey weights", [("w",)]), ("unequal", [("x",)])],
+)
+def test_a_smeared_means_interval_says_when_classical_errors_fail_it(case, named):
+    weights, std = VARIANCES[case]
+    for vcov, expected in (("classical", named), ("HC3", [])):
+        fit = bh.ols("log(y) ~ x", logged(0, 1000, std), weights=weights, vcov=vcov)
+        notes = fit.forecast(CORNERS, interval="confidence").notes
+        assert [note.about for note in notes if note.code == "unreliable_errors"] == expected
+
+
+@pytest.mark.parametrize("interval", ["prediction", "classical", "confidence"])
+@pytest.mark.parametrize(
+    ("case", "flag"), [("precision weights", "extrapolation"), ("survey weights", None)]
+)
+def test_a_mean_that_follows_a_weight_below_all_others_is_flagged(case, flag, interval, tmp_path):
+    fit = bh.ols("log(y) ~ x", logged(0, 500, VARIANCES[case][1]), weights="w")
+    new = {"x": [0.5] * 4, "w": [0.01, 1, 1000, None]}
+    for each in (fit, bh.load(fit.save(tmp_path / "model.json"))):
+        assert each.predict(new, interval)["flag"].to_list() == [flag, None, None, None]

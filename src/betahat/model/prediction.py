@@ -87,6 +87,8 @@ class Predictions:
         predictor = self.predictor
         if predictor.spread and predictor.spread.terms and predictor.interval == "prediction":
             yield spread_note(predictor.spread.terms)
+        if terms := predictor.unequal_along:
+            yield Note("unreliable_errors", Text("predict.mean_errors", terms=list(terms)), terms)
         if (time := predictor.time) and self.causes["forecast", time]:
             text = Text(
                 "predict.forecast", last=spelling(predictor.last_date, self.columns[time].kind)

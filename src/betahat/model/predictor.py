@@ -22,7 +22,7 @@ from betahat.model.fitted_rows import FittedRows
 from betahat.model.horizon import ForecastErrors, time_of
 from betahat.model.model import Model, once
 from betahat.model.new_rows import Causes, Flags, NewRows
-from betahat.model.scale import measured, response_scale
+from betahat.model.scale import Smearing, measured, response_scale
 from betahat.model.smearing import row_smearing, smearing
 from betahat.model.spread import ErrorSpread
 from betahat.numerics.arrays import Mask, Values, Vector
@@ -151,7 +151,7 @@ class Predictor:
             margin = critical_value(df, self.level) * np.sqrt(np.maximum(variances, 0))
             lower, upper = link.interval(predictor, predictor - margin, predictor + margin)
         found = means, lower, upper
-        original = self._in_own_units(found, rows.matrix, weights, variances)
+        original = self._in_own_units(found, rows.matrix, weights, variances, flags)
         if self.never_negative:
             is_negative = (original or found)[0] < -1e-9 * abs(estimate.linear.offset)
             flags.mark(is_negative, "below_zero", measured(design.formula), "below_zero")
@@ -185,12 +185,16 @@ class Predictor:
         matrix: BlockMatrix,
         weights: Vector | float,
         variances: Vector,
+        flags: Flags,
     ) -> list[Vector]:
         """The prediction and its limits. `variances` are those of the linear predictor."""
         if (scale := response_scale(self.design.formula)) is None:
             return []
         weights = np.where(np.isnan(weights), self.mean_weight, weights)
         smearing, added = row_smearing(self.smearing, self.spread, matrix, weights)
+        if name := self.design.recipe.options.weights:
+            is_light = (weights < smearing.lightest * (1 - 1e-9)) & flags.usable
+            flags.mark(is_light, "extrapolation", name, "extrapolation")
         # The residuals lack what is unknown of a row's random effects.
         mean = scale.mean(
             found[0], smearing, added + variances if self.design.formula.random else added
@@ -199,6 +203,17 @@ class Predictor:
             return [mean, *map(scale.invert, found[1:])]
         critical = critical_value(np.inf, self.level)
         return [mean, *scale.limits(found, smearing, added, critical)]
+
+    @property
+    def unequal_along(self) -> tuple[str, ...]:
+        """What a smeared mean's variance changes with, although its classical errors deny that."""
+        is_classical = self.covariance.kind == "classical" and self.estimate.has_scores
+        if not (self.smearing and self.interval == "confidence" and is_classical):
+            return ()
+        own, weights = Smearing(*self.smearing), self.design.recipe.options.weights
+        # A file of version 1 has no error, and never judged its weights.
+        surveyed = [weights] if weights and own.error and not own.power else []
+        return *(self.spread.terms if self.spread else ()), *surveyed
 
     def _weights(self, frame: Frame, usable: Mask, flags: Flags) -> Vector | float:
         name = self.design.recipe.options.weights

@@ -29,8 +29,10 @@ class Smearing(NamedTuple):
     usual: float = 1.0
     power: float = 0.0
     """1 where the weights are precisions, and 0 where they are a survey's."""
-    error: float = 0.0
+    error: Any = 0.0
     """The standard error of the logarithm of a row's variance."""
+    lightest: float = 0.0
+    """The least weight that the residuals have shown, if the variance follows the weights."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ class ResponseScale:
         error = (
             max(float(np.nan_to_num(own.std() / own.mean())) for own in rises) / len(terms) ** 0.5
         )
-        return Smearing(shift, variance(slope, precisions), slope, usual, power, error)
+        lightest = float(weights.min()) * bool(slope * power)
+        return Smearing(shift, variance(slope, precisions), slope, usual, power, error, lightest)
 
     def mean(self, fitted: Vector, smearing: Smearing, added: Vector | float = 0.0) -> Vector:
         """In the original units, for rows whose variance is so much above the usual one."""

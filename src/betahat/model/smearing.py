@@ -62,7 +62,7 @@ def _smeared(
         estimate.rows(design, new.frame).response - means,
         design.weights(new.frame),
     )
-    sizes = spread.row_sizes(new.matrix) if spread else 1.0
+    sizes = spread.row_sizes(new.matrix)[0] if spread else 1.0
     columns = means, residuals, 1.0 if weights is None else weights, sizes
     found = np.array(np.broadcast_arrays(*columns))
     # A row that the fit set aside, such as one alone in its level, has no mean.
@@ -74,5 +74,6 @@ def row_smearing(
 ) -> tuple[Smearing, Vector | float]:
     """The spread's smearing or else the fit's `own`, and each row's variance above the usual."""
     found = Smearing(*(spread.smearing if spread else own))
-    sizes = spread.row_sizes(matrix) if spread else 1.0
+    sizes, errors = spread.row_sizes(matrix) if spread else (1.0, 0.0)
+    found = found._replace(error=np.hypot(found.error, 2 * errors))
     return found, found.slope * (sizes**2 / weights**found.power - found.usual)

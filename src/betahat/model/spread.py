@@ -24,6 +24,8 @@ class ErrorSpread:
     knots: Vector
     sizes: Vector
     """The mean absolute error at each of the index's `knots`, in units of sigma."""
+    errors: Vector
+    """The standard error of the logarithm of each of the `sizes`."""
     levels: Vector
     factors: Vector
     """At each of the `levels`, the quantile of |error| / size over that of Student's t."""
@@ -42,10 +44,10 @@ class ErrorSpread:
         return found
 
     @np.errstate(all="ignore")
-    def row_sizes(self, matrix: BlockMatrix) -> Vector:
-        """For the smearing. It grows with exp(size²), so sizes are not continued past the knots."""
-        found: Vector = np.interp(matrix.times(self.slopes, self.shift), self.knots, self.sizes)
-        return found
+    def row_sizes(self, matrix: BlockMatrix) -> tuple[Vector, Vector]:
+        """With their `errors`. The smearing grows with exp(size²), so they end at the knots."""
+        index = matrix.times(self.slopes, self.shift)
+        return np.interp(index, self.knots, self.sizes), np.interp(index, self.knots, self.errors)
 
     @np.errstate(all="ignore")
     def precisions(self, matrix: BlockMatrix, weights: Vector | float, level: float) -> Vector:

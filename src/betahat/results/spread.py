@@ -92,7 +92,7 @@ def learn_spread(
         if weight is None:
             return None
         zeros, one = np.zeros(design.width), np.ones(1)
-        spread = ErrorSpread(zeros, zeros, one, one, one / 2, one, ())
+        spread = ErrorSpread(zeros, zeros, one, one, 0 * one, one / 2, one, ())
     own_units = response_scale(design.formula) and unequal_smearing(rows, design, estimate, spread)
     return replace(spread, smearing=own_units or (), weight=weight)
 
@@ -120,13 +120,13 @@ def _along_columns(
     # The index is shrunk until it varies as much as it would without its noise.
     noise = ratios.var() * (linear.rank - 1) / max(1 - linear.rank / len(index), 0.01)
     trust = max(1 - noise / max(index.var() * len(index), 1e-300), 0.0) ** 0.5
-    knots, logs = _curve(index, ratios)
+    knots, logs, errors = _curve(index, ratios, leverage)
     sizes = np.exp(index.mean() + trust * (logs - index.mean()))
     # The constant is taken into the knots, as the model's own columns may lack one.
     at_first = design.assemble(joined, len(index)).take(first).times(slopes[own], linear.shift[own])
     constant, none = index[0] - at_first[0], np.zeros(0)
     spread = ErrorSpread(
-        slopes[own], linear.shift[own], knots - constant, sizes, none, none, (*terms,)
+        slopes[own], linear.shift[own], knots - constant, sizes, errors, none, none, (*terms,)
     )
     without_row = index - (ratios - 1) * leverage / (1 - leverage)
     scaled = residuals / spread.size_at(without_row - constant)
@@ -164,10 +164,11 @@ def _gamma_regression(
     return linear, slopes, index
 
 
-def _curve(index: Vector, ratios: Vector) -> tuple[Vector, Vector]:
+def _curve(index: Vector, ratios: Vector, leverage: Vector) -> tuple[Vector, Vector, Vector]:
     """Knots of the index with the log of the mean residual at each, which few rows move little.
 
-    The knots are the means of bands that hold fewer rows towards the ends.
+    The knots are the means of bands that hold fewer rows towards the ends. The logs' standard
+    errors come last: the index has one, and so has the band's correction of it.
     """
     count = min(max(len(index) // (2 * _ROWS_PER_KNOT), 4), _MOST_KNOTS)
     reach = -ndtri(max(min(_ROWS_PER_KNOT / len(index), 0.15), 0.005))
@@ -176,4 +177,5 @@ def _curve(index: Vector, ratios: Vector) -> tuple[Vector, Vector]:
     rows = np.bincount(bands)
     knots, means = np.bincount(bands, index) / rows, np.bincount(bands, ratios * np.exp(index))
     weight = rows / (rows + _ROWS_PER_KNOT)
-    return knots, knots + weight * np.log(np.maximum(means / rows / np.exp(knots), 1 / _CAP))
+    logs = knots + weight * np.log(np.maximum(means / rows / np.exp(knots), 1 / _CAP))
+    return knots, logs, ratios.std() * np.sqrt((np.bincount(bands, leverage) + weight) / rows)
