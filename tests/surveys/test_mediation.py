@@ -349,3 +349,16 @@ def test_an_effect_without_a_standard_error_is_not_called_insignificant():
 def test_a_path_through_rows_that_are_fitted_exactly_gets_no_bootstrap(rows, roles):
     with pytest.raises(bh.BetahatError, match="too few rows or clusters"):
         bh.mediate("y ~ age", with_rare_level(rows), mediator="m1", **roles)
+
+
+def test_a_date_beyond_the_data_is_told_with_the_first_and_last_date():
+    days = np.datetime64("2020-01-01") + np.arange(len(DATA)) % 31
+    found = bh.moderate("y ~ x * day", DATA.with_columns(day=days), at="2023-01-01")
+    (note,) = [note for note in found.notes if note.code == "extrapolation"]
+    assert "from 2020-01-01 to 2020-01-31" in note.message
+
+
+@pytest.mark.parametrize(("moderator", "path"), [("I(x > 0)", "a"), ("I(m1 > 0)", "b")])
+def test_a_moderator_that_moves_with_the_cause_or_a_mediator_is_refused(moderator, path):
+    with pytest.raises(bh.BetahatError, match="also depends on the term I"):
+        bh.mediate("y ~ age", DATA, cause="x", mediator="m1", moderator=moderator, moderates=path)

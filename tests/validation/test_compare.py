@@ -159,3 +159,8 @@ def test_the_unit_of_the_response_changes_no_verdict(unit, options):
         assert scaled["verdict"] == plain["verdict"]
         error = scaled["rmse_change_std_error"] / unit
         assert error == pytest.approx(plain["rmse_change_std_error"], rel=1e-9)
+
+
+def test_instrumented_models_have_no_change_in_r_squared(data):
+    table = data.assign(z=data.b + data.w)
+    assert second(["y ~ 1 | b ~ z", "y ~ a | b ~ z"], table)["r_squared_change"] is None

@@ -1,7 +1,7 @@
 """Estimates of coefficients and of their linear combinations, with errors, tests and intervals."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,12 +10,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import lapack, solve_triangular
 from scipy.special import chdtrc, fdtrc, stdtr
 
+from betahat.formula import Term
 from betahat.messages import Text
 from betahat.model.covariance import NO_VARIANCE, critical_value
 from betahat.model.estimator import overridable, unavailable
 from betahat.model.model import Model, once
 from betahat.model.statistics import Statistics
-from betahat.numerics.arrays import Mask, Matrix, Vector
+from betahat.model.strict_json import records
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +126,11 @@ def coefficient_columns(model: Model) -> dict[str, Vector]:
     return columns
 
 
+def coefficient_records(model: Model, **more: Vector) -> list[dict[str, Any]]:
+    """That table as JSON, with any `more` columns."""
+    return records({"term": model.design.names, **coefficient_columns(model), **more})
+
+
 @overridable("effect_sizes")
 def standardized_columns(model: Model) -> Mapping[str, Vector]:
     """Each coefficient's `beta` and `vif`, if the model has them. The intercept's are NaN."""
@@ -133,6 +140,16 @@ def standardized_columns(model: Model) -> Mapping[str, Vector]:
 @once
 def statistics(model: Model) -> Statistics:
     return model.estimate.statistics(model)
+
+
+def unit_rows(model: Model, places: Sequence[int] | Indices) -> Matrix:
+    """The contrasts that pick out these coefficients."""
+    return np.asarray(np.equal.outer(places, np.arange(model.design.width)), dtype=float)
+
+
+def term_rows(model: Model, *terms: Term) -> Matrix:
+    """Those that pick out the coefficients of these terms."""
+    return unit_rows(model, [j for j, c in enumerate(model.design.coefficients) if c.term in terms])
 
 
 def combinations(model: Model, contrasts: Matrix, precision: Vector | float = 0.0) -> Estimates:

@@ -15,7 +15,7 @@ from betahat.design.kinds import column_of
 from betahat.design.periods import first_day
 from betahat.formula import Term
 from betahat.formula.functions import is_indicator
-from betahat.inference.estimates import FTest, wald
+from betahat.inference.estimates import FTest, has_errors, unit_rows, wald
 from betahat.model.model import Model
 from betahat.numerics.arrays import Indices, Vector
 
@@ -40,9 +40,9 @@ class EventStudy:
     def earlier(self, model: Model) -> FTest | None:
         """The test that all periods before the reference have no effect, if there are any."""
         columns = self.columns[self.times < self.reference]
-        if not len(columns) or np.isnan(model.estimate.dispersion):
+        if not len(columns) or not has_errors(model):
             return None
-        return wald(model, np.eye(model.design.width)[columns])
+        return wald(model, unit_rows(model, columns))
 
     def content(self, model: Model) -> dict[str, Any]:
         test = self.earlier(model)

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from betahat import progress
-from betahat.data.blocks import Kind
-from betahat.design.levels import label
 from betahat.errors import Note, OptionError
 from betahat.formula import Term, Variable
 from betahat.inference.anova import untested_note
@@ -19,11 +17,14 @@ from betahat.inference.scenarios import Input
 from betahat.inference.settings import (
     Names,
     Setting,
+    as_shown,
     find_inputs,
     find_variable,
     name_of,
+    range_notes,
     read_at,
     setting,
+    short,
     unknown_predictor,
 )
 from betahat.messages import Text, some
@@ -68,7 +69,7 @@ class Adjusted:
     def levels(self) -> list[list[str]]:
         """Each row's compared values, as text."""
         rows = range(len(self.estimates.estimate))
-        return [[_short(values[row]) for values in self.compared.values()] for row in rows]
+        return [[short(values[row]) for values in self.compared.values()] for row in rows]
 
 
 def adjusted_means(model: Model, term: Names, by: Names = None, at: Any = None) -> Adjusted:
@@ -120,7 +121,7 @@ def simple_slopes(model: Model, term: str, by: Names = None, at: Any = None) -> 
     found = _adjusted(grid, subject, layout, slopes, estimates, [column], terms)
     held = dict(found.held)
     if column not in layout.settings and _is_curved(grid, column):
-        held[column] = _shown(grid, column, grid.summary(column)[1].mean)
+        held[column] = as_shown(grid, column, grid.summary(column)[1].mean)
     is_scaled = variable is not None and variable.code in model.design.learned.scales
     return replace(found, held=held, is_standardized=is_scaled)
 
@@ -215,12 +216,12 @@ def _adjusted(
     free = [source for source in inputs if source not in given + focus]
     numbers = [s for s in free if isinstance(s, str) and not grid.is_two_valued(s)]
     held: dict[str, float | str] = {each.name: each.shown[0] for each in layout.fixed}
-    held |= {column: _shown(grid, column, grid.summary(column)[1].mean) for column in numbers}
+    held |= {column: as_shown(grid, column, grid.summary(column)[1].mean) for column in numbers}
     family = math.prod(len(each.values) for each in layout.compared)
     count = layout.size * (family - 1) // 2
     pairs = _pairs(model, found, family if count <= MAX_PAIRS else 1)
-    notes = _estimate_notes(model, subject, layout, estimates) + _range_notes(grid, layout)
-    notes += grid.derived_notes(focus)
+    notes = _estimate_notes(model, subject, layout, estimates)
+    notes += [*range_notes(grid, *layout.all), *grid.derived_notes(focus)]
     if model.formula.offsets:
         notes.append(Note("per_exposure", Text("marginal.per_exposure")))
     if count > MAX_PAIRS:
@@ -268,7 +269,7 @@ def _estimate_notes(model: Model, subject: str, layout: _Layout, found: Estimate
 
     def names(rows: Values) -> tuple[str, ...]:
         return tuple(
-            " & ".join(f"{name} = {_short(v[row])}" for name, v in shown.items()) or subject
+            " & ".join(f"{name} = {short(v[row])}" for name, v in shown.items()) or subject
             for row in np.flatnonzero(rows)
         )
 
@@ -279,18 +280,6 @@ def _estimate_notes(model: Model, subject: str, layout: _Layout, found: Estimate
         )
     if untested := names(np.isnan(found.std_error) & ~missing):
         notes += untested_note(model, untested)
-    return notes
-
-
-def _range_notes(grid: Grid, layout: _Layout) -> list[Note]:
-    notes = []
-    for each in layout.all:
-        if isinstance(column := each.source, str):
-            ends, _ = grid.summary(column)
-            if each.values.min() < ends.low or each.values.max() > ends.high:
-                low, high = (_short(_shown(grid, column, end)) for end in (ends.low, ends.high))
-                text = Text("inference.outside", name=column, low=low, high=high)
-                notes.append(Note("extrapolation", text, (column,)))
     return notes
 
 
@@ -321,12 +310,3 @@ def _partners(grid: Grid, focus: Sequence[Input]) -> list[Input]:
     groups = [grid.inputs(term) for term in grid.design.formula.terms]
     shared = (source for group in groups if any(f in group for f in focus) for source in group)
     return [source for source in dict.fromkeys(shared) if source not in focus]
-
-
-def _shown(grid: Grid, column: str, value: float) -> float | str:
-    kind = grid.ties.columns[column].kind
-    return value if kind is Kind.NUMBER else label(value, kind)
-
-
-def _short(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{value:.10g}"

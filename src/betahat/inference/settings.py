@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from betahat.data.cells.series import levels_by_code
 from betahat.design.constants import as_number
 from betahat.design.kinds import column_of
 from betahat.design.levels import label
-from betahat.errors import OptionError
+from betahat.errors import Note, OptionError
 from betahat.formula import Term, Variable
 from betahat.inference.scenarios import Input, Scenarios
 from betahat.messages import Text, some
@@ -30,7 +30,7 @@ class Setting:
     source: Input
     name: str
     values: Values
-    shown: Sequence[str] | Sequence[float]
+    shown: Sequence[float | str]
     is_discrete: bool
 
 
@@ -124,8 +124,29 @@ def setting(scenarios: Scenarios, source: Input, asked: Sequence[Any] | None = N
     else:
         numbers = [spread.mean - spread.std, spread.mean, spread.mean + spread.std]
     numbers = list(dict.fromkeys(numbers))
-    shown = numbers if kind is Kind.NUMBER else [label(number, kind) for number in numbers]
+    shown = [as_shown(scenarios, source, number) for number in numbers]
     return Setting(source, name, np.array(numbers), shown, is_discrete)
+
+
+def as_shown(scenarios: Scenarios, column: str, value: float) -> float | str:
+    """A number stays as it is, and a date or a truth value is spelled."""
+    kind = scenarios.ties.columns[column].kind
+    return value if kind is Kind.NUMBER else label(value, kind)
+
+
+def short(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.10g}"
+
+
+def range_notes(scenarios: Scenarios, *settings: Setting) -> Iterator[Note]:
+    """On the columns that are set to a value beyond their data."""
+    for each in settings:
+        if isinstance(column := each.source, str):
+            ends, _ = scenarios.summary(column)
+            if each.values.min() < ends.low or each.values.max() > ends.high:
+                low, high = (short(as_shown(scenarios, column, e)) for e in (ends.low, ends.high))
+                text = Text("inference.outside", name=column, low=low, high=high)
+                yield Note("extrapolation", text, (column,))
 
 
 def listed(values: Any) -> list[Any]:

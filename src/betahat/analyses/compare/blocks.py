@@ -116,9 +116,13 @@ def blocks_paragraphs(models: Sequence[Model], tests: Tests, labels: Labels) -> 
 
 
 def r_squared_change(before: Model, after: Model) -> float:
-    """Without an intercept R² is measured from zero, which is another quantity."""
+    """Without an intercept R² is measured from zero, which is another quantity.
+
+    Two-stage least squares does not maximize R², so a change in it measures nothing.
+    """
     first, second = before.formula, after.formula
-    if (first.response, first.intercept) != (second.response, second.intercept):
+    is_alike = (first.response, first.intercept) == (second.response, second.intercept)
+    if not is_alike or first.instruments or second.instruments:
         return math.nan
     return float(statistics(after)["r_squared"] - statistics(before)["r_squared"])
 

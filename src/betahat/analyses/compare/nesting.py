@@ -9,7 +9,8 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.frame import Frame
-from betahat.inference.estimates import FTest, statistics, wald_along
+from betahat.inference.estimates import FTest, has_errors, statistics, wald_along
+from betahat.inference.hypotheses import completed
 from betahat.model.estimate import Estimate
 from betahat.model.estimator import overridable
 from betahat.model.model import Model
@@ -50,7 +51,7 @@ def is_nested(large: Model, small: Model) -> bool:
         large.linear.rank > small.linear.rank
         and (large.estimator, large.formula.response) == (small.estimator, small.formula.response)
         and set(large.formula.offsets) == set(small.formula.offsets)
-        and not math.isnan(large.estimate.dispersion)
+        and has_errors(large)
         and spans(large, small)
     )
 
@@ -64,7 +65,7 @@ def nested_test(large: Model, small: Model) -> FTest:
         if not math.isnan(gain):
             return FTest(2 * max(gain, 0.0) / df, df, math.inf)
     inside = _coordinates(large, small, small.linear.root.T)
-    added = np.linalg.qr(inside.T, mode="complete").Q[:, small.linear.rank :].T
+    added = completed(inside)[small.linear.rank :]
     effects = linear.effects.copy()
     # The smaller model may lack the intercept, so the response's shift counts too.
     effects[0] += linear.offset * linear.information_root[0, 0]

@@ -6,10 +6,13 @@ from typing import Any
 from betahat.analyses.compare.comparison import ComparedModel, ModelComparison
 from betahat.analyses.compare.document import comparison_document, comparison_report
 from betahat.analyses.result import Analysis, held_fits
-from betahat.inference.estimates import coefficient_columns, standardized_columns, statistics
+from betahat.inference.estimates import (
+    coefficient_records,
+    standardized_columns,
+    statistics,
+)
 from betahat.messages import Language
 from betahat.model.model import Model
-from betahat.model.strict_json import records
 from betahat.results.origin import Origin
 from betahat.results.reports.look import Look
 from betahat.tables import Document
@@ -50,7 +53,7 @@ def is_block(formula: object) -> bool:
 
 def _coefficients(model: Model) -> list[dict[str, Any]]:
     sizes = {key: own for key, own in standardized_columns(model).items() if key in ("beta", "vif")}
-    return records({"term": model.design.names, **coefficient_columns(model), **sizes})
+    return coefficient_records(model, **sizes)
 
 
 def _record(comparison: ModelComparison, entry: ComparedModel) -> dict[str, Any]:

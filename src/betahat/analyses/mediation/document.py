@@ -5,6 +5,7 @@ from functools import partial
 
 from betahat.analyses.mediation.diagram import diagram
 from betahat.analyses.mediation.effects import Effect, MediatedModel
+from betahat.analyses.moderation.probing import own_coefficients
 from betahat.design.columns import Coefficient
 from betahat.errors import Note
 from betahat.formula import Term
@@ -59,14 +60,10 @@ def mediation_document(found: MediatedModel, labels: Labels, notes: Sequence[Not
         Paragraph(list(_effect_sentences(found, labels))),
         _effects_table(found, labels),
     ]
-    for cause in causes(found):
+    for cause in found.causes:
         figure = partial(diagram_figure, found, [cause], labels)
         blocks.append(Picture(figure, Text("mediation.diagram", cause=labels.coefficient(cause))))
     return Document(title, [*blocks, Paragraph(Text("mediation.assumes_order")), Notes(notes)])
-
-
-def causes(found: MediatedModel) -> list[Coefficient]:
-    return list(dict.fromkeys(effect.cause for effect in found.effects))
 
 
 def diagram_figure(found: MediatedModel, shown: Sequence[Coefficient], labels: Labels) -> Figure:
@@ -105,7 +102,7 @@ def _path_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
 
 
 def _effect_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
-    for cause in causes(found):
+    for cause in found.causes:
         own = [effect for effect in found.effects if effect.cause == cause]
         direct = next(effect for effect in own if effect.kind == "direct")
         signs = [interval_sign(effect.conf_low, effect.conf_high) for effect in own]
@@ -148,8 +145,7 @@ def _where(found: MediatedModel, effect: Effect, labels: Labels) -> Words | None
         return None
     if effect.kind != "index":
         return found.moderator.names[effect.at]
-    design = found.moderator.grid.design
-    columns = design.coefficients[design.spans[Term((found.moderator.variable,))]]
+    columns = own_coefficients(found.moderator.grid.model, found.moderator.variable)
     return labels.coefficient(columns[effect.at])
 
 

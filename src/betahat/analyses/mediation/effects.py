@@ -11,14 +11,14 @@ from betahat.analyses.mediation.bootstrap import EquationColumns
 from betahat.analyses.mediation.paths import PathModel, equation
 from betahat.analyses.moderation.probing import (
     Moderator,
+    own_coefficients,
     require_estimable,
     require_slope,
-    term_rows,
 )
 from betahat.design.columns import Coefficient
 from betahat.errors import DataError, Note, OptionError
 from betahat.formula import Formula, Term, Variable
-from betahat.inference.estimates import combinations
+from betahat.inference.estimates import combinations, term_rows
 from betahat.inference.grid import Grid
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
@@ -72,6 +72,11 @@ class MediatedModel:
         return self.models[self.paths.outcome]
 
     @property
+    def causes(self) -> Sequence[Coefficient]:
+        """The cause itself, or each of its levels against the reference."""
+        return own_coefficients(self.model, self.paths.cause)
+
+    @property
     def all_models(self) -> list[Model]:
         return [*self.models.values(), *filter(None, [self.total])]
 
@@ -106,8 +111,7 @@ def mediated(
         total = fitted(equation(formula, paths.outcome, terms))
     found = MediatedModel(paths, models, total, moderator, (), resamples, seed, ())
     bootstrap = _Bootstrap(found)
-    causes = outcome.design.coefficients[outcome.design.spans[Term((paths.cause,))]]
-    effects = [effect for pair in enumerate(causes) for effect in bootstrap.effects(*pair)]
+    effects = [effect for pair in enumerate(found.causes) for effect in bootstrap.effects(*pair)]
     notes = [*bootstrap.notes(), *(moderator.notes() if moderator else ())]
     return replace(found, effects=effects, notes=notes)
 

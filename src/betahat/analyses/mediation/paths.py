@@ -59,8 +59,9 @@ class PathModel:
         """A moderator in the outcome's formula is one too, unless it acts on the paths b."""
         own = [Term((variable,)) for variable in (self.cause, *self.mediators)]
         own += self.products if self.moderated == "b" else []
+        terms = [*formula.terms, *([Term((self.moderator,))] if self.moderator else [])]
         for variable in (self.cause, *self.mediators):
-            refuse_other_terms(formula.terms, variable, own, self.ties)
+            refuse_other_terms(terms, variable, own, self.ties)
         own += self._outcome_only(formula)
         return [term for term in formula.terms if term not in own]
 

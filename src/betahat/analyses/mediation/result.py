@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from betahat.analyses.mediation.document import causes, diagram_figure, mediation_document
+from betahat.analyses.mediation.document import diagram_figure, mediation_document
 from betahat.analyses.mediation.effects import Effect, MediatedModel
+from betahat.analyses.moderation.probing import own_coefficients
 from betahat.analyses.result import Analysis, held_fits
 from betahat.errors import Note
-from betahat.formula import Term
-from betahat.inference.estimates import coefficient_columns, statistics
+from betahat.inference.estimates import coefficient_records, statistics
 from betahat.messages import Language, Text
-from betahat.model.strict_json import records
 from betahat.plots import Figure
 from betahat.results.base import PlottedResult
 from betahat.results.origin import Origin
@@ -44,7 +43,7 @@ class Mediation(Analysis, PlottedResult):
             {
                 "formula": model.formula.text,
                 "r_squared": statistics(model)["r_squared"],
-                "coefficients": records({"term": model.design.names, **coefficient_columns(model)}),
+                "coefficients": coefficient_records(model),
             }
             for model in found.all_models
         ]
@@ -62,13 +61,13 @@ class Mediation(Analysis, PlottedResult):
 
     def figure(self) -> Figure:
         """The path diagram."""
-        return diagram_figure(self._found, causes(self._found), Labels())
+        return diagram_figure(self._found, self._found.causes, Labels())
 
     def document(self) -> Document:
-        return self.report_document(None)
+        return self.report_document(Look())
 
-    def report_document(self, look: Look | None) -> Document:
-        return mediation_document(self._found, look.labels if look else Labels(), self.notes[1:])
+    def report_document(self, look: Look) -> Document:
+        return mediation_document(self._found, look.labels, self.notes[1:])
 
     def _records(self, *kinds: str) -> list[dict[str, Any]]:
         return [self._record(effect) for effect in self._found.effects if effect.kind in kinds]
@@ -88,7 +87,6 @@ class Mediation(Analysis, PlottedResult):
         if (moderator := self._found.moderator) is None:
             return record
         if effect.kind == "index":
-            design = moderator.grid.design
-            columns = design.names[design.spans[Term((moderator.variable,))]]
-            return record | {"moderator": columns[effect.at or 0]}
+            columns = own_coefficients(moderator.grid.model, moderator.variable)
+            return record | {"moderator": columns[effect.at or 0].name}
         return record | {"at": None if effect.at is None else moderator.setting.shown[effect.at]}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from betahat.analyses.compare.blocks import blocks_table, change_clause, has_betas
-from betahat.analyses.moderation.figures import cause_name, lines_panel, regions_panel
+from betahat.analyses.moderation.figures import lines_panel, regions_panel
 from betahat.analyses.moderation.moderating import ModeratedModel, SimpleSlopes
 from betahat.errors import Note
 from betahat.messages import Text
@@ -54,7 +54,7 @@ def moderation_document(found: ModeratedModel, labels: Labels, notes: Sequence[N
     ]
     for slopes in found.slopes:
         if slopes.regions:
-            cause = cause_name(found, slopes, labels)
+            cause = labels.coefficient(slopes.cause)
             caption = Text("moderation.regions", cause=cause, moderator=names["moderator"])
             blocks.append(Paragraph(list(_region_sentences(found, slopes, labels))))
             blocks.append(Picture(partial(_regions_figure, found, slopes, labels), caption))
@@ -90,7 +90,7 @@ def _units(found: ModeratedModel) -> list[Text]:
 
 
 def _slope_sentences(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Iterator[Text]:
-    own, cause = slopes.estimates, cause_name(found, slopes, labels)
+    own, cause = slopes.estimates, labels.coefficient(slopes.cause)
     for i, where in enumerate(found.moderator.names):
         sign = interval_sign(own.conf_low[i], own.conf_high[i])
         numbers = {"estimate": estimate(own.estimate[i]), "p": p_clause(own.p_value[i])}
@@ -100,7 +100,7 @@ def _slope_sentences(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels
 def _region_sentences(
     found: ModeratedModel, slopes: SimpleSlopes, labels: Labels
 ) -> Iterator[Text]:
-    yield Text("moderation.johnson_neyman", cause=cause_name(found, slopes, labels))
+    yield Text("moderation.johnson_neyman", cause=labels.coefficient(slopes.cause))
     for region in slopes.regions:
         yield Text(
             f"moderation.region_{_SIGNS[region.sign]}",
@@ -117,7 +117,7 @@ def _slopes_table(found: ModeratedModel, labels: Labels) -> Table:
     for slopes in found.slopes:
         cells = estimate_cells(slopes.estimates.columns())
         for i, (where, numbers) in enumerate(zip(found.moderator.names, cells, strict=True)):
-            cause = None if i else cause_name(found, slopes, labels)
+            cause = None if i else labels.coefficient(slopes.cause)
             rows.append(Row([cause, where, *numbers.values()], rule=bool(rows) and not i))
     columns = [
         headed("moderation.cause"),

@@ -55,12 +55,5 @@ def regions_panel(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -
     for region in slopes.regions[1:]:
         boundary = Text("moderation.line_boundary", at=format_number(estimate(region.low), "apa"))
         lines.append(Rule(region.low, series=boundary, tone="accent"))
-    upright = Axis(Text("moderation.slope_of", cause=cause_name(found, slopes, labels)))
+    upright = Axis(Text("moderation.slope_of", cause=labels.coefficient(slopes.cause)))
     return Panel(Axis(labels.of(moderator.setting.name)), upright, [*bands, Rule(), *lines])
-
-
-def cause_name(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Text | str:
-    design = found.model.design
-    return labels.coefficient(
-        design.coefficients[design.spans[Term((found.cause,))]][slopes.column]
-    )

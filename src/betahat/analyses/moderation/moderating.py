@@ -12,14 +12,15 @@ from scipy.optimize import brentq
 from betahat.analyses.compare.blocks import r_squared_change
 from betahat.analyses.moderation.probing import (
     Moderator,
+    own_coefficients,
     refuse_other_terms,
     require_estimable,
     require_slope,
-    term_rows,
 )
 from betahat.data.blocks import Kind
+from betahat.design.columns import Coefficient
 from betahat.formula import Term, Variable
-from betahat.inference.estimates import Estimates, FTest, combinations, wald
+from betahat.inference.estimates import Estimates, FTest, combinations, has_errors, term_rows, wald
 from betahat.messages import Text
 from betahat.model.estimator import unavailable
 from betahat.model.fitted_rows import FittedRows
@@ -47,6 +48,7 @@ class SimpleSlopes:
     """Of one column of the cause: a number, or one level against the reference."""
 
     column: int
+    cause: Coefficient
     estimates: Estimates
     regions: Sequence[Region]
     """None for a moderator that has only levels."""
@@ -76,8 +78,7 @@ class ModeratedModel:
 
     @property
     def r_squared_change(self) -> float:
-        """Two-stage least squares does not maximize R², so a change in it measures nothing."""
-        return math.nan if self.model.formula.instruments else r_squared_change(*self.models[-2:])
+        return r_squared_change(*self.models[-2:]) if len(self.models) > 1 else math.nan
 
 
 def moderated(
@@ -86,7 +87,7 @@ def moderated(
     terms, ties, product = rows.recipe.formula.terms, rows.recipe.ties, Term((cause, moderator))
     refuse_other_terms(terms, cause, [Term((cause,)), product], ties)
     model = fit_rows(rows)
-    if math.isnan(model.estimate.dispersion):
+    if not has_errors(model):
         raise unavailable(rows.recipe, Text("moderation.what"), Text("moderation.instead"))
     require_slope(model, cause)
     require_estimable(model, term_rows(model, product), product.text)
@@ -98,8 +99,8 @@ def moderated(
     models = [*map(fit_rows, smaller), model]
     probed = Moderator.of(model, moderator, at)
     slopes = [
-        SimpleSlopes(i, combinations(model, probed.slopes(cause, i)), _regions(probed, cause, i))
-        for i in range(len(term_rows(model, Term((cause,)))))
+        SimpleSlopes(i, c, combinations(model, probed.slopes(cause, i)), _regions(probed, cause, i))
+        for i, c in enumerate(own_coefficients(model, cause))
     ]
     tests = [None, *(_added_test(*pair) for pair in pairwise(models))]
     if is_instrumented:

@@ -1,16 +1,16 @@
 """A predictor's slope at chosen values of its moderator, as contrasts of the coefficients."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
+from betahat.design.columns import Coefficient
 from betahat.design.ties import Ties
 from betahat.errors import Note, OptionError
 from betahat.formula import Term, Variable
+from betahat.inference.estimates import term_rows, unit_rows
 from betahat.inference.grid import Grid
-from betahat.inference.settings import Setting, setting
+from betahat.inference.settings import Setting, range_notes, setting
 from betahat.messages import Text
 from betahat.model.model import Model
 from betahat.numerics.arrays import Matrix, Values
@@ -81,26 +81,13 @@ class Moderator:
         contrasts: Matrix = own + self.coded(values) @ self.products(predictor, column)
         return contrasts
 
-    def notes(self) -> list[Note]:
-        if not isinstance(column := self.setting.source, str):
-            return []
-        ends, values = self.grid.summary(column)[0], self.setting.values
-        if ends.low <= values.min() and values.max() <= ends.high:
-            return []
-        text = Text("inference.outside", name=column, low=f"{ends.low:g}", high=f"{ends.high:g}")
-        return [Note("extrapolation", text, (column,))]
+    def notes(self) -> Iterator[Note]:
+        return range_notes(self.grid, self.setting)
 
 
-def unit_rows(model: Model, places: Sequence[int]) -> Matrix:
-    rows = np.zeros((len(places), model.design.width))
-    rows[range(len(places)), places] = 1
-    return rows
-
-
-def term_rows(model: Model, *terms: Term) -> Matrix:
-    """A unit row for each coefficient of these terms."""
-    coefficients = enumerate(model.design.coefficients)
-    return unit_rows(model, [place for place, each in coefficients if each.term in terms])
+def own_coefficients(model: Model, variable: Variable) -> Sequence[Coefficient]:
+    """Those of its main effect."""
+    return model.design.coefficients[model.design.spans[Term((variable,))]]
 
 
 def require_slope(model: Model, variable: Variable) -> None:

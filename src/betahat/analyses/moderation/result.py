@@ -10,8 +10,7 @@ from betahat.analyses.moderation.figures import lines_panel, regions_panel
 from betahat.analyses.moderation.moderating import ModeratedModel
 from betahat.analyses.result import Analysis, held_fits
 from betahat.errors import Note
-from betahat.formula import Term
-from betahat.inference.estimates import coefficient_columns
+from betahat.inference.estimates import coefficient_records
 from betahat.messages import Language
 from betahat.model.strict_json import records
 from betahat.plots import Figure
@@ -41,8 +40,8 @@ class Moderation(Analysis, PlottedResult):
     @property
     def regions(self) -> list[dict[str, Any]]:
         """Johnson and Neyman's: where in the moderator's range the slope has which sign."""
-        pairs = zip(self._causes, self._found.slopes, strict=True)
-        return [{"cause": name, **vars(region)} for name, each in pairs for region in each.regions]
+        slopes = self._found.slopes
+        return [{"cause": s.cause.name, **vars(region)} for s in slopes for region in s.regions]
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         found, model = self._found, self._found.model
@@ -52,7 +51,7 @@ class Moderation(Analysis, PlottedResult):
             "cause": found.cause.label,
             "moderator": found.moderator.variable.label,
             "interaction": {"r_squared_change": found.r_squared_change, **found.test.content()},
-            "coefficients": records({"term": model.design.names, **coefficient_columns(model)}),
+            "coefficients": coefficient_records(model),
             "slopes": records(self._slope_columns()),
             "regions": self.regions,
         }
@@ -63,18 +62,14 @@ class Moderation(Analysis, PlottedResult):
         return Figure([lines_panel(found, labels), *regions])
 
     def document(self) -> Document:
-        return self.report_document(None)
+        return self.report_document(Look())
 
-    def report_document(self, look: Look | None) -> Document:
-        return moderation_document(self._found, look.labels if look else Labels(), self.notes)
-
-    @property
-    def _causes(self) -> Sequence[str]:
-        design = self._found.model.design
-        return design.names[design.spans[Term((self._found.cause,))]]
+    def report_document(self, look: Look) -> Document:
+        return moderation_document(self._found, look.labels, self.notes)
 
     def _slope_columns(self) -> dict[str, Any]:
-        at = list(self._found.moderator.setting.shown)
-        parts = [each.estimates.columns() for each in self._found.slopes]
+        at, slopes = list(self._found.moderator.setting.shown), self._found.slopes
+        parts = [each.estimates.columns() for each in slopes]
         numbers = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-        return {"cause": [c for c in self._causes for _ in at], "at": at * len(parts), **numbers}
+        causes = [each.cause.name for each in slopes for _ in at]
+        return {"cause": causes, "at": at * len(slopes), **numbers}

@@ -4,12 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.search import Search
 from betahat.errors import DataError
-from betahat.inference.estimates import coefficients, has_errors, standardized_columns, wald
+from betahat.inference.estimates import (
+    coefficients,
+    has_errors,
+    standardized_columns,
+    term_rows,
+    wald,
+)
 from betahat.messages import Text
 from betahat.tables import Number, Row, Table, headed
 from betahat.tables.numbers import Kind
@@ -39,8 +43,7 @@ def left_out_tests(search: Search, chosen: Terms) -> Iterator[dict[str, Any]]:
             continue
         if not has_errors(model):
             return
-        span = model.design.spans[design.formula.terms[term]]
-        rows = np.eye(span.stop - span.start, model.design.width, span.start)
+        rows = term_rows(model, design.formula.terms[term])
         if not (len(rows) and model.linear.estimable(rows).all()):
             continue
         found: dict[str, Any] = {"term": design.formula.terms[term].label}
@@ -48,7 +51,7 @@ def left_out_tests(search: Search, chosen: Terms) -> Iterator[dict[str, Any]]:
         if sizes := standardized_columns(model):
             sizes = {**sizes, "t_value": coefficients(model).t_value}
             own = (key for key in _KINDS if key in sizes)
-            found |= {key: sizes[key][span.start] if len(rows) == 1 else math.nan for key in own}
+            found |= {key: sizes[key][rows.argmax()] if len(rows) == 1 else math.nan for key in own}
         yield found
 
 
