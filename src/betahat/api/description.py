@@ -1,6 +1,5 @@
 """`describe`, and the description that it returns."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -64,20 +63,11 @@ class Description(Analysis):
     @property
     def columns(self) -> Any:
         """A row for each column, with the statistics of those that hold numbers or truth values."""
-        described = self.table.columns
-        numeric = [None if c.kind is Kind.DATE else c.distribution for c in described]
-        return self.source.table(
-            {
-                "name": [column.name for column in described],
-                "kind": [column.kind and column.kind.value for column in described],
-                **{key: [getattr(column, key) for column in described] for key in COUNTS},
-                **{
-                    key: np.array([getattr(found, key) if found else np.nan for found in numeric])
-                    for key in STATISTICS
-                },
-                "looks_like": [column.looks_like for column in described],
-            }
-        )
+        rows = [_column(column) for column in self.table.columns]
+        numeric = [None if c.kind is Kind.DATE else c.distribution for c in self.table.columns]
+        columns: dict[str, Any] = {k: [row[k] for row in rows] for k in ("name", "kind", *COUNTS)}
+        columns |= {k: np.array([getattr(own, k, np.nan) for own in numeric]) for k in STATISTICS}
+        return self.source.table(columns | {"looks_like": [row["looks_like"] for row in rows]})
 
     @property
     def correlations(self) -> Any:
@@ -105,7 +95,7 @@ class Description(Analysis):
 
 def _column(column: ColumnDescription) -> dict[str, Any]:
     found = column.distribution
-    statistics = {key: getattr(found, key) if found else math.nan for key in STATISTICS}
+    statistics = {key: getattr(found, key, np.nan) for key in STATISTICS}
     if found and column.kind is Kind.DATE:
         statistics |= {k: spelling(v, Kind.DATE) for k, v in statistics.items() if k != "std"}
     return {

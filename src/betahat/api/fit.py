@@ -10,6 +10,7 @@ from betahat.data.options import Reading
 from betahat.errors import DataError, OptionError
 from betahat.estimators import ESTIMATORS
 from betahat.estimators.ols import LeastSquares
+from betahat.formula import quote
 from betahat.keywords import FitKeywords, ReadingKeywords
 from betahat.messages import Text
 from betahat.model.fitting import fit_rows
@@ -50,15 +51,9 @@ def _asked(formula: Any, data: Any, given: dict[str, Any]) -> tuple[Rows, Origin
 
 
 def _from_arrays(y: Any, x: Any, options: dict[str, Any]) -> tuple[str, Any, dict[str, Any]]:
-    from betahat.formula import quote
-
-    roles = [
-        role
-        for role in ("weights", "cluster", "frequency")
-        if not isinstance(options.get(role, ""), str)
-    ]
-    extra = {role: options[role] for role in roles}
-    options = options | {role: role for role in roles}
+    roles = ("weights", "cluster", "frequency")
+    extra = {role: options[role] for role in roles if not isinstance(options.get(role, ""), str)}
+    options = options | {role: role for role in extra}
     if len(getattr(extra.get("cluster"), "shape", ())) == 2:
         ways = enumerate(matrix_columns(extra.pop("cluster"), Reading()), 1)
         extra |= (named := {f"cluster_{number}": cells for number, (_, cells) in ways})

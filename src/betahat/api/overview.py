@@ -22,8 +22,8 @@ from betahat.design.derivation import read_step
 from betahat.design.derived import with_derived
 from betahat.design.levels import label
 from betahat.errors import DataError, FormulaError
-from betahat.formula import Call, Name, quote
-from betahat.formula.functions import function_of
+from betahat.formula import Name, quote
+from betahat.formula.functions import function_of, unwrapped
 from betahat.messages import Text
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.horizon import time_of
@@ -304,13 +304,8 @@ def _first_row(names: Sequence[str], rows: FittedRows) -> list[dict[str, Any]]:
     return [{n: c.labels[c.codes[0]] if isinstance(c, Codes) else c[0] for n, c in cells.items()}]
 
 
-def _levels(model: Model) -> dict[str, dict[str, int]]:
+def _levels(model: Model) -> dict[str, Mapping[str, int]]:
     """The training rows of each level, for the columns whose own cells are a factor's levels."""
-    found = {}
-    for variable in model.design.recipe.factors:
-        cells = variable.expression
-        if isinstance(cells, Call) and cells.function in ("C", "i"):
-            cells = cells.operands[0]
-        if isinstance(cells, Name):
-            found[cells.name] = dict(model.design.learned.levels[variable.code])
-    return found
+    cells = {v.code: unwrapped(v.expression) for v in model.design.recipe.factors}
+    levels = model.design.learned.levels
+    return {own.name: levels[code] for code, own in cells.items() if isinstance(own, Name)}

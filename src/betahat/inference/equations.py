@@ -74,7 +74,7 @@ class _Scanner:
     def _token(self, start: int) -> _Token:
         text = self.text
         number = _NUMBER.match(text, start)
-        for length in self._lengths.get(text[start], ()):
+        for length in self._lengths:
             name = text[start : start + length]
             is_longer = not number or len(name) > len(number[0])
             if name in self._names and is_longer and self._ends_name(start + len(name)):
@@ -137,12 +137,8 @@ class _Scanner:
         return names | {name: (place,) for place, name in enumerate(self.design.names)}
 
     @cached_property
-    def _lengths(self) -> dict[str, list[int]]:
-        """Of the names that start with each letter, the longest first."""
-        lengths: dict[str, set[int]] = {}
-        for name in self._names:
-            lengths.setdefault(name[:1], set()).add(len(name))
-        return {letter: sorted(found, reverse=True) for letter, found in lengths.items()}
+    def _lengths(self) -> list[int]:
+        return sorted(set(map(len, self._names)), reverse=True)
 
     @cached_property
     def _spellings(self) -> dict[str, set[tuple[int, ...]]]:

@@ -7,30 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
-from typing import Self
 
 import numpy as np
 
 from betahat.data.blocks import Kind
+from betahat.design.cell_table import CellTable, cells_in
 from betahat.formula import Name, Variable
 from betahat.formula.functions import unwrapped
 from betahat.model.fitted_rows import FittedRows
 from betahat.model.model import Model, once
 from betahat.numerics.arrays import Indices, Mask, Vector
-
-
-@dataclass(frozen=True, eq=False)
-class Combinations:
-    """Those that occur of some factors' levels: a row for each, and a column for each factor."""
-
-    levels: Indices
-
-    @classmethod
-    def of(cls, factors: Sequence[Variable], rows: FittedRows) -> Self:
-        return cls(np.unique(np.column_stack([rows.values[v.code] for v in factors]), axis=0))
-
-    def merge(self, other: Self) -> Self:
-        return type(self)(np.unique(np.vstack([self.levels, other.levels]), axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +46,8 @@ def nests(model: Model) -> list[Nest]:
     factors = [v for v in design.recipe.factors if len(design.levels(v) or ()) > 1]
     if model.linear.kept.all() or len(factors) < 2:
         return []
-    levels = model.reduce(partial(Combinations.of, factors)).levels
+    occurring, _ = model.reduce(partial(_combinations, factors)).pooled()
+    levels = np.column_stack([numbering.keys[own] for numbering, own in occurring])
     pairs = list(_inner_and_outer(model, factors, levels))
     families: list[set[int]] = []
     for pair in pairs:
@@ -73,6 +60,11 @@ def nests(model: Model) -> list[Nest]:
         )
         found.append(Nest(tuple(factors[i] for i in order), np.unique(levels[:, order], axis=0)))
     return found
+
+
+def _combinations(factors: Sequence[Variable], rows: FittedRows) -> CellTable:
+    cells, _, count = cells_in([rows.values[factor.code] for factor in factors])
+    return CellTable([(cells, np.zeros((1, count)))])
 
 
 def _inner_and_outer(

@@ -160,10 +160,8 @@ def _coefficient_rows(models: Sequence[Model], labels: Labels) -> Iterator[Row]:
             stars = stars_for(coefficients(model).p_value[place])
             cells["t_value"] = replace(cells["t_value"], stars=stars)
             if coefficient.term:
-                cells |= {
-                    "beta": ratio(sizes["beta"][place]),
-                    "vif": statistic(sizes["vif"][place]),
-                }
+                cells["beta"] = ratio(sizes["beta"][place])
+                cells["vif"] = statistic(sizes["vif"][place])
             own[key] = cells
         found.append(own)
     for key, coefficient in known.items():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from betahat.model.model import Model
 from betahat.model.scale import ResponseScale, measured, response_scale
 from betahat.passes.engine import Dataset
 from betahat.passes.rows import Rows
+from betahat.results.reports.side_by_side import by_model
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +77,9 @@ class ModelComparison:
 
     def test_content(self, test: FTest | None) -> dict[str, float | None]:
         """A test's numbers by their names in JSON."""
-        if self.is_chi_square:
-            names = {
-                "chi_square": "chi_square",
-                "df": "chi_square_df",
-                "p_value": "chi_square_p_value",
-            }
-        else:
-            names = {"f_value": "f_change"} | {
-                k: f"f_change_{k}" for k in ("df", "df_resid", "p_value")
-            }
+        name, value = ("chi_square",) * 2 if self.is_chi_square else ("f_change", "f_value")
+        keys = ("df", "p_value") if self.is_chi_square else ("df", "df_resid", "p_value")
+        names = {value: name} | {key: f"{name}_{key}" for key in keys}
         return {name: getattr(test, key, None) for key, name in names.items()}
 
 
@@ -96,21 +91,19 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
     responses = [model.formula.response for model in models]
     is_mixed = len(set(responses)) > 1
     has_one_unit = len({measured(model.formula) for model in models}) == 1
-    pairs = [
-        (i - 1, i)
-        for i in range(1, len(models))
-        if has_one_unit or responses[i - 1] == responses[i]
-    ]
+    is_converted = is_mixed and has_one_unit
+    neighbours = pairwise(range(len(models)))
+    pairs = [(a, b) for a, b in neighbours if has_one_unit or responses[a] == responses[b]]
     # The rows that a model's terms separate are the evidence for those terms, so the others keep
     # them. Scores would then be of different rows.
     is_separated = not _are_same([model.training_rows for model in models])
     held_out, remarks = (
         (None, [Note("separated_rows", Text("panel.compared_separated"))])
         if is_separated
-        else _cross_validate(models, scheme, pairs, original=is_mixed and has_one_unit)
+        else _cross_validate(models, scheme, pairs, original=is_converted)
     )
-    shifts = [0.0 if not is_mixed or has_one_unit else math.nan] * len(models)
-    if is_mixed and has_one_unit:
+    shifts = [math.nan if is_mixed else 0.0] * len(models)
+    if is_converted:
         shifts = [-2 * _log_jacobian(model) for model in models]
     # Where one model's criteria count the residuals' variance, all must.
     entries, counted = [], any(model.estimate.variance_parameters for model in models)
@@ -122,7 +115,7 @@ def compare_recipes(data: Dataset, recipes: Sequence[Recipe], scheme: Scheme) ->
             own = information_criteria(model, shared)
         if held_out is not None:
             scores = held_out.scores[i]
-            errors = (scores.original if is_mixed and has_one_unit else None) or scores.errors
+            errors = (scores.original if is_converted else None) or scores.errors
             difference = held_out.difference(i - 1, i) if (i - 1, i) in pairs else None
         change = r_squared_change(models[i - 1], model) if i else math.nan
         test = change_test(models[i - 1], model) if i else None
@@ -231,17 +224,12 @@ def _log_slopes(scale: ResponseScale, frame: Frame) -> float:
 
 def notes_by_model(notes: Sequence[Sequence[Note]]) -> list[Note]:
     """Each note once, with the models' numbers on those that not all of them have."""
-    owners: dict[tuple[str, str], tuple[Note, list[str]]] = {}
-    for number, own in enumerate(notes, 1):
-        for note in own:
-            # All lose the same rows, though each lists the columns in its own order.
-            key = note.code, "" if note.code == "rows_dropped" else note.message
-            owners.setdefault(key, (note, []))[1].append(f"({number})")
-    return [
-        note
-        if len(numbers) == len(notes)
-        else replace(
-            note, text=Text("report.of_models", numbers=numbers, count=len(numbers), text=note.text)
-        )
-        for note, numbers in owners.values()
-    ]
+    first: dict[tuple[str, str], Note] = {}
+
+    def text_of(note: Note) -> Text:
+        # All lose the same rows, though each lists the columns in its own order.
+        key = note.code, "" if note.code == "rows_dropped" else note.message
+        return first.setdefault(key, note).text
+
+    texts = by_model([list(map(text_of, own)) for own in notes])
+    return [replace(note, text=text) for note, text in zip(first.values(), texts, strict=True)]

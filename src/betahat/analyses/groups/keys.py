@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import itemgetter
 from typing import Any
 
@@ -17,7 +17,9 @@ from betahat.design.constants import as_number, is_whole_day
 from betahat.design.frame import Frame, gaps
 from betahat.design.levels import GAP, label
 from betahat.formula.expressions import literal, quote
+from betahat.messages import Text
 from betahat.numerics.arrays import Indices, Mask
+from betahat.results.reports.labels import Level
 
 # A group's cell, as a block holds it but with text spelled out; a tuple for several columns.
 Key = Any
@@ -78,15 +80,14 @@ class Grouping:
 
     def all_labels(self, keys: Sequence[Key]) -> list[tuple[str, ...]]:
         """The same for many keys, with each value spelled once."""
-        spelled = []
-        for column, values in zip(self.columns, self._by_column(keys), strict=True):
-            labels = {value: _label(column, value) for value in set(values)}
-            spelled.append(map(labels.__getitem__, values))
-        return list(zip(*spelled, strict=True))
+        each = zip(self.columns, self._by_column(keys), strict=True)
+        return list(zip(*(map(cache(partial(_label, c)), own) for c, own in each), strict=True))
 
-    def name(self, key: Key) -> str:
-        """`store = a`, or `store = a & year = 2020`."""
-        return " & ".join(map("{} = {}".format, self.names, self.labels(key)))
+    def name(self, key: Key) -> Text:
+        """`store = a & year = 2020`, in parts that a report can label."""
+        levels = map(Level, self.labels(key), self.names)
+        parts = (Text("groups.is", column=each.column, level=each) for each in levels)
+        return reduce(lambda first, second: Text("groups.both", first=first, second=second), parts)
 
     def condition(self, key: Key) -> str:
         """The row filter that leaves this group."""

@@ -121,7 +121,7 @@ class GroupSource(Wrapper):
     def __init__(self, data: Dataset, grouping: Grouping, key: Key) -> None:
         super().__init__(data.source)
         self._data, self._grouping, self._key = data, grouping, key
-        self.name = ", ".join(filter(None, [data.source.name, grouping.name(key)]))
+        self.name = ", ".join(filter(None, [data.source.name, str(grouping.name(key))]))
         self.is_subset = True
 
     def column(self, name: str, *, as_levels: bool = False) -> Column:

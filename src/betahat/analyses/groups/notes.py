@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 
 from betahat.analyses.groups.keys import Grouping, Key
 from betahat.design.design import Design
@@ -15,7 +14,6 @@ from betahat.messages import Text, some
 from betahat.model.notes import level_name
 from betahat.numerics.arrays import Indices
 from betahat.results.checks.findings import FEW_CLUSTERS
-from betahat.results.reports.labels import Level
 
 # These notes are given once, for all rows.
 _ABOUT_ROWS = ("rows_filtered", "rows_dropped", "zero_weights")
@@ -89,7 +87,7 @@ class GroupNotes:
                 "groups.not_fitted" if code == _UNFITTED else "groups.finding",
                 count=len(groups),
                 groups=self.names(groups),
-                group=self._name(finding.first),
+                group=self._grouping.name(self._keys[finding.first]),
                 example=finding.example.text,
             )
             notes.append(Note(code, text, tuple(finding.about)))
@@ -105,14 +103,8 @@ class GroupNotes:
         return marked | ({"other_reference": sorted(others)} if others else {}), notes
 
     def names(self, groups: Sequence[int], most: int = 10) -> Text | list[Text]:
-        shown = [self._name(group) for group in groups[:most]]
+        shown = [self._grouping.name(self._keys[group]) for group in groups[:most]]
         return some(shown, most, len(groups))
-
-    def _name(self, group: int) -> Text:
-        """As `Grouping.name`, but in parts that a report can label."""
-        levels = map(Level, self._grouping.labels(self._keys[group]), self._grouping.names)
-        parts = (Text("groups.is", column=each.column, level=each) for each in levels)
-        return reduce(lambda first, second: Text("groups.both", first=first, second=second), parts)
 
 
 def contrasted_factors(design: Design) -> list[Variable]:

@@ -11,7 +11,7 @@ import numpy as np
 from betahat.analyses.groups.keys import Grouping, Key
 from betahat.data.blocks import Block, Codes
 from betahat.design.frame import Frame, RowFault
-from betahat.design.levels import GAP
+from betahat.design.levels import GAP, count_codes
 from betahat.design.screening import Tally
 from betahat.numerics.arrays import Indices, Mask, Values
 from betahat.passes.rows import Rows, Screen
@@ -72,12 +72,10 @@ def _on_groups(
         # A column that is also an imputed predictor keeps its gaps.
         used, codes = used.keeping(codes != GAP), codes[codes != GAP]
 
-    def count(rows: Indices) -> Indices:
-        return np.bincount(all_codes[rows] + 1, minlength=len(keys) + 1)[1:]
+    def count(rows: Indices | None) -> Indices:
+        return count_codes(Codes(all_codes if rows is None else all_codes[rows], keys))
 
-    read = np.bincount(all_codes + 1, minlength=len(keys) + 1)[1:]
-    passing = read if eligible.rows is None else count(eligible.rows)
-    counts = {"read": read, "eligible": passing, "suspect": count(bad)}
+    counts = {"read": count(None), "eligible": count(eligible.rows), "suspect": count(bad)}
     dropped = None
     if screen.recipe.factors and used.size < eligible.size:
         lost = np.zeros(block.size, dtype=bool)

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from betahat.analyses.mediation.effects import MediatedModel
 from betahat.analyses.mediation.paths import PathModel
 from betahat.design.columns import Coefficient
-from betahat.formula import Term, Variable
+from betahat.formula import Variable
 from betahat.inference.estimates import coefficients
+from betahat.inference.grid import Grid
 from betahat.model.model import Model
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import Indices, Matrix, Vector
 from betahat.plots import Axis, Line, Mark, Panel, Texts
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import stars_for
@@ -56,14 +57,11 @@ def diagram(found: MediatedModel, cause: Coefficient, labels: Labels) -> Panel:
             number += f" (c = {_slopes(found.total, [found.total.design.names.index(name)])[0]})"
         start, end = _edge(places[source], places[target]), _edge(places[target], places[source])
         arrows.append(_Arrow(start, end, f"{letter} = {number}", is_significant))
-        if paths.moderator and paths.is_moderated(source, target):
-            term, tip = Term((source, paths.moderator)), (start + end) / 2
-            own = [
-                place
-                for place, each in enumerate(model.design.coefficients)
-                if each.term == term and name in (s.name(i) for s, i in each.parts)
-            ]
-            arrows.append(_Arrow(_edge(places[paths.moderator], tip), tip, *_slopes(model, own)))
+        if found.moderator and paths.is_moderated(source, target):
+            column = found.causes.index(cause) * (source == paths.cause)
+            products = replace(found.moderator, grid=Grid(model)).products(source, column)
+            start, tip = places[found.moderator.variable], (start + end) / 2
+            arrows.append(_Arrow(_edge(start, tip), tip, *_slopes(model, products.nonzero()[1])))
     lines: list[Mark] = [line for arrow in arrows for line in arrow.lines()]
     for at in places.values():
         x, y = at[:, None] + _HALF_BOX[:, None] * _CORNERS
@@ -114,7 +112,7 @@ def _label_places(arrows: Sequence[_Arrow]) -> Matrix:
     return placed
 
 
-def _slopes(model: Model, places: list[int]) -> tuple[str, bool]:
+def _slopes(model: Model, places: list[int] | Indices) -> tuple[str, bool]:
     """The coefficients with their stars, and whether any is significant."""
     found = coefficients(model)
     shown = [

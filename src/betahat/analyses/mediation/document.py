@@ -48,13 +48,9 @@ def mediation_document(found: MediatedModel, labels: Labels, notes: Sequence[Not
     }
     kind = "moderated" if paths.moderator else "serial" if paths.is_serial else "simple"
     title = Text(f"mediation.title_{kind}", mediators=names["mediators"])
+    method = Text(f"mediation.method_{kind}", used=found.model.nobs, **names)
     blocks: list[Block] = [
-        Paragraph(
-            [
-                Text(f"mediation.method_{kind}", used=found.model.nobs, **names),
-                *_method(found, labels),
-            ]
-        ),
+        Paragraph([method, *_method(found, labels)]),
         Paragraph(list(_path_sentences(found, labels))),
         _equations_table(found, labels),
         Paragraph(list(_effect_sentences(found, labels))),

@@ -7,7 +7,6 @@ from typing import Any
 
 from betahat.analyses.select.coding import Terms
 from betahat.analyses.select.left_out import left_out_table
-from betahat.analyses.select.plan import Plan
 from betahat.analyses.select.search import Search, SearchPath
 from betahat.analyses.select.validation import SearchValidation, Stability
 from betahat.errors import Note
@@ -52,14 +51,12 @@ def selection_document(
 ) -> Document:
     label = search.criterion_label(model)
     names = Text("selection.search_model"), Text("selection.full_model")
-
-    def figure() -> Figure:
-        return replace(path_figure(path, search.plan, label), title="")
-
     blocks: list[Block] = [
         Facts(list(_facts(search, path, validation, label)), key="search"),
         _path_table(search, path, label),
-        Picture(figure, Text("selection.path")),
+        Picture(
+            lambda: replace(path_figure(search, path, model), title=""), Text("selection.path")
+        ),
         *([left_out_table(left_out)] if left_out else ()),
         *(validation.blocks("selection", names) if validation else ()),
         *([_stability_table(path, stability)] if stability else ()),
@@ -125,10 +122,10 @@ def _stability_table(path: SearchPath, stability: Stability) -> Table:
     )
 
 
-def path_figure(path: SearchPath, plan: Plan, label: Text) -> Figure:
+def path_figure(search: Search, path: SearchPath, model: Model) -> Figure:
     scores = [path.start_score, *(step.score for step in path.steps)]
     places = list(range(len(scores)))
-    criterion = Axis(label)
+    plan, criterion = search.plan, Axis(search.criterion_label(model))
     by_test = plan.criterion == "p"
     caption = Text("selection.path_caption_p" if by_test else "selection.path_caption")
     if len(scores) > _MOST_NAMED:

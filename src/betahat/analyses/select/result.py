@@ -108,9 +108,7 @@ class Selection(SearchResult, PlottedResult):
 
     def figure(self) -> Figure:
         """The path as data, which `betahat.plots` renders."""
-        return path_figure(
-            self._path, self._search.plan, self._search.criterion_label(self.fit.model)
-        )
+        return path_figure(self._search, self._path, self.fit.model)
 
     def content(self, lang: Language = "en") -> Mapping[str, Any]:
         search, path, found = self._search, self._path, self._stability

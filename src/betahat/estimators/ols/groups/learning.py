@@ -4,7 +4,6 @@ A single fit learns these from states that merge over blocks, which for many gro
 What a group cannot learn is NaN, which shows in its sums and leaves it to a fit of its own.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,9 @@ from betahat.formula import Call
 from betahat.formula.transforms import knot_probabilities
 from betahat.numerics.arrays import Matrix, Values, Vector
 
+_X = pl.col("x")
+_FIRST_MODE = _X.mode().min()
+
 
 def filled(cells: Cells, rows: GroupedRows, *, is_factor: bool) -> Cells:
     """With each gap filled by its group's median, or by its group's first mode."""
@@ -25,10 +27,10 @@ def filled(cells: Cells, rows: GroupedRows, *, is_factor: bool) -> Cells:
     if isinstance(cells, Codes):
         order = np.argsort(np.array(cells.labels, dtype=object))
         ranks = np.append(np.argsort(order), np.nan)[cells.codes]
-        places = np.nan_to_num(_modes(ranks, rows), nan=-1).astype(np.intp)
+        places = np.nan_to_num(_by_group(ranks, rows, _FIRST_MODE)[0], nan=-1).astype(np.intp)
         fills = np.append(order, -1)[places]
         return Codes(np.where(missing, fills[rows.codes], cells.codes), cells.labels)
-    fills = _modes(cells, rows) if is_factor else _quantiles(cells, rows, [0.5])[0]
+    fills = _by_group(cells, rows, _FIRST_MODE if is_factor else _X.quantile(0.5, "linear"))[0]
     return np.where(missing, fills.astype(cells.dtype)[rows.codes], cells)
 
 
@@ -38,7 +40,8 @@ def learn_basis(call: Call, x: Vector, rows: GroupedRows) -> dict[str, Any]:
     if call.function == "poly":
         found = _recurrence(x, rows, int(settings["degree"]))
         return {name: np.take(values, rows.codes, axis=-1) for name, values in found.items()}
-    knots = _quantiles(x, rows, [0, *knot_probabilities(call), 1])
+    probabilities = 0, *knot_probabilities(call), 1
+    knots = _by_group(x, rows, *(_X.quantile(p, "linear") for p in probabilities))
     if given := settings.get("knots"):
         knots = np.insert(knots, 1, np.array(given)[:, None], axis=0)
         knots[:, (knots[0] >= min(given)) | (knots[-1] <= max(given))] = np.nan
@@ -63,21 +66,10 @@ def _recurrence(x: Vector, rows: GroupedRows, degree: int) -> dict[str, Any]:
     return {"origin": origin, "a": a, "b": b}
 
 
-def _quantiles(values: Values, rows: GroupedRows, probabilities: Sequence[float]) -> Matrix:
-    """A row for each probability, and a column for each group."""
-    table = pl.DataFrame({"group": rows.codes, "x": values.astype(float)}, nan_to_null=True)
-    each = [pl.col("x").quantile(p, "linear").alias(str(i)) for i, p in enumerate(probabilities)]
-    own, found = table.group_by("group").agg(each), np.full((len(each), len(rows.keys)), np.nan)
+def _by_group(values: Values, rows: GroupedRows, *summaries: pl.Expr) -> Matrix:
+    """A row for each summary of the values that are no gaps, and a column for each group."""
+    table = pl.DataFrame({"group": rows.codes, "x": values.astype(float)}).drop_nans()
+    own = table.group_by("group").agg(each.alias(str(i)) for i, each in enumerate(summaries))
+    found = np.full((len(summaries), len(rows.keys)), np.nan)
     found[:, own["group"].to_numpy()] = own.drop("group").to_numpy().T
-    return found
-
-
-def _modes(values: Values, rows: GroupedRows) -> Vector:
-    """The lowest of each group's commonest values."""
-    found, known = np.full(len(rows.keys), np.nan), ~np.isnan(values)
-    distinct, places = np.unique(values[known], return_inverse=True)
-    pairs, counts = np.unique(rows.codes[known] * len(distinct) + places, return_counts=True)
-    groups, places = np.divmod(pairs[np.argsort(-counts, kind="stable")], max(len(distinct), 1))
-    groups, first = np.unique(groups, return_index=True)
-    found[groups] = distinct[places[first]]
     return found
