@@ -156,3 +156,16 @@ def test_a_change_that_cannot_be_fitted_is_named_with_its_cause():
         assert all(n["about"] == ["x"] and cause in n["message"] for n in notes)
         assert all("y ~ bs(x" in n["message"] for n in notes)
     assert "could not be fitted" in str(found)
+
+
+@pytest.mark.parametrize("command", [bh.suggest, bh.improve])
+def test_a_change_that_cannot_predict_the_held_out_rows_is_named_with_its_cause(command):
+    # Each dose has an effect of its own, which a fold that holds the dose out cannot learn.
+    random, dose = np.random.default_rng(0), np.arange(400) % 20
+    y = random.normal(size=20)[dose] + random.normal(0, 0.1, 400)
+    found = command("y ~ dose", pl.DataFrame({"dose": dose, "y": y}), group="dose", folds=4)
+    for lang, cause in [("en", "400 of the 400 held-out rows"), ("ko", "400행 중 400행")]:
+        (note,) = [n for n in found.to_dict(lang)["notes"] if n["code"] == "change_not_judged"]
+        assert note["about"] == ["dose"]
+        assert "y ~ C(dose)" in note["message"]
+        assert cause in note["message"]

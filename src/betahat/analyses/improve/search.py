@@ -83,7 +83,7 @@ class Improver:
 
     @blas.single_threaded()
     def search(self, start: Model) -> tuple[ImprovedModel, list[Note]]:
-        """With a note on each change that could not be fitted when it was last tried."""
+        """With a note on each change that could not be fitted or judged when it was last tried."""
         rows = start.training_rows
         folds = None if self.scheme.column or start.nobs < 2 * _FOLDS else _FOLDS
         splits = plan(rows, replace(self.scheme, folds=folds), start.tally)
@@ -157,7 +157,9 @@ class Improver:
         best, least = None, 1.0
         for i, (change, model, options, fits) in enumerate(tried, 1):
             step = Suggestion(change, held_out.difference(0, i))
-            if _helps(step, held_out, i, is_first=not found.steps):
+            if held_out.scores[i].n_unpredicted > held_out.scores[0].n_unpredicted:
+                unfitted[change.reason.render()] = change.unjudged(held_out.notes(i)[0])
+            elif _helps(step, held_out, i, is_first=not found.steps):
                 # Of two that predict about equally well, the plainer wins.
                 size = change.evidence.df / model.nobs
                 cost = step.difference.ratio * (1 + size / 2)
@@ -188,8 +190,6 @@ def _helps(step: Suggestion, held_out: HeldOutScores, model: int, *, is_first: b
     four in five of them, and the latest among those.
     """
     found, is_indicated = step.difference, step.candidate.is_indicated
-    if held_out.scores[model].n_unpredicted > held_out.scores[0].n_unpredicted:
-        return False
     wins = [split.pairs[0, model].change.total < 0 for split in held_out.splits]
     errors = float(is_first or held_out.dependent) if is_indicated else 2.0
     if found.verdict == "better":

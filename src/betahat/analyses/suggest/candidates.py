@@ -55,9 +55,15 @@ class Candidate:
     """Those of the estimator that it sets; `None` takes one away."""
 
     def unfitted(self, error: BetahatError) -> Note:
+        return self._passed_over("change_not_fitted", "suggest.unfitted", error.text)
+
+    def unjudged(self, lost: Note) -> Note:
+        """`lost` tells of the held-out rows that it could not predict."""
+        return self._passed_over("change_not_judged", "suggest.unjudged", lost.text)
+
+    def _passed_over(self, code: str, key: str, problem: Text) -> Note:
         change = [self.formula, *(Mention(*each) for each in self.options.items() if each[1])]
-        text = Text("suggest.unfitted", change=change, problem=error.text)
-        return Note("change_not_fitted", text, self.columns)
+        return Note(code, Text(key, change=change, problem=problem), self.columns)
 
 
 def predictor_changes(model: Model, sample: Sample) -> list[Candidate]:

@@ -89,10 +89,10 @@ def _try(
         held_out = score(model.training_rows, splits, [present, *(f for _, f in fitted)], pairs)
         before = held_out.scores[0]
         for i, (candidate, _) in enumerate(fitted, 1):
-            if (
-                held_out.scores[i].n_unpredicted - before.n_unpredicted
-                <= _MOST_LOST * before.n_test
-            ):
+            lost = held_out.scores[i].n_unpredicted - before.n_unpredicted
+            if lost > _MOST_LOST * before.n_test:
+                yield candidate.unjudged(held_out.notes(i)[0])
+            else:
                 yield Suggestion(candidate, held_out.difference(0, i))
 
 
