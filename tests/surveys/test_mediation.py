@@ -362,3 +362,15 @@ def test_a_date_beyond_the_data_is_told_with_the_first_and_last_date():
 def test_a_moderator_that_moves_with_the_cause_or_a_mediator_is_refused(moderator, path):
     with pytest.raises(bh.BetahatError, match="also depends on the term I"):
         bh.mediate("y ~ age", DATA, cause="x", mediator="m1", moderator=moderator, moderates=path)
+
+
+def test_the_lines_average_a_control_over_the_rows_in_every_term_that_holds_it():
+    random = np.random.default_rng(0)
+    x, w, noise = random.normal(size=(3, 200))
+    rare = np.arange(200) < 20
+    y = x * w + rare * w + noise
+    table = pl.DataFrame({"x": x, "w": w + 100, "g": np.where(rare, "b", "a"), "y": y})
+    formula, rows = "y ~ x * w + w * g", table.to_pandas()
+    found = bh.moderate(formula, table, cause="x", moderator="w", at=100)
+    (line,), expected = found.figure().panels[0].marks, smf.ols(formula, rows).fit()
+    assert_allclose(line.y[0], expected.predict(rows.assign(x=x.min(), w=100)).mean(), rtol=1e-9)

@@ -5,6 +5,7 @@ import numpy as np
 from betahat.analyses.moderation.moderating import ModeratedModel, SimpleSlopes
 from betahat.formula import Term
 from betahat.inference.estimates import combinations
+from betahat.inference.scenarios import Scenarios
 from betahat.inference.settings import setting
 from betahat.messages import Text
 from betahat.plots import Axis, Band, Line, Mark, Panel, Rule
@@ -31,12 +32,11 @@ def lines_panel(found: ModeratedModel, labels: Labels) -> Panel:
     if moderator.is_spread:
         keys = ("low", "mean", "high")
         names = [Text(f"moderation.line_{key}", name=moderator.setting.name) for key in keys]
-    lines = []
+    lines, scenarios = [], Scenarios(found.model)
     for value, series in zip(moderator.setting.values, names, strict=True):
         settings = {cause.source: along, moderator.setting.source: np.full(len(along), value)}
-        lines.append(
-            Line(at, grid.means(settings).estimate, markers=cause.is_discrete, series=series)
-        )
+        means = scenarios.means(settings).estimate
+        lines.append(Line(at, means, markers=cause.is_discrete, series=series))
     return Panel(axis, Axis(labels.event(found.model)), lines)
 
 
