@@ -364,13 +364,17 @@ def test_a_moderator_that_moves_with_the_cause_or_a_mediator_is_refused(moderato
         bh.mediate("y ~ age", DATA, cause="x", mediator="m1", moderator=moderator, moderates=path)
 
 
-def test_the_lines_average_a_control_over_the_rows_in_every_term_that_holds_it():
-    random = np.random.default_rng(0)
-    x, w, noise = random.normal(size=(3, 200))
-    rare = np.arange(200) < 20
-    y = x * w + rare * w + noise
-    table = pl.DataFrame({"x": x, "w": w + 100, "g": np.where(rare, "b", "a"), "y": y})
-    formula, rows = "y ~ x * w + w * g", table.to_pandas()
-    found = bh.moderate(formula, table, cause="x", moderator="w", at=100)
-    (line,), expected = found.figure().panels[0].marks, smf.ols(formula, rows).fit()
+@pytest.mark.parametrize(
+    ("controls", "absorbed"),
+    [("w * g", ""), ("w * z * g", ""), ("w:v + w:u + w:v:u", "k"), ("z:v + z:u + z:v:u", "k")],
+)
+def test_the_lines_average_the_controls_over_the_rows_in_every_term(controls, absorbed):
+    random, k = np.random.default_rng(0), np.arange(200) // 10
+    x, w, z, noise = random.normal(size=(4, 200))
+    columns = {"x": x, "w": w + 100, "z": z + (k < 2), "k": k, "v": k % 7, "u": (k % 7) ** 2}
+    table = pl.DataFrame({**columns, "g": np.where(k < 2, "b", "a"), "y": x * w + z * w + noise})
+    formula, rows = f"y ~ x * w + {controls}", table.to_pandas()
+    ours, theirs = (f"{formula} | k", f"{formula} + C(k)") if absorbed else (formula, formula)
+    found = bh.moderate(ours, table, cause="x", moderator="w", at=100)
+    (line,), expected = found.figure().panels[0].marks, smf.ols(theirs, rows).fit()
     assert_allclose(line.y[0], expected.predict(rows.assign(x=x.min(), w=100)).mean(), rtol=1e-9)

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from betahat.data.blocks import Cells, Codes
+from betahat.design.columns import TermColumns
 from betahat.errors import OptionError
 from betahat.formula import Term, Variable
 from betahat.inference.nested import Nest, nests
@@ -27,7 +28,8 @@ _RowsOf = Callable[[Settings, int], Matrix]
 @dataclass(frozen=True, eq=False)
 class Grid(Scenarios):
     def rows(self, settings: Settings, size: int) -> Matrix:
-        return self._within(nests(self.model), super().rows, settings, size)
+        """For each scenario, the weights on the coefficients that give its linear predictor."""
+        return self._within(nests(self.model), self._crossed_rows, settings, size)
 
     def gradients(self, settings: Settings, size: int, column: str) -> Matrix:
         """The derivative of `rows` along a numeric column, which `settings` must hold."""
@@ -57,6 +59,17 @@ class Grid(Scenarios):
             each = self._within(rest, rows_of, expanded, len(scenarios)) * shares[:, None]
             found, starts = np.unique(scenarios, return_index=True)
             rows[found] = np.add.reduceat(each, starts)
+        return rows
+
+    def _usual(self, terms: Sequence[TermColumns], held: set[Variable]) -> list[Matrix]:
+        rows = self.rows({}, 1)
+        return [rows[:, columns.span] for columns in terms]
+
+    def _crossed_rows(self, settings: Settings, size: int) -> Matrix:
+        rows = np.ones((size, self.design.width))
+        for columns in self.design.layout:
+            parts = [self._columns(coding.variable, settings, size) for coding in columns.codings]
+            rows[:, columns.span] = crossed(columns, parts)
         return rows
 
     def _crossed_gradients(self, settings: Settings, size: int, column: str) -> Matrix:

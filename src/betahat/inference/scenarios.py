@@ -103,44 +103,65 @@ class Scenarios:
         """The estimate for each row of `settings`."""
         size = len(next(iter(settings.values())))
         rows = np.tile(self._sums.design / self.model.nobs, (size, 1))
-        for columns in self.design.layout:
-            if any(source in settings for source in self.inputs(columns.term)):
-                parts = [self._columns(v, settings, size) for v in columns.term.variables]
-                rows[:, columns.span] = crossed(columns, parts)
-        return self.responses(rows, settings)
-
-    def rows(self, settings: Settings, size: int) -> Matrix:
-        """For each scenario, the weights on the coefficients that give its linear predictor."""
-        rows = np.ones((size, self.design.width))
-        for columns in self.design.layout:
-            parts = [self._columns(coding.variable, settings, size) for coding in columns.codings]
+        free = {v for v, own in self._inputs.items() if settings.keys().isdisjoint(own)}
+        moving = [c for c in self.design.layout if not free.issuperset(c.term.variables)]
+        for columns in moving:
+            parts = [self._columns(v, settings, size) for v in columns.term.variables]
             rows[:, columns.span] = crossed(columns, parts)
-        return rows
+        # In `x:a:b` the mean of a b must be that of `a:b`, or the origin of x would matter.
+        joint = [c for c in moving if len(free.intersection(c.term.variables)) > 1]
+        for columns, own in zip(joint, self._averaged(joint, free, settings, size), strict=True):
+            rows[:, columns.span] = own
+        return self.responses(rows, settings)
 
     def responses(self, rows: Matrix, settings: Settings) -> Estimates:
         """The effects are averaged over the rows, and so must be the variables that they absorb.
 
         Otherwise the means would follow the origin of `x` in `x:v`. All move by the same amount.
         """
-        model, layout, free = self.model, self.design.layout, {*self.absorbed} - {*settings}
-        inputs = {v: self.inputs(Term((v,))) for v in model.formula.variables}
-        held = {v for v, own in inputs.items() if own and free.issuperset(own)}
-        terms = {c: _part(c, held) for c in layout if not held.isdisjoint(c.term.variables)}
+        model, free = self.model, {*self.absorbed} - {*settings}
+        held = {v for v, own in self._inputs.items() if own and free.issuperset(own)}
+        terms = [c for c in self.design.layout if not held.isdisjoint(c.term.variables)]
         if not terms:
             return mean_responses(model, rows)
-        means = model.reduce(partial(_part_sums, list(terms.values()))) / model.tally.weight
         origin = np.asarray(model.estimate.baseline(self.design)[0])
-        rows, usual = rows.copy(), self.rows({}, 1)
-        for whole, part in terms.items():
+        rows, wanted = rows.copy(), self._averaged(terms, held, {}, 1, weighted=True)
+        for columns, own, usual in zip(terms, wanted, self._usual(terms, held), strict=True):
+            rows[:, columns.span] += own - usual
+            if held.issuperset(columns.term.variables):
+                # Such a term is aliased, so that rounding would leave the mean inestimable.
+                rows[:, columns.span] = origin[columns.span]
+        return mean_responses(model, rows)
+
+    def _usual(self, terms: Sequence[TermColumns], held: set[Variable]) -> list[Matrix]:
+        """The columns of these terms where nothing is set."""
+        return self._averaged(terms, held, {}, 1)
+
+    def _averaged(
+        self,
+        terms: Sequence[TermColumns],
+        held: set[Variable],
+        settings: Settings,
+        size: int,
+        weighted: bool = False,
+    ) -> list[Matrix]:
+        """Each term's columns, with the product of its `held` variables averaged over the rows."""
+        if not (parts := [_part(columns, held) for columns in terms]):
+            return []
+        sums = self.model.reduce(partial(_part_sums, parts, weighted))
+        means = sums / (self.model.tally.weight if weighted else self.model.nobs)
+        found = []
+        for whole, part in zip(terms, parts, strict=True):
             variables, widths = zip(*((s.variable, s.width) for s in whole.codings), strict=True)
             shape = np.where([v in held for v in variables], widths, 1)
             own = np.broadcast_to(means[part.span].reshape(shape, order="F"), widths).ravel("F")
-            others = [np.where(v in held, 1.0, self._columns(v, {}, 1)) for v in variables]
-            rows[:, whole.span] += crossed(whole, others) * own - usual[:, whole.span]
-            if part == whole:
-                # Such a term is aliased, so that rounding would leave the mean inestimable.
-                rows[:, whole.span] = origin[whole.span]
-        return mean_responses(model, rows)
+            others = [np.where(v in held, 1.0, self._columns(v, settings, size)) for v in variables]
+            found.append(crossed(whole, others) * own)
+        return found
+
+    @cached_property
+    def _inputs(self) -> dict[Variable, list[Input]]:
+        return {v: self.inputs(Term((v,))) for v in self.design.formula.variables}
 
     @cached_property
     def providers(self) -> dict[str, Input]:
@@ -228,8 +249,8 @@ def _part(columns: TermColumns, variables: Collection[Variable]) -> TermColumns:
     return replace(columns, codings=codings, width=math.prod(coding.width for coding in codings))
 
 
-def _part_sums(parts: Sequence[TermColumns], rows: FittedRows) -> Vector:
-    weights = np.ones(rows.frame.size) if rows.weights is None else rows.weights
+def _part_sums(parts: Sequence[TermColumns], weighted: bool, rows: FittedRows) -> Vector:
+    weights = np.ones(rows.frame.size) if rows.weights is None or not weighted else rows.weights
     matrix = rows.design.assemble(rows.values, rows.frame.size, only=parts)
     return column_sums(matrix, weights[None], np.zeros(matrix.width)).ravel()
 
