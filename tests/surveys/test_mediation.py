@@ -378,3 +378,10 @@ def test_the_lines_average_the_controls_over_the_rows_in_every_term(controls, ab
     found = bh.moderate(ours, table, cause="x", moderator="w", at=100)
     (line,), expected = found.figure().panels[0].marks, smf.ols(theirs, rows).fit()
     assert_allclose(line.y[0], expected.predict(rows.assign(x=x.min(), w=100)).mean(), rtol=1e-9)
+
+
+def test_lines_that_the_absorbed_effects_hide_are_named():
+    unit = np.arange(len(DATA)) % 10
+    table = DATA.with_columns(unit=unit, kind=np.where(unit < 5, "a", "b"))
+    (caption,) = bh.moderate("y ~ x * kind | unit", table).figure().captions
+    assert "cannot estimate is left out of: kind = a, kind = b" in str(caption)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from betahat.analyses.compare.blocks import blocks_table, change_clause, has_betas
-from betahat.analyses.moderation.figures import lines_panel, regions_panel
+from betahat.analyses.moderation.figures import lines_figure, regions_panel
 from betahat.analyses.moderation.moderating import ModeratedModel, SimpleSlopes
 from betahat.errors import Note
 from betahat.messages import Text
@@ -50,7 +50,7 @@ def moderation_document(found: ModeratedModel, labels: Labels, notes: Sequence[N
             [text for each in found.slopes for text in _slope_sentences(found, each, labels)]
         ),
         _slopes_table(found, labels),
-        Picture(lambda: Figure([lines_panel(found, labels)]), Text("moderation.lines", **names)),
+        Picture(partial(lines_figure, found, labels), Text("moderation.lines", **names)),
     ]
     for slopes in found.slopes:
         if slopes.regions:

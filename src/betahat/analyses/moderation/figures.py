@@ -8,7 +8,7 @@ from betahat.inference.estimates import combinations
 from betahat.inference.scenarios import Scenarios
 from betahat.inference.settings import setting
 from betahat.messages import Text
-from betahat.plots import Axis, Band, Line, Mark, Panel, Rule
+from betahat.plots import Axis, Band, Figure, Line, Mark, Panel, Rule
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import level_percent
 from betahat.tables.numbers import estimate, format_number
@@ -16,7 +16,7 @@ from betahat.tables.numbers import estimate, format_number
 _POINTS = 80
 
 
-def lines_panel(found: ModeratedModel, labels: Labels) -> Panel:
+def lines_figure(found: ModeratedModel, labels: Labels) -> Figure:
     """The expected response along the cause, with a line for each value of the moderator."""
     moderator, grid = found.moderator, found.moderator.grid
     cause = setting(grid, grid.inputs(Term((found.cause,)))[0])
@@ -37,7 +37,9 @@ def lines_panel(found: ModeratedModel, labels: Labels) -> Panel:
         settings = {cause.source: along, moderator.setting.source: np.full(len(along), value)}
         means = scenarios.means(settings).estimate
         lines.append(Line(at, means, markers=cause.is_discrete, series=series))
-    return Panel(axis, Axis(labels.event(found.model)), lines)
+    lost = [text for text, line in zip(names, lines, strict=True) if np.isnan(line.y).any()]
+    captions = [Text("plots.inestimable", names=lost)] if lost else []
+    return Figure([Panel(axis, Axis(labels.event(found.model)), lines)], captions=captions)
 
 
 def regions_panel(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Panel:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from betahat.analyses.moderation.document import moderation_document
-from betahat.analyses.moderation.figures import lines_panel, regions_panel
+from betahat.analyses.moderation.figures import lines_figure, regions_panel
 from betahat.analyses.moderation.moderating import ModeratedModel
 from betahat.analyses.result import Analysis, held_fits
 from betahat.errors import Note
@@ -59,7 +59,8 @@ class Moderation(Analysis, PlottedResult):
     def figure(self) -> Figure:
         found, labels = self._found, Labels()
         regions = [regions_panel(found, each, labels) for each in found.slopes if each.regions]
-        return Figure([lines_panel(found, labels), *regions])
+        lines = lines_figure(found, labels)
+        return Figure([*lines.panels, *regions], captions=lines.captions)
 
     def document(self) -> Document:
         return self.report_document(Look())
