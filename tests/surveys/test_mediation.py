@@ -349,3 +349,39 @@ def test_an_effect_without_a_standard_error_is_not_called_insignificant():
 def test_a_path_through_rows_that_are_fitted_exactly_gets_no_bootstrap(rows, roles):
     with pytest.raises(bh.BetahatError, match="too few rows or clusters"):
         bh.mediate("y ~ age", with_rare_level(rows), mediator="m1", **roles)
+
+
+def test_a_date_beyond_the_data_is_told_with_the_first_and_last_date():
+    days = np.datetime64("2020-01-01") + np.arange(len(DATA)) % 31
+    found = bh.moderate("y ~ x * day", DATA.with_columns(day=days), at="2023-01-01")
+    (note,) = [note for note in found.notes if note.code == "extrapolation"]
+    assert "from 2020-01-01 to 2020-01-31" in note.message
+
+
+@pytest.mark.parametrize(("moderator", "path"), [("I(x > 0)", "a"), ("I(m1 > 0)", "b")])
+def test_a_moderator_that_moves_with_the_cause_or_a_mediator_is_refused(moderator, path):
+    with pytest.raises(bh.BetahatError, match="also depends on the term I"):
+        bh.mediate("y ~ age", DATA, cause="x", mediator="m1", moderator=moderator, moderates=path)
+
+
+@pytest.mark.parametrize(
+    ("controls", "absorbed"),
+    [("w * g", ""), ("w * z * g", ""), ("w:v + w:u + w:v:u", "k"), ("z:v + z:u + z:v:u", "k")],
+)
+def test_the_lines_average_the_controls_over_the_rows_in_every_term(controls, absorbed):
+    random, k = np.random.default_rng(0), np.arange(200) // 10
+    x, w, z, noise = random.normal(size=(4, 200))
+    columns = {"x": x, "w": w + 100, "z": z + (k < 2), "k": k, "v": k % 7, "u": (k % 7) ** 2}
+    table = pl.DataFrame({**columns, "g": np.where(k < 2, "b", "a"), "y": x * w + z * w + noise})
+    formula, rows = f"y ~ x * w + {controls}", table.to_pandas()
+    ours, theirs = (f"{formula} | k", f"{formula} + C(k)") if absorbed else (formula, formula)
+    found = bh.moderate(ours, table, cause="x", moderator="w", at=100)
+    (line,), expected = found.figure().panels[0].marks, smf.ols(theirs, rows).fit()
+    assert_allclose(line.y[0], expected.predict(rows.assign(x=x.min(), w=100)).mean(), rtol=1e-9)
+
+
+def test_lines_that_the_absorbed_effects_hide_are_named():
+    unit = np.arange(len(DATA)) % 10
+    table = DATA.with_columns(unit=unit, kind=np.where(unit < 5, "a", "b"))
+    (caption,) = bh.moderate("y ~ x * kind | unit", table).figure().captions
+    assert "cannot estimate is left out of: kind = a, kind = b" in str(caption)

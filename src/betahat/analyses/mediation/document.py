@@ -5,6 +5,7 @@ from functools import partial
 
 from betahat.analyses.mediation.diagram import diagram
 from betahat.analyses.mediation.effects import Effect, MediatedModel
+from betahat.analyses.moderation.probing import own_coefficients
 from betahat.design.columns import Coefficient
 from betahat.errors import Note
 from betahat.formula import Term
@@ -47,26 +48,18 @@ def mediation_document(found: MediatedModel, labels: Labels, notes: Sequence[Not
     }
     kind = "moderated" if paths.moderator else "serial" if paths.is_serial else "simple"
     title = Text(f"mediation.title_{kind}", mediators=names["mediators"])
+    method = Text(f"mediation.method_{kind}", used=found.model.nobs, **names)
     blocks: list[Block] = [
-        Paragraph(
-            [
-                Text(f"mediation.method_{kind}", used=found.model.nobs, **names),
-                *_method(found, labels),
-            ]
-        ),
+        Paragraph([method, *_method(found, labels)]),
         Paragraph(list(_path_sentences(found, labels))),
         _equations_table(found, labels),
         Paragraph(list(_effect_sentences(found, labels))),
         _effects_table(found, labels),
     ]
-    for cause in causes(found):
+    for cause in found.causes:
         figure = partial(diagram_figure, found, [cause], labels)
         blocks.append(Picture(figure, Text("mediation.diagram", cause=labels.coefficient(cause))))
     return Document(title, [*blocks, Paragraph(Text("mediation.assumes_order")), Notes(notes)])
-
-
-def causes(found: MediatedModel) -> list[Coefficient]:
-    return list(dict.fromkeys(effect.cause for effect in found.effects))
 
 
 def diagram_figure(found: MediatedModel, shown: Sequence[Coefficient], labels: Labels) -> Figure:
@@ -105,7 +98,7 @@ def _path_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
 
 
 def _effect_sentences(found: MediatedModel, labels: Labels) -> Iterator[Text]:
-    for cause in causes(found):
+    for cause in found.causes:
         own = [effect for effect in found.effects if effect.cause == cause]
         direct = next(effect for effect in own if effect.kind == "direct")
         signs = [interval_sign(effect.conf_low, effect.conf_high) for effect in own]
@@ -148,8 +141,7 @@ def _where(found: MediatedModel, effect: Effect, labels: Labels) -> Words | None
         return None
     if effect.kind != "index":
         return found.moderator.names[effect.at]
-    design = found.moderator.grid.design
-    columns = design.coefficients[design.spans[Term((found.moderator.variable,))]]
+    columns = own_coefficients(found.moderator.grid.model, found.moderator.variable)
     return labels.coefficient(columns[effect.at])
 
 

@@ -5,9 +5,10 @@ import numpy as np
 from betahat.analyses.moderation.moderating import ModeratedModel, SimpleSlopes
 from betahat.formula import Term
 from betahat.inference.estimates import combinations
+from betahat.inference.scenarios import Scenarios
 from betahat.inference.settings import setting
 from betahat.messages import Text
-from betahat.plots import Axis, Band, Line, Mark, Panel, Rule
+from betahat.plots import Axis, Band, Figure, Line, Mark, Panel, Rule
 from betahat.results.reports.labels import Labels
 from betahat.results.reports.summary import level_percent
 from betahat.tables.numbers import estimate, format_number
@@ -15,7 +16,7 @@ from betahat.tables.numbers import estimate, format_number
 _POINTS = 80
 
 
-def lines_panel(found: ModeratedModel, labels: Labels) -> Panel:
+def lines_figure(found: ModeratedModel, labels: Labels) -> Figure:
     """The expected response along the cause, with a line for each value of the moderator."""
     moderator, grid = found.moderator, found.moderator.grid
     cause = setting(grid, grid.inputs(Term((found.cause,)))[0])
@@ -31,13 +32,14 @@ def lines_panel(found: ModeratedModel, labels: Labels) -> Panel:
     if moderator.is_spread:
         keys = ("low", "mean", "high")
         names = [Text(f"moderation.line_{key}", name=moderator.setting.name) for key in keys]
-    lines = []
+    lines, scenarios = [], Scenarios(found.model)
     for value, series in zip(moderator.setting.values, names, strict=True):
         settings = {cause.source: along, moderator.setting.source: np.full(len(along), value)}
-        lines.append(
-            Line(at, grid.means(settings).estimate, markers=cause.is_discrete, series=series)
-        )
-    return Panel(axis, Axis(labels.event(found.model)), lines)
+        means = scenarios.means(settings).estimate
+        lines.append(Line(at, means, markers=cause.is_discrete, series=series))
+    lost = [text for text, line in zip(names, lines, strict=True) if np.isnan(line.y).any()]
+    captions = [Text("plots.inestimable", names=lost)] if lost else []
+    return Figure([Panel(axis, Axis(labels.event(found.model)), lines)], captions=captions)
 
 
 def regions_panel(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Panel:
@@ -55,12 +57,5 @@ def regions_panel(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -
     for region in slopes.regions[1:]:
         boundary = Text("moderation.line_boundary", at=format_number(estimate(region.low), "apa"))
         lines.append(Rule(region.low, series=boundary, tone="accent"))
-    upright = Axis(Text("moderation.slope_of", cause=cause_name(found, slopes, labels)))
+    upright = Axis(Text("moderation.slope_of", cause=labels.coefficient(slopes.cause)))
     return Panel(Axis(labels.of(moderator.setting.name)), upright, [*bands, Rule(), *lines])
-
-
-def cause_name(found: ModeratedModel, slopes: SimpleSlopes, labels: Labels) -> Text | str:
-    design = found.model.design
-    return labels.coefficient(
-        design.coefficients[design.spans[Term((found.cause,))]][slopes.column]
-    )
