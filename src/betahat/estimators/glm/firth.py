@@ -52,12 +52,13 @@ def _maximum(likelihood: GlmLikelihood, b: Vector, basis: Matrix, tolerance: flo
         slope = here.score @ basis
         step = inverse @ slope
         size = float(np.linalg.norm(step))
-        if size <= tolerance or previous <= size < 1e-9:
+        noise = here.point.noise * math.sqrt(here.point.sums.weight)
+        if size <= tolerance or previous <= size < max(1e-9, noise):
             return here
         step *= min(1.0, 5 / size + 0.1)
         for _ in range(40):
             there = _Penalized.at(likelihood, here.point.b + basis @ step)
-            if there.value >= here.value - 1e-12 * (abs(here.value) + 1) or size < 1e-6:
+            if there.value >= here.value - 1e-12 * (abs(here.value) + 1) - noise or size < 1e-6:
                 break
             step /= 3
         change = slope - there.score @ basis

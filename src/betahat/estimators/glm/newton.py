@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from betahat.estimators.glm.families import TINY, Family
 from betahat.estimators.glm.observations import Observations, Pass
 from betahat.lazy import cached_property
-from betahat.numerics.arrays import Matrix, Vector
+from betahat.numerics.arrays import EPSILON, Matrix, Vector
 from betahat.numerics.moments import Moments
 from betahat.numerics.solution import Solution
 from betahat.numerics.triangle import Triangle, decompose
@@ -101,7 +101,15 @@ class Point:
 
     @cached_property
     def size(self) -> float:
-        return float(np.linalg.norm(self.likelihood.metric @ self.step))
+        """How far the step moves a typical predictor; 0 if the score's rounding explains that."""
+        length = float(np.linalg.norm(self.likelihood.metric @ self.step))
+        return 0.0 if length < self.noise else length
+
+    @cached_property
+    def noise(self) -> float:
+        """Nearly parallel columns, such as a year's powers, magnify the rounding of the score."""
+        inflation = 0.0 if self._factor is not None else self.geometry.inflation
+        return min(8 * EPSILON * math.sqrt(inflation), 1e-4)
 
     def step_for(self, score: Vector) -> Vector:
         """Newton's step, with this point's information."""
@@ -185,6 +193,7 @@ def _halved_step(point: Point) -> Point:
     # A large predictor may double, as it takes thousands to tell rows apart across a narrow gap.
     longest = max(10.0, float(np.linalg.norm(likelihood.metric @ point.b)))
     share, rounding = min(1.0, longest / size), 1e-9 * (abs(before) + point.sums.nobs * 1e-6)
+    rounding += point.noise * (abs(before) + point.sums.nobs)
     for halvings in range(_MAX_HALVINGS):
         trial = likelihood.at(point.b + share * step, observed=observed)
         # Where the loss still falls along the step, rounding in its sum decides nothing.
