@@ -172,10 +172,9 @@ class _Deriver(Evaluator):
                 continue
             own = self._on(self.frame.keeping(rows))
             if kind is not Kind.TEXT:
-                numbers = own.numbers(branch)
-                # Widened bit by bit, a stored 0.7 would fall short of 0.7.
-                if not is_single and column_of(branch, self.columns).single_precision:
-                    distinct, places = np.unique(numbers.astype(np.float32), return_inverse=True)
+                # Beside wider values, a stored one is widened by way of its digits.
+                if (numbers := own.stored(branch)).itemsize < chosen.itemsize:
+                    distinct, places = np.unique(numbers, return_inverse=True)
                     numbers = distinct.astype(str).astype(float)[places]
                 chosen[rows] = numbers
             else:
@@ -189,9 +188,6 @@ class _Deriver(Evaluator):
         return Codes(chosen, list(levels)) if kind is Kind.TEXT else chosen
 
     def _apply(self, expression: Expression, operands: Sequence[Vector]) -> Any:
-        if isinstance(expression, Call) and expression.function == "cut":
-            is_single = column_of(expression.operands[0], self.columns).single_precision
-            operands = [operands[0].astype(np.float32)] if is_single else operands
         result = super()._apply(expression, operands)
         if isinstance(result, Codes):
             return result

@@ -1,6 +1,7 @@
 """A recipe with all that it learned from the training rows. New rows go through the same value."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -8,13 +9,14 @@ from itertools import product
 
 import numpy as np
 
+from betahat.data.blocks import Column
 from betahat.design.columns import INTERCEPT, Coefficient, TermColumns, lay_out, plain_layout
 from betahat.design.evaluation import Evaluator, Transforms, keywords
 from betahat.design.frame import Fills, Frame
 from betahat.design.levels import level_numbers
 from betahat.design.recipe import Recipe
-from betahat.formula import Call, Formula, Name, Term, Variable
-from betahat.formula.functions import function_of
+from betahat.formula import Call, Formula, Term, Variable
+from betahat.formula.functions import function_of, unwrapped
 from betahat.lazy import cached_property
 from betahat.numerics.aliasing import DOUBLE_TOLERANCE, SINGLE_TOLERANCE
 from betahat.numerics.arrays import Indices, Values, Vector
@@ -22,6 +24,8 @@ from betahat.numerics.matrix import BlockMatrix, SparseColumns
 
 # For each variable's code: a factor's level numbers, or the values, with a row per basis column.
 VariableValues = Mapping[str, Values]
+# However few digits centring leaves, a relation among columns must hold this closely to count.
+_MAX_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +83,28 @@ class Design:
         be what sets them apart. A column beside a function of itself therefore counts as exact.
         """
         alias_tolerance = np.full(self.width, DOUBLE_TOLERANCE)
-        if single := {name for name, c in self.recipe.columns.items() if c.single_precision}:
-            computed = (v.expression for v in self.recipe.numerics if v.expression.operands)
-            single -= {name for expression in computed for name in expression.columns}
-            for columns in self.layout:
-                expressions = (v.expression for v in columns.term.variables)
-                if any(isinstance(x, Name) and x.name in single for x in expressions):
-                    alias_tolerance[columns.span] = SINGLE_TOLERANCE
+        given, learned = self.recipe.columns, self.learned
+        single = {n for n, c in given.items() if c.single_precision}
+        single |= {n for n, c in given.items() if all(raw.single_precision for raw in _raw(c))}
+        if not (single or learned.transforms or learned.scales):
+            return alias_tolerance
+        named = (given[name] for v in self.recipe.numerics for name in v.expression.columns)
+        uses = Counter(raw.name for column in named for raw in _raw(column))
+        single = {name for name in single if all(uses[c.name] == 1 for c in _raw(given[name]))}
+        for columns in self.layout:
+            for v in (each.variable for each in columns.codings if each.levels is None):
+                own = SINGLE_TOLERANCE if single >= {*v.expression.columns} else DOUBLE_TOLERANCE
+                own = min(own * self._shortening(v), _MAX_TOLERANCE)
+                alias_tolerance[columns.span] = np.maximum(alias_tolerance[columns.span], own)
         return alias_tolerance
+
+    def _shortening(self, variable: Variable) -> float:
+        """How many times shorter centring makes a column, which keeps all of its rounding."""
+        spreads = [*self.learned.scales.get(variable.code, ())]
+        call = unwrapped(variable.expression)
+        if function_of(call).rescales and (own := self.learned.transforms.get(call.code)):
+            spreads.append([own["mean"], own["std"]])
+        return max((math.hypot(1, mean / std) for mean, std in spreads), default=1.0)
 
     def levels(self, variable: Variable) -> tuple[str, ...] | None:
         """A factor's levels, the reference first; `None` for a numeric variable."""
@@ -176,6 +194,10 @@ class Design:
         if not (isinstance(call, Call) and (width := function_of(call).width)):
             return 1
         return width(**keywords(call, self.learned.transforms))
+
+
+def _raw(column: Column) -> Sequence[Column]:
+    return column.derivation.inputs if column.derivation else [column]
 
 
 def _strides(columns: TermColumns) -> list[int]:

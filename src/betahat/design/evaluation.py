@@ -77,7 +77,8 @@ class Evaluator:
                 return self._compare(expression)
             case Call() if function_of(expression).compute is None:
                 return self.value(expression.operands[0])
-        operands = [self.numbers(operand) for operand in expression.operands]
+        read = self.stored if function_of(expression).is_factor else self.numbers
+        operands = [read(operand) for operand in expression.operands]
         with np.errstate(all="ignore"):
             result = self._apply(expression, operands)
         return result if function_of(expression).is_factor else self._in_domain(expression, result)
@@ -89,9 +90,15 @@ class Evaluator:
         )
 
     def numbers(self, expression: Expression) -> Vector:
+        """For arithmetic, which is in double precision."""
+        return self.stored(expression).astype(float, copy=False)
+
+    def stored(self, expression: Expression) -> Vector:
+        """For values that are only compared or moved. Widened, a 32-bit 0.7 falls short of 0.7."""
         if isinstance(value := self.value(expression), Codes):
             return as_numbers(value, column_of(expression, self.columns), self.frame)
-        return np.asarray(value, dtype=float)
+        value = np.asarray(value)
+        return value if value.dtype == np.float32 else value.astype(float, copy=False)
 
     def codes(self, expression: Expression) -> Codes:
         return as_codes(self.value(expression), kind_of(expression, self.columns))
