@@ -38,3 +38,12 @@ def test_the_derived_square_of_a_year_in_single_precision_is_not_aliased():
     fit = bh.ols("y ~ year + square", data, derive={"square": "year**2"})
     means = y.reshape(4, 3).mean(axis=0)
     assert_allclose(fit.coefficients["estimate"][2], np.diff(means, 2)[0] / 2, rtol=1e-10)
+
+
+@pytest.mark.parametrize("term", ["I(share >= 0.7)", "C(share)"])
+def test_a_gap_is_filled_alike_in_new_rows_of_either_precision(term):
+    shares = pl.Series([0.1, 0.1, 0.7, 0.7, 0.7, None], dtype=pl.Float32)
+    data = pl.DataFrame({"share": shares, "y": [0.0, 1, 2, 3, 4, 5]})
+    fit = bh.ols(f"y ~ {term}", data, missing="impute")
+    for rows in (data[5:], data[5:].cast(pl.Float64)):
+        assert_allclose(fit.predict(rows)["prediction"], 3.5, rtol=1e-12)

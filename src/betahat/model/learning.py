@@ -82,7 +82,9 @@ def _learn_fills(rows: Rows) -> Fills:
     if empty := [name for name in by_mode if name not in fills]:
         require_rows(rows.tally(), recipe, 1)
         raise DataError(Text("fitting.nothing_to_impute", column=empty[0]))
-    return fills
+    # A stored 0.7 must fill with 0.7, also in new rows of double precision.
+    single = (name for name in fills if recipe.columns[name].single_precision)
+    return fills | {name: float(str(np.float32(fills[name]))) for name in single}
 
 
 def _count_cells(names: Sequence[str], frame: Frame) -> dict[str, Counter[Any]]:

@@ -164,13 +164,12 @@ class LaggedSource(Wrapper):
             levels: Any = evaluator.codes(call.operands[0])
             levels = converted(levels, column, column, frame.block)
             return Codes(np.where(rows < 0, GAP, levels.codes[rows]), levels.labels)
-        values = evaluator.numbers(call.operands[0])
+        values = evaluator.stored(call.operands[0])
         shifted = np.where(rows < 0, np.nan, values[rows])
         if call.function != "diff":
-            # Widened, a stored 0.7 would fail `lag(x) >= 0.7`, though it meets `x >= 0.7`.
-            return shifted.astype(np.float32) if column.single_precision else shifted
+            return shifted
         with np.errstate(all="ignore"):
-            return values - shifted
+            return values.astype(float, copy=False) - shifted
 
     def _periods_by(self, unit: Column | None, time: Column, step: Step | None = None) -> Periods:
         if self._periods is not None:
