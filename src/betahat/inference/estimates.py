@@ -172,6 +172,7 @@ def uncertainty(model: Model, directions: Matrix) -> tuple[Vector, Any]:
     return errors, covariance.df_along(estimate, directions)
 
 
+@np.errstate(over="ignore")
 def mean_responses(model: Model, rows: Matrix) -> Estimates:
     """The mean at each row of the design. Tests and intervals are made on the link's scale."""
     link, (origin, value, error) = model.estimate.link, model.estimate.baseline(model.design)

@@ -139,6 +139,7 @@ class _Quantities:
     gradients: Matrix
 
 
+@np.errstate(all="ignore")
 def _through_link(model: Model, slopes: _Quantities, rows: Matrix) -> _Quantities:
     """Slopes of the linear predictor at these rows of the design, as slopes of the mean."""
     origin, value, _ = model.estimate.baseline(model.design)

@@ -31,6 +31,7 @@ class ResidualStatistics(Statistics):
     )
 
 
+@np.errstate(over="ignore")
 def power_sums(values: Vector) -> Vector:
     """Of the powers 0 to 4."""
     squares = values * values

@@ -42,7 +42,7 @@ class Solution(LinearPredictor):
         effects, shift, offset = r[:-1, -1], triangle.shift[:-1], float(triangle.shift[-1])
         centered = root @ effects
         estimates = np.where(kept, centered, np.nan)
-        estimates[0] += offset - shift @ centered
+        estimates[:1] += offset - shift @ centered
         coefficients = estimates, centered, shift, offset, kept, alias_tolerance
         geometry = triangle.r[:, :-1], root, effects, triangle.nobs
         return cls(*coefficients, *geometry, triangle, float(r[-1, -1] ** 2))
@@ -75,7 +75,7 @@ class Solution(LinearPredictor):
 
     @property
     def variance(self) -> float:
-        return self.rss / self.df_resid
+        return self.rss / (self.df_resid or math.nan)
 
     @cached_property
     def inverse(self) -> Matrix:

@@ -199,4 +199,4 @@ class _Bootstrap:
 
     def _beta(self, estimate: float, cause: Coefficient) -> float:
         lengths = self.sample.length_of
-        return estimate * lengths(cause.name) / lengths(self.paths.outcome.label)
+        return estimate * lengths(cause.name) / (lengths(self.paths.outcome.label) or math.nan)

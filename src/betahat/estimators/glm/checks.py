@@ -1,7 +1,7 @@
 """Checks of what a family assumes: its dispersion, its zeros, its shape, and enough events."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from betahat.estimators.glm.rows import GeneralizedRows
 from betahat.messages import Text, some_rows
 from betahat.model.model import Model
 from betahat.model.residuals import power_sums, skew_and_kurtosis
-from betahat.numerics.arrays import Vector
+from betahat.numerics.arrays import Mask, Vector
 from betahat.results.checks.check import (
     ALARM_LEVEL,
     Check,
@@ -39,6 +39,20 @@ _FEW_EVENTS, _AMPLE_EVENTS = 5, 10
 _FEW_OUTLIERS = 5
 
 
+def _is_impossible(rows: GeneralizedRows) -> Mask:
+    """Whatever the variance, at most one row in k is k times its mean (Markov's inequality)."""
+    y, mean, most = rows.response, rows.fitted, rows.estimate.nobs / ALARM_LEVEL
+    found = y > most * mean
+    return found | (1 - y > most * (1 - mean)) if rows.estimate.family.is_binomial else found
+
+
+def _impossible_rows(rows: GeneralizedRows) -> list[int]:
+    return rows.frame.positions[found].tolist() if (found := _is_impossible(rows)).any() else []
+
+
+_IMPOSSIBLE = RowSums("impossible_rows", _impossible_rows)
+
+
 def _excess_sums(rows: GeneralizedRows) -> Vector:
     """Squared residuals less what the family expects of them: the sum, and its cumulants.
 
@@ -51,7 +65,7 @@ def _excess_sums(rows: GeneralizedRows) -> Vector:
     skew, pairs, scaled = 1 - 2 * share, 1 - 1 / trials, variance / (variance + 1)
     excess = (residuals**2 - variance - skew * residuals) / (variance + 1)
     third = pairs * scaled**2 * (8 * (1 - 2 / trials) * scaled + 4 * skew**2 / (variance + 1))
-    pearson = residuals**2 / np.maximum(variance, 1e-300)
+    pearson = np.where(_is_impossible(rows), 0.0, residuals**2 / np.maximum(variance, 1e-300))
     each = excess, pairs * scaled, 2 * pairs * scaled**2, third, pearson
     return np.array([values.sum() for values in each])
 
@@ -266,9 +280,16 @@ def _listed(model: Model) -> list[Diagnostic]:
 
 
 @summary_findings.override(Generalized)
-def _findings(model: Model) -> Iterator[Note]:
-    if can_test_overdispersion(model) and not obstacle(model):
-        gather(model, [*summary_sums(model), _EXCESS])
-        if (found := check_overdispersion(model)).warns:
+def count_findings(
+    model: Model, overdispersion: Callable[[Model], Check] = check_overdispersion
+) -> Iterator[Note]:
+    """A row with a mean of next to 0 has no leverage, however far it pulls the coefficients."""
+    if estimate_of(model).family.ends and not obstacle(model):
+        is_tested = can_test_overdispersion(model)
+        gather(model, [*summary_sums(model), _IMPOSSIBLE, *[_EXCESS] * is_tested])
+        if positions := _IMPOSSIBLE.of(model):
+            rows = some_rows(row_names(model, np.array(positions[:5])), 5, len(positions))
+            yield Note("impossible_row", Text("glm.impossible", count=len(positions), rows=rows))
+        if is_tested and (found := overdispersion(model)).warns:
             yield Note("overdispersion", found.sentences)
     yield from summary_findings.default(model)

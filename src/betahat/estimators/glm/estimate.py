@@ -230,6 +230,9 @@ class GeneralizedEstimate(Estimate):
             weights = 1.0
         variance = self.family.variance(mean) * self._observed_dispersion / weights
         variance = variance + variances * self.link.slope(predictor) ** 2
+        if self.family.ends:
+            # One impossible row can raise the dispersion until the whole interval lies at 0.
+            variance = np.minimum(variance, mean + 100 * mean**2)
         # Student's quantile in place of the normal one allows for the estimated dispersion.
         critical = stdtrit(df, (1 - level) / 2) * np.array([[1.0], [-1.0]])
         with np.errstate(all="ignore"):

@@ -85,9 +85,9 @@ class Family:
             information -= score * (self.link.bend(predictor) - share * self.variance_slope(mean))
         return score, information
 
-    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
-        """`scale` is the deviance over the rows, as in R. A weight divides a row's dispersion."""
-        return -(np.log(2 * math.pi * scale / weights) + weights * (y - mean) ** 2 / scale) / 2
+    def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
+        """The log-likelihood at a mean of y. A weight divides a row's dispersion, the `scale`."""
+        return -np.log(2 * math.pi * scale / weights) / 2
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         """The chances of less than y, and of y or less. `precision` is weight over dispersion."""
@@ -108,9 +108,8 @@ class Gamma(Family):
         logs = np.where(excess > -0.5, np.log1p(np.maximum(excess, -0.5)), np.log(y / mean))
         return np.asarray(2 * (excess - logs))
 
-    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
-        shape = weights / scale
-        return np.asarray(self.peak(shape) - shape * self.deviance(y, mean) / 2 - np.log(y))
+    def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
+        return np.asarray(self.peak(weights / scale) - np.log(y))
 
     @staticmethod
     def peak(shape: Vector) -> Vector:
@@ -133,6 +132,13 @@ class Poisson(Family):
     def deviance(self, y: Vector, mean: Any) -> Vector:
         return np.asarray(2 * (_relative(y, mean) - (y - mean)))
 
+    def deviance_at(self, y: Vector, predictor: Vector) -> Vector:
+        """The predictor still has the logarithm of a mean that has underflowed."""
+        deviances = super().deviance_at(y, predictor)
+        if self.link.name == "log" and predictor.min(initial=0.0) < math.log(TINY):
+            deviances += 2 * y * np.maximum(math.log(TINY) - predictor, 0.0)
+        return deviances
+
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         mean = self.link.mean(predictor)
         return mean - y * (predictor if self.link.name == "log" else np.log(mean))
@@ -143,8 +149,8 @@ class Poisson(Family):
         mean = self.link.mean(predictor)
         return y - mean, mean
 
-    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
-        return np.asarray(weights * (xlogy(y, mean) - mean - gammaln(y + 1)))
+    def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
+        return np.asarray(weights * (xlogy(y, y) - y - gammaln(y + 1)))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         return np.where(y > 0, gammaincc(y, mean), 0.0), gammaincc(y + 1, mean)
@@ -153,7 +159,7 @@ class Poisson(Family):
 class QuasiPoisson(Poisson):
     has_dispersion = True
 
-    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+    def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
         return np.full_like(y, np.nan)
 
 
@@ -178,12 +184,10 @@ class NegativeBinomial(Poisson):
         logs = predictor if self.link.name == "log" else np.log(mean)
         return (y + self.theta) * np.log1p(mean / self.theta) - y * logs
 
-    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+    def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
         theta = self.theta
-        ways = -betaln(theta, y + 1) - np.log(theta + y)
-        return np.asarray(
-            weights * (ways + xlogy(y, mean / (mean + theta)) - theta * np.log1p(mean / theta))
-        )
+        each = xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta)
+        return np.asarray(weights * (each - betaln(theta, y + 1) - np.log(theta + y)))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         share = self.theta / (self.theta + mean)
@@ -220,9 +224,9 @@ class Binomial(Family):
         bend = self.link.bend(predictor)
         return successes - failures, successes * (up - bend) + failures * (down + bend)
 
-    def log_likelihood(self, y: Vector, mean: Vector, weights: Vector, scale: float) -> Vector:
+    def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
         """Without the binomial coefficients."""
-        return np.asarray(weights * (xlogy(y, mean) + xlogy(1 - y, 1 - mean)))
+        return np.asarray(weights * (xlogy(y, y) + xlogy(1 - y, 1 - y)))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         """`precision` is the number of trials."""

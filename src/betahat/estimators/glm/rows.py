@@ -63,6 +63,13 @@ class GeneralizedRows(FittedRows):
             each = self.estimate.family.deviance_at(self.response, self.predictor)
         return self.prior * self._or_limit(np.maximum(each, 0.0), 0.0)
 
+    def log_likelihood(self, scale: float = 1.0) -> float:
+        """Without binomial coefficients. R's `scale` is the deviance over the number of rows."""
+        estimate, loss = self.estimate, float(self.deviances.sum()) / (2 * scale)
+        if estimate.response.levels:
+            return -loss
+        return float(estimate.family.saturated(self.response, self.prior, scale).sum()) - loss
+
     @cached_property
     def trials(self) -> Vector:
         """1 in a row that is one count or one yes or no, whatever its weight."""

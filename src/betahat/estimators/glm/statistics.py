@@ -167,18 +167,14 @@ def _sums(rows: Any) -> Vector:
 
 
 def _log_likelihood(scale: float, rows: GeneralizedRows) -> float:
-    y, weights, response = rows.response, rows.prior, rows.estimate.response
-    if response.levels:
-        return -float(rows.deviances.sum()) / 2
-    each = rows.estimate.family.log_likelihood(y, rows.fitted, weights, scale)
-    return float(each.sum()) + (_log_ways(rows) if rows.estimate.family.is_binomial else 0.0)
+    has_trials = rows.estimate.family.is_binomial and not rows.estimate.response.levels
+    return rows.log_likelihood(scale) + (_log_ways(rows) if has_trials else 0.0)
 
 
 def _as_repeated_rows(scale: float, rows: GeneralizedRows) -> float:
     """R's gamma likelihood, which is reported. It grows with the weights, so no search uses it."""
-    ones = np.ones_like(rows.prior)
-    each = rows.estimate.family.log_likelihood(rows.response, rows.fitted, ones, scale)
-    return float(each @ rows.prior)
+    each = rows.estimate.family.saturated(rows.response, np.ones_like(rows.prior), scale)
+    return float(each @ rows.prior - rows.deviances.sum() / (2 * scale))
 
 
 def _log_ways(rows: Any) -> float:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from betahat.errors import Note
-from betahat.estimators.glm.checks import OVERDISPERSION, can_test_overdispersion
+from betahat.estimators.glm.checks import OVERDISPERSION, can_test_overdispersion, count_findings
 from betahat.estimators.panel import PanelLeastSquares, PanelPoisson
 from betahat.estimators.panel.instrument_tests import instrument_tests
 from betahat.estimators.panel.reports import anderson_rubin_text
 from betahat.messages import Mention, Text
 from betahat.model.model import Model
 from betahat.results.checks.autocorrelation import AUTOCORRELATION
-from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, Remedy, obstacle, passed
+from betahat.results.checks.check import ALARM_LEVEL, Check, Diagnostic, Remedy, passed
 from betahat.results.checks.checkup import diagnostics
 from betahat.results.checks.collinearity import COLLINEARITY
 from betahat.results.checks.findings import summary_findings
@@ -106,10 +106,4 @@ def _listed_for_counts(model: Model) -> list[Diagnostic]:
 
 @summary_findings.override(PanelPoisson)
 def _found_for_counts(model: Model) -> Iterator[Note]:
-    if (
-        can_test_overdispersion(model)
-        and not obstacle(model)
-        and (found := check_counts(model)).warns
-    ):
-        yield Note("overdispersion", found.sentences)
-    yield from summary_findings.default(model)
+    return count_findings(model, check_counts)

@@ -68,5 +68,5 @@ def _criteria(model: Model, rows: Rows | None = None) -> Any:
 
 def _saturated(design: Design, response: Response, family: Family, frame: Frame) -> float:
     y, weights = response.numbers(design, frame), response.weights(design, frame)
-    each = family.log_likelihood(y, y, np.ones(len(y)) if weights is None else weights, 1.0)
+    each = family.saturated(y, np.ones(len(y)) if weights is None else weights, 1.0)
     return float(each.sum())

@@ -265,7 +265,8 @@ class WithinRows(FittedRows):
 def require_slopes(linear: LinearPredictor, design: Design) -> None:
     if not linear.rank and design.formula.absorbed:
         terms = [term.joined for term in design.formula.absorbed]
-        raise NothingToFitError(Text("panel.all_absorbed", names=some(design.names), terms=terms))
+        names = some(design.names or [term.label for term in design.formula.terms])
+        raise NothingToFitError(Text("panel.all_absorbed", names=names, terms=terms))
 
 
 def within_predictor(

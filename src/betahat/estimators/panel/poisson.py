@@ -19,7 +19,7 @@ from betahat.design.design import Design
 from betahat.design.frame import Frame
 from betahat.design.screening import Tally
 from betahat.errors import FormulaError
-from betahat.estimators.glm.families import family_of
+from betahat.estimators.glm.families import TINY, family_of
 from betahat.estimators.glm.response import Response
 from betahat.estimators.panel.columns import visit_blocks
 from betahat.estimators.panel.effects import (
@@ -94,8 +94,8 @@ class _Step:
 
 
 def _mean(predictor: Vector) -> Vector:
-    """Within bounds whose squares are finite, which only a step that will be halved reaches."""
-    mean: Vector = np.exp(predictor.clip(-200.0, 200.0))
+    """With the floor of the rows' information, and a ceiling whose square is finite."""
+    mean: Vector = np.exp(predictor.clip(math.log(TINY), 200.0))
     return mean
 
 

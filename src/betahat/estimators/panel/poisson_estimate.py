@@ -131,8 +131,7 @@ def poisson_sums(model: Model) -> list[float]:
 
 
 def _sums(rows: Any) -> Vector:
-    y, prior = rows.response, rows.prior
-    likelihood = rows.estimate.family.log_likelihood(y, rows.fitted, prior, 1.0).sum()
+    y, prior, likelihood = rows.response, rows.prior, rows.log_likelihood()
     exposure, saturated = (prior * np.exp(rows.offsets)).sum(), xlogy(y, y) - y * rows.offsets
     return np.array([rows.deviances.sum(), likelihood, prior @ y, exposure, prior @ saturated])
 
