@@ -110,6 +110,31 @@ def test_rows_picked_in_one_sheet_are_not_picked_in_another(server, tmp_path, pi
 
 
 @pytest.mark.parametrize(
+    ("said", "kept", "dropped"),
+    [
+        ({"na": ["x=7", "y=9", "8"]}, {"na": ["y=9", "8"]}, ["x=7"]),
+        ({"read_as": "x=text", "strip": ["x=kg"]}, {}, ["x=kg", "x=text"]),
+        ({"frequency": "x", "fill_down": ["x", "y"]}, {"fill_down": ["y"]}, ["x"]),
+        ({"frequency": "y", "derive": {"d": "2 * x"}}, {"frequency": "y"}, ["d"]),
+        ({"frequency": "none", "na": ["x=7"], "range": "A1:B5"}, {"frequency": "none"}, None),
+    ],
+)
+def test_what_was_said_of_a_column_goes_with_its_sheet(server, tmp_path, said, kept, dropped):
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        for sheet in "xz":
+            table = pd.DataFrame({"y": [3, 1, 4, 1, 5, 9], sheet: [2, 7, 1, 8, 2, 8]})
+            table.to_excel(book, sheet_name=sheet, index=False)
+    address = server.upload((tmp_path / "two.xlsx").read_bytes(), "two.xlsx")
+    for reading in (said, said | {"sheet": "z"}):
+        body = {"analysis": {"reading": reading}, "revision": 0, "writer": "a"}
+        answer = server.api.put(f"{address}/analysis", json=body).json()
+    assert answer["analysis"]["reading"] == kept | {"sheet": "z"}
+    assert dropped in (answer["dropped"], None)
+    # A column that is named anew is still a mistake.
+    assert server.api.put(f"{address}/reading", json={"na": ["w=1"]}).is_client_error
+
+
+@pytest.mark.parametrize(
     ("before", "after"),
     [({"range": "A1:B5"}, {"range": "C1:D5"}), ({"skip_rows": ["2"]}, {"skip_rows": ["5"]})],
 )

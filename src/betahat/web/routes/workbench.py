@@ -10,6 +10,8 @@ from starlette.responses import Response
 import betahat as bh
 from betahat.api.outline import levels
 from betahat.api.overview import ROWS_SHOWN, cells, grid, overview, still_derivable
+from betahat.data.options import Reading, for_column
+from betahat.data.sources import with_options
 from betahat.errors import BetahatError
 from betahat.messages import Mention
 from betahat.web.analysis import (
@@ -27,6 +29,8 @@ from betahat.web.store import KeptAnalysis
 from betahat.web.views import Json, spoken
 
 router = api_router("the page")
+
+_NO_COLUMNS = dict.fromkeys(("na", "strip", "read_as", "fill_down", "frequency", "derive"))
 
 
 class LevelsRequest(Strict):
@@ -60,29 +64,25 @@ async def change_analysis(call: OfDataset, body: AnalysisChange) -> Response:
 def change(call: Context, body: AnalysisChange) -> Json:
     """If the file cannot be read as the analysis says, nothing changes."""
     workspace, dataset_id, store = call.workspace, call.dataset_id, call.workspace.store
-    analysis, before, dropped = body.analysis, store.dataset(dataset_id).reading, list[Any]()
-    if analysis.reading.sheet != before.get("sheet"):
-        reading, dropped = _for_another_sheet(call, analysis.reading, before)
-        analysis = analysis.model_copy(update={"reading": reading})
-    if (derive := analysis.reading.derive) and derive == before.get("derive"):
-        # Another sheet or heading may lack the columns from which some were derived.
-        plain = analysis.reading.model_copy(update={"derive": None})
-        kept = still_derivable(workspace.read_as(dataset_id, plain).file, derive)
-        reading = plain.model_copy(update={"derive": kept or None})
-        analysis = analysis.model_copy(update={"reading": reading})
-        dropped += [name for name in derive if name not in kept]
+    analysis, before = body.analysis, store.dataset(dataset_id).reading
+    reading, dropped = _for_another_sheet(call, analysis.reading, before)
+    reading, lost = _for_other_columns(call, reading, before)
+    analysis, dropped = analysis.model_copy(update={"reading": reading}), [*dropped, *lost]
     opened = workspace.read_as(dataset_id, analysis.reading)
+    if opened.dataset.reading != before:
+        # This refuses an option that names no column, which would fail every later request.
+        with_options(opened.source, Reading.of(opened.dataset.reading))
     earlier = Analysis(**store.analysis(dataset_id).content)
     # Models that come with their reading, as after an undo, already suit it.
     if opened.dataset.reading != before and analysis.requests() == earlier.requests():
         with suppress(BetahatError):
             rereading = Rereading(call.open(), opened)
             analysis = rereading.carried(analysis)
-            dropped = [*dict.fromkeys([*dropped, *rereading.dropped])]
+            dropped += rereading.dropped
     content = analysis.model_dump(exclude={"reading"})
     content["model"] = with_own_search(analysis.model, earlier.model, opened)
     store.set_analysis(opened.dataset, KeptAnalysis(content, body.revision), body.writer)
-    return _shown(call) | {"dropped": dropped}
+    return _shown(call) | {"dropped": [*dict.fromkeys(dropped)]}
 
 
 def _for_another_sheet(
@@ -90,15 +90,38 @@ def _for_another_sheet(
 ) -> tuple[ReadingOptions, list[Any]]:
     """Rows and cells that were picked in one sheet go, unless the other is refused without them."""
     dropped = []
-    for name in PICKING_ROWS:
+    for name in PICKING_ROWS if reading.sheet != before.get("sheet") else ():
         if name in before and before[name] == getattr(reading, name):
             without = reading.model_copy(update={name: None})
             with suppress(BetahatError):
-                plain = without.model_copy(update={"derive": None})
+                plain = without.model_copy(update=_NO_COLUMNS)
                 if call.workspace.read_as(call.dataset_id, plain).sheet != call.open().sheet:
                     reading = without
                     dropped.append(Mention(name))
     return reading, dropped
+
+
+def _for_other_columns(
+    call: Context, reading: ReadingOptions, before: Json
+) -> tuple[ReadingOptions, list[str]]:
+    """Another sheet or heading may lack columns. What the earlier reading said of them goes."""
+    plain, given = reading.model_copy(update=_NO_COLUMNS), reading.reading()
+    old = {name: given[name] for name in _NO_COLUMNS if name in given.keys() & before.keys()}
+    old = {name: value for name, value in old.items() if value == before[name]}
+    if not old or plain.reading() == {k: v for k, v in before.items() if k not in _NO_COLUMNS}:
+        return reading, []
+    file, kept, lost = call.workspace.read_as(call.dataset_id, plain).file, Json(), []
+    for option, value in old.items():
+        entries = [value] if isinstance(value, str) else value
+        if option == "derive":
+            own: Any = still_derivable(file, value)
+        else:
+            suffix = "" if option in ("na", "strip", "read_as") else "="
+            names = [*file.names, "none"] if option == "frequency" else file.names
+            own = [e for e in entries if any(for_column([e + suffix], name) for name in names)]
+        lost += [entry for entry in entries if entry not in own]
+        kept[option] = (value if isinstance(value, str) else own) if own else None
+    return reading.model_copy(update=kept), lost
 
 
 def _shown(call: Context) -> Json:
