@@ -1,5 +1,7 @@
 """A result says only what holds for its own kind of model."""
 
+import re
+
 import pytest
 
 import betahat as bh
@@ -17,6 +19,21 @@ def test_reset_is_explained_only_where_it_is_tested(data, tmp_path):
     for formula, is_tested in ((PLAIN, True), (f"{PLAIN} + (1 | hour)", False)):
         bh.fit(formula, data).report(path := tmp_path / f"{is_tested}.md")
         assert ("RESET" in path.read_text(encoding="utf-8")) == is_tested
+    bh.fit(f"{PLAIN} | hour", data).report(path)
+    assert "where RESET does not" not in path.read_text(encoding="utf-8")
+
+
+def test_ratios_near_1_share_their_decimals_with_their_table(tmp_path):
+    fit = bh.fit("I(count > 200) ~ humidity + holiday", bh.demo_data(), family="binomial")
+    bh.report([fit.effect_sizes()], path := tmp_path / "ratios.md", style="apa")
+    rows = [line for line in path.read_text(encoding="utf-8").splitlines() if line[:3] == "| h"]
+    ratios = re.findall(r"\d\.(\d+)", " ".join(rows))
+    assert (len(ratios), {*map(len, ratios)}) == (12, {3})
+
+
+def test_a_mistaken_flag_for_the_report_s_file_leads_to_the_right_one(cli):
+    assert "are: --report" in cli("mediate", "a.csv", "y ~ x", "-o", "a.docx")[2]
+    assert "are: --output" in cli("report", "a.csv", "y ~ x", "--report", "a.docx")[2]
 
 
 def test_the_report_of_improve_has_its_own_title(data, tmp_path):

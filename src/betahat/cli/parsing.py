@@ -10,6 +10,9 @@ from betahat.errors import OptionError
 from betahat.messages import Mention, Text
 from betahat.options import Option, option, options_of
 
+# `betahat report` names its file with one of these, and the other commands with the other.
+_MEANT = {"-o": "--report", "--output": "--report", "--report": "--output"}
+
 
 @dataclass(frozen=True)
 class _Printing(LanguageOption):
@@ -82,7 +85,7 @@ def _split(
             if (each := flags.get(flag)) is None:
                 from difflib import get_close_matches
 
-                closest = get_close_matches(flag, flags, n=3, cutoff=0)
+                closest = get_close_matches(_MEANT.get(flag, flag), flags, n=3, cutoff=0)
                 raise OptionError(Text("command.unknown_flag", flag=flag, closest=closest))
             if each.is_switch and joined:
                 raise OptionError(Text("command.takes_no_value", flag=flag))

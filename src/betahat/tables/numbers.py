@@ -63,7 +63,8 @@ def margin(value: float | None) -> Number:
 
 def ratio_cells(times: float, low: float = math.nan, high: float = math.nan) -> list[Number]:
     """A ratio of odds or of means and its interval's ends, with digits that tell them apart."""
-    step = abs(times - 1) if math.isnan(high - low) else (high - low) / 4
+    step = abs(times - 1) / 10 if math.isnan(high - low) else (high - low) / 4
+    step = step if abs(times - 1) < 0.1 and math.isfinite(step) else 0.0
     return [
         Number(times, "estimate", step=step),
         *(Number(x, "margin", step=step) for x in (low, high)),
@@ -129,8 +130,8 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
             return f"{value:.0f}" if value == round(value) else f"{value:.2f}"
         case "percent":
             return _percent(100 * value)
-    if 0 < number.step < 10.0 ** -len(shown.partition(".")[2]) and abs(value - 1) < 0.1:
-        shown = _fixed(value, min(1 - math.floor(math.log10(number.step)), 15))
+    if 0 < number.step < 10.0 ** -len(shown.partition(".")[2]):
+        shown = _fixed(value, min(-math.floor(math.log10(number.step)), 15))
     if style == "spss" or (style == "apa" and number.kind == "ratio"):
         return _without_leading_zero(shown)
     return shown

@@ -184,15 +184,18 @@ class Typesetter:
     ) -> list[list[Cell]]:
         """One number of decimals for all estimates, and for the statistics that stand beneath them.
 
-        It shows every standard error and the largest estimate of each row. Any other may be near
-        zero by chance, which says nothing about the table's scale.
+        It shows every standard error, a ratio's step and the largest estimate of each row. Any
+        other may be near zero by chance, which says nothing about the table's scale.
         """
         rows = list(zip(*cells, strict=True))
         errors = [
             [_size(cell) for c, cell in zip(columns, row, strict=True) if _is_error(c, cell)]
             for row in rows
         ]
-        sizes = [[*own, max(map(_size, row))] for own, row in zip(errors, rows, strict=True)]
+        sizes = [
+            [*own, max(map(_size, row)), *(cell.step for cell in row if isinstance(cell, Number))]
+            for own, row in zip(errors, rows, strict=True)
+        ]
         # An income has exponents in its row, with the errors beneath it, but a ratio near 1.
         beneath = [[] if own else below for own, below in pairwise([*errors, []])]
         tiny = [any(map(is_tiny, a + b)) for a, b in zip(sizes, beneath, strict=True)]

@@ -115,7 +115,7 @@ def _verdicts(model: Model) -> Table:
         headed("summary.p_value"),
     ]
     footnotes = [Text("checks.how_judged")]
-    if "nonlinearity" in checkup(model):
+    if (curve := checkup(model).get("nonlinearity")) and curve.verdict != "skipped":
         footnotes.append(Text("checks.how_judged_nonlinearity"))
     return Table(columns, rows, title=Text("checks.table"), footnotes=footnotes, key="checks")
 
