@@ -115,6 +115,7 @@ def test_gathered_results_follow_another_sheet_and_an_undo(bench):
     expect(page.locator("#toast")).to_contain_text("row 3")
     bench.step("export", "chapter")
     expect(listed).to_have_text(["y ~ x", "y ~ old"])
+    expect(page.locator(".formats")).to_have_count(1)
 
     bench.button("Download the gathered results as Markdown").click()
     expect(page.get_by_role("alert")).to_contain_text("Result 2 of the list")

@@ -1,5 +1,6 @@
 // Rows that belong to groups: a mixed model's random intercepts and slopes.
 
+import { bare } from "../columns.js";
 import { checkbox, chips, selectField, toggled } from "../controls.js";
 import { h } from "../dom.js";
 import * as formula from "../formula.js";
@@ -36,7 +37,7 @@ function slopesOf(term) {
   const predictors = analysis.outline.terms.filter((t) => t.length === 1).flat();
   const offered = new Map([...predictors, ...term.slopes].map((slope) => [slope.text, slope]));
   const boxes = [...offered.values()].map((slope) => {
-    const label = t("random_slope", { slope: slope.text, group: term.group.text });
+    const label = t("random_slope", { slope: bare(slope.text), group: bare(term.group.text) });
     return checkbox(label, term.slopes.includes(slope), (isOn) => setSlope(term, slope, isOn));
   });
   const remove = () => editRandom((terms) => terms.filter(({ text }) => text !== term.text));

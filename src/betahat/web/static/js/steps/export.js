@@ -13,7 +13,7 @@ import { optionField } from "../options.js";
 import { add } from "../places.js";
 import { query } from "../queries.js";
 import { isPresent, sideBySide } from "../saved.js";
-import { analysis, choices, columns, path } from "../state.js";
+import { analysis, choices, columns, path, state } from "../state.js";
 import { declared, t } from "../words.js";
 
 const MOST_LABELS = 40;
@@ -108,8 +108,11 @@ function report(names) {
       ),
     ),
     h("details", h("summary", t("labels")), h(".entries", names.map(label))),
-    formatButtons("report", request(names), "download_named"),
-    button(declared("bare").label, tabular, { symbol: "export", kind: "quiet" }),
+    // The gathered results have buttons of their own, which look the same.
+    state.tab !== "chapter" && [
+      formatButtons("report", request(names), "download_named"),
+      button(declared("bare").label, tabular, { symbol: "export", kind: "quiet" }),
+    ],
   );
 }
 
