@@ -131,7 +131,9 @@ def format_number(number: Number, style: Style = "summary", digits: int | None =
         case "percent":
             return _percent(100 * value)
     if 0 < number.step < 10.0 ** -len(shown.partition(".")[2]):
-        shown = _fixed(value, min(-math.floor(math.log10(number.step)), 15))
+        # Beside a coefficient with an exponent, the ratio keeps a digit more.
+        places = is_tiny(number.step) - math.floor(math.log10(number.step))
+        shown = _fixed(value, min(places, 15))
     if style == "spss" or (style == "apa" and number.kind == "ratio"):
         return _without_leading_zero(shown)
     return shown
