@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import betahat as bh
-from betahat.analyses.moderation.figures import lines_panel
+from betahat.analyses.moderation.figures import lines_figure
 from betahat.errors import OptionError
 from betahat.results.reports.labels import Labels
 
@@ -162,7 +162,7 @@ def test_moderation_and_mediation_see_the_cause_in_a_derived_column():
 def test_a_moderator_takes_its_square_along():
     theirs = smf.ols("y ~ z * x + I(x**2)", DATA).fit()
     found = bh.moderate("y ~ x2", DATA, cause="z", moderator="x", at=[2], derive=DERIVE)
-    line = lines_panel(found._found, Labels()).marks[0]
+    line = lines_figure(found._found, Labels()).panels[0].marks[0]
     assert_allclose(line.y, theirs.predict(pd.DataFrame({"z": line.x, "x": 2})), rtol=1e-10)
 
 

@@ -16,7 +16,8 @@ from betahat.data.blocks import Codes, Column, GapMarks, Kind, Source
 from betahat.data.cells.series import for_python, spelling
 from betahat.data.files.opening import open_file
 from betahat.data.files.source import FileSource
-from betahat.data.options import Reading
+from betahat.data.options import Reading, for_column
+from betahat.data.sources import with_options
 from betahat.data.table.rows import FIGURE
 from betahat.design.derivation import read_step
 from betahat.design.derived import with_derived
@@ -57,7 +58,22 @@ def with_columns(file: FileSource, reading: Mapping[str, Any]) -> Source:
     return source
 
 
-def still_derivable(file: FileSource, definitions: Mapping[str, str]) -> dict[str, str]:
+def require_columns(source: Source, reading: Mapping[str, Any]) -> None:
+    """Refuse an option that names no column, which would fail every later request."""
+    with_options(source, Reading.of(reading))
+
+
+def still_applying(file: FileSource, option: str, entries: Any) -> Any:
+    """The entries of an option of reading whose columns the file has."""
+    if option == "derive":
+        return _still_derivable(file, entries)
+    # The other options name a column alone, where these have `column=value`.
+    suffix = "" if option in ("na", "strip", "read_as") else "="
+    names = [*file.names, "none"] if option == "frequency" else file.names
+    return [each for each in entries if any(for_column([each + suffix], name) for name in names)]
+
+
+def _still_derivable(file: FileSource, definitions: Mapping[str, str]) -> dict[str, str]:
     """Those whose columns the file has, and whose names it leaves free."""
     kept: dict[str, str] = {}
     for name, text in definitions.items():

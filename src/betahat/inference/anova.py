@@ -34,7 +34,7 @@ class TermRow(Statistics):
 class FRow(TermRow):
     f_value: float = shown("statistic", "inference")
     df: int = shown("whole", "inference")
-    df_resid: float = shown("statistic", "inference")
+    df_resid: float = shown("whole", "inference")
     p_value: float = shown("p_value", "inference")
 
 

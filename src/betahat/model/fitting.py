@@ -56,5 +56,13 @@ def _reading_notes(source: Source, recipe: Recipe, tally: Tally) -> Iterator[Not
         # A column that names groups, or stands in C(), is meant as levels whatever they look like.
         if note.code == "unit_in_levels" and formula.bare_columns.isdisjoint(note.about):
             continue
+        if note.code == "gap_code" and {*note.about} <= _grouping_or_filtering(recipe):
+            continue
         if note.code != "dates_as_numbers" or {*columns_of(recipe.numerics)} & {*note.about}:
             yield note
+
+
+def _grouping_or_filtering(recipe: Recipe) -> set[str]:
+    groups = *recipe.factors, *recipe.formula.grouping
+    filtering = recipe.condition.columns if recipe.condition else ()
+    return {*columns_of(groups), *recipe.options.clusters, *filtering}

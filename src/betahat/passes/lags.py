@@ -169,7 +169,7 @@ class LaggedSource(Wrapper):
         if call.function != "diff":
             return shifted
         with np.errstate(all="ignore"):
-            return values.astype(float, copy=False) - shifted
+            return np.asarray(np.subtract(values, shifted, dtype=float))
 
     def _periods_by(self, unit: Column | None, time: Column, step: Step | None = None) -> Periods:
         if self._periods is not None:

@@ -19,6 +19,7 @@ from betahat.model.fitting import fit_rows
 from betahat.model.learning import require_centring_harmless
 from betahat.model.notes import row_notes
 from betahat.passes.rows import Rows
+from betahat.results.checks.check import joined
 
 # The rows from which a group's own passes are worth showing as progress.
 _LONG = 1 << 18
@@ -47,7 +48,8 @@ def fit_groups(rows: Rows, by: Sequence[str]) -> GroupFits:
     parts += _one_by_one(rows, grouping, counts, np.flatnonzero(waiting).tolist(), group_notes)
     marked, about_groups = group_notes.summed_up()
     if not parts:
-        raise DataError(Text("groups.none_fitted", reasons=[note.text for note in about_groups]))
+        reasons = joined(*(note.text for note in about_groups))
+        raise DataError(Text("groups.none_fitted", reasons=reasons))
     if lost := np.flatnonzero((counts.used == 0) & (counts.eligible > 0)).tolist():
         marked["groups_lost"] = lost
         text = Text("groups.lost", count=len(lost), groups=group_notes.names(lost, 100))

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from betahat import progress
 from betahat.data.blocks import Block, Column, GapMarks, Kind, Part, Source
+from betahat.data.cells.gap_codes import gap_code_notes
 from betahat.data.cells.kinds import ColumnReader, Declared
 from betahat.data.cells.notation import Surroundings
 from betahat.data.cells.notes import cell_notes
@@ -147,7 +148,14 @@ class FileSource(Source):
             for note, files in by_file.values()
         ]
         read = [(self._readers[c.name], c) for c in columns if c.name in self._readers]
-        return notes + cell_notes(read, columns, marks)
+        return notes + cell_notes(read, columns, marks) + self._gap_code_notes(columns)
+
+    def _gap_code_notes(self, columns: Sequence[Column]) -> list[Note]:
+        numbers = [column for column in columns if column.kind is Kind.NUMBER]
+        first = self.parts(numbers)[:1] if numbers else []
+        task = Text("reading.task", file=self.name)
+        each = partial(self.workers.each, task) if self.workers else map
+        return [note for notes in each(gap_code_notes, first) for note in notes]
 
     def place(self, block: Block, row: int) -> Text:
         if isinstance(block, FileBlock):

@@ -42,7 +42,7 @@ _FEW_OUTLIERS = 5
 def _is_impossible(rows: GeneralizedRows) -> Mask:
     """Whatever the variance, at most one row in k is k times its mean (Markov's inequality)."""
     y, mean, most = rows.response, rows.fitted, rows.estimate.nobs / ALARM_LEVEL
-    found = y > most * mean
+    found = y / most > mean
     return found | (1 - y > most * (1 - mean)) if rows.estimate.family.is_binomial else found
 
 
@@ -280,9 +280,11 @@ def _listed(model: Model) -> list[Diagnostic]:
 
 
 @summary_findings.override(Generalized)
-def count_findings(
-    model: Model, overdispersion: Callable[[Model], Check] = check_overdispersion
-) -> Iterator[Note]:
+def _findings(model: Model) -> Iterator[Note]:
+    return count_findings(model, check_overdispersion)
+
+
+def count_findings(model: Model, overdispersion: Callable[[Model], Check]) -> Iterator[Note]:
     """A row with a mean of next to 0 has no leverage, however far it pulls the coefficients."""
     if estimate_of(model).family.ends and not obstacle(model):
         is_tested = can_test_overdispersion(model)

@@ -12,6 +12,8 @@ from betahat.numerics.arrays import Vector
 
 # Keeps a mean or a weight that has underflowed from being divided by.
 TINY = 1e-280
+# Under the log link, the predictors whose means have a square between `TINY` and overflow.
+_LOWEST, _HIGHEST = -322.0, 345.0
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,21 @@ class Family:
         return squares
 
     def deviance_at(self, y: Vector, predictor: Vector) -> Vector:
-        return self.deviance(y, self.link.mean(predictor))
+        held, beyond = self._held_loss(y, predictor)
+        return self.deviance(y, self.link.mean(held)) + 2 * beyond
+
+    def held(self, predictor: Vector) -> Vector:
+        """Within the range of means that can be computed with. One far row can leave it."""
+        if self.link.name != "log" or not predictor.size:
+            return predictor
+        is_within = predictor.min() >= _LOWEST and predictor.max() <= _HIGHEST
+        return predictor if is_within else predictor.clip(_LOWEST, _HIGHEST)
+
+    def _held_loss(self, y: Vector, predictor: Vector) -> tuple[Vector, Vector | float]:
+        """The `held` predictor, and the loss beyond it, which goes on in a straight line."""
+        if (held := self.held(predictor)) is predictor:
+            return held, 0.0
+        return held, self.scores(y, held)[0] * (held - predictor)
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         """Half the deviance, up to a term in y alone. Not finite where the mean is impossible."""
@@ -78,6 +94,7 @@ class Family:
 
     def scores(self, y: Vector, predictor: Vector, *, observed: bool = False) -> Pair:
         """The log-likelihood's derivative by the predictor, and the information in it."""
+        predictor = self.held(predictor)
         mean, slope = self.link.mean(predictor), self.link.slope(predictor)
         share = slope / np.maximum(self.variance(mean), TINY)
         score, information = (y - mean) * share, slope * share
@@ -105,8 +122,7 @@ class Gamma(Family):
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
         excess = (y - mean) / mean
-        logs = np.where(excess > -0.5, np.log1p(np.maximum(excess, -0.5)), np.log(y / mean))
-        return np.asarray(2 * (excess - logs))
+        return np.asarray(2 * (excess - _log_ratio(y / mean, excess)))
 
     def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
         return np.asarray(self.peak(weights / scale) - np.log(y))
@@ -131,13 +147,6 @@ class Poisson(Family):
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
         return np.asarray(2 * (_relative(y, mean) - (y - mean)))
-
-    def deviance_at(self, y: Vector, predictor: Vector) -> Vector:
-        """The predictor still has the logarithm of a mean that has underflowed."""
-        deviances = super().deviance_at(y, predictor)
-        if self.link.name == "log" and predictor.min(initial=0.0) < math.log(TINY):
-            deviances += 2 * y * np.maximum(math.log(TINY) - predictor, 0.0)
-        return deviances
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         mean = self.link.mean(predictor)
@@ -176,13 +185,15 @@ class NegativeBinomial(Poisson):
         return 1 + 2 * mean / self.theta
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
-        ratio = np.log1p((y - mean) / (mean + self.theta))
-        return np.asarray(2 * (_relative(y, mean) - (y + self.theta) * ratio))
+        given, expected = y + self.theta, mean + self.theta
+        logs = _log_ratio(given / expected, (y - mean) / expected)
+        return np.asarray(2 * (_relative(y, mean) - given * logs))
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
-        mean = self.link.mean(predictor)
-        logs = predictor if self.link.name == "log" else np.log(mean)
-        return (y + self.theta) * np.log1p(mean / self.theta) - y * logs
+        held, beyond = self._held_loss(y, predictor)
+        mean = self.link.mean(held)
+        logs = held if self.link.name == "log" else np.log(mean)
+        return (y + self.theta) * np.log1p(mean / self.theta) - y * logs + beyond
 
     def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
         theta = self.theta
@@ -233,6 +244,11 @@ class Binomial(Family):
         successes, failures = precision * y, precision * (1 - y)
         less = np.where(y > 0, betainc(failures + 1, successes, 1 - mean), 0.0)
         return less, np.where(y < 1, betainc(failures, successes + 1, 1 - mean), 1.0)
+
+
+def _log_ratio(ratio: Vector, excess: Vector) -> Vector:
+    """`excess` is the ratio less 1, which has more of the logarithm's digits unless it nears -1."""
+    return np.where(excess > -0.5, np.log1p(np.maximum(excess, -0.5)), np.log(ratio))
 
 
 def _relative(y: Vector, mean: Any) -> Vector:

@@ -39,6 +39,10 @@ class NewtonSums:
     """The sum of the working weights."""
     nobs: int
 
+    @property
+    def behind_errors(self) -> Vector:
+        return np.append(self.information.diagonal(), self.pearson)
+
     def merge(self, other: Self) -> Self:
         return type(self)(**{k: value + getattr(other, k) for k, value in vars(self).items()})
 
@@ -161,10 +165,10 @@ def ascend(point: Point, tolerance: float) -> Iterator[Point]:
         if size <= enough or stalls == 3:
             return
         is_near = size < min(0.3, previous / 2) and family.takes_any_predictor
-        before = point.sums.information.diagonal()
+        before = point.sums.behind_errors
         point, previous = (is_near and _short_step(point, enough)) or _halved_step(point), size
         # An extreme row or a rare level moves the errors by more than a step's size.
-        change = np.fmax.reduce(np.abs(point.sums.information.diagonal() / before - 1)) / 2
+        change = np.fmax.reduce(np.abs(point.sums.behind_errors / before - 1)) / 2
         enough = max(tolerance / max(change / size, 1.0), min(tolerance, 1e-13))
     raise NoMaximum
 

@@ -69,10 +69,10 @@ def _sums(
     second = counts @ (zeta(2, values + theta) - zeta(2, theta))
     crossed = np.zeros(len(b))
     for tile, y, predictor in rows.tiles(shift, b):
-        mean = family.link.mean(predictor)
-        excess = (y - mean) / (theta + mean)
-        first -= rows.weighted(tile, np.log1p(mean / theta) + excess).sum()
+        mean = family.link.mean(held := family.held(predictor))
+        excess, beyond = (y - mean) / (theta + mean), np.maximum(predictor - held, 0.0)
+        first -= rows.weighted(tile, np.log1p(mean / theta) + beyond + excess).sum()
         second += rows.weighted(tile, (mean / theta + excess) / (theta + mean)).sum()
-        mixed = excess * family.link.slope(predictor) / (theta + mean)
+        mixed = excess * family.link.slope(held) / (theta + mean)
         crossed += tile.crossed(rows.weighted(tile, mixed)[None])[0]
     return theta * first, -theta * (first + theta * second), theta * crossed

@@ -9,9 +9,7 @@ from starlette.responses import Response
 
 import betahat as bh
 from betahat.api.outline import levels
-from betahat.api.overview import ROWS_SHOWN, cells, grid, overview, still_derivable
-from betahat.data.options import Reading, for_column
-from betahat.data.sources import with_options
+from betahat.api.overview import ROWS_SHOWN, cells, grid, overview, require_columns, still_applying
 from betahat.errors import BetahatError
 from betahat.messages import Mention
 from betahat.web.analysis import (
@@ -70,8 +68,7 @@ def change(call: Context, body: AnalysisChange) -> Json:
     analysis, dropped = analysis.model_copy(update={"reading": reading}), [*dropped, *lost]
     opened = workspace.read_as(dataset_id, analysis.reading)
     if opened.dataset.reading != before:
-        # This refuses an option that names no column, which would fail every later request.
-        with_options(opened.source, Reading.of(opened.dataset.reading))
+        require_columns(opened.source, opened.dataset.reading)
     earlier = Analysis(**store.analysis(dataset_id).content)
     # Models that come with their reading, as after an undo, already suit it.
     if opened.dataset.reading != before and analysis.requests() == earlier.requests():
@@ -113,12 +110,7 @@ def _for_other_columns(
     file, kept, lost = call.workspace.read_as(call.dataset_id, plain).file, Json(), []
     for option, value in old.items():
         entries = [value] if isinstance(value, str) else value
-        if option == "derive":
-            own: Any = still_derivable(file, value)
-        else:
-            suffix = "" if option in ("na", "strip", "read_as") else "="
-            names = [*file.names, "none"] if option == "frequency" else file.names
-            own = [e for e in entries if any(for_column([e + suffix], name) for name in names)]
+        own = still_applying(file, option, entries)
         lost += [entry for entry in entries if entry not in own]
         kept[option] = (value if isinstance(value, str) else own) if own else None
     return reading.model_copy(update=kept), lost
