@@ -29,3 +29,9 @@ def test_folds_with_as_many_rows_as_coefficients():
 def test_mediation_of_a_constant_outcome():
     found = bh.mediate("y ~ x", TABLE | {"y": [1] * 6}, cause="x", mediator="z", resamples=100)
     assert all(math.isclose(e["estimate"], 0, abs_tol=1e-12) for e in found.to_dict()["effects"])
+
+
+def test_imputation_invents_no_level_of_a_column_that_is_also_a_number():
+    table = TABLE | {"k": [2, 2, 10, 10, None, None]}
+    fit = bh.ols("y ~ C(k) + k:z", table, missing="impute")
+    assert list(fit.coefficients["term"]) == ["Intercept", "C(k)[T.10]", "k:z"]

@@ -152,6 +152,7 @@ def term_rows(model: Model, *terms: Term) -> Matrix:
     return unit_rows(model, [j for j, c in enumerate(model.design.coefficients) if c.term in terms])
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def combinations(model: Model, contrasts: Matrix, precision: Vector | float = 0.0) -> Estimates:
     """l'b for each row l, which has an entry for each coefficient; NaN if it is inestimable."""
     unknown = np.where(model.linear.estimable(contrasts, precision), 0.0, np.nan)

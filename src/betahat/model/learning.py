@@ -62,7 +62,8 @@ def learn(rows: Rows) -> tuple[Design, Rows, list[Note]]:
 
 def takes_mode(recipe: Recipe) -> dict[str, bool]:
     """For each column that may be imputed, whether its mode fills it, and not its median."""
-    as_levels = level_columns(v.expression for v in recipe.formula.variables)
+    # The median of a column that is also a factor need not be one of its levels.
+    as_levels = {name for v in recipe.factors for name in level_columns([v.expression])}
     kinds = {name: recipe.columns[name].kind for name in recipe.fillable}
     return {n: n in as_levels or kind in (Kind.TEXT, Kind.BOOLEAN) for n, kind in kinds.items()}
 

@@ -93,6 +93,7 @@ class Evaluation:
         return np.nan if self.model.estimate.is_perfect else self.scores.coverage
 
     @property
+    @np.errstate(over="ignore")
     def spread(self) -> dict[str, Any] | None:
         """How the RMSE or the deviance varies between splits."""
         each = np.array([split.scores[0].errors.value for split in self.held_out.splits])

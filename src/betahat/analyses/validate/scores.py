@@ -192,6 +192,7 @@ class Scores:
         return self.covered / self.intervals if self.intervals else math.nan
 
 
+@np.errstate(over="ignore")
 def uncertainty(splits: Sequence[Average], *, dependent: bool) -> tuple[float, float]:
     """The pooled mean's standard error, and the critical value of its 95% interval.
 

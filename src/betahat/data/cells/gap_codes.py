@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from betahat.data.blocks import Part
 from betahat.errors import Note
 from betahat.messages import Mention, Text, some
-from betahat.numerics.arrays import Values
 
 
 def gap_code_notes(part: Part) -> list[Note]:
@@ -23,7 +23,7 @@ def gap_code_notes(part: Part) -> list[Note]:
     return [Note("gap_code", Text("cells.gap_code", cells=cells, option=option), (*found,))]
 
 
-def _gap_code(cells: Values) -> int | None:
+def _gap_code(cells: NDArray[Any]) -> int | None:
     """An end of all nines, if it lies as far beyond the other values as those spread."""
     for end in (np.fmax.reduce(cells), np.fmin.reduce(cells)):
         if re.fullmatch("-?9+", f"{end:.17g}"):
