@@ -123,5 +123,8 @@ WORKLOADS = [
     Workload("logistic, 1M rows, rare events", untuned(*ERRORS, threshold=7), "fixest"),
     Workload("logistic, 1M rows, fit and anova", untuned(*ANOVA), "fixest's refits"),
     Workload("logistic lasso, 1M rows", untuned(*LASSO, penalty="lasso"), "glmnet"),
+    Workload(
+        "logistic lasso, 1,000 rows", untuned(*LASSO[:3], 0.2, 1000, penalty="lasso"), "glmnet"
+    ),
     Workload("Firth with intervals, 2,000 rows", untuned(*FIRTH, 2000, firth=True), "logistf"),
 ]
