@@ -45,7 +45,8 @@ def named(result):
 def test_the_items_of_a_scale_are_named(survey):
     items, derive = ["q1", "q2", "q3"], {"score": "mean(q1:q3)"}
     assert named(bh.ols("y ~ score", survey, derive=derive)) == items
-    assert named(bh.reliability(items, survey)) == named(bh.describe(survey)) == items
+    assert named(scale := bh.reliability(items, survey)) == named(bh.describe(survey)) == items
+    assert "reverse(" not in str(scale)
 
 
 def test_a_code_that_is_dealt_with_is_not_named(survey):

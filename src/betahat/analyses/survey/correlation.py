@@ -41,7 +41,7 @@ def correlate(
             if items := items_of(measure.name, data.source):
                 own = complete_items(data, items, where)[1]
                 columns[-1]["alpha"] = alpha(own.covariances)
-                notes += item_notes(items, own)
+                notes += list(item_notes(items, own, notes))
     names = [measure.name for measure in measures]
     pairs: list[dict[str, Any]] = [
         {

@@ -80,7 +80,8 @@ def reliability(data: Dataset, items: Sequence[Measure], where: str | None, scal
         ),
     ]
     values = {"nobs": nobs, "alpha": found, "standardized_alpha": standardized, "items": rows}
-    notes = [*sample.notes(moments.tally), *item_notes(items, moments)]
+    notes = sample.notes(moments.tally)
+    notes += list(item_notes(items, moments, notes))
     return Findings(title if scale else Text("survey.reliability"), values, blocks, notes)
 
 
@@ -88,8 +89,16 @@ def reversal_legend(items: Sequence[Measure]) -> list[Text]:
     return [Text("survey.reversed_legend")] if any(item.is_reversed for item in items) else []
 
 
-def item_notes(items: Sequence[Measure], moments: PairMoments) -> Iterator[Note]:
-    """An item runs against the rest if most others have the other sign on the first component."""
+def item_notes(
+    items: Sequence[Measure], moments: PairMoments, of_reading: Sequence[Note]
+) -> Iterator[Note]:
+    """An item runs against the rest if most others have the other sign on the first component.
+
+    Beside a code such as 99 among the answers, neither signs nor ends can be judged.
+    """
+    coded = {name for note in of_reading if note.code == "gap_code" for name in note.about}
+    if any(coded.intersection(item.expression.columns) for item in items):
+        return
     first = np.linalg.eigh(moments.correlations)[1][:, -1]
     first *= np.sign(np.sign(first).sum() + np.sign(first[0]) / 2)
     low, high = np.array([(ends.low, ends.high) for ends in moments.ranges]).T
