@@ -276,3 +276,21 @@ def test_a_row_that_alone_parts_two_columns_has_a_leverage_of_one(row):
     near = pl.col("x") + 1e-7 * (pl.int_range(pl.len()) == row)
     fit = bh.fit("y ~ x + near + (1 | g)", DATA.with_columns(near=near))
     assert fit.model.reduce(lambda rows: [rows.leverage])[0][row] == 1
+
+
+@pytest.mark.parametrize(("groups", "effects"), [(15, "1"), (600, "1"), (600, "x")])
+def test_the_maximum_at_the_slope_within_groups_is_found(groups, effects):
+    # Towns differ far more in size than they grow, so x tells the year only within a town.
+    random, year = np.random.default_rng(0), np.tile(np.arange(8.0), (groups, 1))
+    size = np.exp(0.3 * random.normal(size=(groups, 1)))
+    x = size * (1 + 0.002 * (year + 0.5 * random.normal(size=year.shape)))
+    data = {"y": year.ravel(), "x": x.ravel(), "g": np.repeat(np.arange(groups), 8)}
+    fit = bh.fit(f"y ~ x + ({effects} | g)", data, ml=True)
+
+    # The maximum is at least the likelihood at the slope within, with its best two variances.
+    dx = x - x.mean(axis=1, keepdims=True)
+    rest = year - x * (dx * year).sum() / (dx**2).sum()
+    covariance = rest.mean(axis=1).var() + rest.var(axis=1, ddof=1).mean() * (np.eye(8) - 1 / 8)
+    least = stats.multivariate_normal.logpdf(rest - rest.mean(), cov=covariance).sum()
+    assert least > stats.norm.logpdf(year, 3.5, year.std()).sum() + groups
+    assert fit.statistics.log_likelihood >= least

@@ -14,9 +14,9 @@ MOST_STEPS = 200
 _CLOSE = 1e-6
 # A variance below this share of that of a group's mean residual is 0.
 _NO_VARIANCE = 1e-9
-# Further maxima are sought below this curvature, which is about that of five well-measured groups,
+# Further maxima are sought below this curvature, which is about that of ten well-measured groups,
 # unless the number of effects times that of their variances and correlations is above the limit.
-_FLAT, _MOST_FOR_RESTARTS = 10.0, 1500
+_FLAT, _MOST_FOR_RESTARTS = 20.0, 1500
 
 
 def start_of(likelihood: Likelihood) -> Deviance:
@@ -45,7 +45,7 @@ def maximize(start: Deviance, enough: float = 1e-14) -> Deviance:
         without = deviance_at(likelihood, best.theta * others)
         if without and without.value < best.value - _CLOSE:
             best = _ascend(without, enough)
-    for theta in _other_starts(best):
+    for theta in [*_from_within(best), *_other_starts(best)]:
         with suppress(NoMaximumError):
             other = deviance_at(likelihood, theta)
             if other and (other := _ascend(other, 1e-5)).value < best.value - _CLOSE:
@@ -53,14 +53,28 @@ def maximize(start: Deviance, enough: float = 1e-14) -> Deviance:
     return best
 
 
+def _from_within(best: Deviance) -> list[Vector]:
+    """Where slopes within groups differ from those between them, each kind can have a maximum.
+
+    Huge variances give the slopes within. This is where they shrink to, unless that is at `best`.
+    """
+    likelihood = best.likelihood
+    own = np.array([i == j for _, i, j in likelihood.entries])
+    if (far := deviance_at(likelihood, 1000.0 * own)) is None:
+        return []
+    far = _rescaled(far)
+    is_new = far.value < best.value or (far.theta > 2 * _units(best)).any()
+    return [far.theta] * bool(is_new)
+
+
 def _other_starts(best: Deviance) -> list[Vector]:
-    """Where few groups have slopes, each way of sharing out their variance can be a maximum.
+    """Where few groups have several effects, each way of sharing out variance can be a maximum.
 
     So all effects start large, then each does in turn, and last the correlations change sign.
     """
     likelihood, theta = best.likelihood, best.theta
     is_small = likelihood.spans[-1].stop * len(theta) <= _MOST_FOR_RESTARTS
-    if not is_small or all(k == 1 for _, k in likelihood.shapes) or curvatures(best)[0][0] > _FLAT:
+    if not is_small or len(theta) == 1 or curvatures(best)[0][0] > _FLAT:
         return []
     own = np.array([i == j for _, i, j in likelihood.entries])
     size = max(float(np.linalg.norm(theta)), 1.0)
@@ -93,11 +107,15 @@ def _ascend(point: Deviance, enough: float) -> Deviance:
 
 def curvatures(point: Deviance) -> tuple[Vector, Matrix]:
     """The Hessian's eigenvalues and vectors, with each row of the root in units of its length."""
-    likelihood = point.likelihood
-    lengths = [np.linalg.norm(point.factors[f][i]) for f, i, _ in likelihood.entries]
-    units = np.hypot(lengths, [_noise(likelihood, f) for f, _, _ in likelihood.entries])
+    units = _units(point)
     values, vectors = np.linalg.eigh(point.hessian * np.outer(units, units))
     return values, vectors * units[:, None]
+
+
+def _units(point: Deviance) -> Vector:
+    likelihood = point.likelihood
+    lengths = [np.linalg.norm(point.factors[f][i]) for f, i, _ in likelihood.entries]
+    return np.hypot(lengths, [_noise(likelihood, f) for f, _, _ in likelihood.entries])
 
 
 def _noise(likelihood: Likelihood, grouping: int) -> float:
