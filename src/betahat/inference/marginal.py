@@ -24,6 +24,7 @@ from betahat.numerics.arrays import Matrix, Values, Vector
 _STEP = 1e-5
 # So many effects share one product with the whole design.
 _BATCH = 16
+_BENT = {"bs", "abs", "exp", "sin", "cos"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,8 @@ class _Change:
     cells: Sequence[Cells] = ()
     step: float = 0.0
     is_steep_at_zero: bool = False
+    has_bends: bool = False
+    """Such as a spline's knots, which lie among the bulk of the rows however far the others are."""
     limits: tuple[float, float] = (-np.inf, np.inf)
     """Where a step ends: a reversed item has no value beyond its scale."""
     sets_column: bool = True
@@ -119,7 +122,7 @@ def _change(scenarios: Scenarios, source: Input) -> _Change:
     if operators & {"*", "**"}:
         # The square of a year is rounded so coarsely that only a longer step shows its change.
         step *= min(max(ends.low, -ends.high, step) / step, 3e4) ** (2 / 3)
-    return _Change(source, column, smooth, (), step, is_steep, limits)
+    return _Change(source, column, smooth, (), step, is_steep, bool(calls & _BENT), limits)
 
 
 def _sums(changes: Sequence[_Change], rows: FittedRows) -> tuple[Matrix, float, int]:
@@ -162,18 +165,24 @@ def _effects(
         new = design.assemble(_at(change, rows, cells, level), size, only=moving)
         move = new.times(linear.centered, linear.shift) - old_share
         move += _offset_change(change, rows, cells)
-        moved = predictor + move
+        # One far value makes the step long, so a derivative takes the link's own by the chain rule.
+        moved = predictor if change.step else predictor + move
         slopes = (link.slope(moved) * weights)[None]
         gradient = column_sums(new, slopes, linear.shift) - column_sums(old, slopes, linear.shift)
-        # Each row's own mean is taken off, so that the sum of small changes keeps its digits.
-        changes = np.where(
-            weights == 0, 0.0, move if link.is_identity else link.mean(moved) - old_mean
-        )
-        return np.append(gradient, np.dot(changes, weights)), slopes[0]
+        if change.step or link.is_identity:
+            changes, v = move * slopes[0], move * link.curvature(moved) * weights
+        else:
+            # Each row's own mean is taken off, so that the sum of small changes keeps its digits.
+            changes, v = (link.mean(moved) - old_mean) * weights, slopes[0]
+        is_used = weights != 0
+        return np.append(gradient, changes[is_used].sum()), np.where(is_used, v, 0.0)
 
     if change.step:
         x = np.asarray(rows.frame.numbers(change.column), dtype=float)
         step: Vector | float = change.step
+        if change.has_bends and len(values := np.unique(x[~np.isnan(x)])) > 2:
+            middle = np.median(values)
+            step = np.minimum(step, np.fmax(abs(x - middle), np.median(abs(values - middle))))
         if change.is_steep_at_zero:
             step = np.minimum(step, np.where(x == 0, 1.0, np.abs(x)))
         low, high = np.clip([x - _STEP * step, x + _STEP * step], *change.limits)
