@@ -163,9 +163,10 @@ def _ascend(
         require_rows(survey.tally, design.recipe, linear.rank + levels.rank)
         effects = AbsorbedEffects.of(levels, found, linear, slack[at] / root, at)
         if is_done:
+            noise = float(slack[-1]) + DOUBLE_TOLERANCE * root
             training = TrainingEffects.of(found, equations, design)
             parts = linear, family_of(response.family, "log"), response, linear.kept, 1e-9
-            return PoissonEstimate(*parts, effects=effects, training=training)
+            return PoissonEstimate(*parts, effects=effects, training=training, noise=noise)
         # The next step starts from these effects, but for sparse columns, which they would fill.
         for own, term in product(found.effects, filter(design.is_sparse, design.layout)):
             own[term.start : term.start + term.width] = 0.0

@@ -50,6 +50,8 @@ class PoissonEstimate(Absorbing, GeneralizedEstimate):
     linear: Solution
     positions: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     """Of the separated rows."""
+    noise: float = 0.0
+    """The rounding of the working response before the sweep, which `linear` never saw."""
 
     @classmethod
     def restored(
@@ -77,6 +79,10 @@ class PoissonEstimate(Absorbing, GeneralizedEstimate):
     def rank(self) -> int:
         """The separated rows count nowhere, and nor do the coefficients that they took."""
         return self.linear.rank
+
+    @property
+    def rounding(self) -> float:
+        return super().rounding + self.noise
 
     def used_rows(self, rows: Rows) -> Rows:
         return super().used_rows(without(rows, self.positions))
