@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.interpolate import make_lsq_spline
 from scipy.special import digamma, expit, gammaln
 
 import betahat as bh
@@ -105,3 +107,70 @@ def test_intervals_of_the_other_rows_still_cover():
     data = table(-0.5)
     found = bh.fit("count ~ x", data, family="poisson").predict(data[10:2000])
     assert data["count"][10:2000].is_between(found["lower"], found["upper"]).mean() > 0.95
+
+
+def harmless(code):
+    """The first row lies far out, on the side where the others' fit predicts it perfectly."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=300)
+    y = (random.random(300) < expit(-x)).astype(float)
+    x[0], y[0] = code, 0.0
+    return pl.DataFrame({"y": y, "x": x})
+
+
+@pytest.mark.parametrize("code", [9999.0, 99_999_999.0])
+@pytest.mark.parametrize("options", [{}, {"link": "probit"}, {"firth": True}])
+def test_a_far_row_without_weight_changes_no_estimate(code, options):
+    data = harmless(code)
+    fit, plain = (bh.fit("y ~ x", d, family="binomial", **options) for d in (data, data[1:]))
+    columns = "estimate", "std_error", "conf_low", "conf_high"
+    assert_allclose(fit.coefficients[columns], plain.coefficients[columns], rtol=1e-7)
+
+
+def test_marginal_effect_beside_a_far_row():
+    data = harmless(999_999.0)
+    fit = bh.fit("y ~ x", data, family="binomial")
+    p, slope = expit(predictor(fit, data)), fit.coefficients["estimate"][1]
+    rows = np.column_stack([np.ones(300), data["x"]])
+    gradient = slope * (p * (1 - p) * (1 - 2 * p)) @ rows / 300 + [0, (p * (1 - p)).mean()]
+    error = np.sqrt(gradient @ np.linalg.solve(rows.T * (p * (1 - p)) @ rows, gradient))
+    (effect,) = fit.marginal_effects().to_dict()["effects"]
+    expected = slope * (p * (1 - p)).mean(), error
+    assert_allclose([effect["estimate"], effect["std_error"]], expected, rtol=1e-9)
+
+
+def test_marginal_effect_of_a_spline_in_a_heavy_tail():
+    random = np.random.default_rng(0)
+    x = np.exp(4 * random.normal(size=300))
+    y = np.log(x) + random.normal(size=300)
+    knots = np.r_[[x.min()] * 4, np.quantile(x, [0.25, 0.5, 0.75]), [x.max()] * 4]
+    spline = make_lsq_spline(np.sort(x), y[x.argsort()], knots)
+    (effect,) = bh.fit("y ~ bs(x, df=6)", {"y": y, "x": x}).marginal_effects().to_dict()["effects"]
+    assert_allclose(effect["estimate"], spline(x, 1).mean(), rtol=1e-6)
+
+
+def test_negative_binomial_of_huge_counts_is_the_gamma():
+    random = np.random.default_rng(0)
+    x = random.normal(size=300)
+    data = pl.DataFrame({"y": np.round(random.gamma(3, 1e14 * np.exp(0.3 * x))), "x": x})
+    fit = bh.fit("y ~ x", data, family="negbin")
+    y, mean, theta = data["y"].to_numpy(), np.exp(predictor(fit, data)), fit.statistics.theta
+    expected = stats.gamma.logpdf(y, theta, scale=mean / theta).sum()
+    assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-11)
+    deviance = 2 * theta * (y / mean - 1 - np.log(y / mean)).sum()
+    assert_allclose(fit.statistics.deviance, deviance, rtol=1e-10)
+
+
+def test_gamma_likelihood_of_a_nearly_constant_response_is_the_normal():
+    y = 127 + 1e-5 * np.random.default_rng(0).normal(size=300)
+    fit = bh.fit("y ~ 1", {"y": y}, family="gamma")
+    expected = stats.norm.logpdf(y, y.mean(), y.std()).sum()
+    assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-8)
+
+
+def test_counts_that_absorbed_effects_fit_exactly():
+    g = np.arange(300) % 7
+    data = {"y": 1963 + 9 * g, "x": np.random.default_rng(0).normal(size=300), "g": g}
+    fit = bh.fit("y ~ x | g", data, family="poisson")
+    expected = stats.poisson.logpmf(data["y"], data["y"]).sum()
+    assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-10)

@@ -129,8 +129,9 @@ class Gamma(Family):
 
     @staticmethod
     def peak(shape: Vector) -> Vector:
-        """The log-likelihood of a response of 1 at a mean of 1."""
-        return np.asarray(shape * (np.log(shape) - 1) - gammaln(shape))
+        """The log-likelihood of a response of 1 at a mean of 1. Large shapes cancel in it."""
+        stirling = np.log(shape / math.tau) / 2 - 1 / (12 * shape)
+        return np.where(shape > 2000, stirling, shape * (np.log(shape) - 1) - gammaln(shape))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:
         return (gammainc(precision, precision * y / mean),) * 2
@@ -185,19 +186,20 @@ class NegativeBinomial(Poisson):
         return 1 + 2 * mean / self.theta
 
     def deviance(self, y: Vector, mean: Any) -> Vector:
-        given, expected = y + self.theta, mean + self.theta
-        logs = _log_ratio(given / expected, (y - mean) / expected)
-        return np.asarray(2 * (_relative(y, mean) - given * logs))
+        """Here and below, terms of the size of a count are cancelled by algebra, not in doubles."""
+        ratio, excess = (y + self.theta) / (mean + self.theta), (y - mean) / (mean + self.theta)
+        odds = np.where(y > 0, y / np.maximum(mean, TINY) / ratio, 1.0)
+        gap = excess / ratio * self.theta / np.maximum(mean, TINY)
+        return np.asarray(2 * (y * _log_ratio(odds, gap) - self.theta * _log_ratio(ratio, excess)))
 
     def loss(self, y: Vector, predictor: Vector) -> Vector:
         held, beyond = self._held_loss(y, predictor)
-        mean = self.link.mean(held)
-        logs = held if self.link.name == "log" else np.log(mean)
-        return (y + self.theta) * np.log1p(mean / self.theta) - y * logs + beyond
+        odds = self.link.mean(held) / self.theta
+        return self.theta * np.log1p(odds) + y * np.log1p(1 / odds) + beyond
 
     def saturated(self, y: Vector, weights: Vector, scale: float) -> Vector:
         theta = self.theta
-        each = xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta)
+        each = -y * np.log1p(theta / np.where(y > 0, y, 1.0)) - theta * np.log1p(y / theta)
         return np.asarray(weights * (each - betaln(theta, y + 1) - np.log(theta + y)))
 
     def below(self, y: Vector, mean: Vector, precision: Vector) -> Pair:

@@ -4,6 +4,7 @@ The log-likelihood is penalized by half the log-determinant of the information.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -14,6 +15,7 @@ from scipy.special import chdtrc, ndtri
 from betahat import progress
 from betahat.estimators.glm.estimate import GeneralizedEstimate, estimate_of
 from betahat.estimators.glm.links import LINKS
+from betahat.estimators.glm.maximum import ascend_or_separate
 from betahat.estimators.glm.newton import MAX_STEPS, GlmLikelihood, NoMaximum, Point
 from betahat.estimators.glm.observations import Observations
 from betahat.estimators.glm.response import Response
@@ -72,6 +74,11 @@ def _maximum(likelihood: GlmLikelihood, b: Vector, basis: Matrix, tolerance: flo
 def firth_estimate(start: Point, response: Response) -> GeneralizedEstimate:
     """As in R's `logistf`, the errors are those of rows that weigh 1 + leverage times as much."""
     found = _maximum(start.likelihood, start.b, start.geometry.root, 1e-12)
+    # A far row gives the penalty a peak at a slope of 0, which the plain likelihood's steps pass.
+    with suppress(NoMaximum):
+        start = ascend_or_separate(start, 1e-3)[0]
+    if _Penalized.at(start.likelihood, start.b).value > found.value:
+        found = _maximum(start.likelihood, start.b, start.geometry.root, 1e-12)
     b, pearson = found.point.b, found.point.sums.pearson
     point = found.augmented.at(b)
     linear = replace(point, sums=replace(point.sums, pearson=pearson)).solution(b)

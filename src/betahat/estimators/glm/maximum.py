@@ -28,7 +28,7 @@ def maximum(point: Point, tolerance: float) -> tuple[Point, Separation | None]:
     if everything.family.has_pole:
         return _best_of_two_starts(point, tolerance), None
     while True:
-        point, found = _ascend_or_separate(point, tolerance)
+        point, found = ascend_or_separate(point, tolerance)
         if found is None:
             return point, separation
         separation = found.after(separation)
@@ -55,7 +55,7 @@ def _best_of_two_starts(start: Point, tolerance: float) -> Point:
     return min(ends, key=lambda end: of.at(end.b).sums.loss)
 
 
-def _ascend_or_separate(start: Point, tolerance: float) -> tuple[Point, Separation | None]:
+def ascend_or_separate(start: Point, tolerance: float) -> tuple[Point, Separation | None]:
     """Only under separation do steps stay long while they gain nothing, so only then is it sought.
 
     Short steps prove the opposite: each row's score then keeps its sign where all of them cancel.

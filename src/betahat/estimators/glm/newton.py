@@ -140,7 +140,9 @@ class Point:
         estimates[0] -= found.shift @ b
         with steady_blas(len(b)):
             solution = Solution.of(triangle, found.alias_tolerance, found.kept)
-        return replace(solution, estimates=estimates, centered=b, rss=self.sums.pearson)
+        # A view would be pickled in another order, in which its products round differently.
+        root = np.asfortranarray(solution.root)
+        return replace(solution, estimates=estimates, centered=b, root=root, rss=self.sums.pearson)
 
 
 def sound_factor(square: Matrix) -> Matrix | None:

@@ -185,12 +185,12 @@ class RowSample:
         return [block.take(np.arange(0, block.matrix.size, step)) for block in self.blocks]
 
     def column_shift(self) -> Vector:
-        """A rough mean of each dense column, as `Moments` has it."""
+        """A rough median of each dense column. A mean follows a far row that has no weight."""
         matrices = [block.matrix for block in self.blocks]
         shift = np.zeros(matrices[0].width)
         if matrices[0].intercept:
             few = [[column[:: m.size // 32 + 1] for column in m.dense] for m in matrices]
-            shift[matrices[0].at[1:]] = np.hstack(few, dtype=float)[1:].mean(axis=1)
+            shift[matrices[0].at[1:]] = np.median(np.hstack(few, dtype=float)[1:], axis=1)
         return shift
 
 
