@@ -174,3 +174,19 @@ def test_counts_that_absorbed_effects_fit_exactly():
     fit = bh.fit("y ~ x | g", data, family="poisson")
     expected = stats.poisson.logpmf(data["y"], data["y"]).sum()
     assert_allclose(fit.statistics.log_likelihood, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("family", ["gamma", "gaussian", "negbin", "quasipoisson"])
+def test_a_response_s_unit_changes_no_slope_or_is_refused(family):
+    data = table(0.4, code=0.0).head(200)
+
+    def slope(unit):
+        scaled = data.with_columns(pl.col("amount") * unit)
+        return bh.fit("amount ~ x", scaled, family=family, link="log").model.linear.estimates[1]
+
+    assert_allclose(slope(1e118), slope(1e50), rtol=1e-10)
+    if family in ("gamma", "gaussian"):
+        assert_allclose(slope(1e-120), slope(1e-50), rtol=1e-10)
+    for unit in (1e-140, 1e149):
+        with pytest.raises(bh.BetahatError, match="other units"):
+            slope(unit)

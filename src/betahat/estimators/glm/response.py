@@ -24,6 +24,8 @@ _LEVELS_SHOWN = 10
 _POPULATION_WEIGHT = 10
 # A rounded rate times its exposure is this near to a whole number, as a tenth of all numbers are.
 _ROUNDED_COUNT = 0.05
+# Beside a response within this factor of 1, the means beyond `Family.held` are as 0 or infinity.
+_LARGEST = 1e120
 _YES = {"yes", "y", "true", "t", "positive", "pos", "present", "success", "case", "event", "o"}
 _YES |= {"예", "네", "참", "유", "있음", "있다", "양성", "성공", "합격", "사망", "그렇다"}
 _NO = {"no", "n", "false", "f", "none", "negative", "neg", "absent", "failure", "control"}
@@ -101,6 +103,9 @@ class Response:
                 cell = frame.quote(column, row) if column else label(cells[row], Kind.NUMBER)
                 raise frame.fault(row, f"glm.{key}", name=name, cell=cell, trials=self.trials)
 
+        size = 0.0 if self.family == "binomial" else float(np.abs(cells).max(initial=0))
+        if size > _LARGEST or 0 < size < 1 / _LARGEST:
+            refuse(np.abs(cells) == size, "out_of_range")
         if self.trials is not None:
             trials = frame.numbers(self.trials)
             refuse(trials != np.rint(trials), "bad_trials", self.trials)
