@@ -116,6 +116,9 @@ def test_rows_picked_in_one_sheet_are_not_picked_in_another(server, tmp_path, pi
         ({"read_as": "x=text", "strip": ["x=kg"]}, {}, ["x=kg", "x=text"]),
         ({"frequency": "x", "fill_down": ["x", "y"]}, {"fill_down": ["y"]}, ["x"]),
         ({"frequency": "y", "derive": {"d": "2 * x"}}, {"frequency": "y"}, ["d"]),
+        ({"frequency": "d", "derive": {"d": "2 * x"}}, {}, ["d"]),
+        (*[{"frequency": "d", "derive": {"d": "2 * y"}}] * 2, []),
+        ({"codes": ["x", "y"]}, {"codes": ["y"]}, ["x"]),
         ({"frequency": "none", "na": ["x=7"], "range": "A1:B5"}, {"frequency": "none"}, None),
     ],
 )

@@ -63,13 +63,13 @@ def require_columns(source: Source, reading: Mapping[str, Any]) -> None:
     with_options(source, Reading.of(reading))
 
 
-def still_applying(file: FileSource, option: str, entries: Any) -> Any:
+def still_applying(file: FileSource, option: str, entries: Any, derived: Iterable[str]) -> Any:
     """The entries of an option of reading whose columns the file has."""
     if option == "derive":
         return _still_derivable(file, entries)
     # The other options name a column alone, where these have `column=value`.
     suffix = "" if option in ("na", "strip", "read_as") else "="
-    names = [*file.names, "none"] if option == "frequency" else file.names
+    names = [*file.names, *derived, "none"] if option == "frequency" else file.names
     return [each for each in entries if any(for_column([each + suffix], name) for name in names)]
 
 

@@ -28,7 +28,8 @@ from betahat.web.views import Json, spoken
 
 router = api_router("the page")
 
-_NO_COLUMNS = dict.fromkeys(("na", "strip", "read_as", "fill_down", "frequency", "derive"))
+# A frequency can be a derived column, so it comes after those.
+_NO_COLUMNS = dict.fromkeys(("na", "strip", "read_as", "codes", "fill_down", "derive", "frequency"))
 
 
 class LevelsRequest(Strict):
@@ -110,7 +111,7 @@ def _for_other_columns(
     file, kept, lost = call.workspace.read_as(call.dataset_id, plain).file, Json(), []
     for option, value in old.items():
         entries = [value] if isinstance(value, str) else value
-        own = still_applying(file, option, entries)
+        own = still_applying(file, option, entries, kept.get("derive", reading.derive) or ())
         lost += [entry for entry in entries if entry not in own]
         kept[option] = (value if isinstance(value, str) else own) if own else None
     return reading.model_copy(update=kept), lost
