@@ -54,3 +54,12 @@ def test_a_code_that_is_dealt_with_is_not_named(survey):
     assert not named(bh.ols("y ~ q1", survey, na="q1=99"))
     assert not named(bh.ols("y ~ q1", survey, where="q1 < 99"))
     assert not named(bh.ols("y ~ C(q1)", survey))
+    assert named(bh.ols("y ~ C(q1) + q2 + q3", survey, where="q3 < 99")) == ["q2"]
+    assert named(bh.ols_by("y ~ q2 + q3", survey, by="q1", where="q3 < 99")) == ["q2"]
+
+
+def test_filtered_codes_leave_the_advice_to_reverse_an_item(write):
+    rows = [f"{a},{a},{6 - a + a % 2}\n" for a in ANSWERS]
+    path = write("".join(["a,b,c\n", "99,1,2\n", *rows]))
+    scale = bh.reliability(["a", "b", "c"], path, where="a < 99")
+    assert [note.code for note in scale.notes] == ["rows_filtered", "item_against"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from betahat.data.blocks import Source
+from betahat.data.cells.gap_codes import sparing
 from betahat.design.design import Design
 from betahat.design.recipe import Recipe
 from betahat.design.screening import Tally
@@ -39,7 +40,7 @@ def model_of(
     kind = options.vcov if options.cluster is None else "cluster"
     covariance = estimate_covariance(rows, design, estimate, kind, options.lags)
     notes = (
-        *_reading_notes(source, recipe, tally),
+        *reading_notes(source, recipe, tally),
         *recipe.notes,
         *row_notes(tally, design, source),
         *learning_notes,
@@ -50,19 +51,13 @@ def model_of(
     return Model(design, estimate, covariance, tally, notes, source.name, rows)
 
 
-def _reading_notes(source: Source, recipe: Recipe, tally: Tally) -> Iterator[Note]:
-    formula = recipe.formula
-    for note in source.notes(list(recipe.columns.values()), tally.marks):
+def reading_notes(source: Source, recipe: Recipe, tally: Tally, *by: str) -> Iterator[Note]:
+    formula, numbers = recipe.formula, {*columns_of(recipe.numerics)}
+    groups = {*columns_of((*recipe.factors, *formula.grouping)), *recipe.options.clusters, *by}
+    handled = (groups - numbers).union(recipe.condition.columns if recipe.condition else ())
+    for note in sparing(source.notes(list(recipe.columns.values()), tally.marks), handled):
         # A column that names groups, or stands in C(), is meant as levels whatever they look like.
         if note.code == "unit_in_levels" and formula.bare_columns.isdisjoint(note.about):
             continue
-        if note.code == "gap_code" and {*note.about} <= _grouping_or_filtering(recipe):
-            continue
-        if note.code != "dates_as_numbers" or {*columns_of(recipe.numerics)} & {*note.about}:
+        if note.code != "dates_as_numbers" or numbers & {*note.about}:
             yield note
-
-
-def _grouping_or_filtering(recipe: Recipe) -> set[str]:
-    groups = *recipe.factors, *recipe.formula.grouping
-    filtering = recipe.condition.columns if recipe.condition else ()
-    return {*columns_of(groups), *recipe.options.clusters, *filtering}

@@ -15,7 +15,7 @@ from betahat.design.design import Design, Learned
 from betahat.errors import DataError, FormulaError, Note, OptionError, SourceError
 from betahat.messages import Text
 from betahat.model.estimator import overridable
-from betahat.model.fitting import fit_rows
+from betahat.model.fitting import fit_rows, reading_notes
 from betahat.model.learning import require_centring_harmless
 from betahat.model.notes import row_notes
 from betahat.passes.rows import Rows
@@ -55,7 +55,7 @@ def fit_groups(rows: Rows, by: Sequence[str]) -> GroupFits:
         text = Text("groups.lost", count=len(lost), groups=group_notes.names(lost, 100))
         about_groups.insert(0, Note("groups_lost", text, grouping.names))
     notes = (
-        *rows.source.notes(list(recipe.columns.values()), counts.tally.marks),
+        *reading_notes(rows.source, recipe, counts.tally, *grouping.names),
         *recipe.notes,
         *row_notes(counts.tally, Design(recipe, Learned()), rows.source),
         *about_groups,

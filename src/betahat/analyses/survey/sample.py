@@ -10,6 +10,7 @@ import numpy as np
 
 from betahat.analyses.describe.describing import unweighted_notes
 from betahat.data.blocks import Block, Codes, Column, Kind, Source
+from betahat.data.cells.gap_codes import sparing
 from betahat.design.conditions import RowFilter, about_condition, absent_values
 from betahat.design.derivation import converted, read_step
 from betahat.design.derived import with_derived
@@ -158,7 +159,8 @@ class SurveySample:
 
     def notes(self, tally: Tally) -> list[Note]:
         source = self.data.source
-        notes = source.notes(list(self.screen.read.values()), tally.marks)
+        filtering = self.screen.row_filter.condition.columns if self.screen.row_filter else ()
+        notes = [*sparing(source.notes(list(self.screen.read.values()), tally.marks), filtering)]
         if self.where is not None:
             said = {"count": tally.filtered, "read": tally.read, "condition": self.where}
             notes.append(Note("rows_filtered", Text("fitting.filtered", **said)))

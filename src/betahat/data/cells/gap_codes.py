@@ -1,7 +1,7 @@
 """Numbers such as 99 that may stand for no answer, although nothing declares them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,26 @@ from betahat.messages import Mention, Text, some
 def gap_code_notes(part: Part) -> list[Note]:
     """The first block shows the codes of any questionnaire, and spares a large file a pass."""
     columns: Mapping[str, Any] = next((block.cells for block in part.blocks()), {})
-    found = {name: code for name, cells in columns.items() if (code := _gap_code(cells))}
+    return _notes({name: code for name, cells in columns.items() if (code := _gap_code(cells))})
+
+
+def sparing(notes: Iterable[Note], handled: Collection[str]) -> Iterator[Note]:
+    """Without the codes of columns that only name groups, or that a filter has dealt with."""
+    for note in notes:
+        if note.code == "gap_code":
+            found = zip(note.about, note.text.values["codes"], strict=True)
+            yield from _notes({name: code for name, code in found if name not in handled})
+        else:
+            yield note
+
+
+def _notes(found: Mapping[str, int]) -> list[Note]:
     if not found:
         return []
     cells = some([f"{name} ({code})" for name, code in found.items()])
     option = Mention("na", "{}={}".format(*next(iter(found.items()))))
-    return [Note("gap_code", Text("cells.gap_code", cells=cells, option=option), (*found,))]
+    text = Text("cells.gap_code", cells=cells, option=option, codes=[*found.values()])
+    return [Note("gap_code", text, (*found,))]
 
 
 def _gap_code(cells: NDArray[Any]) -> int | None:
