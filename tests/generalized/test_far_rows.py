@@ -190,3 +190,13 @@ def test_a_response_s_unit_changes_no_slope_or_is_refused(family):
     for unit in (1e-140, 1e149):
         with pytest.raises(bh.BetahatError, match="other units"):
             slope(unit)
+
+
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_marginal_effect_where_most_values_all_but_coincide(is_tied):
+    random = np.random.default_rng(0)
+    tied = random.choice([0.3, 0.1 + 0.2, 0.7 - 0.4, 2, 5], 400)
+    x = tied if is_tied else random.beta(0.02, 1, 400)
+    y = x + random.normal(size=400)
+    (effect,) = bh.fit("y ~ exp(x)", {"y": y, "x": x}).marginal_effects().to_dict()["effects"]
+    assert_allclose(effect["estimate"], np.polyfit(np.exp(x), y, 1)[0] * np.exp(x).mean(), 1e-5)

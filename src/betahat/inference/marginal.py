@@ -182,7 +182,9 @@ def _effects(
         step: Vector | float = change.step
         if change.has_bends and len(values := np.unique(x[~np.isnan(x)])) > 2:
             middle = np.median(values)
-            step = np.minimum(step, np.fmax(abs(x - middle), np.median(abs(values - middle))))
+            near = np.fmax(abs(x - middle), np.median(abs(values - middle)))
+            # Where most values all but coincide, a step of their spread is lost in rounding.
+            step = near.clip(_STEP * step, step)
         if change.is_steep_at_zero:
             step = np.minimum(step, np.where(x == 0, 1.0, np.abs(x)))
         low, high = np.clip([x - _STEP * step, x + _STEP * step], *change.limits)
