@@ -84,8 +84,7 @@ class Design:
         """
         alias_tolerance = np.full(self.width, DOUBLE_TOLERANCE)
         given, learned = self.recipe.columns, self.learned
-        single = {n for n, c in given.items() if c.single_precision}
-        single |= {n for n, c in given.items() if all(raw.single_precision for raw in _raw(c))}
+        single = {name for name, column in given.items() if _is_single(column)}
         if not (single or learned.transforms or learned.scales):
             return alias_tolerance
         named = (given[name] for v in self.recipe.numerics for name in v.expression.columns)
@@ -194,6 +193,13 @@ class Design:
         if not (isinstance(call, Call) and (width := function_of(call).width)):
             return 1
         return width(**keywords(call, self.learned.transforms))
+
+
+def _is_single(column: Column) -> bool:
+    """Whether it has single precision, or is derived only from columns that have."""
+    if column.single_precision or column.derivation is None:
+        return column.single_precision
+    return all(raw.single_precision for raw in column.derivation.inputs)
 
 
 def _raw(column: Column) -> Sequence[Column]:

@@ -77,8 +77,10 @@ class ModelComparison:
 
     def test_content(self, test: FTest | None) -> dict[str, float | None]:
         """A test's numbers by their names in JSON."""
-        name, value = ("chi_square",) * 2 if self.is_chi_square else ("f_change", "f_value")
-        keys = ("df", "p_value") if self.is_chi_square else ("df", "df_resid", "p_value")
+        if self.is_chi_square:
+            name, value, keys = "chi_square", "chi_square", ["df", "p_value"]
+        else:
+            name, value, keys = "f_change", "f_value", ["df", "df_resid", "p_value"]
         names = {value: name} | {key: f"{name}_{key}" for key in keys}
         return {name: getattr(test, key, None) for key, name in names.items()}
 

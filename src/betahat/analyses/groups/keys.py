@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, partial, reduce
+from functools import reduce
 from operator import itemgetter
 from typing import Any
 
@@ -80,8 +80,11 @@ class Grouping:
 
     def all_labels(self, keys: Sequence[Key]) -> list[tuple[str, ...]]:
         """The same for many keys, with each value spelled once."""
-        each = zip(self.columns, self._by_column(keys), strict=True)
-        return list(zip(*(map(cache(partial(_label, c)), own) for c, own in each), strict=True))
+        spelled = []
+        for column, values in zip(self.columns, self._by_column(keys), strict=True):
+            labels = {value: _label(column, value) for value in set(values)}
+            spelled.append(map(labels.__getitem__, values))
+        return list(zip(*spelled, strict=True))
 
     def name(self, key: Key) -> Text:
         """`store = a & year = 2020`, in parts that a report can label."""

@@ -72,10 +72,12 @@ def _on_groups(
         # A column that is also an imputed predictor keeps its gaps.
         used, codes = used.keeping(codes != GAP), codes[codes != GAP]
 
-    def count(rows: Indices | None) -> Indices:
-        return count_codes(Codes(all_codes if rows is None else all_codes[rows], keys))
+    def count(rows: Indices | slice) -> Indices:
+        return count_codes(Codes(all_codes[rows], keys))
 
-    counts = {"read": count(None), "eligible": count(eligible.rows), "suspect": count(bad)}
+    read = count(slice(None))
+    passing = read if eligible.rows is None else count(eligible.rows)
+    counts = {"read": read, "eligible": passing, "suspect": count(bad)}
     dropped = None
     if screen.recipe.factors and used.size < eligible.size:
         lost = np.zeros(block.size, dtype=bool)

@@ -31,7 +31,11 @@ def complete_items(
 
 
 def alpha(covariance: Matrix) -> float:
-    items, variances, total = len(covariance), covariance.trace(), covariance.sum()
+    return _alpha(len(covariance), covariance.trace(), covariance.sum())
+
+
+def _alpha(items: int, variances: float, total: float) -> float:
+    """From the sum of the items' variances and the variance of their sum."""
     # Items that add up to a constant leave only rounding in `total`.
     if items < 2 or total <= 1e-12 * variances:
         return np.nan
@@ -43,15 +47,15 @@ def reliability(data: Dataset, items: Sequence[Measure], where: str | None, scal
     covariance, rows = moments.covariances, []
     for i, item in enumerate(items):
         others = np.arange(len(items)) != i
-        among = covariance[others][:, others]
-        rest = np.sqrt(among.sum()) if among.sum() > 1e-12 * among.trace() else np.nan
+        variances, total = covariance.diagonal()[others].sum(), others @ covariance @ others
+        rest = np.sqrt(total) if total > 1e-12 * variances else np.nan
         rows.append(
             {
                 "item": item.name,
                 "mean": moments.means[i],
                 "std": moments.stds[i],
                 "item_total": covariance[i, others].sum() / (moments.stds[i] * rest),
-                "alpha_if_deleted": alpha(among),
+                "alpha_if_deleted": _alpha(len(items) - 1, variances, total),
             }
         )
     nobs, found = moments.tally.used, alpha(covariance)

@@ -25,7 +25,7 @@ from betahat.estimators.mixed.blocks import (
     transposed,
 )
 from betahat.lazy import cached_property
-from betahat.numerics.arrays import Indices, Matrix, Vector
+from betahat.numerics.arrays import Indices, Mask, Matrix, Vector
 from betahat.numerics.triangle import invert
 
 
@@ -73,6 +73,11 @@ class Likelihood:
         for (grouping, i, j), value in zip(self.entries, theta.tolist(), strict=True):
             found[grouping][i, j] = value
         return found
+
+    @cached_property
+    def on_diagonal(self) -> Mask:
+        """Which of the `entries` are variances."""
+        return np.array([i == j for _, i, j in self.entries])
 
     @cached_property
     def units(self) -> list[tuple[int, Matrix]]:

@@ -21,7 +21,7 @@ _FLAT, _MOST_FOR_RESTARTS = 20.0, 1500
 
 def start_of(likelihood: Likelihood) -> Deviance:
     """Each effect varies as much as a residual does."""
-    return Deviance(likelihood, np.array([float(i == j) for _, i, j in likelihood.entries]))
+    return Deviance(likelihood, likelihood.on_diagonal.astype(float))
 
 
 def unidentified(point: Deviance) -> set[int]:
@@ -59,8 +59,7 @@ def _from_within(best: Deviance) -> list[Vector]:
     Huge variances give the slopes within. This is where they shrink to, unless that is at `best`.
     """
     likelihood = best.likelihood
-    own = np.array([i == j for _, i, j in likelihood.entries])
-    if (far := deviance_at(likelihood, 1000.0 * own)) is None:
+    if (far := deviance_at(likelihood, np.where(likelihood.on_diagonal, 1000.0, 0.0))) is None:
         return []
     far = _rescaled(far)
     is_new = far.value < best.value or (far.theta > 2 * _units(best)).any()
@@ -76,9 +75,9 @@ def _other_starts(best: Deviance) -> list[Vector]:
     is_small = likelihood.spans[-1].stop * len(theta) <= _MOST_FOR_RESTARTS
     if not is_small or len(theta) == 1 or curvatures(best)[0][0] > _FLAT:
         return []
-    own = np.array([i == j for _, i, j in likelihood.entries])
+    own = likelihood.on_diagonal
     size = max(float(np.linalg.norm(theta)), 1.0)
-    starts = [3 * size * own, *(size * np.eye(len(theta))[own] + own / 10)]
+    starts = [np.where(own, 3 * size, 0.0), *(size * np.eye(len(theta))[own] + own / 10)]
     return [*starts, np.where(own, theta, -theta)] if theta[~own].any() else starts
 
 
@@ -126,7 +125,7 @@ def _noise(likelihood: Likelihood, grouping: int) -> float:
 def _rescaled(point: Deviance) -> Deviance:
     """Fellner and Schall's updates, which find each variance's magnitude in a step or two."""
     likelihood = point.likelihood
-    own = [a for a, (_, i, j) in enumerate(likelihood.entries) if i == j]
+    own = np.flatnonzero(likelihood.on_diagonal).tolist()
     least = [_noise(likelihood, likelihood.entries[a][0]) / 2 for a in own]
     for _ in range(12):
         traces = np.maximum(point.traces(restricted=likelihood.restricted)[own], 1e-100)
